@@ -1,0 +1,1 @@
+"""All Stan text: the skeleton, the hierarchy forms and the function files."""
