@@ -1,16 +1,31 @@
 """What goes into an engine, and what comes out. Nothing here knows of formulas."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
+
+from stangen.errors import StangenError
 
 StanValues = Mapping[str, Any]
 """Stan variables by name: numbers and NumPy arrays, shaped as declared."""
 
 Report = Callable[[int, int], None]
 """Told a chain's number, from 0, and how many of its iterations are done, warm-up included."""
+
+# The least, the most and a usual value. The engines abort, or wrap around, outside these.
+_WHOLE_NUMBERS = {
+    "chains": (1, 10_000, 4),
+    "draws": (1, 10**9, 1000),
+    "warmup": (0, 10**9, 1000),
+    "seed": (0, 2**32 - 1, 1),
+    "max_depth": (1, 30, 10),
+    "cores": (1, 10_000, 4),
+    "threads": (1, 1024, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,23 @@ class Settings:
     """How many chains run at once. None is as many as the machine has cores."""
     threads: int = 1
     """Threads within each chain, for a program that calls `reduce_sum`."""
+
+    def __post_init__(self) -> None:
+        for name in _WHOLE_NUMBERS:
+            if name != "cores" or self.cores is not None:
+                object.__setattr__(self, name, _whole_number(name, getattr(self, name)))
+        rate: Any = self.target_accept
+        if not (isinstance(rate, Real) and 0 < float(rate) < 1):
+            raise StangenError(
+                f"target_accept must be a number above 0 and below 1, not {rate!r}.",
+                fix="The default is 0.8. Against divergences, try 0.95 or 0.99.",
+            )
+        object.__setattr__(self, "target_accept", float(rate))
+
+    @property
+    def parallel_chains(self) -> int:
+        """How many chains run at once on this machine."""
+        return min(self.chains, self.cores or max(1, usable_cores() // self.threads))
 
 
 @dataclass(frozen=True)
@@ -59,3 +91,20 @@ class Engine(Protocol):
         ...
 
     def version(self) -> str: ...
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which a cluster's scheduler may have narrowed."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _whole_number(name: str, value: object) -> int:
+    least, most, usual = _WHOLE_NUMBERS[name]
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    raise StangenError(
+        f"{name} must be a whole number from {least} to {most:,}, not {value!r}.",
+        fix=f"For example, {name}={usual}.",
+    )

@@ -1,0 +1,120 @@
+"""The two engines as this process sees them: each turns a job into a request to its child."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from stangen.engines.children import Service, ask
+from stangen.engines.job import Draws, Job, Report, StanValues
+from stangen.engines.json_data import stan_json
+
+_STATS = {
+    "lp": ("lp__", float),
+    "acceptance_rate": ("accept_stat__", float),
+    "step_size": ("stepsize__", float),
+    "tree_depth": ("treedepth__", int),
+    "n_steps": ("n_leapfrog__", int),
+    "diverging": ("divergent__", bool),
+    "energy": ("energy__", float),
+}
+_REPORTS_PER_CHAIN = 100
+
+
+class _ChildEngine(ABC):
+    @abstractmethod
+    def _service(self) -> Service: ...
+
+    @abstractmethod
+    def _program(self, code: str, threads: int) -> dict[str, str]:
+        """The arguments that tell the child which program to run."""
+
+    def sample(self, job: Job, report: Report | None = None) -> Draws:
+        settings = job.settings
+        if job.starts is not None and len(job.starts) != settings.chains:
+            raise ValueError(f"{len(job.starts)} starts were given for {settings.chains} chains.")
+        iterations = settings.warmup + settings.draws
+        arguments = {
+            **self._program(job.code, settings.threads),
+            "data": stan_json(job.data),
+            "starts": None if job.starts is None else [stan_json(start) for start in job.starts],
+            "metric": job.metric,
+            "inverse_metric": _inverse_metric(job),
+            "settings": asdict(settings) | {"cores": settings.parallel_chains},
+            "refresh": max(1, iterations // _REPORTS_PER_CHAIN) if report else 0,
+        }
+        (variables, stats), cpu_seconds = ask(self._service(), "sample", arguments, report)
+        return Draws(
+            {name: values for name, values in variables.items() if values.size},
+            {name: stats[column].astype(kind) for name, (column, kind) in _STATS.items()},
+            cpu_seconds,
+        )
+
+    def log_density(
+        self, code: str, data: StanValues, points: Sequence[StanValues]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        import numpy as np
+
+        arguments = {
+            **self._program(code, 1),
+            "data": stan_json(data),
+            "points": [stan_json(point) for point in points],
+        }
+        pairs, _ = ask(self._service(), "log_density", arguments)
+        return np.array([value for value, _ in pairs]), np.array([slope for _, slope in pairs])
+
+    def version(self) -> str:
+        return str(ask(self._service(), "version", {})[0])
+
+
+class Stanli(_ChildEngine):
+    """The Stan interpreter that is installed with stangen."""
+
+    def _service(self) -> Service:
+        return Service("stanli", "child_stanli.py", "Run `pip install --force-reinstall stanli`.")
+
+    def _program(self, code: str, threads: int) -> dict[str, str]:
+        return {"code": code}
+
+
+class CmdStan(_ChildEngine):
+    """Stan's own compiler and sampler. Each program is built once and kept."""
+
+    def _service(self) -> Service:
+        return Service(
+            "CmdStan",
+            "child_cmdstan.py",
+            "Install it, with a C++ compiler, by `conda install -c conda-forge cmdstan` or "
+            "`python -m cmdstanpy.install_cmdstan`, and set CMDSTAN to its folder. "
+            "The default engine, stanli, needs neither.",
+            runs_programs=True,
+            environment=tuple(
+                (name, os.environ[name]) for name in ("CMDSTAN", "CXX") if name in os.environ
+            ),
+        )
+
+    def _program(self, code: str, threads: int) -> dict[str, str]:
+        arguments = {"code": code, "threaded": threads > 1, "cache": str(_cache() / "cmdstan")}
+        return {"executable": ask(self._service(), "build", arguments)[0]}
+
+
+def _cache() -> Path:
+    from platformdirs import user_cache_dir
+
+    folder = os.environ.get("STANGEN_CACHE") or user_cache_dir("stangen", appauthor=False)
+    return Path(folder).expanduser().absolute()
+
+
+def _inverse_metric(job: Job) -> NDArray[Any] | None:
+    import numpy as np
+
+    if job.variances is None:
+        return None
+    variances = np.asarray(job.variances, dtype=float)
+    if variances.ndim != 1 or not np.all(np.isfinite(variances) & (variances > 0)):
+        raise ValueError("The variances must be a vector of positive, finite numbers.")
+    return np.diag(variances) if job.metric == "dense_e" else variances

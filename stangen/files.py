@@ -1,0 +1,87 @@
+"""Write files whole or not at all."""
+
+import contextlib
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from stangen.errors import StangenError
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that cannot be written, before the work that would be saved there."""
+    target = _target(path)
+    try:
+        problem = _problem(target)
+    except OSError as error:
+        raise _write_error(path, error) from error
+    if problem:
+        raise StangenError(f"Cannot write '{path}': {problem[0]}", fix=problem[1])
+
+
+@contextlib.contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path beside `path`, which replaces it if the block ends without an error.
+
+    with atomic_write("fit.nc") as temporary:
+        temporary.write_bytes(content)
+    """
+    check_writable(path)
+    target = _target(path)
+    try:
+        if _is_stream(target):
+            yield target
+        else:
+            yield from _replace(target)
+    except OSError as error:
+        raise _write_error(path, error) from error
+
+
+def _replace(target: Path) -> Iterator[Path]:
+    # The suffix stays, since writers choose a format by it.
+    temporary = target.with_name(f".{target.stem[:40]}-{secrets.token_hex(4)}{target.suffix}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            # Some file systems admit to being full only now.
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def _target(path: str | os.PathLike[str]) -> Path:
+    """Where the bytes belong: a link is followed, not replaced."""
+    given = Path(os.path.expanduser(path))
+    return given if _is_stream(given) else Path(os.path.realpath(given))
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or pipe, such as /dev/stdout, which a rename would destroy."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
+def _problem(target: Path) -> tuple[str, str] | None:
+    if target.is_dir():
+        return "it is a folder.", "Give the name of a file."
+    if not target.parent.is_dir():
+        return f"there is no folder '{target.parent}'.", "Create it, or choose another place."
+    locked_file = target.exists() and not os.access(target, os.W_OK)
+    locked_folder = not _is_stream(target) and not os.access(target.parent, os.W_OK | os.X_OK)
+    if locked_file or locked_folder:
+        return "you do not have permission.", "Choose another place."
+    return None
+
+
+def _write_error(path: str | os.PathLike[str], error: OSError) -> StangenError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return StangenError(
+            f"Cannot write '{path}': the disk is full.", fix="Free some space, or use another disk."
+        )
+    return StangenError(f"Cannot write '{path}': {error.strerror or error}.")
