@@ -77,7 +77,7 @@ class FamilyParameter:
     lower: float = -math.inf
     upper: float = math.inf
     working: Literal["identity", "log", "logit"] = "identity"
-    """The scale on which the law and the Stan functions take it, so that tails keep their digits."""
+    """The scale on which the law and the Stan functions take it, so that tails keep digits."""
     prior: tuple[str, tuple[float, ...]] | None = None
     """Its default prior as a lone number, such as ("gamma", (2, 0.1)). None scales by the data."""
     units: float = 0
@@ -87,22 +87,48 @@ class FamilyParameter:
     below_outcome: bool = False
     """It must stay below every outcome that it applies to: a non-decision time."""
 
+    @property
+    def stan_name(self) -> str:
+        """Its name inside the family's Stan functions, which says the scale: `logit_mu`."""
+        if self.name in ("lower", "upper"):  # reserved in Stan
+            return f"{self.name}_end"
+        return self.name if self.working == "identity" else f"{self.working}_{self.name}"
+
 
 @dataclass(frozen=True)
 class StanForms:
     """A family in Stan.
 
-    Its vector functions are `{stem}_log_density`, `{stem}_log_cdf`, `{stem}_log_ccdf` and
-    `{stem}_score`, which is inv_Phi of the CDF. Each returns a vector with one value a row, and
-    takes the outcome and then `Family.arguments`, on their working scales. `{stem}_draws_rng`
-    takes the arguments alone.
+    Its vector functions are `{stem}_log_density`, `{stem}_logcdf`, `{stem}_logccdf` and
+    `{stem}_score`, which is inv_Phi of the CDF. (Stan forbids a vector function whose name ends in
+    `_cdf`.) Each returns a vector with one value a row, and takes the outcome and then
+    `Family.arguments`, on their working scales. `{stem}_draws_rng` takes the arguments alone. A
+    nominal family's `mu` is `array[levels] vector[rows]`.
+
+    The fields from `terms` on are Stan text, from which those functions are written. It may use the
+    outcome `y`, the number of rows `N`, `terms`, and `Family.stan_arguments`. A function's text is
+    the expression to return or, if it has several lines, its statements.
     """
 
     stem: str
     statements: Mapping[str, str] = field(default_factory=dict)
     """The right side of a vectorized `y ~ ...`, by the scale on which it takes the first
     parameter: {"logit": "bernoulli_logit({mu})", "identity": "bernoulli({mu})"}. The other
-    parameters are on their natural scale. Each may be a real or a vector."""
+    parameters are on their natural scale. Each may be a real or a vector, and needs brackets if
+    it is a sum or a product."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """Intermediate values in order, of which a function declares those that it needs. A key is a
+    vector's name, or a type and a name."""
+    log_density: str = ""
+    log_cdf: str = ""
+    log_ccdf: str = ""
+    score: str = ""
+    """Needed only where there is a better way than through the two tails."""
+    draws: str = ""
+
+    @property
+    def has_rng(self) -> bool:
+        return bool(self.draws)
 
 
 @dataclass(frozen=True)
@@ -123,6 +149,10 @@ class Family:
     takes_se: bool = False
     transform: Literal["identity", "log"] = "identity"
     """What turns the outcome into the first parameter's scale, for default priors."""
+    latent: str | None = None
+    """The link that names an ordinal family's latent distribution: 'probit'."""
+    latent_links: tuple[str, ...] = ()
+    """The choices for `latent`, the default first."""
 
     @property
     def main(self) -> FamilyParameter:
@@ -132,3 +162,9 @@ class Family:
     def arguments(self) -> tuple[str, ...]:
         names = tuple(parameter.name for parameter in self.parameters)
         return (*self.needs, *names, *(("cutpoints",) if self.cutpoints else ()))
+
+    @property
+    def stan_arguments(self) -> tuple[str, ...]:
+        """`arguments`, as the family's Stan functions name them."""
+        renamed = {parameter.name: parameter.stan_name for parameter in self.parameters}
+        return tuple(renamed.get(name, name) for name in self.arguments)

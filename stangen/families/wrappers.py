@@ -1,0 +1,123 @@
+"""Censoring, truncation and mixing, for any law."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from stangen.families.quantiles import bisect_quantile, count_quantile
+from stangen.families.record import Law
+from stangen.families.special import log_diff_exp, sp
+from stangen.ir.arrays import Array
+
+_LOG_HALF = float(np.log(0.5))
+_NEGLIGIBLE = -30.0
+
+
+def log_interval(law: Law, lower: Array, upper: Array) -> Array:
+    """log P(lower < Y <= upper), from whichever tail keeps its digits. Ends may be infinite."""
+    below = law.log_cdf(lower)
+    return np.where(
+        below < _LOG_HALF,
+        log_diff_exp(law.log_cdf(upper), below),
+        log_diff_exp(law.log_ccdf(lower), law.log_ccdf(upper)),
+    )
+
+
+class Truncated(Law):
+    """A law given that lower <= Y <= upper. Either bound may be infinite."""
+
+    def __init__(self, law: Law, lower: Array, upper: Array, *, discrete: bool) -> None:
+        self.law, self.discrete = law, discrete
+        self.lower = np.asarray(np.ceil(lower) if discrete else lower, dtype=float)
+        self.upper = np.asarray(np.floor(upper) if discrete else upper, dtype=float)
+        self._before = self.lower - 1 if discrete else self._before_any_atom()
+        self._log_mass = log_interval(law, self._before, self.upper)
+
+    def _before_any_atom(self) -> Array:
+        return np.asarray(np.nextafter(self.lower, -np.inf))
+
+    @np.errstate(all="ignore")
+    def log_density(self, y: Array) -> Array:
+        outside = (y < self.lower) | (y > self.upper)
+        return np.where(outside, -np.inf, self.law.log_density(y) - self._log_mass)
+
+    @np.errstate(all="ignore")
+    def log_cdf(self, y: Array) -> Array:
+        part = log_interval(self.law, self._before, np.minimum(y, self.upper))
+        return np.asarray(np.minimum(part - self._log_mass, 0))
+
+    @np.errstate(all="ignore")
+    def log_ccdf(self, y: Array) -> Array:
+        part = log_interval(self.law, np.maximum(y, self._before), self.upper)
+        return np.asarray(np.minimum(part - self._log_mass, 0))
+
+    @np.errstate(all="ignore")
+    def quantile(self, u: Array) -> Array:
+        if np.any(self._log_mass < np.log(1e-6)):
+            # So thin a slice of the whole law's probabilities would have too few digits.
+            if self.discrete:
+                return count_quantile(self, u, np.maximum(self.lower, 0), self.upper)
+            return np.asarray(np.clip(bisect_quantile(self, u), self.lower, self.upper))
+        whole = np.exp(self.law.log_cdf(self._before)) + u * np.exp(self._log_mass)
+        y = self.law.quantile(np.minimum(whole, np.nextafter(1, 0)))
+        return np.asarray(np.clip(y, self.lower, self.upper))
+
+    def mean(self) -> Array:
+        return self._mean_by_sum() if self.discrete else self._mean_by_quadrature()
+
+    def _mean_by_sum(self) -> Array:
+        k = self.quantile(np.array(1e-13))
+        last = self.quantile(np.array(1 - 1e-9))
+        total = np.zeros(k.shape)
+        while True:
+            log_p = self.log_density(k)
+            total += k * np.exp(log_p)
+            if not np.any((k < last) | (log_p > _NEGLIGIBLE)):
+                return total
+            k = k + 1
+
+    def _mean_by_quadrature(self) -> Array:
+        """The integral of the quantile function, by the tanh-sinh rule, which suits its ends."""
+        t = np.linspace(-3, 3, 49)
+        nodes = sp.expit(np.pi * np.sinh(t))
+        weights = np.cosh(t) * nodes * (1 - nodes)
+        total = sum(w * self.quantile(u) for u, w in zip(nodes, weights, strict=True))
+        return np.asarray(total / weights.sum())
+
+
+class Mixture(Law):
+    """Each row comes from one of the laws. The weights sum to 1."""
+
+    def __init__(self, log_weights: Sequence[Array], laws: Sequence[Law]) -> None:
+        self.components = tuple(zip(log_weights, laws, strict=True))
+
+    def log_density(self, y: Array) -> Array:
+        return _log_sum([weight + law.log_density(y) for weight, law in self.components])
+
+    def log_cdf(self, y: Array) -> Array:
+        total = _log_sum([weight + law.log_cdf(y) for weight, law in self.components])
+        return np.asarray(np.minimum(total, 0))
+
+    def log_ccdf(self, y: Array) -> Array:
+        total = _log_sum([weight + law.log_ccdf(y) for weight, law in self.components])
+        return np.asarray(np.minimum(total, 0))
+
+    def quantile(self, u: Array) -> Array:
+        return bisect_quantile(self, u)
+
+    def mean(self) -> Array:
+        return np.asarray(sum(np.exp(weight) * law.mean() for weight, law in self.components))
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        left = rng.random(shape)
+        result = np.full(shape, np.nan)
+        for weight, law in self.components:
+            result = np.where(left >= 0, law.draw(rng, shape), result)
+            left = left - np.exp(weight)
+        return np.where(np.isnan(left), np.nan, result)
+
+
+@np.errstate(invalid="ignore")
+def _log_sum(terms: Sequence[Array]) -> Array:
+    return np.asarray(reduce(np.logaddexp, terms))

@@ -1,0 +1,8 @@
+// Each row's cutpoint number y + shift, or the nearest one that exists.
+vector cutpoint_at(array[] int y, int shift, vector cutpoints) {
+  array[size(y)] int index;
+  for (n in 1:size(y)) {
+    index[n] = min(max(y[n] + shift, 1), rows(cutpoints));
+  }
+  return cutpoints[index];
+}

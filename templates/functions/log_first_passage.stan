@@ -1,0 +1,19 @@
+// The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
+// by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
+vector log_first_passage(vector time, vector start) {
+  int N = rows(time);
+  vector[N] late = is_positive(time - 0.35);
+  vector[N] early = 1 - late;
+  vector[N] rate = -2 ./ time;
+  vector[N] a = exp(rate .* (1 - start));
+  vector[N] b = exp(rate .* (1 + start));
+  vector[N] images = start + (start - 2) .* a + (start + 2) .* b
+                     + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
+  vector[N] decay = -0.5 * square(pi()) * time;
+  vector[N] angle = pi() * start;
+  vector[N] c = cos(angle);
+  vector[N] waves = sin(angle)
+                    .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
+  return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
+         + 0.25 * early .* rate .* square(start) + late .* decay;
+}
