@@ -65,7 +65,8 @@ class _ChildEngine(ABC):
             "points": [stan_json(point) for point in points],
         }
         pairs, _ = ask(self._service(), "log_density", arguments)
-        return np.array([value for value, _ in pairs]), np.array([slope for _, slope in pairs])
+        values = np.array([value for value, _ in pairs], dtype=float)
+        return values, np.array([slope for _, slope in pairs])
 
     def version(self) -> str:
         return str(ask(self._service(), "version", {})[0])
