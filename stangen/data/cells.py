@@ -1,0 +1,220 @@
+"""What a column of text holds: numbers, truth values, codes or words, and what is in doubt."""
+
+import unicodedata
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stangen.errors import listing, row_listing
+from stangen.ir.arrays import Array
+from stangen.ir.table import TableColumn
+
+Mark = Literal[".", ","]
+Doubt = tuple[str, str]
+
+LARGEST_EXACT_INTEGER = 2**53
+
+_MISSING_TEXT = ["", "NA"]
+_MISSING_NUMBER = r"^(|None|(?i:na|n/a|n\.a\.|#n/a|#null!|<na>|-?nan|null|missing)|[.?-])$"
+_GAP = r"[ '\x{2019}\x{a0}\x{202f}]"
+_WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz))$"
+# Up to this many values with a unit, such as 10mg and 20mg, are the labels of conditions.
+_MOST_LABELS_WITH_UNITS = 10
+_AS_FACTOR = 'If they are labels, make the column a categorical: .astype("category") in pandas.'
+
+
+def _number_pattern(decimal: Mark) -> str:
+    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    whole = rf"(\d+|[1-9]\d{{0,2}}(({group}|{_GAP})\d{{3}})+)"
+    return rf"^[-+\x{{2212}}]?(({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))$"
+
+
+class Cells:
+    """A column of text. Each distinct cell is examined once, in Arrow, so long ones are quick."""
+
+    def __init__(self, name: str, strings: Any) -> None:
+        """`strings` is an Arrow array, with nulls or empty text where cells are missing."""
+        encoded = pc.dictionary_encode(pc.fill_null(strings, ""))
+        self.name = name
+        self._distinct = encoded.dictionary
+        self._trimmed = pc.utf8_trim_whitespace(self._distinct)
+        self._rows: Array = encoded.indices.to_numpy()
+
+    def column(self, decimal: Mark | None = None) -> TableColumn:
+        """The typed column. `decimal` is the mark to assume where the cells do not settle it."""
+        if self._absent.all():
+            return TableColumn("number", np.full(len(self._rows), np.nan))
+        if self._all(self._truths):
+            truth = np.where(self._absent, np.nan, self._matching("^(?i:true)$"))
+            return TableColumn("boolean", truth[self._rows])
+        if self._are_labels:
+            return self._text(self._absent, codes=self._has_leading_zeros)
+        marks = self._possible_marks
+        if len(marks) == 2 and not self._matching("[.,]")[~self._absent].any():
+            return self._numbers(".")
+        if len(marks) == 1:
+            return self._numbers(marks[0])
+        if marks and decimal:
+            return self._numbers(decimal)
+        return self._text(self._blank, doubt=self._doubt())
+
+    def as_text(self) -> TableColumn:
+        """The column as labels that no person typed, such as dates, so with nothing in doubt."""
+        return self._text(self._blank, compare=False)
+
+    def proven_mark(self) -> Mark | None:
+        """The decimal mark, if these are numbers that can be read in only one way."""
+        return self._possible_marks[0] if len(self._possible_marks) == 1 else None
+
+    def _matching(self, pattern: str) -> Array:
+        return np.asarray(pc.match_substring_regex(self._trimmed, pattern))
+
+    def _all(self, chosen: Array) -> bool:
+        return bool((chosen | self._absent).all())
+
+    def _mostly(self, chosen: Array) -> bool:
+        return bool(2 * chosen[self._rows].sum() >= (~self._absent)[self._rows].sum())
+
+    @cached_property
+    def _blank(self) -> Array:
+        return np.asarray(pc.is_in(self._trimmed, pa.array(_MISSING_TEXT)))
+
+    @cached_property
+    def _absent(self) -> Array:
+        return self._matching(_MISSING_NUMBER)
+
+    @cached_property
+    def _truths(self) -> Array:
+        return self._matching("^(?i:true|false)$")
+
+    @cached_property
+    def _numeric(self) -> dict[Mark, Array]:
+        marks: tuple[Mark, ...] = (".", ",")
+        return {mark: self._matching(_number_pattern(mark)) for mark in marks}
+
+    @cached_property
+    def _possible_marks(self) -> list[Mark]:
+        return [mark for mark, numeric in self._numeric.items() if self._all(numeric)]
+
+    @cached_property
+    def _has_leading_zeros(self) -> bool:
+        return bool(self._matching(r"^0\d+$").any())
+
+    @cached_property
+    def _are_labels(self) -> bool:
+        """All are digits, and as numbers they would lose their first or their last ones."""
+        if not self._all(self._matching(r"^\d+$")):
+            return False
+        long = self._cells(self._matching(r"^\d{16}"))
+        too_long = any(len(cell) > 20 or int(cell) > LARGEST_EXACT_INTEGER for cell in long)
+        return self._has_leading_zeros or too_long
+
+    def _cells(self, chosen: Array) -> list[str]:
+        return list(self._distinct.filter(chosen).to_pylist())
+
+    def _numbers(self, decimal: Mark) -> TableColumn:
+        text = pc.if_else(self._absent, "nan", self._trimmed)
+        if not self._all(self._matching(r"^[-+\w.]+$")) or decimal == ",":
+            text = pc.replace_substring_regex(text, "," if decimal == "." else r"\.", "")
+            text = pc.replace_substring_regex(text, _GAP, "")
+            text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+            text = pc.replace_substring(text, ",", ".")
+        return TableColumn("number", pc.cast(text, pa.float64()).to_numpy()[self._rows])
+
+    def _text(
+        self,
+        missing: Array,
+        *,
+        codes: bool = False,
+        doubt: Doubt | None = None,
+        compare: bool = True,
+    ) -> TableColumn:
+        labels = pc.if_else(missing, None, _normalized(self._distinct, "NFC"))
+        encoded = pc.dictionary_encode(labels)
+        keys = pa.table({"folded": pc.utf8_lower(encoded.dictionary), "exact": encoded.dictionary})
+        order = pc.sort_indices(keys, [("folded", "ascending"), ("exact", "ascending")]).to_numpy()
+        levels = encoded.dictionary.take(order)
+        # The last entry is for missing cells.
+        ranks = np.full(len(order) + 1, np.nan)
+        ranks[order] = np.arange(len(order))
+        return TableColumn(
+            "text",
+            ranks[encoded.indices.fill_null(-1).to_numpy()][self._rows],
+            tuple(levels.to_numpy(zero_copy_only=False)),
+            doubt=doubt or (self._lookalikes(levels) if compare else None),
+            codes=codes,
+        )
+
+    def _doubt(self) -> Doubt | None:
+        numeric = self._numeric["."] | self._numeric[","]
+        if self._all(numeric):
+            return self._unclear_mark()
+        # Without a digit anywhere, "inf" is a word, as in "inf" and "sup".
+        has_digits = numeric.any() and (numeric & self._matching(r"\d")).any()
+        if has_digits and self._mostly(numeric) and not self._has_leading_zeros:
+            return self._strays(numeric, "numbers")
+        if self._mostly(self._truths):
+            return self._strays(self._truths, "TRUE and FALSE")
+        with_unit = self._matching(_WITH_UNIT)
+        if with_unit.sum() > _MOST_LABELS_WITH_UNITS and self._mostly(with_unit | numeric):
+            return (
+                f"Column '{self.name}' holds numbers as text, such as {self._example(with_unit)}.",
+                f"Remove the units from its cells. {_AS_FACTOR}",
+            )
+        return None
+
+    def _unclear_mark(self) -> Doubt:
+        if self._possible_marks:
+            example = self._example(self._matching("[.,]") & ~self._absent)
+            cause = f"has {example}, whose mark may be a decimal mark or separate thousands"
+        else:
+            point, comma = self._numeric["."], self._numeric[","]
+            both = f"{self._example(point & ~comma)} and {self._example(comma & ~point)}"
+            cause = f"mixes decimal points and decimal commas: {both}"
+        return (
+            f"Column '{self.name}' {cause}.",
+            "Save it with decimal points, commas between columns and no thousands separators, "
+            "or convert it to numbers in pandas.",
+        )
+
+    def _strays(self, usual: Array, noun: str) -> Doubt:
+        stray = ~(usual | self._absent)
+        values = listing(map(_quoted, self._cells(stray)), most=5)
+        rows = row_listing(np.flatnonzero(stray[self._rows]))
+        return (
+            f"Column '{self.name}' is mostly {noun}, but has {values} in {rows}.",
+            f"Correct those cells, or empty them if they are missing. {_AS_FACTOR}",
+        )
+
+    def _example(self, chosen: Array) -> str:
+        row = int(np.argmax(chosen[self._rows]))
+        return f"{_quoted(self._distinct[self._rows[row]].as_py())} ({row_listing([row])})"
+
+    def _lookalikes(self, levels: Any) -> Doubt | None:
+        folded = pc.utf8_lower(_normalized(levels, "NFKC"))
+        keys = pc.replace_substring_regex(folded, r"[\s\pZ\p{Cc}\p{Cf}]+|\.$", "")
+        groups = pc.dictionary_encode(keys).indices.to_numpy()
+        repeated = np.flatnonzero(np.bincount(groups) > 1)
+        if not repeated.size:
+            return None
+        alike = listing(map(_quoted, levels.filter(groups == repeated[0]).to_pylist()))
+        return (
+            f"Column '{self.name}' has levels that differ only by case, spaces or a full stop: "
+            f"{alike}.",
+            "Spell them alike. If they do differ, make the column a categorical: "
+            '.astype("category") in pandas.',
+        )
+
+
+def _normalized(strings: Any, form: Literal["NFC", "NFKC"]) -> Any:
+    """One spelling for each accent, which macOS stores as a character of its own."""
+    if pc.all(pc.string_is_ascii(strings), min_count=0).as_py():
+        return strings
+    return pa.array([unicodedata.normalize(form, s) for s in strings.to_pylist()], strings.type)
+
+
+def _quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:37] + "...")
