@@ -187,15 +187,19 @@ CATEGORICAL = Family(
     StanForms(
         "categorical",
         log_density="""\
-vector[N] chosen;
+vector[size(logit_mu) * N] stacked;
+array[N] int chosen;
 vector[N] log_total = logit_mu[1];
+for (k in 1:size(logit_mu)) {
+  stacked[((k - 1) * N + 1):(k * N)] = logit_mu[k];
+}
 for (k in 2:size(logit_mu)) {
   log_total = log_sum_exp(log_total, logit_mu[k]);
 }
 for (n in 1:N) {
-  chosen[n] = logit_mu[y[n], n];
+  chosen[n] = (y[n] - 1) * N + n;
 }
-return chosen - log_total;""",
+return stacked[chosen] - log_total;""",
         draws="""\
 array[N] int level;
 for (n in 1:N) {

@@ -44,4 +44,4 @@ def where_positive(value: str) -> dict[str, str]:
 
     The stand-in keeps every value and gradient finite. Adding `log(inside)` then gives -inf.
     """
-    return {"inside": f"is_positive({value})", "x": f"inside .* {value} + (1 - inside)"}
+    return {"inside": f"is_above_zero({value})", "x": f"inside .* {value} + (1 - inside)"}

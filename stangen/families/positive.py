@@ -253,7 +253,7 @@ def draw_passage_time(
     chi, pull = rng.standard_normal(shape) ** 2, 2 * distance * speed
     early = 2 * distance**2 / (pull + chi + np.sqrt(chi * (chi + 2 * pull)))
     is_early = rng.random(shape) * (distance + speed * early) <= distance
-    return np.where(is_early, early, (distance / speed) ** 2 / early)
+    return np.asarray(np.where(is_early, early, (distance / speed) ** 2 / early))
 
 
 INVERSE_GAUSSIAN = Family(

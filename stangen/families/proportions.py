@@ -49,7 +49,7 @@ class Beta(RealLaw):
 
 _BETA_TERMS = {
     **BETA_SHAPES,
-    "past_zero": "is_positive(y)",
+    "past_zero": "is_above_zero(y)",
     "short": "is_positive(1 - y)",
     "inside": "past_zero .* short",
     "x": "inside .* y + 0.5 * (1 - inside)",
@@ -98,7 +98,7 @@ def _with_ends(stem: str, terms: dict[str, str], log_density: str) -> StanForms:
         stem,
         terms={
             **_BETA_TERMS,
-            "reached": "1 - is_positive(-y)",
+            "reached": "1 - is_above_zero(-y)",
             "is_zero": "reached - past_zero",
             "is_one": "1 - short - is_positive(y - 1)",
             **terms,

@@ -29,7 +29,7 @@ def _log_two_boundaries(time: Array, start: Array) -> Array:
     decay = np.pi**2 * time / 2
     waves = sum(k * np.sin(k * np.pi * start) * np.exp((1 - k**2) * decay) for k in range(1, 5))
     early = _log_one_boundary(time, start) + np.log(images)
-    return np.where(time < _SERIES_SWITCH, early, np.log(np.pi * waves) - decay)
+    return np.asarray(np.where(time < _SERIES_SWITCH, early, np.log(np.pi * waves) - decay))
 
 
 def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:

@@ -12,6 +12,7 @@ from stangen.ir.arrays import Array
 
 _LOG_HALF = float(np.log(0.5))
 _NEGLIGIBLE = -30.0
+_LONGEST_SUM = 10_000
 
 
 def log_interval(law: Law, lower: Array, upper: Array) -> Array:
@@ -31,11 +32,9 @@ class Truncated(Law):
         self.law, self.discrete = law, discrete
         self.lower = np.asarray(np.ceil(lower) if discrete else lower, dtype=float)
         self.upper = np.asarray(np.floor(upper) if discrete else upper, dtype=float)
-        self._before = self.lower - 1 if discrete else self._before_any_atom()
+        # Just short of the lower bound, so that an atom there is kept.
+        self._before = self.lower - 1 if discrete else np.nextafter(self.lower, -np.inf)
         self._log_mass = log_interval(law, self._before, self.upper)
-
-    def _before_any_atom(self) -> Array:
-        return np.asarray(np.nextafter(self.lower, -np.inf))
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
@@ -54,12 +53,13 @@ class Truncated(Law):
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
-        if np.any(self._log_mass < np.log(1e-6)):
+        log_before = self.law.log_cdf(self._before)
+        if np.any(self._log_mass < np.maximum(log_before + np.log(1e-6), -600)):
             # So thin a slice of the whole law's probabilities would have too few digits.
             if self.discrete:
                 return count_quantile(self, u, np.maximum(self.lower, 0), self.upper)
             return np.asarray(np.clip(bisect_quantile(self, u), self.lower, self.upper))
-        whole = np.exp(self.law.log_cdf(self._before)) + u * np.exp(self._log_mass)
+        whole = np.exp(log_before) + u * np.exp(self._log_mass)
         y = self.law.quantile(np.minimum(whole, np.nextafter(1, 0)))
         return np.asarray(np.clip(y, self.lower, self.upper))
 
@@ -69,12 +69,14 @@ class Truncated(Law):
     def _mean_by_sum(self) -> Array:
         k = self.quantile(np.array(1e-13))
         last = self.quantile(np.array(1 - 1e-9))
+        # Counts that spread over so many values are as good as continuous.
+        wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
         total = np.zeros(k.shape)
         while True:
             log_p = self.log_density(k)
             total += k * np.exp(log_p)
-            if not np.any((k < last) | (log_p > _NEGLIGIBLE)):
-                return total
+            if not np.any(~wide & ((k < last) | (log_p > _NEGLIGIBLE))):
+                return np.where(wide, self._mean_by_quadrature(), total) if wide.any() else total
             k = k + 1
 
     def _mean_by_quadrature(self) -> Array:

@@ -83,8 +83,8 @@ def _added_zeros(stem: str, base: Family, logit: str) -> StanForms:
     return StanForms(
         stem,
         terms={
-            "reached": "1 - is_positive(-to_vector(y))",
-            "is_zero": "reached - is_positive(to_vector(y))",
+            "reached": "1 - is_above_zero(-to_vector(y))",
+            "is_zero": "reached - is_above_zero(to_vector(y))",
             "log_zero": f"log_inv_logit({logit})",
             "log_rest": f"log_inv_logit(-{logit})",
             "log_base": _call(base, "log_density", "y"),

@@ -13,7 +13,8 @@ array[] vector log_skew_normal_tails(vector z, vector alpha) {
   vector[N] total = rep_vector(0, N);
   for (i in 1:20) {
     vector[N] x = distance + rule[1, i] * width;
-    total += rule[2, i] * exp(log_Phi(-slant .* x) - 0.5 * square(x) - peak);
+    vector[N] slanted = -slant .* x;  // named, or stanli's gradient is NaN
+    total += rule[2, i] * exp(log_Phi(slanted) - 0.5 * square(x) - peak);
   }
   vector[N] light = peak + log(sqrt(2 / pi()) * width .* total);
   vector[N] heavy = log_diff_exp(log(2) + log_Phi(-distance), light);
