@@ -17,7 +17,7 @@ def normal_score(log_cdf: Floats, log_ccdf: Floats) -> Floats:
     from scipy.special import ndtri_exp
 
     score = ndtri_exp(np.minimum(log_cdf, log_ccdf))
-    return np.where(log_cdf <= log_ccdf, score, -score)
+    return np.asarray(np.where(log_cdf <= log_ccdf, score, -score))
 
 
 def log_box(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
@@ -114,22 +114,41 @@ def _log_nested(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
     # With the least probable interval first, the integrand is flattest.
     order = np.argsort(_log_interval(lower, upper), axis=1)
     box = np.arange(len(order))[:, None]
-    lower, upper = lower[box, order][:, None], upper[box, order][:, None]
-    factor = np.linalg.cholesky(correlation[box[..., None], order[..., None], order[:, None]])
+    lower, upper = lower[box, order], upper[box, order]
+    correlation = correlation[box[..., None], order[..., None], order[:, None]]
+    factor = np.linalg.cholesky(correlation)
+    tilts = _tilts(lower, upper, np.linalg.inv(correlation), factor)
+    lower, upper = lower[:, None], upper[:, None]
     quantiles, weights = _cube_rule(order.shape[1] - 2)
     means = np.zeros((len(order), len(weights), order.shape[1]))
     total = np.zeros(means.shape[:2])
     for j, quantile in enumerate(quantiles.T):
-        low, high = ((b[..., j] - means[..., j]) / factor[:, j, j, None] for b in (lower, upper))
+        spread, tilt = factor[:, j, j, None], tilts[:, j, None]
+        low, high = ((b[..., j] - means[..., j]) / spread - tilt for b in (lower, upper))
         log_mass = _log_interval(low, high)
-        total += log_mass
-        means += _quantile_within(low, high, log_mass, quantile)[..., None] * factor[:, None, :, j]
+        noise = tilt + _quantile_within(low, high, log_mass, quantile)
+        total += log_mass + tilt * (tilt / 2 - noise)
+        means += noise[..., None] * factor[:, None, :, j]
     last = factor[:, -2:, -2:]
     spreads = np.linalg.norm(last, axis=2)[:, None]
     low, high = (((b - means)[..., -2:] / spreads).reshape(-1, 2) for b in (lower, upper))
     rho = np.repeat(last[:, 1, 0] / spreads[:, 0, 1], len(weights))
     total += _log_rectangle(low, high, rho).reshape(total.shape)
     return np.asarray(logsumexp(total, b=weights, axis=1))
+
+
+def _tilts(lower: Floats, upper: Floats, precision: Floats, factor: Floats) -> Floats:
+    """How far the later intervals pull each coordinate's noise, at the box's densest point.
+
+    Nodes shifted by that much find the mass of a box far in the tails. Any shift gives the same
+    integral, so the search for the point need not converge.
+    """
+    mode = np.clip(0, lower, upper)
+    for _ in range(30):
+        for j in range(mode.shape[1]):
+            free = mode[:, j] - (precision[:, j] * mode).sum(axis=1) / precision[:, j, j]
+            mode[:, j] = np.clip(free, lower[:, j], upper[:, j])
+    return np.asarray((mode[:, None] @ precision @ np.tril(factor, -1))[:, 0])
 
 
 def _quantile_within(lower: Floats, upper: Floats, log_mass: Floats, share: Floats) -> Floats:

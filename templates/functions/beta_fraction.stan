@@ -3,15 +3,16 @@
 vector beta_fraction(vector x, vector a, vector b) {
   vector[rows(x)] bx = b .* x;
   vector[rows(x)] abx = a .* x + bx;
-  real precision = fmin(1e6, max(append_row(a + b, 0.1)));
-  real m = ceil(4.5 + 3.2 * cbrt(precision) + 10 * precision / (precision + 15));
-  vector[rows(x)] rest = a + (2 * m + 1);
-  while (m > 0) {
-    vector[rows(x)] mx = m * x;
-    vector[rows(x)] am = a + m;
-    rest = am + m - am .* (abx + mx) ./ rest;
-    rest = a + (2 * m - 1) + m * (bx - mx) ./ rest;
-    m -= 1;
+  real precision = fmin(1e6, max(append_row(a + b, 7)));
+  real depth = ceil(4.5 + 3.2 * cbrt(precision) + 10 * precision / (precision + 15));
+  vector[rows(x)] rest = a + (2 * depth + 1);
+  while (depth > 14) {
+    rest = beta_fraction_step(rest, depth, x, a, bx, abx);
+    depth -= 1;
+  }
+  // The steps that every precision needs run faster in a loop of fixed length.
+  for (i in 1:14) {
+    rest = beta_fraction_step(rest, 15 - i, x, a, bx, abx);
   }
   return a .* (1 - abx ./ rest);
 }

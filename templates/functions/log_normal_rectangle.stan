@@ -14,13 +14,15 @@ vector log_normal_rectangle(vector x_low, vector x_high, vector y_low, vector y_
   vector[N] x_side = 1 - 2 * is_positive(x - rho .* y_mode);
   vector[N] y_side = 1 - 2 * y_bounded * is_positive(y - rho .* x_mode);
   vector[N] r = x_side .* y_side .* rho;
-  x = x_side .* x;
-  y = y_side .* y;
-  vector[N] top = log_Phi2(x + x_radius, y + y_radius, r);
-  vector[N] outside = exp(log_Phi2(x - x_radius, y + y_radius, r) - top);
+  vector[N] x_top = x_side .* x + x_radius;
+  vector[N] y_top = y_side .* y + y_radius;
+  vector[N] x_bottom = x_top - 2 * x_radius;
+  vector[N] top = log_Phi2(x_top, y_top, r);
+  vector[N] outside = exp(log_Phi2(x_bottom, y_top, r) - top);
   if (y_bounded) {
-    outside += exp(log_Phi2(x + x_radius, y - y_radius, r) - top)
-               - exp(log_Phi2(x - x_radius, y - y_radius, r) - top);
+    vector[N] y_bottom = y_top - 2 * y_radius;
+    outside += exp(log_Phi2(x_top, y_bottom, r) - top)
+               - exp(log_Phi2(x_bottom, y_bottom, r) - top);
   }
   return top + log1m(outside);
 }

@@ -2,6 +2,7 @@
 
 import itertools
 
+import cmdstanpy
 import numpy as np
 import pytest
 import stanli
@@ -86,11 +87,12 @@ def one_factor_box(lower, upper, loadings):
     [
         (2, 1, 0.995, 1e-9),
         (2, 10, 0.995, 1e-8),
-        (3, 1, 0.95, 1e-6),
-        (3, 4, 0.95, 1e-4),
-        (4, 1, 0.95, 1e-4),
-        (5, 1, 0.95, 1e-3),
-        (6, 1, 0.95, 1e-2),
+        (3, 1, 0.995, 1e-8),
+        (3, 10, 0.95, 1e-7),
+        (4, 1, 0.95, 1e-6),
+        (4, 10, 0.95, 1e-6),
+        (5, 4, 0.95, 1e-5),
+        (6, 4, 0.95, 1e-3),
     ],
 )
 def test_boxes_equal_a_one_factor_integral(size, scale, strongest, error):
@@ -243,3 +245,33 @@ def test_gradients_equal_finite_differences(kinds, latent):
             for step in 1e-5 * np.eye(size)
         ]
         np.testing.assert_allclose(model.log_prob_grad(point)[1], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.cmdstan
+@pytest.mark.validate
+def test_cmdstan_agrees_with_stanli(tmp_path):
+    code, _ = program(EVERY_ROW, "u")
+    exact = copula_call("low", "high", "L", None)
+    more = f"""
+      if (N_latent == 0) target += {exact};
+      vector[3] x = inv_logit(stretch);
+      array[2] vector[3] tails = log_beta_tails(x, exp(4 * stretch), exp(5 * reverse(stretch)));
+      target += sum(normal_score(tails[1], tails[2]));
+    """
+    body = code[code.index("data {") :].removesuffix("}") + more + "}"
+    code = functions(body) + body
+    (tmp_path / "copula.stan").write_text(code)
+    unoptimized = {"O": 0, "PRECOMPILED_HEADERS": "false"}
+    built = cmdstanpy.CmdStanModel(stan_file=tmp_path / "copula.stan", cpp_options=unoptimized)
+    rng = np.random.default_rng(7)
+    for data in (program(EVERY_ROW, "u")[1], program(EXACT_ROWS, "u")[1]):
+        model = stanli.Model(stan_code=code, data=data)
+        for stretch in ([0.0, 0.0, 0.0], [0.3, -1.0, 1.2], [2.0, 1.9, -2.0]):
+            values = {
+                "stretch": np.array(stretch),
+                "L": np.linalg.cholesky(CORRELATION[:3, :3]),
+                "u": rng.uniform(size=data["N_latent"]),
+            }
+            density, gradient = model.log_prob_grad(model.unconstrain(values))
+            found = built.log_prob(values, data, sig_figs=15).to_numpy()[0]
+            np.testing.assert_allclose(found, [density, *gradient], rtol=1e-8, atol=1e-8)
