@@ -1,6 +1,6 @@
 // The Gaussian copula's term for each row: the log copula density of its points plus the log
-// probability of its intervals (at most two) given them. `low` and `high` bound the normal scores,
-// and L is the Cholesky factor of their correlations. Rows of one pattern are computed together.
+// probability of its intervals (at most two) given them. `low` and `high` bound the normal
+// scores, and L is the Cholesky factor of their correlations. Rows are taken pattern by pattern.
 vector gaussian_copula_exact(array[] vector low, array[] vector high, matrix L,
                              array[] vector sides, array[] int sorted_rows,
                              array[,] int outcomes, array[,] int counts) {
