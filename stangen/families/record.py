@@ -62,7 +62,7 @@ class Support:
     def holds(self, y: Array) -> Array:
         inside = (y > self.lower) & (y < self.upper)
         if self.closed:
-            inside |= (y == self.lower) | (y == self.upper)
+            inside |= np.isfinite(y) & ((y == self.lower) | (y == self.upper))
         inside |= np.isin(y, self.atoms)
         return np.asarray(inside & (y == np.floor(y)) if self.is_discrete else inside)
 

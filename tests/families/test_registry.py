@@ -45,6 +45,11 @@ def test_suggested_families_hold_the_values(values, best):
     assert all(FAMILIES[name].support.holds(y[~np.isnan(y)]).all() for name in names)
 
 
+def test_no_family_holds_infinity():
+    assert not any(family.support.holds(np.array([np.inf])).any() for family in FAMILIES.values())
+    assert families_for(np.array([1, np.inf])) == []
+
+
 def test_writing_stan_does_not_load_scipy():
     script = (
         "import sys, stangen.families.wrappers; from stangen.stan.library import definitions;"

@@ -224,13 +224,15 @@ def test_extreme_predictors_keep_their_digits(name, y, arguments, log_p):
 
 @pytest.mark.cmdstan
 @pytest.mark.validate
-def test_every_function_builds_and_agrees_on_cmdstan(tmp_path):
+@pytest.mark.parametrize("cases", [CASES[:10], CASES[10:20], CASES[20:]], ids="abc")
+def test_every_function_builds_and_agrees_on_cmdstan(cases, tmp_path):
+    """In three parts, since one build of them all takes minutes."""
     import cmdstanpy
 
-    with_rng = [(i, case) for i, case in enumerate(CASES) if case.family.stan.has_rng]
+    with_rng = [(i, case) for i, case in enumerate(cases) if case.family.stan.has_rng]
     branches = "\n".join(
         f"if (which == {i} && form == {j}) value = {call(case, form)};"
-        for i, case in enumerate(CASES)
+        for i, case in enumerate(cases)
         for j, form in enumerate(forms(case.family))
     )
     draws = "\n".join(
@@ -248,7 +250,7 @@ def test_every_function_builds_and_agrees_on_cmdstan(tmp_path):
     )
     model = cmdstanpy.CmdStanModel(stan_file=source, cpp_options={"O": 0})
     rng = np.random.default_rng(1)
-    for i, case in enumerate(CASES):
+    for i, case in enumerate(cases):
         theta, law, support = theta_of(case), case.law(), case.family.support
         for j, form in enumerate(forms(case.family)):
             y = np.array(case.points, dtype=float)
