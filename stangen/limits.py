@@ -1,0 +1,16 @@
+"""The sizes past which stangen refuses at once, rather than run out of time or memory."""
+
+TEXT_CHARACTERS = 50_000
+NESTING = 60
+"""Brackets, chained operators and definitions within definitions."""
+EXPRESSION_NODES = 20_000
+"""In one expression, with its definitions written out."""
+TERMS = 2_000
+"""In one formula, once `*` and `^` are expanded."""
+COEFFICIENTS = 5_000
+"""In one formula, once factors are expanded."""
+EFFECTS_PER_GROUP = 200
+DESIGN_CELLS = 200_000_000
+"""Rows times coefficients of one formula; also rows times the levels of a state."""
+DRAW_CELLS = 500_000_000
+"""Chains times draws times the numbers kept for each draw."""

@@ -1,0 +1,95 @@
+"""Words a syntax error in the user's terms, and recognizes other tools' spellings."""
+
+import re
+
+from stangen.errors import Span, StangenError
+
+_FOREIGN = (
+    (
+        r"\b(?:bf|brmsformula|mvbf|lf|nlf)\s*\(",
+        "stangen has no bf(): a model is plain lines.",
+        "Write each formula on a line of its own:\n  y ~ x\n  sigma ~ x",
+    ),
+    (
+        r"\bnl\s*=\s*(?:TRUE|True|true|T)\b",
+        "stangen has no nl=TRUE: a formula that holds a parameter is read as arithmetic.",
+        "Leave it out, and give each parameter a prior or a formula:\n"
+        "  y ~ a*exp(b*x)\n  a, b ~ normal(0, 1)",
+    ),
+    (
+        r"\bfamily\s*=",
+        "The family stands on the left of '~', after a bar.",
+        "Write, for example:\n  y | poisson ~ x",
+    ),
+    (r"<-", "A definition is written with '='.", "Write, for example:\n  p = inv_logit(a + b*x)"),
+    (r"%in%", "stangen has no %in%.", 'Nest terms with a/b, or compare: x == "a" or x == "b".'),
+    (r"~\s*\.(?![0-9])", "stangen has no '.' for all other columns.", "List the columns."),
+    (r"\bT\s*\[[^\]]*,\s*\]", "stangen has no T[,].", "Write normal(0, 1, lower=0)."),
+)
+_CLOSERS = {"(": ")", "[": "]"}
+
+
+def explain(text: str, start: int, end: int) -> StangenError:
+    """The error for text that stops making sense at text[start:end]."""
+    code = _without_quotes_and_comments(text)
+    first = code.rfind("\n", 0, start) + 1
+    last = code.find("\n", start)
+    line = code[first:last]
+    for pattern, cause, fix in _FOREIGN:
+        if found := re.search(pattern, line):
+            return StangenError(cause, Span(text, first + found.start(), first + found.end()), fix)
+    span = Span(text, start, end)
+    found_text = text[start:end]
+    if found_text in "`\"'":
+        return StangenError("This quote is never closed.", span, f"Add the closing {found_text}.")
+    if error := _unbalanced(text, code):
+        return error
+    if found_text in "\n;":
+        return _unfinished(Span(text, first, start), line)
+    if found_text in ("|", "||"):
+        fix = "Put a group term in brackets, (1 | subject). For a logical or, write 'or'."
+        return StangenError("A bar cannot stand here.", span, fix)
+    if found_text == "=":
+        fix = "Compare with '=='. A definition has one name on its left: p = ..."
+        return StangenError("'=' cannot stand here.", span, fix)
+    if found_text in ("<", "<=", ">", ">=", "==", "!=") and re.search("[<>]", code[first:start]):
+        return StangenError("Comparisons cannot be chained.", span, "Write a < b and b < c.")
+    if found_text == "~":
+        fix = "Each statement has one '~', and a line of its own (or a ';' after it)."
+        return StangenError("'~' cannot stand here.", span, fix)
+    if re.match(r"[\w(`\"']", found_text) and re.search(r"[\w)\]`\"']\s*$", code[first:start]):
+        fix = "Add an operator, such as '+' or '*'. A column with a space goes in backticks: `a b`."
+        return StangenError(f"Something is missing before '{found_text}'.", span, fix)
+    fix = "Check for a missing name or number. A column with such a sign goes in backticks."
+    return StangenError(f"{found_text!r} cannot stand here.", span, fix)
+
+
+def _without_quotes_and_comments(text: str) -> str:
+    def blank(match: re.Match[str]) -> str:
+        return (" " if match[0].startswith("#") else "_") * len(match[0])
+
+    return re.sub(r"`[^`]+`|\"[^\"\n]*\"|'[^'\n]*'|#[^\n]*", blank, text)
+
+
+def _unbalanced(text: str, code: str) -> StangenError | None:
+    opened: list[int] = []
+    for place, sign in enumerate(code):
+        if sign in _CLOSERS:
+            opened.append(place)
+        elif sign in ")]" and (not opened or _CLOSERS[code[opened.pop()]] != sign):
+            span = Span(text, place, place + 1)
+            return StangenError(f"This '{sign}' closes nothing.", span, "Remove it, or open it.")
+    if not opened:
+        return None
+    sign, span = code[opened[-1]], Span(text, opened[-1], opened[-1] + 1)
+    return StangenError(f"This '{sign}' is never closed.", span, f"Add the '{_CLOSERS[sign]}'.")
+
+
+def _unfinished(statement: Span, line: str) -> StangenError:
+    at_end = Span(statement.source, statement.start + len(line.rstrip()), statement.end)
+    if re.match(r"\s*state\s+\w", line) and "->" not in line:
+        fix = "A state has a start and an update:\n  state q = 0 -> q + alpha*(reward - q)"
+        return StangenError("This state is incomplete.", statement, fix)
+    return StangenError(
+        "The statement ends too early.", at_end, "Finish it, or remove the last operator."
+    )
