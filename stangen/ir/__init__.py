@@ -1,0 +1,1 @@
+"""What a model means, as frozen dataclasses. No Stan, no pandas, no parameterization."""

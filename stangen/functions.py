@@ -1,0 +1,125 @@
+"""The one table of operators and functions, each with its NumPy and its Stan form."""
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+
+
+@dataclass(frozen=True)
+class Function:
+    numpy: Callable[..., Array]
+    stan: str
+    """A Stan function's name, an operator, or a template with {0}, {1}... for the arguments."""
+    arity: int = 1
+    public: bool = True
+    """Users may call it by name."""
+    vectorized: bool = True
+    """Its Stan form takes vectors. The others are computed in a loop over rows."""
+    is_truth: bool = False
+    domain: str = ""
+    """For messages: the values that it takes."""
+
+
+def _special(name: str) -> Callable[..., Array]:
+    def compute(*arguments: Array) -> Array:
+        from scipy import special
+
+        return np.asarray(getattr(special, name)(*arguments))
+
+    return compute
+
+
+def _truth(test: Callable[..., Array], stan: str, arity: int = 2) -> Function:
+    def compute(*arguments: Array) -> Array:
+        missing = functools.reduce(operator.or_, map(np.isnan, arguments))
+        return np.where(missing, np.nan, test(*arguments))
+
+    return Function(compute, stan, arity, public=False, vectorized=False, is_truth=True)
+
+
+def _internal(numpy: Callable[..., Array], stan: str, arity: int = 1) -> Function:
+    return Function(numpy, stan, arity, public=False)
+
+
+def _ifelse(test: Array, yes: Array, no: Array) -> Array:
+    return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
+
+
+def _softplus(x: Array) -> Array:
+    return np.asarray(np.logaddexp(0, x))
+
+
+def _entropy(p: Array) -> Array:
+    return np.where((p < 0) | (p > 1), np.nan, _special("entr")(p) + _special("entr")(1 - p))
+
+
+def _entropy_of_logit(x: Array) -> Array:
+    return np.asarray(_special("expit")(x) * _softplus(-x) + _special("expit")(-x) * _softplus(x))
+
+
+_log_Phi = _special("log_ndtr")
+_PROBABILITIES = "values strictly between 0 and 1"
+
+FUNCTIONS = {
+    "+": _internal(lambda *terms: functools.reduce(operator.add, terms), "+", 2),
+    "*": _internal(np.multiply, "*", 2),
+    "/": Function(np.divide, "/", 2, public=False, domain="a divisor other than 0"),
+    "^": Function(np.power, "pow", 2, public=False, domain="a positive base, or a whole power"),
+    "negate": _internal(np.negative, "-"),
+    "==": _truth(np.equal, "=="),
+    "!=": _truth(np.not_equal, "!="),
+    "<": _truth(np.less, "<"),
+    "<=": _truth(np.less_equal, "<="),
+    ">": _truth(np.greater, ">"),
+    ">=": _truth(np.greater_equal, ">="),
+    "and": _truth(np.logical_and, "&&"),
+    "or": _truth(np.logical_or, "||"),
+    "not": _truth(np.logical_not, "!", 1),
+    "ifelse": Function(_ifelse, "?", 3, vectorized=False),
+    "min": Function(np.minimum, "fmin", 2),
+    "max": Function(np.maximum, "fmax", 2),
+    "clip": Function(
+        lambda x, low, high: np.minimum(np.maximum(x, low), high), "fmin(fmax({0}, {1}), {2})", 3
+    ),
+    "abs": Function(np.abs, "abs"),
+    "sign": Function(np.sign, "sign_of", vectorized=False),
+    "exp": Function(np.exp, "exp", domain="values below 709"),
+    "log": Function(np.log, "log", domain="positive values"),
+    "log2": Function(np.log2, "log2", domain="positive values"),
+    "log10": Function(np.log10, "log10", domain="positive values"),
+    "log1p": Function(np.log1p, "log1p", domain="values above -1"),
+    "sqrt": Function(np.sqrt, "sqrt", domain="values of 0 or more"),
+    "logit": Function(_special("logit"), "logit", domain=_PROBABILITIES),
+    "inv_logit": Function(_special("expit"), "inv_logit"),
+    "Phi": Function(_special("ndtr"), "Phi"),
+    "inv_Phi": Function(_special("ndtri"), "inv_Phi", domain=_PROBABILITIES),
+    "softplus": Function(_softplus, "log1p_exp"),
+    "tanh": Function(np.tanh, "tanh"),
+    "sin": Function(np.sin, "sin"),
+    "cos": Function(np.cos, "cos"),
+    "entropy": Function(_entropy, "entropy", domain="values from 0 to 1"),
+    # Inverse links, and the forms that keep digits in the tails.
+    "floor": _internal(np.floor, "floor"),
+    "ceil": _internal(np.ceil, "ceil"),
+    "square": _internal(np.square, "square"),
+    "inv": _internal(np.reciprocal, "inv"),
+    "inv_sqrt": _internal(lambda x: 1 / np.sqrt(x), "inv_sqrt"),
+    "inv_cloglog": _internal(lambda x: -np.expm1(-np.exp(x)), "inv_cloglog"),
+    "inv_cauchit": _internal(lambda x: np.arctan(x) / np.pi + 0.5, "(atan({0}) / pi() + 0.5)"),
+    "inv_tan_half": _internal(lambda x: 2 * np.arctan(x), "(2 * atan({0}))"),
+    "expp1": _internal(lambda x: np.exp(x) + 1, "(exp({0}) + 1)"),
+    "log_inv_logit": _internal(lambda x: -_softplus(-x), "log_inv_logit"),
+    "logit_Phi": _internal(lambda x: _log_Phi(x) - _log_Phi(-x), "logit_Phi"),
+    "logit_inv_cloglog": _internal(
+        lambda x: np.log(-np.expm1(-np.exp(x))) + np.exp(x), "(log1m_exp(-exp({0})) + exp({0}))"
+    ),
+    "entropy_of_logit": _internal(_entropy_of_logit, "entropy_of_logit"),
+    "log_sum_exp": _internal(np.logaddexp, "log_sum_exp", 2),
+}
+R_SPELLINGS = {"plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi", "qnorm": "inv_Phi"}
+R_SPELLINGS |= {"pmin": "min", "pmax": "max", "log1p_exp": "softplus"}

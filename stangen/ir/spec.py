@@ -1,0 +1,295 @@
+"""A model's meaning. One outcome is the case n = 1 of several."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from stangen.errors import Span
+from stangen.ir.expressions import Column, Expr, Fastest, Linear, Read, reachable
+from stangen.ir.table import Level
+
+if TYPE_CHECKING:
+    from stangen.families.record import Family, FamilyParameter
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One variable of a term, and how it becomes columns."""
+
+    name: str = field(compare=False)
+    expr: Expr
+    kind: Literal["number", "treatment", "sum", "poly", "raw_poly", "bs"] = "number"
+    degree: int = 1
+    size: int = 1
+    """The number of columns of a polynomial or spline."""
+    every_level: bool = False
+    """One column for each level, rather than contrasts."""
+    is_truth: bool = False
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("treatment", "sum")
+
+
+Term = tuple[Factor, ...]
+"""A product of factors. The empty one is the intercept."""
+
+
+@dataclass(frozen=True)
+class Group:
+    columns: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.columns)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A named quantity under a link: an outcome's formula, a parameter, or a family's parameter.
+
+    On its link scale it is `body`, plus its terms times their coefficients, plus group effects.
+    """
+
+    name: str
+    link: str
+    value: Expr
+    """Itself, on its natural scale."""
+    terms: tuple[Term, ...]
+    body: Expr | None
+    prefix: str
+    """What its coefficients' names hold between `b_` and the term: '', 'rt_' or 'alpha_'."""
+    is_outcome: bool
+    span: Span
+    scale: Expr | None = None
+    """What the inverse link is multiplied by: 0.5 in `logit(2*lapse)`."""
+    role: "FamilyParameter | None" = None
+    """The parameter of a family that it stands for."""
+    outcome: str | None = None
+    """The outcome whose family that is."""
+
+    @property
+    def intercept_name(self) -> str:
+        if self.is_outcome:
+            return f"b_{self.prefix}Intercept"
+        return self.name if self.link == "identity" else f"{self.link}_{self.name}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Group effects that are drawn together: one bar, or the bars that share an id."""
+
+    group: Group
+    members: tuple[tuple[str, Term], ...]
+    """Each a predictor's name and the term of it that varies."""
+    correlated: bool
+    centered: bool | None
+    span: Span
+
+
+@dataclass(frozen=True)
+class State:
+    name: str
+    axes: tuple[str, ...]
+    start: Expr
+    own: Read
+    """The value that a row updates."""
+    update: Expr
+    otherwise: Expr | None
+    span: Span
+
+    @property
+    def steps(self) -> tuple[Expr, ...]:
+        """Everything that one step evaluates."""
+        return (self.own, self.update, *([self.otherwise] if self.otherwise else []))
+
+
+@dataclass(frozen=True)
+class Sequence:
+    order: str
+    within: tuple[str, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Component:
+    """A family with its arguments, on their natural scale."""
+
+    family: "Family"
+    arguments: Mapping[str, Expr]
+    weight: Expr | None = None
+    cutpoints: tuple[str, ...] = ()
+    log_guess: float = 0.0
+    """Added to its log density: log(1/2) if its neighbours in a mixture also score a decision."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    """The column that it is read from, and simulated into."""
+    response: Expr
+    """The value that is scored. Ordinal and nominal levels are numbered from 1."""
+    components: tuple[Component, ...]
+    span: Span
+    levels: tuple[Level, ...] | None = None
+    by: Group | None = None
+    """The groups that a mixture assigns whole."""
+    additions: Mapping[str, Expr] = field(default_factory=dict)
+    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb and ub."""
+    decision: str | None = None
+    """The column that `dec` is read from, and simulated into."""
+    is_task: bool = False
+
+    @property
+    def family(self) -> "Family":
+        return self.components[0].family
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.name, *([self.decision] if self.decision else []))
+
+    @property
+    def inputs(self) -> tuple[Expr, ...]:
+        """What its distribution depends on."""
+        found = [self.additions[key] for key in ("trials", "lb", "ub") if key in self.additions]
+        for component in self.components:
+            found += component.arguments.values()
+            found += [component.weight] if component.weight else []
+        return (*found, *(Column(name) for name in (self.by.columns if self.by else ())))
+
+    @property
+    def needs(self) -> tuple[Expr, ...]:
+        """What a row must have to be scored."""
+        return (self.response, *self.additions.values(), *self.inputs)
+
+    @property
+    def is_plain(self) -> bool:
+        """One family, observed exactly."""
+        return len(self.components) == 1 and not self.additions.keys() & {"cens", "lb", "ub"}
+
+
+@dataclass(frozen=True)
+class Prior:
+    distribution: str
+    arguments: tuple[float, ...]
+    lower: float = -math.inf
+    upper: float = math.inf
+    source: Literal["written", "default", "scaled"] = "written"
+    """A scaled prior is a default whose numbers come from the data."""
+    shift: tuple[tuple[str, float], ...] = ()
+    """It is on the parameter plus these others times their weights: a centered intercept."""
+
+    @property
+    def is_settled(self) -> bool:
+        """False while the data that would scale it is lacking, and some of its numbers are NaN."""
+        return not any(map(math.isnan, (*self.arguments, *(weight for _, weight in self.shift))))
+
+
+@dataclass(frozen=True)
+class WrittenPrior:
+    target: str
+    """A result name or a pattern."""
+    prior: Prior
+    span: Span
+    line: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    text: str
+    outcomes: tuple[Outcome, ...]
+    """In the order of simulation: each after those that it uses."""
+    predictors: Mapping[str, Predictor]
+    blocks: tuple[Block, ...]
+    states: Mapping[str, State]
+    axes: Mapping[str, tuple[Level, ...] | None]
+    """The levels of the states' indices; None while the data that holds them is lacking."""
+    sequence: Sequence | None
+    copula: tuple[str, ...]
+    priors: tuple[WrittenPrior, ...]
+    readings: Mapping[str, str]
+    """How each name was read."""
+    notes: tuple[str, ...]
+    """What was assumed."""
+
+    @cached_property
+    def scored(self) -> tuple[Outcome, ...]:
+        return tuple(outcome for outcome in self.outcomes if not outcome.is_task)
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        return tuple(dict.fromkeys(block.group for block in self.blocks))
+
+    @cached_property
+    def groupings(self) -> tuple[Group, ...]:
+        """The groups of the bars, and those that mixtures assign whole."""
+        return tuple(dict.fromkeys([*self.groups, *(o.by for o in self.outcomes if o.by)]))
+
+    def outcome(self, name: str) -> Outcome:
+        return next(outcome for outcome in self.outcomes if outcome.name == name)
+
+    def varying(self, predictor: str) -> list[tuple[Group, Term]]:
+        return [
+            (block.group, term)
+            for block in self.blocks
+            for name, term in block.members
+            if name == predictor
+        ]
+
+    def all_terms(self, predictor: str) -> list[Term]:
+        """Its terms, then those that only vary by group."""
+        varying = (term for _, term in self.varying(predictor))
+        return list(dict.fromkeys([*self.predictors[predictor].terms, *varying]))
+
+    def sources(self, expr: Expr) -> list[Expr]:
+        """What an expression's value on a row is computed from, on that same row."""
+        if isinstance(expr, Fastest):
+            return [Column(name) for name in expr.cells]
+        if not isinstance(expr, Linear):
+            return list(expr.children)
+        body = self.predictors[expr.name].body
+        factors = [factor.expr for term in self.all_terms(expr.name) for factor in term]
+        groups = [Column(name) for group, _ in self.varying(expr.name) for name in group.columns]
+        return [*([body] if body else []), *factors, *groups]
+
+    def walk(self, roots: Iterable[Expr], *, history: bool = True) -> Iterator[Expr]:
+        """Everything that the roots depend on; without `history`, on the same row only."""
+
+        def step(expr: Expr) -> list[Expr]:
+            if history and isinstance(expr, Read):
+                state = self.states[expr.name]
+                return [*expr.children, state.start, *state.steps]
+            return self.sources(expr)
+
+        return reachable(roots, step)
+
+    def columns(self, roots: Iterable[Expr], *, history: bool = True) -> list[str]:
+        return [e.name for e in self.walk(roots, history=history) if isinstance(e, Column)]
+
+    @cached_property
+    def _needs_parameter(self) -> dict[Expr, bool]:
+        return {}
+
+    def needs_parameter(self, *roots: Expr) -> bool:
+        known = self._needs_parameter
+        for root in roots:
+            if root not in known:
+                known[root] = any(isinstance(expr, Linear) for expr in self.walk([root]))
+        return any(known[root] for root in roots)
+
+    def reads_state(self, *roots: Expr) -> bool:
+        return any(isinstance(expr, Read) for expr in self.walk(roots, history=False))
+
+    @cached_property
+    def likelihood(self) -> tuple[Expr, ...]:
+        """Everything that scoring evaluates."""
+        return tuple(expr for outcome in self.scored for expr in outcome.needs)
+
+    def axis_size(self, axis: str) -> int:
+        """Two stands in for a number of levels that is not yet known."""
+        return len(self.axes[axis] or (0, 0))
+
+    def cells(self, state: str) -> int:
+        return math.prod(self.axis_size(axis) for axis in self.states[state].axes)
