@@ -1,0 +1,94 @@
+"""Each parameter's link: the one written, or else its family's default for a formula."""
+
+import numpy as np
+
+from stangen.errors import StangenError
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.resolve.kinds import Kinds, observed_levels
+from stangen.resolve.names import Names, value_names
+from stangen.syntax import tree
+
+FASTEST = "fastest"
+
+
+def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
+    """The link, and what its inverse is multiplied by."""
+    role = names.roles.get(name)
+    if target := names.links.get(name):
+        link = target.link or "identity"
+        if not isinstance(target.scale, tree.Name):
+            return link, None if target.scale == 1 else ex.Number(target.scale)
+        builtin = target.scale.name == FASTEST and not names.in_table(FASTEST)
+        if builtin and role and role.parameter.below_outcome:
+            return link, _fastest(name, role.outcome, names)
+        return link, _scale_column(target.scale, names)
+    if role and role.is_own and (name in names.formulas or _bars_naming(name, names)):
+        if role.parameter.below_outcome:
+            return "logit", _fastest(name, role.outcome, names)
+        return role.parameter.links[0], None
+    return "identity", None
+
+
+def natural_value(name: str, names: Names) -> ex.Expr:
+    link, scale = link_of(name, names)
+    if link == "identity":
+        return ex.Linear(name)
+    value = algebra.inverse_link(link, ex.Linear(name))
+    return ex.Defined(name, (algebra.multiply(scale, value) if scale else value,))
+
+
+def _scale_column(node: tree.Name, names: Names) -> ex.Expr:
+    column, expr = names.column(node), ex.Column(node.name, span=node.span)
+    Kinds(names.table).require_number(expr)
+    if column is not None and np.any(column.values <= 0):
+        cause = f"A link's scale must be positive, and '{node.name}' is not."
+        raise StangenError(cause, node.span, "Use a column of upper bounds.")
+    return expr
+
+
+def _bars(right: tree.Node) -> list[tree.Bar]:
+    return [term for _, term in tree.signed_terms(right) if isinstance(term, tree.Bar)]
+
+
+def _bars_naming(name: str, names: Names) -> list[tree.Bar]:
+    formulas = [*names.statements.outcomes, *names.statements.formulas]
+    return [
+        bar
+        for formula in formulas
+        for bar in _bars(formula.right)
+        if not names.is_column(name)
+        and any(term.text == name for _, term in tree.signed_terms(bar.terms))
+    ]
+
+
+def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
+    """The fastest time in each cell of a formula's factors and its coarsest bar.
+
+    Crossing every bar (subjects by items) would leave one trial a cell, and so tie each
+    non-decision time to its own response.
+    """
+    right = names.formulas[name][1] if name in names.formulas else None
+    bars = [*(_bars(right) if right else []), *_bars_naming(name, names)]
+    groups = [
+        [n.name for n in value_names(bar.group) if n.text not in ("true", "false")] for bar in bars
+    ]
+    cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
+    for node in right.walk() if right else ():
+        if tree.is_call(node, "factor", "as.factor", "C"):
+            cells += [n.name for n in value_names(node) if names.is_column(n.name)]
+        elif isinstance(node, tree.Name) and _is_categorical(node.name, names):
+            cells.append(node.name)
+    return ex.Fastest(outcome, tuple(dict.fromkeys(cells)))
+
+
+def _cell_count(columns: list[str], names: Names) -> int:
+    known = [names.table.columns[c] for c in columns if names.table and names.in_table(c)]
+    return int(np.prod([len(observed_levels(column)) for column in known]))
+
+
+def _is_categorical(name: str, names: Names) -> bool:
+    if names.table is None or not names.in_table(name) or name in names.outcome_columns:
+        return False
+    column = names.table.columns[name]
+    return column.kind != "number" or column.declared or len(observed_levels(column)) <= 2
