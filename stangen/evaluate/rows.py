@@ -1,0 +1,80 @@
+"""A table, ready to evaluate a model on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr
+from stangen.ir.spec import Group
+from stangen.ir.table import Level
+
+Values = Mapping[str, Array]
+"""Parameters by result name: (draws,), and (draws, levels, effects) for a group's deviations."""
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """Where each row stands in its sequence."""
+
+    sequence: Array
+    position: Array
+    """From 1."""
+    steps: tuple[Array, ...]
+    """The rows at each position. The first step lists the sequences in order."""
+
+
+@dataclass(eq=False)
+class Rows:
+    size: int
+    columns: dict[str, Array] = field(default_factory=dict)
+    """Each (1, rows), with NaN where a cell is missing. Text is held as its `code`."""
+    groups: dict[Group, Array] = field(default_factory=dict)
+    """Each row's level, from 0; -1 if it has none. Unseen levels follow the learned ones."""
+    unseen: dict[Group, list[tuple[Level, ...]]] = field(default_factory=dict)
+    order: Order | None = None
+    settled: dict[Expr, Array] = field(default_factory=dict)
+    """The values of expressions that need no parameter, once they have been computed."""
+    _codes: dict[str, float] = field(default_factory=dict)
+
+    def code(self, level: Level) -> float:
+        """A number is itself. Equal text gets equal codes, which no plausible number equals."""
+        if isinstance(level, str):
+            return self._codes.setdefault(level, -1e15 - len(self._codes))
+        return level
+
+    def levels_of(self, codes: Array) -> list[Level]:
+        texts = {code: text for text, code in self._codes.items()}
+        return [texts.get(code, code) for code in codes.tolist()]
+
+    def places(self, values: Array, levels: Sequence[Level]) -> Array:
+        """Each value's place among the levels, from 0; NaN if it is not among them."""
+        codes = np.array([self.code(level) for level in levels], dtype=float)
+        if not codes.size:
+            return np.full(np.shape(values), np.nan)
+        order = np.argsort(codes)
+        found = order[np.minimum(np.searchsorted(codes, values, sorter=order), len(codes) - 1)]
+        return np.where(codes[found] == values, found, np.nan)
+
+    def combinations(self, columns: Sequence[str]) -> tuple[Array, list[tuple[Level, ...]]]:
+        """Each row's combination of the columns' values (-1 if one is missing), and their list."""
+        index, first = distinct_rows([self.columns[name][0] for name in columns], self.size)
+        parts = [self.levels_of(self.columns[name][0, first]) for name in columns]
+        return index, list(zip(*parts, strict=True)) if columns else [()]
+
+
+def distinct_rows(columns: Sequence[Array], size: int) -> tuple[Array, Array]:
+    """Numbers the distinct rows (-1 for one that holds NaN), and gives the first of each."""
+    complete = np.ones(size, dtype=bool)
+    for values in columns:
+        complete &= ~np.isnan(values)
+    kept = np.flatnonzero(complete)
+    key = np.zeros(kept.size, dtype=np.int64)
+    first = np.zeros(min(kept.size, 1), dtype=np.int64)
+    for values in columns:
+        levels, place = np.unique(values[kept], return_inverse=True)
+        _, first, key = np.unique(key * len(levels) + place, return_index=True, return_inverse=True)
+    index = np.full(size, -1)
+    index[kept] = key
+    return index, kept[first]
