@@ -1,0 +1,138 @@
+"""Puts a table's columns, groups and sequences in the form that the evaluator takes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from stangen.errors import StangenError, listing, row_listing, suggestion
+from stangen.evaluate.rows import Order, Rows
+from stangen.evaluate.states import TableScope
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Sequence, Spec
+from stangen.ir.table import Table, TableColumn
+from stangen.ir.writing import label
+
+
+def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
+    """The columns that the roots need. An outcome that the table lacks is all missing."""
+    roots = list(roots)
+    rows = Rows(table.size)
+    parts = list(spec.walk(roots))
+    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in parts)
+    sequence = spec.sequence if is_ordered else None
+    names = [*spec.columns(roots), *([sequence.order, *sequence.within] if sequence else [])]
+    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    for name in dict.fromkeys([*names, *outcomes]):
+        if name in table.columns:
+            rows.columns[name] = _coded(name, table.columns[name], rows)[None]
+        elif name in outcomes:
+            rows.columns[name] = np.full((1, table.size), np.nan)
+        else:
+            fix = suggestion(name, table.columns, "columns")
+            raise StangenError(f"No column named '{name}' in the data.", fix=fix)
+    if sequence:
+        rows.order = _order(sequence, table, rows)
+    return rows
+
+
+def index_groups(layout: Layout, rows: Rows) -> None:
+    """Numbers each row's levels as learned, and unseen ones after those."""
+    for group in layout.spec.groupings:
+        if not rows.columns.keys() >= set(group.columns):
+            continue
+        index, found = rows.combinations(group.columns)
+        places = {tuple(level): i for i, level in enumerate(layout.encoding.groups[group.name])}
+        rows.unseen[group] = sorted((level for level in found if level not in places), key=str)
+        places |= {level: i for i, level in enumerate(rows.unseen[group], len(places))}
+        rows.groups[group] = np.array([*(places[level] for level in found), -1])[index]
+
+
+def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Expr]) -> Rows:
+    """New rows, coded as the training data was."""
+    roots = list(roots)
+    rows = load_rows(layout.spec, table, roots)
+    for name in rows.columns.keys() & table.columns.keys() & trained.columns.keys():
+        _require_same_kind(name, trained.columns[name], table.columns[name])
+    index_groups(layout, rows)
+    _refuse_unseen_levels(TableScope(layout, rows, {}), roots)
+    return rows
+
+
+def _coded(name: str, column: TableColumn, rows: Rows) -> Array:
+    if column.kind == "text":
+        codes = np.array([*(rows.code(level) for level in column.levels), np.nan])
+        return codes[np.nan_to_num(column.values, nan=-1).astype(int)]
+    if (infinite := np.flatnonzero(np.isinf(column.values))).size:
+        raise StangenError(
+            f"The column '{name}' is infinite on {row_listing(infinite)}.",
+            fix="Correct those cells, or leave them empty to drop the rows.",
+        )
+    return column.values
+
+
+def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
+    for name in (sequence.order, *sequence.within):
+        if (missing := np.flatnonzero(np.isnan(rows.columns[name][0]))).size:
+            raise StangenError(
+                f"'{name}' is missing on {row_listing(missing)}, so their place in a sequence is "
+                "not known.",
+                sequence.span,
+                "Fill those cells, or remove the rows.",
+            )
+    column = table.columns[sequence.order]
+    trial = column.values
+    if column.codes and not column.declared:
+        trial = np.array([float(level) for level in column.levels])[trial.astype(int)]
+    index, _ = rows.combinations(sequence.within)
+    ranked = np.lexsort((trial, index))
+    repeated = (np.diff(index[ranked]) == 0) & (np.diff(trial[ranked]) == 0)
+    if repeated.any():
+        row = ranked[np.argmax(repeated)]
+        twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
+        where = [
+            f"{name} {label(rows.levels_of(rows.columns[name][0, [row]])[0])}"
+            for name in (sequence.order, *sequence.within)
+        ]
+        raise StangenError(
+            f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
+            sequence.span,
+            "If the count restarts, name every column that starts a new sequence:\n"
+            f"  sequence {sequence.order} | {':'.join(sequence.within or ['subject'])}:block",
+        )
+    position = np.empty(rows.size, dtype=int)
+    position[ranked] = np.arange(rows.size) - np.searchsorted(index[ranked], index[ranked]) + 1
+    by_step = np.lexsort((index, position))
+    steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
+    return Order(index, position, tuple(steps))
+
+
+def _require_same_kind(name: str, trained: TableColumn, new: TableColumn) -> None:
+    if (trained.kind == "text") != (new.kind == "text") and not np.isnan(new.values).all():
+        kinds = ["text" if column.kind == "text" else "numbers" for column in (trained, new)]
+        raise StangenError(
+            f"The column '{name}' held {kinds[0]} in the fitted data, and holds {kinds[1]} here.",
+            fix=new.doubt[1] if new.doubt else "Code it in the same way in both.",
+        )
+
+
+def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:
+    spec = scope.spec
+    for part in spec.walk(roots):
+        terms = spec.all_terms(part.name) if isinstance(part, ex.Linear) else ()
+        for factor in (factor for term in terms for factor in term if factor.has_levels):
+            assert isinstance(part, ex.Linear)
+            values = scope.by_row(factor.expr)
+            levels = scope.layout.levels(part.name, factor)
+            unseen = np.isnan(scope.rows.places(values, levels)) & ~np.isnan(values)
+            if unseen.any():
+                found = scope.rows.levels_of(np.unique(values[unseen]))
+                raise StangenError(
+                    f"'{factor.name}' is {listing(map(label, found))} on "
+                    f"{row_listing(np.flatnonzero(unseen))}, and the fitted data never had that "
+                    "level.",
+                    factor.expr.span,
+                    f"The fitted levels are {listing(map(label, levels))}. To predict for new "
+                    f"levels, make it a group: (1 | {factor.name})",
+                )

@@ -1,0 +1,283 @@
+"""Learns from the training data: which rows count, and the levels, means and knots on them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stangen import limits
+from stangen.data.binding import index_groups, load_rows
+from stangen.errors import StangenError, counted, listing
+from stangen.evaluate.bases import learn_basis
+from stangen.evaluate.rows import Rows
+from stangen.evaluate.states import TableScope
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import unnamed
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Encoding, Layout, factor_key
+from stangen.ir.spec import Factor, Group, Outcome, Spec
+from stangen.ir.table import Level, Table
+from stangen.ir.writing import label, written
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A model with its training data."""
+
+    layout: Layout
+    table: Table
+    rows: Rows
+    counted: dict[str, Array]
+    """For each outcome, whether a row is scored; or would be, once what is lacking is simulated."""
+    lacking: tuple[str, ...]
+    """The fitted outcomes' columns that the table has no values of."""
+
+    def scope(self) -> TableScope:
+        """For whatever needs no parameter."""
+        return TableScope(self.layout, self.rows, {})
+
+    def users(self, expr: ex.Expr) -> Array:
+        """The rows on which an expression matters."""
+        spec, used = self.layout.spec, np.zeros(self.rows.size, dtype=bool)
+        outcomes = [o for o in spec.outcomes if expr in spec.walk(o.needs, history=False)]
+        for outcome in [o for o in outcomes if not o.is_task] or outcomes:
+            used |= self.counted[outcome.name]
+        for state in spec.states.values():
+            if expr in spec.walk([state.start, *state.steps], history=False):
+                return np.ones(self.rows.size, dtype=bool)
+        return used
+
+
+def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
+    """Binds the training data, learning its encoding unless that is given."""
+    if table.size == 0:
+        raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
+    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
+    rows = load_rows(spec, table, needs)
+    lacking = [
+        column
+        for outcome in spec.outcomes
+        for column in outcome.columns
+        if np.isnan(rows.columns[column]).all()
+    ]
+    layout = Layout(spec, encoding or Encoding())
+    counted_rows = _counted(layout, rows, lacking)
+    needed = {*spec.columns(spec.likelihood)}
+    bound = Bound(layout, table, rows, counted_rows, tuple(c for c in lacking if c in needed))
+    if encoding is None:
+        _Learner(bound).learn(needs)
+    index_groups(layout, rows)
+    _check_sizes(bound)
+    return bound
+
+
+class _Presence(TableScope):
+    """Asks which cells are there before anything is learned, taking lacking outcomes as given."""
+
+    lacking: Iterable[str] = ()
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        if isinstance(expr, ex.Column) and expr.name in self.lacking:
+            return np.ones((1, 1), dtype=bool)
+        return super()._is_known(expr)
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        if isinstance(expr, ex.Standardized):
+            values = self.value(expr.arguments[0])
+            spread = np.nanstd(values, ddof=1) if expr.name == "scale" else 1.0
+            return np.asarray((values - np.nanmean(values)) / spread)
+        return super()._compute(expr)
+
+
+def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]:
+    scope = _Presence(layout, replace(rows, settled={}), {})
+    scope.lacking = lacking
+    found = {outcome.name: scope.known_rows(outcome.needs) for outcome in layout.spec.outcomes}
+    for outcome in layout.spec.scored:
+        if not found[outcome.name].any():
+            columns = layout.spec.columns(outcome.needs, history=False)
+            gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in lacking}
+            empty = [c for c, gap in gaps.items() if gap.all()]
+            cause = f"{listing(repr(c) for c in empty or gaps if gaps[c].any())}"
+            cause += " has no values" if len(empty) == 1 else " are never all there"
+            raise StangenError(
+                f"No row of '{outcome.name}' is left to fit: {cause}.",
+                outcome.span,
+                "Check how the data was read, or leave that out of the model.",
+            )
+    return found
+
+
+def dropped_notes(bound: Bound) -> list[str]:
+    """Counts, by column, the rows that missing cells take out of the fit."""
+    spec, scope, notes = bound.layout.spec, bound.scope(), []
+
+    def gaps(roots: Iterable[ex.Expr], among: Array) -> str:
+        counts = {
+            name: int((np.isnan(bound.rows.columns[name][0]) & among).sum())
+            for name in spec.columns(roots, history=False)
+        }
+        found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
+        return listing(found) or "the start of a state"
+
+    for outcome in spec.scored if not bound.lacking else ():
+        if (dropped := ~bound.counted[outcome.name]).any():
+            notes.append(
+                f"Dropped {int(dropped.sum()):,} of {counted(dropped.size, 'row')} from "
+                f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
+            )
+    read = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)}
+    for state in spec.states.values() if not bound.lacking else ():
+        if state.name in read and (held := ~scope.known_rows(state.steps)).any():
+            notes.append(
+                f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
+                f"Missing: {gaps(state.steps, held)}."
+            )
+    return notes
+
+
+class _Learner:
+    def __init__(self, bound: Bound) -> None:
+        self.bound, self.scope = bound, bound.scope()
+        self.spec, self.encoding = bound.layout.spec, bound.layout.encoding
+
+    def learn(self, roots: list[ex.Expr]) -> None:
+        parts = list(self.spec.walk(roots))
+        standardized = [part for part in parts if isinstance(part, ex.Standardized)]
+        for part in sorted(standardized, key=lambda part: len([*self.spec.walk([part])])):
+            x = self._finite(part.arguments[0], self.bound.users(part), written(part), least=2)
+            spread = float(np.std(x, ddof=1)) if part.name == "scale" else 1.0
+            self.encoding.constants[written(part)] = [float(np.mean(x)), spread]
+        for name in self.spec.predictors:
+            used = self.bound.users(ex.Linear(name))
+            for factor in (factor for term in self.spec.all_terms(name) for factor in term):
+                if factor.has_levels:
+                    self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
+                elif factor.kind != "number":
+                    x = self._finite(factor.expr, used, factor.name, least=factor.size + 1)
+                    self.encoding.constants[factor_key(name, factor)] = learn_basis(factor, x)
+        for group in self.spec.groupings:
+            self.encoding.groups[group.name] = self._group_levels(group)
+        for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
+            self.encoding.fastest[written(fastest)] = self._fastest(fastest)
+
+    def _finite(self, expr: ex.Expr, used: Array, name: str, *, least: int) -> Array:
+        x = self.scope.by_row(expr)[used]
+        x = x[np.isfinite(x)]
+        if (count := np.unique(x).size) < least:
+            raise StangenError(
+                f"{name} needs at least {least} different values, and the data has {count}.",
+                expr.span,
+                "Leave it out, or lower its degree.",
+            )
+        return x
+
+    def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
+        inner = unnamed(expr)
+        column = self.bound.table.columns.get(inner.name) if isinstance(inner, ex.Column) else None
+        if column and column.levels:
+            present = set(levels)
+            return [level for level in column.levels if level in present]
+        return sorted(levels, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v)
+
+    def _levels(self, factor: Factor, used: Array) -> list[Level]:
+        values = self.scope.by_row(factor.expr)[used]
+        found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
+        if not found and (outcome := self._outcome_of(factor.expr)):
+            found = list(outcome.levels or ())
+        levels = [0.0, 1.0] if factor.is_truth else self._in_order(factor.expr, found)
+        if len(levels) < 2:
+            state = f"is always {label(levels[0])}" if levels else "has no values"
+            raise StangenError(
+                f"'{factor.name}' {state} on the rows that are fitted, so it has no effect to "
+                "estimate.",
+                factor.expr.span,
+                "Leave it out of the formula, or add rows with another level.",
+            )
+        return levels
+
+    def _outcome_of(self, expr: ex.Expr) -> Outcome | None:
+        return next((o for o in self.spec.outcomes if ex.Column(o.name) == unnamed(expr)), None)
+
+    def _group_levels(self, group: Group) -> list[list[Level]]:
+        used = np.zeros(self.bound.rows.size, dtype=bool)
+        blocks = [block for block in self.spec.blocks if block.group == group]
+        for name in {name for block in blocks for name, _ in block.members}:
+            used |= self.bound.users(ex.Linear(name))
+        for outcome in self.spec.outcomes:
+            used |= self.bound.counted[outcome.name] & (outcome.by == group)
+        index, found = self.bound.rows.combinations(group.columns)
+        levels = [found[place] for place in np.unique(index[used & (index >= 0)])]
+        if len(levels) < 2:
+            raise StangenError(
+                f"The group '{group.name}' has one level, "
+                f"{':'.join(map(label, levels[0])) if levels else 'or none'}, so nothing can vary "
+                "across it.",
+                blocks[0].span if blocks else None,
+                "Leave out the bar, or add data from more levels.",
+            )
+        ranks = [
+            {v: i for i, v in enumerate(self._in_order(ex.Column(name), {*values}))}
+            for name, values in zip(group.columns, zip(*levels, strict=True), strict=True)
+        ]
+        levels.sort(key=lambda level: [rank[v] for rank, v in zip(ranks, level, strict=True)])
+        return [list(level) for level in levels]
+
+    def _fastest(self, fastest: ex.Fastest) -> list[list[Level]]:
+        outcome = self.spec.outcome(fastest.outcome)
+        return [
+            [*cell, limit]
+            for cell, (limit, _) in time_limits(self.bound, outcome, fastest.cells).items()
+        ]
+
+
+def time_limits(
+    bound: Bound, outcome: Outcome, cells: tuple[str, ...] = ()
+) -> dict[tuple[Level, ...], tuple[float, Array]]:
+    """For each cell, what a non-decision time must stay below, and the rows that say so.
+
+    That is the fastest response. Where a mixture has a family with no such time, which can
+    explain the fastest responses, it is the median.
+    """
+    scope = bound.scope()
+    y = scope.by_row(outcome.response)
+    used = bound.counted[outcome.name] & np.isfinite(y)
+    if "cens" in outcome.additions:
+        used &= scope.by_row(outcome.additions["cens"]) <= 0
+    all_shifted = all(any(p.below_outcome for p in c.family.parameters) for c in outcome.components)
+    index, found = bound.rows.combinations(cells)
+    ranked = np.flatnonzero(used & (index >= 0))
+    ranked = ranked[np.argsort(index[ranked], kind="stable")]
+    return {
+        found[index[at[0]]]: (float((np.min if all_shifted else np.median)(y[at])), at)
+        for at in np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
+        if at.size
+    }
+
+
+def _check_sizes(bound: Bound) -> None:
+    layout, size = bound.layout, bound.rows.size
+    for name, predictor in layout.spec.predictors.items():
+        width = sum(layout.width(name, term) for term in layout.spec.all_terms(name))
+        if width > limits.COEFFICIENTS or width * size > limits.DESIGN_CELLS:
+            raise StangenError(
+                f"This formula has {width:,} columns on {size:,} rows. The limits are "
+                f"{limits.COEFFICIENTS:,} columns and {limits.DESIGN_CELLS:,} cells.",
+                predictor.span,
+                "Check for a text column with a level on every row. For many levels, use a "
+                "group term: (1 | column)",
+            )
+    for block in layout.spec.blocks:
+        if (
+            width := sum(layout.width(*member) for member in block.members)
+        ) > limits.EFFECTS_PER_GROUP:
+            cause = f"This bar has {width:,} effects. The limit is {limits.EFFECTS_PER_GROUP}."
+            raise StangenError(cause, block.span, "Use a second group instead: (1 | group:column)")
+    for state in layout.spec.states.values():
+        if layout.spec.cells(state.name) * size > limits.DESIGN_CELLS:
+            raise StangenError(
+                f"This state has {layout.spec.cells(state.name):,} levels on {size:,} rows. The "
+                f"limit is {limits.DESIGN_CELLS:,} cells.",
+                state.span,
+                "Check that its index is a column of options, and not of measurements.",
+            )

@@ -1,0 +1,1 @@
+"""Lists a model's parameters, and gives each its prior: the written one, or a default."""

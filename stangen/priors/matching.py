@@ -1,0 +1,96 @@
+"""Decides which written prior applies to each parameter."""
+
+import re
+from collections.abc import Mapping
+
+from stangen.errors import StangenError, listing, nearest
+from stangen.ir.layout import Layout
+from stangen.ir.spec import WrittenPrior
+from stangen.ir.writing import target_text
+
+
+def match_priors(layout: Layout, names: list[str]) -> dict[str, WrittenPrior]:
+    """An exact name beats a pattern, and a narrower pattern beats a wider one."""
+    reach = {written: _covered(layout, written, names) for written in layout.spec.priors}
+    found = {}
+    for name in names:
+        rivals = [written for written, covered in reach.items() if name in covered]
+        best = [w for w in rivals if not any(_beats(o, w, name, reach) for o in rivals)]
+        if len(best) > 1:
+            raise StangenError(
+                f"'{name}' has two priors, from {best[0].span.text} and {best[1].span.text}.",
+                best[1].span,
+                f"Remove one, or give it a prior of its own:\n  {target_text(name)} ~ ...",
+            )
+        found |= {name: written for written in best}
+    return found
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Stars match anything. Leftmost matching of the pieces between them needs no backtracking."""
+    if "*" not in pattern:
+        # A factor's name covers its levels: b_block is b_block[post] and b_block[late].
+        return re.fullmatch(re.escape(pattern) + r"\[[^\]]*\]", name) is not None
+    first, *middle, last = pattern.split("*")
+    place = len(first)
+    for piece in middle:
+        place = name.find(piece, place)
+        if place < 0:
+            return False
+        place += len(piece)
+    return name.startswith(first) and name.endswith(last) and place <= len(name) - len(last)
+
+
+def _covered(layout: Layout, written: WrittenPrior, names: list[str]) -> frozenset[str]:
+    target = written.target
+    matrices = {correlation.name for correlation in layout.correlations}
+    covered = {target} if target in names else {name for name in names if _matches(target, name)}
+    if target == "cutpoint":
+        covered = {name for group in layout.cutpoints for name in group}
+    if target not in names and target.startswith("b_") and not target.endswith("Intercept"):
+        predictors = layout.spec.predictors.values()
+        covered -= {predictor.intercept_name for predictor in predictors if predictor.is_outcome}
+    is_lkj = written.prior.distribution == "lkj"
+    fitting = {name for name in covered if (name in matrices) == is_lkj}
+    if covered and not fitting:
+        cause = f"'{min(covered)}' is {'not ' * is_lkj}a correlation matrix."
+        fix = "lkj() is for cor_* and rescor, and those take nothing else: cor_* ~ lkj(2)"
+        raise StangenError(cause, written.span, fix)
+    if not covered:
+        raise _unmatched(layout, written, names)
+    return frozenset(fitting)
+
+
+def _beats(
+    one: WrittenPrior, other: WrittenPrior, name: str, reach: Mapping[WrittenPrior, frozenset[str]]
+) -> bool:
+    if name in (one.target, other.target):
+        return other.target != name
+    if reach[one] != reach[other]:
+        return reach[one] < reach[other]
+    return one.target != other.target and _matches(other.target, one.target)
+
+
+def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> StangenError:
+    target, predictors = written.target, layout.spec.predictors
+    predictor = predictors.get(target)
+    if predictor and predictor.link != "identity" and () in predictor.terms:
+        left = f"{predictor.link}({target})"
+        left = predictor.intercept_name if predictor.scale else left
+        return StangenError(
+            f"'{target}' is under a {predictor.link} link, so its prior must state the scale.",
+            written.span,
+            f"Write it for the {predictor.link} scale, with numbers to suit:\n"
+            f"  {left} ~ {written.line.text}",
+        )
+    for correlation in layout.correlations:
+        if target in correlation.entries:
+            cause = "A prior is for a whole correlation matrix, and not for one entry."
+            return StangenError(cause, written.span, f"Write {correlation.name} ~ lkj(2).")
+    close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
+    fix = f"Did you mean {target_text(close)}? " if close else ""
+    return StangenError(
+        f"This prior matches nothing: the model has no '{target}'.",
+        written.span,
+        f"{fix}The names are {listing(map(target_text, names), most=40)}.",
+    )
