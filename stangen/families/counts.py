@@ -60,6 +60,7 @@ BERNOULLI = Family(
     StanForms(
         "bernoulli",
         {"logit": "bernoulli_logit({mu})", "identity": "bernoulli({mu})"},
+        faster={"logit": "bernoulli_logit_glm({no_columns}, {mu}, rep_vector(0, 0))"},
         terms={
             "k": "to_vector(y)",
             "reached": "is_positive(k + 1)",
@@ -72,6 +73,7 @@ BERNOULLI = Family(
         score="normal_score(log_success - logit_mu, log_success)",
         draws="bernoulli_logit_rng(logit_mu)",
     ),
+    pooling="binomial",
 )
 
 
@@ -130,6 +132,7 @@ BINOMIAL = Family(
         draws="binomial_rng(trials, inv_logit(logit_mu))",
     ),
     needs=("trials",),
+    pooling="binomial",
 )
 
 

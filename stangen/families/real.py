@@ -64,6 +64,7 @@ GAUSSIAN = Family(
         score="z",
         draws="to_vector(normal_rng(mu, sigma))",
     ),
+    pooling="gaussian",
     takes_se=True,
 )
 

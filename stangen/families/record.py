@@ -116,6 +116,9 @@ class StanForms:
     parameter: {"logit": "bernoulli_logit({mu})", "identity": "bernoulli({mu})"}. The other
     parameters are on their natural scale. Each may be a real or a vector, and needs brackets if
     it is a sum or a product."""
+    faster: Mapping[str, str] = field(default_factory=dict)
+    """Statements that are faster but less plain, for a first parameter that is a vector.
+    `{no_columns}` is a matrix with a row for each outcome and no columns."""
     terms: Mapping[str, str] = field(default_factory=dict)
     """Intermediate values in order, of which a function declares those that it needs. A key is a
     vector's name, or a type and a name."""
@@ -149,6 +152,8 @@ class Family:
     takes_se: bool = False
     transform: Literal["identity", "log"] = "identity"
     """What turns the outcome into the first parameter's scale, for default priors."""
+    pooling: Literal["binomial", "gaussian", "repeats"] = "repeats"
+    """How rows with equal parameters merge: into sufficient statistics, or only if identical."""
     latent: str | None = None
     """The link that names an ordinal family's latent distribution: 'probit'."""
     latent_links: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""How to compute a model: small passes, each of which keeps the posterior exactly."""

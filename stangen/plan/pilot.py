@@ -1,0 +1,296 @@
+"""A quick Gaussian approximation of the posterior, which is a fixed function of the data.
+
+It alternates Gauss-Newton steps with updates of the group sds. The likelihood is averaged over
+two points on either side of each group's estimate, one posterior sd away: at the bare mode, groups
+with few rows would be overfitted, and the residual noise underestimated.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stangen.data.learning import Bound
+from stangen.evaluate.likelihood import log_likelihood
+from stangen.evaluate.states import TableScope
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Parameters, deviations_name
+from stangen.ir.spec import Group
+from stangen.plan.coordinates import Coordinates
+from stangen.plan.curvature import Linearization, Margin, moved_features, without_negative_curvature
+
+_MOST_STEPS = 60
+_MOST_COORDINATES = 500
+_MOST_SLOPES = 60_000_000
+_MOST_CROSSED = 3_000
+"""Effects outside the largest group, over which the information matrix may be dense."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    population: Array
+    """On the unbounded scale of `Coordinates`."""
+    deviations: dict[Group, Array]
+    """(levels, effects)."""
+    sds: dict[Group, Array]
+    offsets: dict[Group, Array] = field(default_factory=dict)
+    """Added to, and taken from, the deviations: the two points that are averaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """Its unknowns are each group's deviations, level by level, and then the population's."""
+
+    point: Point
+    solver: Any
+    """The factorized precision matrix of all unknowns."""
+    information: dict[Group, Array]
+    """What each level's own rows say of its effects: (levels, effects, effects)."""
+    places: dict[Group, slice]
+    unknowns: int
+
+    def covariance_with(self, places: Array) -> Array:
+        """(unknowns, places)."""
+        columns = np.zeros((self.unknowns, places.size))
+        columns[places, np.arange(places.size)] = 1
+        return np.asarray(self.solver.solve(columns))
+
+
+class Pilot:
+    def __init__(self, bound: Bound, parameters: Parameters) -> None:
+        self.bound, self.layout = bound, bound.layout
+        self.coordinates = Coordinates(bound.layout, parameters)
+        self.shapes = {
+            g: (self.layout.group_size(g), len(e)) for g, e in self.layout.effects.items()
+        }
+        # With the largest group first, factorizing the precision matrix fills in least.
+        self.groups = sorted(self.shapes, key=lambda group: -int(np.prod(self.shapes[group])))
+        ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
+        self.places = {g: slice(ends[i], ends[i + 1]) for i, g in enumerate(self.groups)}
+        self.unknowns = int(ends[-1]) + len(self.coordinates.free)
+        self.margins = [Margin(bound, outcome) for outcome in self.layout.spec.scored]
+        self.margins = [margin for margin in self.margins if margin.count]
+
+    def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
+        """A point by result name, repeated for each row of `population` if that is given."""
+        u = point.population[None] if population is None else population
+        values = self.coordinates.values(u)
+        for group, deviations in point.deviations.items():
+            values[deviations_name(group)] = np.repeat(deviations[None], len(u), axis=0)
+            for effect, sd in zip(self.layout.effects[group], point.sds[group], strict=True):
+                values[effect.sd] = np.full(len(u), sd)
+        return values
+
+    @np.errstate(all="ignore")
+    def first_guess(self) -> Point:
+        """The best of some points around the priors' centres. It may have no density."""
+        coordinates, rng = self.coordinates, np.random.default_rng(0)
+        centres, widths = coordinates.typical
+        sds = {
+            group: np.array([self._first_sd(effect.sd) for effect in effects])
+            for group, effects in self.layout.effects.items()
+        }
+        best = Point(centres, {g: np.zeros(shape) for g, shape in self.shapes.items()}, sds)
+        count = int(np.clip(400_000 // self.bound.rows.size, 2, 12))
+        for reach in (1.0, 2.0, 4.0, 4.0, 8.0, 8.0):
+            spreads = reach * np.geomspace(0.01, 1, count)[:, None] * widths
+            u = centres + spreads * rng.uniform(-1, 1, (count, centres.size))
+            for places in coordinates.ordered:
+                u[:, places] = np.sort(u[:, places]) + np.linspace(-1, 1, len(places))
+            unshifted = u.copy()
+            for _ in range(4 if coordinates.shifts.any() else 0):
+                u = unshifted - coordinates.shift(coordinates.natural(u))
+            scope = TableScope(self.layout, self.bound.rows, self.values(best, u))
+            heights = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
+            heights = np.where(np.isfinite(heights), heights, -np.inf)
+            if heights.max() > -np.inf:
+                return replace(best, population=u[np.argmax(heights)])
+            best = replace(best, population=u[0]) if reach == 1 else best
+        return best
+
+    def _first_sd(self, name: str) -> float:
+        if name not in self.coordinates.sds:
+            return self.coordinates.fixed[name]
+        coordinate = self.coordinates.sds[name]
+        return float(coordinate.interval.constrain(np.array(coordinate.typical[0] - 1)))
+
+    @property
+    def is_feasible(self) -> bool:
+        directions = len(self.coordinates.free) + sum(k for _, k in self.shapes.values())
+        crossed = sum(int(np.prod(self.shapes[group])) for group in self.groups[1:])
+        return (
+            len(self.coordinates.free) <= _MOST_COORDINATES
+            and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
+            and crossed <= _MOST_CROSSED
+            and all(
+                self.coordinates.fixed.get(e.sd, 1) > 0
+                for g in self.groups
+                for e in self.layout.effects[g]
+            )
+            and not any(margin.outcome.by for margin in self.margins)
+            and bool(self.margins and self.unknowns)
+        )
+
+    @np.errstate(all="ignore")
+    def approximate(self, point: Point) -> Approximation | None:
+        """None if the search does not settle."""
+        if not (self.is_feasible and np.isfinite(self._height(point))):
+            return None
+        for _ in range(_MOST_STEPS):
+            solved = self._solve(point)
+            if solved is None:
+                return None
+            approximation, gradient = solved
+            step = approximation.solver.solve(gradient)
+            gain = float(gradient @ step)
+            moved = self._climb(point, step)
+            is_near = gain < 5 * self.unknowns or moved is point
+            following = self._with_new_spreads(moved, approximation) if is_near else moved
+            change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
+            has_offsets = len(point.offsets) == len(self.groups)
+            is_still = gain < 0.1 + 0.01 * self.unknowns or (
+                moved is point and gain < 5 * self.unknowns
+            )
+            if has_offsets and is_still and max(change, default=0) < 0.1:
+                return approximation
+            point = following
+        return approximation if gain < 5 * self.unknowns else None
+
+    def _sides(self, point: Point) -> list[Point]:
+        if not point.offsets:
+            return [point]
+        return [
+            replace(
+                point, deviations={g: r + s * point.offsets[g] for g, r in point.deviations.items()}
+            )
+            for s in (1, -1)
+        ]
+
+    def _height(self, point: Point) -> float:
+        sides = [self.values(side) for side in self._sides(point)]
+        values = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
+        total = float(self.coordinates.log_prior(point.population[None])[0])
+        for margin, features in zip(
+            self.margins, moved_features(self.margins, values), strict=True
+        ):
+            total += margin.log_likelihood(features).sum() / len(sides)
+        total -= sum(((r / point.sds[g]) ** 2).sum() for g, r in point.deviations.items()) / 2
+        return total if np.isfinite(total) else -np.inf
+
+    def _climb(self, point: Point, step: Array) -> Point:
+        """Along the step, as far as that improves on the point."""
+        population = step[self.unknowns - point.population.size :]
+        is_bounded = [c.parameter.is_bounded for c in self.coordinates.free]
+        length = min(1.0, 2 / np.abs(population[is_bounded]).max(initial=1e-9))
+        height = self._height(point)
+        for _ in range(14):
+            deviations = {
+                g: r + length * step[self.places[g]].reshape(r.shape)
+                for g, r in point.deviations.items()
+            }
+            tried = replace(
+                point, population=point.population + length * population, deviations=deviations
+            )
+            if self._height(tried) > height:
+                return tried
+            length /= 3
+        return point
+
+    def _linearize(self, point: Point) -> list[Linearization]:
+        effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
+        steps = 1e-6 * np.array(
+            [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
+        )
+        moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
+        values = self.values(point, point.population + moves[:, len(effects) :])
+        for direction, (group, k) in enumerate(effects):
+            values[deviations_name(group)][direction + 1, :, k] += steps[direction]
+        found = []
+        for margin, moved in zip(self.margins, moved_features(self.margins, values), strict=True):
+            slopes = ((moved[:, 1:] - moved[:, :1]) / steps[:, None]).transpose(2, 0, 1)
+            places = [
+                self.places[g].start + self._levels(g, margin) * self.shapes[g][1] + k
+                for g, k in effects
+            ]
+            slopes = np.ascontiguousarray(np.nan_to_num(slopes, copy=False, posinf=0, neginf=0))
+            found.append(Linearization(slopes, places, *margin.derivatives(moved[:, 0])))
+        return found
+
+    def _levels(self, group: Group, margin: Margin) -> Array:
+        """A row that has no level does not depend on the group, so any level will do."""
+        return np.asarray(
+            np.clip(self.bound.rows.groups[group][margin.at], 0, self.shapes[group][0] - 1)
+        )
+
+    def _solve(self, point: Point) -> tuple[Approximation, Array] | None:
+        from scipy import sparse
+
+        sides = self._sides(point)
+        prior_gradient, prior_curvature = self.coordinates.prior_derivatives(point.population)
+        precisions = [np.tile(point.sds[g] ** -2, self.shapes[g][0]) for g in self.groups]
+        pulls = [
+            -p * point.deviations[g].ravel() for p, g in zip(precisions, self.groups, strict=True)
+        ]
+        prior = sparse.block_diag([*map(sparse.diags_array, precisions), prior_curvature], "csc")
+        parts = [part for side in sides for part in self._linearize(side)]
+        for convex in (False, True):
+            gradients, matrices = zip(
+                *(p.accumulate(self.unknowns, convex=convex) for p in parts), strict=True
+            )
+            likelihood = sum(matrices[1:], matrices[0]) / len(sides)
+            if solver := _factorized(likelihood + prior):
+                information = {g: self._level_blocks(likelihood, g) for g in self.groups}
+                gradient = sum(gradients) / len(sides) + np.concatenate([*pulls, prior_gradient])
+                return Approximation(
+                    point, solver, information, self.places, self.unknowns
+                ), gradient
+        return None
+
+    def _level_blocks(self, matrix: Any, group: Group) -> Array:
+        levels, size = self.shapes[group]
+        blocks = np.empty((levels, size, size))
+        for gap in range(size):
+            diagonal = matrix.diagonal(gap)[self.places[group].start :]
+            for k in range(size - gap):
+                blocks[:, k, k + gap] = blocks[:, k + gap, k] = diagonal[k::size][:levels]
+        return without_negative_curvature(blocks)
+
+    def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
+        """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
+        sds, offsets = {}, {}
+        for group, information in approximation.information.items():
+            old = point.sds[group]
+            covariance = np.linalg.inv(information + np.diag(old**-2))
+            learned = (1 - np.einsum("jkk->jk", covariance) / old**2).sum(axis=0)
+            squares = (point.deviations[group] ** 2).sum(axis=0)
+            sds[group] = old.copy()
+            for k, effect in enumerate(self.layout.effects[group]):
+                if coordinate := self.coordinates.sds.get(effect.sd):
+                    u = coordinate.interval.release(old[k]) + np.linspace(-1.5, 1.5, 61)
+                    sd = coordinate.interval.constrain(u)
+                    heights = (
+                        coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)
+                    )
+                    sds[group][k] = sd[np.nanargmax(heights)]
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (*self.shapes[group], 1))
+            offsets[group] = (np.linalg.cholesky(covariance) @ signs)[..., 0]
+        for share in (1.0, 0.3, 0.1):
+            tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
+            if np.isfinite(self._height(tried)):
+                return tried
+        return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
+
+
+def _factorized(matrix: Any) -> Any:
+    """Its factors without pivoting; None unless it is positive definite."""
+    from scipy.sparse.linalg import splu
+
+    if not (np.isfinite(matrix.data).all() and (matrix.diagonal() > 0).all()):
+        return None
+    try:
+        factors = splu(
+            matrix.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+    except RuntimeError:  # exactly singular
+        return None
+    return factors if (factors.U.diagonal() > 0).all() else None
