@@ -1,0 +1,168 @@
+"""Group effects in each form. Python decides what a template needs; the template lays it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stangen.errors import StangenError
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Correlation, Effect, deviations_name
+from stangen.ir.spec import Block
+from stangen.stan.inputs import Inputs
+from stangen.stan.population import Population
+from stangen.stan.printing import Variable
+from stangen.stan.priors import lkj_shape
+from stangen.stan.program import Location, Sampled
+
+
+@dataclass(frozen=True)
+class BlockNames:
+    """What the templates call one block's variables."""
+
+    group: str
+    levels: str
+    size: int
+    labels: str
+    sds: tuple[str, ...]
+    suffix: str
+    factor: str | None
+    """The Cholesky factor of its correlations, if it has any."""
+
+    @property
+    def sd_vector(self) -> str:
+        return f"[{', '.join(self.sds)}]'"
+
+
+class Hierarchy:
+    def __init__(self, population: Population) -> None:
+        self.population, self.inputs, self.program = (
+            population,
+            population.inputs,
+            population.program,
+        )
+        self.layout, self.plan = population.plan.layout, population.plan
+        self.deviations: dict[Effect, Variable] = {}
+        """Each effect's value for each level."""
+        self.includes_mean: set[Effect] = set()
+        """The effects whose variable holds the population's coefficient as well."""
+        self.blocks: dict[Block, BlockNames] = {}
+        self._centered_on: set[str] = set()
+
+    def write(self) -> None:
+        """Declares every block's sds and correlations, and the blocks of plain forms whole."""
+        for block in self.layout.spec.blocks:
+            if self.plan.bound is None and any(
+                f.has_levels for _, term in block.members for f in term
+            ):
+                cause = "This bar has an effect for each level of a factor, so it needs data."
+                raise StangenError(cause, block.span, "Give the data (--data FILE).")
+            self.inputs.group_index(block.group)
+            names = self.blocks[block] = self._declare(block)
+            if self.plan.forms[block].kind == "centered":
+                self._centered(block, names)
+            elif self.plan.forms[block].kind == "noncentered":
+                self._noncentered(block, names)
+
+    def _declare(self, block: Block) -> BlockNames:
+        effects, siblings = self.layout.block_effects(block), self.layout.blocks(block.group)
+        suffix = block.group.name + (f"_{siblings.index(block) + 1}" if len(siblings) > 1 else "")
+        sds = tuple(self.population.sd(effect) for effect in effects)
+        labels = ", ".join(sd.partition("__")[2] for sd in sds)
+        correlation = self.layout.correlation(block)
+        return BlockNames(
+            block.group.name,
+            self.inputs.group_size(block.group),
+            len(effects),
+            labels,
+            sds,
+            suffix,
+            declare_correlation(self.inputs, correlation, suffix, labels) if correlation else None,
+        )
+
+    def _deviations_at(self, block: Block, point: Mapping[str, Array]) -> Array:
+        """(levels, effects)."""
+        everything = self.layout.effects[block.group]
+        places = [everything.index(effect) for effect in self.layout.block_effects(block)]
+        return np.asarray(point[deviations_name(block.group)][0][:, places])
+
+    def report(self, effects: tuple[Effect, ...], name: str, *, is_matrix: bool) -> None:
+        """Says that `name` holds these effects' deviations, a column each."""
+        for place, effect in enumerate(effects):
+            index = (slice(None), place) if is_matrix else ()
+            self.program.results[f"r:{effect.sd}"] = Location(name, index)
+            after = str(place + 1) if is_matrix else ""
+            self.deviations.setdefault(effect, Variable(name, effect.group, after=after))
+
+    def _noncentered(self, block: Block, names: BlockNames) -> None:
+        effects = self.layout.block_effects(block)
+        z, r = (self.program.names.named(f"{letter}_{names.suffix}") for letter in "zr")
+        form = "correlated" if names.factor else "independent"
+        self.program.add_template(f"hierarchy/noncentered_{form}.stan.jinja", block=names, z=z, r=r)
+        self.report(effects, r, is_matrix=names.size > 1)
+
+        def start(point: Mapping[str, Array], _: object) -> Array:
+            sds = np.concatenate([point[effect.sd] for effect in effects])
+            unit = (self._deviations_at(block, point) / np.where(sds > 0, sds, 1)).T
+            return np.asarray(unit if names.size > 1 else unit[0])
+
+        self.program.sampled.append(Sampled(z, start, lambda: self._units(block)))
+
+    def _centered(self, block: Block, names: BlockNames) -> None:
+        effects = self.layout.block_effects(block)
+        own, r = (self.program.names.named(f"{word}_{names.suffix}") for word in ("coef", "r"))
+        means = [self._mean(effect) for effect in effects]
+        for place, effect in enumerate(effects):
+            after = str(place + 1) if names.size > 1 else ""
+            self.deviations[effect] = Variable(own, effect.group, after=after)
+        self.includes_mean |= {effect for effect, mean in zip(effects, means, strict=True) if mean}
+        self.program.add_template(
+            f"hierarchy/centered_{'correlated' if names.factor else 'independent'}.stan.jinja",
+            block=names,
+            own=own,
+            r=r,
+            means=[self.population.code(mean) if mean else "0" for mean in means],
+        )
+        self.report(effects, r, is_matrix=names.size > 1)
+
+        def start(point: Mapping[str, Array], _: object) -> Array:
+            values = self._deviations_at(block, point) + [point[m][0] if m else 0 for m in means]
+            return np.asarray(values if names.size > 1 else values[:, 0])
+
+        self.program.sampled.append(Sampled(own, start, lambda: self._units(block)))
+
+    def _mean(self, effect: Effect) -> str | None:
+        """The coefficient to centre an effect on. Of crossed groups, only the first takes it."""
+        name = self.layout.population_name(effect)
+        if name is None or name in self._centered_on:
+            return None
+        self._centered_on.add(name)
+        return name
+
+    def _units(self, block: Block) -> tuple[float, ...]:
+        return (1.0,) * self.layout.group_size(block.group) * len(self.layout.block_effects(block))
+
+
+def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, labels: str) -> str:
+    """Declares a Cholesky factor with its prior, and reports the matrix. Gives the factor's name."""
+    program, size = inputs.program, len(correlation.labels)
+    factor = program.names.named(f"L_{suffix}")
+    matrix = program.names.named("rescor" if correlation.name == "rescor" else f"cor_{suffix}")
+    prior = inputs.plan.parameters[correlation.name].prior
+    program.add_template(
+        "hierarchy/correlation.stan.jinja",
+        factor=factor,
+        matrix=matrix,
+        size=size,
+        labels=labels,
+        shape=lkj_shape(inputs, correlation.name, factor),
+        is_default=prior is not None and prior.source != "written",
+    )
+    program.results |= {
+        name: Location(matrix, place) for name, place in correlation.entries.items()
+    }
+    guess = 0.01 if correlation.name == "rescor" else 0.1
+    program.sampled.append(
+        Sampled(factor, lambda *_: np.eye(size), lambda: (guess,) * len(correlation.entries))
+    )
+    return factor

@@ -1,0 +1,195 @@
+"""The program's data: columns, groups, design matrices and sets of rows, declared on first use."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stangen.evaluate.states import TableScope
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Group, Term
+from stangen.ir.writing import written
+from stangen.plan.records import Plan
+from stangen.stan.printing import ROWS, Variable
+from stangen.stan.program import Program
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Some of the program's rows."""
+
+    index: str | None
+    """The array that lists them; None for all rows."""
+    size: str
+    name: str
+    rows: Callable[[], Array]
+    """Their places in the table."""
+
+
+class Inputs:
+    def __init__(self, plan: Plan, program: Program) -> None:
+        self.plan, self.program, self.layout = plan, program, plan.layout
+        self.names, self.spec = program.names, plan.layout.spec
+        meaning = (
+            "rows, once those with the same predictors are merged" if plan.collapse else "rows"
+        )
+        program.declare("N", "int<lower=1>", meaning, lambda: self.kept.size)
+        self.everything = Frame(None, "N", "", lambda: self.kept)
+        self._integers: dict[ex.Expr, str] = {}
+        self._converted: set[str] = set()
+
+    @cached_property
+    def scope(self) -> TableScope:
+        assert self.plan.bound
+        return self.plan.bound.scope()
+
+    @cached_property
+    def kept(self) -> Array:
+        """The table's rows that the program has. A state needs even those that are not scored."""
+        bound = self.plan.bound
+        assert bound
+        if self.plan.collapse:
+            return self.plan.collapse.first
+        if self.spec.reads_state(*self.spec.likelihood):
+            return np.arange(bound.rows.size)
+        return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
+
+    def values(self, expr: ex.Expr, frame: Frame | None = None) -> Array:
+        return _filled(self.scope.by_row(expr)[(frame or self.everything).rows()])
+
+    def declare(
+        self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
+    ) -> str:
+        return self.program.declare(self.names.get(key, hint), kind, meaning, value)
+
+    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Variable:
+        """An expression of the data, computed here rather than in Stan."""
+        if integers := self._integers.get(expr):
+            name = self.names.get(("real", expr), f"{integers}_real")
+            if name not in self._converted:
+                self._converted.add(name)
+                self.program.add("transformed_data", f"vector[N] {name} = to_vector({integers});")
+            return Variable(name, ROWS)
+        meaning = meaning or written(expr)
+        return Variable(
+            self.declare(expr, hint, "vector[N]", meaning, lambda: self.values(expr)), ROWS
+        )
+
+    def observed(
+        self, expr: ex.Expr, hint: str, meaning: str, frame: Frame, *, bounds: str | None
+    ) -> str:
+        """Values on a frame's rows: integers within `bounds`, or a vector if that is None."""
+        if frame.index is None and bounds is None:
+            return self.vector(expr, hint, meaning).name
+        kind = f"vector[{frame.size}]" if bounds is None else f"array[{frame.size}] int{bounds}"
+        cast = float if bounds is None else int
+        hint = hint if frame.index is None else f"{hint}_{frame.name}".removesuffix("_")
+        name = self.declare(
+            (expr, frame.index, bounds),
+            hint,
+            kind,
+            meaning,
+            lambda: self.values(expr, frame).astype(cast),
+        )
+        if frame.index is None:
+            self._integers.setdefault(expr, name)
+        return name
+
+    def frame(self, owner: str, name: str, meaning: str, mask: Callable[[], Array]) -> Frame | None:
+        """The rows in a mask over the table; None if there are none."""
+        if self.plan.bound:
+            chosen = mask()[self.kept]
+            if chosen.all():
+                return self.everything
+            if not chosen.any():
+                return None
+        elif name == "scored":
+            return self.everything
+        size = self.names.named(f"N_{owner}_{name}")
+        self.program.declare(size, "int<lower=0>", meaning, lambda: int(mask()[self.kept].sum()))
+        index = self.program.declare(
+            self.names.named(f"{owner}_{name}_rows"),
+            f"array[{size}] int<lower=1, upper=N>",
+            "which they are",
+            lambda: np.flatnonzero(mask()[self.kept]) + 1,
+        )
+        return Frame(index, size, name, lambda: self.kept[mask()[self.kept]])
+
+    def group_size(self, group: Group) -> str:
+        name = self.names.get(("levels", group), f"N_{group.name}")
+        meaning = f"levels of {group.name}"
+        return self.program.declare(
+            name, "int<lower=1>", meaning, lambda: self.layout.group_size(group)
+        )
+
+    def group_index(self, group: Group) -> str:
+        def levels() -> Array:
+            index = self.scope.rows.groups[group][self.kept]
+            return np.where(index < self.layout.group_size(group), np.maximum(index, 0), 0) + 1
+
+        kind = f"array[N] int<lower=1, upper={self.group_size(group)}>"
+        return self.declare(group, group.name, kind, f"each row's {group.name}", levels)
+
+    def term_size(self, predictor: str, term: Term) -> str:
+        """The number of a term's columns."""
+        name = self.names.get(("width", predictor, term), f"K_{self.term_name(predictor, term)}")
+        meaning = f"columns of {term_text(term)}"
+        return self.program.declare(
+            name, "int<lower=1>", meaning, lambda: self.layout.width(predictor, term)
+        )
+
+    def term_name(self, predictor: str, term: Term) -> str:
+        return self.spec.predictors[predictor].prefix + "_".join(factor.name for factor in term)
+
+    def design(self, predictor: str, term: Term) -> str:
+        return self.declare(
+            ("design", predictor, term),
+            f"X_{self.term_name(predictor, term)}",
+            f"matrix[N, {self.term_size(predictor, term)}]",
+            f"design columns of {term_text(term)}",
+            lambda: _filled(self.scope.design(predictor, term)[self.kept]),
+        )
+
+    def level_index(self, predictor: str, term: Term) -> str:
+        """For a lone factor, each row's level."""
+        (factor,) = term
+        size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
+        return self.declare(
+            ("level", predictor, term),
+            f"{self.term_name(predictor, term)}_level",
+            f"array[N] int<lower=1, upper={size}>",
+            f"each row's level of {factor.name}"
+            + ("" if factor.every_level else "; 1 is the reference"),
+            lambda: (
+                np.maximum(
+                    np.broadcast_to(
+                        self.scope.level_places(predictor, factor), (1, self.scope.size)
+                    )[0],
+                    0,
+                )[self.kept]
+                + 1
+            ),
+        )
+
+    def axis_size(self, axis: str) -> str:
+        name = self.names.get(("axis", axis), f"K_{axis}")
+        meaning = f"levels of {axis}"
+        return self.program.declare(
+            name, "int<lower=1>", meaning, lambda: self.spec.axis_size(axis)
+        )
+
+
+def term_text(term: Term) -> str:
+    return ":".join(factor.name for factor in term)
+
+
+def _filled(values: Array) -> Array:
+    """A missing cell's row is never scored, but must still compute: it gets an observed value."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    first = np.take_along_axis(values, np.argmax(~missing, axis=0)[None], axis=0)
+    return np.where(missing, np.nan_to_num(first), values)

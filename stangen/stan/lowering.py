@@ -1,0 +1,292 @@
+"""Turns IR expressions into Stan statements, each as early and as small as it can be.
+
+What needs no parameter is computed once, in transformed data. What varies only by group is
+computed for each level and then gathered. What a state feeds is computed inside its loop.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from stangen.functions import FUNCTIONS
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Group
+from stangen.ir.writing import written
+from stangen.stan.inputs import Frame, Inputs
+from stangen.stan.printing import REAL, ROWS, Level, Printer, Variable, level_of
+from stangen.stan.program import comment
+
+_COMBINERS = {"sum": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
+
+
+@dataclass
+class Loop:
+    """A state loop that is being written."""
+
+    is_live: Callable[[ex.Expr], bool]
+    lines: list[str] = field(default_factory=list)
+
+
+class Lowering:
+    """Writes one block's statements. `data` is the lowering of transformed data, if this is not."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        lines: list[str],
+        data: "Lowering | None",
+        linear: "Callable[[Lowering, str], ex.Expr] | None" = None,
+    ) -> None:
+        self.inputs, self.spec, self.lines = inputs, inputs.spec, lines
+        self.loop: Loop | None = None
+        self.done: dict[ex.Expr, ex.Expr] = {}
+        self._data, self._linear = data, linear
+        self._written: dict[Hashable, Variable] = {}
+
+    def printer(self, at: str | None = None, level: Level = ROWS) -> Printer:
+        return Printer(self.inputs.group_index, level, at)
+
+    def lower(self, expr: ex.Expr) -> ex.Expr:
+        """The same value, from Stan variables and functions that take vectors."""
+        if self._data and not self.spec.needs_parameter(expr):
+            return self._data.named(expr)
+        if expr not in self.done:
+            self.done[expr] = self._lower(expr)
+        return self.done[expr]
+
+    def named(self, expr: ex.Expr, hint: str | None = None) -> ex.Expr:
+        """As `lower`, but a number or one variable."""
+        if self._data and not self.spec.needs_parameter(expr):
+            return self._data.named(expr, hint)
+        lowered = self.lower(expr)
+        if isinstance(lowered, ex.Number | Variable):
+            return lowered
+        return self.assign(expr, hint or _hint(expr), lowered, "" if hint else written(expr))
+
+    def _lower(self, expr: ex.Expr) -> ex.Expr:
+        if leaf := self._leaf(expr):
+            return leaf
+        match expr:
+            case ex.Linear():
+                assert self._linear
+                return self._linear(self, expr.name)
+            case ex.Defined():
+                body = expr.arguments[0]
+                is_by_row = isinstance(body, ex.Call) and not FUNCTIONS[body.name].vectorized
+                value = self._by_row(body, hoist=True) if is_by_row else self.lower(body)
+                is_simple = isinstance(value, ex.Number | Variable)
+                return value if is_simple else self.assign(expr, expr.name, value)
+            case ex.Reduce():
+                return self._reduce(expr)
+            case ex.Pick():
+                return self._pick(expr)
+        assert isinstance(expr, ex.Call), expr
+        if expr.name == "*":
+            expr = self._data_factors_together(expr)
+        if FUNCTIONS[expr.name].vectorized:
+            return _folded(expr.with_children(tuple(map(self.lower, expr.children))))
+        value = self._by_row(expr, hoist=True)
+        return value if isinstance(value, ex.Number) else self.assign(expr, _hint(expr), value)
+
+    def _leaf(self, expr: ex.Expr) -> ex.Expr | None:
+        """What is computed before the program runs. Text never enters it."""
+        if isinstance(expr, ex.Number):
+            return expr
+        if isinstance(expr, ex.Column):
+            return self.inputs.vector(expr, expr.name, "column of the data")
+        is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
+        if is_learned or (isinstance(expr, ex.Call) and self._compares_text(expr)):
+            return self.inputs.vector(expr, _hint(expr))
+        return None
+
+    def _compares_text(self, call: ex.Call) -> bool:
+        bound = self.inputs.plan.bound
+
+        def is_text(expr: ex.Expr) -> bool:
+            expr = algebra.unnamed(expr)
+            if isinstance(expr, ex.Column) and bound:
+                return bound.table.columns[expr.name].kind == "text"
+            is_choice = isinstance(expr, ex.Call) and expr.name == "ifelse"
+            return isinstance(expr, ex.Text) or (is_choice and any(map(is_text, expr.children[1:])))
+
+        return call.name in ("==", "!=") and any(map(is_text, call.arguments))
+
+    def _data_factors_together(self, product: ex.Call) -> ex.Call:
+        """beta*x*z as beta*(x*z), whose second factor is then computed once."""
+        left, right = product.arguments
+        if isinstance(left, ex.Call) and left.name == "*" and not self.spec.needs_parameter(right):
+            inner, data = self._data_factors_together(left).arguments
+            if self.spec.needs_parameter(inner) and not self.spec.needs_parameter(data):
+                return ex.call("*", inner, ex.call("*", data, right))
+        return product
+
+    def _by_row(self, expr: ex.Expr, *, hoist: bool) -> ex.Expr:
+        """For a loop over rows. A branch may be undefined where it is not taken, so nothing in one
+        is computed ahead, except what is always defined."""
+        if leaf := self._leaf(expr):
+            return leaf
+        if isinstance(expr, ex.Call) and not FUNCTIONS[expr.name].vectorized:
+            sure = 1 if expr.name == "ifelse" else len(expr.arguments)
+            parts = (
+                self._by_row(a, hoist=hoist and i < sure) for i, a in enumerate(expr.arguments)
+            )
+            return _folded(expr.with_children(tuple(parts)))
+        is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
+        if hoist or is_parameter or not isinstance(expr, ex.Call | ex.Defined) or _is_total(expr):
+            return self.lower(expr)
+        if isinstance(expr, ex.Defined):
+            return self._by_row(expr.arguments[0], hoist=False)
+        return _folded(
+            expr.with_children(tuple(self._by_row(a, hoist=False) for a in expr.children))
+        )
+
+    def _target(self, source: ex.Expr | None) -> tuple[list[str], str | None]:
+        """Where a value's statements go, and the rows that they are for."""
+        if self.loop and source is not None and self.loop.is_live(source):
+            return self.loop.lines, "now"
+        return self.lines, None
+
+    def size(self, level: Level) -> str:
+        return self.inputs.group_size(level) if isinstance(level, Group) else "N"
+
+    def declare(
+        self, key: Hashable, hint: str, level: Level, axis: str | None
+    ) -> tuple[Variable, str]:
+        """A new variable, and its declaration up to the semicolon."""
+        name = self.inputs.names.get(("value", key), hint)
+        kind = "real" if level == REAL else f"vector[{self.size(level)}]"
+        if axis:
+            kind = f"array[{self.inputs.axis_size(axis)}] {kind}"
+        return Variable(name, level, each=axis), f"{kind} {name}"
+
+    def assign(
+        self,
+        source: ex.Expr | Hashable,
+        hint: str,
+        value: ex.Expr,
+        remark: str = "",
+        *,
+        level: Level | None = None,
+    ) -> Variable:
+        """Gives a lowered value a name. `source` is the expression that it stands for, or a key."""
+        if source in self._written:
+            return self._written[source]
+        lines, at = self._target(source if isinstance(source, ex.Expr) else None)
+        level = ROWS if at else level or level_of(value)
+        variable, declaration = self.declare(source, hint, level, value.axis)
+        self._written[source] = variable
+        remark = f"  // {comment(remark)}" if remark and remark != hint else ""
+        needs_loop = level != REAL and any(
+            isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized
+            for part in ex.parts(value)
+        )
+        if not (at or needs_loop or value.axis):
+            self.lines.append(f"{declaration} = {self.vector(value, None, level)};{remark}")
+            return variable
+        self.lines.append(f"{declaration};{remark}")
+        if needs_loop:
+            one = replace(self.printer("n", level), one_row=True)
+            statement = f"{one.text(variable)} = {one.text(value)};"
+            body = [f"for (n in {at or f'1:{self.size(level)}'}) {{", statement, "}"]
+        else:
+            body = [f"{self.printer(at, level).text(variable)} = {self.vector(value, at, level)};"]
+        lines += self.for_each(value.axis, body)
+        return variable
+
+    def vector(self, value: ex.Expr, at: str | None, level: Level = ROWS, k: str = "k") -> str:
+        """A lowered value as Stan text of the level's own type, so a real may be repeated."""
+        text = replace(self.printer(at, level), k=k).text(value)
+        if level == REAL or level_of(value) != REAL:
+            return text
+        return f"rep_vector({text}, {f'size({at})' if at else self.size(level)})"
+
+    def for_each(self, axis: str | None, body: list[str], first: int = 1) -> list[str]:
+        return (
+            [f"for (k in {first}:{self.inputs.axis_size(axis)}) {{", *body, "}"] if axis else body
+        )
+
+    def _reduce(self, expr: ex.Reduce) -> Variable:
+        values = self.named(expr.arguments[0])
+        lines, at = self._target(expr)
+        total, declaration = self.declare(expr, _hint(expr), ROWS, None)
+        self.lines.append(f"{declaration};  // {comment(written(expr))}")
+        left = self.printer(at).text(total)
+        combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
+        lines.append(f"{left} = {self.vector(values, at, k='1')};")
+        lines += self.for_each(values.axis, [f"{left} = {combined};"], first=2)
+        return total
+
+    def _pick(self, expr: ex.Pick) -> Variable:
+        options = [self.lower(option) for option in expr.arguments[1:]]
+        lines, at = self._target(expr)
+        variable, declaration = self.declare(expr, "logits", ROWS, expr.axis)
+        self.lines.append(f"{declaration};  // one for each level")
+        for place, option in enumerate(options, 1):
+            lines.append(f"{self.vector(variable, at, k=str(place))} = {self.vector(option, at)};")
+        return variable
+
+    def argument(self, expr: ex.Expr, hint: str, frame: Frame) -> str:
+        """A vector on the frame's rows (or an array of them), to pass to a function.
+
+        It always has a name: stanli is slow on an indexed expression that a function loops over.
+        """
+        value = self.named(expr, hint)
+        if isinstance(value, Variable) and value.level == ROWS and frame.index is None:
+            return (
+                value.name
+                if value.each or not (value.before or value.after)
+                else self._copy(value, hint, frame)
+            )
+        if level_of(value) == REAL and not value.axis:
+            return f"rep_vector({self.printer().text(value)}, {frame.size})"
+        owner = self._data if self._data and not self.spec.needs_parameter(expr) else self
+        return owner._copy(value, hint, frame)
+
+    def _copy(self, value: ex.Expr, hint: str, frame: Frame) -> str:
+        key = (value, frame.index)
+        if key not in self._written:
+            stem = value.name if isinstance(value, Variable) else hint
+            name = self.inputs.names.get(("value", key), f"{stem}_{frame.name or 'by_row'}")
+            text, kind = self.vector(value, frame.index), f"vector[{frame.size}]"
+            if value.axis:
+                self.lines.append(f"array[{self.inputs.axis_size(value.axis)}] {kind} {name};")
+                self.lines += self.for_each(value.axis, [f"{name}[k] = {text};"])
+            else:
+                self.lines.append(f"{kind} {name} = {text};")
+            self._written[key] = Variable(name)
+        return self._written[key].name
+
+
+def _is_total(expr: ex.Expr) -> bool:
+    """Whether it is defined everywhere: a name for sums and products."""
+    calls = [part.name for part in ex.parts(expr) if isinstance(part, ex.Call)]
+    return isinstance(expr, ex.Defined) and not any(FUNCTIONS[name].domain for name in calls)
+
+
+def _folded(call: ex.Expr) -> ex.Expr:
+    values = [part.value for part in call.children if isinstance(part, ex.Number)]
+    if not isinstance(call, ex.Call) or len(values) < len(call.arguments):
+        return call
+    with np.errstate(all="ignore"):
+        return ex.Number(float(FUNCTIONS[call.name].numpy(*map(np.float64, values))))
+
+
+_WORDS = {"==": "is", "!=": "is_not", "<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
+_WORDS |= {"*": "times", "/": "over", "^": "to", "+": "plus", "negate": "minus"}
+
+
+def _hint(expr: ex.Expr) -> str:
+    """A name for an expression that the user gave none: logit_memory, side_is_left."""
+    if isinstance(expr, ex.Call) and expr.size > 4:
+        named = (p for p in ex.parts(expr) if isinstance(p, ex.Column | ex.Defined | ex.Read))
+        kind = "case" if expr.name == "ifelse" else "term"
+        return "_".join([*(part.name for part in list(named)[:1]), kind])
+    if isinstance(expr, ex.Call):
+        words = [_hint(argument) for argument in expr.arguments]
+        words.insert(
+            len(words) > 1 and expr.name in {*_WORDS, "and", "or"}, _WORDS.get(expr.name, expr.name)
+        )
+        return "_".join(words)
+    return written(expr)

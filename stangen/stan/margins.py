@@ -1,0 +1,114 @@
+"""One outcome's densities and tails as Stan vectors, on any set of rows."""
+
+import functools
+from collections.abc import Callable
+
+from stangen.evaluate.likelihood import log_weight, working_arguments
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Component, Outcome
+from stangen.ir.writing import written
+from stangen.stan.inputs import Frame
+from stangen.stan.lowering import Lowering
+from stangen.stan.population import Population
+
+
+class Margin:
+    def __init__(self, outcome: Outcome, lowering: Lowering, population: Population) -> None:
+        self.outcome, self.lowering, self.population = outcome, lowering, population
+        self.inputs = lowering.inputs
+
+    def frame(
+        self, name: str, meaning: str, mask: Callable[[], Array] | None = None
+    ) -> Frame | None:
+        """Those of the outcome's scored rows that are in the mask."""
+
+        def scored() -> Array:
+            assert self.inputs.plan.bound
+            counted = self.inputs.plan.bound.counted[self.outcome.name]
+            return counted & mask() if mask else counted
+
+        return self.inputs.frame(self.outcome.name, name, meaning, scored)
+
+    def scored(self) -> Frame:
+        frame = self.frame("scored", f"rows on which {self.outcome.name} is scored")
+        assert frame
+        return frame
+
+    def addition(self, name: str) -> Array:
+        return self.inputs.scope.by_row(self.outcome.additions[name])
+
+    def observed(self, frame: Frame, value: ex.Expr | None = None, hint: str = "") -> str:
+        """The outcome on a frame's rows, or another value on its scale, such as a bound."""
+        outcome, support = self.outcome, self.outcome.family.support
+        bounds = None
+        if support.is_discrete:
+            bounds = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}.get(
+                support.kind, "<lower=1>"
+            )
+        if value is not None and value != outcome.response:
+            name = f"{outcome.name}_{hint}"
+            return self.inputs.observed(value, name, written(value), frame, bounds=bounds and "")
+        meaning = "the outcome" if frame.index is None else "the outcome there"
+        if isinstance(outcome.response, ex.Coded):
+            meaning += f", with its levels numbered from {outcome.response.first}"
+        elif not isinstance(outcome.response, ex.Column):
+            meaning += f": {written(outcome.response)}"
+        hint = (
+            outcome.name
+            if isinstance(outcome.response, ex.Column | ex.Coded)
+            else written(outcome.response)
+        )
+        return self.inputs.observed(outcome.response, hint, meaning, frame, bounds=bounds)
+
+    def need(self, name: str, frame: Frame) -> str:
+        expr = self.outcome.additions[name]
+        meaning = {"trials": "number of trials", "dec": "1 at the upper boundary"}[name]
+        return self.inputs.observed(expr, name, meaning, frame, bounds="<lower=0>")
+
+    def hint(self, component: Component, name: str) -> str:
+        several = len(self.outcome.components) > 1
+        place = next(i for i, other in enumerate(self.outcome.components, 1) if other is component)
+        suffix = f"_{self.outcome.name}" if len(self.lowering.spec.scored) > 1 else ""
+        return f"{name}{place if several else ''}{suffix}"
+
+    def arguments(self, component: Component, frame: Frame) -> list[str]:
+        family = component.family
+        found = [self.need(name, frame) for name in family.needs]
+        for parameter, expr in zip(
+            family.parameters, working_arguments(component).values(), strict=True
+        ):
+            found.append(
+                self.lowering.argument(expr, self.hint(component, parameter.stan_name), frame)
+            )
+        return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
+
+    def of_component(self, component: Component, form: str, y: str, frame: Frame) -> str:
+        return f"{component.family.stan.stem}_{form}({', '.join([y, *self.arguments(component, frame)])})"
+
+    def weight(self, component: Component, frame: Frame) -> str:
+        value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))
+        return self.lowering.printer(frame.index).text(value)
+
+    def call(self, form: str, y: str, frame: Frame) -> str:
+        """`form` is log_density, logcdf, logccdf or score."""
+        components = self.outcome.components
+        if len(components) == 1:
+            return self.of_component(components[0], form, y, frame)
+        if form == "score":
+            return (
+                f"normal_score({self.call('logcdf', y, frame)}, {self.call('logccdf', y, frame)})"
+            )
+        parts = [
+            f"{self.weight(c, frame)} + {self.of_component(c, form, y, frame)}" for c in components
+        ]
+        return functools.reduce(lambda a, b: f"log_sum_exp({a}, {b})", parts)
+
+    def between(self, lower: ex.Expr | None, upper: ex.Expr | None, frame: Frame) -> str:
+        """log P(lower < Y <= upper); None is an open end."""
+        low = lower and self.observed(frame, lower, "after")
+        high = upper and self.observed(frame, upper, "through")
+        if not (low and high):
+            return self.call("logccdf" if low else "logcdf", low or high or "", frame)
+        tails = (self.call(form, y, frame) for y in (low, high) for form in ("logcdf", "logccdf"))
+        return f"log_between({', '.join(tails)})"

@@ -1,0 +1,133 @@
+"""Prints expressions whose leaves are Stan variables, as whole vectors or for one row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from stangen.functions import FUNCTIONS
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Group
+from stangen.ir.writing import ATOM, PRECEDENCE, is_negated
+
+Level = Group | str
+"""What a value varies over: nothing (REAL), the levels of a group, or ROWS."""
+REAL, ROWS = "real", "rows"
+_TERNARY = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Variable(ex.Expr):
+    name: str
+    level: Level = REAL
+    before: str = ""
+    """Indices in front of the row's, as in q[k, row]."""
+    after: str = ""
+    """Indices behind it, as in r[level, 2]."""
+    each: str | None = None
+    """The axis that the loop variable k runs over, if `before` holds it."""
+
+    @property
+    def axis(self) -> str | None:  # type: ignore[override]
+        return self.each
+
+
+def level_of(expr: ex.Expr) -> Level:
+    levels = {part.level for part in ex.parts(expr) if isinstance(part, Variable)} - {REAL}
+    return ROWS if len(levels) > 1 else next(iter(levels), REAL)
+
+
+def number(value: float) -> str:
+    """Small whole numbers are plain; larger ones are real, so that products cannot overflow."""
+    if value in (float("inf"), float("-inf")):
+        return "positive_infinity()" if value > 0 else "negative_infinity()"
+    return str(int(value)) if float(value).is_integer() and abs(value) < 1e4 else repr(float(value))
+
+
+@dataclass(frozen=True)
+class Printer:
+    group_index: Callable[[Group], str]
+    level: Level = ROWS
+    at: str | None = None
+    """An array of the rows that are meant, or with `one_row` the row itself; None for all."""
+    one_row: bool = False
+    k: str = "k"
+
+    def text(self, expr: ex.Expr, at_least: int = 0) -> str:
+        text, precedence = self._text(expr)
+        return f"({text})" if precedence < at_least else text
+
+    def _text(self, expr: ex.Expr) -> tuple[str, int]:
+        if isinstance(expr, ex.Number):
+            return number(expr.value), PRECEDENCE["negate"] if expr.value < 0 else ATOM
+        level = level_of(expr)
+        if isinstance(expr, Variable):
+            return self._variable(expr), ATOM
+        assert isinstance(expr, ex.Call), expr
+        if isinstance(level, Group) and self.level == ROWS and not self.one_row:
+            whole = Printer(self.group_index, level, k=self.k).text(expr, ATOM)
+            return f"{whole}[{self._index(level)}]", ATOM
+        return self._call(expr)
+
+    def _index(self, level: Level) -> str | None:
+        if not isinstance(level, Group) or level == self.level:
+            return self.at
+        return f"{self.group_index(level)}[{self.at}]" if self.at else self.group_index(level)
+
+    def _variable(self, variable: Variable) -> str:
+        before = self.k if variable.each else variable.before
+        index = None if variable.level == REAL else self._index(variable.level)
+        if variable.after:
+            index = index or ":"
+        indices = [part for part in (before, index, variable.after) if part]
+        return f"{variable.name}[{', '.join(indices)}]" if indices else variable.name
+
+    def _is_vector(self, expr: ex.Expr) -> bool:
+        return not self.one_row and level_of(expr) != REAL
+
+    def _truth(self, expr: ex.Expr, at_least: int) -> str:
+        if isinstance(expr, ex.Call) and FUNCTIONS[expr.name].is_truth:
+            return self.text(expr, at_least)
+        return f"({self.text(expr, PRECEDENCE['+'])} != 0)"
+
+    def _call(self, call: ex.Call) -> tuple[str, int]:
+        name, (first, *rest), stan = call.name, call.arguments, FUNCTIONS[call.name].stan
+        level = PRECEDENCE.get(name, ATOM)
+        if name == "+":
+            terms = (
+                f" - {self.text(t.children[0], level + 1)}"
+                if is_negated(t)
+                else f" + {self.text(t, level + 1)}"
+                for t in rest
+            )
+            return self.text(first, level) + "".join(terms), level
+        if name in ("*", "/"):
+            is_elementwise = self._is_vector(rest[0]) and (name == "/" or self._is_vector(first))
+            left = self.text(first, level)
+            if name == "/" and _is_integer(first) and _is_integer(rest[0]):
+                left = f"1.0 * {left}"
+            return f"{left} {'.' * is_elementwise}{stan} {self.text(rest[0], level + 1)}", level
+        if name == "negate":
+            return f"-{self.text(first, ATOM)}", level
+        if name == "not":
+            return f"!{self._truth(first, ATOM)}", PRECEDENCE["negate"]
+        if name in ("and", "or"):
+            return f"{self._truth(first, level)} {stan} {self._truth(rest[0], level + 1)}", level
+        if FUNCTIONS[name].is_truth:
+            return f"{self.text(first, level + 1)} {stan} {self.text(rest[0], level + 1)}", level
+        if name == "ifelse":
+            yes, no = (self.text(branch, _TERNARY + 1) for branch in rest)
+            return f"{self._truth(first, _TERNARY + 1)} ? {yes} : {no}", _TERNARY
+        if name == "^" and rest[0] == ex.Number(2.0):
+            return f"square({self.text(first)})", ATOM
+        arguments = [self.text(argument) for argument in call.arguments]
+        return (stan.format(*arguments) if "{" in stan else f"{stan}({', '.join(arguments)})"), ATOM
+
+
+def _is_integer(expr: ex.Expr) -> bool:
+    """Whether Stan would take it for an int, and so divide it without the remainder."""
+    if isinstance(expr, ex.Number):
+        return "." not in number(expr.value) and "e" not in number(expr.value)
+    if not isinstance(expr, ex.Call):
+        return False
+    if expr.name in ("+", "*", "negate", "abs", "ifelse"):
+        return all(map(_is_integer, expr.arguments[expr.name == "ifelse" :]))
+    return FUNCTIONS[expr.name].is_truth

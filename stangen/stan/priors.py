@@ -1,0 +1,108 @@
+"""Writes the priors. Written ones are literals; numbers that the data sets are data."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from stangen.distributions import DISTRIBUTIONS
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Parameter
+from stangen.ir.spec import Prior
+from stangen.stan.inputs import Inputs
+from stangen.stan.population import Declared, Population
+from stangen.stan.printing import number
+
+
+def write_priors(population: Population) -> None:
+    for declared in population.declared:
+        if len({_form(parameter.prior) for parameter in declared.parameters}) == 1:
+            _statement(population, declared.name, declared.parameters, declared.size)
+        else:
+            for place, parameter in enumerate(declared.parameters):
+                _statement(population, declared.element(place), (parameter,), None)
+
+
+def lkj_shape(inputs: Inputs, name: str, variable: str) -> str:
+    prior = inputs.plan.parameters[name].prior
+    assert prior
+    return _arguments(inputs, variable, [prior], None)[0]
+
+
+def _form(prior: Prior | None) -> object:
+    """What the elements of a vector must share for one statement to cover them."""
+    if prior is None:
+        return None
+    literals = None if prior.source == "scaled" else prior.arguments
+    return prior.distribution, prior.source, literals, tuple(name for name, _ in prior.shift)
+
+
+def _statement(
+    population: Population, target: str, parameters: Sequence[Parameter], size: str | None
+) -> None:
+    inputs, prior = population.inputs, parameters[0].prior
+    if prior is None:
+        line = f"// NO PRIOR for {target}: it has no natural scale, so write one in the model."
+    elif prior.distribution == "constant":
+        return
+    elif prior.distribution in ("flat", "uniform"):
+        line = f"// {target} has a flat prior{' between its bounds' * parameters[0].is_bounded}."
+    else:
+        priors = [parameter.prior for parameter in parameters if parameter.prior]
+        arguments = ", ".join(_arguments(inputs, target, priors, size))
+        line = f"{target} ~ {prior.distribution}({arguments});"
+        if prior.shift:
+            shifted = " + ".join([target, *_shifts(population, target, priors, size)])
+            line = f"target += {prior.distribution}_lpdf({shifted} | {arguments});"
+        if prior.source != "written":
+            line += "  // default" + ", at the predictors' means" * bool(prior.shift)
+    inputs.program.add("priors", line)
+
+
+def _arguments(inputs: Inputs, target: str, priors: list[Prior], size: str | None) -> list[str]:
+    first, found = priors[0], []
+    for place, meaning in enumerate(DISTRIBUTIONS[first.distribution].arguments):
+        values = np.array([prior.arguments[place] for prior in priors], dtype=float)
+        is_data = first.source == "scaled" and meaning != "df" and bool(values.any())
+        if not (is_data or inputs.plan.options.priors_as_data):
+            found.append(number(values[0]))
+            continue
+        found.append(
+            inputs.program.declare(
+                inputs.names.named(f"{target}_prior_{meaning}"),
+                f"vector[{size}]" if size else "real",
+                f"{meaning} of the prior of {target}",
+                (values if size else values[0]).copy,
+                "prior_data",
+            )
+        )
+    return found
+
+
+def _shifts(
+    population: Population, target: str, priors: list[Prior], size: str | None
+) -> list[str]:
+    """What moves a coefficient from its predictors' zeros to their means."""
+    weights = np.array([[weight for _, weight in prior.shift] for prior in priors])
+    holders = [population.holder(name) for name, _ in priors[0].shift]
+    terms = []
+    for source, run in itertools.groupby(range(len(holders)), holders.__getitem__):
+        terms.append(_weighted(population.inputs, target, size, source, weights[:, list(run)]))
+    return terms
+
+
+def _weighted(
+    inputs: Inputs, target: str, size: str | None, source: Declared, weights: Array
+) -> str:
+    if size:
+        kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
+    else:
+        kind, weights = f"row_vector[{source.size}]" if source.size else "real", weights[0]
+    name = inputs.program.declare(
+        inputs.names.named(f"{source.name}_in_{target}"),
+        kind,
+        f"mean of what {source.name} multiplies",
+        (weights if source.size else weights[..., 0]).copy,
+        "prior_data",
+    )
+    return f"{name} * {source.name}"

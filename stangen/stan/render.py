@@ -1,0 +1,174 @@
+"""Writes a whole program from a plan."""
+
+import functools
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.plan.records import Plan
+from stangen.stan import generated, library
+from stangen.stan.adaptive import Adaptive
+from stangen.stan.copula import copula_lines
+from stangen.stan.copula_layout import LAYOUT
+from stangen.stan.formatting import WIDTH, laid_out
+from stangen.stan.hierarchy import Hierarchy, declare_correlation
+from stangen.stan.inputs import Inputs
+from stangen.stan.likelihood import likelihood_lines
+from stangen.stan.lowering import Lowering
+from stangen.stan.margins import Margin
+from stangen.stan.population import Population
+from stangen.stan.predictors import lower_predictor
+from stangen.stan.priors import write_priors
+from stangen.stan.program import Program, comment, templates
+from stangen.stan.states import write_states
+
+
+@dataclass(frozen=True, eq=False)
+class Rendered:
+    code: str
+    plan: Plan
+    program: Program
+
+    @functools.cached_property
+    def data(self) -> dict[str, Any]:
+        values = {name: value() for name, value in self.program.data.items()}
+        return {
+            n: v.item() if isinstance(v, np.generic | np.ndarray) and not v.ndim else v
+            for n, v in values.items()
+        }
+
+    def start(self, point: Mapping[str, Array], rng: np.random.Generator | None) -> dict[str, Any]:
+        """The `parameters` block's values, at or near a point given by result name."""
+        return {sampled.name: sampled.start(point, rng) for sampled in self.program.sampled}
+
+    def variances(self, by_name: Mapping[str, float]) -> Array:
+        """A first guess for each unconstrained number, in Stan's order."""
+        guesses = (guess for sampled in self.program.sampled for guess in sampled.unconstrained())
+        return np.array([by_name.get(g, 1.0) if isinstance(g, str) else g for g in guesses])
+
+
+def render(plan: Plan, header: str) -> Rendered:
+    """`header` is the model text, which the program opens with."""
+    generated.check_quantities(plan.options.generate)
+    spec, program = plan.layout.spec, Program()
+    if spec.copula:
+        program.names.reserve("N_margins", "N_latent", *(name for name, _, _ in LAYOUT))
+    inputs = Inputs(plan, program)
+    population = Population(inputs)
+    hierarchy = Hierarchy(population)
+    data = Lowering(inputs, program.sections["transformed_data"], None)
+
+    def fresh_margins() -> list[Margin]:
+        lowering = Lowering(inputs, [], data, functools.partial(lower_predictor, hierarchy))
+        write_states(lowering, with_parameters=True)
+        return [Margin(outcome, lowering, population) for outcome in spec.scored]
+
+    _declare_outcomes(plan, data, population)
+    hierarchy.write()
+    correlation = plan.layout.copula
+    factor = correlation and declare_correlation(
+        inputs, correlation, "rescor", ", ".join(spec.copula)
+    )
+    if plan.geometry:
+        Adaptive(hierarchy, plan.geometry).write()
+    else:
+        program.sections["transformed_parameters"][:0] = population.derived
+    correlation_priors, program.sections["priors"] = program.sections["priors"], []
+    write_priors(population)
+    program.add("priors", *correlation_priors)
+
+    write_states(data, with_parameters=False)
+    margins = fresh_margins()
+    by_name = {margin.outcome.name: margin for margin in margins}
+    likelihood = [
+        line
+        for name, m in by_name.items()
+        if name not in spec.copula
+        for line in likelihood_lines(m)
+    ]
+    if factor:
+        likelihood += copula_lines([by_name[name] for name in spec.copula], factor)
+    if plan.options.generate:
+        _generate(program, fresh_margins(), factor, plan.options.generate)
+    return Rendered(
+        _text(program, margins[0].lowering.lines, likelihood, header, spec.notes), plan, program
+    )
+
+
+def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> None:
+    """They open the data block, and so also have first claim to their names."""
+    spec = plan.layout.spec
+    if plan.collapse and plan.collapse.kind != "repeats":
+        return
+    for outcome in spec.scored:
+        if outcome.name not in spec.copula and "cens" not in outcome.additions:
+            margin = Margin(outcome, data, population)
+            margin.observed(margin.scored())
+
+
+def _generate(
+    program: Program, margins: list[Margin], factor: str | None, wanted: tuple[str, ...]
+) -> None:
+    parts = [generated.log_lik_lines(margins, factor)] if "log_lik" in wanted else []
+    parts += [generated.y_rep_lines(margins)] if "y_rep" in wanted else []
+    declarations, statements = ([line for part in parts for line in part[i]] for i in (0, 1))
+    program.add(
+        "generated_quantities", *declarations, "{", *margins[0].lowering.lines, *statements, "}"
+    )
+
+
+def _joined(*parts: tuple[str, list[str]]) -> list[str]:
+    """The parts that have lines, each under its heading, with a blank line between them."""
+    lines = [
+        line for heading, part in parts if part for line in ("", *[heading][: bool(heading)], *part)
+    ]
+    return lines[1:]
+
+
+def _text(
+    program: Program,
+    quantities: list[str],
+    likelihood: list[str],
+    header: str,
+    notes: tuple[str, ...],
+) -> str:
+    sections = program.sections
+    blocks = {
+        "data": _joined(
+            ("", sections["data"]),
+            (
+                "// Numbers in the priors, which stangen computes from the data.",
+                sections["prior_data"],
+            ),
+            (
+                "// A rough fit that guides the sampler. Any values here give the same posterior.",
+                sections["tuning_data"],
+            ),
+        ),
+        "transformed data": sections["transformed_data"],
+        "parameters": sections["parameters"],
+        "transformed parameters": sections["transformed_parameters"],
+        "model": _joined(
+            ("", quantities),
+            ("// Priors", sections["priors"]),
+            ("// Group effects", sections["hierarchy"]),
+            ("// Likelihood", likelihood),
+        ),
+        "generated quantities": sections["generated_quantities"],
+    }
+    laid = {name: laid_out(lines) for name, lines in blocks.items() if lines}
+    used = "\n".join([*sections["functions"], *(line for lines in laid.values() for line in lines)])
+    return (
+        templates()
+        .get_template("program.stan.jinja")
+        .render(
+            model=[comment(line) for line in header.split("\n")],
+            notes=[line for note in notes for line in textwrap.wrap(comment(note), WIDTH - 3)],
+            functions=[*library.definitions(used), *sections["functions"]],
+            blocks=laid,
+        )
+    )
