@@ -1,0 +1,1 @@
+"""From draws to labelled results: summaries, diagnostics, ArviZ data and saved fits."""

@@ -1,0 +1,3 @@
+from stangen.cli import main
+
+main()

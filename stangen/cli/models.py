@@ -1,0 +1,134 @@
+"""The commands that take a model: compile, explain, fit and simulate."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stangen.cli import options as o
+from stangen.errors import StangenError, StangenWarning, listing
+from stangen.files import check_writable
+
+
+def compile_command(
+    model: o.ModelText,
+    data: o.Data = None,
+    family: o.Family = None,
+    prior: o.Priors = None,
+    parameterization: o.Parameterization = "auto",
+    output: o.Output = None,
+    data_out: Annotated[
+        Path | None, typer.Option(help="Write the Stan data here, as JSON.")
+    ] = None,
+    generate: Annotated[str, typer.Option(help="Generated quantities: log_lik,y_rep.")] = "",
+    threads: o.Threads = 1,
+) -> None:
+    """Print the Stan program of a model."""
+    from stangen.model import program_options
+
+    if data_out and not data:
+        raise StangenError("--data-out needs data to write.", fix="Add --data FILE.")
+    for path in filter(None, (output, data_out)):
+        check_writable(path)
+    compiled = o.build_model(model, data, family, prior, parameterization).compiled
+    program = compiled.program(program_options(generate, threads))
+    if missing := [name for name, p in compiled.parameters.items() if p.prior is None]:
+        o.say(
+            f"No prior for {listing(missing)}: there is no natural scale for a default. Write one."
+        )
+    o.emit(program.code, output)
+    if data_out:
+        from stangen.engines import stan_json
+
+        o.emit(stan_json(program.data), data_out)
+
+
+def explain_command(
+    model: o.ModelText,
+    data: o.Data = None,
+    family: o.Family = None,
+    prior: o.Priors = None,
+    parameterization: o.Parameterization = "auto",
+    latex: Annotated[bool, typer.Option("--latex", help="Print the equations as LaTeX.")] = False,
+) -> None:
+    """Show how a model was read: its equations, names and priors."""
+    built = o.build_model(model, data, family, prior, parameterization, quiet=not latex)
+    print(built.latex() if latex else built)
+
+
+def fit_command(
+    model: o.ModelText,
+    data: o.Data = None,
+    family: o.Family = None,
+    prior: o.Priors = None,
+    parameterization: o.Parameterization = "auto",
+    output: o.Output = None,
+    seed: o.Seed = 1,
+    chains: o.Chains = 4,
+    draws: o.Draws = 1000,
+    warmup: o.Warmup = None,
+    target_accept: o.TargetAccept = 0.8,
+    max_depth: Annotated[int, typer.Option(help="The sampler's maximum tree depth.")] = 10,
+    engine: o.Engine = "stanli",
+    cores: Annotated[int | None, typer.Option(help="How many chains run at once.")] = None,
+    threads: o.Threads = 1,
+) -> None:
+    """Fit a model, and print its summary. With -o, save the fit."""
+    if data is None:
+        raise StangenError("A fit needs data.", fix="Add --data FILE.")
+    if output:
+        check_writable(output)
+    # The summary repeats notes and problems, so they are said twice only if it goes elsewhere.
+    is_seen = sys.stdout.isatty()
+    built = o.build_model(model, data, family, prior, parameterization, quiet=is_seen)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore" if is_seen else "always", StangenWarning)
+        fit = built.fit(
+            chains=chains,
+            draws=draws,
+            warmup=warmup,
+            seed=seed,
+            target_accept=target_accept,
+            max_depth=max_depth,
+            engine=engine,
+            cores=cores,
+            threads=threads,
+        )
+    print(fit)
+    if output:
+        fit.save(output)
+
+
+def simulate_command(
+    model: o.ModelText,
+    data: o.Data = None,
+    design: o.Design = None,
+    value: o.Values = None,
+    fixed: o.Fixed = None,
+    levels: o.Levels = None,
+    family: o.Family = None,
+    prior: o.Priors = None,
+    seed: o.Seed = 1,
+    output: o.Output = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="Write every true value here, as JSON.")
+    ] = None,
+) -> None:
+    """Simulate outcomes, and print the table as CSV. Values not given come from their priors."""
+    for path in filter(None, (output, truth)):
+        check_writable(path)
+    built = o.build_model(model, o.table_option(data, design), family, prior)
+    table = built.simulate(
+        o.singles(value, "--value"), seed=seed, fixed=fixed, levels=o.lists(levels, "--levels")
+    )
+    o.emit(table.to_csv(index=False, lineterminator="\n"), output)
+    if truth:
+        o.emit(json.dumps(table.attrs["truth"], indent=1), truth)
+    numbers = {name: x for name, x in table.attrs["truth"].items() if isinstance(x, float)}
+    o.say(f"True values: {', '.join(f'{name} = {x:.4g}' for name, x in numbers.items())}")
+
+
+COMMANDS = (compile_command, explain_command, fit_command, simulate_command)

@@ -1,0 +1,154 @@
+"""The arguments that several commands share, and how each is read."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stangen.errors import StangenError, StangenWarning
+from stangen.files import atomic_write
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stangen.model import Model
+
+ModelText = Annotated[str, typer.Argument(metavar="MODEL", help="The text, a .stangen file, or -.")]
+Data = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet or -.")
+]
+Family = Annotated[str | None, typer.Option(help="The first outcome's family.")]
+Priors = Annotated[
+    list[str] | None, typer.Option("--prior", help='A prior: "beta ~ normal(0, 1)".')
+]
+Parameterization = Annotated[str, typer.Option(help="auto, centered or noncentered.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write the result to this file.")
+]
+Seed = Annotated[int, typer.Option(help="The seed of the random numbers.")]
+Chains = Annotated[int, typer.Option(help="How many chains.")]
+Draws = Annotated[int, typer.Option(help="Draws in each chain.")]
+Warmup = Annotated[int | None, typer.Option(help="Warm-up iterations in each chain.")]
+TargetAccept = Annotated[float, typer.Option(help="Higher takes smaller steps.")]
+Engine = Annotated[str, typer.Option(help="stanli or cmdstan.")]
+Threads = Annotated[int, typer.Option(help="Threads within each chain.")]
+Design = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=N", help="A column of a crossed table: agent=100 or soa=-1,0,1."),
+]
+Values = Annotated[
+    list[str] | None, typer.Option("--value", metavar="NAME=X", help="A true value: bias=0.5.")
+]
+Fixed = Annotated[list[str] | None, typer.Option(help="A column to keep as recorded.")]
+Levels = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="An outcome's levels.")]
+
+
+def say(message: str) -> None:
+    """Notes go to standard error, so that standard output holds only the result."""
+    print(message, file=sys.stderr)
+
+
+def emit(text: str, output: Path | None) -> None:
+    if output is None:
+        print(text.removesuffix("\n"))
+        return
+    with atomic_write(output) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def model_text(argument: str) -> str:
+    if argument == "-":
+        return sys.stdin.read()
+    if "~" in argument and not (argument.endswith(".stangen") and "\n" not in argument):
+        return argument
+    try:
+        return Path(argument).expanduser().read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise StangenError(f"'{argument}' is not UTF-8 text.", fix="Save it as UTF-8.") from None
+    except (OSError, ValueError):
+        raise StangenError(
+            f"'{argument[:80]}' is neither a model nor a file that can be read.",
+            fix='A model has a "~", and goes in quotes: "y ~ x".',
+        ) from None
+
+
+def prior_options(lines: Iterable[str] | None) -> dict[str, str]:
+    priors = {}
+    for line in lines or ():
+        name, tilde, prior = (part.strip() for part in line.partition("~"))
+        if not tilde or name in priors:
+            fix = 'Give each name once, as in --prior "beta ~ normal(0, 1)".'
+            raise StangenError(f"--prior cannot be {line!r}.", fix=fix)
+        priors[name] = prior
+    return priors
+
+
+def build_model(
+    model: str,
+    data: object,
+    family: str | None,
+    priors: list[str] | None,
+    parameterization: str = "auto",
+    *,
+    quiet: bool = False,
+) -> "Model":
+    """The model, with its notes said unless the command's result will hold them."""
+    from stangen.model import Model
+
+    if model == "-" and isinstance(data, str) and data == "-":
+        raise StangenError(
+            "Only one of the model and the data can come from -.", fix="Put the other in a file."
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", StangenWarning)
+        built = Model(
+            model_text(model),
+            data,
+            family=family,
+            priors=prior_options(priors),
+            parameterization=parameterization,
+        )
+    for note in () if quiet else built.notes:
+        say(note)
+    return built
+
+
+def cell(text: str) -> int | float | str:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text.strip()
+
+
+def lists(pairs: Iterable[str] | None, option: str) -> dict[str, list[Any]]:
+    """Options of the form NAME=A,B."""
+    found = {}
+    for pair in pairs or ():
+        name, equals, values = (part.strip() for part in pair.rpartition("="))
+        if not (name and equals and values) or name in found:
+            raise StangenError(
+                f"{option} cannot be {pair!r}.", fix=f"Give each name once: {option} NAME=VALUE"
+            )
+        found[name] = [cell(value) for value in values.split(",")]
+    return found
+
+
+def singles(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
+    """As `lists`, but a list of one is that one."""
+    return {name: v[0] if len(v) == 1 else v for name, v in lists(pairs, option).items()}
+
+
+def table_option(data: str | None, design: list[str] | None) -> "str | pd.DataFrame":
+    if bool(data) == bool(design):
+        raise StangenError(
+            "Give the rows with either --data or --design.",
+            fix="For example: --design agent=100 --design trial=120",
+        )
+    from stangen.simulating import design as crossed
+
+    return data or crossed(**singles(design, "--design"))

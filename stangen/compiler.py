@@ -1,0 +1,85 @@
+"""The compiler, top to bottom: text and a table in, a Stan program out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stangen.data.checks import check
+from stangen.data.learning import Bound, dropped_notes, learn
+from stangen.errors import StangenError, nearest
+from stangen.ir.layout import Encoding, Layout, Parameters
+from stangen.ir.spec import Prior, Spec
+from stangen.ir.table import Table
+from stangen.plan.planner import Planner
+from stangen.plan.records import Options
+from stangen.priors.parameters import list_parameters
+from stangen.resolve.resolver import Resolved, resolve
+from stangen.resolve.source import Source
+from stangen.stan.render import Rendered, render
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """What each stage made of a model."""
+
+    source: Source
+    resolved: Resolved
+    layout: Layout
+    bound: Bound | None
+    parameters: Parameters
+    planner: Planner
+    dropped: tuple[str, ...]
+    _programs: dict[Options, Rendered] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> Spec:
+        return self.layout.spec
+
+    def program(self, options: Options | None = None) -> Rendered:
+        options = options or Options()
+        if self.bound:
+            self.observed()
+        if options not in self._programs:
+            self._programs[options] = render(self.planner.plan(options), self.source.whole_text)
+        return self._programs[options]
+
+    def with_table(self) -> Bound:
+        if self.bound is None:
+            raise StangenError(
+                "This needs data, and the model has none.", fix="Pass it: Model(text, data)"
+            )
+        return self.bound
+
+    def observed(self) -> Bound:
+        """The data, which must hold the outcomes."""
+        bound = self.with_table()
+        for name in bound.lacking:
+            span = next(outcome.span for outcome in self.spec.outcomes if name in outcome.columns)
+            if name in bound.table.columns:
+                raise StangenError(
+                    f"The column '{name}' has no values.", span, "Check how the data was read."
+                )
+            close = nearest(name, bound.table.columns)
+            fix = f"Did you mean '{close}'?" if close else "Add it, or simulate it first."
+            raise StangenError(f"No column named '{name}' in the data.", span, fix)
+        return bound
+
+
+def compile_model(
+    source: Source,
+    table: Table | None,
+    parameterization: str,
+    *,
+    encoding: Encoding | None = None,
+    frozen: Mapping[str, Prior] | None = None,
+) -> Compiled:
+    """`encoding` and `frozen` replay what was learned, and which default priors were set, before."""
+    resolved = resolve(source, table)  # what it means
+    bound = learn(resolved.spec, table, encoding) if table else None  # the numbers that it needs
+    if bound:
+        check(bound)
+    layout = bound.layout if bound else Layout(resolved.spec, Encoding())
+    parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors
+    observed = bound if bound and not bound.lacking else None
+    planner = Planner(layout, parameters, observed, parameterization)  # how Stan computes it
+    dropped = tuple(dropped_notes(bound)) if bound else ()
+    return Compiled(source, resolved, layout, bound, parameters, planner, dropped)

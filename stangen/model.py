@@ -1,0 +1,260 @@
+"""A model: its text, resolved against its data."""
+
+import html
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stangen.compiler import Compiled, compile_model
+from stangen.describing import describe, prior_row
+from stangen.errors import StangenError, StangenWarning, listing
+from stangen.evaluate.given import read_values, require_values
+from stangen.evaluate.likelihood import log_likelihood
+from stangen.evaluate.states import TableScope
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Encoding
+from stangen.ir.spec import Prior
+from stangen.latex import to_latex
+from stangen.plan.records import Options
+from stangen.resolve.source import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stangen.fitted import Fit
+
+
+class Model:
+    """A model, ready to print, simulate or fit.
+
+    >>> model = stangen.Model("Reaction ~ Days + (Days | Subject)", "sleepstudy.csv")
+    >>> print(model)
+    >>> fit = model.fit(seed=1)
+
+    `data` is a DataFrame, a dict of columns, a path, or None. `priors` replaces the text's prior of
+    the same name. `parameterization` is "auto", "centered" or "noncentered", and never changes the
+    posterior.
+    """
+
+    compiled: Compiled
+    """The compiler's own stages. They are not part of the stable interface."""
+
+    def __init__(
+        self,
+        text: str,
+        data: object = None,
+        *,
+        family: str | Mapping[str, str] | None = None,
+        priors: Mapping[str, str] | None = None,
+        parameterization: str = "auto",
+    ) -> None:
+        self._build(Source(text, family, {} if priors is None else priors), data, parameterization)
+        for note in self.compiled.dropped:
+            warnings.warn(note, StangenWarning, stacklevel=2)
+
+    def _build(
+        self,
+        source: Source,
+        data: object,
+        parameterization: str,
+        encoding: Encoding | None = None,
+        frozen: Mapping[str, Prior] | None = None,
+    ) -> None:
+        self._frame, table = None, None
+        if data is not None:
+            from stangen.data.frames import to_table
+            from stangen.data.reading import read_frame
+
+            self._frame = read_frame(data).copy()
+            table = to_table(self._frame)
+        self.compiled = compile_model(
+            source, table, parameterization, encoding=encoding, frozen=frozen
+        )
+
+    @classmethod
+    def rebuilt(
+        cls,
+        source: Source,
+        data: object,
+        parameterization: str,
+        encoding: Encoding | None = None,
+        frozen: Mapping[str, Prior] | None = None,
+    ) -> "Model":
+        """A model that replays an encoding and default priors from before, as a saved fit does."""
+        model = cls.__new__(cls)
+        model._build(source, data, parameterization, encoding, frozen)
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        encoding = self.compiled.layout.encoding
+        return Model.rebuilt, (
+            self.compiled.source,
+            self._frame,
+            self.parameterization,
+            encoding,
+            self.default_priors,
+        )
+
+    def with_data(self, data: object) -> "Model":
+        """The same model on other data, keeping the default priors that this data has scaled."""
+        return Model.rebuilt(
+            self.compiled.source, data, self.parameterization, None, self.default_priors
+        )
+
+    @property
+    def default_priors(self) -> dict[str, Prior]:
+        """The default priors whose numbers are known, by result name."""
+        priors = {name: parameter.prior for name, parameter in self.compiled.parameters.items()}
+        return {
+            name: p for name, p in priors.items() if p and p.source != "written" and p.is_settled
+        }
+
+    @property
+    def text(self) -> str:
+        return self.compiled.source.text
+
+    @property
+    def parameterization(self) -> str:
+        return self.compiled.planner.parameterization
+
+    @property
+    def data(self) -> "pd.DataFrame":
+        """The table, as it was read."""
+        self.compiled.with_table()
+        return self._frame
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, left unused or dropped."""
+        return (*self.compiled.spec.notes, *self.compiled.dropped)
+
+    @property
+    def stan_code(self) -> str:
+        """The program that `fit` runs."""
+        return self.compiled.program().code
+
+    @property
+    def stan_data(self) -> dict[str, Any]:
+        """The data that `fit` gives it."""
+        return self.program()[1]
+
+    def program(
+        self, *, generate: str | Iterable[str] = (), threads: int = 1
+    ) -> tuple[str, dict[str, Any]]:
+        """The Stan program and its data, to run elsewhere. `generate` may name log_lik and y_rep."""
+        self.compiled.with_table()
+        program = self.compiled.program(program_options(generate, threads))
+        return program.code, program.data
+
+    @property
+    def priors(self) -> "pd.DataFrame":
+        """Each parameter's name, its prior, and its source: written, default or missing."""
+        import pandas as pd
+
+        rows = [
+            (name, *prior_row(parameter)) for name, parameter in self.compiled.parameters.items()
+        ]
+        return pd.DataFrame(rows, columns=["name", "prior", "source"])
+
+    def latex(self) -> str:
+        """The equations and priors, as an `aligned` environment."""
+        return to_latex(self.compiled)
+
+    def __str__(self) -> str:
+        return describe(self.compiled)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+    def log_likelihood(self, values: Mapping[str, Any]) -> Array:
+        """One number for each row of the data, in its order; 0 where nothing is scored.
+
+        >>> model.log_likelihood({"bias": 0, "logit_alpha": -1})
+        """
+        compiled, bound = self.compiled, self.compiled.observed()
+        given = read_values(compiled.layout, compiled.parameters, values)
+        require_values(compiled.layout, given)
+        return log_likelihood(TableScope(compiled.layout, bound.rows, given))[0]  # type: ignore[no-any-return]
+
+    def with_levels(self, levels: Mapping[str, Sequence[Any]] | None) -> "Model":
+        """The model with the levels of outcomes that are still to be simulated."""
+        if not levels:
+            return self
+        import pandas as pd
+
+        outcomes = [column for outcome in self.compiled.spec.outcomes for column in outcome.columns]
+        frame = self.data.copy()
+        for name, listed in levels.items():
+            if (
+                name not in outcomes
+                or isinstance(listed, str | int)
+                or len({*listed}) < max(2, len(listed))
+            ):
+                raise StangenError(
+                    f"levels= cannot give {listed!r} for '{name}'.",
+                    fix=f"It lists two or more different levels for an outcome: {listing(outcomes, last='or')}.",
+                )
+            frame[name] = pd.Categorical([None] * len(frame), list(listed))
+        return self.with_data(frame)
+
+    def simulate(
+        self,
+        values: Mapping[str, Any] | None = None,
+        *,
+        seed: int | None = 1,
+        fixed: str | Iterable[str] | None = None,
+        levels: Mapping[str, Sequence[Any]] | None = None,
+    ) -> "pd.DataFrame":
+        """The data with new outcomes, and every true value in `.attrs["truth"]`.
+
+        Values that are not given are drawn from their priors. Simulated outcomes feed the states.
+        `fixed` names columns to keep as recorded; `levels` those of an outcome not yet in the data.
+
+        >>> Model(text, stangen.design(agent=100, trial=120)).simulate({"bias": 0.5}, seed=1)
+        """
+        from stangen.simulating import simulate_table
+
+        model = self.with_levels(levels)
+        return simulate_table(model.compiled, model.data, values, seed, fixed)
+
+    def fit(
+        self,
+        *,
+        chains: int = 4,
+        draws: int = 1000,
+        warmup: int | None = None,
+        seed: int = 1,
+        target_accept: float = 0.8,
+        max_depth: int = 10,
+        engine: str = "stanli",
+        cores: int | None = None,
+        threads: int = 1,
+        progress: bool = True,
+        priors_as_data: bool = False,
+    ) -> "Fit":
+        """Samples the posterior. Problems are raised as warnings, and kept in `fit.diagnostics`.
+
+        `warmup` is 1000, or less where the pilot has already found the posterior's shape. Up to
+        `cores` chains run at once, and `threads` splits each one's likelihood. `priors_as_data`
+        lets fits that differ only in their priors' numbers share one CmdStan build.
+        """
+        from stangen.engines import Settings
+        from stangen.fitted import Fit
+        from stangen.sampling import default_warmup, sample
+
+        warmup = default_warmup(self.compiled) if warmup is None else warmup
+        settings = Settings(chains, draws, warmup, seed, target_accept, max_depth, cores, threads)
+        options = Options(threads, (), priors_as_data)
+        fit = Fit(self, *sample(self.compiled, settings, engine, options, progress=progress))
+        for problem in fit.diagnostics.problems:
+            warnings.warn(problem, StangenWarning, stacklevel=2)
+        return fit
+
+
+def program_options(generate: str | Iterable[str], threads: int) -> Options:
+    names = generate.split(",") if isinstance(generate, str) else generate
+    if not isinstance(threads, int) or threads < 1:
+        raise StangenError(f"threads cannot be {threads!r}.", fix="Give a whole number, 1 or more.")
+    return Options(threads, tuple(name.strip() for name in names if name.strip()))

@@ -1,0 +1,84 @@
+"""Checks that a model's Stan program computes the posterior that its IR means."""
+
+import ctypes
+import json
+
+import numpy as np
+import stanli
+
+from stangen.engines import stan_json
+from stangen.evaluate.likelihood import log_likelihood
+from stangen.evaluate.priors import log_hierarchy, log_priors
+from stangen.evaluate.states import TableScope
+from stangen.ir.layout import deviations_name
+from stangen.plan.records import Options
+
+
+class Built:
+    """A model's program on stanli, in this process."""
+
+    def __init__(self, model, options=None):
+        self.compiled = model.compiled
+        self.program = self.compiled.program(options or Options())
+        self.stan = stanli.Model(stan_code=self.program.code, data=stan_json(self.program.data))
+        self._columns = stanli._group_variables(self.stan._column_names()[0])
+
+    def point(self, seed, scatter=0.1):
+        """An unconstrained point near where a chain would start."""
+        rng = np.random.default_rng(seed)
+        start = self.program.start(self.compiled.planner.starts(1, seed)[0], rng)
+        q = self.stan.unconstrain(json.loads(stan_json(start)))
+        spread = np.sqrt(self.program.variances(self.compiled.planner.variances))
+        return q + scatter * spread * rng.standard_normal(q.size)
+
+    def variables(self, q):
+        """Every saved variable at a point, as (1, 1, ...)."""
+        row = np.empty(sum(index.size for _, index in self._columns.values()))
+        pointers = (x.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for x in (q, row))
+        assert stanli._lib.stanli_wa_row(self.stan._m, *pointers) == 0
+        return {name: row[index][None, None] for name, (_, index) in self._columns.items()}
+
+    def free(self, q):
+        """The reported numbers that are not constants."""
+        variables = self.variables(q)
+        return {n: place.read(variables)[0] for n, place in self.program.program.results.items()}
+
+    def values(self, q):
+        """By result name, as the evaluator takes them."""
+        values, layout = self.free(q), self.compiled.layout
+        for group, effects in layout.effects.items():
+            values[deviations_name(group)] = np.stack([values[f"r:{e.sd}"] for e in effects], -1)
+        fixed = {n: p.constant for n, p in self.compiled.parameters.items()}
+        return values | {name: np.array([v]) for name, v in fixed.items() if v is not None}
+
+    def log_jacobian(self, q):
+        """Of the map from what Stan samples to what is reported, by central differences."""
+
+        def flat(point):
+            return np.concatenate([x.ravel() for x in self.free(point).values()])
+
+        steps = 1e-5 * np.eye(q.size)
+        return np.linalg.slogdet([(flat(q + h) - flat(q - h)) / 2e-5 for h in steps])[1]
+
+    def evaluator(self, q):
+        compiled, values = self.compiled, self.values(q)
+        scope = TableScope(compiled.layout, compiled.bound.rows, values)
+        priors = sum(log_priors(compiled.layout, compiled.parameters, values).values())
+        total = log_likelihood(scope).sum() + priors + log_hierarchy(compiled.layout, values)
+        return float(np.squeeze(total))
+
+
+def assert_agrees(model, options=None, points=3, tolerance=1e-4):
+    """Stan's density is the evaluator's, up to a constant and the Jacobian, with a gradient."""
+    built, gaps = Built(model, options), []
+    for seed in range(points):
+        q = built.point(seed)
+        density, gradient = built.stan.log_prob_grad(q)
+        gaps.append(density - built.log_jacobian(q) - built.evaluator(q))
+        direction = 1e-6 * np.random.default_rng(seed).standard_normal(q.size)
+        ahead, behind = (built.stan.log_prob_grad(q + s * direction)[0] for s in (1, -1))
+        slope = (ahead - behind) / 2
+        assert abs(slope - gradient @ direction) < 1e-3 * abs(slope) + 1e-12 * abs(density) + 1e-9
+    assert np.isfinite(gaps).all()
+    assert np.ptp(gaps) < tolerance, gaps
+    return built
