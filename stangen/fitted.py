@@ -1,6 +1,7 @@
 """A fitted model, and the questions that it answers."""
 
 import html
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -229,6 +230,59 @@ class Fit:
             )
         columns = [f"{c.family.name}{place}" for place, c in enumerate(mixture.components, 1)]
         return pd.DataFrame(shares, index, columns)
+
+    def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
+        """For each claim, its left side minus its right, and the probability that it holds.
+
+        >>> fit.hypothesis("b_x > 0", "sd_subject__Intercept < sigma")
+        """
+        from stangen.workflow.hypotheses import hypothesis
+
+        return hypothesis(self, *claims, prob=prob)
+
+    def contrast(self, expression: str, *, between: str, **options: Any) -> pd.DataFrame:
+        """How a quantity differs between the levels of a column. See `workflow.hypotheses`.
+
+        >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
+        """
+        from stangen.workflow.hypotheses import contrast
+
+        return contrast(self, expression, between=between, **options)
+
+    def loo(self, *, by: str | None = None) -> Any:
+        """How well the model predicts a row that is left out, or with `by` a whole group."""
+        from stangen.workflow.comparison import loo
+
+        return loo(self, by=by)
+
+    def check(
+        self,
+        *,
+        outcome: str | None = None,
+        free: bool = False,
+        by: str | None = None,
+        draws: int = 200,
+        seed: int = 1,
+        fixed: str | Iterable[str] | None = None,
+    ) -> Any:
+        """A posterior predictive check: the data beside what the fit simulates."""
+        from stangen.workflow.checks import posterior_check
+
+        return posterior_check(
+            self, outcome=outcome, free=free, by=by, draws=draws, seed=seed, fixed=fixed
+        )
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page: the model, summary, diagnostics and plots."""
+        from stangen.workflow.report import write_report
+
+        write_report(self, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one netCDF file, which `stangen.load` and `az.from_netcdf` open."""
+        from stangen.saving import save
+
+        save(self, path)
 
 
 def _success_level(outcome: Outcome) -> str | None:
