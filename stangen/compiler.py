@@ -1,7 +1,7 @@
 """The compiler, top to bottom: text and a table in, a Stan program out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stangen.data.checks import check
 from stangen.data.learning import Bound, dropped_notes, learn
@@ -39,7 +39,9 @@ class Compiled:
         if self.bound:
             self.observed()
         if options not in self._programs:
-            self._programs[options] = render(self.planner.plan(options), self.source.whole_text)
+            # Programs that differ only in their priors' numbers must be the same text.
+            source = replace(self.source, priors={}) if options.priors_as_data else self.source
+            self._programs[options] = render(self.planner.plan(options), source.whole_text)
         return self._programs[options]
 
     def with_table(self) -> Bound:
@@ -72,7 +74,7 @@ def compile_model(
     encoding: Encoding | None = None,
     frozen: Mapping[str, Prior] | None = None,
 ) -> Compiled:
-    """`encoding` and `frozen` replay what was learned, and which default priors were set, before."""
+    """`encoding` and `frozen` replay what was learned, and the default priors, from before."""
     resolved = resolve(source, table)  # what it means
     bound = learn(resolved.spec, table, encoding) if table else None  # the numbers that it needs
     if bound:

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stangen.compiler import Compiled
 from stangen.distributions import support
@@ -39,7 +39,7 @@ def equations(layout: Layout) -> list[Equation]:
         if isinstance(part, ex.Linear):
             found += _predictor(layout, spec.predictors[part.name])
         elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
-            found.append(Equation(part, "=", _shown(part.arguments[0])))
+            found.append(Equation(part, "=", part.arguments[0]))
     for state in spec.states.values():
         found.append(Equation(state.own, "=", state.start, "at the start of a sequence"))
         found.append(Equation(state.own, "->", state.update, "after each row"))
@@ -57,25 +57,35 @@ def equations(layout: Layout) -> list[Equation]:
             else ex.call("normal", *arguments)
         )
         found.append(Equation(left, "~", right, f"for each {block.group.name}"))
-    return found
+    return [replace(equation, right=_shown(layout, equation.right)) for equation in found]
 
 
-def _shown(expr: ex.Expr) -> ex.Expr:
-    """As the user would write it: softmax and entropy rather than what they are computed by."""
+def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
+    """As the user would write it: softmax and entropy, rather than what they are computed by."""
     if isinstance(expr, ex.Defined):
         return expr
+    if isinstance(expr, ex.Linear):
+        return ex.Estimate(_row_name(layout, layout.spec.predictors[expr.name]))
     if logits := algebra.softmax_argument(expr):
-        return ex.call(
+        expr = ex.call(
             "softmax", *(logits.children[1:] if isinstance(logits, ex.Pick) else [logits])
         )
-    if isinstance(expr, ex.Call) and expr.name == "entropy_of_logit" and expr.span:
+    elif isinstance(expr, ex.Call) and expr.name == "entropy_of_logit" and expr.span:
         return ex.Estimate(expr.span.text)
-    return expr.with_children(tuple(map(_shown, expr.children)))
+    return expr.with_children(tuple(_shown(layout, child) for child in expr.children))
+
+
+def _row_name(layout: Layout, predictor: Predictor) -> str:
+    """Tells a parameter's value on a row from its population value, which has its bare name."""
+    name = predictor.name
+    varies = len(predictor.terms) > 1 or predictor.body or layout.spec.varying(name)
+    has_namesake = () in predictor.terms and predictor.intercept_name == name
+    return f"{name}[row]" if varies and has_namesake else name
 
 
 def _component(component: Component, outcome: Outcome) -> ex.Expr:
     first, *others = component.arguments.items()
-    arguments = [_shown(first[1]), *(ex.Call("=", (ex.Estimate(n), _shown(e))) for n, e in others)]
+    arguments = [first[1], *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
@@ -90,9 +100,8 @@ def _outcome(outcome: Outcome) -> Equation:
     remarks = ["the task: simulated, and never scored"] * outcome.is_task
     for expr in (outcome.response, outcome.additions.get("dec")):
         if isinstance(expr, ex.Coded) and expr.first == 0:
-            remarks.append(
-                f"{written(expr)} is 1 for {label(expr.levels[1])} and 0 for {label(expr.levels[0])}"
-            )
+            zero, one = map(label, expr.levels)
+            remarks.append(f"{written(expr)} is 1 for {one} and 0 for {zero}")
         elif isinstance(expr, ex.Coded):
             sign = " < " if outcome.family.support.kind == "ordinal" else ", "
             remarks.append(f"levels {sign.join(map(label, expr.levels))}")
@@ -130,7 +139,7 @@ def _times(layout: Layout, predictor: Predictor, term: Term, names: list[str]) -
 
 def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     name = predictor.name
-    parts = [_shown(predictor.body)] if predictor.body else []
+    parts = [predictor.body] if predictor.body else []
     for term in predictor.terms:
         parts += _times(layout, predictor, term, list(layout.coefficients[name, term]))
     for effect, _ in layout.effects_on(name):
@@ -144,7 +153,7 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     if not predictor.is_outcome:
         value = algebra.inverse_link(predictor.link, value)
         value = algebra.multiply(predictor.scale, value) if predictor.scale else value
-    return [Equation(ex.Estimate(name), "=", value)]
+    return [Equation(ex.Estimate(_row_name(layout, predictor)), "=", value)]
 
 
 def prior_row(parameter: Parameter) -> tuple[str, str]:
@@ -193,9 +202,8 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
     layout, spec, bound = compiled.layout, compiled.spec, compiled.with_table()
     sizes = [f"{layout.group_size(group):,} levels of {group.name}" for group in spec.groupings]
     if order := bound.rows.order:
-        sizes.append(
-            f"{counted(order.steps[0].size, 'sequence')} of up to {counted(len(order.steps), 'row')}"
-        )
+        longest = counted(len(order.steps), "row")
+        sizes.append(f"{counted(order.steps[0].size, 'sequence')} of up to {longest}")
     yield ", ".join([counted(bound.rows.size, "row"), *sizes])
     factors = {
         (n, f): None
@@ -217,7 +225,8 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
     )
     yield from dict.fromkeys(lines)
     for axis in dict.fromkeys(axis for state in spec.states.values() for axis in state.axes):
-        yield f"States by {axis} have levels {listing(map(label, spec.axes[axis] or ['not yet known']))}"
+        levels = listing(map(label, spec.axes[axis] or ["not yet known"]))
+        yield f"States by {axis} have levels {levels}"
     if bound.lacking:
         yield f"The data has no {listing(bound.lacking)} yet: this model can simulate, but not fit."
 
@@ -228,4 +237,4 @@ def _sampling_lines(plan: Plan) -> Iterator[str]:
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
         yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"
     if plan.collapse:
-        yield f"Rows with the same predictors are merged into {counted(plan.collapse.first.size, 'row')}."
+        yield f"Rows with the same predictors are merged, leaving {plan.collapse.first.size:,}."

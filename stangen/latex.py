@@ -36,6 +36,8 @@ def _words(text: str) -> str:
 def _name(name: str) -> str:
     if greek := _GREEK.fullmatch(name):
         return f"\\{greek[1]}" + (f"_{{{greek[2]}}}" if greek[2] else "")
+    if name.endswith("[row]"):
+        return f"{{{_name(name.removesuffix('[row]'))}}}_i"
     if indexed := re.fullmatch(r"(b|r|sd|cor)_(.+)|(mu)\[(.+)\]", name):
         return f"{_name(indexed[1] or indexed[3])}_{{{_words(indexed[2] or indexed[4])}}}"
     return name if re.fullmatch("[A-Za-z]", name) else _words(name)

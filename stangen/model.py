@@ -3,6 +3,7 @@
 import html
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stangen.compiler import Compiled, compile_model
@@ -141,7 +142,7 @@ class Model:
     def program(
         self, *, generate: str | Iterable[str] = (), threads: int = 1
     ) -> tuple[str, dict[str, Any]]:
-        """The Stan program and its data, to run elsewhere. `generate` may name log_lik and y_rep."""
+        """The Stan program and its data. `generate` may name log_lik and y_rep."""
         self.compiled.with_table()
         program = self.compiled.program(program_options(generate, threads))
         return program.code, program.data
@@ -194,7 +195,7 @@ class Model:
             ):
                 raise StangenError(
                     f"levels= cannot give {listed!r} for '{name}'.",
-                    fix=f"It lists two or more different levels for an outcome: {listing(outcomes, last='or')}.",
+                    fix=f"List two or more different levels for {listing(outcomes, last='or')}.",
                 )
             frame[name] = pd.Categorical([None] * len(frame), list(listed))
         return self.with_data(frame)
@@ -236,7 +237,7 @@ class Model:
     ) -> "Fit":
         """Samples the posterior. Problems are raised as warnings, and kept in `fit.diagnostics`.
 
-        `warmup` is 1000, or less where the pilot has already found the posterior's shape. Up to
+        `warmup` is 1000, or 400 where the pilot has already found the posterior's shape. Up to
         `cores` chains run at once, and `threads` splits each one's likelihood. `priors_as_data`
         lets fits that differ only in their priors' numbers share one CmdStan build.
         """
@@ -244,9 +245,17 @@ class Model:
         from stangen.fitted import Fit
         from stangen.sampling import default_warmup, sample
 
-        warmup = default_warmup(self.compiled) if warmup is None else warmup
-        settings = Settings(chains, draws, warmup, seed, target_accept, max_depth, cores, threads)
         options = Options(threads, (), priors_as_data)
+        settings = Settings(chains, draws, 1000, seed, target_accept, max_depth, cores, threads)
+        warmup = default_warmup(self.compiled, options) if warmup is None else warmup
+        settings = replace(settings, warmup=warmup)
+        if threads > 1 and "reduce_sum" not in self.compiled.program(options).code:
+            warnings.warn(
+                "threads= has no effect here: merged rows, weights, censoring, truncation and "
+                "mixtures are not split.",
+                StangenWarning,
+                stacklevel=2,
+            )
         fit = Fit(self, *sample(self.compiled, settings, engine, options, progress=progress))
         for problem in fit.diagnostics.problems:
             warnings.warn(problem, StangenWarning, stacklevel=2)

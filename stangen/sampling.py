@@ -36,8 +36,11 @@ class Run:
     """Of the pilot, the engine and the reading of its draws; a C++ build is left out."""
 
 
-def default_warmup(compiled: Compiled) -> int:
-    return 1000
+def default_warmup(compiled: Compiled, options: Options) -> int:
+    """Shorter where chains start in the posterior, with a metric that is nearly right."""
+    compiled.observed()
+    has_mixture = any(len(outcome.components) > 1 for outcome in compiled.spec.scored)
+    return 400 if compiled.program(options).plan.geometry and not has_mixture else 1000
 
 
 def sample(
@@ -140,13 +143,13 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
                 if not expr.axis
             )
             return StartError(
-                f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} at "
-                f"every starting value tried. On the first it is "
+                f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} "
+                f"at every starting value tried. On the first it is "
                 f"{scope.by_row(outcome.response)[bad[0]]:g}, with {shown}.",
                 outcome.span,
-                "Check those rows. Keep each of the family's parameters in its range with a link or a prior.",
+                "Check those rows. Keep the family's parameters in range with links or priors.",
             )
     return StartError(
-        "Sampling could not start: the density is finite at the starting values, but its gradient is not.",
-        fix=f"Look for sqrt(), log() or a power of an expression that is 0 on some row.\n{error.cause}",
+        "Sampling could not start: the starting values have a density, but no finite gradient.",
+        fix=f"Look for sqrt(), log() or a power of something that is 0.\n{error.cause}",
     )

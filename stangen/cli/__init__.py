@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from stangen.cli import models
+from stangen.cli import fits, models, reports, studies
 from stangen.cli.options import say
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
 from stangen.version import __version__
@@ -17,8 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in models.COMMANDS:
-    app.command(command.__name__.removesuffix("_command"))(command)
+for command in (*models.COMMANDS, *fits.COMMANDS, *reports.COMMANDS, *studies.COMMANDS):
+    app.command(command.__name__.removesuffix("_command").replace("_", "-"))(command)
 
 
 @app.callback(invoke_without_command=True)

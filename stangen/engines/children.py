@@ -58,6 +58,12 @@ def ask(
     raise _failure(service, kind, content[0])
 
 
+def release(service: Service) -> None:
+    """Stop a service's idle children, to free their memory."""
+    while child := _IDLE.take(service):
+        child.stop()
+
+
 class _Child:
     def __init__(self, service: Service) -> None:
         self.service = service

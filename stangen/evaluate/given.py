@@ -75,7 +75,7 @@ def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
     if missing := [name for name in needed if name not in values]:
         raise StangenError(
             f"No value is given for {listing(missing)}.",
-            fix="Give each parameter by its result name. A group's r_ is a table of levels by effects.",
+            fix="Give each by its result name. A group's r_ is a table of levels by effects.",
         )
     for names in layout.cutpoints:
         if (np.diff([values[name][0] for name in names]) <= 0).any():

@@ -49,7 +49,7 @@ class Scope:
 
     def by_row(self, expr: ex.Expr) -> Array:
         """The (rows,) values of an expression that needs no parameter."""
-        return np.broadcast_to(self.value(expr), (1, self.size))[0]
+        return np.broadcast_to(self.value(expr), (1, self.size)).reshape(self.size)
 
     def known(self, *exprs: ex.Expr) -> Array:
         """Whether each row has every cell that the expressions need."""

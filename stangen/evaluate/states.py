@@ -15,7 +15,7 @@ from stangen.ir.spec import Spec, State
 def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
     """Which of a sequence's values a read means, from 0. The last index varies fastest."""
     axes = spec.states[read.name].axes
-    places = [
+    places: list[ex.Expr] = [
         index
         if isinstance(index, ex.Each)
         else ex.Coded("level", (index,), spec.axes[axis] or (), 0, span=index.span)
@@ -139,14 +139,9 @@ class Memory:
 
     def read(self, step: Scope, read: ex.Read) -> Array:
         cells = step.value(self._cell_of(read))
-        sequence = self._order.sequence[step.at]
-        missing = np.isnan(cells)
-        if not missing.any():
-            return self._held[read.name][self._draw, sequence, cells.astype(int)]
-        values = self._held[read.name][
-            self._draw, sequence, np.where(missing, 0, cells).astype(int)
-        ]
-        return np.where(missing, np.nan, values)
+        missing, sequence = np.isnan(cells), self._order.sequence[step.at]
+        places = np.where(missing, 0, cells).astype(int)
+        return np.where(missing, np.nan, self._held[read.name][self._draw, sequence, places])
 
     def advance(self, step: Scope) -> None:
         """All states step together, from the values before the step."""

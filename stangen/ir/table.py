@@ -20,7 +20,7 @@ class TableColumn:
     kind: Literal["number", "boolean", "text"]
     values: Array
     levels: tuple[Level, ...] = ()
-    """A categorical's declared categories, used or not; else text's values, sorted ignoring case."""
+    """A categorical's categories, used or not; else text's values, sorted ignoring case."""
     declared: bool = False
     """The column is a categorical: a factor, even if its categories are numbers."""
     ordered: bool = False

@@ -169,8 +169,8 @@ class Linearization:
         for one, places in enumerate(self.places):
             products = np.einsum("nm,nmd->dn", self.slopes[..., one], weighted)
             gradient += np.bincount(places, scores[one], unknowns)
-            for column, product in enumerate(products[indexed:]):
-                dense[:, column] += np.bincount(places, product, unknowns)
+            for place, product in enumerate(products[indexed:]):
+                dense[:, place] += np.bincount(places, product, unknowns)
             for other, product in zip(self.places, products, strict=False):
                 offset = other - places
                 if (offset == offset[0]).all():

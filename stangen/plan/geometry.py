@@ -14,8 +14,6 @@ _FEW_LEVELS = 10
 _MOST_JOINT = 64
 """Numbers sampled jointly. Each gradient factorizes a matrix of this size."""
 _MOST_EFFECTS = 8
-_WEAK = 0.1
-"""The share of a level's variance that its own rows must explain for adapting to pay."""
 
 
 def choose_forms(
@@ -35,8 +33,6 @@ def choose_forms(
                 else "it overlaps a larger group"
             )
             forms[group] = Form("joint", f"{why}, so it is adapted together with the coefficients")
-        elif share < _WEAK:
-            forms[group] = Form("noncentered", f"{evidence}, too little to adapt to")
         elif effects > _MOST_EFFECTS:
             forms[group] = Form("centered" if share > 0.8 else "noncentered", evidence)
         elif group != largest and largest and _is_nested(pilot, largest, group):

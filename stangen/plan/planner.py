@@ -52,12 +52,15 @@ class Planner:
         if self.bound is None or self.parameterization != "auto":
             return plan
         forms, geometry = self._adapted
+        # Generated quantities are wanted for each of the table's own rows.
+        collapse = None if options.generate else collapse_rows(self.bound)
+        if collapse and collapse.kind == "repeats" and options.priors_as_data:
+            collapse = None  # whether outcomes repeat would change the text from fit to fit
         return replace(
             plan,
             forms={b: forms.get(b.group, form) for b, form in plan.forms.items()},
             geometry=geometry,
-            # Generated quantities are wanted for each of the table's own rows.
-            collapse=None if options.generate else collapse_rows(self.bound),
+            collapse=collapse,
             is_optimized=True,
         )
 

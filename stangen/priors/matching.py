@@ -12,7 +12,7 @@ from stangen.ir.writing import target_text
 def match_priors(layout: Layout, names: list[str]) -> dict[str, WrittenPrior]:
     """An exact name beats a pattern, and a narrower pattern beats a wider one."""
     reach = {written: _covered(layout, written, names) for written in layout.spec.priors}
-    found = {}
+    found: dict[str, WrittenPrior] = {}
     for name in names:
         rivals = [written for written, covered in reach.items() if name in covered]
         best = [w for w in rivals if not any(_beats(o, w, name, reach) for o in rivals)]
@@ -22,7 +22,8 @@ def match_priors(layout: Layout, names: list[str]) -> dict[str, WrittenPrior]:
                 best[1].span,
                 f"Remove one, or give it a prior of its own:\n  {target_text(name)} ~ ...",
             )
-        found |= {name: written for written in best}
+        if best:
+            found[name] = best[0]
     return found
 
 

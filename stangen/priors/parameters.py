@@ -32,9 +32,8 @@ def list_parameters(
     found = {}
     for blank in blanks:
         own = written.get(blank.name)
-        found[blank.name] = (
-            _with_written(blank, own) if own else replace(blank, prior=defaults.get(blank.name))
-        )
+        default = defaults.get(blank.name)
+        found[blank.name] = _with_written(blank, own) if own else _with_default(blank, default)
     _refuse_bounded_variation(layout, found)
     for name in (name for names in layout.cutpoints for name in names):
         if found[name].is_bounded or found[name].constant is not None:
@@ -70,7 +69,7 @@ def _meaning(layout: Layout, predictor: Predictor, column: str) -> str:
         return f"population mean of {subject}{scale}"
     if predictor.role:
         return f"{predictor.role.meaning} of {predictor.outcome}{scale}"
-    return f"{subject}, the same for every row{scale}"
+    return f"{subject}, shared by all rows{scale}"
 
 
 def _bounded(
@@ -113,6 +112,12 @@ def _refuse_clashes(layout: Layout, blanks: list[Parameter]) -> None:
                 predictor.span if predictor else None,
                 "Rename the parameter, or the column, that it comes from.",
             )
+
+
+def _with_default(blank: Parameter, prior: Prior | None) -> Parameter:
+    """A default that other data has scaled may end below this data's fastest response."""
+    upper = support(prior)[1] if prior and prior.is_settled else math.inf
+    return replace(blank, prior=prior, upper=min(blank.upper, upper))
 
 
 def _with_written(blank: Parameter, written: WrittenPrior) -> Parameter:

@@ -27,7 +27,7 @@ class Adaptive:
 
     def write(self) -> None:
         """The coefficients' lines go first in their block, since every hierarchy may use them."""
-        geometry, lines = self.geometry, []
+        geometry, lines = self.geometry, list[str]()
         settled = self._given
         if geometry.joint.pull.size:
             sampled, lines = self._jointly() if geometry.joint_groups else self._whitened()
@@ -154,7 +154,10 @@ class Adaptive:
     def _group(self, group: Group) -> dict[str, Any]:
         """What the templates need of a group, whose deviations it also reports."""
         blocks = [self.hierarchy.blocks[block] for block in self.layout.blocks(group)]
-        effects, r = self.layout.effects[group], self._named(f"r_{group.name}")
+        effects, r = (
+            self.layout.effects[group],
+            self.program.names.get((group, "r"), f"r_{group.name}"),
+        )
         self.hierarchy.report(effects, r, is_matrix=True)
         factors = [
             f"diag_pre_multiply({b.sd_vector}, {b.factor})"
@@ -164,7 +167,7 @@ class Adaptive:
         ]
         while len(factors) > 1:
             factors[:2] = [f"block_diagonal({factors[0]}, {factors[1]})"]
-        factor = self._named(f"S_{group.name}")
+        factor = self.program.names.get((group, "S"), f"S_{group.name}")
         return {
             "name": group.name,
             "levels": blocks[0].levels,
@@ -177,7 +180,11 @@ class Adaptive:
 
     def _by_level(self, group: Group, quadratic: Quadratic, settled: str | None) -> None:
         names = self._group(group)
-        size, levels, z = names["size"], names["levels"], self._named(f"z_{group.name}")
+        size, levels, z = (
+            names["size"],
+            names["levels"],
+            self.program.names.get((group, "z"), f"z_{group.name}"),
+        )
         information = self._data(
             f"{group.name}_information",
             f"array[{size}, {size}] vector[{levels}]",

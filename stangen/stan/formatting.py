@@ -45,6 +45,9 @@ def _broken(line: str, indent: str) -> list[str]:
     """Breaks at the shallowest operator that fits, which then opens the next line."""
     pieces = []
     while len(line) > WIDTH:
+        head, equals, value = line.partition(" = ")
+        if equals and not pieces and len(head) < WIDTH - 2 and len(indent + value) + 4 <= WIDTH:
+            return [f"{head} =", f"{indent}    {value}"]
         depths = list(itertools.accumulate((c in "([") - (c in ")]") for c in line))
         places = [
             (depths[place], rank, -place)

@@ -12,7 +12,7 @@ from stangen.ir.spec import Block
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Population
 from stangen.stan.printing import Variable
-from stangen.stan.priors import lkj_shape
+from stangen.stan.priors import lkj_shape, section_of
 from stangen.stan.program import Location, Sampled
 
 
@@ -96,7 +96,9 @@ class Hierarchy:
 
     def _noncentered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
-        z, r = (self.program.names.named(f"{letter}_{names.suffix}") for letter in "zr")
+        z, r = (
+            self.program.names.get((block, letter), f"{letter}_{names.suffix}") for letter in "zr"
+        )
         form = "correlated" if names.factor else "independent"
         self.program.add_template(f"hierarchy/noncentered_{form}.stan.jinja", block=names, z=z, r=r)
         self.report(effects, r, is_matrix=names.size > 1)
@@ -110,7 +112,10 @@ class Hierarchy:
 
     def _centered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
-        own, r = (self.program.names.named(f"{word}_{names.suffix}") for word in ("coef", "r"))
+        own, r = (
+            self.program.names.get((block, word), f"{word}_{names.suffix}")
+            for word in ("coef", "r")
+        )
         means = [self._mean(effect) for effect in effects]
         for place, effect in enumerate(effects):
             after = str(place + 1) if names.size > 1 else ""
@@ -144,10 +149,12 @@ class Hierarchy:
 
 
 def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, labels: str) -> str:
-    """Declares a Cholesky factor with its prior, and reports the matrix. Gives the factor's name."""
+    """Declares a Cholesky factor with its prior, reports the matrix, and names the factor."""
     program, size = inputs.program, len(correlation.labels)
-    factor = program.names.named(f"L_{suffix}")
-    matrix = program.names.named("rescor" if correlation.name == "rescor" else f"cor_{suffix}")
+    factor = program.names.get((correlation, "L"), f"L_{suffix}")
+    matrix = program.names.get(
+        correlation, "rescor" if correlation.name == "rescor" else f"cor_{suffix}"
+    )
     prior = inputs.plan.parameters[correlation.name].prior
     program.add_template(
         "hierarchy/correlation.stan.jinja",
@@ -155,9 +162,9 @@ def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, l
         matrix=matrix,
         size=size,
         labels=labels,
-        shape=lkj_shape(inputs, correlation.name, factor),
-        is_default=prior is not None and prior.source != "written",
     )
+    shape = lkj_shape(inputs, correlation.name, factor)
+    program.add(section_of(prior), f"{factor} ~ lkj_corr_cholesky({shape});")
     program.results |= {
         name: Location(matrix, place) for name, place in correlation.entries.items()
     }

@@ -6,16 +6,29 @@ from collections.abc import Hashable
 
 from stangen.stan.library import function_names
 
-_RESERVED = frozenset(
-    ["array", "auto", "break", "cholesky_factor_corr", "cholesky_factor_cov", "column_stochastic_matrix", "complex", "complex_matrix", "complex_row_vector", "complex_vector", "context", "continue", "corr_matrix", "cov_matrix", "data", "else", "export", "extern", "false", "fatal_error", "for", "functions", "generated", "get_lp", "if", "in", "increment_log_prob", "int", "jacobian", "lower", "matrix", "model", "multiplier", "offset", "ordered", "parameters", "positive_ordered", "print", "profile", "quantities", "real", "reject", "repeat", "return", "row_stochastic_matrix", "row_vector", "simplex", "static", "struct", "sum_to_zero_matrix", "sum_to_zero_vector", "target", "then", "transformed", "true", "tuple", "typedef", "unit_vector", "until", "upper", "var", "vector", "void", "while", "alignas", "alignof", "and", "and_eq", "asm", "bitand", "bitor", "bool", "case", "catch", "char", "class", "compl", "concept", "const", "const_cast", "consteval", "constexpr", "constinit", "decltype", "default", "delete", "do", "double", "dynamic_cast", "enum", "explicit", "float", "friend", "fvar", "goto", "inline", "long", "mutable", "namespace", "new", "noexcept", "not", "not_eq", "nullptr", "operator", "or", "or_eq", "private", "protected", "public", "register", "reinterpret_cast", "requires", "short", "signed", "sizeof", "stan", "static_assert", "static_cast", "std", "switch", "template", "this", "thread_local", "throw", "try", "typeid", "typename", "union", "unsigned", "using", "virtual", "volatile", "wchar_t", "xor", "xor_eq", "Eigen", "e", "pi", "sqrt2", "log2", "log10", "positive_infinity", "negative_infinity", "not_a_number", "machine_precision", "N", "k", "n", "t", "now"]
-)
+# Words that Stan or C++ keep for themselves, and the names of the templates' loop variables.
+_RESERVED = """
+alignas alignof and and_eq array asm auto bitand bitor bool break case catch char
+cholesky_factor_corr cholesky_factor_cov class column_stochastic_matrix compl complex complex_matrix
+complex_row_vector complex_vector concept const const_cast consteval constexpr constinit context
+continue corr_matrix cov_matrix data decltype default delete do double dynamic_cast e Eigen else
+enum explicit export extern false fatal_error float for friend functions fvar generated get_lp goto
+if in increment_log_prob inline int jacobian k log10 log2 long lower machine_precision matrix model
+multiplier mutable n N namespace negative_infinity new noexcept not not_a_number not_eq now nullptr
+offset operator or or_eq ordered parameters pi positive_infinity positive_ordered print private
+profile protected public quantities real register reinterpret_cast reject repeat requires return
+row_stochastic_matrix row_vector short signed simplex sizeof sqrt2 stan static static_assert
+static_cast std struct sum_to_zero_matrix sum_to_zero_vector switch t target template then this
+thread_local throw transformed true try tuple typedef typeid typename union unit_vector unsigned
+until upper using var vector virtual void volatile wchar_t while xor xor_eq
+"""
 _SUFFIXES = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf", "_rng", "_lp")
 
 
 class Identifiers:
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
-        self._taken = {*_RESERVED, *function_names()}
+        self._taken = {*_RESERVED.split(), *function_names()}
 
     def get(self, key: Hashable, wanted: str) -> str:
         """The identifier of whatever `key` stands for, chosen on the first call."""

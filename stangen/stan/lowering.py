@@ -63,7 +63,9 @@ class Lowering:
         lowered = self.lower(expr)
         if isinstance(lowered, ex.Number | Variable):
             return lowered
-        return self.assign(expr, hint or _hint(expr), lowered, "" if hint else written(expr))
+        return self.assign(
+            expr, hint or _hint(expr), lowered, "" if hint or expr.size < 3 else written(expr)
+        )
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
         if leaf := self._leaf(expr):

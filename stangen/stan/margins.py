@@ -84,7 +84,8 @@ class Margin:
         return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
 
     def of_component(self, component: Component, form: str, y: str, frame: Frame) -> str:
-        return f"{component.family.stan.stem}_{form}({', '.join([y, *self.arguments(component, frame)])})"
+        arguments = ", ".join([y, *self.arguments(component, frame)])
+        return f"{component.family.stan.stem}_{form}({arguments})"
 
     def weight(self, component: Component, frame: Frame) -> str:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))

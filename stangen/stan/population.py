@@ -99,10 +99,8 @@ class Population:
             self.derived.append(f"vector[{size}] {name} = [{', '.join(p.name for p in parts)}]';")
             return
         if names[0] in self._whitened:
-            start = self._whitened[names[0]] + 1
-            self.derived.append(
-                f"vector[{size}] {name} = segment({self.whole}, {start}, {size});  // {comment(meaning)}"
-            )
+            value = f"segment({self.whole}, {self._whitened[names[0]] + 1}, {size})"
+            self.derived.append(f"vector[{size}] {name} = {value};  // {comment(meaning)}")
         else:
             self._sample(
                 f"vector{self._bounds(parameters[0], name)}[{size}]",

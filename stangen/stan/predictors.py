@@ -50,7 +50,7 @@ def _numeric(
     effects: list[Effect],
     is_whole: bool,
 ) -> ex.Expr:
-    """One column: its coefficient and the groups' deviations from it are added before it multiplies."""
+    """One column, times the sum of its coefficient and the groups' deviations from that."""
     pieces: list[ex.Expr] = [hierarchy.deviations[effect] for effect in effects]
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
         coefficient = Variable(hierarchy.population.term(predictor.name, term))

@@ -26,7 +26,7 @@ class Variable(ex.Expr):
     """The axis that the loop variable k runs over, if `before` holds it."""
 
     @property
-    def axis(self) -> str | None:  # type: ignore[override]
+    def axis(self) -> str | None:
         return self.each
 
 

@@ -15,12 +15,22 @@ from stangen.stan.printing import number
 
 
 def write_priors(population: Population) -> None:
+    """They go before the priors of correlations, which the hierarchy has written."""
+    lines: dict[str, list[str]] = {"priors": [], "default_priors": []}
     for declared in population.declared:
-        if len({_form(parameter.prior) for parameter in declared.parameters}) == 1:
-            _statement(population, declared.name, declared.parameters, declared.size)
-        else:
-            for place, parameter in enumerate(declared.parameters):
-                _statement(population, declared.element(place), (parameter,), None)
+        parts = [(declared.name, declared.parameters, declared.size)]
+        if len({_form(parameter.prior) for parameter in declared.parameters}) > 1:
+            parts = [(declared.element(i), (p,), None) for i, p in enumerate(declared.parameters)]
+        for target, parameters, size in parts:
+            lines[section_of(parameters[0].prior)] += _statement(
+                population, target, parameters, size
+            )
+    for section, found in lines.items():
+        population.program.sections[section][:0] = found
+
+
+def section_of(prior: Prior | None) -> str:
+    return "default_priors" if prior and prior.source != "written" else "priors"
 
 
 def lkj_shape(inputs: Inputs, name: str, variable: str) -> str:
@@ -39,24 +49,23 @@ def _form(prior: Prior | None) -> object:
 
 def _statement(
     population: Population, target: str, parameters: Sequence[Parameter], size: str | None
-) -> None:
-    inputs, prior = population.inputs, parameters[0].prior
+) -> list[str]:
+    prior = parameters[0].prior
     if prior is None:
-        line = f"// NO PRIOR for {target}: it has no natural scale, so write one in the model."
-    elif prior.distribution == "constant":
-        return
-    elif prior.distribution in ("flat", "uniform"):
-        line = f"// {target} has a flat prior{' between its bounds' * parameters[0].is_bounded}."
-    else:
-        priors = [parameter.prior for parameter in parameters if parameter.prior]
-        arguments = ", ".join(_arguments(inputs, target, priors, size))
-        line = f"{target} ~ {prior.distribution}({arguments});"
-        if prior.shift:
-            shifted = " + ".join([target, *_shifts(population, target, priors, size)])
-            line = f"target += {prior.distribution}_lpdf({shifted} | {arguments});"
-        if prior.source != "written":
-            line += "  // default" + ", at the predictors' means" * bool(prior.shift)
-    inputs.program.add("priors", line)
+        return [f"// NO PRIOR for {target}: it has no natural scale, so write one in the model."]
+    if prior.distribution == "constant":
+        return []
+    if prior.distribution in ("flat", "uniform"):
+        return [f"// {target} has a flat prior{' between its bounds' * parameters[0].is_bounded}."]
+    priors = [parameter.prior for parameter in parameters if parameter.prior]
+    arguments = ", ".join(_arguments(population.inputs, target, priors, size))
+    if not prior.shift:
+        return [f"{target} ~ {prior.distribution}({arguments});"]
+    shifted = " + ".join([target, *_shifts(population, target, priors, size)])
+    return [
+        f"// This one is for {target} with the predictors at their means, not at zero.",
+        f"target += {prior.distribution}_lpdf({shifted} | {arguments});",
+    ]
 
 
 def _arguments(inputs: Inputs, target: str, priors: list[Prior], size: str | None) -> list[str]:
@@ -98,10 +107,15 @@ def _weighted(
         kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
     else:
         kind, weights = f"row_vector[{source.size}]" if source.size else "real", weights[0]
+    # A first use is the intercept's, whose weights are plain means.
+    wanted, meaning = f"{source.name}_x_mean", f"mean of what {source.name} multiplies"
+    if size or inputs.names.named(wanted) in inputs.program.data:
+        wanted = f"{source.name}_in_{target}"
+        meaning = f"weight of {source.name} in the prior of {target}"
     name = inputs.program.declare(
-        inputs.names.named(f"{source.name}_in_{target}"),
+        inputs.names.named(wanted),
         kind,
-        f"mean of what {source.name} multiplies",
+        meaning,
         (weights if source.size else weights[..., 0]).copy,
         "prior_data",
     )

@@ -24,6 +24,7 @@ SECTIONS = (
     "parameters",
     "transformed_parameters",
     "priors",
+    "default_priors",
     "hierarchy",
     "generated_quantities",
 )
@@ -70,6 +71,10 @@ class Program:
 
     def add(self, section: str, *lines: str) -> None:
         self.sections[section] += lines
+
+    def add_once(self, section: str, line: str) -> None:
+        if line not in self.sections[section]:
+            self.add(section, line)
 
     def add_template(self, name: str, **context: Any) -> None:
         """Adds each block of a template to the section of the same name."""

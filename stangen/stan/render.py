@@ -69,17 +69,14 @@ def render(plan: Plan, header: str) -> Rendered:
 
     _declare_outcomes(plan, data, population)
     hierarchy.write()
-    correlation = plan.layout.copula
-    factor = correlation and declare_correlation(
-        inputs, correlation, "rescor", ", ".join(spec.copula)
-    )
+    factor = None
+    if correlation := plan.layout.copula:
+        factor = declare_correlation(inputs, correlation, "rescor", ", ".join(spec.copula))
     if plan.geometry:
         Adaptive(hierarchy, plan.geometry).write()
     else:
         program.sections["transformed_parameters"][:0] = population.derived
-    correlation_priors, program.sections["priors"] = program.sections["priors"], []
     write_priors(population)
-    program.add("priors", *correlation_priors)
 
     write_states(data, with_parameters=False)
     margins = fresh_margins()
@@ -155,6 +152,7 @@ def _text(
         "model": _joined(
             ("", quantities),
             ("// Priors", sections["priors"]),
+            ("// Default priors", sections["default_priors"]),
             ("// Group effects", sections["hierarchy"]),
             ("// Likelihood", likelihood),
         ),

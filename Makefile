@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto
+
+.PHONY: demo test validate golden lint benchmark
+
+# Fits the headline formula to a small simulated game of matching pennies.
+demo: .venv/installed
+	$(BIN)/stangen fit "choice ~ bias + beta*logit(memory) + (1+beta|agent)" --data examples/pennies.csv
+
+# Tests that need CmdStan are skipped unless CMDSTAN is set.
+test: .venv/installed-test
+	$(PYTEST)
+
+# Full-size recovery and calibration.
+validate: .venv/installed-test
+	$(PYTEST) -m validate
+
+# Rewrites the expected programs and messages. Read the diff as you would code.
+golden: .venv/installed-test
+	$(PYTEST) --refresh -k golden
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-test
+	$(BIN)/python -m benchmarks
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
