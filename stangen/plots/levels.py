@@ -1,0 +1,110 @@
+"""Figures of a group's levels: their estimates, and how far pooling has moved them."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from stangen.errors import StangenError, counted
+from stangen.evaluate.levels import level_values
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Group
+from stangen.plots import marks, style
+from stangen.plots.selecting import Names, matching, require_fit
+from stangen.plots.unpooled import unpooled_values
+from stangen.predicting import choice
+
+_MOST_NAMED = 50
+_MOST_PANELS = 12
+
+
+def _group(fit: Fit, name: str | None) -> Group:
+    known = {group.name: group for group in require_fit(fit).model.compiled.spec.groups}
+    if not known:
+        raise StangenError("The model has no groups.", fix="Add a bar, such as (1 | subject).")
+    return known[choice(name, "The group", known)] if name else next(iter(known.values()))
+
+
+def _values(fit: Fit, group: Group, names: Names) -> tuple[dict[str, Array], str]:
+    """(draws, levels) by name, and a note if some are left out."""
+    rows = fit.model.compiled.with_table().rows
+    values = level_values(fit.posterior.layout, rows, group, fit.posterior.values)
+    shown = matching(names, list(values)) or list(values)[:_MOST_PANELS]
+    is_cut = not names and len(shown) < len(values)
+    return {
+        n: values[n] for n in shown
+    }, f"The first {len(shown)} of {len(values)} effects." * is_cut
+
+
+def groups(
+    fit: Fit,
+    group: str | None = None,
+    names: Names = None,
+    *,
+    prob: float = 0.95,
+    sort: bool = True,
+) -> Figure:
+    """Each level's mean and interval, as in `fit.coefficients`, in order of the first parameter.
+
+    >>> stangen.plots.groups(fit, "Subject")
+    """
+    chosen = _group(fit, group)
+    values, note = _values(fit, chosen, names)
+    labels = np.array(fit.posterior.layout.group_labels(chosen), dtype=object)
+    places, is_named = np.arange(len(labels)), len(labels) <= _MOST_NAMED
+    height = max(1.7, 0.8 + 0.15 * len(labels)) if is_named else 3.6
+    size = (4.2 if len(values) == 1 else 2.6, height)
+    figure, axes = style.grid(len(values), size=size, sharey=True)
+    first = next(iter(values.values()))
+    for panel, (name, draws) in zip(axes, values.items(), strict=True):
+        # Levels without names cannot be followed across panels, so each panel has its own order.
+        key = first if is_named else draws
+        order = np.argsort(key.mean(axis=0)) if sort else places[::-1]
+        lower, _, upper = marks.interval(draws[:, order], prob)
+        width, text = 1.6 if is_named else 0.7, f"mean and {marks.percent(prob)} interval"
+        panel.hlines(places, lower, upper, color=style.SKY, linewidth=width)
+        means = draws.mean(axis=0)[order]
+        panel.plot(means, places, "o", color=style.BLUE, markersize=1 + 1.7 * width, label=text)
+        panel.axvline(draws.mean(), color=style.GREY, ls="--", lw=0.8, label="average level")
+        style.name_ticks(panel, "y", labels[order] if is_named else [])
+        panel.set_ylim(-0.7, len(labels) - 0.3)
+        panel.locator_params(axis="x", nbins=5)
+        style.label(panel, x=name)
+    many = f" ({len(labels):,} levels{', sorted in each panel' * sort})" * (not is_named)
+    marks.outer_labels(axes, None, chosen.name + many)
+    style.legend(figure)
+    marks.footnote(figure, note)
+    return figure
+
+
+def shrinkage(
+    fit: Fit, group: str | None = None, names: Names = None, *, prob: float = 0.95
+) -> Figure:
+    """Each level's unpooled estimate against its partially pooled median and interval.
+
+    The unpooled one maximizes the likelihood of the level's own rows, with the parameters that
+    levels share at their posterior means. Nothing is refitted.
+
+    >>> stangen.plots.shrinkage(fit, "Subject")
+    """
+    chosen = _group(fit, group)
+    values, note = _values(fit, chosen, names)
+    unpooled = unpooled_values(fit, chosen)
+    size = (4.2, 3.6) if len(values) == 1 else (3.0, 2.8)
+    figure, axes = style.grid(len(values), size=size)
+    for panel, (name, draws) in zip(axes, values.items(), strict=True):
+        alone, (lower, middle, upper) = unpooled[name], marks.interval(draws, prob)
+        few, text = alone.size <= _MOST_NAMED, f"median and {marks.percent(prob)} interval"
+        panel.vlines(alone, lower, upper, color=style.SKY, linewidth=1.2 if few else 0.6)
+        panel.plot(alone, middle, "o", color=style.BLUE, ms=4 if few else 2.5, label=text)
+        centre = float(middle.mean())
+        panel.axline((centre, centre), slope=1, color=style.INK, lw=0.8, label="no pooling")
+        panel.axhline(centre, color=style.GREY, ls="--", lw=0.8, label="complete pooling")
+        style.label(panel, title=name, x="unpooled estimate", y="partially pooled estimate")
+    lost = np.isnan(next(iter(unpooled.values())))
+    omitted = (
+        f"Not shown: {counted(int(lost.sum()), 'level')} of {lost.size:,}, whose own rows give no "
+        "finite estimate."
+    )
+    style.legend(figure)
+    marks.footnote(figure, note, omitted * bool(lost.any()))
+    return figure

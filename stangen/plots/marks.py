@@ -1,0 +1,86 @@
+"""The marks that several figures are made of, and the arithmetic behind them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
+
+from stangen.errors import StangenError
+from stangen.ir.arrays import Array
+from stangen.plots import style
+
+
+def interval(draws: Array, prob: float) -> Array:
+    """The lower end, median and upper end along the first axis, leaving out NaN."""
+    if not isinstance(prob, float) or not 0 < prob < 1:
+        raise StangenError(f"prob cannot be {prob!r}.", fix="Give a share, such as prob=0.95.")
+    filled = np.where(np.isnan(draws).all(axis=0), np.inf, draws)
+    quantile = np.nanquantile if np.isnan(filled).any() else np.quantile
+    with np.errstate(invalid="ignore"):
+        return np.asarray(quantile(filled, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0))
+
+
+def percent(prob: float) -> str:
+    return f"{100 * prob:g}%"
+
+
+def average(values: Array, weights: Array) -> Array:
+    """The weighted mean along the last axis; NaN where nothing has weight."""
+    with np.errstate(all="ignore"):
+        total = (values * weights).sum(axis=-1)
+        return np.asarray(total / weights.sum(axis=-1))
+
+
+def density(values: Array, edges: Array, weights: Array | None = None) -> Array:
+    """A kernel density in evenly spaced bins. It reflects at the ends, which may be bounds.
+
+    Values beyond the edges still count toward the total.
+    """
+    step = edges[1] - edges[0]
+    counts = np.histogram(values, edges, weights=weights)[0].astype(float)
+    total = values.size if weights is None else weights.sum()
+    if not counts.any():
+        return counts
+    used = values if weights is None else values[weights > 0]
+    with np.errstate(over="ignore"):
+        spread = min(used.std(), float(np.ptp(np.quantile(used, [0.25, 0.75]))) / 1.34 or np.inf)
+    width = np.clip(spread * used.size**-0.2 / step, 1, counts.size / 4)
+    return np.asarray(gaussian_filter1d(counts, width, mode="reflect") / (total * step))
+
+
+def middles(edges: Array) -> Array:
+    return np.asarray((edges[:-1] + edges[1:]) / 2)
+
+
+def band(axes: Axes, x: Array, draws: Array, prob: float, colour: str, label: Any = None) -> None:
+    """The mean of (draws, points) as a line, within its interval."""
+    lower, _, upper = interval(draws, prob)
+    axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
+    axes.plot(x, draws.mean(axis=0), color=colour, linewidth=1.4, label=label)
+
+
+def ranges(axes: Axes, x: Array, draws: Array, prob: float) -> None:
+    """The median and interval of replicated (draws, points)."""
+    lower, middle, upper = interval(draws, prob)
+    width = 2.2 if len(x) <= 30 else 1.2
+    axes.vlines(x, lower, upper, color=style.SKY, linewidth=width, zorder=2)
+    label = f"replicated, {percent(prob)} interval"
+    axes.plot(x, middle, "o", color=style.BLUE, markersize=1.7 * width, label=label, zorder=3)
+
+
+def outer_labels(axes: Sequence[Axes], x: object, y: object) -> None:
+    """Labels the panels at the bottom and on the left of a grid."""
+    places = [panel.get_subplotspec() for panel in axes]
+    for number, (panel, place) in enumerate(zip(axes, places, strict=True)):
+        assert place
+        is_lowest = number + place.get_gridspec().ncols >= len(axes)
+        style.label(panel, x=x if is_lowest else None, y=y if place.is_first_col() else None)
+
+
+def footnote(figure: Figure, *notes: str) -> None:
+    if text := " ".join(filter(None, notes)):
+        wrapped = style.plain(text, width=int(figure.get_figwidth() * 16))
+        figure.supxlabel(wrapped, fontsize=style.TICK_SIZE, color="#555555")

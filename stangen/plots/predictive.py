@@ -1,0 +1,284 @@
+"""Figures of predictive checks, each suited to its outcome's family."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from scipy import stats
+
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.ir.writing import label
+from stangen.plots import marks, style
+from stangen.plots.replication import Replicates, Replication, Sample, level_names, of_fit
+from stangen.plots.selecting import Names, as_list
+from stangen.plots.statistics import per_trial, statistics
+
+if TYPE_CHECKING:
+    from stangen.workflow.checks import Check
+
+_PROB = 0.95
+_LINES = 50
+_MOST_FACETS = 8
+_MOST_BARS = 30
+_MOST_NAMED = 40
+
+_Painter = Callable[[Axes, Replicates], None]
+_Panel = tuple[str, Callable[[Axes], None]]
+
+
+def check(
+    fit: "Fit | Check",
+    *,
+    outcome: str | None = None,
+    free: bool = False,
+    by: Names = None,
+    draws: int = 200,
+    seed: int = 1,
+    fixed: Names = None,
+) -> Figure:
+    """The figure of `fit.check(...)`; or, given a check, that check's figure.
+
+    >>> stangen.plots.check(fit, by="condition")
+    """
+    if not isinstance(fit, Fit) and hasattr(fit, "replication"):
+        return draw(fit.replication, by or fit.by)
+    found = of_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)  # type: ignore[arg-type]
+    return draw(found, by)
+
+
+def draw(replication: Replication, by: Names) -> Figure:
+    name = ":".join(as_list(by))
+    splits = [rows.split(replication.frame, by) for rows in replication.outcomes.values()]
+    panels = [panel for levels in splits for panel in _panels(levels, name)]
+    if max(map(len, splits)) > _MOST_FACETS:
+        figure, axes = style.grid(len(panels), columns=1, size=(7.0, 2.3))
+    else:
+        figure, axes = style.grid(len(panels))
+    for panel, (title, paint) in zip(axes, panels, strict=True):
+        paint(panel)
+        style.label(panel, title=title or None)
+    style.legend(figure)
+    return figure
+
+
+def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
+    first = next(iter(levels.values()))
+    support = first.outcome.family.support
+    is_share = support.kind == "binary" or first.trials is not None
+    if by and (is_share or len(levels) > _MOST_FACETS):
+        most = 1 if is_share else 6 if support.kind in ("ordinal", "nominal") else 2
+        for name in list(statistics(first, first.drawn))[:most]:
+            yield "", partial(_by_level, levels=levels, statistic=name, by=by)
+        return
+    is_censored = any(rows.censoring.any() for rows in levels.values())
+    for painter in _painters(first, is_censored):
+        for level, rows in levels.items():
+            yield f"{by} {level}".strip(), partial(painter, rows=rows)  # type: ignore[call-arg]
+
+
+def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
+    support = rows.outcome.family.support
+    if rows.outcome.decision:
+        return [_by_decision]
+    if is_censored:
+        return [_survival]
+    if rows.trials is not None:
+        return [_proportions]
+    if support.kind == "count":
+        return [_rootogram]
+    if support.is_discrete:
+        return [_categories]
+    return [_densities, _atoms] if support.atoms else [_densities]
+
+
+def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: str) -> None:
+    names, parts = list(levels), list(levels.values())
+    drawn = np.stack([statistics(r, r.drawn)[statistic] for r in parts], axis=1)
+    is_named = len(parts) <= _MOST_NAMED
+    order = np.arange(len(parts)) if is_named else np.argsort(marks.interval(drawn, _PROB)[1])
+    x = np.arange(len(parts))
+    marks.ranges(axes, x, drawn[:, order], _PROB)
+    observed = [np.median(statistics(r, r.observed)[statistic]) for r in parts if r.observed]
+    if observed:
+        size = 4.5 if is_named else 3
+        axes.plot(x, np.array(observed)[order], "x", color=style.INK, ms=size, label="observed")
+    axes.set_xlim(-0.6, len(parts) - 0.4)
+    style.name_ticks(axes, "x", names if is_named else [])
+    across = by if is_named else f"{by}, in order of the replicated median"
+    style.label(axes, x=across, y=f"{parts[0].name}: {statistic}")
+
+
+def _window(drawn: Array, observed: Array | None, lower: float, upper: float) -> Array:
+    """Edges that hold the observed values, and the bulk of most replicates."""
+    lows, highs = np.nanquantile(drawn, [0.005, 0.995], axis=1)
+    low, high = np.nanquantile(lows, 0.15), np.nanquantile(highs, 0.85)
+    if observed is not None:
+        low, high = np.fmin(low, np.nanmin(observed)), np.fmax(high, np.nanmax(observed))
+    margin = 0.06 * (high - low) or 0.5
+    return np.linspace(max(lower, low - margin), min(upper, high + margin), 257)
+
+
+def _overlay(axes: Axes, x: Array, drawn: Array, observed: Array | None) -> None:
+    lines = axes.plot(x, drawn.T, color=style.SKY, linewidth=0.6, alpha=0.45)
+    lines[0].set(label="replicated", alpha=0.9)
+    if observed is not None:
+        axes.plot(x, observed, color=style.INK, linewidth=1.6, label="observed")
+
+
+def _spread_out(values: Array) -> Array:
+    """The data sets that are drawn as lines."""
+    return np.asarray(values[:: -(-len(values) // _LINES)])
+
+
+def _density_lines(
+    axes: Axes, rows: Replicates, drawn: Array, observed: Array | None, edges: Array
+) -> None:
+    """NaN stands for a value that is drawn elsewhere. It still counts toward the total."""
+
+    def curve(y: Array) -> Array:
+        weights = np.where(np.isnan(y), 0.0, rows.weights)
+        share = weights.sum() / rows.weights.sum()
+        return np.asarray(share * marks.density(np.nan_to_num(y), edges, weights))
+
+    curves = np.array([curve(y) for y in _spread_out(drawn)])
+    seen = None if observed is None else curve(observed[0])
+    _overlay(axes, marks.middles(edges), curves, seen)
+    # A few narrow replicates of a wide prior would flatten all the others.
+    top = max(1.25 * np.quantile(curves.max(axis=1), 0.85), 0 if seen is None else 1.1 * seen.max())
+    axes.set(ylim=(0, max(top, axes.get_ylim()[1] * (top == 0))), yticks=[])
+
+
+def _densities(axes: Axes, rows: Replicates) -> None:
+    support, name = rows.outcome.family.support, rows.name
+    drawn, observed = (
+        sample and np.where(np.isin(sample.values, support.atoms), np.nan, sample.values)
+        for sample in (rows.drawn, rows.observed)
+    )
+    assert drawn is not None
+    drawn, lower = drawn[~np.isnan(drawn).all(axis=1)], support.lower
+    if not drawn.size:
+        return
+    if observed is not None and np.isnan(observed).all():
+        observed = None
+    edges = _window(drawn, observed, lower, support.upper)
+    if lower >= 0 and np.isinf(support.upper) and edges[-1] > 25 * np.nanmedian(drawn):
+        drawn, name = np.log10(drawn.clip(1e-300)), f"log10 of {name}"
+        observed = None if observed is None else np.log10(observed.clip(1e-300))
+        edges = _window(drawn, observed, -np.inf, np.inf)
+    _density_lines(axes, rows, drawn, observed, edges)
+    style.label(axes, x=name, y="density")
+
+
+def _by_decision(axes: Axes, rows: Replicates) -> None:
+    """The lower decision's times run to the left, so each side's area is its share."""
+
+    def signed(sample: Sample) -> Array:
+        return np.where(sample.decisions == 1, sample.values, -sample.values)
+
+    drawn, observed = signed(rows.drawn), signed(rows.observed) if rows.observed else None
+    reach = _window(abs(drawn), None if observed is None else abs(observed), 0, np.inf)[-1]
+    edges = np.linspace(0, reach, 257)
+
+    def curve(y: Array) -> Array:
+        sides = []
+        for weights in (rows.weights * (y < 0), rows.weights * (y > 0)):
+            sides.append(weights.sum() / rows.weights.sum() * marks.density(abs(y), edges, weights))
+        return np.concatenate([sides[0][::-1], sides[1]])
+
+    x = marks.middles(edges)
+    curves = np.array([curve(y) for y in _spread_out(drawn)])
+    _overlay(axes, np.r_[-x[::-1], x], curves, None if observed is None else curve(observed[0]))
+    axes.axvline(0, color=style.GREY, linewidth=0.6)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+    axes.set(ylim=(0, None), yticks=[])
+    outcome = rows.outcome
+    lower, upper = level_names(outcome, outcome.additions["dec"]).values()
+    sides = f"{outcome.decision} {lower} left, {upper} right"
+    style.label(axes, x=f"{rows.name} ({sides})", y="density")
+
+
+def _survival(axes: Axes, rows: Replicates) -> None:
+    """The share above each value: by Kaplan and Meier's estimate, where that applies."""
+    assert rows.observed
+    x = np.linspace(rows.recorded.min(), rows.recorded.max(), 300)
+
+    def above(values: Array) -> Array:
+        sets = _spread_out(values)
+        return np.stack([marks.average(sets > point, rows.weights) for point in x], axis=1)
+
+    _overlay(axes, x, above(rows.drawn.values), None)
+    if np.isin(rows.censoring, (0, 1)).all() and (rows.weights == 1).all():
+        data = stats.CensoredData.right_censored(rows.recorded, rows.censoring == 1)
+        observed, name = stats.ecdf(data).sf.evaluate(x), "observed (Kaplan-Meier)"
+    else:
+        observed, name = (
+            above(rows.observed.values).mean(axis=0),
+            "observed, censored rows filled in",
+        )
+    axes.plot(x, observed, color=style.INK, linewidth=1.6, drawstyle="steps-post", label=name)
+    axes.set_ylim(0, 1.02)
+    style.label(axes, x=rows.name, y="share above")
+
+
+def _bars(
+    axes: Axes, rows: Replicates, x: Array, tally: Callable[[Sample], Array], width: float
+) -> None:
+    if rows.observed:
+        heights = tally(rows.observed).mean(axis=0)
+        axes.bar(x, heights, 0.85 * width, color="#D5D5D5", label="observed")
+    marks.ranges(axes, x, tally(rows.drawn), _PROB)
+    axes.set_ylim(0, None)
+
+
+def _shares(axes: Axes, rows: Replicates, levels: dict[float, str]) -> None:
+    def tally(sample: Sample) -> Array:
+        return np.stack([marks.average(sample.values == k, rows.weights) for k in levels], axis=1)
+
+    _bars(axes, rows, np.arange(len(levels)), tally, 0.8)
+    style.name_ticks(axes, "x", levels.values())
+    axes.set_xlim(-0.7, len(levels) - 0.3)
+    style.label(axes, x=rows.name, y="share of rows")
+
+
+def _categories(axes: Axes, rows: Replicates) -> None:
+    _shares(axes, rows, level_names(rows.outcome))
+
+
+def _atoms(axes: Axes, rows: Replicates) -> None:
+    _shares(axes, rows, {x: f"exactly {label(x)}" for x in rows.outcome.family.support.atoms})
+
+
+def _histogram(axes: Axes, rows: Replicates, edges: Array) -> None:
+    """The last bin also holds whatever lies beyond it."""
+
+    def tally(sample: Sample) -> Array:
+        values = per_trial(rows, sample).clip(max=edges[-1])
+        return np.array([np.histogram(y, edges, weights=rows.weights)[0] for y in values])
+
+    _bars(axes, rows, marks.middles(edges), tally, edges[1] - edges[0])
+
+
+def _proportions(axes: Axes, rows: Replicates) -> None:
+    assert rows.trials is not None
+    steps = int(min(10, rows.trials.max()))
+    _histogram(axes, rows, (np.arange(steps + 2) - 0.5) / steps)
+    style.label(axes, x=f"{rows.name}, as a proportion of trials", y="rows")
+
+
+def _rootogram(axes: Axes, rows: Replicates) -> None:
+    observed = rows.observed.values if rows.observed else None
+    window = _window(rows.drawn.values, observed, 0, np.inf)
+    low, high = np.floor(window[0]), np.ceil(window[-1])
+    width = np.ceil((high - low + 1) / _MOST_BARS)
+    _histogram(axes, rows, low - 0.5 + width * np.arange((high - low) // width + 2))
+    top = axes.get_ylim()[1]
+    axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    axes.set_ylim(0, top)
+    axes.locator_params(axis="x", integer=True)
+    name = rows.name + f", in bins of {width:g}" * bool(width > 1)
+    style.label(axes, x=name, y="rows (square-root scale)")

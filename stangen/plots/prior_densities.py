@@ -1,0 +1,104 @@
+"""The marginal prior of each reported number."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from stangen.compiler import Compiled
+from stangen.evaluate.priors import draw_values, quantile
+from stangen.evaluate.rows import Values
+from stangen.ir.arrays import Array
+from stangen.plots import marks
+from stangen.results.posterior import typical_predictors, typical_value
+
+_SHARES = stats.norm.cdf(np.linspace(-6, 6, 20_001))
+_DRAWS = 20_000
+
+
+class PriorDensities:
+    """Exact where a number has a prior of its own, and otherwise estimated from draws.
+
+    The latter are the cutpoints, which are ordered, and intercepts whose prior is centered.
+    """
+
+    def __init__(self, compiled: Compiled, posterior: Values) -> None:
+        self._layout, self._parameters = compiled.layout, compiled.parameters
+        self._posterior = posterior
+        self._typical = {p.name: p for p in typical_predictors(self._layout)}
+        self._matrices = {entry: c for c in self._layout.correlations for entry in c.entries}
+
+    def _sampled(self, name: str) -> str:
+        return self._typical[name].intercept_name if name in self._typical else name
+
+    def _reported(self, name: str, x: Array) -> Array:
+        return typical_value(self._typical[name], x) if name in self._typical else x
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        if name in self._matrices:
+            return -1.0, 1.0
+        parameter = self._parameters[self._sampled(name)]
+        lower, upper = self._reported(name, np.array([parameter.lower, parameter.upper]))
+        return (lower, upper) if lower < upper else (-math.inf, math.inf)
+
+    def is_flat(self, name: str) -> bool:
+        if name in self._matrices:
+            return False
+        parameter = self._parameters[self._sampled(name)]
+        ordered = next((names for names in self._layout.cutpoints if name in names), ())
+        shift = parameter.prior.shift if parameter.prior else ()
+        involved = [parameter.name, *ordered, *(other for other, _ in shift)]
+        return any(quantile(self._parameters[n], np.array([0.5])) is None for n in involved)
+
+    def _quantiles(self, name: str) -> Array | None:
+        if name in self._matrices:
+            matrix = self._matrices[name]
+            prior = self._parameters[matrix.name].prior
+            assert prior
+            shape = prior.arguments[0] - 1 + len(matrix.labels) / 2
+            return np.asarray(2 * stats.beta.ppf(_SHARES, shape, shape) - 1)
+        parameter = self._parameters[self._sampled(name)]
+        is_ordered = any(name in names for names in self._layout.cutpoints)
+        if is_ordered or (parameter.prior and parameter.prior.shift):
+            return None
+        found = quantile(parameter, _SHARES)
+        with np.errstate(over="ignore"):
+            return None if found is None else self._reported(name, found)
+
+    @cached_property
+    def _draws(self) -> dict[str, Array]:
+        # What is not to be drawn is held at one posterior draw.
+        held = {
+            name: x[:1]
+            for name, x in self._posterior.items()
+            if x.ndim > 1 or name in self._matrices or self.is_flat(name)
+        }
+        return draw_values(self._layout, self._parameters, held, _DRAWS, np.random.default_rng(1))
+
+    def _drawn(self, name: str) -> Array:
+        with np.errstate(over="ignore"):
+            return self._reported(name, self._draws[self._sampled(name)]).clip(-1e150, 1e150)
+
+    def bulk(self, name: str) -> tuple[float, float]:
+        """The central 99%."""
+        if self.is_flat(name):
+            return math.inf, -math.inf
+        if (exact := self._quantiles(name)) is None:
+            low, high = np.quantile(self._drawn(name), [0.005, 0.995])
+        else:
+            low, high = np.interp([0.005, 0.995], _SHARES, exact)
+        return low, high
+
+    def density(self, name: str, edges: Array) -> Array | None:
+        """In each bin; None for a flat prior."""
+        if self.is_flat(name):
+            return None
+        if (exact := self._quantiles(name)) is not None:
+            return np.asarray(np.diff(np.interp(edges, exact, _SHARES)) / np.diff(edges))
+        drawn = self._drawn(name)
+        # A prior far wider than the window has too few draws inside it.
+        reach = np.ptp(np.quantile(drawn, [0.25, 0.75]))
+        lower, upper = self.bounds(name)
+        wide = np.linspace(max(lower, edges[0] - reach), min(upper, edges[-1] + reach), 1001)
+        return np.interp(marks.middles(edges), marks.middles(wide), marks.density(drawn, wide))

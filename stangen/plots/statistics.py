@@ -1,0 +1,89 @@
+"""The statistics by which replicated data is compared with observed data, for each family."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from stangen.ir.arrays import Array
+from stangen.ir.writing import label
+from stangen.plots.marks import average
+from stangen.plots.replication import Replicates, Sample, level_names
+
+_QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
+
+
+@np.errstate(all="ignore")
+def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
+    """Each statistic of each of the sample's data sets, the most telling first."""
+    y, weights, support = sample.values, rows.weights, rows.outcome.family.support
+    if sample.decisions is not None:
+        return _by_decision(rows, y, sample.decisions)
+    if rows.trials is not None:
+        return {
+            "proportion": average(y / rows.trials, weights * rows.trials),
+            "sd of proportions": _sd(y / rows.trials, weights),
+            "share with none": average(y == 0, weights),
+            "share with all": average(y == rows.trials, weights),
+        }
+    if support.kind in ("binary", "ordinal", "nominal"):
+        levels = list(level_names(rows.outcome).items())[support.kind == "binary" :]
+        found = {f"share of {name}": average(y == level, weights) for level, name in levels}
+        if sample.previous is not None:
+            follows = weights * ~np.isnan(sample.previous)
+            found["share of repeats"] = average(y == sample.previous, follows)
+        return found
+    atoms = (0.0,) if support.kind == "count" else support.atoms
+    shares = {f"share of {label(atom)}": average(y == atom, weights) for atom in atoms}
+    if "cens" in rows.outcome.additions:
+        # The moments and extremes would rest on the filled-in values.
+        quantiles = _quantiles(y, weights)
+        return {"median": quantiles["median"], **quantiles, **shares}
+    moments = {"mean": average(y, weights), "sd": _sd(y, weights)}
+    if support.kind == "count":
+        return {**moments, **shares, "maximum": y.max(axis=1)}
+    found = {**moments, "minimum": y.min(axis=1), **_quantiles(y, weights)}
+    found["maximum"] = y.max(axis=1)
+    for atom in atoms:
+        del found["minimum" if atom == support.lower else "maximum"]
+    return found | shares
+
+
+def _by_decision(rows: Replicates, times: Array, decisions: Array) -> dict[str, Array]:
+    outcome = rows.outcome
+    names = level_names(outcome, outcome.additions["dec"])
+    found = {f"share of {outcome.decision} {names[1]}": average(decisions, rows.weights)}
+    found["median"] = _quantiles(times, rows.weights)["median"]
+    for level, name in names.items():
+        quantiles = _quantiles(times, rows.weights * (decisions == level))
+        found |= {f"{what}, {outcome.decision} {name}": x for what, x in quantiles.items()}
+    return found
+
+
+def _sd(y: Array, weights: Array) -> Array:
+    variance = average((y - average(y, weights)[:, None]) ** 2, weights)
+    return np.asarray(np.sqrt(variance * weights.size / np.float64(weights.size - 1)))
+
+
+def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
+    """The smallest values that have each share of the weight at or below them."""
+    order = np.argsort(y, axis=1)
+    ranked = np.take_along_axis(y, order, axis=1)
+    mass = np.take_along_axis(np.broadcast_to(weights, y.shape), order, axis=1).cumsum(axis=1)
+    total, sets = mass[:, -1], np.arange(len(y))
+    return {
+        name: np.where(total > 0, ranked[sets, (mass >= q * total[:, None]).argmax(axis=1)], np.nan)
+        for name, q in _QUANTILES.items()
+    }
+
+
+@np.errstate(all="ignore")
+def rank_correlation(a: Array, b: Array, weights: Array) -> Array:
+    """Spearman's, for each pair of (sets, rows)."""
+    a, b = (rankdata(x, axis=1) for x in (a, b))
+    a, b = (x - average(x, weights)[:, None] for x in (a, b))
+    spread = np.sqrt(average(a**2, weights) * average(b**2, weights))
+    return np.asarray(average(a * b, weights) / spread)
+
+
+def per_trial(rows: Replicates, sample: Sample) -> Array:
+    """The values, as proportions if they count successes."""
+    return sample.values if rows.trials is None else np.asarray(sample.values / rows.trials)

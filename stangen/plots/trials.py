@@ -1,0 +1,102 @@
+"""A state, or any expression, across trials."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from stangen.errors import StangenError
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
+from stangen.ir.writing import column_text
+from stangen.plots import marks, style
+from stangen.plots.selecting import (
+    Names,
+    binned,
+    cells,
+    column,
+    first_panels,
+    is_numeric,
+    level_text,
+    some_draws,
+)
+
+_MOST_PANELS = 12
+
+
+def state(
+    fit: Fit,
+    expression: str | None = None,
+    *,
+    x: str | None = None,
+    by: Names = None,
+    only: Names = None,
+    prob: float = 0.95,
+    draws: int = 400,
+) -> Figure:
+    """The mean and interval of the first state, or of an expression, before each trial's events.
+
+    Each sequence has a panel, or each level of `by`; `only` picks some. Rows of a panel that share
+    a trial are averaged, so `by=[]` gives the mean over all sequences.
+
+    >>> stangen.plots.state(fit, "reward - q[choice]", only=[1, 2])
+    """
+    fit = some_draws(fit, draws)
+    spec, frame = fit.model.compiled.spec, fit.model.data
+    expression = expression or _first_state(spec)
+    lines = _lines(fit, expression)
+    across, name = _trials(fit, x)
+    if by is None and spec.sequence:
+        by = spec.sequence.within
+    usable = ~np.isnan(across) & np.all([np.isfinite(v).all(axis=0) for v in lines.values()], 0)
+    if not usable.any():
+        raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
+    panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
+    size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
+    columns = 2 if len(panels) < 5 else 3
+    figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
+    for panel, (title, at) in zip(axes, panels.items(), strict=True):
+        trials, place = np.unique(across[at], return_inverse=True)
+        for number, (level, values) in enumerate(lines.items()):
+            means = binned(values[:, at], place, np.ones(at.size))
+            text = level or f"mean and {marks.percent(prob)} interval"
+            marks.band(panel, trials, means, prob, style.colour(number), text)
+        style.label(panel, title=title or None)
+    marks.outer_labels(axes, name, expression)
+    style.legend(figure)
+    marks.footnote(figure, note)
+    return figure
+
+
+def _first_state(spec: Spec) -> str:
+    if not spec.states:
+        raise StangenError(
+            "The model has no state.", fix="Name an expression to draw, and a column as x."
+        )
+    first = next(iter(spec.states.values()))
+    return first.name + (f"[{column_text(first.axes[0])}]" if len(first.axes) > 1 else "")
+
+
+def _lines(fit: Fit, expression: str) -> dict[str, Array]:
+    """(draws, rows) for each level of an indexed state, or under "" for a single value."""
+    found = fit.evaluate(expression).isel(chain=0)
+    if "row" not in found.dims:
+        return {"": np.repeat(found.to_numpy()[:, None], len(fit.model.data), axis=1)}
+    if found.ndim == 2:
+        return {"": found.to_numpy()}
+    axis = str(found.dims[-1])
+    return {
+        f"{axis.removesuffix('_level')} {level_text(level)}": found.to_numpy()[..., place]
+        for place, level in enumerate(found[axis].to_numpy().tolist())
+    }
+
+
+def _trials(fit: Fit, x: str | None) -> tuple[Array, str]:
+    sequence, frame = fit.model.compiled.spec.sequence, fit.model.data
+    name = x or (sequence.order if sequence else None)
+    if name is None:
+        return np.arange(1.0, len(frame) + 1), "row"
+    if is_numeric(values := column(frame, name)):
+        return values.to_numpy(dtype=float, na_value=np.nan), name
+    if x:
+        raise StangenError(f"The column '{x}' does not hold numbers.", fix="Pass it as by instead.")
+    return fit.evaluate("position()").to_numpy()[0, 0], f"position by {name}"
