@@ -38,10 +38,11 @@ class Scope:
 
     def value(self, expr: ex.Expr) -> Array:
         """NaN where something that it needs is missing."""
-        if expr not in self._cache:
+        found = self._cache.get(expr)
+        if found is None:
             with np.errstate(all="ignore"):
-                self._cache[expr] = self._compute(expr)
-        return self._cache[expr]
+                found = self._cache[expr] = self._compute(expr)
+        return found
 
     def pin(self, expr: ex.Expr, value: Array) -> None:
         """Gives an expression a value, in place of the one that it would compute."""

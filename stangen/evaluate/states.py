@@ -1,7 +1,7 @@
 """Steps states along their sequences: all sequences and draws at once, one position at a time."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -127,35 +127,36 @@ class Memory:
 
     def __init__(self, table: Scope, states: Iterable[State], draws: int) -> None:
         assert table.rows.order
-        self._spec, self._order, self._states = table.spec, table.rows.order, list(states)
+        self._order, self._states = table.rows.order, list(states)
         self._draw = np.arange(draws)[:, None]
         self._cell_of = functools.cache(functools.partial(cell_of, table.spec))
         first = self._order.steps[0]
-        self._held = {
-            state.name: np.zeros((draws, len(first), table.spec.cells(state.name)))
-            + take_rows(table.value(state.start), first)[..., None]
-            for state in self._states
-        }
+        self._held: dict[str, Array] = {}
+        for state in self._states:
+            # One more cell, of NaN, is what a missing index reads.
+            held = np.full((draws, len(first), table.spec.cells(state.name) + 1), np.nan)
+            held[..., :-1] = take_rows(table.value(state.start), first)[..., None]
+            self._held[state.name] = held
+        self._is_complete = all(table.known(*state.steps).all() for state in self._states)
+
+    def _place(self, step: Scope, read: ex.Read) -> tuple[Array, Array, Array]:
+        spare = self._held[read.name].shape[-1] - 1
+        cells = np.fmin(step.value(self._cell_of(read)), spare).astype(int)
+        return self._draw, self._order.sequence[step.at], cells
 
     def read(self, step: Scope, read: ex.Read) -> Array:
-        cells = step.value(self._cell_of(read))
-        missing, sequence = np.isnan(cells), self._order.sequence[step.at]
-        places = np.where(missing, 0, cells).astype(int)
-        return np.where(missing, np.nan, self._held[read.name][self._draw, sequence, places])
+        return np.asarray(self._held[read.name][self._place(step, read)])
 
     def advance(self, step: Scope) -> None:
-        """All states step together, from the values before the step."""
-        sequence = self._order.sequence[step.at]
-        following = {state.name: self._following(state, step) for state in self._states}
-        for name, values in following.items():
-            self._held[name][:, sequence] = values
+        """All states step together: every value is computed before any is written."""
+        writes = [write for state in self._states for write in self._writes(state, step)]
+        for read, values in writes:
+            self._held[read.name][self._place(step, read)] = values
 
-    def _following(self, state: State, step: Scope) -> Array:
-        before = self._held[state.name][:, self._order.sequence[step.at]]
-        others = before
-        if state.otherwise:
-            others = step.value(state.otherwise)
-            others = np.moveaxis(others, 0, -1) if state.otherwise.axis else others[..., None]
-        is_own = step.value(self._cell_of(state.own))[..., None] == np.arange(before.shape[-1])
-        after = np.where(is_own, step.value(state.update)[..., None], others)
-        return np.where(step.known(*state.steps)[..., None], after, before)
+    def _writes(self, state: State, step: Scope) -> Iterator[tuple[ex.Read, Array]]:
+        updates = [(state.everything, state.otherwise)] if state.otherwise else []
+        for read, update in [*updates, (state.own, state.update)]:
+            values = step.value(update)
+            if not self._is_complete:
+                values = np.where(step.known(*state.steps), values, step.value(read))
+            yield read, values

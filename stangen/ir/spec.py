@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from stangen.errors import Span
-from stangen.ir.expressions import Column, Expr, Fastest, Linear, Read, reachable
+from stangen.ir.expressions import Column, Each, Expr, Fastest, Linear, Read, reachable
 from stangen.ir.table import Level
 
 if TYPE_CHECKING:
@@ -99,6 +99,11 @@ class State:
     update: Expr
     otherwise: Expr | None
     span: Span
+
+    @cached_property
+    def everything(self) -> Read:
+        """All of an indexed state's values, as `else` sees them."""
+        return Read(self.name, (Each(", ".join(self.axes)),))
 
     @property
     def steps(self) -> tuple[Expr, ...]:

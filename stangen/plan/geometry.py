@@ -35,8 +35,6 @@ def choose_forms(
             forms[group] = Form("joint", f"{why}, so it is adapted together with the coefficients")
         elif effects > _MOST_EFFECTS:
             forms[group] = Form("centered" if share > 0.8 else "noncentered", evidence)
-        elif group != largest and largest and _is_nested(pilot, largest, group):
-            forms[group] = Form("noncentered", f"{largest.name} is nested in it")
         else:
             forms[group] = Form("adaptive", evidence)
     return forms
@@ -46,11 +44,6 @@ def _explained(found: Approximation, group: Group) -> float:
     """Of the best-informed effect, averaged over levels."""
     signal = np.einsum("jkk->jk", found.information[group]) * found.point.sds[group] ** 2
     return float((signal / (1 + signal)).mean(axis=0).max())
-
-
-def _is_nested(pilot: Pilot, inner: Group, outer: Group) -> bool:
-    pairs = np.unique(np.stack([pilot.bound.rows.groups[g] for g in (inner, outer)]), axis=1)
-    return bool(pairs.shape[1] == np.unique(pairs[0]).size)
 
 
 def derive_geometry(pilot: Pilot, found: Approximation, forms: dict[Group, Form]) -> Geometry:

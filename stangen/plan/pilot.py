@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from stangen.data.learning import Bound
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.states import TableScope
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Parameters, deviations_name
 from stangen.ir.spec import Group
@@ -55,6 +53,11 @@ class Approximation:
         columns[places, np.arange(places.size)] = 1
         return np.asarray(self.solver.solve(columns))
 
+    @property
+    def population_covariance(self) -> Array:
+        places = np.arange(self.unknowns - self.point.population.size, self.unknowns)
+        return self.covariance_with(places)[places]
+
 
 class Pilot:
     def __init__(self, bound: Bound, parameters: Parameters) -> None:
@@ -81,39 +84,6 @@ class Pilot:
                 values[effect.sd] = np.full(len(u), sd)
         return values
 
-    @np.errstate(all="ignore")
-    def first_guess(self) -> Point:
-        """The best of some points around the priors' centres. It may have no density."""
-        coordinates, rng = self.coordinates, np.random.default_rng(0)
-        centres, widths = coordinates.typical
-        sds = {
-            group: np.array([self._first_sd(effect.sd) for effect in effects])
-            for group, effects in self.layout.effects.items()
-        }
-        best = Point(centres, {g: np.zeros(shape) for g, shape in self.shapes.items()}, sds)
-        count = int(np.clip(400_000 // self.bound.rows.size, 2, 12))
-        for reach in (1.0, 2.0, 4.0, 4.0, 8.0, 8.0):
-            spreads = reach * np.geomspace(0.01, 1, count)[:, None] * widths
-            u = centres + spreads * rng.uniform(-1, 1, (count, centres.size))
-            for places in coordinates.ordered:
-                u[:, places] = np.sort(u[:, places]) + np.linspace(-1, 1, len(places))
-            unshifted = u.copy()
-            for _ in range(4 if coordinates.shifts.any() else 0):
-                u = unshifted - coordinates.shift(coordinates.natural(u))
-            scope = TableScope(self.layout, self.bound.rows, self.values(best, u))
-            heights = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
-            heights = np.where(np.isfinite(heights), heights, -np.inf)
-            if heights.max() > -np.inf:
-                return replace(best, population=u[np.argmax(heights)])
-            best = replace(best, population=u[0]) if reach == 1 else best
-        return best
-
-    def _first_sd(self, name: str) -> float:
-        if name not in self.coordinates.sds:
-            return self.coordinates.fixed[name]
-        coordinate = self.coordinates.sds[name]
-        return float(coordinate.interval.constrain(np.array(coordinate.typical[0] - 1)))
-
     @property
     def is_feasible(self) -> bool:
         directions = len(self.coordinates.free) + sum(k for _, k in self.shapes.values())
@@ -134,16 +104,16 @@ class Pilot:
     @np.errstate(all="ignore")
     def approximate(self, point: Point) -> Approximation | None:
         """None if the search does not settle."""
-        if not (self.is_feasible and np.isfinite(self._height(point))):
+        if not (self.is_feasible and np.isfinite(self.height(point))):
             return None
         for _ in range(_MOST_STEPS):
-            solved = self._solve(point)
+            solved = self.solve(point)
             if solved is None:
                 return None
             approximation, gradient = solved
             step = approximation.solver.solve(gradient)
             gain = float(gradient @ step)
-            moved = self._climb(point, step)
+            moved = self.climb(point, step)
             is_near = gain < 5 * self.unknowns or moved is point
             following = self._with_new_spreads(moved, approximation) if is_near else moved
             change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
@@ -166,7 +136,8 @@ class Pilot:
             for s in (1, -1)
         ]
 
-    def _height(self, point: Point) -> float:
+    def height(self, point: Point) -> float:
+        """The log posterior, given the sds."""
         sides = [self.values(side) for side in self._sides(point)]
         values = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
         total = float(self.coordinates.log_prior(point.population[None])[0])
@@ -177,12 +148,12 @@ class Pilot:
         total -= sum(((r / point.sds[g]) ** 2).sum() for g, r in point.deviations.items()) / 2
         return total if np.isfinite(total) else -np.inf
 
-    def _climb(self, point: Point, step: Array) -> Point:
+    def climb(self, point: Point, step: Array) -> Point:
         """Along the step, as far as that improves on the point."""
         population = step[self.unknowns - point.population.size :]
         is_bounded = [c.parameter.is_bounded for c in self.coordinates.free]
         length = min(1.0, 2 / np.abs(population[is_bounded]).max(initial=1e-9))
-        height = self._height(point)
+        height = self.height(point)
         for _ in range(14):
             deviations = {
                 g: r + length * step[self.places[g]].reshape(r.shape)
@@ -191,7 +162,7 @@ class Pilot:
             tried = replace(
                 point, population=point.population + length * population, deviations=deviations
             )
-            if self._height(tried) > height:
+            if self.height(tried) > height:
                 return tried
             length /= 3
         return point
@@ -222,7 +193,8 @@ class Pilot:
             np.clip(self.bound.rows.groups[group][margin.at], 0, self.shapes[group][0] - 1)
         )
 
-    def _solve(self, point: Point) -> tuple[Approximation, Array] | None:
+    def solve(self, point: Point) -> tuple[Approximation, Array] | None:
+        """The approximation at a point, and the gradient there."""
         from scipy import sparse
 
         sides = self._sides(point)
@@ -276,7 +248,7 @@ class Pilot:
             offsets[group] = (np.linalg.cholesky(covariance) @ signs)[..., 0]
         for share in (1.0, 0.3, 0.1):
             tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
-            if np.isfinite(self._height(tried)):
+            if np.isfinite(self.height(tried)):
                 return tried
         return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
 

@@ -14,6 +14,7 @@ from stangen.ir.spec import Block, Group
 from stangen.plan import starts
 from stangen.plan.collapsing import collapse_rows
 from stangen.plan.geometry import choose_forms, derive_geometry
+from stangen.plan.modes import find_modes
 from stangen.plan.pilot import Approximation, Pilot, Point
 from stangen.plan.records import Form, Geometry, Options, Plan
 
@@ -87,15 +88,15 @@ class Planner:
         return Pilot(self.bound, self.parameters)
 
     @cached_property
-    def first_guess(self) -> Point:
-        return self.pilot.first_guess()
+    def modes(self) -> list[Point]:
+        return find_modes(self.pilot)
 
     @cached_property
     def approximation(self) -> Approximation | None:
         if any(parameter.prior is None for parameter in self.parameters.values()):
             return None
         try:
-            return self.pilot.approximate(self.first_guess)
+            return self.pilot.approximate(self.modes[0])
         except np.linalg.LinAlgError:  # too ill-conditioned to approximate; the plain form is exact
             return None
 
@@ -112,11 +113,17 @@ class Planner:
             return {}, None
 
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
-        point = self.approximation.point if self.approximation else self.first_guess
+        """Chains take the modes in turn, so that a second one shows in R-hat."""
+        found, pilot = self.approximation, self.pilot
+        points = [found.point if found else self.modes[0], *self.modes[1:]]
         if not scatter:
-            return [self.pilot.values(point)] * chains
-        streams = (np.random.default_rng([seed, chain]) for chain in range(chains))
-        return [starts.scattered(self.pilot, point, self.approximation, rng) for rng in streams]
+            return [pilot.values(points[0])] * chains
+        return [
+            starts.scattered(
+                pilot, points[c % len(points)], found, np.random.default_rng([seed, c])
+            )
+            for c in range(chains)
+        ]
 
     @property
     def variances(self) -> Mapping[str, float]:

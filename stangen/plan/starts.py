@@ -54,12 +54,11 @@ def scattered(
 def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:
     """Of each population parameter and sd, on the unconstrained scale that Stan samples."""
     coordinates = pilot.coordinates
-    places = np.arange(pilot.unknowns - len(coordinates.free), pilot.unknowns)
-    covariance = found.covariance_with(places)[places]
+    covariance = found.population_covariance
     diagonal = np.diag(covariance).copy()
     for ordered in coordinates.ordered:
         # After the first, Stan holds the logs of the gaps between cutpoints.
-        gaps = np.diff(np.eye(places.size)[ordered], axis=0)
+        gaps = np.diff(np.eye(diagonal.size)[ordered], axis=0)
         gaps /= (gaps @ found.point.population)[:, None]
         diagonal[ordered[1:]] = np.einsum("ij,jk,ik->i", gaps, covariance, gaps)
     result = dict(zip(coordinates.names, diagonal.tolist(), strict=True))

@@ -167,8 +167,8 @@ class _Stepper:
         """Every value that these lines read was recorded first, so all states step together."""
         lowering, lines = self.lowering, []
         if state.otherwise:
-            axis = ", ".join(state.axes)
-            places = self._places(state, ex.Read(state.name, (ex.Each(axis),)), writing=True)
+            axis = state.everything.axis
+            places = self._places(state, state.everything, writing=True)
             value = lowering.vector(lowering.lower(state.otherwise), "now")
             lines += lowering.for_each(axis, [f"{self._memory(state)}[{places}] = {value};"])
         places = self._places(state, state.own, writing=True)
