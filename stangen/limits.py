@@ -2,11 +2,13 @@
 
 TEXT_CHARACTERS = 50_000
 NESTING = 60
-"""Brackets, chained operators and definitions within definitions."""
+"""Brackets, chained operators and definitions or formulas within one another."""
 EXPRESSION_NODES = 20_000
-"""In one expression, with its definitions written out."""
+"""In one expression, with its definitions and its parameters' formulas written out."""
 TERMS = 2_000
 """In one formula, once `*` and `^` are expanded."""
+CROSSED_PAIRS = 100_000
+"""In one `*`, `:` or step of `^`, before repeats are removed."""
 COEFFICIENTS = 5_000
 """In one formula, once factors are expanded."""
 EFFECTS_PER_GROUP = 200

@@ -63,7 +63,7 @@ def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Ex
 def _coded(name: str, column: TableColumn, rows: Rows) -> Array:
     if column.kind == "text":
         codes = np.array([*(rows.code(level) for level in column.levels), np.nan])
-        return codes[np.nan_to_num(column.values, nan=-1).astype(int)]
+        return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
     if (infinite := np.flatnonzero(np.isinf(column.values))).size:
         raise StangenError(
             f"The column '{name}' is infinite on {row_listing(infinite)}.",

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stangen.data.doubts import may_be_labels
 from stangen.errors import listing, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import TableColumn
@@ -23,7 +24,6 @@ _GAP = r"[ '\x{2019}\x{a0}\x{202f}]"
 _WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz))$"
 # Up to this many values with a unit, such as 10mg and 20mg, are the labels of conditions.
 _MOST_LABELS_WITH_UNITS = 10
-_AS_FACTOR = 'If they are labels, make the column a categorical: .astype("category") in pandas.'
 
 
 def _number_pattern(decimal: Mark) -> str:
@@ -60,6 +60,12 @@ class Cells:
         if marks and decimal:
             return self._numbers(decimal)
         return self._text(self._blank, doubt=self._doubt())
+
+    def declared_text(self) -> TableColumn:
+        """A frame's text. Whole numbers that it keeps as text are labels, as in R."""
+        if self._all(self._matching(r"^-?\d+(\.0)?$")) and not self._absent.all():
+            return self._text(self._absent, codes=True)
+        return self.column()
 
     def as_text(self) -> TableColumn:
         """The column as labels that no person typed, such as dates, so with nothing in doubt."""
@@ -160,9 +166,10 @@ class Cells:
             return self._strays(self._truths, "TRUE and FALSE")
         with_unit = self._matching(_WITH_UNIT)
         if with_unit.sum() > _MOST_LABELS_WITH_UNITS and self._mostly(with_unit | numeric):
-            return (
+            return may_be_labels(
+                self.name,
                 f"Column '{self.name}' holds numbers as text, such as {self._example(with_unit)}.",
-                f"Remove the units from its cells. {_AS_FACTOR}",
+                "Remove the units from its cells.",
             )
         return None
 
@@ -184,9 +191,10 @@ class Cells:
         stray = ~(usual | self._absent)
         values = listing(map(_quoted, self._cells(stray)), most=5)
         rows = row_listing(np.flatnonzero(stray[self._rows]))
-        return (
+        return may_be_labels(
+            self.name,
             f"Column '{self.name}' is mostly {noun}, but has {values} in {rows}.",
-            f"Correct those cells, or empty them if they are missing. {_AS_FACTOR}",
+            "Correct those cells, or empty them if they are missing.",
         )
 
     def _example(self, chosen: Array) -> str:
@@ -204,7 +212,7 @@ class Cells:
         return (
             f"Column '{self.name}' has levels that differ only by case, spaces or a full stop: "
             f"{alike}.",
-            "Spell them alike. If they do differ, make the column a categorical: "
+            "Spell them alike in the data. If they do differ, rename one, or use "
             '.astype("category") in pandas.',
         )
 

@@ -1,4 +1,4 @@
-"""Refuses a simulation that would pair simulated choices with payoffs recorded for other choices."""
+"""Refuses a simulation that would pair new choices with payoffs recorded for other choices."""
 
 from collections.abc import Collection
 
@@ -30,9 +30,11 @@ def refuse_recorded_feedback(
                     f"and from '{name}', which was recorded for other values of '{outcome}'.",
                     column.span,
                     "There are three ways out.\n"
-                    f"Define it from what each option offered:\n  {name} = ifelse({outcome} == 1, {name}_1, {name}_2)\n"
+                    f"Define it from what each option offered:\n"
+                    f"  {name} = ifelse({outcome} == 1, {name}_1, {name}_2)\n"
                     f"Model the task:\n  {name} ~ bernoulli(ifelse({outcome} == 1, 0.8, 0.2))\n"
-                    f"If it does not depend on '{outcome}', keep it: fixed=[\"{name}\"]",
+                    f"If it does not depend on '{outcome}', keep it: fixed=[\"{name}\"], or "
+                    f"--fixed {name}",
                 )
 
 

@@ -12,7 +12,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.table import Table, TableColumn
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_MAY_HOLD_NUMBERS = ("string", "mixed", "mixed-integer")
+_MAY_HOLD_NUMBERS = ("mixed", "mixed-integer")
 
 
 def to_table(frame: pd.DataFrame) -> Table:
@@ -34,6 +34,8 @@ def _column(name: str, series: pd.Series) -> TableColumn:
     if present.empty or (held in _NUMBERS and _fits_floats(present, held)):
         return TableColumn("number", _floats(series))
     cells = Cells(name, _strings(series, held))
+    if held == "string":
+        return cells.declared_text()
     return cells.column() if held in _MAY_HOLD_NUMBERS else cells.as_text()
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen import limits
 from stangen.data.binding import index_groups, load_rows
+from stangen.data.sizes import check_sizes
 from stangen.errors import StangenError, counted, listing
 from stangen.evaluate.bases import learn_basis
 from stangen.evaluate.rows import Rows
@@ -67,7 +67,7 @@ def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
     if encoding is None:
         _Learner(bound).learn(needs)
     index_groups(layout, rows)
-    _check_sizes(bound)
+    check_sizes(layout, rows.size)
     return bound
 
 
@@ -98,8 +98,12 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
             columns = layout.spec.columns(outcome.needs, history=False)
             gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in lacking}
             empty = [c for c, gap in gaps.items() if gap.all()]
-            cause = f"{listing(repr(c) for c in empty or gaps if gaps[c].any())}"
-            cause += " has no values" if len(empty) == 1 else " are never all there"
+            partial = [repr(c) for c, gap in gaps.items() if gap.any()]
+            cause = f"{listing(partial)} are never all there"
+            if empty:
+                cause = f"{listing(map(repr, empty))} {'have' if empty[1:] else 'has'} no values"
+            elif not partial:
+                cause = "it reads a state that has no value"
             raise StangenError(
                 f"No row of '{outcome.name}' is left to fit: {cause}.",
                 outcome.span,
@@ -185,7 +189,7 @@ class _Learner:
         found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
         if not found and (outcome := self._outcome_of(factor.expr)):
             found = list(outcome.levels or ())
-        levels = [0.0, 1.0] if factor.is_truth else self._in_order(factor.expr, found)
+        levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
         if len(levels) < 2:
             state = f"is always {label(levels[0])}" if levels else "has no values"
             raise StangenError(
@@ -253,31 +257,3 @@ def time_limits(
         for at in np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
         if at.size
     }
-
-
-def _check_sizes(bound: Bound) -> None:
-    layout, size = bound.layout, bound.rows.size
-    for name, predictor in layout.spec.predictors.items():
-        width = sum(layout.width(name, term) for term in layout.spec.all_terms(name))
-        if width > limits.COEFFICIENTS or width * size > limits.DESIGN_CELLS:
-            raise StangenError(
-                f"This formula has {width:,} columns on {size:,} rows. The limits are "
-                f"{limits.COEFFICIENTS:,} columns and {limits.DESIGN_CELLS:,} cells.",
-                predictor.span,
-                "Check for a text column with a level on every row. For many levels, use a "
-                "group term: (1 | column)",
-            )
-    for block in layout.spec.blocks:
-        if (
-            width := sum(layout.width(*member) for member in block.members)
-        ) > limits.EFFECTS_PER_GROUP:
-            cause = f"This bar has {width:,} effects. The limit is {limits.EFFECTS_PER_GROUP}."
-            raise StangenError(cause, block.span, "Use a second group instead: (1 | group:column)")
-    for state in layout.spec.states.values():
-        if layout.spec.cells(state.name) * size > limits.DESIGN_CELLS:
-            raise StangenError(
-                f"This state has {layout.spec.cells(state.name):,} levels on {size:,} rows. The "
-                f"limit is {limits.DESIGN_CELLS:,} cells.",
-                state.span,
-                "Check that its index is a column of options, and not of measurements.",
-            )

@@ -41,7 +41,7 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         holds = np.any([c.family.support.holds(y) for c in outcome.components], axis=0)
         if (used & ~holds).any():
             fits = listing(families_for(y[used])[:3], last="or")
-            what = f"The {outcome.family.name} family needs {support.words}, and {name} is not on {{}}."
+            what = f"The {outcome.family.name} family needs {support.words}, unlike {name} on {{}}."
             _refuse(used & ~holds, y, what, span, f"Correct those rows, or use {fits}.")
     if support.is_discrete:
         what = f"{name} is too large for a count on {{}}."

@@ -31,11 +31,11 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
             found[name] = coding.binary(value, expressions.kinds)
         elif name == "trunc":
             literals.check_call(call, 0, 2, "trunc(lb=0, ub=10)", ("lb", "ub"))
-            bounds = dict(zip(("lb", "ub"), call.arguments, strict=False)) | call.keywords
+            bounds = literals.by_name(call, ("lb", "ub"))
             found |= {side: numeric(node, "trunc()") for side, node in bounds.items()}
         elif name == "cens":
             literals.check_call(call, 1, 2, "cens(censored) or cens(censored, upper)", ["y2"])
-            kind, *upper = call.children
+            kind, *upper = literals.by_name(call, ("x", "y2")).values()
             found[name] = coding.censoring(expressions.data(kind, "cens()"), expressions.kinds)
             if upper:
                 is_interval = ex.call("==", found[name], ex.Number(2.0))

@@ -10,13 +10,15 @@ from stangen.resolve.terms import Terms
 from stangen.syntax import tree
 
 
-def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
+def read_groups(
+    node: tree.Node, expressions: Expressions, *, as_labels: bool = False
+) -> list[Group]:
     """`a:b` is one group, and `a/b` is two: a and a:b."""
     node = tree.unbracketed(node)
     if tree.is_call(node, "factor", "as.factor") and len(node.arguments) == 1:
-        return read_groups(node.arguments[0], expressions)
+        return read_groups(node.arguments[0], expressions, as_labels=True)
     if isinstance(node, tree.Name):
-        expressions.names.column(node)
+        expressions.names.plain_column(node, "A group", as_labels=as_labels)
         if node.name in expressions.names.outcome_columns:
             cause = f"'{node.name}' is an outcome, so it cannot be a group."
             raise StangenError(cause, node.span, "Use it as a term instead.")
@@ -62,8 +64,8 @@ class Bars:
             merged[key] = block
         return tuple(merged.values())
 
-    def add(self, bar: tree.Bar, owner: str, lone: list[str]) -> None:
-        """`lone` holds the parameters that stand alone in the owner's arithmetic formula."""
+    def add(self, bar: tree.Bar, owner: str, lone: list[str] | None) -> None:
+        """`lone` holds the parameters that stand alone in the owner's formula, if arithmetic."""
         members = self._members(bar, owner, lone)
         node, correlated, centered, label = self._options(bar)
         for group in read_groups(node, self.expressions):
@@ -72,8 +74,11 @@ class Bars:
                 self._refuse_repeat(group, member, bar)
             key = (label, group) if label else object()
             block = self._blocks.get(key, Block(group, (), correlated, centered, bar.span))
-            centered = block.centered if centered is None else centered
-            self._blocks[key] = replace(block, members=block.members + members, centered=centered)
+            if block.correlated != correlated or {block.centered, centered} == {True, False}:
+                cause = "Bars that share an id must have the same options in gr()."
+                raise StangenError(cause, bar.span, "Give them alike, or use another id.")
+            form = block.centered if centered is None else centered
+            self._blocks[key] = replace(block, members=block.members + members, centered=form)
 
     def check_labels(self) -> None:
         """An id shared by bars on different groups could not make one matrix."""
@@ -102,33 +107,31 @@ class Bars:
             literals.word(given["id"]) if "id" in given else bar.label,
         )
 
-    def _members(self, bar: tree.Bar, owner: str, lone: list[str]) -> tuple[tuple[str, Term], ...]:
-        names = self.expressions.names
+    def _members(
+        self, bar: tree.Bar, owner: str, lone: list[str] | None
+    ) -> tuple[tuple[str, Term], ...]:
+        names, is_arithmetic = self.expressions.names, lone is not None
         parameters, others = [], []
         for sign, node in tree.signed_terms(bar.terms):
-            if (
-                isinstance(node, tree.Name)
-                and node.text != "Intercept"
-                and names.is_parameter(node)
-            ):
+            if names.is_intercept(node) or not names.needs_parameter(node):
+                others.append((sign, node))
+                if is_arithmetic and isinstance(node, tree.Name) and names.is_column(node.name):
+                    names.refuse_ambiguous(node)
+            elif sign > 0 and isinstance(node, tree.Name) and names.is_parameter(node):
                 parameters.append(node.name)
                 self.expressions.parameter(node.name, node)
-                if sign > 0:
-                    continue
-            elif node.text == "Intercept" or not names.needs_parameter(node):
-                others.append((sign, node))
-                continue
-            raise StangenError(
-                "A bar lists parameters and columns, not expressions of parameters.",
-                node.span,
-                "Name the parameter that varies, as in (1 + beta | subject).",
-            )
+            else:
+                raise StangenError(
+                    "A bar lists parameters and columns, not expressions of parameters.",
+                    node.span,
+                    "Name the parameter that varies, as in (1 + beta | subject).",
+                )
         reader = Terms(self.expressions, intercept=not parameters)
         terms = reader.read(others)
         if reader.offsets or not (terms or parameters):
             fix = "List what varies, as in (1 + x | subject)."
             raise StangenError("Nothing in this bar can vary.", bar.span, fix)
-        if () in terms and len(lone) > 1:
+        if () in terms and lone and len(lone) > 1:
             raise StangenError(
                 f"This bar's intercept could be {listing(lone, last='or')}.",
                 bar.span,

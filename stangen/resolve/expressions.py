@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from stangen import limits
-from stangen.errors import StangenError, suggestion
+from stangen.errors import Span, StangenError, suggestion
 from stangen.functions import FUNCTIONS, R_SPELLINGS
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -36,7 +36,7 @@ class Expressions:
             name: tuple(index.text for index in state.indices)
             for name, state in names.statements.states.items()
         }
-        self._definitions: dict[str, ex.Expr] = {}
+        self._definitions: dict[tuple[str, bool], ex.Expr] = {}
         self._open: list[str] = []
         self._arithmetic = False
         self._level = 0
@@ -70,8 +70,14 @@ class Expressions:
             )
         return expr
 
-    def column(self, node: tree.Name) -> ex.Column:
-        self.names.column(node)
+    def labels(self, node: tree.Node) -> ex.Expr:
+        """The argument of factor(), whose cells need not be sound as numbers."""
+        if isinstance(node, tree.Name) and self.names.kind(node) == "column":
+            return self.column(node, as_labels=True)
+        return self.data(node, "A factor")
+
+    def column(self, node: tree.Name, *, as_labels: bool = False) -> ex.Column:
+        self.names.column(node, as_labels=as_labels)
         self.columns.setdefault(node.name, node)
         return ex.Column(node.name, span=node.span)
 
@@ -88,23 +94,31 @@ class Expressions:
                 "A value that follows from its own past is a state:\n"
                 f"  state {name} = START -> NEXT",
             )
-        if name not in self._definitions:
+        # Used in arithmetic, a definition is part of that arithmetic.
+        key = (name, self._arithmetic)
+        if key not in self._definitions:
             body = self.names.statements.definitions[name].body
+            arithmetic = self._arithmetic or self.names.needs_parameter(body)
             self._open.append(name)
             try:
-                value = self.build(body, arithmetic=self.names.needs_parameter(body))
+                self._definitions[key] = self.build(body, arithmetic=arithmetic)
             finally:
                 self._open.pop()
-            self._definitions[name] = value
-        return ex.Defined(name, (self._definitions[name],), span=node.span)
+        return ex.Defined(name, (self._definitions[key],), span=node.span)
 
-    def note_star(self, operand: tree.Node) -> None:
-        """An operand of `*` is where a parameter and a column are easiest to confuse."""
-        node = tree.signed_terms(operand)[0][1]
-        if isinstance(node, tree.Name) and self.names.kind(node) == "column":
-            self.names.refuse_ambiguous(node)
-            if not node.backticked and node.name not in self.names.outcome_columns:
+    def note_product(self, product: tree.Operation) -> None:
+        """Beside `*` and `/` is where a parameter and a column are easiest to confuse."""
+        for operand in product.operands:
+            node = tree.signed_terms(operand)[0][1]
+            for name in _possible_parameters(operand):
+                if self.names.kind(name) == "column":
+                    self.names.refuse_ambiguous(name)
+            if not isinstance(node, tree.Name) or node.backticked:
+                continue
+            if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
                 self.beside_star[node.name] = None
+            if node.name == "pi" and self.names.is_parameter(node):
+                self.names.require_declared_pi(node)
 
     @contextmanager
     def _reading(self, arithmetic: bool) -> Iterator[None]:
@@ -121,12 +135,7 @@ class Expressions:
         finally:
             self._level -= 1
         if expr is None or expr.depth > limits.NESTING or expr.size > limits.EXPRESSION_NODES:
-            raise StangenError(
-                f"With its definitions written out, this is more than {limits.NESTING} levels "
-                f"deep or has more than {limits.EXPRESSION_NODES:,} parts.",
-                node.span,
-                "Simplify it, or compute part of it as a column.",
-            )
+            raise too_large(node.span)
         return expr
 
     def _node(self, node: tree.Node) -> ex.Expr:
@@ -150,8 +159,8 @@ class Expressions:
                     "Multiply with '*', or give a parameter its own formula: bias ~ 1 + a:b",
                 )
             case tree.Operation():
-                for operand in node.operands if node.operator == "*" else ():
-                    self.note_star(operand)
+                if node.operator in ("*", "/"):
+                    self.note_product(node)
                 return self._apply(node.operator, node, *map(self._build, node.operands))
             case tree.Index():
                 return self._index(node)
@@ -211,6 +220,9 @@ class Expressions:
                 "Only an indexed state has. To vary a parameter by group, write:\n"
                 f"  {node.base.text} ~ 1 + (1 | {node.indices[0].text})",
             )
+        if ", " in whole.axis:
+            cause = f"'{node.base.name}' runs over two indices, so one cannot read it."
+            raise StangenError(cause, node.span, "Define it from one row of the state: q[cue]")
         return ex.at_level(whole, indices[0])
 
     def _apply(self, name: str, node: tree.Node, *arguments: ex.Expr) -> ex.Expr:
@@ -224,7 +236,7 @@ class Expressions:
                 node.span,
                 "Index both states by the same column, or read one level of each.",
             )
-        value = constant(node) if name != "negate" else None
+        value = constant(node)
         if value is not None and not math.isfinite(value):
             raise StangenError("This is not a finite number.", node.span, "Check its arguments.")
         logit = algebra.exact_logit(arguments[0]) if name == "entropy" else None
@@ -262,6 +274,7 @@ class Expressions:
         inner = self._build(node.arguments[0])
         if name in ("I", "offset"):
             return inner
+        self.kinds.require_number(inner)
         total = self._reduce("sum", node, inner)
         return total if name == "sum" else algebra.softmax(inner)
 
@@ -301,3 +314,21 @@ class Expressions:
         return StangenError(
             f"There is no function '{name}'.", node.span, suggestion(name, known, "functions")
         )
+
+
+def too_large(span: Span) -> StangenError:
+    return StangenError(
+        f"With the names in it written out, this is more than {limits.NESTING} levels deep or has "
+        f"more than {limits.EXPRESSION_NODES:,} parts.",
+        span,
+        "Simplify it, or compute part of it as a column.",
+    )
+
+
+def _possible_parameters(node: tree.Node) -> list[tree.Name]:
+    """The names within a node, but for those where only data can stand."""
+    if isinstance(node, tree.Name):
+        return [node]
+    if isinstance(node, tree.Index) or tree.is_call(node, "scale", "center", *_TERM_FUNCTIONS):
+        return []
+    return [name for child in node.children for name in _possible_parameters(child)]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from stangen.errors import StangenError
 from stangen.families import family_named
+from stangen.resolve.literals import is_constant
 from stangen.syntax import tree
 
 _SMOOTH = "A regression spline is close: bs(x, df=5)."
@@ -40,8 +41,23 @@ _R_DENSITIES = {
     "N": "normal",
 }
 
+_OTHERWISE = {
+    "mean": "To subtract a column's mean, write center(x).",
+    "sd": "To standardize a column, write scale(x).",
+    "ns": _SMOOTH,
+    "lag": _LAG,
+    "pow": "Write x^y.",
+    "ln": "Write log(x).",
+    "if_else": "Write ifelse(test, yes, no).",
+    "as.numeric": 'A number needs no converting. For a level, write (side == "left").',
+    "relevel": "The first level is the reference: rename it, or declare a categorical's order.",
+}
+
 
 def refuse_lacking(call: tree.Call) -> None:
+    if call.function in _OTHERWISE:
+        cause = f"stangen has no {call.function}()."
+        raise StangenError(cause, call.span, _OTHERWISE[call.function])
     if call.function in _LACKING:
         feature, fix = _LACKING[call.function]
         cause = f"stangen has no {call.function}(): brms's {feature} are not supported."
@@ -57,6 +73,9 @@ def refuse_statement(node: tree.Node) -> None:
     if tree.is_call(node, "prior", "set_prior"):
         fix = "Write it as a line of the model:\n  b_* ~ normal(0, 1)"
         raise StangenError(f"stangen has no {node.function}().", node.span, fix)
+    if tree.is_operation(node, "<") and "<-" in node.text:
+        fix = f"Write:\n  {node.text.replace('<-', '=', 1)}"
+        raise StangenError("A definition is written with '=', not '<-'.", node.span, fix)
     if isinstance(node, tree.Tilde):
         _refuse_target(node)
         _refuse_density(node)
@@ -70,7 +89,10 @@ def _refuse_target(node: tree.Tilde) -> None:
         fix = f"Give each outcome a line:{lines}\n  copula({', '.join(names)})"
         raise StangenError("stangen has no mvbind().", target.span, fix)
     if tree.is_call(target, "cbind") and len(names) == 2:
-        fix = f"Write:\n  {names[0]} | trials({names[0]} + {names[1]}) ~ {right}"
+        minuend, _, subtracted = (part.strip() for part in names[1].rpartition("-"))
+        total = minuend if subtracted == names[0] else "n"
+        fix = f"With a column {total} of successes plus failures, write:\n"
+        fix += f"  {names[0]} | trials({total}) ~ {right}"
         raise StangenError("stangen has no cbind().", target.span, fix)
     bare_sum = isinstance(target, tree.Sum) and all(
         sign > 0 and isinstance(term, tree.Name) for sign, term in target.terms
@@ -90,8 +112,10 @@ def _refuse_density(node: tree.Tilde) -> None:
     elif right.function == "bernoulli_logit":
         line = f"{left} ~ bernoulli(inv_logit({', '.join(arguments)}))"
     elif right.function in _R_DENSITIES:
-        line = f"{left} ~ {_R_DENSITIES[right.function]}({', '.join(arguments)})"
-        if line.count("normal(") and len(arguments) == 2 and arguments[0][0].isalpha():
+        name = _R_DENSITIES[right.function]
+        arguments = [argument.text for argument in right.children]
+        line = f"{left} ~ {name}({', '.join(arguments)})"
+        if name == "normal" and not all(map(is_constant, right.children)):
             line = _gaussian_line(left, arguments)
     else:
         return

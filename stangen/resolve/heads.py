@@ -8,8 +8,8 @@ from stangen.families import FAMILIES, Family, family_named
 from stangen.ir.table import TableColumn
 from stangen.resolve import foreign, guesses, literals
 from stangen.resolve.kinds import observed_levels
-from stangen.resolve.names import Names, value_names
-from stangen.resolve.statements import is_outright
+from stangen.resolve.names import Names, is_conventional, value_names
+from stangen.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.syntax import tree
 
 ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec")
@@ -43,6 +43,12 @@ class Head:
     def is_outright(self) -> bool:
         return is_outright(self.statement.right)
 
+    def left(self, family: str | None = None) -> str:
+        """The left of the `~`, with its additions and another family or none."""
+        after = [*([family] if family else []), *(call.text for call in self.additions.values())]
+        target = self.statement.targets[0].text
+        return f"{target} | {' + '.join(after)}" if after else target
+
     @property
     def decision(self) -> tree.Node | None:
         return self.additions["dec"].children[0] if "dec" in self.additions else None
@@ -67,14 +73,40 @@ def read_head(
     elif is_first:
         head.parts = [Part(FAMILIES[_inferred(head, names)])]
     else:
-        family_name = _inferred(head, names)
         raise StangenError(
             "After the first outcome, each one's family must be named.",
             statement.targets[0].span,
-            f"Write:\n  {column.text} | {family_name} + {listing(a.text for a in additions.values())}"
-            " ~ ...",
+            f"Write:\n  {head.left(_inferred(head, names))} ~ ...",
         )
     return head
+
+
+def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
+    """A parameter's formula that stands first, or a prior that only an outcome could have."""
+    name, statement = head.name, head.statement
+    if head.column.backticked or statement.additions:
+        return
+    as_outcome = f"\nIf it is an outcome, write `{name}` on the left."
+    is_first = statement is names.statements.outcomes[0]
+    is_used = is_conventional(name) and name in names.statements.names_used(without=statement)
+    if is_first and is_used:
+        raise StangenError(
+            f"The first formula is an outcome, but '{name}' is used like a parameter.",
+            head.column.span,
+            "Move the outcome's line above this one." + as_outcome,
+        )
+    is_like_result = is_conventional(name) or name.startswith(RESULT_PREFIXES)
+    if (
+        head.is_outright
+        and not is_first
+        and (is_used or (is_like_result and not names.in_table(name)))
+    ):
+        raise StangenError(
+            f"This would make '{name}' an outcome: a prior is a continuous distribution of numbers.",
+            statement.right.span,
+            f"For a hierarchy, write:\n  {statement.targets[0].text} ~ 1 + (1 | group)"
+            + as_outcome,
+        )
 
 
 def _column(statement: tree.Tilde, names: Names) -> tree.Name:
@@ -93,10 +125,7 @@ def _column(statement: tree.Tilde, names: Names) -> tree.Name:
             "Compute it as a column of the data. For k successes of n, write k | trials(n).",
         )
     name = found[0].name
-    if not found[0].backticked and name in {
-        *names.statements.definitions,
-        *names.statements.states,
-    }:
+    if not found[0].backticked and names.is_defined(name):
         cause = f"'{name}' is both an outcome and a definition or state."
         raise StangenError(cause, found[0].span, "An outcome is a column: rename the other.")
     return found[0]
@@ -212,6 +241,12 @@ def _inferred(head: Head, names: Names) -> str:
     states = names.statements.states.values()
     is_index = any(index.text == target.text for state in states for index in state.indices)
     column = names.column(target) if names.in_table(head.name) else None
+    if column is not None and column.codes and len(column.levels) > 2 and not is_index:
+        raise StangenError(
+            f"'{head.name}' holds digits as text, which could be numbers or labels.",
+            target.span,
+            f"For numbers, convert the column. For labels, write:\n  {head.left('categorical')} ~ ...",
+        )
     if column is not None and (column.declared or observed_levels(column)):
         return _from_values(column, is_index)
     family = "categorical" if is_index else "gaussian"

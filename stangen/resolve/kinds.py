@@ -19,7 +19,8 @@ def observed_levels(column: TableColumn) -> tuple[Level, ...]:
     values = np.unique(column.values[~np.isnan(column.values)]).tolist()
     if column.kind == "text":
         return tuple(column.levels[int(value)] for value in values)
-    return tuple(v for v in column.levels if v in values) if column.declared else tuple(values)
+    present = set(values)
+    return tuple(v for v in column.levels if v in present) if column.declared else tuple(values)
 
 
 class Kinds:
@@ -62,14 +63,12 @@ class Kinds:
         if self.of(expr) != "text":
             return
         column, name = self.column(expr), written(expr)
-        example = column.levels[0] if column and column.levels else "a level"
-        raise StangenError(
-            f"{name if name.startswith(chr(34)) else repr(name)} is text, so it cannot be used "
-            "as a number.",
-            expr.span,
-            f"Compare a column with one of its levels, as in ({name if column else 'side'} == "
-            f'"{example}"), which is 1 or 0.',
-        )
+        example = f'{name} == "{column.levels[0]}"' if column else 'side == "left"'
+        fix = f"Compare a column with one of its levels, as in ({example}), which is 1 or 0."
+        if column and column.codes:
+            fix += " If its digits are amounts, convert the column to numbers."
+        shown = name if isinstance(expr, ex.Text) else f"'{name}'"
+        raise StangenError(f"{shown} is text, so it cannot be used as a number.", expr.span, fix)
 
     def require_truth(self, expr: ex.Expr) -> None:
         self.require_number(expr)
@@ -97,10 +96,10 @@ class Kinds:
                 call.span,
                 "Write a text level in quotes, and a number without.",
             )
-        elif column and isinstance(other, ex.Text) and kinds[0] == "text":
-            if other.value not in column.levels:
-                raise StangenError(
-                    f"'{written(one)}' has no level '{other.value}'.",
-                    other.span,
-                    suggestion(other.value, map(str, column.levels), "levels"),
-                )
+        elif column and isinstance(other, ex.Text) and other.value not in column.levels:
+            fix = suggestion(other.value, map(str, column.levels), "levels")
+            raise StangenError(
+                f"'{written(one)}' has no level '{other.value}'.",
+                other.span,
+                fix if kinds[0] == "text" else "It holds numbers: leave out the quotes.",
+            )

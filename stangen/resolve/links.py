@@ -19,8 +19,8 @@ def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
         link = target.link or "identity"
         if not isinstance(target.scale, tree.Name):
             return link, None if target.scale == 1 else ex.Number(target.scale)
-        builtin = target.scale.name == FASTEST and not names.in_table(FASTEST)
-        if builtin and role and role.parameter.below_outcome:
+        is_taken = names.in_table(FASTEST) or names.is_defined(FASTEST)
+        if target.scale.name == FASTEST and not is_taken and role and role.parameter.below_outcome:
             return link, _fastest(name, role.outcome, names)
         return link, _scale_column(target.scale, names)
     if role and role.is_own and (name in names.formulas or _bars_naming(name, names)):
@@ -39,7 +39,11 @@ def natural_value(name: str, names: Names) -> ex.Expr:
 
 
 def _scale_column(node: tree.Name, names: Names) -> ex.Expr:
-    column, expr = names.column(node), ex.Column(node.name, span=node.span)
+    if not node.backticked and node.name in names.declared:
+        cause = f"A link's scale is a number or a column, and '{node.name}' is a parameter."
+        raise StangenError(cause, node.span, "Define the product instead: bounded = share*bound")
+    column = names.plain_column(node, "A link's scale")
+    expr = ex.Column(node.name, span=node.span)
     Kinds(names.table).require_number(expr)
     if column is not None and np.any(column.values <= 0):
         cause = f"A link's scale must be positive, and '{node.name}' is not."
@@ -48,7 +52,8 @@ def _scale_column(node: tree.Name, names: Names) -> ex.Expr:
 
 
 def _bars(right: tree.Node) -> list[tree.Bar]:
-    return [term for _, term in tree.signed_terms(right) if isinstance(term, tree.Bar)]
+    terms = (tree.unbracketed(term) for _, term in tree.signed_terms(right))
+    return [term for term in terms if isinstance(term, tree.Bar)]
 
 
 def _bars_naming(name: str, names: Names) -> list[tree.Bar]:
@@ -70,9 +75,7 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     """
     right = names.formulas[name][1] if name in names.formulas else None
     bars = [*(_bars(right) if right else []), *_bars_naming(name, names)]
-    groups = [
-        [n.name for n in value_names(bar.group) if n.text not in ("true", "false")] for bar in bars
-    ]
+    groups = [[n.name for n in value_names(bar.group)] for bar in bars]
     cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
     for node in right.walk() if right else ():
         if tree.is_call(node, "factor", "as.factor", "C"):

@@ -1,7 +1,7 @@
 """Numbers, truth values and words that must be known from the text alone."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -54,14 +54,23 @@ def whole(node: tree.Node, what: str, *, least: int, most: int) -> int:
 
 
 def truth(node: tree.Node, what: str) -> bool:
-    if node.text not in TRUTHS:
+    spellings = TRUTHS | {"T": True, "F": False}
+    if node.text not in spellings:
         raise StangenError(f"{what} is true or false.", node.span, f"Write {what}=true.")
-    return TRUTHS[node.text]
+    return spellings[node.text]
 
 
 def word(node: tree.Node) -> str:
     """A word that may be written bare or in quotes."""
     return node.value if isinstance(node, tree.String) else node.text
+
+
+def by_name(call: tree.Call, order: Sequence[str]) -> dict[str, tree.Node]:
+    """A call's arguments, of which those without a name take theirs in order."""
+    given = dict(zip(order, call.arguments, strict=False))
+    for name in given.keys() & call.keywords.keys():
+        raise StangenError(f"'{name}' is given twice.", call.keywords[name].span, "Keep one.")
+    return given | call.keywords
 
 
 def check_call(

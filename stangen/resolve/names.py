@@ -1,13 +1,16 @@
 """Decides what each name is: a column, a definition, a state or a parameter."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from stangen.data.doubts import MayBeLabels
 from stangen.errors import StangenError, listing, nearest
 from stangen.families import FamilyParameter
 from stangen.ir.table import Table, TableColumn
+from stangen.ir.writing import column_text
 from stangen.resolve.literals import TRUTHS
 from stangen.resolve.statements import Statements
 from stangen.resolve.targets import Target, read_target
@@ -61,7 +64,7 @@ class Names:
         self._declare(target)
 
     def _declare(self, target: Target) -> None:
-        if target.name in self.statements.definitions or target.name in self.statements.states:
+        if self.is_defined(target.name):
             raise StangenError(
                 f"'{target.name}' is defined elsewhere, so it cannot have a formula or a prior.",
                 target.node.span,
@@ -91,16 +94,31 @@ class Names:
     def is_reserved(self, name: str) -> bool:
         return name in self.roles and self.roles[name].is_own
 
-    def column(self, node: tree.Name) -> TableColumn | None:
+    def is_defined(self, name: str) -> bool:
+        return name in self.statements.definitions or name in self.statements.states
+
+    def column(self, node: tree.Name, *, as_labels: bool = False) -> TableColumn | None:
         """The column of that name; None if it is an outcome yet to come, or there is no data."""
         if self.table is None or not self.in_table(node.name):
             if self.table is not None and node.name not in self.outcome_columns:
                 raise self._no_column(node, could_be_parameter=False)
             return None
         column = self.table.columns[node.name]
-        if column.doubt:
+        if column.doubt and not (as_labels and isinstance(column.doubt, MayBeLabels)):
             raise StangenError(column.doubt[0], node.span, column.doubt[1])
         return column
+
+    def plain_column(
+        self, node: tree.Name, what: str, *, as_labels: bool = False
+    ) -> TableColumn | None:
+        """For a place where only a column can stand."""
+        if self.is_defined(node.name) and not node.backticked:
+            raise StangenError(
+                f"{what} must be a column, and the model defines '{node.name}'.",
+                node.span,
+                f"Add it to the data, and write `{node.name}` or remove the definition.",
+            )
+        return self.column(node, as_labels=as_labels)
 
     def kind(self, node: tree.Name) -> Kind:
         name = node.name
@@ -126,6 +144,11 @@ class Names:
 
     def is_parameter(self, node: tree.Node) -> bool:
         return isinstance(node, tree.Name) and self.kind(node) == "parameter"
+
+    def is_intercept(self, node: tree.Node) -> bool:
+        """brms's name for a formula's own intercept, unless something else has taken it."""
+        is_taken = self.is_column("Intercept") or self.is_defined("Intercept")
+        return node.text == "Intercept" and not is_taken
 
     def needs_parameter(self, *nodes: tree.Node) -> bool:
         """Whether a parameter is written in them, or in a definition or state that they use."""
@@ -159,11 +182,22 @@ class Names:
                 f"For the column, write `{name}`. For a parameter, add the line:\n  params {name}",
             )
 
+    def require_declared_pi(self, node: tree.Name) -> None:
+        if node.name not in self.declared:
+            raise StangenError(
+                "'pi' could be the number, or a parameter.",
+                node.span,
+                "For the number, write pi(). For a parameter, add the line:\n  params pi",
+            )
+
     def _refuse_column_with_prior(self, node: tree.Name) -> None:
         name = node.name
         if self.is_column(name) and not is_conventional(name):
             if name in self.formulas:
-                fix = f"For a second outcome, name its family:\n  {name} | gaussian ~ ...\n"
+                left = self.formulas[name][0].node.text
+                fix = f"For a second outcome, name its family:\n  {left} | gaussian ~ ...\n"
+            elif name in self.statements.declared or name in self.outcome_columns:
+                fix = "For the column, remove this. "
             else:
                 fix = f"A prior for the column's coefficient is written:\n  b_{name} ~ ...\n"
             raise StangenError(
@@ -174,7 +208,7 @@ class Names:
 
     def _refuse_near_column(self, node: tree.Name) -> None:
         for column in self.columns:
-            if column.casefold().strip("._ ") == node.name:
+            if _nearly_matches(node.name, column):
                 raise StangenError(
                     f"'{node.name}' would be a parameter, but the data has a column '{column}'.",
                     node.span,
@@ -187,14 +221,27 @@ class Names:
         close = nearest(node.name, [*self.columns, *(defined if could_be_parameter else [])])
         columns = listing(self.columns, most=20)
         fix = f"Did you mean '{close}'?" if close else f"The columns are {columns}."
+        if self.table and any(node.name in c.levels for c in self.table.columns.values()):
+            fix = f'For the level, write "{node.name}" in quotes.'
+        elif close and close != column_text(close):
+            fix = f"Did you mean {column_text(close)}, in backticks?"
         if could_be_parameter:
             fix += f" If it is a parameter, add the line:\n  params {node.name}"
         return StangenError(f"No column named '{node.name}' in the data.", node.span, fix)
+
+
+def _nearly_matches(name: str, column: str) -> bool:
+    """Apart from case, a letter more or less at most; but `theta` is no misspelling of `eta`."""
+    folded = column.casefold().strip("._ ")
+    if is_conventional(folded):
+        return folded == name
+    return difflib.SequenceMatcher(None, name, folded).ratio() > 0.88
 
 
 def value_names(node: tree.Node) -> list[tree.Name]:
     """The names in a node that stand for values, which the `sum` of `C(x, sum)` does not."""
     if isinstance(node, tree.Name):
         return [node]
-    children = node.arguments[:1] if tree.is_call(node, "C") else node.children
+    has_options = tree.is_call(node, "C", "gr", "poly", "bs", "scale")
+    children = node.children[:1] if has_options else node.children
     return [name for child in children for name in value_names(child)]

@@ -14,7 +14,7 @@ from stangen.resolve import coding
 from stangen.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.resolve.bars import read_group
 from stangen.resolve.expressions import Expressions
-from stangen.resolve.formulas import Formulas
+from stangen.resolve.formulas import Formulas, Offers
 from stangen.resolve.heads import Head, Part
 from stangen.resolve.links import link_of
 from stangen.resolve.literals import constant
@@ -69,7 +69,7 @@ class Outcomes:
         return name + number + (f"_{head.name}" if self._several else "")
 
     def build(self, head: Head) -> Outcome:
-        """The outcome, with a nominal response still to be numbered by `states.number_levels`."""
+        """The outcome, with a nominal response still to be numbered by `axes.number_levels`."""
         family, kinds = head.parts[0].family, self.expressions.kinds
         response = self.expressions.data(head.statement.targets[0], "An outcome")
         levels = None
@@ -112,6 +112,8 @@ class Outcomes:
             arguments[parameter.name] = self._own_parameter(head, part, parameter)
         if "se" in head.additions:
             arguments["sigma"] = with_known_error(head, self.expressions, arguments.get("sigma"))
+        if part.weight:
+            _require_in_range(_WEIGHT, part.weight)
         count = family.cutpoints
         if count == "levels":
             count = len(self._known(head, levels)) - 1
@@ -126,12 +128,7 @@ class Outcomes:
 
     def _given(self, part: Part, name: str, node: tree.Node) -> ex.Expr:
         if part.family.support.kind != "nominal":
-            parameter = next(p for p in part.family.parameters if p.name == name)
-            value = constant(node)
-            if value is not None and not parameter.lower <= value <= parameter.upper:
-                cause = f"The {parameter.meaning} cannot be {node.text}."
-                fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
-                raise StangenError(cause, node.span, fix)
+            _require_in_range(next(p for p in part.family.parameters if p.name == name), node)
             return self.expressions.number(node)
         expr = self.expressions.build(node, arithmetic=True)
         if expr.axis is None:
@@ -146,6 +143,7 @@ class Outcomes:
     def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:
         names, name = self.expressions.names, self._own_name(head, part, parameter.name)
         if definition := names.statements.definitions.get(name):
+            _require_in_range(parameter, definition.body)
             value = self.expressions.definition(name, definition.name)
             self.expressions.kinds.require_number(value)
             return self.expressions.single(value, definition.body)
@@ -195,11 +193,11 @@ class Outcomes:
         blank = Predictor(
             name, link, value, (), None, prefix, True, right.span, None, family.main, head.name
         )
-        unwritten = head.link is None and link != "identity"
-        line = f"{head.column.text} ~ {family.name}(...)"
-        if head.additions:
-            line = line.replace("~", f"| {' + '.join(a.text for a in head.additions.values())} ~")
-        predictor = self.formulas.read(blank, right, outright=line if unwritten else None)
+        offers = Offers(
+            f"{head.left()} ~ {family.name}(...)", f"{head.left(f'{family.name}({link})')} ~ ..."
+        )
+        is_unwritten = head.link is None and link != "identity"
+        predictor = self.formulas.read(blank, right, offers if is_unwritten else None)
         if family.cutpoints == "levels":
             if predictor.terms and predictor.terms[0]:
                 cause = f"The {family.name} family has cutpoints in place of an intercept."
@@ -207,6 +205,14 @@ class Outcomes:
             predictor = replace(predictor, terms=predictor.terms[1:])
         self.predictors[name] = predictor
         return value
+
+
+def _require_in_range(parameter: FamilyParameter, node: tree.Node) -> None:
+    value = constant(node)
+    if value is not None and not parameter.lower <= value <= parameter.upper:
+        cause = f"The {parameter.meaning} cannot be {node.text}."
+        fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
+        raise StangenError(cause, node.span, fix)
 
 
 def _with_last_weight(components: list[Component]) -> tuple[Component, ...]:

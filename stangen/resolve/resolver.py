@@ -8,11 +8,13 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor, Spec
 from stangen.ir.table import Table
 from stangen.resolve import guesses, states, wholeness
+from stangen.resolve.axes import find_axes, number_levels
 from stangen.resolve.bars import Bars
+from stangen.resolve.copulas import read_copula
 from stangen.resolve.expressions import Expressions
-from stangen.resolve.formulas import Formulas
-from stangen.resolve.heads import Head, read_head
-from stangen.resolve.links import link_of, natural_value
+from stangen.resolve.formulas import Formulas, Offers
+from stangen.resolve.heads import Head, read_head, refuse_parameter_as_outcome
+from stangen.resolve.links import FASTEST, link_of, natural_value
 from stangen.resolve.names import Names
 from stangen.resolve.outcomes import Outcomes
 from stangen.resolve.source import Source, read_statements
@@ -62,6 +64,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
     predictors = builder.predictors | _parameters(formulas)
     formulas.bars.check_labels()
+    sequence = statements.sequence
     spec = Spec(
         text=source.text,
         outcomes=outcomes,
@@ -69,8 +72,8 @@ def resolve(source: Source, table: Table | None) -> Resolved:
         blocks=formulas.bars.blocks,
         states=state_by_name,
         axes={},
-        sequence=statements.sequence and states.read_sequence(statements.sequence, expressions),
-        copula=wholeness.read_copula(statements.copula, outcomes) if statements.copula else (),
+        sequence=states.read_sequence(sequence, expressions) if sequence else None,
+        copula=read_copula(statements.copula, outcomes) if statements.copula else (),
         priors=tuple(read_priors(statements.priors)),
         readings={},
         notes=(),
@@ -81,13 +84,13 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     roots = [*(e for o in outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
     states.check_states(spec, roots)
-    axes = states.find_axes(spec, roots, expressions.kinds)
+    axes = find_axes(spec, roots, expressions.kinds)
     ordered = wholeness.in_simulation_order(spec)
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
     names.is_closed = True
     spec = replace(
         spec,
-        outcomes=tuple(states.number_levels(o, axes, expressions.kinds) for o in ordered),
+        outcomes=tuple(number_levels(o, axes, expressions.kinds) for o in ordered),
         axes=axes,
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
@@ -107,6 +110,7 @@ def _read_heads(
                 cause = f"'{column.name}' is an outcome twice."
                 raise StangenError(cause, column.span, "Keep one.")
             names.outcome_columns.add(column.name)
+        refuse_parameter_as_outcome(head, names)
         heads.append(head)
     for name in families.keys() - {None, *names.outcome_columns}:
         fix = f"The outcomes are {listing(head.name for head in heads)}."
@@ -137,9 +141,11 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
             outcome=role.outcome if role else None,
         )
         if name in names.formulas:
-            unwritten = link != "identity" and name not in names.links
-            offer = f"{name} = ..." if unwritten else None
-            predictor = formulas.read(predictor, names.formulas[name][1], outright=offer)
+            inside = f"{name}/{FASTEST}" if scale else name
+            offers = Offers(f"{name} = ...", f"{link}({inside}) ~ ...")
+            is_unwritten = link != "identity" and name not in names.links
+            right = names.formulas[name][1]
+            predictor = formulas.read(predictor, right, offers if is_unwritten else None)
         found[name] = predictor
     return found
 

@@ -39,9 +39,8 @@ class Source:
     def whole_text(self) -> str:
         """The text, followed by what was given beside it."""
         family = self.family if isinstance(self.family, str | None) else dict(self.family)
-        beside = [f"# family: {family}"] * bool(family) + [
-            "# These priors replace any of the same name:"
-        ] * bool(self.priors)
+        beside = [f"# family: {family}"] if family else []
+        beside += ["# These priors replace any of the same name:"] if self.priors else []
         lines = textwrap.dedent(self.text.replace("\r\n", "\n")).strip()
         return "\n".join([lines, *beside, *self.prior_lines])
 

@@ -12,6 +12,7 @@ from stangen.syntax import tree
 
 HALVES = {"half_normal": "normal", "half_cauchy": "cauchy", "half_student_t": "student_t"}
 PRIOR_NAMES = frozenset([*DISTRIBUTIONS, *HALVES, "std_normal"])
+RESULT_PREFIXES = ("b_", "sd_", "cor_", "sigma_")
 
 
 @dataclass
@@ -26,6 +27,14 @@ class Statements:
     """Further mentions of parameters under their links."""
     sequence: tree.Sequence | None = None
     copula: tree.Call | None = None
+
+    def names_used(self, *, without: tree.Tilde) -> set[str]:
+        """The names, not in backticks, on the right of every other statement."""
+        rights = [s.right for s in (*self.outcomes, *self.formulas) if s is not without]
+        rights += [definition.body for definition in self.definitions.values()]
+        rights += [state.update for state in self.states.values()]
+        nodes = (node for right in rights for node in right.walk())
+        return {n.name for n in nodes if isinstance(n, tree.Name) and not n.backticked}
 
 
 def sort(nodes: Iterable[tree.Node], *, with_family: Collection[str]) -> Statements:

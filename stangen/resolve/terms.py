@@ -38,6 +38,7 @@ class Terms:
     def _sum(self, terms: Iterable[tuple[int, tree.Node]], *, top: bool) -> list[_Product]:
         found: dict[_Product, None] = {}
         for sign, node in terms:
+            node = tree.unbracketed(node)
             if top and self._sets_intercept(sign, node):
                 continue
             if top and sign > 0 and tree.is_call(node, "offset"):
@@ -51,8 +52,7 @@ class Terms:
         return list(found)
 
     def _sets_intercept(self, sign: int, node: tree.Node) -> bool:
-        node = tree.unbracketed(node)
-        if node.text == "Intercept" and not self.expressions.names.is_column("Intercept"):
+        if self.expressions.names.is_intercept(node):
             self.intercept = sign > 0
         elif isinstance(node, tree.Number) and node.value in (0, 1):
             self.intercept = (node.value == 1) == (sign > 0)
@@ -81,8 +81,8 @@ class Terms:
         left = self._expand(node.operands[0])
         if node.operator == "^":
             return self._power(left, node)
-        for operand in node.operands if node.operator == "*" else ():
-            self.expressions.note_star(operand)
+        if node.operator in ("*", "/"):
+            self.expressions.note_product(node)
         right = self._expand(node.operands[1])
         if node.operator == "/":
             return _distinct([*left, *_cross([frozenset().union(*left)], right, node)])
@@ -101,16 +101,21 @@ class Terms:
         power = literals.whole(node.operands[1], "The power", least=1, most=limits.TERMS)
         found = base
         for _ in range(min(power, len(base)) - 1):
-            found = _cross(base, found, node)
+            before, found = len(found), _cross(base, found, node)
+            if len(found) == before:
+                break
         return found
 
     def _factor(self, node: tree.Node) -> Factor:
-        if literals.is_constant(node) or isinstance(node, tree.String):
+        if isinstance(node, tree.String):
+            cause = f"{node.text} is text, so it cannot be a term."
+            raise StangenError(cause, node.span, f"For the column, write `{node.value}`.")
+        if literals.is_constant(node):
             raise StangenError(
                 f"{node.text} cannot be a term of a formula of columns.",
                 node.span,
                 "Put arithmetic inside I(), as in I(2*x), and a fixed amount inside offset(). "
-                "A column's name goes in backticks, not quotes.",
+                "To fix a parameter, define it with '='.",
             )
         if tree.is_call(node, "offset"):
             fix = "Add it at the top level of the formula."
@@ -127,7 +132,7 @@ class Terms:
 
     def _categorical(self, node: tree.Call) -> Factor:
         literals.check_call(node, 1, 2 if node.function == "C" else 1, "factor(x) or C(x, sum)")
-        name, expr = _name(node.arguments[0]), self.expressions.data(node.arguments[0], "A factor")
+        name, expr = _name(node.arguments[0]), self.expressions.labels(node.arguments[0])
         contrast = literals.word(node.arguments[1]) if node.arguments[1:] else "treatment"
         if contrast not in _CONTRASTS:
             fix = "The contrasts are treatment and sum."
@@ -139,7 +144,7 @@ class Terms:
         is_poly = node.function == "poly"
         options = ("degree", "raw") if is_poly else ("df", "degree")
         literals.check_call(node, 1, 2, "poly(x, 2)" if is_poly else "bs(x, df=5)", options)
-        given = dict(zip(options, node.arguments[1:], strict=False)) | node.keywords
+        given = literals.by_name(node, ("x", *options))
         expr = self.expressions.data(node.arguments[0], f"{node.function}()")
         self.expressions.kinds.require_number(expr)
         name = f"{node.function}({_name(node.arguments[0])})"
@@ -185,6 +190,12 @@ def _distinct(products: Iterable[_Product]) -> list[_Product]:
 
 
 def _cross(left: list[_Product], right: list[_Product], node: tree.Node) -> list[_Product]:
+    if len(left) * len(right) > limits.CROSSED_PAIRS:
+        raise StangenError(
+            f"This crosses more than {limits.CROSSED_PAIRS:,} pairs of terms.",
+            node.span,
+            "Lower the power, or list the interactions that you need.",
+        )
     found: dict[_Product, None] = {}
     for one in left:
         found |= dict.fromkeys(one | other for other in right)

@@ -2,10 +2,14 @@
 
 import graphlib
 
+from stangen import limits
 from stangen.errors import StangenError, listing, nearest
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
+from stangen.resolve.expressions import too_large
+from stangen.resolve.literals import is_constant
 from stangen.resolve.names import Names
+from stangen.resolve.statements import RESULT_PREFIXES
 from stangen.syntax import tree
 
 
@@ -19,7 +23,7 @@ def check_predictors(spec: Spec) -> None:
         for name in spec.predictors
     }
     try:
-        graphlib.TopologicalSorter(graph).prepare()
+        inner_first = list(graphlib.TopologicalSorter(graph).static_order())
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         raise StangenError(
@@ -27,6 +31,24 @@ def check_predictors(spec: Spec) -> None:
             spec.predictors[cycle[0]].span,
             "Give the inner one another name.",
         ) from None
+    _check_extent(spec, inner_first)
+
+
+def _check_extent(spec: Spec, inner_first: list[str]) -> None:
+    """The limits on an expression hold with its parameters' formulas written out, too."""
+    known: dict[ex.Expr, tuple[int, int]] = {}
+
+    def extent(expr: ex.Expr) -> tuple[int, int]:
+        if expr not in known:
+            inner = [extent(source) for source in spec.sources(expr)]
+            depth = max((depth for depth, _ in inner), default=0)
+            known[expr] = (1 + depth, 1 + sum(size for _, size in inner))
+        return known[expr]
+
+    for name in inner_first:
+        depth, size = extent(ex.Linear(name))
+        if depth > limits.NESTING or size > limits.EXPRESSION_NODES:
+            raise too_large(spec.predictors[name].span)
 
 
 def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
@@ -84,13 +106,8 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
     used |= {n.base.name for body in bodies for n in body.walk() if isinstance(n, tree.Index)}
     notes = []
     for name, node in (statements.definitions | statements.states).items():
-        numbered = [
-            own for own, role in names.roles.items() if role.is_own and role.parameter.name == name
-        ]
-        if name not in used and numbered:
-            fix = f"Did you mean {listing(numbered, last='or')}?"
-            raise StangenError(f"No outcome uses '{name}'.", node.name.span, fix)
         if name not in used:
+            _refuse_meant_to_apply(node, names)
             notes.append(f"No outcome uses '{name}'.")
     taken = [*statements.definitions, *statements.states, *spec.predictors]
     columns = {*spec.columns(needs)}
@@ -101,30 +118,17 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
     ]
 
 
-def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
-    scored = {outcome.name: outcome for outcome in outcomes if not outcome.is_task}
-    margins = [node.name if isinstance(node, tree.Name) else node.text for node in call.children]
-    if len(set(margins)) < max(2, len(margins)):
-        cause = "A copula joins two or more different outcomes."
-        raise StangenError(cause, call.span, "Write copula(choice, rt).")
-    for name, node in zip(margins, call.children, strict=True):
-        if name not in scored:
-            fix = f"The outcomes that are fitted are {listing(scored)}."
-            raise StangenError(f"'{name}' is not a fitted outcome.", node.span, fix)
-        outcome = scored[name]
-        for component in outcome.components:
-            if not component.family.has_cdf:
-                raise StangenError(
-                    f"The {component.family.name} family has no ordered CDF, so '{name}' cannot "
-                    "be part of a copula.",
-                    node.span,
-                    "Leave it out of the copula; it can still share parameters with the others.",
-                )
-        if outcome.by or outcome.additions.keys() & {"weights", "lb", "ub"}:
-            raise StangenError(
-                f"'{name}' has weights, truncation or a mixture by group, which a copula's "
-                "margin cannot have.",
-                node.span,
-                "Leave it out of the copula.",
-            )
-    return tuple(margins)
+def _refuse_meant_to_apply(unused: tree.Definition | tree.State, names: Names) -> None:
+    """An unused definition may be there to be evaluated later; but not one that fixes a value."""
+    name = unused.name.name
+    own = {other: role.parameter.name for other, role in names.roles.items() if role.is_own}
+    if meant := [other for other, plain in own.items() if name.lower() in (plain, other.lower())]:
+        fix = f"Did you mean {listing(meant, last='or')}?"
+    elif not isinstance(unused, tree.Definition) or not is_constant(unused.body):
+        return
+    elif name.startswith(RESULT_PREFIXES):
+        fix = f"To fix an estimate, write:\n  {name} ~ constant({unused.body.text})"
+    else:
+        close = nearest(name, [*own, *names.declared])
+        fix = f"Did you mean {close}?" if close else "Use it in a formula, or remove it."
+    raise StangenError(f"No outcome uses '{name}'.", unused.name.span, fix)

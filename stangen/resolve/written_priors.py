@@ -48,13 +48,10 @@ def _prior(call: tree.Call) -> Prior:
             values.insert(-1, 0.0)
         keywords["lower"] = max(values[-2], keywords.get("lower", -math.inf))
     for meaning, value in zip(expected, values, strict=True):
-        if meaning not in SIGNED_ARGUMENTS and not 0 < value < (
-            1 if meaning == "mean" else math.inf
-        ):
-            cause = f"The {meaning} of {name}() must be positive" + " and below 1" * (
-                meaning == "mean"
-            )
-            raise StangenError(f"{cause}.", call.span, f"Its arguments are {example}.")
+        upper, words = (1, "between 0 and 1") if meaning == "mean" else (math.inf, "positive")
+        if meaning not in SIGNED_ARGUMENTS and not 0 < value < upper:
+            cause = f"The {meaning} of {name}() must be {words}."
+            raise StangenError(cause, call.span, f"Its arguments are {example}.")
     prior = Prior(
         distribution,
         tuple(values),

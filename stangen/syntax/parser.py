@@ -2,6 +2,7 @@
 
 import functools
 import math
+import unicodedata
 from importlib.resources import files
 from typing import Any
 
@@ -25,7 +26,8 @@ def parse(text: str) -> tuple[tree.Node, ...]:
             f"{limits.TEXT_CHARACTERS:,}.",
             fix="Check that this is the model, and not the data.",
         )
-    source = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    # The data's names and levels are composed too, so that accents match.
+    source = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n") + "\n"
     try:
         parsed = _parser().parse(source)
     except UnexpectedCharacters as error:
