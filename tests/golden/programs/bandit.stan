@@ -1,0 +1,105 @@
+// Written by stangen for the model:
+//
+//   # Rescorla-Wagner learning, with learning rate alpha and inverse temperature beta.
+//   # Columns: subject, trial, choice (the arm: 1, 2, ...), reward (0 or 1).
+//   choice ~ categorical(softmax(beta*q))
+//   sequence trial | subject
+//   state q[choice] = 0 -> q[choice] + alpha*(reward - q[choice])
+//   logit(alpha), log(beta) ~ 1 + (1|p|subject)
+//   log(beta) ~ normal(0, 1)
+//   reward ~ bernoulli(ifelse(choice == 1, 0.8, 0.2))  # the task: simulated, never scored
+//
+// With no data, taken as grouping columns: subject.
+
+functions {
+  // Each row's log likelihood under the categorical family.
+  vector categorical_log_density(array[] int y, array[] vector logit_mu) {
+    int N = size(y);
+    vector[size(logit_mu) * N] stacked;
+    array[N] int chosen;
+    vector[N] log_total = logit_mu[1];
+    for (k in 1:size(logit_mu)) {
+      stacked[((k - 1) * N + 1):(k * N)] = logit_mu[k];
+    }
+    for (k in 2:size(logit_mu)) {
+      log_total = log_sum_exp(log_total, logit_mu[k]);
+    }
+    for (n in 1:N) {
+      chosen[n] = (y[n] - 1) * N + n;
+    }
+    return stacked[chosen] - log_total;
+  }
+}
+data {
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=1> choice;                    // the outcome
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  int<lower=1> N_sequences;                        // sequences
+  int<lower=1> N_steps;                            // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;          // where each position starts among them
+  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
+  int<lower=1> K_choice;                           // levels of choice
+  array[K_choice, N] int<lower=1> q_place;         // where each row finds q in q_now
+  array[N] int<lower=1> q_choice_place;            // where each row finds q[choice] in q_now
+  vector[N] reward;                                // column of the data
+}
+parameters {
+  real logit_alpha;                   // population mean of alpha, on the logit scale
+  real log_beta;                      // population mean of beta, on the log scale
+  real<lower=0> sd_subject__alpha;    // spread of alpha across subject
+  real<lower=0> sd_subject__beta;     // spread of beta across subject
+  cholesky_factor_corr[2] L_subject;  // Cholesky factor of the correlations of alpha, beta
+  matrix[2, N_subject] z_subject;     // each level's deviations, uncorrelated and on a unit scale
+}
+transformed parameters {
+  // Each subject's deviations from the population: alpha, beta.
+  matrix[N_subject, 2] r_subject =
+      (diag_pre_multiply([sd_subject__alpha, sd_subject__beta]', L_subject) * z_subject)';
+}
+model {
+  array[K_choice] vector[N] q;  // q, before each row's events
+  vector[N] q_choice;           // q[choice], before each row's events
+  vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
+  vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
+  {
+    // one for each sequence and choice
+    vector[N_sequences * K_choice] q_now = rep_vector(0, N_sequences * K_choice);
+    // All sequences step together, one position at a time.
+    for (t in 1:N_steps) {
+      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+      for (k in 1:K_choice) {
+        q[k, now] = q_now[q_place[k, now]];
+      }
+      q_choice[now] = q_now[q_choice_place[now]];
+      q_now[q_choice_place[now]] =
+          q_choice[now] + alpha[subject[now]] .* (reward[now] - q_choice[now]);
+    }
+  }
+  vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 2];
+  vector[N_subject] beta = exp(log_beta_by_subject);
+  array[K_choice] vector[N] logit_mu;
+  for (k in 1:K_choice) {
+    logit_mu[k] = beta[subject] .* q[k];
+  }
+
+  // Priors
+  log_beta ~ normal(0, 1);
+
+  // Default priors
+  logit_alpha ~ normal(0, 1.5);
+  sd_subject__alpha ~ normal(0, 1);
+  sd_subject__beta ~ normal(0, 1);
+  L_subject ~ lkj_corr_cholesky(2);
+
+  // Group effects
+  // non-centered: so each row of r_subject is multivariate normal
+  to_vector(z_subject) ~ std_normal();
+
+  // Likelihood
+  target += sum(categorical_log_density(choice, logit_mu));
+}
+generated quantities {
+  matrix[2, 2] cor_subject = multiply_lower_tri_self_transpose(L_subject);  // correlations
+}

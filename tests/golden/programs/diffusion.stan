@@ -1,0 +1,110 @@
+// Written by stangen for the model:
+//
+//   # A diffusion model. Drift, boundary separation and non-decision time vary by subject.
+//   # Columns: subject, condition, response (1 at the upper boundary), rt (in seconds).
+//   rt | wiener + dec(response) ~ 0 + condition + (1|subject)
+//   bs ~ 1 + (1|subject)
+//   ndt ~ 1 + (1|subject)
+
+functions {
+  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  vector is_above_zero(vector x) {
+    return ceil(x ./ (1 + 2 * abs(x)));
+  }
+
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
+  // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
+  vector log_first_passage(vector time, vector start) {
+    int N = rows(time);
+    vector[N] late = is_positive(time - 0.35);
+    vector[N] early = 1 - late;
+    vector[N] rate = -2 ./ time;
+    vector[N] a = exp(rate .* (1 - start));
+    vector[N] b = exp(rate .* (1 + start));
+    vector[N] images = start + (start - 2) .* a + (start + 2) .* b
+                       + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
+    vector[N] decay = -0.5 * square(pi()) * time;
+    vector[N] angle = pi() * start;
+    vector[N] c = cos(angle);
+    vector[N] waves = sin(angle)
+                      .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
+    return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
+           + 0.25 * early .* rate .* square(start) + late .* decay;
+  }
+
+  // Each row's log likelihood under the wiener family.
+  vector wiener_log_density(
+      vector y, array[] int dec, vector mu, vector bs, vector ndt, vector bias) {
+    int N = size(y);
+    vector[N] elapsed = y - ndt;
+    vector[N] inside = is_above_zero(elapsed);
+    vector[N] x = inside .* elapsed + (1 - inside);
+    vector[N] side = 2 * to_vector(dec) - 1;
+    vector[N] start = to_vector(dec) - side .* bias;
+    vector[N] towards = side .* mu .* bs;
+    vector[N] time = x ./ square(bs);
+    vector[N] tilt = towards .* (start - 0.5 * towards .* time);
+    return log(inside) + log_first_passage(time, start) + tilt - 2 * log(bs);
+  }
+}
+data {
+  int<lower=1> N;                                            // rows
+  int<lower=1> K_condition;                                  // columns of condition
+  vector[N] rt;                                              // the outcome
+  int<lower=1> N_subject;                                    // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;            // each row's subject
+  array[N] int<lower=0> dec;                                 // 1 at the upper boundary
+  array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
+  vector[N] fastest_rt_subject;                              // fastest(rt, subject)
+
+  // Numbers in the priors, which stangen computes from the data.
+  vector[K_condition] b_condition_prior_scale;  // scale of the prior of b_condition
+  real log_bs_prior_location;                   // location of the prior of log_bs
+  real log_bs_prior_scale;                      // scale of the prior of log_bs
+  real sd_subject__Intercept_prior_scale;       // scale of the prior of sd_subject__Intercept
+}
+parameters {
+  vector[K_condition] b_condition;  // effects of condition on rt
+  real log_bs;                  // population mean of bs, on the log scale
+  real logit_ndt;               // population mean of ndt, on the logit scale
+  real<lower=0, upper=1> bias;  // starting point, as a share of the way to the upper boundary of rt
+  real<lower=0> sd_subject__Intercept;  // spread of Intercept across subject
+  real<lower=0> sd_subject__bs;  // spread of bs across subject
+  real<lower=0> sd_subject__ndt;  // spread of ndt across subject
+  matrix[3, N_subject] z_subject;  // each level's deviations, on a unit scale
+}
+transformed parameters {
+  // Each subject's deviations from the population: Intercept, bs, ndt.
+  matrix[N_subject, 3] r_subject =
+      diag_pre_multiply([sd_subject__Intercept, sd_subject__bs, sd_subject__ndt]', z_subject)';
+}
+model {
+  vector[N] condition_effect = b_condition[condition_level];
+  vector[N] mu = condition_effect + r_subject[subject, 1];
+  vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 2];
+  vector[N_subject] bs = exp(log_bs_by_subject);
+  vector[N] bs_by_row = bs[subject];
+  vector[N_subject] logit_ndt_by_subject = logit_ndt + r_subject[:, 3];
+  vector[N] ndt = fastest_rt_subject .* inv_logit(logit_ndt_by_subject)[subject];
+
+  // Default priors
+  b_condition ~ student_t(3, 0, b_condition_prior_scale);
+  log_bs ~ student_t(3, log_bs_prior_location, log_bs_prior_scale);
+  logit_ndt ~ normal(0, 1.5);
+  bias ~ beta(1, 1);
+  sd_subject__Intercept ~ student_t(3, 0, sd_subject__Intercept_prior_scale);
+  sd_subject__bs ~ student_t(3, 0, 2.5);
+  sd_subject__ndt ~ normal(0, 1);
+
+  // Group effects
+  to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
+
+  // Likelihood
+  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, ndt, rep_vector(bias, N)));
+}

@@ -1,0 +1,148 @@
+// Written by stangen for the model:
+//
+//   # Learned values drive a diffusion process: the drift is their difference times `scaling`.
+//   # Columns: subject, trial, pair (of options), response (1 for the better one), reward (0 or 1),
+//   # rt (in seconds).
+//   rt | wiener + dec(response) ~ scaling * (q[pair, 1] - q[pair, 0])
+//   sequence trial | subject
+//   state q[pair, response] = 0.5 -> q[pair, response] + alpha*(reward - q[pair, response])
+//   logit(alpha), scaling, log(bs) ~ 1 + (1|subject)
+//   scaling ~ normal(0, 3);  bias ~ constant(0.5);  sd_* ~ normal(0, 0.5)
+//   reward ~ bernoulli(ifelse(response == 1, 0.8, 0.2))  # the task: simulated, never scored
+//
+// With no data, taken as numeric columns: pair.
+// With no data, taken as grouping columns: subject.
+
+functions {
+  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  vector is_above_zero(vector x) {
+    return ceil(x ./ (1 + 2 * abs(x)));
+  }
+
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
+  // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
+  vector log_first_passage(vector time, vector start) {
+    int N = rows(time);
+    vector[N] late = is_positive(time - 0.35);
+    vector[N] early = 1 - late;
+    vector[N] rate = -2 ./ time;
+    vector[N] a = exp(rate .* (1 - start));
+    vector[N] b = exp(rate .* (1 + start));
+    vector[N] images = start + (start - 2) .* a + (start + 2) .* b
+                       + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
+    vector[N] decay = -0.5 * square(pi()) * time;
+    vector[N] angle = pi() * start;
+    vector[N] c = cos(angle);
+    vector[N] waves = sin(angle)
+                      .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
+    return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
+           + 0.25 * early .* rate .* square(start) + late .* decay;
+  }
+
+  // Each row's log likelihood under the wiener family.
+  vector wiener_log_density(
+      vector y, array[] int dec, vector mu, vector bs, vector ndt, vector bias) {
+    int N = size(y);
+    vector[N] elapsed = y - ndt;
+    vector[N] inside = is_above_zero(elapsed);
+    vector[N] x = inside .* elapsed + (1 - inside);
+    vector[N] side = 2 * to_vector(dec) - 1;
+    vector[N] start = to_vector(dec) - side .* bias;
+    vector[N] towards = side .* mu .* bs;
+    vector[N] time = x ./ square(bs);
+    vector[N] tilt = towards .* (start - 0.5 * towards .* time);
+    return log(inside) + log_first_passage(time, start) + tilt - 2 * log(bs);
+  }
+}
+data {
+  int<lower=1> N;                               // rows
+  real<lower=0> ndt_limit;                      // the response time that ndt must stay below
+  vector[N] rt;                                 // the outcome
+  int<lower=1> N_subject;                       // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  int<lower=1> N_sequences;                     // sequences
+  int<lower=1> N_steps;                         // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;     // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;       // where each position starts among them
+  array[N_steps] int<lower=1> step_count;       // how many sequences reach it
+  array[N] int<lower=1> q_pair_1_place;         // where each row finds q[pair, 1] in q_now
+  array[N] int<lower=1> q_pair_response_place;  // where each row finds q[pair, response] in q_now
+  array[N] int<lower=1> q_pair_0_place;         // where each row finds q[pair, 0] in q_now
+  vector[N] reward;                             // column of the data
+  int<lower=1> K_pair;                          // levels of pair
+  int<lower=1> K_response;                      // levels of response
+  array[N] int<lower=0> dec;                    // 1 at the upper boundary
+
+  // Numbers in the priors, which stangen computes from the data.
+  real log_bs_prior_location;  // location of the prior of log_bs
+  real log_bs_prior_scale;     // scale of the prior of log_bs
+}
+transformed data {
+  // starting point, as a share of the way to the upper boundary of rt, fixed by its prior
+  real bias = 0.5;
+}
+parameters {
+  real logit_alpha;                    // population mean of alpha, on the logit scale
+  real scaling;                        // population mean of scaling
+  real log_bs;                         // population mean of bs, on the log scale
+  real<lower=0, upper=ndt_limit> ndt;  // non-decision time of rt
+  real<lower=0> sd_subject__alpha;     // spread of alpha across subject
+  real<lower=0> sd_subject__scaling;   // spread of scaling across subject
+  real<lower=0> sd_subject__bs;        // spread of bs across subject
+  matrix[3, N_subject] z_subject;      // each level's deviations, on a unit scale
+}
+transformed parameters {
+  // Each subject's deviations from the population: alpha, scaling, bs.
+  matrix[N_subject, 3] r_subject =
+      diag_pre_multiply([sd_subject__alpha, sd_subject__scaling, sd_subject__bs]', z_subject)';
+}
+model {
+  vector[N] q_pair_1;         // q[pair, 1], before each row's events
+  vector[N] q_pair_response;  // q[pair, response], before each row's events
+  vector[N] q_pair_0;         // q[pair, 0], before each row's events
+  vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
+  vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
+  {
+    // one for each sequence and pair and response
+    vector[N_sequences * K_pair * K_response] q_now =
+        rep_vector(0.5, N_sequences * K_pair * K_response);
+    // All sequences step together, one position at a time.
+    for (t in 1:N_steps) {
+      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+      q_pair_1[now] = q_now[q_pair_1_place[now]];
+      q_pair_response[now] = q_now[q_pair_response_place[now]];
+      q_pair_0[now] = q_now[q_pair_0_place[now]];
+      q_now[q_pair_response_place[now]] =
+          q_pair_response[now] + alpha[subject[now]] .* (reward[now] - q_pair_response[now]);
+    }
+  }
+  vector[N_subject] scaling_by_subject = scaling + r_subject[:, 2];
+  vector[N] mu = scaling_by_subject[subject] .* (q_pair_1 - q_pair_0);
+  vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 3];
+  vector[N_subject] bs = exp(log_bs_by_subject);
+  vector[N] bs_by_row = bs[subject];
+
+  // Priors
+  scaling ~ normal(0, 3);
+  sd_subject__alpha ~ normal(0, 0.5);
+  sd_subject__scaling ~ normal(0, 0.5);
+  sd_subject__bs ~ normal(0, 0.5);
+
+  // Default priors
+  logit_alpha ~ normal(0, 1.5);
+  log_bs ~ student_t(3, log_bs_prior_location, log_bs_prior_scale);
+  // ndt has a flat prior between its bounds.
+
+  // Group effects
+  to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
+
+  // Likelihood
+  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, rep_vector(ndt, N),
+      rep_vector(bias, N)));
+}

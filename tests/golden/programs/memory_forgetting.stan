@@ -1,0 +1,89 @@
+// Written by stangen for the model:
+//
+//   # The memory agent, whose newest observation has the weight `forgetting`.
+//   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
+//   choice ~ bias + beta*logit(memory) + (1+beta|agent)
+//   sequence trial | agent
+//   state memory = 0.5 -> memory + forgetting*(clip(other, 0.01, 0.99) - memory)
+//   logit(forgetting) ~ 1 + (1|agent)
+//   bias, beta ~ normal(0, 1);  logit(forgetting) ~ normal(-1, 1);  sd_* ~ normal(0, 0.3)
+//
+// With no data, taken as numeric columns: other.
+// With no data, taken as grouping columns: agent.
+// With no values of 'choice' to look at, its family is taken to be bernoulli. To choose: choice |
+// FAMILY ~ ...
+
+data {
+  int<lower=1> N;                                     // rows
+  array[N] int<lower=0, upper=1> choice;              // the outcome
+  int<lower=1> N_agent;                               // levels of agent
+  array[N] int<lower=1, upper=N_agent> agent;         // each row's agent
+  int<lower=1> N_sequences;                           // sequences
+  int<lower=1> N_steps;                               // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;             // where each position starts among them
+  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
+  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
+  vector[N] other;                                    // column of the data
+}
+transformed data {
+  vector[N] clip_other_0_01_0_99 = fmin(fmax(other, 0.01), 0.99);  // clip(other, 0.01, 0.99)
+}
+parameters {
+  real logit_forgetting;               // population mean of forgetting, on the logit scale
+  real bias;                           // population mean of bias
+  real beta;                           // population mean of beta
+  real<lower=0> sd_agent__bias;        // spread of bias across agent
+  real<lower=0> sd_agent__beta;        // spread of beta across agent
+  cholesky_factor_corr[2] L_agent_1;   // Cholesky factor of the correlations of bias, beta
+  matrix[2, N_agent] z_agent_1;        // each level's deviations, uncorrelated and on a unit scale
+  real<lower=0> sd_agent__forgetting;  // spread of forgetting across agent
+  vector[N_agent] z_agent_2;           // each level's deviation, on a unit scale
+}
+transformed parameters {
+  // Each agent's deviations from the population: bias, beta.
+  matrix[N_agent, 2] r_agent_1 =
+      (diag_pre_multiply([sd_agent__bias, sd_agent__beta]', L_agent_1) * z_agent_1)';
+  // Each agent's deviations from the population: forgetting.
+  vector[N_agent] r_agent_2 = sd_agent__forgetting * z_agent_2;
+}
+model {
+  vector[N] memory;  // memory, before each row's events
+  vector[N_agent] logit_forgetting_by_agent = logit_forgetting + r_agent_2;
+  vector[N_agent] forgetting = inv_logit(logit_forgetting_by_agent);
+  {
+    vector[N_sequences] memory_now = rep_vector(0.5, N_sequences);  // one for each sequence
+    // All sequences step together, one position at a time.
+    for (t in 1:N_steps) {
+      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+      memory[now] = memory_now[sequence[now]];
+      memory_now[sequence[now]] =
+          memory[now] + forgetting[agent[now]] .* (clip_other_0_01_0_99[now] - memory[now]);
+    }
+  }
+  vector[N_agent] bias_by_agent = bias + r_agent_1[:, 1];
+  vector[N_agent] beta_by_agent = beta + r_agent_1[:, 2];
+  vector[N] logit_mu = bias_by_agent[agent] + beta_by_agent[agent] .* logit(memory);
+
+  // Priors
+  logit_forgetting ~ normal(-1, 1);
+  bias ~ normal(0, 1);
+  beta ~ normal(0, 1);
+  sd_agent__bias ~ normal(0, 0.3);
+  sd_agent__beta ~ normal(0, 0.3);
+  sd_agent__forgetting ~ normal(0, 0.3);
+
+  // Default priors
+  L_agent_1 ~ lkj_corr_cholesky(2);
+
+  // Group effects
+  // non-centered: so each row of r_agent_1 is multivariate normal
+  to_vector(z_agent_1) ~ std_normal();
+  z_agent_2 ~ std_normal();  // non-centered: this makes r_agent_2 normal
+
+  // Likelihood
+  choice ~ bernoulli_logit(logit_mu);
+}
+generated quantities {
+  matrix[2, 2] cor_agent_1 = multiply_lower_tri_self_transpose(L_agent_1);  // correlations
+}

@@ -1,0 +1,81 @@
+// Written by stangen for the model:
+//
+//   # The memory agent, which flips a coin on a share `noise` of its trials.
+//   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
+//   choice ~ bernoulli(noise/2 + (1 - noise) * inv_logit(bias + beta*logit(memory)))
+//   bias, beta ~ 1 + (1|p|agent)
+//   sequence trial | agent
+//   state memory = 0.5 -> clip(memory + (other - memory) / position(), 0.01, 0.99)
+//   bias, beta ~ normal(0, 1);  logit(noise) ~ normal(-2, 1);  sd_* ~ normal(0, 0.3)
+//
+// With no data, taken as numeric columns: other.
+// With no data, taken as grouping columns: agent.
+
+data {
+  int<lower=1> N;                                     // rows
+  array[N] int<lower=0, upper=1> choice;              // the outcome
+  int<lower=1> N_agent;                               // levels of agent
+  array[N] int<lower=1, upper=N_agent> agent;         // each row's agent
+  int<lower=1> N_sequences;                           // sequences
+  int<lower=1> N_steps;                               // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;             // where each position starts among them
+  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
+  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
+  vector[N] other;                                    // column of the data
+  vector[N] position;                                 // position()
+}
+transformed data {
+  vector[N] memory;  // memory, before each row's events
+  {
+    vector[N_sequences] memory_now = rep_vector(0.5, N_sequences);  // one for each sequence
+    // All sequences step together, one position at a time.
+    for (t in 1:N_steps) {
+      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+      memory[now] = memory_now[sequence[now]];
+      memory_now[sequence[now]] =
+          fmin(fmax(memory[now] + (other[now] - memory[now]) ./ position[now], 0.01), 0.99);
+    }
+  }
+  vector[N] logit_memory = logit(memory);
+}
+parameters {
+  real bias;                        // population mean of bias
+  real beta;                        // population mean of beta
+  real logit_noise;                 // noise, shared by all rows, on the logit scale
+  real<lower=0> sd_agent__bias;     // spread of bias across agent
+  real<lower=0> sd_agent__beta;     // spread of beta across agent
+  cholesky_factor_corr[2] L_agent;  // Cholesky factor of the correlations of bias, beta
+  matrix[2, N_agent] z_agent;       // each level's deviations, uncorrelated and on a unit scale
+}
+transformed parameters {
+  // Each agent's deviations from the population: bias, beta.
+  matrix[N_agent, 2] r_agent =
+      (diag_pre_multiply([sd_agent__bias, sd_agent__beta]', L_agent) * z_agent)';
+}
+model {
+  real noise = inv_logit(logit_noise);
+  vector[N_agent] bias_by_agent = bias + r_agent[:, 1];
+  vector[N_agent] beta_by_agent = beta + r_agent[:, 2];
+  vector[N] mu = noise / 2
+      + (1 - noise) * inv_logit(bias_by_agent[agent] + beta_by_agent[agent] .* logit_memory);
+
+  // Priors
+  bias ~ normal(0, 1);
+  beta ~ normal(0, 1);
+  logit_noise ~ normal(-2, 1);
+  sd_agent__bias ~ normal(0, 0.3);
+  sd_agent__beta ~ normal(0, 0.3);
+
+  // Default priors
+  L_agent ~ lkj_corr_cholesky(2);
+
+  // Group effects
+  to_vector(z_agent) ~ std_normal();  // non-centered: so each row of r_agent is multivariate normal
+
+  // Likelihood
+  choice ~ bernoulli(mu);
+}
+generated quantities {
+  matrix[2, 2] cor_agent = multiply_lower_tri_self_transpose(L_agent);  // correlations
+}

@@ -1,0 +1,112 @@
+// Written by stangen for the model:
+//
+//   # Continuous report: an item is in memory with probability w, and is otherwise guessed.
+//   # Columns: subject, set_size, error (the report minus the target, in radians from -pi to pi).
+//   error ~ mixture(w, von_mises(0, kappa=precision), uniform(lower=-pi(), upper=pi()))
+//   logit(w), log(precision) ~ log(set_size) + (1|subject)
+//   log(precision) ~ normal(2, 1)
+//
+// With no data, taken as numeric columns: set_size.
+// With no data, taken as grouping columns: subject.
+
+functions {
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // log(I0(x)) - x, by the power series up to 14 and the asymptotic series beyond.
+  vector log_scaled_bessel_i0(vector x) {
+    int N = rows(x);
+    vector[N] large = is_positive(x - 14);
+    vector[N] small_x = (1 - large) .* x;
+    vector[N] large_x = large .* x + (1 - large);
+    vector[N] power = square(small_x) / 4;
+    vector[N] reciprocal = large ./ (8 * large_x);
+    vector[N] near = rep_vector(1, N);
+    vector[N] far = rep_vector(1, N);
+    for (i in 1:24) {
+      near = 1 + near .* power / square(25.0 - i);
+    }
+    for (i in 1:14) {
+      far = 1 + far .* reciprocal * (square(29.0 - 2 * i) / (15 - i));
+    }
+    return log(near .* far ./ sqrt(large_x)) - small_x - large * (0.5 * log(2 * pi()));
+  }
+
+  // Each row's log likelihood under the von_mises family.
+  vector von_mises_log_density(vector y, vector mu, vector kappa) {
+    int N = size(y);
+    vector[N] log_total = log(2 * pi()) + log_scaled_bessel_i0(kappa);
+    vector[N] outside = is_positive(abs(y) - pi());
+    return log(1 - outside) + kappa .* (cos(y - mu) - 1) - log_total;
+  }
+
+  // Each row's log likelihood under the uniform family.
+  vector uniform_log_density(vector y, vector lower_end, vector upper_end) {
+    int N = size(y);
+    vector[N] width = upper_end - lower_end;
+    vector[N] outside = is_positive((lower_end - y) .* (upper_end - y));
+    return log(1 - outside) - log(width);
+  }
+}
+data {
+  int<lower=1> N;                                  // rows
+  vector[N] error;                                 // the outcome
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  vector[N] set_size;                              // column of the data
+
+  // Numbers in the priors, which stangen computes from the data.
+  real b_w_log_set_size_x_mean;               // mean of what b_w_log_set_size multiplies
+  real b_w_log_set_size_prior_scale;          // scale of the prior of b_w_log_set_size
+  real b_precision_log_set_size_prior_scale;  // scale of the prior of b_precision_log_set_size
+}
+transformed data {
+  vector[N] log_set_size = log(set_size);
+}
+parameters {
+  real logit_w;                         // intercept of w, on the logit scale
+  real b_w_log_set_size;                // effect of log(set_size) on w
+  real log_precision;                   // intercept of precision, on the log scale
+  real b_precision_log_set_size;        // effect of log(set_size) on precision
+  real<lower=0> sd_subject__w;          // spread of w across subject
+  real<lower=0> sd_subject__precision;  // spread of precision across subject
+  matrix[2, N_subject] z_subject;       // each level's deviations, on a unit scale
+}
+transformed parameters {
+  // Each subject's deviations from the population: w, precision.
+  matrix[N_subject, 2] r_subject =
+      diag_pre_multiply([sd_subject__w, sd_subject__precision]', z_subject)';
+}
+model {
+  vector[N_subject] logit_w_by_subject = logit_w + r_subject[:, 1];
+  vector[N] logit_w_by_row = logit_w_by_subject[subject] + b_w_log_set_size * log_set_size;
+  vector[N] log_weight1 = log_inv_logit(logit_w_by_row);
+  vector[N_subject] log_precision_by_subject = log_precision + r_subject[:, 2];
+  vector[N] log_precision_by_row =
+      log_precision_by_subject[subject] + b_precision_log_set_size * log_set_size;
+  vector[N] precision = exp(log_precision_by_row);
+  vector[N] log_weight2 = log_inv_logit(-logit_w_by_row);
+
+  // Priors
+  log_precision ~ normal(2, 1);
+
+  // Default priors
+  // This one is for logit_w with the predictors at their means, not at zero.
+  target += normal_lpdf(logit_w + b_w_log_set_size_x_mean * b_w_log_set_size | 0, 1.5);
+  b_w_log_set_size ~ normal(0, b_w_log_set_size_prior_scale);
+  b_precision_log_set_size ~ student_t(3, 0, b_precision_log_set_size_prior_scale);
+  sd_subject__w ~ normal(0, 1);
+  sd_subject__precision ~ student_t(3, 0, 2.5);
+
+  // Group effects
+  to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
+
+  // Likelihood
+  target += sum(log_sum_exp(log_weight1
+      + von_mises_log_density(error, rep_vector(0, N), precision), log_weight2
+      + uniform_log_density(error, rep_vector(-3.141592653589793, N),
+      rep_vector(3.141592653589793, N))));
+}

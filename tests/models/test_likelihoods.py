@@ -1,0 +1,31 @@
+"""Each example model means what a plain loop says, in the evaluator and in Stan."""
+
+import numpy as np
+import pytest
+from agreement import assert_agrees
+from models.cases import CASES, FOLDER
+from models.loops import by_row
+
+import stangen
+
+pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+
+def test_every_model_file_has_a_case():
+    assert sorted(case.name for case in CASES) == sorted(p.stem for p in FOLDER.glob("*.stangen"))
+
+
+@each_case
+def test_the_likelihood_is_the_loops(case):
+    table, truth = case.ragged()
+    # With its ceiling back at the fastest response, only the link-scale value keeps its meaning.
+    values = {name: x for name, x in truth.items() if name != case.ndt}
+    found = stangen.Model(case.text, table).log_likelihood(values)
+    assert np.count_nonzero(found) > len(table) / 2
+    np.testing.assert_allclose(found, by_row(case.loop, table, values), atol=1e-7)
+
+
+@each_case
+def test_stan_has_the_same_density(case):
+    assert_agrees(stangen.Model(case.text, case.ragged()[0]), points=2)

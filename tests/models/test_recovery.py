@@ -1,0 +1,87 @@
+"""The example models find the values that their data was simulated from."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from models.cases import BY_NAME, CASES, NDT_CEILING
+from models.recovery import FARTHEST, assert_recovers_groups, assert_recovers_population, quick_fit
+from scipy.special import expit, logit
+
+validate = pytest.mark.validate
+
+
+def assert_recovers(case, size, **options):
+    table = case.simulate(*size)
+    truth, fit = table.attrs["truth"], quick_fit(case.text, table, **options)
+    # The fit measures a non-decision time against another ceiling, so only seconds compare.
+    relative = (case.ndt, f"logit_{case.ndt}", f"sd_subject__{case.ndt}") if case.ndt else ()
+    assert_recovers_population(fit, truth, relative)
+    assert_recovers_groups(fit, truth, relative)
+    if case.ndt:
+        deviations = np.array([*truth["r_subject"][case.ndt].values()])
+        true = NDT_CEILING * expit(truth[f"logit_{case.ndt}"] + deviations)
+        found = fit.coefficients("subject").xs(case.ndt, level="parameter")
+        assert ((found["mean"] - true).abs() < FARTHEST * found["sd"]).all()
+        assert (found["sd"] < 0.1).all()
+    if "components" in table.attrs:
+        (true,) = table.attrs["components"].values()
+        assert np.mean(fit.membership().to_numpy().argmax(axis=1) + 1 == [*true.values()]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("memory", (10, 80)),
+        ("psychometric_subject", (8, 30)),
+        ("bandit", (8, 60)),
+        ("strategy_mixture", (12, 40)),
+    ],
+)
+def test_a_small_study(name, size):
+    assert_recovers(BY_NAME[name], size, draws=200)
+
+
+@validate
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_every_model(case):
+    assert_recovers(case, case.size)
+
+
+@validate
+@pytest.mark.parametrize("form", ["centered", "noncentered"])
+@pytest.mark.parametrize("name", ["memory", "psychometric", "bandit"])
+def test_the_other_parameterizations(name, form):
+    assert_recovers(BY_NAME[name], BY_NAME[name].size, parameterization=form, draws=500)
+
+
+def agents_by_numpy(agents, trials, correlation):
+    rng, spread = np.random.default_rng(4), np.array([0.5, 0.4])
+    covariance = np.outer(spread, spread) * [[1, correlation], [correlation, 1]]
+    deviations = rng.multivariate_normal([0, 0], covariance, agents, method="cholesky")
+    agent = np.repeat(np.arange(agents), trials)
+    memory = rng.uniform(0.05, 0.95, agent.size)
+    bias, beta = (deviations + np.array([0.3, 1.0]))[agent].T
+    choice = rng.binomial(1, expit(bias + beta * logit(memory)))
+    truth = {
+        "bias": 0.3,
+        "beta": 1.0,
+        "sd_agent__bias": spread[0],
+        "sd_agent__beta": spread[1],
+        "cor_agent__bias__beta": correlation,
+        "r_agent": {
+            "bias": dict(enumerate(deviations[:, 0])),
+            "beta": dict(enumerate(deviations[:, 1])),
+        },
+    }
+    return pd.DataFrame({"agent": agent, "memory": memory, "choice": choice}), truth
+
+
+@pytest.mark.parametrize("size", [(12, 80), pytest.param((100, 120), marks=validate)], ids=str)
+@pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
+@pytest.mark.parametrize(("bar", "correlation"), [("|", 0.5), ("||", 0.0)])
+def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size):
+    table, truth = agents_by_numpy(*size, correlation)
+    text = f"choice ~ bias + beta*logit(memory) + (1+beta{bar}agent)"
+    fit = quick_fit(text, table, parameterization=form)
+    assert_recovers_population(fit, truth)
+    assert_recovers_groups(fit, truth)
