@@ -1,0 +1,1 @@
+"""stangen beside its peers, on the same data and priors. Run `python -m benchmarks --help`."""

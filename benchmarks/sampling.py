@@ -1,0 +1,149 @@
+"""One timed run of one tool. Each is meant for a fresh process, so that nothing is remembered."""
+
+import json
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import stangen
+from benchmarks.records import (
+    HERE,
+    Array,
+    Bambi,
+    Brms,
+    Case,
+    Effort,
+    Handwritten,
+    Places,
+    Programs,
+    Recipe,
+    Sampled,
+    Stangen,
+)
+from stangen.engines import Job, Settings, engine_named
+
+_STAN_WARMUP = 1000
+
+
+def sample(case: Case, recipe: Recipe, effort: Effort, programs: Programs) -> Sampled:
+    table = case.table()
+    match recipe:
+        case Stangen():
+            return _stangen(case, table, recipe, effort)
+        case Brms():
+            assert programs.rscript
+            return _brms(programs.rscript, case.peer_table(table), recipe, effort)
+        case Bambi():
+            assert programs.bambi_python
+            return _bambi(programs.bambi_python, case.peer_table(table), recipe, effort)
+        case Handwritten():
+            start = recipe.start(table) if recipe.start else None
+            data = recipe.data(table)
+            return _program(recipe.code, data, recipe.engine, recipe.places, effort, start)
+
+
+def run(*command: str | Path) -> str:
+    """A command's output. If it fails, the error ends with its last words."""
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{Path(command[0]).name} failed: {done.stderr.strip()[-600:]}")
+    return done.stdout
+
+
+def warm_stangen() -> None:
+    """Loads what stangen imports on first use, and starts stanli, by fitting another model."""
+    table = {"y": [0, 1, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5, 7], "g": list("aabbcc")}
+    warnings.simplefilter("ignore", stangen.StangenWarning)
+    stangen.fit("y ~ x + (1|g)", table, chains=1, warmup=10, draws=10, progress=False)
+
+
+def _warm_engine(name: str) -> None:
+    """The same for a peer's engine. CmdStan's start-up is in its build step, which is not timed."""
+    if name == "stanli":
+        code = "parameters { real x; } model { x ~ std_normal(); }"
+        engine_named(name).sample(Job(code, {}, Settings(1, 10, 10)))
+
+
+def _stangen(case: Case, table: pd.DataFrame, recipe: Stangen, effort: Effort) -> Sampled:
+    warm_stangen()
+    started = time.process_time()
+    model = stangen.Model(case.model, table, parameterization=recipe.parameterization)
+    # `fit` would plan the program before it starts its own clock.
+    model.program()
+    planning = time.process_time() - started
+    fit = model.fit(**asdict(effort), cores=1, progress=False)
+    stats = fit.posterior.stats
+    return Sampled(
+        {name: fit.posterior.draws[name] for name in case.parameters},
+        planning + fit.run.cpu_seconds,
+        fit.run.settings.warmup,
+        int(stats["diverging"].sum()),
+        float(stats["n_steps"].mean()),
+        {"stangen": stangen.__version__, fit.run.engine: fit.run.engine_version},
+    )
+
+
+def brms_program(rscript: str, table: pd.DataFrame, recipe: Brms) -> Any:
+    """brms's code, data and version."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        table.to_csv(folder / "table.csv", index=False)
+        (folder / "arguments.R").write_text(f"list({recipe.arguments})\n", encoding="utf-8")
+        run(rscript, HERE / "peers" / "brms_program.R", folder)
+        return json.loads((folder / "program.json").read_text(encoding="utf-8"))
+
+
+def _brms(rscript: str, table: pd.DataFrame, recipe: Brms, effort: Effort) -> Sampled:
+    program = brms_program(rscript, table, recipe)
+    data = {name: np.asarray(value) for name, value in program["data"].items()}
+    found = _program(program["code"], data, recipe.engine, recipe.places, effort)
+    return replace(found, versions={**found.versions, "brms": program["version"]})
+
+
+def _program(
+    code: str,
+    data: dict[str, Any],
+    engine_name: str,
+    places: Places,
+    effort: Effort,
+    start: dict[str, Any] | None = None,
+) -> Sampled:
+    engine = engine_named(engine_name)
+    _warm_engine(engine_name)
+    warmup = _STAN_WARMUP if effort.warmup is None else effort.warmup
+    settings = Settings(effort.chains, effort.draws, warmup, effort.seed, cores=1)
+    draws = engine.sample(Job(code, data, settings, [start] * effort.chains if start else None))
+    return Sampled(
+        _named(draws.variables, places),
+        draws.cpu_seconds,
+        warmup,
+        int(draws.stats["diverging"].sum()),
+        float(draws.stats["n_steps"].mean()),
+        {engine_name: engine.version()},
+    )
+
+
+def _bambi(python: str, table: pd.DataFrame, recipe: Bambi, effort: Effort) -> Sampled:
+    request = {"formula": recipe.formula, "priors": recipe.priors, **asdict(effort)}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        table.to_csv(folder / "table.csv", index=False)
+        (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
+        run(python, HERE / "peers" / "bambi_fit.py", folder)
+        reply = json.loads((folder / "reply.json").read_text(encoding="utf-8"))
+    return Sampled(_named(reply.pop("variables"), recipe.places), **reply)
+
+
+def _named(variables: Mapping[str, Any], places: Places) -> dict[str, Array]:
+    return {
+        name: np.asarray(variables[variable])[:, :, *index]
+        for name, (variable, *index) in places.items()
+    }
