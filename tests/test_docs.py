@@ -1,0 +1,60 @@
+"""The README and the manual: their code runs, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import stangen
+from stangen.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+def blocks(page):
+    """Each fenced block's language and text, in order."""
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def run_commands(block):
+    """Runs the block's stangen commands, and leaves the others (pip, make) alone."""
+    for line in block.replace("\\\n", " ").splitlines():
+        if line.startswith("stangen "):
+            with pytest.raises(SystemExit) as ended:
+                main(shlex.split(line, comments=True)[1:])
+            assert not ended.value.code, line
+
+
+@each_page
+@pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, block in blocks(page):
+        assert language, f"a block of {page.name} names no language: python, stangen, sh or text"
+        if language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        elif language == "stangen":
+            assert "model {" in stangen.compile(block)
+        elif language == "sh":
+            run_commands(block)
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings
+            ]
