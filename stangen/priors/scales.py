@@ -46,6 +46,9 @@ def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tu
     if not y.size:
         return math.nan, math.nan
     mean, sd = float(y.mean()), float(y.std(ddof=1)) if y.size > 1 else 0.0
+    if family.transform == "log" and any(p.below_outcome for p in family.parameters):
+        # A long shift squeezes log(y), and says nothing of the spread of what is added to it.
+        return mean, max(sd, 1.0)
     return mean, sd or abs(mean) or 1.0
 
 
