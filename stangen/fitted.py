@@ -2,37 +2,42 @@
 
 import html
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen import predicting
-from stangen.errors import StangenError, counted
-from stangen.evaluate.levels import level_values
-from stangen.evaluate.likelihood import group_log_joint
+from stangen import deriving, predicting
+from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
-from stangen.ir.writing import label
 from stangen.predicting import Question, choice
 from stangen.results import labelled, summaries
 from stangen.results.diagnostics import Diagnostics, diagnose
 from stangen.results.posterior import Posterior
+from stangen.results.provenance import installed_versions
 from stangen.sampling import Run
 
 if TYPE_CHECKING:
     from stangen.model import Model
+    from stangen.workflow.comparison import Loo
 
 
 class Fit:
     """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems."""
 
-    def __init__(self, model: "Model", posterior: Posterior, run: Run) -> None:
+    def __init__(
+        self,
+        model: "Model",
+        posterior: Posterior,
+        run: Run,
+        versions: Mapping[str, str] | None = None,
+    ) -> None:
         self.model, self.posterior, self.run = model, posterior, run
+        self.versions = dict(versions or installed_versions())
+        """Of stangen, Python and the main libraries, when the fit was made."""
 
     def summary(self, *, prob: float = 0.95, groups: bool = False) -> pd.DataFrame:
         """By result name: mean, sd, the central interval, ess_bulk, ess_tail and r_hat.
@@ -50,16 +55,21 @@ class Fit:
         """The draws, as the installed ArviZ takes them: `az.plot_trace(fit.idata)`."""
         return labelled.to_idata(labelled.posterior_groups(self.posterior))
 
+    def extend_idata(self, *, seed: int | None = 1) -> Any:
+        """Adds log_likelihood, posterior_predictive and observed_data to `idata`, and returns it.
+
+        >>> az.loo(fit.extend_idata())
+        """
+        from stangen.workflow.arviz_groups import row_groups
+
+        labelled.set_groups(self.idata, row_groups(self, seed=seed))
+        return self.idata
+
     def thinned(self, draws: int) -> "Fit":
         """The fit with at most this many draws a chain, evenly spaced: for quick predictions."""
         if not isinstance(draws, int) or draws < 1:
             raise StangenError(f"draws cannot be {draws!r}.", fix="Give a whole number, 1 or more.")
-        posterior, stride = self.posterior, -(-self.posterior.shape[1] // draws)
-        kept = (
-            {name: x[:, ::stride] for name, x in part.items()}
-            for part in (posterior.draws, posterior.stats)
-        )
-        return Fit(self.model, replace(posterior, draws=next(kept), stats=next(kept)), self.run)
+        return Fit(self.model, self.posterior.thinned(draws), self.run, self.versions)
 
     def _remarks(self) -> list[str]:
         typical = labelled.typical_notes(self.posterior.layout)
@@ -70,13 +80,7 @@ class Fit:
         ]
 
     def _heading(self) -> str:
-        (chains, draws), spec = self.posterior.shape, self.model.compiled.spec
-        outcomes = ", ".join(
-            f"{o.name} ({'mixture' if len(o.components) > 1 else o.family.name}"
-            + (f"; {_success_level(o)} is 1)" if _success_level(o) else ")")
-            for o in spec.scored
-        )
-        return f"{outcomes}: {counted(len(self.model.data), 'row')}, {counted(chains, 'chain')} of {draws:,} draws, 95% intervals"
+        return summaries.heading(self.posterior, len(self.model.data))
 
     def __str__(self) -> str:
         table = summaries.as_text(self.summary()).to_string()
@@ -97,19 +101,7 @@ class Fit:
 
         >>> fit.coefficients("agent")["mean"].unstack()
         """
-        compiled = self.model.compiled
-        groups = {known.name: known for known in compiled.spec.groups}
-        if not groups:
-            raise StangenError("The model has no groups.", fix="Use fit.summary().")
-        chosen = groups[choice(group, "The group", groups)]
-        values = level_values(
-            compiled.layout, compiled.with_table().rows, chosen, self.posterior.values
-        )
-        levels = labelled.level_coordinate(compiled.layout, chosen)
-        index = pd.MultiIndex.from_product([levels, list(values)], names=[group, "parameter"])
-        return summaries.estimates(
-            np.stack(list(values.values()), axis=-1).reshape(-1, len(index)), index, prob
-        )
+        return deriving.coefficients(self.question(None, ()), group, prob)
 
     def question(
         self, data: object, roots: Iterable[ex.Expr], *, groups: str = "known", seed: int | None = 1
@@ -154,18 +146,14 @@ class Fit:
         """
         choice(kind, "kind", ("mean", "response", "linear"))
         spec, wanted = self.model.compiled.spec, self.outcomes(outcome)
-        needed = wanted if kind != "response" else spec.outcomes if free else spec.scored
+        needed = predicting.drawn_outcomes(spec, free=free) if kind == "response" else wanted
         question = self.question(
             new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
         )
         found = predicting.predict(question, wanted, kind, free=free, fixed=fixed)
-        return (
-            found[outcome]
-            if outcome in found
-            else xr.Dataset(found)
-            if len(found) > 1
-            else found.popitem()[1]
-        )
+        if outcome is None and len(found) > 1:
+            return xr.Dataset(found)
+        return found[outcome or next(iter(found))]
 
     def evaluate(
         self,
@@ -184,23 +172,9 @@ class Fit:
         >>> fit.evaluate("reward - q[choice]")
         >>> fit.evaluate("log(3) / exp(b)", by="subject")
         """
-        compiled = self.model.compiled
-        expr = compiled.resolved.expression(expression, self.posterior.table(groups=False)[0])
+        expr = deriving.read_expression(self.model.compiled, self.posterior, expression)
         question = self.question(data, [expr], groups=groups, seed=seed)
-        question.require_history([expr])
-        values = question.map(lambda scope: scope.value(expr))
-        levels = (
-            {f"{expr.axis}_level": list(compiled.spec.axes[expr.axis] or ())} if expr.axis else {}
-        )
-        if by is None and not (compiled.spec.columns([expr]) or values.shape[2] > 1 or levels):
-            coordinates = labelled.sample_coordinates(self.posterior.shape)
-            return xr.DataArray(values[..., 0], coordinates, tuple(coordinates), expression)
-        result = question.labelled(values, expression, **levels)
-        if by is None:
-            return result
-        return predicting.by_level(
-            question, result, [by] if isinstance(by, str) else list(by), expression
-        )
+        return deriving.evaluate(question, expr, expression, by)
 
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
         """Each row's log-likelihood, as (chain, draw, row); 0 where nothing is scored."""
@@ -208,28 +182,8 @@ class Fit:
         return question.labelled(predicting.pointwise(question), "log_likelihood")
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
-        """For a mixture, each unit's probability of each family: a row's, or with `by` a level's."""
-        mixtures = [o for o in self.outcomes(outcome) if len(o.components) > 1]
-        if len(mixtures) != 1:
-            raise StangenError(
-                f"Membership needs one mixture, and there are {len(mixtures)}.",
-                fix="Name its outcome.",
-            )
-        (mixture,), compiled = mixtures, self.model.compiled
-        at = np.flatnonzero(compiled.with_table().counted[mixture.name])
-        joint = self.question(None, ()).map(
-            lambda scope: group_log_joint(scope.subset(at), mixture)[1]
-        )
-        shares = np.exp(joint - np.logaddexp.reduce(joint, axis=-1, keepdims=True)).mean(
-            axis=(0, 1)
-        )
-        index = self.model.data.index[at]
-        if mixture.by:
-            index = pd.Index(
-                labelled.level_coordinate(compiled.layout, mixture.by), name=mixture.by.name
-            )
-        columns = [f"{c.family.name}{place}" for place, c in enumerate(mixture.components, 1)]
-        return pd.DataFrame(shares, index, columns)
+        """For a mixture, each family's probability: for each row, or with `by` each level."""
+        return deriving.membership(self.question(None, ()), self.outcomes(outcome))
 
     def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
         """For each claim, its left side minus its right, and the probability that it holds.
@@ -240,20 +194,42 @@ class Fit:
 
         return hypothesis(self, *claims, prob=prob)
 
-    def contrast(self, expression: str, *, between: str, **options: Any) -> pd.DataFrame:
-        """How a quantity differs between the levels of a column. See `workflow.hypotheses`.
+    def contrast(
+        self,
+        expression: str,
+        *,
+        between: str,
+        levels: Sequence[Any] | None = None,
+        at: Mapping[str, Any] | None = None,
+        by: str | None = None,
+        data: object = None,
+        groups: str = "known",
+        prob: float = 0.95,
+        seed: int | None = 1,
+    ) -> pd.DataFrame:
+        """How a quantity differs between each two levels of a column, averaged over the rows.
+
+        Every row is set to one level, then to the other. Other columns stay as recorded, unless
+        `at` holds them at a value. An outcome's name stands for its expected value. With `by`,
+        each level of that column is averaged apart.
 
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """
-        from stangen.workflow.hypotheses import contrast
+        from stangen.workflow.contrasts import Comparison, contrast
 
-        return contrast(self, expression, between=between, **options)
+        comparison = Comparison(between, levels, {} if at is None else at, by)
+        return contrast(
+            self, expression, comparison, data=data, groups=groups, prob=prob, seed=seed
+        )
 
-    def loo(self, *, by: str | None = None) -> Any:
-        """How well the model predicts a row that is left out, or with `by` a whole group."""
+    def loo(self, *, by: str | None = None, seed: int | None = 1) -> "Loo":
+        """How well the model predicts a row that is left out, or with `by` a whole group.
+
+        >>> fit.loo(by="subject").elpd
+        """
         from stangen.workflow.comparison import loo
 
-        return loo(self, by=by)
+        return loo(self, by=by, seed=seed)
 
     def check(
         self,
@@ -283,13 +259,3 @@ class Fit:
         from stangen.saving import save
 
         save(self, path)
-
-
-def _success_level(outcome: Outcome) -> str | None:
-    """The level of a recoded binary outcome that counts as 1."""
-    response = outcome.response
-    return (
-        label(response.levels[1])
-        if isinstance(response, ex.Coded) and response.first == 0
-        else None
-    )

@@ -51,8 +51,8 @@ def diagnose(posterior: Posterior, settings: Settings, parameterization: str) ->
     if divergences:
         accept = 0.95 if settings.target_accept < 0.95 else (1 + settings.target_accept) / 2
         problems.append(
-            f"{counted(divergences, 'divergence')} in {total:,} draws: the estimates may be biased. "
-            f"Try target_accept={accept:g}{reshape} or narrower priors"
+            f"{counted(divergences, 'divergence')} in {total:,} draws: the estimates may be "
+            f"biased. Try target_accept={accept:g}{reshape} or narrower priors"
             f"{', on the group sds first' * has_groups}."
         )
     if np.isnan(r_hat).all():

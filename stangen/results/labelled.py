@@ -1,5 +1,6 @@
 """Results as xarray and ArviZ data. The differences between ArviZ releases stay in this module."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from types import ModuleType
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.results.posterior import Posterior, typical_predictors
+
+_UNFIT_FOR_NETCDF = re.compile(r"[/\x00-\x1f\x7f]|%(?=[0-9A-Fa-f]{2})|^(?!\w)[ -~]| $")
 
 
 def arviz() -> ModuleType:
@@ -26,6 +30,34 @@ def to_idata(groups: Mapping[str, xr.Dataset]) -> Any:
     if arviz().__version__.startswith("0."):
         return arviz().InferenceData(**groups)
     return xr.DataTree.from_dict(dict(groups))
+
+
+def set_groups(idata: Any, groups: Mapping[str, xr.Dataset]) -> None:
+    """Adds groups to what `to_idata` gave, in place of any of the same name."""
+    for name, group in groups.items():
+        if isinstance(idata, xr.DataTree):
+            idata[name] = xr.DataTree(group)
+        else:
+            idata.extend(to_idata({name: group}), join="right")
+
+
+def smoothed_weights(log_likelihood: Array, r_eff: float) -> tuple[Array, Array]:
+    """PSIS for (units, draws): the normalized log weights that leave each unit out, and its k."""
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        if arviz().__version__.startswith("0."):
+            weights, k = arviz().psislw(-log_likelihood, r_eff)
+        else:
+            from arviz_stats.base import array_stats
+
+            # This one negates its argument itself.
+            weights, k = array_stats.psislw(log_likelihood, r_eff=r_eff, axis=-1)
+    return np.asarray(weights), np.asarray(k)
+
+
+def variable_name(name: str) -> str:
+    """A name that netCDF and xarray's trees allow: as in a URL, "/" becomes "%2F"."""
+    return _UNFIT_FOR_NETCDF.sub(lambda found: f"%{ord(found[0]):02X}", name)
 
 
 def level_coordinate(layout: Layout, group: Group) -> list[Any]:
@@ -46,15 +78,20 @@ def posterior_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
     dimensions, coordinates = {}, dict(samples)
     for group, effects in layout.effects.items():
         is_taken = group.name in (*posterior.draws, *samples)
-        levels, terms = group.name + "__level" * is_taken, f"{group.name}__term"
+        levels, terms = (
+            variable_name(group.name + end) for end in ("__level" * is_taken, "__term")
+        )
         dimensions[deviations_name(group)] = (levels, terms)
         coordinates |= {levels: level_coordinate(layout, group), terms: [e.label for e in effects]}
     draws = xr.Dataset(
-        {name: ((*samples, *dimensions.get(name, ())), x) for name, x in posterior.draws.items()},
+        {
+            variable_name(name): ((*samples, *dimensions.get(name, ())), x)
+            for name, x in posterior.draws.items()
+        },
         coordinates,
     )
     for name, note in typical_notes(layout).items():
-        draws[name].attrs["meaning"] = note
+        draws[variable_name(name)].attrs["meaning"] = note
     stats = xr.Dataset({name: (tuple(samples), x) for name, x in posterior.stats.items()}, samples)
     return {"posterior": draws, "sample_stats": stats}
 

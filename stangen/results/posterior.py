@@ -70,6 +70,14 @@ class Posterior:
         """With the chains end to end, as the evaluator takes them."""
         return {name: x.reshape(-1, *x.shape[2:]) for name, x in self.draws.items()}
 
+    def thinned(self, most: int) -> "Posterior":
+        """At most this many draws a chain, evenly spaced."""
+        stride = -(-self.shape[1] // most)
+        draws, stats = (
+            {name: x[:, ::stride] for name, x in part.items()} for part in (self.draws, self.stats)
+        )
+        return Posterior(self.layout, draws, stats)
+
     def chunks(self, cells_per_draw: int) -> Iterator[dict[str, Array]]:
         """The values, a few draws at a time, so that row-level results stay small."""
         stride = max(1, 1_000_000 // max(1, cells_per_draw))

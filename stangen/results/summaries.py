@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.errors import StangenError
+from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
+from stangen.ir.expressions import Coded
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import label
 from stangen.results.convergence import convergence
+from stangen.results.posterior import Posterior
+
+_FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "probability": ".3f"}
 
 
 def estimates(draws: Array, index: Any, prob: float) -> pd.DataFrame:
@@ -31,15 +37,36 @@ def summarize(names: Sequence[str], draws: Array, prob: float) -> pd.DataFrame:
 
 def as_text(summary: pd.DataFrame) -> pd.DataFrame:
     """Each row to the digits that its sd supports."""
-    rows = {}
-    for name, row in summary.iterrows():
-        size = row["sd"] if row["sd"] > 1e-13 * abs(row["mean"]) else abs(row["mean"]) or 1.0
-        digits = int(np.clip(2 - np.floor(np.log10(size)), 0, 99)) if np.isfinite(size) else 0
-        style = f".{digits}f" if digits < 9 and abs(row["mean"]) < 1e12 else ".4g"
-        styles = dict.fromkeys(row.index, style) | {
-            "ess_bulk": ".0f",
-            "ess_tail": ".0f",
-            "r_hat": ".3f",
-        }
-        rows[name] = {c: "" if np.isnan(v) else format(v, styles[c]) for c, v in row.items()}
-    return pd.DataFrame.from_dict(rows, orient="index")
+    rows = []
+    for row in summary.to_dict("records"):
+        styles = dict.fromkeys(row, _number_style(row["mean"], row["sd"])) | _FIXED_STYLES
+        rows.append([_cell(value, styles[column]) for column, value in row.items()])
+    return pd.DataFrame(rows, summary.index, summary.columns)
+
+
+def _number_style(mean: float, sd: float) -> str:
+    size = sd if sd > 1e-13 * abs(mean) else abs(mean) or 1.0
+    digits = int(np.clip(2 - np.floor(np.log10(size)), 0, 99)) if np.isfinite(size) else 0
+    return f".{digits}f" if digits < 9 and abs(mean) < 1e12 else ".4g"
+
+
+def _cell(value: float | str, style: str) -> str:
+    return value if isinstance(value, str) else "" if np.isnan(value) else format(value, style)
+
+
+def heading(posterior: Posterior, rows: int) -> str:
+    """The line above a printed summary."""
+    chains, draws = posterior.shape
+    outcomes = ", ".join(map(_outcome_text, posterior.layout.spec.scored))
+    return (
+        f"{outcomes}: {counted(rows, 'row')}, {counted(chains, 'chain')} of {draws:,} draws, "
+        "95% intervals"
+    )
+
+
+def _outcome_text(outcome: Outcome) -> str:
+    family, response = outcome.family.name, outcome.response
+    facts = ["mixture" if len(outcome.components) > 1 else family]
+    if isinstance(response, Coded) and response.first == 0:
+        facts.append(f"{label(response.levels[1])} is 1")
+    return f"{outcome.name} ({'; '.join(facts)})"

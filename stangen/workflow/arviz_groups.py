@@ -1,0 +1,50 @@
+"""The row-level groups that ArviZ's LOO and predictive plots read."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from stangen import predicting
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.results.labelled import sample_coordinates, variable_name
+from stangen.simulating import generator
+from stangen.workflow.leaving_out import Units
+
+
+def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
+    """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
+    bound, spec = fit.model.compiled.observed(), fit.model.compiled.spec
+    drawn = predicting.responses(fit.question(None, (), seed=seed), free=False)
+    samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
+
+    def labelled(values: Array, name: str, at: Array) -> xr.DataArray:
+        rows = {variable_name(f"{name}_row"): predicting.row_labels(fit.model.data)[at]}
+        coordinates = samples | rows if values.ndim > 1 else rows
+        return xr.DataArray(values, coordinates, tuple(coordinates))
+
+    predicted, observed = {}, {}
+    for outcome in spec.scored:
+        at = np.flatnonzero(bound.counted[outcome.name])
+        scored = [(outcome.name, outcome.response, outcome.family.support.is_discrete)]
+        scored += [(outcome.decision, outcome.additions["dec"], True)] if outcome.decision else []
+        for column, response, is_discrete in scored:
+            # ArviZ tells counts from measurements by their type.
+            name, kind = variable_name(column), int if is_discrete else float
+            predicted[name] = labelled(drawn[column][..., at].astype(kind), outcome.name, at)
+            observed[name] = labelled(
+                bound.scope().by_row(response)[at].astype(kind), outcome.name, at
+            )
+
+    units = Units(fit.model, None)
+    pointwise = np.empty((math.prod(fit.posterior.shape), len(units.scored)))
+    for block in units.blocks(fit.posterior, generator(seed)):
+        pointwise[:, block.units] = block.for_weights
+    name = spec.scored[0].name if is_single else "+".join(o.name for o in spec.scored)
+    joint = labelled(pointwise.reshape(*fit.posterior.shape, -1), name, units.scored)
+    return {
+        "log_likelihood": xr.Dataset({variable_name(name): joint}),
+        "posterior_predictive": xr.Dataset(predicted),
+        "observed_data": xr.Dataset(observed),
+    }
