@@ -1,0 +1,60 @@
+"""What several studies read from a fit, or from the values that a table was simulated with."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stangen.compiler import Compiled
+from stangen.evaluate.given import read_values
+from stangen.evaluate.likelihood import log_likelihood
+from stangen.evaluate.rows import Values
+from stangen.evaluate.states import TableScope
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.ir.layout import deviations_name
+from stangen.results.summaries import estimates
+from stangen.workflow.tasks import Rows
+
+_CELLS = 1_000_000
+
+
+def population_draws(fit: Fit) -> dict[str, Array]:
+    """Every population-level number that was estimated, and not fixed by a constant prior."""
+    values = fit.posterior.values
+    fixed = {n for n, p in fit.model.compiled.parameters.items() if p.constant is not None}
+    predictors = fit.model.compiled.spec.predictors
+    fixed |= {name for name, p in predictors.items() if p.intercept_name in fixed}
+    return {name: x for name, x in values.items() if x.ndim == 1 and name not in fixed}
+
+
+def estimate_rows(draws: Array, labels: Rows, prob: float) -> Rows:
+    """The mean, sd and interval of each column of (draws, numbers), after its labels."""
+    found = estimates(draws, None, prob).to_dict("records")
+    return [own | numbers for own, numbers in zip(labels, found, strict=True)]
+
+
+def check_prob(prob: float) -> None:
+    estimates(np.zeros((2, 1)), None, prob)
+
+
+def true_values(compiled: Compiled, truth: Mapping[str, Any]) -> dict[str, Array]:
+    """A simulation's true values, as one draw. Those of another model's groups are left out."""
+    values = {name: np.array([float(x)]) for name, x in truth.items() if np.isscalar(x)}  # type: ignore[arg-type]
+    for group, effects in compiled.layout.effects.items():
+        name = deviations_name(group)
+        if name in truth and all(effect.label in truth[name] for effect in effects):
+            values[name] = read_values(compiled.layout, {}, {name: truth[name]})[name]
+    return values
+
+
+def total_log_likelihood(compiled: Compiled, values: Values) -> Array:
+    """Of all the data, for each draw."""
+    rows, stride = compiled.observed().rows, max(1, _CELLS // compiled.observed().rows.size)
+    parts = (
+        {name: x[start : start + stride] for name, x in values.items()}
+        for start in range(0, len(next(iter(values.values()))), stride)
+    )
+    return np.concatenate(
+        [log_likelihood(TableScope(compiled.layout, rows, part)).sum(axis=1) for part in parts]
+    )

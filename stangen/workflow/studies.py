@@ -1,0 +1,102 @@
+"""What the results of all studies share: their tables, printout and files."""
+
+import html
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import pandas as pd
+
+from stangen.errors import StangenError, counted, suggestion
+from stangen.files import atomic_write
+from stangen.workflow.folders import make_folder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(ABC):
+    """A study's result. `print` shows its summary, and how many of its fits had problems."""
+
+    table: pd.DataFrame
+    """Everything that was measured, in long form."""
+    fits: pd.DataFrame
+    """Each fit's status (ok, unconverged or failed), diagnostics and message."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def summary(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def plot(self) -> "Figure": ...
+
+    @abstractmethod
+    def _heading(self) -> str: ...
+
+    @abstractmethod
+    def _remarks(self) -> list[str]: ...
+
+    def _about(self, parameters: str | Sequence[str] | None) -> pd.DataFrame:
+        """The table's rows for some parameters, or for all."""
+        known = list(self.table["parameter"].dropna().unique())
+        names = [parameters] if isinstance(parameters, str) else list(parameters or known)
+        require_known(names, known, "The study has no parameter", "parameters")
+        return self.table[self.table["parameter"].isin(names)]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.table, "summary": self.summary().reset_index(), "fits": self.fits}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the tables as CSV, and the figure as PNG and PDF."""
+        path = make_folder(folder)
+        for name, table in self._tables().items():
+            with atomic_write(path / f"{name}.csv") as temporary:
+                table.to_csv(temporary, index=False, lineterminator="\n")
+        figure = self.plot()
+        for suffix in ("png", "pdf"):
+            with atomic_write(path / f"{self.name}.{suffix}") as temporary:
+                figure.savefig(temporary, dpi=200)
+
+    def _health(self) -> list[str]:
+        unconverged, failed = (
+            self.fits[self.fits["status"] == status] for status in ("unconverged", "failed")
+        )
+        lines = [
+            f"{counted(len(self.fits), 'fit')}: {len(self.fits) - len(unconverged) - len(failed)} "
+            f"ok, {len(unconverged)} unconverged, {len(failed)} failed."
+        ]
+        if len(unconverged):
+            first = unconverged["message"].iloc[0]
+            lines.append(f"Unconverged fits are part of the results. The first said: {first}")
+        if len(failed):
+            first = failed["message"].iloc[0]
+            lines.append(f"Failed fits have no estimates. The first said: {first}")
+        return lines
+
+    def __str__(self) -> str:
+        table = self.summary().to_string(float_format=_number, na_rep="")
+        return "\n\n".join([self._heading(), table, "\n".join(self._remarks() + self._health())])
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        heading, *remarks = (
+            f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
+            for text in [self._heading(), *self._remarks(), *self._health()]
+        )
+        return "".join([heading, self.summary().to_html(float_format=_number, na_rep=""), *remarks])
+
+
+def require_known(names: Iterable[str], known: Sequence[str], cause: str, noun: str) -> None:
+    for name in names:
+        if name not in known:
+            raise StangenError(f"{cause} '{name}'.", fix=suggestion(str(name), known, noun))
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -1,0 +1,67 @@
+"""Where a study's fits run: in processes on this machine, on an executor, or on Dask."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stangen.engines.children import Service, ask, release
+from stangen.errors import StangenError
+
+Submit = Callable[..., Future[Any]]
+
+_ENGINE_VARIABLES = ("CMDSTAN", "CXX", "STANGEN_CACHE")
+_SECONDS_TO_CONNECT = 10
+
+
+@contextmanager
+def open_workers(count: int, executor: Executor | None, scheduler: str | None) -> Iterator[Submit]:
+    """Gives a function that works like `Executor.submit`. A caller's own executor stays open."""
+    if executor is not None:
+        yield executor.submit
+    elif scheduler is not None:
+        with _dask_client(scheduler) as client:
+            yield client.get_executor(pure=False).submit
+    else:
+        service = _worker_service()
+        threads = ThreadPoolExecutor(count, thread_name_prefix="stangen")
+        try:
+            yield threads.submit if count == 1 else partial(threads.submit, _in_process, service)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            release(service)
+
+
+def _worker_service() -> Service:
+    """Unlike those of `multiprocessing`, these processes never run the user's script again."""
+    return Service(
+        "A study's worker",
+        str(Path(__file__).with_name("worker.py")),
+        "Pass cores=1 to run the study in this process.",
+        environment=tuple((n, os.environ[n]) for n in _ENGINE_VARIABLES if n in os.environ),
+    )
+
+
+def _in_process(service: Service, function: Callable[..., Any], *arguments: Any) -> Any:
+    # Threads alone would queue for the interpreter during each fit's pilot and diagnostics.
+    return ask(service, "call", {"function": function, "arguments": arguments})[0]
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise StangenError(
+            "A scheduler needs Dask, which is not installed.",
+            fix='Run: pip install "stangen[dask]"',
+        ) from None
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise StangenError(
+            f"Cannot reach a Dask scheduler at {address!r}: {error}",
+            fix="Give the address that `dask scheduler` prints when it starts.",
+        ) from None
