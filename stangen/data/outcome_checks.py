@@ -87,6 +87,10 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
         fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
         what = f"The {parameter.meaning} of '{outcome.name}' is out of range on {{}}."
         _refuse(used & bad, values, what, expr.span, fix)
+        if parameter.below_outcome and outcome.is_plain:
+            y = scope.by_row(outcome.response)
+            what = f"'{outcome.name}' is not above its {parameter.meaning} on {{}}."
+            _refuse(used & (y <= values), y, what, expr.span, "Lower it, or remove those rows.")
 
 
 def _check_group_weights(bound: Bound, outcome: Outcome) -> None:

@@ -30,6 +30,8 @@ def find_axes(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Axes:
     binary |= {o.decision: (0.0, 1.0) for o in spec.outcomes if o.decision}
     axes = {axis: _levels(found, kinds, binary) for axis, found in indices.items()}
     for state in spec.states.values():
+        for axis, index in zip(state.axes, state.own.arguments, strict=True):
+            _refuse_side_for_option(index, axes[axis] or (), kinds)
         if len(state.axes) == 2:
             known = all(axes[axis] for axis in state.axes)
             size = len(axes[state.axes[0]] or ()) * len(axes[state.axes[1]] or ())
@@ -37,6 +39,21 @@ def find_axes(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Axes:
     for pick in (part for part in spec.walk(roots) if isinstance(part, ex.Pick)):
         _add_listed(pick, axes)
     return axes
+
+
+def _refuse_side_for_option(index: ex.Expr, levels: tuple[Level, ...], kinds: Kinds) -> None:
+    """`state q[choice]`, where choice is a side and `q[left_option]` reads the options."""
+    column = kinds.column(index)
+    updated = observed_levels(column) if column and not column.declared else ()
+    if len(updated) == 2 and len(levels) > 3:
+        raise StangenError(
+            f"This state is read at levels {listing(map(label, levels))}, but '{written(index)}' "
+            f"updates only {listing(map(label, updated))}.",
+            index.span,
+            "Index it by the option that was chosen:\n"
+            f"  chosen = ifelse({written(index)} == ..., left_option, right_option)\n"
+            "If these are the options, declare all the levels by making the column a categorical.",
+        )
 
 
 def _add_listed(pick: ex.Pick, axes: Axes) -> None:

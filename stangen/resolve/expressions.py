@@ -15,7 +15,7 @@ from stangen.resolve import foreign
 from stangen.resolve.kinds import Kinds
 from stangen.resolve.links import natural_value
 from stangen.resolve.literals import TRUTHS, check_call, constant, is_constant
-from stangen.resolve.names import Names
+from stangen.resolve.names import Names, value_names
 from stangen.resolve.statements import PRIOR_NAMES, is_outright
 from stangen.syntax import tree
 
@@ -88,10 +88,11 @@ class Expressions:
     def definition(self, name: str, node: tree.Node) -> ex.Expr:
         if name in self._open:
             cycle = " -> ".join([*self._open[self._open.index(name) :], name])
+            fix = f"For the column, write `{name}`. " if self.names.in_table(name) else ""
             raise StangenError(
                 f"'{name}' is defined in terms of itself: {cycle}.",
                 node.span,
-                "A value that follows from its own past is a state:\n"
+                f"{fix}A value that follows from its own past is a state:\n"
                 f"  state {name} = START -> NEXT",
             )
         # Used in arithmetic, a definition is part of that arithmetic.
@@ -117,8 +118,6 @@ class Expressions:
                 continue
             if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
                 self.beside_star[node.name] = None
-            if node.name == "pi" and self.names.is_parameter(node):
-                self.names.require_declared_pi(node)
 
     @contextmanager
     def _reading(self, arithmetic: bool) -> Iterator[None]:
@@ -161,6 +160,9 @@ class Expressions:
             case tree.Operation():
                 if node.operator in ("*", "/"):
                     self.note_product(node)
+                # A hypothesis, which has estimates, does compare whole sums.
+                if node.operator in ("==", "!=") and not self._estimates:
+                    self._refuse_loose_comparison(node)
                 return self._apply(node.operator, node, *map(self._build, node.operands))
             case tree.Index():
                 return self._index(node)
@@ -172,6 +174,16 @@ class Expressions:
             "Give the parameter a formula of its own:\n  alpha ~ 1 + (1 | subject)\n"
             "For a logical or, write 'or'.",
         )
+
+    def _refuse_loose_comparison(self, node: tree.Operation) -> None:
+        """`bias + beta*cond == 1` compares the whole sum, which a parameter never quite equals."""
+        is_arithmetic = any(
+            (isinstance(side, tree.Sum) or tree.is_operation(side, "*"))
+            and any(map(self.names.is_parameter, value_names(side)))
+            for side in node.operands
+        )
+        if is_arithmetic:
+            raise loose_comparison(node)
 
     def _signed(self, sign: int, node: tree.Node) -> ex.Expr:
         expr = self._build(node)
@@ -314,6 +326,16 @@ class Expressions:
         return StangenError(
             f"There is no function '{name}'.", node.span, suggestion(name, known, "functions")
         )
+
+
+def loose_comparison(node: tree.Operation) -> StangenError:
+    left, right = (operand.text for operand in node.operands)
+    return StangenError(
+        f"This compares all of {left} with {right}.",
+        node.span,
+        f"Put brackets around the comparison that you mean, as in (x {node.operator} 1). For "
+        f"this one, write ({left}) {node.operator} ({right}).",
+    )
 
 
 def too_large(span: Span) -> StangenError:

@@ -23,6 +23,19 @@ _LACKING = {
     "thres": ("threshold additions", "Declare the outcome's levels as an ordered categorical."),
     "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),
 }
+LACKING_FAMILIES = {
+    **dict.fromkeys(("sratio", "cratio", "acat"), "cumulative"),
+    **dict.fromkeys(("multinomial", "dirichlet"), "categorical"),
+    **dict.fromkeys(("zero_inflated_binomial", "zero_inflated_beta_binomial"), "beta_binomial"),
+    "zero_inflated_beta": "zero_one_inflated_beta",
+    "hurdle_gamma": "hurdle_lognormal",
+    "hurdle_negbinomial": "zero_inflated_negbinomial",
+    "geometric": "negbinomial",
+    "asym_laplace": "skew_normal",
+    "frechet": "weibull",
+    "cox": "weibull",
+}
+"""brms's, each with the nearest that stangen has."""
 _R_DENSITIES = {
     "dnorm": "normal",
     "dexp": "exponential",
@@ -67,6 +80,8 @@ def refuse_lacking(call: tree.Call) -> None:
 def refuse_statement(node: tree.Node) -> None:
     inside = node.right.walk() if isinstance(node, tree.Tilde) else node.walk()
     for part in inside:
+        if isinstance(part, tree.Call):
+            refuse_lacking(part)
         if tree.is_call(part, "set_rescor"):
             fix = "Give each outcome a line and a family, then join them:\n  copula(y1, y2)"
             raise StangenError("stangen has no set_rescor().", part.span, fix)
@@ -84,6 +99,9 @@ def refuse_statement(node: tree.Node) -> None:
 def _refuse_target(node: tree.Tilde) -> None:
     target, right = node.targets[0], node.right.text
     names = [child.text for child in target.children]
+    if isinstance(target, tree.Index) and not target.text.startswith(("b_", "sd_", "cutpoint")):
+        fix = f"Write:\n  {target.base.text} ~ 1 + (1 | {target.indices[0].text})"
+        raise StangenError("A parameter varies by group through a bar.", target.span, fix)
     if tree.is_call(target, "mvbind"):
         lines = "".join(f"\n  {name} | gaussian ~ {right}" for name in names)
         fix = f"Give each outcome a line:{lines}\n  copula({', '.join(names)})"
@@ -119,6 +137,8 @@ def _refuse_density(node: tree.Tilde) -> None:
             line = _gaussian_line(left, arguments)
     else:
         return
+    if right.function == "dnorm":
+        line += "\nThe spread is a standard deviation, as in R, and not JAGS's precision."
     raise StangenError(f"stangen has no {right.function}().", right.span, f"Write:\n  {line}")
 
 
@@ -130,9 +150,6 @@ def _gaussian_line(left: str, arguments: list[str]) -> str:
 def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str]) -> None:
     """For a `~` that is not a prior."""
     target, right = node.targets[0], node.right
-    if isinstance(target, tree.Index):
-        fix = f"Write:\n  {target.base.text} ~ 1 + (1 | {target.indices[0].text})"
-        raise StangenError("A parameter varies by group through a bar.", target.span, fix)
     if not isinstance(right, tree.Call) or right.function not in priors:
         return
     if family_named(right.function):

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from stangen.errors import StangenError
-from stangen.functions import R_SPELLINGS
 from stangen.ir import algebra
 from stangen.ir.expressions import Expr, call
 from stangen.ir.spec import Predictor, Term
 from stangen.resolve.bars import Bars
-from stangen.resolve.expressions import Expressions
+from stangen.resolve.double_links import Offers, refuse_double_link
+from stangen.resolve.expressions import Expressions, loose_comparison
 from stangen.resolve.literals import constant
 from stangen.resolve.names import value_names
 from stangen.resolve.terms import Terms
@@ -16,14 +16,6 @@ from stangen.syntax import tree
 
 _Signed = list[tuple[int, tree.Node]]
 _COMPOUND = (tree.Sum, tree.Operation)
-
-
-@dataclass(frozen=True)
-class Offers:
-    """For a formula under a link that was not written: two lines that would leave no doubt."""
-
-    outright: str
-    linked: str
 
 
 @dataclass
@@ -34,13 +26,18 @@ class Formulas:
     def read(self, blank: Predictor, right: tree.Node, offers: Offers | None) -> Predictor:
         """Fills in a predictor's terms or body."""
         names = self.expressions.names
+        if tree.is_operation(right, "==", "!=", "<", "<=", ">", ">=") and any(
+            isinstance(side, tree.Sum) or tree.is_operation(side, "*", ":")
+            for side in right.operands
+        ):
+            raise loose_comparison(right)
         bars, rest = _split(right)
         values = [node for _, node in rest if not names.is_intercept(node)]
         lone = None
         terms: tuple[Term, ...] = ()
         if names.needs_parameter(*values):
             if offers:
-                _refuse_double_link(rest, blank.link, offers)
+                refuse_double_link([node for _, node in rest], blank.link, offers, names)
             body: Expr | None = self._arithmetic(rest, offers.outright if offers else None)
             lone = [tree.unbracketed(n).text for n in values if self._is_lone(n)]
         else:
@@ -107,27 +104,3 @@ def _split(right: tree.Node) -> tuple[list[tree.Bar], _Signed]:
         else:
             bars.append(inner)
     return bars, rest
-
-
-def _refuse_double_link(terms: _Signed, link: str, offers: Offers) -> None:
-    pending = [tree.unbracketed(node) for _, node in terms]
-    is_exp = link == "log" and len(pending) == 1 and tree.is_call(pending[0], "exp")
-    while pending:
-        node = tree.unbracketed(pending.pop())
-        if is_exp or _is_sigmoid(node):
-            raise StangenError(
-                f"This formula is under the {link} link already, and this would apply a second.",
-                node.span,
-                f"To give the value outright, write:\n  {offers.outright}\n"
-                f"If both are meant, write the link:\n  {offers.linked}",
-            )
-        if tree.is_operation(node, "*", "/", "negate") or isinstance(node, tree.Sum):
-            pending += node.children[:1] if tree.is_operation(node, "/") else node.children
-
-
-def _is_sigmoid(node: tree.Node) -> bool:
-    """Phi(), inv_logit(), or the logistic curve written out: 1/(1 + exp(-x))."""
-    if isinstance(node, tree.Call):
-        return R_SPELLINGS.get(node.function, node.function) in ("Phi", "inv_logit")
-    below = tree.unbracketed(node.operands[1]) if tree.is_operation(node, "/") else None
-    return isinstance(below, tree.Sum) and any(tree.is_call(t, "exp") for t in below.children)

@@ -102,7 +102,8 @@ def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
         and (is_used or (is_like_result and not names.in_table(name)))
     ):
         raise StangenError(
-            f"This would make '{name}' an outcome: a prior is a continuous distribution of numbers.",
+            f"This would make '{name}' an outcome: a prior is a continuous distribution of "
+            "numbers.",
             statement.right.span,
             f"For a hierarchy, write:\n  {statement.targets[0].text} ~ 1 + (1 | group)"
             + as_outcome,
@@ -163,6 +164,9 @@ def _family(node: tree.Node, link: str | None = None) -> Family:
     if name == "mixture":
         fix = "Write:\n  y ~ mixture(w, gaussian(mu1), gaussian(mu2))\nand give mu1 a formula."
         raise StangenError("A mixture stands on the right of '~'.", node.span, fix)
+    if other := foreign.LACKING_FAMILIES.get(name):
+        cause = f"stangen has no {name} family."
+        raise StangenError(cause, node.span, f"The nearest is {other}. Or use brms for this model.")
     known = [*FAMILIES, *ADDITIONS] if isinstance(node, tree.Call) else FAMILIES
     fix = "Did you mean 'gaussian'?" if name == "normal" else suggestion(name, known, "families")
     raise StangenError(f"There is no family '{name}'.", node.span, fix)
@@ -245,7 +249,8 @@ def _inferred(head: Head, names: Names) -> str:
         raise StangenError(
             f"'{head.name}' holds digits as text, which could be numbers or labels.",
             target.span,
-            f"For numbers, convert the column. For labels, write:\n  {head.left('categorical')} ~ ...",
+            "For numbers, convert the column. For labels, write:\n"
+            f"  {head.left('categorical')} ~ ...",
         )
     if column is not None and (column.declared or observed_levels(column)):
         return _from_values(column, is_index)

@@ -23,6 +23,18 @@ def observed_levels(column: TableColumn) -> tuple[Level, ...]:
     return tuple(v for v in column.levels if v in present) if column.declared else tuple(values)
 
 
+def refuse_other_coding(column: ex.Expr, number: ex.Number, levels: tuple[Level, ...]) -> None:
+    """`choice == 2` of a 0/1 column. Any other absent value may only be absent from these rows."""
+    if set(levels) in ({0, 1}, {1, 2}, {-1, 1}) and number.value in {0, 1, 2} - set(levels):
+        raise StangenError(
+            f"'{written(column)}' holds {listing(map(label, levels))}, so it is never "
+            f"{label(number.value)}.",
+            number.span,
+            "Compare it with one of its values. If this one only happens not to occur, declare "
+            "it by making the column a categorical.",
+        )
+
+
 class Kinds:
     def __init__(self, table: Table | None) -> None:
         self._columns = table.columns if table else {}
@@ -96,6 +108,8 @@ class Kinds:
                 call.span,
                 "Write a text level in quotes, and a number without.",
             )
+        elif column and isinstance(other, ex.Number):
+            refuse_other_coding(one, other, column.levels or observed_levels(column))
         elif column and isinstance(other, ex.Text) and other.value not in column.levels:
             fix = suggestion(other.value, map(str, column.levels), "levels")
             raise StangenError(

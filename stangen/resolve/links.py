@@ -5,6 +5,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.spec import Predictor
 from stangen.resolve.kinds import Kinds, observed_levels
 from stangen.resolve.names import Names, value_names
 from stangen.syntax import tree
@@ -36,6 +37,20 @@ def natural_value(name: str, names: Names) -> ex.Expr:
         return ex.Linear(name)
     value = algebra.inverse_link(link, ex.Linear(name))
     return ex.Defined(name, (algebra.multiply(scale, value) if scale else value,))
+
+
+def require_link(predictor: Predictor) -> None:
+    """`sigma ~ x` has its family's link, but a parameter that is passed to the family has none."""
+    role, name = predictor.role, predictor.name
+    if role and role.links[0] != predictor.link == "identity" and any(predictor.terms):
+        left = f"logit({name}/{FASTEST})" if role.below_outcome else f"{role.links[0]}({name})"
+        raise StangenError(
+            f"'{name}' is the {role.meaning} of '{predictor.outcome}', and with no link its "
+            "formula could leave that range.",
+            predictor.span,
+            f"Write the link:\n  {left} ~ ...\n"
+            f"If no link is meant, define it:\n  {name} = bias + slope*x",
+        )
 
 
 def _scale_column(node: tree.Name, names: Names) -> ex.Expr:

@@ -79,6 +79,7 @@ def check_call(
     for name, value in call.keywords.items():
         if name not in keywords:
             fix = f"It takes {listing(keywords)}." if keywords else f"Write {example}."
+            fix = "To compare, write '=='." if call.function in ("I", "ifelse") else fix
             raise StangenError(f"{call.function}() has no option '{name}'.", value.span, fix)
     if not least <= len(call.arguments) <= most:
         raise StangenError(

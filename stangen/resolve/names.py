@@ -137,6 +137,9 @@ class Names:
             return "truth"
         if is_conventional(name):
             self._refuse_near_column(node)
+            if name == "pi":
+                fix = "For the number, write pi(). For a parameter, add the line:\n  params pi"
+                raise StangenError("'pi' could be the number, or a parameter.", node.span, fix)
             return "parameter"
         if self.table is not None:
             raise self._no_column(node, could_be_parameter=True)
@@ -182,14 +185,6 @@ class Names:
                 f"For the column, write `{name}`. For a parameter, add the line:\n  params {name}",
             )
 
-    def require_declared_pi(self, node: tree.Name) -> None:
-        if node.name not in self.declared:
-            raise StangenError(
-                "'pi' could be the number, or a parameter.",
-                node.span,
-                "For the number, write pi(). For a parameter, add the line:\n  params pi",
-            )
-
     def _refuse_column_with_prior(self, node: tree.Name) -> None:
         name = node.name
         if self.is_column(name) and not is_conventional(name):
@@ -221,7 +216,9 @@ class Names:
         close = nearest(node.name, [*self.columns, *(defined if could_be_parameter else [])])
         columns = listing(self.columns, most=20)
         fix = f"Did you mean '{close}'?" if close else f"The columns are {columns}."
-        if self.table and any(node.name in c.levels for c in self.table.columns.values()):
+        levels = (c.levels for c in self.table.columns.values()) if self.table else ()
+        is_compared = node.span.source[: node.span.start].rstrip().endswith(("==", "!=", "["))
+        if is_compared and any(node.name in some for some in levels):
             fix = f'For the level, write "{node.name}" in quotes.'
         elif close and close != column_text(close):
             fix = f"Did you mean {column_text(close)}, in backticks?"

@@ -13,8 +13,9 @@ from stangen.ir.writing import label
 from stangen.resolve import coding
 from stangen.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.resolve.bars import read_group
+from stangen.resolve.double_links import Offers
 from stangen.resolve.expressions import Expressions
-from stangen.resolve.formulas import Formulas, Offers
+from stangen.resolve.formulas import Formulas
 from stangen.resolve.heads import Head, Part
 from stangen.resolve.links import link_of
 from stangen.resolve.literals import constant
@@ -87,6 +88,11 @@ class Outcomes:
                 "Use bernoulli for two levels, and categorical or cumulative for more.",
             )
         additions = read_additions(head, self.expressions, response)
+        if sum(constant(part.weight) or 0 for part in head.parts if part.weight) > 1:
+            fix = "The last family has the weight that the others leave."
+            raise StangenError(
+                "These weights add up to more than 1.", head.statement.right.span, fix
+            )
         components = [self._component(head, part, levels) for part in head.parts]
         return Outcome(
             head.name,
@@ -138,6 +144,10 @@ class Outcomes:
                 "Write softmax(beta*q) for an indexed state, or softmax(a, b, c) with one value "
                 "for each level. For one probability, use bernoulli().",
             )
+        is_normalized = any(isinstance(part, ex.Reduce) for part in ex.parts(expr))
+        if tree.is_operation(node, "*") and not is_normalized:
+            cause = "categorical() takes probabilities, which add up to 1."
+            raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
         return expr
 
     def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:

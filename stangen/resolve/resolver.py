@@ -11,10 +11,11 @@ from stangen.resolve import guesses, states, wholeness
 from stangen.resolve.axes import find_axes, number_levels
 from stangen.resolve.bars import Bars
 from stangen.resolve.copulas import read_copula
+from stangen.resolve.double_links import Offers
 from stangen.resolve.expressions import Expressions
-from stangen.resolve.formulas import Formulas, Offers
+from stangen.resolve.formulas import Formulas
 from stangen.resolve.heads import Head, read_head, refuse_parameter_as_outcome
-from stangen.resolve.links import FASTEST, link_of, natural_value
+from stangen.resolve.links import FASTEST, link_of, natural_value, require_link
 from stangen.resolve.names import Names
 from stangen.resolve.outcomes import Outcomes
 from stangen.resolve.source import Source, read_statements
@@ -84,6 +85,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     roots = [*(e for o in outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
     states.check_states(spec, roots)
+    wholeness.check_binary_comparisons(spec, roots, names)
     axes = find_axes(spec, roots, expressions.kinds)
     ordered = wholeness.in_simulation_order(spec)
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
@@ -146,6 +148,7 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
             is_unwritten = link != "identity" and name not in names.links
             right = names.formulas[name][1]
             predictor = formulas.read(predictor, right, offers if is_unwritten else None)
+            require_link(predictor)
         found[name] = predictor
     return found
 

@@ -56,6 +56,9 @@ def sort(nodes: Iterable[tree.Node], *, with_family: Collection[str]) -> Stateme
             case tree.Sequence() | tree.Call(function="copula"):
                 word = "sequence" if isinstance(node, tree.Sequence) else "copula"
                 raise StangenError(f"A model has one {word} line.", node.span, "Keep one.")
+            case tree.Bar():
+                fix = "Add it to a formula with '+'."
+                raise StangenError("A bar is not a statement.", node.span, fix)
             case _:
                 raise StangenError(
                     "This is not a statement.",

@@ -3,14 +3,27 @@
 import graphlib
 
 from stangen import limits
-from stangen.errors import StangenError, listing, nearest
+from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import written
 from stangen.resolve.expressions import too_large
+from stangen.resolve.kinds import refuse_other_coding
 from stangen.resolve.literals import is_constant
 from stangen.resolve.names import Names
-from stangen.resolve.statements import RESULT_PREFIXES
+from stangen.resolve.statements import PRIOR_NAMES, RESULT_PREFIXES
 from stangen.syntax import tree
+
+_OPTIONS = {
+    "family": "Write y | student ~ x.",
+    "link": "Write y | bernoulli(link=probit) ~ x.",
+    "weights": "Write y | weights(w) ~ x.",
+    "trials": "Write k | trials(n) ~ x.",
+    "offset": "Write y ~ x + offset(z).",
+    "subset": "Filter the data instead.",
+    "nl": "Leave it out: a formula that holds a parameter is read as arithmetic.",
+}
+"""Arguments of R's functions, which as lines of a model would be definitions with no effect."""
 
 
 def check_predictors(spec: Spec) -> None:
@@ -82,6 +95,16 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
         fix = (
             f"If it is an outcome, name its family:\n  {target.node.text} | gaussian ~ {right.text}"
         )
+        first = spec.outcomes[0].name
+        if (
+            isinstance(right, tree.Call)
+            and right.children
+            and all(map(is_constant, right.children))
+        ):
+            fix = suggestion(right.function, sorted(PRIOR_NAMES), "priors")
+            raise StangenError(f"There is no prior '{right.function}'.", right.span, fix)
+        if not names.in_table(first) and first in (node.text for node in right.walk()):
+            fix = f"The first formula, of '{first}', is the outcome. Move this line above it."
         numbered = [other for other in own if other.startswith(name)]
         if close := listing(numbered, last="or") or nearest(name, [*used, *own]):
             fix = f"Did you mean {close}? {fix}"
@@ -95,13 +118,24 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
         raise StangenError("The model has nothing to estimate.", spec.outcomes[0].span, fix)
 
 
+def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> None:
+    """A binary outcome that is still to be simulated will be 0 or 1."""
+    binary = {o.name for o in spec.outcomes if o.family.support.kind == "binary"}
+    for part in spec.walk(roots) if names.table else ():
+        if isinstance(part, ex.Call) and part.name in ("==", "!="):
+            column, number = part.arguments
+            is_to_come = isinstance(column, ex.Column) and not names.in_table(column.name)
+            if is_to_come and written(column) in binary and isinstance(number, ex.Number):
+                refuse_other_coding(column, number, (0.0, 1.0))
+
+
 def unused_notes(spec: Spec, names: Names) -> list[str]:
     statements = names.statements
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
     used = {part.name for part in spec.walk(needs) if isinstance(part, ex.Defined | ex.Read)}
     # A definition with one value a level is written out where it is indexed.
-    written = [*statements.outcomes, *statements.formulas, *statements.states.values()]
-    bodies = [getattr(node, "right", None) or getattr(node, "update", node) for node in written]
+    lines = [*statements.outcomes, *statements.formulas, *statements.states.values()]
+    bodies = [getattr(node, "right", None) or getattr(node, "update", node) for node in lines]
     bodies += [definition.body for definition in statements.definitions.values()]
     used |= {n.base.name for body in bodies for n in body.walk() if isinstance(n, tree.Index)}
     notes = []
@@ -124,7 +158,11 @@ def _refuse_meant_to_apply(unused: tree.Definition | tree.State, names: Names) -
     own = {other: role.parameter.name for other, role in names.roles.items() if role.is_own}
     if meant := [other for other, plain in own.items() if name.lower() in (plain, other.lower())]:
         fix = f"Did you mean {listing(meant, last='or')}?"
-    elif not isinstance(unused, tree.Definition) or not is_constant(unused.body):
+    elif not isinstance(unused, tree.Definition):
+        return
+    elif name in _OPTIONS:
+        fix = f"It is not an option here. {_OPTIONS[name]}"
+    elif not is_constant(unused.body) and not isinstance(unused.body, tree.String):
         return
     elif name.startswith(RESULT_PREFIXES):
         fix = f"To fix an estimate, write:\n  {name} ~ constant({unused.body.text})"

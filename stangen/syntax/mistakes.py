@@ -25,15 +25,29 @@ _FOREIGN = (
     (r"%in%", "stangen has no %in%.", 'Nest terms with a/b, or compare: x == "a" or x == "b".'),
     (r"~\s*\.(?![0-9])", "stangen has no '.' for all other columns.", "List the columns."),
     (r"\bT\s*\[[^\]]*,\s*\]", "stangen has no T[,].", "Write normal(0, 1, lower=0)."),
+    (
+        r"^\s*(?:log|logit|probit|softplus)\s*\([^()~]*\)\s*=(?!=)",
+        "A definition has a plain name on its left.",
+        "For a formula under a link, write '~':\n  logit(p) ~ bias + beta*x",
+    ),
 )
+_TYPESET = {
+    **dict.fromkeys("\u201c\u201d\u2018\u2019", '"'),
+    **dict.fromkeys("\u2212\u2013\u2014", "-"),
+    **dict.fromkeys("\u00d7\u00b7\u2217", "*"),
+    **dict.fromkeys("\u223c\u02dc", "~"),
+    "\u2192": "->",
+    "\u2264": "<=",
+    "\u2265": ">=",
+}
 _CLOSERS = {"(": ")", "[": "]"}
 
 
 def explain(text: str, start: int, end: int) -> StangenError:
     """The error for text that stops making sense at text[start:end]."""
     code = _without_quotes_and_comments(text)
-    first = code.rfind("\n", 0, start) + 1
-    last = code.find("\n", start)
+    first = max(code.rfind("\n", 0, start), code.rfind(";", 0, start)) + 1
+    last = code.replace(";", "\n").find("\n", start)
     line = code[first:last]
     for pattern, cause, fix in _FOREIGN:
         if found := re.search(pattern, line):
@@ -42,10 +56,18 @@ def explain(text: str, start: int, end: int) -> StangenError:
     found_text = text[start:end]
     if found_text in "`\"'":
         return StangenError("This quote is never closed.", span, f"Add the closing {found_text}.")
+    if plain := _TYPESET.get(found_text):
+        return StangenError(f"{found_text} is a typeset sign.", span, f"Type {plain} instead.")
     if error := _unbalanced(text, code):
         return error
     if found_text in "\n;":
         return _unfinished(Span(text, first, start), line)
+    if (opener := re.match(r"\s*(params|sequence)\s+\w", line)) is not None:
+        example = "a, b" if opener[1] == "params" else "trial | subject:block"
+        cause = f"'{found_text}' cannot stand here."
+        return StangenError(cause, span, f"Write, for example:\n  {opener[1]} {example}")
+    if found_text == ",":
+        return StangenError("',' cannot stand here.", span, "Join terms with '+'.")
     if found_text in ("|", "||"):
         fix = "Put a group term in brackets, (1 | subject). For a logical or, write 'or'."
         return StangenError("A bar cannot stand here.", span, fix)
@@ -90,6 +112,5 @@ def _unfinished(statement: Span, line: str) -> StangenError:
     if re.match(r"\s*state\s+\w", line) and "->" not in line:
         fix = "A state has a start and an update:\n  state q = 0 -> q + alpha*(reward - q)"
         return StangenError("This state is incomplete.", statement, fix)
-    return StangenError(
-        "The statement ends too early.", at_end, "Finish it, or remove the last operator."
-    )
+    fix = "Finish it, or remove the last operator."
+    return StangenError("The statement ends too early.", at_end, fix)

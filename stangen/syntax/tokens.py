@@ -23,11 +23,11 @@ def _statements(tokens: list[Token]) -> Iterator[list[Token]]:
     """Each statement's tokens, through the one that ends it."""
     statement: list[Token] = []
     depth, pending = 0, None
-    for token in tokens:
+    for place, token in enumerate(tokens):
         if token == "\n":
             pending = pending or token
             continue
-        if pending and statement and depth <= 0 and not _joins(statement[-1], token):
+        if pending and statement and depth <= 0 and not _joins(statement[-1], tokens, place):
             yield [*statement, pending]
             statement, depth = [], 0
         pending = None
@@ -40,8 +40,15 @@ def _statements(tokens: list[Token]) -> Iterator[list[Token]]:
         yield [*statement, pending]
 
 
-def _joins(before: Token, after: Token) -> bool:
-    return before in _JOINERS or before in ("not", "!") or after in _JOINERS
+def _joins(before: Token, tokens: list[Token], place: int) -> bool:
+    """Whether the line that starts at tokens[place] goes on from the one before."""
+    if before in _JOINERS or before in ("not", "!"):
+        return True
+    if tokens[place] in ("*", "-"):
+        # A pattern may start with one, and an outcome (-1/rt) with the other.
+        ahead = (tokens[later] for later in range(place, len(tokens)))
+        return next(token for token in ahead if token in ("~", ";", "\n")) != "~"
+    return tokens[place] in _JOINERS
 
 
 def _with_keywords(tokens: list[Token]) -> list[Token]:
