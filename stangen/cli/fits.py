@@ -1,0 +1,203 @@
+"""The commands that take saved fits: summary, predict, compare, hypothesis and contrast."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stangen.cli import options as o
+from stangen.errors import StangenError
+from stangen.files import check_writable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from stangen.fitted import Fit
+
+FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
+Prob = Annotated[float, typer.Option(help="The share of the posterior in each interval.")]
+Groups = Annotated[str, typer.Option(help="Group effects: known, new or none.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit. -o writes CSV too.")]
+
+_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?!\d*\.?\d+$)")
+"""The start of a cell that a spreadsheet would compute."""
+
+
+def summary_command(
+    fit: FitFile,
+    prob: Prob = 0.95,
+    groups: Annotated[bool, typer.Option("--groups", help="Add each level's deviations.")] = False,
+    csv: Csv = False,
+    output: o.Output = None,
+) -> None:
+    """Print the summary of a saved fit."""
+    loaded = _load(fit, output)
+    if prob == 0.95 and not (groups or csv or output):
+        print(loaded)
+        return
+    _show(loaded.summary(prob=prob, groups=groups).rename_axis("name"), csv, output)
+    for problem in loaded.diagnostics.problems:
+        o.say(problem)
+
+
+def predict_command(
+    fit: FitFile,
+    data: o.Data = None,
+    design: o.Design = None,
+    kind: Annotated[str, typer.Option(help="mean, response or linear.")] = "mean",
+    groups: Groups = "known",
+    outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
+    free: Annotated[bool, typer.Option("--free", help="Simulated outcomes feed states.")] = False,
+    fixed: o.Fixed = None,
+    prob: Prob = 0.95,
+    seed: o.Seed = 1,
+    output: o.Output = None,
+) -> None:
+    """Print the rows as CSV, with each prediction's mean, sd and interval. Without --data or
+    --design, these are the fitted rows."""
+    import pandas as pd
+    import xarray as xr
+
+    from stangen.data.reading import read_frame
+
+    loaded = _load(fit, output)
+    rows = read_frame(o.table_option(data, design)) if data or design else None
+    found = loaded.predict(
+        rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
+    )
+    table = (loaded.model.data if rows is None else rows).reset_index(drop=True)
+    arrays = found.values() if isinstance(found, xr.Dataset) else [found]
+    added = pd.concat([part for draws in arrays for part in _row_summaries(draws, prob)], axis=1)
+    while added.columns.isin(table.columns).any():
+        added = added.add_prefix("predicted_")
+    o.emit(_csv_text(pd.concat([table, added], axis=1)), output)
+
+
+def compare_command(
+    fits: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more saved fits.")],
+    by: Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")] = None,
+    seed: o.Seed = 1,
+    csv: Csv = False,
+    output: o.Output = None,
+) -> None:
+    """Compare saved fits by leave-one-out cross-validation, best first."""
+    from stangen.workflow.comparison import compare
+
+    if len(set(fits)) < max(2, len(fits)):
+        raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")
+    is_distinct = len({path.stem for path in fits}) == len(fits)
+    named = {path.stem if is_distinct else str(path): _load(path, output) for path in fits}
+    table = compare(named, by=by, seed=seed)
+    if csv or output:
+        _show(table, csv, output)
+    else:
+        print(table.to_string(float_format="{:.2f}".format))
+    for note in table.attrs["notes"]:
+        o.say(note)
+
+
+def hypothesis_command(
+    fit: FitFile,
+    claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help='Such as "b_x > 0".')],
+    prob: Prob = 0.95,
+    csv: Csv = False,
+    output: o.Output = None,
+) -> None:
+    """Print each claim's left side minus its right, and the probability that it holds."""
+    _show(_load(fit, output).hypothesis(claims, prob=prob), csv, output)
+
+
+def contrast_command(
+    fit: FitFile,
+    expression: Annotated[str, typer.Argument(help="An outcome's name, or any expression.")],
+    between: Annotated[
+        str, typer.Option(metavar="NAME[=A,B]", help="The column, and maybe its levels to compare.")
+    ],
+    at: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=X", help="A column to hold at one value.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Average within each of its levels.")] = None,
+    data: o.Data = None,
+    groups: Groups = "known",
+    prob: Prob = 0.95,
+    seed: o.Seed = 1,
+    csv: Csv = False,
+    output: o.Output = None,
+) -> None:
+    """Print how a quantity differs between the levels of a column, averaged over the rows."""
+    loaded, levels = _load(fit, output), None
+    if "=" in between and between not in loaded.model.data:
+        between, levels = o.lists([between], "--between").popitem()
+    table = loaded.contrast(
+        expression,
+        between=between,
+        levels=levels,
+        at=o.singles(at, "--at"),
+        by=by,
+        data=data,
+        groups=groups,
+        prob=prob,
+        seed=seed,
+    )
+    _show(table, csv, output)
+
+
+def _load(path: Path, output: Path | None) -> "Fit":
+    from stangen.saving import load
+
+    fit = load(path)
+    if output:
+        check_writable(output)
+        if output.exists() and output.samefile(path.expanduser()):
+            raise StangenError(f"-o would overwrite the fit '{path}'.", fix="Name another file.")
+    return fit
+
+
+def _row_summaries(draws: "xr.DataArray", prob: float) -> list["pd.DataFrame"]:
+    """Columns for each row: estimates of a number, or the share of each level of a text."""
+    import pandas as pd
+
+    from stangen.ir.writing import label
+    from stangen.results.summaries import estimates
+
+    name, values = draws.name, draws.to_numpy().reshape(-1, *draws.shape[2:])
+    if values.dtype.kind in "OU":
+        shares = pd.DataFrame(values).apply(pd.Series.value_counts, normalize=True).T
+        shares = shares.fillna(0).where(shares.notna().any(axis=1), axis=0)
+        return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
+    if values.ndim == 2:
+        return [estimates(values, None, prob).add_prefix(f"{name}_")]
+    return [
+        estimates(values[..., place], None, prob).add_prefix(f"{name}[{label(level)}]_")
+        for place, level in enumerate(draws[draws.dims[-1]].to_numpy().tolist())
+    ]
+
+
+def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
+    from stangen.results.summaries import as_text
+
+    if csv or output:
+        o.emit(_csv_text(table.reset_index(allow_duplicates=True)), output)
+    else:
+        print(as_text(table).to_string())
+
+
+def _csv_text(table: "pd.DataFrame") -> str:
+    """An apostrophe goes before text that a spreadsheet would take for a formula."""
+
+    def quoted(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = table.apply(lambda column: column.map(quoted) if column.dtype.kind in "OU" else column)
+    return str(safe.rename(columns=quoted).to_csv(index=False, lineterminator="\n"))
+
+
+COMMANDS = (
+    summary_command,
+    predict_command,
+    compare_command,
+    hypothesis_command,
+    contrast_command,
+)
