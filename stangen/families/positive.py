@@ -263,7 +263,7 @@ INVERSE_GAUSSIAN = Family(
         replace(
             _MEAN, links=("1/mu^2", "inverse", "identity", "log", "softplus"), working="identity"
         ),
-        positive("shape", "shape", units=1),
+        replace(positive("shape", "shape", units=1), precision_power=3),
     ),
     InverseGaussian,
     StanForms(

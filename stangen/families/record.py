@@ -82,10 +82,16 @@ class FamilyParameter:
     """Its default prior as a lone number, such as ("gamma", (2, 0.1)). None scales by the data."""
     units: float = 0
     """The power of the outcome's unit (after `Family.transform`) that it is measured in."""
+    precision_power: float = 0
+    """The power of the outcome's mean over its sd that it also grows with."""
     fixed: float | None = None
     """Its value when the model does not mention it: 1 for `disc`."""
     below_outcome: bool = False
     """It must stay below every outcome that it applies to: a non-decision time."""
+
+    def typical(self, mean: float, sd: float) -> float:
+        """Its size for an outcome of this mean and sd."""
+        return float(sd**self.units * abs(mean / sd) ** self.precision_power)
 
     @property
     def stan_name(self) -> str:

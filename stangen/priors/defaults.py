@@ -57,7 +57,7 @@ def _plain(bound: Bound | None, outcome: Outcome, predictor: Predictor) -> dict[
         return {}
     family = family_of(outcome, role)
     mean, sd = outcome_moments(bound, outcome, family)
-    size = max(abs(mean), sd) if role == family.main else sd**role.units
+    size = max(abs(mean), sd) if role == family.main else role.typical(mean, sd)
     is_scaled = role == family.main or role.units != 0
     return {
         name: Prior("student_t", (3, 0, 2.5 * size), source="scaled" if is_scaled else "default")

@@ -70,7 +70,7 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
             return Scale(mean, sd, True, True)
         typical = abs(mean) or 0.1
     elif role.units:
-        typical = sd**role.units
+        typical = role.typical(mean, sd)
     else:
         return Scale(0.0, 1.0) if link == "identity" else Scale(_typical_log(role), 1.0)
     if link == "identity":
