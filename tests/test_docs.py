@@ -1,4 +1,7 @@
-"""The README and the manual: their code runs, and their links lead somewhere."""
+"""The README and the manual: their code runs, and their links lead somewhere.
+
+A `python` block is run, a `stangen` block compiled, and a `py` block is a quotation of the source.
+"""
 
 import re
 import shlex

@@ -150,7 +150,7 @@ def column_values(scope: Scope, response: ex.Expr, y: Array) -> Array | None:
         return y
     if isinstance(response, ex.Coded):
         codes = np.array([*(scope.rows.code(level) for level in response.levels), np.nan])
-        return np.take(codes, np.nan_to_num(y - response.first, nan=-1).astype(int))
+        return np.asarray(codes[np.nan_to_num(y - response.first, nan=-1).astype(int)])
     varying = [child for child in response.children if scope.spec.columns([child])]
     if not isinstance(response, ex.Call) or len(varying) != 1:
         return None

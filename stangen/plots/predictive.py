@@ -155,11 +155,12 @@ def _density_lines(
 
 def _densities(axes: Axes, rows: Replicates) -> None:
     support, name = rows.outcome.family.support, rows.name
-    drawn, observed = (
-        sample and np.where(np.isin(sample.values, support.atoms), np.nan, sample.values)
-        for sample in (rows.drawn, rows.observed)
-    )
-    assert drawn is not None
+
+    def between_atoms(values: Array) -> Array:
+        return np.where(np.isin(values, support.atoms), np.nan, values)
+
+    drawn = between_atoms(rows.drawn.values)
+    observed = between_atoms(rows.observed.values) if rows.observed else None
     drawn, lower = drawn[~np.isnan(drawn).all(axis=1)], support.lower
     if not drawn.size:
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def _levels(values: pd.Series) -> pd.Series:
         return values
     quarters, edges = pd.qcut(values.astype(float), 4, retbins=True, duplicates="drop")
     digits = next(d for d in range(3, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-    names = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in zip(edges, edges[1:], strict=False)]
+    names = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in pairwise(edges)]
     return quarters.cat.rename_categories(names)
 
 

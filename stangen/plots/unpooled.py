@@ -61,11 +61,11 @@ def _require_separate(fit: Fit, group: Group) -> None:
     steps = spec.walk(
         expr for state in spec.states.values() for expr in (state.start, *state.steps)
     )
-    ties = {"mixture": rows.groups[o.by] for o in spec.scored if o.by}
+    ties = [("mixture", rows.groups[o.by]) for o in spec.scored if o.by]
     if rows.order and any(getattr(part, "name", None) in varying for part in steps):
-        ties["sequence"] = rows.order.sequence
+        ties.append(("sequence", rows.order.sequence))
     index = rows.groups[group]
-    for what, units in ties.items():
+    for what, units in ties:
         known = (index >= 0) & (units >= 0)
         if np.unique([units[known], index[known]], axis=1).shape[1] > np.unique(units[known]).size:
             raise StangenError(
@@ -106,7 +106,6 @@ def _derivatives(objective: _Objective, x: Array) -> tuple[Array, Array]:
     for (i, j), bend in zip(pairs, bends[len(unit) :], strict=True):
         curvature[:, i, j] = curvature[:, j, i] = (bend - bends[i] - bends[j]) / 2
     gradient = (forward - back)[: len(unit)].T / (2 * _DIFFERENCE)
-    is_smooth = np.isfinite(heights).all(axis=0)
-    return np.where(is_smooth[:, None], gradient, 0), np.where(
-        is_smooth[:, None, None], curvature, 0
-    )
+    is_rough = ~np.isfinite(heights).all(axis=0)
+    gradient[is_rough], curvature[is_rough] = 0, 0
+    return gradient, curvature

@@ -43,7 +43,7 @@ def _aligned(run: list[tuple[str, str]]) -> list[str]:
 
 def _broken(line: str, indent: str) -> list[str]:
     """Breaks at the shallowest operator that fits, which then opens the next line."""
-    pieces = []
+    pieces: list[str] = []
     while len(line) > WIDTH:
         head, equals, value = line.partition(" = ")
         if equals and not pieces and len(head) < WIDTH - 2 and len(indent + value) + 4 <= WIDTH:

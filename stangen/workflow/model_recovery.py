@@ -103,8 +103,8 @@ def recover_models(
         for source, (simulated, simulator) in enumerate(simulators.items(), 1)
         for candidate, (fitted, model) in enumerate(built.items(), 1)
     )
-    study = {"kind": "model recovery", "values": given, "by": by, "fixed": kept}
-    study["models"] = [(name, identity(model)) for name, model in built.items()]
+    rivals = [(name, identity(model)) for name, model in built.items()]
+    study = {"kind": "model recovery", "values": given, "by": by, "fixed": kept, "models": rivals}
     table, fits = runner.run(study, tasks, replications * len(built) ** 2)
     return runner.saved(ModelRecovery(_with_winners(table, len(built)), fits, by))
 

@@ -29,7 +29,8 @@ def open_workers(count: int, executor: Executor | None, scheduler: str | None) -
         service = _worker_service()
         threads = ThreadPoolExecutor(count, thread_name_prefix="stangen")
         try:
-            yield threads.submit if count == 1 else partial(threads.submit, _in_process, service)
+            submit: Submit = threads.submit
+            yield submit if count == 1 else partial(submit, _in_process, service)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             release(service)

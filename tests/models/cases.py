@@ -121,9 +121,19 @@ AGENTS = sds("agent", bias=0.4, beta=0.3) | {"cor_agent__bias__beta": 0.3}
 CURVE = {"a": 0.05, "b": 2.8}
 AGES, BLOCKS = sds("age_group", a=0.04, b=0.3), sds("block", a=0.02, b=0.2)
 OBSERVER = {
-    "alpha": 0.2, "noise": 0.7, "lapse": 0.03, "rt0": -0.9, "rt1": 0.8, "sigma_rt": 0.4,
-    "c0": 0.3, "c1": -1.0, "c2": 1.0, "c3": -0.6, "phi_confidence": 6,
-    "cutpoint_confidence[1]": -2.0, "cutpoint_confidence[2]": 1.8,
+    "alpha": 0.2,
+    "noise": 0.7,
+    "lapse": 0.03,
+    "rt0": -0.9,
+    "rt1": 0.8,
+    "sigma_rt": 0.4,
+    "c0": 0.3,
+    "c1": -1.0,
+    "c2": 1.0,
+    "c3": -0.6,
+    "phi_confidence": 6,
+    "cutpoint_confidence[1]": -2.0,
+    "cutpoint_confidence[2]": 1.8,
     **rescor(0.2, -0.1, -0.4),
 }
 SIGNED = with_columns(stimulus=one_of(-2, -1, -0.5, -0.2, 0.2, 0.5, 1, 2))

@@ -5,6 +5,7 @@ on its link scale. It yields each row's log-likelihood, or NaN on a missed trial
 """
 
 from collections import defaultdict
+from itertools import pairwise
 from math import exp, isnan, log, nan, pi, sqrt
 
 import numpy as np
@@ -199,7 +200,7 @@ def strategy_mixture(rows, own):
     w, beta, bias = (own.truth[name] for name in ("w", "beta", "bias"))
     played = [row for row in rows if not isnan(row.choice)]
     follows = log(0.5)
-    for before, row in zip(played, played[1:], strict=False):
+    for before, row in pairwise(played):
         advised = before.choice if before.reward else 1 - before.choice
         follows += coin(row.choice == advised, expit(beta))
     favours = sum(coin(row.choice, expit(bias)) for row in played)

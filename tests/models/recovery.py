@@ -42,7 +42,7 @@ def assert_recovers_groups(fit, truth, skipping=()):
         for effect in truth[group].keys() - {*skipping}:
             levels, true = zip(*truth[group][effect].items(), strict=True)
             found = summary.loc[[f"{group}[{level}, {effect}]" for level in levels]]
-            distance = (found["mean"] - true) / found["sd"]
+            distance = (found["mean"] - np.array(true)) / found["sd"]
             assert distance.abs().max() < FARTHEST + 0.5, distance
             assert np.sqrt((distance**2).mean()) < 2.5, distance
             correlations.append(np.corrcoef(found["mean"], true)[0, 1])

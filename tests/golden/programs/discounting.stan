@@ -9,7 +9,7 @@
 // With no data, taken as numeric columns: later, delay and sooner.
 // With no data, taken as grouping columns: subject.
 // If a name beside '*' is a parameter and not a column, declare it, keeping only the parameters in
-// this line: params delay
+// this line: params later, delay
 
 data {
   int<lower=1> N;                                  // rows
