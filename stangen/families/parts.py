@@ -28,7 +28,7 @@ def probability(
     )
 
 
-PHI = positive("phi", "precision", prior=("gamma", (0.01, 0.01)))
+PHI = positive("phi", "precision", prior=("lognormal", (2, 2)))
 NDT = FamilyParameter(
     "ndt", "non-decision time", POSITIVE_LINKS, lower=0, units=1, below_outcome=True
 )

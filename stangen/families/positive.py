@@ -15,7 +15,7 @@ from stangen.ir.arrays import Array
 _MEAN = FamilyParameter(
     "mu", "mean", ("log", "identity", "inverse", "softplus"), lower=0, working="log", units=1
 )
-_SHAPE = positive("shape", "shape", prior=("gamma", (0.01, 0.01)))
+_SHAPE = positive("shape", "shape", prior=("lognormal", (1, 2)))
 _ON_LOG_SCALE = (
     FamilyParameter("mu", "mean on the log scale", ("identity", "inverse"), units=1),
     positive("sigma", "standard deviation on the log scale", units=1),

@@ -82,7 +82,9 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
 
 
 def _typical_log(role: FamilyParameter) -> float:
-    """The whole number nearest the log of the mean of its default prior."""
+    """A whole number near the log of the middle of its default prior."""
+    if role.prior and role.prior[0] == "lognormal":
+        return role.prior[1][0]
     if role.prior and role.prior[0] == "gamma":
         return float(round(math.log(role.prior[1][0] / role.prior[1][1])))
     return 0.0

@@ -138,6 +138,11 @@ class Adaptive:
         self.program.sampled.append(
             Sampled(z, _unit_start(quadratic.pull.shape), lambda: (1.0,) * quadratic.pull.size)
         )
+        jacobian = self._named("log_jacobian_joint")
+        for each in groups:
+            density = f"group_effects_lpdf({each['r']} | {each['factor_value']})"
+            self.program.add("hierarchy", f"target += {density};")
+        self.program.add("hierarchy", f"target += {jacobian};")
         template = templates().get_template("hierarchy/joint.stan.jinja")
         text = template.render(
             z=z,
@@ -147,6 +152,8 @@ class Adaptive:
             pull=pull,
             groups=groups,
             precision=self._named("precision"),
+            root=self._named("precision_root"),
+            jacobian=jacobian,
             **context,
         )
         return joint, lines_of(text)
@@ -213,7 +220,14 @@ class Adaptive:
             )
             pull = f"{pull} + {coupling} * {settled}"
         self.program.add_template(
-            "hierarchy/adaptive.stan.jinja", group=names, z=z, information=information, pull=pull
+            "hierarchy/adaptive.stan.jinja",
+            group=names,
+            z=z,
+            information=information,
+            pull=pull,
+            pull_now=self._named("pull"),
+            mapped=self._named("mapped"),
+            jacobian=self._named(f"log_jacobian_{group.name}"),
         )
         self.program.sampled.append(
             Sampled(z, _unit_start(quadratic.pull.shape), lambda: (1.0,) * quadratic.pull.size)

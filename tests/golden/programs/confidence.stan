@@ -416,7 +416,7 @@ model {
   // Default priors
   sigma_rt ~ student_t(3, 0, sigma_rt_prior_scale);
   // ndt_rt has a flat prior between its bounds.
-  phi_confidence ~ gamma(0.01, 0.01);
+  phi_confidence ~ lognormal(2, 2);
   cutpoint_confidence ~ student_t(3, 0, 2.5);
   L_rescor ~ lkj_corr_cholesky(2);
 

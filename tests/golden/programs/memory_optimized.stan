@@ -15,15 +15,17 @@ functions {
 
   // Group effects r[j] ~ multi_normal_cholesky(0, S), in a form between centered and non-centered.
   // If level j's log-likelihood were h[j]'r - r'A[j]r / 2, its posterior would be normal with
-  // precision C C' = A[j] + inv(S S'), and z would be standard normal. The density added here is
-  // exact for any A and h. All levels are computed at once: each vector runs over them.
-  matrix adaptive_effects_lp(array[] vector z, matrix S, array[,] vector A, vector h) {
+  // precision C C' = A[j] + inv(S S'), and z would be standard normal. The result holds r and, in a
+  // last column, each level's log Jacobian, which makes the posterior exact for any A and h. All
+  // levels are computed at once: each vector runs over them.
+  matrix adaptive_effects(array[] vector z, matrix S, array[,] vector A, vector h) {
     int K = size(z);
     int J = rows(z[1]);
     matrix[K, K] Q = precision_of(S);
     array[K, K] vector[J] C;
     array[K] vector[J] x;
     matrix[J, K] r;
+    vector[J] log_jacobian = rep_vector(0, J);
     for (i in 1:K) {  // factorize, and solve C x = h
       x[i] = segment(h, (i - 1) * J + 1, J);
       for (k in 1:i) {
@@ -48,10 +50,14 @@ functions {
       }
       x[i] = x[i] ./ C[i, i];
       r[:, i] = x[i];
-      target += -sum(log(C[i, i]));  // the Jacobian
+      log_jacobian -= log(C[i, i]);
     }
-    target += -0.5 * sum(Q .* crossprod(r)) - J * sum(log(diagonal(S)));
-    return r;
+    return append_col(r, log_jacobian);
+  }
+
+  // Each row of r is multi_normal_cholesky(0, S). The constant is left out.
+  real group_effects_lpdf(matrix r, matrix S) {
+    return -0.5 * sum(precision_of(S) .* crossprod(r)) - rows(r) * sum(log(diagonal(S)));
   }
 }
 data {
@@ -105,9 +111,15 @@ transformed parameters {
   real bias = coefficients[1];  // population mean of bias
   real beta = coefficients[2];  // population mean of beta
   // Each agent's deviations from the population: bias, beta.
-  matrix[N_agent, 2] r_agent = adaptive_effects_lp(z_agent,
-      diag_pre_multiply([sd_agent__bias, sd_agent__beta]', L_agent), agent_information, agent_pull
-      + agent_coupling * z_coefficients);
+  matrix[N_agent, 2] r_agent;
+  real log_jacobian_agent;  // of the map from z_agent to them
+  {
+    vector[2 * N_agent] pull = agent_pull + agent_coupling * z_coefficients;
+    matrix[N_agent, 3] mapped = adaptive_effects(z_agent,
+        diag_pre_multiply([sd_agent__bias, sd_agent__beta]', L_agent), agent_information, pull);
+    r_agent = mapped[:, 1:2];
+    log_jacobian_agent = sum(mapped[:, 3]);
+  }
 }
 model {
   vector[N_agent] bias_by_agent = bias + r_agent[:, 1];
@@ -120,6 +132,11 @@ model {
   sd_agent__bias ~ normal(0, 0.3);
   sd_agent__beta ~ normal(0, 0.3);
   L_agent ~ lkj_corr_cholesky(2);
+
+  // Group effects
+  target += group_effects_lpdf(r_agent
+      | diag_pre_multiply([sd_agent__bias, sd_agent__beta]', L_agent));
+  target += log_jacobian_agent;
 
   // Likelihood
   choice ~ bernoulli_logit_glm(no_columns, logit_mu, rep_vector(0, 0));

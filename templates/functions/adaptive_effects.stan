@@ -1,14 +1,16 @@
 // Group effects r[j] ~ multi_normal_cholesky(0, S), in a form between centered and non-centered.
 // If level j's log-likelihood were h[j]'r - r'A[j]r / 2, its posterior would be normal with
-// precision C C' = A[j] + inv(S S'), and z would be standard normal. The density added here is
-// exact for any A and h. All levels are computed at once: each vector runs over them.
-matrix adaptive_effects_lp(array[] vector z, matrix S, array[,] vector A, vector h) {
+// precision C C' = A[j] + inv(S S'), and z would be standard normal. The result holds r and, in a
+// last column, each level's log Jacobian, which makes the posterior exact for any A and h. All
+// levels are computed at once: each vector runs over them.
+matrix adaptive_effects(array[] vector z, matrix S, array[,] vector A, vector h) {
   int K = size(z);
   int J = rows(z[1]);
   matrix[K, K] Q = precision_of(S);
   array[K, K] vector[J] C;
   array[K] vector[J] x;
   matrix[J, K] r;
+  vector[J] log_jacobian = rep_vector(0, J);
   for (i in 1:K) {  // factorize, and solve C x = h
     x[i] = segment(h, (i - 1) * J + 1, J);
     for (k in 1:i) {
@@ -33,8 +35,7 @@ matrix adaptive_effects_lp(array[] vector z, matrix S, array[,] vector A, vector
     }
     x[i] = x[i] ./ C[i, i];
     r[:, i] = x[i];
-    target += -sum(log(C[i, i]));  // the Jacobian
+    log_jacobian -= log(C[i, i]);
   }
-  target += -0.5 * sum(Q .* crossprod(r)) - J * sum(log(diagonal(S)));
-  return r;
+  return append_col(r, log_jacobian);
 }
