@@ -109,7 +109,7 @@ FUNCTIONS = {
     "square": _internal(np.square, "square"),
     "inv": _internal(np.reciprocal, "inv"),
     "inv_sqrt": _internal(lambda x: 1 / np.sqrt(x), "inv_sqrt"),
-    "inv_cloglog": _internal(lambda x: -np.expm1(-np.exp(x)), "inv_cloglog"),
+    "inv_cloglog": _internal(lambda x: -np.expm1(-np.exp(x)), "(-expm1(-exp({0})))"),
     "inv_cauchit": _internal(lambda x: np.arctan(x) / np.pi + 0.5, "(atan({0}) / pi() + 0.5)"),
     "inv_tan_half": _internal(lambda x: 2 * np.arctan(x), "(2 * atan({0}))"),
     "expp1": _internal(lambda x: np.exp(x) + 1, "(exp({0}) + 1)"),

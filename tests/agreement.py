@@ -1,6 +1,7 @@
 """Checks that a model's Stan program computes the posterior that its IR means."""
 
 import ctypes
+import functools
 import json
 
 import numpy as np
@@ -14,6 +15,20 @@ from stangen.ir.layout import deviations_name
 from stangen.plan.records import Options
 
 
+@functools.lru_cache(maxsize=1)
+def _columns(stan):
+    return stanli._group_variables(stan._column_names()[0])
+
+
+def variables(stan, q):
+    """Every variable that a stanli model saves, at an unconstrained point, as (1, 1, ...)."""
+    columns = _columns(stan)
+    row = np.empty(sum(index.size for _, index in columns.values()))
+    pointers = (x.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for x in (q, row))
+    assert stanli._lib.stanli_wa_row(stan._m, *pointers) == 0
+    return {name: row[index][None, None] for name, (_, index) in columns.items()}
+
+
 class Built:
     """A model's program on stanli, in this process."""
 
@@ -21,7 +36,6 @@ class Built:
         self.compiled = model.compiled
         self.program = self.compiled.program(options or Options())
         self.stan = stanli.Model(stan_code=self.program.code, data=stan_json(self.program.data))
-        self._columns = stanli._group_variables(self.stan._column_names()[0])
 
     def point(self, seed, scatter=0.1):
         """An unconstrained point near where a chain would start."""
@@ -31,17 +45,10 @@ class Built:
         spread = np.sqrt(self.program.variances(self.compiled.planner.variances))
         return q + scatter * spread * rng.standard_normal(q.size)
 
-    def variables(self, q):
-        """Every saved variable at a point, as (1, 1, ...)."""
-        row = np.empty(sum(index.size for _, index in self._columns.values()))
-        pointers = (x.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for x in (q, row))
-        assert stanli._lib.stanli_wa_row(self.stan._m, *pointers) == 0
-        return {name: row[index][None, None] for name, (_, index) in self._columns.items()}
-
     def free(self, q):
         """The reported numbers that are not constants."""
-        variables = self.variables(q)
-        return {n: place.read(variables)[0] for n, place in self.program.program.results.items()}
+        found = variables(self.stan, q)
+        return {n: place.read(found)[0] for n, place in self.program.program.results.items()}
 
     def values(self, q):
         """By result name, as the evaluator takes them."""

@@ -16,6 +16,13 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
+def conda_compiler(monkeypatch):
+    """For tests that use cmdstanpy directly: conda's CmdStan links only with conda's compiler."""
+    for compiler in Path(os.environ["CMDSTAN"]).parent.glob("*-conda-*-g++"):
+        monkeypatch.setenv("CXX", str(compiler))
+
+
+@pytest.fixture
 def golden(request):
     """Compare text with tests/golden/NAME, or rewrite that file under --refresh."""
 

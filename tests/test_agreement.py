@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from agreement import Built, assert_agrees
+from agreement import Built, assert_agrees, variables
 from tables import mixed, with_gaps
 
 import stangen
@@ -139,13 +139,13 @@ def test_generated_log_lik_is_the_evaluators(text):
     built = Built(model, Options(generate=("log_lik",)))
     q = built.point(0)
     values = {n: x[0] for n, x in built.values(q).items() if not n.startswith("r:")}
-    generated = built.variables(q)["log_lik"][0, 0]
+    generated = variables(built.stan, q)["log_lik"][0, 0]
     np.testing.assert_allclose(generated, model.log_likelihood(values), atol=1e-6)
 
 
 def test_generated_y_rep_follows_the_model():
     built = Built(stangen.Model("y ~ x", mixed(trials=200)), Options(generate=("y_rep",)))
-    variables = built.variables(built.point(0))
-    mean = variables["b_Intercept"] + variables["b_x"] * built.program.data["x"]
-    unit = (variables["y_rep"][0] - mean) / variables["sigma"]
+    found = variables(built.stan, built.point(0))
+    mean = found["b_Intercept"] + found["b_x"] * built.program.data["x"]
+    unit = (found["y_rep"][0] - mean) / found["sigma"]
     assert abs(unit.mean()) < 0.1 and abs(unit.std() - 1) < 0.1

@@ -16,6 +16,8 @@ def match_priors(layout: Layout, names: list[str]) -> dict[str, WrittenPrior]:
     for name in names:
         rivals = [written for written, covered in reach.items() if name in covered]
         best = [w for w in rivals if not any(_beats(o, w, name, reach) for o in rivals)]
+        if len(best) > 1 and best[0].target == best[1].target:
+            raise StangenError(f"'{best[0].target}' has two priors.", best[1].span, "Keep one.")
         if len(best) > 1:
             raise StangenError(
                 f"'{name}' has two priors, from {best[0].span.text} and {best[1].span.text}.",
@@ -82,7 +84,7 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
             f"'{target}' is under a {predictor.link} link, so its prior must state the scale.",
             written.span,
             f"Write it for the {predictor.link} scale, with numbers to suit:\n"
-            f"  {left} ~ {written.line.text}",
+            f"  {left} ~ normal(0, 1)",
         )
     for correlation in layout.correlations:
         if target in correlation.entries:

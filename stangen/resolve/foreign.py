@@ -91,6 +91,9 @@ def refuse_statement(node: tree.Node) -> None:
     if tree.is_operation(node, "<") and "<-" in node.text:
         fix = f"Write:\n  {node.text.replace('<-', '=', 1)}"
         raise StangenError("A definition is written with '=', not '<-'.", node.span, fix)
+    if isinstance(node, tree.Definition) and node.text.replace(" ", "") == "nl=TRUE":
+        fix = "Leave it out, and give each parameter a prior or a formula:\n  a, b ~ normal(0, 1)"
+        raise StangenError("stangen needs no nl=TRUE.", node.span, fix)
     if isinstance(node, tree.Tilde):
         _refuse_target(node)
         _refuse_density(node)

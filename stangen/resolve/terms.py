@@ -1,5 +1,6 @@
 """Wilkinson notation: a formula of columns to terms, coded as R codes them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -182,7 +183,10 @@ class Terms:
 
 
 def _name(node: tree.Node) -> str:
-    return node.name if isinstance(node, tree.Name) else "".join(node.text.split())
+    if isinstance(node, tree.Name):
+        return node.name
+    # Spaces go, except within a column's name or a level.
+    return re.sub(r"""`([^`]*)`|("[^"]*"|'[^']*')|\s+""", r"\1\2", node.text)
 
 
 def _distinct(products: Iterable[_Product]) -> list[_Product]:

@@ -21,7 +21,6 @@ _OPTIONS = {
     "trials": "Write k | trials(n) ~ x.",
     "offset": "Write y ~ x + offset(z).",
     "subset": "Filter the data instead.",
-    "nl": "Leave it out: a formula that holds a parameter is read as arithmetic.",
 }
 """Arguments of R's functions, which as lines of a model would be definitions with no effect."""
 

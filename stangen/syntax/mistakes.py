@@ -8,7 +8,7 @@ _FOREIGN = (
     (
         r"\b(?:bf|brmsformula|mvbf|lf|nlf)\s*\(",
         "stangen has no bf(): a model is plain lines.",
-        "Write each formula on a line of its own:\n  y ~ x\n  sigma ~ x",
+        "Write each formula on a line of its own, for example:\n  y ~ x\n  sigma ~ x",
     ),
     (
         r"\bnl\s*=\s*(?:TRUE|True|true|T)\b",
@@ -47,6 +47,7 @@ def explain(text: str, start: int, end: int) -> StangenError:
     """The error for text that stops making sense at text[start:end]."""
     code = _without_quotes_and_comments(text)
     first = max(code.rfind("\n", 0, start), code.rfind(";", 0, start)) + 1
+    first = start - len(code[first:start].lstrip())
     last = code.replace(";", "\n").find("\n", start)
     line = code[first:last]
     for pattern, cause, fix in _FOREIGN:

@@ -249,7 +249,7 @@ def test_gradients_equal_finite_differences(kinds, latent):
 
 @pytest.mark.cmdstan
 @pytest.mark.validate
-def test_cmdstan_agrees_with_stanli(tmp_path):
+def test_cmdstan_agrees_with_stanli(tmp_path, conda_compiler):
     code, _ = program(EVERY_ROW, "u")
     exact = copula_call("low", "high", "L", None)
     more = f"""

@@ -225,7 +225,7 @@ def test_extreme_predictors_keep_their_digits(name, y, arguments, log_p):
 @pytest.mark.cmdstan
 @pytest.mark.validate
 @pytest.mark.parametrize("cases", [CASES[:10], CASES[10:20], CASES[20:]], ids="abc")
-def test_every_function_builds_and_agrees_on_cmdstan(cases, tmp_path):
+def test_every_function_builds_and_agrees_on_cmdstan(cases, tmp_path, conda_compiler):
     """In three parts, since one build of them all takes minutes."""
     import cmdstanpy
 
