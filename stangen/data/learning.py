@@ -149,7 +149,7 @@ class _Learner:
         parts = list(self.spec.walk(roots))
         standardized = [part for part in parts if isinstance(part, ex.Standardized)]
         for part in sorted(standardized, key=lambda part: len([*self.spec.walk([part])])):
-            x = self._finite(part.arguments[0], self.bound.users(part), written(part), least=2)
+            x = self._finite(part.arguments[0], written(part), least=2)
             spread = float(np.std(x, ddof=1)) if part.name == "scale" else 1.0
             self.encoding.constants[written(part)] = [float(np.mean(x)), spread]
         for name in self.spec.predictors:
@@ -158,15 +158,16 @@ class _Learner:
                 if factor.has_levels:
                     self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
                 elif factor.kind != "number":
-                    x = self._finite(factor.expr, used, factor.name, least=factor.size + 1)
+                    x = self._finite(factor.expr, factor.name, least=factor.size + 1)
                     self.encoding.constants[factor_key(name, factor)] = learn_basis(factor, x)
         for group in self.spec.groupings:
             self.encoding.groups[group.name] = self._group_levels(group)
         for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
             self.encoding.fastest[written(fastest)] = self._fastest(fastest)
 
-    def _finite(self, expr: ex.Expr, used: Array, name: str, *, least: int) -> Array:
-        x = self.scope.by_row(expr)[used]
+    def _finite(self, expr: ex.Expr, name: str, *, least: int) -> Array:
+        """As in R, from every row that has a value, even one that is then dropped."""
+        x = self.scope.by_row(expr)
         x = x[np.isfinite(x)]
         if (count := np.unique(x).size) < least:
             raise StangenError(

@@ -1,0 +1,69 @@
+"""python likelihoods.py: writes likelihoods.json. It needs an Rscript with brms on the path.
+
+brms's program is evaluated at one point with and without its likelihood, and the difference kept.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import stanli
+
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE.parent))
+from agreement import variables  # noqa: E402
+
+# The left side and family, as both tools write them.
+CASES = """
+y gaussian; y student; y skew_normal; y exgaussian; rt lognormal; rt shifted_lognormal
+rt Gamma(link=log); rt exponential; rt weibull; rt inverse.gaussian(link=log); angle von_mises
+amount hurdle_lognormal; rt|dec(hit) wiener; share Beta; slider zero_one_inflated_beta
+hit bernoulli; hit bernoulli(link=probit); hit bernoulli(link=cloglog); hit bernoulli(link=cauchit)
+count|trials(n) binomial; count|trials(n) beta_binomial; count poisson; count negbinomial
+count zero_inflated_poisson; count zero_inflated_negbinomial; count hurdle_poisson
+rating cumulative; rating cumulative(link=probit); rating cumulative(link=cloglog)
+y|weights(w) gaussian; y|se(w) gaussian; y|se(w,sigma=TRUE) gaussian; y|se(w,sigma=TRUE) student
+y|cens(side) gaussian; y|cens(code,y_end) student; rt|cens(code,rt_end) weibull
+rt|cens(side) lognormal; count|cens(side) poisson; count|cens(code,count_end) negbinomial
+y|trunc(lb=-2) gaussian; rt|trunc(ub=5) lognormal; count|trunc(ub=9) poisson
+rating|trunc(lb=1) poisson; y|trunc(lb=-2,ub=9)+weights(w) gaussian
+"""
+
+
+def brms_program(left, family):
+    family = family if "(" in family else f"brms::brmsfamily('{family}')"
+    script = f"""suppressPackageStartupMessages(library(brms))
+        given <- list({left} ~ x, read.csv("table.csv"), family = {family})
+        code <- as.character(do.call(make_stancode, given))
+        data <- unclass(do.call(make_standata, given))
+        cat(jsonlite::toJSON(list(code, data), auto_unbox = TRUE, digits = NA))"""
+    return json.loads(subprocess.check_output(["Rscript", "-e", script], cwd=HERE))
+
+
+def measured(left, family):
+    code, data = brms_program(left, family)
+    whole, prior = (
+        stanli.Model(stan_code=code, data=json.dumps(data | {"prior_only": flag}))
+        for flag in (0, 1)
+    )
+    point = np.random.default_rng(1).uniform(-0.5, 0.5, whole.n_unconstrained)
+    found = {name: x.ravel() for name, x in variables(whole, point).items()}
+    values = {"b_x": found.pop("b")[0]}
+    if family.startswith("cumulative"):
+        values |= {f"cutpoint[{k}]": x for k, x in enumerate(found.pop("b_Intercept"), 1)}
+    declared = re.findall(r"(\w+);", code.split("\nparameters {")[1].split("}")[0])
+    values |= {n: x[0] for n, x in found.items() if n in [*declared, "b_Intercept"]}
+    del values["Intercept"]
+    total = whole.log_prob_grad(point)[0] - prior.log_prob_grad(point)[0]
+    return {"values": values, "log_likelihood": total}
+
+
+if __name__ == "__main__":
+    lines = []
+    for left, family in map(str.split, re.split("[;\n]", CASES.strip())):
+        text = f"{left.replace('|', ' | ')} {'+' if '|' in left else '|'} {family} ~ x"
+        lines.append(f"{json.dumps(text)}: {json.dumps(measured(left, family))}")
+    (HERE / "likelihoods.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
