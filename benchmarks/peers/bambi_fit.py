@@ -40,7 +40,8 @@ def _build(formula: str, scales: dict[str, float], table: pd.DataFrame) -> Any:
 def main(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_text(encoding="utf-8"))
     graph = _build(request["formula"], request["priors"], pd.read_csv(folder / "table.csv"))
-    compiled = nutpie.compile_pymc_model(graph, var_names=["reported_intercept"])
+    kept = ["reported_intercept", *(variable.name for variable in graph.free_RVs)]
+    compiled = nutpie.compile_pymc_model(graph, var_names=kept)
     nutpie.sample(compiled, draws=2, tune=2, chains=1, progress_bar=False)
 
     warmup = request["warmup"] or inspect.signature(bambi.Model.fit).parameters["tune"].default

@@ -187,19 +187,15 @@ CATEGORICAL = Family(
     StanForms(
         "categorical",
         log_density="""\
-vector[size(logit_mu) * N] stacked;
-array[N] int chosen;
+vector[N] chosen;
 vector[N] log_total = logit_mu[1];
-for (k in 1:size(logit_mu)) {
-  stacked[((k - 1) * N + 1):(k * N)] = logit_mu[k];
-}
 for (k in 2:size(logit_mu)) {
   log_total = log_sum_exp(log_total, logit_mu[k]);
 }
 for (n in 1:N) {
-  chosen[n] = (y[n] - 1) * N + n;
+  chosen[n] = logit_mu[y[n], n];
 }
-return stacked[chosen] - log_total;""",
+return chosen - log_total;""",
         draws="""\
 array[N] int level;
 for (n in 1:N) {

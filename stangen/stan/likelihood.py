@@ -11,7 +11,7 @@ from stangen.stan.inputs import Frame
 from stangen.stan.margins import Margin
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
-from stangen.stan.statements import statement, threaded
+from stangen.stan.statements import statement, threaded, two_way_choice
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
 
@@ -45,10 +45,14 @@ def likelihood_lines(margin: Margin) -> list[str]:
 
 def exact_lines(margin: Margin, frame: Frame) -> list[str]:
     """The density of rows that are observed exactly and count once."""
-    y, (component, *others) = margin.observed(frame), margin.outcome.components
-    if margin.inputs.plan.options.threads > 1 and not others:
-        return [threaded(margin, component, y, frame)]
-    right = None if others else statement(margin, component, frame)
+    outcome, plan = margin.outcome, margin.inputs.plan
+    component, *others = outcome.components
+    if plan.options.threads > 1 and not others:
+        return [threaded(margin, component, margin.observed(frame), frame)]
+    is_two_way = outcome.family.support.kind == "nominal" and len(outcome.levels or ()) == 2
+    if is_two_way and plan.is_optimized and not others:
+        return [two_way_choice(margin, component, frame)]
+    y, right = margin.observed(frame), None if others else statement(margin, component, frame)
     return [
         f"{y} ~ {right};" if right else f"target += sum({margin.call('log_density', y, frame)});"
     ]

@@ -2,6 +2,7 @@
 
 from stangen.families import FAMILIES
 from stangen.ir import algebra
+from stangen.ir.expressions import Number
 from stangen.ir.spec import Component
 from stangen.ir.writing import ATOM
 from stangen.stan.inputs import Frame
@@ -33,6 +34,18 @@ def statement(
             codes["no_columns"] = _no_columns(margin, frame)
             statements = family.stan.faster
     return statements[scale].format(**codes)
+
+
+def two_way_choice(margin: Margin, component: Component, frame: Frame) -> str:
+    """A softmax over two levels is a logistic regression on their difference, and faster so."""
+    is_second = algebra.subtract(margin.outcome.response, Number(1.0))
+    (logits,) = margin.arguments(component, frame)
+    right = (
+        FAMILIES["bernoulli"]
+        .stan.faster["logit"]
+        .format(mu=f"{logits}[2] - {logits}[1]", no_columns=_no_columns(margin, frame))
+    )
+    return f"{margin.observed(frame, is_second, 'is_second')} ~ {right};"
 
 
 def _no_columns(margin: Margin, frame: Frame) -> str:

@@ -1,6 +1,11 @@
-"""Steps states in Stan: one vector operation for each position, across all sequences at once."""
+"""Steps states in Stan: one vector operation for each position, across all sequences at once.
+
+A state's history keeps every value that it is given. The data alone settles which of them a row
+reads, so the loop does nothing but the updates, and all other reads follow it in one step.
+"""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +15,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import State
 from stangen.ir.writing import written
+from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering
 from stangen.stan.printing import REAL, ROWS, level_of
 from stangen.stan.program import comment, lines_of, templates
@@ -23,157 +29,173 @@ def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
         for part in spec.walk(spec.likelihood)
         if isinstance(part, ex.Read) and spec.needs_parameter(part) == with_parameters
     ]
-    if reads:
-        _Stepper(lowering, reads).write()
+    if not reads:
+        return
+    schedule = _schedule(lowering.inputs)
+    histories = {
+        name: _History(lowering, spec.states[name], [read for read in reads if read.name == name])
+        for name in dict.fromkeys(read.name for read in reads)
+    }
+    stepped = set(spec.walk(expr for name in histories for expr in spec.states[name].steps))
+    declarations = [history.declaration() for history in histories.values()]
+    is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in histories)
+    loop = lowering.loop = Loop(is_live)
+    for read in filter(stepped.__contains__, reads):
+        histories[read.name].read_in_loop(read, loop)
+    writes = [line for history in histories.values() for line in history.update()]
+    lowering.loop = None
+    template = templates().get_template("states.stan.jinja")
+    lowering.lines += lines_of(
+        template.render(schedule=schedule, histories=declarations, reads=loop.lines, writes=writes)
+    )
+    for read in reads:
+        if read not in stepped:
+            histories[read.name].read_afterwards(read)
 
 
-class _Stepper:
-    def __init__(self, lowering: Lowering, reads: list[ex.Read]) -> None:
-        self.lowering, self.inputs, self.spec = lowering, lowering.inputs, lowering.spec
-        self.states = {read.name: self.spec.states[read.name] for read in reads}
-        self.reads = list(reads)
-        self._named = self.inputs.names.named
-        self.sequences = self._data(
-            "N_sequences", "int<lower=1>", "sequences", lambda: self.order.steps[0].size
-        )
+def _order(inputs: Inputs) -> Order:
+    assert inputs.scope.rows.order
+    return inputs.scope.rows.order
 
-    @property
-    def order(self) -> Order:
-        assert self.inputs.scope.rows.order
-        return self.inputs.scope.rows.order
 
-    def _data(self, name: str, kind: str, meaning: str, value: Callable[[], object]) -> str:
-        return self.inputs.program.declare(self._named(name), kind, meaning, value)
+def _data(inputs: Inputs, name: str, kind: str, meaning: str, value: Callable[[], object]) -> str:
+    return inputs.program.declare(inputs.names.named(name), kind, meaning, value)
 
-    def write(self) -> None:
-        lowering, spec = self.lowering, self.spec
-        steps = self._data(
-            "N_steps", "int<lower=1>", "rows in the longest sequence", lambda: len(self.order.steps)
-        )
-        schedule = {
-            "steps": steps,
-            "rows": self._data(
-                "step_rows",
-                "array[N] int<lower=1, upper=N>",
-                "the rows, by position in their sequence",
-                lambda: np.concatenate(self.order.steps) + 1,
-            ),
-            "first": self._data(
-                "step_first",
-                f"array[{steps}] int<lower=1>",
-                "where each position starts among them",
-                lambda: np.cumsum([1, *map(len, self.order.steps[:-1])]),
-            ),
-            "count": self._data(
-                "step_count",
-                f"array[{steps}] int<lower=1>",
-                "how many sequences reach it",
-                lambda: np.array([*map(len, self.order.steps)]),
-            ),
-        }
-        starts = {name: lowering.named(state.start) for name, state in self.states.items()}
-        is_live = depends_on(
-            spec, lambda part: isinstance(part, ex.Read) and part.name in self.states
-        )
-        loop = lowering.loop = Loop(is_live)
-        for read in self.reads:
-            self._record(read, loop)
-        updates = [self._update(state) for state in self.states.values()]
-        lowering.loop = None
-        text = (
-            templates()
-            .get_template("states.stan.jinja")
-            .render(
-                schedule=schedule,
-                held=[self._held(state, starts[name]) for name, state in self.states.items()],
-                reads=loop.lines,
-                writes=[line for lines in updates for line in lines],
-            )
-        )
-        lowering.lines += lines_of(text)
 
-    def _memory(self, state: State) -> str:
-        return self._named(f"{state.name}_now")
+def _schedule(inputs: Inputs) -> dict[str, str]:
+    def counts() -> Array:
+        return np.array([*map(len, _order(inputs).steps)])
 
-    def _stalls(self, state: State) -> bool:
-        """Whether some row lacks what the update needs. Such a row writes to a spare place."""
-        return (
-            self.inputs.plan.bound is not None
-            and not self.inputs.scope.known_rows(state.steps).all()
-        )
+    steps = _data(
+        inputs, "N_steps", "int<lower=1>", "rows in the longest sequence", lambda: counts().size
+    )
+    by_step = f"array[{steps}] int<lower=1>"
+    return {
+        "steps": steps,
+        "rows": _data(
+            inputs,
+            "step_rows",
+            "array[N] int<lower=1, upper=N>",
+            "the rows, by position in their sequence",
+            lambda: np.concatenate(_order(inputs).steps) + 1,
+        ),
+        "first": _data(
+            inputs,
+            "step_first",
+            by_step,
+            "where each position starts among them",
+            lambda: counts().cumsum() - counts() + 1,
+        ),
+        "count": _data(inputs, "step_count", by_step, "how many sequences reach it", counts),
+    }
 
-    def _held(self, state: State, start: ex.Expr) -> dict[str, str]:
-        cells = " * ".join(self.inputs.axis_size(axis) for axis in state.axes)
-        if self._stalls(state):
-            cells = f"({cells} + 1)" if cells else "2"
-        size = f"{self.sequences} * {cells}" if cells else self.sequences
-        value = f"rep_vector({self.lowering.printer().text(start)}, {size})"
-        if level_of(start) != REAL:
-            first = self._data(
-                f"{state.name}_first_rows",
-                f"array[{size}] int<lower=1, upper=N>",
-                f"the row that each value of {state.name} starts from",
-                lambda: np.tile(
-                    self.order.steps[0] + 1, self.spec.cells(state.name) + self._stalls(state)
-                ),
-            )
-            value = self.lowering.printer(first).text(start)
-        meaning = "one for each sequence" + "".join(f" and {axis}" for axis in state.axes)
-        return {"name": self._memory(state), "size": size, "start": value, "meaning": meaning}
 
-    def _places(self, state: State, read: ex.Read, *, writing: bool) -> str:
-        """Where in a state's vector each row finds a value, as Stan text for the rows `now`."""
-        stalls = writing and self._stalls(state)
-        if not state.axes and not stalls:
-            kind = f"array[N] int<lower=1, upper={self.sequences}>"
-            return (
-                self._data("sequence", kind, "each row's sequence", lambda: self.order.sequence + 1)
-                + "[now]"
-            )
+class _History:
+    """One vector: each row's update, then with `else` N more for each level, then the start."""
 
-        def places() -> Array:
-            scope = self.inputs.scope
-            cells = np.nan_to_num(scope.value(cell_of(self.spec, read)))[..., 0, :]
-            if stalls:
-                cells = np.where(scope.known_rows(state.steps), cells, self.spec.cells(state.name))
-            return np.asarray(
-                (cells * self.order.steps[0].size + self.order.sequence + 1).astype(int)
-            )
+    def __init__(self, lowering: Lowering, state: State, reads: list[ex.Read]) -> None:
+        self.lowering, self.inputs, self.state, self.reads = lowering, lowering.inputs, state, reads
+        self.name = self.inputs.names.named(f"{state.name}_history")
+        self._start = lowering.named(state.start)
+        self._else_axis = state.everything.axis if state.otherwise else None
 
-        size = f"{self.inputs.axis_size(read.axis)}, N" if read.axis else "N"
-        verb = "writes" if stalls else "finds"
-        name = self.inputs.declare(
-            ("places", read, stalls),
-            f"{_name(read)}_{'target' if stalls else 'place'}",
-            f"array[{size}] int<lower=1>",
-            f"where each row {verb} {written(read)} in {self._memory(state)}",
-            places,
-        )
-        return f"{name}[k, now]" if read.axis else f"{name}[now]"
+    def declaration(self) -> dict[str, str]:
+        state, inputs = self.state, self.inputs
+        updates, meaning = "N", f"{written(state.own)} after each row"
+        if self._else_axis:
+            updates = f"({inputs.axis_size(self._else_axis)} + 1) * N"
+            meaning += ", then its other levels"
+        if level_of(self._start) == REAL:
+            size = f"{updates} + 1"
+            start = f"rep_vector({self.lowering.printer().text(self._start)}, {size})"
+        else:
+            first = f"{inputs.names.named('step_rows')}[1:{inputs.names.named('step_count')}[1]]"
+            size = f"{updates} + {inputs.names.named('step_count')}[1]"
+            by_sequence = self.lowering.printer(first).text(self._start)
+            start = f"append_row(rep_vector(0, {updates}), {by_sequence})"
+        meaning = f"{meaning}, and last its start."
+        return {"name": self.name, "size": size, "start": start, "meaning": meaning}
 
-    def _record(self, read: ex.Read, loop: Loop) -> None:
-        state, lowering = self.states[read.name], self.lowering
-        variable, declaration = lowering.declare(read, _name(read), ROWS, read.axis)
-        lowering.done[read] = variable
-        lowering.lines.append(
-            f"{declaration};  // {comment(written(read))}, before each row's events"
-        )
-        source = f"{self._memory(state)}[{self._places(state, read, writing=False)}]"
-        loop.lines += lowering.for_each(
-            read.axis, [f"{lowering.printer('now').text(variable)} = {source};"]
-        )
+    def _cells(self, read: ex.Read) -> Array:
+        """Which of its sequence's values each row means, as (row) or (level, row)."""
+        cells = self.inputs.scope.value(cell_of(self.inputs.spec, read))
+        cells = np.nan_to_num(cells)[..., 0, :].astype(int)
+        return np.broadcast_to(cells, (*cells.shape[:-1], _order(self.inputs).sequence.size))
 
-    def _update(self, state: State) -> list[str]:
-        """Every value that these lines read was recorded first, so all states step together."""
-        lowering, lines = self.lowering, []
+    def _others(self) -> Array:
+        """Where `else` writes, as (level, row)."""
+        shape = self._cells(self.state.everything).shape
+        return np.arange(shape[-1], shape[-1] + np.prod(shape)).reshape(shape)
+
+    @cached_property
+    def _sources(self) -> dict[ex.Read, Array]:
+        """For each read, the place of the last update that reached it. A row that lacks what the
+        update needs is never that place."""
+        state, order, scope = self.state, _order(self.inputs), self.inputs.scope
+        own, is_known = self._cells(state.own), scope.known_rows(state.steps)
+        writes = [(own, np.arange(own.size))]
         if state.otherwise:
-            axis = state.everything.axis
-            places = self._places(state, state.everything, writing=True)
+            writes.insert(0, (self._cells(state.everything), self._others()))
+        first = order.sequence[order.steps[0]]
+        latest = np.full((self.inputs.spec.cells(state.name), first.size), writes[0][1].max() + 1)
+        if level_of(self._start) != REAL:
+            latest[:, first] += np.arange(first.size)
+        cells = {read: self._cells(read) for read in self.reads}
+        sources = {read: np.empty_like(found) for read, found in cells.items()}
+        for now in order.steps:
+            for read, found in cells.items():
+                sources[read][..., now] = latest[found[..., now], order.sequence[now]]
+            updated = now[is_known[now]]
+            for cell, place in writes:
+                latest[cell[..., updated], order.sequence[updated]] = place[..., updated]
+        return sources
+
+    def _source(self, read: ex.Read, at: str | None) -> str:
+        size = f"{self.inputs.axis_size(read.axis)}, N" if read.axis else "N"
+        name = self.inputs.declare(
+            ("source", read),
+            f"{_name(read)}_source",
+            f"array[{size}] int<lower=1>",
+            f"where each row finds {written(read)} in {self.name}",
+            lambda: self._sources[read] + 1,
+        )
+        index = ", ".join(filter(None, [read.axis and "k", at]))
+        return f"{self.name}[{name}[{index}]]" if index else f"{self.name}[{name}]"
+
+    def _declare(self, read: ex.Read, value: str = "") -> ex.Expr:
+        variable, declaration = self.lowering.declare(read, _name(read), ROWS, read.axis)
+        self.lowering.done[read] = variable
+        remark = f"{comment(written(read))}, before each row's events"
+        self.lowering.lines.append(f"{declaration}{value and f' = {value}'};  // {remark}")
+        return variable
+
+    def _assignment(self, read: ex.Read, at: str | None) -> list[str]:
+        left = self.lowering.printer(at).text(self._declare(read))
+        return self.lowering.for_each(read.axis, [f"{left} = {self._source(read, at)};"])
+
+    def read_in_loop(self, read: ex.Read, loop: Loop) -> None:
+        loop.lines += self._assignment(read, "now")
+
+    def read_afterwards(self, read: ex.Read) -> None:
+        if read.axis:
+            self.lowering.lines.extend(self._assignment(read, None))
+        else:
+            self._declare(read, self._source(read, None))
+
+    def update(self) -> list[str]:
+        lowering, state, lines = self.lowering, self.state, []
+        if state.otherwise and (axis := self._else_axis):
+            places = self.inputs.declare(
+                ("others", state.name),
+                f"{state.name}_others",
+                f"array[{self.inputs.axis_size(axis)}, N] int<lower=1>",
+                f"where each row leaves the other levels in {self.name}",
+                lambda: self._others() + 1,
+            )
             value = lowering.vector(lowering.lower(state.otherwise), "now")
-            lines += lowering.for_each(axis, [f"{self._memory(state)}[{places}] = {value};"])
-        places = self._places(state, state.own, writing=True)
+            lines += lowering.for_each(axis, [f"{self.name}[{places}[k, now]] = {value};"])
         value = lowering.vector(lowering.lower(state.update), "now")
-        return [*lines, f"{self._memory(state)}[{places}] = {value};"]
+        return [*lines, f"{self.name}[now] = {value};"]
 
 
 def _name(read: ex.Read) -> str:

@@ -15,19 +15,15 @@ functions {
   // Each row's log likelihood under the categorical family.
   vector categorical_log_density(array[] int y, array[] vector logit_mu) {
     int N = size(y);
-    vector[size(logit_mu) * N] stacked;
-    array[N] int chosen;
+    vector[N] chosen;
     vector[N] log_total = logit_mu[1];
-    for (k in 1:size(logit_mu)) {
-      stacked[((k - 1) * N + 1):(k * N)] = logit_mu[k];
-    }
     for (k in 2:size(logit_mu)) {
       log_total = log_sum_exp(log_total, logit_mu[k]);
     }
     for (n in 1:N) {
-      chosen[n] = (y[n] - 1) * N + n;
+      chosen[n] = logit_mu[y[n], n];
     }
-    return stacked[chosen] - log_total;
+    return chosen - log_total;
   }
 }
 data {
@@ -35,15 +31,14 @@ data {
   array[N] int<lower=1> choice;                    // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_sequences;                        // sequences
   int<lower=1> N_steps;                            // rows in the longest sequence
   array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
   array[N_steps] int<lower=1> step_first;          // where each position starts among them
   array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  int<lower=1> K_choice;                           // levels of choice
-  array[K_choice, N] int<lower=1> q_place;         // where each row finds q in q_now
-  array[N] int<lower=1> q_choice_place;            // where each row finds q[choice] in q_now
+  array[N] int<lower=1> q_choice_source;           // where each row finds q[choice] in q_history
   vector[N] reward;                                // column of the data
+  int<lower=1> K_choice;                           // levels of choice
+  array[K_choice, N] int<lower=1> q_source;        // where each row finds q in q_history
 }
 parameters {
   real logit_alpha;                   // population mean of alpha, on the logit scale
@@ -59,23 +54,20 @@ transformed parameters {
       (diag_pre_multiply([sd_subject__alpha, sd_subject__beta]', L_subject) * z_subject)';
 }
 model {
-  array[K_choice] vector[N] q;  // q, before each row's events
-  vector[N] q_choice;           // q[choice], before each row's events
+  vector[N] q_choice;  // q[choice], before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  {
-    // one for each sequence and choice
-    vector[N_sequences * K_choice] q_now = rep_vector(0, N_sequences * K_choice);
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      for (k in 1:K_choice) {
-        q[k, now] = q_now[q_place[k, now]];
-      }
-      q_choice[now] = q_now[q_choice_place[now]];
-      q_now[q_choice_place[now]] =
-          q_choice[now] + alpha[subject[now]] .* (reward[now] - q_choice[now]);
-    }
+  // q[choice] after each row, and last its start.
+  vector[N + 1] q_history = rep_vector(0, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    q_choice[now] = q_history[q_choice_source[now]];
+    q_history[now] = q_choice[now] + alpha[subject[now]] .* (reward[now] - q_choice[now]);
+  }
+  array[K_choice] vector[N] q;  // q, before each row's events
+  for (k in 1:K_choice) {
+    q[k] = q_history[q_source[k]];
   }
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 2];
   vector[N_subject] beta = exp(log_beta_by_subject);

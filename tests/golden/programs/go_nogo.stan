@@ -21,19 +21,16 @@ data {
   array[N] int<lower=0, upper=1> go;               // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_sequences;                        // sequences
   int<lower=1> N_steps;                            // rows in the longest sequence
   array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
   array[N_steps] int<lower=1> step_first;          // where each position starts among them
   array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  array[N] int<lower=1> q_cue_1_place;             // where each row finds q[cue, 1] in q_now
-  array[N] int<lower=1> q_cue_go_place;            // where each row finds q[cue, go] in q_now
-  array[N] int<lower=1> q_cue_0_place;             // where each row finds q[cue, 0] in q_now
-  array[N] int<lower=1> v_cue_place;               // where each row finds v[cue] in v_now
+  array[N] int<lower=1> q_cue_go_source;           // where each row finds q[cue, go] in q_history
+  array[N] int<lower=1> v_cue_source;              // where each row finds v[cue] in v_history
   vector[N] success;                               // column of the data
   vector[N] valence;                               // column of the data
-  int<lower=1> K_cue;                              // levels of cue
-  int<lower=1> K_go;                               // levels of go
+  array[N] int<lower=1> q_cue_1_source;            // where each row finds q[cue, 1] in q_history
+  array[N] int<lower=1> q_cue_0_source;            // where each row finds q[cue, 0] in q_history
 }
 transformed data {
   vector[N] valence_below_0;
@@ -59,29 +56,24 @@ transformed parameters {
       sd_subject__bias, sd_subject__pavlov]', z_subject)';
 }
 model {
-  vector[N] q_cue_1;   // q[cue, 1], before each row's events
   vector[N] q_cue_go;  // q[cue, go], before each row's events
-  vector[N] q_cue_0;   // q[cue, 0], before each row's events
   vector[N] v_cue;     // v[cue], before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  {
-    // one for each sequence and cue and go
-    vector[N_sequences * K_cue * K_go] q_now = rep_vector(0, N_sequences * K_cue * K_go);
-    // one for each sequence and cue
-    vector[N_sequences * K_cue] v_now = rep_vector(0, N_sequences * K_cue);
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      q_cue_1[now] = q_now[q_cue_1_place[now]];
-      q_cue_go[now] = q_now[q_cue_go_place[now]];
-      q_cue_0[now] = q_now[q_cue_0_place[now]];
-      v_cue[now] = v_now[v_cue_place[now]];
-      q_now[q_cue_go_place[now]] =
-          q_cue_go[now] + alpha[subject[now]] .* (payoff[now] - q_cue_go[now]);
-      v_now[v_cue_place[now]] = v_cue[now] + alpha[subject[now]] .* (payoff[now] - v_cue[now]);
-    }
+  // q[cue, go] after each row, and last its start.
+  vector[N + 1] q_history = rep_vector(0, N + 1);
+  // v[cue] after each row, and last its start.
+  vector[N + 1] v_history = rep_vector(0, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    q_cue_go[now] = q_history[q_cue_go_source[now]];
+    v_cue[now] = v_history[v_cue_source[now]];
+    q_history[now] = q_cue_go[now] + alpha[subject[now]] .* (payoff[now] - q_cue_go[now]);
+    v_history[now] = v_cue[now] + alpha[subject[now]] .* (payoff[now] - v_cue[now]);
   }
+  vector[N] q_cue_1 = q_history[q_cue_1_source];  // q[cue, 1], before each row's events
+  vector[N] q_cue_0 = q_history[q_cue_0_source];  // q[cue, 0], before each row's events
   vector[N_subject] bias_by_subject = bias + r_subject[:, 3];
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 2];
   vector[N_subject] beta = exp(log_beta_by_subject);

@@ -19,38 +19,34 @@ functions {
   // Each row's log likelihood under the categorical family.
   vector categorical_log_density(array[] int y, array[] vector logit_mu) {
     int N = size(y);
-    vector[size(logit_mu) * N] stacked;
-    array[N] int chosen;
+    vector[N] chosen;
     vector[N] log_total = logit_mu[1];
-    for (k in 1:size(logit_mu)) {
-      stacked[((k - 1) * N + 1):(k * N)] = logit_mu[k];
-    }
     for (k in 2:size(logit_mu)) {
       log_total = log_sum_exp(log_total, logit_mu[k]);
     }
     for (n in 1:N) {
-      chosen[n] = (y[n] - 1) * N + n;
+      chosen[n] = logit_mu[y[n], n];
     }
-    return stacked[chosen] - log_total;
+    return chosen - log_total;
   }
 }
 data {
-  int<lower=1> N;                                  // rows
-  array[N] int<lower=1> choice;                    // the outcome
-  int<lower=1> N_subject;                          // levels of subject
+  int<lower=1> N;                            // rows
+  array[N] int<lower=1> choice;              // the outcome
+  int<lower=1> N_subject;                    // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_sequences;                        // sequences
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  int<lower=1> K_choice;                           // levels of choice
-  array[K_choice, N] int<lower=1> m_place;         // where each row finds m in m_now
-  array[N] int<lower=1> m_choice_place;            // where each row finds m[choice] in m_now
-  array[N] int<lower=1> v_choice_place;            // where each row finds v[choice] in v_now
-  array[K_choice, N] int<lower=1> v_place;         // where each row finds v in v_now
-  vector[N] payoff_1;                              // column of the data
-  vector[N] payoff_2;                              // column of the data
+  int<lower=1> N_steps;                      // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;  // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;    // where each position starts among them
+  array[N_steps] int<lower=1> step_count;    // how many sequences reach it
+  int<lower=1> K_choice;                     // levels of choice
+  array[N] int<lower=1> m_choice_source;     // where each row finds m[choice] in m_history
+  array[N] int<lower=1> v_choice_source;     // where each row finds v[choice] in v_history
+  array[K_choice, N] int<lower=1> v_source;  // where each row finds v in v_history
+  vector[N] payoff_1;                        // column of the data
+  vector[N] payoff_2;                        // column of the data
+  array[K_choice, N] int<lower=1> v_others;  // where each row leaves the other levels in v_history
+  array[K_choice, N] int<lower=1> m_source;  // where each row finds m in m_history
 }
 transformed data {
   vector[N] choice_real = to_vector(choice);
@@ -73,35 +69,33 @@ transformed parameters {
       diag_pre_multiply([sd_subject__beta, sd_subject__phi]', z_subject)';
 }
 model {
-  array[K_choice] vector[N] m;  // m, before each row's events
   vector[N] m_choice;           // m[choice], before each row's events
   vector[N] v_choice;           // v[choice], before each row's events
   array[K_choice] vector[N] v;  // v, before each row's events
   vector[N] gain;
   real drift = exp(log_drift);
-  {
-    // one for each sequence and choice
-    vector[N_sequences * K_choice] m_now = rep_vector(0, N_sequences * K_choice);
-    // one for each sequence and choice
-    vector[N_sequences * K_choice] v_now = rep_vector(4, N_sequences * K_choice);
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      for (k in 1:K_choice) {
-        m[k, now] = m_now[m_place[k, now]];
-      }
-      m_choice[now] = m_now[m_choice_place[now]];
-      v_choice[now] = v_now[v_choice_place[now]];
-      for (k in 1:K_choice) {
-        v[k, now] = v_now[v_place[k, now]];
-      }
-      gain[now] = v_choice[now] ./ (v_choice[now] + 1);
-      m_now[m_choice_place[now]] = m_choice[now] + gain[now] .* (reward[now] - m_choice[now]);
-      for (k in 1:K_choice) {
-        v_now[v_place[k, now]] = v[k, now] + drift;
-      }
-      v_now[v_choice_place[now]] = (1 - gain[now]) .* v_choice[now] + drift;
+  // m[choice] after each row, and last its start.
+  vector[N + 1] m_history = rep_vector(0, N + 1);
+  // v[choice] after each row, then its other levels, and last its start.
+  vector[(K_choice + 1) * N + 1] v_history = rep_vector(4, (K_choice + 1) * N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    m_choice[now] = m_history[m_choice_source[now]];
+    v_choice[now] = v_history[v_choice_source[now]];
+    for (k in 1:K_choice) {
+      v[k, now] = v_history[v_source[k, now]];
     }
+    gain[now] = v_choice[now] ./ (v_choice[now] + 1);
+    m_history[now] = m_choice[now] + gain[now] .* (reward[now] - m_choice[now]);
+    for (k in 1:K_choice) {
+      v_history[v_others[k, now]] = v[k, now] + drift;
+    }
+    v_history[now] = (1 - gain[now]) .* v_choice[now] + drift;
+  }
+  array[K_choice] vector[N] m;  // m, before each row's events
+  for (k in 1:K_choice) {
+    m[k] = m_history[m_source[k]];
   }
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 1];
   vector[N_subject] beta = exp(log_beta_by_subject);

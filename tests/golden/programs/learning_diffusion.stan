@@ -61,23 +61,21 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                               // rows
-  real<lower=0> ndt_limit;                      // the response time that ndt must stay below
-  vector[N] rt;                                 // the outcome
-  int<lower=1> N_subject;                       // levels of subject
+  int<lower=1> N;                                  // rows
+  real<lower=0> ndt_limit;                         // the response time that ndt must stay below
+  vector[N] rt;                                    // the outcome
+  int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_sequences;                     // sequences
-  int<lower=1> N_steps;                         // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;     // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;       // where each position starts among them
-  array[N_steps] int<lower=1> step_count;       // how many sequences reach it
-  array[N] int<lower=1> q_pair_1_place;         // where each row finds q[pair, 1] in q_now
-  array[N] int<lower=1> q_pair_response_place;  // where each row finds q[pair, response] in q_now
-  array[N] int<lower=1> q_pair_0_place;         // where each row finds q[pair, 0] in q_now
-  vector[N] reward;                             // column of the data
-  int<lower=1> K_pair;                          // levels of pair
-  int<lower=1> K_response;                      // levels of response
-  array[N] int<lower=0> dec;                    // 1 at the upper boundary
+  int<lower=1> N_steps;                            // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;          // where each position starts among them
+  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
+  // where each row finds q[pair, response] in q_history
+  array[N] int<lower=1> q_pair_response_source;
+  vector[N] reward;                       // column of the data
+  array[N] int<lower=1> q_pair_1_source;  // where each row finds q[pair, 1] in q_history
+  array[N] int<lower=1> q_pair_0_source;  // where each row finds q[pair, 0] in q_history
+  array[N] int<lower=0> dec;              // 1 at the upper boundary
 
   // Numbers in the priors, which stangen computes from the data.
   real log_bs_prior_location;  // location of the prior of log_bs
@@ -103,25 +101,20 @@ transformed parameters {
       diag_pre_multiply([sd_subject__alpha, sd_subject__scaling, sd_subject__bs]', z_subject)';
 }
 model {
-  vector[N] q_pair_1;         // q[pair, 1], before each row's events
   vector[N] q_pair_response;  // q[pair, response], before each row's events
-  vector[N] q_pair_0;         // q[pair, 0], before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  {
-    // one for each sequence and pair and response
-    vector[N_sequences * K_pair * K_response] q_now =
-        rep_vector(0.5, N_sequences * K_pair * K_response);
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      q_pair_1[now] = q_now[q_pair_1_place[now]];
-      q_pair_response[now] = q_now[q_pair_response_place[now]];
-      q_pair_0[now] = q_now[q_pair_0_place[now]];
-      q_now[q_pair_response_place[now]] =
-          q_pair_response[now] + alpha[subject[now]] .* (reward[now] - q_pair_response[now]);
-    }
+  // q[pair, response] after each row, and last its start.
+  vector[N + 1] q_history = rep_vector(0.5, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    q_pair_response[now] = q_history[q_pair_response_source[now]];
+    q_history[now] =
+        q_pair_response[now] + alpha[subject[now]] .* (reward[now] - q_pair_response[now]);
   }
+  vector[N] q_pair_1 = q_history[q_pair_1_source];  // q[pair, 1], before each row's events
+  vector[N] q_pair_0 = q_history[q_pair_0_source];  // q[pair, 0], before each row's events
   vector[N_subject] scaling_by_subject = scaling + r_subject[:, 2];
   vector[N] mu = scaling_by_subject[subject] .* (q_pair_1 - q_pair_0);
   vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 3];

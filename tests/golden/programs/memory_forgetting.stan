@@ -14,17 +14,16 @@
 // FAMILY ~ ...
 
 data {
-  int<lower=1> N;                                     // rows
-  array[N] int<lower=0, upper=1> choice;              // the outcome
-  int<lower=1> N_agent;                               // levels of agent
-  array[N] int<lower=1, upper=N_agent> agent;         // each row's agent
-  int<lower=1> N_sequences;                           // sequences
-  int<lower=1> N_steps;                               // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;             // where each position starts among them
-  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
-  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
-  vector[N] other;                                    // column of the data
+  int<lower=1> N;                              // rows
+  array[N] int<lower=0, upper=1> choice;       // the outcome
+  int<lower=1> N_agent;                        // levels of agent
+  array[N] int<lower=1, upper=N_agent> agent;  // each row's agent
+  int<lower=1> N_steps;                        // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;    // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;      // where each position starts among them
+  array[N_steps] int<lower=1> step_count;      // how many sequences reach it
+  array[N] int<lower=1> memory_source;         // where each row finds memory in memory_history
+  vector[N] other;                             // column of the data
 }
 transformed data {
   vector[N] clip_other_0_01_0_99 = fmin(fmax(other, 0.01), 0.99);  // clip(other, 0.01, 0.99)
@@ -51,15 +50,14 @@ model {
   vector[N] memory;  // memory, before each row's events
   vector[N_agent] logit_forgetting_by_agent = logit_forgetting + r_agent_2;
   vector[N_agent] forgetting = inv_logit(logit_forgetting_by_agent);
-  {
-    vector[N_sequences] memory_now = rep_vector(0.5, N_sequences);  // one for each sequence
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      memory[now] = memory_now[sequence[now]];
-      memory_now[sequence[now]] =
-          memory[now] + forgetting[agent[now]] .* (clip_other_0_01_0_99[now] - memory[now]);
-    }
+  // memory after each row, and last its start.
+  vector[N + 1] memory_history = rep_vector(0.5, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    memory[now] = memory_history[memory_source[now]];
+    memory_history[now] =
+        memory[now] + forgetting[agent[now]] .* (clip_other_0_01_0_99[now] - memory[now]);
   }
   vector[N_agent] bias_by_agent = bias + r_agent_1[:, 1];
   vector[N_agent] beta_by_agent = beta + r_agent_1[:, 2];

@@ -61,18 +61,17 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                     // rows
-  array[N] int<lower=0, upper=1> choice;              // the outcome
-  int<lower=1> N_agent;                               // levels of agent
-  array[N] int<lower=1, upper=N_agent> agent;         // each row's agent
-  int<lower=1> N_sequences;                           // sequences
-  int<lower=1> N_steps;                               // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;             // where each position starts among them
-  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
-  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
-  vector[N] other;                                    // column of the data
-  vector[N] position;                                 // position()
+  int<lower=1> N;                              // rows
+  array[N] int<lower=0, upper=1> choice;       // the outcome
+  int<lower=1> N_agent;                        // levels of agent
+  array[N] int<lower=1, upper=N_agent> agent;  // each row's agent
+  int<lower=1> N_steps;                        // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;    // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;      // where each position starts among them
+  array[N_steps] int<lower=1> step_count;      // how many sequences reach it
+  array[N] int<lower=1> memory_source;         // where each row finds memory in memory_history
+  vector[N] other;                             // column of the data
+  vector[N] position;                          // position()
 
   // A rough fit that guides the sampler. Any values here give the same posterior.
   vector[2] coefficient_centre;                   // about the coefficients' posterior mean
@@ -84,15 +83,14 @@ data {
 }
 transformed data {
   vector[N] memory;  // memory, before each row's events
-  {
-    vector[N_sequences] memory_now = rep_vector(0.5, N_sequences);  // one for each sequence
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      memory[now] = memory_now[sequence[now]];
-      memory_now[sequence[now]] =
-          fmin(fmax(memory[now] + (other[now] - memory[now]) ./ position[now], 0.01), 0.99);
-    }
+  // memory after each row, and last its start.
+  vector[N + 1] memory_history = rep_vector(0.5, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    memory[now] = memory_history[memory_source[now]];
+    memory_history[now] =
+        fmin(fmax(memory[now] + (other[now] - memory[now]) ./ position[now], 0.01), 0.99);
   }
   vector[N] logit_memory = logit(memory);
   matrix[N, 0] no_columns;  // the GLM form is faster, even with no columns

@@ -28,18 +28,17 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                     // rows
-  array[N] int<lower=0, upper=1> choice;              // the outcome
-  int<lower=1> N_sequences;                           // sequences
-  int<lower=1> N_steps;                               // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;             // where each position starts among them
-  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
-  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
-  vector[N] reward;                                   // column of the data
-  int<lower=1> N_subject;                             // levels of subject
-  array[N] int<lower=1> choice_by_group;              // scored rows, sorted by subject
-  array[N_subject] int<lower=1> choice_group_ends;    // where each level's rows end among them
+  int<lower=1> N;                                   // rows
+  array[N] int<lower=0, upper=1> choice;            // the outcome
+  int<lower=1> N_steps;                             // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;         // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;           // where each position starts among them
+  array[N_steps] int<lower=1> step_count;           // how many sequences reach it
+  array[N] int<lower=1> advice_source;              // where each row finds advice in advice_history
+  vector[N] reward;                                 // column of the data
+  int<lower=1> N_subject;                           // levels of subject
+  array[N] int<lower=1> choice_by_group;            // scored rows, sorted by subject
+  array[N_subject] int<lower=1> choice_group_ends;  // where each level's rows end among them
   array[N_subject] int<lower=1, upper=N> choice_group_rows;  // one row of each level
 }
 transformed data {
@@ -49,14 +48,13 @@ transformed data {
   for (n in 1:N) {
     choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
   }
-  {
-    vector[N_sequences] advice_now = rep_vector(0, N_sequences);  // one for each sequence
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      advice[now] = advice_now[sequence[now]];
-      advice_now[sequence[now]] = choice_case[now];
-    }
+  // advice after each row, and last its start.
+  vector[N + 1] advice_history = rep_vector(0, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    advice[now] = advice_history[advice_source[now]];
+    advice_history[now] = choice_case[now];
   }
 }
 parameters {

@@ -15,33 +15,33 @@
 // FAMILY ~ ...
 
 data {
-  int<lower=1> N;                                     // rows
-  array[N] int<lower=0, upper=1> choice;              // the outcome
-  int<lower=1> N_subject;                             // levels of subject
-  array[N] int<lower=1, upper=N_subject> subject;     // each row's subject
-  int<lower=1> N_sequences;                           // sequences
-  int<lower=1> N_steps;                               // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;           // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;             // where each position starts among them
-  array[N_steps] int<lower=1> step_count;             // how many sequences reach it
-  array[N] int<lower=1, upper=N_sequences> sequence;  // each row's sequence
-  vector[N] reward;                                   // column of the data
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=0, upper=1> choice;           // the outcome
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  int<lower=1> N_steps;                            // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;          // where each position starts among them
+  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
+  array[N] int<lower=1> last_source;               // where each row finds last in last_history
+  array[N] int<lower=1> won_source;                // where each row finds won in won_history
+  vector[N] reward;                                // column of the data
 }
 transformed data {
   vector[N] last;  // last, before each row's events
   vector[N] won;   // won, before each row's events
   vector[N] choice_real = to_vector(choice);
-  {
-    vector[N_sequences] last_now = rep_vector(0, N_sequences);  // one for each sequence
-    vector[N_sequences] won_now = rep_vector(0, N_sequences);   // one for each sequence
-    // All sequences step together, one position at a time.
-    for (t in 1:N_steps) {
-      array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-      last[now] = last_now[sequence[now]];
-      won[now] = won_now[sequence[now]];
-      last_now[sequence[now]] = 2 * choice_real[now] + -1;
-      won_now[sequence[now]] = reward[now];
-    }
+  // last after each row, and last its start.
+  vector[N + 1] last_history = rep_vector(0, N + 1);
+  // won after each row, and last its start.
+  vector[N + 1] won_history = rep_vector(0, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    last[now] = last_history[last_source[now]];
+    won[now] = won_history[won_source[now]];
+    last_history[now] = 2 * choice_real[now] + -1;
+    won_history[now] = reward[now];
   }
 }
 parameters {
