@@ -8,6 +8,10 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n au
 demo: .venv/installed
 	$(BIN)/stangen fit "choice ~ bias + beta*logit(memory) + (1+beta|agent)" --data examples/pennies.csv
 
+# A worked study from examples/, such as study-first_hour.
+study-%: .venv/installed-examples
+	$(BIN)/python examples/$*.py
+
 # Tests that need CmdStan are skipped unless CMDSTAN is set.
 test: .venv/installed-test
 	$(PYTEST)
@@ -34,6 +38,7 @@ benchmark: .venv/installed-test
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+.PRECIOUS: .venv/installed-%
 .venv/installed-%: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -22,7 +22,8 @@ Data = Annotated[
 ]
 Family = Annotated[str | None, typer.Option(help="The first outcome's family.")]
 Priors = Annotated[
-    list[str] | None, typer.Option("--prior", help='A prior: "beta ~ normal(0, 1)".')
+    list[str] | None,
+    typer.Option("--prior", metavar="PRIOR", help='A prior: "beta ~ normal(0, 1)".'),
 ]
 Parameterization = Annotated[str, typer.Option(help="auto, centered or noncentered.")]
 Output = Annotated[
@@ -42,7 +43,9 @@ Design = Annotated[
 Values = Annotated[
     list[str] | None, typer.Option("--value", metavar="NAME=X", help="A true value: bias=0.5.")
 ]
-Fixed = Annotated[list[str] | None, typer.Option(help="A column to keep as recorded.")]
+Fixed = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column to keep as recorded.")
+]
 Levels = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="An outcome's levels.")]
 
 

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
-By = Annotated[list[str] | None, typer.Option(help="A column to split the rows by.")]
+By = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column to split the rows by.")
+]
 Outcome = Annotated[str | None, typer.Option(help="One of several outcomes.")]
 Free = Annotated[bool, typer.Option("--free", help="Let simulated outcomes feed the states.")]
 
@@ -112,9 +114,12 @@ def plot_command(
     ] = None,
     by: By = None,
     color: Annotated[
-        list[str] | None, typer.Option(help="A column with a curve for each level.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column with a curve for each level."),
     ] = None,
-    only: Annotated[list[str] | None, typer.Option(help="A level of --by to draw.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="LEVEL", help="A level of --by to draw.")
+    ] = None,
     x: Annotated[str | None, typer.Option("--x", help="The column along the axis.")] = None,
     outcome: Outcome = None,
     free: Free = False,

@@ -202,7 +202,10 @@ def sensitivity_command(
     data: o.Data = None,
     vary: Annotated[
         list[str] | None,
-        typer.Option(help='Priors to try: "bias ~ normal(0, {0.5, 1, 2})". A name may repeat.'),
+        typer.Option(
+            metavar="PRIOR",
+            help='Priors to try: "bias ~ normal(0, {0.5, 1, 2})". A name may repeat.',
+        ),
     ] = None,
     prob: Prob = 0.95,
     family: o.Family = None,
@@ -239,7 +242,9 @@ def compare_pooling_command(
     group: Annotated[str | None, typer.Option(help="The group, if there are several.")] = None,
     unpooled_prior: Annotated[
         list[str] | None,
-        typer.Option(help='A member\'s prior with no pooling: "bias ~ normal(0, 1.5)".'),
+        typer.Option(
+            metavar="PRIOR", help='A member\'s prior with no pooling: "bias ~ normal(0, 1.5)".'
+        ),
     ] = None,
     prob: Prob = 0.95,
     family: o.Family = None,

@@ -118,6 +118,9 @@ class Printer:
             return f"{self._truth(first, _TERNARY + 1)} ? {yes} : {no}", _TERNARY
         if name == "^" and rest[0] == ex.Number(2.0):
             return f"square({self.text(first)})", ATOM
+        match call:
+            case ex.Call("log", (ex.Call("+", (ex.Number(1.0), ex.Call("negate", (share,)))),)):
+                return f"log1m({self.text(share)})", ATOM
         arguments = [self.text(argument) for argument in call.arguments]
         return (stan.format(*arguments) if "{" in stan else f"{stan}({', '.join(arguments)})"), ATOM
 

@@ -101,10 +101,10 @@ class _History:
 
     def declaration(self) -> dict[str, str]:
         state, inputs = self.state, self.inputs
-        updates, meaning = "N", f"{written(state.own)} after each row"
+        updates, meaning = "N", f"Every value of {state.name}: each row's update"
         if self._else_axis:
             updates = f"({inputs.axis_size(self._else_axis)} + 1) * N"
-            meaning += ", then its other levels"
+            meaning += ", then its other levels' updates"
         if level_of(self._start) == REAL:
             size = f"{updates} + 1"
             start = f"rep_vector({self.lowering.printer().text(self._start)}, {size})"
@@ -113,7 +113,7 @@ class _History:
             size = f"{updates} + {inputs.names.named('step_count')}[1]"
             by_sequence = self.lowering.printer(first).text(self._start)
             start = f"append_row(rep_vector(0, {updates}), {by_sequence})"
-        meaning = f"{meaning}, and last its start."
+        meaning = f"{meaning}, and at the end its start."
         return {"name": self.name, "size": size, "start": start, "meaning": meaning}
 
     def _cells(self, read: ex.Read) -> Array:

@@ -57,7 +57,7 @@ model {
   vector[N] q_choice;  // q[choice], before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  // q[choice] after each row, and last its start.
+  // Every value of q: each row's update, and at the end its start.
   vector[N + 1] q_history = rep_vector(0, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

@@ -63,7 +63,7 @@ model {
   vector[N_subject] logit_alpha_loss_by_subject = logit_alpha_loss + r_subject[:, 2];
   vector[N_subject] alpha_loss = inv_logit(logit_alpha_loss_by_subject);
   vector[N] error_case;
-  // q[choice] after each row, and last its start.
+  // Every value of q: each row's update, and at the end its start.
   vector[N + 1] q_history = rep_vector(0.5, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

@@ -74,9 +74,9 @@ model {
   array[K_choice] vector[N] v;  // v, before each row's events
   vector[N] gain;
   real drift = exp(log_drift);
-  // m[choice] after each row, and last its start.
+  // Every value of m: each row's update, and at the end its start.
   vector[N + 1] m_history = rep_vector(0, N + 1);
-  // v[choice] after each row, then its other levels, and last its start.
+  // Every value of v: each row's update, then its other levels' updates, and at the end its start.
   vector[(K_choice + 1) * N + 1] v_history = rep_vector(4, (K_choice + 1) * N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

@@ -27,7 +27,7 @@ data {
 }
 transformed data {
   vector[N] memory;  // memory, before each row's events
-  // memory after each row, and last its start.
+  // Every value of memory: each row's update, and at the end its start.
   vector[N + 1] memory_history = rep_vector(0.5, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

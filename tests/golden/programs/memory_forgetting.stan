@@ -50,7 +50,7 @@ model {
   vector[N] memory;  // memory, before each row's events
   vector[N_agent] logit_forgetting_by_agent = logit_forgetting + r_agent_2;
   vector[N_agent] forgetting = inv_logit(logit_forgetting_by_agent);
-  // memory after each row, and last its start.
+  // Every value of memory: each row's update, and at the end its start.
   vector[N + 1] memory_history = rep_vector(0.5, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

@@ -48,7 +48,7 @@ transformed data {
   for (n in 1:N) {
     choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
   }
-  // advice after each row, and last its start.
+  // Every value of advice: each row's update, and at the end its start.
   vector[N + 1] advice_history = rep_vector(0, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {
@@ -66,7 +66,7 @@ model {
   real log_weight1 = log(w);
   real beta = exp(log_beta);
   vector[N] logit_mu1 = beta * advice;
-  real log_weight2 = log(1 - w);
+  real log_weight2 = log1m(w);
 
   // Priors
   log_beta ~ normal(0, 0.5);

@@ -31,9 +31,9 @@ transformed data {
   vector[N] last;  // last, before each row's events
   vector[N] won;   // won, before each row's events
   vector[N] choice_real = to_vector(choice);
-  // last after each row, and last its start.
+  // Every value of last: each row's update, and at the end its start.
   vector[N + 1] last_history = rep_vector(0, N + 1);
-  // won after each row, and last its start.
+  // Every value of won: each row's update, and at the end its start.
   vector[N + 1] won_history = rep_vector(0, N + 1);
   // All sequences step together, one position at a time.
   for (t in 1:N_steps) {

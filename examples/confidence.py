@@ -1,0 +1,70 @@
+"""Choice, response time and confidence: what a copula recovers, and what it gains.
+
+The observer is simulated. Tables are printed, and figures go to output/confidence. --small is a
+quick trial run.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import stangen
+from stangen import plots
+
+SMALL = "--small" in sys.argv
+TRIALS, REPLICATIONS = (8, 1) if SMALL else (40, 2)  # trials at each of 10 stimuli
+SAMPLER = {"chains": 2, "draws": 100, "warmup": 100} if SMALL else {"draws": 500}
+OUT = Path("output/confidence")
+OUT.mkdir(parents=True, exist_ok=True)
+
+SEPARATE = """
+choice ~ bernoulli(p)
+rt | shifted_lognormal ~ rt0 + rt1*H
+confidence | ordered_beta ~ c0 + c1*H + c2*correct
+p = lapse + (1 - 2*lapse) * Phi((stimulus - alpha) / noise)
+H = entropy(p)  # how uncertain the observer is
+correct = choice == (stimulus > 0)
+alpha ~ normal(0, 1);  log(noise) ~ normal(0, 2);  logit(2*lapse) ~ normal(-3, 1)
+rt0, rt1, c0, c1, c2 ~ normal(0, 2)
+"""
+JOINT = SEPARATE + "copula(choice, rt, confidence)"
+TRUTH = {
+    "alpha": 0.1,
+    "noise": 1,
+    "lapse": 0.02,
+    "rt0": -0.7,
+    "rt1": 0.8,
+    "sigma_rt": 0.4,
+    "ndt_rt": 0.3,
+    "c0": 0.5,
+    "c1": -1.5,
+    "c2": 0.8,
+    "phi_confidence": 5,
+    "cutpoint_confidence[1]": -3,
+    "cutpoint_confidence[2]": 2.5,
+    "rescor__choice__rt": 0,
+    "rescor__choice__confidence": 0,
+    "rescor__rt__confidence": -0.6,
+}
+design = stangen.design(stimulus=np.linspace(-2.25, 2.25, 10), trial=TRIALS)
+
+grid = {"rescor__rt__confidence": [-0.8, 0, 0.8], "rescor__choice__rt": [0] if SMALL else [0, 0.4]}
+recovery = stangen.recover(JOINT, design, values=TRUTH | grid, replications=REPLICATIONS, **SAMPLER)
+print(recovery, end="\n\n")
+recovery.plot([name for name in TRUTH if "rescor" in name]).savefig(OUT / "recovery.png")
+
+table = stangen.Model(JOINT, design).simulate(TRUTH)
+fits = {
+    "separate": stangen.fit(SEPARATE, table, **SAMPLER),
+    "joint": stangen.fit(JOINT, table, **SAMPLER),
+}
+print(stangen.compare(fits).round(1), end="\n\n")
+
+sds = {name: fit.summary()["sd"] for name, fit in fits.items()}
+print("Posterior sd, joint over separate:")
+print((sds["joint"] / sds["separate"]).dropna().round(2).to_string(), end="\n\n")
+
+for name, fit in fits.items():
+    plots.joint(fit, ["rt", "confidence"]).savefig(OUT / f"{name}.png")
+plots.check(fits["joint"]).savefig(OUT / "check.png")

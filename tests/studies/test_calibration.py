@@ -1,0 +1,76 @@
+"""Simulation-based calibration: its test of uniformity, and stangen's own models under it."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stangen
+from stangen.workflow import uniformity
+
+MODELS = Path(__file__).parents[2] / "examples" / "models"
+MEAN = "y ~ gaussian(mu, sigma=1); mu ~ normal(0, 1)"
+SAMPLER = {"chains": 1, "draws": 1000, "progress": False}
+
+
+def test_uniform_ranks_fail_as_often_as_promised():
+    rng, (lower, upper) = np.random.default_rng(0), uniformity.band(50, 20, 0.1)
+    samples = rng.integers(20, size=(400, 50))
+    is_rejected = np.array([uniformity.p_value(ranks, 20) <= 0.1 for ranks in samples])
+    counts = np.array([uniformity.cumulative_counts(ranks, 20) for ranks in samples])
+    assert 0.06 < is_rejected.mean() < 0.14
+    assert (((counts < lower) | (counts > upper)).any(axis=1) == is_rejected).all()
+
+
+@pytest.mark.parametrize(
+    ("simulator", "passes"), [(None, True), (MEAN.replace("sigma=1", "sigma=3"), False)]
+)
+def test_only_the_right_simulator_passes(simulator, passes):
+    design = stangen.design(trial=5)
+    study = stangen.calibrate(
+        MEAN, design, simulator=simulator, replications=40, cores=1, **SAMPLER
+    )
+    assert study.passed == passes
+    assert len(study.plot().axes) == 2
+
+
+def text_of(name, more=""):
+    return (MODELS / f"{name}.stangen").read_text(encoding="utf-8") + more
+
+
+def memory(form):
+    design = stangen.design(agent=8, trial=30)
+    return stangen.Model(text_of("memory", "other ~ bernoulli(0.7)"), design, parameterization=form)
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
+def test_the_memory_model(form):
+    # The centered form needs small steps, and many, to reach the neck of its funnel.
+    more = {"draws": 4000, "target_accept": 0.95} if form == "centered" else {}
+    study = stangen.calibrate(memory(form), **SAMPLER | more)
+    assert study.passed, study
+
+
+@pytest.mark.validate
+def test_the_memory_model_fails_on_agents_who_forget():
+    text = memory("auto").text.replace("position()", "1.5")
+    assert not stangen.calibrate(memory("auto"), simulator=text, replications=100, **SAMPLER).passed
+
+
+@pytest.mark.validate
+def test_the_bandit():
+    design, levels = stangen.design(subject=6, trial=30), {"choice": [1, 2]}
+    study = stangen.calibrate(text_of("bandit"), design, levels=levels, **SAMPLER)
+    assert study.passed, study
+
+
+@pytest.mark.validate
+def test_a_copula():
+    text = """choice ~ x; rt | lognormal ~ x; confidence | ordered_beta ~ x + choice
+        copula(choice, rt, confidence)
+        b_*, b_*_Intercept ~ normal(0, 0.5); sigma_rt ~ lognormal(-1, 0.3)
+        phi_confidence ~ lognormal(2, 0.3)
+        "cutpoint_confidence[1]" ~ normal(-2, 0.3); "cutpoint_confidence[2]" ~ normal(2, 0.3)"""
+    study = stangen.calibrate(text, {"x": np.linspace(-1, 1, 40)}, **SAMPLER)
+    assert study.passed, study

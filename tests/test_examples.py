@@ -1,0 +1,26 @@
+"""The worked studies run, at a small size, and leave their figures."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.mark.parametrize(
+    ("name", "printed", "figures"),
+    [
+        ("matching_pennies", "largest_shift", 7),
+        ("temporal_order", "jnd of the median subject", 4),
+        ("confidence", "joint over separate", 4),
+        ("first_hour", "student, sigma ~ Days", 4),
+    ],
+)
+def test_a_study_runs(name, printed, figures, tmp_path):
+    command = [sys.executable, EXAMPLES / f"{name}.py", "--small"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert ran.returncode == 0, ran.stderr
+    assert printed in ran.stdout
+    assert len(list((tmp_path / "output" / name).rglob("*.png"))) == figures
