@@ -13,8 +13,8 @@ import stangen
 from stangen import plots
 
 SMALL = "--small" in sys.argv
-TRIALS, REPLICATIONS = (8, 1) if SMALL else (40, 2)  # trials at each of 10 stimuli
-SAMPLER = {"chains": 2, "draws": 100, "warmup": 100} if SMALL else {"draws": 500}
+TRIALS = 8 if SMALL else 40  # at each of 10 stimuli
+SAMPLER = {"chains": 2, "draws": 100, "warmup": 100} if SMALL else {}
 OUT = Path("output/confidence")
 OUT.mkdir(parents=True, exist_ok=True)
 
@@ -35,7 +35,7 @@ TRUTH = {
     "lapse": 0.02,
     "rt0": -0.7,
     "rt1": 0.8,
-    "sigma_rt": 0.4,
+    "sigma_rt": 0.7,
     "ndt_rt": 0.3,
     "c0": 0.5,
     "c1": -1.5,
@@ -50,7 +50,7 @@ TRUTH = {
 design = stangen.design(stimulus=np.linspace(-2.25, 2.25, 10), trial=TRIALS)
 
 grid = {"rescor__rt__confidence": [-0.8, 0, 0.8], "rescor__choice__rt": [0] if SMALL else [0, 0.4]}
-recovery = stangen.recover(JOINT, design, values=TRUTH | grid, replications=REPLICATIONS, **SAMPLER)
+recovery = stangen.recover(JOINT, design, values=TRUTH | grid, replications=1, **SAMPLER)
 print(recovery, end="\n\n")
 recovery.plot([name for name in TRUTH if "rescor" in name]).savefig(OUT / "recovery.png")
 

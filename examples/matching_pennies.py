@@ -57,7 +57,7 @@ forms = {
 print(pd.DataFrame(forms).T.round(2), end="\n\n")
 
 fit = fits["correlated", "auto"]
-print(fit.summary().assign(truth=pd.Series(TRUTH)).round(2), end="\n\n")
+print(fit.summary().assign(truth=pd.Series(TRUTH)).round(2).to_string(), end="\n\n")
 plots.prior_posterior(fit).savefig(OUT / "prior_posterior.png")
 plots.state(fit, "memory", only=[1, 2, 3]).savefig(OUT / "memory.png")
 plots.shrinkage(fit).savefig(OUT / "shrinkage.png")

@@ -1,6 +1,8 @@
 """What stangen raises, and the small helpers that word its messages."""
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -60,6 +62,14 @@ class StartError(EngineError):
 
 class StangenWarning(UserWarning):
     """Something that the user should hear of, such as dropped rows or divergences."""
+
+
+def warn(message: str) -> None:
+    """The warning points at the user's own line, however deep in stangen it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "stangen":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, StangenWarning, stacklevel=level)
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:

@@ -1,14 +1,13 @@
 """A model: its text, resolved against its data."""
 
 import html
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stangen.compiler import Compiled, compile_model
 from stangen.describing import describe, prior_row
-from stangen.errors import StangenError, StangenWarning, listing
+from stangen.errors import StangenError, listing, warn
 from stangen.evaluate.given import read_values, require_values
 from stangen.evaluate.likelihood import log_likelihood
 from stangen.evaluate.states import TableScope
@@ -51,7 +50,7 @@ class Model:
     ) -> None:
         self._build(Source(text, family, {} if priors is None else priors), data, parameterization)
         for note in self.compiled.dropped:
-            warnings.warn(note, StangenWarning, stacklevel=2)
+            warn(note)
 
     def _build(
         self,
@@ -250,15 +249,13 @@ class Model:
         warmup = default_warmup(self.compiled, options) if warmup is None else warmup
         settings = replace(settings, warmup=warmup)
         if threads > 1 and "reduce_sum" not in self.compiled.program(options).code:
-            warnings.warn(
+            warn(
                 "threads= has no effect here: merged rows, weights, censoring, truncation and "
-                "mixtures are not split.",
-                StangenWarning,
-                stacklevel=2,
+                "mixtures are not split."
             )
         fit = Fit(self, *sample(self.compiled, settings, engine, options, progress=progress))
         for problem in fit.diagnostics.problems:
-            warnings.warn(problem, StangenWarning, stacklevel=2)
+            warn(problem)
         return fit
 
 

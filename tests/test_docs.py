@@ -1,6 +1,7 @@
 """The README and the manual: their code runs, and their links lead somewhere.
 
 A `python` block is run, a `stangen` block compiled, and a `py` block is a quotation of the source.
+A `stan` block quotes the headline program.
 """
 
 import re
@@ -46,6 +47,8 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             exec(compile(block, page.name, "exec"), namespace)
         elif language == "stangen":
             assert "model {" in stangen.compile(block)
+        elif language == "stan":
+            assert block in stangen.compile("choice ~ bias + beta*logit(memory) + (1+beta|agent)")
         elif language == "sh":
             run_commands(block)
 

@@ -117,6 +117,8 @@ def curves(
         if ticks:
             style.name_ticks(axis, "x", ticks)
             axis.set_xlim(-0.6, len(ticks) - 0.4)
+        elif (data.x[np.isfinite(data.x)] % 1 == 0).all():
+            axis.locator_params(axis="x", integer=True)
     marks.outer_labels(axes, x, _quantity(data))
     style.legend(
         figure, title=data.outcome.name if len(means) > 1 else ":".join(as_list(color)) or None

@@ -98,7 +98,7 @@ def shrinkage(
         panel.plot(alone, middle, "o", color=style.BLUE, ms=4 if few else 2.5, label=text)
         centre = float(middle.mean())
         panel.axline((centre, centre), slope=1, color=style.INK, lw=0.8, label="no pooling")
-        panel.axhline(centre, color=style.GREY, ls="--", lw=0.8, label="complete pooling")
+        panel.axhline(centre, color=style.GREY, ls="--", lw=0.8, label="average level")
         style.label(panel, title=name, x="unpooled estimate", y="partially pooled estimate")
     lost = np.isnan(next(iter(unpooled.values())))
     omitted = (

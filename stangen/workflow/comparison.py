@@ -2,7 +2,6 @@
 
 import html
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from stangen.errors import StangenError, StangenWarning, counted, listing
+from stangen.errors import StangenError, counted, listing, warn
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.model import Model
@@ -74,7 +73,7 @@ def loo(fit: Fit, *, by: str | None = None, seed: int | None = 1) -> Loo:
     """Estimates by PSIS how well a left-out row, or level of `by`, is predicted."""
     result = estimate_loo(fit, by=by, seed=seed)
     for problem in result.problems:
-        warnings.warn(problem, StangenWarning, stacklevel=3)
+        warn(problem)
     return result
 
 
@@ -124,7 +123,7 @@ def compare(
             }
         )
         for problem in result.problems:
-            warnings.warn(f"{name}: {problem}", StangenWarning, stacklevel=2)
+            warn(f"{name}: {problem}")
     table = pd.DataFrame(rows, pd.Index(ranked, name="model"))
     table.attrs["notes"] = [f"{name}: {note}" for name in ranked for note in results[name].notes]
     return table
