@@ -9,6 +9,7 @@ from stangen.syntax import tree
 
 _SMOOTH = "A regression spline is close: bs(x, df=5)."
 _LAG = "A state can carry the last row's value:\n  sequence trial | subject\n  state last = 0 -> y"
+_SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, 0.1)"
 _LACKING = {
     **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
     "gp": ("Gaussian processes", _SMOOTH),
@@ -19,6 +20,7 @@ _LACKING = {
     **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
     **dict.fromkeys(("mm", "mmc"), ("multi-membership groups", "Use brms for this model.")),
+    **dict.fromkeys(("horseshoe", "R2D2", "lasso"), ("shrinkage priors", _SHRINK)),
     "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
     "thres": ("threshold additions", "Declare the outcome's levels as an ordered categorical."),
     "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),

@@ -11,6 +11,7 @@ from stangen.results.convergence import convergence
 from stangen.results.posterior import Posterior
 
 _HIGHEST_R_HAT = 1.01
+_DISAGREEING_R_HAT = 1.05
 _LOWEST_ESS = 400
 _LOWEST_BFMI = 0.3
 
@@ -60,10 +61,15 @@ def diagnose(posterior: Posterior, settings: Settings, parameterization: str) ->
             "The draws are too few, or never moved, so convergence is unknown. Try more draws."
         )
     if (high := r_hat > _HIGHEST_R_HAT).any():
+        advice = (
+            "the chains have not quite mixed. Try more draws."
+            if np.nanmax(r_hat) < _DISAGREEING_R_HAT
+            else "the chains disagree, so do not use these estimates. Try more warmup and draws, "
+            "and check that the data can tell the parameters apart."
+        )
         problems.append(
             f"R-hat is above {_HIGHEST_R_HAT} for {_worst(names, high, -r_hat)} "
-            f"({np.nanmax(r_hat):.3f}): the chains disagree, so do not use these estimates. Try "
-            "more warmup and draws, and check that the data can tell the parameters apart."
+            f"({np.nanmax(r_hat):.3f}): {advice}"
         )
     ess = np.fmin(bulk, tail)
     if (low := ess < _LOWEST_ESS).any():
