@@ -10,12 +10,14 @@ FARTHEST = 4.0
 """Posterior sds between an estimate and its truth. Hundreds of such distances are tested."""
 
 
-def quick_fit(text, table, draws=300, **options):
+def quick_fit(text, table, draws=300, target_accept=0.8, **options):
     """Two short chains, which must agree. The usual warnings ask for more draws than these."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", stangen.StangenWarning)
         model = stangen.Model(text, table, **options)
-        fit = model.fit(chains=2, draws=draws, cores=1, seed=1, progress=False)
+        fit = model.fit(
+            chains=2, draws=draws, target_accept=target_accept, cores=1, seed=1, progress=False
+        )
     assert fit.diagnostics.max_r_hat < 1.1
     assert fit.diagnostics.divergences <= 0.02 * draws
     return fit

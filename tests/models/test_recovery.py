@@ -51,7 +51,8 @@ def test_every_model(case):
 @pytest.mark.parametrize("form", ["centered", "noncentered"])
 @pytest.mark.parametrize("name", ["memory", "psychometric", "bandit"])
 def test_the_other_parameterizations(name, form):
-    assert_recovers(BY_NAME[name], BY_NAME[name].size, parameterization=form, draws=500)
+    sampler = {"draws": 500, "target_accept": 0.95 if form == "centered" else 0.8}
+    assert_recovers(BY_NAME[name], BY_NAME[name].size, parameterization=form, **sampler)
 
 
 def agents_by_numpy(agents, trials, correlation):

@@ -61,7 +61,7 @@ def test_the_memory_model_fails_on_agents_who_forget():
 @pytest.mark.validate
 def test_the_bandit():
     design, levels = stangen.design(subject=6, trial=30), {"choice": [1, 2]}
-    study = stangen.calibrate(text_of("bandit"), design, levels=levels, **SAMPLER)
+    study = stangen.calibrate(text_of("bandit"), design, levels=levels, replications=500, **SAMPLER)
     assert study.passed, study
 
 
