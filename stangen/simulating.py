@@ -118,9 +118,7 @@ def simulate_table(
     for outcome in outcomes:
         if outcome.name not in simulated.columns:
             raise not_invertible(outcome)
-        _refuse_gaps(
-            scope, outcome, bound.counted[outcome.name], simulated.columns[outcome.name][0]
-        )
+        _refuse_gaps(scope, outcome, bound.drawable(outcome), simulated.columns[outcome.name][0])
         for name in outcome.columns:
             cells = bound.rows.levels_of(simulated.columns[name][0])
             table[name] = _column(cells, frame.get(name), table.index)

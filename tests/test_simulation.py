@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from tables import mixed
+from tables import mixed, with_gaps
 
 import stangen
 from stangen import Model, StangenError
@@ -90,6 +90,15 @@ def test_a_copula_is_simulated_in_dependency_order():
     assert time.corr(residual) == pytest.approx(-0.5, abs=0.03)
     above = 0.6 * stats.norm.pdf(stats.norm.ppf(share)) / share
     assert time[table["choice"] == 1].mean() == pytest.approx(above, abs=0.04)
+
+
+@pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+def test_an_outcome_is_missing_where_one_that_it_uses_cannot_be_drawn():
+    table = with_gaps(mixed(), "x")
+    model = Model("choice ~ x; y | gaussian ~ choice", table)
+    assert model.simulate()["y"].isna().equals(table["x"].isna())
+    replicated = stangen.prior_check(model, draws=5).replicated["y"]
+    assert (np.isnan(replicated) == table["x"].isna().to_numpy()).all()
 
 
 def test_impossible_correlations_are_refused():

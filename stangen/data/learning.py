@@ -36,6 +36,15 @@ class Bound:
         """For whatever needs no parameter."""
         return TableScope(self.layout, self.rows, {})
 
+    def drawable(self, outcome: Outcome) -> Array:
+        """Its counted rows on which every outcome that it uses can be drawn too."""
+        spec, rows = self.layout.spec, self.counted[outcome.name]
+        used = set(spec.columns(outcome.inputs, history=False))
+        for other in spec.outcomes:
+            if other is not outcome and used & {*other.columns}:
+                rows = rows & self.drawable(other)
+        return rows
+
     def users(self, expr: ex.Expr) -> Array:
         """The rows on which an expression matters."""
         spec, used = self.layout.spec, np.zeros(self.rows.size, dtype=bool)

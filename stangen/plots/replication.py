@@ -139,7 +139,7 @@ def _replicates(
 ) -> Replicates:
     bound = question.compiled.with_table()
     scope = bound.scope()
-    weights = row_weights(scope, outcome, bound.counted[outcome.name])
+    weights = row_weights(scope, outcome, bound.drawable(outcome))
     values = np.where(weights > 0, drawn[outcome.name], np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
