@@ -7,6 +7,7 @@ from stangen.data.outcome_checks import check_outcome
 from stangen.errors import StangenError, listing, row_listing
 from stangen.evaluate.scope import Scope
 from stangen.functions import FUNCTIONS
+from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Predictor
@@ -108,6 +109,12 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
     for (column, term), is_flat in zip(
         labels, norms <= 1e-13 * size * len(design) ** 0.5, strict=True
     ):
+        if is_flat and isinstance(algebra.unnamed(term[-1].expr), ex.Number):
+            raise StangenError(
+                f"'{column}' is a number, so this formula has no parameter and is not arithmetic.",
+                term[-1].expr.span,
+                f"To fix a parameter, give it a prior instead:\n  {column} ~ constant(...)",
+            )
         if is_flat:
             raise StangenError(
                 f"'{column}' is the same on every row that is fitted, so its effect cannot be "

@@ -18,3 +18,7 @@ def may_be_labels(column: str, cause: str, fix: str) -> MayBeLabels:
         f"{fix} If they are labels, write factor({column_text(column)}) in the formula, or use "
         '.astype("category") in pandas.',
     )
+
+
+class AreTimes(MayBeLabels):
+    """Dates or times, which may be meant as numbers in a term, but not where they name a group."""

@@ -1,5 +1,6 @@
 """From a pandas frame, whatever its dtypes, to the compiler's plain table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stangen.data.cells import LARGEST_EXACT_INTEGER, Cells
+from stangen.data.doubts import AreTimes, may_be_labels
 from stangen.ir.arrays import Array
 from stangen.ir.table import Table, TableColumn
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
 _MAY_HOLD_NUMBERS = ("mixed", "mixed-integer")
 
 
@@ -36,6 +39,11 @@ def _column(name: str, series: pd.Series) -> TableColumn:
     cells = Cells(name, _strings(series, held))
     if held == "string":
         return cells.declared_text()
+    if held in _TIMES:
+        # R would take them as numbers, in a unit that it does not show.
+        cause = f"Column '{name}' holds dates or times."
+        doubt = may_be_labels(name, cause, "Convert it to numbers, such as days or seconds.")
+        return replace(cells.as_text(), doubt=AreTimes(*doubt))
     return cells.column() if held in _MAY_HOLD_NUMBERS else cells.as_text()
 
 

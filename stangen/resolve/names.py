@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from stangen.data.doubts import MayBeLabels
+from stangen.data.doubts import AreTimes, MayBeLabels
 from stangen.errors import StangenError, listing, nearest
 from stangen.families import FamilyParameter
 from stangen.ir.table import Table, TableColumn
@@ -118,7 +118,9 @@ class Names:
                 node.span,
                 f"Add it to the data, and write `{node.name}` or remove the definition.",
             )
-        return self.column(node, as_labels=as_labels)
+        column = self.table.columns.get(node.name) if self.table else None
+        are_times = column is not None and isinstance(column.doubt, AreTimes)
+        return self.column(node, as_labels=as_labels or are_times)
 
     def kind(self, node: tree.Name) -> Kind:
         name = node.name

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from stangen.data.doubts import AreTimes
 from stangen.data.frames import to_table
 from stangen.data.reading import read_frame
 from stangen.errors import StangenError
@@ -32,7 +33,7 @@ def cells(column):
 
 def contents(data):
     columns = to_table(read_frame(data)).columns
-    assert [column.doubt for column in columns.values()] == [None] * len(columns)
+    assert all(isinstance(column.doubt, AreTimes | None) for column in columns.values())
     return {name: cells(column) for name, column in columns.items()}
 
 

@@ -31,6 +31,7 @@ TABLES = {
         memory=np.where(ROW % 10 == 1, ROW // 10 % 2, 0.4),
         double=2 * PLAIN.z + 1,
         same=3.0,
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(ROW % 3, "D"),
         site="north",
         nothing=np.nan,
         odd=PLAIN.z.mask(ROW % 2 == 0),

@@ -114,6 +114,21 @@ def test_an_exact_name_beats_a_pattern_and_a_narrow_pattern_a_wide_one():
     assert priors["source"]["b_Intercept"] == "default"
 
 
+def test_trial_numbers_kept_as_text_are_in_numeric_order():
+    text, table = "y ~ beta*m; sequence trial | subject; state m = 0 -> x", mixed(trials=12)
+    as_numbers, as_text = (
+        Model(text, each).log_likelihood({"beta": 1, "sigma": 1})
+        for each in (table, table.astype({"trial": str}))
+    )
+    assert_allclose(as_text, as_numbers)
+
+
+def test_dates_may_be_groups_or_declared_factors():
+    table = TABLE.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(TABLE.arm, "D"))
+    names = Model("y ~ factor(day) + (1 | day:subject)", table).priors["name"]
+    assert "b_day[2024-01-03]" in names.tolist()
+
+
 def test_keywords_remain_usable_as_columns():
     table = TABLE.rename(columns={"y": "state", "x": "params", "z": "sequence"})
     assert len(Model("state ~ params + sequence", table).priors) == 4
