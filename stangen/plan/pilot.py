@@ -203,7 +203,8 @@ class Pilot:
         pulls = [
             -p * point.deviations[g].ravel() for p, g in zip(precisions, self.groups, strict=True)
         ]
-        prior = sparse.block_diag([*map(sparse.diags_array, precisions), prior_curvature], "csc")
+        blocks = [*map(sparse.diags_array, precisions), sparse.coo_array(prior_curvature)]
+        prior = sparse.block_diag(blocks, "csc")
         parts = [part for side in sides for part in self._linearize(side)]
         for convex in (False, True):
             gradients, matrices = zip(

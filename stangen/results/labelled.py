@@ -14,6 +14,7 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.results.posterior import Posterior, typical_predictors
 
+_DEFAULT_PANELS, _MOST_PANELS = 40, 400
 _UNFIT_FOR_NETCDF = re.compile(r"[/\x00-\x1f\x7f]|%(?=[0-9A-Fa-f]{2})|^(?!\w)[ -~]| $")
 
 
@@ -29,7 +30,15 @@ def to_idata(groups: Mapping[str, xr.Dataset]) -> Any:
     """What the installed ArviZ takes: an InferenceData before 1.0, and a DataTree since."""
     if arviz().__version__.startswith("0."):
         return arviz().InferenceData(**groups)
+    _make_room_for_panels(sum(x[0, 0].size for x in groups["posterior"].values()))
     return xr.DataTree.from_dict(dict(groups))
+
+
+def _make_room_for_panels(count: int) -> None:
+    """ArviZ 1 gives each group's effect a panel, and refuses to draw more than 40 by default."""
+    settings = arviz().rcParams
+    if _DEFAULT_PANELS <= (settings["plot.max_subplots"] or 0) < count <= _MOST_PANELS:
+        settings["plot.max_subplots"] = count
 
 
 def set_groups(idata: Any, groups: Mapping[str, xr.Dataset]) -> None:

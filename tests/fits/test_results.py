@@ -112,6 +112,14 @@ def test_arviz_draws_traces_and_predictive_checks():
     plt.close("all")
 
 
+def test_arviz_draws_the_traces_of_many_groups():
+    plt.switch_backend("agg")
+    fit = made_up("y ~ (1 | subject)", mixed(subjects=40, trials=2), draws=10)
+    arviz().plot_trace(fit.idata, backend="matplotlib")
+    assert sum(len(axes.lines) for axes in plt.gcf().axes) >= 2 * 43
+    plt.close("all")
+
+
 def test_a_notebook_shows_users_text_as_text():
     fit = made_up("y ~ side", TABLE.assign(side=TABLE.side.replace("right", "z<b>")))
     assert "b_side[z&lt;b&gt;]" in fit._repr_html_()
