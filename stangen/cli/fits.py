@@ -1,12 +1,12 @@
 """The commands that take saved fits: summary, predict, compare, hypothesis and contrast."""
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stangen.cli import options as o
+from stangen.csv_text import csv_text
 from stangen.errors import StangenError
 from stangen.files import check_writable
 
@@ -20,9 +20,6 @@ FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stange
 Prob = Annotated[float, typer.Option(help="The share of the posterior in each interval.")]
 Groups = Annotated[str, typer.Option(help="Group effects: known, new or none.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit. -o writes CSV too.")]
-
-_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?!\d*\.?\d+$)")
-"""The start of a cell that a spreadsheet would compute."""
 
 
 def summary_command(
@@ -72,7 +69,7 @@ def predict_command(
     added = pd.concat([part for draws in arrays for part in _row_summaries(draws, prob)], axis=1)
     while added.columns.isin(table.columns).any():
         added = added.add_prefix("predicted_")
-    o.emit(_csv_text(pd.concat([table, added], axis=1)), output)
+    o.emit(csv_text(pd.concat([table, added], axis=1)), output)
 
 
 def compare_command(
@@ -179,19 +176,9 @@ def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
     from stangen.results.summaries import as_text
 
     if csv or output:
-        o.emit(_csv_text(table.reset_index(allow_duplicates=True)), output)
+        o.emit(csv_text(table.reset_index(allow_duplicates=True)), output)
     else:
         print(as_text(table).to_string())
-
-
-def _csv_text(table: "pd.DataFrame") -> str:
-    """An apostrophe goes before text that a spreadsheet would take for a formula."""
-
-    def quoted(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    safe = table.apply(lambda column: column.map(quoted) if column.dtype.kind in "OU" else column)
-    return str(safe.rename(columns=quoted).to_csv(index=False, lineterminator="\n"))
 
 
 COMMANDS = (

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
+from stangen.csv_text import csv_text
 from stangen.errors import StangenError, counted, suggestion
 from stangen.files import atomic_write
 from stangen.workflow.folders import make_folder
@@ -55,7 +56,7 @@ class Study(ABC):
         path = make_folder(folder)
         for name, table in self._tables().items():
             with atomic_write(path / f"{name}.csv") as temporary:
-                table.to_csv(temporary, index=False, lineterminator="\n")
+                temporary.write_text(csv_text(table), encoding="utf-8")
         figure = self.plot()
         for suffix in ("png", "pdf"):
             with atomic_write(path / f"{self.name}.{suffix}") as temporary:

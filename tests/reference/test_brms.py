@@ -112,5 +112,5 @@ def test_the_posterior_is_that_of_brms(name, engine):
     assert_allclose(ours["sd"], theirs["sd"], rtol=0.08)
     if loo := POSTERIORS[name].get("loo"):
         found = fit.loo()
-        # Three rows have a high Pareto k, which makes the Monte Carlo error about 0.5.
+        # A few rows have a high Pareto k, so both estimates are noisy.
         assert_allclose([found.elpd, found.p_loo], [loo["elpd_loo"], loo["p_loo"]], atol=1.5)

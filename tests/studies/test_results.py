@@ -108,10 +108,11 @@ def test_partial_pooling_lies_between_the_others():
 )
 def test_a_command_leaves_tables_and_a_figure(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    pd.DataFrame(FOUR | {"g": list("aabb")}).to_csv("table.csv", index=False)
+    pd.DataFrame(FOUR | {"g": ["=a", "=a", "b", "b"]}).to_csv("table.csv", index=False)
     with pytest.raises(SystemExit) as ended:
         main([*command, "--cores", "1", "--chains", "1", "--draws", "200", "-o", "study"])
     assert not ended.value.code
     assert "0 failed" in capsys.readouterr().out
     assert len(pd.read_csv("study/summary.csv")) > 0
+    assert ",=a" not in (tmp_path / "study/table.csv").read_text(encoding="utf-8")
     assert len(list(tmp_path.glob("study/*.png"))) == 1
