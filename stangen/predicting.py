@@ -24,7 +24,7 @@ from stangen.evaluate.likelihood import (
     working_arguments,
 )
 from stangen.evaluate.matrices import draw_deviations
-from stangen.evaluate.rows import Rows
+from stangen.evaluate.rows import Rows, Values
 from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
@@ -35,6 +35,8 @@ from stangen.ir.table import TableColumn
 from stangen.results.labelled import sample_coordinates
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator, outcomes_to_draw
+
+_CELLS = 1_000_000
 
 
 def choice(value: str, option: str, allowed: Iterable[str]) -> str:
@@ -216,6 +218,18 @@ def pointwise(question: Question) -> Array:
     return question.map(log_likelihood)
 
 
+def total_log_likelihood(compiled: Compiled, values: Values) -> Array:
+    """Of all the data, for each draw."""
+    rows, stride = compiled.observed().rows, max(1, _CELLS // compiled.observed().rows.size)
+    parts = (
+        {name: x[start : start + stride] for name, x in values.items()}
+        for start in range(0, len(next(iter(values.values()))), stride)
+    )
+    return np.concatenate(
+        [log_likelihood(TableScope(compiled.layout, rows, part)).sum(axis=1) for part in parts]
+    )
+
+
 def drawn_outcomes(spec: Spec, *, free: bool) -> list[Outcome]:
     """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
     used = spec.columns(spec.likelihood, history=False)
@@ -311,7 +325,7 @@ def expected(question: Question, scope: TableScope, outcome: Outcome) -> Array:
     components = question.with_membership(scope, outcome).components
     outcome = replace(outcome, components=tuple(replace(c, log_guess=0) for c in components))
     law = outcome_law(scope.subset(at), outcome, decided=False)
-    if outcome.family.support.kind in ("ordinal", "nominal"):
+    if outcome.family.support.has_levels:
         each = [
             np.exp(law.log_density(np.full((1, at.size), k + 1.0)))
             for k in range(len(outcome.levels or ()))

@@ -18,14 +18,13 @@ import xarray as xr
 
 from stangen.engines.job import Settings
 from stangen.errors import StangenError, listing
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.states import TableScope
 from stangen.files import atomic_write
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Parameter, deviations_name
 from stangen.ir.spec import Prior
 from stangen.model import Model
+from stangen.predicting import total_log_likelihood
 from stangen.resolve.source import Source
 from stangen.results.labelled import posterior_groups, variable_name
 from stangen.results.posterior import Posterior, result_names
@@ -164,8 +163,7 @@ def _reading(model: Model) -> Json:
 def _totals(model: Model, posterior: Posterior) -> Array:
     """The data's log-likelihood at each chain's first draw: a fingerprint of the model."""
     values = {name: x[:, 0] for name, x in posterior.draws.items()}
-    scope = TableScope(posterior.layout, model.compiled.observed().rows, values)
-    return np.asarray(log_likelihood(scope).sum(axis=1))
+    return total_log_likelihood(model.compiled, values)
 
 
 def _finite(number: float) -> float | None:

@@ -139,9 +139,7 @@ def require_simulable(layout: Layout) -> None:
         unknown_axes = [
             a for a, levels in spec.axes.items() if levels is None and a == outcome.name
         ]
-        if unknown_axes or (
-            outcome.family.support.kind in ("ordinal", "nominal") and not outcome.levels
-        ):
+        if unknown_axes or (outcome.family.support.has_levels and not outcome.levels):
             raise StangenError(
                 f"The levels of '{outcome.name}' are not known, since the table does not have it.",
                 outcome.span,

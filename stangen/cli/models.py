@@ -71,7 +71,7 @@ def fit_command(
     draws: o.Draws = 1000,
     warmup: o.Warmup = None,
     target_accept: o.TargetAccept = 0.8,
-    max_depth: Annotated[int, typer.Option(help="The sampler's maximum tree depth.")] = 10,
+    max_depth: o.MaxDepth = 10,
     engine: o.Engine = "stanli",
     cores: Annotated[int | None, typer.Option(help="How many chains run at once.")] = None,
     threads: o.Threads = 1,

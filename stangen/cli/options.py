@@ -34,6 +34,7 @@ Chains = Annotated[int, typer.Option(help="How many chains.")]
 Draws = Annotated[int, typer.Option(help="Draws in each chain.")]
 Warmup = Annotated[int | None, typer.Option(help="Warm-up iterations in each chain.")]
 TargetAccept = Annotated[float, typer.Option(help="Higher takes smaller steps.")]
+MaxDepth = Annotated[int, typer.Option(help="The sampler's maximum tree depth.")]
 Engine = Annotated[str, typer.Option(help="stanli or cmdstan.")]
 Threads = Annotated[int, typer.Option(help="Threads within each chain.")]
 Design = Annotated[

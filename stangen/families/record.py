@@ -59,6 +59,10 @@ class Support:
     def is_discrete(self) -> bool:
         return self.kind != "real"
 
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("ordinal", "nominal")
+
     def holds(self, y: Array) -> Array:
         inside = (y > self.lower) & (y < self.upper)
         if self.closed:

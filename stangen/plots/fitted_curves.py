@@ -153,7 +153,7 @@ def _data(fit: Fit, outcome: Outcome, x: Array) -> _Data:
     scope = bound.scope()
     y, trials = scope.by_row(outcome.response), addition(scope, outcome, "trials", 1.0)
     weights = row_weights(scope, outcome, bound.counted[outcome.name]) * np.nan_to_num(trials)
-    if outcome.family.support.kind in ("ordinal", "nominal"):
+    if outcome.family.support.has_levels:
         observed = np.array([y == level for level in level_names(outcome)], dtype=float)
     else:
         observed = y[None] / np.where(weights > 0, trials, np.nan)

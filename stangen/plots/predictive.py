@@ -71,7 +71,7 @@ def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
     support = first.outcome.family.support
     is_share = support.kind == "binary" or first.trials is not None
     if by and (is_share or len(levels) > _MOST_FACETS):
-        most = 1 if is_share else 6 if support.kind in ("ordinal", "nominal") else 2
+        most = 1 if is_share else 6 if support.has_levels else 2
         for name in list(statistics(first, first.drawn))[:most]:
             yield "", partial(_by_level, levels=levels, statistic=name, by=by)
         return

@@ -61,7 +61,7 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     """For a family's parameter under a link."""
     family = family_of(outcome, role)
     is_main = role == family.main
-    if link in _UNIT_LINKS or (is_main and family.support.kind in ("ordinal", "nominal")):
+    if link in _UNIT_LINKS or (is_main and family.support.has_levels):
         return Scale(0.0, 1.0, is_wide=is_main)
     mean, sd = outcome_moments(bound, outcome, family)
     is_location = role.units == 1 and math.isinf(role.lower)

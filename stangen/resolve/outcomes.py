@@ -74,7 +74,7 @@ class Outcomes:
         family, kinds = head.parts[0].family, self.expressions.kinds
         response = self.expressions.data(head.statement.targets[0], "An outcome")
         levels = None
-        if family.support.kind in ("ordinal", "nominal"):
+        if family.support.has_levels:
             levels = coding.outcome_levels(response, family, kinds)
             if family.support.kind == "ordinal":
                 response = coding.numbered(response, levels)

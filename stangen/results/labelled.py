@@ -14,6 +14,9 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.results.posterior import Posterior, typical_predictors
 
+HIGHEST_K, FEWEST_DRAWS = 0.7, 100
+"""Past these, Pareto-smoothed weights are unreliable."""
+
 _DEFAULT_PANELS, _MOST_PANELS = 40, 400
 _UNFIT_FOR_NETCDF = re.compile(r"[/\x00-\x1f\x7f]|%(?=[0-9A-Fa-f]{2})|^(?!\w)[ -~]| $")
 

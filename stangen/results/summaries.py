@@ -17,10 +17,14 @@ from stangen.results.posterior import Posterior
 _FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "probability": ".3f"}
 
 
-def estimates(draws: Array, index: Any, prob: float) -> pd.DataFrame:
-    """Mean, sd and the central interval of each column of (draws, numbers)."""
+def check_prob(prob: float) -> None:
     if not isinstance(prob, float) or not 0 < prob < 1:
         raise StangenError(f"prob cannot be {prob!r}.", fix="Give a share, such as prob=0.95.")
+
+
+def estimates(draws: Array, index: Any, prob: float) -> pd.DataFrame:
+    """Mean, sd and the central interval of each column of (draws, numbers)."""
+    check_prob(prob)
     lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     sd = draws.std(axis=0, ddof=min(1, len(draws) - 1))
     return pd.DataFrame(

@@ -13,10 +13,11 @@ from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.model import Model
+from stangen.predicting import total_log_likelihood
 from stangen.results.posterior import typical_predictors
 from stangen.workflow import inputs, uniformity
 from stangen.workflow.folders import identity, table_digest
-from stangen.workflow.measures import population_draws, total_log_likelihood, true_values
+from stangen.workflow.measures import population_draws, true_values
 from stangen.workflow.runner import Runner, StudyOptions
 from stangen.workflow.studies import Study
 from stangen.workflow.tasks import Key, Rows, Sampler, Task

@@ -14,14 +14,11 @@ from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.model import Model
 from stangen.results.convergence import convergence
-from stangen.results.labelled import smoothed_weights
+from stangen.results.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator
 from stangen.workflow.leaving_out import Block, Units
 from stangen.workflow.pairing import Observations, pair_rows, require_same_data, unpaired
-
-_FEWEST_DRAWS = 100
-_HIGHEST_K = 0.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,9 +159,9 @@ def _error_of_sum(values: Array) -> float:
 
 def _estimate(units: Units, posterior: Posterior, seed: int | None) -> Loo:
     total = math.prod(posterior.shape)
-    if total < _FEWEST_DRAWS:
+    if total < FEWEST_DRAWS:
         raise StangenError(
-            f"LOO needs at least {_FEWEST_DRAWS} draws, and the fit has {total}.",
+            f"LOO needs at least {FEWEST_DRAWS} draws, and the fit has {total}.",
             fix="Fit it with more: draws=1000",
         )
     ess = convergence(posterior.table(groups=False)[1])[0]
@@ -173,7 +170,7 @@ def _estimate(units: Units, posterior: Posterior, seed: int | None) -> Loo:
     for block in units.blocks(posterior, generator(seed)):
         found[block.units] = _reweighted(block, r_eff)
     pointwise = pd.DataFrame(found, units.labels, ["elpd", "p_loo", "pareto_k"])
-    limit = min(1 - 1 / math.log10(total), _HIGHEST_K)
+    limit = min(1 - 1 / math.log10(total), HIGHEST_K)
     problems = _problems(units, pointwise["pareto_k"], limit)
     return Loo(pointwise, units.by, limit, tuple(_notes(units)), tuple(problems))
 
@@ -228,8 +225,8 @@ def _problems(units: Units, k: pd.Series, limit: float) -> list[str]:
     high = k[k > limit].sort_values(ascending=False)
     if high.empty:
         return []
-    if high.iloc[0] <= _HIGHEST_K:
-        advice = f"Try 2,200 draws or more in all, which raises the limit to {_HIGHEST_K}."
+    if high.iloc[0] <= HIGHEST_K:
+        advice = f"Try 2,200 draws or more in all, which raises the limit to {HIGHEST_K}."
     elif units.columns:
         advice = (
             "Those groups sway the fit too much to be left out by reweighting. Let more parameters "

@@ -80,7 +80,7 @@ def _quantity(fit: Fit, text: str) -> _Quantity:
     spec = fit.model.compiled.spec
     for outcome in spec.scored:
         if text == outcome.name:
-            has_levels = outcome.family.support.kind in ("ordinal", "nominal")
+            has_levels = outcome.family.support.has_levels
             levels: dict[str, Sequence[Level]] = {text: outcome.levels or ()} if has_levels else {}
             return _Quantity(text, outcome.inputs, partial(expected, outcome=outcome), levels)
     expr = read_expression(fit.model.compiled, fit.posterior, text)

@@ -110,7 +110,7 @@ class Simulator:
     def __call__(self, seed: int) -> pd.DataFrame:
         table = self.model.simulate(self.values, seed=seed, fixed=self.fixed)
         for outcome in self.model.compiled.spec.outcomes:
-            has_levels = outcome.family.support.kind in ("ordinal", "nominal")
+            has_levels = outcome.family.support.has_levels
             is_coded = has_levels or isinstance(outcome.response, ex.Coded)
             if is_coded and outcome.levels and table[outcome.name].dtype != "category":
                 # A level that happens not to be drawn must stay in the model.

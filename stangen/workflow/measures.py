@@ -7,16 +7,11 @@ import numpy as np
 
 from stangen.compiler import Compiled
 from stangen.evaluate.given import read_values
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.rows import Values
-from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.results.summaries import estimates
 from stangen.workflow.tasks import Rows
-
-_CELLS = 1_000_000
 
 
 def population_draws(fit: Fit) -> dict[str, Array]:
@@ -34,10 +29,6 @@ def estimate_rows(draws: Array, labels: Rows, prob: float) -> Rows:
     return [own | numbers for own, numbers in zip(labels, found, strict=True)]
 
 
-def check_prob(prob: float) -> None:
-    estimates(np.zeros((2, 1)), None, prob)
-
-
 def true_values(compiled: Compiled, truth: Mapping[str, Any]) -> dict[str, Array]:
     """A simulation's true values, as one draw. Those of another model's groups are left out."""
     values = {name: np.array([float(x)]) for name, x in truth.items() if np.isscalar(x)}  # type: ignore[arg-type]
@@ -46,15 +37,3 @@ def true_values(compiled: Compiled, truth: Mapping[str, Any]) -> dict[str, Array
         if name in truth and all(effect.label in truth[name] for effect in effects):
             values[name] = read_values(compiled.layout, {}, {name: truth[name]})[name]
     return values
-
-
-def total_log_likelihood(compiled: Compiled, values: Values) -> Array:
-    """Of all the data, for each draw."""
-    rows, stride = compiled.observed().rows, max(1, _CELLS // compiled.observed().rows.size)
-    parts = (
-        {name: x[start : start + stride] for name, x in values.items()}
-        for start in range(0, len(next(iter(values.values()))), stride)
-    )
-    return np.concatenate(
-        [log_likelihood(TableScope(compiled.layout, rows, part)).sum(axis=1) for part in parts]
-    )

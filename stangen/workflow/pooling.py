@@ -16,10 +16,11 @@ from stangen.ir.spec import Group
 from stangen.model import Model
 from stangen.predicting import choice
 from stangen.priors.parameters import require_priors
+from stangen.results.summaries import check_prob
 from stangen.workflow import inputs
 from stangen.workflow.comparison import estimate_loo
 from stangen.workflow.folders import identity
-from stangen.workflow.measures import check_prob, estimate_rows
+from stangen.workflow.measures import estimate_rows
 from stangen.workflow.pooling_texts import completely_pooled, unpooled
 from stangen.workflow.runner import Runner, StudyOptions
 from stangen.workflow.studies import Study

@@ -12,8 +12,9 @@ from stangen.errors import StangenError
 from stangen.evaluate.priors import log_priors
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
-from stangen.results.labelled import smoothed_weights
-from stangen.workflow.measures import population_draws, total_log_likelihood
+from stangen.predicting import total_log_likelihood
+from stangen.results.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
+from stangen.workflow.measures import population_draws
 from stangen.workflow.studies import Study
 from stangen.workflow.tasks import Rows
 
@@ -24,8 +25,6 @@ _STEP = 1.01
 """The power at which a sensitivity is measured, and its inverse."""
 _POWERS = (0.8, 0.9, 1 / _STEP, 1.0, _STEP, 1 / 0.9, 1.25)
 _SENSITIVE = 0.05
-_HIGHEST_K = 0.7
-_FEWEST_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +52,7 @@ class PowerScaling(Study):
         from stangen.plots.studies import power_scaling
 
         table = self._about(parameters)
-        return power_scaling(table[~(table["pareto_k"] > _HIGHEST_K)])
+        return power_scaling(table[~(table["pareto_k"] > HIGHEST_K)])
 
     def _heading(self) -> str:
         return "Sensitivity by power-scaling"
@@ -63,9 +62,9 @@ class PowerScaling(Study):
             f"From {_SENSITIVE} up, a posterior is sensitive. The priors that are scaled are those "
             "of the population's parameters."
         ]
-        if (self.table["pareto_k"] > _HIGHEST_K).any():
+        if (self.table["pareto_k"] > HIGHEST_K).any():
             remarks.append(
-                f"Powers with a Pareto k above {_HIGHEST_K} are unreliable: the table has them, "
+                f"Powers with a Pareto k above {HIGHEST_K} are unreliable: the table has them, "
                 "and the plot does not."
             )
         return remarks
@@ -74,9 +73,9 @@ class PowerScaling(Study):
 def power_rows(fit: Fit) -> Rows:
     compiled, values, draws = fit.model.compiled, fit.posterior.values, population_draws(fit)
     total = int(np.prod(fit.posterior.shape))
-    if total < _FEWEST_DRAWS or not draws:
+    if total < FEWEST_DRAWS or not draws:
         raise StangenError(
-            f"Power-scaling needs a population parameter with at least {_FEWEST_DRAWS} draws.",
+            f"Power-scaling needs a population parameter with at least {FEWEST_DRAWS} draws.",
             fix="Fit with more draws, and leave a parameter without a constant() prior.",
         )
     priors = log_priors(compiled.layout, compiled.parameters, values).values()

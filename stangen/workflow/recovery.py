@@ -15,9 +15,10 @@ from stangen.evaluate.rows import Values
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.model import Model
+from stangen.results.summaries import check_prob
 from stangen.workflow import inputs
 from stangen.workflow.folders import identity
-from stangen.workflow.measures import check_prob, estimate_rows, population_draws, true_values
+from stangen.workflow.measures import estimate_rows, population_draws, true_values
 from stangen.workflow.runner import Runner, StudyOptions, require_feasible
 from stangen.workflow.studies import Study, require_known
 from stangen.workflow.tasks import Key, Rows, Sampler, Task

@@ -17,9 +17,10 @@ from stangen.priors.matching import match_priors
 from stangen.priors.parameters import require_priors
 from stangen.resolve.source import Source, parse_prior
 from stangen.resolve.targets import result_name
+from stangen.results.summaries import check_prob
 from stangen.workflow import inputs
 from stangen.workflow.folders import identity, table_digest
-from stangen.workflow.measures import check_prob, estimate_rows, population_draws
+from stangen.workflow.measures import estimate_rows, population_draws
 from stangen.workflow.power_scaling import PowerScaling, power_rows
 from stangen.workflow.runner import Runner, StudyOptions
 from stangen.workflow.studies import Study
