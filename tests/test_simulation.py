@@ -72,7 +72,10 @@ def test_with_no_outcome_to_scale_by_the_priors_to_write_are_named():
 
 def test_default_priors_stay_frozen_on_simulated_data():
     model = Model("y ~ x", mixed())
-    assert model.with_data(model.simulate({"sigma": 100})).priors.equals(model.priors)
+    table = model.simulate({"sigma": 100})
+    assert model.with_data(table, keep_priors=True).priors.equals(model.priors)
+    assert model.with_data(table.drop(columns="y")).priors.equals(model.priors)
+    assert model.with_data(table).priors.equals(stangen.Model(model.text, table).priors)
 
 
 JOINT = """choice ~ bernoulli(inv_logit(bias)); rt | lognormal ~ rt0; y | gaussian ~ beta*choice

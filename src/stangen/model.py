@@ -95,11 +95,21 @@ class Model:
             self.default_priors,
         )
 
-    def with_data(self, data: object) -> "Model":
-        """The same model on other data, keeping the default priors that this data has scaled."""
-        return Model.rebuilt(
-            self.compiled.source, data, self.parameterization, None, self.default_priors
-        )
+    def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
+        """The same model on other data, whose units then scale the default priors.
+
+        With `keep_priors`, the default priors stay as the present data has scaled them. They also
+        stay on a table that has no outcomes yet, such as a design to simulate on.
+        """
+        source, parameterization = self.compiled.source, self.parameterization
+        if not keep_priors:
+            model = Model.rebuilt(source, data, parameterization)
+            if model.compiled.bound is None or not model.compiled.bound.lacking:
+                for note in model.compiled.dropped:
+                    warn(note)
+                return model
+            data = model.data
+        return Model.rebuilt(source, data, parameterization, None, self.default_priors)
 
     @property
     def default_priors(self) -> dict[str, Prior]:
@@ -197,7 +207,7 @@ class Model:
                     fix=f"List two or more different levels for {listing(outcomes, last='or')}.",
                 )
             frame[name] = pd.Categorical([None] * len(frame), list(listed))
-        return self.with_data(frame)
+        return self.with_data(frame, keep_priors=True)
 
     def simulate(
         self,

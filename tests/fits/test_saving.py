@@ -52,7 +52,9 @@ def test_a_loaded_fit_is_the_same_fit(text, options, tmp_path, monkeypatch):
 
 def test_default_priors_from_other_data_are_kept(tmp_path):
     fit = made_up("y ~ x", TABLE)
-    fit.model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(TABLE)
+    fit.model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(
+        TABLE, keep_priors=True
+    )
     priors = reloaded(fit, tmp_path).model.priors
     assert priors.equals(fit.model.priors)
     assert not priors.equals(stangen.Model("y ~ x", TABLE).priors)

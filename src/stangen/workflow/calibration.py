@@ -160,7 +160,8 @@ def _rank_once(
 ) -> tuple[Fit, Rows]:
     table = drawn if isinstance(drawn, pd.DataFrame) else _table(drawn, sampler, key)
     seed = sampler.seeds(key)[1]
-    fit, rng = sampler.fit(model.with_data(table), seed), np.random.default_rng([seed, *key])
+    fit = sampler.fit(model.with_data(table, keep_priors=True), seed)
+    rng = np.random.default_rng([seed, *key])
     truth = true_values(fit.model.compiled, table.attrs["truth"])
     rows = []
     for name, (true, draws) in _quantities(fit, truth, rng).items():

@@ -23,14 +23,15 @@ Fixed = str | Iterable[str] | None
 Levels = Mapping[str, Sequence[Any]] | None
 
 
-def as_model(model: Model | str, data: object) -> Model:
-    """The model on `data`, or on its own table."""
+def as_model(model: Model | str, data: object, *, keep_priors: bool = True) -> Model:
+    """The model on `data`, or on its own table.
+
+    A study that simulates keeps the priors, which it draws from. One that fits `data` does not.
+    """
     if not isinstance(model, Model):
         model = Model(model, data)
-    elif data is not None and model.compiled.bound:
-        model = model.with_data(data)
     elif data is not None:
-        model = Model.rebuilt(model.compiled.source, data, model.parameterization)
+        model = model.with_data(data, keep_priors=keep_priors)
     model.compiled.with_table()
     return model
 
@@ -132,7 +133,7 @@ def check_values(simulator: Simulator) -> None:
 
 def fittable(model: Model, table: pd.DataFrame) -> Model:
     """The model on a simulated table, which must hold its outcomes and settle its priors."""
-    model = model.with_data(table)
+    model = model.with_data(table, keep_priors=True)
     model.compiled.observed()
     require_priors(model.compiled.parameters)
     return model

@@ -128,7 +128,7 @@ def _score(
     simulator: inputs.Simulator, model: Model, key: Key, by: str | None, sampler: Sampler
 ) -> tuple[Fit, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
-    fit = sampler.fit(model.with_data(simulator(data_seed)), fit_seed)
+    fit = sampler.fit(model.with_data(simulator(data_seed), keep_priors=True), fit_seed)
     loo = estimate_loo(fit, by=by, seed=fit_seed)
     return fit, [{"elpd": loo.elpd, "se": loo.se, "p_loo": loo.p_loo, "high_k": loo.high_k}]
 

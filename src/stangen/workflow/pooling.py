@@ -96,7 +96,7 @@ def compare_pooling(
     Without pooling, a member's value has the normal prior whose median and quartiles the written
     model expects of it. `unpooled_priors` replaces that: {"bias": "normal(0, 1.5)"}.
     """
-    runner, model = Runner(options), inputs.as_model(model, data)
+    runner, model = Runner(options), inputs.as_model(model, data, keep_priors=False)
     check_prob(prob)
     chosen = _group(model, group)
     models = pooling_models(model, chosen, unpooled_priors or {})

@@ -136,7 +136,7 @@ def recover(
     model, kept = inputs.as_model(model, data).with_levels(levels), inputs.fixed_columns(fixed)
     source = model if simulator is None else inputs.as_model(simulator, model.data)
     designs = [
-        (size, source.with_data(inputs.first_levels(model.data, size)))
+        (size, source.with_data(inputs.first_levels(model.data, size), keep_priors=True))
         for size in inputs.crossed(size_grid)
     ]
     require_feasible(len(designs) * len(inputs.crossed(value_grid)) * replications)
@@ -172,10 +172,10 @@ def _recover_once(
 ) -> tuple[Fit, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
     table = simulate(data_seed)
-    fit = sampler.fit(model.with_data(table), fit_seed)
+    fit = sampler.fit(model.with_data(table, keep_priors=True), fit_seed)
     # A member's value may need the outcome's column, which the simulator's own table lacks.
     is_own = simulate.model.compiled.source == model.compiled.source
-    source = (fit.model if is_own else simulate.model.with_data(table)).compiled
+    source = (fit.model if is_own else simulate.model.with_data(table, keep_priors=True)).compiled
     values = true_values(source, table.attrs["truth"])
     population = {name: x for name, x in values.items() if x.ndim == 1}
     truth = _by_place(source, population, values)

@@ -89,7 +89,7 @@ def sensitivity(
     if isinstance(model, Fit) and not listed and data is None:
         return _from_fit(model, options)
     runner = Runner(options)
-    own = inputs.as_model(model.model if isinstance(model, Fit) else model, data)
+    own = inputs.as_model(model.model if isinstance(model, Fit) else model, data, keep_priors=False)
     own.compiled.observed()
     require_priors(own.compiled.parameters)
     if not listed:
