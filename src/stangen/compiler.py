@@ -74,10 +74,13 @@ def compile_model(
     encoding: Encoding | None = None,
     frozen: Mapping[str, Prior] | None = None,
 ) -> Compiled:
-    """`encoding` and `frozen` replay what was learned, and the default priors, from before."""
+    """`encoding` and `frozen` replay what was learned, and the default priors, from before.
+
+    A model that is replayed was accepted once, so it is not checked again: a saved fit must open.
+    """
     resolved = resolve(source, table)  # what it means
     bound = learn(resolved.spec, table, encoding) if table else None  # the numbers that it needs
-    if bound:
+    if bound and encoding is None:
         check(bound)
     layout = bound.layout if bound else Layout(resolved.spec, Encoding())
     parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors

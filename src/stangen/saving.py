@@ -1,4 +1,4 @@
-"""Saves a fit as one netCDF file, and loads it. docs/saved-fits.md defines the format.
+"""Saves a fit as one netCDF file, and loads it. docs/workflow.md defines the format.
 
 Every key is spelled out here, so that renaming a field elsewhere cannot change the format.
 """
@@ -23,6 +23,7 @@ from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Parameter, deviations_name
 from stangen.ir.spec import Prior
+from stangen.migrations import Json, from_format_1
 from stangen.model import Model
 from stangen.predicting import total_log_likelihood
 from stangen.resolve.source import Source
@@ -31,9 +32,7 @@ from stangen.results.posterior import Posterior, result_names
 from stangen.results.stored_tables import pack_table, unpack_table
 from stangen.sampling import Run
 
-FORMAT = 1
-
-Json = dict[str, Any]
+FORMAT = 2
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -61,6 +60,8 @@ def load(path: str | os.PathLike[str]) -> Fit:
     stored = _read(path)
     record = stored.record
     try:
+        if stored.format == 1:
+            record = from_format_1(record)
         model = _model(record, stored.table)
         posterior = Posterior(model.compiled.layout, stored.draws, stored.stats)
         _require_same_model(model, posterior, record)
@@ -254,6 +255,7 @@ def _require_same_model(model: Model, posterior: Posterior, record: Json) -> Non
 
 @dataclass(frozen=True)
 class _Stored:
+    format: int
     record: Json
     table: bytes
     draws: dict[str, Array]
@@ -272,8 +274,9 @@ def _read(path: str | os.PathLike[str]) -> _Stored:
         raise _not_a_fit(path)
     try:
         with h5py.File(io.BytesIO(content), "r") as file:
-            _require_known_format(np.ravel(file.attrs.get("stangen_format"))[0], path)
-            return _contents(file)
+            version = np.ravel(file.attrs.get("stangen_format"))[0]
+            _require_known_format(version, path)
+            return _contents(file, int(version))
     except (StangenError, MemoryError):
         raise
     except Exception as error:
@@ -301,7 +304,7 @@ def _require_known_format(version: int | None, path: object) -> None:
         )
 
 
-def _contents(file: Any) -> _Stored:
+def _contents(file: Any, version: int) -> _Stored:
     text, table, digest = (file["stangen"][n][:].tobytes() for n in ("record", "table", "sha256"))
     record = json.loads(text)
     draws, stats = (
@@ -310,4 +313,5 @@ def _contents(file: Any) -> _Stored:
     )
     if _digest(text, table, [*draws.values(), *stats.values()]) != digest:
         raise ValueError("The checksum does not match.")
-    return _Stored(record, table, draws, stats | {"diverging": stats["diverging"].astype(bool)})
+    stats["diverging"] = stats["diverging"].astype(bool)
+    return _Stored(version, record, table, draws, stats)

@@ -137,7 +137,7 @@ def change_a_draw(path):
 
 def make_newer(path):
     with h5netcdf.File(path, "a") as file:
-        file.attrs["stangen_format"] = 2
+        file.attrs["stangen_format"] = 3
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def make_newer(path):
     [
         (cut_short, "is damaged"),
         (change_a_draw, "is damaged"),
-        (make_newer, "is in format 2, and this stangen reads formats up to 1"),
+        (make_newer, "is in format 3, and this stangen reads formats up to 2"),
         (lambda path: path.write_text("x,y\n1,2\n"), "not a saved fit"),
         (lambda path: xr.Dataset({"a": 1}).to_netcdf(path, engine="h5netcdf"), "not a saved fit"),
         (Path.unlink, "Cannot read"),

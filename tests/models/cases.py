@@ -26,18 +26,13 @@ class Case:
     """The columns that a missed trial leaves empty."""
     levels: dict | None = None
     fixed: str | None = None
-    ndt: str | None = None
-    """A non-decision time with a formula, which needs a ceiling of its own to be simulated."""
 
     @property
     def text(self):
         return (FOLDER / f"{self.name}.stangen").read_text(encoding="utf-8")
 
     def simulate(self, participants, trials, seed=1, values=None):
-        text = self.text
-        if self.ndt:
-            text = text.replace(f"{self.ndt} ~", f"logit({self.ndt}/{NDT_CEILING}) ~")
-        model = stangen.Model(text, self.design(participants, trials))
+        model = stangen.Model(self.text, self.design(participants, trials))
         given = self.values | (values or {})
         return model.simulate(given, seed=seed, levels=self.levels, fixed=self.fixed)
 
@@ -48,9 +43,6 @@ class Case:
         table = table.sample(frac=0.8, random_state=3).reset_index(drop=True)
         is_missed = rng.random(len(table)) < 0.15
         return table.assign(**{name: table[name].mask(is_missed) for name in self.missed}), truth
-
-
-NDT_CEILING = 0.6
 
 
 def trials_of(subjects, trials, **columns):
@@ -304,11 +296,10 @@ CASES = (
         with_columns(condition=one_of("easy", "hard")),
         (8, 80),
         {"b_condition[easy]": 1.5, "b_condition[hard]": 0.5, "bs": 1.6, "bias": 0.45}
-        | {"logit_ndt": 0.0}
-        | sds("subject", Intercept=0.5, bs=0.2, ndt=0.4),
+        | {"ndt": 0.3}
+        | sds("subject", Intercept=0.5, bs=0.2, ndt=0.2),
         loops.diffusion,
         ("rt", "response"),
-        ndt="ndt",
     ),
     Case(
         "learning_diffusion",
@@ -352,11 +343,10 @@ CASES = (
         SIGNED,
         (4, 120),
         OBSERVER
-        | {"guess": 0.05, "logit_ndt_rt": 0.0}
-        | sds("subject", alpha=0.3, noise=0.3, rt0=0.3, c0=0.6, ndt_rt=0.4),
+        | {"guess": 0.05, "ndt_rt": 0.3}
+        | sds("subject", alpha=0.3, noise=0.3, rt0=0.3, c0=0.6, ndt_rt=0.2),
         loops.confidence,
         ("confidence",),
-        ndt="ndt_rt",
     ),
 )
 

@@ -162,10 +162,9 @@ def first_passage(time, is_upper, drift, separation, start):
 
 
 def diffusion(rows, own):
-    fastest = np.nanmin([row.rt for row in rows])
     for row in rows:
         drift = own(f"b_condition[{row.condition}]", row) + own("Intercept", row)
-        time = row.rt - fastest * expit(own("logit_ndt", row))
+        time = row.rt - exp(own("log_ndt", row))
         yield first_passage(time, row.response, drift, exp(own("log_bs", row)), own("bias", row))
 
 
@@ -231,7 +230,7 @@ def joint(margins, correlation):
     return total
 
 
-def confidence_margins(row, own, fastest):
+def confidence_margins(row, own):
     lapse = own.truth["lapse"]
     guess = own.truth.get("guess", lapse)
     seen = stats.norm.cdf(row.stimulus, own("alpha", row), exp(own("log_noise", row)))
@@ -241,11 +240,7 @@ def confidence_margins(row, own, fastest):
     if not isnan(row.choice):
         choice = {"from": 1 - p, "to": 1} if row.choice else {"from": 0, "to": 1 - p}
     if not isnan(row.rt):
-        ndt = (
-            own("ndt_rt", row)
-            if "logit_ndt_rt" not in own
-            else fastest * expit(own("logit_ndt_rt", row))
-        )
+        ndt = exp(own("log_ndt_rt", row)) if "log_ndt_rt" in own else own("ndt_rt", row)
         law = own.truth["sigma_rt"], ndt, exp(own("rt0", row) + own("rt1", row) * doubt)
         rt = {"cdf": stats.lognorm.cdf(row.rt, *law), "density": stats.lognorm.pdf(row.rt, *law)}
     if isnan(row.choice) or isnan(row.confidence):
@@ -273,6 +268,5 @@ def confidence(rows, own):
         for pair in ("choice__rt", "choice__confidence", "rt__confidence")
     )
     correlation = np.array([[1, a, b], [a, 1, c], [b, c, 1]])
-    fastest = np.nanmin([row.rt for row in rows])
     for row in rows:
-        yield joint(confidence_margins(row, own, fastest), correlation)
+        yield joint(confidence_margins(row, own), correlation)

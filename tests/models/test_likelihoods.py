@@ -19,11 +19,9 @@ def test_every_model_file_has_a_case():
 @each_case
 def test_the_likelihood_is_the_loops(case):
     table, truth = case.ragged()
-    # With its ceiling back at the fastest response, only the link-scale value keeps its meaning.
-    values = {name: x for name, x in truth.items() if name != case.ndt}
-    found = stangen.Model(case.text, table).log_likelihood(values)
+    found = stangen.Model(case.text, table).log_likelihood(truth)
     assert np.count_nonzero(found) > len(table) / 2
-    np.testing.assert_allclose(found, by_row(case.loop, table, values), atol=1e-7)
+    np.testing.assert_allclose(found, by_row(case.loop, table, truth), atol=1e-7)
 
 
 @each_case

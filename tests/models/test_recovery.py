@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models.cases import BY_NAME, CASES, NDT_CEILING
-from models.recovery import FARTHEST, assert_recovers_groups, assert_recovers_population, quick_fit
+from models.cases import BY_NAME, CASES
+from models.recovery import assert_recovers_groups, assert_recovers_population, quick_fit
 from scipy.special import expit, logit
 
 validate = pytest.mark.validate
@@ -13,16 +13,8 @@ validate = pytest.mark.validate
 def assert_recovers(case, size, **options):
     table = case.simulate(*size)
     truth, fit = table.attrs["truth"], quick_fit(case.text, table, **options)
-    # The fit measures a non-decision time against another ceiling, so only seconds compare.
-    relative = (case.ndt, f"logit_{case.ndt}", f"sd_subject__{case.ndt}") if case.ndt else ()
-    assert_recovers_population(fit, truth, relative)
-    assert_recovers_groups(fit, truth, relative)
-    if case.ndt:
-        deviations = np.array([*truth["r_subject"][case.ndt].values()])
-        true = NDT_CEILING * expit(truth[f"logit_{case.ndt}"] + deviations)
-        found = fit.coefficients("subject").xs(case.ndt, level="parameter")
-        assert ((found["mean"] - true).abs() < FARTHEST * found["sd"]).all()
-        assert (found["sd"] < 0.1).all()
+    assert_recovers_population(fit, truth)
+    assert_recovers_groups(fit, truth)
     if "components" in table.attrs:
         (true,) = table.attrs["components"].values()
         assert np.mean(fit.membership().to_numpy().argmax(axis=1) + 1 == [*true.values()]) > 0.85

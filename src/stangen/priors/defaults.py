@@ -4,13 +4,19 @@ import math
 
 import numpy as np
 
-from stangen.data.learning import Bound, time_limits
+from stangen.data.learning import Bound
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Predictor, Prior
 from stangen.priors.linearity import ONE, linear_forms, used_nonlinearly
 from stangen.priors.regression import Regression
-from stangen.priors.scales import family_of, family_scale, outcome_moments, own_scale
+from stangen.priors.scales import (
+    family_of,
+    family_scale,
+    fastest_response,
+    outcome_moments,
+    own_scale,
+)
 
 
 def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
@@ -37,11 +43,6 @@ def is_plain_family_parameter(predictor: Predictor) -> bool:
     """One number on its natural scale, which so has its family's bounds."""
     is_plain = predictor.link == "identity" and predictor.terms == ((),) and not predictor.body
     return bool(predictor.role) and is_plain and not predictor.is_outcome
-
-
-def fastest_response(bound: Bound | None, outcome: Outcome) -> float:
-    limits = time_limits(bound, outcome) if bound else {}
-    return limits[()][0] if limits else math.nan
 
 
 def _plain(bound: Bound | None, outcome: Outcome, predictor: Predictor) -> dict[str, Prior]:

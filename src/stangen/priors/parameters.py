@@ -11,8 +11,9 @@ from stangen.errors import StangenError, listing
 from stangen.ir.layout import Layout, Parameter, Parameters, deviations_name
 from stangen.ir.spec import Predictor, Prior, WrittenPrior
 from stangen.ir.writing import label, target_text
-from stangen.priors.defaults import default_priors, fastest_response, is_plain_family_parameter
+from stangen.priors.defaults import default_priors, is_plain_family_parameter
 from stangen.priors.matching import match_priors
+from stangen.priors.scales import fastest_response
 
 
 def list_parameters(
@@ -147,7 +148,7 @@ def _refuse_bounded_variation(layout: Layout, parameters: Parameters) -> None:
         if layout.spec.varying(name) and (math.isfinite(lower) or math.isfinite(upper)):
             left = f"logit({name})" if upper == 1 else f"logit({name}/{label(upper)})"
             left = f"log({name})" if math.isinf(upper) else left
-            left = f"logit({name}/fastest)" if role and role.below_outcome else left
+            left = f"log({name})" if role and role.below_outcome else left
             raise StangenError(
                 f"'{name}' is bounded, so it cannot vary by group: a group's value could leave "
                 "the bounds.",

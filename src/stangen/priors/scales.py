@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.data.learning import Bound
+from stangen.data.learning import Bound, time_limits
 from stangen.families import Family, FamilyParameter
 from stangen.ir.spec import Outcome, Predictor
 
@@ -52,6 +52,11 @@ def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tu
     return mean, sd or abs(mean) or 1.0
 
 
+def fastest_response(bound: Bound | None, outcome: Outcome) -> float:
+    limits = time_limits(bound, outcome) if bound else {}
+    return limits[()][0] if limits else math.nan
+
+
 def family_of(outcome: Outcome, role: FamilyParameter) -> Family:
     families = (component.family for component in outcome.components)
     return next((family for family in families if role in family.parameters), outcome.family)
@@ -69,6 +74,8 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
         if link == "identity":
             return Scale(mean, sd, True, True)
         typical = abs(mean) or 0.1
+    elif role.below_outcome:
+        typical = fastest_response(bound, outcome) / 2
     elif role.units:
         typical = role.typical(mean, sd)
     else:
@@ -78,7 +85,8 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     if link in _FORWARD:
         centre = float(_FORWARD[link](typical))
         return Scale(centre, max(abs(centre), typical * (link == "softplus")), True, True)
-    return Scale(math.log(typical), 1.0, centre_from_data=True)
+    # The data may allow a non-decision time near 0, and a heavy tail would then never end.
+    return Scale(math.log(typical), 1.0, centre_from_data=True, is_wide=not role.below_outcome)
 
 
 def _typical_log(role: FamilyParameter) -> float:

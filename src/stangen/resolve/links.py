@@ -8,9 +8,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor
 from stangen.resolve.kinds import Kinds, observed_levels
 from stangen.resolve.names import Names, value_names
+from stangen.resolve.targets import FASTEST
 from stangen.syntax import tree
-
-FASTEST = "fastest"
 
 
 def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
@@ -18,15 +17,18 @@ def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
     role = names.roles.get(name)
     if target := names.links.get(name):
         link = target.link or "identity"
-        if not isinstance(target.scale, tree.Name):
+        if not isinstance(target.scale, tree.Node):
             return link, None if target.scale == 1 else ex.Number(target.scale)
-        is_taken = names.in_table(FASTEST) or names.is_defined(FASTEST)
-        if target.scale.name == FASTEST and not is_taken and role and role.parameter.below_outcome:
-            return link, _fastest(name, role.outcome, names)
-        return link, _scale_column(target.scale, names)
+        time = role if role and role.parameter.below_outcome else None
+        if isinstance(target.scale, tree.Name):
+            is_taken = names.in_table(FASTEST) or names.is_defined(FASTEST)
+            if target.scale.name != FASTEST or is_taken or not time:
+                return link, _scale_column(target.scale, names)
+        if not time:
+            cause = f"'{name}' is not a non-decision time, so it has no fastest response."
+            raise StangenError(cause, target.scale.span, "Divide by a number or a column.")
+        return link, _fastest(name, time.outcome, names)
     if role and role.is_own and (name in names.formulas or _bars_naming(name, names)):
-        if role.parameter.below_outcome:
-            return "logit", _fastest(name, role.outcome, names)
         return role.parameter.links[0], None
     return "identity", None
 
@@ -43,12 +45,11 @@ def require_link(predictor: Predictor) -> None:
     """`sigma ~ x` has its family's link, but a parameter that is passed to the family has none."""
     role, name = predictor.role, predictor.name
     if role and role.links[0] != predictor.link == "identity" and any(predictor.terms):
-        left = f"logit({name}/{FASTEST})" if role.below_outcome else f"{role.links[0]}({name})"
         raise StangenError(
             f"'{name}' is the {role.meaning} of '{predictor.outcome}', and with no link its "
             "formula could leave that range.",
             predictor.span,
-            f"Write the link:\n  {left} ~ ...\n"
+            f"Write the link:\n  {role.links[0]}({name}) ~ ...\n"
             f"If no link is meant, define it:\n  {name} = bias + slope*x",
         )
 

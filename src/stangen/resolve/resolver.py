@@ -15,7 +15,7 @@ from stangen.resolve.double_links import Offers
 from stangen.resolve.expressions import Expressions
 from stangen.resolve.formulas import Formulas
 from stangen.resolve.heads import Head, read_head, refuse_parameter_as_outcome
-from stangen.resolve.links import FASTEST, link_of, natural_value, require_link
+from stangen.resolve.links import link_of, natural_value, require_link
 from stangen.resolve.names import Names
 from stangen.resolve.outcomes import Outcomes
 from stangen.resolve.source import Source, read_statements
@@ -143,8 +143,7 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
             outcome=role.outcome if role else None,
         )
         if name in names.formulas:
-            inside = f"{name}/{FASTEST}" if scale else name
-            offers = Offers(f"{name} = ...", f"{link}({inside}) ~ ...")
+            offers = Offers(f"{name} = ...", f"{link}({name}) ~ ...")
             is_unwritten = link != "identity" and name not in names.links
             right = names.formulas[name][1]
             predictor = formulas.read(predictor, right, offers if is_unwritten else None)

@@ -8,18 +8,26 @@ from stangen.resolve.literals import constant, word
 from stangen.resolve.statements import plain
 from stangen.syntax import tree
 
+FASTEST = "fastest"
+"""A non-decision time's ceiling. Beside a column of that name, it is written fastest()."""
+
 
 @dataclass(frozen=True)
 class Target:
     name: str
     node: tree.Node
     link: str | None = None
-    scale: float | tree.Name = 1.0
+    scale: float | tree.Name | tree.Call = 1.0
     """What the inverse link is multiplied by."""
 
     def same_link(self, other: "Target") -> bool:
-        scales = [s.name if isinstance(s, tree.Name) else s for s in (self.scale, other.scale)]
-        return self.link == other.link and scales[0] == scales[1]
+        return self.link == other.link and _spelling(self.scale) == _spelling(other.scale)
+
+
+def _spelling(scale: float | tree.Name | tree.Call) -> float | str:
+    if isinstance(scale, tree.Call):
+        return scale.function
+    return scale.name if isinstance(scale, tree.Name) else scale
 
 
 def read_target(node: tree.Node) -> Target:
@@ -47,7 +55,7 @@ def result_name(node: tree.Node) -> str:
     return word(node)
 
 
-def _scaled(node: tree.Node) -> tuple[tree.Name, float | tree.Name]:
+def _scaled(node: tree.Node) -> tuple[tree.Name, float | tree.Name | tree.Call]:
     if isinstance(node, tree.Name):
         return node, 1.0
     if tree.is_operation(node, "*", "/"):
@@ -57,8 +65,11 @@ def _scaled(node: tree.Node) -> tuple[tree.Name, float | tree.Name]:
         number = constant(other)
         if isinstance(name, tree.Name) and number is not None and 0 < number < float("inf"):
             return name, number if node.operator == "/" else 1 / number
-        if isinstance(name, tree.Name) and isinstance(other, tree.Name) and node.operator == "/":
-            return name, other
+        if isinstance(name, tree.Name) and node.operator == "/":
+            if isinstance(other, tree.Name):
+                return name, other
+            if tree.is_call(other, FASTEST) and not other.children:
+                return name, other
     raise StangenError(
         "A link's scale is a positive number or a column.",
         node.span,

@@ -353,7 +353,6 @@ data {
   array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
   array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
   vector[N] rt;                               // the outcome
-  vector[N] fastest_rt_subject;               // fastest(rt, subject)
   int<lower=0> N_confidence_point;            // rows on which confidence is a point
   array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
@@ -366,7 +365,9 @@ data {
   vector[N_confidence_top] confidence_top;    // the outcome there
 
   // Numbers in the priors, which stangen computes from the data.
-  real sigma_rt_prior_scale;  // scale of the prior of sigma_rt
+  real log_ndt_rt_prior_location;  // location of the prior of log_ndt_rt
+  real log_ndt_rt_prior_scale;     // scale of the prior of log_ndt_rt
+  real sigma_rt_prior_scale;       // scale of the prior of sigma_rt
 }
 transformed data {
   vector[N] correct;
@@ -385,7 +386,7 @@ parameters {
   real c1;                           // c1, shared by all rows
   real c2;                           // c2, shared by all rows
   real c3;                           // c3, shared by all rows
-  real logit_ndt_rt;                 // population mean of ndt_rt, on the logit scale
+  real log_ndt_rt;                   // population mean of ndt_rt, on the log scale
   real<lower=0> sigma_rt;            // standard deviation on the log scale of rt
   real<lower=0> phi_confidence;      // precision of confidence
   ordered[2] cutpoint_confidence;    // cutpoints, from lowest to highest
@@ -417,8 +418,9 @@ model {
   vector[N_subject] rt0_by_subject = rt0 + r_subject[:, 3];
   vector[N] H = entropy(p);
   vector[N] mu_rt = rt0_by_subject[subject] + rt1 * H;
-  vector[N_subject] logit_ndt_rt_by_subject = logit_ndt_rt + r_subject[:, 5];
-  vector[N] ndt_rt = fastest_rt_subject .* inv_logit(logit_ndt_rt_by_subject)[subject];
+  vector[N_subject] log_ndt_rt_by_subject = log_ndt_rt + r_subject[:, 5];
+  vector[N_subject] ndt_rt = exp(log_ndt_rt_by_subject);
+  vector[N] ndt_rt_by_row = ndt_rt[subject];
   vector[N_subject] c0_by_subject = c0 + r_subject[:, 4];
   vector[N] logit_mu_confidence =
       c0_by_subject[subject] + c1 * H + c2 * correct + c3 * H .* correct;
@@ -445,7 +447,7 @@ model {
   sd_subject__ndt_rt ~ normal(0, 1);
 
   // Default priors
-  logit_ndt_rt ~ normal(0, 1.5);
+  log_ndt_rt ~ normal(log_ndt_rt_prior_location, log_ndt_rt_prior_scale);
   sigma_rt ~ student_t(3, 0, sigma_rt_prior_scale);
   phi_confidence ~ lognormal(2, 2);
   cutpoint_confidence ~ student_t(3, 0, 2.5);
@@ -462,8 +464,8 @@ model {
   score_low[1, choice_floored_rows] = bernoulli_score(choice_end_floored, logit_mu_choice_floored);
   score_high[1, choice_capped_rows] = bernoulli_score(choice_capped, logit_mu_choice_capped);
   // rt
-  target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt));
-  score_high[2] = shifted_lognormal_score(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt);
+  target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt_by_row));
+  score_high[2] = shifted_lognormal_score(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt_by_row);
   // confidence
   target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
       rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));

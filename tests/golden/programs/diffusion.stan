@@ -61,18 +61,19 @@ data {
   array[N] int<lower=1, upper=N_subject> subject;            // each row's subject
   array[N] int<lower=0> dec;                                 // 1 at the upper boundary
   array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
-  vector[N] fastest_rt_subject;                              // fastest(rt, subject)
 
   // Numbers in the priors, which stangen computes from the data.
   vector[K_condition] b_condition_prior_scale;  // scale of the prior of b_condition
   real log_bs_prior_location;                   // location of the prior of log_bs
   real log_bs_prior_scale;                      // scale of the prior of log_bs
+  real log_ndt_prior_location;                  // location of the prior of log_ndt
+  real log_ndt_prior_scale;                     // scale of the prior of log_ndt
   real sd_subject__Intercept_prior_scale;       // scale of the prior of sd_subject__Intercept
 }
 parameters {
   vector[K_condition] b_condition;  // effects of condition on rt
   real log_bs;                  // population mean of bs, on the log scale
-  real logit_ndt;               // population mean of ndt, on the logit scale
+  real log_ndt;                 // population mean of ndt, on the log scale
   real<lower=0, upper=1> bias;  // starting point, as a share of the way to the upper boundary of rt
   real<lower=0> sd_subject__Intercept;  // spread of Intercept across subject
   real<lower=0> sd_subject__bs;  // spread of bs across subject
@@ -90,13 +91,14 @@ model {
   vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 2];
   vector[N_subject] bs = exp(log_bs_by_subject);
   vector[N] bs_by_row = bs[subject];
-  vector[N_subject] logit_ndt_by_subject = logit_ndt + r_subject[:, 3];
-  vector[N] ndt = fastest_rt_subject .* inv_logit(logit_ndt_by_subject)[subject];
+  vector[N_subject] log_ndt_by_subject = log_ndt + r_subject[:, 3];
+  vector[N_subject] ndt = exp(log_ndt_by_subject);
+  vector[N] ndt_by_row = ndt[subject];
 
   // Default priors
   b_condition ~ student_t(3, 0, b_condition_prior_scale);
   log_bs ~ student_t(3, log_bs_prior_location, log_bs_prior_scale);
-  logit_ndt ~ normal(0, 1.5);
+  log_ndt ~ normal(log_ndt_prior_location, log_ndt_prior_scale);
   bias ~ beta(1, 1);
   sd_subject__Intercept ~ student_t(3, 0, sd_subject__Intercept_prior_scale);
   sd_subject__bs ~ student_t(3, 0, 2.5);
@@ -106,5 +108,5 @@ model {
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
 
   // Likelihood
-  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, ndt, rep_vector(bias, N)));
+  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, ndt_by_row, rep_vector(bias, N)));
 }

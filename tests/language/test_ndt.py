@@ -1,0 +1,39 @@
+"""A formula for the non-decision time compares times, unless a ceiling is written."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from stangen import Model, StangenError
+
+TIMES = pd.DataFrame({"cond": ["easy", "easy", "hard", "hard"], "rt": [0.4, 0.5, 0.8, 1.1]})
+REST = {"b_Intercept": 0, "sigma": 1, "b_ndt_cond[hard]": 0}
+
+
+def test_no_effect_means_equal_times():
+    model = Model("rt | shifted_lognormal ~ 1; ndt ~ cond", TIMES)
+    found = model.log_likelihood(REST | {"ndt": 0.3})
+    assert found == pytest.approx(stats.lognorm(1, 0.3).logpdf(TIMES.rt))
+
+
+@pytest.mark.parametrize(
+    ("ceiling", "columns"), [("fastest", {}), ("fastest()", {}), ("fastest()", {"fastest": 9})]
+)
+def test_a_written_ceiling_is_each_cells_fastest_response(ceiling, columns):
+    text = f"rt | shifted_lognormal ~ 1; logit(ndt/{ceiling}) ~ cond"
+    found = Model(text, TIMES.assign(**columns)).log_likelihood(REST | {"logit_ndt": 0})
+    assert found == pytest.approx(stats.lognorm(1, [0.2, 0.2, 0.4, 0.4]).logpdf(TIMES.rt))
+
+
+def test_only_a_time_has_a_fastest_response():
+    with pytest.raises(StangenError, match="not a non-decision time"):
+        Model("rt | shifted_lognormal ~ 1; logit(sigma/fastest()) ~ cond", TIMES)
+
+
+@pytest.mark.parametrize("formula", ["ndt ~ cond", "ndt ~ 1 + (1 | cond)"])
+def test_a_floor_within_one_cell_is_refused(formula):
+    times = np.random.default_rng(0).lognormal(-1, 0.5, 60) + 0.2
+    table = {"cond": ["easy"] * 30 + ["hard"] * 30, "rt": [*times[:30], *times[30:].clip(0.6)]}
+    with pytest.raises(StangenError, match="for cond hard tie at the fastest"):
+        Model(f"rt | shifted_lognormal ~ 1; {formula}", table)
