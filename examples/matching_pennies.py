@@ -81,4 +81,4 @@ studies = [
 ]
 for study in studies:
     print(study, end="\n\n")
-    study.save(OUT / study.name)
+    study.save(OUT / f"{study.name}-{AGENTS}-agents")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from stangen import deriving, predicting
+from stangen import deriving, outputs, predicting
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
@@ -252,10 +252,12 @@ class Fit:
         """Writes one self-contained HTML page: the model, summary, diagnostics and plots."""
         from stangen.workflow.report import write_report
 
+        outputs.check_output(path, outputs.REPORT, self.model.data_files)
         write_report(self, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one netCDF file, which `stangen.load` and `az.from_netcdf` open."""
         from stangen.saving import save
 
+        outputs.check_output(path, outputs.FIT, self.model.data_files)
         save(self, path)

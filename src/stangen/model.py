@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stangen.compiler import Compiled, compile_model
@@ -15,6 +16,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding
 from stangen.ir.spec import Prior
 from stangen.latex import to_latex
+from stangen.outputs import data_files
 from stangen.plan.records import Options
 from stangen.resolve.source import Source
 
@@ -38,6 +40,8 @@ class Model:
 
     compiled: Compiled
     """The compiler's own stages. They are not part of the stable interface."""
+    data_files: list[Path]
+    """The files that the data was read from, which no output of a fit may replace."""
 
     def __init__(
         self,
@@ -61,6 +65,7 @@ class Model:
         frozen: Mapping[str, Prior] | None = None,
     ) -> None:
         self._frame, table = None, None
+        self.data_files = data_files(data)
         if data is not None:
             from stangen.data.frames import to_table
             from stangen.data.reading import read_frame
@@ -87,13 +92,9 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         encoding = self.compiled.layout.encoding
-        return Model.rebuilt, (
-            self.compiled.source,
-            self._frame,
-            self.parameterization,
-            encoding,
-            self.default_priors,
-        )
+        source, frozen = self.compiled.source, self.default_priors
+        arguments = (source, self._frame, self.parameterization, encoding, frozen)
+        return Model.rebuilt, arguments, {"data_files": self.data_files}
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
         """The same model on other data, whose units then scale the default priors.

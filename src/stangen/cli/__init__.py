@@ -6,6 +6,8 @@ import warnings
 import typer
 
 from stangen.cli import fits, models, reports, studies
+from stangen.cli.console import forgiving_streams
+from stangen.cli.guard import guarded
 from stangen.cli.options import say
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
 from stangen.version import __version__
@@ -18,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (*models.COMMANDS, *fits.COMMANDS, *reports.COMMANDS, *studies.COMMANDS):
-    app.command(command.__name__.removesuffix("_command").replace("_", "-"))(command)
+    app.command(command.__name__.removesuffix("_command").replace("_", "-"))(guarded(command))
 
 
 @app.callback(invoke_without_command=True)
@@ -30,7 +32,7 @@ def _version(version: bool = typer.Option(False, "--version", help="Show the ver
 
 def main(arguments: list[str] | None = None) -> None:
     """A mistake in the input exits with 2, and a failure of the engine with 1."""
-    with warnings.catch_warnings():
+    with forgiving_streams(), warnings.catch_warnings():
         warnings.simplefilter("always", StangenWarning)
         warnings.showwarning = lambda message, *_, **__: say(str(message))
         try:

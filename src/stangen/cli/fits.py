@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stangen.cli import options as o
-from stangen.csv_text import csv_text
 from stangen.errors import StangenError
-from stangen.files import check_writable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,10 +25,10 @@ def summary_command(
     prob: Prob = 0.95,
     groups: Annotated[bool, typer.Option("--groups", help="Add each level's deviations.")] = False,
     csv: Csv = False,
-    output: o.Output = None,
+    output: o.TableOutput = None,
 ) -> None:
     """Print the summary of a saved fit."""
-    loaded = _load(fit, output)
+    loaded = _load(fit)
     if prob == 0.95 and not (groups or csv or output):
         print(loaded)
         return
@@ -50,7 +48,7 @@ def predict_command(
     fixed: o.Fixed = None,
     prob: Prob = 0.95,
     seed: o.Seed = 1,
-    output: o.Output = None,
+    output: o.TableOutput = None,
 ) -> None:
     """Print the rows as CSV, with each prediction's mean, sd and interval. Without --data or
     --design, these are the fitted rows."""
@@ -59,7 +57,7 @@ def predict_command(
 
     from stangen.data.reading import read_frame
 
-    loaded = _load(fit, output)
+    loaded = _load(fit)
     rows = read_frame(o.table_option(data, design)) if data or design else None
     found = loaded.predict(
         rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
@@ -69,7 +67,7 @@ def predict_command(
     added = pd.concat([part for draws in arrays for part in _row_summaries(draws, prob)], axis=1)
     while added.columns.isin(table.columns).any():
         added = added.add_prefix("predicted_")
-    o.emit(csv_text(pd.concat([table, added], axis=1)), output)
+    o.emit_table(pd.concat([table, added], axis=1), output)
 
 
 def compare_command(
@@ -77,7 +75,7 @@ def compare_command(
     by: Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")] = None,
     seed: o.Seed = 1,
     csv: Csv = False,
-    output: o.Output = None,
+    output: o.TableOutput = None,
 ) -> None:
     """Compare saved fits by leave-one-out cross-validation, best first."""
     from stangen.workflow.comparison import compare
@@ -85,7 +83,7 @@ def compare_command(
     if len(set(fits)) < max(2, len(fits)):
         raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")
     is_distinct = len({path.stem for path in fits}) == len(fits)
-    named = {path.stem if is_distinct else str(path): _load(path, output) for path in fits}
+    named = {path.stem if is_distinct else str(path): _load(path) for path in fits}
     table = compare(named, by=by, seed=seed)
     if csv or output:
         _show(table, csv, output)
@@ -100,10 +98,10 @@ def hypothesis_command(
     claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help='Such as "b_x > 0".')],
     prob: Prob = 0.95,
     csv: Csv = False,
-    output: o.Output = None,
+    output: o.TableOutput = None,
 ) -> None:
     """Print each claim's left side minus its right, and the probability that it holds."""
-    _show(_load(fit, output).hypothesis(claims, prob=prob), csv, output)
+    _show(_load(fit).hypothesis(claims, prob=prob), csv, output)
 
 
 def contrast_command(
@@ -121,10 +119,10 @@ def contrast_command(
     prob: Prob = 0.95,
     seed: o.Seed = 1,
     csv: Csv = False,
-    output: o.Output = None,
+    output: o.TableOutput = None,
 ) -> None:
     """Print how a quantity differs between the levels of a column, averaged over the rows."""
-    loaded, levels = _load(fit, output), None
+    loaded, levels = _load(fit), None
     if "=" in between and between not in loaded.model.data:
         between, levels = o.lists([between], "--between").popitem()
     table = loaded.contrast(
@@ -141,15 +139,10 @@ def contrast_command(
     _show(table, csv, output)
 
 
-def _load(path: Path, output: Path | None) -> "Fit":
+def _load(path: Path) -> "Fit":
     from stangen.saving import load
 
-    fit = load(path)
-    if output:
-        check_writable(output)
-        if output.exists() and output.samefile(path.expanduser()):
-            raise StangenError(f"-o would overwrite the fit '{path}'.", fix="Name another file.")
-    return fit
+    return load(path)
 
 
 def _row_summaries(draws: "xr.DataArray", prob: float) -> list["pd.DataFrame"]:
@@ -176,7 +169,7 @@ def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
     from stangen.results.summaries import as_text
 
     if csv or output:
-        o.emit(csv_text(table.reset_index(allow_duplicates=True)), output)
+        o.emit_table(table.reset_index(allow_duplicates=True), output)
     else:
         print(as_text(table).to_string())
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from stangen import outputs
 from stangen.cli import options as o
 from stangen.errors import StangenError, StangenWarning, listing
-from stangen.files import check_writable
 
 
 def compile_command(
@@ -19,9 +19,13 @@ def compile_command(
     family: o.Family = None,
     prior: o.Priors = None,
     parameterization: o.Parameterization = "auto",
-    output: o.Output = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write the program to this .stan file."),
+        outputs.PROGRAM,
+    ] = None,
     data_out: Annotated[
-        Path | None, typer.Option(help="Write the Stan data here, as JSON.")
+        Path | None, typer.Option(help="Write the Stan data here, as JSON."), outputs.JSON
     ] = None,
     generate: Annotated[str, typer.Option(help="Generated quantities: log_lik,y_rep.")] = "",
     threads: o.Threads = 1,
@@ -31,8 +35,6 @@ def compile_command(
 
     if data_out and not data:
         raise StangenError("--data-out needs data to write.", fix="Add --data FILE.")
-    for path in filter(None, (output, data_out)):
-        check_writable(path)
     compiled = o.build_model(model, data, family, prior, parameterization).compiled
     program = compiled.program(program_options(generate, threads))
     if missing := [name for name, p in compiled.parameters.items() if p.prior is None]:
@@ -56,7 +58,10 @@ def explain_command(
 ) -> None:
     """Show how a model was read: its equations, names and priors."""
     built = o.build_model(model, data, family, prior, parameterization, quiet=not latex)
-    print(built.latex() if latex else built)
+    if latex:
+        o.emit(built.latex(), None)
+    else:
+        print(built)
 
 
 def fit_command(
@@ -65,7 +70,11 @@ def fit_command(
     family: o.Family = None,
     prior: o.Priors = None,
     parameterization: o.Parameterization = "auto",
-    output: o.Output = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Save the fit in this .nc file."),
+        outputs.FIT,
+    ] = None,
     seed: o.Seed = 1,
     chains: o.Chains = 4,
     draws: o.Draws = 1000,
@@ -79,12 +88,10 @@ def fit_command(
     """Fit a model, and print its summary. With -o, save the fit."""
     if data is None:
         raise StangenError("A fit needs data.", fix="Add --data FILE.")
-    if output:
-        check_writable(output)
     # The summary repeats notes and problems, so they are said twice only if it goes elsewhere.
     is_seen = sys.stdout.isatty()
     built = o.build_model(model, data, family, prior, parameterization, quiet=is_seen)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(record=True) as problems:
         warnings.simplefilter("ignore" if is_seen else "always", StangenWarning)
         fit = built.fit(
             chains=chains,
@@ -97,9 +104,14 @@ def fit_command(
             cores=cores,
             threads=threads,
         )
-    print(fit)
-    if output:
-        fit.save(output)
+    try:
+        if output:
+            fit.save(output)
+    finally:
+        # If the disk turns out to be full, the summary is all that is left of the fit.
+        for problem in problems:
+            o.say(str(problem.message))
+        print(fit)
 
 
 def simulate_command(
@@ -112,19 +124,17 @@ def simulate_command(
     family: o.Family = None,
     prior: o.Priors = None,
     seed: o.Seed = 1,
-    output: o.Output = None,
+    output: o.TableOutput = None,
     truth: Annotated[
-        Path | None, typer.Option(help="Write every true value here, as JSON.")
+        Path | None, typer.Option(help="Write every true value here, as JSON."), outputs.JSON
     ] = None,
 ) -> None:
     """Simulate outcomes, and print the table as CSV. Values not given come from their priors."""
-    for path in filter(None, (output, truth)):
-        check_writable(path)
     built = o.build_model(model, o.table_option(data, design), family, prior)
     table = built.simulate(
         o.singles(value, "--value"), seed=seed, fixed=fixed, levels=o.lists(levels, "--levels")
     )
-    o.emit(table.to_csv(index=False, lineterminator="\n"), output)
+    o.emit_table(table, output, is_data=True)
     if truth:
         o.emit(json.dumps(table.attrs["truth"], indent=1), truth)
     numbers = {name: x for name, x in table.attrs["truth"].items() if isinstance(x, float)}

@@ -1,5 +1,6 @@
 """The arguments that several commands share, and how each is read."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterable
@@ -8,6 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stangen import outputs
+from stangen.cli.console import STANDARD_OUTPUT, print_exactly
+from stangen.csv_text import csv_text, exact_csv_text
 from stangen.errors import StangenError, StangenWarning
 from stangen.files import atomic_write
 
@@ -26,8 +30,10 @@ Priors = Annotated[
     typer.Option("--prior", metavar="PRIOR", help='A prior: "beta ~ normal(0, 1)".'),
 ]
 Parameterization = Annotated[str, typer.Option(help="auto, centered or noncentered.")]
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Write the result to this file.")
+TableOutput = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="Write the table to this .csv or .tsv file."),
+    outputs.TABLE,
 ]
 Seed = Annotated[int, typer.Option(help="The seed of the random numbers.")]
 Chains = Annotated[int, typer.Option(help="How many chains.")]
@@ -56,23 +62,31 @@ def say(message: str) -> None:
 
 
 def emit(text: str, output: Path | None) -> None:
-    if output is None:
-        print(text.removesuffix("\n"))
+    if output is None or output in STANDARD_OUTPUT:
+        print_exactly(text)
         return
     with atomic_write(output) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
+def emit_table(table: "pd.DataFrame", output: Path | None, *, is_data: bool = False) -> None:
+    """A table of data keeps its cells as they are. One of results is made safe for spreadsheets."""
+    separator = "\t" if output and output.suffix.lower() == ".tsv" else ","
+    emit(exact_csv_text(table, separator) if is_data else csv_text(table, separator), output)
+
+
 def model_text(argument: str) -> str:
-    if argument == "-":
-        return sys.stdin.read()
     if "~" in argument and not (argument.endswith(".stangen") and "\n" not in argument):
         return argument
     try:
-        return Path(argument).expanduser().read_text(encoding="utf-8-sig")
+        if argument != "-":
+            return Path(argument).expanduser().read_text(encoding="utf-8-sig")
+        if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.encoding != "utf-8-sig":
+            sys.stdin.reconfigure(encoding="utf-8-sig")
+        return sys.stdin.read()
     except UnicodeDecodeError:
         raise StangenError(f"'{argument}' is not UTF-8 text.", fix="Save it as UTF-8.") from None
-    except (OSError, ValueError):
+    except (OSError, ValueError, RuntimeError):
         raise StangenError(
             f"'{argument[:80]}' is neither a model nor a file that can be read.",
             fix='A model has a "~", and goes in quotes: "y ~ x".',

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stangen import outputs
 from stangen.cli import options as o
 from stangen.errors import StangenError, listing, suggestion
-from stangen.files import atomic_write, check_writable
+from stangen.files import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +21,6 @@ By = Annotated[
 Outcome = Annotated[str | None, typer.Option(help="One of several outcomes.")]
 Free = Annotated[bool, typer.Option("--free", help="Let simulated outcomes feed the states.")]
 
-_FORMATS = (".png", ".pdf", ".svg")
 _DPI = 300
 _ARGUMENTS = {
     "prior-posterior": "names",
@@ -38,14 +38,13 @@ _ARGUMENTS = {
 
 def report_command(
     fit: FitFile,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The HTML file to write."), outputs.REPORT
+    ],
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
     from stangen.saving import load
 
-    if output.exists() and fit.exists() and output.samefile(fit):
-        raise StangenError("The report would replace the fit.", fix="Write -o report.html.")
-    check_writable(output)
     load(fit).report(output)
 
 
@@ -66,15 +65,15 @@ def check_command(
     draws: Annotated[int, typer.Option(help="How many replicated data sets.")] = 200,
     seed: o.Seed = 1,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Draw the check: .png, .pdf or .svg.")
+        Path | None,
+        typer.Option("--output", "-o", help="Draw the check: .png, .pdf or .svg."),
+        outputs.FIGURE,
     ] = None,
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
     from stangen.saving import load
     from stangen.workflow.checks import posterior_check, prior_check
 
-    if output:
-        _check_figure_path(output)
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
     shared |= {"draws": draws, "seed": seed}
     is_model = source == "-" or source.endswith(".stangen") or "~" in source
@@ -103,7 +102,9 @@ def plot_command(
     kind: Annotated[
         str, typer.Argument(metavar="KIND", help=f"{listing(_ARGUMENTS, most=9, last='or')}.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .png, .pdf or .svg file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .png, .pdf or .svg file."), outputs.FIGURE
+    ],
     names: Annotated[
         list[str] | None,
         typer.Argument(
@@ -146,7 +147,6 @@ def plot_command(
     options = _arguments(kind, names or []) | options
     if kind == "curves" and "x" not in options:
         raise StangenError("Curves run along a column.", fix="Name it: stangen plot FIT curves x")
-    _check_figure_path(output)
     _save(draw(load(fit), **options), output)
 
 
@@ -164,15 +164,6 @@ def _arguments(kind: str, words: list[str]) -> dict[str, Any]:
             fix="Put quotes around one that has spaces.",
         )
     return {name: words[0]}
-
-
-def _check_figure_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise StangenError(
-            f"Cannot draw a figure into '{path}'.",
-            fix=f"End its name in {listing(_FORMATS, last='or')}.",
-        )
-    check_writable(path)
 
 
 def _save(figure: "Figure", path: Path) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stangen.cli import options as o
+from stangen.cli.guard import STUDY_FOLDER
 from stangen.errors import StangenError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def _shared(
             metavar="FOLDER",
             help="Write tables, figures and finished fits here. Run again to resume.",
         ),
+        STUDY_FOLDER,
     ] = None,
     seed: o.Seed = 1,
     chains: o.Chains = 4,

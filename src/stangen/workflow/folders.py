@@ -9,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from stangen.csv_text import exact_csv_text
 from stangen.errors import StangenError, listing
-from stangen.files import atomic_write
+from stangen.files import read_json, write_json
 from stangen.model import Model
+from stangen.workflow.result_files import ResultFiles
 from stangen.workflow.tasks import Key, Record
 
 
@@ -23,14 +25,15 @@ class Folder:
         manifest = self.path / "study.json"
         wanted = json.loads(json.dumps(study, default=str))
         if manifest.exists():
-            self._require_same(_read(manifest) or {}, wanted)
+            self._require_same(read_json(manifest) or {}, wanted)
+            ResultFiles(self.path).require_unchanged()
         elif any(not entry.name.startswith(".") for entry in self.path.iterdir()):
             raise StangenError(
                 f"The folder '{path}' holds other files, which the study could overwrite.",
                 fix="Give a new or empty folder.",
             )
         else:
-            _write(manifest, wanted)
+            write_json(manifest, wanted)
         make_folder(self.path / "fits")
 
     def _require_same(self, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
@@ -46,15 +49,18 @@ class Folder:
 
     def finished(self, key: Key) -> Record | None:
         """A fit that failed is tried again, since the cause may have been the machine."""
-        record = _read(self._file(key))
+        record = read_json(self._file(key))
         return record if record and record.get("rows") else None
 
     def keep(self, key: Key, record: Record) -> None:
-        _write(self._file(key), record)
+        path = self._file(key)
+        if path.is_symlink():  # whatever it leads to is not the study's
+            path.unlink()
+        write_json(path, record)
 
 
 def make_folder(path: str | os.PathLike[str]) -> Path:
-    folder = Path(path).expanduser()
+    folder = Path(os.path.expanduser(path))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -76,21 +82,8 @@ def identity(model: Model) -> dict[str, Any]:
 
 def table_digest(table: pd.DataFrame) -> str:
     declared = [list(c.cat.categories) for _, c in table.select_dtypes("category").items()]
-    return _digest(repr(declared) + table.to_csv(index=False, lineterminator="\n"))
+    return _digest(repr(declared) + exact_csv_text(table))
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _read(path: Path) -> dict[str, Any] | None:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return content if isinstance(content, dict) else None
-
-
-def _write(path: Path, content: Mapping[str, Any]) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=1), encoding="utf-8")

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from stangen import plots
 from stangen.describing import equations
 from stangen.errors import StangenError
-from stangen.files import atomic_write, check_writable
+from stangen.files import atomic_write
 from stangen.fitted import Fit
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import column_text, written
@@ -46,7 +46,6 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
 
     >>> fit.report("report.html")
     """
-    check_writable(path)
     environment = Environment(
         loader=PackageLoader("stangen.templates", ""),
         autoescape=True,

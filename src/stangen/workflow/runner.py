@@ -13,7 +13,8 @@ from stangen.engines.job import usable_cores
 from stangen.engines.progress import progress_bar
 from stangen.errors import StangenError, listing, suggestion
 from stangen.version import __version__
-from stangen.workflow.folders import Folder
+from stangen.workflow.folders import Folder, make_folder, table_digest
+from stangen.workflow.result_files import ResultFiles
 from stangen.workflow.studies import Study
 from stangen.workflow.tasks import Key, Record, Sampler, Task, attempt, failure
 from stangen.workflow.workers import Submit, open_workers
@@ -124,6 +125,7 @@ class Runner:
 
     def saved(self, result: _Result) -> _Result:
         if (output := self._options.get("output")) is not None:
+            ResultFiles(make_folder(output)).hand_over(table_digest(result.table))
             result.save(output)
         return result
 

@@ -1,6 +1,7 @@
 """What the results of all studies share: their tables, printout and files."""
 
 import html
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -11,8 +12,8 @@ import pandas as pd
 
 from stangen.csv_text import csv_text
 from stangen.errors import StangenError, counted, suggestion
-from stangen.files import atomic_write
-from stangen.workflow.folders import make_folder
+from stangen.workflow.folders import make_folder, table_digest
+from stangen.workflow.result_files import ResultFiles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,15 +53,22 @@ class Study(ABC):
         return {"table": self.table, "summary": self.summary().reset_index(), "fits": self.fits}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes the tables as CSV, and the figure as PNG and PDF."""
-        path = make_folder(folder)
-        for name, table in self._tables().items():
-            with atomic_write(path / f"{name}.csv") as temporary:
-                temporary.write_text(csv_text(table), encoding="utf-8")
+        """Writes the tables as CSV, and the figure as PNG and PDF.
+
+        `folder` is made if need be. If one of those names is taken by a file that this study did
+        not write, or that was edited since, nothing is written.
+        """
+        tables = {f"{name}.csv": table for name, table in self._tables().items()}
+        figures = {f"{self.name}.{suffix}": suffix for suffix in ("png", "pdf")}
+        files = ResultFiles(make_folder(folder))
+        files.claim(table_digest(self.table), [*tables, *figures])
+        for name, table in tables.items():
+            files.write(name, csv_text(table).encode())
         figure = self.plot()
-        for suffix in ("png", "pdf"):
-            with atomic_write(path / f"{self.name}.{suffix}") as temporary:
-                figure.savefig(temporary, dpi=200)
+        for name, suffix in figures.items():
+            image = io.BytesIO()
+            figure.savefig(image, format=suffix, dpi=200)
+            files.write(name, image.getvalue())
 
     def _health(self) -> list[str]:
         unconverged, failed = (
