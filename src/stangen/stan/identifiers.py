@@ -22,24 +22,54 @@ static_cast std struct sum_to_zero_matrix sum_to_zero_vector switch t target tem
 thread_local throw transformed true try tuple typedef typeid typename union unit_vector unsigned
 until upper using var vector virtual void volatile wchar_t while xor xor_eq
 """
+# The members of the C++ class that CmdStan makes of a program, and the types that it names.
+_MEMBERS = """
+constrained_param_names get_constrained_sizedtypes get_dims get_param_names
+get_unconstrained_sizedtypes log_prob log_prob_impl model_base_crtp model_compile_info model_model
+model_name size_t transform_inits transform_inits_impl unconstrain_array unconstrain_array_impl
+unconstrained_param_names write_array write_array_impl
+"""
+# The C preprocessor replaces a macro's name wherever it stands.
+_MACRO = re.compile(
+    r"""
+    (?![KLNS]_|[A-Z]\d+$)[A-Z0-9_]{4,}     # capitals, but for our own N_ID and an item such as Q101
+    | (BOOST|EIGEN|FILE|STAN|SYS)_\w+      # the libraries' prefixes
+    | M_[A-Z0-9_]+(l|f\d*x?)?              # constants, in each precision
+    | (PRI|SCN)[bdiouxX][A-Z0-9]+          # formats of integers
+    | S_I[FRWX][A-Z]{2,}                   # modes of files
+    """,
+    re.VERBOSE,
+)
+# Those that follow no rule, on Linux, macOS and Windows.
+_OTHER_MACROS = """
+BSD EIO EOF FAR I IN L_INCR L_SET L_XTND L_ctermid L_cuserid L_tmpnam NAN OUT P_tmpdir booleantype
+chkder_factor chkder_log10e environ errno far i386 interface linux math_errhandling near
+sa_handler sa_sigaction sched_priority si_addr si_band si_pid si_status si_uid si_value st_atime
+st_ctime st_mtime stderr stdin stdout sunbooleantype unix w_coredump w_retcode w_stopsig w_stopval
+w_termsig
+"""
 _SUFFIXES = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf", "_rng", "_lp")
 
 
 class Identifiers:
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
-        self._taken = {*_RESERVED.split(), *function_names()}
+        self._taken = {*(_RESERVED + _MEMBERS + _OTHER_MACROS).split(), *function_names()}
 
     def get(self, key: Hashable, wanted: str) -> str:
         """The identifier of whatever `key` stands for, chosen on the first call."""
         if key not in self._given:
             base = name = _spelled(wanted)
-            if base in self._taken or base.endswith((*_SUFFIXES, "_jacobian")):
+            if _MACRO.fullmatch(base):
+                base = name = f"{base}_value"
+            elif base in self._taken or base.endswith((*_SUFFIXES, "_jacobian")):
                 name = f"{base}_value"
             number = 1
             while name in self._taken:
                 number += 1
                 name = f"{base}_{number}"
+                if _MACRO.fullmatch(name):
+                    name = f"{base}_value_{number}"
             self._given[key] = name
             self._taken.add(name)
         return self._given[key]
