@@ -3,11 +3,16 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from stangen.plots.fonts import add_fallback_fonts
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -21,6 +26,13 @@ _DPI = 150
 
 class NotebookFigure(Figure):
     """A figure that a notebook shows even though pyplot has never been imported."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        add_fallback_fonts(self.findobj(Text))
+        with warnings.catch_warnings():
+            # One warning has named them all, with the remedy.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
