@@ -103,6 +103,24 @@ def test_an_interrupt_stops_sampling(engine_name, user, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("cores", [1, 2])
+def test_an_interrupt_to_the_parent_alone_stops_a_study(user, cores):
+    script = f"""
+import stangen
+text = "y ~ gaussian(m, sigma=1); m ~ normal(0, 1)"
+stangen.recover(text, sizes=dict(trial=9), warmup=10**9, cores={cores})
+"""
+    process = user("stanli", script)
+    descendants = []
+    while sum("child_stanli" in " ".join(child.cmdline()) for child in descendants) < cores:
+        assert process.poll() is None
+        time.sleep(0.2)
+        descendants = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    assert_all_end([psutil.Process(process.pid), *descendants])
+    assert process.wait() == -signal.SIGINT
+
+
 def test_ctrl_c_in_a_terminal_stops_a_fit_on_another_thread(user):
     script = "import threading; threading.Thread(target=sample).start(); signal.pause()"
     process = user("stanli", SAMPLE_FOR_EVER + script)

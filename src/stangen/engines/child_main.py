@@ -5,6 +5,7 @@ standard output. To start quickly, neither this file nor SCRIPT imports stangen,
 what went wrong through the built-in exceptions in `_FAILURES`.
 """
 
+import contextlib
 import io
 import os
 import pickle
@@ -16,6 +17,8 @@ import sys
 import threading
 import time
 from typing import Any
+
+import psutil
 
 _FAILURES = {
     SyntaxError: "program",
@@ -75,28 +78,30 @@ def _serve(script: str, replies: _Replies) -> None:
 
 def _end(scratch: str) -> None:
     """Stop this process and the programs it started, leaving no file behind."""
-    if scratch and sys.platform != "win32":
-        os.killpg(os.getpid(), signal.SIGTERM)
     if scratch:
+        programs = psutil.Process().children(recursive=True)
+        for program in programs:
+            with contextlib.suppress(psutil.Error):
+                program.kill()
+        psutil.wait_procs(programs, timeout=1)
         shutil.rmtree(scratch, ignore_errors=True)
         if sys.platform != "win32":
+            # The group also holds any program that was started meanwhile.
             os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
 
 
-def _end_with_parent(parent: int, scratch: str) -> None:
-    # A parent that is killed outright can tell nobody, but its children get a new parent.
-    while os.getppid() == parent:
-        time.sleep(0.25)
+def _end_with_parent(pid: int, scratch: str) -> None:
+    # A parent that is killed outright can tell nobody.
+    with contextlib.suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
     _end(scratch)
 
 
 def _main(script: str, parent: str, scratch: str) -> None:
-    if scratch:
-        # A handler, unlike SIG_IGN, is not inherited: `_end` stops the others and lives to tidy.
-        signal.signal(signal.SIGTERM, lambda *_: None)
-    if sys.platform != "win32":
-        threading.Thread(target=_end_with_parent, args=(int(parent), scratch), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(int(parent), scratch), daemon=True).start()
     sys.stdout = replies = _Replies()
     try:
         _serve(script, replies)

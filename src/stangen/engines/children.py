@@ -14,9 +14,12 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
+
+import psutil
 
 from stangen.engines.job import Report, usable_cores
 from stangen.errors import EngineError, StartError
@@ -38,13 +41,45 @@ class Service:
     environment: tuple[tuple[str, str], ...] = ()
 
 
+class Cancellation:
+    """Lets one thread end the requests that others wait for. Only the main one hears Ctrl-C."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._is_cancelled = False
+        self._busy: set[subprocess.Popen[bytes]] = set()
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._is_cancelled = True
+            for process in self._busy:
+                process.kill()
+
+    @contextlib.contextmanager
+    def covering(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
+        with self._lock:
+            if self._is_cancelled:
+                raise KeyboardInterrupt
+            self._busy.add(process)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._busy.remove(process)
+
+
 def ask(
-    service: Service, function: str, arguments: dict[str, Any], report: Report | None = None
+    service: Service,
+    function: str,
+    arguments: dict[str, Any],
+    report: Report | None = None,
+    cancellation: Cancellation | None = None,
 ) -> tuple[Any, float]:
     """Call a function of the service's script. Gives its result and the child's CPU seconds."""
     child = _IDLE.take(service) or _Child(service)
     try:
-        kind, *content = child.exchange((function, arguments), report)
+        with (cancellation or Cancellation()).covering(child.process):
+            kind, *content = child.exchange((function, arguments), report)
     except BaseException:
         child.stop()
         raise
@@ -117,10 +152,19 @@ class _Child:
                 if self.service.runs_programs and sys.platform != "win32":
                     os.killpg(self.process.pid, signal.SIGKILL)
                 else:
-                    self.process.kill()
+                    self._kill()
             self.process.wait()
         self.close_pipes()
         self._remove_scratch()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            own = psutil.Process(self.process.pid)
+            # A worker's engine is left to notice, since it has files to remove.
+            programs = own.children(recursive=True) if self.service.runs_programs else []
+            for process in [own, *programs]:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
 
     def close_pipes(self) -> None:
         for pipe in (self.requests, self.replies):

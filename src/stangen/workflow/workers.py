@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stangen.engines.children import Service, ask, release
+from stangen.engines.children import Cancellation, Service, ask, release
 from stangen.errors import StangenError
 
 Submit = Callable[..., Future[Any]]
@@ -25,15 +25,25 @@ def open_workers(count: int, executor: Executor | None, scheduler: str | None) -
     elif scheduler is not None:
         with _dask_client(scheduler) as client:
             yield client.get_executor(pure=False).submit
+    elif count == 1:
+        yield _at_once
     else:
-        service = _worker_service()
+        service, cancellation = _worker_service(), Cancellation()
         threads = ThreadPoolExecutor(count, thread_name_prefix="stangen")
         try:
             submit: Submit = threads.submit
-            yield submit if count == 1 else partial(submit, _in_process, service)
+            yield partial(submit, _in_process, service, cancellation)
         finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+            cancellation.cancel()
+            threads.shutdown(cancel_futures=True)
             release(service)
+
+
+def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """On the caller's thread, where Ctrl-C reaches it."""
+    future: Future[Any] = Future()
+    future.set_result(function(*arguments))
+    return future
 
 
 def _worker_service() -> Service:
@@ -46,9 +56,12 @@ def _worker_service() -> Service:
     )
 
 
-def _in_process(service: Service, function: Callable[..., Any], *arguments: Any) -> Any:
+def _in_process(
+    service: Service, cancellation: Cancellation, function: Callable[..., Any], *arguments: Any
+) -> Any:
     # Threads alone would queue for the interpreter during each fit's pilot and diagnostics.
-    return ask(service, "call", {"function": function, "arguments": arguments})[0]
+    request = {"function": function, "arguments": arguments}
+    return ask(service, "call", request, cancellation=cancellation)[0]
 
 
 def _dask_client(address: str) -> Any:
