@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from stangen.data.checks import check
 from stangen.data.learning import Bound, dropped_notes, learn
+from stangen.data.probabilities import check_probabilities
 from stangen.errors import StangenError, nearest
 from stangen.ir.layout import Encoding, Layout, Parameters
 from stangen.ir.spec import Prior, Spec
@@ -79,11 +80,16 @@ def compile_model(
     A model that is replayed was accepted once, so it is not checked again: a saved fit must open.
     """
     resolved = resolve(source, table)  # what it means
+    is_new = encoding is None
+    if is_new and resolved.refusals:
+        raise resolved.refusals[0]
     bound = learn(resolved.spec, table, encoding) if table else None  # the numbers that it needs
-    if bound and encoding is None:
+    if bound and is_new:
         check(bound)
     layout = bound.layout if bound else Layout(resolved.spec, Encoding())
     parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors
+    if bound and is_new:
+        check_probabilities(bound, parameters)
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, parameterization)  # how Stan computes it
     dropped = tuple(dropped_notes(bound)) if bound else ()

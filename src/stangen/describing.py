@@ -64,6 +64,8 @@ def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
     """As the user would write it: softmax and entropy, rather than what they are computed by."""
     if isinstance(expr, ex.Defined):
         return expr
+    if isinstance(expr, ex.Probabilities):
+        return _shown(layout, expr.arguments[0])
     if isinstance(expr, ex.Linear):
         return ex.Estimate(_row_name(layout, layout.spec.predictors[expr.name]))
     if logits := algebra.softmax_argument(expr):
@@ -164,6 +166,8 @@ def prior_row(parameter: Parameter) -> tuple[str, str]:
     text = prior_text(prior)
     if prior.shift:
         text += ", at the predictors' means"
+    elif simplex := parameter.simplex:
+        text += f", on the simplex {' + '.join(simplex.names)} <= {rounded(simplex.total)}"
     elif (
         parameter.is_bounded
         and prior.distribution != "uniform"

@@ -114,6 +114,7 @@ FUNCTIONS = {
     "inv_tan_half": _internal(lambda x: 2 * np.arctan(x), "(2 * atan({0}))"),
     "expp1": _internal(lambda x: np.exp(x) + 1, "(exp({0}) + 1)"),
     "log_inv_logit": _internal(lambda x: -_softplus(-x), "log_inv_logit"),
+    "log_probability": _internal(np.log, "log_probability"),
     "logit_Phi": _internal(lambda x: _log_Phi(x) - _log_Phi(-x), "logit_Phi"),
     "logit_inv_cloglog": _internal(
         lambda x: np.log(-np.expm1(-np.exp(x))) + np.exp(x), "(log1m_exp(-exp({0})) + exp({0}))"

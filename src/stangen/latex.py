@@ -5,7 +5,15 @@ import re
 from stangen.compiler import Compiled
 from stangen.describing import equations, prior_row
 from stangen.ir import expressions as ex
-from stangen.ir.writing import ATOM, PRECEDENCE, is_negated, label, precedence, written
+from stangen.ir.writing import (
+    ATOM,
+    PRECEDENCE,
+    is_negated,
+    label,
+    left_precedence,
+    precedence,
+    written,
+)
 
 _GREEK = re.compile(
     "(alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau"
@@ -66,7 +74,7 @@ def _unbracketed(expr: ex.Expr) -> str:
     sign = _SIGNS.get(name, name)
     if not rest:
         return f"{sign} {_math(first, level)}"
-    return _math(first, level) + "".join(
+    return _math(first, left_precedence(expr)) + "".join(
         f" - {_math(term.children[0], level + 1)}"
         if name == "+" and is_negated(term)
         else f" {sign} {_math(term, level + 1)}"

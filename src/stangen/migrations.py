@@ -5,6 +5,7 @@ Where a text would now mean another model, it is respelled to say what it meant 
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from stangen.errors import Span
@@ -16,10 +17,14 @@ Json = dict[str, Any]
 
 def from_format_1(record: Json) -> Json:
     """The same fit's record in format 2."""
-    model = record["model"]
+    model, encoding = record["model"], record["encoding"]
     source = Source(model["text"], model["family"], model["priors"])
-    text = _with_ndt_ceilings(source, record["reading"]["links"])
-    return record | {"model": model | {"text": text}}
+    source = replace(source, text=_with_ndt_ceilings(source, record["reading"]["links"]))
+    encoding = encoding | {
+        part: {_with_comparisons_bracketed(key): value for key, value in encoding[part].items()}
+        for part in ("levels", "constants")
+    }
+    return record | {"model": model | {"text": _with_rescaling(source)}, "encoding": encoding}
 
 
 def _with_ndt_ceilings(source: Source, links: dict[str, str]) -> str:
@@ -43,6 +48,38 @@ def _with_ndt_ceilings(source: Source, links: dict[str, str]) -> str:
     text = _replaced(source.text, ((span, spellings[name]) for name, span in in_formulas.items()))
     only_in_bars = [f"{left} ~ 1" for name, left in spellings.items() if name not in in_formulas]
     return "\n".join([text, *only_in_bars])
+
+
+def _with_rescaling(source: Source) -> str:
+    """In format 1, whatever was given to categorical() was rescaled to add up to 1."""
+    statements = read_statements(source)[0]
+
+    def is_softmax(node: tree.Node) -> bool:
+        definition = statements.definitions.get(node.text)
+        return is_softmax(definition.body) if definition else tree.is_call(node, "softmax")
+
+    calls = (node for outcome in statements.outcomes for node in outcome.right.walk())
+    arguments = (node.children[0] for node in calls if tree.is_call(node, "categorical"))
+    given = [node.span for node in arguments if not is_softmax(node)]
+    changes = ((span, f"softmax(log({span.source[span.start : span.end]}))") for span in given)
+    return _replaced(source.text, changes)
+
+
+def _with_comparisons_bracketed(key: str) -> str:
+    """Format 1 wrote the expression in a key as `a > b == c`, for `(a > b) == c`."""
+    starts, is_compared, written = [0], [False], ""
+    for token in re.findall(r""""[^"]*"|`[^`]*`| (?:[=!<>]=|[<>]|and|or) |not |, |.""", key):
+        if token.strip() in ("==", "!=", "<", "<=", ">", ">=") and len(token) > 2:
+            if is_compared[-1]:
+                written = f"{written[: starts[-1]]}({written[starts[-1] :]})"
+            is_compared[-1] = True
+        written += token
+        if token in (")", "]", " and ", " or ", "not ", ", ") and len(starts) > 1:
+            del starts[-1], is_compared[-1]
+        if token in ("(", "[", " and ", " or ", "not ", ", "):
+            starts.append(len(written))
+            is_compared.append(False)
+    return written
 
 
 def _replaced(text: str, changes: Iterable[tuple[Span, str]]) -> str:

@@ -13,7 +13,7 @@ from stangen.data.checks import refuse_undefined
 from stangen.data.feedback import refuse_recorded_feedback
 from stangen.errors import StangenError, listing, row_listing, suggestion
 from stangen.evaluate.given import read_values
-from stangen.evaluate.priors import draw_values, quantile
+from stangen.evaluate.priors import draw_values, has_proper_prior
 from stangen.evaluate.rows import Rows
 from stangen.evaluate.simulation import not_invertible, simulate
 from stangen.evaluate.states import TableScope
@@ -21,7 +21,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Outcome, Spec
-from stangen.ir.writing import target_text
+from stangen.priors.parameters import priors_to_write
 from stangen.results.labelled import level_coordinate
 from stangen.results.posterior import with_typical
 
@@ -66,15 +66,13 @@ def prior_values(
     unknown = [
         name
         for name, p in parameters.items()
-        if name not in {*values, *matrices}
-        and (p.prior is None or not p.prior.is_settled or quantile(p, np.array([0.5])) is None)
+        if name not in {*values, *matrices} and not has_proper_prior(p)
     ]
     if unknown:
-        lines = "".join(f"\n  {target_text(name)} ~ normal(0, 1)" for name in unknown[:20])
         raise StangenError(
             f"There is no prior to draw {listing(unknown)} from. A default needs a natural scale, "
             "which often comes from an observed outcome.",
-            fix=f"Give values, or add priors with numbers that fit your units:{lines}",
+            fix=f"Give values, or add priors. {priors_to_write(unknown)}",
         )
     return with_typical(layout, parameters, draw_values(layout, parameters, values, draws, rng))
 
@@ -119,9 +117,8 @@ def simulate_table(
         if outcome.name not in simulated.columns:
             raise not_invertible(outcome)
         _refuse_gaps(scope, outcome, bound.drawable(outcome), simulated.columns[outcome.name][0])
-        for name in outcome.columns:
-            cells = bound.rows.levels_of(simulated.columns[name][0])
-            table[name] = _column(cells, frame.get(name), table.index)
+    for name, codes in simulated.columns.items():
+        table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}
     for name, chosen in simulated.components.items():
         group = compiled.spec.outcome(name).by

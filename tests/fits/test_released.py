@@ -16,7 +16,9 @@ FOLDER = Path(__file__).parent / "saved" / "0.1.0"
 def assert_as_released(fit, name):
     expected = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
     found = answers(fit)
-    assert fit.model.priors["prior"].tolist() == expected.pop("priors")
+    # 0.1.0 did not print that its sampler kept a mixture's weights on the simplex.
+    priors = fit.model.priors["prior"].str.removesuffix(", on the simplex w1 + w2 <= 1")
+    assert priors.tolist() == expected.pop("priors")
     assert found.pop("estimates") == pytest.approx(expected.pop("estimates"), rel=1e-9)
     assert found.keys() == expected.keys()
     for key, values in expected.items():

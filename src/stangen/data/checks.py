@@ -4,6 +4,7 @@ import numpy as np
 
 from stangen.data.learning import Bound
 from stangen.data.outcome_checks import check_outcome
+from stangen.data.repeats import refuse_repeated_values
 from stangen.errors import StangenError, listing, row_listing
 from stangen.evaluate.scope import Scope
 from stangen.functions import FUNCTIONS
@@ -31,6 +32,7 @@ def check(bound: Bound) -> None:
         for expr in outcome.needs:
             refuse_undefined(scope, expr, bound.counted[outcome.name])
         check_outcome(bound, outcome)
+        refuse_repeated_values(bound, outcome)
     for predictor in spec.predictors.values():
         _check_design(bound, predictor)
 
@@ -105,6 +107,9 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
     )
     if () in predictor.terms or (owner and owner.family.cutpoints == "levels"):
         design -= design.mean(axis=0)
+    elif cells := next((term for term in terms if all(f.every_level for f in term)), None):
+        # One coefficient for each level spans the intercept too.
+        design -= design.mean(axis=0) * [term != cells for _, term in labels]
     norms = np.sqrt(np.einsum("nk,nk->k", design, design))
     for (column, term), is_flat in zip(
         labels, norms <= 1e-13 * size * len(design) ** 0.5, strict=True
@@ -132,5 +137,6 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
             f"'{column}' is collinear with {listing(others)}, so their effects cannot be told "
             "apart.",
             term[-1].expr.span,
-            "Leave one of them out. For one coefficient a cell, write 0 + a:b.",
+            "Leave one of them out. For one coefficient a cell, write 0 + a:b. For the powers of "
+            "a column far from 0, such as a year, write poly(x, 3).",
         )

@@ -1,6 +1,6 @@
 """Learns from the training data: which rows count, and the levels, means and knots on them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,16 +45,29 @@ class Bound:
                 rows = rows & self.drawable(other)
         return rows
 
+    def weights(self, outcome: Outcome) -> Array:
+        """How much each row counts in an outcome's likelihood: 0 where it is not scored."""
+        given = outcome.additions.get("weights")
+        if given is None or {*self.layout.spec.columns([given])} & {*self.lacking}:
+            return self.counted[outcome.name].astype(float)
+        return np.where(self.counted[outcome.name], self.scope().by_row(given), 0.0)
+
     def users(self, expr: ex.Expr) -> Array:
         """The rows on which an expression matters."""
-        spec, used = self.layout.spec, np.zeros(self.rows.size, dtype=bool)
-        outcomes = [o for o in spec.outcomes if expr in spec.walk(o.needs, history=False)]
-        for outcome in [o for o in outcomes if not o.is_task] or outcomes:
-            used |= self.counted[outcome.name]
+        return self._most(expr, lambda outcome: self.counted[outcome.name]) > 0
+
+    def weights_of(self, expr: ex.Expr) -> Array:
+        """How much each row counts in the outcomes that use an expression."""
+        return self._most(expr, self.weights)
+
+    def _most(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
+        spec = self.layout.spec
         for state in spec.states.values():
             if expr in spec.walk([state.start, *state.steps], history=False):
-                return np.ones(self.rows.size, dtype=bool)
-        return used
+                return np.ones(self.rows.size)
+        outcomes = [o for o in spec.outcomes if expr in spec.walk(o.needs, history=False)]
+        each = map(by_row, [o for o in outcomes if not o.is_task] or outcomes)
+        return np.asarray(np.max([np.zeros(self.rows.size), *each], axis=0))
 
 
 def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
@@ -255,7 +268,7 @@ def time_limits(
     """
     scope = bound.scope()
     y = scope.by_row(outcome.response)
-    used = bound.counted[outcome.name] & np.isfinite(y)
+    used = (bound.weights(outcome) > 0) & np.isfinite(y)
     if "cens" in outcome.additions:
         used &= scope.by_row(outcome.additions["cens"]) <= 0
     all_shifted = all(any(p.below_outcome for p in c.family.parameters) for c in outcome.components)

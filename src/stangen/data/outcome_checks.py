@@ -39,6 +39,8 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
     support = outcome.family.support
     if support.kind not in ("ordinal", "nominal"):
         holds = np.any([c.family.support.holds(y) for c in outcome.components], axis=0)
+        # A value that is only known to lie above y may have y at the very edge of the support.
+        holds |= (added.get("cens", 0) > 0) & (y == support.lower)
         if (used & ~holds).any():
             fits = listing(families_for(y[used])[:3], last="or")
             what = f"The {outcome.family.name} family needs {support.words}, unlike {name} on {{}}."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stangen.evaluate.matrices import correlation_matrix
+from stangen.evaluate.rows import Rows, Values
 from stangen.evaluate.scope import Scope
 from stangen.evaluate.states import TableScope
 from stangen.families import Law, copula
@@ -10,7 +11,10 @@ from stangen.families.wrappers import Mixture, Truncated, log_interval
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Component, Outcome
+
+_CELLS = 1_000_000
 
 
 def working_arguments(component: Component) -> dict[str, Expr]:
@@ -25,7 +29,7 @@ def working_arguments(component: Component) -> dict[str, Expr]:
 
 def log_weight(component: Component) -> Expr:
     assert component.weight
-    weight = algebra.on_scale("log", component.weight)
+    weight = algebra.log_probability(component.weight)
     return algebra.add(weight, Number(component.log_guess)) if component.log_guess else weight
 
 
@@ -67,6 +71,16 @@ def log_likelihood(scope: TableScope) -> Array:
             at = scored_rows(scope, outcome)
             total[:, at] += margin_log_likelihood(scope.subset(at), outcome)
     return total + _joint(scope) if scope.spec.copula else total
+
+
+def total_log_likelihood(layout: Layout, rows: Rows, values: Values) -> Array:
+    """Of all the rows, for each draw. A few draws are evaluated at a time."""
+    stride = max(1, _CELLS // rows.size)
+    parts = (
+        {name: x[start : start + stride] for name, x in values.items()}
+        for start in range(0, len(next(iter(values.values()))), stride)
+    )
+    return np.concatenate([log_likelihood(TableScope(layout, rows, p)).sum(axis=1) for p in parts])
 
 
 @np.errstate(all="ignore")
@@ -140,8 +154,9 @@ def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
     )
     if "cens" in outcome.additions:
         kind = scope.by_row(outcome.additions["cens"])
-        censored = [copula.BELOW, copula.ABOVE, copula.BETWEEN]
-        kinds = np.select([kind == -1, kind == 1, kind == 2], censored, kinds)
+        has_end = np.isfinite(_censored_interval(scope, outcome)[1][0])
+        censored = [copula.BELOW, copula.BETWEEN, copula.ABOVE]
+        kinds = np.select([kind == -1, (kind == 2) & has_end, kind > 0], censored, kinds)
     return np.where(scope.known_rows(outcome.needs), kinds, copula.MISSING)
 
 

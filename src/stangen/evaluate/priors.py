@@ -9,13 +9,14 @@ from stangen.errors import StangenError, listing
 from stangen.evaluate.matrices import correlation_matrix, draw_deviations, group_factor
 from stangen.evaluate.rows import Values
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Correlation, Layout, Parameter, Parameters, deviations_name
+from stangen.ir.layout import Correlation, Layout, Parameter, Parameters, Simplex, deviations_name
 from stangen.ir.spec import Prior
 
 _TRIES = 2000
 
 
-def _shift(prior: Prior, values: Values) -> Array | float:
+def prior_shift(prior: Prior, values: Values) -> Array | float:
+    """What is added to a parameter to give the sum that its prior is on."""
     return sum((weight * values[name] for name, weight in prior.shift), 0.0)
 
 
@@ -29,7 +30,7 @@ def log_prior(parameter: Parameter, x: Array) -> Array:
 def log_priors(layout: Layout, parameters: Parameters, values: Values) -> dict[str, Array]:
     """Each population-level prior's density, by result name, up to a constant."""
     found = {
-        name: log_prior(parameter, values[name] + _shift(parameter.prior, values))
+        name: log_prior(parameter, values[name] + prior_shift(parameter.prior, values))
         for name, parameter in parameters.items()
         if name in values and parameter.prior
     }
@@ -67,6 +68,12 @@ def quantile(parameter: Parameter, u: Array) -> Array | None:
     return np.asarray(law.ppf(below + u * (through - below), *arguments))
 
 
+def has_proper_prior(parameter: Parameter) -> bool:
+    """Whether values can be drawn from it."""
+    is_settled = parameter.prior is not None and parameter.prior.is_settled
+    return is_settled and quantile(parameter, np.array([0.5])) is not None
+
+
 def draw_values(
     layout: Layout,
     parameters: Parameters,
@@ -78,6 +85,8 @@ def draw_values(
     values = {name: np.broadcast_to(v, (draws, *v.shape[1:])) for name, v in given.items()}
     for correlation in layout.correlations:
         values |= _draw_correlation(correlation, parameters, values, draws, rng)
+    for simplex in dict.fromkeys(p.simplex for p in parameters.values() if p.simplex):
+        values |= _draw_simplex(simplex, parameters, values, draws, rng)
     matrices = {correlation.name for correlation in layout.correlations}
     ordered = {name for names in layout.cutpoints for name in names}
     pending = [p for p in parameters.values() if p.name not in {*values, *matrices, *ordered}]
@@ -99,7 +108,7 @@ def draw_values(
 def _draw(parameter: Parameter, values: Values, draws: int, rng: np.random.Generator) -> Array:
     drawn = quantile(parameter, rng.random(draws))
     assert drawn is not None and parameter.prior
-    return drawn - _shift(parameter.prior, values)
+    return drawn - prior_shift(parameter.prior, values)
 
 
 def _draw_cutpoints(
@@ -122,6 +131,28 @@ def _draw_cutpoints(
             return dict(zip(names, found, strict=True))
     raise StangenError(
         f"{listing(names)} must increase.", fix="Give a value for each, from lowest to highest."
+    )
+
+
+def _draw_simplex(
+    simplex: Simplex, parameters: Parameters, values: Values, draws: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Independent priors, given that the values add up to at most the total."""
+    free = [parameters[name] for name in simplex.names if name not in values]
+    left = simplex.total - sum((values[n] for n in simplex.names if n in values), np.zeros(draws))
+    is_flat = all(p.prior and p.prior.source == "default" for p in free)
+    found = np.full((len(free), draws), np.nan)
+    for _ in range(_TRIES if (left > -1e-12).all() else 0):
+        if is_flat:
+            tried = rng.dirichlet(np.ones(len(free) + 1), draws).T[:-1] * left
+        else:
+            tried = np.stack([_draw(parameter, values, draws, rng) for parameter in free])
+        found = np.where(tried.sum(axis=0) <= left + 1e-12, tried, found)
+        if not np.isnan(found).any():
+            return {parameter.name: x for parameter, x in zip(free, found, strict=True)}
+    raise StangenError(
+        f"{listing(simplex.names)} must add up to at most {simplex.total:g}.",
+        fix="Give smaller values or priors: the last family has the weight that the others leave.",
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stangen.errors import StangenError, listing
+from stangen.errors import StangenError, listing, row_listing
 from stangen.evaluate.bases import basis, contrasts
 from stangen.evaluate.rows import Rows, Values
 from stangen.functions import FUNCTIONS
@@ -98,6 +98,8 @@ class Scope:
                 return (self.value(expr.arguments[0]) - centre) / spread
             case ex.Coded():
                 return self._coded(expr)
+            case ex.Probabilities():
+                return self._probabilities(expr)
             case ex.Fastest():
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr
@@ -115,6 +117,21 @@ class Scope:
                 f"Its levels are {listing(map(label, expr.levels))}.",
             )
         return places + expr.first
+
+    def _probabilities(self, expr: ex.Probabilities) -> Array:
+        values = self.value(expr.arguments[0])
+        totals = np.broadcast_to(values.sum(axis=0), (values.shape[1], self.size))
+        is_off = np.isfinite(totals) & (np.abs(totals - 1) > 1e-6)
+        if is_off.any():
+            rows = np.arange(self.rows.size)[self.at][is_off.any(axis=0)]
+            raise StangenError(
+                f"These probabilities do not add up to 1 over the {len(values)} levels: on "
+                f"{row_listing(rows[:1])} they can come to {totals.T[is_off.T][0]:.6g}.",
+                expr.span,
+                f"A lapse gives each level lapse/{len(values)}. Write softmax(x) for logits, and "
+                "x/sum(x) for amounts that are to be rescaled.",
+            )
+        return values
 
     def _fastest(self, expr: ex.Fastest) -> Array:
         """A cell that the training data lacked gets the fastest of all."""

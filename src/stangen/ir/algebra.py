@@ -1,6 +1,17 @@
 """Links, and the cancellations that keep digits in the tails: logit(inv_logit(x)) is x."""
 
-from stangen.ir.expressions import Call, Defined, Expr, Number, Reduce, call
+from stangen.ir.expressions import (
+    Call,
+    Column,
+    Defined,
+    Expr,
+    Number,
+    Position,
+    Read,
+    Reduce,
+    call,
+    parts,
+)
 
 INVERSE_LINKS = {
     "log": "exp",
@@ -71,6 +82,12 @@ def on_scale(scale: str, expr: Expr) -> Expr:
     return exact_on_scale(scale, expr) or call(scale, expr)
 
 
+def log_probability(p: Expr) -> Expr:
+    """log(p), with a gradient also where the data makes p exactly 0."""
+    by_row = any(isinstance(part, Column | Read | Position) for part in parts(p))
+    return exact_on_scale("log", p) or call("log_probability" if by_row else "log", p)
+
+
 def complement(p: Expr) -> Expr:
     logit = exact_logit(p)
     return call("inv_logit", call("negate", logit)) if logit else subtract(Number(1.0), p)
@@ -89,5 +106,5 @@ def softmax_argument(probabilities: Expr) -> Expr | None:
 def working_value(scale: str, natural: Expr) -> Expr:
     """A family's argument as its law takes it. Probabilities of several levels become logits."""
     if natural.axis:
-        return softmax_argument(natural) or on_scale("log", natural)
+        return softmax_argument(natural) or log_probability(natural)
     return on_scale(scale, natural)

@@ -143,6 +143,10 @@ class Pick(Compound):
     """One expression for each level of an axis. The first argument says which is meant."""
 
 
+class Probabilities(Compound):
+    """Its one argument, which must add up to 1 over its levels."""
+
+
 class Standardized(Compound):
     """`scale` or `center` of its one argument, by a learned mean and standard deviation."""
 

@@ -59,6 +59,14 @@ class Correlation:
 
 
 @dataclass(frozen=True)
+class Simplex:
+    """Parameters that add up to at most `total`: a mixture's weights, all but the last."""
+
+    names: tuple[str, ...]
+    total: float
+
+
+@dataclass(frozen=True)
 class Parameter:
     """One estimated number, or one correlation matrix, under its result name."""
 
@@ -69,6 +77,7 @@ class Parameter:
     upper: float = math.inf
     upper_from_data: bool = False
     """The upper bound is the fastest response, where there is one."""
+    simplex: Simplex | None = None
 
     @property
     def constant(self) -> float | None:

@@ -34,6 +34,12 @@ def precedence(expr: ex.Expr) -> int:
     return PRECEDENCE.get(expr.name, ATOM) if isinstance(expr, ex.Call) else ATOM
 
 
+def left_precedence(operation: ex.Call) -> int:
+    """What its first operand needs to go without brackets. Powers and comparisons do not chain."""
+    level = PRECEDENCE[operation.name]
+    return level + 1 if level in (PRECEDENCE["^"], PRECEDENCE["=="]) else level
+
+
 def is_negated(expr: ex.Expr) -> bool:
     return isinstance(expr, ex.Call) and expr.name == "negate"
 
@@ -59,6 +65,8 @@ def _text(expr: ex.Expr) -> str:
             return expr.name
         case ex.Coded():
             return written(expr.arguments[0], ATOM)
+        case ex.Probabilities():
+            return written(expr.arguments[0])
         case ex.Pick():
             return f"({', '.join(map(written, expr.arguments[1:]))})"
         case ex.Read():
@@ -77,7 +85,7 @@ def _operation(expr: ex.Call) -> str:
     level, (first, *rest) = PRECEDENCE[expr.name], expr.arguments
     if not rest:
         return ("-" if expr.name == "negate" else "not ") + written(first, level)
-    text = written(first, level + (expr.name == "^"))
+    text = written(first, left_precedence(expr))
     for operand in rest:
         if expr.name == "+" and is_negated(operand):
             text += f" - {written(operand.children[0], level + 1)}"

@@ -20,7 +20,7 @@ _DRAWS = 20_000
 class PriorDensities:
     """Exact where a number has a prior of its own, and otherwise estimated from draws.
 
-    The latter are the cutpoints, which are ordered, and intercepts whose prior is centered.
+    The latter are cutpoints, weights on a simplex, and intercepts whose prior is centered.
     """
 
     def __init__(self, compiled: Compiled, posterior: Values) -> None:
@@ -60,7 +60,7 @@ class PriorDensities:
             return np.asarray(2 * stats.beta.ppf(_SHARES, shape, shape) - 1)
         parameter = self._parameters[self._sampled(name)]
         is_ordered = any(name in names for names in self._layout.cutpoints)
-        if is_ordered or (parameter.prior and parameter.prior.shift):
+        if is_ordered or parameter.simplex or (parameter.prior and parameter.prior.shift):
             return None
         found = quantile(parameter, _SHARES)
         with np.errstate(over="ignore"):

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from stangen.data.learning import Bound
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
@@ -31,10 +29,10 @@ def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
         outcome = spec.outcome(predictor.outcome) if predictor.outcome else None
         scale = own_scale(bound, outcome, predictor)
         if scale and not predictor.is_outcome:
-            used = bound.users(ex.Linear(name)) if bound else None
+            weights = bound.weights_of(ex.Linear(name)) if bound else None
             body = predictor.body
             offsets = [body] if body and not spec.needs_parameter(body) else []
-            found = Regression(layout, bound, scale, {name: ONE}, offsets, used).priors() | found
+            found = Regression(layout, bound, scale, {name: ONE}, offsets, weights).priors() | found
     free_cutpoint = Prior("student_t", (3, 0, 2.5), source="default")
     return {name: free_cutpoint for names in layout.cutpoints for name in names} | found
 
@@ -69,7 +67,7 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
     spec, found = layout.spec, dict[str, Prior]()
     nonlinear = used_nonlinearly(spec)
     for outcome in spec.scored:
-        used = np.asarray(bound.counted[outcome.name]) if bound else None
+        weights = bound.weights(outcome) if bound else None
         for component in outcome.components:
             family = component.family
             for form in linear_forms(spec, component):
@@ -80,6 +78,8 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
                 }
                 scale = family_scale(bound, outcome, family.main, form.link)
                 cutpoints = component.cutpoints if family.cutpoints == "levels" else ()
-                regression = Regression(layout, bound, scale, linear, form.offsets, used, cutpoints)
+                regression = Regression(
+                    layout, bound, scale, linear, form.offsets, weights, cutpoints
+                )
                 found = regression.priors() | found
     return found

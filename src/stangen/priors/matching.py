@@ -84,7 +84,7 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
             f"'{target}' is under a {predictor.link} link, so its prior must state the scale.",
             written.span,
             f"Write it for the {predictor.link} scale, with numbers to suit:\n"
-            f"  {left} ~ normal(0, 1)",
+            f"  {left} ~ normal(MEAN, SD)",
         )
     for correlation in layout.correlations:
         if target in correlation.entries:

@@ -14,6 +14,7 @@ from stangen.ir.writing import label, target_text
 from stangen.priors.defaults import default_priors, is_plain_family_parameter
 from stangen.priors.matching import match_priors
 from stangen.priors.scales import fastest_response
+from stangen.priors.simplexes import with_simplexes
 
 
 def list_parameters(
@@ -40,7 +41,7 @@ def list_parameters(
         if found[name].is_bounded or found[name].constant is not None:
             cause = "A cutpoint's prior cannot bound or fix it."
             raise StangenError(cause, written[name].line, "Use a normal or student_t prior.")
-    return found
+    return with_simplexes(layout, found)
 
 
 def _coefficients(layout: Layout, bound: Bound | None) -> Iterator[Parameter]:
@@ -153,17 +154,21 @@ def _refuse_bounded_variation(layout: Layout, parameters: Parameters) -> None:
                 f"'{name}' is bounded, so it cannot vary by group: a group's value could leave "
                 "the bounds.",
                 predictor.span,
-                f"Give it a link, and put its prior on that scale:\n  {left} ~ normal(0, 1)",
+                f"Give it a link, and put its prior on that scale:\n  {left} ~ normal(MEAN, SD)",
             )
 
 
 def require_priors(parameters: Parameters) -> None:
     """Refuses to fit a parameter that has no natural scale and no written prior."""
     if missing := [name for name, parameter in parameters.items() if parameter.prior is None]:
-        lines = "".join(f"\n  {target_text(name)} ~ normal(0, 1)" for name in missing[:20])
         raise StangenError(
             f"No default prior suits {listing(missing)}: the data gives "
             f"{'it' if len(missing) == 1 else 'them'} no natural scale.",
-            fix=f"Add {'this line' if len(missing) == 1 else 'these lines'}, with numbers that fit "
-            f"your units:{lines}",
+            fix=priors_to_write(missing),
         )
+
+
+def priors_to_write(names: list[str]) -> str:
+    """Lines with blanks. Any number here would get pasted, whatever the parameter's units."""
+    lines = "".join(f"\n  {target_text(name)} ~ normal(MEAN, SD)" for name in names[:20])
+    return f"Write what you expect, in your own units, in place of MEAN and SD:{lines}"

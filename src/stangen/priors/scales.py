@@ -41,11 +41,15 @@ def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tu
         y = scope.by_row(outcome.response)
         if "trials" in outcome.additions:
             y = y / scope.by_row(outcome.additions["trials"])
-        y = (np.log(y) if family.transform == "log" else y)[bound.counted[outcome.name]]
-    y = y[np.isfinite(y)]
-    if not y.size:
+        y = np.log(y) if family.transform == "log" else y
+    weights = bound.weights(outcome)
+    used = np.isfinite(y) & (weights > 0)
+    if not used.any():
         return math.nan, math.nan
-    mean, sd = float(y.mean()), float(y.std(ddof=1)) if y.size > 1 else 0.0
+    y, weights = y[used], weights[used]
+    mean, count = float(np.average(y, weights=weights)), max(weights.sum(), 2.0)
+    variance = np.average((y - mean) ** 2, weights=weights) * count / (count - 1)
+    sd = math.sqrt(variance) if np.ptp(y) else 0.0
     if family.transform == "log" and any(p.below_outcome for p in family.parameters):
         # A long shift squeezes log(y), and says nothing of the spread of what is added to it.
         return mean, max(sd, 1.0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError, listing
-from stangen.ir.spec import Block, Group, Term
+from stangen.ir.spec import Block, Factor, Group, Term
 from stangen.resolve import foreign, literals
 from stangen.resolve.expressions import Expressions
 from stangen.resolve.terms import Terms
@@ -46,8 +46,10 @@ class Bars:
     """Collects the bars of every formula."""
 
     expressions: Expressions
+    repeats: list[StangenError] = field(default_factory=list)
+    """For each term that varies by one group twice."""
     _blocks: dict[object, Block] = field(default_factory=dict)
-    _seen: set[tuple[frozenset[str], str, Term]] = field(default_factory=set)
+    _seen: set[tuple[frozenset[str], str, frozenset[Factor]]] = field(default_factory=set)
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -71,7 +73,7 @@ class Bars:
         for group in read_groups(node, self.expressions):
             group = next((b.group for b in self._blocks.values() if _same(b.group, group)), group)
             for member in members:
-                self._refuse_repeat(group, member, bar)
+                self._note_repeat(group, member, bar)
             key = (label, group) if label else object()
             block = self._blocks.get(key, Block(group, (), correlated, centered, bar.span))
             if block.correlated != correlated or {block.centered, centered} == {True, False}:
@@ -141,17 +143,15 @@ class Bars:
         slopes = [(owner, term) for term in terms if term]
         return tuple(dict.fromkeys([*intercept, *((name, ()) for name in parameters), *slopes]))
 
-    def _refuse_repeat(self, group: Group, member: tuple[str, Term], bar: tree.Bar) -> None:
-        key = (frozenset(group.columns), *member)
+    def _note_repeat(self, group: Group, member: tuple[str, Term], bar: tree.Bar) -> None:
+        name, term = member
+        key = (frozenset(group.columns), name, frozenset(term))
         if key in self._seen:
-            name, term = member
             what = ":".join(factor.name for factor in term)
             what = f"'{what or name}'" if what or name.isidentifier() else "The intercept"
-            raise StangenError(
-                f"{what} varies by '{group.name}' twice.",
-                bar.span,
-                f"Keep one. A bar has an intercept unless it says 0: (0 + x | {group.name})",
-            )
+            fix = f"Keep one. A bar has an intercept unless it says 0: (0 + x | {group.name})"
+            cause = f"{what} varies by '{group.name}' twice."
+            self.repeats.append(StangenError(cause, bar.span, fix))
         self._seen.add(key)
 
 

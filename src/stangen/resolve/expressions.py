@@ -33,7 +33,7 @@ class Expressions:
         self.columns: dict[str, tree.Name] = {}
         self.beside_star: dict[str, None] = {}
         self.axes = {
-            name: tuple(index.text for index in state.indices)
+            name: tuple(map(axis_name, state.indices))
             for name, state in names.statements.states.items()
         }
         self._definitions: dict[tuple[str, bool], ex.Expr] = {}
@@ -326,6 +326,14 @@ class Expressions:
         return StangenError(
             f"There is no function '{name}'.", node.span, suggestion(name, known, "functions")
         )
+
+
+def axis_name(index: tree.Node) -> str:
+    """The same however an index is spaced or quoted, and never with the ', ' that joins two."""
+    index = tree.unbracketed(index)
+    if isinstance(index, tree.Name):
+        return index.name.replace(", ", ",")
+    return "".join(index.text.replace("`", "").split())
 
 
 def loose_comparison(node: tree.Operation) -> StangenError:

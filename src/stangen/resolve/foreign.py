@@ -9,7 +9,7 @@ from stangen.syntax import tree
 
 _SMOOTH = "A regression spline is close: bs(x, df=5)."
 _LAG = "A state can carry the last row's value:\n  sequence trial | subject\n  state last = 0 -> y"
-_SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, 0.1)"
+_SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
     **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
     "gp": ("Gaussian processes", _SMOOTH),
@@ -88,13 +88,15 @@ def refuse_statement(node: tree.Node) -> None:
             fix = "Give each outcome a line and a family, then join them:\n  copula(y1, y2)"
             raise StangenError("stangen has no set_rescor().", part.span, fix)
     if tree.is_call(node, "prior", "set_prior"):
-        fix = "Write it as a line of the model:\n  b_* ~ normal(0, 1)"
+        fix = "Write it as a line of the model:\n  b_* ~ normal(MEAN, SD)"
         raise StangenError(f"stangen has no {node.function}().", node.span, fix)
     if tree.is_operation(node, "<") and "<-" in node.text:
         fix = f"Write:\n  {node.text.replace('<-', '=', 1)}"
         raise StangenError("A definition is written with '=', not '<-'.", node.span, fix)
     if isinstance(node, tree.Definition) and node.text.replace(" ", "") == "nl=TRUE":
-        fix = "Leave it out, and give each parameter a prior or a formula:\n  a, b ~ normal(0, 1)"
+        fix = (
+            "Leave it out, and give each parameter a prior or a formula:\n  a, b ~ normal(MEAN, SD)"
+        )
         raise StangenError("stangen needs no nl=TRUE.", node.span, fix)
     if isinstance(node, tree.Tilde):
         _refuse_target(node)
@@ -105,7 +107,11 @@ def _refuse_target(node: tree.Tilde) -> None:
     target, right = node.targets[0], node.right.text
     names = [child.text for child in target.children]
     if isinstance(target, tree.Index) and not target.text.startswith(("b_", "sd_", "cutpoint")):
-        fix = f"Write:\n  {target.base.text} ~ 1 + (1 | {target.indices[0].text})"
+        name, index = target.base.text, target.indices[0]
+        if isinstance(index, tree.String | tree.Number):
+            cause = "To model one level of a column, compare the column with it."
+            raise StangenError(cause, target.span, f"Write:\n  {name} == {index.text} ~ {right}")
+        fix = f"Write:\n  {name} ~ 1 + (1 | {index.text})"
         raise StangenError("A parameter varies by group through a bar.", target.span, fix)
     if tree.is_call(target, "mvbind"):
         lines = "".join(f"\n  {name} | gaussian ~ {right}" for name in names)
@@ -155,10 +161,15 @@ def _gaussian_line(left: str, arguments: list[str]) -> str:
 def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str]) -> None:
     """For a `~` that is not a prior."""
     target, right = node.targets[0], node.right
+    if isinstance(target, tree.Index) and target.text.startswith("cutpoint"):
+        raise varying_cutpoints(target)
     if not isinstance(right, tree.Call) or right.function not in priors:
         return
     if family_named(right.function):
         return
+    if blanks := [part for part in right.children if part.text in ("MEAN", "SD", "SCALE")]:
+        cause = f"{blanks[0].text} is a blank, for you to fill in."
+        raise StangenError(cause, blanks[0].span, "Write a number, in the parameter's own units.")
     if right.function == "normal" and (is_first or node.additions):
         line = _gaussian_line(target.text, [argument.text for argument in right.arguments])
         cause = "normal() is a prior; an outcome's family is gaussian."
@@ -168,4 +179,13 @@ def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str])
         right.span,
         f"For a hierarchy, write:\n  {target.text} ~ 1 + (1 | group)\n"
         f"For an outcome, name a family:\n  {target.text} ~ gaussian(...)",
+    )
+
+
+def varying_cutpoints(node: tree.Node) -> StangenError:
+    return StangenError(
+        "Cutpoints take no formula and no bar.",
+        node.span,
+        "A varying intercept in the outcome's formula moves all of a level's cutpoints together: "
+        "(1 | subject)\nIn the cumulative family, this stretches them: disc ~ 0 + (1 | subject)",
     )

@@ -14,7 +14,7 @@ from stangen.resolve import coding
 from stangen.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.resolve.bars import read_group
 from stangen.resolve.double_links import Offers
-from stangen.resolve.expressions import Expressions
+from stangen.resolve.expressions import Expressions, axis_name
 from stangen.resolve.formulas import Formulas
 from stangen.resolve.heads import Head, Part
 from stangen.resolve.links import link_of
@@ -148,7 +148,9 @@ class Outcomes:
         if tree.is_operation(node, "*") and not is_normalized:
             cause = "categorical() takes probabilities, which add up to 1."
             raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
-        return expr
+        if algebra.softmax_argument(expr):
+            return expr
+        return ex.Probabilities("probabilities", (expr,), span=node.span)
 
     def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:
         names, name = self.expressions.names, self._own_name(head, part, parameter.name)
@@ -194,7 +196,7 @@ class Outcomes:
             self._predictor(head, f"mu[{head.name}={level}]", "identity", f"{prefix}mu{level}_")
             for level in map(label, self._known(head, levels)[1:])
         ]
-        each = ex.Each(head.column.text)
+        each = ex.Each(axis_name(head.column))
         return algebra.softmax(ex.Pick("options", (each, ex.Number(0.0), *logits)))
 
     def _predictor(self, head: Head, name: str, link: str, prefix: str) -> ex.Expr:

@@ -28,6 +28,8 @@ from stangen.syntax.parser import parse_expression
 @dataclass(frozen=True)
 class Resolved:
     spec: Spec
+    refusals: tuple[StangenError, ...]
+    """Mistakes that leave the model a meaning, so that a fit saved with one still opens."""
     _expressions: Expressions
 
     def expression(self, text: str, estimates: Collection[str] = ()) -> ex.Expr:
@@ -56,6 +58,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     statements, families = read_statements(source)
     names = Names(statements, table)
     heads = _read_heads(statements, names, families)
+    wholeness.refuse_varying_cutpoints(heads, names)
     expressions = Expressions(names)
     formulas = Formulas(expressions, Bars(expressions))
     builder = Outcomes(heads, expressions, formulas)
@@ -97,7 +100,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
-    return Resolved(spec, expressions)
+    return Resolved(spec, tuple(formulas.bars.repeats), expressions)
 
 
 def _read_heads(

@@ -8,6 +8,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
 from stangen.resolve.expressions import too_large
+from stangen.resolve.foreign import varying_cutpoints
+from stangen.resolve.heads import Head
 from stangen.resolve.kinds import refuse_other_coding
 from stangen.resolve.literals import is_constant
 from stangen.resolve.names import Names
@@ -83,6 +85,22 @@ def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
     while len(ordered) < len(graph):
         ordered.append(next(n for n in graph if n not in ordered and graph[n] <= {*ordered}))
     return tuple(spec.outcome(name) for name in ordered)
+
+
+def refuse_varying_cutpoints(heads: list[Head], names: Names) -> None:
+    """Before any formula is read, where `cutpoint` would be taken for an unknown name."""
+    ordinal = [head.name for head in heads if any(part.family.cutpoints for part in head.parts)]
+    spellings = {s for name in ordinal for s in ("cutpoint", "cutpoints", f"cutpoint_{name}")}
+    formulas = [*names.statements.outcomes, *names.statements.formulas]
+    for formula in formulas:
+        bars = (node for node in formula.right.walk() if isinstance(node, tree.Bar))
+        in_bars = [term for bar in bars for _, term in tree.signed_terms(bar.terms)]
+        for node in [*formula.targets, *in_bars]:
+            name = node.base.name if isinstance(node, tree.Index) else node.text
+            if name in spellings and not names.is_column(name):
+                own = (part.text for other in formulas for part in other.right.walk())
+                if name not in {*own, *names.statements.names_used(without=formula)}:
+                    raise varying_cutpoints(node)
 
 
 def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None:

@@ -1,7 +1,10 @@
 """Writes each outcome's likelihood: one vectorized statement where Stan has one."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -92,18 +95,65 @@ def pieces(margin: Margin) -> list[Piece]:
     )
     if exact:
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
-    ends = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}
     for kind, name in _CENSORING.items() if "cens" in additions else ():
         if kind == 2 and "cens_upper" not in additions:
             continue
-        if frame := margin.frame(name, f"{name}-censored rows", _equals(margin, kind)):
-            start, end = ends[kind]
-            end = ex.call("min", end, upper) if kind == 2 and end and upper else end
-            found.append(Piece(frame, margin.between(start, end, frame), remark=f"{name}-censored"))
-    if lower or upper:
-        frame = margin.scored()
-        found.append(Piece(frame, margin.between(lower, upper, frame), "-", "truncation"))
+        start, end = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}[kind]
+        end = ex.call("min", end, upper) if kind == 2 and end and upper else end
+        rows = _Rows(name, f"{name}-censored rows", _equals(margin, kind))
+        for frame, code in _intervals(margin, rows, start, end, holds_start=kind == -1):
+            found.append(Piece(frame, code, remark=f"{name}-censored"))
+    rows = _Rows("scored", f"rows on which {outcome.name} is scored", lambda: np.array(True))
+    for frame, code in _intervals(margin, rows, lower, upper, holds_start=True):
+        found.append(Piece(frame, code, "-", "truncation"))
     return found
+
+
+@dataclass(frozen=True)
+class _Rows:
+    name: str
+    meaning: str
+    mask: Callable[[], Array]
+
+
+def _intervals(
+    margin: Margin, rows: _Rows, start: ex.Expr | None, end: ex.Expr | None, *, holds_start: bool
+) -> Iterator[tuple[Frame, str]]:
+    """log P(start < Y <= end), apart for the rows on which an end cuts nothing off.
+
+    With `holds_start`, a continuous family's point mass at the start is inside the interval.
+    """
+    supports = [component.family.support for component in margin.outcome.components]
+    lowest = min(support.lower for support in supports)
+    has_mass = any(lowest in support.atoms for support in supports) and not holds_start
+    cuts = np.greater_equal if has_mass or supports[0].is_discrete else np.greater
+    has_start = _on_rows(margin, start, lambda values: cuts(values, lowest))
+    has_end = _on_rows(margin, end, np.isfinite)
+    kinds = {
+        "between": (start, end, has_start & has_end),
+        "above": (start, None, has_start & ~has_end),
+        "below": (None, end, ~has_start & has_end),
+    }
+    for suffix, (low, high, is_so) in kinds.items():
+        if is_so.all():
+            frame = margin.frame(rows.name, rows.meaning, rows.mask)
+        elif is_so.any():
+            mask = functools.partial(np.logical_and, rows.mask(), is_so)
+            frame = margin.frame(f"{rows.name}_{suffix}", f"some of the {rows.meaning}", mask)
+        else:
+            continue
+        if frame:
+            yield frame, margin.between(low, high, frame)
+
+
+def _on_rows(margin: Margin, end: ex.Expr | None, test: Callable[[Array], Array]) -> Array:
+    """Whether an interval has this end. One that the data will give, or that is missing, counts."""
+    if isinstance(end, ex.Number):
+        return np.asarray(test(np.array(end.value)))
+    if end is None or margin.inputs.plan.bound is None:
+        return np.array(end is not None)
+    values = margin.inputs.scope.by_row(end)
+    return np.asarray(test(values) | np.isnan(values))
 
 
 def _equals(margin: Margin, kind: int) -> Callable[[], Array]:

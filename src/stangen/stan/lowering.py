@@ -80,6 +80,8 @@ class Lowering:
                 value = self._by_row(body, hoist=True) if is_by_row else self.lower(body)
                 is_simple = isinstance(value, ex.Number | Variable)
                 return value if is_simple else self.assign(expr, expr.name, value)
+            case ex.Probabilities():
+                return self.named(expr.arguments[0], "probabilities")
             case ex.Reduce():
                 return self._reduce(expr)
             case ex.Pick():

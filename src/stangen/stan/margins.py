@@ -25,7 +25,8 @@ class Margin:
 
         def scored() -> Array:
             assert self.inputs.plan.bound
-            counted = self.inputs.plan.bound.counted[self.outcome.name]
+            # A row of weight 0 may have no density, and 0 times that is not a number.
+            counted = self.inputs.plan.bound.weights(self.outcome) > 0
             return counted & mask() if mask else counted
 
         return self.inputs.frame(self.outcome.name, name, meaning, scored)
@@ -74,6 +75,8 @@ class Margin:
 
     def arguments(self, component: Component, frame: Frame) -> list[str]:
         family = component.family
+        if isinstance(given := component.arguments[family.main.name], ex.Probabilities):
+            self._require_total_of_one(given, frame)
         found = [self.need(name, frame) for name in family.needs]
         for parameter, expr in zip(
             family.parameters, working_arguments(component).values(), strict=True
@@ -82,6 +85,13 @@ class Margin:
                 self.lowering.argument(expr, self.hint(component, parameter.stan_name), frame)
             )
         return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
+
+    def _require_total_of_one(self, probabilities: ex.Probabilities, frame: Frame) -> None:
+        """The family's function takes logits, and so would rescale them in silence."""
+        total = self.lowering.argument(ex.Reduce("sum", (probabilities,)), "total", frame)
+        test = f"if (max(abs({total} - 1)) > 1e-6) {{"
+        if test not in self.lowering.lines:
+            self.lowering.lines += [test, 'reject("The probabilities do not add up to 1.");', "}"]
 
     def of_component(self, component: Component, form: str, y: str, frame: Frame) -> str:
         arguments = ", ".join([y, *self.arguments(component, frame)])

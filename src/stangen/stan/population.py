@@ -142,6 +142,11 @@ class Population:
             for side, v in (("lower", parameter.lower), ("upper", parameter.upper))
             if math.isfinite(v)
         }
+        if simplex := parameter.simplex:
+            earlier = simplex.names[: simplex.names.index(parameter.name)]
+            left = " - ".join([number(simplex.total), *map(self.code, earlier)])
+            is_own = parameter.upper < simplex.total
+            bounds["upper"] = f"fmin({bounds['upper']}, {left})" if is_own else left
         if parameter.upper_from_data:
             bounds["upper"] = self.inputs.declare(
                 ("limit", name),

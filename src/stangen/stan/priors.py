@@ -1,6 +1,5 @@
 """Writes the priors. Written ones are literals; numbers that the data sets are data."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -92,11 +91,10 @@ def _shifts(
     population: Population, target: str, priors: list[Prior], size: str | None
 ) -> list[str]:
     """What moves a coefficient from its predictors' zeros to their means."""
-    weights = np.array([[weight for _, weight in prior.shift] for prior in priors])
-    holders = [population.holder(name) for name, _ in priors[0].shift]
-    terms = []
-    for source, run in itertools.groupby(range(len(holders)), holders.__getitem__):
-        terms.append(_weighted(population.inputs, target, size, source, weights[:, list(run)]))
+    shifts, terms = [dict(prior.shift) for prior in priors], []
+    for source in dict.fromkeys(map(population.holder, shifts[0])):
+        weights = np.array([[s.get(p.name, 0.0) for p in source.parameters] for s in shifts])
+        terms.append(_weighted(population.inputs, target, size, source, weights))
     return terms
 
 

@@ -14,7 +14,7 @@ _FOREIGN = (
         r"\bnl\s*=\s*(?:TRUE|True|true|T)\b",
         "stangen has no nl=TRUE: a formula that holds a parameter is read as arithmetic.",
         "Leave it out, and give each parameter a prior or a formula:\n"
-        "  y ~ a*exp(b*x)\n  a, b ~ normal(0, 1)",
+        "  y ~ a*exp(b*x)\n  a, b ~ normal(MEAN, SD)",
     ),
     (
         r"\bfamily\s*=",

@@ -50,6 +50,7 @@ MODELS = {
     "term_spelled_otherwise": "y ~ x*z + (z:x | subject)",
     "spaced_index": "arm ~ categorical(softmax(beta*q[side])); sequence trial | subject;"
     "state q[side,arm] = 0 -> reward; beta ~ normal(0, 1)",
+    "chained_comparison": "y ~ factor((z > 0) == (k > 9 or size > 1)) + scale((z > 0) != (k > 4))",
     "declared_truth": "hit ~ x + hit_before",
     "declared_boundary": "rt | wiener + dec(boundary) ~ x",
     "rating_code": "coded_rating | cumulative ~ x",
