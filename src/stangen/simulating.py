@@ -10,7 +10,7 @@ import pandas as pd
 from stangen import limits
 from stangen.compiler import Compiled
 from stangen.data.checks import refuse_undefined
-from stangen.data.feedback import refuse_recorded_feedback
+from stangen.data.feedback import refuse_recorded_consequences, refuse_recorded_feedback
 from stangen.errors import StangenError, listing, row_listing, suggestion
 from stangen.evaluate.given import read_values
 from stangen.evaluate.priors import draw_values, has_proper_prior
@@ -96,6 +96,7 @@ def outcomes_to_draw(spec: Spec, rows: Rows, fixed: str | Iterable[str] | None) 
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
     if rows.order:
         refuse_recorded_feedback(spec, rows, {c for o in outcomes for c in o.columns}, kept)
+    refuse_recorded_consequences(spec, rows, outcomes, kept)
     return outcomes
 
 
@@ -111,7 +112,7 @@ def simulate_table(
     outcomes = outcomes_to_draw(compiled.spec, bound.rows, fixed)
     values = prior_values(compiled, given, 1, rng)
     scope = TableScope(layout, bound.rows, values)
-    simulated = simulate(scope, outcomes, rng, free=True)
+    simulated = simulate(scope, outcomes, rng, free=True, censor=True)
     table = frame.copy()
     for outcome in outcomes:
         if outcome.name not in simulated.columns:

@@ -1,14 +1,20 @@
-"""Refuses a simulation that would pair new choices with payoffs recorded for other choices."""
+"""Refuses a simulation that would pair new outcomes with what was recorded for the old ones."""
 
+import itertools
 from collections.abc import Collection
 
 import numpy as np
 
+from stangen.data.dependence import in_order, share_on_last_row, share_on_own_row
 from stangen.errors import StangenError
 from stangen.evaluate.rows import Rows
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Spec
+from stangen.ir.spec import Outcome, Spec
+
+_FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_LAGGED = 0.04, 0.5, 0.8
+"""The shares of a column that an outcome must explain. A two-step task's second state, with common
+transitions of 70%, has about 0.1. Outside states, less would mistake an omitted predictor."""
 
 
 def refuse_recorded_feedback(
@@ -38,6 +44,72 @@ def refuse_recorded_feedback(
                 )
 
 
+def refuse_recorded_consequences(
+    spec: Spec, rows: Rows, outcomes: list[Outcome], fixed: Collection[str]
+) -> None:
+    """Refuses a column that the table shows to follow from an outcome that would be simulated."""
+    simulated = {column for outcome in outcomes for column in outcome.columns}
+    roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
+    steps = [
+        expr
+        for part in spec.walk(roots)
+        if isinstance(part, ex.Read)
+        for expr in spec.states[part.name].steps
+    ]
+    in_states = _values_used(spec, steps, simulated) - _shown_before(spec, spec.outcomes[0])
+    labels = {name for group in spec.groupings for name in group.columns}
+    labels |= {spec.sequence.order, *spec.sequence.within} if spec.sequence else set()
+    candidates = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *fixed, *labels}
+    at = in_order(rows)
+    table = {name: values[0, at] for name, values in rows.columns.items()}
+    for outcome in outcomes:
+        before = _shown_before(spec, outcome)
+        cues = [table[name] for name in sorted(before - labels)]
+        for source, name in itertools.product(outcome.columns, sorted(candidates)):
+            if np.isnan(table[source]).all():
+                continue
+            if share_on_last_row(table[name], table[source]) > _IS_LAGGED:
+                way = f"Carry it in a state:\n  state {name} = START -> {source}"
+                raise _follows(name, f"the last row's '{source}'", way)
+            least = _FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS
+            if name not in before and share_on_own_row(table[name], table[source], cues) > least:
+                way = (
+                    f"Define it:\n  {name} = ifelse({source} == ..., ..., ...)\n"
+                    f"Or model the task:\n  {name} ~ bernoulli(ifelse({source} == ..., 0.7, 0.3))"
+                )
+                raise _follows(name, f"'{source}'", way)
+
+
+def _follows(name: str, source: str, way: str) -> StangenError:
+    return StangenError(
+        f"In the table, '{name}' follows from {source}, which would be simulated while '{name}' "
+        "stayed as it was recorded.",
+        fix=f'{way}\nIf it was settled beforehand, keep it: fixed=["{name}"], or --fixed {name}',
+    )
+
+
+def _shown_before(spec: Spec, outcome: Outcome) -> set[str]:
+    """The columns that an outcome responds to on its own row, and those that they respond to."""
+    found = {*spec.columns(outcome.inputs, history=False)}
+    earlier = [other for other in spec.outcomes if found & {*other.columns}]
+    return found.union(*(_shown_before(spec, other) for other in earlier))
+
+
+def _is_compared_with(expr: ex.Expr, simulated: Collection[str]) -> bool:
+    """The opponent's move or the right answer, beside an outcome."""
+    if not (isinstance(expr, ex.Call) and expr.name in ("==", "!=")):
+        return False
+    sides = map(algebra.unnamed, expr.arguments)
+    return any(isinstance(side, ex.Column) and side.name in simulated for side in sides)
+
+
+def _values_used(spec: Spec, roots: list[ex.Expr], simulated: Collection[str]) -> set[str]:
+    parts = ex.reachable(
+        roots, lambda expr: [] if _is_compared_with(expr, simulated) else spec.sources(expr)
+    )
+    return {part.name for part in parts if isinstance(part, ex.Column)}
+
+
 def _recorded(
     spec: Spec, roots: tuple[ex.Expr, ...], simulated: Collection[str]
 ) -> list[ex.Column]:
@@ -47,13 +119,8 @@ def _recorded(
         return any(column in simulated for column in spec.columns([expr], history=False))
 
     def step(expr: ex.Expr) -> list[ex.Expr]:
-        if isinstance(expr, ex.Read):
+        if isinstance(expr, ex.Read) or _is_compared_with(expr, simulated):
             return []
-        if isinstance(expr, ex.Call) and expr.name in ("==", "!="):
-            # The opponent's move or the right answer, which the outcome is compared with.
-            inner = [algebra.unnamed(side) for side in expr.arguments]
-            if any(isinstance(side, ex.Column) and side.name in simulated for side in inner):
-                return []
         if isinstance(expr, ex.Call) and expr.name == "ifelse" and is_outcome(expr.arguments[0]):
             # Each option has columns of its own.
             yes, no = ({*spec.columns([b], history=False)} for b in expr.arguments[1:])

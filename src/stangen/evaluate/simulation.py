@@ -1,11 +1,12 @@
 """Draws outcomes: one position of the sequences at a time, and each after those that it uses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from stangen.errors import StangenError
+from stangen.evaluate.censoring import Censoring, cannot_censor, recorded_censoring
 from stangen.evaluate.likelihood import component_law, outcome_law
 from stangen.evaluate.matrices import correlation_matrix
 from stangen.evaluate.scope import Scope
@@ -33,12 +34,28 @@ class Simulated:
 
 
 def simulate(
-    table: TableScope, outcomes: Collection[Outcome], rng: np.random.Generator, *, free: bool
+    table: TableScope,
+    outcomes: Collection[Outcome],
+    rng: np.random.Generator,
+    *,
+    free: bool,
+    censor: bool = False,
 ) -> Simulated:
-    """If `free`, simulated outcomes feed the states; otherwise the observed ones do."""
+    """If `free`, simulated outcomes feed the states; otherwise the observed ones do.
+
+    With `censor`, values are censored as the recorded ones were. So are those that the model goes
+    on to use, since it was fitted to the censored ones.
+    """
     spec, result = table.spec, Simulated()
     simulated = {column for outcome in outcomes for column in outcome.columns}
     needs = [expr for outcome in outcomes for expr in outcome.inputs]
+    used = table.spec.columns(needs, history=free)
+    censoring = {
+        outcome.name: recorded_censoring(table, outcome)
+        for outcome in outcomes
+        if "cens" in outcome.additions and (censor or outcome.name in used)
+    }
+    simulated |= {name for limits in censoring.values() for name in limits.cells}
     states = {part.name for part in spec.walk(needs) if isinstance(part, ex.Read)}
     is_live = depends_on(
         spec,
@@ -48,7 +65,7 @@ def simulate(
     memory = Memory(table, [spec.states[s] for s in states], table.draws) if order else None
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
-        _Step(step, table, result, rng).draw(outcomes)
+        _Step(step, table, result, rng, censoring).draw(outcomes)
         if memory:
             memory.advance(step if free else StepScope(table, now, is_live, memory))
     return result
@@ -60,6 +77,7 @@ class _Step:
     table: TableScope
     result: Simulated
     rng: np.random.Generator
+    censoring: Mapping[str, Censoring]
     scores: dict[str, Array] = field(default_factory=dict)
 
     @property
@@ -71,9 +89,14 @@ class _Step:
             with np.errstate(all="ignore"):
                 y, decision = self._draw(outcome)
             known = self.scope.known(*outcome.inputs)
+            for weight in (c.weight for c in outcome.components if c.weight):
+                known = known & (self.scope.value(weight) > -1e-12)
             y = np.where(known, y, np.nan)
             self._store(self.result.responses, outcome.name, y)
-            self._set(outcome, outcome.name, outcome.response, y)
+            if outcome.name in self.censoring:
+                self._set_censored(outcome, y)
+            else:
+                self._set(outcome, outcome.name, outcome.response, y)
             if outcome.decision:
                 decision = np.where(known, decision, np.nan)
                 self._store(self.result.responses, outcome.decision, decision)
@@ -92,6 +115,17 @@ class _Step:
             self._store(self.result.columns, column, values)
         elif column in spec.columns(expr for other in spec.outcomes for expr in other.inputs):
             raise not_invertible(outcome)
+
+    def _set_censored(self, outcome: Outcome, y: Array) -> None:
+        recorded, kinds, columns = self.censoring[outcome.name].apply(y)
+        self._set(outcome, outcome.name, outcome.response, recorded)
+        for name, values in columns.items():
+            self._set(outcome, name, ex.Column(name), values)
+        status = outcome.additions["cens"]
+        if ((self.scope.value(status) != kinds) & ~np.isnan(y) & self.scope.known(status)).any():
+            raise cannot_censor(outcome, "cens() would not mark the rows that pass a limit")
+        if any(np.isnan(values[~np.isnan(y)]).any() for values in columns.values()):
+            raise cannot_censor(outcome, "the table has no row that is not censored")
 
     def _draw(self, outcome: Outcome) -> tuple[Array, Array]:
         """The response, and the decision that goes with it, if the family has one."""
