@@ -146,6 +146,16 @@ def test_line_breaks_in_labels_are_quoted(write):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text, newline="")), table)
 
 
+def test_only_a_formula_is_changed_in_a_table_of_results():
+    cells = [10**17 + 1, None, "-", "+", "-1e-3", "-e5", "+1+1"]
+    table = pd.DataFrame(
+        {"a": pd.Series(cells, dtype=object), "b": pd.Series(cells[:2], dtype=object)}
+    )
+    lines = csv_text(table).splitlines()
+    assert lines[1:] == [f"{cells[0]},{cells[0]}", ",", "-,", "+,", "-1e-3,", "'-e5,", "'+1+1,"]
+    assert table["a"].tolist() == cells
+
+
 def test_a_fit_is_saved_though_nobody_reads_its_printout():
     TABLE.assign(x=TABLE["x"].mask(TABLE.index == 0)).to_csv("gaps.csv", index=False)
     reading, writing = os.pipe()

@@ -6,18 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?!\d*\.?\d+$)")
-"""The start of a cell that a spreadsheet would compute."""
+_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?!$|\d*\.?\d+([eE][-+]?\d+)?$)")
+"""The start of a cell that a spreadsheet would compute. A number or a lone sign is none."""
 
 
 def csv_text(table: "pd.DataFrame", separator: str = ",") -> str:
     """An apostrophe goes before text that a spreadsheet would take for a formula."""
+    import pandas as pd
 
-    def quoted(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    safe = table.rename(columns=_as_text)
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype.kind in "OU":
+            # `map` would round long integers to make room for a missing value.
+            cells = [_as_text(cell) for cell in column]
+            safe.isetitem(place, pd.Series(cells, table.index, dtype=object))
+    return exact_csv_text(safe, separator)
 
-    safe = table.apply(lambda column: column.map(quoted) if column.dtype.kind in "OU" else column)
-    return exact_csv_text(safe.rename(columns=quoted), separator)
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def exact_csv_text(table: "pd.DataFrame", separator: str = ",") -> str:

@@ -11,8 +11,8 @@ from matplotlib.text import Text
 from stangen.errors import listing, warn
 
 
-def add_fallback_fonts(texts: Iterable[Text]) -> None:
-    """Each text keeps its font for the characters that it has."""
+def add_fallback_fonts(texts: Iterable[Text]) -> set[str]:
+    """Each text keeps its font for the characters that it has. Gives those that no font has."""
     unwritable: set[str] = set()
     for text in texts:
         if text.get_text().isascii():
@@ -22,12 +22,15 @@ def add_fallback_fonts(texts: Iterable[Text]) -> None:
         families, left = _fonts_with(lacking)
         text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
         unwritable |= left
-    if unwritable:
-        warn(
-            f"No installed font has {listing(sorted(unwritable), most=5)}, so the figure shows "
-            "boxes. Install a Noto font for that script, and start Python again. For Chinese, "
-            "Japanese and Korean on Debian or Ubuntu: apt install fonts-noto-cjk"
-        )
+    return unwritable
+
+
+def warn_of_boxes(characters: Iterable[str]) -> None:
+    warn(
+        f"No installed font has {listing(sorted(characters), most=5)}, so the figure shows boxes. "
+        "Install a Noto font for that script, and start Python again. On Debian or Ubuntu, the "
+        "package is fonts-noto-cjk for Chinese, Japanese and Korean, and fonts-noto-core for most."
+    )
 
 
 @functools.lru_cache(maxsize=1024)

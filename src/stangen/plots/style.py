@@ -12,7 +12,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from stangen.plots.fonts import add_fallback_fonts
+from stangen.plots.fonts import add_fallback_fonts, warn_of_boxes
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -27,8 +27,12 @@ _DPI = 150
 class NotebookFigure(Figure):
     """A figure that a notebook shows even though pyplot has never been imported."""
 
+    _has_warned = False
+
     def draw(self, renderer: RendererBase) -> None:
-        add_fallback_fonts(self.findobj(Text))
+        if (unwritable := add_fallback_fonts(self.findobj(Text))) and not self._has_warned:
+            self._has_warned = True
+            warn_of_boxes(unwritable)
         with warnings.catch_warnings():
             # One warning has named them all, with the remedy.
             warnings.filterwarnings("ignore", "Glyph .* missing from")
