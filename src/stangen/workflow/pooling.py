@@ -69,13 +69,14 @@ class Pooling(Study):
         return f"Pooling across {self.group}"
 
     def _remarks(self) -> list[str]:
-        scores = [
-            f"  {kind}: {row['elpd']:.1f}"
-            + f", {-row['elpd_diff']:.1f} below the best (se {row['se_diff']:.1f})" * (place > 0)
-            + f"; unreliable, with a high Pareto k on {row['high_k']:.0f} of the rows"
-            * bool(row["high_k"])
-            for place, (kind, row) in enumerate(self.loo.iterrows())
-        ]
+        scores = []
+        for place, (kind, row) in enumerate(self.loo.iterrows()):
+            score = f"  {kind}: {row['elpd']:.1f}"
+            if place > 0:
+                score += f", {-row['elpd_diff']:.1f} below the best (se {row['se_diff']:.1f})"
+            if row["high_k"]:
+                score += f"; unreliable, with a high Pareto k on {row['high_k']:.0f} of the rows"
+            scores.append(score)
         texts = [f"{kind}:\n  " + text.replace("\n", "\n  ") for kind, text in self.texts.items()]
         return ["\n".join(["elpd, leaving out one row at a time:", *scores, ""]), *texts, ""]
 
@@ -93,8 +94,8 @@ def compare_pooling(
 
     >>> stangen.compare_pooling("choice ~ bias + (1|agent)", data).plot()
 
-    Without pooling, a member's value has the normal prior whose median and quartiles the written
-    model expects of it. `unpooled_priors` replaces that: {"bias": "normal(0, 1.5)"}.
+    Without pooling, a member's value has a wide normal prior of its own, whatever the written
+    priors expect of the group. `unpooled_priors` replaces that: {"bias": "normal(0, 1.5)"}.
     """
     runner, model = Runner(options), inputs.as_model(model, data, keep_priors=False)
     check_prob(prob)

@@ -5,11 +5,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from stangen.compiler import Compiled
 from stangen.errors import Span, StangenError, suggestion
-from stangen.ir.layout import Effect, deviations_name
+from stangen.ir.layout import Effect
 from stangen.ir.spec import Group
 from stangen.ir.writing import column_text, label, target_text
 from stangen.priors.matching import match_priors
@@ -17,13 +15,9 @@ from stangen.resolve.source import Source, parse_prior
 from stangen.resolve.statements import is_prior
 from stangen.resolve.targets import result_name
 from stangen.resolve.written_priors import read_priors
-from stangen.simulating import prior_values
 from stangen.syntax import tree
 from stangen.syntax.parser import parse
-
-_PRIOR_DRAWS = 40_000
-_NORMAL_QUARTILES = 1.349
-"""The distance between a standard normal's quartiles."""
+from stangen.workflow.unpooled_priors import wide_normals
 
 
 def completely_pooled(compiled: Compiled, group: Group) -> Source:
@@ -45,7 +39,7 @@ def unpooled(compiled: Compiled, group: Group, priors: Mapping[str, str]) -> Sou
         e: _written_normal(compiled, e, priors[e.label]) for e in effects if e.label in priors
     }
     if rest := [effect for effect in effects if effect not in normals]:
-        normals |= _implied_normals(compiled, rest)
+        normals |= wide_normals(compiled, rest)
     constants = {}
     for effect in effects:
         if mean := layout.population_name(effect):
@@ -77,29 +71,6 @@ def _written_normal(compiled: Compiled, effect: Effect, text: str) -> tuple[floa
         cause = f"'{effect.label}' has no population coefficient, so its prior is centered on 0."
         raise StangenError(cause, written.line, "Add the term outside the bar too.")
     return prior.arguments[0], prior.arguments[1]
-
-
-def _implied_normals(
-    compiled: Compiled, effects: list[Effect]
-) -> dict[Effect, tuple[float, float]]:
-    """Normals with the median and quartiles that partial pooling expects of one member."""
-    layout, rng, found = compiled.layout, np.random.default_rng(0), {}
-    # Giving the members' deviations spares drawing them.
-    zeros = {
-        deviations_name(group): np.zeros((layout.group_size(group), len(own)))
-        for group, own in layout.effects.items()
-    }
-    values = prior_values(compiled, zeros, _PRIOR_DRAWS, rng)
-    for effect in effects:
-        mean = layout.population_name(effect)
-        own = values[effect.sd] * rng.standard_normal(_PRIOR_DRAWS) + (values[mean] if mean else 0)
-        low, middle, high = np.quantile(own, [0.25, 0.5, 0.75])
-        sd = float(f"{(high - low) / _NORMAL_QUARTILES:.2g}")
-        found[effect] = (
-            round(float(middle), -math.floor(math.log10(sd / 3))) if sd else middle,
-            sd,
-        )
-    return found
 
 
 def _linked_targets(compiled: Compiled) -> dict[str, str]:
