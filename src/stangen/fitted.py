@@ -48,7 +48,8 @@ class Fit:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        return diagnose(self.posterior, self.run.settings, self.model.parameterization)
+        run, parameterization = self.run, self.model.parameterization
+        return diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
 
     @cached_property
     def idata(self) -> Any:

@@ -16,6 +16,7 @@ from stangen.evaluate.likelihood import margin_log_likelihood, working_arguments
 from stangen.evaluate.states import TableScope
 from stangen.ir.layout import deviations_name
 from stangen.plan.records import Options
+from stangen.plan.visits import unmixed_modes
 from stangen.priors.parameters import require_priors
 from stangen.results.posterior import Posterior, with_typical
 from stangen.stan.render import Rendered
@@ -34,6 +35,8 @@ class Run:
     stan_code: str
     cpu_seconds: float
     """Of the pilot, the engine and the reading of its draws; a C++ build is left out."""
+    unmixed_modes: str = ""
+    """What was found, if the posterior has modes that the chains do not move between."""
 
 
 def default_warmup(compiled: Compiled, options: Options) -> int:
@@ -64,8 +67,9 @@ def sample(
             except StartError as error:
                 raise _explain_start(compiled, error) from None
     posterior = _posterior(compiled, program, draws)
+    unmixed = unmixed_modes(compiled.planner.pilot, compiled.planner.modes, posterior.draws)
     seconds = time.process_time() - started + draws.cpu_seconds
-    return posterior, Run(engine_name, engine.version(), settings, program.code, seconds)
+    return posterior, Run(engine_name, engine.version(), settings, program.code, seconds, unmixed)
 
 
 def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: bool) -> Job:

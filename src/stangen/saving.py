@@ -125,6 +125,7 @@ def _record(fit: Fit, description: Json) -> Json:
             "cores": settings.cores,
             "threads": settings.threads,
             "cpu_seconds": run.cpu_seconds,
+            "unmixed_modes": run.unmixed_modes,
         },
         "posterior": {name: variable_name(name) for name in fit.posterior.draws},
         "sample_stats": {name: variable_name(name) for name in fit.posterior.stats},
@@ -238,6 +239,7 @@ def _run(record: Json) -> Run:
         settings=settings,
         stan_code=record["stan_code"],
         cpu_seconds=sampler["cpu_seconds"],
+        unmixed_modes=sampler.get("unmixed_modes", ""),
     )
 
 

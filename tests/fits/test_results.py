@@ -124,3 +124,24 @@ def test_a_notebook_shows_users_text_as_text():
     fit = made_up("y ~ side", TABLE.assign(side=TABLE.side.replace("right", "z<b>")))
     assert "b_side[z&lt;b&gt;]" in fit._repr_html_()
     assert "<b>" not in fit._repr_html_()
+
+
+@pytest.mark.parametrize("spoil", [disagree, lose_energy, freeze])
+def test_a_problem_that_length_does_not_explain_is_a_failure_to_converge(spoil):
+    fit = healthy()
+    spoil(fit.posterior)
+    assert not fit.diagnostics.converged
+
+
+@pytest.mark.parametrize(("divergences", "converged"), [(3, True), (30, False)])
+def test_many_divergences_are_a_failure_to_converge(divergences, converged):
+    fit = healthy()
+    fit.posterior.stats["diverging"][0, :divergences] = True
+    assert (fit.diagnostics.ok, fit.diagnostics.converged) == (False, converged)
+
+
+def test_more_draws_are_suggested_only_where_they_would_help():
+    short, stuck = made_up("y ~ x", TABLE, draws=100), healthy()
+    stuck.posterior.draws["b_x"][:] = wandering(0.98, stuck.posterior.shape)
+    assert short.diagnostics.converged and "Try draws=500" in str(short.diagnostics)
+    assert "draws=" not in str(stuck.diagnostics) and "trade off" in str(stuck.diagnostics)

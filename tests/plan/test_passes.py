@@ -162,16 +162,3 @@ def test_threads_split_the_likelihood_and_keep_the_posterior():
     assert "reduce_sum" in split.run.stan_code and "reduce_sum" not in whole.run.stan_code
     one, other = whole.summary(), split.summary()
     assert ((one["mean"] - other["mean"]).abs() < 0.25 * one["sd"]).all()
-
-
-def test_a_second_mode_gets_a_chain_and_so_is_said():
-    fit = stangen.fit("y ~ (beta^2)*x; beta ~ normal(0, 1)", mixed(trials=100), draws=200)
-    assert {*np.sign(fit.posterior.draws["beta"].mean(axis=1))} == {-1, 1}
-    assert "R-hat" in str(fit.diagnostics)
-
-
-def test_the_chains_of_a_mixture_share_one_labelling():
-    y = np.random.default_rng(0).normal(np.repeat([-3, 3], [120, 80]))
-    fit = stangen.fit("y ~ mixture(w, gaussian(mu1), gaussian(mu2)); params w", {"y": y}, draws=300)
-    means = fit.summary().loc[["mu1", "mu2"], "mean"]
-    np.testing.assert_allclose(sorted(means), [-3, 3], atol=0.35)

@@ -100,3 +100,10 @@ def test_a_study_for_cmdstan_has_one_program(monkeypatch):
     grid = {"bias": "normal({0, 1}, {0.5, 2})"}
     priors = stangen.sensitivity(TEXT, table, priors=grid, cores=1, engine="cmdstan", draws=50)
     assert recovery.fits["program"].nunique() == priors.fits["program"].nunique() == 1
+
+
+def test_a_short_fit_is_not_thereby_unconverged():
+    study = stangen.recover(TEXT, cores=1, **STUDY | {"chains": 2, "draws": 100})
+    assert (study.fits["min_ess"] < 400).all()
+    assert set(study.fits["status"]) == {"ok"}
+    assert "of the ok fits had few effective draws" in str(study)

@@ -1,7 +1,9 @@
 """The population-level numbers that a search moves, each on an unbounded scale."""
 
+import copy
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +47,8 @@ class Interval:
 @dataclass(frozen=True, eq=False)
 class Coordinate:
     parameter: Parameter
+    power: float = 1.0
+    """What its prior is raised to."""
 
     @cached_property
     def interval(self) -> Interval:
@@ -53,7 +57,7 @@ class Coordinate:
     def log_prior(self, u: Array, shift: Array | float = 0.0) -> Array:
         """The prior density of the unbounded value, given the sum that the prior is shifted by."""
         density = log_prior(self.parameter, self.interval.constrain(u) + shift)
-        return np.asarray(density + np.log(np.abs(self.interval.slope(u))))
+        return np.asarray(self.power * (density + np.log(np.abs(self.interval.slope(u)))))
 
     @cached_property
     def typical(self) -> tuple[float, float]:
@@ -91,6 +95,18 @@ class Coordinates:
                     self.shifts[row, self.place[name]] = weight
                 else:
                     self._fixed_shifts[row] += weight * self.fixed[name]
+
+    def with_powers(self, powers: Mapping[str, float]) -> "Coordinates":
+        """With some priors raised to a power, by result name."""
+
+        def raised(coordinate: Coordinate) -> Coordinate:
+            power = powers.get(coordinate.parameter.name)
+            return replace(coordinate, power=power) if power else coordinate
+
+        changed = copy.copy(self)
+        changed.free = [raised(coordinate) for coordinate in self.free]
+        changed.sds = {name: raised(coordinate) for name, coordinate in self.sds.items()}
+        return changed
 
     @cached_property
     def typical(self) -> tuple[Array, Array]:

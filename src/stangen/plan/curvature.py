@@ -7,13 +7,18 @@ group's levels are moved at once, since each row sees one of them.
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from stangen.data.learning import Bound
-from stangen.evaluate.likelihood import margin_log_likelihood, working_arguments
+from stangen.evaluate.likelihood import (
+    group_log_joint,
+    log_weight,
+    margin_log_likelihood,
+    working_arguments,
+)
 from stangen.evaluate.rows import Values
 from stangen.evaluate.scope import Scope
 from stangen.evaluate.states import StepScope, TableScope
@@ -74,6 +79,25 @@ class Margin:
 
     def log_likelihood(self, features: Array) -> Array:
         """(points, rows)."""
+        return margin_log_likelihood(self._scope(features), self.outcome)
+
+    def _row_terms(self, features: Array, at: Array) -> Array:
+        """Terms with the log-likelihood's gradient at `at`, each of one row's features alone.
+
+        In a mixture by group that takes EM's step: the groups' memberships are held as at `at`.
+        """
+        if not self.outcome.by:
+            return self.log_likelihood(features)
+        group, joint = group_log_joint(self._scope(at[:, None]), self.outcome)
+        memberships = np.exp(joint - np.logaddexp.reduce(joint))[..., group]
+        scope = self._scope(features)
+        terms = group_log_joint(scope, replace(self.outcome, by=None))[1]
+        for term, component in zip(terms, self.outcome.components, strict=True):
+            # The weight counts once for a group, and not on each of its rows.
+            term -= scope.value(log_weight(component)) * (1 - 1 / np.bincount(group)[group])
+        return np.asarray(np.where(memberships > 0, memberships * terms, 0).sum(axis=0))
+
+    def _scope(self, features: Array) -> Scope:
         scope: Scope = StepScope(self._data, self.at, self._data.spec.needs_parameter, None)
         cutpoints, start = {}, 0
         for feature in self._features:
@@ -84,11 +108,13 @@ class Margin:
             else:
                 scope.pin(feature.expr, value if feature.expr.axis else value[0])
         scope.values = cutpoints
-        return margin_log_likelihood(scope, self.outcome)
+        scope.draws = features.shape[1]
+        return scope
 
     def derivatives(self, features: Array) -> tuple[Array, Array]:
         """At one point (features, rows): each row's gradient and negative Hessian, rows first."""
-        size = np.sqrt(np.mean(features**2, axis=1)) + 1e-3
+        # A feature that is fixed at its bound, as nu is for a Cauchy, is infinite here.
+        size = np.sqrt(np.mean(np.where(np.isfinite(features), features, 0) ** 2, axis=1)) + 1e-3
         steps = (
             1e-4 * size if self._steps is None else np.clip(self._steps, 1e-11 * size, 0.1 * size)
         )
@@ -99,7 +125,11 @@ class Margin:
         )
         chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)
         values = np.concatenate(
-            [self.log_likelihood(features[:, None] + c.T[..., None]) for c in chunks if c.size]
+            [
+                self._row_terms(features[:, None] + c.T[..., None], features)
+                for c in chunks
+                if c.size
+            ]
         )
         mid, up, down, both = np.split(values, [1, 1 + self.count, 1 + 2 * self.count])
         gradient = (up - down).T / (2 * steps)

@@ -1,96 +1,300 @@
-"""Looks for the posterior's modes, from several points that the priors allow.
+"""Looks for the posterior's modes, and weighs them.
 
 Chains that all started at one mode could not disagree, so a second mode would pass in silence.
+A second mode comes from the likelihood, or from a prior that the data contradicts. Each search
+runs only where its cause is present, so that a plain regression pays for neither.
 """
 
-from dataclasses import replace
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.states import TableScope
 from stangen.ir.arrays import Array
-from stangen.plan.pilot import Pilot, Point
-from stangen.priors.linearity import used_nonlinearly
+from stangen.plan import guesses
+from stangen.plan.curvature import moved_features
+from stangen.plan.pilot import Approximation, Pilot, Point
+from stangen.plan.relabelling import is_relabelling
+from stangen.priors.linearity import linear_forms, used_nonlinearly
 
-_SEARCHES = 4
+_SEARCHES, _MIXTURE_SEARCHES, _MOST_SEARCHES = 5, 9, 25
 _MOST_STEPS = 30
+_MOST_ROUNDS = 4
+_MOST_WEIGHED = 8
 _APART = 4.0
 """Posterior sds between two modes."""
-_RIVALLING = 6.0
-"""How much lower, in log density, a mode may be and still get a chain."""
+_VALLEY = 2.0
+"""In log density, the least dip between two modes. Chains cross a shallower one unaided."""
+_WORTH_WEIGHING = 30.0
+"""How much lower a peak may be, while the sds are only guessed, and still be weighed."""
+_RIVALLING = 5.0
+"""How much less log mass a mode may have and still get a chain: a share of about 1%."""
+_IN_THE_TAIL = 2.5
+"""How far a log prior may fall below its peak before the data is taken to contradict it."""
+_FOLDING_LINKS = ("sqrt", "inverse", "tan_half")
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    point: Point
+    approximation: Approximation | None = None
+    """None if the pilot does not settle there."""
+    log_mass: float = -np.inf
+    """By Laplace's method, up to a constant; -inf if it is unknown."""
 
 
 @np.errstate(all="ignore")
-def find_modes(pilot: Pilot) -> list[Point]:
-    """The highest first, then those that rival it. A lone point may have no density."""
-    spec, first = pilot.layout.spec, _guess(pilot, 0)
-    is_mixture = any(len(outcome.components) > 1 for outcome in spec.scored)
-    is_nonlinear = any(spec.predictors[name].role is None for name in used_nonlinearly(spec))
-    if not (pilot.is_feasible and (is_mixture or is_nonlinear)):
-        return [first]
-    found: list[tuple[Point, Array]] = []
-    for search in range(_SEARCHES * (1 + is_mixture)):
-        if mode := _ascend(pilot, _guess(pilot, search) if search else first, found):
-            found.append(mode)
-    heights = {point: pilot.height(point) for point, _ in found}
-    ranked = sorted(heights, key=heights.__getitem__, reverse=True)
-    # A mixture's other modes are mostly its own components, swapped: chains keep one labelling.
-    rivals = [p for p in ranked[1:] if heights[p] > heights[ranked[0]] - _RIVALLING]
-    return [*ranked[:1], *([] if is_mixture else rivals)] or [first]
+def find_modes(pilot: Pilot) -> list[Mode]:
+    """The heaviest first, then those that rival it. A lone point may have no density."""
+    first = guesses.from_priors(pilot, 0)
+    if not pilot.is_feasible:
+        # Where no search is possible, the chains start far apart, as Stan's own do.
+        return [Mode(first), *(Mode(guesses.from_priors(pilot, n)) for n in (1, 2, 3))]
+    modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
+    if not modes or _has_outliers(pilot, modes[0].point):
+        modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
+    modes = _rivals(pilot, modes or [_settled(pilot, first)])
+    moved = [_settled(pilot, point) for point in _by_level(pilot, modes[0])]
+    moved += [_settled(pilot, point) for point in _between_prior_and_data(pilot, modes[0])]
+    modes = _rivals(pilot, [*modes, *moved])
+    images = [_settled(pilot, point) for point in _mirror_images(pilot, modes[0].point)]
+    return _rivals(pilot, [modes[0], *images, *modes[1:]])
 
 
-def _ascend(
-    pilot: Pilot, point: Point, known: list[tuple[Point, Array]]
-) -> tuple[Point, Array] | None:
-    """A new mode with its population's sds; None if the ascent fails, or meets a known one."""
-    for _ in range(_MOST_STEPS if np.isfinite(pilot.height(point)) else 0):
-        if any((abs(point.population - m.population) < _APART * sd).all() for m, sd in known):
-            return None
-        if (solved := pilot.solve(point)) is None:
-            return None
-        approximation, gradient = solved
-        step = approximation.solver.solve(gradient)
-        moved = pilot.climb(point, step)
-        if gradient @ step < 0.5 or moved is point:
-            # A saddle or a plateau looks wide, and must not hide the modes around it.
-            sds = np.sqrt(np.diag(approximation.population_covariance))
-            return moved, np.minimum(sds, 0.1 * pilot.coordinates.typical[1])
-        point = moved
+def _nonlinear_predictors(pilot: Pilot) -> set[str]:
+    spec = pilot.layout.spec
+    found = {name for name in used_nonlinearly(spec) if spec.predictors[name].role is None}
+    forms = (f for o in spec.scored for c in o.components for f in linear_forms(spec, c))
+    found |= {name for form in forms if form.link in _FOLDING_LINKS for name in form.multipliers}
+    return found | {name for name, p in spec.predictors.items() if p.link in _FOLDING_LINKS}
+
+
+def _is_mixture(pilot: Pilot) -> bool:
+    return any(len(outcome.components) > 1 for outcome in pilot.layout.spec.scored)
+
+
+def _is_nonlinear(pilot: Pilot) -> bool:
+    return _is_mixture(pilot) or bool(_nonlinear_predictors(pilot))
+
+
+def _has_outliers(pilot: Pilot, point: Point) -> bool:
+    """Some row's log-likelihood is convex in its location, as far out in a heavy tail."""
+    features = moved_features(pilot.margins, pilot.values(point))
+    for margin, at_point in zip(pilot.margins, features, strict=True):
+        curvature = margin.derivatives(at_point[:, 0])[1][:, 0, 0]
+        if curvature.min() < -0.01 * np.abs(curvature).mean():
+            return True
+    return False
+
+
+def _mirror_images(pilot: Pilot, point: Point, *, margin: float = _RIVALLING) -> list[Point]:
+    """The best few changes of sign that lose less than `margin` of log density, across a valley."""
+    images = guesses.mirrored(pilot, replace(point, offsets={}), _nonlinear_predictors(pilot))
+    if not images:
+        return []
+    own, *heights = pilot.heights([point, *images])
+    best = [images[at] for at in np.argsort(heights)[::-1][:3] if heights[at] > own - margin]
+    return [image for image in best if not _on_one_hill(pilot, point, image)]
+
+
+def _on_one_hill(pilot: Pilot, one: Point, other: Point) -> bool:
+    """Of two points with the same sds."""
+    heights = pilot.heights([one, other, *_between(one, other)])
+    return bool(heights[2:].min() > heights[:2].min() - _VALLEY)
+
+
+class _Search:
+    """Climbs from many points, with the sds held at their first guess."""
+
+    def __init__(self, pilot: Pilot) -> None:
+        self._pilot = pilot
+        self._ends: list[tuple[Point, Array]] = []
+        """Where each ascent ended, with the population's sds there."""
+        self._heights: dict[Point, float] = {}
+        """Of the ends that are neither on one hill nor relabellings of each other."""
+
+    def peaks(self, first: Point) -> list[Point]:
+        """The highest first."""
+        pilot = self._pilot
+        searches = _MIXTURE_SEARCHES if _is_mixture(pilot) else _SEARCHES
+        self._climb(first)
+        for search in range(1, _MOST_SEARCHES):
+            if search >= searches and len(self._heights) < 3:
+                break
+            self._climb(guesses.from_priors(pilot, search))
+        explored: list[Point] = []
+        while self._heights and len(explored) < _MOST_ROUNDS and self._ranked[0] not in explored:
+            explored.append(self._ranked[0])
+            self._explore(explored[-1])
+        lowest = max(self._heights.values(), default=0) - _WORTH_WEIGHING
+        return [peak for peak in self._ranked if self._heights[peak] > lowest][:_MOST_WEIGHED]
+
+    @property
+    def _ranked(self) -> list[Point]:
+        return sorted(self._heights, key=self._heights.__getitem__, reverse=True)
+
+    def _explore(self, peak: Point) -> None:
+        pilot, lowest = self._pilot, self._heights[peak] - _WORTH_WEIGHING
+        nonlinear = _nonlinear_predictors(pilot)
+        for image in _mirror_images(pilot, peak, margin=_WORTH_WEIGHING):
+            self._climb(image)
+        names = sorted(pilot.layout.spec.predictors, key=lambda name: name not in nonlinear)
+        places = [place for name in names for place in guesses.places_of(pilot, name)]
+        for point in guesses.other_peaks(pilot, peak, places):
+            self._climb(point)
+        # Another parameter may undo a change of sign, as half a turn of phase does an amplitude's.
+        signed = sorted(n for n in nonlinear if pilot.layout.spec.predictors[n].link == "identity")
+        for name in signed[:_MOST_ROUNDS]:
+            others = [p for n in signed if n != name for p in guesses.places_of(pilot, n)]
+            (image,) = guesses.mirrored(pilot, peak, [name])
+            for point in guesses.other_peaks(pilot, image, others, thinning=4)[:1]:
+                if pilot.height(point) > lowest:
+                    self._climb(point)
+
+    def _climb(self, point: Point) -> None:
+        pilot = self._pilot
+        if not np.isfinite(pilot.height(point)):
+            return
+        for steps in range(_MOST_STEPS):
+            if (steps and self._is_known(point)) or (solved := pilot.solve(point)) is None:
+                return
+            approximation, gradient = solved
+            step = approximation.solver.solve(gradient)
+            before, point = point, pilot.climb(point, step)
+            if gradient @ step < 0.5 or point is before:
+                break
+        # A saddle or a plateau looks wide, and must not hide the modes around it.
+        sds = np.sqrt(np.diag(approximation.population_covariance))
+        self._ends.append((point, np.minimum(sds, 0.1 * pilot.coordinates.typical[1])))
+        self._keep(point, pilot.height(point))
+
+    def _is_known(self, point: Point) -> bool:
+        return any(
+            (abs(point.population - end.population) < _APART * sds).all()
+            and all(
+                (abs(r - end.deviations[g]) < end.sds[g]).all() for g, r in point.deviations.items()
+            )
+            for end, sds in self._ends
+        )
+
+    def _keep(self, point: Point, height: float) -> None:
+        for peak, known in list(self._heights.items()):
+            if _on_one_hill(self._pilot, point, peak) or is_relabelling(self._pilot, point, peak):
+                if height <= known:
+                    return
+                del self._heights[peak]
+        self._heights[point] = height
+
+
+def _between(one: Point, other: Point) -> Iterator[Point]:
+    """Unevenly spaced, so that they do not all fall on the peaks of a periodic model."""
+    for share in (0.5, 0.23, 0.81):
+        yield Point(
+            one.population + share * (other.population - one.population),
+            {g: r + share * (other.deviations[g] - r) for g, r in one.deviations.items()},
+            {g: sds * (other.sds[g] / sds) ** share for g, sds in one.sds.items()},
+        )
+
+
+def _approximation(pilot: Pilot, point: Point) -> Approximation | None:
+    with contextlib.suppress(np.linalg.LinAlgError):  # too ill-conditioned to approximate
+        return pilot.approximate(point)
     return None
 
 
-def _guess(pilot: Pilot, search: int) -> Point:
-    """The best of some points about the priors' centres: close by at first, and then further."""
-    coordinates, rng = pilot.coordinates, np.random.default_rng(search)
-    centres, widths = coordinates.typical
-    sds = {
-        group: np.array([_first_sd(pilot, effect.sd) for effect in effects])
-        for group, effects in pilot.layout.effects.items()
-    }
-    best = Point(centres, {group: np.zeros(shape) for group, shape in pilot.shapes.items()}, sds)
-    count = int(np.clip(400_000 // pilot.bound.rows.size, 2, 12))
-    for reach in (1.0, 2.0, 4.0, 4.0, 8.0, 8.0):
-        shares = np.full(count // 2, 2.0) if search else np.geomspace(0.01, 1, count)
-        u = centres + reach * shares[:, None] * widths * rng.uniform(
-            -1, 1, (shares.size, widths.size)
+def _settled(pilot: Pilot, point: Point) -> Mode:
+    if found := _approximation(pilot, point):
+        return Mode(found.point, found, pilot.log_mass(found))
+    return Mode(point, None, _log_mass(pilot, point))
+
+
+def _log_mass(pilot: Pilot, point: Point) -> float:
+    solved = pilot.solve(point) if np.isfinite(pilot.height(point)) else None
+    return pilot.log_mass(solved[0]) if solved else -np.inf
+
+
+def _rivals(pilot: Pilot, modes: Iterable[Mode]) -> list[Mode]:
+    """Of several finds of one mode, the first is kept unless another is clearly better."""
+    kept: list[Mode] = []
+    for mode in modes:
+        if kept and mode.log_mass <= max(other.log_mass for other in kept) - _RIVALLING:
+            continue
+        same = [other for other in kept if _are_one(pilot, mode, other)]
+        if all(_is_better(mode, other) for other in same):
+            kept = [*(other for other in kept if other not in same), mode]
+    best, *others = sorted(kept, key=lambda mode: -mode.log_mass)
+    return [best, *(mode for mode in others if mode.log_mass > best.log_mass - _RIVALLING)]
+
+
+def _is_better(mode: Mode, other: Mode) -> bool:
+    if (mode.approximation is None) != (other.approximation is None):
+        return other.approximation is None
+    return mode.log_mass > other.log_mass + _VALLEY
+
+
+def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
+    if one.point.sds:
+        # Densities under different sds do not compare, so there the masses do.
+        lowest = min(one.log_mass, other.log_mass) - _VALLEY
+        is_one_hill = all(_log_mass(pilot, p) > lowest for p in _between(one.point, other.point))
+    else:
+        is_one_hill = _on_one_hill(pilot, one.point, other.point)
+    return is_one_hill or is_relabelling(pilot, one.point, other.point)
+
+
+def _by_level(pilot: Pilot, mode: Mode) -> list[Point]:
+    """One level's own effect can have two modes, while the population has one."""
+    if not (pilot.groups and mode.approximation):
+        return []
+    predictors = _nonlinear_predictors(pilot)
+    if _is_mixture(pilot) or _has_outliers(pilot, mode.point):
+        predictors = set(pilot.layout.spec.predictors)
+    return guesses.other_level_peaks(pilot, replace(mode.point, offsets={}), predictors)
+
+
+def _between_prior_and_data(pilot: Pilot, mode: Mode) -> Iterator[Point]:
+    """Where a written prior and the data disagree, one mode can follow each.
+
+    To find the other one, the priors are made far weaker or far stronger for a while.
+    """
+    if mode.approximation is None:
+        return
+    falls, ruling = _standing_of_priors(pilot, mode.approximation)
+    contradicted = sorted((n for n in falls if falls[n] > _IN_THE_TAIL), key=lambda n: -falls[n])
+    trials = [{name: 100.0} for name in contradicted[:3]]
+    if ruling or contradicted:
+        trials.append(dict.fromkeys([*ruling, *contradicted], 0.01))
+    for powers in trials:
+        if found := _approximation(pilot.with_prior_powers(powers), mode.point):
+            yield found.point
+
+
+def _standing_of_priors(pilot: Pilot, found: Approximation) -> tuple[dict[str, float], list[str]]:
+    """How far each written log prior is below its peak, and those that outweigh the data."""
+    coordinates, point = pilot.coordinates, found.point
+    shifts = coordinates.shift(coordinates.natural(point.population))
+    sds = np.sqrt(np.diag(found.population_covariance))
+    standing = [
+        (coordinate, u, shift, sd > 0.7 * coordinate.typical[1])
+        for coordinate, u, shift, sd in zip(
+            coordinates.free, point.population, shifts, sds, strict=True
         )
-        for places in coordinates.ordered:
-            u[:, places] = np.sort(u[:, places]) + np.linspace(-1, 1, len(places))
-        unshifted = u.copy()
-        for _ in range(4 if coordinates.shifts.any() else 0):
-            u = unshifted - coordinates.shift(coordinates.natural(u))
-        scope = TableScope(pilot.layout, pilot.bound.rows, pilot.values(best, u))
-        heights = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
-        heights = np.where(np.isfinite(heights), heights, -np.inf)
-        if heights.max() > -np.inf:
-            return replace(best, population=u[np.argmax(heights)])
-        best = replace(best, population=u[0]) if reach == 1 else best
-    return best
-
-
-def _first_sd(pilot: Pilot, name: str) -> float:
-    if name not in pilot.coordinates.sds:
-        return pilot.coordinates.fixed[name]
-    coordinate = pilot.coordinates.sds[name]
-    return float(coordinate.interval.constrain(np.array(coordinate.typical[0] - 1)))
+    ]
+    for group, effects in pilot.layout.effects.items():
+        signal = np.einsum("jkk->jk", found.information[group]) * point.sds[group] ** 2
+        for effect, sd, told in zip(effects, point.sds[group], signal.mean(axis=0), strict=True):
+            if coordinate := coordinates.sds.get(effect.sd):
+                is_ruling = told < 1 and sd > 0.5 * coordinate.interval.constrain(
+                    np.array(coordinate.typical[0])
+                )
+                standing.append((coordinate, coordinate.interval.release(sd), 0.0, is_ruling))
+    falls, ruling = {}, []
+    for coordinate, u, shift, is_ruling in standing:
+        name, prior = coordinate.parameter.name, coordinate.parameter.prior
+        if prior and prior.source == "written":
+            peak = coordinate.log_prior(np.array(coordinate.typical[0]))
+            falls[name] = float(peak - coordinate.log_prior(np.array(u), shift))
+            if is_ruling:
+                ruling.append(name)
+    return falls, ruling

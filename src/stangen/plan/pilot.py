@@ -5,6 +5,8 @@ two points on either side of each group's estimate, one posterior sd away: at th
 with few rows would be overfitted, and the residual noise underestimated.
 """
 
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -84,6 +86,20 @@ class Pilot:
                 values[effect.sd] = np.full(len(u), sd)
         return values
 
+    def stacked(self, points: Sequence[Point]) -> dict[str, Array]:
+        """Several points by result name, as if they were draws."""
+        values = self.coordinates.values(np.stack([point.population for point in points]))
+        for group, effects in self.layout.effects.items():
+            values[deviations_name(group)] = np.stack([point.deviations[group] for point in points])
+            sds = np.stack([point.sds[group] for point in points], axis=1)
+            values |= {effect.sd: sd for effect, sd in zip(effects, sds, strict=True)}
+        return values
+
+    def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
+        changed = copy.copy(self)
+        changed.coordinates = self.coordinates.with_powers(powers)
+        return changed
+
     @property
     def is_feasible(self) -> bool:
         directions = len(self.coordinates.free) + sum(k for _, k in self.shapes.values())
@@ -97,7 +113,6 @@ class Pilot:
                 for g in self.groups
                 for e in self.layout.effects[g]
             )
-            and not any(margin.outcome.by for margin in self.margins)
             and bool(self.margins and self.unknowns)
         )
 
@@ -136,17 +151,51 @@ class Pilot:
             for s in (1, -1)
         ]
 
+    def by_row(self, points: Sequence[Point]) -> list[Array]:
+        """Each margin's log-likelihoods, as (points, rows). Offsets are left out."""
+        features = moved_features(self.margins, self.stacked(points))
+        return [m.log_likelihood(f) for m, f in zip(self.margins, features, strict=True)]
+
+    def level_log_likelihoods(self, points: Sequence[Point], group: Group) -> Array:
+        """(levels, points)."""
+        total = np.zeros((self.shapes[group][0], len(points)))
+        for margin, rows in zip(self.margins, self.by_row(points), strict=True):
+            np.add.at(total, self._levels(group, margin), rows.T)
+        return total
+
+    def _log_priors(self, points: Sequence[Point]) -> Array:
+        squares = [
+            sum(((r / p.sds[g]) ** 2).sum() for g, r in p.deviations.items()) for p in points
+        ]
+        population = np.stack([point.population for point in points])
+        return np.asarray(self.coordinates.log_prior(population) - np.array(squares) / 2)
+
     def height(self, point: Point) -> float:
         """The log posterior, given the sds."""
-        sides = [self.values(side) for side in self._sides(point)]
-        values = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
-        total = float(self.coordinates.log_prior(point.population[None])[0])
-        for margin, features in zip(
-            self.margins, moved_features(self.margins, values), strict=True
-        ):
-            total += margin.log_likelihood(features).sum() / len(sides)
-        total -= sum(((r / point.sds[g]) ** 2).sum() for g, r in point.deviations.items()) / 2
+        likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
+        total = float(likelihood + self._log_priors([point])[0])
         return total if np.isfinite(total) else -np.inf
+
+    def heights(self, points: Sequence[Point]) -> Array:
+        """As `height`, of many points at once. Offsets are left out."""
+        total = self._log_priors(points)
+        for part in np.array_split(np.arange(len(points)), self._parts(len(points))):
+            total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def _parts(self, points: int) -> int:
+        return min(points, 1 + points * self.bound.rows.size // 2_000_000)
+
+    def log_mass(self, found: Approximation) -> float:
+        """Of the posterior about a point, by Laplace's method, up to a constant."""
+        point = found.point
+        total = self.heights([point])[0] - np.log(found.solver.U.diagonal()).sum() / 2
+        for group, effects in self.layout.effects.items():
+            for effect, sd in zip(effects, point.sds[group], strict=True):
+                total -= self.shapes[group][0] * np.log(sd)
+                if coordinate := self.coordinates.sds.get(effect.sd):
+                    total += coordinate.log_prior(coordinate.interval.release(sd))
+        return float(total) if np.isfinite(total) else -np.inf
 
     def climb(self, point: Point, step: Array) -> Point:
         """Along the step, as far as that improves on the point."""

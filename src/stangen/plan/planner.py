@@ -14,8 +14,8 @@ from stangen.ir.spec import Block, Group
 from stangen.plan import starts
 from stangen.plan.collapsing import collapse_rows
 from stangen.plan.geometry import choose_forms, derive_geometry
-from stangen.plan.modes import find_modes
-from stangen.plan.pilot import Approximation, Pilot, Point
+from stangen.plan.modes import Mode, find_modes
+from stangen.plan.pilot import Approximation, Pilot
 from stangen.plan.records import Form, Geometry, Options, Plan
 
 _SPELLINGS = {
@@ -88,17 +88,18 @@ class Planner:
         return Pilot(self.bound, self.parameters)
 
     @cached_property
-    def modes(self) -> list[Point]:
+    def modes(self) -> list[Mode]:
         return find_modes(self.pilot)
 
     @cached_property
     def approximation(self) -> Approximation | None:
+        """None where no one Gaussian describes the posterior. The plain form is then used."""
         if any(parameter.prior is None for parameter in self.parameters.values()):
             return None
-        try:
-            return self.pilot.approximate(self.modes[0])
-        except np.linalg.LinAlgError:  # too ill-conditioned to approximate; the plain form is exact
+        # A group of uncertain membership has effects that are far from Gaussian.
+        if any(outcome.by for outcome in self.layout.spec.scored) or not self.pilot.is_feasible:
             return None
+        return self.modes[0].approximation if len(self.modes) == 1 else None
 
     @cached_property
     def _adapted(self) -> tuple[dict[Group, Form], Geometry | None]:
@@ -114,15 +115,14 @@ class Planner:
 
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
         """Chains take the modes in turn, so that a second one shows in R-hat."""
-        found, pilot = self.approximation, self.pilot
-        points = [found.point if found else self.modes[0], *self.modes[1:]]
+        taken = [self.modes[c % len(self.modes)] for c in range(chains)]
         if not scatter:
-            return [pilot.values(points[0])] * chains
+            return [self.pilot.values(mode.point) for mode in taken]
         return [
             starts.scattered(
-                pilot, points[c % len(points)], found, np.random.default_rng([seed, c])
+                self.pilot, mode.point, mode.approximation, np.random.default_rng([seed, c])
             )
-            for c in range(chains)
+            for c, mode in enumerate(taken)
         ]
 
     @property

@@ -22,10 +22,24 @@ def convergence(draws: Array) -> tuple[Array, Array, Array]:
     return found[0], found[1], found[2]
 
 
+@np.errstate(all="ignore")
+def relative_efficiency(draws: Array) -> Array:
+    """The effective draws of each number's mean, for each draw; 1 where that is unknown."""
+    found = np.ones(draws.shape[-1])
+    if draws.shape[1] >= 8:
+        for part in np.array_split(np.arange(found.size), 1 + draws.size // _CELLS):
+            found[part] = _ess(_halves(np.moveaxis(draws[..., part], -1, 0))) / draws[..., 0].size
+    return np.where(np.isfinite(found), found, 1.0)
+
+
+def _halves(x: Array) -> Array:
+    half = x.shape[-1] // 2
+    return np.concatenate([x[..., :half], x[..., -half:]], axis=1)
+
+
 def _statistics(x: Array) -> tuple[Array, Array, Array]:
     low, middle, high = np.quantile(x, [0.05, 0.5, 0.95], axis=(1, 2), keepdims=True)
-    half = x.shape[-1] // 2
-    split = np.concatenate([x[..., :half], x[..., -half:]], axis=1)
+    split = _halves(x)
     scores = _normal_scores(split)
     tail = np.fmin(_ess(1.0 * (split <= low)), _ess(1.0 * (split <= high)))
     return (

@@ -53,17 +53,39 @@ def set_groups(idata: Any, groups: Mapping[str, xr.Dataset]) -> None:
             idata.extend(to_idata({name: group}), join="right")
 
 
-def smoothed_weights(log_likelihood: Array, r_eff: float) -> tuple[Array, Array]:
-    """PSIS for (units, draws): the normalized log weights that leave each unit out, and its k."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
+@np.errstate(all="ignore")
+def smoothed_weights(log_ratios: Array, r_eff: Array) -> tuple[Array, Array]:
+    """PSIS for (units, draws): each unit's normalized log weights, and its Pareto k.
+
+    k is NaN where the largest ratios are equal, so that there is no tail, as on a trial that no
+    parameter affects. It is infinite where there is a tail that cannot be fitted.
+    """
+    from scipy.special import logsumexp
+
+    draws, is_finite = log_ratios.shape[1], np.isfinite(log_ratios).all(axis=1)
+    tails = np.ceil(np.minimum(draws / 5, 3 * np.sqrt(draws / r_eff))).astype(int)
+    weights, k = log_ratios.copy(), np.where(is_finite, np.nan, np.inf)
+    # ArviZ takes one r_eff, which sets only the length of the tail.
+    for tail in np.unique(tails[is_finite]):
+        at = np.flatnonzero(is_finite & (tails == tail))
+        at = at[np.ptp(np.sort(log_ratios[at])[:, 1 - tail :], axis=1) > 1e-9]
+        if at.size:
+            smoothed, found = _psis(log_ratios[at], float(r_eff[at[0]]))
+            is_fitted = np.isfinite(found) & ~np.isnan(smoothed).any(axis=1)
+            weights[at[is_fitted]], k[at] = smoothed[is_fitted], np.where(is_fitted, found, np.inf)
+    return weights - logsumexp(weights, axis=1, keepdims=True), k
+
+
+def _psis(log_ratios: Array, r_eff: float) -> tuple[Array, Array]:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         if arviz().__version__.startswith("0."):
-            weights, k = arviz().psislw(-log_likelihood, r_eff)
+            weights, k = arviz().psislw(log_ratios, r_eff)
         else:
             from arviz_stats.base import array_stats
 
             # This one negates its argument itself.
-            weights, k = array_stats.psislw(log_likelihood, r_eff=r_eff, axis=-1)
+            weights, k = array_stats.psislw(-log_ratios, r_eff=r_eff, axis=-1)
     return np.asarray(weights), np.asarray(k)
 
 

@@ -13,7 +13,7 @@ from stangen.errors import StangenError, counted, listing, warn
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.model import Model
-from stangen.results.convergence import convergence
+from stangen.results.convergence import relative_efficiency
 from stangen.results.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator
@@ -96,7 +96,8 @@ def compare(
 ) -> pd.DataFrame:
     """By name, best first: elpd, se, elpd_diff and se_diff from the best, p_loo, high_k and max_k.
 
-    Fits of different data are refused. `.attrs["notes"]` says what was left out.
+    Fits of different data are refused. `.attrs["notes"]` says what was left out, and which
+    estimates are unreliable.
 
     >>> stangen.compare({"linear": fit_a, "quadratic": fit_b}, by="subject")
     """
@@ -122,7 +123,11 @@ def compare(
         for problem in result.problems:
             warn(f"{name}: {problem}")
     table = pd.DataFrame(rows, pd.Index(ranked, name="model"))
-    table.attrs["notes"] = [f"{name}: {note}" for name in ranked for note in results[name].notes]
+    table.attrs["notes"] = [
+        f"{name}: {note}"
+        for name in ranked
+        for note in (*results[name].notes, *results[name].problems)
+    ]
     return table
 
 
@@ -164,30 +169,26 @@ def _estimate(units: Units, posterior: Posterior, seed: int | None) -> Loo:
             f"LOO needs at least {FEWEST_DRAWS} draws, and the fit has {total}.",
             fix="Fit it with more: draws=1000",
         )
-    ess = convergence(posterior.table(groups=False)[1])[0]
-    r_eff = float(np.nanmean(ess)) / total if np.isfinite(ess).any() else 1.0
     found = np.empty((len(units.labels), 3))
     for block in units.blocks(posterior, generator(seed)):
-        found[block.units] = _reweighted(block, r_eff)
+        found[block.units] = _reweighted(block, posterior.shape[0])
     pointwise = pd.DataFrame(found, units.labels, ["elpd", "p_loo", "pareto_k"])
     limit = min(1 - 1 / math.log10(total), HIGHEST_K)
     problems = _problems(units, pointwise["pareto_k"], limit)
     return Loo(pointwise, units.by, limit, tuple(_notes(units)), tuple(problems))
 
 
-def _reweighted(block: Block, r_eff: float) -> Array:
+@np.errstate(all="ignore")
+def _reweighted(block: Block, chains: int) -> Array:
     """Each unit's elpd, p_loo and Pareto k."""
+    draws, units = block.for_weights.shape
+    likelihood = np.exp(block.for_weights - block.for_weights.max(axis=0))
+    r_eff = relative_efficiency(likelihood.reshape(chains, -1, units))
     log_likelihood = np.ascontiguousarray(block.for_weights.T)
-    draws = log_likelihood.shape[1]
-    weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
-    k = np.full(len(weights), np.nan)
-    # Where the largest weights are equal, as on a trial that no parameter affects, there is no
-    # tail to smooth.
-    tail = int(min(draws / 5, 3 * math.sqrt(draws / max(r_eff, 1))))
-    has_tail = np.ptp(np.partition(log_likelihood, tail)[:, :tail], axis=1) > 1e-9
-    if has_tail.any():
-        weights[has_tail], k[has_tail] = smoothed_weights(log_likelihood[has_tail], r_eff)
+    weights, k = smoothed_weights(-log_likelihood, r_eff)
     elpd = logsumexp(weights + log_likelihood, axis=1)
+    # A draw under which a unit is impossible takes all of the weight.
+    elpd = np.where(np.isfinite(log_likelihood).all(axis=1), elpd, -np.inf)
     within_sample = logsumexp(block.for_density, axis=0) - math.log(draws)
     return np.column_stack([elpd, within_sample - elpd, k])
 
@@ -210,13 +211,17 @@ def _notes(units: Units) -> list[str]:
         f"The other rows of each '{group.name}' still say which family it belongs to."
         for group in units.split_mixtures
     ]
+    if not units.columns and any("weights" in o.additions for o in units.spec.scored):
+        notes.append(
+            "A row is left out with all of its weight. If weights count repeats, and one repeat "
+            "should be left out at a time, give each its own row."
+        )
     if units.splits_sequences:
         within = ":".join(units.spec.sequence.within) if units.spec.sequence else ""
+        way_out = f' To leave out whole sequences, use by="{within}".' if within else ""
         notes.append(
             "Each row is predicted from its observed history, and a left-out row still updates "
-            "the states of later ones."
-            + f' To leave out whole sequences, use by="{within}".'
-            * bool(within)
+            f"the states of later ones.{way_out}"
         )
     return notes
 

@@ -97,9 +97,7 @@ def power_rows(fit: Fit) -> Rows:
 
 
 def _weights(log_ratios: Array) -> tuple[Array, float]:
-    if np.ptp(log_ratios) == 0:
-        return np.full(log_ratios.size, 1 / log_ratios.size), np.nan
-    log_weights, k = smoothed_weights(-log_ratios[None], 1.0)
+    log_weights, k = smoothed_weights(log_ratios[None], np.ones(1))
     return np.exp(log_weights[0]), float(k[0])
 
 

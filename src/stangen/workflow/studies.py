@@ -81,6 +81,12 @@ class Study(ABC):
         if len(unconverged):
             first = unconverged["message"].iloc[0]
             lines.append(f"Unconverged fits are part of the results. The first said: {first}")
+        noted = self.fits[(self.fits["status"] == "ok") & (self.fits["message"] != "")]
+        if len(noted):
+            lines.append(
+                f"{len(noted):,} of the ok fits had few effective draws, a few divergences or "
+                "another mild problem: .fits has each message."
+            )
         if len(failed):
             first = failed["message"].iloc[0]
             lines.append(f"Failed fits have no estimates. The first said: {first}")

@@ -74,7 +74,7 @@ def attempt(work: Work, sampler: Sampler) -> Record:
     except Exception as error:
         return failure(error)
     facts = {
-        "status": "ok" if found.ok else "unconverged",
+        "status": "ok" if found.converged else "unconverged",
         "divergences": found.divergences,
         "max_r_hat": found.max_r_hat,
         "min_ess": min(found.min_ess_bulk, found.min_ess_tail),
