@@ -87,3 +87,34 @@ def test_mixture_equals_its_weighted_parts():
     assert_allclose(law.log_ccdf(y), np.log1p(-U))
     assert_allclose(law.mean(), 1.5)
     assert stats.kstest(law.draw(np.random.default_rng(1), (4000,)), cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.family.has_cdf], ids=lambda case: case.id)
+def test_the_mean_of_every_truncated_family_is_that_of_its_density(case):
+    whole, support = case.law(), case.family.support
+    lower, upper = whole.quantile(np.array([0.02, 0.9]))
+    if support.is_discrete:
+        y = np.arange(lower, upper + 1)
+        mass = np.exp(case.log_density(y))
+    else:
+        t, weights = np.polynomial.legendre.leggauss(400)
+        inner = lower + (upper - lower) * np.sin(np.pi * (t + 1) / 4) ** 2
+        weights = weights * (upper - lower) * np.pi / 4 * np.sin(np.pi * (t + 1) / 2)
+        atoms = [atom for atom in support.atoms if lower <= atom <= upper]
+        y = np.array([*inner, *atoms])
+        mass = np.exp(case.log_density(y)) * np.array([*weights, *np.ones(len(atoms))])
+    law = Truncated(whole, lower, upper, discrete=support.is_discrete)
+    assert_allclose(law.mean(), np.average(y, weights=mass), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("upper", "mean"), [(np.inf, 0.97 + 0.03 * 50), (20, 1)])
+def test_a_truncated_mixture_keeps_a_small_far_mode(upper, mean):
+    both = Mixture(np.log([0.97, 0.03]), [normal(1, 0.1), normal(50)])
+    assert_allclose(Truncated(both, np.array(0), np.array(upper), discrete=False).mean(), mean)
+
+
+@pytest.mark.parametrize("nu", [1.1, 2, 30])
+def test_a_truncated_mean_reaches_far_into_a_heavy_tail(nu):
+    whole = FAMILIES["student"].law(mu=np.array(0.0), sigma=np.array(1.0), nu=np.array(nu))
+    half = Truncated(whole, np.array(0), np.array(np.inf), discrete=False)
+    assert_allclose(half.mean(), 2 * nu / (nu - 1) * stats.t.pdf(0, nu), rtol=1e-6)

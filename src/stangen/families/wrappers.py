@@ -1,18 +1,18 @@
 """Censoring, truncation and mixing, for any law."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 
+from stangen.families.integrals import mean_by_tails, summed
+from stangen.families.laws import RealLaw
 from stangen.families.quantiles import bisect_quantile, count_quantile
 from stangen.families.record import Law
-from stangen.families.special import log_diff_exp, sp
+from stangen.families.special import log_diff_exp
 from stangen.ir.arrays import Array
 
 _LOG_HALF = float(np.log(0.5))
-_NEGLIGIBLE = -30.0
-_LONGEST_SUM = 10_000
 
 
 def log_interval(law: Law, lower: Array, upper: Array) -> Array:
@@ -64,28 +64,15 @@ class Truncated(Law):
         return np.asarray(np.clip(y, self.lower, self.upper))
 
     def mean(self) -> Array:
-        return self._mean_by_sum() if self.discrete else self._mean_by_quadrature()
-
-    def _mean_by_sum(self) -> Array:
-        k = self.quantile(np.array(1e-13))
-        last = self.quantile(np.array(1 - 1e-9))
-        # Counts that spread over so many values are as good as continuous.
-        wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
-        total = np.zeros(k.shape)
-        while True:
-            log_p = self.log_density(k)
-            total += k * np.exp(log_p)
-            if not np.any(~wide & ((k < last) | (log_p > _NEGLIGIBLE))):
-                return np.where(wide, self._mean_by_quadrature(), total) if wide.any() else total
-            k = k + 1
-
-    def _mean_by_quadrature(self) -> Array:
-        """The integral of the quantile function, by the tanh-sinh rule, which suits its ends."""
-        t = np.linspace(-3, 3, 49)
-        nodes = sp.expit(np.pi * np.sinh(t))
-        weights = np.cosh(t) * nodes * (1 - nodes)
-        total = sum(w * self.quantile(u) for u, w in zip(nodes, weights, strict=True))
-        return np.asarray(total / weights.sum())
+        if isinstance(self.law, Mixture):
+            return over_parts(self, lambda part: part.mean())
+        if self.discrete:
+            return summed(self, lambda k: k)
+        if not isinstance(self.law, RealLaw):
+            # An atom stays where it is.
+            return self.law.mean()
+        first, last = self.law.edges()
+        return mean_by_tails(self, np.maximum(self.lower, first), np.minimum(self.upper, last))
 
 
 class Mixture(Law):
@@ -118,6 +105,25 @@ class Mixture(Law):
             result = np.where(left >= 0, law.draw(rng, shape), result)
             left = left - np.exp(weight)
         return np.where(np.isnan(left), np.nan, result)
+
+
+@np.errstate(all="ignore")
+def over_parts(law: Law, mean_of: Callable[[Law], Array]) -> Array:
+    """A mean, from the means of a law's atoms and components, which are each easy to integrate."""
+    if isinstance(law, Mixture):
+        parts = list(law.components)
+    elif isinstance(law, Truncated) and isinstance(law.law, Mixture):
+        parts = []
+        for log_weight, whole in law.law.components:
+            cut = Truncated(whole, law.lower, law.upper, discrete=law.discrete)
+            parts.append((log_weight + cut._log_mass - law._log_mass, cut))
+    else:
+        return mean_of(law)
+    total = np.zeros(np.broadcast_shapes(*(np.shape(log_share) for log_share, _ in parts)))
+    for log_share, part in parts:
+        if (share := np.exp(log_share)).any():
+            total = total + np.where(share == 0, 0, share * over_parts(part, mean_of))
+    return total
 
 
 @np.errstate(invalid="ignore")
