@@ -7,30 +7,116 @@ from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout, deviations_name
-from stangen.ir.spec import Group
+from stangen.ir.spec import Group, Term
+
+_DEPENDENT = 1e-9
+"""A design column of length 1 is redundant if no more of it is left, given the others."""
 
 
 def level_values(layout: Layout, rows: Rows, group: Group, values: Values) -> dict[str, Array]:
     """(draws, levels) for each of a group's effects, by name.
 
-    A coefficient is the population's plus the level's deviation, on the link scale. A named
-    parameter is on its natural scale, and includes whatever else in its formula is constant within
-    a level: an age effect, say, or the deviation of the lab that a subject belongs to.
+    A coefficient is on the link scale. It is the population's, recoded as the bar codes the term,
+    plus the deviations of the level and of the levels that it is nested in. A named parameter is
+    on its natural scale, and includes whatever else in its formula is constant within a level: an
+    age effect, say, or the deviation of the lab that a subject belongs to.
     """
-    found = {}
+    found, shared = {}, _Shared(layout, rows, group, values)
     for place, effect in enumerate(layout.effects[group]):
         if effect.term or layout.spec.predictors[effect.predictor].is_outcome:
-            mean = layout.population_name(effect)
             own = values[deviations_name(group)][..., place]
-            found[effect.label] = own + (values[mean][:, None] if mean else 0)
+            found[effect.label] = own + shared.part(effect, values)
         else:
-            found |= _parameter_by_level(layout, rows, effect, values)
+            found |= _parameter_by_level(shared, effect, values)
     return found
 
 
-def _parameter_by_level(
-    layout: Layout, rows: Rows, effect: Effect, values: Values
-) -> dict[str, Array]:
+_Column = tuple[Term, int]
+"""One design column of a term."""
+
+
+class _Shared:
+    """What a group's effects deviate from: the population, and the groups that enclose it."""
+
+    def __init__(self, layout: Layout, rows: Rows, group: Group, values: Values) -> None:
+        self.layout, self.rows, self.group = layout, rows, group
+        self._scope = TableScope(layout, rows, {name: x[:1] for name, x in values.items()})
+        self._recodings: dict[tuple[str, tuple[_Column, ...]], Array] = {}
+        others = (other for other in layout.spec.groups if other != group)
+        self._enclosing = {o: found for o in others if (found := self._levels_in(o)) is not None}
+
+    def _levels_in(self, other: Group) -> Array | None:
+        """The level of the other group that each level lies within, if there is just one."""
+        both = np.stack([self.rows.groups[self.group], self.rows.groups[other]])
+        sizes = np.array([[self.layout.group_size(g)] for g in (self.group, other)])
+        own, outer = np.unique(both[:, ((both >= 0) & (both < sizes)).all(axis=0)], axis=1)
+        return outer if np.array_equal(own, np.arange(sizes[0, 0])) else None
+
+    def part(self, effect: Effect, values: Values) -> Array:
+        """(draws, levels), with 1 for either."""
+        layout, name = self.layout, effect.predictor
+        population = {
+            (term, column): values[coefficient][:, None]
+            for term in layout.spec.predictors[name].terms
+            for column, coefficient in enumerate(layout.coefficients[name, term])
+        }
+        sources = [population]
+        for other, outer in self._enclosing.items():
+            deviations = values[deviations_name(other)]
+            effects = [(e, place) for e, place in layout.effects_on(name) if e.group == other]
+            sources.append({(e.term, e.column): deviations[:, outer, i] for e, i in effects})
+        bar = [(e.term, e.column) for e, _ in layout.effects_on(name) if e.group == self.group]
+        total = np.zeros((1, 1))
+        for source in filter(None, sources):
+            weights = self._recoding(name, bar, list(source))[
+                bar.index((effect.term, effect.column))
+            ]
+            total = total + sum(w * x for w, x in zip(weights, source.values(), strict=True) if w)
+        return total
+
+    def _recoding(self, name: str, bar: list[_Column], source: list[_Column]) -> Array:
+        """How much of each source coefficient belongs to each of the bar's: (bar, source)."""
+        key = (name, tuple(source))
+        if key not in self._recodings:
+            same = np.array([[ours == theirs for theirs in source] for ours in bar], dtype=float)
+            if not same.any(axis=1).all():
+                same = _recode(self._design(name, [*bar, *source]), same)
+            self._recodings[key] = same
+        return self._recodings[key]
+
+    def _design(self, name: str, columns: list[_Column]) -> Array:
+        terms = {term: self._scope.design(name, term) for term in {term for term, _ in columns}}
+        design = np.stack([terms[term][:, column] for term, column in columns], axis=1)
+        return np.asarray(design[np.isfinite(design).all(axis=1)])
+
+
+def _recode(design: Array, same: Array) -> Array:
+    """Rewrites the source's columns, the last in `design`, in a basis that starts with the bar's.
+
+    Where columns are redundant the earliest gives way, so an intercept is the first level's value.
+    `same` marks the columns that the bar and the source share, which are the last to give way.
+    """
+    count, sizes = len(same), np.linalg.norm(design, axis=0)
+    columns = np.asarray(np.linalg.qr(design / np.where(sizes > 0, sizes, 1), mode="r"))
+    ours = sorted(range(count), key=lambda place: (not same[place].any(), -place))
+    basis: list[int] = []
+    left = columns.copy()
+    for place in [*ours, *reversed(range(count, len(sizes)))]:
+        if (length := np.linalg.norm(left[:, place])) > _DEPENDENT:
+            basis.append(place)
+            direction = left[:, place] / length
+            left -= np.outer(direction, direction @ left)
+    solved = np.linalg.lstsq(columns[:, basis], columns[:, count:], rcond=None)[0]
+    solved[abs(solved) < _DEPENDENT] = 0
+    recoding = np.where(sizes[:count, None] > 0, 0, same)
+    for place, weights in zip(basis, solved, strict=True):
+        if place < count:
+            recoding[place] = weights * sizes[count:] / sizes[place]
+    return recoding
+
+
+def _parameter_by_level(shared: _Shared, effect: Effect, values: Values) -> dict[str, Array]:
+    layout, rows = shared.layout, shared.rows
     spec, name = layout.spec, effect.predictor
     predictor, index = spec.predictors[name], rows.groups[effect.group]
     table = TableScope(layout, rows, {})
@@ -55,6 +141,10 @@ def _parameter_by_level(
                 deviations_name(other.group)
             ].copy()
             deviations[..., place] = 0
+    # A term that was left out may hold the intercept, as `0 + condition` does.
+    own = kept[deviations_name(effect.group)] = kept[deviations_name(effect.group)].copy()
+    place = layout.effects[effect.group].index(effect)
+    own[..., place] += shared.part(effect, values) - shared.part(effect, kept)
     scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
     if predictor.body and not is_constant(predictor.body):
         scope.pin(predictor.body, np.zeros((1, 1)))
