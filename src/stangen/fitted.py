@@ -2,14 +2,14 @@
 
 import html
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from stangen import deriving, outputs, predicting
+from stangen import deriving, outputs, predicting, predictions
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
@@ -121,9 +121,10 @@ class Fit:
     def outcomes(self, name: str | None = None) -> list[Outcome]:
         """The fitted outcomes, or the one of that name. Not part of the stable interface."""
         scored = {outcome.name: outcome for outcome in self.model.compiled.spec.scored}
-        return (
-            list(scored.values()) if name is None else [scored[choice(name, "The outcome", scored)]]
-        )
+        if name is None:
+            return list(scored.values())
+        as_written = [o for o in scored.values() if predictions.names_left_side(o, name)]
+        return as_written or [scored[choice(name, "The outcome", scored)]]
 
     def predict(
         self,
@@ -141,20 +142,42 @@ class Fit:
         `kind` is "mean", "response" (a new observation) or "linear" (the link scale). With
         `groups="known"` a fitted level has its own effects and an unseen one is drawn from the
         population; "new" draws them all, and "none" leaves them out. States follow the rows'
-        observed outcomes, or with `free` the simulated ones.
+        observed outcomes, or with `free` the simulated ones, apart from the `fixed` columns.
+
+        `outcome` picks one outcome. For `log(rt) ~ x`, means and responses are of rt, and
+        `outcome="log(rt)"` gives them in log units. `seed` makes what is drawn repeatable.
 
         >>> fit.predict({"Days": [10], "Subject": [308]}).mean(["chain", "draw"])
         """
+        question, answer = self.prediction(
+            new_data, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
+        )
+        found = answer(question)
+        if outcome is None and len(found) > 1:
+            return xr.Dataset(found)
+        return next(iter(found.values()))
+
+    def prediction(
+        self,
+        new_data: object,
+        *,
+        kind: str,
+        seed: int | None,
+        groups: str,
+        outcome: str | None,
+        free: bool,
+        fixed: str | Iterable[str] | None,
+    ) -> tuple[Question, Callable[[Question], dict[str, xr.DataArray]]]:
+        """The rows for `predict`, and what predicts any part of them. Not a stable interface."""
         choice(kind, "kind", ("mean", "response", "linear"))
         spec, wanted = self.model.compiled.spec, self.outcomes(outcome)
         needed = predicting.drawn_outcomes(spec, free=free) if kind == "response" else wanted
         question = self.question(
             new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
         )
-        found = predicting.predict(question, wanted, kind, free=free, fixed=fixed)
-        if outcome is None and len(found) > 1:
-            return xr.Dataset(found)
-        return found[outcome or next(iter(found))]
+        return question, partial(
+            predictions.predict, outcomes=wanted, name=outcome, kind=kind, free=free, fixed=fixed
+        )
 
     def evaluate(
         self,
@@ -211,8 +234,9 @@ class Fit:
         """How a quantity differs between each two levels of a column, averaged over the rows.
 
         Every row is set to one level, then to the other. Other columns stay as recorded, unless
-        `at` holds them at a value. An outcome's name stands for its expected value. With `by`,
-        each level of that column is averaged apart.
+        `at` holds them at a value. An expression that holds an outcome stands for its expectation
+        under the model, so "count == 0" is a probability. With `by`, each level of that column is
+        averaged apart. The rows are the fitted ones, with their weights, or those of `data`.
 
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """

@@ -1,8 +1,7 @@
 """Row-level quantities from draws, computed on demand and a few draws at a time."""
 
-import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,12 +16,8 @@ from stangen.data.frames import to_table
 from stangen.data.outcome_checks import check_values
 from stangen.data.reading import read_frame
 from stangen.errors import StangenError, suggestion
-from stangen.evaluate.likelihood import (
-    group_log_joint,
-    log_likelihood,
-    outcome_law,
-    working_arguments,
-)
+from stangen.evaluate.expectations import Unknowns, answerable, expectation
+from stangen.evaluate.likelihood import group_log_joint, log_likelihood
 from stangen.evaluate.matrices import draw_deviations
 from stangen.evaluate.rows import Rows, Values
 from stangen.evaluate.simulation import simulate
@@ -32,6 +27,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import TableColumn
+from stangen.ir.writing import written
 from stangen.results.labelled import sample_coordinates
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator, outcomes_to_draw
@@ -59,6 +55,30 @@ class Question:
     rows: Rows
     groups: str
     rng: np.random.Generator
+    empty: frozenset[str]
+    """The columns that no row of the table has a value of."""
+
+    def take(self, at: Array) -> "Question":
+        """Some of the rows, in whole sequences if they have any."""
+        return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
+
+    def expected(
+        self, scope: TableScope, expr: ex.Expr, unknowns: Unknowns, *, repeats: int = 200
+    ) -> Array:
+        """Each row's expectation of an expression, for one of the scopes that `map` makes."""
+        weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
+        values = expectation(scope, expr, weighted, self.rng, repeats)
+        is_plain = all(expr == outcome.response for outcome in unknowns.values())
+        if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
+            outcome = list(unknowns.values())[-1]
+            raise StangenError(
+                f"{written(expr)} has no finite mean under this model, for some rows or draws: "
+                "it is undefined for values that the family allows, or its tails are too heavy.",
+                outcome.span,
+                f'Ask about "{written(outcome.response)}" instead, as the outcome or expression. '
+                'Or take medians of predict(kind="response").',
+            )
+        return values
 
     def map(self, compute: Callable[[TableScope], Array]) -> Array:
         """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
@@ -80,9 +100,9 @@ class Question:
         for group in layout.spec.groups:
             known = values[deviations_name(group)][:, : None if self.groups == "known" else 0]
             count = layout.group_size(group) + len(self.rows.unseen.get(group, ())) - known.shape[1]
-            drawn = draw_deviations(layout, group, values, count, self.rng) * (
-                self.groups != "none"
-            )
+            drawn = draw_deviations(layout, group, values, count, self.rng)
+            if self.groups == "none":
+                drawn = np.zeros_like(drawn)
             found[deviations_name(group)] = np.concatenate([known, drawn], axis=1)
         return found
 
@@ -99,12 +119,12 @@ class Question:
     def require_history(self, roots: Iterable[ex.Expr]) -> None:
         """Refuses to condition on an outcome that the rows do not have."""
         for name in self.compiled.spec.columns(roots):
-            if np.isnan(self.rows.columns[name]).all():
+            if name in self.empty:
                 is_outcome = any(name in outcome.columns for outcome in self.compiled.spec.outcomes)
-                fix = ' Or simulate it: predict(data, kind="response", free=True)' * is_outcome
+                other = 'Or simulate it: predict(data, kind="response", free=True)'
                 raise StangenError(
                     f"This depends on '{name}', and the rows have no values of it.",
-                    fix=f"Add the column.{fix}",
+                    fix=f"Add the column. {other}" if is_outcome else "Add the column.",
                 )
 
     def with_membership(self, scope: TableScope, outcome: Outcome) -> Outcome:
@@ -165,19 +185,20 @@ def ask(
     frame = trained if data is None else read_frame(data)
     if not len(frame):
         raise StangenError("The data has no rows.", fix="Give at least one.")
+    _refuse_computed_columns(compiled.spec, roots, set(frame.columns) - set(trained.columns))
+    optional = _only_grouping(compiled.spec, roots) if groups != "known" else set()
     rows = bound.rows
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
     if (
         data is not None
+        or any(np.isnan(bound.table.columns[name].values).any() for name in optional)
         or not {*compiled.spec.columns(roots)} <= {*rows.columns}
         or (is_ordered and not rows.order)
     ):
         table = bound.table if data is None else to_table(frame)
-        # Where no level's own effects are used, rows without a level are one unseen level.
-        optional = _only_grouping(compiled.spec, roots) if groups != "known" else set()
         stand_ins = {
-            name: _unseen_level(bound.table.columns[name], table.size)
-            for name in optional - table.columns.keys()
+            name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
+            for name in optional
         }
         rows = bind_new(
             compiled.layout,
@@ -185,7 +206,20 @@ def ask(
             replace(table, columns={**table.columns, **stand_ins}),
             roots,
         )
-    return Question(compiled, posterior, frame, rows, groups, generator(seed))
+    empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
+    return Question(compiled, posterior, frame, rows, groups, generator(seed), empty)
+
+
+def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]) -> None:
+    """New rows cannot set what the model computes, and must not seem to."""
+    for part in spec.walk(roots):
+        if isinstance(part, ex.Read | ex.Defined | ex.Linear) and part.name in columns:
+            kind = spec.readings.get(part.name, "parameter")
+            raise StangenError(
+                f"The rows have a column '{part.name}', but that is a {kind} of the model, which "
+                "computes it and would not read the column.",
+                fix="Drop or rename the column, and set the columns that it is computed from.",
+            )
 
 
 def _only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
@@ -198,13 +232,27 @@ def _only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
         if isinstance(part, ex.Linear):
             used += [factor.expr for term in spec.all_terms(part.name) for factor in term]
             used += filter(None, [spec.predictors[part.name].body])
+    used += [ex.Column(spec.sequence.order)] if spec.sequence else []
     return grouping - {part.name for part in used if isinstance(part, ex.Column)}
 
 
-def _unseen_level(like: TableColumn, size: int) -> TableColumn:
-    if like.kind == "text":
-        return TableColumn("text", np.zeros(size), ("",))
-    return TableColumn("number", np.full(size, np.nanmin(like.values) - 1))
+def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> TableColumn:
+    """Where no level's own effects are used, a group's column only says which rows go together.
+
+    Rows without a level are one more level.
+    """
+    is_text = like.kind == "text"
+    if given is None or (given.kind == "text") != is_text:
+        labels = np.zeros(size) if given is None else given.values
+        found, places = np.unique(labels, return_inverse=True)
+        if is_text:
+            return TableColumn("text", places * 1.0, tuple(f"new {i}" for i in range(found.size)))
+        return TableColumn("number", np.nanmin(like.values) - 1 - places)
+    if is_text:
+        values = np.nan_to_num(given.values, nan=len(given.levels))
+        return replace(given, values=values, levels=(*given.levels, ""))
+    unseen = np.nanmin([*like.values, *given.values]) - 1
+    return replace(given, values=np.where(np.isnan(given.values), unseen, given.values))
 
 
 def pointwise(question: Question) -> Array:
@@ -230,18 +278,23 @@ def total_log_likelihood(compiled: Compiled, values: Values) -> Array:
     )
 
 
-def drawn_outcomes(spec: Spec, *, free: bool) -> list[Outcome]:
+def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
     """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
-    used = spec.columns(spec.likelihood, history=False)
+    used = [*spec.columns(spec.likelihood, history=False), *tasks]
     return [o for o in spec.outcomes if free or not o.is_task or o.name in used]
 
 
 def responses(
-    question: Question, *, free: bool, fixed: str | Iterable[str] | None = None
+    question: Question,
+    *,
+    free: bool,
+    fixed: str | Iterable[str] | None = None,
+    tasks: Collection[str] = (),
 ) -> dict[str, Array]:
-    """New values of each fitted outcome, as its family scores them: (chain, draw, row).
+    """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
 
-    A diffusion model's decision comes too, under its own column's name, as 0 or 1.
+    A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
+    the task's outcomes to draw even where no fitted outcome needs them.
     """
     spec, rows = question.compiled.spec, question.rows
     if free:
@@ -251,16 +304,13 @@ def responses(
             raise StangenError(
                 "fixed= is for a free-running simulation.", fix="Add free=True, or leave it out."
             )
-        outcomes = drawn_outcomes(spec, free=False)
-        reads = (
-            p for p in spec.walk(e for o in outcomes for e in o.inputs) if isinstance(p, ex.Read)
-        )
-        question.require_history(expr for read in reads for expr in spec.states[read.name].steps)
-    names = [column for outcome in outcomes if not outcome.is_task for column in outcome.columns]
-    if not names:
+        outcomes = drawn_outcomes(spec, free=False, tasks=tasks)
+        question.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
+    if all(outcome.is_task for outcome in outcomes):
         raise StangenError(
             "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
         )
+    names = [c for o in outcomes for c in o.columns if not o.is_task or c in tasks]
 
     def draw(scope: TableScope) -> Array:
         weighted = [question.with_membership(scope, outcome) for outcome in outcomes]
@@ -270,81 +320,7 @@ def responses(
     return dict(zip(names, np.moveaxis(question.map(draw), -1, 0), strict=True))
 
 
-def predict(
-    question: Question,
-    outcomes: list[Outcome],
-    kind: str,
-    *,
-    free: bool,
-    fixed: str | Iterable[str] | None,
-) -> dict[str, xr.DataArray]:
-    if kind == "response":
-        return _labelled_responses(question, outcomes, responses(question, free=free, fixed=fixed))
-    if free or fixed:
-        raise StangenError(
-            f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
-            fix='Use kind="response".',
-        )
-    found = {}
-    for outcome in outcomes:
-        question.require_history(outcome.inputs)
-        compute = functools.partial(expected, question) if kind == "mean" else _linear
-        values = question.map(functools.partial(compute, outcome=outcome))
-        levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
-        found[outcome.name] = question.labelled(values, outcome.name, **levels)
-    return found
-
-
-def _labelled_responses(
-    question: Question, outcomes: list[Outcome], drawn: dict[str, Array]
-) -> dict[str, xr.DataArray]:
-    scored = {o.name: o.response for o in outcomes if o.name in drawn}
-    scored |= {o.decision: o.additions["dec"] for o in outcomes if o.decision and o.name in drawn}
-    if not scored:
-        raise StangenError(
-            f"'{outcomes[0].name}' is fixed, so it is not predicted.", fix="Take it out of fixed=."
-        )
-    return {n: question.labelled(_as_levels(expr, drawn[n]), n) for n, expr in scored.items()}
-
-
-def _as_levels(response: ex.Expr, y: Array) -> Array:
-    if not isinstance(response, ex.Coded):
-        return y
-    is_text = isinstance(response.levels[0], str)
-    levels = np.array(
-        [*response.levels, None if is_text else np.nan], dtype=object if is_text else float
-    )
-    return np.asarray(levels[np.nan_to_num(y - response.first, nan=-1).astype(int)])
-
-
-@np.errstate(all="ignore")
-def expected(question: Question, scope: TableScope, outcome: Outcome) -> Array:
-    """The expected value; for ordinal and nominal outcomes, each level's probability."""
-    at = np.flatnonzero(scope.known_rows(outcome.inputs))
-    # No decision is scored here, so no family pays for guessing one.
-    components = question.with_membership(scope, outcome).components
-    outcome = replace(outcome, components=tuple(replace(c, log_guess=0) for c in components))
-    law = outcome_law(scope.subset(at), outcome, decided=False)
-    if outcome.family.support.has_levels:
-        each = [
-            np.exp(law.log_density(np.full((1, at.size), k + 1.0)))
-            for k in range(len(outcome.levels or ()))
-        ]
-        mean = np.stack(each)
-    else:
-        mean = law.mean()
-    result = np.full((*mean.shape[:-2], scope.draws, scope.size), np.nan)
-    result[..., at] = mean
-    return result
-
-
-def _linear(scope: TableScope, outcome: Outcome) -> Array:
-    if len(outcome.components) > 1:
-        cause = f"'{outcome.name}' is a mixture, so it has no one linear predictor."
-        raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
-    own = [
-        n for n, p in scope.spec.predictors.items() if p.is_outcome and p.outcome == outcome.name
-    ]
-    if own and outcome.family.support.kind != "nominal":
-        return scope.value(ex.Linear(own[0]))
-    return scope.value(next(iter(working_arguments(outcome.components[0]).values())))
+def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
+    """What the states that the roots read are computed from."""
+    reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
+    return [expr for read in reads for expr in spec.states[read.name].steps]

@@ -53,18 +53,23 @@ def predict_command(
     """Print the rows as CSV, with each prediction's mean, sd and interval. Without --data or
     --design, these are the fitted rows."""
     import pandas as pd
-    import xarray as xr
 
     from stangen.data.reading import read_frame
+    from stangen.predictions import in_parts
 
     loaded = _load(fit)
     rows = read_frame(o.table_option(data, design)) if data or design else None
-    found = loaded.predict(
+    question, answer = loaded.prediction(
         rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
     )
-    table = (loaded.model.data if rows is None else rows).reset_index(drop=True)
-    arrays = found.values() if isinstance(found, xr.Dataset) else [found]
-    added = pd.concat([part for draws in arrays for part in _row_summaries(draws, prob)], axis=1)
+    table = question.frame.reset_index(drop=True)
+    parts = []
+    for at, part in in_parts(question):
+        found = list(answer(part).values())
+        found = found[:1] if outcome else found
+        summaries = [summary for draws in found for summary in _row_summaries(loaded, draws, prob)]
+        parts.append(pd.concat(summaries, axis=1).set_axis(at))
+    added = pd.concat(parts).sort_index()
     while added.columns.isin(table.columns).any():
         added = added.add_prefix("predicted_")
     o.emit_table(pd.concat([table, added], axis=1), output)
@@ -145,17 +150,22 @@ def _load(path: Path) -> "Fit":
     return load(path)
 
 
-def _row_summaries(draws: "xr.DataArray", prob: float) -> list["pd.DataFrame"]:
+def _row_summaries(fit: "Fit", draws: "xr.DataArray", prob: float) -> list["pd.DataFrame"]:
     """Columns for each row: estimates of a number, or the share of each level of a text."""
     import pandas as pd
 
+    from stangen.evaluate.supposing import scored_as
+    from stangen.ir.expressions import Coded
     from stangen.ir.writing import label
     from stangen.results.summaries import estimates
 
     name, values = draws.name, draws.to_numpy().reshape(-1, *draws.shape[2:])
     if values.dtype.kind in "OU":
-        shares = pd.DataFrame(values).apply(pd.Series.value_counts, normalize=True).T
-        shares = shares.fillna(0).where(shares.notna().any(axis=1), axis=0)
+        (outcome,) = (outcome for outcome in fit.outcomes() if name in outcome.columns)
+        response = scored_as(outcome, str(name))
+        assert isinstance(response, Coded)
+        shares = pd.DataFrame({x: (values == x).mean(axis=0) for x in response.levels})
+        shares = shares.where(shares.any(axis=1), axis=0)
         return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
     if values.ndim == 2:
         return [estimates(values, None, prob).add_prefix(f"{name}_")]

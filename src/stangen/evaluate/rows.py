@@ -1,7 +1,7 @@
 """A table, ready to evaluate a model on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,13 @@ class Order:
     steps: tuple[Array, ...]
     """The rows at each position. The first step lists the sequences in order."""
 
+    def take(self, at: Array) -> "Order":
+        """Of some whole sequences."""
+        sequence, position = np.unique(self.sequence[at], return_inverse=True)[1], self.position[at]
+        by_step = np.lexsort((sequence, position))
+        steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
+        return Order(sequence, position, tuple(steps))
+
 
 @dataclass(eq=False)
 class Rows:
@@ -37,6 +44,13 @@ class Rows:
     settled: dict[Expr, Array] = field(default_factory=dict)
     """The values of expressions that need no parameter, once they have been computed."""
     _codes: dict[str, float] = field(default_factory=dict)
+
+    def take(self, at: Array) -> "Rows":
+        """Some rows, which may repeat. If they are in sequences, they must be whole ones."""
+        columns = {name: values[:, at] for name, values in self.columns.items()}
+        groups = {group: index[at] for group, index in self.groups.items()}
+        order = self.order.take(at) if self.order else None
+        return replace(self, size=len(at), columns=columns, groups=groups, order=order, settled={})
 
     def code(self, level: Level) -> float:
         """A number is itself. Equal text gets equal codes, which no plausible number equals."""

@@ -1,7 +1,5 @@
 """Fitted means along a column, over the data."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,45 +7,17 @@ from matplotlib.figure import Figure
 
 from stangen.errors import StangenError
 from stangen.fitted import Fit
-from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
 from stangen.plots import marks, selecting, style
-from stangen.plots.replication import addition, level_names, row_weights
+from stangen.plots.curve_means import Observed, adjusted_curves, binned_curves, can_move
+from stangen.plots.replication import level_names
 from stangen.plots.selecting import Names, as_list, binned, bins_of, cells, column
+from stangen.predictions import scale_asked
 
 _MOST_PANELS = 24
 _MOST_COLOURS = len(style.PALETTE)
-_GRID = 50
-_MOST_PROFILES = 600
-"""Combinations of the other predictors that smooth curves may average over, in one figure."""
 _CENSORED_MARKERS = {0: "o", 1: "^", -1: "v", 2: "d"}
-
-
-@dataclass(frozen=True, eq=False)
-class _Data:
-    """An outcome on the fitted rows. Its values have a first axis for its levels, if it has any."""
-
-    fit: Fit
-    outcome: Outcome
-    x: Array
-    observed: Array
-    weights: Array
-    """A row's own weight, times its trials."""
-    trials: Array
-    censoring: Array
-
-    @property
-    def is_share(self) -> bool:
-        kind = self.outcome.family.support.kind
-        return kind in ("binary", "ordinal", "nominal") or "trials" in self.outcome.additions
-
-    def means(self, frame: pd.DataFrame | None, trials: Array) -> Array:
-        """(levels, draws, rows)."""
-        found = self.fit.predict(frame, outcome=self.outcome.name).to_numpy()[0]
-        with np.errstate(all="ignore"):
-            return np.asarray(np.moveaxis(np.atleast_3d(found), -1, 0) / trials)
 
 
 def curves(
@@ -65,17 +35,25 @@ def curves(
 ) -> Figure:
     """The fitted mean and its interval along `x`, over the data. Shares are shown in `bins` bins.
 
-    Each level of `by` has a panel (`only` picks some), and each level of `color` a curve. A smooth
-    curve averages over the other predictors of its rows. Where that makes no sense, as with states,
-    or with `smooth=False`, the fitted rows are averaged in the same bins as the data. `x` may also
-    be an expression, taken at its posterior mean.
+    Each level of `by` has a panel (`only` picks some), and each level of `color` a curve. A curve
+    sets `x` to each value on all of its rows and averages them, so other predictors do not move
+    with `x`. With `smooth=False`, or where the model does not read `x` on its own row, the fitted
+    rows are averaged in the same bins as the data. The caption says which. `x` may also be an
+    expression, taken at its posterior mean. `outcome` names the outcome, or its left side as
+    written, such as "log(rt)". `prob` is the interval's share, of `draws` posterior draws.
 
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
     """
     fit, bins = selecting.some_draws(fit, draws), selecting.require_count(bins, "bins")
     across, ticks = _positions(fit, x)
-    data, frame = _data(fit, fit.outcomes(outcome)[0], across), fit.model.data
-    if len(data.observed) > 1:
+    chosen, spec, frame = fit.outcomes(outcome)[0], fit.model.compiled.spec, fit.model.data
+    for name in {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
+        raise StangenError(
+            f"A curve is the mean over all values of '{name}', so it cannot be split by them.",
+            fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
+        )
+    data = Observed.of(fit, chosen, scale_asked(fit.posterior.layout, chosen, outcome)[1], across)
+    if len(data.values) > 1:
         # The outcome's levels take the colours.
         by, color = [*as_list(by), *as_list(color)], None
     usable = (data.weights > 0) & np.isfinite(across)
@@ -90,16 +68,18 @@ def curves(
         if (at := np.intersect1d(rows, others)).size
     }
     places = [bins_of(across[at], len(ticks) or bins) for at in parts.values()]
-    lines = _smooth_lines(data, x, list(parts.values())) if smooth and not ticks else None
-    is_smooth = lines is not None
-    lines = lines or _row_lines(data, list(parts.values()), places)
+    if smooth and can_move(spec, chosen, x):
+        found = adjusted_curves(data, x, list(parts.values()), has_levels=bool(ticks))
+    else:
+        found = binned_curves(data, list(parts.values()), places)
+    lines, is_smooth = found.lines, found.is_smooth
     if not any(np.isfinite(means).all(axis=1).any() for _, means in lines):
         raise StangenError(f"'{data.outcome.name}' has no finite mean.", fix="Use the check plot.")
 
     size = (1.55, 1.45) if len(panels) > 9 else (2.6, 2.2) if len(panels) > 1 else None
     columns = 6 if len(panels) > 12 else None
     figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
-    names = list(level_names(data.outcome).values() if len(data.observed) > 1 else colours)
+    names = list(level_names(data.outcome).values() if len(data.values) > 1 else colours)
     for ((panel, shade), at), place, (grid, means) in zip(
         parts.items(), places, lines, strict=True
     ):
@@ -123,9 +103,8 @@ def curves(
     style.legend(
         figure, title=data.outcome.name if len(means) > 1 else ":".join(as_list(color)) or None
     )
-    what = "Fitted mean" if is_smooth else "Mean of the fitted rows"
-    censored = "Triangles and diamonds are censored." * bool(data.censoring.any())
-    marks.footnote(figure, f"{what}, with its {marks.percent(prob)} interval.", censored, note)
+    censored = "Triangles and diamonds are censored." if data.censoring.any() else ""
+    marks.footnote(figure, f"{found.caption}; {marks.percent(prob)} interval.", censored, note)
     return figure
 
 
@@ -148,19 +127,6 @@ def _positions(fit: Fit, x: str) -> tuple[Array, list[str]]:
     return places, list(levels)
 
 
-def _data(fit: Fit, outcome: Outcome, x: Array) -> _Data:
-    bound = fit.model.compiled.with_table()
-    scope = bound.scope()
-    y, trials = scope.by_row(outcome.response), addition(scope, outcome, "trials", 1.0)
-    weights = row_weights(scope, outcome, bound.counted[outcome.name]) * np.nan_to_num(trials)
-    if outcome.family.support.has_levels:
-        observed = np.array([y == level for level in level_names(outcome)], dtype=float)
-    else:
-        observed = y[None] / np.where(weights > 0, trials, np.nan)
-    censoring = np.where(weights > 0, addition(scope, outcome, "cens", 0.0), 0)
-    return _Data(fit, outcome, x, observed, weights, trials, censoring)
-
-
 def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Array]:
     found = cells(frame, color, usable)
     if len(found) > _MOST_COLOURS:
@@ -172,77 +138,11 @@ def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Arra
     return found
 
 
-def _quantity(data: _Data) -> str:
-    name = written(data.outcome.response)
+def _quantity(data: Observed) -> str:
+    name = written(data.expr)
     if data.outcome.family.support.kind == "binary":
         return f"share of {name} = {level_names(data.outcome)[1]}"
     return f"proportion ({name})" if data.is_share else name
-
-
-def _row_lines(data: _Data, parts: list[Array], places: list[Array]) -> list[tuple[Array, Array]]:
-    means = data.means(None, data.trials)
-    return [
-        (
-            binned(data.x[at], place, data.weights[at]),
-            binned(means[..., at], place, data.weights[at]),
-        )
-        for at, place in zip(parts, places, strict=True)
-    ]
-
-
-def _other_columns(spec: Spec, outcome: Outcome, x: str) -> list[str] | None:
-    """What else the mean depends on; None if x cannot be moved freely between its values."""
-    trials = outcome.additions.get("trials")
-    inputs = [expr for expr in outcome.inputs if expr is not trials]
-    parts = list(spec.walk(inputs))
-    factors = [
-        factor.expr
-        for part in parts
-        if isinstance(part, ex.Linear)
-        for term in spec.all_terms(part.name)
-        for factor in term
-        if factor.has_levels
-    ]
-    matches = [p for p in parts if isinstance(p, ex.Call) and p.name in ("==", "!=")]
-    stepwise = [
-        *spec.columns(
-            [*factors, *(p for p in parts if isinstance(p, ex.Coded)), *filter(None, [trials])]
-        ),
-        *(c.name for match in matches for c in match.children if isinstance(c, ex.Column)),
-        *(name for group in spec.groupings for name in group.columns),
-    ]
-    has_history = any(isinstance(part, ex.Read | ex.Position | ex.Fastest) for part in parts)
-    if has_history or x in stepwise or x not in spec.columns(inputs):
-        return None
-    return [name for name in spec.columns(inputs) if name != x]
-
-
-def _smooth_lines(data: _Data, x: str, parts: list[Array]) -> list[tuple[Array, Array]] | None:
-    """For each part, a grid and the means on it; None if the design does not support that."""
-    model = data.fit.model
-    spec, rows = model.compiled.spec, model.compiled.with_table().rows
-    others = _other_columns(spec, data.outcome, x)
-    if others is None:
-        return None
-    profile = rows.combinations(others)[0]
-    found = [np.unique(profile[at], return_index=True, return_inverse=True)[1:] for at in parts]
-    if any(first.size > 1 for first, _ in found):
-        # Another outcome, or a predictor that goes with x, would not stay put while x moves.
-        responses = {name for outcome in spec.outcomes for name in outcome.columns}
-        used = np.concatenate(parts)
-        spread = pd.Series(data.x[used]).groupby(profile[used]).nunique().median()
-        if responses & {*others} or spread < 3 or sum(f.size for f, _ in found) > _MOST_PROFILES:
-            return None
-    lines = []
-    for at, (first, place) in zip(parts, found, strict=True):
-        grid = np.unique(np.linspace(data.x[at].min(), data.x[at].max(), _GRID))
-        copies = np.tile(at[first], grid.size)
-        frame = model.data.iloc[copies].rename(columns=str).reset_index(drop=True)
-        frame[x] = np.repeat(grid, first.size)
-        means = data.means(frame, data.trials[copies])
-        by_profile = means.reshape(*means.shape[:2], grid.size, first.size)
-        lines.append((grid, marks.average(by_profile, np.bincount(place, data.weights[at]))))
-    return lines
 
 
 def _estimates(
@@ -255,7 +155,7 @@ def _estimates(
 
 def _points(
     axes: Axes,
-    data: _Data,
+    data: Observed,
     level: int,
     at: Array,
     place: Array,
@@ -264,7 +164,7 @@ def _points(
     is_smooth: bool,
 ) -> None:
     """The rows themselves, unless they are shares; and their means wherever those are the guide."""
-    x, y, censoring = data.x[at] + shift, data.observed[level, at], data.censoring[at]
+    x, y, censoring = data.x[at] + shift, data.values[level, at], data.censoring[at]
     has_means = data.is_share or not (is_smooth or censoring.any())
     if not data.is_share:
         alpha = float(np.clip(8 / np.sqrt(at.size), 0.08, 0.85)) * (0.4 if has_means else 1)
@@ -274,5 +174,5 @@ def _points(
                 (dots,) = axes.plot(x[mine], y[mine], marker, color=colour, alpha=alpha)
                 dots.set(rasterized=at.size > 2000, gid="rows", **look)
     if has_means:
-        centres, means = binned(np.stack([x, y]), place, data.weights[at])
+        centres, means = binned(np.stack([x, y]), place, (data.weights * data.trials)[at])
         axes.plot(centres, means, "o", color=colour, ms=4.5, mec="white", mew=0.5, gid="means")

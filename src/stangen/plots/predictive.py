@@ -1,6 +1,7 @@
 """Figures of predictive checks, each suited to its outcome's family."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from stangen.ir.writing import label
 from stangen.plots import marks, style
 from stangen.plots.replication import Replicates, Replication, Sample, level_names, of_fit
 from stangen.plots.selecting import Names, as_list
-from stangen.plots.statistics import per_trial, statistics
+from stangen.plots.statistics import observed_statistics, per_trial, statistics
 
 if TYPE_CHECKING:
     from stangen.workflow.checks import Check
@@ -53,7 +54,7 @@ def check(
 
 def draw(replication: Replication, by: Names) -> Figure:
     name = ":".join(as_list(by))
-    splits = [rows.split(replication.frame, by) for rows in replication.outcomes.values()]
+    splits = [replication.split(rows, by) for rows in replication.outcomes.values()]
     panels = [panel for levels in splits for panel in _panels(levels, name)]
     if max(map(len, splits)) > _MOST_FACETS:
         figure, axes = style.grid(len(panels), columns=1, size=(7.0, 2.3))
@@ -99,22 +100,23 @@ def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
 def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: str) -> None:
     names, parts = list(levels), list(levels.values())
     drawn = np.stack([statistics(r, r.drawn)[statistic] for r in parts], axis=1)
-    is_named = len(parts) <= _MOST_NAMED
-    order = np.arange(len(parts)) if is_named else np.argsort(marks.interval(drawn, _PROB)[1])
-    x = np.arange(len(parts))
-    marks.ranges(axes, x, drawn[:, order], _PROB)
-    observed = [np.median(statistics(r, r.observed)[statistic]) for r in parts if r.observed]
-    if observed:
-        size = 4.5 if is_named else 3
-        axes.plot(x, np.array(observed)[order], "x", color=style.INK, ms=size, label="observed")
+    x, is_named = np.arange(len(parts)), len(parts) <= _MOST_NAMED
+    marks.ranges(axes, x, drawn, _PROB)
+    if parts[0].observed:
+        observed = [marks.interval(observed_statistics(r)[statistic], _PROB)[1] for r in parts]
+        axes.plot(x, observed, "x", color=style.INK, ms=4.5 if is_named else 3, label="observed")
     axes.set_xlim(-0.6, len(parts) - 0.4)
-    style.name_ticks(axes, "x", names if is_named else [])
-    across = by if is_named else f"{by}, in order of the replicated median"
-    style.label(axes, x=across, y=f"{parts[0].name}: {statistic}")
+    if is_named:
+        style.name_ticks(axes, "x", names)
+    else:
+        named = x[:: -(-len(parts) // _MOST_FACETS)]
+        axes.set_xticks(named, [style.plain(names[place]) for place in named])
+    style.label(axes, x=by, y=f"{parts[0].name}: {statistic}")
 
 
 def _window(drawn: Array, observed: Array | None, lower: float, upper: float) -> Array:
     """Edges that hold the observed values, and the bulk of most replicates."""
+    drawn = drawn[~np.isnan(drawn).all(axis=1)]
     lows, highs = np.nanquantile(drawn, [0.005, 0.995], axis=1)
     low, high = np.nanquantile(lows, 0.15), np.nanquantile(highs, 0.85)
     if observed is not None:
@@ -135,18 +137,28 @@ def _spread_out(values: Array) -> Array:
     return np.asarray(values[:: -(-len(values) // _LINES)])
 
 
+def _weights(sample: Sample) -> Array:
+    return np.broadcast_to(sample.weights, sample.values.shape)
+
+
+def _curves(sample: Sample, curve: Callable[[Array, Array], Array]) -> Array:
+    """For the data sets that are drawn as lines: the curve of each one's values and weights."""
+    sets = zip(_spread_out(sample.values), _spread_out(_weights(sample)), strict=True)
+    return np.array([curve(y, weights / (weights.sum() or 1)) for y, weights in sets])
+
+
 def _density_lines(
     axes: Axes, rows: Replicates, drawn: Array, observed: Array | None, edges: Array
 ) -> None:
     """NaN stands for a value that is drawn elsewhere. It still counts toward the total."""
 
-    def curve(y: Array) -> Array:
-        weights = np.where(np.isnan(y), 0.0, rows.weights)
-        share = weights.sum() / rows.weights.sum()
-        return np.asarray(share * marks.density(np.nan_to_num(y), edges, weights))
+    def curve(y: Array, shares: Array) -> Array:
+        shares = np.where(np.isnan(y), 0.0, shares)
+        return np.asarray(shares.sum() * marks.density(np.nan_to_num(y), edges, shares))
 
-    curves = np.array([curve(y) for y in _spread_out(drawn)])
-    seen = None if observed is None else curve(observed[0])
+    curves, seen = _curves(replace(rows.drawn, values=drawn), curve), None
+    if rows.observed and observed is not None:
+        seen = _curves(replace(rows.observed, values=observed), curve).mean(axis=0)
     _overlay(axes, marks.middles(edges), curves, seen)
     # A few narrow replicates of a wide prior would flatten all the others.
     top = max(1.25 * np.quantile(curves.max(axis=1), 0.85), 0 if seen is None else 1.1 * seen.max())
@@ -156,13 +168,13 @@ def _density_lines(
 def _densities(axes: Axes, rows: Replicates) -> None:
     support, name = rows.outcome.family.support, rows.name
 
-    def between_atoms(values: Array) -> Array:
-        return np.where(np.isin(values, support.atoms), np.nan, values)
+    def between_atoms(sample: Sample) -> Array:
+        is_shown = (sample.weights > 0) & ~np.isin(sample.values, support.atoms)
+        return np.where(is_shown, sample.values, np.nan)
 
-    drawn = between_atoms(rows.drawn.values)
-    observed = between_atoms(rows.observed.values) if rows.observed else None
-    drawn, lower = drawn[~np.isnan(drawn).all(axis=1)], support.lower
-    if not drawn.size:
+    drawn, lower = between_atoms(rows.drawn), support.lower
+    observed = between_atoms(rows.observed) if rows.observed else None
+    if np.isnan(drawn).all():
         return
     if observed is not None and np.isnan(observed).all():
         observed = None
@@ -185,15 +197,17 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
     reach = _window(abs(drawn), None if observed is None else abs(observed), 0, np.inf)[-1]
     edges = np.linspace(0, reach, 257)
 
-    def curve(y: Array) -> Array:
-        sides = []
-        for weights in (rows.weights * (y < 0), rows.weights * (y > 0)):
-            sides.append(weights.sum() / rows.weights.sum() * marks.density(abs(y), edges, weights))
-        return np.concatenate([sides[0][::-1], sides[1]])
+    def curve(y: Array, shares: Array) -> Array:
+        lower, upper = (
+            side.sum() * marks.density(abs(y), edges, side)
+            for side in (shares * (y < 0), shares * (y > 0))
+        )
+        return np.concatenate([lower[::-1], upper])
 
-    x = marks.middles(edges)
-    curves = np.array([curve(y) for y in _spread_out(drawn)])
-    _overlay(axes, np.r_[-x[::-1], x], curves, None if observed is None else curve(observed[0]))
+    x, seen = marks.middles(edges), None
+    if rows.observed and observed is not None:
+        seen = _curves(replace(rows.observed, values=observed), curve).mean(axis=0)
+    _overlay(axes, np.r_[-x[::-1], x], _curves(replace(rows.drawn, values=drawn), curve), seen)
     axes.axvline(0, color=style.GREY, linewidth=0.6)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
     axes.set(ylim=(0, None), yticks=[])
@@ -208,19 +222,17 @@ def _survival(axes: Axes, rows: Replicates) -> None:
     assert rows.observed
     x = np.linspace(rows.recorded.min(), rows.recorded.max(), 300)
 
-    def above(values: Array) -> Array:
-        sets = _spread_out(values)
-        return np.stack([marks.average(sets > point, rows.weights) for point in x], axis=1)
+    def above(sample: Sample) -> Array:
+        return _curves(sample, lambda y, shares: (y > x[:, None]) @ shares)
 
-    _overlay(axes, x, above(rows.drawn.values), None)
-    if np.isin(rows.censoring, (0, 1)).all() and (rows.weights == 1).all():
-        data = stats.CensoredData.right_censored(rows.recorded, rows.censoring == 1)
+    _overlay(axes, x, above(rows.drawn), None)
+    weights = _weights(rows.observed)
+    own = weights[0] > 0
+    if np.isin(rows.censoring, (0, 1)).all() and own.any() and (weights == own).all():
+        data = stats.CensoredData.right_censored(rows.recorded[own], rows.censoring[own] == 1)
         observed, name = stats.ecdf(data).sf.evaluate(x), "observed (Kaplan-Meier)"
     else:
-        observed, name = (
-            above(rows.observed.values).mean(axis=0),
-            "observed, censored rows filled in",
-        )
+        observed, name = above(rows.observed).mean(axis=0), "observed, censored rows filled in"
     axes.plot(x, observed, color=style.INK, linewidth=1.6, drawstyle="steps-post", label=name)
     axes.set_ylim(0, 1.02)
     style.label(axes, x=rows.name, y="share above")
@@ -238,7 +250,7 @@ def _bars(
 
 def _shares(axes: Axes, rows: Replicates, levels: dict[float, str]) -> None:
     def tally(sample: Sample) -> Array:
-        return np.stack([marks.average(sample.values == k, rows.weights) for k in levels], axis=1)
+        return np.stack([marks.average(sample.values == k, sample.weights) for k in levels], axis=1)
 
     _bars(axes, rows, np.arange(len(levels)), tally, 0.8)
     style.name_ticks(axes, "x", levels.values())
@@ -259,7 +271,8 @@ def _histogram(axes: Axes, rows: Replicates, edges: Array) -> None:
 
     def tally(sample: Sample) -> Array:
         values = per_trial(rows, sample).clip(max=edges[-1])
-        return np.array([np.histogram(y, edges, weights=rows.weights)[0] for y in values])
+        sets = zip(values, _weights(sample), strict=True)
+        return np.array([np.histogram(y, edges, weights=weights)[0] for y, weights in sets])
 
     _bars(axes, rows, marks.middles(edges), tally, edges[1] - edges[0])
 
@@ -281,5 +294,5 @@ def _rootogram(axes: Axes, rows: Replicates) -> None:
     axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
     axes.set_ylim(0, top)
     axes.locator_params(axis="x", integer=True)
-    name = rows.name + f", in bins of {width:g}" * bool(width > 1)
+    name = f"{rows.name}, in bins of {width:g}" if width > 1 else rows.name
     style.label(axes, x=name, y="rows (square-root scale)")

@@ -1,12 +1,14 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from stangen import predicting
+from stangen.averaging import addition, row_weights
+from stangen.data.binding import load_rows
 from stangen.errors import StangenError, counted
 from stangen.evaluate.likelihood import outcome_law
 from stangen.evaluate.states import TableScope
@@ -15,24 +17,43 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import label, written
-from stangen.plots.selecting import Names, as_list, cells, some_draws
+from stangen.plots.grouping import (
+    Members,
+    column_key,
+    computed_key,
+    members,
+    read_by,
+    refuse_censoring,
+)
+from stangen.plots.selecting import Names, as_list, posterior_at, some_draws
 from stangen.predicting import Question
+
+_MOST_ROWS = 50_000
+"""In a table whose rows are repeated as often as their weights say."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Data sets as (sets, rows), on the scale that the family scores."""
+    """Data sets as (sets, rows), on the scale that the family scores. Any part may have one set."""
 
     values: Array
+    weights: Array
+    """0 where a row is not scored, or is not in the level that the sample is of."""
     decisions: Array | None = None
     previous: Array | None = None
     """The response before each row's in its sequence; NaN if there is none."""
 
-    def take(self, at: Array) -> "Sample":
+    def changed(self, change: Callable[[Array], Array]) -> "Sample":
         decisions, previous = (
-            None if x is None else x[:, at] for x in (self.decisions, self.previous)
+            None if x is None else change(x) for x in (self.decisions, self.previous)
         )
-        return Sample(self.values[:, at], decisions, previous)
+        return Sample(change(self.values), change(self.weights), decisions, previous)
+
+    def take(self, at: Array, is_member: Array | bool) -> "Sample":
+        """Some rows, of which each data set counts those that are members."""
+        taken = self.changed(lambda x: x[:, at])
+        values, weights = np.broadcast_arrays(taken.values, taken.weights * is_member)
+        return replace(taken, values=values, weights=weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +62,7 @@ class Replicates:
 
     outcome: Outcome
     observed: Sample | None
-    """One data set; or, with censored rows, one for each draw, which completes them."""
+    """One data set; or one for each draw, if draws fill in censored rows or decide on levels."""
     drawn: Sample
     weights: Array
     trials: Array | None
@@ -54,28 +75,62 @@ class Replicates:
     def name(self) -> str:
         return written(self.outcome.response)
 
-    def take(self, at: Array) -> "Replicates":
+    def take(self, at: Array, level: Members | None = None) -> "Replicates":
         return Replicates(
             self.outcome,
-            self.observed and self.observed.take(at),
-            self.drawn.take(at),
+            self.observed and self.observed.take(at, level.observed if level else True),
+            self.drawn.take(at, level.drawn if level else True),
             self.weights[at],
             None if self.trials is None else self.trials[at],
             self.censoring[at],
             self.recorded[at],
         )
 
-    def split(self, frame: pd.DataFrame, by: Names) -> dict[str, "Replicates"]:
-        """The scored rows of each level."""
-        return {level: self.take(at) for level, at in cells(frame, by, self.weights > 0).items()}
-
 
 @dataclass(frozen=True, eq=False)
 class Replication:
-    frame: pd.DataFrame
+    question: Question
+    """Its rows are the table's, each repeated as often as its weight says."""
+    first: Array
+    """Where each row of the table first stands."""
+    drawn: dict[str, Array]
+    """Each simulated column's (sets, rows), as its family scores them."""
+    free: bool
     outcomes: dict[str, Replicates]
-    copula: tuple[str, ...]
     notes: tuple[str, ...]
+
+    def levels(self, by: Names, usable: Array) -> dict[str, Members]:
+        """The usable rows of each level; with no `by`, all of them under "".
+
+        Each data set is split by its own values of an outcome, a state or a definition.
+        """
+        names, keys = as_list(by), []
+        refuse_censoring(self.question.compiled.spec, names)
+        for name in names:
+            if (expr := read_by(self.question, name)) is None:
+                keys.append(column_key(self.question.frame, name, usable))
+            else:
+                question = self._with_columns(expr)
+                keys.append(computed_key(question, expr, self.drawn, usable, free=self.free))
+        if not (found := dict(members(keys, usable))):
+            cause = f"'{':'.join(names)}' is missing on every row that is used."
+            raise StangenError(cause, fix="Name another column.")
+        return found
+
+    def _with_columns(self, expr: ex.Expr) -> Question:
+        """An expression may read columns that the model does not."""
+        question, compiled = self.question, self.question.compiled
+        loaded = load_rows(compiled.spec, compiled.with_table().table, [expr])
+        source = np.searchsorted(self.first, np.arange(question.rows.size), side="right") - 1
+        columns = dict(question.rows.columns)
+        for name in loaded.columns.keys() - columns.keys():
+            levels = loaded.levels_of(loaded.columns[name][0, source])
+            columns[name] = np.array([[question.rows.code(level) for level in levels]])
+        return replace(question, rows=replace(question.rows, columns=columns))
+
+    def split(self, rows: Replicates, by: Names) -> dict[str, Replicates]:
+        """An outcome's scored rows in each level."""
+        return {name: rows.take(m.at, m) for name, m in self.levels(by, rows.weights > 0).items()}
 
 
 def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, str]:
@@ -86,18 +141,6 @@ def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, 
     if scored or outcome.family.support.kind == "binary":
         return {0.0: "0", 1.0: "1"}
     return {float(i): label(x) for i, x in enumerate(outcome.levels or (), 1)}
-
-
-def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> Array:
-    expr = outcome.additions.get(name)
-    return scope.by_row(expr) if expr else np.full(scope.size, default)
-
-
-def row_weights(scope: TableScope, outcome: Outcome, scored: Array) -> Array:
-    """0 for a row that is not scored, or has no trials."""
-    has_trials = addition(scope, outcome, "trials", 1.0) > 0
-    weights = np.nan_to_num(addition(scope, outcome, "weights", 1.0), nan=1.0)
-    return np.where(scored & has_trials, weights, 0.0)
 
 
 def of_fit(
@@ -112,8 +155,17 @@ def replicate(question: Question, *, outcome: str | None, free: bool, fixed: Nam
     spec, kept = question.compiled.spec, as_list(fixed)
     owners = {column: o for o in spec.scored for column in o.columns}
     wanted = [owners[predicting.choice(outcome, "The outcome", owners)]] if outcome else spec.scored
-    drawn = {n: x[0] for n, x in predicting.responses(question, free=free, fixed=kept).items()}
-    found = {o.name: _replicates(question, o, drawn, free) for o in wanted if o.name in drawn}
+    source, weights = _repeated_rows(question)
+    if source.size > question.rows.size:
+        question = question.take(source)
+    tasks = [o.name for o in spec.outcomes if o.is_task]
+    simulated = predicting.responses(question, free=free, fixed=kept, tasks=tasks)
+    drawn = {name: x[0] for name, x in simulated.items()}
+    found = {
+        o.name: _replicates(question, o, drawn, weights[o.name], free)
+        for o in wanted
+        if o.name in drawn
+    }
     if not found:
         raise StangenError(f"'{outcome}' is fixed, so it is not replicated.", fix="Check another.")
     usable = np.all(
@@ -124,33 +176,57 @@ def replicate(question: Question, *, outcome: str | None, free: bool, fixed: Nam
             "No draw gives data: a parameter of the family is out of range on some row.",
             fix="Give it a link, or narrower priors.",
         )
-    notes = [note for r in found.values() for note in _notes(r)]
+    first = np.unique(source, return_index=True)[1]
+    notes = [note for r in found.values() for note in _notes(r, first)]
     if not usable.all():
         found = {name: _with_draws(r, usable) for name, r in found.items()}
+        drawn = {name: x[usable] for name, x in drawn.items()}
+        question = replace(question, posterior=posterior_at(question.posterior, usable))
         notes.append(
             f"{(~usable).sum():,} of {usable.size:,} draws are left out, since they give values "
             "that are undefined or infinite. Narrower priors would avoid them."
         )
-    return Replication(question.frame, found, spec.copula, tuple(notes))
+    return Replication(question, first, drawn, free, found, tuple(notes))
+
+
+def _repeated_rows(question: Question) -> tuple[Array, dict[str, Array]]:
+    """The table's row behind each row to simulate, and each outcome's weights on those.
+
+    Whole weights count repeats, and each repeat has noise of its own.
+    """
+    bound = question.compiled.with_table()
+    scope = bound.scope()
+    weights = {o.name: row_weights(scope, o, bound.drawable(o)) for o in scope.spec.scored}
+    copies = {
+        name: np.ones(w.size, dtype=int) if (w % 1).any() or bound.rows.order else w.astype(int)
+        for name, w in weights.items()
+    }
+    thinning = max(1, np.max([*copies.values()], axis=0).sum() / max(_MOST_ROWS, scope.size))
+    copies = {name: np.ceil(x / thinning).astype(int).clip(1) for name, x in copies.items()}
+    source = np.repeat(np.arange(scope.size), np.max([*copies.values()], axis=0))
+    copy = np.arange(source.size) - np.searchsorted(source, source)
+    return source, {
+        name: np.where(copy < count[source], (weights[name] / count)[source], 0)
+        for name, count in copies.items()
+    }
 
 
 def _replicates(
-    question: Question, outcome: Outcome, drawn: dict[str, Array], free: bool
+    question: Question, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
 ) -> Replicates:
-    bound = question.compiled.with_table()
-    scope = bound.scope()
-    weights = row_weights(scope, outcome, bound.drawable(outcome))
+    scope = TableScope(question.compiled.layout, question.rows, {})
     values = np.where(weights > 0, drawn[outcome.name], np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
-    replicated = Sample(values, decisions, _previous(scope, values))
-    if {*outcome.columns} & {*bound.lacking}:
+    replicated = Sample(values, weights[None], decisions, _previous(scope, values))
+    if {*outcome.columns} & {*question.compiled.with_table().lacking}:
         nothing = np.zeros(scope.size)
         return Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
     recorded = np.where(weights > 0, scope.by_row(outcome.response), np.nan)
     censoring = np.where(weights > 0, addition(scope, outcome, "cens", 0.0), 0.0)
     observed = Sample(
         _completed(question, outcome, recorded, np.flatnonzero(censoring)),
+        weights[None],
         addition(scope, outcome, "dec", 0.0)[None] if outcome.decision else None,
         _previous(scope, recorded[None]),
     )
@@ -188,7 +264,7 @@ def _draw_within(question: Question, outcome: Outcome, at: Array, table: TableSc
     y, kind = table.by_row(outcome.response)[None, at], addition(table, outcome, "cens", 0.0)[at]
     end = np.where(kind == 2, addition(table, outcome, "cens_upper", np.nan)[at], np.inf)
     lower, upper = np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
-    law = outcome_law(table.subset(at), outcome)
+    law = outcome_law(table.subset(at), question.with_membership(table, outcome))
     below, through = np.exp(law.log_cdf(lower)), np.exp(law.log_cdf(upper))
     u = below + question.rng.random((table.draws, at.size)) * (through - below)
     drawn = np.clip(law.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
@@ -197,29 +273,26 @@ def _draw_within(question: Question, outcome: Outcome, at: Array, table: TableSc
 
 def _with_draws(replicates: Replicates, kept: Array) -> Replicates:
     def cut(sample: Sample) -> Sample:
-        values, decisions, previous = (
-            x if x is None or len(x) == 1 else x[kept]
-            for x in (sample.values, sample.decisions, sample.previous)
-        )
-        assert values is not None
-        return Sample(values, decisions, previous)
+        return sample.changed(lambda x: x if len(x) == 1 else x[kept])
 
     observed = replicates.observed
     return replace(replicates, drawn=cut(replicates.drawn), observed=observed and cut(observed))
 
 
-def _notes(replicates: Replicates) -> list[str]:
+def _notes(replicates: Replicates, first: Array) -> list[str]:
     name, notes = replicates.name, []
-    if unused := int((replicates.weights == 0).sum()):
+    if unused := int((replicates.weights[first] == 0).sum()):
         notes.append(f"{name}: the check leaves out {counted(unused, 'unscored row')}.")
-    if censored := int((replicates.censoring != 0).sum()):
+    if censored := int((replicates.censoring[first] != 0).sum()):
         notes.append(
-            f"{name}: each draw fills in {counted(censored, 'censored row')} from the model, "
-            "within the known limits. The observed statistics are medians over those draws."
+            f"{name}: replicates are not censored, so each draw fills in "
+            f"{counted(censored, 'censored row')} from the model, within the known limits. The "
+            "observed statistics are medians over those draws. One that the censoring hides is "
+            "left blank."
         )
     if not np.isin(replicates.weights, (0, 1)).all():
         notes.append(
-            f"{name}: statistics are weighted. A row is replicated once whatever its weight, so "
-            "the intervals are too wide if weights count repeats."
+            f"{name}: statistics are weighted. Weights that are fractions, in a sequence, or past "
+            f"{_MOST_ROWS:,} in all are not replicated as that many rows."
         )
     return notes

@@ -13,6 +13,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
+from stangen.results.posterior import Posterior
 
 Names = str | Iterable[str] | None
 
@@ -40,12 +41,16 @@ def some_draws(fit: Fit, draws: int) -> Fit:
     """The fit as one chain of evenly spaced draws: that many, or all if it has fewer."""
     total = int(np.prod(require_fit(fit).posterior.shape))
     at = np.linspace(0, total - 1, min(total, require_count(draws, "draws", 2))).round().astype(int)
-    posterior = replace(
-        fit.posterior,
-        draws={name: x[None, at] for name, x in fit.posterior.values.items()},
-        stats={name: x.reshape(1, -1)[:, at] for name, x in fit.posterior.stats.items()},
+    return Fit(fit.model, posterior_at(fit.posterior, at), fit.run, fit.versions)
+
+
+def posterior_at(posterior: Posterior, at: Array) -> Posterior:
+    """Some of the draws, counted across the chains, as one chain."""
+    return replace(
+        posterior,
+        draws={name: x[at][None] for name, x in posterior.values.items()},
+        stats={name: x.reshape(1, -1)[:, at] for name, x in posterior.stats.items()},
     )
-    return Fit(fit.model, posterior, fit.run, fit.versions)
 
 
 def as_list(names: Names) -> list[str]:
@@ -88,13 +93,19 @@ def level_text(level: Any) -> str:
     return label(float(f"{level:.15g}")) if isinstance(level, float) else str(level)
 
 
-def _levels(values: pd.Series) -> pd.Series:
+def quarters(values: pd.Series) -> tuple[list[str], Array] | None:
+    """For numbers too many to be levels: their quarters' names, and the edges between those."""
     if not is_numeric(values) or values.nunique() <= _MOST_VALUES or not (values % 1).any():
-        return values
-    quarters, edges = pd.qcut(values.astype(float), 4, retbins=True, duplicates="drop")
+        return None
+    edges = np.unique(values.astype(float).quantile(np.linspace(0, 1, 5)))
     digits = next(d for d in range(3, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges))
-    names = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in pairwise(edges)]
-    return quarters.cat.rename_categories(names)
+    return [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in pairwise(edges)], edges[1:-1]
+
+
+def _levels(values: pd.Series) -> pd.Series:
+    if not (cut := quarters(values)):
+        return values
+    return pd.cut(values.astype(float), [-np.inf, *cut[1], np.inf], labels=cut[0])
 
 
 def cells(frame: pd.DataFrame, by: Names, usable: Array) -> dict[str, Array]:
@@ -128,7 +139,7 @@ def first_panels(
             )
     shown = wanted or list(found)[:most]
     is_cut = not wanted and len(found) > most
-    note = f"The first {most} of {len(found):,} levels of {name}." * is_cut
+    note = f"The first {most} of {len(found):,} levels of {name}." if is_cut else ""
     return {f"{name} {level}".strip(): found[level] for level in shown}, note
 
 

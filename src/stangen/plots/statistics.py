@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
-from stangen.plots.marks import average
+from stangen.plots.marks import average, interval
 from stangen.plots.replication import Replicates, Sample, level_names
 
 _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
@@ -14,9 +14,10 @@ _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
 @np.errstate(all="ignore")
 def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
     """Each statistic of each of the sample's data sets, the most telling first."""
-    y, weights, support = sample.values, rows.weights, rows.outcome.family.support
+    y, weights = np.broadcast_arrays(sample.values, sample.weights)
+    support = rows.outcome.family.support
     if sample.decisions is not None:
-        return _by_decision(rows, y, sample.decisions)
+        return _by_decision(rows, y, sample.decisions, weights)
     if rows.trials is not None:
         return {
             "proportion": average(y / rows.trials, weights * rows.trials),
@@ -38,29 +39,46 @@ def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
         quantiles = _quantiles(y, weights)
         return {"median": quantiles["median"], **quantiles, **shares}
     moments = {"mean": average(y, weights), "sd": _sd(y, weights)}
+    counted = np.where(weights > 0, y, np.nan)
+    lowest, highest = np.fmin.reduce(counted, axis=1), np.fmax.reduce(counted, axis=1)
     if support.kind == "count":
-        return {**moments, **shares, "maximum": y.max(axis=1)}
-    found = {**moments, "minimum": y.min(axis=1), **_quantiles(y, weights)}
-    found["maximum"] = y.max(axis=1)
+        return {**moments, **shares, "maximum": highest}
+    found = {**moments, "minimum": lowest, **_quantiles(y, weights)}
+    found["maximum"] = highest
     for atom in atoms:
         del found["minimum" if atom == support.lower else "maximum"]
     return found | shares
 
 
-def _by_decision(rows: Replicates, times: Array, decisions: Array) -> dict[str, Array]:
+def observed_statistics(rows: Replicates) -> dict[str, Array]:
+    """Those of the data. A quantile that lies past every recorded value is the model's alone."""
+    found = statistics(rows, rows.observed) if rows.observed else {}
+    if rows.censoring.any():
+        lowest = rows.recorded.min() if (rows.censoring == -1).any() else -np.inf
+        highest = rows.recorded.max() if (rows.censoring == 1).any() else np.inf
+        for name in found.keys() & _QUANTILES.keys():
+            if not lowest <= interval(found[name], 0.5)[1] <= highest:
+                found[name] = np.full(1, np.nan)
+    return found
+
+
+def _by_decision(
+    rows: Replicates, times: Array, decisions: Array, weights: Array
+) -> dict[str, Array]:
     outcome = rows.outcome
     names = level_names(outcome, outcome.additions["dec"])
-    found = {f"share of {outcome.decision} {names[1]}": average(decisions, rows.weights)}
-    found["median"] = _quantiles(times, rows.weights)["median"]
+    found = {f"share of {outcome.decision} {names[1]}": average(decisions, weights)}
+    found["median"] = _quantiles(times, weights)["median"]
     for level, name in names.items():
-        quantiles = _quantiles(times, rows.weights * (decisions == level))
+        quantiles = _quantiles(times, weights * (decisions == level))
         found |= {f"{what}, {outcome.decision} {name}": x for what, x in quantiles.items()}
     return found
 
 
 def _sd(y: Array, weights: Array) -> Array:
     variance = average((y - average(y, weights)[:, None]) ** 2, weights)
-    return np.asarray(np.sqrt(variance * weights.size / np.float64(weights.size - 1)))
+    count = (weights > 0).sum(axis=1)
+    return np.asarray(np.sqrt(variance * count / (count - 1)))
 
 
 def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
@@ -78,7 +96,8 @@ def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
 @np.errstate(all="ignore")
 def rank_correlation(a: Array, b: Array, weights: Array) -> Array:
     """Spearman's, for each pair of (sets, rows)."""
-    a, b = (rankdata(x, axis=1) for x in (a, b))
+    # Rows without weight come last, where they move no other row's rank.
+    a, b = (rankdata(np.where(weights > 0, x, np.inf), axis=1) for x in (a, b))
     a, b = (x - average(x, weights)[:, None] for x in (a, b))
     spread = np.sqrt(average(a**2, weights) * average(b**2, weights))
     return np.asarray(average(a * b, weights) / spread)

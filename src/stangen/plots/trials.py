@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from stangen.averaging import fitted_weights
 from stangen.errors import StangenError
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -36,7 +37,8 @@ def state(
     """The mean and interval of the first state, or of an expression, before each trial's events.
 
     Each sequence has a panel, or each level of `by`; `only` picks some. Rows of a panel that share
-    a trial are averaged, so `by=[]` gives the mean over all sequences.
+    a trial are averaged as they were weighted, so `by=[]` gives the mean over all
+    sequences.
 
     >>> stangen.plots.state(fit, "reward - q[choice]", only=[1, 2])
     """
@@ -51,13 +53,17 @@ def state(
     if not usable.any():
         raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
     panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
+    bound = fit.model.compiled.with_table()
+    weights = np.max([fitted_weights(bound, outcome) for outcome in spec.scored], axis=0)
     size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
     columns = 2 if len(panels) < 5 else 3
     figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
     for panel, (title, at) in zip(axes, panels.items(), strict=True):
         trials, place = np.unique(across[at], return_inverse=True)
+        # A state still has its value on a trial at which no row was fitted.
+        shares = np.where(np.bincount(place, weights[at])[place] > 0, weights[at], 1)
         for number, (level, values) in enumerate(lines.items()):
-            means = binned(values[:, at], place, np.ones(at.size))
+            means = binned(values[:, at], place, shares)
             text = level or f"mean and {marks.percent(prob)} interval"
             marks.band(panel, trials, means, prob, style.colour(number), text)
         style.label(panel, title=title or None)

@@ -6,8 +6,10 @@ import numpy as np
 import xarray as xr
 
 from stangen import predicting
+from stangen.evaluate.supposing import own_scale
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
+from stangen.predictions import in_own_units
 from stangen.results.labelled import sample_coordinates, variable_name
 from stangen.simulating import generator
 from stangen.workflow.leaving_out import Units
@@ -16,7 +18,8 @@ from stangen.workflow.leaving_out import Units
 def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
     """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
     bound, spec = fit.model.compiled.observed(), fit.model.compiled.spec
-    drawn = predicting.responses(fit.question(None, (), seed=seed), free=False)
+    question = fit.question(None, (), seed=seed)
+    drawn = predicting.responses(question, free=False)
     samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
 
     def labelled(values: Array, name: str, at: Array) -> xr.DataArray:
@@ -30,12 +33,15 @@ def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
         scored = [(outcome.name, outcome.response, outcome.family.support.is_discrete)]
         scored += [(outcome.decision, outcome.additions["dec"], True)] if outcome.decision else []
         for column, response, is_discrete in scored:
+            title, new, seen = column, drawn[column], bound.scope().by_row(response)
+            if column == outcome.name:
+                title, new = in_own_units(question, outcome, new)
+                seen = bound.scope().by_row(own_scale(bound.layout, outcome)[1])
+            new, seen = new[..., at], seen[at]
             # ArviZ tells counts from measurements by their type.
-            name, kind = variable_name(column), int if is_discrete else float
-            predicted[name] = labelled(drawn[column][..., at].astype(kind), outcome.name, at)
-            observed[name] = labelled(
-                bound.scope().by_row(response)[at].astype(kind), outcome.name, at
-            )
+            kind = int if is_discrete and not ((new % 1).any() or (seen % 1).any()) else float
+            predicted[variable_name(title)] = labelled(new.astype(kind), outcome.name, at)
+            observed[variable_name(title)] = labelled(seen.astype(kind), outcome.name, at)
 
     units = Units(fit.model, None)
     pointwise = np.empty((math.prod(fit.posterior.shape), len(units.scored)))

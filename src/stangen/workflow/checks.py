@@ -15,15 +15,15 @@ from matplotlib.figure import Figure
 from stangen import predicting
 from stangen.errors import StangenError, counted
 from stangen.fitted import Fit
-from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.model import Model
 from stangen.plots import predictive
 from stangen.plots.marks import interval
 from stangen.plots.replication import Replication, of_fit, replicate
-from stangen.plots.selecting import Names, as_list, cells, require_count
-from stangen.plots.statistics import per_trial, rank_correlation, statistics
+from stangen.plots.selecting import Names, as_list, require_count
+from stangen.plots.statistics import observed_statistics, per_trial, rank_correlation, statistics
+from stangen.predictions import as_recorded
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator, prior_values, require_simulable
 
@@ -46,15 +46,14 @@ class Check:
     @cached_property
     def replicated(self) -> xr.Dataset:
         """Each outcome's replicates as (draw, row), and missing on rows that are not scored."""
-        found = {}
-        for name, rows in self.replication.outcomes.items():
-            outcome = rows.outcome
-            found[name] = _as_recorded(outcome.response, rows.drawn.values)
-            if outcome.decision and rows.drawn.decisions is not None:
-                decision = outcome.additions["dec"]
-                found[outcome.decision] = _as_recorded(decision, rows.drawn.decisions)
-        labels = predicting.row_labels(self.replication.frame)
-        return xr.Dataset({n: (("draw", "row"), x) for n, x in found.items()}, {"row": labels})
+        found, question, first = {}, self.replication.question, self.replication.first
+        for rows in self.replication.outcomes.values():
+            drawn = (rows.drawn.values, rows.drawn.decisions)
+            for column, values in zip(rows.outcome.columns, drawn, strict=False):
+                assert values is not None
+                name, values = as_recorded(question, rows.outcome, column, values)
+                found[name] = (("draw", "row"), values[:, first])
+        return xr.Dataset(found, {"row": predicting.row_labels(question.frame)[first]})
 
     def plot(self) -> Figure:
         """Densities, a rootogram, bars or proportions, as suits each outcome's family."""
@@ -77,7 +76,11 @@ class Check:
             "p_above is the share of replicates above the observed value, and * marks a value "
             "outside its interval."
         )
-        return [*[key] * ("observed" in self.table), *self.replication.notes]
+        return (
+            [key, *self.replication.notes]
+            if "observed" in self.table
+            else [*self.replication.notes]
+        )
 
     def __str__(self) -> str:
         parts = [self.heading, self.as_text().to_string(), "\n".join(self.remarks)]
@@ -103,7 +106,8 @@ def posterior_check(
     """The data beside `draws` data sets from the posterior, overall or for each level of `by`.
 
     States follow the observed history, or with `free` the simulated outcomes. `fixed` then names
-    the columns to keep as recorded.
+    the columns to keep as recorded. Each replicate is split by its own values of an outcome, state
+    or definition in `by`.
 
     >>> fit.check(by="condition").plot()
     """
@@ -159,31 +163,37 @@ def _check(kind: str, spec: Spec, replication: Replication, by: Names, free: boo
     if all(observed is None for _, observed, _ in compared):
         table = table.drop(columns=["observed", "p_above"])
     draws = len(next(iter(replication.outcomes.values())).drawn.values)
-    history = (", free-running" if free else ", given the observed history") * bool(spec.states)
+    history = ""
+    if spec.states:
+        history = ", free-running" if free else ", given the observed history"
     heading = f"{kind} predictive check{history}: {counted(draws, 'replicate')}, 95% intervals"
     return Check(heading, replication, tuple(columns), table if columns else table.droplevel(1))
 
 
 def _margins(replication: Replication, by: list[str]) -> Iterator[_Compared]:
     for whole in replication.outcomes.values():
-        for level, rows in whole.split(replication.frame, by).items():
-            observed = statistics(rows, rows.observed) if rows.observed else {}
+        for level, rows in replication.split(whole, by).items():
+            observed = observed_statistics(rows)
             for name, drawn in statistics(rows, rows.drawn).items():
                 yield (rows.name, level, name), observed.get(name), drawn
 
 
 def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared]:
     """A copula's claim is about pairs, which no statistic of one outcome tests."""
-    joined = [replication.outcomes[n] for n in replication.copula if n in replication.outcomes]
+    copula = replication.question.compiled.spec.copula
+    joined = [replication.outcomes[name] for name in copula if name in replication.outcomes]
     for first, second in itertools.combinations(joined, 2):
         both = (first.weights > 0) & (second.weights > 0)
-        for level, at in cells(replication.frame, by, both).items() if both.any() else ():
-            a, b = first.take(at), second.take(at)
+        for level, rows in replication.levels(by, both).items() if both.any() else ():
+            a, b = first.take(rows.at, rows), second.take(rows.at, rows)
             observed, drawn = (
-                rank_correlation(per_trial(a, x), per_trial(b, y), a.weights) if x and y else None
+                rank_correlation(per_trial(a, x), per_trial(b, y), x.weights) if x and y else None
                 for x, y in ((a.observed, b.observed), (a.drawn, b.drawn))
             )
             assert drawn is not None
+            if a.censoring.any() or b.censoring.any():
+                # Censored values are filled in one outcome at a time, which weakens the relation.
+                observed = None
             yield (f"{a.name}, {b.name}", level, "rank correlation"), observed, drawn
 
 
@@ -205,10 +215,3 @@ def _rounded(row: pd.Series) -> dict[str, str]:
     is_plain = digits is not None and digits < 9 and width < 1e6
     styles = dict.fromkeys(row.index, f".{digits}f" if is_plain else ".4g") | {"p_above": ".2f"}
     return {name: "" if np.isnan(x) else format(x, styles[name]) for name, x in row.items()}
-
-
-def _as_recorded(response: ex.Expr, values: Array) -> Array:
-    if not isinstance(response, ex.Coded):
-        return values
-    levels = pd.Series([*response.levels, np.nan], dtype=object).infer_objects().to_numpy()
-    return np.asarray(levels[np.nan_to_num(values - response.first, nan=-1).astype(int)])

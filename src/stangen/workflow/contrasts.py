@@ -2,25 +2,27 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stangen.data.binding import index_groups
+from stangen.averaging import cell_means, fitted_weights, with_values
 from stangen.deriving import read_expression
 from stangen.errors import StangenError, listing, suggestion
+from stangen.evaluate.expectations import Unknowns, answerable, unknowns_of
 from stangen.evaluate.states import TableScope
+from stangen.evaluate.supposing import scored_as
 from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label
-from stangen.predicting import Question, choice, expected
+from stangen.predicting import Question, choice, history_of
 from stangen.results.summaries import estimates
 from stangen.simulating import generator
 
@@ -41,10 +43,19 @@ class Comparison:
 @dataclass(frozen=True)
 class _Quantity:
     text: str
-    roots: tuple[ex.Expr, ...]
-    compute: Callable[[Question, TableScope], Array]
+    expr: ex.Expr
+    unknowns: Unknowns
     levels: dict[str, Sequence[Level]]
     """If it has a value for each level of something: that thing's name, and its levels."""
+
+    @property
+    def roots(self) -> list[ex.Expr]:
+        return [self.expr, *(expr for o in self.unknowns.values() for expr in o.inputs)]
+
+    def recorded(self, spec: Spec) -> list[str]:
+        """The columns that it reads from the rows."""
+        history = spec.columns(history_of(spec, self.roots))
+        return [c for c in spec.columns(self.roots) if c in history or c not in self.unknowns]
 
 
 def contrast(
@@ -58,16 +69,24 @@ def contrast(
     seed: int | None,
 ) -> pd.DataFrame:
     """For each pair of levels: mean, sd and interval of the difference, and P(difference > 0)."""
-    quantity, between = _quantity(fit, expression), comparison.between
-    _check_columns(fit, quantity, comparison)
-    question = fit.question(data, quantity.roots, groups=groups, seed=seed)
+    between, spec = comparison.between, fit.model.compiled.spec
+    if not isinstance(comparison.at, Mapping) or between in comparison.at:
+        raise StangenError(
+            f"at cannot be {comparison.at!r}.", fix='Hold other columns than between: at={"x": 0}'
+        )
+    quantity = _quantity(fit, expression, [between, *comparison.at])
+    _check_columns(spec, quantity, comparison)
+    question, weights = _weighted_rows(fit, quantity, data, groups)
     held = {name: _level(fit, name, value) for name, value in comparison.at.items()}
-    questions = {
-        label(level): _with_values(question, held | {between: level}, seed)
-        for level in _levels(fit, comparison)
-    }
-    labels, cells = _cells(list(questions.values()), quantity, comparison.by)
-    means = {name: _averages(asked, quantity, cells) for name, asked in questions.items()}
+    questions = {}
+    for level in _levels(fit, comparison):
+        codes = {name: question.rows.code(x) for name, x in (held | {between: level}).items()}
+        # Each condition gets the same new groups, or their noise would count as a difference.
+        asked = replace(with_values(question, codes), rng=generator(seed))
+        asked.require_history(map(ex.Column, quantity.recorded(spec)))
+        questions[label(level)] = asked
+    labels, cells = _cells(list(questions.values()), quantity, comparison.by, weights)
+    means = {name: _averages(asked, quantity, cells, weights) for name, asked in questions.items()}
     pairs = {f"{b} - {a}": means[b] - means[a] for a, b in itertools.combinations(means, 2)}
     axes = {"contrast": list(pairs), **labels, **quantity.levels}
     index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
@@ -76,24 +95,24 @@ def contrast(
     return table.assign(probability=(draws > 0).mean(axis=0))
 
 
-def _quantity(fit: Fit, text: str) -> _Quantity:
-    spec = fit.model.compiled.spec
-    for outcome in spec.scored:
-        if text == outcome.name:
+def _quantity(fit: Fit, text: str, given: list[str]) -> _Quantity:
+    """An outcome among the `given` columns is set, and so is not averaged over."""
+    layout, spec = fit.model.compiled.layout, fit.model.compiled.spec
+    for outcome in spec.outcomes:
+        if text in outcome.columns:
+            response = scored_as(outcome, text)
+            expr: ex.Expr = response if isinstance(response, ex.Coded) else ex.Column(text)
             has_levels = outcome.family.support.has_levels
             levels: dict[str, Sequence[Level]] = {text: outcome.levels or ()} if has_levels else {}
-            return _Quantity(text, outcome.inputs, partial(expected, outcome=outcome), levels)
+            return _Quantity(text, expr, unknowns_of(layout, expr), levels)
     expr = read_expression(fit.model.compiled, fit.posterior, text)
     levels = {f"{expr.axis}_level": spec.axes[expr.axis] or ()} if expr.axis else {}
-    return _Quantity(text, (expr,), lambda _, scope: scope.value(expr), levels)
+    return _Quantity(text, expr, unknowns_of(layout, expr, given), levels)
 
 
-def _check_columns(fit: Fit, quantity: _Quantity, comparison: Comparison) -> None:
-    if not isinstance(comparison.at, Mapping) or comparison.between in comparison.at:
-        raise StangenError(
-            f"at cannot be {comparison.at!r}.", fix='Hold other columns than between: at={"x": 0}'
-        )
-    used = fit.model.compiled.spec.columns(quantity.roots)
+def _check_columns(spec: Spec, quantity: _Quantity, comparison: Comparison) -> None:
+    used = quantity.recorded(spec)
+    together = {column for outcome in quantity.unknowns.values() for column in outcome.columns}
     for name in (comparison.between, *comparison.at):
         if name not in used:
             fix = "Write it in the model's own names, such as an outcome's or a parameter's."
@@ -101,11 +120,50 @@ def _check_columns(fit: Fit, quantity: _Quantity, comparison: Comparison) -> Non
                 f"{quantity.text} does not depend on '{name}'.",
                 fix=suggestion(str(name), used, "columns that it uses") if used else fix,
             )
+    for name in (comparison.between, *comparison.at, comparison.by or ""):
+        if name in together and (name == comparison.by or name not in quantity.unknowns):
+            raise StangenError(
+                f"The model draws '{name}' together with {quantity.text}, so a contrast cannot "
+                "hold it, or split the rows by it.",
+                fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
+            )
+
+
+def _weighted_rows(
+    fit: Fit, quantity: _Quantity, data: object, groups: str
+) -> tuple[Question, Array]:
+    """The rows to average over, and how many times each counts."""
+    bound, spec = fit.model.compiled.with_table(), fit.model.compiled.spec
+    question = fit.question(data, quantity.roots, groups=groups)
+    own = [o for o in spec.scored if {*o.columns} & {*quantity.unknowns}]
+    parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
+    outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
+    if data is None:
+        each = np.array([fitted_weights(bound, outcome) for outcome in outcomes])
+    else:
+        # New rows without the weights' column count once each.
+        given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
+        given = [w for w in given if {*spec.columns([w])} <= {*question.frame}] or [ex.Number(1.0)]
+        question = fit.question(question.frame, [*quantity.roots, *given], groups=groups)
+        scope = TableScope(bound.layout, question.rows, {})
+        each = np.nan_to_num([scope.by_row(weight) for weight in given])
+    weights = each.max(axis=0)
+    if (each < 0).any():
+        raise StangenError("A row has a negative weight.", fix="Give weights of 0 or more.")
+    if ((each > 0) & (each != weights)).any():
+        raise StangenError(
+            f"{quantity.text} concerns outcomes whose rows have different weights: "
+            f"{listing(outcome.name for outcome in outcomes)}.",
+            fix="Ask about one of them, or pass the rows as data=, without the weights.",
+        )
+    return question, np.where(each.all(axis=0), weights, 0) if own else weights
 
 
 def _recorded_levels(fit: Fit, name: str) -> list[Level]:
-    column = fit.model.compiled.with_table().table.columns[name]
-    present = np.unique(column.values[~np.isnan(column.values)]).tolist()
+    bound = fit.model.compiled.with_table()
+    column = bound.table.columns[name]
+    is_fitted = np.any([fitted_weights(bound, outcome) > 0 for outcome in fit.outcomes()], axis=0)
+    present = np.unique(column.values[is_fitted & ~np.isnan(column.values)]).tolist()
     if column.kind == "text":
         return [column.levels[int(place)] for place in present]
     return [level for level in column.levels if level in present] or list(present)
@@ -139,23 +197,14 @@ def _levels(fit: Fit, comparison: Comparison) -> list[Level]:
     return levels
 
 
-def _with_values(question: Question, values: Mapping[str, Level], seed: int | None) -> Question:
-    """The same rows in the same sequences, with some columns set to one value."""
-    rows = question.rows
-    changed = {name: np.full((1, rows.size), rows.code(level)) for name, level in values.items()}
-    rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
-    index_groups(question.compiled.layout, rows)
-    # Each condition gets the same new groups, or their noise would count as a difference.
-    return replace(question, rows=rows, rng=generator(seed))
-
-
 def _cells(
-    questions: list[Question], quantity: _Quantity, by: str | None
+    questions: list[Question], quantity: _Quantity, by: str | None, weights: Array
 ) -> tuple[dict[str, list[Any]], list[Array]]:
     """The rows that each average is over: those that have the quantity in every condition."""
     frame, layout = questions[0].frame, questions[0].compiled.layout
-    known = [TableScope(layout, asked.rows, {}).known_rows(quantity.roots) for asked in questions]
-    at = np.flatnonzero(np.all(known, axis=0))
+    scopes = (TableScope(layout, asked.rows, {}) for asked in questions)
+    known = [answerable(scope, quantity.expr, quantity.unknowns) for scope in scopes]
+    at = np.flatnonzero(np.all(known, axis=0) & (weights > 0))
     cells = {None: at} if at.size else {}
     if by is not None:
         key = frame[choice(by, "by", frame.columns)].iloc[at].reset_index(drop=True)
@@ -165,13 +214,15 @@ def _cells(
     return {by: list(cells)} if by else {}, list(cells.values())
 
 
-def _averages(question: Question, quantity: _Quantity, cells: list[Array]) -> Array:
+def _averages(question: Question, quantity: _Quantity, cells: list[Array], weights: Array) -> Array:
     """(chain, draw, cell), followed by the quantity's levels if it has any."""
+    # Where simulation is needed, its noise should be small beside the posterior's spread.
+    fitted = max(question.compiled.with_table().rows.size, weights.sum())
+    repeats = int(np.clip(20 * fitted / min(map(len, cells)), 20, 500))
 
     def average(scope: TableScope) -> Array:
-        values = quantity.compute(question, scope)
-        values = np.broadcast_to(values, (*values.shape[:-1], scope.size))
-        return np.stack([values[..., rows].mean(axis=-1) for rows in cells], axis=-1)
+        values = question.expected(scope, quantity.expr, quantity.unknowns, repeats=repeats)
+        return cell_means(values, cells, weights)
 
     means = question.map(average)
     if not np.isfinite(means).all():

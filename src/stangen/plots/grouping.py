@@ -1,0 +1,138 @@
+"""Which rows of each data set belong to each level of a check's `by`."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from stangen.errors import StangenError
+from stangen.evaluate.states import TableScope
+from stangen.evaluate.supposing import Supposing, as_scored
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
+from stangen.plots.selecting import cells, column, level_text, quarters
+from stangen.predicting import Question
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """A level's rows, and for each data set which of those are in it: (sets, rows)."""
+
+    at: Array
+    observed: Array
+    drawn: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """Each row's level of one name, as its place in `levels`, or -1: (sets, rows)."""
+
+    levels: list[str]
+    observed: Array
+    drawn: Array
+
+
+def members(keys: list[Key], usable: Array) -> Iterator[tuple[str, Members]]:
+    """For each combination of the keys' levels that some usable row of some data set has."""
+    sides = [np.zeros((1, usable.size), dtype=int)] * 2
+    for key in keys:
+        sides = [
+            np.where((so_far < 0) | (own < 0), -1, so_far * len(key.levels) + own)
+            for so_far, own in zip(sides, (key.observed, key.drawn), strict=True)
+        ]
+    observed, drawn = sides
+    every = np.concatenate(sides)
+    pairs = np.unique((every * usable.size + np.arange(usable.size))[usable & (every >= 0)])
+    codes, rows = np.divmod(pairs, usable.size)
+    found, starts = np.unique(codes, return_index=True)
+    for code, (start, end) in zip(found, itertools.pairwise([*starts, rows.size]), strict=True):
+        places = np.unravel_index(code, [len(key.levels) for key in keys])
+        name = ":".join(key.levels[place] for key, place in zip(keys, places, strict=True))
+        at = rows[start:end]
+        yield name, Members(at, observed[:, at] == code, drawn[:, at] == code)
+
+
+def read_by(question: Question, name: str) -> ex.Expr | None:
+    """What each replicate computes for itself; None for a column that they all share."""
+    compiled, spec = question.compiled, question.compiled.spec
+    if name in {c for outcome in spec.outcomes for c in outcome.columns}:
+        return ex.Column(name)
+    is_computed = spec.readings.get(name) in ("state", "definition", "parameter")
+    if not is_computed and (name in map(str, question.frame.columns) or name.isidentifier()):
+        column(question.frame, name)
+        return None
+    expr = compiled.resolved.expression(name)
+    if expr.axis:
+        raise StangenError(
+            f"{name} has a value for each level of '{expr.axis}', so it cannot split the rows.",
+            fix=f"Name one of them, such as {name}[{expr.axis}].",
+        )
+    if not any(isinstance(part, ex.Column | ex.Position | ex.Read) for part in spec.walk([expr])):
+        cause = f"{name} is the same on every row, so it cannot split them."
+        raise StangenError(cause, fix="Name a column, an outcome, a state or a definition.")
+    return expr
+
+
+def refuse_censoring(spec: Spec, names: list[str]) -> None:
+    for outcome in spec.scored:
+        limits = [outcome.additions[k] for k in ("cens", "cens_upper") if k in outcome.additions]
+        for name in {*names} & {*spec.columns(limits)} - {*spec.columns(outcome.inputs)}:
+            raise StangenError(
+                f"'{name}' belongs to the recorded values of '{outcome.name}', and no replicate "
+                "is censored, so its levels would not be compared like with like.",
+                fix="Split by another column.",
+            )
+
+
+def column_key(frame: pd.DataFrame, name: str, usable: Array) -> Key:
+    found, places = cells(frame, name, usable), np.full((1, len(frame)), -1)
+    for place, at in enumerate(found.values()):
+        places[0, at] = place
+    return Key(list(found), places, places)
+
+
+def computed_key(
+    question: Question, expr: ex.Expr, drawn: Mapping[str, Array], usable: Array, *, free: bool
+) -> Key:
+    """`drawn` has each simulated column's (sets, rows), as its family scores them."""
+    rows, size = question.rows, question.rows.size
+    table = TableScope(question.compiled.layout, rows, question.posterior.values)
+    scope = Supposing(table, np.arange(size), {})
+    for outcome in table.spec.outcomes:
+        for name in (name for name in outcome.columns if name in drawn):
+            scope = as_scored(scope, outcome, name, drawn[name])
+    has_history = free and table.spec.reads_state(expr)
+    sides = table.value(expr), _along_own_history(scope, expr) if has_history else scope.value(expr)
+    seen, new = (np.where(usable, side, np.nan) for side in sides)
+    known = seen if np.isfinite(seen).any() else new
+    values = pd.Series(known[np.isfinite(known)])
+    if values.empty:
+        raise StangenError("What by= names is missing on every row.", expr.span, "Name another.")
+    if cut := quarters(values):
+        names, inner = cut
+        places = [np.where(np.isnan(x), -1, np.searchsorted(inner, x)) for x in (seen, new)]
+        return Key(names, *places)
+    declared = question.compiled.with_table().table.columns.get(getattr(expr, "name", ""))
+    levels = rows.levels_of(np.unique(values))
+    order = [x for x in (declared.levels if declared else ()) if x in levels]
+    levels = order if len(order) == len(levels) else levels
+    places = [np.nan_to_num(rows.places(x, levels), nan=-1).astype(int) for x in (seen, new)]
+    is_truth = declared is not None and declared.kind == "boolean"
+    return Key([level_text(bool(x) if is_truth else x) for x in levels], *places)
+
+
+def _along_own_history(scope: Supposing, expr: ex.Expr) -> Array:
+    """An expression in each replicate, whose states follow that replicate's outcomes."""
+    simulated = {e.name: x for e, x in scope.given.items() if isinstance(e, ex.Column)}
+    found = []
+    for draw in range(scope.draws):
+        columns = {
+            n: np.broadcast_to(x, (scope.draws, scope.size))[[draw]] for n, x in simulated.items()
+        }
+        rows = replace(scope.rows, columns=scope.rows.columns | columns, settled={})
+        values = {name: x[[draw]] for name, x in scope.values.items()}
+        found.append(TableScope(scope.layout, rows, values).by_row(expr))
+    return np.array(found)

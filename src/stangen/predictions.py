@@ -1,0 +1,140 @@
+"""What `Fit.predict` gives: each row's mean, new observation or linear predictor."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from stangen.errors import StangenError
+from stangen.evaluate.likelihood import working_arguments
+from stangen.evaluate.states import TableScope
+from stangen.evaluate.supposing import Supposing, own_scale, scored_as, untransformed
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import written
+from stangen.predicting import Question, responses
+
+_CELLS = 10_000_000
+"""Draws times rows in one part of a long table."""
+
+
+def names_left_side(outcome: Outcome, name: str | None) -> bool:
+    """Whether a name is a transformed outcome as the model writes it: log(rt) rather than rt."""
+    is_same = "".join(str(name).split()) == "".join(written(outcome.response).split())
+    return is_same and name != outcome.name
+
+
+def scale_asked(layout: Layout, outcome: Outcome, name: str | None) -> tuple[str, ex.Expr]:
+    """What a result is called, and is of, when an outcome is asked about by this name."""
+    if names_left_side(outcome, name):
+        return written(outcome.response), outcome.response
+    return own_scale(layout, outcome)
+
+
+def predict(
+    question: Question,
+    outcomes: list[Outcome],
+    name: str | None,
+    kind: str,
+    *,
+    free: bool,
+    fixed: str | Iterable[str] | None,
+) -> dict[str, xr.DataArray]:
+    """By result name. `name` is how the one outcome was asked for, if it was."""
+    if kind == "response":
+        drawn = responses(question, free=free, fixed=fixed)
+        return _labelled_responses(question, outcomes, name, drawn)
+    if free or fixed:
+        raise StangenError(
+            f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
+            fix='Use kind="response".',
+        )
+    found, layout = {}, question.compiled.layout
+    for outcome in outcomes:
+        question.require_history(outcome.inputs)
+        if kind == "mean":
+            title, expr = scale_asked(layout, outcome, name)
+            unknowns = {outcome.name: outcome}
+            values = question.map(partial(question.expected, expr=expr, unknowns=unknowns))
+        else:
+            is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
+            title = outcome.name if is_coded else written(outcome.response)
+            values = question.map(partial(_linear, outcome=outcome))
+        levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
+        found[title] = question.labelled(values, title, **levels)
+    return found
+
+
+def in_parts(question: Question) -> Iterator[tuple[Array, Question]]:
+    """The rows' positions and the question about them, few enough at a time to hold their draws.
+
+    A sequence is never split.
+    """
+    rows = question.rows
+    most = max(1, _CELLS // math.prod(question.posterior.shape))
+    units = rows.order.sequence if rows.order else np.arange(rows.size)
+    part = ((np.bincount(units).cumsum() - 1) // most)[units]
+    for number in np.unique(part):
+        at = np.flatnonzero(part == number)
+        yield at, question.take(at)
+
+
+def _labelled_responses(
+    question: Question, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
+) -> dict[str, xr.DataArray]:
+    found = {}
+    for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
+        for column in outcome.columns:
+            if column == outcome.name and names_left_side(outcome, name):
+                title, values = written(outcome.response), drawn[column]
+            else:
+                title, values = as_recorded(question, outcome, column, drawn[column])
+            found[title] = question.labelled(values, title)
+    if not found:
+        raise StangenError(
+            f"'{outcomes[0].name}' is fixed, so it is not predicted.", fix="Take it out of fixed=."
+        )
+    return found
+
+
+def as_recorded(question: Question, outcome: Outcome, column: str, y: Array) -> tuple[str, Array]:
+    """Values that a family scored, as the column would hold them; and what they are called."""
+    response = scored_as(outcome, column)
+    if isinstance(response, ex.Coded):
+        is_text = isinstance(response.levels[0], str)
+        levels = np.array(
+            [*response.levels, None if is_text else np.nan], dtype=object if is_text else float
+        )
+        return column, np.asarray(levels[np.nan_to_num(y - response.first, nan=-1).astype(int)])
+    if column != outcome.name:
+        return column, y
+    return in_own_units(question, outcome, y)
+
+
+def in_own_units(question: Question, outcome: Outcome, y: Array) -> tuple[str, Array]:
+    """Undoes the left side's transformation if that can be done, and names the result."""
+    layout = question.compiled.layout
+    title, expr = own_scale(layout, outcome)
+    if expr == outcome.response:
+        return title, y
+    inverse = untransformed(layout, outcome)
+    assert inverse
+    table = TableScope(layout, question.rows, {})
+    scope = Supposing(table, np.arange(table.size), {outcome.response: y})
+    return title, scope.value(inverse)
+
+
+def _linear(scope: TableScope, outcome: Outcome) -> Array:
+    if len(outcome.components) > 1:
+        cause = f"'{outcome.name}' is a mixture, so it has no one linear predictor."
+        raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
+    own = [
+        n for n, p in scope.spec.predictors.items() if p.is_outcome and p.outcome == outcome.name
+    ]
+    if own and outcome.family.support.kind != "nominal":
+        return scope.value(ex.Linear(own[0]))
+    return scope.value(next(iter(working_arguments(outcome.components[0]).values())))
