@@ -34,7 +34,7 @@ def test_a_curve_averages_the_same_weighted_rows_at_each_point(left):
     figure = plots.curves(fit, "x")
     x, y = curve_of(figure)[:, ::12]
     assert_allclose(y, [averaged(fit, TABLE.assign(x=point), TABLE.w) for point in x])
-    assert "averaged at each x over the same recorded values of near, subject" in caption(figure)
+    assert "averaged at each x over the same recorded values of near and subject" in caption(figure)
 
 
 def test_levels_are_adjusted_as_a_contrast_is():

@@ -16,7 +16,7 @@ from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.evaluate.supposing import Supposing, as_scored, scored_as, untransformed
 from stangen.families import Law
-from stangen.families.integrals import integrated, summed
+from stangen.families.integrals import integrated, stepped, summed
 from stangen.families.real import Gaussian
 from stangen.families.wrappers import over_parts
 from stangen.functions import FUNCTIONS
@@ -151,13 +151,21 @@ class _Expecting:
                 for y in (law.mu, law.mu + law.sigma)
             )
             return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
+        crossings = list(_crossings(scope.layout, expr, unknowns))
         breaks = [
             (kind, value)
-            for kind, *sides in _crossings(scope.spec, expr, unknowns)
+            for kind, *sides in crossings
             if (value := _where_equal(scope, unknowns, *sides)) is not None
         ]
-        points = [value for _, value in breaks]
-        if outcome.family.support.is_discrete:
+        points, discrete = [value for _, value in breaks], outcome.family.support.is_discrete
+        if (
+            len(breaks) == len(crossings)
+            and breaks
+            and not later
+            and _only_compares(scope.spec, expr, column)
+        ):
+            return over_parts(law, lambda part: stepped(part, given, points, discrete=discrete))
+        if discrete:
             return over_parts(law, lambda part: summed(part, given, points))
         mean = over_parts(law, lambda part: integrated(part, given, points))
         for pole in (value for kind, value in breaks if kind == "pole"):
@@ -235,13 +243,22 @@ def _is_exp_of_line(scope: Supposing, expr: ex.Expr, outcome: Outcome) -> bool:
     return line is not None and is_line(line)
 
 
+def _only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
+    def step(part: ex.Expr) -> list[ex.Expr]:
+        return [] if isinstance(part, ex.Call) and part.name in _COMPARISONS else spec.sources(part)
+
+    return ex.Column(column) not in ex.reachable([expr], step)
+
+
 def _crossings(
-    spec: Spec, expr: ex.Expr, unknowns: Unknowns
+    layout: Layout, expr: ex.Expr, unknowns: Unknowns
 ) -> Iterator[tuple[str, ex.Expr, ex.Expr]]:
     """Where the first unknown meets a jump, a kink or a pole: the two things then equal."""
-    first, *later = unknowns
+    spec, (first, *later) = layout.spec, unknowns
     roots = [expr, *(e for column in later for e in unknowns[column].inputs)]
     response = unknowns[first].response
+    if ex.Column(first) in _outside(spec, roots, response):
+        roots += filter(None, [untransformed(layout, unknowns[first])])
     for part in _outside(spec, roots, response):
         if not isinstance(part, ex.Call) or part == response:
             continue
@@ -295,7 +312,7 @@ def _needs_simulation(scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> bo
         has_cdf = all(component.family.has_cdf for component in outcome.components)
         if not (is_plain_mean or (has_cdf and not outcome.decision)):
             return True
-        for kind, *sides in _crossings(scope.spec, expr, rest):
+        for kind, *sides in _crossings(scope.layout, expr, rest):
             if kind == "jump" and _solved(scope, rest, *sides) is None:
                 return True
     # Each further integral would multiply the work by fifty or more.

@@ -1,13 +1,16 @@
 """Each level's own values: the population's, plus what sets that level apart."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stangen.evaluate.rows import Rows, Values
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import multiply
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout, deviations_name
-from stangen.ir.spec import Group, Term
+from stangen.ir.spec import Factor, Group, Term
 
 _DEPENDENT = 1e-9
 """A design column of length 1 is redundant if no more of it is left, given the others."""
@@ -60,6 +63,8 @@ class _Shared:
             for term in layout.spec.predictors[name].terms
             for column, coefficient in enumerate(layout.coefficients[name, term])
         }
+        for term, coefficient in self._written_terms(name, values):
+            population[term, 0] = population.get((term, 0), 0) + coefficient
         sources = [population]
         for other, outer in self._enclosing.items():
             deviations = values[deviations_name(other)]
@@ -73,6 +78,21 @@ class _Shared:
             ]
             total = total + sum(w * x for w, x in zip(weights, source.values(), strict=True) if w)
         return total
+
+    def _written_terms(self, name: str, values: Values) -> Iterator[tuple[Term, Array]]:
+        """In arithmetic such as a + b*x, each term whose coefficient is the same on all rows."""
+        spec, body = self.layout.spec, self.layout.spec.predictors[name].body
+        grouping = {column for group in spec.groups for column in group.columns}
+        typical = {**values, **{n: 0 * values[n] for n in map(deviations_name, spec.groups)}}
+        for factors in _products(body) if body else ():
+            coefficient = [
+                f for f in factors if spec.needs_parameter(f) and not spec.reads_state(f)
+            ]
+            if coefficient and {*spec.columns(coefficient)} <= grouping:
+                table, product = TableScope(self.layout, self.rows, typical), multiply(*coefficient)
+                first = np.flatnonzero(table.known_rows([product]))[:1]
+                term = tuple(Factor("", factor) for factor in factors if factor not in coefficient)
+                yield term, table.subset(first, alone=True).value(product)
 
     def _recoding(self, name: str, bar: list[_Column], source: list[_Column]) -> Array:
         """How much of each source coefficient belongs to each of the bar's: (bar, source)."""
@@ -88,6 +108,21 @@ class _Shared:
         terms = {term: self._scope.design(name, term) for term in {term for term, _ in columns}}
         design = np.stack([terms[term][:, column] for term, column in columns], axis=1)
         return np.asarray(design[np.isfinite(design).all(axis=1)])
+
+
+def _products(expr: ex.Expr) -> Iterator[list[ex.Expr]]:
+    """The factors of each term of a sum."""
+    if not isinstance(expr, ex.Call) or expr.name not in ("+", "*", "negate"):
+        yield [expr]
+    elif expr.name == "+":
+        for argument in expr.arguments:
+            yield from _products(argument)
+    elif expr.name == "negate":
+        yield from ([ex.Number(-1.0), *factors] for factors in _products(expr.arguments[0]))
+    else:
+        parts = [list(_products(argument)) for argument in expr.arguments]
+        pairs = zip(parts, expr.arguments, strict=True)
+        yield [f for terms, whole in pairs for f in (terms[0] if len(terms) == 1 else [whole])]
 
 
 def _recode(design: Array, same: Array) -> Array:

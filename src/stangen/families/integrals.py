@@ -19,7 +19,9 @@ _SETTLED, _TOLERABLE = 1e-6, 1e-3
 """Relative errors: at the first a rule stops refining, and past the second it has failed."""
 
 
-def _trapezoids(integrand: Integrand, reach: float, halvings: int = _HALVINGS) -> Array:
+def _trapezoids(
+    integrand: Integrand, reach: float, halvings: int = _HALVINGS, tolerance: float = _TOLERABLE
+) -> Array:
     """Over (-reach, reach), of a function that should vanish at both ends.
 
     The step is halved until the result settles. With the substitutions below, this is the
@@ -36,15 +38,20 @@ def _trapezoids(integrand: Integrand, reach: float, halvings: int = _HALVINGS) -
         step, before = step / 2, total
         total = total / 2 + step * between
         error = abs(total - before)
-        has_ends = ends > _TOLERABLE * size
+        has_ends = ends > tolerance * size
         if not ((error > _SETTLED * size) & ~has_ends).any():
             break
-    return np.where(has_ends | (error > _TOLERABLE * size), np.nan, total)
+    return np.where(has_ends | (error > tolerance * size), np.nan, total)
 
 
 @np.errstate(all="ignore")
 def integrated(
-    law: Law, function: Integrand, breaks: Sequence[Array] = (), *, halvings: int = _HALVINGS
+    law: Law,
+    function: Integrand,
+    breaks: Sequence[Array] = (),
+    *,
+    halvings: int = _HALVINGS,
+    tolerance: float = _TOLERABLE,
 ) -> Array:
     """The mean of a function that is smooth except at `breaks`, as an integral over quantiles."""
     inner = [np.nan_to_num(np.exp(law.log_cdf(value))) for value in breaks]
@@ -58,7 +65,10 @@ def integrated(
         return np.where(end - start > 1e-10, (end - start) * slope * function(law.quantile(u)), 0)
 
     return np.asarray(
-        sum(_trapezoids(partial(integrand, *ends), 3, halvings) for ends in pairwise(edges))
+        sum(
+            _trapezoids(partial(integrand, *ends), 3, halvings, tolerance)
+            for ends in pairwise(edges)
+        )
     )
 
 
@@ -82,6 +92,22 @@ def summed(law: Law, function: Integrand, breaks: Sequence[Array] = ()) -> Array
     sides = [side for value in breaks for side in (np.ceil(value) - 1, value)]
     # Finer steps would only trace the stairs of the quantile function.
     return np.where(is_wide, integrated(law, function, sides, halvings=1), total)
+
+
+@np.errstate(all="ignore")
+def stepped(law: Law, function: Integrand, breaks: Sequence[Array], *, discrete: bool) -> Array:
+    """The mean of a function that is constant between its `breaks`, from the CDF alone."""
+    points = np.sort(np.broadcast_arrays(*(np.nan_to_num(x, nan=-np.inf) for x in breaks)), axis=0)
+    # A count or an atom on a break has a piece of its own.
+    before = np.ceil(points) - 1 if discrete else np.nextafter(points, -np.inf)
+    edges = [np.exp(law.log_cdf(end)) for end in np.sort([*before, *points], axis=0)]
+    total = np.zeros(())
+    for start, end in pairwise([np.zeros(()), *edges, np.ones(())]):
+        if ((share := end - start) < _NEGLIGIBLE).all():
+            continue
+        y = law.quantile(np.clip(start + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2))
+        total = total + np.where(share < _NEGLIGIBLE, 0, share * function(y))
+    return total
 
 
 @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from stangen.families.integrals import mean_by_tails, summed
+from stangen.families.integrals import integrated, mean_by_tails, summed
 from stangen.families.laws import RealLaw
 from stangen.families.quantiles import bisect_quantile, count_quantile
 from stangen.families.record import Law
@@ -71,6 +71,10 @@ class Truncated(Law):
         if not isinstance(self.law, RealLaw):
             # An atom stays where it is.
             return self.law.mean()
+        mean = integrated(self, lambda y: y, halvings=2, tolerance=1e-6)
+        if not (np.isnan(mean) & np.isfinite(self._log_mass)).any():
+            return mean
+        # Slower, but right for heavy tails, and for a density that peaks at both ends.
         first, last = self.law.edges()
         return mean_by_tails(self, np.maximum(self.lower, first), np.minimum(self.upper, last))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.averaging import addition, cell_means, fitted_weights, with_values
+from stangen.errors import listing
 from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir import expressions as ex
@@ -99,7 +100,7 @@ def adjusted_curves(data: Observed, x: str, parts: list[Array], *, has_levels: b
     most = max(_FEWEST_PROFILES, _MOST_ROWS // sum(codes.size for _, codes in grids))
     profile = np.arange(rows.size) if history else rows.combinations(others)[0]
     profiles = [_distinct(profile, at, data.weights) for at in parts]
-    is_varied, is_sampled = (any(at.size > n for at, _ in profiles) for n in (1, most))
+    is_sampled = any(at.size > most for at, _ in profiles)
     if is_sampled:
         ranks = _typical_means(data, x, grids[0][1][grids[0][1].size // 2], history)
         profiles = [_spread_sample(at, weights, ranks, most) for at, weights in profiles]
@@ -117,13 +118,16 @@ def adjusted_curves(data: Observed, x: str, parts: list[Array], *, has_levels: b
         return np.asarray(cell_means(data.expected(moved, scope), cells, weights) / trials)
 
     means = np.moveaxis(moved.map(average)[0], -1, 0)
-    names = ", ".join(dict.fromkeys([*others, *(getattr(p, "name", "position") for p in history)]))
+    varied = [n for n in others if any(np.unique(rows.columns[n][0, at]).size > 1 for at in parts)]
+    held = [name for name in others if name not in varied]
+    varied += dict.fromkeys(getattr(part, "name", "position") for part in history)
     caption = "Fitted mean"
-    if is_varied:
-        sample = f", on {most:,} of each curve's rows" if is_sampled else ""
-        caption += f", averaged at each {x} over the same recorded values of {names}{sample}"
-    elif names:
-        caption += f", with {names} held fixed along each curve"
+    if held:
+        caption += f", with {listing(held)} held fixed along each curve"
+    if varied:
+        caption += f", averaged at each {x} over the same recorded values of {listing(varied)}"
+    if is_sampled:
+        caption += f", on {most:,} of each curve's rows"
     return Curves(_as_lines([places for places, _ in grids], means), caption, is_smooth)
 
 
