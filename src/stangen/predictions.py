@@ -10,7 +10,7 @@ import xarray as xr
 from stangen.errors import StangenError
 from stangen.evaluate.likelihood import working_arguments
 from stangen.evaluate.states import TableScope
-from stangen.evaluate.supposing import Supposing, own_scale, scored_as, untransformed
+from stangen.evaluate.supposing import column_values, own_scale, scored_as
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
@@ -121,11 +121,10 @@ def in_own_units(question: Question, outcome: Outcome, y: Array) -> tuple[str, A
     title, expr = own_scale(layout, outcome)
     if expr == outcome.response:
         return title, y
-    inverse = untransformed(layout, outcome)
-    assert inverse
-    table = TableScope(layout, question.rows, {})
-    scope = Supposing(table, np.arange(table.size), {outcome.response: y})
-    return title, scope.value(inverse)
+    scope = TableScope(layout, question.rows, {})
+    values = column_values(scope, outcome.response, outcome.name, y, layout.encoding.constants)
+    assert values is not None
+    return title, values
 
 
 def _linear(scope: TableScope, outcome: Outcome) -> Array:

@@ -129,3 +129,10 @@ def test_a_state_is_averaged_with_the_rows_weights():
     fit = made_up(LEARNER.replace("choice ~", "choice | weights(w) ~"), table, draws=5)
     each = fit.evaluate("q[1]").mean(["chain", "draw"]).to_numpy().reshape(4, 12)
     assert_allclose(curve_of(plots.state(fit, "q[1]", by=[]))[1], np.arange(4) @ each / 6)
+
+
+def test_an_unpooled_estimate_counts_rows_by_their_weights():
+    fit = made_up("y | weights(w) ~ 1 + (1 | subject)", TABLE)
+    points = plots.shrinkage(fit).axes[0].lines[0]
+    means = [np.average(rows.y, weights=rows.w) for _, rows in TABLE.groupby("subject")]
+    assert_allclose(points.get_xdata(), means, atol=1e-5)

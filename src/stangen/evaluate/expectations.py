@@ -305,6 +305,9 @@ def _needs_simulation(scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> bo
         return True
     columns = list(unknowns)
     for place, (column, outcome) in enumerate(unknowns.items()):
+        if "cens" in outcome.additions and place < len(columns) - 1:
+            # A later outcome was fitted to the censored values.
+            return True
         if column == outcome.decision or outcome.family.support.is_discrete:
             continue
         rest = {name: unknowns[name] for name in columns[place:]}

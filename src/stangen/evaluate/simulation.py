@@ -9,16 +9,13 @@ from stangen.errors import StangenError
 from stangen.evaluate.censoring import Censoring, cannot_censor, recorded_censoring
 from stangen.evaluate.likelihood import component_law, outcome_law
 from stangen.evaluate.matrices import correlation_matrix
-from stangen.evaluate.scope import Scope
 from stangen.evaluate.states import Memory, StepScope, TableScope, depends_on
+from stangen.evaluate.supposing import column_values
 from stangen.families import Law, copula
 from stangen.functions import FUNCTIONS
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-
-_INVERSES = {"log": "exp", "exp": "log", "sqrt": "square", "logit": "inv_logit", "negate": "negate"}
-_INVERSES |= {"inv_Phi": "Phi"}
 
 
 @dataclass
@@ -108,7 +105,8 @@ class _Step:
         arrays[name][:, self.scope.at] = values
 
     def _set(self, outcome: Outcome, column: str, response: ex.Expr, y: Array) -> None:
-        values = column_values(self.scope, response, y)
+        # A scale() is not undone: fitting the simulated table would learn another one.
+        values = column_values(self.scope, response, column, y, {})
         spec = self.scope.spec
         if values is not None:
             self.scope.set_column(column, values)
@@ -176,36 +174,6 @@ class _Step:
         score = copula.conditional_score(matrix, earlier, self.rng, shape=self.shape)
         self.scores[outcome.name] = score
         return FUNCTIONS["Phi"].numpy(score)
-
-
-def column_values(scope: Scope, response: ex.Expr, y: Array) -> Array | None:
-    """The column's values that give the response y, if the response can be turned back."""
-    if isinstance(response, ex.Column):
-        return y
-    if isinstance(response, ex.Coded):
-        codes = np.array([*(scope.rows.code(level) for level in response.levels), np.nan])
-        return np.asarray(codes[np.nan_to_num(y - response.first, nan=-1).astype(int)])
-    varying = [child for child in response.children if scope.spec.columns([child])]
-    if not isinstance(response, ex.Call) or len(varying) != 1:
-        return None
-    fixed = [scope.value(child) for child in response.children if child not in varying]
-    is_first = response.children[0] in varying
-    match response.name:
-        case "+":
-            inner = y - sum(fixed)
-        case "*":
-            inner = y / fixed[0]
-        case "/":
-            inner = y * fixed[0] if is_first else fixed[0] / y
-        case "log10" | "log2":
-            inner = float(response.name[3:]) ** y
-        case "log1p":
-            inner = np.expm1(y)
-        case name if name in _INVERSES:
-            inner = FUNCTIONS[_INVERSES[name]].numpy(y)
-        case _:
-            return None
-    return column_values(scope, varying[0], inner)
 
 
 def not_invertible(outcome: Outcome) -> StangenError:

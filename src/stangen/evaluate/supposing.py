@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stangen.evaluate.scope import take_rows
+from stangen.evaluate.scope import Scope, take_rows
 from stangen.evaluate.states import StepScope, TableScope, cell_of, depends_on
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.inverting import solve
+from stangen.ir.inverting import Constants, solve
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import written
@@ -57,14 +57,25 @@ def own_scale(layout: Layout, outcome: Outcome) -> tuple[str, ex.Expr]:
 def as_scored(scope: Supposing, outcome: Outcome, column: str, y: Array) -> Supposing:
     """The rows, had the family scored y for this column: the outcome's own, or its decision."""
     response = scored_as(outcome, column)
+    values = column_values(scope, response, column, y, scope.layout.encoding.constants)
+    values = np.full((1, 1), np.nan) if values is None else values
+    return scope.also({ex.Column(column): values, response: y})
+
+
+def column_values(
+    scope: Scope, response: ex.Expr, column: str, y: Array, constants: Constants
+) -> Array | None:
+    """The column's codes that give the response y, if the response can be turned back."""
     if isinstance(response, ex.Coded):
         codes = np.array([*(scope.rows.code(level) for level in response.levels), np.nan])
-        values = codes[np.nan_to_num(y - response.first, nan=-1).astype(int)]
-    elif inverse := solve(response, ex.Column(column), response, scope.layout.encoding.constants):
-        values = scope.also({response: y}).value(inverse)
-    else:
-        values = np.full((1, 1), np.nan)
-    return scope.also({ex.Column(column): values, response: y})
+        return np.asarray(codes[np.nan_to_num(y - response.first, nan=-1).astype(int)])
+    scored = ex.Estimate(f"scored {column}")
+    inverse = solve(response, ex.Column(column), scored, constants)
+    if inverse is None:
+        return None
+    alone = Scope(scope.layout, scope.rows, {})
+    alone.pin(scored, y)
+    return alone.value(inverse)
 
 
 def scored_as(outcome: Outcome, column: str) -> ex.Expr:

@@ -36,7 +36,7 @@ def solve(expr: ex.Expr, unknown: ex.Expr, value: ex.Expr, constants: Constants)
 def _undo(expr: ex.Expr, child: ex.Expr, value: ex.Expr, constants: Constants) -> ex.Expr | None:
     if isinstance(expr, ex.Defined):
         return value
-    if isinstance(expr, ex.Standardized):
+    if isinstance(expr, ex.Standardized) and written(expr) in constants:
         centre, spread = map(ex.Number, constants[written(expr)])
         return algebra.add(algebra.multiply(value, spread), centre)
     if not isinstance(expr, ex.Call):
