@@ -140,6 +140,8 @@ class Margin:
             hessian[:, a, b] = hessian[:, b, a] = cross
         usable = np.isfinite(values).all(axis=0)
         gradient[~usable], hessian[~usable] = 0, 0
+        is_free = np.isfinite(features).T
+        hessian *= is_free[:, :, None] & is_free[:, None, :]
         self._steps = 3e-4 / np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0) + 1e-300)
         return gradient, hessian
 

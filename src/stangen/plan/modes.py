@@ -49,8 +49,7 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     """The heaviest first, then those that rival it. A lone point may have no density."""
     first = guesses.from_priors(pilot, 0)
     if not pilot.is_feasible:
-        # Where no search is possible, the chains start far apart, as Stan's own do.
-        return [Mode(first), *(Mode(guesses.from_priors(pilot, n)) for n in (1, 2, 3))]
+        return [Mode(first), *_far_apart(pilot)]
     modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
         modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
@@ -59,7 +58,16 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     moved += [_settled(pilot, point) for point in _between_prior_and_data(pilot, modes[0])]
     modes = _rivals(pilot, [*modes, *moved])
     images = [_settled(pilot, point) for point in _mirror_images(pilot, modes[0].point)]
-    return _rivals(pilot, [modes[0], *images, *modes[1:]])
+    modes = _rivals(pilot, [modes[0], *images, *modes[1:]])
+    if modes[0].approximation or _is_mixture(pilot):
+        return modes
+    return [*modes, *_far_apart(pilot)]
+
+
+def _far_apart(pilot: Pilot) -> list[Mode]:
+    """Where the search cannot run, or does not settle, chains start as Stan's own do."""
+    points = (guesses.from_priors(pilot, search) for search in (1, 2, 3))
+    return [Mode(point) for point in points]
 
 
 def _nonlinear_predictors(pilot: Pilot) -> set[str]:
@@ -82,8 +90,10 @@ def _has_outliers(pilot: Pilot, point: Point) -> bool:
     """Some row's log-likelihood is convex in its location, as far out in a heavy tail."""
     features = moved_features(pilot.margins, pilot.values(point))
     for margin, at_point in zip(pilot.margins, features, strict=True):
-        curvature = margin.derivatives(at_point[:, 0])[1][:, 0, 0]
-        if curvature.min() < -0.01 * np.abs(curvature).mean():
+        gradient, hessian = margin.derivatives(at_point[:, 0])
+        slope, curvature = gradient[:, 0], hessian[:, 0, 0]
+        rounding = 1e-7 * np.abs(curvature).mean()
+        if (curvature < -1e-3 * slope**2 - rounding).any():
             return True
     return False
 

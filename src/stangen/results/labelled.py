@@ -65,25 +65,27 @@ def smoothed_weights(log_ratios: Array, r_eff: Array) -> tuple[Array, Array]:
     draws, is_finite = log_ratios.shape[1], np.isfinite(log_ratios).all(axis=1)
     tails = np.ceil(np.minimum(draws / 5, 3 * np.sqrt(draws / r_eff))).astype(int)
     weights, k = log_ratios.copy(), np.where(is_finite, np.nan, np.inf)
-    # ArviZ takes one r_eff, which sets only the length of the tail.
     for tail in np.unique(tails[is_finite]):
         at = np.flatnonzero(is_finite & (tails == tail))
         at = at[np.ptp(np.sort(log_ratios[at])[:, 1 - tail :], axis=1) > 1e-9]
         if at.size:
-            smoothed, found = _psis(log_ratios[at], float(r_eff[at[0]]))
+            smoothed, found = _psis(log_ratios[at], tail)
             is_fitted = np.isfinite(found) & ~np.isnan(smoothed).any(axis=1)
             weights[at[is_fitted]], k[at] = smoothed[is_fitted], np.where(is_fitted, found, np.inf)
     return weights - logsumexp(weights, axis=1, keepdims=True), k
 
 
-def _psis(log_ratios: Array, r_eff: float) -> tuple[Array, Array]:
+def _psis(log_ratios: Array, tail: int) -> tuple[Array, Array]:
+    """ArviZ's tail has 3 sqrt(draws / r_eff) draws: rounded up, and since 1.0 down."""
+    draws = log_ratios.shape[1]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         if arviz().__version__.startswith("0."):
-            weights, k = arviz().psislw(log_ratios, r_eff)
+            weights, k = arviz().psislw(log_ratios, 9 * draws / (tail - 0.5) ** 2)
         else:
             from arviz_stats.base import array_stats
 
+            r_eff = 9 * draws / (tail + 0.5) ** 2
             # This one negates its argument itself.
             weights, k = array_stats.psislw(-log_ratios, r_eff=r_eff, axis=-1)
     return np.asarray(weights), np.asarray(k)
