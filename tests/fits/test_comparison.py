@@ -6,6 +6,7 @@ import pytest
 from fits.made_up import GUESSERS, LEARNER, by_row, made_up
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.signal import lfilter
 from scipy.special import expit, logsumexp
 from tables import mixed, with_gaps
 
@@ -139,6 +140,54 @@ def test_an_influential_row_is_named():
     fit = made_up("y ~ x", table, {"sigma": 2}, draws=1500)
     with pytest.warns(StangenWarning, match=r"for 1 of 54 rows \(index 17;.*heavier tails"):
         assert fit.loo().high_k == 1
+
+
+def test_a_tail_too_heavy_to_fit_is_a_problem():
+    table = TABLE.assign(y=TABLE.y.mask(TABLE.index == 17, 4000))
+    fits = {
+        "near": made_up("y ~ x", table, {"sigma": 2}, draws=500),
+        "far": linear(table, draws=500),
+    }
+    with pytest.warns(StangenWarning, match=r"\(index 17"):
+        found = stangen.compare(fits)
+    assert found["max_k"].tolist() == [np.inf, np.inf]
+    assert sum("unreliable" in note for note in found.attrs["notes"]) == 2
+
+
+def test_autocorrelated_draws_give_what_r_gives():
+    """With l = fit.log_likelihood() as (draws, rows), in loo 2.9.0:
+
+    loo(l, r_eff = relative_eff(exp(l), chain_id = rep(1:4, each = 1000)))
+    """
+    rng = np.random.default_rng(0)
+
+    def wandering(correlation):
+        return lfilter([(1 - correlation**2) ** 0.5], [1, -correlation], rng.normal(size=(4, 1000)))
+
+    table = mixed(subjects=4, trials=5)
+    table.loc[3, "y"] = 9
+    values = {"b_Intercept": 0.3 * wandering(0.9), "b_x": 0.3 * wandering(-0.3)}
+    values["sigma"] = 1.5 * np.exp(0.15 * wandering(0.5))
+    with pytest.warns(StangenWarning, match="Pareto k"):
+        found = made_up("y ~ x", table, values, chains=4, draws=1000).loo().pointwise[:5]
+    assert_allclose(
+        found["elpd"], [-1.447213, -1.4582, -1.483884, -49.627179, -1.371849], atol=1e-5
+    )
+    assert_allclose(
+        found["pareto_k"], [-0.0903, -0.059644, -0.030693, 4.554767, 0.010959], atol=1e-5
+    )
+
+
+@quiet
+@pytest.mark.parametrize("by", [None, "subject"])
+def test_a_weighted_row_is_left_out_with_all_its_repeats(by):
+    table = TABLE.assign(w=np.resize([0, 1, 3], len(TABLE)), row=TABLE.index)
+    weighted = linear(table, text="y | weights(w) ~ x", draws=500).loo(by=by)
+    repeated = linear(table.loc[table.index.repeat(table.w)], draws=500).loo(by=by or "row")
+    assert weighted.pointwise.index.tolist() == repeated.pointwise.index.tolist()
+    assert_allclose(weighted.pointwise, repeated.pointwise, atol=1e-6)
+    assert weighted.se == pytest.approx(repeated.se)
+    assert ("all of its weight" in str(weighted)) == (by is None)
 
 
 def linear(table, slope=0.5, text="y ~ x", **options):

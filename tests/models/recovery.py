@@ -3,8 +3,11 @@
 import warnings
 
 import numpy as np
+from scipy import stats
 
 import stangen
+from stangen.results.posterior import Posterior
+from stangen.simulating import prior_values
 
 FARTHEST = 4.0
 """Posterior sds between an estimate and its truth. Hundreds of such distances are tested."""
@@ -23,6 +26,29 @@ def quick_fit(text, table, draws=300, target_accept=0.8, **options):
     return fit
 
 
+def as_prior(fit, names=None):
+    """The fit of an estimator that returns the prior: for some results, or for all."""
+    shape, found = fit.posterior.shape, fit.posterior.draws
+    prior = prior_values(fit.model.compiled, None, np.prod(shape), np.random.default_rng(0))
+    draws = found | {name: prior[name].reshape(found[name].shape) for name in names or found}
+    posterior = Posterior(fit.posterior.layout, draws, fit.posterior.stats)
+    return stangen.Fit(fit.model, posterior, fit.run)
+
+
+def assert_learned(fit, names):
+    """The prior is close to anything, in its own sds, so a posterior must be narrower than it.
+
+    A few groups say little of any one sd, and next to nothing of their correlations.
+    """
+    found, prior = fit.posterior.values, as_prior(fit).posterior.values
+    widths = {name: stats.iqr(found[name]) / stats.iqr(prior[name]) for name in names}
+    sds = [width for name, width in widths.items() if name.startswith("sd_")]
+    assert all(w < 0.7 for name, w in widths.items() if not name.startswith(("sd_", "cor_"))), (
+        widths
+    )
+    assert not sds or min(sds) < 0.8, widths
+
+
 def assert_recovers_population(fit, truth, skipping=()):
     """Natural-scale copies are left out, since their posteriors are skewed."""
     summary = fit.summary()
@@ -33,13 +59,12 @@ def assert_recovers_population(fit, truth, skipping=()):
     true = np.array([truth[name] for name in summary.index])
     distance = (summary["mean"] - true) / summary["sd"]
     assert distance.abs().max() < FARTHEST, distance
-    # A posterior that had learned nothing would be close to anything, in its own sds.
-    assert (np.abs(true) > 3 * summary["sd"]).any(), summary
+    assert_learned(fit, summary.index)
 
 
 def assert_recovers_groups(fit, truth, skipping=()):
     """Each level's deviation is where the posterior says, and some effect's are told apart."""
-    summary, correlations = fit.summary(groups=True), []
+    summary, correlations, errors = fit.summary(groups=True), [], []
     for group in (name for name in truth if name.startswith("r_")):
         for effect in truth[group].keys() - {*skipping}:
             levels, true = zip(*truth[group][effect].items(), strict=True)
@@ -48,4 +73,7 @@ def assert_recovers_groups(fit, truth, skipping=()):
             assert distance.abs().max() < FARTHEST + 0.5, distance
             assert np.sqrt((distance**2).mean()) < 2.5, distance
             correlations.append(np.corrcoef(found["mean"], true)[0, 1])
+            errors.append(np.linalg.norm(found["mean"] - np.array(true)) / np.linalg.norm(true))
     assert not correlations or max(correlations) > 0.6, correlations
+    # The prior's own estimate, 0, has an error of 1. Among few levels it can correlate by chance.
+    assert not errors or min(errors) < 0.8, errors

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from families.cases import CASES
-from models.recovery import FARTHEST, quick_fit
+from models.recovery import FARTHEST, as_prior, assert_learned, quick_fit
 
 SIZE = 300
 LINKS = {
@@ -46,10 +46,18 @@ def study(case):
     return f"{head} ~ 1{rest}", pd.DataFrame(table), truth
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
-def test_a_family_recovers_its_parameters(case):
-    text, table, truth = study(case)
-    found = quick_fit(text, table, draws=150).summary().loc[[*truth]]
-    true = np.array([*truth.values()])
+def assert_recovers(fit, truth):
+    found, true = fit.summary().loc[[*truth]], np.array([*truth.values()])
     assert ((found["mean"] - true).abs() < FARTHEST * found["sd"]).all(), found
     assert (found["sd"] < 0.5 * np.maximum(np.abs(true), 1)).all(), found
+    assert_learned(fit, truth)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def test_a_family_recovers_its_parameters_and_their_priors_do_not(case):
+    text, table, truth = study(case)
+    fit = quick_fit(text, table, draws=150)
+    assert_recovers(fit, truth)
+    for name in truth:
+        with pytest.raises(AssertionError):
+            assert_recovers(as_prior(fit, [name]), truth)

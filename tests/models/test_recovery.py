@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from models.cases import BY_NAME, CASES
-from models.recovery import assert_recovers_groups, assert_recovers_population, quick_fit
+from models.recovery import as_prior, assert_recovers_groups, assert_recovers_population, quick_fit
 from scipy.special import expit, logit
 
 validate = pytest.mark.validate
@@ -31,6 +31,16 @@ def assert_recovers(case, size, **options):
 )
 def test_a_small_study(name, size):
     assert_recovers(BY_NAME[name], size, draws=200)
+
+
+def test_an_estimator_that_returns_the_prior_fails():
+    table = BY_NAME["memory"].simulate(10, 80)
+    truth, fit = table.attrs["truth"], quick_fit(BY_NAME["memory"].text, table, draws=200)
+    for names in (None, ["bias"], ["beta"], ["sd_agent__bias", "sd_agent__beta"]):
+        with pytest.raises(AssertionError):
+            assert_recovers_population(as_prior(fit, names), truth)
+    with pytest.raises(AssertionError):
+        assert_recovers_groups(as_prior(fit, ["r_agent"]), truth)
 
 
 @validate

@@ -21,6 +21,11 @@ def plan_of(model):
     return model.compiled.program().plan
 
 
+def reported_density(built, q):
+    """Stan's own log density of the reported numbers, up to a constant."""
+    return built.stan.log_prob_grad(q)[0] - built.log_jacobian(q)
+
+
 def test_what_needs_no_parameter_is_computed_once():
     text = """
     choice ~ bias + beta*(1 - 2*reward)*logit(memory)
@@ -56,11 +61,15 @@ def test_rows_with_the_same_predictors_merge(text, kind, rows):
     table = mixed(trials=40)
     model = stangen.Model(text, table)
     assert (plan_of(model).collapse.kind, model.stan_data["N"]) == (kind, rows)
-    built = assert_agrees(model)
-    values = {n: x[0] for n, x in built.values(built.point(0)).items() if not n.startswith("r:")}
-    plain = stangen.Model(text, table, parameterization="noncentered")
-    assert plain.stan_data["N"] == len(table)
-    np.testing.assert_array_equal(model.log_likelihood(values), plain.log_likelihood(values))
+    merged = assert_agrees(model)
+    plain = Built(stangen.Model(text, table, parameterization="noncentered"))
+    assert plain.program.data["N"] == len(table)
+    gaps = []
+    for q in map(merged.point, range(3)):
+        start = plain.program.start(merged.values(q), None)
+        same = plain.stan.unconstrain({name: np.asarray(x).tolist() for name, x in start.items()})
+        gaps.append(reported_density(merged, q) - reported_density(plain, same))
+    assert np.ptp(gaps) < 1e-4
 
 
 @pytest.mark.parametrize(

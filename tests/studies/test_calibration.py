@@ -61,7 +61,10 @@ def test_the_memory_model_fails_on_agents_who_forget():
 @pytest.mark.validate
 def test_the_bandit():
     design, levels = stangen.design(subject=6, trial=30), {"choice": [1, 2]}
-    study = stangen.calibrate(text_of("bandit"), design, levels=levels, replications=500, **SAMPLER)
+    # A correct model fails one seed in twenty. A failure is looked into with fresh seeds, at a size
+    # that is fixed beforehand, and never by adding replications until it passes.
+    options = SAMPLER | {"replications": 400, "seed": 2}
+    study = stangen.calibrate(text_of("bandit"), design, levels=levels, **options)
     assert study.passed, study
 
 

@@ -1,0 +1,463 @@
+// Written by stangen for the model:
+//
+//   # Choice, response time and confidence from one observer, joined by a copula.
+//   # Columns: stimulus (signed), choice (1 for positive), rt (in seconds), confidence (0 to 1).
+//   choice ~ bernoulli(p)
+//   rt | shifted_lognormal ~ rt0 + rt1*H
+//   confidence | ordered_beta ~ c0 + c1*H + c2*correct + c3*H*correct
+//   copula(choice, rt, confidence)
+//   p = lapse + (1 - 2*lapse) * Phi((stimulus - alpha) / noise)
+//   H = entropy(p)
+//   correct = choice == (stimulus > 0)
+//   alpha ~ normal(0, 1);  log(noise) ~ normal(0, 2);  logit(2*lapse) ~ normal(-3, 1)
+//   rt0, rt1, c0, c1, c2, c3 ~ normal(0, 2)
+
+functions {
+  // The entropy of a coin with probability p, in nats; 0 at both ends.
+  real entropy(real p) {
+    return -lmultiply(p, p) - lmultiply(1 - p, 1 - p);
+  }
+  vector entropy(vector p) {
+    return -lmultiply(p, p) - lmultiply(1 - p, 1 - p);
+  }
+
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // inv_Phi of a CDF, from the smaller of its two finite log tails.
+  // Below exp(-650), an asymptotic series for the squared score.
+  vector normal_score(vector log_cdf, vector log_ccdf) {
+    int N = rows(log_cdf);
+    vector[N] above = is_positive(log_cdf - log_ccdf);
+    vector[N] log_tail = above .* log_ccdf + (1 - above) .* log_cdf;
+    vector[N] far = is_positive(-650 - log_tail);
+    vector[N] near = 1 - far;
+    vector[N] y = near + far .* (-2 * log_tail - log(2 * pi()));
+    vector[N] log_y = log(y);
+    vector[N] squared = y - log_y + (log_y - 2 + (7 + log_y .* (0.5 * log_y - 3)) ./ y) ./ y;
+    vector[N] score = near .* inv_Phi(exp(near .* log_tail - far)) - far .* sqrt(squared);
+    return (1 - 2 * above) .* score;
+  }
+
+  // Each row's normal score, inv_Phi(P(Y <= y)), under the bernoulli family.
+  vector bernoulli_score(array[] int y, vector logit_mu) {
+    int N = size(y);
+    vector[N] log_success = log_inv_logit(logit_mu);
+    return normal_score(log_success - logit_mu, log_success);
+  }
+
+  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  vector is_above_zero(vector x) {
+    return ceil(x ./ (1 + 2 * abs(x)));
+  }
+
+  // Each row's log likelihood under the shifted_lognormal family.
+  vector shifted_lognormal_log_density(vector y, vector mu, vector sigma, vector ndt) {
+    int N = size(y);
+    vector[N] elapsed = y - ndt;
+    vector[N] inside = is_above_zero(elapsed);
+    vector[N] x = inside .* elapsed + (1 - inside);
+    vector[N] log_x = log(x);
+    vector[N] z = (log_x - mu) ./ sigma;
+    return log(inside) - 0.5 * square(z) - log_x - log(sigma) - 0.5 * log(2 * pi());
+  }
+
+  // Each row's normal score, inv_Phi(P(Y <= y)), under the shifted_lognormal family.
+  vector shifted_lognormal_score(vector y, vector mu, vector sigma, vector ndt) {
+    return (log(y - ndt) - mu) ./ sigma;
+  }
+
+  // Each row's log likelihood under the ordered_beta family.
+  vector ordered_beta_log_density(vector y, vector logit_mu, vector phi, vector cutpoints) {
+    int N = size(y);
+    vector[N] a = phi .* inv_logit(logit_mu);
+    vector[N] b = phi .* inv_logit(-logit_mu);
+    vector[N] past_zero = is_above_zero(y);
+    vector[N] short = is_positive(1 - y);
+    vector[N] inside = past_zero .* short;
+    vector[N] x = inside .* y + 0.5 * (1 - inside);
+    vector[N] log_beta = (a - 1) .* log(x) + (b - 1) .* log1m(x) + lgamma(phi) - lgamma(a) -
+        lgamma(b);
+    vector[N] reached = 1 - is_above_zero(-y);
+    vector[N] is_zero = reached - past_zero;
+    vector[N] is_one = 1 - short - is_positive(y - 1);
+    vector[N] over_first = logit_mu - cutpoints[1];
+    vector[N] under_second = cutpoints[2] - logit_mu;
+    real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
+    vector[N] log_first = short .* log_inv_logit((1 - 2 * is_zero) .* over_first);
+    vector[N] log_second = past_zero .* log_inv_logit((1 - 2 * is_one) .* under_second);
+    return log(inside + is_zero + is_one) + log_first + log_second + inside .* (log_gap + log_beta);
+  }
+
+  // The beta continued fraction from its term 2m - 1 on, given the `rest` from term 2m + 1 on.
+  // bx is b x, and abx is (a + b) x.
+  vector beta_fraction_step(vector rest, real m, vector x, vector a, vector bx, vector abx) {
+    vector[rows(x)] mx = m * x;
+    vector[rows(x)] am = a + m;
+    vector[rows(x)] a2m = am + m;
+    return a2m - 1 + m * (bx - mx) ./ (a2m - am .* (abx + mx) ./ rest);
+  }
+
+  // The continued fraction x^a (1 - x)^b / (B(a, b) I_x(a, b)), for x <= (a + 1) / (a + b + 2),
+  // summed from its far end. The depth gives nine digits up to a + b = 1e6.
+  vector beta_fraction(vector x, vector a, vector b) {
+    vector[rows(x)] bx = b .* x;
+    vector[rows(x)] abx = a .* x + bx;
+    real precision = fmin(1e6, max(append_row(a + b, 7)));
+    real depth = ceil(4.5 + 3.2 * cbrt(precision) + 10 * precision / (precision + 15));
+    vector[rows(x)] rest = a + (2 * depth + 1);
+    while (depth > 14) {
+      rest = beta_fraction_step(rest, depth, x, a, bx, abx);
+      depth -= 1;
+    }
+    // The steps that every precision needs run faster in a loop of fixed length.
+    for (i in 1:14) {
+      rest = beta_fraction_step(rest, 15 - i, x, a, bx, abx);
+    }
+    return a .* (1 - abx ./ rest);
+  }
+
+  // {log I_x(a, b), log(1 - I_x(a, b))}: both tails of the beta distribution, for 0 < x < 1.
+  // The fraction gives the tail in which it converges fast, and the other is its complement.
+  array[] vector log_beta_tails(vector x, vector a, vector b) {
+    int N = rows(x);
+    vector[N] precision = a + b;
+    vector[N] above = is_positive(x - (a + 1) ./ (precision + 2));
+    vector[N] below = 1 - above;
+    vector[N] tail_x = below .* x + above .* (1 - x);
+    vector[N] tail_a = below .* a + above .* b;
+    vector[N] tail_b = below .* b + above .* a;
+    vector[N] fraction = beta_fraction(tail_x, tail_a, tail_b);
+    vector[N] direct = a .* log(x) + b .* log1m(x) - log(fraction)
+                       + lgamma(precision) - lgamma(a) - lgamma(b);
+    vector[N] complement = log1m(exp(direct));
+    return {below .* direct + above .* complement, below .* complement + above .* direct};
+  }
+
+  // Each row's normal score, inv_Phi(P(Y <= y)), under the ordered_beta family.
+  vector ordered_beta_score(vector y, vector logit_mu, vector phi, vector cutpoints) {
+    int N = size(y);
+    vector[N] a = phi .* inv_logit(logit_mu);
+    vector[N] b = phi .* inv_logit(-logit_mu);
+    vector[N] past_zero = is_above_zero(y);
+    vector[N] short = is_positive(1 - y);
+    vector[N] inside = past_zero .* short;
+    vector[N] x = inside .* y + 0.5 * (1 - inside);
+    array[2] vector[N] tails = log_beta_tails(x, a, b);
+    vector[N] over_first = logit_mu - cutpoints[1];
+    vector[N] under_second = cutpoints[2] - logit_mu;
+    real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
+    vector[N] p_zero = inv_logit(-over_first);
+    vector[N] p_between = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
+    vector[N] p_one = inv_logit(-under_second);
+    vector[N] log_below = log(p_zero + p_between .* inside .* exp(tails[1]));
+    vector[N] log_above = log(p_one + p_between .* (inside .* exp(tails[2]) + (1 - inside)));
+    return normal_score(log_below, log_above);
+  }
+
+  // inv_Phi(p), from log p.
+  vector score_of_tail(vector log_p) {
+    return normal_score(log_p, log1m_exp(log_p));
+  }
+
+  // log Phi(z) for any finite z. Below -35, where erfc nears underflow, Mills' continued fraction.
+  vector log_Phi(vector z) {
+    vector[rows(z)] above = is_positive(z);
+    vector[rows(z)] far = is_positive(-35 - z);
+    vector[rows(z)] near = 1 - far;
+    vector[rows(z)] small_tail = 0.5 * erfc((above - 0.5) .* z * sqrt2());
+    vector[rows(z)] far_z = far .* z;
+    vector[rows(z)] w = near - far_z;  // |z| where far, else a harmless 1
+    vector[rows(z)] mills = far ./ (w + 1 ./ (w + 2 ./ (w + 3 ./ (w + 4 ./ w))));
+    return log1m(above .* small_tail) - 0.5 * square(far_z)
+           + log(above + (near - above) .* small_tail + mills / sqrt(2 * pi()));
+  }
+
+  // log P(low < Z <= high) for a standard normal, mirrored into the lower tail to keep its digits.
+  vector log_normal_interval(vector low, vector high) {
+    vector[rows(low)] shift = is_positive(low + high) .* (low + high);
+    vector[rows(low)] near = high - shift;
+    vector[rows(low)] far = low - shift;
+    vector[rows(low)] log_near = log_Phi(near);
+    return log_near + log1m_exp(log_Phi(far) - log_near);
+  }
+
+  // The value nearest to x that is within `radius` of `center`.
+  vector nearest_within(vector x, vector center, vector radius) {
+    vector[rows(x)] gap = x - center;
+    return center + 0.5 * (abs(gap + radius) - abs(gap - radius));
+  }
+
+  // The integral of exp(least - A exp(-2t) - B exp(2t)) / (2 pi cosh(t)) over t from start to end,
+  // by 20 Gauss-Legendre nodes in mirrored pairs.
+  vector plackett_integral(vector A, vector B, vector least, vector start, vector end) {
+    array[10] real nodes = {
+      0.0765265211335, 0.2277858511416, 0.3737060887154, 0.5108670019508, 0.6360536807265,
+      0.7463319064602, 0.8391169718222, 0.9122344282513, 0.9639719272779, 0.9931285991851
+    };
+    array[10] real weights = {
+      0.1527533871307, 0.1491729864726, 0.1420961093184, 0.1316886384492, 0.1181945319615,
+      0.1019301198172, 0.0832767415767, 0.0626720483341, 0.0406014298004, 0.0176140071392
+    };
+    int N = rows(A);
+    vector[N] half_width = 0.5 * (end - start);
+    vector[N] middle = exp(start + half_width);
+    vector[N] total = rep_vector(0, N);
+    for (i in 1:10) {
+      vector[N] stride = exp(nodes[i] * half_width);
+      vector[N] left = middle ./ stride;  // exp(t) at the two nodes
+      vector[N] right = middle .* stride;
+      vector[N] left2 = square(left);
+      vector[N] right2 = square(right);
+      total += weights[i] * (exp(least - A ./ left2 - B .* left2) .* left ./ (1 + left2)
+                             + exp(least - A ./ right2 - B .* right2) .* right ./ (1 + right2));
+    }
+    return total .* half_width / pi();
+  }
+
+  // log P(X <= h, Y <= k) for standard normals with correlation rho = tanh(t).
+  // Its derivative in rho is the bivariate density, so it is Phi(h) Phi(k) plus an integral from
+  // rho = 0. Deep in the tail of a negative rho those two cancel, so there it starts from rho = -1.
+  vector log_Phi2(vector h, vector k, vector rho) {
+    int N = rows(h);
+    vector[N] both = h + k;
+    vector[N] deep = is_positive(-rho .* (square(both - abs(both)) + 32) - 32);
+    vector[N] start = -50 * deep;
+    vector[N] end = atanh(rho);
+    // The density's exponent is -(A + B + A exp(-2t) + B exp(2t)); 1e-30 keeps the logs finite.
+    vector[N] A = 0.125 * square(both) + 1e-30;
+    vector[N] B = 0.125 * square(h - k) + 1e-30;
+    vector[N] peak = 0.25 * log(A ./ B);
+    vector[N] best = exp(2 * nearest_within(peak, 0.5 * (start + end), 0.5 * abs(end - start)));
+    vector[N] least = A ./ best + B .* best;
+    // The nodes go where the density is within exp(-19) of its highest.
+    vector[N] reach = 0.5 * acosh((least + 19) ./ sqrt(4 * A .* B));
+    vector[N] integral = plackett_integral(A, B, least, nearest_within(start, peak, reach),
+                                           nearest_within(end, peak, reach));
+    vector[N] depth = A + B + least;
+    vector[N] shallow = 1 - deep;
+    vector[N] lead = shallow .* (log_Phi(h) + log_Phi(k) + depth);
+    vector[N] top = is_positive(lead) .* lead;
+    return log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+  }
+
+  // log P(x_low < X <= x_high, y_low < Y <= y_high) for standard normals with correlation rho,
+  // from the CDF at the corners. Unless `y_bounded`, Y has no lower bound and y_low is ignored.
+  vector log_normal_rectangle(vector x_low, vector x_high, vector y_low, vector y_high, vector rho,
+                              int y_bounded) {
+    int N = rows(rho);
+    vector[N] x_radius = 0.5 * (x_high - x_low);
+    vector[N] y_radius = y_bounded ? 0.5 * (y_high - y_low) : 1000 + abs(y_high);
+    vector[N] x = x_high - x_radius;
+    vector[N] y = y_high - y_radius;
+    // Mirror each axis so that the density rises towards the top corner: then little cancels.
+    vector[N] origin = rep_vector(0, N);
+    vector[N] x_mode = nearest_within(rho .* nearest_within(origin, y, y_radius), x, x_radius);
+    vector[N] y_mode = nearest_within(rho .* x_mode, y, y_radius);
+    vector[N] x_side = 1 - 2 * is_positive(x - rho .* y_mode);
+    vector[N] y_side = 1 - 2 * y_bounded * is_positive(y - rho .* x_mode);
+    vector[N] r = x_side .* y_side .* rho;
+    vector[N] x_top = x_side .* x + x_radius;
+    vector[N] y_top = y_side .* y + y_radius;
+    vector[N] x_bottom = x_top - 2 * x_radius;
+    vector[N] top = log_Phi2(x_top, y_top, r);
+    vector[N] outside = exp(log_Phi2(x_bottom, y_top, r) - top);
+    if (y_bounded) {
+      vector[N] y_bottom = y_top - 2 * y_radius;
+      outside += exp(log_Phi2(x_top, y_bottom, r) - top)
+                 - exp(log_Phi2(x_bottom, y_bottom, r) - top);
+    }
+    return top + log1m(outside);
+  }
+
+  // The copula's term for rows of one pattern, with C the Cholesky factor of their K outcomes.
+  // Outcomes up to `points` are points, those up to `bounded` have two bounds, and the rest have
+  // one, which `sides` mirrors into an upper bound. At most two are not points.
+  vector copula_pattern(array[] vector low, array[] vector high, array[] vector sides, matrix C,
+                        int points, int bounded) {
+    int K = rows(C);
+    int N = rows(high[1]);
+    if (K > points + 2) {
+      reject("A row with more than two intervals needs latent uniforms.");
+    }
+    vector[N] total = rep_vector(0, N);
+    array[K] vector[N] means = rep_array(total, K);  // of each score, given the points before it
+    for (j in 1:points) {
+      vector[N] noise = (high[j] - means[j]) / C[j, j];
+      total += 0.5 * (square(high[j]) - square(noise)) - log(C[j, j]);
+      for (k in (j + 1):K) {
+        means[k] += C[k, j] * noise;
+      }
+    }
+    if (K > points) {
+      // The intervals, standardized given the points.
+      array[K - points] vector[N] from;
+      array[K - points] vector[N] to;
+      real spread;
+      for (j in (points + 1):K) {
+        vector[N] edge = j <= bounded ? high[j] : low[j] + high[j];
+        spread = sqrt(dot_self(C[j, (points + 1):j]));
+        from[j - points] = (low[j] - means[j]) / spread;
+        to[j - points] = sides[j] .* (edge - means[j]) / spread;
+      }
+      if (K == points + 1) {
+        total += bounded == K ? log_normal_interval(from[1], to[1]) : log_Phi(to[1]);
+      } else {
+        vector[N] rho = sides[K - 1] .* sides[K] * (C[K, K - 1] / spread);
+        total += bounded > points
+                 ? log_normal_rectangle(from[1], to[1], from[2], to[2], rho, bounded == K)
+                 : log_Phi2(to[1], to[2], rho);
+      }
+    }
+    return total;
+  }
+
+  // The Gaussian copula's term for each row: the log copula density of its points plus the log
+  // probability of its intervals (at most two) given them. `low` and `high` bound the normal
+  // scores, and L is the Cholesky factor of their correlations. Rows are taken pattern by pattern.
+  vector gaussian_copula_exact(array[] vector low, array[] vector high, matrix L,
+                               array[] vector sides, array[] int sorted_rows,
+                               array[,] int outcomes, array[,] int counts) {
+    vector[size(sorted_rows)] terms = rep_vector(0, size(sorted_rows));
+    for (p in 1:size(counts)) {
+      array[counts[p, 2]] int r = segment(sorted_rows, counts[p, 1], counts[p, 2]);
+      array[counts[p, 5]] int o = outcomes[p, 1:counts[p, 5]];
+      terms[r] = copula_pattern(low[o, r], high[o, r], sides[o, r],
+                                cholesky_decompose(tcrossprod(L[o])), counts[p, 3], counts[p, 4]);
+    }
+    return terms;
+  }
+}
+data {
+  int<lower=1> N;                             // rows
+  real<lower=0> ndt_rt_limit;                 // the response time that ndt_rt must stay below
+  int<lower=2> N_margins;                     // outcomes in the copula
+  int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
+  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
+  array[N] int pattern_rows;                  // the rows, sorted by pattern
+  array[N_patterns, N_margins] int pattern_outcomes;  // points, then two-sided, one-sided, missing
+  array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
+  int<lower=0> N_choice_floored;              // rows on which choice has a lower end
+  array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
+  array[N_choice_floored] int choice_end_floored;  // choice - 1
+  vector[N] stimulus;                         // column of the data
+  int<lower=0> N_choice_capped;               // rows on which choice has an upper end
+  array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
+  array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
+  vector[N] rt;                               // the outcome
+  int<lower=0> N_confidence_point;            // rows on which confidence is a point
+  array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
+  vector[N_confidence_point] confidence_point;  // the outcome there
+  vector[N] choice;                           // column of the data
+  int<lower=0> N_confidence_bottom;           // rows on which confidence is exactly 0
+  array[N_confidence_bottom] int<lower=1, upper=N> confidence_bottom_rows;  // which they are
+  vector[N_confidence_bottom] confidence_bottom;  // the outcome there
+  int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
+  array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
+  vector[N_confidence_top] confidence_top;    // the outcome there
+
+  // Numbers in the priors, which stangen computes from the data.
+  real sigma_rt_prior_scale;  // scale of the prior of sigma_rt
+
+  // A rough fit that guides the sampler. Any values here give the same posterior.
+  vector[9] coefficient_centre;     // about the coefficients' posterior mean
+  matrix[9, 9] coefficient_spread;  // about the Cholesky factor of their covariance
+  matrix[9, 2] coefficient_tilt;    // how they move with the bounded parameters
+  vector[9] coefficient_base;       // where that movement starts
+}
+transformed data {
+  vector[N] correct;
+  for (n in 1:N) {
+    correct[n] = choice[n] == (stimulus[n] > 0);
+  }
+}
+parameters {
+  real<lower=0> sigma_rt;                    // standard deviation on the log scale of rt
+  real<lower=0, upper=ndt_rt_limit> ndt_rt;  // non-decision time of rt
+  real<lower=0> phi_confidence;              // precision of confidence
+  ordered[2] cutpoint_confidence;            // cutpoints, from lowest to highest
+  // Cholesky factor of the correlations of choice, rt, confidence
+  cholesky_factor_corr[3] L_rescor;
+  vector[9] z_coefficients;  // the coefficients, made uncorrelated and of unit scale
+}
+transformed parameters {
+  // The map is linear, so it needs no Jacobian, and each prior stays on the coefficient itself.
+  vector[9] coefficients = coefficient_centre
+      + coefficient_spread
+      * (z_coefficients + coefficient_base
+      + coefficient_tilt * [cutpoint_confidence[1], cutpoint_confidence[2]]');
+  real logit_lapse = coefficients[1];  // lapse, shared by all rows, on the logit scale
+  real alpha = coefficients[2];        // alpha, shared by all rows
+  real log_noise = coefficients[3];    // noise, shared by all rows, on the log scale
+  real rt0 = coefficients[4];          // rt0, shared by all rows
+  real rt1 = coefficients[5];          // rt1, shared by all rows
+  real c0 = coefficients[6];           // c0, shared by all rows
+  real c1 = coefficients[7];           // c1, shared by all rows
+  real c2 = coefficients[8];           // c2, shared by all rows
+  real c3 = coefficients[9];           // c3, shared by all rows
+}
+model {
+  real lapse = 0.5 * inv_logit(logit_lapse);
+  real noise = exp(log_noise);
+  vector[N] p = lapse + (1 - 2 * lapse) * Phi((stimulus - alpha) / noise);
+  vector[N] logit_mu_choice = logit(p);
+  vector[N_choice_floored] logit_mu_choice_floored = logit_mu_choice[choice_floored_rows];
+  vector[N_choice_capped] logit_mu_choice_capped = logit_mu_choice[choice_capped_rows];
+  vector[N] H = entropy(p);
+  vector[N] mu_rt = rt0 + rt1 * H;
+  vector[N] logit_mu_confidence = c0 + c1 * H + c2 * correct + c3 * H .* correct;
+  vector[N_confidence_point] logit_mu_confidence_point = logit_mu_confidence[confidence_point_rows];
+  vector[N_confidence_bottom] logit_mu_confidence_bottom =
+      logit_mu_confidence[confidence_bottom_rows];
+  vector[N_confidence_top] logit_mu_confidence_top = logit_mu_confidence[confidence_top_rows];
+
+  // Priors
+  logit_lapse ~ normal(-3, 1);
+  alpha ~ normal(0, 1);
+  log_noise ~ normal(0, 2);
+  rt0 ~ normal(0, 2);
+  rt1 ~ normal(0, 2);
+  c0 ~ normal(0, 2);
+  c1 ~ normal(0, 2);
+  c2 ~ normal(0, 2);
+  c3 ~ normal(0, 2);
+
+  // Default priors
+  sigma_rt ~ student_t(3, 0, sigma_rt_prior_scale);
+  // ndt_rt has a flat prior between its bounds.
+  phi_confidence ~ lognormal(2, 2);
+  cutpoint_confidence ~ student_t(3, 0, 2.5);
+  L_rescor ~ lkj_corr_cholesky(2);
+
+  // Likelihood
+  // Each value is a point, or an interval, on its margin's normal scale.
+  array[N_margins] vector[N] score_low = rep_array(rep_vector(0, N), N_margins);
+  array[N_margins] vector[N] score_high = rep_array(rep_vector(0, N), N_margins);
+  // choice
+  score_low[1, choice_floored_rows] = bernoulli_score(choice_end_floored, logit_mu_choice_floored);
+  score_high[1, choice_capped_rows] = bernoulli_score(choice_capped, logit_mu_choice_capped);
+  // rt
+  target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N),
+      rep_vector(ndt_rt, N)));
+  score_high[2] =
+      shifted_lognormal_score(rt, mu_rt, rep_vector(sigma_rt, N), rep_vector(ndt_rt, N));
+  // confidence
+  target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
+      rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
+  score_high[3, confidence_point_rows] = ordered_beta_score(confidence_point,
+      logit_mu_confidence_point, rep_vector(phi_confidence, N_confidence_point),
+      cutpoint_confidence);
+  score_high[3, confidence_bottom_rows] = score_of_tail(ordered_beta_log_density(confidence_bottom,
+      logit_mu_confidence_bottom, rep_vector(phi_confidence, N_confidence_bottom),
+      cutpoint_confidence));
+  score_low[3, confidence_top_rows] = -score_of_tail(ordered_beta_log_density(confidence_top,
+      logit_mu_confidence_top, rep_vector(phi_confidence, N_confidence_top), cutpoint_confidence));
+  target += sum(gaussian_copula_exact(score_low, score_high, L_rescor, interval_sides,
+      pattern_rows, pattern_outcomes, pattern_counts));
+}
+generated quantities {
+  matrix[3, 3] rescor = multiply_lower_tri_self_transpose(L_rescor);  // correlations
+}

@@ -1,0 +1,165 @@
+// Written by stangen for the model:
+//
+//   # Two-parameter item response theory. Abilities are standard normal, which sets the scale.
+//   # Columns: person, item, correct (0 or 1).
+//   correct ~ discrimination * (ability - difficulty)
+//   ability ~ 0 + (1|person)
+//   difficulty, log(discrimination) ~ 1 + (1|item)
+//   sd_person__ability ~ constant(1)
+//   difficulty ~ normal(0, 1);  log(discrimination) ~ normal(0, 0.5);  sd_item__* ~ normal(0, 1)
+
+functions {
+  // The inverse of the covariance S S'.
+  matrix precision_of(matrix S) {
+    return crossprod(mdivide_left_tri_low(S, diag_matrix(rep_vector(1, rows(S)))));
+  }
+
+  // Adds the prior precision of a group's effects, which lie effect by effect from place `first` on.
+  // S is the Cholesky factor of one level's covariance, and J the number of levels.
+  matrix with_group_precision(matrix precision, matrix S, int first, int J) {
+    int K = rows(S);
+    matrix[K, K] Q = precision_of(S);
+    matrix[rows(precision), cols(precision)] result = precision;
+    for (i in 1:K) {
+      for (k in 1:K) {
+        int top = first + (i - 1) * J;
+        int left = first + (k - 1) * J;
+        result[top:(top + J - 1), left:(left + J - 1)] += diag_matrix(rep_vector(Q[i, k], J));
+      }
+    }
+    return result;
+  }
+
+  // Turns z into values that would be normal with the precision C C' and the mean (C C') \ pull, if z
+  // were standard normal. With its Jacobian, the posterior is exact for any C and pull.
+  vector adaptive_vector(vector z, matrix C, vector pull) {
+    return mdivide_right_tri_low((mdivide_left_tri_low(C, pull) + z)', C)';
+  }
+
+  // Group effects r[j] ~ multi_normal_cholesky(0, S), in a form between centered and non-centered.
+  // If level j's log-likelihood were h[j]'r - r'A[j]r / 2, its posterior would be normal with
+  // precision C C' = A[j] + inv(S S'), and z would be standard normal. The result holds r and, in a
+  // last column, each level's log Jacobian, which makes the posterior exact for any A and h. All
+  // levels are computed at once: each vector runs over them.
+  matrix adaptive_effects(array[] vector z, matrix S, array[,] vector A, vector h) {
+    int K = size(z);
+    int J = rows(z[1]);
+    matrix[K, K] Q = precision_of(S);
+    array[K, K] vector[J] C;
+    array[K] vector[J] x;
+    matrix[J, K] r;
+    vector[J] log_jacobian = rep_vector(0, J);
+    for (i in 1:K) {  // factorize, and solve C x = h
+      x[i] = segment(h, (i - 1) * J + 1, J);
+      for (k in 1:i) {
+        vector[J] rest = A[i, k] + Q[i, k];
+        for (m in 1:(k - 1)) {
+          rest -= C[i, m] .* C[k, m];
+        }
+        if (k < i) {
+          C[i, k] = rest ./ C[k, k];
+          x[i] -= C[i, k] .* x[k];
+        } else {
+          C[i, i] = sqrt(rest);
+        }
+      }
+      x[i] = x[i] ./ C[i, i];
+    }
+    for (back in 1:K) {  // solve C' r = x + z
+      int i = K + 1 - back;
+      x[i] += z[i];
+      for (m in (i + 1):K) {
+        x[i] -= C[m, i] .* x[m];
+      }
+      x[i] = x[i] ./ C[i, i];
+      r[:, i] = x[i];
+      log_jacobian -= log(C[i, i]);
+    }
+    return append_col(r, log_jacobian);
+  }
+
+  // Each row of r is multi_normal_cholesky(0, S). The constant is left out.
+  real group_effects_lpdf(matrix r, matrix S) {
+    return -0.5 * sum(precision_of(S) .* crossprod(r)) - rows(r) * sum(log(diagonal(S)));
+  }
+}
+data {
+  int<lower=1> N;                                // rows
+  array[N] int<lower=0, upper=1> correct;        // the outcome
+  int<lower=1> N_person;                         // levels of person
+  array[N] int<lower=1, upper=N_person> person;  // each row's person
+  int<lower=1> N_item;                           // levels of item
+  array[N] int<lower=1, upper=N_item> item;      // each row's item
+
+  // A rough fit that guides the sampler. Any values here give the same posterior.
+  vector[2] coefficient_centre;                // about the coefficients' posterior mean
+  matrix[2, 2] coefficient_spread;             // about the Cholesky factor of their covariance
+  int<lower=1> N_joint;                        // coefficients and group effects sampled jointly
+  matrix[N_joint, N_joint] joint_information;  // what the data says of them
+  vector[N_joint] joint_pull;                  // that information times their estimate
+  array[1, 1] vector[N_person] person_information;  // what each level's rows say of its effects
+  vector[1 * N_person] person_pull;            // that information times their estimate
+  int<lower=1> N_settled;                      // values that the levels are sampled given
+  matrix[1 * N_person, N_settled] person_coupling;  // how the pull moves with those
+}
+transformed data {
+  real sd_person__ability = 1;  // spread of ability across person, fixed by its prior
+  matrix[N, 0] no_columns;      // the GLM form is faster, even with no columns
+}
+parameters {
+  real<lower=0> sd_item__difficulty;      // spread of difficulty across item
+  real<lower=0> sd_item__discrimination;  // spread of discrimination across item
+  vector[N_joint] z_joint;                // the jointly sampled values, on a unit scale
+  // each level's deviations, on the unit scale of their posterior
+  array[1] vector[N_person] z_person;
+}
+transformed parameters {
+  // The coefficients and the effects of item, sampled together so that no ridge joins them.
+  vector[N_joint] joint;
+  matrix[N_item, 2] r_item;  // deviations from the population: difficulty, discrimination
+  real log_jacobian_joint;   // of the map from z_joint to them
+  {
+    matrix[2, 2] S_item = diag_matrix([sd_item__difficulty, sd_item__discrimination]');
+    matrix[N_joint, N_joint] precision = joint_information;
+    precision = with_group_precision(precision, S_item, 3, N_item);
+    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
+    joint = adaptive_vector(z_joint, precision_root, joint_pull);
+    log_jacobian_joint = -sum(log(diagonal(precision_root)));
+    r_item = to_matrix(segment(joint, 3, 2 * N_item), N_item, 2);
+  }
+  vector[2] coefficients = coefficient_centre + coefficient_spread * head(joint, 2);
+  real difficulty = coefficients[1];          // population mean of difficulty
+  real log_discrimination = coefficients[2];  // population mean of discrimination, on the log scale
+  // Each person's deviations from the population: ability.
+  matrix[N_person, 1] r_person;
+  real log_jacobian_person;  // of the map from z_person to them
+  {
+    vector[1 * N_person] pull = person_pull + person_coupling * joint;
+    matrix[N_person, 2] mapped =
+        adaptive_effects(z_person, diag_matrix([sd_person__ability]'), person_information, pull);
+    r_person = mapped[:, 1:1];
+    log_jacobian_person = sum(mapped[:, 2]);
+  }
+}
+model {
+  vector[N_item] log_discrimination_by_item = log_discrimination + r_item[:, 2];
+  vector[N_item] discrimination = exp(log_discrimination_by_item);
+  vector[N_item] difficulty_by_item = difficulty + r_item[:, 1];
+  vector[N] logit_mu = discrimination[item] .* (r_person[person, 1] - difficulty_by_item[item]);
+
+  // Priors
+  difficulty ~ normal(0, 1);
+  log_discrimination ~ normal(0, 0.5);
+  sd_item__difficulty ~ normal(0, 1);
+  sd_item__discrimination ~ normal(0, 1);
+
+  // Group effects
+  target += group_effects_lpdf(r_item
+      | diag_matrix([sd_item__difficulty, sd_item__discrimination]'));
+  target += log_jacobian_joint;
+  target += group_effects_lpdf(r_person | diag_matrix([sd_person__ability]'));
+  target += log_jacobian_person;
+
+  // Likelihood
+  correct ~ bernoulli_logit_glm(no_columns, logit_mu, rep_vector(0, 0));
+}

@@ -1,0 +1,85 @@
+// Written by stangen for the model:
+//
+//   # A share w of subjects stay after a win and shift after a loss. The others only favour a side.
+//   # Columns: subject, trial, choice (0 or 1), reward (0 or 1).
+//   choice ~ mixture(w, bernoulli(inv_logit(beta*advice)), bernoulli(inv_logit(bias)), by=subject)
+//   sequence trial | subject
+//   state advice = 0 -> ifelse(choice == reward, 1, -1)
+//   w ~ beta(2, 2);  log(beta) ~ normal(0, 0.5);  bias ~ normal(0, 1)
+//   reward ~ bernoulli(ifelse(choice == 1, 0.7, 0.3))  # the task: simulated, never scored
+
+functions {
+  // Each row's log likelihood under the bernoulli family.
+  vector bernoulli_log_density(array[] int y, vector logit_mu) {
+    int N = size(y);
+    vector[N] k = to_vector(y);
+    return log_inv_logit((2 * k - 1) .* logit_mu);
+  }
+
+  // Each group's sum. `sorted` lists the rows by group, and `ends` where each group's rows end there.
+  vector sums_by_group(vector x, array[] int sorted, array[] int ends) {
+    vector[rows(x)] in_order = x[sorted];
+    vector[size(ends)] sums;
+    sums[1] = sum(in_order[1:ends[1]]);
+    for (j in 2:size(ends)) {
+      sums[j] = sum(in_order[(ends[j - 1] + 1):ends[j]]);
+    }
+    return sums;
+  }
+}
+data {
+  int<lower=1> N;                                   // rows
+  array[N] int<lower=0, upper=1> choice;            // the outcome
+  int<lower=1> N_steps;                             // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;         // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;           // where each position starts among them
+  array[N_steps] int<lower=1> step_count;           // how many sequences reach it
+  array[N] int<lower=1> advice_source;              // where each row finds advice in advice_history
+  vector[N] reward;                                 // column of the data
+  int<lower=1> N_subject;                           // levels of subject
+  array[N] int<lower=1> choice_by_group;            // scored rows, sorted by subject
+  array[N_subject] int<lower=1> choice_group_ends;  // where each level's rows end among them
+  array[N_subject] int<lower=1, upper=N> choice_group_rows;  // one row of each level
+}
+transformed data {
+  vector[N] advice;  // advice, before each row's events
+  vector[N] choice_real = to_vector(choice);
+  vector[N] choice_case;
+  for (n in 1:N) {
+    choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
+  }
+  // Every value of advice: each row's update, and at the end its start.
+  vector[N + 1] advice_history = rep_vector(0, N + 1);
+  // All sequences step together, one position at a time.
+  for (t in 1:N_steps) {
+    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
+    advice[now] = advice_history[advice_source[now]];
+    advice_history[now] = choice_case[now];
+  }
+}
+parameters {
+  real log_beta;             // beta, shared by all rows, on the log scale
+  real bias;                 // bias, shared by all rows
+  real<lower=0, upper=1> w;  // mixture weight of choice
+}
+model {
+  real log_weight1 = log(w);
+  real beta = exp(log_beta);
+  vector[N] logit_mu1 = beta * advice;
+  real log_weight2 = log1m(w);
+
+  // Priors
+  log_beta ~ normal(0, 0.5);
+  bias ~ normal(0, 1);
+  w ~ beta(2, 2);
+
+  // Likelihood
+  // All rows of one subject come from the same family.
+  vector[N] log_density1 = bernoulli_log_density(choice, logit_mu1);
+  vector[N_subject] log_joint1 =
+      log_weight1 + sums_by_group(log_density1, choice_by_group, choice_group_ends);
+  vector[N] log_density2 = bernoulli_log_density(choice, rep_vector(bias, N));
+  vector[N_subject] log_joint2 =
+      log_weight2 + sums_by_group(log_density2, choice_by_group, choice_group_ends);
+  target += sum(log_sum_exp(log_joint1, log_joint2));
+}
