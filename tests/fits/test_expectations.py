@@ -105,6 +105,13 @@ def test_what_cannot_be_integrated_is_simulated(text, expression, mean_at):
     assert found == pytest.approx(mean_at(0.8) - mean_at(0.4), abs=0.006)
 
 
+def test_a_later_outcome_follows_the_censored_value_that_it_was_fitted_to():
+    table = TABLE.assign(y=TABLE.y.clip(upper=0.5), cut=1 * (TABLE.y > 0.5))
+    fit = exactly("y | cens(cut) ~ x; y2 | gaussian ~ y", table=table, draws=200)
+    low, high = (normal(mu).expect(lambda y: y * (0.4 + 0.4 * min(y, 0.5))) for mu in (0.4, 0.8))
+    assert effect(fit, "y*y2") == pytest.approx(high - low, abs=0.006)
+
+
 def test_a_chosen_value_is_averaged_over_the_choice_while_states_keep_their_history():
     fit = made_up(LEARNER.replace("q[0])\n", "q[0]) + offset(x)\n"), TABLE, draws=5)
     q, beta = values_of_options(TABLE, fit.posterior.draws["alpha"]), by_row(fit, "beta")

@@ -120,8 +120,9 @@ def test_a_statistic_that_censoring_hides_is_not_called_observed():
     found = fit.check().table.loc["y"]
     assert found.loc["median", "observed"] == pytest.approx(0)
     assert found.loc["90% quantile", ["observed", "p_above"]].isna().all()
-    with pytest.raises(StangenError, match="no replicate is censored"):
-        fit.check(by="cut")
+    for by in ("cut", "y", "y > 1"):
+        with pytest.raises(StangenError, match="no replicate is censored"):
+            fit.check(by=by)
 
 
 def test_a_state_is_averaged_with_the_rows_weights():

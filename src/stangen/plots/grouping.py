@@ -76,13 +76,15 @@ def read_by(question: Question, name: str) -> ex.Expr | None:
     return expr
 
 
-def refuse_censoring(spec: Spec, names: list[str]) -> None:
-    for outcome in spec.scored:
-        limits = [outcome.additions[k] for k in ("cens", "cens_upper") if k in outcome.additions]
-        for name in {*names} & {*spec.columns(limits)} - {*spec.columns(outcome.inputs)}:
+def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> None:
+    """A level that depends on what was censored would hold other rows in the data."""
+    used = set(spec.columns([expr], history=free))
+    for outcome in (outcome for outcome in spec.scored if "cens" in outcome.additions):
+        marks = {*spec.columns([outcome.additions["cens"]])} - {*spec.columns(outcome.inputs)}
+        if used & {outcome.name, *marks}:
             raise StangenError(
-                f"'{name}' belongs to the recorded values of '{outcome.name}', and no replicate "
-                "is censored, so its levels would not be compared like with like.",
+                f"'{name}' depends on how '{outcome.name}' was censored, and no replicate is "
+                "censored, so its levels would not be compared like with like.",
                 fix="Split by another column.",
             )
 

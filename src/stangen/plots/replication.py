@@ -105,9 +105,10 @@ class Replication:
         Each data set is split by its own values of an outcome, a state or a definition.
         """
         names, keys = as_list(by), []
-        refuse_censoring(self.question.compiled.spec, names)
         for name in names:
-            if (expr := read_by(self.question, name)) is None:
+            expr, spec = read_by(self.question, name), self.question.compiled.spec
+            refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
+            if expr is None:
                 keys.append(column_key(self.question.frame, name, usable))
             else:
                 question = self._with_columns(expr)

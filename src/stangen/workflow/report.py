@@ -143,13 +143,10 @@ def _data_plans(fit: Fit, check: Check | None) -> Iterator[_Plan]:
         yield "Pairs of outcomes, observed and replicated", partial(plots.joint, check)
     for outcome in scored[:_MOST_OF_A_KIND]:
         if x := _main_predictor(fit, outcome):
-            yield f"{outcome.name} along {x}", partial(_curves, fit, x, outcome)
-
-
-def _curves(fit: Fit, x: str, outcome: Outcome) -> Figure:
-    """On the scale that was modelled, where the mean is sure to exist."""
-    is_plain = isinstance(outcome.response, ex.Column | ex.Coded)
-    return plots.curves(fit, x, outcome=outcome.name if is_plain else written(outcome.response))
+            # On the scale that was modelled, the mean is sure to exist.
+            is_plain = isinstance(outcome.response, ex.Column | ex.Coded)
+            name = outcome.name if is_plain else written(outcome.response)
+            yield f"{name} along {x}", partial(plots.curves, fit, x, outcome=name)
 
 
 def _main_predictor(fit: Fit, outcome: Outcome) -> str | None:
