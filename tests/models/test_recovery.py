@@ -85,6 +85,8 @@ def agents_by_numpy(agents, trials, correlation):
 def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size):
     table, truth = agents_by_numpy(*size, correlation)
     text = f"choice ~ bias + beta*logit(memory) + (1+beta{bar}agent)"
-    fit = quick_fit(text, table, parameterization=form)
+    # A dozen agents leave a funnel, in whose neck the centered form needs small steps.
+    accept = 0.95 if form == "centered" else 0.8
+    fit = quick_fit(text, table, parameterization=form, target_accept=accept)
     assert_recovers_population(fit, truth)
     assert_recovers_groups(fit, truth)
