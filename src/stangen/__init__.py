@@ -12,6 +12,7 @@ from stangen.version import __version__
 
 if TYPE_CHECKING:
     from stangen import plots
+    from stangen.data.reading import read
     from stangen.fitted import Fit
     from stangen.model import Model
     from stangen.saving import load
@@ -37,6 +38,7 @@ _MODULES = {
     "fit": "shortcuts",
     "load": "saving",
     "prior_check": "workflow.checks",
+    "read": "data.reading",
     "recover": "workflow.recovery",
     "recover_models": "workflow.model_recovery",
     "sensitivity": "workflow.sensitivity",
@@ -58,6 +60,7 @@ __all__ = [
     "load",
     "plots",
     "prior_check",
+    "read",
     "recover",
     "recover_models",
     "sensitivity",

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from stangen.compiler import Compiled
+from stangen.data.doubts import require_column
 from stangen.errors import StangenError, listing
 from stangen.evaluate.levels import level_values
 from stangen.ir.expressions import Expr
@@ -44,7 +45,7 @@ def evaluate(
 def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> xr.DataArray:
     """A quantity that is constant within each combination of some columns, once for each."""
     for name in columns:
-        choice(name, "by", frame.columns)
+        require_column(frame, name)
     array = values.to_numpy()
     at = np.flatnonzero(values.notnull().any([d for d in values.dims if d != "row"]))
     keys = [frame[name].iloc[at].reset_index(drop=True) for name in columns]

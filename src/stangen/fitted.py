@@ -280,9 +280,16 @@ class Fit:
         outputs.check_output(path, outputs.REPORT, self.model.data_files)
         write_report(self, path)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one netCDF file, which `stangen.load` and `az.from_netcdf` open."""
+    def save(
+        self, path: str | os.PathLike[str], *, keep: str | Iterable[str] | None = None
+    ) -> None:
+        """Writes one netCDF file, which `stangen.load` and `az.from_netcdf` open.
+
+        Of the table, it holds the columns that the model uses and those named in `keep`, where
+        "index" is an index without a name and "*" is everything. Without `keep`, a fit that was
+        loaded keeps all that it came with.
+        """
         from stangen.saving import save
 
         outputs.check_output(path, outputs.FIT, self.model.data_files)
-        save(self, path)
+        save(self, path, keep)

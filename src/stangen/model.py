@@ -33,8 +33,9 @@ class Model:
     >>> print(model)
     >>> fit = model.fit(seed=1)
 
-    `data` is a DataFrame, a dict of columns, a path, or None. `priors` replaces the text's prior of
-    the same name. `parameterization` is "auto", "centered" or "noncentered", and never changes the
+    `data` is a DataFrame, a dict of columns, what `stangen.read` takes, or None. `priors`
+    replaces the text's prior of the same name.
+    `parameterization` is "auto", "centered" or "noncentered", and never changes the
     posterior.
     """
 
@@ -42,6 +43,8 @@ class Model:
     """The compiler's own stages. They are not part of the stable interface."""
     data_files: list[Path]
     """The files that the data was read from, which no output of a fit may replace."""
+    is_loaded = False
+    """It comes from a saved fit, whose table is saved again as it is."""
 
     def __init__(
         self,
@@ -63,18 +66,24 @@ class Model:
         parameterization: str,
         encoding: Encoding | None = None,
         frozen: Mapping[str, Prior] | None = None,
+        types: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         self._frame, table = None, None
         self.data_files = data_files(data)
         if data is not None:
-            from stangen.data.frames import to_table
+            from stangen.data.frames import as_read, to_table
             from stangen.data.reading import read_frame
+            from stangen.data.retyping import replayed
+            from stangen.resolve.uses import read_by_use
 
             self._frame = read_frame(data).copy()
             table = to_table(self._frame)
+            table = read_by_use(source, table) if types is None else replayed(table, types)
         self.compiled = compile_model(
             source, table, parameterization, encoding=encoding, frozen=frozen
         )
+        if table and types is None:
+            self._frame = as_read(self._frame, table, self.column_types)
 
     @classmethod
     def rebuilt(
@@ -84,17 +93,23 @@ class Model:
         parameterization: str,
         encoding: Encoding | None = None,
         frozen: Mapping[str, Prior] | None = None,
+        types: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> "Model":
-        """A model that replays an encoding and default priors from before, as a saved fit does."""
+        """A model that replays an encoding, default priors and `column_types` from before."""
         model = cls.__new__(cls)
-        model._build(source, data, parameterization, encoding, frozen)
+        model._build(source, data, parameterization, encoding, frozen, types)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         encoding = self.compiled.layout.encoding
         source, frozen = self.compiled.source, self.default_priors
-        arguments = (source, self._frame, self.parameterization, encoding, frozen)
-        return Model.rebuilt, arguments, {"data_files": self.data_files}
+        types = self.column_types if self.compiled.bound else None
+        arguments = (source, self._frame, self.parameterization, encoding, frozen, types)
+        return (
+            Model.rebuilt,
+            arguments,
+            {"data_files": self.data_files, "is_loaded": self.is_loaded},
+        )
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
         """The same model on other data, whose units then scale the default priors.
@@ -119,6 +134,17 @@ class Model:
         return {
             name: p for name, p in priors.items() if p and p.source != "written" and p.is_settled
         }
+
+    @property
+    def column_types(self) -> dict[str, dict[str, Any]]:
+        """The kind and the levels of each column that the model uses."""
+        from stangen.data.retyping import column_types
+
+        bound, spec = self.compiled.with_table(), self.compiled.spec
+        order = [spec.sequence.order, *spec.sequence.within] if spec.sequence else []
+        return column_types(
+            bound.table, {*bound.rows.columns, *self.compiled.resolved.columns, *order}
+        )
 
     @property
     def text(self) -> str:

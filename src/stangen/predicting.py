@@ -12,9 +12,11 @@ import xarray as xr
 from stangen import limits
 from stangen.compiler import Compiled
 from stangen.data.binding import bind_new
+from stangen.data.doubts import TRIMMED
 from stangen.data.frames import to_table
 from stangen.data.outcome_checks import check_values
 from stangen.data.reading import read_frame
+from stangen.data.retyping import as_labels
 from stangen.errors import StangenError, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, expectation
 from stangen.evaluate.likelihood import group_log_joint, log_likelihood
@@ -182,10 +184,13 @@ def ask(
     """Binds `data`, or the training rows if that is None, for the expressions that are wanted."""
     bound, roots = compiled.with_table(), list(roots)
     choice(groups, "groups", ("known", "new", "none"))
-    frame = trained if data is None else read_frame(data)
+    labels = [name for name, column in bound.table.columns.items() if column.kind == "text"]
+    frame = trained if data is None else read_frame(data, as_text=labels)
     if not len(frame):
         raise StangenError("The data has no rows.", fix="Give at least one.")
-    _refuse_computed_columns(compiled.spec, roots, set(frame.columns) - set(trained.columns))
+    _refuse_computed_columns(
+        compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
+    )
     optional = _only_grouping(compiled.spec, roots) if groups != "known" else set()
     rows = bound.rows
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
@@ -242,6 +247,7 @@ def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> Table
     Rows without a level are one more level.
     """
     is_text = like.kind == "text"
+    given = as_labels(given) if given and given.merges and is_text else given
     if given is None or (given.kind == "text") != is_text:
         labels = np.zeros(size) if given is None else given.values
         found, places = np.unique(labels, return_inverse=True)
@@ -250,7 +256,7 @@ def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> Table
         return TableColumn("number", np.nanmin(like.values) - 1 - places)
     if is_text:
         values = np.nan_to_num(given.values, nan=len(given.levels))
-        return replace(given, values=values, levels=(*given.levels, ""))
+        return replace(given, values=values, levels=(*given.levels, "no level"), as_written=None)
     unseen = np.nanmin([*like.values, *given.values]) - 1
     return replace(given, values=np.where(np.isnan(given.values), unseen, given.values))
 

@@ -23,6 +23,7 @@ from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Parameter, deviations_name
 from stangen.ir.spec import Prior
+from stangen.keeping import Keep, kept_table
 from stangen.migrations import Json, from_format_1
 from stangen.model import Model
 from stangen.predicting import total_log_likelihood
@@ -35,9 +36,9 @@ from stangen.sampling import Run
 FORMAT = 2
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save(fit: Fit, path: str | os.PathLike[str], keep: Keep = None) -> None:
     """Writes the fit whole or not at all. `stangen.load` and `az.from_netcdf` open the file."""
-    target, (table, description) = _path(path), pack_table(fit.model.data)
+    target, (table, description) = _path(path), pack_table(kept_table(fit.model, keep))
     record = json.dumps(_record(fit, description), indent=1).encode()
     arrays = [*fit.posterior.draws.values(), *fit.posterior.stats.values()]
     parts = {"record": record, "table": table, "sha256": _digest(record, table, arrays)}
@@ -63,6 +64,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
         if stored.format == 1:
             record = from_format_1(record)
         model = _model(record, stored.table)
+        model.is_loaded = True
         posterior = Posterior(model.compiled.layout, stored.draws, stored.stats)
         _require_same_model(model, posterior, record)
     except StangenError as error:
@@ -134,7 +136,7 @@ def _record(fit: Fit, description: Json) -> Json:
 
 def _reading(model: Model) -> Json:
     """What the text left to defaults. A release that changes one reads the old choice here."""
-    spec, columns = model.compiled.spec, model.compiled.with_table().table.columns
+    spec = model.compiled.spec
     return {
         "outcomes": {
             outcome.name: {
@@ -145,16 +147,7 @@ def _reading(model: Model) -> Json:
             for outcome in spec.outcomes
         },
         "links": {name: predictor.link for name, predictor in spec.predictors.items()},
-        "columns": {
-            name: {
-                "kind": column.kind,
-                "levels": column.levels,
-                "is_declared": column.declared,
-                "is_ordered": column.ordered,
-            }
-            for name, column in columns.items()
-            if name in model.compiled.with_table().rows.columns
-        },
+        "columns": model.column_types,
         "effects": {
             deviations_name(group): [effect.label for effect in effects]
             for group, effects in model.compiled.layout.effects.items()
@@ -218,6 +211,7 @@ def _model(record: Json, table: bytes) -> Model:
             fastest=learned["fastest"],
         ),
         {name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]},
+        record["reading"]["columns"],
     )
 
 

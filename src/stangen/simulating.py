@@ -29,6 +29,8 @@ from stangen.results.posterior import with_typical
 def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
     """A table with one row for each combination: a count n gives 1 to n, and a list its values.
 
+    A list of words becomes a categorical in the list's order, so the first is the reference.
+
     >>> stangen.design(agent=100, block=["pre", "post"], trial=120)
     """
     levels = {}
@@ -47,6 +49,9 @@ def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
     frame = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(
         index=False
     )
+    for name, values in levels.items():
+        if all(isinstance(value, str) for value in values):
+            frame[name] = pd.Categorical(frame[name], list(dict.fromkeys(values)))
     return pd.DataFrame(frame)
 
 
@@ -186,6 +191,10 @@ def _column(cells: list[Any], recorded: "pd.Series | None", index: pd.Index) -> 
     column = pd.Series(cells, index)
     if column.dtype == float and (column.abs() < 2**53).all() and (column % 1 == 0).all():
         column = column.astype("int64")
+    if recorded is not None and isinstance(recorded.dtype, pd.CategoricalDtype):
+        are_truths = pd.api.types.infer_dtype(recorded.cat.categories) == "boolean"
+        truths = {0: False, 1: True, "False": False, "True": True}
+        column = column.map(truths) if are_truths else column
     keeps_type = recorded is not None and (
         isinstance(recorded.dtype, pd.CategoricalDtype)
         or (recorded.dtype == bool and column.notna().all())

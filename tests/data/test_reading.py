@@ -9,7 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from stangen.data.doubts import AreTimes
 from stangen.data.frames import to_table
 from stangen.data.reading import read_frame
 from stangen.errors import StangenError
@@ -21,6 +20,7 @@ EXPECTED = {
     "cue": ("text", ["grün", "None", "go left"]),
     "ok": ("boolean", [1, 0, 1]),
 }
+pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LINES = CLEAN.splitlines()
 
 
@@ -33,7 +33,7 @@ def cells(column):
 
 def contents(data):
     columns = to_table(read_frame(data)).columns
-    assert all(isinstance(column.doubt, AreTimes | None) for column in columns.values())
+    assert all("dates or times" in c.doubt[0] for c in columns.values() if c.doubt)
     return {name: cells(column) for name, column in columns.items()}
 
 
@@ -129,6 +129,11 @@ def test_the_decimal_mark_is_never_guessed(saved, text, expected):
         ("x,y\n1,2\n3,4\n5", "Line 4 .* 1 cell,"),
         ("x,y\n7,5,2\n3,5,4\n", "Line 2 .* 3 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n', "Line 3 .* quote"),
+        ("x,y\n" + "1,a\n" * 60 + '2,"b\n3,"c\n', "Line 62 .* quote"),
+        ("x,y\n" + "1,a\n" * 60 + "2\n", "(?s)Line 62 .* 1 cell,.*sep="),
+        ("id,y\na,1\nb,2\nTotal,3\n", "last row .* 'Total'"),
+        ("a,b,c\nx,y,z\nb,a,c\ny,x,z\n", "another header"),
+        ("Q1,Q2\nAgreed?,Group\n" + "yes,a\nno,b\n" * 3, "Line 2 .* second header"),
     ],
 )
 def test_broken_files_name_the_cause(saved, text, words):
@@ -136,7 +141,7 @@ def test_broken_files_name_the_cause(saved, text, words):
         read_frame(saved(text))
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.sav"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.sav", "a.dta", "a.csv.gz", "a.rds"])
 def test_unreadable_formats(saved, name):
     with pytest.raises(StangenError, match="Save the table as"):
         read_frame(saved(CLEAN, name=name))

@@ -16,7 +16,7 @@ TABLE = mixed(subjects=4, trials=6)
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("fits")
     made_up("y ~ x + cond + (1 | subject)", TABLE, {"sigma": 1.5}).save(path / "full.nc")
-    made_up("y ~ 1", TABLE, {"b_Intercept": 9, "sigma": 1.5}).save(path / "poor.nc")
+    made_up("y ~ 1", TABLE, {"b_Intercept": 9, "sigma": 1.5}).save(path / "poor.nc", keep="subject")
     made_up("cond ~ x", TABLE).save(path / "levels.nc")
     return path
 

@@ -90,9 +90,9 @@ AWKWARD = pd.DataFrame(
 )
 def test_the_table_comes_back_whole(index, tmp_path):
     table = AWKWARD.set_axis(index)
-    pd.testing.assert_frame_equal(
-        reloaded(made_up("y ~ 1", table), tmp_path).model.data, table, check_exact=True
-    )
+    made_up("y ~ 1", table).save(tmp_path / "fit.nc", keep="*")
+    again = stangen.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(again.model.data, table, check_exact=True)
 
 
 def test_binned_columns_come_back_as_their_labels(tmp_path):

@@ -9,6 +9,7 @@ from stangen.cli import fits, models, reports, studies
 from stangen.cli.console import forgiving_streams
 from stangen.cli.guard import guarded
 from stangen.cli.options import say
+from stangen.cli.tables import with_table_options
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
 from stangen.version import __version__
 
@@ -20,7 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (*models.COMMANDS, *fits.COMMANDS, *reports.COMMANDS, *studies.COMMANDS):
-    app.command(command.__name__.removesuffix("_command").replace("_", "-"))(guarded(command))
+    name = command.__name__.removesuffix("_command").replace("_", "-")
+    app.command(name)(guarded(with_table_options(command)))
 
 
 @app.callback(invoke_without_command=True)

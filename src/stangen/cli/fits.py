@@ -54,11 +54,10 @@ def predict_command(
     --design, these are the fitted rows."""
     import pandas as pd
 
-    from stangen.data.reading import read_frame
     from stangen.predictions import in_parts
 
     loaded = _load(fit)
-    rows = read_frame(o.table_option(data, design)) if data or design else None
+    rows = o.table_option(data, design) if data or design else None
     question, answer = loaded.prediction(
         rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
     )

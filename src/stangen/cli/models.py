@@ -75,6 +75,10 @@ def fit_command(
         typer.Option("--output", "-o", help="Save the fit in this .nc file."),
         outputs.FIT,
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help='A column to save, though unused. "*" is all of them.'),
+    ] = None,
     seed: o.Seed = 1,
     chains: o.Chains = 4,
     draws: o.Draws = 1000,
@@ -86,11 +90,16 @@ def fit_command(
     threads: o.Threads = 1,
 ) -> None:
     """Fit a model, and print its summary. With -o, save the fit."""
+    from stangen.keeping import kept_names
+
     if data is None:
         raise StangenError("A fit needs data.", fix="Add --data FILE.")
+    if keep and not output:
+        raise StangenError("--keep names columns to save with the fit.", fix="Add -o FIT.nc.")
     # The summary repeats notes and problems, so they are said twice only if it goes elsewhere.
     is_seen = sys.stdout.isatty()
     built = o.build_model(model, data, family, prior, parameterization, quiet=is_seen)
+    kept_names(built.data, keep)  # A misspelled name must not cost the fit.
     with warnings.catch_warnings(record=True) as problems:
         warnings.simplefilter("ignore" if is_seen else "always", StangenWarning)
         fit = built.fit(
@@ -106,7 +115,7 @@ def fit_command(
         )
     try:
         if output:
-            fit.save(output)
+            fit.save(output, keep=keep)
     finally:
         # If the disk turns out to be full, the summary is all that is left of the fit.
         for problem in problems:

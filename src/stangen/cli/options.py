@@ -12,6 +12,7 @@ import typer
 from stangen import outputs
 from stangen.cli.console import STANDARD_OUTPUT, print_exactly
 from stangen.csv_text import csv_text, exact_csv_text
+from stangen.data.files import Unread
 from stangen.errors import StangenError, StangenWarning
 from stangen.files import atomic_write
 
@@ -21,9 +22,8 @@ if TYPE_CHECKING:
     from stangen.model import Model
 
 ModelText = Annotated[str, typer.Argument(metavar="MODEL", help="The text, a .stangen file, or -.")]
-Data = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A table: CSV, TSV, Excel, Parquet or -.")
-]
+Data = Unread | None
+"""`with_table_options` makes this of --data and the options that say how to read it."""
 Family = Annotated[str | None, typer.Option(help="The first outcome's family.")]
 Priors = Annotated[
     list[str] | None,
@@ -116,10 +116,10 @@ def build_model(
     """The model, with its notes said unless the command's result will hold them."""
     from stangen.model import Model
 
-    if model == "-" and isinstance(data, str) and data == "-":
-        raise StangenError(
-            "Only one of the model and the data can come from -.", fix="Put the other in a file."
-        )
+    if data is not None:
+        from stangen.data.reading import read_frame
+
+        data = read_frame(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", StangenWarning)
         built = Model(
@@ -161,7 +161,7 @@ def singles(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
     return {name: v[0] if len(v) == 1 else v for name, v in lists(pairs, option).items()}
 
 
-def table_option(data: str | None, design: list[str] | None) -> "str | pd.DataFrame":
+def table_option(data: Data, design: list[str] | None) -> "Unread | pd.DataFrame":
     if bool(data) == bool(design):
         raise StangenError(
             "Give the rows with either --data or --design.",

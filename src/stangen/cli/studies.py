@@ -96,8 +96,6 @@ def recover_command(
 
     sizes = o.lists(size, "--size")
     table = None if sizes and not (data or design) else o.table_option(data, design)
-    if model == "-" and data == "-":
-        raise StangenError("Only one of the model and the data can come from -.")
     return recover(
         o.build_model(model, largest_table(table, sizes), family, prior, parameterization),
         values=o.lists(value, "--value"),
@@ -262,7 +260,7 @@ def compare_pooling_command(
     return compare_pooling(built, group=group, unpooled_priors=priors, prob=prob, **options)
 
 
-def _required(data: str | None) -> str:
+def _required(data: o.Data) -> object:
     if data is None:
         raise StangenError("This study needs data.", fix="Add --data FILE.")
     return data

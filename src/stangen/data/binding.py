@@ -1,9 +1,11 @@
 """Puts a table's columns, groups and sequences in the form that the evaluator takes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from stangen.data.doubts import KEEP_FIX
 from stangen.errors import StangenError, listing, row_listing, suggestion
 from stangen.evaluate.rows import Order, Rows
 from stangen.evaluate.states import TableScope
@@ -17,20 +19,17 @@ from stangen.ir.writing import label
 
 def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
     """The columns that the roots need. An outcome that the table lacks is all missing."""
-    roots = list(roots)
-    rows = Rows(table.size)
-    parts = list(spec.walk(roots))
-    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in parts)
-    sequence = spec.sequence if is_ordered else None
-    names = [*spec.columns(roots), *([sequence.order, *sequence.within] if sequence else [])]
+    rows, (names, sequence) = Rows(table.size), _needed(spec, list(roots))
     outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
-    for name in dict.fromkeys([*names, *outcomes]):
+    for name in names:
         if name in table.columns:
             rows.columns[name] = _coded(name, table.columns[name], rows)[None]
         elif name in outcomes:
             rows.columns[name] = np.full((1, table.size), np.nan)
         else:
-            fix = suggestion(name, table.columns, "columns")
+            fix = suggestion(name, table.columns, "columns") + (
+                KEEP_FIX if table.is_trimmed else ""
+            )
             raise StangenError(f"No column named '{name}' in the data.", fix=fix)
     if sequence:
         rows.order = _order(sequence, table, rows)
@@ -52,12 +51,19 @@ def index_groups(layout: Layout, rows: Rows) -> None:
 def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Expr]) -> Rows:
     """New rows, coded as the training data was."""
     roots = list(roots)
-    rows = load_rows(layout.spec, table, roots)
-    for name in rows.columns.keys() & table.columns.keys() & trained.columns.keys():
-        _require_same_kind(name, trained.columns[name], table.columns[name])
+    rows = load_rows(layout.spec, _like_fitted(layout.spec, trained, table, roots), roots)
     index_groups(layout, rows)
     _refuse_unseen_levels(TableScope(layout, rows, {}), roots)
     return rows
+
+
+def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | None]:
+    """The roots' columns and the outcomes', and the sequence if the order of the rows matters."""
+    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(roots))
+    sequence = spec.sequence if is_ordered else None
+    names = [*spec.columns(roots), *([sequence.order, *sequence.within] if sequence else [])]
+    names += [column for outcome in spec.outcomes for column in outcome.columns]
+    return list(dict.fromkeys(names)), sequence
 
 
 def _coded(name: str, column: TableColumn, rows: Rows) -> Array:
@@ -108,13 +114,20 @@ def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
     return Order(index, position, tuple(steps))
 
 
-def _require_same_kind(name: str, trained: TableColumn, new: TableColumn) -> None:
-    if (trained.kind == "text") != (new.kind == "text") and not np.isnan(new.values).all():
-        kinds = ["text" if column.kind == "text" else "numbers" for column in (trained, new)]
-        raise StangenError(
-            f"The column '{name}' held {kinds[0]} in the fitted data, and holds {kinds[1]} here.",
-            fix=new.doubt[1] if new.doubt else "Code it in the same way in both.",
-        )
+def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:
+    # The types' readers need Arrow, which compiling without data does not load.
+    from stangen.data.retyping import like
+
+    names = {*_needed(spec, roots)[0]} & table.columns.keys() & trained.columns.keys()
+    columns = {name: like(name, table.columns[name], trained.columns[name]) for name in names}
+    for name in names & {name for group in spec.groupings for name in group.columns}:
+        if columns[name].merges and not trained.columns[name].merges:
+            raise StangenError(
+                f"The levels of '{name}' were numbers in the fitted data. Here some differ only "
+                "in how a number is written, as 1.1 and 1.10 do.",
+                fix="Spell them alike, or give the new levels other labels.",
+            )
+    return replace(table, columns={**table.columns, **columns})
 
 
 def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:

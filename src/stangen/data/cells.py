@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stangen.data.doubts import may_be_labels
+from stangen.data.missing import MISSING_WORD
+from stangen.data.spelling import is_plain
 from stangen.errors import listing, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import TableColumn
@@ -19,11 +21,13 @@ Doubt = tuple[str, str]
 LARGEST_EXACT_INTEGER = 2**53
 
 _MISSING_TEXT = ["", "NA"]
-_MISSING_NUMBER = r"^(|None|(?i:na|n/a|n\.a\.|#n/a|#null!|<na>|-?nan|null|missing)|[.?-])$"
+_TRUTH = "^(?i:true|false)$"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}]"
-_WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz))$"
+_WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz)|\[[-\d., e]+\])$"
 # Up to this many values with a unit, such as 10mg and 20mg, are the labels of conditions.
 _MOST_LABELS_WITH_UNITS = 10
+# A frame remembers how a column's numbers were written only if it has no more distinct cells.
+_MOST_SPELLINGS = 2000
 
 
 def _number_pattern(decimal: Mark) -> str:
@@ -35,41 +39,72 @@ def _number_pattern(decimal: Mark) -> str:
 class Cells:
     """A column of text. Each distinct cell is examined once, in Arrow, so long ones are quick."""
 
-    def __init__(self, name: str, strings: Any) -> None:
+    def __init__(self, name: str, strings: Any, *, trim: bool = False) -> None:
         """`strings` is an Arrow array, with nulls or empty text where cells are missing."""
         encoded = pc.dictionary_encode(pc.fill_null(strings, ""))
+        encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         self.name = name
-        self._distinct = encoded.dictionary
-        self._trimmed = pc.utf8_trim_whitespace(self._distinct)
+        self._trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
+        self._distinct = self._trimmed if trim else encoded.dictionary
         self._rows: Array = encoded.indices.to_numpy()
 
-    def column(self, decimal: Mark | None = None) -> TableColumn:
-        """The typed column. `decimal` is the mark to assume where the cells do not settle it."""
+    def column(self) -> TableColumn:
+        """The typed column, with no decimal mark assumed."""
         if self._absent.all():
-            return TableColumn("number", np.full(len(self._rows), np.nan))
-        if self._all(self._truths):
-            truth = np.where(self._absent, np.nan, self._matching("^(?i:true)$"))
-            return TableColumn("boolean", truth[self._rows])
+            return TableColumn("number", np.full(len(self._rows), np.nan), as_written=self.labels)
         if self._are_labels:
             return self._text(self._absent, codes=self._has_leading_zeros)
-        marks = self._possible_marks
+        return self.numbers(None) or self._text(self._blank, doubt=self._doubt())
+
+    def numbers(self, decimal: Mark | None) -> TableColumn | None:
+        """Numbers or truth values, if that is what they plainly are.
+
+        `decimal` is the mark to assume where the cells do not settle it.
+        """
+        if self._absent.all():
+            return self.column() if self._blank.all() else None
+        if self._all_match(_TRUTH):
+            truth = np.where(self._absent, np.nan, self._matching("^(?i:true)$"))
+            return TableColumn("boolean", truth[self._rows], as_written=self.labels)
+        marks = [] if self._are_labels else self._possible_marks
         if len(marks) == 2 and not self._matching("[.,]")[~self._absent].any():
             return self._numbers(".")
         if len(marks) == 1:
             return self._numbers(marks[0])
-        if marks and decimal:
-            return self._numbers(decimal)
-        return self._text(self._blank, doubt=self._doubt())
+        return self._numbers(decimal) if marks and decimal else None
+
+    def labels(self) -> TableColumn:
+        """Every cell as it is written, with nothing in doubt."""
+        return self._text(np.asarray(pc.equal(self._trimmed, "")), compare=False)
+
+    def strings(self, *, as_written: bool) -> Any:
+        """The cells as a pandas column of text."""
+        missing = self._absent if self._are_labels and not self._absent.all() else self._blank
+        missing = np.asarray(pc.equal(self._trimmed, "")) if as_written else missing
+        distinct = pc.if_else(missing, None, self._distinct).cast(pa.large_string())
+        return distinct.take(self._rows).to_pandas()
+
+    def spellings(self, numbers: TableColumn) -> dict[str, float] | None:
+        """Each cell with its number, if they could be labels and a number would not show them."""
+        if len(self._trimmed) > _MOST_SPELLINGS:
+            return None
+        values = np.empty(len(self._trimmed))
+        values[self._rows] = numbers.values
+        pairs = zip(self._trimmed.to_pylist(), values.tolist(), strict=True)
+        found = {cell: value for cell, value in pairs if np.isfinite(value)}
+        is_twice = len({*map(repr, found.values())}) < len(found)
+        if is_twice or not all(map(is_plain, found, found.values())):
+            return found
+        return {} if any(value % 1 for value in found.values()) else None
+
+    def has(self, mark: Mark) -> bool:
+        return bool(pc.any(pc.match_substring(self._trimmed, mark)).as_py())
 
     def declared_text(self) -> TableColumn:
         """A frame's text. Whole numbers that it keeps as text are labels, as in R."""
-        if self._all(self._matching(r"^-?\d+(\.0)?$")) and not self._absent.all():
+        if self._all_match(r"^-?\d+(\.0)?$") and not self._absent.all():
             return self._text(self._absent, codes=True)
         return self.column()
-
-    def as_text(self) -> TableColumn:
-        """The column as labels that no person typed, such as dates, so with nothing in doubt."""
-        return self._text(self._blank, compare=False)
 
     def proven_mark(self) -> Mark | None:
         """The decimal mark, if these are numbers that can be read in only one way."""
@@ -81,6 +116,11 @@ class Cells:
     def _all(self, chosen: Array) -> bool:
         return bool((chosen | self._absent).all())
 
+    def _all_match(self, pattern: str) -> bool:
+        """The first few cells usually show that they do not, which saves reading a million."""
+        first = np.asarray(pc.match_substring_regex(self._trimmed[:100], pattern))
+        return bool((first | self._absent[:100]).all()) and self._all(self._matching(pattern))
+
     def _mostly(self, chosen: Array) -> bool:
         return bool(2 * chosen[self._rows].sum() >= (~self._absent)[self._rows].sum())
 
@@ -90,11 +130,11 @@ class Cells:
 
     @cached_property
     def _absent(self) -> Array:
-        return self._matching(_MISSING_NUMBER)
+        return self._matching(f"^({MISSING_WORD})$")
 
     @cached_property
     def _truths(self) -> Array:
-        return self._matching("^(?i:true|false)$")
+        return self._matching(_TRUTH)
 
     @cached_property
     def _numeric(self) -> dict[Mark, Array]:
@@ -103,7 +143,8 @@ class Cells:
 
     @cached_property
     def _possible_marks(self) -> list[Mark]:
-        return [mark for mark, numeric in self._numeric.items() if self._all(numeric)]
+        marks: tuple[Mark, ...] = (".", ",")
+        return [mark for mark in marks if self._all_match(_number_pattern(mark))]
 
     @cached_property
     def _has_leading_zeros(self) -> bool:
@@ -112,7 +153,7 @@ class Cells:
     @cached_property
     def _are_labels(self) -> bool:
         """All are digits, and as numbers they would lose their first or their last ones."""
-        if not self._all(self._matching(r"^\d+$")):
+        if not self._all_match(r"^\d+$"):
             return False
         long = self._cells(self._matching(r"^\d{16}"))
         too_long = any(len(cell) > 20 or int(cell) > LARGEST_EXACT_INTEGER for cell in long)
@@ -123,12 +164,23 @@ class Cells:
 
     def _numbers(self, decimal: Mark) -> TableColumn:
         text = pc.if_else(self._absent, "nan", self._trimmed)
-        if not self._all(self._matching(r"^[-+\w.]+$")) or decimal == ",":
+        if decimal == "," or not self._all_match(r"^[-+\w.]+$"):
             text = pc.replace_substring_regex(text, "," if decimal == "." else r"\.", "")
             text = pc.replace_substring_regex(text, _GAP, "")
             text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
             text = pc.replace_substring(text, ",", ".")
-        return TableColumn("number", pc.cast(text, pa.float64()).to_numpy()[self._rows])
+        values = pc.cast(text, pa.float64()).to_numpy()
+        merges = self._merges(values)
+        return TableColumn("number", values[self._rows], as_written=self.labels, merges=merges)
+
+    def _merges(self, values: Array) -> bool:
+        """Programs write 1 or 1.0, and 0.00 or -0.00, without meaning two things."""
+        bits = np.sort(values[~self._absent].view(np.int64))
+        count = 1 + np.count_nonzero(np.diff(bits))
+        if count == bits.size:
+            return False
+        cells = pc.replace_substring_regex(self._trimmed.filter(~self._absent), "[.,]0$", "")
+        return bool(count < len(pc.unique(cells)))
 
     def _text(
         self,
@@ -150,8 +202,9 @@ class Cells:
             "text",
             ranks[encoded.indices.fill_null(-1).to_numpy()][self._rows],
             tuple(levels.to_numpy(zero_copy_only=False)),
-            doubt=doubt or (self._lookalikes(levels) if compare else None),
+            doubt=(self._lookalikes(levels) if compare else None) or doubt,
             codes=codes,
+            as_written=self.labels if compare else None,
         )
 
     def _doubt(self) -> Doubt | None:
@@ -169,7 +222,7 @@ class Cells:
             return may_be_labels(
                 self.name,
                 f"Column '{self.name}' holds numbers as text, such as {self._example(with_unit)}.",
-                "Remove the units from its cells.",
+                "Remove the units or brackets from its cells.",
             )
         return None
 
@@ -181,7 +234,8 @@ class Cells:
             point, comma = self._numeric["."], self._numeric[","]
             both = f"{self._example(point & ~comma)} and {self._example(comma & ~point)}"
             cause = f"mixes decimal points and decimal commas: {both}"
-        return (
+        return may_be_labels(
+            self.name,
             f"Column '{self.name}' {cause}.",
             "Save it with decimal points, commas between columns and no thousands separators, "
             "or convert it to numbers in pandas.",
@@ -194,7 +248,8 @@ class Cells:
         return may_be_labels(
             self.name,
             f"Column '{self.name}' is mostly {noun}, but has {values} in {rows}.",
-            "Correct those cells, or empty them if they are missing.",
+            "Correct those cells. If they are missing, list them in "
+            "stangen.read(data, missing=...), or with --missing in the shell.",
         )
 
     def _example(self, chosen: Array) -> str:
@@ -202,9 +257,7 @@ class Cells:
         return f"{_quoted(self._distinct[self._rows[row]].as_py())} ({row_listing([row])})"
 
     def _lookalikes(self, levels: Any) -> Doubt | None:
-        folded = pc.utf8_lower(_normalized(levels, "NFKC"))
-        keys = pc.replace_substring_regex(folded, r"[\s\pZ\p{Cc}\p{Cf}]+|\.$", "")
-        groups = pc.dictionary_encode(keys).indices.to_numpy()
+        groups = pc.dictionary_encode(folded(levels)).indices.to_numpy()
         repeated = np.flatnonzero(np.bincount(groups) > 1)
         if not repeated.size:
             return None
@@ -215,6 +268,40 @@ class Cells:
             "Spell them alike in the data. If they do differ, rename one, or use "
             '.astype("category") in pandas.',
         )
+
+
+def measurements(strings: Any) -> tuple[Array, Mark] | None:
+    """A long column of plain decimals that seldom repeat, with its mark: as `Cells` would read it.
+
+    Finding the distinct cells of such a column would take most of the time of reading a file.
+    """
+    if len(pc.unique(strings[: 2 * _MOST_SPELLINGS])) <= 1.8 * _MOST_SPELLINGS:
+        return None
+    mark = Cells("", strings[:100]).proven_mark()
+    if mark is None or (mark == "," and pc.any(pc.match_substring(strings, ".")).as_py()):
+        return None
+    parts = []
+    for chunk in pa.chunked_array(strings).chunks:
+        text = pc.replace_substring(chunk, ",", ".") if mark == "," else chunk
+        if (pc.min(pc.binary_length(text)).as_py() or 0) <= len("NA"):
+            text = pc.if_else(pc.is_in(text, pa.array(_MISSING_TEXT)), None, text)
+        try:
+            parts.append(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            return None
+    values = np.concatenate(parts)
+    ranked = np.sort(values)
+    if (twice := ranked[1:][ranked[1:] == ranked[:-1]]).size:
+        alike = strings.filter(pc.is_in(pa.array(values), pa.array(twice)))
+        if len(pc.unique(alike)) > np.unique(twice).size:
+            return None
+    return (values, mark) if (values[:100] % 1 > 0).any() else None
+
+
+def folded(labels: Any) -> Any:
+    """An Arrow array's labels without case, spaces or a final full stop."""
+    lower = pc.utf8_lower(_normalized(labels, "NFKC"))
+    return pc.replace_substring_regex(lower, r"[\s\pZ\p{Cc}\p{Cf}]+|\.$", "")
 
 
 def _normalized(strings: Any, form: Literal["NFC", "NFKC"]) -> Any:

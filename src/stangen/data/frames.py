@@ -1,7 +1,10 @@
 """From a pandas frame, whatever its dtypes, to the compiler's plain table."""
 
+import contextlib
+import functools
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,9 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stangen.data.cells import LARGEST_EXACT_INTEGER, Cells
-from stangen.data.doubts import AreTimes, may_be_labels
+from stangen.data.converting import WRITTEN
+from stangen.data.doubts import TRIMMED, may_be_labels
+from stangen.errors import listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import Table, TableColumn
+from stangen.ir.writing import label
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
@@ -21,7 +27,42 @@ _MAY_HOLD_NUMBERS = ("mixed", "mixed-integer")
 def to_table(frame: pd.DataFrame) -> Table:
     """Type every column of a frame from `read_frame`. What is ambiguous becomes its doubt."""
     columns = {str(name): _column(str(name), series) for name, series in frame.items()}
-    return Table(columns, len(frame))
+    written = frame.attrs.get(WRITTEN)
+    for name, spellings in written.items() if isinstance(written, Mapping) else ():
+        column = columns.get(name)
+        if column and column.kind == "number" and not (column.declared or column.as_written):
+            labels = functools.partial(_as_written, name, column.values, spellings)
+            columns[name] = replace(column, as_written=labels)
+    return Table(columns, len(frame), is_trimmed=TRIMMED in frame.attrs)
+
+
+def as_read(frame: pd.DataFrame, table: Table, names: Iterable[str]) -> pd.DataFrame:
+    """The frame, in which these columns are text or numbers as the model's table has them."""
+    for name in table.columns.keys() & names:
+        column, is_numeric = table.columns[name], frame[name].dtype.kind in "iuf"
+        if column.merges:
+            frame[name] = column.values
+        elif column.kind == "text" and column.codes and is_numeric:
+            places = np.nan_to_num(column.values, nan=-1).astype(int)
+            frame[name] = np.array([*column.levels, None], dtype=object)[places]
+    return frame
+
+
+def _as_written(name: str, values: Array, spellings: Mapping[str, float]) -> TableColumn:
+    """The labels that a file's numbers were read from."""
+    cells: dict[float, list[str]] = {}
+    for cell, value in spellings.items():
+        cells.setdefault(value, []).append(cell)
+    distinct, rows = np.unique(values, return_inverse=True)
+    each = [[""] if np.isnan(v) else cells.get(v, [label(v)]) for v in distinct.tolist()]
+    column = Cells(name, pa.array([ways[0] for ways in each], pa.string()).take(rows)).labels()
+    if ways := next((ways for ways in each if ways[1:]), None):
+        cause = (
+            f"Column '{name}' has {listing(map(repr, ways))}, which may be one level or several."
+        )
+        fix = 'Spell them alike. To take them as one, use .astype("category") in pandas.'
+        return replace(column, doubt=(cause, fix))
+    return column
 
 
 def _column(name: str, series: pd.Series) -> TableColumn:
@@ -43,19 +84,24 @@ def _column(name: str, series: pd.Series) -> TableColumn:
         # R would take them as numbers, in a unit that it does not show.
         cause = f"Column '{name}' holds dates or times."
         doubt = may_be_labels(name, cause, "Convert it to numbers, such as days or seconds.")
-        return replace(cells.as_text(), doubt=AreTimes(*doubt))
-    return cells.column() if held in _MAY_HOLD_NUMBERS else cells.as_text()
+        return replace(cells.labels(), doubt=doubt)
+    return cells.column() if held in _MAY_HOLD_NUMBERS else cells.labels()
 
 
 def _categorical(series: pd.Series) -> TableColumn:
     categories, ordered = series.cat.categories, bool(series.cat.ordered)
     positions = series.cat.codes.to_numpy()
     held = pd.api.types.infer_dtype(categories)
-    if categories.empty or (held in _NUMBERS and _fits_floats(categories, held)):
+    if (
+        held == "boolean"
+        or categories.empty
+        or (held in _NUMBERS and _fits_floats(categories, held))
+    ):
         numbers = categories.to_numpy(dtype=float)
         # A missing cell's position is -1, which picks the NaN.
         values = np.append(numbers, np.nan)[positions]
-        return TableColumn("number", values, tuple(numbers.tolist()), True, ordered)
+        kind: Literal["boolean", "number"] = "boolean" if held == "boolean" else "number"
+        return TableColumn(kind, values, tuple(numbers.tolist()), True, ordered)
     values = np.where(positions < 0, np.nan, positions.astype(float))
     return TableColumn("text", values, tuple(map(str, categories)), True, ordered)
 
@@ -75,14 +121,15 @@ def _floats(series: pd.Series) -> Array:
 
 def _strings(series: pd.Series, held: str) -> Any:
     if held == "string":
-        strings = pa.array(series, pa.large_string(), from_pandas=True)
-        return pa.table({"cells": strings})["cells"].combine_chunks()
+        # Arrow refuses the stray bytes that a file's name may hold. They are escaped below.
+        with contextlib.suppress(UnicodeEncodeError):
+            return pa.array(series, pa.large_string(), from_pandas=True)
     if series.dtype.kind == "M":
         # pandas would format each time by what else is in the column, so new rows could differ.
         times = pc.cast(pa.array(series.dt.tz_localize(None).to_numpy()), pa.large_string())
         return pc.replace_substring_regex(times, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
-    if series.dtype == object:
-        cells = [str(cell) for cell in series]
+    if series.dtype == object or held == "string":
+        cells = [str(cell).encode(errors="backslashreplace").decode() for cell in series]
         return pa.array(cells, pa.large_string(), mask=series.isna().to_numpy())
     positions, distinct = series.factorize()
     labels = pa.array(distinct.astype(str).to_numpy(dtype=object), pa.large_string())

@@ -1,184 +1,95 @@
-"""The one way in for tables: files, standard input, dicts and other libraries' frames."""
+"""The one way in for tables: files, patterns, standard input, dicts and frames."""
 
-import csv
-import io
-import os
-import sys
-import unicodedata
-from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from stangen.data.sheets import frame_from_rows
-from stangen.errors import StangenError, listing, nearest
-
-_EXCEL = (".xlsx", ".xlsm")
-_PARQUET = (".parquet", ".pq")
-_UNREAD = (".xls", ".ods", ".sav", ".dta", ".rds", ".rda", ".rdata", ".mat", ".json", ".zip", ".gz")
-# With more code pages to choose from, a few accents in a table are too little to choose well.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_SEPARATORS = [",", ";", "\t", "|", " "]
-_LINES_SNIFFED = 100
-_SAVE_AS = "Save the table as CSV in UTF-8, as Excel (.xlsx) or as Parquet."
+from stangen.data.containers import as_frame
+from stangen.data.converting import converted, without_missing
+from stangen.data.files import Missing, Sheet, Unread, file_names
+from stangen.data.formats import EXCEL, read_file, read_sheets
+from stangen.errors import StangenError, listing, warn
 
 
-def read_frame(data: object) -> pd.DataFrame:
-    """`data` as a pandas frame with distinct names as text. The caller's is never changed.
+def read(
+    path: object,
+    *,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: Sheet | Sequence[Sheet] | None = None,
+    missing: Missing | None = None,
+) -> pd.DataFrame:
+    """Reads a table as a model would, with options for what a file cannot say of itself.
 
-    `data` is a path, "-" for standard input, a dict of columns, or a pandas, polars or Arrow frame.
+    Parameters
+    ----------
+    path
+        A text, Excel, Parquet, Stata or SPSS file, or "-" for standard input. A pattern such as
+        "sub-*.csv", or a list, stacks files and adds the column `file`. A frame or a dict of
+        columns is taken too, for the sake of `missing`.
+    sep
+        The character between the cells of a text file. By default the header shows it.
+    encoding
+        A text file's code page, such as "gbk". UTF-8, UTF-16, UTF-32 and Windows-1252 need none.
+    sheet
+        A workbook's sheet, by name or by position from 0. A list stacks sheets and adds the column
+        `sheet`.
+    missing
+        What marks a missing cell, beside the usual spellings: a word or number, a list of them, or
+        a dict of either by column, in which "*" is every column.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A model takes it exactly as it would take the path.
+
+    Examples
+    --------
+    >>> trials = stangen.read("data/sub-*.csv", missing={"key": "null", "rating": 99})
     """
-    frame = _frame(data)
-    names = [unicodedata.normalize("NFC", str(name)).strip() for name in frame.columns]
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
-        raise StangenError(
-            f"The data has more than one column named {listing(repeated)}.",
-            fix="Give each column a name of its own.",
-        )
-    return frame.set_axis(names, axis="columns")
+    return read_frame(Unread(path, sep, encoding, sheet, missing))
 
 
-def _frame(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, str | os.PathLike):
-        return _from_file(os.fspath(data))
-    if isinstance(data, Mapping):
-        return _from_columns(data)
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return data.to_pandas(integer_object_nulls=True)
-    if type(data).__module__.startswith("polars.") and type(data).__name__ == "DataFrame":
-        return _from_polars(data)
-    raise StangenError(
-        f"The data is a {type(data).__name__}, not a table.",
-        fix="Pass a pandas, polars or Arrow frame, a dict of columns, or the path of a file.",
-    )
-
-
-def _from_polars(data: Any) -> pd.DataFrame:
-    frame = _frame(data.to_arrow())
-    for name, dtype in data.schema.items():
-        # Unlike an Enum, this type declares no order, and its own follows the order of the rows.
-        if type(dtype).__name__ == "Categorical":
-            levels = sorted(frame[name].dropna().unique(), key=lambda text: (text.lower(), text))
-            frame[name] = frame[name].cat.set_categories(levels, ordered=False)
+def read_frame(data: object, *, as_text: Collection[str] = ()) -> pd.DataFrame:
+    """Any data as a frame. A file's columns that `as_text` names are left as they are written."""
+    given = data if isinstance(data, Unread) else Unread(data)
+    paths, sheet = file_names(given.data), given.sheet
+    if sheet is not None and not (paths and all(p.lower().endswith(EXCEL) for p in paths)):
+        raise StangenError("sheet= is for Excel workbooks.", fix="Leave it out.")
+    if not paths:
+        return without_missing(as_frame(given.data), given.missing)
+    is_stack = isinstance(sheet, list | tuple)
+    wanted: Any = sheet if is_stack else [] if sheet is None else [sheet]
+    parts: dict[tuple[str, str], pd.DataFrame] = {}
+    for path, name in paths.items():
+        if path.lower().endswith(EXCEL):
+            parts |= {(name, title): part for title, part in read_sheets(path, wanted).items()}
+        else:
+            parts[name, ""] = read_file(path, given.sep, given.encoding)
+    _note_lacking_columns(parts)
+    files, sheets = zip(*parts, strict=True)
+    sizes = [len(part) for part in parts.values()]
+    frame = converted(list(parts.values()), given.missing, as_text)
+    if any(files):
+        frame[_free_name("file", frame)] = np.repeat(np.array(files, dtype=object), sizes)
+    if is_stack:
+        frame[_free_name("sheet", frame)] = np.repeat(np.array(sheets, dtype=object), sizes)
     return frame
 
 
-def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
-    columns = {name: _as_series(name, values) for name, values in data.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        lengths = listing(f"'{name}' has {len(column)}" for name, column in columns.items())
-        raise StangenError(
-            f"The columns differ in length: {lengths}.", fix="Give each a value for every row."
-        )
-    indexes = [values.index for values in data.values() if isinstance(values, pd.Series)]
-    if any(not index.equals(indexes[0]) for index in indexes):
-        raise StangenError(
-            "The columns are pandas Series with different indexes, so their rows may not match.",
-            fix="Join them in a DataFrame, or pass each one's .to_numpy() to match by position.",
-        )
-    frame = pd.DataFrame({name: column.reset_index(drop=True) for name, column in columns.items()})
-    return frame.set_axis(indexes[0]) if indexes else frame
+def _free_name(name: str, frame: pd.DataFrame) -> str:
+    return _free_name(f"source_{name}", frame) if name in frame else name
 
 
-def _as_series(name: object, values: Any) -> pd.Series:
-    if isinstance(values, list | tuple):
-        # Left to itself, pandas rounds large integers to make room for a None.
-        column = pd.Series(values, dtype=object)
-        return column if column.hasnans else column.infer_objects()
-    if np.ndim(values) != 1:
-        raise StangenError(
-            f"Column '{name}' is not a list of values.", fix="Give it one value for every row."
-        )
-    return pd.Series(values)
-
-
-def _from_file(path: str) -> pd.DataFrame:
-    if path == "-":
-        return _from_text(sys.stdin.buffer.read(), "standard input")
-    source, suffix = f"'{path}'", Path(path).suffix.lower()
-    content = _read_bytes(Path(os.path.expanduser(path)), source)
-    if suffix in _UNREAD:
-        raise StangenError(f"stangen does not read {suffix} files such as {source}.", fix=_SAVE_AS)
-    if suffix in _EXCEL:
-        return _from_excel(content, source)
-    if suffix in _PARQUET:
-        return _from_parquet(content, source)
-    return _from_text(content, source)
-
-
-def _read_bytes(path: Path, source: str) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        close = nearest(path.name, (other.name for other in path.parent.glob("*")))
-        fix = f"Did you mean '{path.with_name(close)}'?" if close else "Check the path."
-        raise StangenError(f"There is no file {source}.", fix=fix) from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise StangenError(f"Cannot read {source}: {reason}.", fix="Check the path.") from error
-
-
-def _from_parquet(content: bytes, source: str) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    try:
-        return _frame(parquet.ParquetFile(pa.BufferReader(content)).read())
-    except (pa.ArrowException, OSError) as error:
-        raise StangenError(f"Cannot read {source} as Parquet: {error}", fix=_SAVE_AS) from error
-
-
-def _from_excel(content: bytes, source: str) -> pd.DataFrame:
-    try:
-        sheet = pd.read_excel(
-            io.BytesIO(content), header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except Exception as error:  # A damaged workbook fails in zipfile, in XML or in openpyxl.
-        raise StangenError(f"Cannot read {source} as Excel: {error}", fix=_SAVE_AS) from error
-    rows = [[str(cell) for cell in row] for row in sheet.fillna("NA").to_numpy()]
-    return frame_from_rows(rows, f"the first sheet of {source}")
-
-
-def _from_text(content: bytes, source: str) -> pd.DataFrame:
-    import clevercsv
-
-    # Fixed-width exports pad their cells with NULs.
-    lines = io.StringIO(_decoded(content, source).replace("\0", ""), newline=None).readlines()
-    sample = "".join(line for line in lines[:_LINES_SNIFFED] if line.strip())
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS) if sample else None
-    separator = dialect.delimiter if dialect and dialect.delimiter else ","
-    return frame_from_rows(_split(lines, separator, source), source, separator)
-
-
-def _decoded(content: bytes, source: str) -> str:
-    import chardet
-
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    try:
-        return content.decode(found["encoding"] or "utf-8")
-    except UnicodeDecodeError as error:
-        raise StangenError(f"Cannot read {source} as text.", fix=_SAVE_AS) from error
-
-
-def _split(lines: list[str], separator: str, source: str) -> list[tuple[str, ...]]:
-    # Experiment software puts whole pages and mouse traces in one cell.
-    csv.field_size_limit(2**31 - 1)
-    # Without `strict`, a quote that is never closed swallows the rest of the file.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[tuple[str, ...]] = []
-    try:
-        for row in reader:
-            rows.append(tuple(row))
-            # Blank rows stand for the further lines of a cell, so that messages count lines.
-            rows += [()] * (reader.line_num - len(rows))
-    except csv.Error as error:
-        raise StangenError(
-            f"Line {len(rows) + 1} of {source} has a quote that does not enclose a whole cell.",
-            fix='Close the quote, or write a quote inside a cell twice: "a ""b"" c".',
-        ) from error
-    return rows
+def _note_lacking_columns(parts: Mapping[tuple[str, str], pd.DataFrame]) -> None:
+    names = dict.fromkeys(name for part in parts.values() for name in part)
+    lacking = {
+        " ".join(origin).strip(): gaps
+        for origin, part in parts.items()
+        if (gaps := [name for name in names if name not in part])
+    }
+    if lacking:
+        each = (f"'{origin}' lacks {listing(gaps, most=4)}" for origin, gaps in lacking.items())
+        warn(f"Some columns have empty cells, since {listing(each, most=3)}.")

@@ -1,120 +1,136 @@
-"""From rows of text, as a file or a spreadsheet holds them, to a frame with a header."""
+"""Finds the header and the data among rows of text, as a file or a spreadsheet holds them."""
 
+import itertools
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from stangen.data.cells import Cells, Mark
-from stangen.errors import StangenError, counted
+from stangen.data.containers import as_frame
+from stangen.data.doubts import NAME_SEPARATOR
+from stangen.errors import StangenError, counted, listing, warn
 
 Row = Sequence[str]
+Lines = Iterator[tuple[int, Row]]
 
-_ROWS_SEARCHED_FOR_HEADER = 50
-_NOT_A_NAME = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|na|nan|", re.IGNORECASE)
+HEAD = 50
+"""How many rows are searched for the header."""
+
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_GORILLA_END = "END OF FILE"
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-def frame_from_rows(rows: Sequence[Row], source: str, separator: str = "") -> pd.DataFrame:
-    """Find the header, drop what is blank, and convert the columns whose meaning is plain."""
-    lines = [line for line, row in enumerate(rows, 1) if "".join(row).strip()]
-    rows = [rows[line - 1] for line in lines]
+def has_number(row: Row) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def is_header(row: Row) -> bool:
+    return any(map(_is_word, row))
+
+
+def header_position(rows: Sequence[Row]) -> int:
+    """The first row if it names the columns in use; else the first with the most names."""
+    filled = [[i for i, cell in enumerate(row[1:]) if cell.strip()] for row in rows]
+    unnamed = sum(bool({*places} - {*filled[0]}) for places in filled[1:])
+    is_numbered = all(row[0] == str(i) for i, row in enumerate(rows[1:], 1))
+    if 2 * unnamed < len(rows) - 1 or (is_numbered and len(rows[-1]) <= len(rows[0]) + 1):
+        return 0
+    return max(range(len(rows)), key=lambda place: len(_names(rows[place], rows)))
+
+
+def split_header(lines: Lines, source: str, sep: str) -> tuple[Row, int, Lines]:
+    """The header, the line that the data starts on, and the data."""
+    head = list(itertools.islice(lines, HEAD))
+    rows = [[cell.strip() for cell in row] for _, row in head]
     if not rows:
         raise StangenError(f"There is nothing in {source}.", fix="Save or export the table again.")
-    start = _header_position(rows[:_ROWS_SEARCHED_FOR_HEADER]) + 1
-    header, body = [cell.strip() for cell in rows[start - 1]], rows[start:]
-    if all(_NOT_A_NAME.fullmatch(name) for name in header):
-        raise StangenError(
-            f"There is no header in {source}.", fix="Put the columns' names in a first row."
-        )
-    if not body:
+    place = header_position(rows)
+    header, start = rows[place], place + 1
+    if not is_header(header):
+        raise StangenError(f"There is no header in {source}.", fix="Name the columns in a row.")
+    if any(row[0].startswith('{"ImportId"') for row in rows[start + 1 : start + 2]):
+        start += 2  # Qualtrics puts the questions and their ids below the names.
+    if not (body := rows[start:]):
         raise StangenError(f"There are no rows in {source}.", fix="Export the table again.")
-    if _has_row_names(header, body, separator):
-        header = ["", *header]
-    _check_widths(header, body, lines[start:], source)
-    return _typed_frame(_columns(header, body), separator)
+    if skipped := [line for line, _ in head[:place] + head[place + 1 : start]]:
+        warn(f"Skipped line {listing(skipped)} of {source}: the header is line {head[place][0]}.")
+    if _is_second_header(body):
+        raise StangenError(
+            f"Line {head[start][0]} of {source} looks like a second header: {listing(body[0])}.",
+            fix="Remove it, so that one row names the columns.",
+        )
+    header = ["", *header] if _has_row_names(header, body, sep) else header
+    return header, head[start][0], itertools.chain(head[start:], lines)
 
 
-def _header_position(rows: Sequence[Row]) -> int:
-    """The first row if it is full; else, below any title, the first with the most words."""
-    filled = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
-    if filled[0] == max(filled) or _are_numbered(rows[1:], len(rows[0]) + 1):
-        return 0
-    words = [sum(not _NOT_A_NAME.fullmatch(cell.strip()) for cell in row) for row in rows]
-    return words.index(max(words))
-
-
-def _are_numbered(rows: Sequence[Row], width: int) -> bool:
-    return all(len(row) == width and row[0] == str(i) for i, row in enumerate(rows, 1))
-
-
-def _has_row_names(header: Row, body: Sequence[Row], separator: str) -> bool:
-    """R's write.table starts each row with a name, and gives the header no cell for it."""
-    width = len(header) + 1
-    if any(len(row) != width for row in body) or not any(row[-1].strip() for row in body):
-        return False
-    if separator == ",":
-        # A decimal comma without quotes also makes each row one cell too long.
-        return _are_numbered(body, width)
-    return len({row[0] for row in body}) == len(body)
-
-
-def _check_widths(header: Row, body: Sequence[Row], lines: Sequence[int], source: str) -> None:
-    width = len(header)
-    named = max(position for position, name in enumerate(header, 1) if name)
-    for line, row in zip(lines, body, strict=True):
-        if len(row) != width and (len(row) < named or "".join(row[width:]).strip()):
+def columns(header: Row, body: Iterable[tuple[int, Row]], source: str) -> list[pa.Array]:
+    """A row may lack only cells that have no name, and have only empty ones too many."""
+    width, named, rows = len(header), max(i for i, name in enumerate(header, 1) if name), []
+    for line, row in body:
+        if (len(row) < named and row[0] != _GORILLA_END) or "".join(row[width:]).strip():
             raise StangenError(
                 f"Line {line} of {source} has {counted(len(row), 'cell')}, "
                 f"but the header has {named}. It starts with {row[0][:40]!r}.",
                 fix="Remove the line if it is not data. Otherwise give it a cell for each "
-                "column, with quotes around any cell that holds the separator.",
+                f"column, with quotes around any cell that holds the separator. {NAME_SEPARATOR}",
             )
+        rows.append((*row[:width], *[""] * (width - len(row))))
+    return [pa.array([row[place] for row in rows], pa.string()) for place in range(width)]
 
 
-def _columns(header: Row, body: Sequence[Row]) -> list[tuple[str, Any]]:
-    columns = []
-    for position, name in enumerate(header):
-        cells = [row[position] if position < len(row) else "" for row in body]
-        strings = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
-        # Without a name, a column may be nothing but a margin, or the numbers of the rows.
-        filler = r"^\d*$" if position == 0 else "^$"
-        if name or not pc.all(pc.match_substring_regex(strings, filler)).as_py():
-            columns.append((name or f"column {position + 1}", strings))
-    return columns
-
-
-def _typed_frame(columns: Sequence[tuple[str, Any]], separator: str) -> pd.DataFrame:
-    cells = [Cells(name, strings) for name, strings in columns]
-    proven = {column.proven_mark() for column in cells}
-    series = [
-        _series(column, strings, _assumed_mark(proven, strings, separator))
-        for column, (_, strings) in zip(cells, columns, strict=True)
+def frame(header: Row, cells: Sequence[pa.Array], source: str, sep: str = "") -> pd.DataFrame:
+    """Every cell as text, without the rows and the columns that hold no data."""
+    table = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, cells))), copy=False)
+    names = {*header} - {""}
+    starts = "|".join(map(re.escape, [*names, _GORILLA_END]))
+    at = table[0].str.fullmatch(rf"\s*({starts})?\s*").to_numpy(dtype=bool)
+    odd = pd.DataFrame({place: table[place][at].str.strip() for place in table})
+    is_repeat = (odd == list(header)).all(axis=1)
+    if ((odd.isin(names).sum(axis=1) > max(2, len(names) / 2)) & ~is_repeat).any():
+        fix = "Pass the files that were joined as a list or a pattern, which matches them by name."
+        raise StangenError(f"Further down, {source} has another header.", fix=fix)
+    if is_repeat.any():
+        warn(f"Skipped {counted(is_repeat.sum(), 'row')} of {source} repeating its header.")
+    if (dropped := is_repeat | odd.isin(["", _GORILLA_END]).all(axis=1)).any():
+        table = table.drop(odd.index[dropped]).reset_index(drop=True)
+    for place, cell in enumerate(table.iloc[-1] if len(table) > 2 else ()):
+        is_first = not "".join(table.iloc[-1, :place]).strip()
+        if _TOTAL.fullmatch(cell.strip()) and is_first and (table[place] == cell).sum() == 1:
+            raise StangenError(f"The last row of {source} is a {cell!r}.", fix="Remove it.")
+    # Without a name, a column may be nothing but a margin, or the numbers of the rows.
+    margins = [r"\s*\d*\s*", *[r"\s*"] * len(header)]
+    kept = [
+        i for i, name in enumerate(header) if name or not table[i].str.fullmatch(margins[i]).all()
     ]
-    return pd.concat(series, axis=1)
+    table = as_frame(table[kept].set_axis([header[i] or f"column {i + 1}" for i in kept], axis=1))
+    table.attrs["separator"] = sep
+    return table
 
 
-def _assumed_mark(proven: set[Mark | None], strings: Any, separator: str) -> Mark | None:
-    """How to read a column such as 1.234 or 1,234, going by the rest of its file."""
-    has_comma = pc.any(pc.match_substring(strings, ",")).as_py()
-    if "," in proven:
-        if "." in proven:
-            return None if has_comma else "."
-        return "," if has_comma else None
-    # Semicolons are the habit of places where a point separates thousands.
-    return "." if "." in proven or not (has_comma or separator == ";") else None
+def _is_word(cell: str) -> bool:
+    return cell.strip().lower() not in ("", "na", "nan") and not _NUMBER.fullmatch(cell)
 
 
-def _series(cells: Cells, strings: Any, decimal: Mark | None) -> pd.Series:
-    column = cells.column(decimal)
-    values = pd.Series(column.values, name=cells.name)
-    missing = values.isna()
-    if column.kind == "text":
-        return strings.to_pandas().mask(missing).rename(cells.name)
-    if column.kind == "boolean":
-        return values.astype("boolean" if missing.any() else bool)
-    whole = np.all((np.abs(column.values) < 1e15) & (column.values == np.round(column.values)))
-    return values.astype("int64") if whole else values
+def _names(row: Row, rows: Sequence[Row]) -> list[int]:
+    """The places of its words that no other row has in the same column."""
+    others = {pair for other in rows if other != row for pair in enumerate(other)}
+    return [i for i, cell in enumerate(row) if _is_word(cell) and (i, cell) not in others]
+
+
+def _is_second_header(body: Sequence[Row]) -> bool:
+    """The first row is all names, and two stand over numbers or over a few repeated labels."""
+    names = _names(body[0], body)
+    below = [[row[i] for row in body[1:] if "".join(row[i : i + 1])] for i in names]
+    regular = [c for c in below if c[3:] and (not is_header(c) or 2 * len({*c}) <= len(c))]
+    return len(names) == sum(map(bool, body[0])) and len({*body[0]}) > 1 and len(regular) > 1
+
+
+def _has_row_names(header: Row, body: Sequence[Row], sep: str) -> bool:
+    """R's write.table starts each row with a name, and gives the header no cell for it."""
+    if any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
+        return False
+    # A decimal comma without quotes also makes each row one cell too long.
+    names, numbers = [row[0] for row in body], [str(i + 1) for i in range(len(body))]
+    return names == numbers if sep == "," else len({*names}) == len(body)

@@ -114,7 +114,8 @@ class Scope:
                 f"{written(expr)} holds {listing(map(label, self.rows.levels_of(strange)))}, "
                 "which the model has no level for.",
                 expr.span,
-                f"Its levels are {listing(map(label, expr.levels))}.",
+                f"Its levels are {listing(map(label, expr.levels))}. If that marks a missing "
+                "cell, list it in stangen.read(data, missing=...), or with --missing in the shell.",
             )
         return places + expr.first
 

@@ -1,6 +1,6 @@
 """A table as the compiler sees it: plain arrays, free of any data-frame library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,9 +28,17 @@ class TableColumn:
     """A cause and a fix, if the column cannot be read safely. A model that uses it is refused."""
     codes: bool = False
     """The text is all digits, some with leading zeros (007): labels, which may not be summed."""
+    as_written: "Callable[[], TableColumn] | None" = None
+    """Gives the cells as labels, if they were text that has been read as something else."""
+    merges: bool = False
+    """Cells that are written differently, as 1.1 and 1.10, are one number."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     columns: Mapping[str, TableColumn]
     size: int
+    is_settled: bool = False
+    """It is read as a fit once read it, so nothing about its columns is questioned again."""
+    is_trimmed: bool = False
+    """It comes from a saved fit that left some columns out."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stangen.data.doubts import require_column
 from stangen.errors import StangenError, suggestion
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -77,12 +78,8 @@ def matching(wanted: Names, known: Sequence[str]) -> list[str]:
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
     """A column, with its rows numbered from 0."""
-    known = {str(key): key for key in frame.columns}
-    if name not in known:
-        raise StangenError(
-            f"No column named '{name}' in the data.", fix=suggestion(name, known, "columns")
-        )
-    return frame[known[name]].reset_index(drop=True)
+    require_column(frame, name)
+    return frame[name].reset_index(drop=True)
 
 
 def is_numeric(values: pd.Series) -> bool:

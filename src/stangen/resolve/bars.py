@@ -10,15 +10,13 @@ from stangen.resolve.terms import Terms
 from stangen.syntax import tree
 
 
-def read_groups(
-    node: tree.Node, expressions: Expressions, *, as_labels: bool = False
-) -> list[Group]:
+def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
     """`a:b` is one group, and `a/b` is two: a and a:b."""
     node = tree.unbracketed(node)
     if tree.is_call(node, "factor", "as.factor") and len(node.arguments) == 1:
-        return read_groups(node.arguments[0], expressions, as_labels=True)
+        return read_groups(node.arguments[0], expressions)
     if isinstance(node, tree.Name):
-        expressions.names.plain_column(node, "A group", as_labels=as_labels)
+        expressions.names.plain_column(node, "A group", as_labels=True)
         if node.name in expressions.names.outcome_columns:
             cause = f"'{node.name}' is an outcome, so it cannot be a group."
             raise StangenError(cause, node.span, "Use it as a term instead.")

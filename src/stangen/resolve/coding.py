@@ -1,9 +1,12 @@
 """How an outcome's own values become the numbers that its family scores."""
 
-from stangen.errors import StangenError, listing
+import re
+
+from stangen.data.missing import both_readings, far_values, missing_words
+from stangen.errors import Span, StangenError, listing
 from stangen.families import Family
 from stangen.ir import expressions as ex
-from stangen.ir.table import Level
+from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label, written
 from stangen.resolve.kinds import Kinds, observed_levels
 
@@ -15,6 +18,8 @@ def binary(value: ex.Expr, kinds: Kinds) -> ex.Expr:
     column = kinds.column(value)
     if column is None:
         return value
+    if not kinds.is_settled:
+        refuse_no_answer(written(value), column, value.span, codes_only=True)
     levels = observed_levels(column)
     if column.declared and len(levels) < 2:
         levels = column.levels
@@ -26,7 +31,8 @@ def binary(value: ex.Expr, kinds: Kinds) -> ex.Expr:
             f"'{name}' must be 0 or 1, or have two values, but it holds "
             f"{listing(map(label, levels))}.",
             value.span,
-            "Recode it, leaving missed trials empty. For counts of successes add trials(n); for "
+            "If one marks missed trials, list it in stangen.read(data, missing=...), or with "
+            "--missing in the shell. For counts of successes add trials(n); for "
             "more options, use the categorical or cumulative family.",
         )
     return ex.Coded("binary", (value,), levels, 0, span=value.span)
@@ -40,9 +46,19 @@ def outcome_levels(value: ex.Expr, family: Family, kinds: Kinds) -> tuple[Level,
     column = kinds.column(value)
     if column is None:
         return None
-    levels = observed_levels(column)
-    if family.support.kind == "nominal":
+    levels, is_nominal = observed_levels(column), family.support.kind == "nominal"
+    if not kinds.is_settled:
+        refuse_no_answer(value.name, column, value.span, codes_only=is_nominal)
+    if is_nominal:
         return levels or column.levels
+    if not kinds.is_settled and _is_alphabetical(column):
+        raise StangenError(
+            f"The levels of '{value.name}' are in the order of the alphabet: "
+            f"{listing(column.levels)}.",
+            value.span,
+            "List them from lowest to highest:"
+            f"\n  pd.Categorical(data[{value.name!r}], categories=[...], ordered=True)",
+        )
     if column.declared:
         return column.levels
     if column.kind == "text":
@@ -57,6 +73,36 @@ def outcome_levels(value: ex.Expr, family: Family, kinds: Kinds) -> tuple[Level,
         # A rating that nobody gave is still on the scale.
         return tuple(map(float, range(int(min(whole[0], 1)), int(whole[-1]) + 1)))
     return levels
+
+
+def refuse_no_answer(
+    name: str, column: TableColumn, span: Span | None, *, codes_only: bool
+) -> None:
+    """A level such as `null` or 99, which may be an answer or the lack of one."""
+    if column.declared:
+        return
+    levels = observed_levels(column)
+    if column.kind == "text":
+        found, why = missing_words(levels), "as a missing value is often written"
+    else:
+        found = far_values([*map(float, levels)], codes_only=codes_only)
+        why = f"far from its other values, {listing(label(v) for v in levels if v not in found)}"
+    if found:
+        shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
+        raise StangenError(f"'{name}' holds {shown}, {why}.", span, both_readings(name, found))
+
+
+def _is_alphabetical(column: TableColumn) -> bool:
+    """pandas sorts a categorical's levels if none are listed. Digits may be in order by that."""
+    if column.kind != "text" or not column.declared or column.ordered:
+        return False
+    words = [str(level) for level in column.levels]
+    numbers = [re.match(r"\d+", word) for word in words]
+    if all(numbers):
+        ranks = [int(number[0]) for number in numbers if number]
+        if ranks == sorted({*ranks}):
+            return False
+    return words in (sorted(words), sorted(words, key=str.lower))
 
 
 def numbered(value: ex.Expr, levels: tuple[Level, ...] | None) -> ex.Expr:

@@ -1,5 +1,7 @@
 """What is assumed of columns that there is no data to look at."""
 
+import re
+
 from stangen.errors import listing
 
 _BINARY_NAMES = ("choice", "correct")
@@ -7,6 +9,10 @@ _BINARY_NAMES = ("choice", "correct")
 
 def is_binary(outcome: str) -> bool:
     return outcome in _BINARY_NAMES
+
+
+def is_time(outcome: str) -> bool:
+    return bool({"rt", "time", "latency", "duration"} & {*re.split("[._]", outcome.lower())})
 
 
 def family_note(outcome: str, family: str) -> str:

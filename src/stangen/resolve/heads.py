@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from stangen.errors import StangenError, listing, suggestion
+from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.families import FAMILIES, Family, family_named
-from stangen.ir.table import TableColumn
-from stangen.resolve import foreign, guesses, literals
-from stangen.resolve.kinds import observed_levels
+from stangen.resolve import foreign, literals
+from stangen.resolve.inference import inferred_family, unnamed_family_error
 from stangen.resolve.names import Names, is_conventional, value_names
 from stangen.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.syntax import tree
@@ -71,13 +70,9 @@ def read_head(
     elif named:
         _read_family(head, named[0])
     elif is_first:
-        head.parts = [Part(FAMILIES[_inferred(head, names)])]
+        head.parts = [Part(FAMILIES[inferred_family(head, names)])]
     else:
-        raise StangenError(
-            "After the first outcome, each one's family must be named.",
-            statement.targets[0].span,
-            f"Write:\n  {head.left(_inferred(head, names))} ~ ...",
-        )
+        raise unnamed_family_error(head, names)
     return head
 
 
@@ -222,12 +217,7 @@ def _part(call: tree.Call) -> Part:
         family = _family(call, _link(given.pop("link"), family))
     names = [parameter.name for parameter in family.parameters]
     if len(call.arguments) > 1:
-        rest = [f"{n}={a.text}" for n, a in zip(names[1:], call.arguments[1:], strict=False)]
-        line = f"{family.name}({', '.join([call.arguments[0].text, *rest])})"
-        if "trials" in family.needs:
-            line = f"k | trials(n) ~ {family.name}(p)"
-        cause = "Only a family's first argument goes without its name."
-        raise StangenError(cause, call.arguments[1].span, f"Write {line}.")
+        raise _unnamed_arguments_error(call, family)
     for name, node in given.items():
         if name not in names or (name == names[0] and call.arguments):
             cause = f"The {family.name} family has no further parameter '{name}'."
@@ -235,38 +225,21 @@ def _part(call: tree.Call) -> Part:
     return Part(family, given | dict(zip(names, call.arguments, strict=False)))
 
 
-def _inferred(head: Head, names: Names) -> str:
-    if "trials" in head.additions:
-        return "binomial"
-    target = tree.unbracketed(head.statement.targets[0])
-    if not isinstance(target, tree.Name):
-        is_truth = tree.is_operation(target, "==", "!=", "<", "<=", ">", ">=", "and", "or", "not")
-        return "bernoulli" if is_truth else "gaussian"
-    states = names.statements.states.values()
-    is_index = any(index.text == target.text for state in states for index in state.indices)
-    column = names.column(target) if names.in_table(head.name) else None
-    if column is not None and column.codes and len(column.levels) > 2 and not is_index:
-        raise StangenError(
-            f"'{head.name}' holds digits as text, which could be numbers or labels.",
-            target.span,
-            "For numbers, convert the column. For labels, write:\n"
-            f"  {head.left('categorical')} ~ ...",
-        )
-    if column is not None and (column.declared or observed_levels(column)):
-        return _from_values(column, is_index)
-    family = "categorical" if is_index else "gaussian"
-    family = "bernoulli" if guesses.is_binary(head.name) else family
-    head.note = guesses.family_note(head.name, family)
-    return family
-
-
-def _from_values(column: TableColumn, is_index: bool) -> str:
-    observed = observed_levels(column)
-    levels = (
-        column.levels if column.ordered or (column.declared and len(observed) < 2) else observed
-    )
-    if len(levels) == 2 or (column.kind != "text" and set(levels) <= {0, 1}):
-        return "bernoulli"
-    if column.ordered:
-        return "cumulative"
-    return "categorical" if column.kind == "text" or column.declared or is_index else "gaussian"
+def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
+    first, *rest = (node.text for node in call.arguments)
+    names, span = [parameter.name for parameter in family.parameters], call.arguments[1].span
+    if family.support.kind == "nominal":
+        logs = ", ".join(f"log({text})" for text in (first, *rest))
+        fix = f"If these are the levels' probabilities, write categorical(softmax({logs}))."
+        if len(rest) == 1:
+            fix = f"With two levels, give the later one's probability: bernoulli({rest[0]})."
+        return StangenError("categorical() takes all its probabilities as one argument.", span, fix)
+    cause = "Only a family's first argument goes without its name."
+    if "trials" in family.needs:
+        return StangenError(cause, span, f"Write k | trials(n) ~ {family.name}(p).")
+    if len(rest) >= len(names):
+        cause = f"The {family.name} family has {counted(len(names), 'parameter')}."
+        return StangenError(cause, call.arguments[len(names)].span, f"Give {listing(names)} only.")
+    named = [f"{name}={text}" for name, text in zip(names[1:], rest, strict=False)]
+    named += [f"{name}={node.text}" for name, node in call.keywords.items()]
+    return StangenError(cause, span, f"Write {family.name}({', '.join([first, *named])}).")

@@ -38,6 +38,7 @@ def refuse_other_coding(column: ex.Expr, number: ex.Number, levels: tuple[Level,
 class Kinds:
     def __init__(self, table: Table | None) -> None:
         self._columns = table.columns if table else {}
+        self.is_settled = bool(table and table.is_settled)
 
     def column(self, expr: ex.Expr) -> TableColumn | None:
         inner = unnamed(expr)

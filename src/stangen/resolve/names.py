@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from stangen.data.doubts import AreTimes, MayBeLabels
+from stangen.data.doubts import KEEP_FIX, NAME_SEPARATOR, MayBeLabels
 from stangen.errors import StangenError, listing, nearest
 from stangen.families import FamilyParameter
 from stangen.ir.table import Table, TableColumn
@@ -118,9 +118,7 @@ class Names:
                 node.span,
                 f"Add it to the data, and write `{node.name}` or remove the definition.",
             )
-        column = self.table.columns.get(node.name) if self.table else None
-        are_times = column is not None and isinstance(column.doubt, AreTimes)
-        return self.column(node, as_labels=as_labels or are_times)
+        return self.column(node, as_labels=as_labels)
 
     def kind(self, node: tree.Name) -> Kind:
         name = node.name
@@ -224,6 +222,10 @@ class Names:
             fix = f'For the level, write "{node.name}" in quotes.'
         elif close and close != column_text(close):
             fix = f"Did you mean {column_text(close)}, in backticks?"
+        if self.table and self.table.is_trimmed:
+            fix += KEEP_FIX
+        elif len([*self.columns]) == 1 or any(re.search("[,;|\t]", name) for name in self.columns):
+            fix += f" {NAME_SEPARATOR}"
         if could_be_parameter:
             fix += f" If it is a parameter, add the line:\n  params {node.name}"
         return StangenError(f"No column named '{node.name}' in the data.", node.span, fix)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from stangen.data.doubts import KEEP_FIX
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor, Spec
@@ -32,6 +33,11 @@ class Resolved:
     """Mistakes that leave the model a meaning, so that a fit saved with one still opens."""
     _expressions: Expressions
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that the text computes with, even in a definition that nothing uses."""
+        return list(self._expressions.columns)
+
     def expression(self, text: str, estimates: Collection[str] = ()) -> ex.Expr:
         """A further expression, in the finished model's names and those of its estimates."""
         names, node = self._expressions.names, parse_expression(text)
@@ -42,7 +48,8 @@ class Resolved:
             close = error.span and nearest(error.span.text, own)
             if close and error.span and error.cause.startswith("No column"):
                 cause = f"The fit has nothing named '{error.span.text}'."
-                raise StangenError(cause, error.span, f"Did you mean {close}?") from None
+                more = KEEP_FIX if names.table and names.table.is_trimmed else ""
+                raise StangenError(cause, error.span, f"Did you mean {close}?{more}") from None
             raise
         for part in ex.parts(expr):
             if isinstance(part, ex.Linear) and part.name not in self.spec.predictors:

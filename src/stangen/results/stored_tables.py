@@ -1,6 +1,7 @@
 """A data frame as the bytes of an Arrow file and a description of its columns, and back."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,6 +64,8 @@ def _unnested(value: Any) -> Any:
 
 def _needs_json(series: pd.Series) -> bool:
     """Arrow has one type a column, where a column of Python objects may mix several."""
+    if isinstance(series.dtype, pd.StringDtype) and series.dtype.storage == "python":
+        return any(re.search("[\ud800-\udfff]", cell) for cell in series.dropna())
     if series.dtype == object:
         return pd.api.types.infer_dtype(series) not in _ARROW_OBJECTS
     return isinstance(series.dtype, pd.SparseDtype) or series.dtype.kind == "c"

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stangen.averaging import cell_means, fitted_weights, with_values
+from stangen.data.doubts import TRIMMED, require_column
 from stangen.deriving import read_expression
 from stangen.errors import StangenError, listing, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, unknowns_of
@@ -22,7 +23,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label
-from stangen.predicting import Question, choice, history_of
+from stangen.predicting import Question, history_of
 from stangen.results.summaries import estimates
 from stangen.simulating import generator
 
@@ -75,6 +76,11 @@ def contrast(
             f"at cannot be {comparison.at!r}.", fix='Hold other columns than between: at={"x": 0}'
         )
     quantity = _quantity(fit, expression, [between, *comparison.at])
+    if (
+        TRIMMED in fit.model.data.attrs
+        and comparison.between not in fit.model.compiled.spec.readings
+    ):
+        require_column(fit.model.data, comparison.between)
     _check_columns(spec, quantity, comparison)
     question, weights = _weighted_rows(fit, quantity, data, groups)
     held = {name: _level(fit, name, value) for name, value in comparison.at.items()}
@@ -207,7 +213,8 @@ def _cells(
     at = np.flatnonzero(np.all(known, axis=0) & (weights > 0))
     cells = {None: at} if at.size else {}
     if by is not None:
-        key = frame[choice(by, "by", frame.columns)].iloc[at].reset_index(drop=True)
+        require_column(frame, by)
+        key = frame[by].iloc[at].reset_index(drop=True)
         cells = {level: x.to_numpy() for level, x in pd.Series(at).groupby(key, observed=True)}
     if not cells:
         raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from stangen.data.doubts import require_column
 from stangen.data.learning import Bound
-from stangen.errors import StangenError, row_listing, suggestion
+from stangen.errors import StangenError, row_listing
 from stangen.evaluate.likelihood import (
     group_log_joint,
     log_likelihood,
@@ -142,9 +143,7 @@ def _grouping_columns(frame: pd.DataFrame, by: str) -> list[str]:
         raise StangenError(f"by cannot be {by!r}.", fix=fix)
     columns = [by] if by in frame else [name.strip() for name in by.split(":")]
     for name in columns:
-        if name not in frame:
-            fix = suggestion(name, frame.columns, "columns")
-            raise StangenError(f"No column named '{name}' in the data.", fix=fix)
+        require_column(frame, name)
     return columns
 
 

@@ -131,6 +131,7 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
             table if kind == "complete" else model.data,
             model.parameterization,
             frozen=model.default_priors,
+            types=model.column_types,
         )
         for kind, source in sources.items()
     }

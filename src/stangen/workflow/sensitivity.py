@@ -155,7 +155,8 @@ def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
         if left := [n.text for n in parse_prior(line).targets if result_name(n) not in replaced]:
             kept[", ".join(left)] = prior
     source = replace(source, priors={**kept, **priors})
-    return Model.rebuilt(source, model.data, model.parameterization, frozen=model.default_priors)
+    frozen, types = model.default_priors, model.column_types
+    return Model.rebuilt(source, model.data, model.parameterization, frozen=frozen, types=types)
 
 
 def _targets(priors: Mapping[str, str]) -> list[str]:

@@ -1,0 +1,67 @@
+"""Which files hold a table, and how to read them."""
+
+import glob
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stangen.errors import StangenError
+
+Sheet = str | int
+Codes = str | float | Iterable[str | float]
+Missing = Codes | Mapping[str, Codes]
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Data with the options of `stangen.read`, to be read once it is known what for."""
+
+    data: object
+    sep: str | None = None
+    encoding: str | None = None
+    sheet: Sheet | Sequence[Sheet] | None = None
+    missing: Missing | None = None
+
+    def __post_init__(self) -> None:
+        sep, encoding = self.sep, self.encoding
+        is_character = isinstance(sep, str) and len(sep.encode()) == 1 and sep not in '"\r\n'
+        if sep is not None and not is_character:
+            raise StangenError(f"sep= cannot be {sep!r}.", fix='Give one character, such as ";".')
+        if not isinstance(encoding, str | None):
+            raise StangenError(f"encoding= cannot be {encoding!r}.", fix='Name one, such as "gbk".')
+
+
+def file_names(data: object) -> dict[str, str]:
+    """The files that `data` stands for, each with its name for the column `file`, if any."""
+    if isinstance(data, str | os.PathLike):
+        path = os.fspath(data)
+        return _matches(path) if _is_pattern(path) else {path: ""}
+    if not isinstance(data, list | tuple) or not all(
+        isinstance(p, str | os.PathLike) for p in data
+    ):
+        return {}
+    paths = [path for each in data for path in file_names(each)]
+    whole = [os.path.abspath(os.path.expanduser(path)) for path in paths]
+    if len({*map(os.path.realpath, whole)}) < max(1, len(paths)):
+        cause = "The list of files names one twice." if paths else "The list of files is empty."
+        raise StangenError(cause, fix="Name each file once.")
+    names = [Path(path).name for path in paths]
+    if len({*names}) < len(names):
+        names = [Path(path).relative_to(os.path.commonpath(whole)).as_posix() for path in whole]
+    return dict(zip(paths, names, strict=True))
+
+
+def _is_pattern(path: str) -> bool:
+    return glob.escape(path) != path and not os.path.lexists(os.path.expanduser(path))
+
+
+def _matches(pattern: str) -> dict[str, str]:
+    """A file is named from the first part of the pattern that varies."""
+    whole = Path(os.path.expanduser(pattern))
+    folder = next((parent for parent in whole.parents if not _is_pattern(str(parent))), Path())
+    paths = sorted(map(Path, glob.glob(str(whole), recursive=True)))
+    found = {str(p): Path(os.path.relpath(p, folder)).as_posix() for p in paths if p.is_file()}
+    if not found:
+        raise StangenError(f"No file matches '{pattern}'.", fix="Check the pattern and the folder.")
+    return found

@@ -1,0 +1,58 @@
+"""The words and the numbers that people write where there is no answer."""
+
+import itertools
+import re
+import statistics
+from collections.abc import Sequence
+
+from stangen.ir.table import Level
+from stangen.ir.writing import label
+
+MISSING_WORD = r"|None|(?i:na|n/a|n\.a\.|#n/a|#null!|<na>|-?nan|null|undefined|missing)|[.?-]"
+"""Among numbers these are missing cells. Among words they may be levels."""
+
+_CODE = re.compile(r"-\d+|9*9[6-9]|77+|88+")
+_USUAL_RATINGS = range(8)
+
+
+def missing_words(levels: Sequence[Level]) -> list[Level]:
+    """The levels that spell a missing value. Beside a plus, a dash is a minus."""
+    words = [level for level in levels if isinstance(level, str)]
+    found = [word for word in words if re.fullmatch(rf"{MISSING_WORD}|\[\]", word.strip())]
+    return [word for word in found if word != "-" or "+" not in words]
+
+
+def far_values(values: Sequence[float], *, codes_only: bool) -> list[Level]:
+    """Among sorted whole numbers, those that lie far from the scale that the others make up.
+
+    With `codes_only`, they must also look like codes: negative, or such as 77, 98 and 999.
+    """
+    if len(values) < 3 or not all(float(value).is_integer() for value in values):
+        return []
+    if len(values) > 3 and values[0] < 0 < values[1]:
+        return [values[0], *far_values(values[1:], codes_only=codes_only)]
+    step = statistics.median_low(b - a for a, b in itertools.pairwise(values))
+    runs = [[values[0]]]
+    for before, value in itertools.pairwise(values):
+        if value - before >= 4 * step:
+            runs.append([])
+        runs[-1].append(value)
+    scale = max(runs, key=lambda run: (len(run), -abs(run[0])))
+    widest = max((b - a for a, b in itertools.pairwise(scale)), default=step)
+    reach = max(4 * widest, (scale[-1] - scale[0]) / 2)
+    far = [v for v in values if not scale[0] - reach < v < scale[-1] + reach]
+    if codes_only and not all(_CODE.fullmatch(label(value)) for value in far):
+        return []
+    return [value for value in far if value not in _USUAL_RATINGS]
+
+
+def both_readings(column: str, levels: Sequence[Level]) -> str:
+    """The fix for levels that may be answers, or stand for none."""
+    codes = ", ".join(repr(v) if isinstance(v, str) else label(v) for v in levels)
+    flags = " ".join(f'--missing "{column}={label(level)}"' for level in levels)
+    return (
+        f"If that stands for no answer, read the data with\n"
+        f"  stangen.read(data, missing={{{column!r}: [{codes}]}})\n"
+        f"or {flags} in the shell. If it is an answer, declare the levels:\n"
+        f"  data[{column!r}] = pd.Categorical(data[{column!r}], categories=[...])"
+    )
