@@ -57,7 +57,9 @@ def predict_command(
     from stangen.predictions import in_parts
 
     loaded = _load(fit)
-    rows = o.table_option(data, design) if data or design else None
+    rows = (
+        o.table_option(data, design, o.text_columns(loaded.model.data)) if data or design else None
+    )
     question, answer = loaded.prediction(
         rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
     )
@@ -127,13 +129,14 @@ def contrast_command(
 ) -> None:
     """Print how a quantity differs between the levels of a column, averaged over the rows."""
     loaded, levels = _load(fit), None
+    labels = o.text_columns(loaded.model.data)
     if "=" in between and between not in loaded.model.data:
-        between, levels = o.lists([between], "--between").popitem()
+        between, levels = o.lists([between], "--between", labels).popitem()
     table = loaded.contrast(
         expression,
         between=between,
         levels=levels,
-        at=o.singles(at, "--at"),
+        at=o.singles(at, "--at", labels),
         by=by,
         data=data,
         groups=groups,

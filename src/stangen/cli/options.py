@@ -3,7 +3,7 @@
 import io
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -143,8 +143,14 @@ def cell(text: str) -> int | float | str:
     return text.strip()
 
 
-def lists(pairs: Iterable[str] | None, option: str) -> dict[str, list[Any]]:
-    """Options of the form NAME=A,B."""
+def text_columns(table: "pd.DataFrame") -> list[str]:
+    return [name for name in table if any(isinstance(x, str) for x in table[name].unique())]
+
+
+def lists(
+    pairs: Iterable[str] | None, option: str, labels: Collection[str] = ()
+) -> dict[str, list[Any]]:
+    """Options of the form NAME=A,B. The values of `labels` stay as typed: 1.10 is not 1.1."""
     found = {}
     for pair in pairs or ():
         name, equals, values = (part.strip() for part in pair.rpartition("="))
@@ -152,16 +158,21 @@ def lists(pairs: Iterable[str] | None, option: str) -> dict[str, list[Any]]:
             raise StangenError(
                 f"{option} cannot be {pair!r}.", fix=f"Give each name once: {option} NAME=VALUE"
             )
-        found[name] = [cell(value) for value in values.split(",")]
+        read = str.strip if name in labels else cell
+        found[name] = [read(value) for value in values.split(",")]
     return found
 
 
-def singles(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
+def singles(
+    pairs: Iterable[str] | None, option: str, labels: Collection[str] = ()
+) -> dict[str, Any]:
     """As `lists`, but a list of one is that one."""
-    return {name: v[0] if len(v) == 1 else v for name, v in lists(pairs, option).items()}
+    return {name: v[0] if len(v) == 1 else v for name, v in lists(pairs, option, labels).items()}
 
 
-def table_option(data: Data, design: list[str] | None) -> "Unread | pd.DataFrame":
+def table_option(
+    data: Data, design: list[str] | None, labels: Collection[str] = ()
+) -> "Unread | pd.DataFrame":
     if bool(data) == bool(design):
         raise StangenError(
             "Give the rows with either --data or --design.",
@@ -169,4 +180,9 @@ def table_option(data: Data, design: list[str] | None) -> "Unread | pd.DataFrame
         )
     from stangen.simulating import design as crossed
 
-    return data or crossed(**singles(design, "--design"))
+    # One whole number is a count, even for a column of labels.
+    factors = singles(design, "--design")
+    listed = lists(design, "--design", labels)
+    return data or crossed(
+        **{name: listed[name] if isinstance(x, list) else x for name, x in factors.items()}
+    )
