@@ -1,5 +1,6 @@
 """Simulation-based calibration: its test of uniformity, and stangen's own models under it."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,9 @@ def test_only_the_right_simulator_passes(simulator, passes):
         MEAN, design, simulator=simulator, replications=40, cores=1, **SAMPLER
     )
     assert study.passed == passes
+    short = dataclasses.replace(study, fits=study.fits.assign(min_ess=30))
+    assert "use more draws" not in str(study)
+    assert ("use more draws" in str(short)) == (not passes)
     assert len(study.plot().axes) == 2
 
 

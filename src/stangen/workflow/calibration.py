@@ -81,10 +81,16 @@ class Calibration(Study):
     def _remarks(self) -> list[str]:
         summary, level = self.summary(), f"at the {100 * self.alpha:g}% level over all quantities"
         if failing := list(summary.index[~summary["passed"]]):
-            return [
+            remarks = [
                 f"Failed: the ranks of {listing(failing)} are not uniform, {level}. The simulator "
                 "and the model disagree, or the sampler misses part of the posterior."
             ]
+            if (ess := self.fits["min_ess"].median()) < _KEPT_DRAWS:
+                remarks.append(
+                    f"A typical fit has only {ess:.0f} effective draws, and ranks are taken among "
+                    f"{_KEPT_DRAWS}. That alone can fail a correct model: use more draws."
+                )
+            return remarks
         return [f"Passed: no ranks depart from uniform, {level}."]
 
 
