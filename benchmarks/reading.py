@@ -5,7 +5,6 @@ Each reading runs in a new process, with its imports done before the clock start
 
 import csv
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-ROWS, RUNS = 1_000_000, 5
+ROWS, RUNS = 1_000_000, 7
 
 _MEASURE = """
 import json, re, sys, time
@@ -44,13 +43,20 @@ def trials() -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def measure(reader: str, path: Path, options: dict[str, str]) -> tuple[float, float]:
-    """The median CPU seconds, and the median growth of the peak memory in MB."""
-    command = [sys.executable, "-c", _MEASURE, reader, str(path), json.dumps(options)]
-    runs = [json.loads(subprocess.check_output(command)) for _ in range(RUNS)]
-    seconds, megabytes, sizes = zip(*runs, strict=True)
-    assert set(sizes) == {ROWS}
-    return statistics.median(seconds), statistics.median(megabytes)
+def measure(path: Path, options: dict[str, str]) -> list[list[float]]:
+    """For pandas and then stangen: the median CPU seconds, and growth of the peak memory in MB.
+
+    The two take turns, so that other work on the machine weighs on both alike.
+    """
+    commands = [
+        [sys.executable, "-c", _MEASURE, reader, str(path), json.dumps(options)]
+        for reader in ("pandas", "stangen")
+    ]
+    runs = np.array(
+        [[json.loads(subprocess.check_output(c)) for c in commands] for _ in range(RUNS)]
+    )
+    assert (runs[..., 2] == ROWS).all()
+    return np.median(runs[..., :2], axis=0).tolist()
 
 
 def main() -> None:
@@ -68,9 +74,7 @@ def main() -> None:
         path = Path(folder) / "table.csv"
         for name, (frame, options, writing) in files.items():
             frame.to_csv(path, index=False, **options, **writing)
-            (time, memory), (our_time, our_memory) = (
-                measure(reader, path, options) for reader in ("pandas", "stangen")
-            )
+            (time, memory), (our_time, our_memory) = measure(path, options)
             print(
                 f"| {name} | {path.stat().st_size / 2**20:.0f} | {time:.2f} | {our_time:.2f} | "
                 f"{our_time / time:.1f} | {memory:.0f} | {our_memory:.0f} | "

@@ -49,6 +49,8 @@ def test_no_cell_changes_the_separator(sep, cell):
         ("x y\n1,5 2,5\n3,5 4,5\n", ["x", "y"]),
         ("time, in s;y;z\n0,5;1;2\n1,5;2;3\n", ["time, in s", "y", "z"]),
         ("  x    y\n1.5    2\n 10.5  3\n", ["x", "y"]),
+        ("a,b\na,b\nb,a\na,b\n", ["a", "b"]),
+        ("rt,key\nnull,null\n" + "0.5,f\n0.7,j\n" * 3, ["rt", "key"]),
         ("id,2020,2021\na,1,2\nb,3,4\n", ["id", "2020", "2021"]),
         ("key,cue,\nf,red,sneezed\nj,blue,ok\nf,red,ok\n", ["key", "cue", "column 3"]),
         ("word,id,\ncat,a1,sneezed\ndog,a2,\nowl,a3,\n", ["word", "id", "column 3"]),
@@ -70,6 +72,13 @@ def test_the_header_is_the_first_row(text, names):
 def test_what_is_skipped_is_said(text, words):
     with pytest.warns(StangenWarning, match=words):
         assert_frame_equal(read(text), TABLE)
+
+
+def test_quotes_are_checked_to_the_end_of_a_long_file():
+    text = "x,note\n" + '1,"a, ""b""\nc"\n' * 40_000
+    assert read(text)["note"].tolist() == ['a, "b"\nc'] * 40_000
+    with pytest.raises(StangenError, match=r"Line 80002 .* quote"):
+        read(text + '2,"open\n3,more\n')
 
 
 def test_a_named_separator():

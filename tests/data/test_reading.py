@@ -60,6 +60,7 @@ SAVINGS = {
     "padding": CLEAN.replace(",", " , "),
     "title": "Pilot study\n\nExported,2024\n" + CLEAN,
     "padded title": "Pilot study,,,\n,,,\n" + CLEAN,
+    "long preamble": "".join(f"setting {i},{i}\n" for i in range(30)) + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "NUL padding": CLEAN.replace("None", "None\0"),
     "blank rows": CLEAN.replace("\n", "\n\n") + ",,,\n",
@@ -133,6 +134,9 @@ def test_the_decimal_mark_is_never_guessed(saved, text, expected):
         ("x,y\n" + "1,a\n" * 60 + "2\n", "(?s)Line 62 .* 1 cell,.*sep="),
         ("id,y\na,1\nb,2\nTotal,3\n", "last row .* 'Total'"),
         ("a,b,c\nx,y,z\nb,a,c\ny,x,z\n", "another header"),
+        ("a,b\nx,y\nb,a\ny,x\n", "another header"),
+        ('Q,R\nWhy?,Who?\n"{""ImportId"":1}",id\nyes,a\nno,b\n' * 2, "another header"),
+        ("Q1,Q2\nResponse,Response\n" + "yes,a\nno,b\n" * 3, "second header"),
         ("Q1,Q2\nAgreed?,Group\n" + "yes,a\nno,b\n" * 3, "Line 2 .* second header"),
     ],
 )
@@ -248,6 +252,9 @@ def test_polars_levels_do_not_follow_the_rows():
         (["1.5", "2,5"], "'1.5' (row 1) and '2,5' (row 2)"),
         (["1,234", "980"], "'1,234' (row 1)"),
         ([f"{time} ms" for time in range(300, 320)], "such as '300 ms'"),
+        (["(0.5)", "(1.5)", "(2.5)", "0.7"], "such as '(0.5)'"),
+        (["0.5-", "1.5-", "2.5-", "0.7"], "such as '0.5-'"),
+        ([f"0.{time}" for time in range(31, 49)] + ["no go"] * 30, "has 'no go' in rows 19"),
     ],
 )
 def test_doubts_name_the_cause(values, words):

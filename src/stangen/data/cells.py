@@ -20,14 +20,15 @@ Doubt = tuple[str, str]
 
 LARGEST_EXACT_INTEGER = 2**53
 
-_MISSING_TEXT = ["", "NA"]
+MISSING_TEXT = ["", "NA"]
 _TRUTH = "^(?i:true|false)$"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}]"
 _WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz)|\[[-\d., e]+\])$"
+_ACCOUNTANTS_MINUS = r"^(\(\d[\d.,]*\)|\d[\d.,]*-)$"
 # Up to this many values with a unit, such as 10mg and 20mg, are the labels of conditions.
 _MOST_LABELS_WITH_UNITS = 10
 # A frame remembers how a column's numbers were written only if it has no more distinct cells.
-_MOST_SPELLINGS = 2000
+MOST_SPELLINGS = 2000
 
 
 def _number_pattern(decimal: Mark) -> str:
@@ -43,7 +44,8 @@ class Cells:
         """`strings` is an Arrow array, with nulls or empty text where cells are missing."""
         encoded = pc.dictionary_encode(pc.fill_null(strings, ""))
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-        self.name = name
+        self.name, self._strings = name, strings
+        self._untrimmed = encoded.dictionary
         self._trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
         self._distinct = self._trimmed if trim else encoded.dictionary
         self._rows: Array = encoded.indices.to_numpy()
@@ -81,12 +83,14 @@ class Cells:
         """The cells as a pandas column of text."""
         missing = self._absent if self._are_labels and not self._absent.all() else self._blank
         missing = np.asarray(pc.equal(self._trimmed, "")) if as_written else missing
+        if not missing.any() and self._distinct.equals(self._untrimmed):
+            return self._strings.cast(pa.large_string()).to_pandas()
         distinct = pc.if_else(missing, None, self._distinct).cast(pa.large_string())
         return distinct.take(self._rows).to_pandas()
 
     def spellings(self, numbers: TableColumn) -> dict[str, float] | None:
         """Each cell with its number, if they could be labels and a number would not show them."""
-        if len(self._trimmed) > _MOST_SPELLINGS:
+        if len(self._trimmed) > MOST_SPELLINGS or self._all_match(r"^\d+$"):
             return None
         values = np.empty(len(self._trimmed))
         values[self._rows] = numbers.values
@@ -126,7 +130,7 @@ class Cells:
 
     @cached_property
     def _blank(self) -> Array:
-        return np.asarray(pc.is_in(self._trimmed, pa.array(_MISSING_TEXT)))
+        return np.asarray(pc.is_in(self._trimmed, pa.array(MISSING_TEXT)))
 
     @cached_property
     def _absent(self) -> Array:
@@ -213,16 +217,21 @@ class Cells:
             return self._unclear_mark()
         # Without a digit anywhere, "inf" is a word, as in "inf" and "sup".
         has_digits = numeric.any() and (numeric & self._matching(r"\d")).any()
-        if has_digits and self._mostly(numeric) and not self._has_leading_zeros:
+        are_measured = (
+            has_digits and (numeric & self._matching("[.,]")).sum() > _MOST_LABELS_WITH_UNITS
+        )
+        if has_digits and (are_measured or self._mostly(numeric)) and not self._has_leading_zeros:
             return self._strays(numeric, "numbers")
         if self._mostly(self._truths):
             return self._strays(self._truths, "TRUE and FALSE")
-        with_unit = self._matching(_WITH_UNIT)
-        if with_unit.sum() > _MOST_LABELS_WITH_UNITS and self._mostly(with_unit | numeric):
+        negative = self._matching(_ACCOUNTANTS_MINUS)
+        with_unit = self._matching(_WITH_UNIT) | negative
+        are_many = with_unit.sum() > _MOST_LABELS_WITH_UNITS or (has_digits and negative.any())
+        if are_many and self._mostly(with_unit | numeric):
             return may_be_labels(
                 self.name,
                 f"Column '{self.name}' holds numbers as text, such as {self._example(with_unit)}.",
-                "Remove the units or brackets from its cells.",
+                "Write them as plain numbers, without units or brackets.",
             )
         return None
 
@@ -268,34 +277,6 @@ class Cells:
             "Spell them alike in the data. If they do differ, rename one, or use "
             '.astype("category") in pandas.',
         )
-
-
-def measurements(strings: Any) -> tuple[Array, Mark] | None:
-    """A long column of plain decimals that seldom repeat, with its mark: as `Cells` would read it.
-
-    Finding the distinct cells of such a column would take most of the time of reading a file.
-    """
-    if len(pc.unique(strings[: 2 * _MOST_SPELLINGS])) <= 1.8 * _MOST_SPELLINGS:
-        return None
-    mark = Cells("", strings[:100]).proven_mark()
-    if mark is None or (mark == "," and pc.any(pc.match_substring(strings, ".")).as_py()):
-        return None
-    parts = []
-    for chunk in pa.chunked_array(strings).chunks:
-        text = pc.replace_substring(chunk, ",", ".") if mark == "," else chunk
-        if (pc.min(pc.binary_length(text)).as_py() or 0) <= len("NA"):
-            text = pc.if_else(pc.is_in(text, pa.array(_MISSING_TEXT)), None, text)
-        try:
-            parts.append(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            return None
-    values = np.concatenate(parts)
-    ranked = np.sort(values)
-    if (twice := ranked[1:][ranked[1:] == ranked[:-1]]).size:
-        alike = strings.filter(pc.is_in(pa.array(values), pa.array(twice)))
-        if len(pc.unique(alike)) > np.unique(twice).size:
-            return None
-    return (values, mark) if (values[:100] % 1 > 0).any() else None
 
 
 def folded(labels: Any) -> Any:

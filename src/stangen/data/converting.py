@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stangen.data.cells import Cells, Mark, measurements
+from stangen.data.cells import Cells, Mark
 from stangen.data.files import Missing
+from stangen.data.measurements import measurements
 from stangen.data.missing import far_values
 from stangen.errors import StangenError, listing, suggestion, warn
 from stangen.ir.table import TableColumn

@@ -18,7 +18,7 @@ from stangen.errors import StangenError, warn
 
 # With more code pages to choose from, a few accents in a table are too little to choose well.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_EXAMINED = 8_000_000
+_EXAMINED = 4_000_000
 _NAME_ENCODING = 'Name its code page, as in encoding="gbk" or "cp1252" (--encoding in the shell).'
 
 
@@ -55,21 +55,20 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> str:
 
 
 def _separator(content: bytes, source: str) -> str:
-    """The one under whose header most rows fit; then the widest header's, then the suffix's."""
+    """The one under whose header most rows fit; in a tie the tab, then the widest header's."""
 
-    def fit(sep: str) -> tuple[int, bool, int]:
+    def fit(sep: str) -> tuple[int, ...]:
         rows: list[sheets.Row] = []
         with contextlib.suppress(StangenError):
             rows.extend(row for _, row in itertools.islice(_rows(content, sep, ""), sheets.HEAD))
         header, *body = rows[sheets.header_position(rows) :] if rows else [[]]
         is_prose = sep == " " and ".csv" in source and not any(map(sheets.has_number, body))
         if len(header) < 2 or is_prose or not sheets.is_header(header):
-            return 0, False, 0
+            return (0,)
         fitting = 1 + sum(len(row) >= len(header) for row in body)
-        return fitting, not sheets.has_number(header), len(header)
+        return fitting, not sheets.has_number(header), sep == "\t", len(header)
 
-    usual = "\t,;|" if re.search(r"\.(tsv|tab)(\.gz)?'$", source.lower()) else ",\t;|"
-    best = max(usual, key=fit)
+    best = max(",\t;|", key=fit)
     return best if fit(best)[0] or not fit(" ")[0] else " "
 
 
@@ -95,12 +94,14 @@ def _rows(content: bytes, sep: str, source: str) -> Iterator[tuple[int, sheets.R
 
 def _regular_columns(content: bytes, sep: str, line: int, width: int) -> list[pa.Array]:
     """Arrow splits strict CSV ten times as fast as Python. Any other text gives no columns."""
-    if b'"' in content:
-        # Quotes come in pairs, each around a whole cell or next to another pair.
-        codes = np.frombuffer(content, np.uint8)
-        quotes = np.flatnonzero(codes == ord('"'))
-        outside = codes.take(np.r_[quotes[::2] - 1, quotes[1::2] + 1], mode="clip").tobytes()
-        if quotes.size % 2 or outside.translate(None, f'"\r\n{sep}'.encode()):
+    # Quotes must come in pairs, each around a whole cell or next to another pair.
+    codes, step, odd = np.frombuffer(content, np.uint8), 2**18, 0
+    for start in range(0, len(content), step) if b'"' in content else ():
+        quotes = start + np.flatnonzero(codes[start : start + step] == ord('"'))
+        outside = codes.take(np.r_[quotes[odd::2] - 1, quotes[1 - odd :: 2] + 1], mode="clip")
+        odd = (odd + quotes.size) % 2
+        is_left_open = odd and start + step >= len(content)
+        if is_left_open or outside.tobytes().translate(None, f'"\r\n{sep}'.encode()):
             return []
     names = [str(place) for place in range(width)]
     with contextlib.suppress(pa.ArrowInvalid):

@@ -48,7 +48,11 @@ def read_sheets(path: str, wanted: Sequence[Sheet]) -> dict[str, pd.DataFrame]:
         for name, sheet in _opened(path, lambda file: pd.read_excel(file, None, **how)).items()
     }
     book = {name: [x for x in rows if "".join(x[1]).strip()] for name, rows in book.items()}
-    tables = [name for name, rows in book.items() if rows[1:] and rows[0][1][1:]]
+    tables = [
+        name
+        for name, rows in book.items()
+        if any(r[1:] or sheets.has_number(r) for _, r in rows[1:])
+    ]
     found = {}
     for sheet in wanted or (tables or [0])[:1]:
         name = str(sheet if isinstance(sheet, str) else dict(enumerate(book)).get(sheet, sheet))

@@ -4,11 +4,14 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stangen.data.containers import as_frame
 from stangen.data.doubts import NAME_SEPARATOR
+from stangen.data.missing import missing_words
 from stangen.errors import StangenError, counted, listing, warn
 
 Row = Sequence[str]
@@ -19,6 +22,7 @@ HEAD = 50
 
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 _GORILLA_END = "END OF FILE"
+_QUALTRICS_IDS = '{"ImportId"'
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -33,9 +37,9 @@ def is_header(row: Row) -> bool:
 def header_position(rows: Sequence[Row]) -> int:
     """The first row if it names the columns in use; else the first with the most names."""
     filled = [[i for i, cell in enumerate(row[1:]) if cell.strip()] for row in rows]
-    unnamed = sum(bool({*places} - {*filled[0]}) for places in filled[1:])
+    unnamed = [bool({*places} - {*filled[0]}) for places in filled[1:][-5:]]
     is_numbered = all(row[0] == str(i) for i, row in enumerate(rows[1:], 1))
-    if 2 * unnamed < len(rows) - 1 or (is_numbered and len(rows[-1]) <= len(rows[0]) + 1):
+    if 2 * sum(unnamed) < len(unnamed) or (is_numbered and len(rows[-1]) <= len(rows[0]) + 1):
         return 0
     return max(range(len(rows)), key=lambda place: len(_names(rows[place], rows)))
 
@@ -50,7 +54,7 @@ def split_header(lines: Lines, source: str, sep: str) -> tuple[Row, int, Lines]:
     header, start = rows[place], place + 1
     if not is_header(header):
         raise StangenError(f"There is no header in {source}.", fix="Name the columns in a row.")
-    if any(row[0].startswith('{"ImportId"') for row in rows[start + 1 : start + 2]):
+    if any(row[0].startswith(_QUALTRICS_IDS) for row in rows[start + 1 : start + 2]):
         start += 2  # Qualtrics puts the questions and their ids below the names.
     if not (body := rows[start:]):
         raise StangenError(f"There are no rows in {source}.", fix="Export the table again.")
@@ -84,20 +88,24 @@ def frame(header: Row, cells: Sequence[pa.Array], source: str, sep: str = "") ->
     """Every cell as text, without the rows and the columns that hold no data."""
     table = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, cells))), copy=False)
     names = {*header} - {""}
-    starts = "|".join(map(re.escape, [*names, _GORILLA_END]))
-    at = table[0].str.fullmatch(rf"\s*({starts})?\s*").to_numpy(dtype=bool)
+    first = pc.ascii_trim_whitespace(cells[0])
+    at = np.asarray(pc.is_in(first, pa.array([*names, "", _GORILLA_END])))
     odd = pd.DataFrame({place: table[place][at].str.strip() for place in table})
-    is_repeat = (odd == list(header)).all(axis=1)
-    if ((odd.isin(names).sum(axis=1) > max(2, len(names) / 2)) & ~is_repeat).any():
+    are_names = odd.isin(names).sum(axis=1) > len(names) / 2
+    # Where most rows are made of the columns' names, as rankings may be, they are data.
+    are_names &= 2 * are_names.sum() < len(table)
+    is_repeat = are_names & (odd == list(header)).all(axis=1)
+    has_ids = is_repeat.any() and table[0].str.startswith(_QUALTRICS_IDS).any()
+    if has_ids or (are_names & ~is_repeat).any():
         fix = "Pass the files that were joined as a list or a pattern, which matches them by name."
         raise StangenError(f"Further down, {source} has another header.", fix=fix)
     if is_repeat.any():
         warn(f"Skipped {counted(is_repeat.sum(), 'row')} of {source} repeating its header.")
     if (dropped := is_repeat | odd.isin(["", _GORILLA_END]).all(axis=1)).any():
         table = table.drop(odd.index[dropped]).reset_index(drop=True)
-    for place, cell in enumerate(table.iloc[-1] if len(table) > 2 else ()):
-        is_first = not "".join(table.iloc[-1, :place]).strip()
-        if _TOTAL.fullmatch(cell.strip()) and is_first and (table[place] == cell).sum() == 1:
+    last = [(i, cell) for row in table[2:].tail(1).to_numpy() for i, cell in enumerate(row) if cell]
+    for place, cell in last[:1]:
+        if _TOTAL.fullmatch(cell.strip()) and (table[place] == cell).sum() == 1:
             raise StangenError(f"The last row of {source} is a {cell!r}.", fix="Remove it.")
     # Without a name, a column may be nothing but a margin, or the numbers of the rows.
     margins = [r"\s*\d*\s*", *[r"\s*"] * len(header)]
@@ -121,10 +129,10 @@ def _names(row: Row, rows: Sequence[Row]) -> list[int]:
 
 def _is_second_header(body: Sequence[Row]) -> bool:
     """The first row is all names, and two stand over numbers or over a few repeated labels."""
-    names = _names(body[0], body)
+    names = [i for i in _names(body[0], body) if not missing_words([body[0][i]])]
     below = [[row[i] for row in body[1:] if "".join(row[i : i + 1])] for i in names]
     regular = [c for c in below if c[3:] and (not is_header(c) or 2 * len({*c}) <= len(c))]
-    return len(names) == sum(map(bool, body[0])) and len({*body[0]}) > 1 and len(regular) > 1
+    return len(names) + len(missing_words(body[0])) == len(body[0]) and len(regular) > 1
 
 
 def _has_row_names(header: Row, body: Sequence[Row], sep: str) -> bool:

@@ -76,7 +76,7 @@ def outcome_levels(value: ex.Expr, family: Family, kinds: Kinds) -> tuple[Level,
 
 
 def refuse_no_answer(
-    name: str, column: TableColumn, span: Span | None, *, codes_only: bool
+    name: str, column: TableColumn, span: Span | None, *, codes_only: bool, more: str = ""
 ) -> None:
     """A level such as `null` or 99, which may be an answer or the lack of one."""
     if column.declared:
@@ -89,7 +89,9 @@ def refuse_no_answer(
         why = f"far from its other values, {listing(label(v) for v in levels if v not in found)}"
     if found:
         shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
-        raise StangenError(f"'{name}' holds {shown}, {why}.", span, both_readings(name, found))
+        raise StangenError(
+            f"'{name}' holds {shown}, {why}.", span, both_readings(name, found) + more
+        )
 
 
 def _is_alphabetical(column: TableColumn) -> bool:

@@ -81,7 +81,8 @@ def _require_one_reading(head: "Head", column: TableColumn) -> None:
                 _write(head, offers | {"gaussian": "if they are amounts"}),
             )
         if len(levels) <= _MOST_RATINGS + 3 and not _could_be_counts(levels):
-            coding.refuse_no_answer(head.name, column, span, codes_only=True)
+            more = f"\nIf these are amounts, write:\n  {head.left('gaussian')} ~ ..."
+            coding.refuse_no_answer(head.name, column, span, codes_only=True, more=more)
         return
     coding.refuse_no_answer(head.name, column, span, codes_only=True)
     as_labels = f"For labels, write:\n  {head.left('categorical')} ~ ..."
