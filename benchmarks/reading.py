@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-ROWS, RUNS = 1_000_000, 7
+ROWS, RUNS = 1_000_000, 21
 
 _MEASURE = """
 import json, re, sys, time
