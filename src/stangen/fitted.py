@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
 from stangen.predicting import Question, choice
+from stangen.priors.conflicts import prior_conflicts
 from stangen.results import labelled, summaries
 from stangen.results.diagnostics import Diagnostics, diagnose
 from stangen.results.posterior import Posterior
@@ -49,7 +51,10 @@ class Fit:
     @cached_property
     def diagnostics(self) -> Diagnostics:
         run, parameterization = self.run, self.model.parameterization
-        return diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
+        found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
+        compiled = self.model.compiled
+        conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
+        return replace(found, problems=(*conflicts, *found.problems))
 
     @cached_property
     def idata(self) -> Any:

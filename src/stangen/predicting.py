@@ -21,7 +21,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, expectation
 from stangen.evaluate.likelihood import group_log_joint, log_likelihood
 from stangen.evaluate.matrices import draw_deviations
-from stangen.evaluate.rows import Rows, Values
+from stangen.evaluate.rows import Rows
 from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
@@ -33,8 +33,6 @@ from stangen.ir.writing import written
 from stangen.results.labelled import sample_coordinates
 from stangen.results.posterior import Posterior
 from stangen.simulating import generator, outcomes_to_draw
-
-_CELLS = 1_000_000
 
 
 def choice(value: str, option: str, allowed: Iterable[str]) -> str:
@@ -270,18 +268,6 @@ def pointwise(question: Question) -> Array:
     if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
         question.require_history(spec.likelihood)
     return question.map(log_likelihood)
-
-
-def total_log_likelihood(compiled: Compiled, values: Values) -> Array:
-    """Of all the data, for each draw."""
-    rows, stride = compiled.observed().rows, max(1, _CELLS // compiled.observed().rows.size)
-    parts = (
-        {name: x[start : start + stride] for name, x in values.items()}
-        for start in range(0, len(next(iter(values.values()))), stride)
-    )
-    return np.concatenate(
-        [log_likelihood(TableScope(compiled.layout, rows, part)).sum(axis=1) for part in parts]
-    )
 
 
 def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:

@@ -18,6 +18,7 @@ import xarray as xr
 
 from stangen.engines.job import Settings
 from stangen.errors import StangenError, listing
+from stangen.evaluate.likelihood import total_log_likelihood
 from stangen.files import atomic_write
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -26,7 +27,6 @@ from stangen.ir.spec import Prior
 from stangen.keeping import Keep, kept_table
 from stangen.migrations import Json, from_format_1
 from stangen.model import Model
-from stangen.predicting import total_log_likelihood
 from stangen.resolve.source import Source
 from stangen.results.labelled import posterior_groups, variable_name
 from stangen.results.posterior import Posterior, result_names
@@ -158,7 +158,7 @@ def _reading(model: Model) -> Json:
 def _totals(model: Model, posterior: Posterior) -> Array:
     """The data's log-likelihood at each chain's first draw: a fingerprint of the model."""
     values = {name: x[:, 0] for name, x in posterior.draws.items()}
-    return total_log_likelihood(model.compiled, values)
+    return total_log_likelihood(model.compiled.layout, model.compiled.observed().rows, values)
 
 
 def _finite(number: float) -> float | None:

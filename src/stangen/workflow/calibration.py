@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from stangen.errors import StangenError, counted, listing
+from stangen.evaluate.likelihood import total_log_likelihood
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.model import Model
-from stangen.predicting import total_log_likelihood
 from stangen.results.posterior import typical_predictors
 from stangen.workflow import inputs, uniformity
 from stangen.workflow.folders import identity, table_digest
@@ -202,6 +202,9 @@ def _quantities(
             }
     if draws.keys() - twice <= truth.keys():
         # This one exposes a fit that ignores its data, which the parameters' own ranks do not.
-        true = total_log_likelihood(compiled, truth)[0]
-        found["log_likelihood"] = (true, total_log_likelihood(compiled, draws))
+        true = total_log_likelihood(compiled.layout, compiled.observed().rows, truth)[0]
+        found["log_likelihood"] = (
+            true,
+            total_log_likelihood(compiled.layout, compiled.observed().rows, draws),
+        )
     return found

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from stangen.errors import StangenError
+from stangen.evaluate.likelihood import total_log_likelihood
 from stangen.evaluate.priors import log_priors
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
-from stangen.predicting import total_log_likelihood
 from stangen.results.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 from stangen.workflow.measures import population_draws
 from stangen.workflow.studies import Study
@@ -81,7 +81,7 @@ def power_rows(fit: Fit) -> Rows:
     priors = log_priors(compiled.layout, compiled.parameters, values).values()
     densities = {
         "prior": sum(priors, np.zeros(total)),
-        "likelihood": total_log_likelihood(compiled, values),
+        "likelihood": total_log_likelihood(compiled.layout, compiled.observed().rows, values),
     }
     rows: Rows = []
     for scaled, density in densities.items():
