@@ -12,7 +12,11 @@ from stangen.data.checks import refuse_undefined
 from stangen.engines import Draws, Job, Settings, engine_named
 from stangen.engines.progress import sampling_progress
 from stangen.errors import StangenError, StartError, row_listing
-from stangen.evaluate.likelihood import margin_log_likelihood, working_arguments
+from stangen.evaluate.likelihood import (
+    margin_log_likelihood,
+    total_log_likelihood,
+    working_arguments,
+)
 from stangen.evaluate.states import TableScope
 from stangen.ir.layout import deviations_name
 from stangen.plan.records import Options
@@ -75,6 +79,11 @@ def sample(
 def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: bool) -> Job:
     planner = compiled.planner
     points = planner.starts(settings.chains, settings.seed, scatter=scatter)
+    bound = compiled.observed()
+    starting = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+    # The program stands in a finite number for the log of 0, so it might not refuse such a start.
+    if not np.isfinite(total_log_likelihood(bound.layout, bound.rows, starting)).all():
+        raise StartError("A starting point has no density.")
     streams = (
         np.random.default_rng([settings.seed, c, 1]) if scatter else None
         for c in range(settings.chains)

@@ -183,3 +183,28 @@ def test_a_truncation_bound_keeps_the_point_mass_on_it():
 def test_a_hint_leads_the_right_way(text, hint):
     with pytest.raises(StangenError, match=hint):
         Model(text, TABLE)
+
+
+@pytest.mark.parametrize(
+    ("left", "family"),
+    [("y | trunc(lb=low, ub=top)", "gaussian"), ("y | trunc(ub=top)", "poisson")],
+)
+def test_an_infinite_bound_is_no_bound(left, family):
+    table = {"y": [1, 2, 0, 3], "low": [-np.inf, 0, -np.inf, 1], "top": [np.inf, np.inf, 2, 4]}
+    model = Model(f"{left} ~ {family}(exp(bias)); bias ~ normal(0, 1)", table)
+    law, values = stats.poisson(1), {"bias": 0}
+    expected = law.logpmf(table["y"]) - law.logcdf(table["top"])
+    if family == "gaussian":
+        law, values = stats.norm(1), {"bias": 0, "sigma": 1}
+        expected = law.logpdf(table["y"]) - np.log(law.cdf(table["top"]) - law.cdf(table["low"]))
+    assert model.log_likelihood(values) == pytest.approx(expected)
+    assert_agrees(model)
+    with pytest.raises(StangenError, match="'top' is infinite"):
+        Model(f"{left} ~ top", table)
+
+
+def test_a_choice_of_probability_zero_is_not_fitted():
+    text = "arm ~ categorical(p/sum(p)); p = exp(bias*q)*q; bias ~ normal(0, 1);"
+    model = Model(text + "sequence trial | subject; state q[arm] = 1 -> 0 else 1", TABLE)
+    with pytest.raises(StangenError, match="could not start"):
+        model.fit(progress=False)

@@ -21,9 +21,12 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
     """The columns that the roots need. An outcome that the table lacks is all missing."""
     rows, (names, sequence) = Rows(table.size), _needed(spec, list(roots))
     outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    open_ended = _only_bounds(spec)
     for name in names:
         if name in table.columns:
-            rows.columns[name] = _coded(name, table.columns[name], rows)[None]
+            rows.columns[name] = _coded(table.columns[name], rows)[None]
+            if name not in open_ended:
+                _refuse_infinite(name, rows.columns[name][0])
         elif name in outcomes:
             rows.columns[name] = np.full((1, table.size), np.nan)
         else:
@@ -66,16 +69,36 @@ def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | Non
     return list(dict.fromkeys(names)), sequence
 
 
-def _coded(name: str, column: TableColumn, rows: Rows) -> Array:
+def _coded(column: TableColumn, rows: Rows) -> Array:
     if column.kind == "text":
         codes = np.array([*(rows.code(level) for level in column.levels), np.nan])
         return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
-    if (infinite := np.flatnonzero(np.isinf(column.values))).size:
+    return column.values
+
+
+def _only_bounds(spec: Spec) -> set[str]:
+    """The columns that are used only as ends of intervals, where infinity means no end."""
+    ends = [
+        outcome.additions[key]
+        for outcome in spec.outcomes
+        for key in ("lb", "ub", "cens_upper")
+        if key in outcome.additions
+    ]
+    others = [
+        expr
+        for outcome in spec.outcomes
+        for expr in outcome.needs
+        if not any(expr is end for end in ends)
+    ]
+    return {*spec.columns(ends)} - {*spec.columns(others)}
+
+
+def _refuse_infinite(name: str, values: Array) -> None:
+    if (infinite := np.flatnonzero(np.isinf(values))).size:
         raise StangenError(
             f"The column '{name}' is infinite on {row_listing(infinite)}.",
             fix="Correct those cells, or leave them empty to drop the rows.",
         )
-    return column.values
 
 
 def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:

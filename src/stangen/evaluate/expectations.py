@@ -16,6 +16,7 @@ from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.evaluate.supposing import Supposing, as_scored, scored_as, untransformed
 from stangen.families import Law
+from stangen.families.bounded import resultant
 from stangen.families.integrals import integrated, stepped, summed
 from stangen.families.real import Gaussian
 from stangen.families.wrappers import over_parts
@@ -115,6 +116,14 @@ class _Expecting:
             return scope.value(expr)
         last, outcome = list(unknowns.items())[-1]
         if expr == scored_as(outcome, last):
+            is_angle = any(c.family.support.is_circular for c in outcome.components)
+            if is_angle and len(unknowns) > 1:
+                sine, cosine = (
+                    self.mean(scope, ex.call(f, expr), unknowns) for f in ("sin", "cos")
+                )
+                return np.asarray(np.arctan2(sine, cosine))
+            if is_angle:
+                return np.asarray(np.angle(over_parts(_law(scope, outcome), resultant)))
             if len(unknowns) == 1:
                 is_decision = last == outcome.decision
                 return _upper(scope, outcome) if is_decision else _law(scope, outcome).mean()

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.families.laws import Edge, RealLaw, spread
 from stangen.families.parts import REALS, positive
 from stangen.families.quantiles import newton_quantile
-from stangen.families.record import Family, FamilyParameter, StanForms, Support
+from stangen.families.record import Family, FamilyParameter, Law, StanForms, Support
 from stangen.families.special import log_integral, sp
 from stangen.ir.arrays import Array
 
@@ -116,9 +116,23 @@ class VonMises(ClosedLaw):
         return rng.vonmises(self.mu, self.kappa, shape)
 
 
+def resultant(law: Law) -> Array:
+    """The mean of exp(i*Y), whose angle is the circular mean."""
+    if isinstance(law, VonMises):
+        return np.asarray(sp.i1e(law.kappa) / sp.i0e(law.kappa) * np.exp(1j * law.mu))
+    lower, upper = (law.quantile(np.array(share)) for share in (1e-9, 1 - 1e-9))
+    total = np.zeros((), complex)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(48), strict=True):
+        y = lower + (upper - lower) * (node + 1) / 2
+        total = total + weight * np.exp(law.log_density(y) + 1j * y)
+    return np.asarray(total * (upper - lower) / 2)
+
+
 VON_MISES = Family(
     "von_mises",
-    Support("real", "angles in radians from -pi to pi", -math.pi, math.pi, closed=True),
+    Support(
+        "real", "angles in radians from -pi to pi", -math.pi, math.pi, closed=True, is_circular=True
+    ),
     (
         FamilyParameter("mu", "mean direction", ("tan_half", "identity")),
         positive("kappa", "concentration", prior=("gamma", (2, 0.01))),

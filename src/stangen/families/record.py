@@ -54,6 +54,8 @@ class Support:
     """The bounds themselves are allowed."""
     atoms: tuple[float, ...] = ()
     """The bounds at which an otherwise continuous family has a point mass."""
+    is_circular: bool = False
+    """The values are angles, whose mean is a direction."""
 
     @property
     def is_discrete(self) -> bool:

@@ -63,6 +63,20 @@ class Truncated(Law):
         y = self.law.quantile(np.minimum(whole, np.nextafter(1, 0)))
         return np.asarray(np.clip(y, self.lower, self.upper))
 
+    @np.errstate(all="ignore")
+    def as_mixture(self, mixture: "Mixture") -> "Mixture":
+        """A truncated mixture is a mixture of truncated laws, with other weights."""
+        weights, laws = zip(*mixture.components, strict=True)
+        cuts = [Truncated(law, self.lower, self.upper, discrete=self.discrete) for law in laws]
+        shares = [w + cut._log_mass - self._log_mass for w, cut in zip(weights, cuts, strict=True)]
+        return Mixture(shares, cuts)
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        if type(self.law) is Mixture:
+            # A plain mixture has no quick quantile, and its components do.
+            return self.as_mixture(self.law).draw(rng, shape)
+        return super().draw(rng, shape)
+
     def mean(self) -> Array:
         if isinstance(self.law, Mixture):
             return over_parts(self, lambda part: part.mean())
@@ -117,10 +131,7 @@ def over_parts(law: Law, mean_of: Callable[[Law], Array]) -> Array:
     if isinstance(law, Mixture):
         parts = list(law.components)
     elif isinstance(law, Truncated) and isinstance(law.law, Mixture):
-        parts = []
-        for log_weight, whole in law.law.components:
-            cut = Truncated(whole, law.lower, law.upper, discrete=law.discrete)
-            parts.append((log_weight + cut._log_mass - law._log_mass, cut))
+        parts = list(law.as_mixture(law.law).components)
     else:
         return mean_of(law)
     total = np.zeros(np.broadcast_shapes(*(np.shape(log_share) for log_share, _ in parts)))

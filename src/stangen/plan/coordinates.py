@@ -65,6 +65,11 @@ class Coordinate:
         quantiles = quantile(self.parameter, np.linspace(0.05, 0.95, 19))
         if quantiles is None:
             return 0.0, 1.0
+        if simplex := self.parameter.simplex:
+            # Each weight's own centre could leave nothing for the last.
+            share = simplex.total / (len(simplex.names) + 1)
+            if self.parameter.lower < share < quantiles[9]:
+                return float(self.interval.release(np.array(share))), 1.0
         u = self.interval.release(quantiles)
         width = abs(u[14] - u[4]) / 2
         if self.parameter.is_bounded:

@@ -1,22 +1,16 @@
 """The natural centre and spread of each predictor, on its link scale, where it has them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from stangen.data.learning import Bound, time_limits
 from stangen.families import Family, FamilyParameter
+from stangen.functions import LINKS
 from stangen.ir.spec import Outcome, Predictor
 
 _UNIT_LINKS = ("logit", "probit", "cloglog", "cauchit", "tan_half")
-_FORWARD: dict[str, Callable[[float], float]] = {
-    "inverse": lambda x: 1 / x,
-    "sqrt": np.sqrt,
-    "1/mu^2": lambda x: 1 / x**2,
-    "softplus": lambda x: x + np.log(-np.expm1(-x)),
-}
 
 
 @dataclass(frozen=True)
@@ -86,8 +80,8 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
         return Scale(0.0, 1.0) if link == "identity" else Scale(_typical_log(role), 1.0)
     if link == "identity":
         return Scale(mean if is_location else 0.0, typical, is_location, True)
-    if link in _FORWARD:
-        centre = float(_FORWARD[link](typical))
+    if link not in ("log", "logm1"):
+        centre = float(LINKS[link](typical))
         return Scale(centre, max(abs(centre), typical * (link == "softplus")), True, True)
     # The data may allow a non-decision time near 0, and a heavy tail would then never end.
     return Scale(math.log(typical), 1.0, centre_from_data=True, is_wide=not role.below_outcome)

@@ -113,6 +113,9 @@ class Margin:
         parts = [
             f"{self.weight(c, frame)} + {self.of_component(c, form, y, frame)}" for c in components
         ]
+        if form != "log_density" or len(parts) > 2:
+            # Two families may both rule a value out, and log_sum_exp(-inf, -inf) has no gradient.
+            parts[0] = f"fmax({parts[0]}, -1e300)"
         return functools.reduce(lambda a, b: f"log_sum_exp({a}, {b})", parts)
 
     def between(self, lower: ex.Expr | None, upper: ex.Expr | None, frame: Frame) -> str:
