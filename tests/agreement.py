@@ -75,11 +75,11 @@ class Built:
         return float(np.squeeze(total))
 
 
-def assert_agrees(model, options=None, points=3, tolerance=1e-4):
+def assert_agrees(model, options=None, points=3, tolerance=1e-4, scatter=0.1):
     """Stan's density is the evaluator's, up to a constant and the Jacobian, with a gradient."""
     built, gaps = Built(model, options), []
     for seed in range(points):
-        q = built.point(seed)
+        q = built.point(seed, scatter)
         density, gradient = built.stan.log_prob_grad(q)
         gaps.append(density - built.log_jacobian(q) - built.evaluator(q))
         direction = 1e-6 * np.random.default_rng(seed).standard_normal(q.size)

@@ -1,6 +1,8 @@
-"""Stan's log density equals the evaluator's, for every kind of model in every form."""
+"""Stan's log density equals the evaluator's for each way of writing an expression or a prior.
 
-import numpy as np
+Families, and features that cross, are rows of the matrix.
+"""
+
 import pytest
 from agreement import Built, assert_agrees, variables
 from tables import mixed, with_gaps
@@ -25,32 +27,22 @@ rt0, rt1, c0, c1, c2, c3 ~ normal(0, 2)
 """
 
 HIERARCHIES = [
-    "y ~ x + (1 | subject)",
-    "y ~ x + (x | subject)",
     "y ~ x + z + (x + z || subject)",
     "y ~ x + (1 | subject) + (0 + x + z | subject)",
     "y ~ cond + (cond | subject)",
-    "y ~ (0 + cond || subject)",
     "y ~ x + (1 | subject) + (1 + x | item)",
-    "y ~ (1 | lab/subject)",
-    "y ~ x + (1 | gr(subject, centered=true)) + (1 | item)",
     "choice ~ bias + beta*logit(share) + (1 + beta | subject)",
     "k | trials(n) ~ exp(b)*(x - a); a, b ~ 1 + (1|lab) + (1|item); a, b, sd_* ~ normal(0, 1)",
-    "y ~ x + (1 | p | subject); sigma ~ 1 + (1 | p | subject)",
-    "rating | cumulative ~ x + (1 | subject)",
-    "rating | cumulative(probit) ~ x + (1 | lab); disc ~ 0 + z",
     "y ~ x + (1|p|subject); rt | lognormal ~ x + (1|p|subject)",
     "y ~ x + (1 | subject); b_x ~ normal(0, 1, lower=0)",
     "y ~ cond + (1 | subject)",
     "choice ~ side + (1 | subject)",
-    "rt | shifted_lognormal ~ x; ndt ~ 1 + (1 | subject)",
     LEARNER + "arm ~ categorical(softmax(beta*q)); logit(alpha), log(beta) ~ 1 + (1|p|subject);"
     "state q[arm] = 0 -> q[arm] + alpha*(reward - q[arm])",
 ]
 
-MODELS = [
+EXPRESSIONS = [
     "y ~ 1",
-    "y ~ x*cond + poly(z, 2) + bs(size, df=4) + offset(share)",
     "y ~ 0 + cond:side + flag:z + scale(x)",
     "y ~ flag + C(item, sum)",
     "y ~ cond; sigma ~ side",
@@ -58,22 +50,16 @@ MODELS = [
     'y ~ cond; "b_cond[b]" ~ normal(0, 3); sigma ~ uniform(0, 5); b_Intercept ~ flat()',
     "log(rt) ~ x + I(x^2) + I(x > 0) + I(side == 'left'):z",
     "side ~ x",
-    "choice | bernoulli(probit) ~ x",
     "choice | bernoulli(cloglog) ~ x",
     "k | binomial(cauchit) + trials(n) ~ x",
     "k | trials(n) ~ cond",
     "count | poisson ~ side",
-    "count | negbinomial + weights(size) ~ x",
     "count | poisson(softplus) + trunc(ub=40) ~ x",
     "count + 1 | negbinomial + trunc(lb=1) + cens(flag) ~ x",
     "y | student + se(size) ~ x",
-    "y | se(size, sigma=true) ~ x",
-    "rt | lognormal + cens(censored, rt + 1) ~ x",
     "rt | weibull + cens(censored, rt + 1) + trunc(lb=0.2, ub=9) + weights(size) ~ x",
     "rt | wiener + dec(side) ~ x",
-    "cond ~ x + side",
     "cond ~ categorical(softmax(0, beta*x, bias + beta*z))",
-    "confidence | ordered_beta ~ x",
     "y ~ gaussian(a*exp(b*x), sigma=s); a, b, s ~ normal(0, 1)",
     "y ~ x; sigma = sqrt(s^2 + size); log(s) ~ normal(0, 1)",
     "y ~ beta*ifelse(x > 0, x^rho, -lambda*(-x)^rho); beta, log(rho), log(lambda) ~ normal(0, 1)",
@@ -82,11 +68,11 @@ MODELS = [
     "y ~ beta*max(x, gamma, z) + min(bias, 2)*entropy(share); beta, gamma, bias ~ normal(0, 1)",
     "y ~ beta*entropy(Phi(gamma*x)); beta, gamma ~ normal(1, 1)",
     "choice ~ bernoulli(theta)",
-    "y ~ mixture(w, gaussian(mu1), student(mu2)); mu1 ~ x; logit(w) ~ z",
     "rt ~ mixture(w, shifted_lognormal(mu), uniform(lower=0, upper=9)); params w",
-    "rt | dec(choice) ~ mixture(w, wiener(mu), uniform(lower=0, upper=9)); params w",
     "y | cens(flag) ~ mixture(0.2, 0.3, gaussian(mu1), gaussian(mu2), gaussian(0))",
-    "choice ~ mixture(w, bernoulli(0.5), bernoulli(inv_logit(beta*x)), by=subject); params w",
+]
+
+STATES = [
     SEQUENCE + "choice ~ logit(m); state m = 0.5 -> m + (other - m) / (position() + 1)",
     LEARNER + "choice ~ beta*v; state v = start -> v + alpha*(reward - v); start ~ normal(0, 1)",
     LEARNER + "choice ~ beta*(q[1] - q[0]); pe = reward - q[choice];"
@@ -98,7 +84,9 @@ MODELS = [
     "state q[arm] = 0 -> q[arm] + alpha*(reward - p[arm])",
     LEARNER + "y ~ beta*a; state a = 0 -> a + alpha*(b - x); state b = 1 -> a*alpha + y",
     LEARNER + "y ~ beta*v; state v = 0 -> v + alpha*entropy(Phi(v*x + 1))",
-    CONFIDENCE,
+]
+
+COPULAS = [
     "y ~ x; y2 | student ~ x; copula(y, y2)",
     "count | poisson ~ x; rating | cumulative ~ x; y | gaussian ~ count; copula(count, y, rating)",
     "rt | lognormal + cens(censored, rt + 1) ~ x; k | binomial + trials(n) ~ x; copula(rt, k)",
@@ -112,35 +100,23 @@ def test_every_form_has_the_models_density(text, form):
 
 
 @pytest.mark.parametrize("form", ["auto", "noncentered"])
-@pytest.mark.parametrize("text", MODELS)
+@pytest.mark.parametrize("text", [*EXPRESSIONS, *STATES, *COPULAS])
 def test_the_program_has_the_models_density(text, form):
     assert_agrees(stangen.Model(text, mixed(), parameterization=form))
 
 
-@pytest.mark.parametrize("text", [HIERARCHIES[4], *HIERARCHIES[-6:], *MODELS[-12:]])
+@pytest.mark.parametrize("text", [*HIERARCHIES, *STATES, *COPULAS])
 def test_with_missing_cells_and_shuffled_rows(text):
     columns = ("y", "x", "rt", "choice", "arm", "reward", "other", "cond", "confidence", "count")
     assert_agrees(stangen.Model(text, with_gaps(mixed().drop(index=[8, 9, 19]), *columns)))
 
 
 @pytest.mark.parametrize(
-    "text", [HIERARCHIES[1], "cond ~ x", "rating | cumulative ~ x", CONFIDENCE]
+    "text", ["y ~ x + (x | subject)", "cond ~ x", "rating | cumulative ~ x", CONFIDENCE]
 )
 @pytest.mark.parametrize("options", [Options(threads=2), Options(priors_as_data=True)])
 def test_options_keep_the_density(text, options):
     assert_agrees(stangen.Model(text, mixed()), options)
-
-
-@pytest.mark.parametrize(
-    "text", [HIERARCHIES[1], "choice ~ side", MODELS[20], MODELS[-9], CONFIDENCE]
-)
-def test_generated_log_lik_is_the_evaluators(text):
-    model = stangen.Model(text, mixed())
-    built = Built(model, Options(generate=("log_lik",)))
-    q = built.point(0)
-    values = {n: x[0] for n, x in built.values(q).items() if not n.startswith("r:")}
-    generated = variables(built.stan, q)["log_lik"][0, 0]
-    np.testing.assert_allclose(generated, model.log_likelihood(values), atol=1e-6)
 
 
 def test_generated_y_rep_follows_the_model():

@@ -13,6 +13,10 @@ FARTHEST = 4.0
 """Posterior sds between an estimate and its truth. Hundreds of such distances are tested."""
 
 
+class TooManyDivergences(AssertionError):
+    pass
+
+
 def quick_fit(text, table, draws=300, target_accept=0.8, **options):
     """Two short chains, which must agree. The usual warnings ask for more draws than these."""
     with warnings.catch_warnings():
@@ -22,7 +26,8 @@ def quick_fit(text, table, draws=300, target_accept=0.8, **options):
             chains=2, draws=draws, target_accept=target_accept, cores=1, seed=1, progress=False
         )
     assert fit.diagnostics.max_r_hat < 1.1
-    assert fit.diagnostics.divergences <= 0.02 * draws
+    if fit.diagnostics.divergences > 0.02 * draws:
+        raise TooManyDivergences(fit.diagnostics.divergences)
     return fit
 
 

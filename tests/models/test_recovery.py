@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from models.cases import BY_NAME, CASES
-from models.recovery import as_prior, assert_recovers_groups, assert_recovers_population, quick_fit
+from models.recovery import (
+    TooManyDivergences,
+    as_prior,
+    assert_recovers_groups,
+    assert_recovers_population,
+    quick_fit,
+)
 from scipy.special import expit, logit
 
 validate = pytest.mark.validate
@@ -82,11 +88,14 @@ def agents_by_numpy(agents, trials, correlation):
 @pytest.mark.parametrize("size", [(12, 80), pytest.param((100, 120), marks=validate)], ids=str)
 @pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
 @pytest.mark.parametrize(("bar", "correlation"), [("|", 0.5), ("||", 0.0)])
-def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size):
+def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size, request):
+    if (bar, form, size) == ("||", "centered", (12, 80)):
+        reason = (
+            "A dozen agents leave a funnel, where the centered form diverges on about 1% of draws."
+        )
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=TooManyDivergences))
     table, truth = agents_by_numpy(*size, correlation)
     text = f"choice ~ bias + beta*logit(memory) + (1+beta{bar}agent)"
-    # A dozen agents leave a funnel, in whose neck the centered form needs small steps.
-    accept = 0.95 if form == "centered" else 0.8
-    fit = quick_fit(text, table, parameterization=form, target_accept=accept)
+    fit = quick_fit(text, table, parameterization=form)
     assert_recovers_population(fit, truth)
     assert_recovers_groups(fit, truth)

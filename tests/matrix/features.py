@@ -1,0 +1,64 @@
+"""Which features of the language an outcome uses."""
+
+import numpy as np
+
+from stangen.ir import expressions as ex
+
+KINDS = ("trials", "dec", "se", "ordinal", "nominal")
+"""Each belongs to families of its own, so no two meet."""
+
+CANNOT_MEET = {
+    ("cens", "dec"): "y | wiener + dec(flag) + cens(kind) ~ x",
+    ("dec", "trunc"): "y | wiener + dec(flag) + trunc(lb=0) ~ x",
+    ("cens", "ordinal"): "item | cumulative + cens(kind) ~ x",
+    ("ordinal", "trunc"): "item | cumulative + trunc(lb=1) ~ x",
+    ("cens", "nominal"): "cond | categorical + cens(kind) ~ x",
+    ("nominal", "trunc"): "cond | categorical + trunc(lb=1) ~ x",
+    ("ordinal", "transformed"): "item + 1 | cumulative ~ x",
+    ("nominal", "transformed"): "item + 1 | categorical ~ x",
+    ("by", "cens"): "y | cens(kind) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
+    ("by", "trunc"): "y | trunc(lb=0) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
+    ("by", "weights"): "y | weights(w) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
+    ("by", "copula"): "y ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject); u | gaussian ~ 1;"
+    "copula(y, u)",
+    ("copula", "dec"): "y | wiener + dec(flag) ~ x; u | gaussian ~ 1; copula(y, u)",
+    ("copula", "nominal"): "cond ~ x; u | gaussian ~ 1; copula(cond, u)",
+    ("copula", "trunc"): "y | trunc(lb=0) ~ x; u | gaussian ~ 1; copula(y, u)",
+    ("copula", "weights"): "y | weights(w) ~ x; u | gaussian ~ 1; copula(y, u)",
+}
+"""With a model that is refused for trying."""
+
+
+def features(model, outcome):
+    """Whether the outcome has each."""
+    spec, rows = model.compiled.spec, model.compiled.bound.rows
+    parts, columns = list(spec.walk(outcome.inputs)), {*spec.columns(outcome.inputs)}
+    predictors = [spec.predictors[part.name] for part in parts if isinstance(part, ex.Linear)]
+    factors = [f for p in predictors for term in spec.all_terms(p.name) for f in term]
+    others = {other.name for other in spec.scored if other is not outcome}
+    return {
+        **{name: name in outcome.additions for name in ("weights", "cens", "trials", "dec")},
+        "trunc": bool(outcome.additions.keys() & {"lb", "ub"}),
+        "se": "se(" in model.text and "error" in columns,
+        "ordinal": outcome.family.support.kind == "ordinal",
+        "nominal": outcome.family.support.kind == "nominal",
+        "transformed": isinstance(outcome.response, ex.Call),
+        "mixture": len(outcome.components) > 1,
+        "by": outcome.by is not None,
+        "copula": outcome.name in spec.copula,
+        "outcome as predictor": bool(others & {*spec.columns(outcome.inputs, history=False)}),
+        "task": any(other.is_task and other.name in columns for other in spec.outcomes),
+        "state": any(isinstance(part, ex.Read) for part in parts),
+        "definition": any(
+            isinstance(part, ex.Defined) and part.name not in spec.predictors for part in parts
+        ),
+        "named parameter": any(not (p.role or p.is_outcome) for p in predictors),
+        "second formula": any(
+            p.role and p.role != outcome.family.main and any(p.terms) for p in predictors
+        ),
+        "bar": any(spec.varying(p.name) for p in predictors),
+        "factor": any(factor.has_levels for factor in factors),
+        "basis": any(factor.size > 1 for factor in factors),
+        "offset": any(p.body and not spec.needs_parameter(p.body) for p in predictors),
+        "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, outcome.name}),
+    }

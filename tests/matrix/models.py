@@ -1,0 +1,285 @@
+"""The matrix's rows: small models that use every feature, and every pair that can meet.
+
+Each has a formula of columns that holds TERMS, which the laws spell in several ways. Its first
+outcome is `y`, and its data is simulated from it.
+"""
+
+import functools
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from fits.made_up import made_up
+
+import stangen
+from stangen.families import FAMILIES
+
+RATINGS, OPTIONS = {"y": [1, 2, 3, 4]}, {"y": ["down", "left", "up"]}
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    template: str
+    values: dict = field(default_factory=dict)
+    """True values, where the usual ones do not suit."""
+    levels: dict | None = None
+    gaps: tuple = ()
+    """The columns that have missing cells."""
+
+    @property
+    def text(self):
+        return self.spelled("x*z")
+
+    def spelled(self, terms):
+        return self.template.replace("TERMS", terms)
+
+    @functools.cached_property
+    def model(self):
+        return stangen.Model(self.text, self.table())
+
+    @property
+    def truth(self):
+        return self.table().attrs["truth"]
+
+    def table(self, subjects=5):
+        return _simulated(self, subjects)
+
+    def fit(self, draws=10, spread=0.01):
+        return fit_near(self.text, self.table(), self.truth, draws, spread)
+
+
+def fit_near(text, table, truth, draws=10, spread=0.01):
+    """A fit whose draws scatter a little around the true values."""
+    values = {
+        name: np.tile(pd.DataFrame(x).to_numpy(), (2 * draws, 1)) if isinstance(x, dict) else x
+        for name, x in truth.items()
+        if not {f"{link}_{name}" for link in ("log", "logit", "probit", "logm1", "tan_half")}
+        & truth.keys()
+    }
+    return made_up(text, table, values, draws=draws, spread=spread)
+
+
+def design(subjects):
+    rng, table = np.random.default_rng(subjects), stangen.design(subject=subjects, trial=12)
+    size = len(table)
+    columns = {
+        "lab": np.where(table.subject % 2, "north", "south"),
+        "item": table.trial % 3 + 1,
+        "cond": rng.permuted(np.resize(["a", "b", "c"], size)),
+        "side": rng.choice(["left", "right"], size),
+        "flag": rng.random(size) < 0.6,
+        "n": rng.integers(6, 10, size),
+        "w": rng.choice([0.5, 1, 2], size),
+        "top": rng.choice([3.0, 4.0, np.inf], size),
+        "kind": 0,
+        "end": np.inf,
+    }
+    columns |= dict(zip(["x", "z", "u", "v"], rng.normal(0, 0.7, (4, size)), strict=True))
+    columns |= dict(zip(["size", "error", "share"], rng.uniform(0.3, 0.9, (3, size)), strict=True))
+    return table.assign(**columns, unused="text")
+
+
+_USUAL = {"sigma": 0.5, "nu": 7, "shape": 4, "phi": 8, "kappa": 3, "bs": 1.3, "ndt": 0.15}
+
+
+def usual_values(model):
+    layout, rng, values = model.compiled.layout, np.random.default_rng(0), {}
+    for name, parameter in model.compiled.parameters.items():
+        word = re.match(r"(?:log_|logm1_)?([a-z]*)", name)[1]
+        if word in _USUAL:
+            values[name] = np.log(_USUAL[word]) if name.startswith("log") else _USUAL[word]
+        elif parameter.is_bounded:
+            values[name] = 0.3
+        else:
+            values[name] = rng.choice([-1, 1]) * rng.uniform(0.15, 0.3)
+        if parameter.constant is not None:
+            del values[name]
+    for names in layout.cutpoints:
+        values |= dict(zip(names, np.linspace(-1, 1, len(names)), strict=True))
+    for correlation in layout.correlations:
+        del values[correlation.name]
+        values |= dict.fromkeys(correlation.entries, 0.4)
+    return values
+
+
+@functools.cache
+def _simulated(row, subjects):
+    model = stangen.Model(row.text, design(subjects)).with_levels(row.levels)
+    table = model.simulate(usual_values(model) | row.values, seed=1)
+    if "cens(kind, " in row.text:
+        # Every third value is only known to lie in an interval, which is open for some.
+        is_hidden = table.trial % 3 == 0
+        table["kind"], table["y"] = 2 * is_hidden, table.y.mask(is_hidden, np.floor(table.y))
+        table["end"] = (table.y + 1).mask(table.trial == 12, np.inf)
+    elif "cens(kind)" in row.text:
+        floor, deadline = table.y.quantile([0.15, 0.8], interpolation="lower")
+        table["kind"] = np.select([table.y <= floor, table.y > deadline], [-1, 1], 0)
+        table["y"] = table.y.clip(floor, deadline)
+    rng = np.random.default_rng(2)
+    for name in row.gaps:
+        table[name] = table[name].mask(rng.random(len(table)) < 0.06)
+    return table
+
+
+def _family_row(name):
+    family = FAMILIES[name]
+    additions = {"trials": " + trials(n)", "dec": " + dec(response)"}
+    left = f"y | {name}" + "".join(additions[need] for need in family.needs)
+    levels = {"ordinal": RATINGS, "nominal": OPTIONS}.get(family.support.kind)
+    values = {"b_Intercept": 3.0} if name == "inverse_gaussian" else {}
+    return Row(f"{left} ~ TERMS + side", values, levels)
+
+
+LEARNING = """
+eta = level + beta*(q[1] - q[0]) + gamma*first
+level ~ TERMS + cond + poly(size, 2) + offset(share/4) + (1 + x | subject)
+first | bernoulli ~ 1
+sequence trial | subject
+state q[first] = 0 -> q[first] + alpha*(reward - q[first])
+reward ~ bernoulli(ifelse(first == 1, 0.8, 0.3))
+logit(alpha), beta, gamma ~ normal(0, 1)
+"""
+
+
+def _learning(first_lines, levels=None):
+    """An outcome of any kind, on a predictor with every feature that a predictor can have."""
+    return Row(
+        first_lines + LEARNING, {"beta": 1.5, "gamma": -0.6}, levels, ("x", "y", "first", "reward")
+    )
+
+
+ROWS = {name: _family_row(name) for name in FAMILIES if name != "uniform"}
+ROWS |= {
+    "uniform": Row(
+        "y ~ uniform(lower=start, upper=4); start ~ TERMS; start ~ normal(0, 1)",
+    ),
+    # Terms and bars
+    "contrasts": Row("y ~ TERMS + C(item, sum) + cond*side + flag + scale(size) + center(u):v"),
+    "bases": Row("y ~ TERMS + bs(size, df=4) + poly(share, 2, raw=TRUE) + I(u^2) + log(error)"),
+    "cell_means": Row("y ~ 0 + cond + TERMS + (0 + cond || subject)"),
+    "factor_in_a_bar": Row("y ~ TERMS + side + (0 + side | subject)", gaps=("side", "y")),
+    "product_in_a_bar": Row("y | poisson ~ TERMS + (0 + z:x | subject) + (1 + x || item)"),
+    "nested": Row("y | bernoulli(probit) ~ TERMS + (1 + x | lab/subject)"),
+    "shared_id": Row(
+        "y ~ TERMS + (1 | p | subject); sigma_y ~ side + (1 | p | subject);"
+        "other | gamma ~ x + (1 | gr(item, centered=true))"
+    ),
+    # Named parameters
+    "psychometric": Row(
+        "y | trials(n) ~ binomial(lapse + (1 - 2*lapse)*Phi((u - alpha)/noise));"
+        "log(noise) ~ TERMS + (1 + x | subject); logit(2*lapse) ~ normal(-2, 1);"
+        "alpha, log(noise) ~ normal(0, 1)"
+    ),
+    "branches": Row(
+        "y ~ level + beta*ifelse(u > 0, u^rho, -abs(u)^rho) + max(v, gamma); level ~ TERMS;"
+        "beta, log(rho) ~ normal(0, 1); gamma ~ constant(0.2)"
+    ),
+    "ndt_formula": Row("y | shifted_lognormal ~ TERMS; ndt ~ side + (1 | subject)"),
+    "ordinal_spread": Row(
+        "y | cumulative(probit) ~ TERMS + (1 | subject); disc ~ 0 + u", {}, RATINGS
+    ),
+    # What is observed
+    "logged": Row("log(y) ~ TERMS + (1 + x | subject)"),
+    "logged_heavy_tails": Row("log(y) | student ~ TERMS"),
+    "shifted_count": Row("y + 1 | poisson + trunc(lb=1) ~ TERMS"),
+    "meta_analysis": Row("y | se(error) ~ TERMS + (1 | subject)"),
+    "deadline": Row("y | weibull + cens(kind) ~ TERMS + (1 + x | subject)", gaps=("y", "x")),
+    "intervals": Row("y | lognormal + cens(kind, end) ~ TERMS"),
+    "censored_count": Row("y | negbinomial + cens(kind) + trunc(ub=9) ~ TERMS", {"b_Intercept": 1}),
+    "truncated_hurdle": Row("y | hurdle_lognormal + trunc(lb=0, ub=top) ~ TERMS"),
+    "truncated_slider": Row("y | ordered_beta + trunc(lb=0.1, ub=1) ~ TERMS"),
+    "weighted": Row("y | bernoulli + weights(w) ~ TERMS + cond + (1 + x | subject)"),
+    # Mixtures
+    "truncated_mixture": Row(
+        "y | trunc(lb=0) ~ mixture(p, gaussian(m, sigma=0.2), gaussian(9, sigma=1)); m ~ TERMS;"
+        "params p",
+        {"m": 1.0, "p": 0.9},
+    ),
+    "three_families": Row(
+        "y ~ mixture(p1, p2, gaussian(m), student(-3), gaussian(4)); m ~ TERMS; params p1, p2"
+    ),
+    "probes": Row(
+        "y ~ mixture(flag*p, von_mises(2, kappa=4), von_mises(m, kappa=4)); tan_half(m) ~ TERMS;"
+        "p ~ beta(2, 2)"
+    ),
+    "guessers": Row(
+        "y ~ mixture(p, bernoulli(0.1), bernoulli(inv_logit(m)), by=subject); m ~ TERMS; params p",
+        {"m": 1.0},
+    ),
+    # States
+    "bandit": Row(
+        """y ~ categorical(lapse/3 + (1 - lapse)*softmax(beta*q[side] + kappa*last))
+        sequence trial | subject
+        state q[side, y] = 0 -> q[side, y] + alpha*(reward - q[side, y]) else 0.9*q
+        state last[y] = 0 -> 1 else 0
+        reward ~ bernoulli(ifelse(y == "up", 0.8, 0.3))
+        log(beta) ~ TERMS; logit(alpha) ~ 1 + (1 | subject)
+        log(beta), kappa ~ normal(0, 1); lapse ~ beta(2, 8)""",
+        {"kappa": 0.5, "log_beta": 1.0},
+        OPTIONS,
+        ("y", "reward"),
+    ),
+    "lagged": Row(
+        "y ~ TERMS + mean_so_far; sequence trial | subject;"
+        "state mean_so_far = share -> mean_so_far + (y - mean_so_far)/position()",
+        {"b_mean_so_far": 0.9},
+    ),
+    "censored_history": Row(
+        "y | lognormal + cens(kind) ~ TERMS + last; sequence trial | subject; state last = 0 -> y",
+        {"b_last": -0.6},
+    ),
+    # Several outcomes
+    "confidence": Row(
+        """y ~ bernoulli(p); p = Phi(u/noise); log(noise) ~ TERMS
+        H = entropy(p); correct = y == (u > 0)
+        rt | shifted_lognormal ~ rt0 + rt1*H; confidence | ordered_beta ~ c0 + c1*H + c2*correct
+        copula(y, rt, confidence); log(noise), rt0, rt1, c0, c1, c2 ~ normal(0, 1)""",
+        gaps=("y", "rt"),
+    ),
+    "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
+    # Every kind of observation, on a predictor with every feature
+    "learning_measurement": _learning(
+        "log(y) | se(error, sigma=true) + weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~ "
+        "mixture(0.7, gaussian(eta), gaussian(1)); sigma1_y ~ side"
+    ),
+    "learning_count": _learning(
+        "y + 1 | trials(n) + weights(w) + cens(kind) + trunc(lb=1, ub=7) ~ "
+        "mixture(p, binomial(inv_logit(eta)), binomial(0.5)); logit(p) ~ side"
+    ),
+    "learning_diffusion": _learning(
+        "y/2 | dec(response) + weights(w) ~ mixture(0.9, wiener(eta), uniform(lower=0, upper=5));"
+        "bs1_y ~ side"
+    ),
+    "learning_rating": _learning(
+        "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS
+    ),
+    "learning_option": _learning(
+        "y | weights(w) ~ mixture(p, categorical(softmax(0, eta, 1)),"
+        "categorical(softmax(2, 0, 0))); logit(p) ~ side",
+        OPTIONS,
+    ),
+    "strategies_measurement": _learning(
+        "log(y) | se(error) ~ mixture(p, gaussian(eta), gaussian(1), by=subject); logit(p) ~ lab"
+    ),
+    "strategies_count": _learning(
+        "y | trials(n) ~ mixture(0.7, binomial(inv_logit(eta)), binomial(0.8), by=subject)"
+    ),
+    "strategies_diffusion": _learning(
+        "y | dec(response) ~ mixture(0.7, wiener(eta), wiener(2), by=subject)"
+    ),
+    "strategies_rating": _learning(
+        "y ~ mixture(0.7, cumulative(eta), cumulative(2), by=subject)", RATINGS
+    ),
+    "strategies_option": _learning(
+        "y ~ mixture(0.7, categorical(softmax(0, eta, 1)), categorical(softmax(2, 0, 0)),"
+        "by=subject)",
+        OPTIONS,
+    ),
+    "learning_copula": _learning(
+        """log(y) | se(error, sigma=true) ~ mixture(0.7, gaussian(eta), gaussian(1))
+        k | trials(n) ~ binomial(inv_logit(eta)); rating ~ cumulative(eta)
+        copula(y, k, rating); sigma1_y ~ side""",
+        {"rating": [1, 2, 3]},
+    ),
+}

@@ -1,0 +1,110 @@
+"""Every law on every model. A cell holds, or is refused as the tables here expect."""
+
+import inspect
+import itertools
+import re
+import typing
+
+import matplotlib
+import pytest
+from matrix import laws, models
+from matrix.features import CANNOT_MEET, KINDS, features
+from matrix.models import ROWS, design
+
+import stangen
+from stangen.families import FAMILIES
+from stangen.ir.spec import Factor
+from stangen.resolve.heads import ADDITIONS
+
+pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+
+BY_GROUP = "guessers strategies_*"
+COPULAS = "confidence rescor learning_copula"
+STATES = "bandit lagged censored_history learning_* strategies_*"
+
+REFUSED = [
+    (laws.stan_generates_the_evaluators_log_likelihood, BY_GROUP, "no log_lik for single rows"),
+    (laws.simulated_data_has_no_gradient_at_the_truth, "intervals", "cannot be censored"),
+    (laws.weights_are_dropped_and_repeated_rows, BY_GROUP, "does not take weights"),
+    (laws.weights_are_dropped_and_repeated_rows, COPULAS, "a copula's margin cannot have"),
+    (laws.weights_count_in_the_outcomes_averages, BY_GROUP, "does not take weights"),
+    (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
+    (laws.the_mean_is_that_of_many_responses, "logged_heavy_tails", "no finite mean"),
+    (laws.weights_count_in_the_outcomes_averages, "logged_heavy_tails", "no finite mean"),
+    (laws.a_subset_has_its_rows_means, "logged_heavy_tails", "no finite mean"),
+    (laws.averages_are_sums_over_predictions, "logged_heavy_tails", "no finite mean"),
+    (laws.a_curve_averages_the_predictions, "logged_heavy_tails", "no finite mean"),
+]
+"""A law, the rows on which it meets an error, and that error's words."""
+
+EXEMPT = [
+    (laws.simulated_data_has_no_gradient_at_the_truth, "uniform", "its support has a parameter"),
+    (laws.one_column_space_gives_one_estimate, "uniform", "its mode is at an edge"),
+    (laws.weights_are_dropped_and_repeated_rows, STATES, "its rows depend on earlier ones"),
+]
+"""A law, the rows on which it is not true, and the reason of mathematics."""
+
+
+def entry(table, law, name):
+    for listed, rows, words in table:
+        if listed is law and re.fullmatch("|".join(rows.replace("*", ".*").split()), name):
+            return words
+    return None
+
+
+def cells():
+    for name, law in itertools.product(ROWS, [*laws.LAWS, *laws.SLOW_LAWS]):
+        is_moot = law is laws.a_groups_coefficients_are_its_predictions and not re.search(
+            r"\| (lab/)?subject\)", ROWS[name].text
+        )
+        if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
+            marks = [pytest.mark.validate] if law in laws.SLOW_LAWS else []
+            yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks)
+
+
+@pytest.mark.parametrize(("name", "law"), list(cells()))
+def test_cell(name, law, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    if words := entry(REFUSED, law, name):
+        with pytest.raises(stangen.StangenError, match=words):
+            law(ROWS[name])
+    else:
+        law(ROWS[name])
+
+
+def test_every_family_term_and_addition_has_a_row():
+    specs = [row.model.compiled.spec for row in ROWS.values()]
+    families = {c.family.name for spec in specs for o in spec.scored for c in o.components}
+    assert families == {*FAMILIES}
+    terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
+    kinds = typing.get_args(typing.get_type_hints(Factor)["kind"])
+    assert {factor.kind for term in terms for factor in term} == {*kinds}
+    assert all(any(f"{name}(" in row.text for row in ROWS.values()) for name in ADDITIONS)
+
+
+def test_every_pair_of_features_meets_on_some_outcome():
+    found = [features(r.model, o) for r in ROWS.values() for o in r.model.compiled.spec.scored]
+    pairs = {*itertools.combinations(sorted(found[0]), 2)}
+    met = {(a, b) for a, b in pairs if any(has[a] and has[b] for has in found)}
+    assert pairs - met == {*CANNOT_MEET, *itertools.combinations(sorted(KINDS), 2)}
+
+
+@pytest.mark.parametrize("pair", CANNOT_MEET, ids="-".join)
+def test_features_that_cannot_meet_are_refused(pair):
+    words = "does not take|must be a plain column|part of a copula|margin cannot have"
+    with pytest.raises(stangen.StangenError, match=words):
+        stangen.Model(CANNOT_MEET[pair], design(5).assign(y=lambda table: table["size"]))
+
+
+def test_every_public_method_is_in_a_law():
+    source = inspect.getsource(laws) + inspect.getsource(models)
+    for owner in (stangen.Model, stangen.Fit):
+        for name, member in vars(owner).items():
+            is_method = callable(member) or hasattr(member, "__get__")
+            is_public = (
+                is_method
+                and not name.startswith("_")
+                and "stable interface" not in (member.__doc__ or "")
+            )
+            assert not is_public or re.search(rf"\.{name}\b", source), name
