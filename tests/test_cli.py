@@ -102,7 +102,7 @@ def test_explain_as_words_and_as_latex_golden(run, golden):
         (["fit", "choice ~ memory", "--data", PENNIES, "--chains", 0], "chains"),
         (["fit", "choice ~ memory", "--data", PENNIES, "--engine", "stan"], "no engine"),
         (["fit", "choice ~ memory", "--data", PENNIES, "-o", "no/such/fit.nc"], "folder"),
-        (["fit", "choice ~ exp(beta*memory)", "--data", PENNIES], "beta ~ normal(0, 1)"),
+        (["fit", "choice ~ exp(beta*memory)", "--data", PENNIES], "beta ~ normal(MEAN, SD)"),
     ],
 )
 def test_a_mistake_exits_with_2_and_names_its_cause(run, arguments, cause):

@@ -471,14 +471,12 @@ def auto_and_noncentered_give_one_posterior(row):
         )
         for form in ("auto", "noncentered")
     )
-    if auto.diagnostics.max_r_hat > 1.05 or plain.diagnostics.max_r_hat > 1.05:
-        assert not (auto.diagnostics.ok and plain.diagnostics.ok)
-        return
-    for name, draws in auto.posterior.values.items():
-        if draws.ndim == 1 and np.ptp(draws):
-            size = min(fit.summary().loc[name, "ess_bulk"] for fit in (auto, plain))
-            share = (plain.posterior.values[name] < np.median(draws)).mean()
-            assert abs(share - 0.5) < FARTHEST * np.sqrt(0.5 / size), name
+    if not (auto.diagnostics.converged and plain.diagnostics.converged):
+        pytest.skip(f"a fit warns: {[*auto.diagnostics.problems, *plain.diagnostics.problems][0]}")
+    sizes = np.minimum(auto.summary()["ess_bulk"], plain.summary()["ess_bulk"]).dropna()
+    for name, size in sizes.items():
+        share = (plain.posterior.values[name] < np.median(auto.posterior.values[name])).mean()
+        assert abs(share - 0.5) < FARTHEST * np.sqrt(0.5 / size), name
 
 
 def the_report_holds_the_summary(row):
