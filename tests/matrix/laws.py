@@ -222,10 +222,10 @@ def best_fit_of_twins(row, table, twin):
     corners = np.array([[a + b, a - b, b - a, -a - b] for a in unit for b in unit])
     for _ in range(2):
         points = moved(values, names, (best + corners.reshape(-1, len(names))) @ spelling)
-        heights = by_row(model, points).sum(axis=1) + log_prior(model, points)
-        heights = heights.reshape(len(names), len(names), 4)
-        hessian = heights @ [1, -1, -1, 1] / 4e-4
-        best -= np.linalg.solve(hessian, np.diag(heights @ [1, 0, 0, -1]) / 0.04)
+        densities = by_row(model, points).sum(axis=1) + log_prior(model, points)
+        densities = densities.reshape(len(names), len(names), 4)
+        hessian = densities @ [1, -1, -1, 1] / 4e-4
+        best -= np.linalg.solve(hessian, np.diag(densities @ [1, 0, 0, -1]) / 0.04)
     return best, np.sqrt(np.diag(np.linalg.inv(-hessian)))
 
 

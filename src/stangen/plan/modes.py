@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.plan import guesses
+from stangen.plan import candidates
 from stangen.plan.curvature import moved_features
 from stangen.plan.pilot import Approximation, Pilot, Point
 from stangen.plan.relabelling import is_relabelling
@@ -47,7 +47,7 @@ class Mode:
 @np.errstate(all="ignore")
 def find_modes(pilot: Pilot) -> list[Mode]:
     """The heaviest first, then those that rival it. A lone point may have no density."""
-    first = guesses.from_priors(pilot, 0)
+    first = candidates.from_priors(pilot, 0)
     if not pilot.is_feasible:
         return [Mode(first), *_far_apart(pilot)]
     modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
@@ -66,7 +66,7 @@ def find_modes(pilot: Pilot) -> list[Mode]:
 
 def _far_apart(pilot: Pilot) -> list[Mode]:
     """Where the search cannot run, or does not settle, chains start as Stan's own do."""
-    points = (guesses.from_priors(pilot, search) for search in (1, 2, 3))
+    points = (candidates.from_priors(pilot, search) for search in (1, 2, 3))
     return [Mode(point) for point in points]
 
 
@@ -100,18 +100,18 @@ def _has_outliers(pilot: Pilot, point: Point) -> bool:
 
 def _mirror_images(pilot: Pilot, point: Point, *, margin: float = _RIVALLING) -> list[Point]:
     """The best few changes of sign that lose less than `margin` of log density, across a valley."""
-    images = guesses.mirrored(pilot, replace(point, offsets={}), _nonlinear_predictors(pilot))
+    images = candidates.mirrored(pilot, replace(point, offsets={}), _nonlinear_predictors(pilot))
     if not images:
         return []
-    own, *heights = pilot.heights([point, *images])
-    best = [images[at] for at in np.argsort(heights)[::-1][:3] if heights[at] > own - margin]
+    own, *densities = pilot.log_posteriors([point, *images])
+    best = [images[at] for at in np.argsort(densities)[::-1][:3] if densities[at] > own - margin]
     return [image for image in best if not _on_one_hill(pilot, point, image)]
 
 
 def _on_one_hill(pilot: Pilot, one: Point, other: Point) -> bool:
     """Of two points with the same sds."""
-    heights = pilot.heights([one, other, *_between(one, other)])
-    return bool(heights[2:].min() > heights[:2].min() - _VALLEY)
+    densities = pilot.log_posteriors([one, other, *_between(one, other)])
+    return bool(densities[2:].min() > densities[:2].min() - _VALLEY)
 
 
 class _Search:
@@ -121,7 +121,7 @@ class _Search:
         self._pilot = pilot
         self._ends: list[tuple[Point, Array]] = []
         """Where each ascent ended, with the population's sds there."""
-        self._heights: dict[Point, float] = {}
+        self._peaks: dict[Point, float] = {}
         """Of the ends that are neither on one hill nor relabellings of each other."""
 
     def peaks(self, first: Point) -> list[Point]:
@@ -130,41 +130,41 @@ class _Search:
         searches = _MIXTURE_SEARCHES if _is_mixture(pilot) else _SEARCHES
         self._climb(first)
         for search in range(1, _MOST_SEARCHES):
-            if search >= searches and len(self._heights) < 3:
+            if search >= searches and len(self._peaks) < 3:
                 break
-            self._climb(guesses.from_priors(pilot, search))
+            self._climb(candidates.from_priors(pilot, search))
         explored: list[Point] = []
-        while self._heights and len(explored) < _MOST_ROUNDS and self._ranked[0] not in explored:
+        while self._peaks and len(explored) < _MOST_ROUNDS and self._ranked[0] not in explored:
             explored.append(self._ranked[0])
             self._explore(explored[-1])
-        lowest = max(self._heights.values(), default=0) - _WORTH_WEIGHING
-        return [peak for peak in self._ranked if self._heights[peak] > lowest][:_MOST_WEIGHED]
+        lowest = max(self._peaks.values(), default=0) - _WORTH_WEIGHING
+        return [peak for peak in self._ranked if self._peaks[peak] > lowest][:_MOST_WEIGHED]
 
     @property
     def _ranked(self) -> list[Point]:
-        return sorted(self._heights, key=self._heights.__getitem__, reverse=True)
+        return sorted(self._peaks, key=self._peaks.__getitem__, reverse=True)
 
     def _explore(self, peak: Point) -> None:
-        pilot, lowest = self._pilot, self._heights[peak] - _WORTH_WEIGHING
+        pilot, lowest = self._pilot, self._peaks[peak] - _WORTH_WEIGHING
         nonlinear = _nonlinear_predictors(pilot)
         for image in _mirror_images(pilot, peak, margin=_WORTH_WEIGHING):
             self._climb(image)
         names = sorted(pilot.layout.spec.predictors, key=lambda name: name not in nonlinear)
-        places = [place for name in names for place in guesses.places_of(pilot, name)]
-        for point in guesses.other_peaks(pilot, peak, places):
+        places = [place for name in names for place in candidates.places_of(pilot, name)]
+        for point in candidates.other_peaks(pilot, peak, places):
             self._climb(point)
         # Another parameter may undo a change of sign, as half a turn of phase does an amplitude's.
         signed = sorted(n for n in nonlinear if pilot.layout.spec.predictors[n].link == "identity")
         for name in signed[:_MOST_ROUNDS]:
-            others = [p for n in signed if n != name for p in guesses.places_of(pilot, n)]
-            (image,) = guesses.mirrored(pilot, peak, [name])
-            for point in guesses.other_peaks(pilot, image, others, thinning=4)[:1]:
-                if pilot.height(point) > lowest:
+            others = [p for n in signed if n != name for p in candidates.places_of(pilot, n)]
+            (image,) = candidates.mirrored(pilot, peak, [name])
+            for point in candidates.other_peaks(pilot, image, others, thinning=4)[:1]:
+                if pilot.log_posterior(point) > lowest:
                     self._climb(point)
 
     def _climb(self, point: Point) -> None:
         pilot = self._pilot
-        if not np.isfinite(pilot.height(point)):
+        if not np.isfinite(pilot.log_posterior(point)):
             return
         for steps in range(_MOST_STEPS):
             if (steps and self._is_known(point)) or (solved := pilot.solve(point)) is None:
@@ -177,7 +177,7 @@ class _Search:
         # A saddle or a plateau looks wide, and must not hide the modes around it.
         sds = np.sqrt(np.diag(approximation.population_covariance))
         self._ends.append((point, np.minimum(sds, 0.1 * pilot.coordinates.typical[1])))
-        self._keep(point, pilot.height(point))
+        self._keep(point, pilot.log_posterior(point))
 
     def _is_known(self, point: Point) -> bool:
         return any(
@@ -188,13 +188,13 @@ class _Search:
             for end, sds in self._ends
         )
 
-    def _keep(self, point: Point, height: float) -> None:
-        for peak, known in list(self._heights.items()):
+    def _keep(self, point: Point, density: float) -> None:
+        for peak, known in list(self._peaks.items()):
             if _on_one_hill(self._pilot, point, peak) or is_relabelling(self._pilot, point, peak):
-                if height <= known:
+                if density <= known:
                     return
-                del self._heights[peak]
-        self._heights[point] = height
+                del self._peaks[peak]
+        self._peaks[point] = density
 
 
 def _between(one: Point, other: Point) -> Iterator[Point]:
@@ -220,7 +220,7 @@ def _settled(pilot: Pilot, point: Point) -> Mode:
 
 
 def _log_mass(pilot: Pilot, point: Point) -> float:
-    solved = pilot.solve(point) if np.isfinite(pilot.height(point)) else None
+    solved = pilot.solve(point) if np.isfinite(pilot.log_posterior(point)) else None
     return pilot.log_mass(solved[0]) if solved else -np.inf
 
 
@@ -260,7 +260,7 @@ def _by_level(pilot: Pilot, mode: Mode) -> list[Point]:
     predictors = _nonlinear_predictors(pilot)
     if _is_mixture(pilot) or _has_outliers(pilot, mode.point):
         predictors = set(pilot.layout.spec.predictors)
-    return guesses.other_level_peaks(pilot, replace(mode.point, offsets={}), predictors)
+    return candidates.other_level_peaks(pilot, replace(mode.point, offsets={}), predictors)
 
 
 def _between_prior_and_data(pilot: Pilot, mode: Mode) -> Iterator[Point]:

@@ -119,7 +119,7 @@ class Pilot:
     @np.errstate(all="ignore")
     def approximate(self, point: Point) -> Approximation | None:
         """None if the search does not settle."""
-        if not (self.is_feasible and np.isfinite(self.height(point))):
+        if not (self.is_feasible and np.isfinite(self.log_posterior(point))):
             return None
         for _ in range(_MOST_STEPS):
             solved = self.solve(point)
@@ -170,14 +170,14 @@ class Pilot:
         population = np.stack([point.population for point in points])
         return np.asarray(self.coordinates.log_prior(population) - np.array(squares) / 2)
 
-    def height(self, point: Point) -> float:
+    def log_posterior(self, point: Point) -> float:
         """The log posterior, given the sds."""
         likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
         total = float(likelihood + self._log_priors([point])[0])
         return total if np.isfinite(total) else -np.inf
 
-    def heights(self, points: Sequence[Point]) -> Array:
-        """As `height`, of many points at once. Offsets are left out."""
+    def log_posteriors(self, points: Sequence[Point]) -> Array:
+        """As `density`, of many points at once. Offsets are left out."""
         total = self._log_priors(points)
         for part in np.array_split(np.arange(len(points)), self._parts(len(points))):
             total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
@@ -189,7 +189,7 @@ class Pilot:
     def log_mass(self, found: Approximation) -> float:
         """Of the posterior about a point, by Laplace's method, up to a constant."""
         point = found.point
-        total = self.heights([point])[0] - np.log(found.solver.U.diagonal()).sum() / 2
+        total = self.log_posteriors([point])[0] - np.log(found.solver.U.diagonal()).sum() / 2
         for group, effects in self.layout.effects.items():
             for effect, sd in zip(effects, point.sds[group], strict=True):
                 total -= self.shapes[group][0] * np.log(sd)
@@ -202,7 +202,7 @@ class Pilot:
         population = step[self.unknowns - point.population.size :]
         is_bounded = [c.parameter.is_bounded for c in self.coordinates.free]
         length = min(1.0, 2 / np.abs(population[is_bounded]).max(initial=1e-9))
-        height = self.height(point)
+        density = self.log_posterior(point)
         for _ in range(14):
             deviations = {
                 g: r + length * step[self.places[g]].reshape(r.shape)
@@ -211,7 +211,7 @@ class Pilot:
             tried = replace(
                 point, population=point.population + length * population, deviations=deviations
             )
-            if self.height(tried) > height:
+            if self.log_posterior(tried) > density:
                 return tried
             length /= 3
         return point
@@ -290,15 +290,15 @@ class Pilot:
                 if coordinate := self.coordinates.sds.get(effect.sd):
                     u = coordinate.interval.release(old[k]) + np.linspace(-1.5, 1.5, 61)
                     sd = coordinate.interval.constrain(u)
-                    heights = (
+                    densities = (
                         coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)
                     )
-                    sds[group][k] = sd[np.nanargmax(heights)]
+                    sds[group][k] = sd[np.nanargmax(densities)]
             signs = np.random.default_rng(0).choice([-1.0, 1.0], (*self.shapes[group], 1))
             offsets[group] = (np.linalg.cholesky(covariance) @ signs)[..., 0]
         for share in (1.0, 0.3, 0.1):
             tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
-            if np.isfinite(self.height(tried)):
+            if np.isfinite(self.log_posterior(tried)):
                 return tried
         return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
 

@@ -45,8 +45,8 @@ def scattered(
             values[name] = interval.constrain(
                 interval.release(values[name]) + rng.uniform(-0.3, 0.3)
             )
-        height = log_likelihood(TableScope(pilot.layout, pilot.bound.rows, values)).sum()
-        if np.isfinite(height + pilot.coordinates.log_prior(population[None])[0]):
+        density = log_likelihood(TableScope(pilot.layout, pilot.bound.rows, values)).sum()
+        if np.isfinite(density + pilot.coordinates.log_prior(population[None])[0]):
             return values
     return pilot.values(point)
 

@@ -112,19 +112,19 @@ def _along_lines(
         )
 
     base = fit_at(start[None])[0]
-    best, heights = np.tile(start, (len(steps), 1)), np.full(len(steps), base)
+    best, densities = np.tile(start, (len(steps), 1)), np.full(len(steps), base)
     rising = np.arange(len(steps))
     for doubling in range(_DOUBLINGS):
         points = start + np.array(steps)[rising] * 2.0**doubling
         tried = fit_at(points)
-        is_better = tried > heights[rising]
+        is_better = tried > densities[rising]
         rising = rising[is_better]
-        best[rising], heights[rising] = points[is_better], tried[is_better]
+        best[rising], densities[rising] = points[is_better], tried[is_better]
         if not rising.size:
             break
     return [
-        (free[place], _Better(float(point[place]), float(height - base)))
-        for place, point, height in zip(owners, best, heights, strict=True)
+        (free[place], _Better(float(point[place]), float(density - base)))
+        for place, point, density in zip(owners, best, densities, strict=True)
     ]
 
 

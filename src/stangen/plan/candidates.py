@@ -50,10 +50,10 @@ def from_priors(pilot: Pilot, search: int) -> Point:
         for _ in range(4 if coordinates.shifts.any() else 0):
             u = unshifted - coordinates.shift(coordinates.natural(u))
         scope = TableScope(pilot.layout, pilot.bound.rows, pilot.values(best, u))
-        heights = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
-        heights = np.where(np.isfinite(heights), heights, -np.inf)
-        if heights.max() > -np.inf:
-            return replace(best, population=u[np.argmax(heights)])
+        densities = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
+        densities = np.where(np.isfinite(densities), densities, -np.inf)
+        if densities.max() > -np.inf:
+            return replace(best, population=u[np.argmax(densities)])
         best = replace(best, population=u[0]) if reach == 1 else best
     return best
 
@@ -112,16 +112,16 @@ def other_peaks(pilot: Pilot, point: Point, places: list[int], *, thinning: int 
         line = np.tile(point.population, (count + 1, 1))
         line[:, place] = np.sort(np.append(u, point.population[place]))
         lines += [replace(point, population=population) for population in line]
-    heights = pilot.heights(lines).reshape(len(places), -1)
-    is_own = np.reshape([(p.population == point.population).all() for p in lines], heights.shape)
-    peaks = np.where(_is_peak(heights) & ~is_own, heights, -np.inf).ravel()
+    densities = pilot.log_posteriors(lines).reshape(len(places), -1)
+    is_own = np.reshape([(p.population == point.population).all() for p in lines], densities.shape)
+    peaks = np.where(_is_peak(densities) & ~is_own, densities, -np.inf).ravel()
     return [lines[at] for at in np.argsort(-peaks)[:_MOST_PEAKS] if peaks[at] > -np.inf]
 
 
-def _is_peak(heights: Array) -> Array:
+def _is_peak(densities: Array) -> Array:
     """Along the last axis, whose ends are no peaks."""
-    inner, is_peak = heights[..., 1:-1], np.zeros(heights.shape, bool)
-    is_peak[..., 1:-1] = (inner > heights[..., :-2] + 1e-6) & (inner >= heights[..., 2:])
+    inner, is_peak = densities[..., 1:-1], np.zeros(densities.shape, bool)
+    is_peak[..., 1:-1] = (inner > densities[..., :-2] + 1e-6) & (inner >= densities[..., 2:])
     return is_peak
 
 
@@ -137,8 +137,8 @@ def other_level_peaks(pilot: Pilot, point: Point, predictors: Collection[str]) -
             tables = np.repeat(point.deviations[group][None], count + 1, axis=0)
             tables[..., k] = tried.T
             points = [replace(point, deviations=point.deviations | {group: r}) for r in tables]
-            heights = pilot.level_log_likelihoods(points, group) - (tried / sd) ** 2 / 2
-            rivals = _beyond_a_dip(heights, (tried == own[:, None]).argmax(axis=1))
+            densities = pilot.level_log_likelihoods(points, group) - (tried / sd) ** 2 / 2
+            rivals = _beyond_a_dip(densities, (tried == own[:, None]).argmax(axis=1))
             level, at = np.unravel_index(rivals.argmax(), rivals.shape)
             if rivals[level, at] > -_LEVEL_DIP:
                 moved = point.deviations[group].copy()
@@ -147,10 +147,10 @@ def other_level_peaks(pilot: Pilot, point: Point, predictors: Collection[str]) -
     return found
 
 
-def _beyond_a_dip(heights: Array, own: Array) -> Array:
-    """Each row's heights less that at `own`, where a dip parts the two; elsewhere -inf."""
-    at, own = np.arange(heights.shape[1]), own[:, None]
-    relative = np.nan_to_num(heights - np.take_along_axis(heights, own, axis=1), nan=-np.inf)
+def _beyond_a_dip(densities: Array, own: Array) -> Array:
+    """Each row's densities less that at `own`, where a dip parts the two; elsewhere -inf."""
+    at, own = np.arange(densities.shape[1]), own[:, None]
+    relative = np.nan_to_num(densities - np.take_along_axis(densities, own, axis=1), nan=-np.inf)
     rightwards = np.minimum.accumulate(np.where(at >= own, relative, np.inf), axis=1)
     leftwards = np.minimum.accumulate(np.where(at <= own, relative, np.inf)[:, ::-1], axis=1)
     lowest = np.minimum(rightwards, leftwards[:, ::-1])
