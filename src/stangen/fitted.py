@@ -54,7 +54,7 @@ class Fit:
         found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
         compiled = self.model.compiled
         conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
-        return replace(found, problems=(*conflicts, *found.problems))
+        return replace(found, problems=(*conflicts, *found.problems), conflicts=(*conflicts,))
 
     @cached_property
     def idata(self) -> Any:

@@ -14,6 +14,10 @@ from stangen.syntax import tree
 
 Json = dict[str, Any]
 
+_COMPARISONS = (" == ", " != ", " <= ", " >= ", " < ", " > ")
+_SEPARATORS = (" and ", " or ", "not ", ", ")
+_KEY_TOKEN = re.compile("|".join([r'"[^"]*"', "`[^`]*`", *_COMPARISONS, *_SEPARATORS, "(?s:.)"]))
+
 
 def from_format_1(record: Json) -> Json:
     """The same fit's record in format 2."""
@@ -67,19 +71,20 @@ def _with_rescaling(source: Source) -> str:
 
 def _with_comparisons_bracketed(key: str) -> str:
     """Format 1 wrote the expression in a key as `a > b == c`, for `(a > b) == c`."""
-    starts, is_compared, written = [0], [False], ""
-    for token in re.findall(r""""[^"]*"|`[^`]*`| (?:[=!<>]=|[<>]|and|or) |not |, |.""", key):
-        if token.strip() in ("==", "!=", "<", "<=", ">", ">=") and len(token) > 2:
-            if is_compared[-1]:
-                written = f"{written[: starts[-1]]}({written[starts[-1] :]})"
-            is_compared[-1] = True
-        written += token
-        if token in (")", "]", " and ", " or ", "not ", ", ") and len(starts) > 1:
-            del starts[-1], is_compared[-1]
-        if token in ("(", "[", " and ", " or ", "not ", ", "):
-            starts.append(len(written))
-            is_compared.append(False)
-    return written
+    # For each open bracket or operand: where it starts in the result, and if it has a comparison.
+    open_parts, result = [(0, False)], ""
+    for token in _KEY_TOKEN.findall(key):
+        if token in _COMPARISONS:
+            start, has_comparison = open_parts.pop()
+            if has_comparison:
+                result = f"{result[:start]}({result[start:]})"
+            open_parts.append((start, True))
+        result += token
+        if token in (")", "]", *_SEPARATORS) and len(open_parts) > 1:
+            open_parts.pop()
+        if token in ("(", "[", *_SEPARATORS):
+            open_parts.append((len(result), False))
+    return result
 
 
 def _replaced(text: str, changes: Iterable[tuple[Span, str]]) -> str:

@@ -45,3 +45,10 @@ def test_a_prior_is_named_when_the_groups_make_up_for_it():
 @pytest.mark.parametrize("priors", [{}, {"top": "normal(5000, 1)"}, {"top": "cauchy(0, 1000)"}])
 def test_a_prior_that_the_data_can_live_with_is_not(priors):
     assert "conflicts" not in str(growth(**priors))
+
+
+def test_a_study_counts_its_conflicts():
+    table = {"y": 100 + np.random.default_rng(0).normal(size=30)}
+    grid = {"b_Intercept": ["normal(0, 1)", "normal(100, 10)"]}
+    study = stangen.sensitivity("y ~ 1", table, priors=grid, draws=100, cores=1, progress=False)
+    assert "In 1 fit a prior conflicts with the data" in str(study)

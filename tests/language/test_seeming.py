@@ -102,6 +102,7 @@ def trials_with_a_score():
         "choice ~ 1 + (1 | subject); anxiety | gaussian ~ 1",
         "patient ~ x + (1 | subject)",
         "anxiety ~ age",
+        "anxiety | weights(size) ~ age",
         "choice ~ m; sequence trial | subject; state m = 0 -> other; patient | bernoulli ~ 1",
     ],
 )
@@ -115,6 +116,7 @@ def test_the_way_to_score_it_once_works():
     with pytest.raises(StangenError) as caught:
         Model(text, data)
     Model("anxiety | weights(1) ~ age", data)
+    Model("anxiety | weights(tenth) ~ age", data.assign(tenth=0.1))
     exec(caught.value.fix.splitlines()[1].strip(), {"data": data})
     assert Model(text, data).compiled.bound.counted["anxiety"].sum() == 12
 

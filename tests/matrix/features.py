@@ -1,5 +1,7 @@
 """Which features of the language an outcome uses."""
 
+import re
+
 import numpy as np
 
 from stangen.ir import expressions as ex
@@ -39,7 +41,7 @@ def features(model, outcome):
     return {
         **{name: name in outcome.additions for name in ("weights", "cens", "trials", "dec")},
         "trunc": bool(outcome.additions.keys() & {"lb", "ub"}),
-        "se": "se(" in model.text and "error" in columns,
+        "se": "error" in columns and bool(re.search(r"\bse\(error", model.text)),
         "ordinal": outcome.family.support.kind == "ordinal",
         "nominal": outcome.family.support.kind == "nominal",
         "transformed": isinstance(outcome.response, ex.Call),

@@ -77,7 +77,6 @@ def started_at_truth(row, form, text=None, table=None):
     model = stangen.Model(
         text or row.text, row.table() if table is None else table, parameterization=form
     )
-    assert model.parameterization == form
     planner, values = model.compiled.planner, values_of(model, row.truth)
     effects, free = model.compiled.layout.effects, planner.pilot.coordinates.free
     point = Point(
@@ -98,9 +97,8 @@ def stan_has_the_evaluators_density(row):
 
 def stan_generates_the_evaluators_log_likelihood(row):
     model = started_at_truth(row, "noncentered")
-    code, data = model.program(generate="log_lik")
-    assert code != model.stan_code and data.keys() >= model.stan_data.keys()
     built = Built(model, Options(generate=("log_lik",)))
+    assert model.program(generate="log_lik")[0] == built.program.code
     point = built.point(0, scatter=0.01)
     values = {n: x[0] for n, x in built.values(point).items() if not n.startswith("r:")}
     expected, generated = model.log_likelihood(values), variables(built.stan, point)["log_lik"]
@@ -132,18 +130,17 @@ def simulated_data_has_no_gradient_at_the_truth(row):
         assert abs(spread / truth[effect.sd] - 1) < FARTHEST / np.sqrt(2 * 100)
 
 
-def the_mean_is_that_of_many_responses(row):
-    """A mean is given the recorded values of the other outcomes that predict it."""
+def the_mean_is_that_of_many_responses(row, *, with_causes=False):
     fit, spec, table = row.fit(draws=300, spread=0), row.model.compiled.spec, row.table()
     means = each_outcome(fit.thinned(1).predict())
     drawn = each_outcome(fit.predict(kind="response"))
-    for outcome in spec.scored:
-        given = {*spec.columns(outcome.inputs, history=False)} & drawn.keys()
-        if given & {*spec.copula}:
-            continue  # Conditioning on a draw would also move this outcome's normal score.
+    causes = {o.name: {*spec.columns(o.inputs, history=False)} & drawn.keys() for o in spec.scored}
+    outcomes = [outcome for outcome in spec.scored if bool(causes[outcome.name]) == with_causes]
+    assert outcomes
+    for outcome in outcomes:
         y, mean = drawn[outcome.name], means[outcome.name].mean(SAMPLES)
         is_kept = y.notnull() & mean.notnull()
-        for name in given:
+        for name in causes[outcome.name]:
             is_kept &= drawn[name] == table[name].to_numpy()
         if mean.ndim > 1:
             y = y == mean[mean.dims[-1]]
@@ -158,6 +155,10 @@ def the_mean_is_that_of_many_responses(row):
             assert abs(distances).max() < FARTHEST, outcome.name
 
 
+def a_mean_is_given_the_recorded_outcomes_that_predict_it(row):
+    the_mean_is_that_of_many_responses(row, with_causes=True)
+
+
 # Weights
 
 
@@ -170,16 +171,21 @@ def with_weights(text):
     return text
 
 
-def weights_are_dropped_and_repeated_rows(row):
-    text, table = with_weights(row.text), row.table()
-    table = table.assign(w=np.resize([1, 3, 0, 1, 1], len(table)))
-    weighted = fit_near(text, table, row.truth)
+def weighted_and_repeated(row):
+    """Two fits with the same draws: of rows with weights of 0, 1 and 3, and of so many copies."""
+    table = row.table().assign(w=np.resize([1, 3, 0, 1, 1], len(row.table())))
+    weighted = fit_near(with_weights(row.text), table, row.truth)
     compiled = weighted.model.compiled
-    assert_agrees(started_at_truth(row, "noncentered", text, table), points=2, scatter=0.01)
     # Knots and means are learned from rows, as in R, so the two share those.
     copies = table.loc[table.index.repeat(table.w)].assign(w=1).reset_index(drop=True)
     model = stangen.Model.rebuilt(compiled.source, copies, "auto", compiled.layout.encoding)
-    repeated = stangen.Fit(model, weighted.posterior, weighted.run)
+    return weighted, stangen.Fit(model, weighted.posterior, weighted.run)
+
+
+def weights_are_dropped_and_repeated_rows(row):
+    weighted, repeated = weighted_and_repeated(row)
+    model, text, table = repeated.model, weighted.model.text, weighted.model.data
+    assert_agrees(started_at_truth(row, "noncentered", text, table), points=2, scatter=0.01)
     values = weighted.posterior.values
     assert_allclose(
         by_row(weighted.model, values).sum(axis=1) + log_prior(weighted.model, values),
@@ -192,9 +198,10 @@ def weights_are_dropped_and_repeated_rows(row):
             for f in (weighted, repeated)
         )
         pd.testing.assert_frame_equal(one, other)
-    if "cens(" in text:
-        return  # A check fills in censored values at random, so two runs of it differ.
-    one, other = (fit.check(draws=4).table["observed"] for fit in (weighted, repeated))
+
+
+def weights_count_in_a_checks_statistics(row):
+    one, other = (fit.check(draws=4).table["observed"] for fit in weighted_and_repeated(row))
     pd.testing.assert_series_equal(one, other)
 
 
@@ -308,6 +315,7 @@ def any_rows_in_any_container_predict_as_fitted(row):
     plain = part.astype(dict.fromkeys(part.select_dtypes("category"), object))
     arrow = pa.Table.from_pandas(plain, preserve_index=False)
     expected = {name: x.sel(row=part.index) for name, x in linear_answers(fit).items()}
+    assert each_outcome(fit.predict(part, kind="response"))["y"].notnull().any()
     for rows in (part, plain.to_dict("list"), arrow, pl.from_arrow(arrow), "part.csv"):
         for name, found in linear_answers(fit, rows).items():
             assert_allclose(found, expected[name], atol=1e-9, err_msg=name)
@@ -412,8 +420,18 @@ def summaries_are_those_of_the_draws(row):
     claim = fit.hypothesis(f"`{name}` > {float(draws.median())}")
     assert claim["probability"].item() == pytest.approx(0.5)
     assert fit.diagnostics.max_r_hat == pytest.approx(fit.summary(groups=True)["r_hat"].max())
-    for membership in (fit.membership("y"),) if fit.outcomes("y")[0].components[1:] else ():
-        assert_allclose(membership.sum(axis=1), 1)
+
+
+def memberships_are_bayes_rule(row):
+    """Averaged over the data, a family's probability after seeing a value is its weight."""
+    table = row.table(subjects=100)
+    fit = fit_near(row.text, table, table.attrs["truth"], draws=1, spread=0)
+    found, outcome = fit.membership("y"), fit.outcomes("y")[0]
+    assert_allclose(found.sum(axis=1), 1)
+    weight = fit.question(None, ()).map(lambda scope: scope.value(outcome.components[0].weight))
+    scored = fit.model.compiled.bound.counted["y"]
+    expected = np.broadcast_to(weight[0, 0], scored.shape)[scored].mean()
+    assert abs(found.iloc[:, 0].mean() - expected) < FARTHEST * found.iloc[:, 0].sem()
 
 
 def loo_is_importance_sampling(row):
@@ -443,7 +461,9 @@ LAWS = [
     stan_generates_the_evaluators_log_likelihood,
     simulated_data_has_no_gradient_at_the_truth,
     the_mean_is_that_of_many_responses,
+    a_mean_is_given_the_recorded_outcomes_that_predict_it,
     weights_are_dropped_and_repeated_rows,
+    weights_count_in_a_checks_statistics,
     weights_count_in_the_outcomes_averages,
     one_column_space_gives_one_estimate,
     spelling_changes_nothing,
@@ -455,6 +475,7 @@ LAWS = [
     a_groups_coefficients_are_its_predictions,
     a_curve_averages_the_predictions,
     summaries_are_those_of_the_draws,
+    memberships_are_bayes_rule,
     loo_is_importance_sampling,
     a_check_accepts_the_true_model,
 ]
@@ -471,8 +492,9 @@ def auto_and_noncentered_give_one_posterior(row):
         )
         for form in ("auto", "noncentered")
     )
-    if not (auto.diagnostics.converged and plain.diagnostics.converged):
-        pytest.skip(f"a fit warns: {[*auto.diagnostics.problems, *plain.diagnostics.problems][0]}")
+    if not auto.diagnostics.converged:
+        pytest.skip(f"auto warns: {auto.diagnostics.problems[0]}")
+    assert not plain.run.unmixed_modes
     sizes = np.minimum(auto.summary()["ess_bulk"], plain.summary()["ess_bulk"]).dropna()
     for name, size in sizes.items():
         share = (plain.posterior.values[name] < np.median(auto.posterior.values[name])).mean()

@@ -1,5 +1,6 @@
 """Every law on every model. A cell holds, or is refused as the tables here expect."""
 
+import ast
 import inspect
 import itertools
 import re
@@ -15,6 +16,8 @@ import stangen
 from stangen.families import FAMILIES
 from stangen.ir.spec import Factor
 from stangen.resolve.heads import ADDITIONS
+from stangen.resolve.source import Source, read_statements
+from stangen.syntax import tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -27,6 +30,8 @@ REFUSED = [
     (laws.simulated_data_has_no_gradient_at_the_truth, "intervals", "cannot be censored"),
     (laws.weights_are_dropped_and_repeated_rows, BY_GROUP, "does not take weights"),
     (laws.weights_are_dropped_and_repeated_rows, COPULAS, "a copula's margin cannot have"),
+    (laws.weights_count_in_a_checks_statistics, BY_GROUP, "does not take weights"),
+    (laws.weights_count_in_a_checks_statistics, COPULAS, "a copula's margin cannot have"),
     (laws.weights_count_in_the_outcomes_averages, BY_GROUP, "does not take weights"),
     (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
     (laws.the_mean_is_that_of_many_responses, "logged_heavy_tails", "no finite mean"),
@@ -41,8 +46,27 @@ EXEMPT = [
     (laws.simulated_data_has_no_gradient_at_the_truth, "uniform", "its support has a parameter"),
     (laws.one_column_space_gives_one_estimate, "uniform", "its mode is at an edge"),
     (laws.weights_are_dropped_and_repeated_rows, STATES, "its rows depend on earlier ones"),
+    (laws.weights_count_in_a_checks_statistics, STATES, "its rows depend on earlier ones"),
+    (
+        laws.a_mean_is_given_the_recorded_outcomes_that_predict_it,
+        "confidence",
+        "to condition on a draw in a copula also moves the other outcome's normal score",
+    ),
+    (
+        laws.memberships_are_bayes_rule,
+        "truncated_mixture learning_measurement learning_count",
+        "truncation changes the weights",
+    ),
 ]
 """A law, the rows on which it is not true, and the reason of mathematics."""
+
+
+ABOUT = {
+    laws.a_groups_coefficients_are_its_predictions: r"\| (lab/)?subject\)",
+    laws.a_mean_is_given_the_recorded_outcomes_that_predict_it: r"\*first|\*correct",
+    laws.memberships_are_bayes_rule: r"mixture\(",
+}
+"""The laws that ask about one feature, and how a row's text shows that it has that feature."""
 
 
 def entry(table, law, name):
@@ -54,9 +78,7 @@ def entry(table, law, name):
 
 def cells():
     for name, law in itertools.product(ROWS, [*laws.LAWS, *laws.SLOW_LAWS]):
-        is_moot = law is laws.a_groups_coefficients_are_its_predictions and not re.search(
-            r"\| (lab/)?subject\)", ROWS[name].text
-        )
+        is_moot = law in ABOUT and not re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
         if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
             marks = [pytest.mark.validate] if law in laws.SLOW_LAWS else []
             yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks)
@@ -80,7 +102,9 @@ def test_every_family_term_and_addition_has_a_row():
     terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
     kinds = typing.get_args(typing.get_type_hints(Factor)["kind"])
     assert {factor.kind for term in terms for factor in term} == {*kinds}
-    assert all(any(f"{name}(" in row.text for row in ROWS.values()) for name in ADDITIONS)
+    heads = (o for row in ROWS.values() for o in read_statements(Source(row.text))[0].outcomes)
+    added = [node for head in heads if head.additions for node in head.additions.walk()]
+    assert {node.function for node in added if isinstance(node, tree.Call)} >= {*ADDITIONS}
 
 
 def test_every_pair_of_features_meets_on_some_outcome():
@@ -98,13 +122,11 @@ def test_features_that_cannot_meet_are_refused(pair):
 
 
 def test_every_public_method_is_in_a_law():
-    source = inspect.getsource(laws) + inspect.getsource(models)
+    nodes = ast.walk(ast.parse(inspect.getsource(laws) + inspect.getsource(models)))
+    called = {getattr(node.func, "attr", None) for node in nodes if isinstance(node, ast.Call)}
     for owner in (stangen.Model, stangen.Fit):
-        for name, member in vars(owner).items():
-            is_method = callable(member) or hasattr(member, "__get__")
-            is_public = (
-                is_method
-                and not name.startswith("_")
-                and "stable interface" not in (member.__doc__ or "")
+        for name, method in inspect.getmembers(owner, inspect.isfunction):
+            is_public = not name.startswith("_") and "stable interface" not in (
+                method.__doc__ or ""
             )
-            assert not is_public or re.search(rf"\.{name}\b", source), name
+            assert name in called or not is_public, name

@@ -14,7 +14,7 @@ FARTHEST = 4.0
 
 
 class TooManyDivergences(AssertionError):
-    pass
+    """It holds the fit, whose estimates can still be checked."""
 
 
 def quick_fit(text, table, draws=300, target_accept=0.8, **options):
@@ -27,7 +27,7 @@ def quick_fit(text, table, draws=300, target_accept=0.8, **options):
         )
     assert fit.diagnostics.max_r_hat < 1.1
     if fit.diagnostics.divergences > 0.02 * draws:
-        raise TooManyDivergences(fit.diagnostics.divergences)
+        raise TooManyDivergences(fit.diagnostics.divergences, fit)
     return fit
 
 
@@ -55,24 +55,24 @@ def assert_learned(fit, names):
     assert not sds or min(sds) < 0.8, widths
 
 
-def assert_recovers_population(fit, truth, skipping=()):
+def assert_recovers_population(fit, truth):
     """Natural-scale copies are left out, since their posteriors are skewed."""
     summary = fit.summary()
     linked = {
         name.partition("_")[2] for name in summary.index if name.startswith(("log_", "logit_"))
     }
-    summary = summary.drop([*linked, *skipping], errors="ignore")
+    summary = summary.drop([*linked], errors="ignore")
     true = np.array([truth[name] for name in summary.index])
     distance = (summary["mean"] - true) / summary["sd"]
     assert distance.abs().max() < FARTHEST, distance
     assert_learned(fit, summary.index)
 
 
-def assert_recovers_groups(fit, truth, skipping=()):
+def assert_recovers_groups(fit, truth):
     """Each level's deviation is where the posterior says, and some effect's are told apart."""
     summary, correlations, errors = fit.summary(groups=True), [], []
     for group in (name for name in truth if name.startswith("r_")):
-        for effect in truth[group].keys() - {*skipping}:
+        for effect in truth[group]:
             levels, true = zip(*truth[group][effect].items(), strict=True)
             found = summary.loc[[f"{group}[{level}, {effect}]" for level in levels]]
             distance = (found["mean"] - np.array(true)) / found["sd"]

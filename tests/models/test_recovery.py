@@ -88,14 +88,17 @@ def agents_by_numpy(agents, trials, correlation):
 @pytest.mark.parametrize("size", [(12, 80), pytest.param((100, 120), marks=validate)], ids=str)
 @pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
 @pytest.mark.parametrize(("bar", "correlation"), [("|", 0.5), ("||", 0.0)])
-def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size, request):
-    if (bar, form, size) == ("||", "centered", (12, 80)):
-        reason = (
-            "A dozen agents leave a funnel, where the centered form diverges on about 1% of draws."
-        )
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=TooManyDivergences))
+def test_the_headline_model_on_data_from_numpy(bar, correlation, form, size):
     table, truth = agents_by_numpy(*size, correlation)
     text = f"choice ~ bias + beta*logit(memory) + (1+beta{bar}agent)"
-    fit = quick_fit(text, table, parameterization=form)
+    divergences = 0
+    try:
+        fit = quick_fit(text, table, parameterization=form)
+    except TooManyDivergences as error:
+        divergences, fit = error.args
+        if (bar, form, size) != ("||", "centered", (12, 80)):
+            raise
     assert_recovers_population(fit, truth)
     assert_recovers_groups(fit, truth)
+    if divergences:
+        pytest.xfail(f"{divergences} divergences: a dozen agents leave the centered form a funnel")

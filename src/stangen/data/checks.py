@@ -109,7 +109,8 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
         design -= design.mean(axis=0)
     elif cells := next((term for term in terms if all(f.every_level for f in term)), None):
         # One coefficient for each level spans the intercept too.
-        design -= design.mean(axis=0) * [term != cells for _, term in labels]
+        is_other = np.array([term != cells for _, term in labels])
+        design[:, is_other] -= design[:, is_other].mean(axis=0)
     norms = np.sqrt(np.einsum("nk,nk->k", design, design))
     for (column, term), is_flat in zip(
         labels, norms <= 1e-13 * size * len(design) ** 0.5, strict=True

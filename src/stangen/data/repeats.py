@@ -7,6 +7,7 @@ import numpy as np
 from stangen.data.learning import Bound
 from stangen.errors import StangenError
 from stangen.evaluate.rows import distinct_rows
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import column_text
@@ -17,15 +18,20 @@ _FEWEST_RUNS = 5
 
 
 def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
-    if "weights" in outcome.additions or outcome.by:
+    if isinstance(outcome.additions.get("weights"), ex.Number) or outcome.by:
         return
-    at = np.flatnonzero(bound.counted[outcome.name])
+    weights = bound.weights(outcome)
+    at = np.flatnonzero(weights)
+    if not at.size:
+        return
     y = bound.scope().by_row(outcome.response)[at]
     tying = ((np.unique(y, return_counts=True)[1] / y.size) ** 2).sum()
     for columns in [*_groupings(bound), *_identifiers(bound, outcome, y, at)]:
         index, first = distinct_rows([bound.table.columns[c].values[at] for c in columns], y.size)
         is_constant = (index >= 0).all() and (y == y[first][index]).all()
-        if is_constant and tying ** (y.size - first.size) < _BY_CHANCE:
+        # Weights may already share one observation among a level's rows.
+        counts_twice = is_constant and (np.bincount(index, weights[at]) > 1.001).any()
+        if counts_twice and tying ** (y.size - first.size) < _BY_CHANCE:
             name, unit = outcome.name, ":".join(columns)
             raise StangenError(
                 f"'{name}' has one value for each '{unit}', repeated on all of its rows. That is "

@@ -49,7 +49,7 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     """The heaviest first, then those that rival it. A lone point may have no density."""
     first = candidates.from_priors(pilot, 0)
     if not pilot.is_feasible:
-        return [Mode(first), *_far_apart(pilot)]
+        return _far_apart(pilot, range(4)) or [Mode(first)]
     modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
         modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
@@ -61,13 +61,13 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     modes = _rivals(pilot, [modes[0], *images, *modes[1:]])
     if modes[0].approximation or _is_mixture(pilot):
         return modes
-    return [*modes, *_far_apart(pilot)]
+    return [*modes, *_far_apart(pilot, range(1, 4))]
 
 
-def _far_apart(pilot: Pilot) -> list[Mode]:
+def _far_apart(pilot: Pilot, searches: range) -> list[Mode]:
     """Where the search cannot run, or does not settle, chains start as Stan's own do."""
-    points = (candidates.from_priors(pilot, search) for search in (1, 2, 3))
-    return [Mode(point) for point in points]
+    points = (candidates.from_priors(pilot, search) for search in searches)
+    return [Mode(point) for point in points if np.isfinite(pilot.log_posterior(point))]
 
 
 def _nonlinear_predictors(pilot: Pilot) -> set[str]:

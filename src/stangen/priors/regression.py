@@ -176,7 +176,9 @@ class Regression:
             name: _prior(self.scale, centre / factor + 0.0, size, from_data, shifts[name])
             for name in baseline.names
         }
-        return dict.fromkeys(self.cutpoints, priors[baseline.names[0]]) or priors
+        if self.cutpoints:
+            return dict.fromkeys(self.cutpoints, priors[self.cutpoints[0]])
+        return priors
 
     def _sd_priors(self, effects: list[Effect], *, has_intercept: bool) -> dict[str, Prior]:
         """Of one group's effects."""

@@ -35,6 +35,8 @@ class Diagnostics:
     converged: bool
     """False for a problem that the length of the run does not explain: chains that disagree or
     barely move, modes that they do not share, or over 1% of divergences. Studies count these."""
+    conflicts: tuple[str, ...] = ()
+    """Those of the problems that say that a prior conflicts with the data."""
 
     @property
     def ok(self) -> bool:

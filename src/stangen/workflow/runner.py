@@ -28,6 +28,7 @@ _FIT_COLUMNS = [
     "max_r_hat",
     "min_ess",
     "message",
+    "conflict",
     "program",
     "cpu_seconds",
 ]

@@ -26,7 +26,8 @@ class Study(ABC):
     table: pd.DataFrame
     """Everything that was measured, in long form."""
     fits: pd.DataFrame
-    """Each fit's status (ok, unconverged or failed), diagnostics and message."""
+    """Each fit's status (ok, unconverged or failed), diagnostics, message, and any conflict
+    between a prior and the data."""
 
     name: ClassVar[str]
 
@@ -86,6 +87,12 @@ class Study(ABC):
             lines.append(
                 f"{len(noted):,} of the ok fits had few effective draws, a few divergences or "
                 "another mild problem: .fits has each message."
+            )
+        conflicts = [text for text in self.fits["conflict"].dropna() if text]
+        if conflicts:
+            lines.append(
+                f"In {counted(len(conflicts), 'fit')} a prior conflicts with the data. The first "
+                f"said: {conflicts[0]}"
             )
         if len(failed):
             first = failed["message"].iloc[0]

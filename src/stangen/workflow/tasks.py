@@ -78,7 +78,8 @@ def attempt(work: Work, sampler: Sampler) -> Record:
         "divergences": found.divergences,
         "max_r_hat": found.max_r_hat,
         "min_ess": min(found.min_ess_bulk, found.min_ess_tail),
-        "message": " ".join(found.problems),
+        "message": " ".join(p for p in found.problems if p not in found.conflicts),
+        "conflict": " ".join(found.conflicts),
         "program": hashlib.sha256(fit.run.stan_code.encode()).hexdigest()[:8],
         "cpu_seconds": fit.run.cpu_seconds,
     }
