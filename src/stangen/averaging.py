@@ -1,16 +1,17 @@
 """Sets columns to chosen values, and averages expectations over rows, as they were weighted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from stangen.data.binding import index_groups
-from stangen.data.learning import Bound
+from stangen.data.followers import Follower, find_followers, followed
 from stangen.evaluate.states import TableScope
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.predicting import Question
+from stangen.questions import Question, only_grouping
 
 
 def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> Array:
@@ -19,21 +20,23 @@ def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> 
     return scope.by_row(expr) if expr else np.full(scope.size, default)
 
 
-def row_weights(scope: TableScope, outcome: Outcome, scored: Array) -> Array:
-    """0 for a row that is not scored, or has no trials."""
-    has_trials = addition(scope, outcome, "trials", 1.0) > 0
-    weights = np.nan_to_num(addition(scope, outcome, "weights", 1.0), nan=1.0)
-    return np.where(scored & has_trials, weights, 0.0)
+def followers_of(
+    question: Question, moved: Collection[str], roots: Sequence[ex.Expr], *, history: bool
+) -> list[Follower]:
+    """The predictors in the roots that the fitted table shows to follow from the moved columns."""
+    bound, spec = question.compiled.with_table(), question.compiled.spec
+    weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
+    labels = only_grouping(spec, list(roots))
+    predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
+    return find_followers(bound, weights, moved, predictors)
 
 
-def fitted_weights(bound: Bound, outcome: Outcome) -> Array:
-    """How many times each row of the table counted in the fit of an outcome."""
-    return row_weights(bound.scope(), outcome, bound.counted[outcome.name])
-
-
-def with_values(question: Question, codes: Mapping[str, Array | float]) -> Question:
+def with_values(
+    question: Question, codes: Mapping[str, Array | float], followers: list[Follower]
+) -> Question:
     """The same rows in the same sequences, with some columns set: to one code, or to one a row."""
     rows = question.rows
+    codes = followed(question.compiled.with_table().rows, rows, codes, followers)
     changed = {name: np.full((1, rows.size), code) for name, code in codes.items()}
     rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
     index_groups(question.compiled.layout, rows)

@@ -12,7 +12,7 @@ from stangen.errors import StangenError, listing
 from stangen.evaluate.levels import level_values
 from stangen.ir.expressions import Expr
 from stangen.ir.spec import Outcome
-from stangen.predicting import Question, choice, family_shares
+from stangen.questions import Question, choice, family_shares
 from stangen.results.labelled import level_coordinate, sample_coordinates
 from stangen.results.posterior import Posterior
 from stangen.results.summaries import estimates

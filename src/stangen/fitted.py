@@ -2,20 +2,20 @@
 
 import html
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from stangen import deriving, outputs, predicting, predictions
+from stangen import deriving, outputs, predictions, questions
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
-from stangen.predicting import Question, choice
 from stangen.priors.conflicts import prior_conflicts
+from stangen.questions import Question, choice
 from stangen.results import labelled, summaries
 from stangen.results.diagnostics import Diagnostics, diagnose
 from stangen.results.posterior import Posterior
@@ -113,7 +113,7 @@ class Fit:
         self, data: object, roots: Iterable[ex.Expr], *, groups: str = "known", seed: int | None = 1
     ) -> Question:
         """Rows bound for some of the compiler's expressions. Not part of the stable interface."""
-        return predicting.ask(
+        return questions.ask(
             self.model.compiled,
             self.posterior,
             self.model.data,
@@ -141,48 +141,60 @@ class Fit:
         outcome: str | None = None,
         free: bool = False,
         fixed: str | Iterable[str] | None = None,
-    ) -> xr.DataArray | xr.Dataset:
-        """Draws for each row, as (chain, draw, row); a Dataset if there are several outcomes.
+        summary: bool = False,
+        prob: float = 0.95,
+    ) -> Any:
+        """Each row's mean, new observation or linear predictor.
 
-        `kind` is "mean", "response" (a new observation) or "linear" (the link scale). With
-        `groups="known"` a fitted level has its own effects and an unseen one is drawn from the
-        population; "new" draws them all, and "none" leaves them out. States follow the rows'
-        observed outcomes, or with `free` the simulated ones, apart from the `fixed` columns.
+        Parameters
+        ----------
+        new_data
+            The rows, in any form that `Model` takes. By default, the fitted ones.
+        kind
+            "mean", "response" (a new observation) or "linear" (the link scale).
+        seed
+            Makes what is drawn repeatable.
+        groups
+            "known" gives a fitted level its own effects, and draws an unseen one from the
+            population. "new" draws them all, and "none" leaves them out.
+        outcome
+            One of several outcomes. For `log(rt) ~ x`, means and responses are of rt, and
+            "log(rt)" gives them in log units.
+        free
+            For responses: states follow the simulated outcomes, and not the rows' recorded ones.
+        fixed
+            With `free`, the columns to keep as recorded.
+        summary
+            Summarize the draws, a part of the rows at a time, so that a long table fits in memory.
+        prob
+            With `summary`, the share of the draws in each central interval.
 
-        `outcome` picks one outcome. For `log(rt) ~ x`, means and responses are of rt, and
-        `outcome="log(rt)"` gives them in log units. `seed` makes what is drawn repeatable.
+        Returns
+        -------
+        xarray.DataArray, xarray.Dataset or pandas.DataFrame
+            Draws as (chain, draw, row), in a Dataset if there are several outcomes. With
+            `summary`, the rows with the columns y_mean, y_sd, y_lower and y_upper for an outcome
+            y, or y[level]_share for responses that are text.
 
-        >>> fit.predict({"Days": [10], "Subject": [308]}).mean(["chain", "draw"])
+        Examples
+        --------
+        >>> fit.predict({"Days": [10], "Subject": [308]}, summary=True)
         """
-        question, answer = self.prediction(
-            new_data, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
-        )
-        found = answer(question)
-        if outcome is None and len(found) > 1:
-            return xr.Dataset(found)
-        return next(iter(found.values()))
-
-    def prediction(
-        self,
-        new_data: object,
-        *,
-        kind: str,
-        seed: int | None,
-        groups: str,
-        outcome: str | None,
-        free: bool,
-        fixed: str | Iterable[str] | None,
-    ) -> tuple[Question, Callable[[Question], dict[str, xr.DataArray]]]:
-        """The rows for `predict`, and what predicts any part of them. Not a stable interface."""
         choice(kind, "kind", ("mean", "response", "linear"))
         spec, wanted = self.model.compiled.spec, self.outcomes(outcome)
-        needed = predicting.drawn_outcomes(spec, free=free) if kind == "response" else wanted
+        needed = predictions.drawn_outcomes(spec, free=free) if kind == "response" else wanted
         question = self.question(
             new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
         )
-        return question, partial(
-            predictions.predict, outcomes=wanted, name=outcome, kind=kind, free=free, fixed=fixed
-        )
+
+        def answer(rows: Question) -> list[xr.DataArray]:
+            found = predictions.predict(rows, wanted, outcome, kind, free=free, fixed=fixed)
+            return list(found.values()) if outcome is None else [next(iter(found.values()))]
+
+        if summary:
+            return predictions.summarize(question, answer, prob)
+        found = answer(question)
+        return xr.Dataset({draws.name: draws for draws in found}) if len(found) > 1 else found[0]
 
     def evaluate(
         self,
@@ -208,7 +220,7 @@ class Fit:
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
         """Each row's log-likelihood, as (chain, draw, row); 0 where nothing is scored."""
         question = self.question(new_data, self.model.compiled.spec.likelihood, seed=seed)
-        return question.labelled(predicting.pointwise(question), "log_likelihood")
+        return question.labelled(questions.pointwise(question), "log_likelihood")
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
         """For a mixture, each family's probability: for each row, or with `by` each level."""
@@ -238,11 +250,39 @@ class Fit:
     ) -> pd.DataFrame:
         """How a quantity differs between each two levels of a column, averaged over the rows.
 
-        Every row is set to one level, then to the other. Other columns stay as recorded, unless
-        `at` holds them at a value. An expression that holds an outcome stands for its expectation
-        under the model, so "count == 0" is a probability. With `by`, each level of that column is
-        averaged apart. The rows are the fitted ones, with their weights, or those of `data`.
+        Every row is set to one level, then to the other. Other columns stay as recorded, but for
+        predictors that the fitted table shows to be computed from a column that is set.
 
+        Parameters
+        ----------
+        expression
+            An outcome's name, or any expression. One that holds an outcome stands for its
+            expectation under the model, so "count == 0" is a probability.
+        between
+            The column to set.
+        levels
+            Two or more of its values. By default all the fitted ones, if there are at most 12.
+        at
+            Other columns, each with the value to hold it at.
+        by
+            A column, each of whose levels is averaged apart.
+        data
+            The rows to average over. By default the fitted ones, with their weights.
+        groups
+            "known", "new" or "none", as in `predict`.
+        prob
+            The share of the posterior in each central interval.
+        seed
+            Makes new groups, and any expectation that is simulated, repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each pair of levels, the difference's mean, sd, lower and upper, and the
+            probability that it is above 0. `attrs["notes"]` names the predictors that were moved.
+
+        Examples
+        --------
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """
         from stangen.workflow.contrasts import Comparison, contrast
@@ -271,7 +311,32 @@ class Fit:
         seed: int = 1,
         fixed: str | Iterable[str] | None = None,
     ) -> Any:
-        """A posterior predictive check: the data beside what the fit simulates."""
+        """A posterior predictive check: the data beside what the fit simulates.
+
+        Parameters
+        ----------
+        outcome
+            The one outcome to check. By default, all.
+        free
+            States follow the simulated outcomes, and not the observed history.
+        by
+            A column, outcome, state or definition, each of whose levels is checked apart.
+        draws
+            How many data sets to simulate, each from one posterior draw.
+        seed
+            Makes them repeatable.
+        fixed
+            With `free`, the columns to keep as recorded.
+
+        Returns
+        -------
+        Check
+            Print it, or use its `table` of statistics, its `replicated` outcomes or `plot()`.
+
+        Examples
+        --------
+        >>> fit.check(by="condition").plot()
+        """
         from stangen.workflow.checks import posterior_check
 
         return posterior_check(
@@ -290,9 +355,22 @@ class Fit:
     ) -> None:
         """Writes one netCDF file, which `stangen.load` and `az.from_netcdf` open.
 
-        Of the table, it holds the columns that the model uses and those named in `keep`, where
-        "index" is an index without a name and "*" is everything. Without `keep`, a fit that was
-        loaded keeps all that it came with.
+        Parameters
+        ----------
+        path
+            The file. It is written whole or not at all, and never over the model's data.
+        keep
+            Columns to save besides those that the model uses. "index" is an index without a
+            name, and "*" is everything. By default none, but a fit that was loaded keeps all that
+            it came with.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> fit.save("fit.nc", keep=["site"])
         """
         from stangen.saving import save
 

@@ -114,8 +114,22 @@ class Model:
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
         """The same model on other data, whose units then scale the default priors.
 
-        With `keep_priors`, the default priors stay as the present data has scaled them. They also
-        stay on a table that has no outcomes yet, such as a design to simulate on.
+        Parameters
+        ----------
+        data
+            The new table, in any form that `Model` takes.
+        keep_priors
+            The default priors stay as the present data has scaled them. They stay anyway on a
+            table that has no outcomes yet, such as a design to simulate on.
+
+        Returns
+        -------
+        Model
+            A new model. This one is not changed.
+
+        Examples
+        --------
+        >>> model.with_data(model.simulate(seed=2), keep_priors=True).fit()
         """
         source, parameterization = self.compiled.source, self.parameterization
         if not keep_priors:

@@ -1,22 +1,27 @@
 """What `Fit.predict` gives: each row's mean, new observation or linear predictor."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from stangen.errors import StangenError
+from stangen.evaluate.censoring import censoring_in_use
 from stangen.evaluate.likelihood import working_arguments
+from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.evaluate.supposing import column_values, own_scale, scored_as
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome
-from stangen.ir.writing import written
-from stangen.predicting import Question, responses
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import label, written
+from stangen.questions import Question, history_of
+from stangen.results.summaries import check_prob, estimates
+from stangen.simulating import outcomes_to_draw
 
 _CELLS = 10_000_000
 """Draws times rows in one part of a long table."""
@@ -69,7 +74,83 @@ def predict(
     return found
 
 
-def in_parts(question: Question) -> Iterator[tuple[Array, Question]]:
+def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
+    """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
+    used = [*spec.columns(spec.likelihood, history=False), *tasks]
+    return [o for o in spec.outcomes if free or not o.is_task or o.name in used]
+
+
+def responses(
+    question: Question,
+    *,
+    free: bool,
+    fixed: str | Iterable[str] | None = None,
+    tasks: Collection[str] = (),
+) -> dict[str, Array]:
+    """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
+
+    A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
+    the task's outcomes to draw even where no fitted outcome needs them.
+    """
+    spec, bound = question.compiled.spec, question.compiled.with_table()
+    if free:
+        outcomes = outcomes_to_draw(spec, bound.rows, fixed, asked=question.rows)
+    else:
+        if fixed:
+            raise StangenError(
+                "fixed= is for a free-running simulation.", fix="Add free=True, or leave it out."
+            )
+        outcomes = drawn_outcomes(spec, free=False, tasks=tasks)
+        question.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
+    if all(outcome.is_task for outcome in outcomes):
+        raise StangenError(
+            "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
+        )
+    names = [c for o in outcomes for c in o.columns if not o.is_task or c in tasks]
+    censoring = censoring_in_use(bound.scope(), outcomes, free=free)
+
+    def draw(scope: TableScope) -> Array:
+        weighted = [question.with_membership(scope, outcome) for outcome in outcomes]
+        drawn = simulate(scope, weighted, question.rng, censoring, free=free).responses
+        return np.stack([drawn[name] for name in names])
+
+    return dict(zip(names, np.moveaxis(question.map(draw), -1, 0), strict=True))
+
+
+def summarize(
+    question: Question, predict_part: Callable[[Question], list[xr.DataArray]], prob: float
+) -> pd.DataFrame:
+    """The question's rows, with columns that summarize each prediction's draws."""
+    check_prob(prob)
+    spec, table, parts = question.compiled.spec, question.frame, []
+    for at, part in _in_parts(question):
+        columns = [x for draws in predict_part(part) for x in _row_summaries(spec, draws, prob)]
+        parts.append(pd.concat(columns, axis=1).set_axis(at))
+    added = pd.concat(parts).sort_index()
+    while added.columns.isin(table.columns).any():
+        added = added.add_prefix("predicted_")
+    return pd.concat([table.reset_index(drop=True), added], axis=1).set_axis(table.index)
+
+
+def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
+    """Columns for each row: estimates of a number, or the share of each level of a text."""
+    name, values = str(draws.name), draws.to_numpy().reshape(-1, *draws.shape[2:])
+    if values.dtype.kind in "OU":
+        (outcome,) = (outcome for outcome in spec.scored if name in outcome.columns)
+        response = scored_as(outcome, name)
+        assert isinstance(response, ex.Coded)
+        shares = pd.DataFrame({x: (values == x).mean(axis=0) for x in response.levels})
+        shares = shares.where(shares.any(axis=1), axis=0)
+        return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
+    if values.ndim == 2:
+        return [estimates(values, None, prob).add_prefix(f"{name}_")]
+    return [
+        estimates(values[..., place], None, prob).add_prefix(f"{name}[{label(level)}]_")
+        for place, level in enumerate(draws[draws.dims[-1]].to_numpy().tolist())
+    ]
+
+
+def _in_parts(question: Question) -> Iterator[tuple[Array, Question]]:
     """The rows' positions and the question about them, few enough at a time to hold their draws.
 
     A sequence is never split.

@@ -12,6 +12,7 @@ from stangen.compiler import Compiled
 from stangen.data.checks import refuse_undefined
 from stangen.data.feedback import refuse_recorded_consequences, refuse_recorded_feedback
 from stangen.errors import StangenError, listing, row_listing, suggestion
+from stangen.evaluate.censoring import Censoring
 from stangen.evaluate.given import read_values
 from stangen.evaluate.priors import draw_values, has_proper_prior
 from stangen.evaluate.rows import Rows
@@ -82,8 +83,15 @@ def prior_values(
     return with_typical(layout, parameters, draw_values(layout, parameters, values, draws, rng))
 
 
-def outcomes_to_draw(spec: Spec, rows: Rows, fixed: str | Iterable[str] | None) -> list[Outcome]:
-    """Those that a free-running simulation draws: all but the fixed ones."""
+def outcomes_to_draw(
+    spec: Spec, fitted: Rows, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
+) -> list[Outcome]:
+    """Those that a free-running simulation draws: all but the fixed ones.
+
+    `asked` are the rows to simulate on, if not the fitted ones. They may be too few to show what
+    follows from an outcome, so the fitted rows decide that.
+    """
+    rows = asked or fitted
     kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
     for name in kept:
         if name not in rows.columns or np.isnan(rows.columns[name]).all():
@@ -99,9 +107,10 @@ def outcomes_to_draw(spec: Spec, rows: Rows, fixed: str | Iterable[str] | None) 
                 f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
             )
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
-    if rows.order:
-        refuse_recorded_feedback(spec, rows, {c for o in outcomes for c in o.columns}, kept)
-    refuse_recorded_consequences(spec, rows, outcomes, kept)
+    for table in (fitted, rows):
+        if table.order:
+            refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
+    refuse_recorded_consequences(spec, fitted, outcomes, kept)
     return outcomes
 
 
@@ -117,7 +126,8 @@ def simulate_table(
     outcomes = outcomes_to_draw(compiled.spec, bound.rows, fixed)
     values = prior_values(compiled, given, 1, rng)
     scope = TableScope(layout, bound.rows, values)
-    simulated = simulate(scope, outcomes, rng, free=True, censor=True)
+    censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
+    simulated = simulate(scope, outcomes, rng, censoring, free=True)
     table = frame.copy()
     for outcome in outcomes:
         if outcome.name not in simulated.columns:

@@ -5,13 +5,14 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from agreement import assert_agrees
 from fits.made_up import LEARNER, by_row, made_up, values_of_options
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 from tables import mixed
 
-from stangen import StangenError, predictions
+from stangen import Model, StangenError, predictions
 from stangen.cli import main
 
 TABLE = mixed(subjects=4, trials=6).assign(w=[0, 1, 3] * 8)
@@ -277,3 +278,61 @@ def test_a_nested_level_has_the_deviation_of_the_level_around_it(bars, inner):
     found = own_values(fit, inner)
     assert_allclose(np.sort(found["Intercept"]), np.sort(at_zero))
     assert_allclose(np.sort(found["x"]), np.sort(at_one - at_zero))
+
+
+@pytest.mark.parametrize("term", ["factor(item)", "bs(item, df=3)", "poly(item, 2)", "cond:item"])
+def test_a_slope_that_the_population_lacks_is_given_as_a_deviation(term):
+    fit = made_up(f"y ~ {term} + x + (item + x | subject)", TABLE, draws=3)
+    found, deviations = own_values(fit, "subject"), fit.posterior.values["r_subject"].mean(axis=0)
+    assert "item" not in found
+    assert_allclose(found["item (deviation)"], deviations[:, 1])
+    assert_allclose(found["x"], deviations[:, 2] + fit.posterior.values["b_x"].mean())
+
+
+def test_a_summary_keeps_the_rows_and_their_index():
+    fit, rows = made_up("y ~ x", TABLE), TABLE.iloc[[5, 2, 2]]
+    found, draws = fit.predict(rows, summary=True, prob=0.5), fit.predict(rows)
+    pd.testing.assert_frame_equal(found[rows.columns], rows)
+    assert_allclose(found["y_mean"], draws.mean(["chain", "draw"]))
+    assert_allclose(found["y_lower"], draws.quantile(0.25, ["chain", "draw"]))
+
+
+@pytest.mark.parametrize("marks", [(0, 1), ("none", "right")])
+@pytest.mark.parametrize("given", [[], ["y", "cut"]])
+def test_new_rows_are_censored_at_the_fitted_deadline(marks, given):
+    table = TABLE.assign(y=TABLE.y.clip(upper=0.5), cut=np.take(marks, 1 * (TABLE.y > 0.5)))
+    values = {"b_y_Intercept": 50, "b_y2_Intercept": 0, "b_y2_y": 2, "sigma_y2": 1e-6}
+    fit = exactly("y | cens(cut) ~ x + side; y2 | gaussian ~ y", values, table)
+    rows = table.loc[table.y < 0.5, ["x", "side", *given]]
+    assert_allclose(fit.predict(rows, kind="response")["y2"], 1, atol=1e-4)
+    found = fit.contrast("y2 + 0*y + x", between="x", levels=[0, 1], data=rows)
+    assert found["mean"].item() == pytest.approx(1, abs=1e-4)
+
+
+def test_a_few_rows_are_refused_a_free_run_as_the_fitted_table_is():
+    table = mixed(subjects=2, trials=60)
+    table["before"] = table.choice.shift(fill_value=0)
+    fit = exactly("choice ~ before", table=table)
+    with pytest.raises(StangenError, match="follows from the last row"):
+        fit.predict(table.head(3), kind="response", free=True)
+    assert fit.predict(table.head(3), kind="response", free=True, fixed="before").notnull().all()
+
+
+def test_a_row_without_trials_is_no_observation():
+    table = TABLE.assign(n=[0, 8, 8] * 8, k=TABLE.k * ([0, 1, 1] * 8))
+    whole, fewer = (
+        made_up("k | trials(n) ~ x", t, spread=0.01) for t in (table, table[table.n > 0])
+    )
+    assert_allclose(whole.loo().pointwise["elpd"], fewer.loo().pointwise["elpd"])
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "x; y | gaussian ~ x; copula(k, y)",
+        "mixture(0.3, binomial(0.5), binomial(inv_logit(beta*x)), by=subject)",
+    ],
+)
+def test_stan_agrees_where_a_subject_has_no_trials(rest):
+    table = TABLE.assign(n=TABLE.n * (TABLE.subject > 1), k=TABLE.k * (TABLE.subject > 1))
+    assert_agrees(Model(f"k | trials(n) ~ {rest}", table), points=2, scatter=0.01)

@@ -113,16 +113,49 @@ def test_a_check_by_trial_keeps_the_trials_in_order():
     assert_allclose(observed.get_ydata(), -np.arange(1, 61))
 
 
-def test_a_statistic_that_censoring_hides_is_not_called_observed():
-    y = stats.norm.ppf(np.linspace(0.01, 0.99, 99))
-    table = pd.DataFrame({"y": y.clip(max=0.5), "cut": 1 * (y > 0.5)})
-    fit = made_up("y | cens(cut) ~ 1", table, {"b_Intercept": 0, "sigma": 1}, spread=0)
-    found = fit.check().table.loc["y"]
+def test_a_fractional_weight_leaves_the_other_rows_replicated():
+    table = pd.DataFrame({"y": [0, 1, 1], "w": [600, 400, 0.5]})
+    check = made_up("y | weights(w) ~ 1", table, {"b_Intercept": 0}, draws=200, spread=0).check()
+    assert_allclose(check.table.iloc[0][["lower", "upper"]], [0.469, 0.531], atol=0.01)
+
+
+NORMAL = stats.norm.ppf(np.linspace(0.01, 0.99, 99))
+
+
+def test_replicates_are_censored_at_a_shared_deadline():
+    table = pd.DataFrame({"y": NORMAL.clip(max=0.5), "cut": 1 * (NORMAL > 0.5)})
+    fit = made_up("y | cens(cut) ~ 1", table, {"b_Intercept": -1, "sigma": 1}, spread=0)
+    check = fit.check()
+    found = check.table.loc["y"]
+    assert found.loc["mean", "observed"] == pytest.approx(table.y.mean())
+    share = found.loc["share censored"]
+    assert share["observed"] == pytest.approx(table.cut.mean()) and share["p_above"] == 0
+    assert share["median"] == pytest.approx(stats.norm.sf(1.5), abs=0.012)
+    assert check.replicated.y.max() == 0.5 and "censored at the deadline of 0.5" in str(check)
+    for by in ("cut", "y", "y > 1"):
+        with pytest.raises(StangenError, match="like with like"):
+            fit.check(by=by)
+
+
+def test_a_floor_and_a_deadline_each_have_their_share():
+    kinds = np.select([NORMAL <= -1, NORMAL > 0.5], ["left", "right"], "none")
+    table = pd.DataFrame({"y": np.exp(NORMAL.clip(-1, 0.5)), "cut": kinds, "g": [0, 1, 2] * 33})
+    fit = made_up("log(y) | cens(cut) ~ 1", table, {"b_Intercept": 0, "sigma": 1}, spread=0)
+    check = fit.check(by="g")
+    shares = check.table.groupby("statistic")[["observed", "median"]].mean()
+    assert_allclose(shares.loc["share censored, left"], stats.norm.cdf(-1), atol=0.02)
+    assert_allclose(shares.loc["share censored, right"], stats.norm.sf(0.5), atol=0.02)
+    check.plot().savefig(io.BytesIO(), dpi=20)
+
+
+def test_with_a_limit_for_each_row_a_check_says_that_it_fills_in():
+    limits = np.resize([0.5, 0.6], 99)
+    table = pd.DataFrame({"y": NORMAL.clip(max=limits), "cut": 1 * (limits < NORMAL)})
+    check = made_up("y | cens(cut) ~ 1", table, {"b_Intercept": 0, "sigma": 1}, spread=0).check()
+    found = check.table.loc["y"]
     assert found.loc["median", "observed"] == pytest.approx(0)
     assert found.loc["90% quantile", ["observed", "p_above"]].isna().all()
-    for by in ("cut", "y", "y > 1"):
-        with pytest.raises(StangenError, match="no replicate is censored"):
-            fit.check(by=by)
+    assert "can miss a misfit" in str(check)
 
 
 def test_a_state_is_averaged_with_the_rows_weights():

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import stangen
 from stangen.cli import options as o
 from stangen.errors import StangenError
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
-    from stangen.fitted import Fit
 
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
 Prob = Annotated[float, typer.Option(help="The share of the posterior in each interval.")]
@@ -28,7 +27,7 @@ def summary_command(
     output: o.TableOutput = None,
 ) -> None:
     """Print the summary of a saved fit."""
-    loaded = _load(fit)
+    loaded = stangen.load(fit)
     if prob == 0.95 and not (groups or csv or output):
         print(loaded)
         return
@@ -52,28 +51,22 @@ def predict_command(
 ) -> None:
     """Print the rows as CSV, with each prediction's mean, sd and interval. Without --data or
     --design, these are the fitted rows."""
-    import pandas as pd
-
-    from stangen.predictions import in_parts
-
-    loaded = _load(fit)
+    loaded = stangen.load(fit)
     rows = (
         o.table_option(data, design, o.text_columns(loaded.model.data)) if data or design else None
     )
-    question, answer = loaded.prediction(
-        rows, kind=kind, seed=seed, groups=groups, outcome=outcome, free=free, fixed=fixed
+    table = loaded.predict(
+        rows,
+        kind=kind,
+        seed=seed,
+        groups=groups,
+        outcome=outcome,
+        free=free,
+        fixed=fixed,
+        summary=True,
+        prob=prob,
     )
-    table = question.frame.reset_index(drop=True)
-    parts = []
-    for at, part in in_parts(question):
-        found = list(answer(part).values())
-        found = found[:1] if outcome else found
-        summaries = [summary for draws in found for summary in _row_summaries(loaded, draws, prob)]
-        parts.append(pd.concat(summaries, axis=1).set_axis(at))
-    added = pd.concat(parts).sort_index()
-    while added.columns.isin(table.columns).any():
-        added = added.add_prefix("predicted_")
-    o.emit_table(pd.concat([table, added], axis=1), output)
+    o.emit_table(table, output)
 
 
 def compare_command(
@@ -84,13 +77,11 @@ def compare_command(
     output: o.TableOutput = None,
 ) -> None:
     """Compare saved fits by leave-one-out cross-validation, best first."""
-    from stangen.workflow.comparison import compare
-
     if len(set(fits)) < max(2, len(fits)):
         raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")
     is_distinct = len({path.stem for path in fits}) == len(fits)
-    named = {path.stem if is_distinct else str(path): _load(path) for path in fits}
-    table = compare(named, by=by, seed=seed)
+    named = {path.stem if is_distinct else str(path): stangen.load(path) for path in fits}
+    table = stangen.compare(named, by=by, seed=seed)
     if csv or output:
         _show(table, csv, output)
     else:
@@ -107,7 +98,7 @@ def hypothesis_command(
     output: o.TableOutput = None,
 ) -> None:
     """Print each claim's left side minus its right, and the probability that it holds."""
-    _show(_load(fit).hypothesis(claims, prob=prob), csv, output)
+    _show(stangen.load(fit).hypothesis(claims, prob=prob), csv, output)
 
 
 def contrast_command(
@@ -128,7 +119,7 @@ def contrast_command(
     output: o.TableOutput = None,
 ) -> None:
     """Print how a quantity differs between the levels of a column, averaged over the rows."""
-    loaded, levels = _load(fit), None
+    loaded, levels = stangen.load(fit), None
     labels = o.text_columns(loaded.model.data)
     if "=" in between and between not in loaded.model.data:
         between, levels = o.lists([between], "--between", labels).popitem()
@@ -144,37 +135,8 @@ def contrast_command(
         seed=seed,
     )
     _show(table, csv, output)
-
-
-def _load(path: Path) -> "Fit":
-    from stangen.saving import load
-
-    return load(path)
-
-
-def _row_summaries(fit: "Fit", draws: "xr.DataArray", prob: float) -> list["pd.DataFrame"]:
-    """Columns for each row: estimates of a number, or the share of each level of a text."""
-    import pandas as pd
-
-    from stangen.evaluate.supposing import scored_as
-    from stangen.ir.expressions import Coded
-    from stangen.ir.writing import label
-    from stangen.results.summaries import estimates
-
-    name, values = draws.name, draws.to_numpy().reshape(-1, *draws.shape[2:])
-    if values.dtype.kind in "OU":
-        (outcome,) = (outcome for outcome in fit.outcomes() if name in outcome.columns)
-        response = scored_as(outcome, str(name))
-        assert isinstance(response, Coded)
-        shares = pd.DataFrame({x: (values == x).mean(axis=0) for x in response.levels})
-        shares = shares.where(shares.any(axis=1), axis=0)
-        return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
-    if values.ndim == 2:
-        return [estimates(values, None, prob).add_prefix(f"{name}_")]
-    return [
-        estimates(values[..., place], None, prob).add_prefix(f"{name}[{label(level)}]_")
-        for place, level in enumerate(draws[draws.dims[-1]].to_numpy().tolist())
-    ]
+    for note in table.attrs["notes"]:
+        o.say(note)
 
 
 def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:

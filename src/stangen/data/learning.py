@@ -46,11 +46,13 @@ class Bound:
         return rows
 
     def weights(self, outcome: Outcome) -> Array:
-        """How much each row counts in an outcome's likelihood: 0 where it is not scored."""
-        given = outcome.additions.get("weights")
+        """How much each row counts for an outcome: 0 where it is not scored or has no trials."""
+        counts, given = self.counted[outcome.name], outcome.additions.get("weights")
+        if "trials" in outcome.additions:
+            counts = counts & (self.scope().by_row(outcome.additions["trials"]) != 0)
         if given is None or {*self.layout.spec.columns([given])} & {*self.lacking}:
-            return self.counted[outcome.name].astype(float)
-        return np.where(self.counted[outcome.name], self.scope().by_row(given), 0.0)
+            return counts.astype(float)
+        return np.where(counts, self.scope().by_row(given), 0.0)
 
     def users(self, expr: ex.Expr) -> Array:
         """The rows on which an expression matters."""

@@ -1,17 +1,19 @@
 """Censors simulated values at the limits that censored the recorded ones."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from stangen.errors import StangenError
+from stangen.evaluate.rows import Rows
 from stangen.evaluate.scope import Scope
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
+from stangen.ir.table import Level
 
-_LEFT, _NONE, _RIGHT, _INTERVAL = -1, 0, 1, 2
+LEFT, _NONE, RIGHT, _INTERVAL = -1, 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -20,39 +22,63 @@ class Censoring:
 
     floor: float
     deadline: float
-    cells: Mapping[str, Mapping[int, float]]
+    cells: Mapping[str, Mapping[int, Level]]
     """What each column of cens() holds for each kind of row."""
 
-    def apply(self, y: Array) -> tuple[Array, Array, dict[str, Array]]:
-        """The values as they would be recorded, their kinds, and the columns that say so."""
-        kinds = np.select([y <= self.floor, y > self.deadline], [_LEFT, _RIGHT], _NONE)
-        columns = {
-            name: np.select([kinds == kind for kind in cells], list(cells.values()), np.nan)
+    @classmethod
+    def learn(cls, fitted: Scope, outcome: Outcome) -> "Censoring":
+        """The limits that the fitted table shows."""
+        if reason := why_no_limits(fitted, outcome):
+            raise cannot_censor(outcome, reason)
+        status = outcome.additions["cens"]
+        y, kinds = fitted.by_row(outcome.response), fitted.by_row(status)
+        first = {k: np.argmax(kinds == k) for k in (LEFT, _NONE, RIGHT) if (kinds == k).any()}
+        cells = {}
+        if first.keys() - {_NONE}:
+            for name in (n for n in fitted.spec.columns([status]) if n not in outcome.columns):
+                codes = fitted.by_row(ex.Column(name))[list(first.values())]
+                cells[name] = dict(zip(first, fitted.rows.levels_of(codes), strict=True))
+        floor = np.nanmax(y[kinds == LEFT], initial=-np.inf)
+        deadline = np.nanmin(y[kinds == RIGHT], initial=np.inf)
+        return cls(float(floor), float(deadline), cells)
+
+    def apply(self, y: Array) -> tuple[Array, Array]:
+        """The values as they would be recorded, and the kind of each one's censoring."""
+        kinds = np.select([y <= self.floor, y > self.deadline], [LEFT, RIGHT], _NONE)
+        return np.clip(y, self.floor, self.deadline), kinds
+
+    def columns(self, kinds: Array, rows: Rows) -> dict[str, Array]:
+        """The columns of cens() that say so, in the codes of these rows."""
+        return {
+            name: np.select([kinds == k for k in cells], [*map(rows.code, cells.values())], np.nan)
             for name, cells in self.cells.items()
         }
-        return np.clip(y, self.floor, self.deadline), kinds, columns
 
 
-def recorded_censoring(scope: Scope, outcome: Outcome) -> Censoring:
-    """The limits that the table shows. A censored row's limit says nothing of the other rows'
-    unless they all share it."""
-    status = outcome.additions["cens"]
-    y, kinds = scope.by_row(outcome.response), scope.by_row(status)
+def why_no_limits(fitted: Scope, outcome: Outcome) -> str | None:
+    """A censored row's limit says nothing of the other rows' unless they all share it."""
+    y, kinds = fitted.by_row(outcome.response), fitted.by_row(outcome.additions["cens"])
     if (kinds == _INTERVAL).any():
-        raise cannot_censor(outcome, "the table does not say which intervals new values fall in")
-    limits = {_LEFT: -np.inf, _RIGHT: np.inf}
-    for kind in (kind for kind in limits if (kinds == kind).any()):
+        return "the table does not say which intervals new values fall in"
+    for kind in (kind for kind in (LEFT, RIGHT) if (kinds == kind).any()):
         values = np.unique(y[(kinds == kind) & np.isfinite(y)])
         if values.size != 1 or (kind * (y[kinds == _NONE] - values[0]) > 0).any():
-            raise cannot_censor(outcome, "its censored rows do not share one limit")
-        limits[kind] = float(values[0])
-    first = {k: np.argmax(kinds == k) for k in (_LEFT, _NONE, _RIGHT) if (kinds == k).any()}
-    names = [name for name in scope.spec.columns([status]) if name not in outcome.columns]
-    cells = {
-        name: {kind: float(scope.by_row(ex.Column(name))[row]) for kind, row in first.items()}
-        for name in names
+            return "its censored rows do not share one limit"
+        if not (kinds == _NONE).any():
+            return "the table has no row that is not censored"
+    return None
+
+
+def censoring_in_use(
+    fitted: Scope, outcomes: Collection[Outcome], *, free: bool
+) -> dict[str, Censoring]:
+    """Of the outcomes that the model goes on to use, since it was fitted to censored values."""
+    used = fitted.spec.columns([e for outcome in outcomes for e in outcome.inputs], history=free)
+    return {
+        outcome.name: Censoring.learn(fitted, outcome)
+        for outcome in outcomes
+        if "cens" in outcome.additions and outcome.name in used
     }
-    return Censoring(limits[_LEFT], limits[_RIGHT], cells if first.keys() - {_NONE} else {})
 
 
 def cannot_censor(outcome: Outcome, reason: str) -> StangenError:

@@ -7,18 +7,21 @@ not hold stays as recorded, and so does the history that states follow.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from stangen.errors import StangenError
+from stangen.evaluate.censoring import censoring_in_use
 from stangen.evaluate.likelihood import component_law, outcome_law
 from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
-from stangen.evaluate.supposing import Supposing, as_scored, scored_as, untransformed
+from stangen.evaluate.supposing import SupposedRows, as_scored, scored_as, untransformed
 from stangen.families import Law
 from stangen.families.bounded import resultant
 from stangen.families.integrals import integrated, stepped, summed
 from stangen.families.real import Gaussian
+from stangen.families.wiener import Wiener
 from stangen.families.wrappers import over_parts
 from stangen.functions import FUNCTIONS
 from stangen.ir import algebra
@@ -35,6 +38,15 @@ Unknowns = Mapping[str, Outcome]
 _ZERO = ex.Number(0.0)
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _FAR = 1e12
+
+
+@dataclass(frozen=True)
+class _Crossing:
+    """An expression is not smooth where these two sides are equal."""
+
+    kind: Literal["jump", "kink", "pole"]
+    one: ex.Expr
+    other: ex.Expr
 
 
 def unknowns_of(layout: Layout, expr: ex.Expr, given: Collection[str] = ()) -> Unknowns:
@@ -81,36 +93,44 @@ def answerable(table: TableScope, expr: ex.Expr, unknowns: Unknowns) -> Array:
     """Whether each row has all that the expectation needs."""
     stand_ins: dict[ex.Expr, Array] = {ex.Column(name): np.ones((1, 1)) for name in unknowns}
     inputs = [e for outcome in unknowns.values() for e in outcome.inputs]
-    return Supposing(table, np.arange(table.size), stand_ins).known_rows([expr, *inputs])
+    return SupposedRows(table, np.arange(table.size), stand_ins).known_rows([expr, *inputs])
 
 
 @np.errstate(all="ignore")
 def expectation(
-    table: TableScope, expr: ex.Expr, unknowns: Unknowns, rng: np.random.Generator, repeats: int
+    table: TableScope,
+    expr: ex.Expr,
+    unknowns: Unknowns,
+    fitted: TableScope,
+    rng: np.random.Generator,
+    repeats: int,
 ) -> Array:
     """(draws, rows), and not finite where a row lacks something or there is no such mean.
 
     An ordinal or nominal response gives each level's probability, along a first axis. What has to
-    be simulated is simulated `repeats` times for each row and draw.
+    be simulated is simulated `repeats` times for each row and draw, and censored as `fitted` was.
     """
     at = np.flatnonzero(answerable(table, expr, unknowns))
-    scope = Supposing(table, at, {})
+    scope = SupposedRows(table, at, {})
     levelled = [o for o in unknowns.values() if o.response == expr and o.family.support.has_levels]
     if levelled:
         mean = np.stack(np.broadcast_arrays(*_probabilities(scope, levelled[0]).values()))
     else:
-        mean = _Expecting(rng, repeats).mean(scope, expr, unknowns)
+        mean = _Integrator(fitted, rng, repeats).mean(scope, expr, unknowns)
     result = np.full((*mean.shape[:-2], table.draws, table.size), np.nan)
     result[..., at] = mean
     return result
 
 
 @dataclass(frozen=True)
-class _Expecting:
+class _Integrator:
+    """Takes means over unknown outcomes, and holds what it needs if it has to simulate them."""
+
+    fitted: TableScope
     rng: np.random.Generator
     repeats: int
 
-    def mean(self, scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> Array:
+    def mean(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
         unknowns = _with_causes(scope.spec, scope.spec.columns([expr], history=False), unknowns)
         if not unknowns:
             return scope.value(expr)
@@ -127,10 +147,10 @@ class _Expecting:
             if len(unknowns) == 1:
                 is_decision = last == outcome.decision
                 return _upper(scope, outcome) if is_decision else _law(scope, outcome).mean()
-        elif expr == ex.Column(last) == ex.Column(outcome.name) and (
-            inverse := untransformed(scope.layout, outcome)
-        ):
-            return self.mean(scope, inverse, unknowns)
+        elif last == outcome.name and expr == ex.Column(last):
+            inverse = untransformed(scope.layout, outcome)
+            if inverse is not None:
+                return self.mean(scope, inverse, unknowns)
         elif isinstance(expr, ex.Defined):
             return self.mean(scope, expr.arguments[0], unknowns)
         elif isinstance(expr, ex.Call) and _is_linear_step(scope.spec, expr, unknowns):
@@ -140,7 +160,7 @@ class _Expecting:
             return self._simulated(scope, expr, unknowns)
         return self._over_first(scope, expr, unknowns)
 
-    def _over_first(self, scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> Array:
+    def _over_first(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
         (column, outcome), *later = unknowns.items()
 
         def given(y: Array) -> Array:
@@ -162,9 +182,9 @@ class _Expecting:
             return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
         crossings = list(_crossings(scope.layout, expr, unknowns))
         breaks = [
-            (kind, value)
-            for kind, *sides in crossings
-            if (value := _where_equal(scope, unknowns, *sides)) is not None
+            (crossing, value)
+            for crossing in crossings
+            if (value := _where_equal(scope, unknowns, crossing)) is not None
         ]
         points, discrete = [value for _, value in breaks], outcome.family.support.is_discrete
         if (
@@ -177,7 +197,7 @@ class _Expecting:
         if discrete:
             return over_parts(law, lambda part: summed(part, given, points))
         mean = over_parts(law, lambda part: integrated(part, given, points))
-        for pole in (value for kind, value in breaks if kind == "pole"):
+        for pole in (value for crossing, value in breaks if crossing.kind == "pole"):
             is_inside = np.minimum(law.log_cdf(pole), law.log_ccdf(pole)) > np.log(1e-12)
             mean = np.where(is_inside, np.nan, mean)
         for far in () if later else (np.array(-_FAR), np.array(_FAR)):
@@ -186,36 +206,42 @@ class _Expecting:
                 mean = np.where(is_heavy & np.isinf(given(far)), np.nan, mean)
         return mean
 
-    def _simulated(self, scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> Array:
+    def _simulated(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
         outcomes = list({outcome.name: outcome for outcome in unknowns.values()}.values())
+        censoring = censoring_in_use(self.fitted, outcomes, free=False)
         total = np.zeros(())
         for _ in range(self.repeats):
-            drawn, supposed = simulate(scope.table, outcomes, self.rng, free=False).responses, scope
+            drawn = simulate(scope.table, outcomes, self.rng, censoring, free=False).responses
+            supposed = scope
             for column, outcome in unknowns.items():
                 supposed = as_scored(supposed, outcome, column, drawn[column][:, scope.at])
             total = total + supposed.value(expr)
         return total / self.repeats
 
 
-def _law(scope: Supposing, outcome: Outcome) -> Law:
+def _law(scope: SupposedRows, outcome: Outcome) -> Law:
     # No decision is scored here, so no family pays for guessing one.
     components = tuple(replace(component, log_guess=0) for component in outcome.components)
     return outcome_law(scope, replace(outcome, components=components), decided=False)
 
 
-def _probabilities(scope: Supposing, outcome: Outcome) -> dict[float, Array]:
+def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
     """Of each value of a binary, ordinal or nominal response."""
     law, has_levels = _law(scope, outcome), outcome.family.support.has_levels
     values = range(1, len(outcome.levels or ()) + 1) if has_levels else (0, 1)
     return {k: np.exp(law.log_density(np.full((1, scope.size), float(k)))) for k in values}
 
 
-def _upper(scope: Supposing, outcome: Outcome) -> Array:
+def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
     """The probability of the upper decision. A family that says nothing of decisions guesses."""
     total = np.zeros(())
     for component in outcome.components:
-        upper = getattr(component_law(scope, outcome, component), "upper_probability", lambda: 0.5)
-        total = total + upper() * (scope.value(component.weight) if component.weight else 1)
+        upper: Array | float = 0.5
+        if "dec" in component.family.needs:
+            law = component_law(scope, outcome, component)
+            assert isinstance(law, Wiener)
+            upper = law.upper_probability()
+        total = total + upper * (scope.value(component.weight) if component.weight else 1)
     return total
 
 
@@ -241,7 +267,7 @@ def _is_linear_step(spec: Spec, call: ex.Call, columns: Collection[str]) -> bool
     return call.name in ("+", "negate")
 
 
-def _is_exp_of_line(scope: Supposing, expr: ex.Expr, outcome: Outcome) -> bool:
+def _is_exp_of_line(scope: SupposedRows, expr: ex.Expr, outcome: Outcome) -> bool:
     def is_line(part: ex.Expr) -> bool:
         if part == outcome.response or not _holds(scope.spec, part, outcome.columns):
             return True
@@ -259,10 +285,8 @@ def _only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
     return ex.Column(column) not in ex.reachable([expr], step)
 
 
-def _crossings(
-    layout: Layout, expr: ex.Expr, unknowns: Unknowns
-) -> Iterator[tuple[str, ex.Expr, ex.Expr]]:
-    """Where the first unknown meets a jump, a kink or a pole: the two things then equal."""
+def _crossings(layout: Layout, expr: ex.Expr, unknowns: Unknowns) -> Iterator[_Crossing]:
+    """Where the first unknown meets a jump, a kink or a pole."""
     spec, (first, *later) = layout.spec, unknowns
     roots = [expr, *(e for column in later for e in unknowns[column].inputs)]
     response = unknowns[first].response
@@ -274,31 +298,32 @@ def _crossings(
         one, *others = part.arguments
         found = []
         if part.name in (*_COMPARISONS, "sign"):
-            found = [("jump", one, others[0] if others else _ZERO)]
+            found = [_Crossing("jump", one, others[0] if others else _ZERO)]
         elif part.name in ("min", "max", "clip", "abs"):
-            found = [("kink", one, other) for other in others or [_ZERO]]
+            found = [_Crossing("kink", one, other) for other in others or [_ZERO]]
         elif part.name == "/":
-            found = [("pole", others[0], _ZERO)]
-        yield from (f for f in found if any(_holds(spec, side, [first]) for side in f[1:]))
+            found = [_Crossing("pole", others[0], _ZERO)]
+        for crossing in found:
+            if _holds(spec, crossing.one, [first]) or _holds(spec, crossing.other, [first]):
+                yield crossing
 
 
 def _solved(
-    scope: Supposing, unknowns: Unknowns, one: ex.Expr, other: ex.Expr
+    scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing
 ) -> tuple[ex.Expr, ex.Expr] | None:
     """The first unknown's response or column, and what it is where the two sides are equal."""
     column, outcome = next(iter(unknowns.items()))
+    difference = algebra.subtract(crossing.one, crossing.other)
     for unknown in (outcome.response, ex.Column(column)):
-        value = solve(algebra.subtract(one, other), unknown, _ZERO, scope.layout.encoding.constants)
+        value = solve(difference, unknown, _ZERO, scope.layout.encoding.constants)
         if value and not _holds(scope.spec, value, unknowns):
             return unknown, value
     return None
 
 
-def _where_equal(
-    scope: Supposing, unknowns: Unknowns, one: ex.Expr, other: ex.Expr
-) -> Array | None:
+def _where_equal(scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing) -> Array | None:
     """On the scale that the first unknown's family scores."""
-    found = _solved(scope, unknowns, one, other)
+    found = _solved(scope, unknowns, crossing)
     if found is None or found[1].axis:
         return None
     return scope.also({found[0]: scope.value(found[1])}).value(
@@ -306,7 +331,7 @@ def _where_equal(
     )
 
 
-def _needs_simulation(scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> bool:
+def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> bool:
     if scope.given:
         # The whole expression was already found to need none.
         return False
@@ -324,8 +349,8 @@ def _needs_simulation(scope: Supposing, expr: ex.Expr, unknowns: Unknowns) -> bo
         has_cdf = all(component.family.has_cdf for component in outcome.components)
         if not (is_plain_mean or (has_cdf and not outcome.decision)):
             return True
-        for kind, *sides in _crossings(scope.layout, expr, rest):
-            if kind == "jump" and _solved(scope, rest, *sides) is None:
+        for crossing in _crossings(scope.layout, expr, rest):
+            if crossing.kind == "jump" and _solved(scope, rest, crossing) is None:
                 return True
     # Each further integral would multiply the work by fifty or more.
     return sum(not o.family.support.is_discrete and c == o.name for c, o in unknowns.items()) > 2

@@ -23,14 +23,19 @@ def level_values(layout: Layout, rows: Rows, group: Group, values: Values) -> di
     plus the deviations of the level and of the levels that it is nested in. A named parameter is
     on its natural scale, and includes whatever else in its formula is constant within a level: an
     age effect, say, or the deviation of the lab that a subject belongs to.
+
+    Where the population has no one value of a coefficient, as `factor(x)` has no slope of x, the
+    level's deviation is given alone, and named so.
     """
-    found, shared = {}, _Shared(layout, rows, group, values)
+    found, baseline = {}, _Baseline(layout, rows, group, values)
     for place, effect in enumerate(layout.effects[group]):
-        if effect.term or layout.spec.predictors[effect.predictor].is_outcome:
-            own = values[deviations_name(group)][..., place]
-            found[effect.label] = own + shared.part(effect, values)
+        own, part = values[deviations_name(group)][..., place], baseline.part(effect, values)
+        if part is None:
+            found[f"{effect.label} (deviation)"] = own
+        elif effect.term or layout.spec.predictors[effect.predictor].is_outcome:
+            found[effect.label] = own + part
         else:
-            found |= _parameter_by_level(shared, effect, values)
+            found |= _parameter_by_level(baseline, effect, values)
     return found
 
 
@@ -38,7 +43,7 @@ _Column = tuple[Term, int]
 """One design column of a term."""
 
 
-class _Shared:
+class _Baseline:
     """What a group's effects deviate from: the population, and the groups that enclose it."""
 
     def __init__(self, layout: Layout, rows: Rows, group: Group, values: Values) -> None:
@@ -55,8 +60,8 @@ class _Shared:
         own, outer = np.unique(both[:, ((both >= 0) & (both < sizes)).all(axis=0)], axis=1)
         return outer if np.array_equal(own, np.arange(sizes[0, 0])) else None
 
-    def part(self, effect: Effect, values: Values) -> Array:
-        """(draws, levels), with 1 for either."""
+    def part(self, effect: Effect, values: Values) -> Array | None:
+        """(draws, levels), with 1 for either. None if it has no one value."""
         layout, name = self.layout, effect.predictor
         population = {
             (term, column): values[coefficient][:, None]
@@ -76,6 +81,8 @@ class _Shared:
             weights = self._recoding(name, bar, list(source))[
                 bar.index((effect.term, effect.column))
             ]
+            if np.isnan(weights).any():
+                return None
             total = total + sum(w * x for w, x in zip(weights, source.values(), strict=True) if w)
         return total
 
@@ -100,7 +107,9 @@ class _Shared:
         if key not in self._recodings:
             same = np.array([[ours == theirs for theirs in source] for ours in bar], dtype=float)
             if not same.any(axis=1).all():
-                same = _recode(self._design(name, [*bar, *source]), same)
+                same = _recode(
+                    self._design(name, [*bar, *source]), same, [term for term, _ in (*bar, *source)]
+                )
             self._recodings[key] = same
         return self._recodings[key]
 
@@ -125,11 +134,12 @@ def _products(expr: ex.Expr) -> Iterator[list[ex.Expr]]:
         yield [f for terms, whole in pairs for f in (terms[0] if len(terms) == 1 else [whole])]
 
 
-def _recode(design: Array, same: Array) -> Array:
+def _recode(design: Array, same: Array, terms: list[Term]) -> Array:
     """Rewrites the source's columns, the last in `design`, in a basis that starts with the bar's.
 
     Where columns are redundant the earliest gives way, so an intercept is the first level's value.
     `same` marks the columns that the bar and the source share, which are the last to give way.
+    Any other coefficient that would depend on which column gave way is NaN.
     """
     count, sizes = len(same), np.linalg.norm(design, axis=0)
     columns = np.asarray(np.linalg.qr(design / np.where(sizes > 0, sizes, 1), mode="r"))
@@ -147,11 +157,18 @@ def _recode(design: Array, same: Array) -> Array:
     for place, weights in zip(basis, solved, strict=True):
         if place < count:
             recoding[place] = weights * sizes[count:] / sizes[place]
+    kept = [place for place in basis if place >= count]
+    kept_terms, is_kept = {terms[place] for place in kept}, np.isin(basis, kept)
+    for column in np.flatnonzero(~same.any(axis=0)):
+        is_split = terms[count + column] in kept_terms or solved[is_kept, column].any()
+        takers = np.flatnonzero(recoding[:, column])
+        if is_split and any(terms[place] for place in takers):
+            recoding[takers, column] = np.nan
     return recoding
 
 
-def _parameter_by_level(shared: _Shared, effect: Effect, values: Values) -> dict[str, Array]:
-    layout, rows = shared.layout, shared.rows
+def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> dict[str, Array]:
+    layout, rows = baseline.layout, baseline.rows
     spec, name = layout.spec, effect.predictor
     predictor, index = spec.predictors[name], rows.groups[effect.group]
     table = TableScope(layout, rows, {})
@@ -179,7 +196,9 @@ def _parameter_by_level(shared: _Shared, effect: Effect, values: Values) -> dict
     # A term that was left out may hold the intercept, as `0 + condition` does.
     own = kept[deviations_name(effect.group)] = kept[deviations_name(effect.group)].copy()
     place = layout.effects[effect.group].index(effect)
-    own[..., place] += shared.part(effect, values) - shared.part(effect, kept)
+    whole, rest = baseline.part(effect, values), baseline.part(effect, kept)
+    assert whole is not None and rest is not None
+    own[..., place] += whole - rest
     scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
     if predictor.body and not is_constant(predictor.body):
         scope.pin(predictor.body, np.zeros((1, 1)))

@@ -100,6 +100,11 @@ def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
     return np.where(weights == 0, 0.0, weights * result)
 
 
+def memberships(joint: Array) -> Array:
+    """Each component's probability, from what `group_log_joint` gives and in its shape."""
+    return np.asarray(np.exp(joint - np.logaddexp.reduce(joint)))
+
+
 @np.errstate(all="ignore")
 def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     """Each row's unit, and log(weight * likelihood) as (components, draws, units).

@@ -62,6 +62,11 @@ class Rows:
         texts = {code: text for text, code in self._codes.items()}
         return [texts.get(code, code) for code in codes.tolist()]
 
+    def codes_from(self, other: "Rows", codes: Array) -> Array:
+        """Another table's codes, as this one codes the same values."""
+        distinct, place = np.unique(codes, return_inverse=True)
+        return np.array([self.code(level) for level in other.levels_of(distinct)])[place]
+
     def places(self, values: Array, levels: Sequence[Level]) -> Array:
         """Each value's place among the levels, from 0; NaN if it is not among them."""
         codes = np.array([self.code(level) for level in levels], dtype=float)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stangen.errors import StangenError
-from stangen.evaluate.censoring import Censoring, cannot_censor, recorded_censoring
+from stangen.evaluate.censoring import Censoring, cannot_censor
 from stangen.evaluate.likelihood import component_law, outcome_law
 from stangen.evaluate.matrices import correlation_matrix
 from stangen.evaluate.states import Memory, StepScope, TableScope, depends_on
@@ -34,24 +34,17 @@ def simulate(
     table: TableScope,
     outcomes: Collection[Outcome],
     rng: np.random.Generator,
+    censoring: Mapping[str, Censoring],
     *,
     free: bool,
-    censor: bool = False,
 ) -> Simulated:
     """If `free`, simulated outcomes feed the states; otherwise the observed ones do.
 
-    With `censor`, values are censored as the recorded ones were. So are those that the model goes
-    on to use, since it was fitted to the censored ones.
+    The outcomes in `censoring` are censored before they are recorded or used.
     """
     spec, result = table.spec, Simulated()
     simulated = {column for outcome in outcomes for column in outcome.columns}
     needs = [expr for outcome in outcomes for expr in outcome.inputs]
-    used = table.spec.columns(needs, history=free)
-    censoring = {
-        outcome.name: recorded_censoring(table, outcome)
-        for outcome in outcomes
-        if "cens" in outcome.additions and (censor or outcome.name in used)
-    }
     simulated |= {name for limits in censoring.values() for name in limits.cells}
     states = {part.name for part in spec.walk(needs) if isinstance(part, ex.Read)}
     is_live = depends_on(
@@ -115,15 +108,18 @@ class _Step:
             raise not_invertible(outcome)
 
     def _set_censored(self, outcome: Outcome, y: Array) -> None:
-        recorded, kinds, columns = self.censoring[outcome.name].apply(y)
+        limits, rows = self.censoring[outcome.name], self.table.rows
+        recorded, kinds = limits.apply(y)
         self._set(outcome, outcome.name, outcome.response, recorded)
-        for name, values in columns.items():
+        for name, values in limits.columns(kinds, rows).items():
             self._set(outcome, name, ex.Column(name), values)
         status = outcome.additions["cens"]
-        if ((self.scope.value(status) != kinds) & ~np.isnan(y) & self.scope.known(status)).any():
-            raise cannot_censor(outcome, "cens() would not mark the rows that pass a limit")
-        if any(np.isnan(values[~np.isnan(y)]).any() for values in columns.values()):
-            raise cannot_censor(outcome, "the table has no row that is not censored")
+        read, rewritten = {*self.scope.spec.columns([status])}, {outcome.name, *limits.cells}
+        # New rows need not have the columns of cens().
+        if read & rewritten and read <= {*rewritten, *rows.columns}:
+            is_wrong = (self.scope.value(status) != kinds) & self.scope.known(status)
+            if (is_wrong & ~np.isnan(y)).any():
+                raise cannot_censor(outcome, "cens() would not mark the rows that pass a limit")
 
     def _draw(self, outcome: Outcome) -> tuple[Array, Array]:
         """The response, and the decision that goes with it, if the family has one."""

@@ -14,7 +14,7 @@ from stangen.ir.spec import Outcome
 from stangen.ir.writing import written
 
 
-class Supposing(StepScope):
+class SupposedRows(StepScope):
     """Some rows, with given values for some expressions. States keep their recorded history."""
 
     def __init__(self, table: TableScope, at: Array, given: Mapping[ex.Expr, Array]) -> None:
@@ -24,8 +24,8 @@ class Supposing(StepScope):
         for expr, values in given.items():
             self.pin(expr, values)
 
-    def also(self, given: Mapping[ex.Expr, Array]) -> "Supposing":
-        return Supposing(self.table, np.asarray(self.at), {**self.given, **given})
+    def also(self, given: Mapping[ex.Expr, Array]) -> "SupposedRows":
+        return SupposedRows(self.table, np.asarray(self.at), {**self.given, **given})
 
     def _compute(self, expr: ex.Expr) -> Array:
         if not (isinstance(expr, ex.Read) and self._is_live(expr)):
@@ -54,7 +54,7 @@ def own_scale(layout: Layout, outcome: Outcome) -> tuple[str, ex.Expr]:
     return outcome.name, ex.Column(outcome.name)
 
 
-def as_scored(scope: Supposing, outcome: Outcome, column: str, y: Array) -> Supposing:
+def as_scored(scope: SupposedRows, outcome: Outcome, column: str, y: Array) -> SupposedRows:
     """The rows, had the family scored y for this column: the outcome's own, or its decision."""
     response = scored_as(outcome, column)
     values = column_values(scope, response, column, y, scope.layout.encoding.constants)

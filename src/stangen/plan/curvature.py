@@ -17,6 +17,7 @@ from stangen.evaluate.likelihood import (
     group_log_joint,
     log_weight,
     margin_log_likelihood,
+    memberships,
     working_arguments,
 )
 from stangen.evaluate.rows import Values
@@ -89,13 +90,13 @@ class Margin:
         if not self.outcome.by:
             return self.log_likelihood(features)
         group, joint = group_log_joint(self._scope(at[:, None]), self.outcome)
-        memberships = np.exp(joint - np.logaddexp.reduce(joint))[..., group]
+        shares = memberships(joint)[..., group]
         scope = self._scope(features)
         terms = group_log_joint(scope, replace(self.outcome, by=None))[1]
         for term, component in zip(terms, self.outcome.components, strict=True):
             # The weight counts once for a group, and not on each of its rows.
             term -= scope.value(log_weight(component)) * (1 - 1 / np.bincount(group)[group])
-        return np.asarray(np.where(memberships > 0, memberships * terms, 0).sum(axis=0))
+        return np.asarray(np.where(shares > 0, shares * terms, 0).sum(axis=0))
 
     def _scope(self, features: Array) -> Scope:
         scope: Scope = StepScope(self._data, self.at, self._data.spec.needs_parameter, None)

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.evaluate.likelihood import group_log_joint
+from stangen.evaluate.likelihood import group_log_joint, memberships
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
-from stangen.ir.arrays import Array
 from stangen.ir.spec import Component, Spec
 from stangen.plan.pilot import Pilot, Point
 
@@ -28,7 +27,7 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
     for margin in mixtures:
         scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked(points))
         joint = group_log_joint(scope.subset(margin.at), margin.outcome)[1]
-        ours, theirs = _memberships(joint).transpose(1, 0, 2)
+        ours, theirs = np.nan_to_num(memberships(joint)).transpose(1, 0, 2)
         shapes = [_shape(spec, component) for component in margin.outcome.components]
         costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
         costs[[[a != b for a in shapes] for b in shapes]] = np.inf
@@ -36,10 +35,6 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
         is_swapped |= bool((before != after).any())
     squares = sum(float((np.diff(rows, axis=0) ** 2).sum()) for rows in pilot.by_row(points))
     return is_swapped and squares < _SAME_FIT
-
-
-def _memberships(joint: Array) -> Array:
-    return np.asarray(np.nan_to_num(np.exp(joint - np.logaddexp.reduce(joint))))
 
 
 def _shape(spec: Spec, component: Component) -> object:

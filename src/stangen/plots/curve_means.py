@@ -1,10 +1,12 @@
-"""The numbers behind a curve: an outcome's mean along one column, as that column alone moves."""
+"""The numbers behind a curve: an outcome's mean along one column, with what follows from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.averaging import addition, cell_means, fitted_weights, with_values
+from stangen.averaging import addition, cell_means, followers_of, with_values
+from stangen.data.followers import Follower
 from stangen.errors import listing
 from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
@@ -13,7 +15,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.plots.replication import level_names
 from stangen.plots.selecting import binned, some_draws
-from stangen.predicting import Question
+from stangen.questions import Question
 
 _GRID = 50
 _MOST_ROWS = 100_000
@@ -41,7 +43,7 @@ class Observed:
     @classmethod
     def of(cls, fit: Fit, outcome: Outcome, expr: ex.Expr, x: Array) -> "Observed":
         bound = fit.model.compiled.with_table()
-        scope, weights = bound.scope(), fitted_weights(bound, outcome)
+        scope, weights = bound.scope(), bound.weights(outcome)
         y, trials = scope.by_row(expr), addition(scope, outcome, "trials", 1.0)
         if outcome.family.support.has_levels:
             values = np.array([y == level for level in level_names(outcome)], dtype=float)
@@ -69,7 +71,30 @@ class Curves:
     is_smooth: bool = False
 
 
-def binned_curves(data: Observed, parts: list[Array], places: list[Array]) -> Curves:
+def curve_means(
+    data: Observed,
+    x: str,
+    parts: list[Array],
+    places: list[Array],
+    *,
+    smooth: bool,
+    has_levels: bool,
+) -> Curves:
+    """A curve for each part of the rows. `places` are their bins, for where x cannot be set."""
+    question, outcome = data.fit.question(None, ()), data.outcome
+    spec = question.compiled.spec
+    if not (smooth and _can_move(spec, outcome, x)):
+        return _binned_curves(data, parts, places)
+    followers = followers_of(question, [x], outcome.inputs, history=False)
+    stuck = [f.name for f in followers if f.rule is None or not _can_move(spec, outcome, f.name)]
+    if stuck:
+        found = _binned_curves(data, parts, places)
+        reason = f"the table ties {listing(stuck)} to {x} in a way that cannot be followed"
+        return replace(found, caption=f"{found.caption} ({reason})")
+    return _adjusted_curves(data, x, followers, parts, has_levels=has_levels)
+
+
+def _binned_curves(data: Observed, parts: list[Array], places: list[Array]) -> Curves:
     """The fitted rows' own means, averaged in the same bins as the data."""
     question, pairs = data.fit.question(None, ()), list(zip(parts, places, strict=True))
     cells = [[at[place == number] for number in np.unique(place)] for at, place in pairs]
@@ -81,28 +106,32 @@ def binned_curves(data: Observed, parts: list[Array], places: list[Array]) -> Cu
     return Curves(_as_lines(grids, means), caption)
 
 
-def can_move(spec: Spec, outcome: Outcome, x: str) -> bool:
+def _can_move(spec: Spec, outcome: Outcome, x: str) -> bool:
     """Whether the mean reads x on its own row, and not to choose among a state's values."""
     parts = list(spec.walk(outcome.inputs, history=False))
     reads = [part for part in parts if isinstance(part, ex.Read)]
     return ex.Column(x) in parts and x not in spec.columns(reads, history=False)
 
 
-def adjusted_curves(data: Observed, x: str, parts: list[Array], *, has_levels: bool) -> Curves:
+def _adjusted_curves(
+    data: Observed, x: str, followers: list[Follower], parts: list[Array], *, has_levels: bool
+) -> Curves:
     """Sets x to each point on all of a part's rows, and averages. States keep their history."""
     question, outcome = data.fit.question(None, ()), data.outcome
     spec, rows = question.compiled.spec, question.rows
     inputs = list(spec.walk(outcome.inputs, history=False))
     history: list[ex.Expr] = [part for part in inputs if isinstance(part, ex.Read | ex.Position)]
-    others = [part.name for part in inputs if isinstance(part, ex.Column) and part.name != x]
-    is_smooth = not (has_levels or _is_stepwise(spec, outcome, x))
+    moving = [x, *(follower.name for follower in followers)]
+    others = [p.name for p in inputs if isinstance(p, ex.Column) and p.name not in moving]
+    is_stepwise = any(_is_stepwise(spec, outcome, name) for name in moving)
+    is_smooth = not (has_levels or is_stepwise) and all(f.has_formula for f in followers)
     grids = [_grid(data.x[at], rows.columns[x][0, at], is_smooth, has_levels) for at in parts]
     most = max(_FEWEST_PROFILES, _MOST_ROWS // sum(codes.size for _, codes in grids))
     profile = np.arange(rows.size) if history else rows.combinations(others)[0]
     profiles = [_distinct(profile, at, data.weights) for at in parts]
     is_sampled = any(at.size > most for at, _ in profiles)
     if is_sampled:
-        ranks = _typical_means(data, x, grids[0][1][grids[0][1].size // 2], history)
+        ranks = _typical_means(data, {x: grids[0][1][grids[0][1].size // 2]}, followers, history)
         profiles = [_spread_sample(at, weights, ranks, most) for at, weights in profiles]
 
     points = [(code, *p) for (_, codes), p in zip(grids, profiles, strict=True) for code in codes]
@@ -110,7 +139,8 @@ def adjusted_curves(data: Observed, x: str, parts: list[Array], *, has_levels: b
     weights = np.concatenate([weights for _, _, weights in points])
     sizes = [at.size for _, at, _ in points]
     cells = np.split(np.arange(copies.size), np.cumsum(sizes)[:-1])
-    moved = _moved(question, copies, x, np.repeat([code for code, _, _ in points], sizes))
+    along = np.repeat([code for code, _, _ in points], sizes)
+    moved = _moved(question, copies, {x: along}, followers)
 
     def average(scope: TableScope) -> Array:
         _keep_history(scope, question, copies, history)
@@ -122,6 +152,8 @@ def adjusted_curves(data: Observed, x: str, parts: list[Array], *, has_levels: b
     held = [name for name in others if name not in varied]
     varied += dict.fromkeys(getattr(part, "name", "position") for part in history)
     caption = "Fitted mean"
+    if followers:
+        caption += f", with {listing(moving[1:])} following {x} as in the table"
     if held:
         caption += f", with {listing(held)} held fixed along each curve"
     if varied:
@@ -136,9 +168,11 @@ def _as_lines(grids: list[Array], means: Array) -> list[Line]:
     return list(zip(grids, np.split(means, ends, axis=-1), strict=True))
 
 
-def _moved(question: Question, copies: Array, x: str, codes: Array | float) -> Question:
+def _moved(
+    question: Question, copies: Array, codes: Mapping[str, Array | float], followers: list[Follower]
+) -> Question:
     unordered = replace(question, rows=replace(question.rows, order=None))
-    return with_values(unordered.take(copies), {x: codes})
+    return with_values(unordered.take(copies), codes, followers)
 
 
 def _keep_history(
@@ -166,11 +200,13 @@ def _distinct(profile: Array, at: Array, weights: Array) -> tuple[Array, Array]:
     return at[first], np.bincount(place, weights[at])
 
 
-def _typical_means(data: Observed, x: str, code: float, history: list[ex.Expr]) -> Array:
+def _typical_means(
+    data: Observed, codes: Mapping[str, float], followers: list[Follower], history: list[ex.Expr]
+) -> Array:
     """Roughly, each row's mean when all have the same x."""
     fitted = some_draws(data.fit, 20).question(None, ())
     every = np.arange(fitted.rows.size)
-    moved = _moved(fitted, every, x, code)
+    moved = _moved(fitted, every, codes, followers)
 
     def means(scope: TableScope) -> Array:
         _keep_history(scope, fitted, every, history)

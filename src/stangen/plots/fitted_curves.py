@@ -10,7 +10,7 @@ from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
 from stangen.plots import marks, selecting, style
-from stangen.plots.curve_means import Observed, adjusted_curves, binned_curves, can_move
+from stangen.plots.curve_means import Observed, curve_means
 from stangen.plots.replication import level_names
 from stangen.plots.selecting import Names, as_list, binned, bins_of, cells, column
 from stangen.predictions import scale_asked
@@ -33,21 +33,48 @@ def curves(
     prob: float = 0.95,
     draws: int = 400,
 ) -> Figure:
-    """The fitted mean and its interval along `x`, over the data. Shares are shown in `bins` bins.
+    """The fitted mean and its interval along `x`, over the data.
 
-    Each level of `by` has a panel (`only` picks some), and each level of `color` a curve. A curve
-    sets `x` to each value on all of its rows and averages them, so other predictors do not move
-    with `x`. With `smooth=False`, or where the model does not read `x` on its own row, the fitted
-    rows are averaged in the same bins as the data. The caption says which. `x` may also be an
-    expression, taken at its posterior mean. `outcome` names the outcome, or its left side as
-    written, such as "log(rt)". `prob` is the interval's share, of `draws` posterior draws.
+    A curve sets `x` to each value on all of its rows and averages them. Other predictors stay as
+    recorded, unless the table shows them to be computed from `x`. The caption says what was done.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    x
+        A column; or an expression, which is taken at its posterior mean.
+    by
+        One or more columns, with a panel for each level.
+    color
+        One or more columns, with a curve for each level.
+    only
+        The levels of `by` to draw. By default, the first 24.
+    outcome
+        The outcome's name, or its left side as written, such as "log(rt)". By default, the first.
+    smooth
+        If False, the fitted rows' means are averaged in the same bins as the data. So they are
+        where `x` cannot be set, as when the model does not read it on its own row.
+    bins
+        How many bins of `x` the data's shares, and binned means, are taken in.
+    prob
+        The share of the posterior in the central interval.
+    draws
+        How many posterior draws to use.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
     """
     fit, bins = selecting.some_draws(fit, draws), selecting.require_count(bins, "bins")
     across, ticks = _positions(fit, x)
-    chosen, spec, frame = fit.outcomes(outcome)[0], fit.model.compiled.spec, fit.model.data
-    for name in {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
+    chosen, frame = fit.outcomes(outcome)[0], fit.model.data
+    if own := {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
+        name = min(own)
         raise StangenError(
             f"A curve is the mean over all values of '{name}', so it cannot be split by them.",
             fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
@@ -68,10 +95,7 @@ def curves(
         if (at := np.intersect1d(rows, others)).size
     }
     places = [bins_of(across[at], len(ticks) or bins) for at in parts.values()]
-    if smooth and can_move(spec, chosen, x):
-        found = adjusted_curves(data, x, list(parts.values()), has_levels=bool(ticks))
-    else:
-        found = binned_curves(data, list(parts.values()), places)
+    found = curve_means(data, x, [*parts.values()], places, smooth=smooth, has_levels=bool(ticks))
     lines, is_smooth = found.lines, found.is_smooth
     if not any(np.isfinite(means).all(axis=1).any() for _, means in lines):
         raise StangenError(f"'{data.outcome.name}' has no finite mean.", fix="Use the check plot.")

@@ -9,12 +9,12 @@ import pandas as pd
 
 from stangen.errors import StangenError
 from stangen.evaluate.states import TableScope
-from stangen.evaluate.supposing import Supposing, as_scored
+from stangen.evaluate.supposing import SupposedRows, as_scored
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.plots.selecting import cells, column, level_text, quarters
-from stangen.predicting import Question
+from stangen.questions import Question
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +83,8 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
         marks = {*spec.columns([outcome.additions["cens"]])} - {*spec.columns(outcome.inputs)}
         if used & {outcome.name, *marks}:
             raise StangenError(
-                f"'{name}' depends on how '{outcome.name}' was censored, and no replicate is "
-                "censored, so its levels would not be compared like with like.",
+                f"'{name}' depends on how '{outcome.name}' was censored, so a check cannot "
+                "compare its levels like with like.",
                 fix="Split by another column.",
             )
 
@@ -102,7 +102,7 @@ def computed_key(
     """`drawn` has each simulated column's (sets, rows), as its family scores them."""
     rows, size = question.rows, question.rows.size
     table = TableScope(question.compiled.layout, rows, question.posterior.values)
-    scope = Supposing(table, np.arange(size), {})
+    scope = SupposedRows(table, np.arange(size), {})
     for outcome in table.spec.outcomes:
         for name in (name for name in outcome.columns if name in drawn):
             scope = as_scored(scope, outcome, name, drawn[name])
@@ -126,7 +126,7 @@ def computed_key(
     return Key([level_text(bool(x) if is_truth else x) for x in levels], *places)
 
 
-def _along_own_history(scope: Supposing, expr: ex.Expr) -> Array:
+def _along_own_history(scope: SupposedRows, expr: ex.Expr) -> Array:
     """An expression in each replicate, whose states follow that replicate's outcomes."""
     simulated = {e.name: x for e, x in scope.given.items() if isinstance(e, ex.Column)}
     found = []

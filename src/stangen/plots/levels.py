@@ -11,7 +11,7 @@ from stangen.ir.spec import Group
 from stangen.plots import marks, style
 from stangen.plots.selecting import Names, matching, require_fit
 from stangen.plots.unpooled import unpooled_values
-from stangen.predicting import choice
+from stangen.questions import choice
 
 _MOST_NAMED = 50
 _MOST_PANELS = 12

@@ -14,7 +14,7 @@ from stangen.plots import marks, style
 from stangen.plots.replication import Replicates, Sample, level_names, of_fit
 from stangen.plots.selecting import Names, as_list
 from stangen.plots.statistics import per_trial
-from stangen.predicting import choice
+from stangen.questions import choice
 
 if TYPE_CHECKING:
     from stangen.workflow.checks import Check

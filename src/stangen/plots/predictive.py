@@ -228,7 +228,9 @@ def _survival(axes: Axes, rows: Replicates) -> None:
     _overlay(axes, x, above(rows.drawn), None)
     weights = _weights(rows.observed)
     own = weights[0] > 0
-    if np.isin(rows.censoring, (0, 1)).all() and own.any() and (weights == own).all():
+    if rows.limits:
+        observed, name = above(rows.observed).mean(axis=0), "observed"
+    elif np.isin(rows.censoring, (0, 1)).all() and own.any() and (weights == own).all():
         data = stats.CensoredData.right_censored(rows.recorded[own], rows.censoring[own] == 1)
         observed, name = stats.ecdf(data).sf.evaluate(x), "observed (Kaplan-Meier)"
     else:

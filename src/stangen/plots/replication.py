@@ -1,22 +1,22 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen import predicting
-from stangen.averaging import addition, row_weights
+from stangen import predictions, questions
+from stangen.averaging import addition
 from stangen.data.binding import load_rows
-from stangen.errors import StangenError, counted
-from stangen.evaluate.likelihood import outcome_law
+from stangen.errors import StangenError, counted, listing
+from stangen.evaluate.censoring import Censoring, why_no_limits
 from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import label, written
+from stangen.plots.filling import filled_in
 from stangen.plots.grouping import (
     Members,
     column_key,
@@ -26,7 +26,7 @@ from stangen.plots.grouping import (
     refuse_censoring,
 )
 from stangen.plots.selecting import Names, as_list, posterior_at, some_draws
-from stangen.predicting import Question
+from stangen.questions import Question
 
 _MOST_ROWS = 50_000
 """In a table whose rows are repeated as often as their weights say."""
@@ -42,12 +42,13 @@ class Sample:
     decisions: Array | None = None
     previous: Array | None = None
     """The response before each row's in its sequence; NaN if there is none."""
+    censoring: Array | None = None
+    """Each value's kind of censoring, where the data and the replicates are censored alike."""
 
     def changed(self, change: Callable[[Array], Array]) -> "Sample":
-        decisions, previous = (
-            None if x is None else change(x) for x in (self.decisions, self.previous)
-        )
-        return Sample(change(self.values), change(self.weights), decisions, previous)
+        optional = (self.decisions, self.previous, self.censoring)
+        rest = (None if x is None else change(x) for x in optional)
+        return Sample(change(self.values), change(self.weights), *rest)
 
     def take(self, at: Array, is_member: Array | bool) -> "Sample":
         """Some rows, of which each data set counts those that are members."""
@@ -70,20 +71,24 @@ class Replicates:
     """0 for an exact row, -1 left, 1 right and 2 interval."""
     recorded: Array
     """The response as it stands in the table."""
+    limits: Censoring | None = None
+    """Where the replicates are censored, if the table's censored rows share their limits."""
+    is_filled_in: bool = False
+    """They share none, so each draw fills in the data's censored values."""
 
     @property
     def name(self) -> str:
         return written(self.outcome.response)
 
     def take(self, at: Array, level: Members | None = None) -> "Replicates":
-        return Replicates(
-            self.outcome,
-            self.observed and self.observed.take(at, level.observed if level else True),
-            self.drawn.take(at, level.drawn if level else True),
-            self.weights[at],
-            None if self.trials is None else self.trials[at],
-            self.censoring[at],
-            self.recorded[at],
+        return replace(
+            self,
+            observed=self.observed and self.observed.take(at, level.observed if level else True),
+            drawn=self.drawn.take(at, level.drawn if level else True),
+            weights=self.weights[at],
+            trials=None if self.trials is None else self.trials[at],
+            censoring=self.censoring[at],
+            recorded=self.recorded[at],
         )
 
 
@@ -155,12 +160,12 @@ def replicate(question: Question, *, outcome: str | None, free: bool, fixed: Nam
     """One data set for each draw of a question about the model's own rows, in one chain."""
     spec, kept = question.compiled.spec, as_list(fixed)
     owners = {column: o for o in spec.scored for column in o.columns}
-    wanted = [owners[predicting.choice(outcome, "The outcome", owners)]] if outcome else spec.scored
+    wanted = [owners[questions.choice(outcome, "The outcome", owners)]] if outcome else spec.scored
     source, weights = _repeated_rows(question)
     if source.size > question.rows.size:
         question = question.take(source)
     tasks = [o.name for o in spec.outcomes if o.is_task]
-    simulated = predicting.responses(question, free=free, fixed=kept, tasks=tasks)
+    simulated = predictions.responses(question, free=free, fixed=kept, tasks=tasks)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
         o.name: _replicates(question, o, drawn, weights[o.name], free)
@@ -197,11 +202,9 @@ def _repeated_rows(question: Question) -> tuple[Array, dict[str, Array]]:
     """
     bound = question.compiled.with_table()
     scope = bound.scope()
-    weights = {o.name: row_weights(scope, o, bound.drawable(o)) for o in scope.spec.scored}
-    copies = {
-        name: np.ones(w.size, dtype=int) if (w % 1).any() or bound.rows.order else w.astype(int)
-        for name, w in weights.items()
-    }
+    weights = {o.name: np.where(bound.drawable(o), bound.weights(o), 0) for o in scope.spec.scored}
+    in_sequence = bound.rows.order is not None
+    copies = {name: np.where((w % 1 != 0) | in_sequence, 1, w) for name, w in weights.items()}
     thinning = max(1, np.max([*copies.values()], axis=0).sum() / max(_MOST_ROWS, scope.size))
     copies = {name: np.ceil(x / thinning).astype(int).clip(1) for name, x in copies.items()}
     source = np.repeat(np.arange(scope.size), np.max([*copies.values()], axis=0))
@@ -226,7 +229,7 @@ def _replicates(
     recorded = np.where(weights > 0, scope.by_row(outcome.response), np.nan)
     censoring = np.where(weights > 0, addition(scope, outcome, "cens", 0.0), 0.0)
     observed = Sample(
-        _completed(question, outcome, recorded, np.flatnonzero(censoring)),
+        recorded[None],
         weights[None],
         addition(scope, outcome, "dec", 0.0)[None] if outcome.decision else None,
         _previous(scope, recorded[None]),
@@ -234,7 +237,24 @@ def _replicates(
     if not free:
         # Each replicated response follows the observed one, and not its replicated neighbour.
         replicated = replace(replicated, previous=observed.previous)
-    return Replicates(outcome, observed, replicated, weights, trials, censoring, recorded)
+    found = Replicates(outcome, observed, replicated, weights, trials, censoring, recorded)
+    return _made_alike(question, found, observed) if censoring.any() else found
+
+
+def _made_alike(question: Question, rows: Replicates, observed: Sample) -> Replicates:
+    """Censors the replicates as the data was. Where that cannot be done, fills in the data."""
+    fitted = question.compiled.with_table().scope()
+    if why_no_limits(fitted, rows.outcome):
+        values = filled_in(question, rows.outcome, rows.recorded, np.flatnonzero(rows.censoring))
+        return replace(rows, observed=replace(observed, values=values), is_filled_in=True)
+    limits = Censoring.learn(fitted, rows.outcome)
+    values, kinds = limits.apply(rows.drawn.values)
+    return replace(
+        rows,
+        observed=replace(observed, censoring=rows.censoring[None]),
+        drawn=replace(rows.drawn, values=values, censoring=kinds),
+        limits=limits,
+    )
 
 
 def _previous(scope: TableScope, values: Array) -> Array | None:
@@ -245,31 +265,6 @@ def _previous(scope: TableScope, values: Array) -> Array | None:
     before = np.empty_like(ranked)
     before[ranked] = np.roll(ranked, 1)
     return np.where(order.position > 1, values[:, before], np.nan)
-
-
-def _completed(question: Question, outcome: Outcome, recorded: Array, censored: Array) -> Array:
-    """The data, with each censored value drawn from the model within its known interval.
-
-    A censoring time is no observation, and the rows that escaped censoring are no fair sample.
-    """
-    if not censored.size:
-        return recorded[None]
-    filled = question.map(functools.partial(_draw_within, question, outcome, censored))[0]
-    completed = np.tile(recorded, (len(filled), 1))
-    completed[:, censored] = filled
-    return completed
-
-
-@np.errstate(all="ignore")
-def _draw_within(question: Question, outcome: Outcome, at: Array, table: TableScope) -> Array:
-    y, kind = table.by_row(outcome.response)[None, at], addition(table, outcome, "cens", 0.0)[at]
-    end = np.where(kind == 2, addition(table, outcome, "cens_upper", np.nan)[at], np.inf)
-    lower, upper = np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
-    law = outcome_law(table.subset(at), question.with_membership(table, outcome))
-    below, through = np.exp(law.log_cdf(lower)), np.exp(law.log_cdf(upper))
-    u = below + question.rng.random((table.draws, at.size)) * (through - below)
-    drawn = np.clip(law.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
-    return np.where(np.isfinite(drawn), drawn, y)
 
 
 def _with_draws(replicates: Replicates, kept: Array) -> Replicates:
@@ -284,12 +279,20 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
     name, notes = replicates.name, []
     if unused := int((replicates.weights[first] == 0).sum()):
         notes.append(f"{name}: the check leaves out {counted(unused, 'unscored row')}.")
-    if censored := int((replicates.censoring[first] != 0).sum()):
+    censored = counted(int((replicates.censoring[first] != 0).sum()), "censored row")
+    if limits := replicates.limits:
+        ends = {"floor": limits.floor, "deadline": limits.deadline}
+        shared = listing(f"the {end} of {x:g}" for end, x in ends.items() if np.isfinite(x))
         notes.append(
-            f"{name}: replicates are not censored, so each draw fills in "
-            f"{counted(censored, 'censored row')} from the model, within the known limits. The "
-            "observed statistics are medians over those draws. One that the censoring hides is "
-            "left blank."
+            f"{name}: replicates are censored at {shared}, like the table's {censored}, and are "
+            "compared with the data as recorded."
+        )
+    if replicates.is_filled_in:
+        notes.append(
+            f"{name}: the table shows no one limit at which to censor the replicates, so each draw "
+            f"fills in {censored} from the model, within the known limits. That pulls the data "
+            "toward the model, so this check can miss a misfit. The observed statistics are "
+            "medians over those draws. One that the censoring hides is left blank."
         )
     if not np.isin(replicates.weights, (0, 1)).all():
         notes.append(

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from stangen.evaluate.censoring import LEFT, RIGHT
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.plots.marks import average, interval
@@ -11,9 +12,28 @@ from stangen.plots.replication import Replicates, Sample, level_names
 _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
 
 
-@np.errstate(all="ignore")
 def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
     """Each statistic of each of the sample's data sets, the most telling first."""
+    found = _of_values(rows, sample)
+    if rows.limits is None:
+        return found
+    has_floor, has_deadline = np.isfinite([rows.limits.floor, rows.limits.deadline])
+    kinds = {"share censored": LEFT if has_floor else RIGHT}
+    if has_floor and has_deadline:
+        kinds = {"share censored, left": LEFT, "share censored, right": RIGHT}
+    shares = {
+        name: average(*np.broadcast_arrays(sample.censoring == kind, sample.weights))
+        for name, kind in kinds.items()
+    }
+    # An extreme on a censored side would only repeat the limit.
+    is_hidden = {"minimum": has_floor, "maximum": has_deadline}
+    found = {name: x for name, x in found.items() if not is_hidden.get(name)}
+    first = next(iter(found))
+    return {first: found[first], **shares, **found}
+
+
+@np.errstate(all="ignore")
+def _of_values(rows: Replicates, sample: Sample) -> dict[str, Array]:
     y, weights = np.broadcast_arrays(sample.values, sample.weights)
     support = rows.outcome.family.support
     if sample.decisions is not None:
@@ -34,7 +54,7 @@ def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
         return found
     atoms = (0.0,) if support.kind == "count" else support.atoms
     shares = {f"share of {label(atom)}": average(y == atom, weights) for atom in atoms}
-    if "cens" in rows.outcome.additions:
+    if rows.is_filled_in:
         # The moments and extremes would rest on the filled-in values.
         quantiles = _quantiles(y, weights)
         return {"median": quantiles["median"], **quantiles, **shares}
@@ -53,7 +73,7 @@ def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
 def observed_statistics(rows: Replicates) -> dict[str, Array]:
     """Those of the data. A quantile that lies past every recorded value is the model's alone."""
     found = statistics(rows, rows.observed) if rows.observed else {}
-    if rows.censoring.any():
+    if rows.is_filled_in and rows.censoring.any():
         lowest = rows.recorded.min() if (rows.censoring == -1).any() else -np.inf
         highest = rows.recorded.max() if (rows.censoring == 1).any() else np.inf
         for name in found.keys() & _QUANTILES.keys():

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.averaging import fitted_weights
 from stangen.errors import StangenError
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -54,7 +53,7 @@ def state(
         raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
     panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
     bound = fit.model.compiled.with_table()
-    weights = np.max([fitted_weights(bound, outcome) for outcome in spec.scored], axis=0)
+    weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
     size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
     columns = 2 if len(panels) < 5 else 3
     figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)

@@ -24,9 +24,11 @@ class Margin:
         """Those of the outcome's scored rows that are in the mask."""
 
         def scored() -> Array:
-            assert self.inputs.plan.bound
-            # A row of weight 0 may have no density, and 0 times that is not a number.
-            counted = self.inputs.plan.bound.weights(self.outcome) > 0
+            bound, outcome = self.inputs.plan.bound, self.outcome
+            assert bound
+            # A row of weight 0 may have no density, and 0 times that is not a number. A mixture by
+            # group takes no weights, and needs a row of each level, even one without trials.
+            counted = bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
             return counted & mask() if mask else counted
 
         return self.inputs.frame(self.outcome.name, name, meaning, scored)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import xarray as xr
 
-from stangen import predicting
+from stangen import predictions, questions
 from stangen.evaluate.supposing import own_scale
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -19,11 +19,11 @@ def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
     """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
     bound, spec = fit.model.compiled.observed(), fit.model.compiled.spec
     question = fit.question(None, (), seed=seed)
-    drawn = predicting.responses(question, free=False)
+    drawn = predictions.responses(question, free=False)
     samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
 
     def labelled(values: Array, name: str, at: Array) -> xr.DataArray:
-        rows = {variable_name(f"{name}_row"): predicting.row_labels(fit.model.data)[at]}
+        rows = {variable_name(f"{name}_row"): questions.row_labels(fit.model.data)[at]}
         coordinates = samples | rows if values.ndim > 1 else rows
         return xr.DataArray(values, coordinates, tuple(coordinates))
 

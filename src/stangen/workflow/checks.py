@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from stangen import predicting
+from stangen import questions
 from stangen.errors import StangenError, counted
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -53,7 +53,7 @@ class Check:
                 assert values is not None
                 name, values = as_recorded(question, rows.outcome, column, values)
                 found[name] = (("draw", "row"), values[:, first])
-        return xr.Dataset(found, {"row": predicting.row_labels(question.frame)[first]})
+        return xr.Dataset(found, {"row": questions.row_labels(question.frame)[first]})
 
     def plot(self) -> Figure:
         """Densities, a rootogram, bars or proportions, as suits each outcome's family."""
@@ -148,7 +148,7 @@ def prior_check(
         compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
     )
     # The same seed again would tie each replicate's noise to its parameters.
-    question = predicting.ask(compiled, prior, model.data, None, (), seed=int(rng.integers(2**63)))
+    question = questions.ask(compiled, prior, model.data, None, (), seed=int(rng.integers(2**63)))
     found = replicate(question, outcome=outcome, free=free, fixed=fixed)
     return _check("Prior", compiled.spec, found, by, free)
 
@@ -191,7 +191,7 @@ def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared
                 for x, y in ((a.observed, b.observed), (a.drawn, b.drawn))
             )
             assert drawn is not None
-            if a.censoring.any() or b.censoring.any():
+            if any(x.is_filled_in and x.censoring.any() for x in (a, b)):
                 # Censored values are filled in one outcome at a time, which weakens the relation.
                 observed = None
             yield (f"{a.name}, {b.name}", level, "rank correlation"), observed, drawn

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.averaging import cell_means, fitted_weights, with_values
+from stangen.averaging import cell_means, followers_of, with_values
 from stangen.data.doubts import TRIMMED, require_column
+from stangen.data.followers import Follower
 from stangen.deriving import read_expression
 from stangen.errors import StangenError, listing, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, unknowns_of
+from stangen.evaluate.rows import Rows
 from stangen.evaluate.states import TableScope
 from stangen.evaluate.supposing import scored_as
 from stangen.fitted import Fit
@@ -23,7 +25,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label
-from stangen.predicting import Question, history_of
+from stangen.questions import Question, history_of
 from stangen.results.summaries import estimates
 from stangen.simulating import generator
 
@@ -84,11 +86,16 @@ def contrast(
     _check_columns(spec, quantity, comparison)
     question, weights = _weighted_rows(fit, quantity, data, groups)
     held = {name: _level(fit, name, value) for name, value in comparison.at.items()}
+    followers = followers_of(question, [between, *held], quantity.roots, history=True)
+    for follower in followers:
+        if follower.rule is None:
+            raise _cannot_move(follower, "the table does not show how to move it")
     questions = {}
     for level in _levels(fit, comparison):
         codes = {name: question.rows.code(x) for name, x in (held | {between: level}).items()}
         # Each condition gets the same new groups, or their noise would count as a difference.
-        asked = replace(with_values(question, codes), rng=generator(seed))
+        asked = replace(with_values(question, codes, followers), rng=generator(seed))
+        _require_moved(asked.rows, followers)
         asked.require_history(map(ex.Column, quantity.recorded(spec)))
         questions[label(level)] = asked
     labels, cells = _cells(list(questions.values()), quantity, comparison.by, weights)
@@ -98,7 +105,32 @@ def contrast(
     index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
     draws = np.stack(list(pairs.values()), axis=2).reshape(-1, len(index))
     table = estimates(draws, index if len(axes) > 1 else index.get_level_values(0), prob)
-    return table.assign(probability=(draws > 0).mean(axis=0))
+    table = table.assign(probability=(draws > 0).mean(axis=0))
+    table.attrs["notes"] = [
+        f"In the table, {f.name} is a function of {listing(f.sources)}, so it was moved along."
+        for f in followers
+    ]
+    return table
+
+
+def _require_moved(rows: Rows, followers: list[Follower]) -> None:
+    for follower in followers:
+        has_sources = np.all([~np.isnan(rows.columns[name]) for name in follower.sources], axis=0)
+        if (has_sources & ~np.isfinite(rows.columns[follower.name])).any():
+            raise _cannot_move(follower, "the table does not give it at the values that are set")
+
+
+def _cannot_move(follower: Follower, reason: str) -> StangenError:
+    name, sources = follower.name, follower.sources
+    example = ":".join(sources) if sources[1:] else f"log({sources[0]})"
+    ways = f"Write how '{name}' is computed in the model, as in {example}, and fit again."
+    if follower.rule:
+        ways += " Or set values that the table has."
+    return StangenError(
+        f"In the table, '{name}' is a function of {listing(map(repr, sources))}. It cannot stay as "
+        f"recorded while '{sources[0]}' is set, and {reason}.",
+        fix=f'{ways} To hold it regardless, give at={{"{name}": ...}}.',
+    )
 
 
 def _quantity(fit: Fit, text: str, given: list[str]) -> _Quantity:
@@ -145,7 +177,7 @@ def _weighted_rows(
     parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
     outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
     if data is None:
-        each = np.array([fitted_weights(bound, outcome) for outcome in outcomes])
+        each = np.array([bound.weights(outcome) for outcome in outcomes])
     else:
         # New rows without the weights' column count once each.
         given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
@@ -168,7 +200,7 @@ def _weighted_rows(
 def _recorded_levels(fit: Fit, name: str) -> list[Level]:
     bound = fit.model.compiled.with_table()
     column = bound.table.columns[name]
-    is_fitted = np.any([fitted_weights(bound, outcome) > 0 for outcome in fit.outcomes()], axis=0)
+    is_fitted = np.any([bound.weights(outcome) > 0 for outcome in fit.outcomes()], axis=0)
     present = np.unique(column.values[is_fitted & ~np.isnan(column.values)]).tolist()
     if column.kind == "text":
         return [column.levels[int(place)] for place in present]

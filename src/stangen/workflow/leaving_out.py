@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from stangen.data.doubts import require_column
-from stangen.data.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.evaluate.likelihood import (
     group_log_joint,
@@ -47,8 +46,9 @@ class Units:
         self.model, self.by, self.spec, frame = model, by, model.compiled.spec, model.data
         bound = model.compiled.observed()
         self.rows = bound.rows
+        # A row of weight 0 is no observation, and must not count in the standard error.
         self.scored = np.flatnonzero(
-            np.any([_has_weight(bound, outcome) for outcome in self.spec.scored], axis=0)
+            np.any([bound.weights(outcome) > 0 for outcome in self.spec.scored], axis=0)
         )
         self.columns = [] if by is None else _grouping_columns(frame, by)
         self.of_row = np.full(self.rows.size, -1)
@@ -129,12 +129,6 @@ class Units:
         graph = sparse.block_array([[None, members], [members.T, None]])
         labels: Array = sparse.csgraph.connected_components(graph, directed=False)[1]
         return labels[: self.rows.size]
-
-
-def _has_weight(bound: Bound, outcome: Outcome) -> Array:
-    """A row of weight 0 is no observation: it would add an exact 0 to the standard error's rows."""
-    weights, counted = outcome.additions.get("weights"), bound.counted[outcome.name]
-    return counted & (bound.scope().by_row(weights) != 0) if weights else counted
 
 
 def _grouping_columns(frame: pd.DataFrame, by: str) -> list[str]:

@@ -14,8 +14,8 @@ from stangen.fitted import Fit
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
 from stangen.model import Model
-from stangen.predicting import choice
 from stangen.priors.parameters import require_priors
+from stangen.questions import choice
 from stangen.results.summaries import check_prob
 from stangen.workflow import inputs
 from stangen.workflow.comparison import estimate_loo

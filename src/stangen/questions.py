@@ -1,7 +1,7 @@
-"""Row-level quantities from draws, computed on demand and a few draws at a time."""
+"""Binds the rows that a fit is asked about, and computes on them a few draws at a time."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +19,9 @@ from stangen.data.reading import read_frame
 from stangen.data.retyping import as_labels
 from stangen.errors import StangenError, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, expectation
-from stangen.evaluate.likelihood import group_log_joint, log_likelihood
+from stangen.evaluate.likelihood import group_log_joint, log_likelihood, memberships
 from stangen.evaluate.matrices import draw_deviations
 from stangen.evaluate.rows import Rows
-from stangen.evaluate.simulation import simulate
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -32,7 +31,7 @@ from stangen.ir.table import TableColumn
 from stangen.ir.writing import written
 from stangen.results.labelled import sample_coordinates
 from stangen.results.posterior import Posterior
-from stangen.simulating import generator, outcomes_to_draw
+from stangen.simulating import generator
 
 
 def choice(value: str, option: str, allowed: Iterable[str]) -> str:
@@ -67,7 +66,8 @@ class Question:
     ) -> Array:
         """Each row's expectation of an expression, for one of the scopes that `map` makes."""
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
-        values = expectation(scope, expr, weighted, self.rng, repeats)
+        fitted = self.compiled.with_table().scope()
+        values = expectation(scope, expr, weighted, fitted, self.rng, repeats)
         is_plain = all(expr == outcome.response for outcome in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
@@ -151,7 +151,7 @@ def family_shares(trained: TableScope, mixture: Outcome) -> tuple[Array, Array]:
     at = np.flatnonzero(trained.known_rows(mixture.needs))
     joint = group_log_joint(trained.subset(at), mixture)[1]
     units = np.unique(trained.rows.groups[mixture.by][at]) if mixture.by else at
-    return units, np.exp(joint - np.logaddexp.reduce(joint))
+    return units, memberships(joint)
 
 
 def row_labels(frame: pd.DataFrame) -> Array:
@@ -189,7 +189,7 @@ def ask(
     _refuse_computed_columns(
         compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
     )
-    optional = _only_grouping(compiled.spec, roots) if groups != "known" else set()
+    optional = only_grouping(compiled.spec, roots) if groups != "known" else set()
     rows = bound.rows
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
     if (
@@ -225,7 +225,7 @@ def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]
             )
 
 
-def _only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
+def only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
     """The grouping columns whose values the roots do not also compute with."""
     grouping = {name for group in spec.groupings for name in group.columns}
     mixing = {ex.Column(name) for o in spec.scored if o.by for name in o.by.columns}
@@ -268,48 +268,6 @@ def pointwise(question: Question) -> Array:
     if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
         question.require_history(spec.likelihood)
     return question.map(log_likelihood)
-
-
-def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
-    """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
-    used = [*spec.columns(spec.likelihood, history=False), *tasks]
-    return [o for o in spec.outcomes if free or not o.is_task or o.name in used]
-
-
-def responses(
-    question: Question,
-    *,
-    free: bool,
-    fixed: str | Iterable[str] | None = None,
-    tasks: Collection[str] = (),
-) -> dict[str, Array]:
-    """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
-
-    A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
-    the task's outcomes to draw even where no fitted outcome needs them.
-    """
-    spec, rows = question.compiled.spec, question.rows
-    if free:
-        outcomes = outcomes_to_draw(spec, rows, fixed)
-    else:
-        if fixed:
-            raise StangenError(
-                "fixed= is for a free-running simulation.", fix="Add free=True, or leave it out."
-            )
-        outcomes = drawn_outcomes(spec, free=False, tasks=tasks)
-        question.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
-    if all(outcome.is_task for outcome in outcomes):
-        raise StangenError(
-            "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
-        )
-    names = [c for o in outcomes for c in o.columns if not o.is_task or c in tasks]
-
-    def draw(scope: TableScope) -> Array:
-        weighted = [question.with_membership(scope, outcome) for outcome in outcomes]
-        drawn = simulate(scope, weighted, question.rng, free=free).responses
-        return np.stack([drawn[name] for name in names])
-
-    return dict(zip(names, np.moveaxis(question.map(draw), -1, 0), strict=True))
 
 
 def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:

@@ -1,0 +1,35 @@
+"""Fills in censored values from the model, for a check whose replicates cannot be censored."""
+
+import functools
+
+import numpy as np
+
+from stangen.averaging import addition
+from stangen.evaluate.likelihood import outcome_law
+from stangen.evaluate.states import TableScope
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.questions import Question
+
+
+def filled_in(question: Question, outcome: Outcome, recorded: Array, censored: Array) -> Array:
+    """The data, with each censored value drawn from the model within its known interval.
+
+    A censoring time is no observation, and the rows that escaped censoring are no fair sample.
+    """
+    filled = question.map(functools.partial(_draw_within, question, outcome, censored))[0]
+    completed = np.tile(recorded, (len(filled), 1))
+    completed[:, censored] = filled
+    return completed
+
+
+@np.errstate(all="ignore")
+def _draw_within(question: Question, outcome: Outcome, at: Array, table: TableScope) -> Array:
+    y, kind = table.by_row(outcome.response)[None, at], addition(table, outcome, "cens", 0.0)[at]
+    end = np.where(kind == 2, addition(table, outcome, "cens_upper", np.nan)[at], np.inf)
+    lower, upper = np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
+    law = outcome_law(table.subset(at), question.with_membership(table, outcome))
+    below, through = np.exp(law.log_cdf(lower)), np.exp(law.log_cdf(upper))
+    u = below + question.rng.random((table.draws, at.size)) * (through - below)
+    drawn = np.clip(law.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
+    return np.where(np.isfinite(drawn), drawn, y)
