@@ -69,7 +69,11 @@ def played(seed=0, subjects=4, trials=100):
     table["correct"] = 1 * (table.choice == (table.x > 0))
     table["last"] = table.groupby("subject").choice.shift(fill_value=0)
     table["second"], table["reward"] = rng.integers(0, 2, (2, size))
-    return table.assign(rt=rng.lognormal(0.1 * table.cue, 0.3))
+    table["rt"], table["other"] = rng.lognormal(0.1 * table.cue, 0.3), rng.integers(0, 2, size)
+    table["matched"], table["fast"] = 1 * (table.choice == table.other), 1 * (table.rt < 1)
+    table["log_last_rt"] = np.log(table.groupby("subject").rt.shift(fill_value=1))
+    table["second_last"] = table.groupby("subject").choice.shift(2, fill_value=0)
+    return table
 
 
 LEARNS = "sequence trial | subject; beta ~ normal(0, 1); reward ~ bernoulli(0.5);"
@@ -87,13 +91,33 @@ LEARNS = "sequence trial | subject; beta ~ normal(0, 1); reward ~ bernoulli(0.5)
         ("correct", "choice ~ x; rt | lognormal ~ correct"),
         ("correct", "rt | lognormal ~ correct; choice | bernoulli ~ x"),
         ("last", "choice ~ x + last + (1 | subject)"),
+        ("last", "choice ~ x + last; sequence trial | subject"),
+        ("second_last", "choice ~ x + second_last; sequence trial | subject"),
+        ("log_last_rt", "rt | lognormal ~ log_last_rt; sequence trial | subject"),
+        ("fast", "rt | lognormal ~ cue; second | bernoulli ~ fast"),
+        (
+            "matched",
+            "choice ~ m; rt | lognormal ~ matched; sequence trial | subject; state m = 0 -> other",
+        ),
     ],
 )
 def test_a_column_that_follows_from_an_outcome_is_refused_until_it_is_fixed(column, text):
-    model = Model(text, played())
-    with pytest.raises(StangenError, match=rf"(?s)'{column}' follows from .*'choice'.*fixed="):
+    table = played()
+    table = (
+        table.sample(frac=1, random_state=0) if "sequence" in text else table.sort_values("trial")
+    )
+    model = Model(text, table)
+    with pytest.raises(StangenError, match=rf"(?s)'{column}' follows from .*'(choice|rt)'.*fixed="):
         model.simulate()
-    assert model.simulate(fixed=column)[column].equals(played()[column])
+    assert model.simulate(fixed=column)[column].equals(table[column])
+
+
+def test_a_column_that_the_model_defines_follows_the_simulated_outcomes():
+    text = """choice ~ m; rt | lognormal ~ correct; correct = choice == (x > 0)
+    sequence trial | subject; state last = 0 -> choice; m = last - 0.5"""
+    table = Model(text, played()).simulate()
+    assert table.correct.equals(1 * (table.choice == (table.x > 0)))
+    assert table["last"].equals(table.groupby("subject").choice.shift(fill_value=0))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from stangen.ir.spec import Prior, Spec
 from stangen.ir.table import Table
 from stangen.plan.planner import Planner
 from stangen.plan.records import Options
+from stangen.priors.origins import refuse_far_origins
 from stangen.priors.parameters import list_parameters
 from stangen.resolve.resolver import Resolved, resolve
 from stangen.resolve.source import Source
@@ -90,6 +91,7 @@ def compile_model(
     parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors
     if bound and is_new:
         check_probabilities(bound, parameters)
+        refuse_far_origins(bound, parameters)
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, parameterization)  # how Stan computes it
     dropped = tuple(dropped_notes(bound)) if bound else ()

@@ -94,7 +94,7 @@ def responses(
     """
     spec, bound = question.compiled.spec, question.compiled.with_table()
     if free:
-        outcomes = outcomes_to_draw(spec, bound.rows, fixed, asked=question.rows)
+        outcomes = outcomes_to_draw(bound, fixed, asked=question.rows)
     else:
         if fixed:
             raise StangenError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,18 @@ from stangen import limits
 from stangen.compiler import Compiled
 from stangen.data.checks import refuse_undefined
 from stangen.data.feedback import refuse_recorded_consequences, refuse_recorded_feedback
+from stangen.data.learning import Bound
 from stangen.errors import StangenError, listing, row_listing, suggestion
 from stangen.evaluate.censoring import Censoring
 from stangen.evaluate.given import read_values
 from stangen.evaluate.priors import draw_values, has_proper_prior
 from stangen.evaluate.rows import Rows
-from stangen.evaluate.simulation import not_invertible, simulate
+from stangen.evaluate.simulation import Simulated, not_invertible, simulate
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.spec import Outcome
 from stangen.priors.parameters import priors_to_write
 from stangen.results.labelled import level_coordinate
 from stangen.results.posterior import with_typical
@@ -84,14 +86,14 @@ def prior_values(
 
 
 def outcomes_to_draw(
-    spec: Spec, fitted: Rows, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
+    bound: Bound, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
 ) -> list[Outcome]:
     """Those that a free-running simulation draws: all but the fixed ones.
 
     `asked` are the rows to simulate on, if not the fitted ones. They may be too few to show what
     follows from an outcome, so the fitted rows decide that.
     """
-    rows = asked or fitted
+    spec, rows = bound.layout.spec, asked or bound.rows
     kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
     for name in kept:
         if name not in rows.columns or np.isnan(rows.columns[name]).all():
@@ -107,10 +109,10 @@ def outcomes_to_draw(
                 f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
             )
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
-    for table in (fitted, rows):
+    for table in (bound.rows, rows):
         if table.order:
             refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
-    refuse_recorded_consequences(spec, fitted, outcomes, kept)
+    refuse_recorded_consequences(bound, outcomes, kept)
     return outcomes
 
 
@@ -123,7 +125,7 @@ def simulate_table(
 ) -> pd.DataFrame:
     bound, layout, rng = compiled.with_table(), compiled.layout, generator(seed)
     require_simulable(layout)
-    outcomes = outcomes_to_draw(compiled.spec, bound.rows, fixed)
+    outcomes = outcomes_to_draw(bound, fixed)
     values = prior_values(compiled, given, 1, rng)
     scope = TableScope(layout, bound.rows, values)
     censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
@@ -133,7 +135,7 @@ def simulate_table(
         if outcome.name not in simulated.columns:
             raise not_invertible(outcome)
         _refuse_gaps(scope, outcome, bound.drawable(outcome), simulated.columns[outcome.name][0])
-    for name, codes in simulated.columns.items():
+    for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}
     for name, chosen in simulated.components.items():
@@ -144,6 +146,24 @@ def simulate_table(
         )
         table.attrs.setdefault("components", {})[name] = by_level
     return table
+
+
+def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> dict[str, Array]:
+    """New values for the columns that are named as a definition or state, and would go stale."""
+    spec, rows = scope.spec, scope.rows
+    after = replace(rows, columns=rows.columns | simulated.columns, settled={})
+    named = (
+        part
+        for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs)
+        if isinstance(part, ex.Defined) or (isinstance(part, ex.Read) and not part.arguments)
+    )
+    new = TableScope(scope.layout, after, scope.values)
+    return {
+        part.name: np.broadcast_to(new.value(part), (1, rows.size))
+        for part in named
+        if part.name in frame and part.name not in rows.columns and not part.axis
+        if simulated.columns.keys() & spec.columns([part])
+    }
 
 
 def require_simulable(layout: Layout) -> None:

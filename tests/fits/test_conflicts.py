@@ -52,3 +52,11 @@ def test_a_study_counts_its_conflicts():
     grid = {"b_Intercept": ["normal(0, 1)", "normal(100, 10)"]}
     study = stangen.sensitivity("y ~ 1", table, priors=grid, draws=100, cores=1, progress=False)
     assert "In 1 fit a prior conflicts with the data" in str(study)
+
+
+def test_a_prior_on_all_of_a_factors_levels_is_named():
+    table = stangen.design(g=18, time=range(10))
+    table["y"] = 250 + 10 * table.time + np.random.default_rng(0).normal(0, 30, len(table))
+    text = "y ~ 0 + factor(g) + time; b_g ~ normal(0, 1)"
+    fit = stangen.fit(text, table, chains=2, draws=300, cores=1, progress=False)
+    assert "of b_g[1] conflicts with the data: the data asks for a higher" in str(fit)

@@ -313,7 +313,7 @@ def test_a_few_rows_are_refused_a_free_run_as_the_fitted_table_is():
     table = mixed(subjects=2, trials=60)
     table["before"] = table.choice.shift(fill_value=0)
     fit = exactly("choice ~ before", table=table)
-    with pytest.raises(StangenError, match="follows from the last row"):
+    with pytest.raises(StangenError, match="follows from an earlier row"):
         fit.predict(table.head(3), kind="response", free=True)
     assert fit.predict(table.head(3), kind="response", free=True, fixed="before").notnull().all()
 

@@ -75,7 +75,7 @@ def test_named_slopes_get_the_same_priors_as_terms():
 
 
 def test_varying_slopes_are_scaled_by_what_is_left_of_them():
-    model = Model("y ~ year + square + (year + square | g)", TABLE)
+    model = Model("y ~ year + square + (year + square | g); cor_g ~ lkj(1)", TABLE)
     left = TABLE.square - np.polyval(np.polyfit(TABLE.year, TABLE.square, 1), TABLE.year)
     scale = model.compiled.parameters["sd_g__square"].prior.arguments[2]
     assert scale == pytest.approx(2.5 * TABLE.y.std() / left.std(ddof=0), rel=1e-4)
@@ -101,3 +101,9 @@ def test_no_number_is_suggested_for_a_parameter_with_no_scale(step):
     assert "top ~" in pasted and not any(map(str.isdigit, pasted))
     with pytest.raises(StangenError, match="MEAN is a blank"):
         Model(f"{model.text}\n{pasted}", pd.DataFrame(TABLE))
+
+
+def test_a_varying_slope_far_from_its_intercept_is_refused():
+    with pytest.raises(StangenError, match=r"(?s)lies near 2004.*center\(year\) in the bar"):
+        Model("y ~ year + (year | g)", TABLE)
+    assert "cor_g" in {*Model("y ~ year + (center(year) | g)", TABLE).priors["name"]}

@@ -210,3 +210,13 @@ def test_a_choice_of_probability_zero_is_not_fitted():
     model = Model(text + "sequence trial | subject; state q[arm] = 1 -> 0 else 1", TABLE)
     with pytest.raises(StangenError, match="could not start"):
         model.fit(progress=False)
+
+
+def test_a_score_is_found_by_condition_and_in_any_order_and_despite_a_slip():
+    rng, table = np.random.default_rng(0), stangen.design(trial=10, time=["pre", "post"], id=20)
+    table["score"] = rng.normal(size=(20, 2))[table.id - 1, 1 * (table.time == "post")]
+    with pytest.raises(StangenError, match=r"each 'id:time'.*40 observations"):
+        Model("score ~ time + (1 | id)", table)
+    table["trait"] = rng.integers(10, 40, 20)[table.id - 1] + (table.index == 99)
+    with pytest.raises(StangenError, match=r"each 'id'.*20 observations"):
+        Model("trait ~ 1", table.drop(columns="score").sample(frac=1, random_state=0))

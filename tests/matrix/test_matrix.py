@@ -46,7 +46,7 @@ EXEMPT = [
     (laws.simulated_data_has_no_gradient_at_the_truth, "uniform", "its support has a parameter"),
     (laws.one_column_space_gives_one_estimate, "uniform", "its mode is at an edge"),
     (laws.weights_are_dropped_and_repeated_rows, STATES, "its rows depend on earlier ones"),
-    (laws.weights_count_in_a_checks_statistics, "intervals censored_count", "its values are drawn"),
+    (laws.weights_count_in_a_checks_statistics, "intervals", "its values are drawn"),
     (laws.weights_count_in_a_checks_statistics, STATES, "its rows depend on earlier ones"),
     (
         laws.a_mean_is_given_the_recorded_outcomes_that_predict_it,

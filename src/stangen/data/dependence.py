@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from stangen.evaluate.rows import Rows
+from stangen.data.learning import Bound
+from stangen.evaluate.rows import distinct_rows
 from stangen.ir.arrays import Array
 
 _MOST_ROWS = 20_000
 _MOST_LEVELS = 12
 """A column with more values than this is taken for a measurement."""
+_BINS = 20
 _MOST_FEATURES = 40
 _MEMORIES = (0.5, 0.2, 0.05)
 """The rates of the running means that stand for a sequence's history."""
 _BY_CHANCE = 1e-4
 
 
-def in_order(rows: Rows) -> Array:
-    """The first rows, sequence by sequence, or else as the table has them."""
-    order = rows.order
-    ranked = np.lexsort((order.position, order.sequence)) if order else np.arange(rows.size)
+def in_order(bound: Bound) -> Array:
+    """The first rows, sequence by sequence; with no sequence, as the table has each group's."""
+    spec, columns = bound.layout.spec, bound.table.columns
+    keys = [*spec.groupings[0].columns] if spec.groupings else []
+    if spec.sequence and {spec.sequence.order, *spec.sequence.within} <= columns.keys():
+        keys = [*spec.sequence.within, spec.sequence.order]
+    ranked = np.lexsort([np.arange(bound.rows.size), *(columns[key].values for key in keys[::-1])])
     return np.asarray(ranked[:_MOST_ROWS])
 
 
@@ -35,12 +40,39 @@ def share_on_own_row(column: Array, outcome: Array, before: list[Array]) -> floa
     return _share(x[is_there], known[is_there], crossed[is_there])
 
 
-def share_on_last_row(column: Array, outcome: Array) -> float:
-    """Given the outcome on this row and the next, which a slowly changing cue predicts as well."""
-    y, x = _features(outcome), _features(column)
-    known = np.column_stack([np.ones(len(y)), y, np.roll(y, -1, axis=0)])
-    is_there = np.isfinite(column) & np.isfinite(np.roll(outcome, 1))
-    return _share(x[is_there], known[is_there], np.roll(y, 1, axis=0)[is_there])
+def share_within_cells(column: Array, outcome: Array, others: list[Array]) -> float:
+    """Given every combination of some other columns: for a function of them and of the outcome."""
+    is_there = np.isfinite(column) & np.isfinite(outcome)
+    x, cells = _features(column)[is_there], [_coarse(other, 2)[is_there] for other in others]
+    before, spare_before = _within(x, cells)
+    after, spare = _within(x, [*cells, _coarse(outcome, _BINS)[is_there]])
+    return _adjusted_share(before, after, spare_before - spare, spare)
+
+
+def share_on_earlier_row(column: Array, outcome: Array, lag: int) -> float:
+    """Given the outcome on the rows around it, which a slowly changing cue predicts as well."""
+    x, y = _features(column), _features(_coarse(outcome, _MOST_LEVELS))
+    around = (np.roll(y, other, axis=0) for other in (lag - 1, lag + 1, 0))
+    known = np.column_stack([np.ones(len(y)), *around])
+    is_there = np.isfinite(column) & np.isfinite(np.roll(outcome, lag))
+    return _share(x[is_there], known[is_there], np.roll(y, lag, axis=0)[is_there])
+
+
+def _coarse(values: Array, bins: int) -> Array:
+    """A measurement in equally full bins; in two, by its sign."""
+    there = values[np.isfinite(values)]
+    if np.unique(there).size <= _MOST_LEVELS:
+        return values
+    edges = [0.0] if bins == 2 else np.quantile(there, np.linspace(0, 1, bins + 1)[1:-1])
+    return np.where(np.isfinite(values), np.digitize(values, edges, right=True), np.nan)
+
+
+def _within(x: Array, keys: list[Array]) -> tuple[Array, int]:
+    """Each column's sum of squares within cells, and its degrees of freedom."""
+    index, first = distinct_rows([np.nan_to_num(key, nan=np.inf) for key in keys], len(x))
+    means = np.zeros((first.size, x.shape[1]))
+    np.add.at(means, index, x / np.bincount(index)[index, None])
+    return ((x - means[index]) ** 2).sum(axis=0), len(x) - first.size
 
 
 def _features(values: Array) -> Array:
@@ -60,15 +92,22 @@ def _history(features: Array) -> Array:
 
 
 def _share(x: Array, known: Array, added: Array) -> float:
-    """The adjusted share of what `known` leaves of x that `added` explains; 0 if by chance."""
-    from scipy.special import fdtrc
-
+    """Of what `known` leaves of x, the share that `added` explains."""
     if not (x.size and added.size):
         return 0.0
     before, rank = _left_over(x, known)
     after, full_rank = _left_over(x, np.column_stack([known, added]))
-    gained, spare = full_rank - rank, len(x) - full_rank
-    is_open = before > 1e-9 * len(x)
+    return _adjusted_share(before, after, full_rank - rank, len(x) - full_rank)
+
+
+def _adjusted_share(before: Array, after: Array, gained: int, spare: int) -> float:
+    """The largest share by which a sum of squares falls, given the degrees of freedom.
+
+    It is 0 where chance could explain the fall.
+    """
+    from scipy.special import fdtrc
+
+    is_open = before > 1e-9 * spare
     if gained < 1 or spare < 1 or not is_open.any():
         return 0.0
     before, after = before[is_open], np.maximum(after[is_open], 1e-12 * before[is_open])

@@ -5,16 +5,23 @@ from collections.abc import Collection
 
 import numpy as np
 
-from stangen.data.dependence import in_order, share_on_last_row, share_on_own_row
+from stangen.data.dependence import (
+    in_order,
+    share_on_earlier_row,
+    share_on_own_row,
+    share_within_cells,
+)
+from stangen.data.learning import Bound
 from stangen.errors import StangenError
 from stangen.evaluate.rows import Rows
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
 
-_FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_LAGGED = 0.04, 0.5, 0.8
+_FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_FUNCTION = 0.04, 0.5, 0.8
 """The shares of a column that an outcome must explain. A two-step task's second state, with common
 transitions of 70%, has about 0.1. Outside states, less would mistake an omitted predictor."""
+_LAGS = (1, 2, 3)
 
 
 def refuse_recorded_feedback(
@@ -45,9 +52,10 @@ def refuse_recorded_feedback(
 
 
 def refuse_recorded_consequences(
-    spec: Spec, rows: Rows, outcomes: list[Outcome], fixed: Collection[str]
+    bound: Bound, outcomes: list[Outcome], fixed: Collection[str]
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that would be simulated."""
+    spec = bound.layout.spec
     simulated = {column for outcome in outcomes for column in outcome.columns}
     roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
     steps = [
@@ -59,23 +67,32 @@ def refuse_recorded_consequences(
     in_states = _values_used(spec, steps, simulated) - _shown_before(spec, spec.outcomes[0])
     labels = {name for group in spec.groupings for name in group.columns}
     labels |= {spec.sequence.order, *spec.sequence.within} if spec.sequence else set()
-    candidates = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *fixed, *labels}
-    at = in_order(rows)
-    table = {name: values[0, at] for name, values in rows.columns.items()}
+    recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
+    at = in_order(bound)
+    table = {name: values[0, at] for name, values in bound.rows.columns.items()}
+    # What a state learns from, such as an opponent's move, may be settled before the outcome.
+    environment = {*spec.columns(steps, history=False)} - {*simulated, *labels}
     for outcome in outcomes:
         before = _shown_before(spec, outcome)
         cues = [table[name] for name in sorted(before - labels)]
-        for source, name in itertools.product(outcome.columns, sorted(candidates)):
-            if np.isnan(table[source]).all():
+        sources = [source for source in outcome.columns if not np.isnan(table[source]).all()]
+        for source, name in itertools.product(sources, sorted(recorded - {*fixed})):
+            column, y = table[name], table[source]
+            if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in _LAGS):
+                way = f"Carry it in a state, such as:\n  state {name} = START -> {source}"
+                raise _follows(name, f"an earlier row's '{source}'", way)
+            if name in before:
                 continue
-            if share_on_last_row(table[name], table[source]) > _IS_LAGGED:
-                way = f"Carry it in a state:\n  state {name} = START -> {source}"
-                raise _follows(name, f"the last row's '{source}'", way)
+            others = [] if name in environment else [table[other] for other in sorted(environment)]
             least = _FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS
-            if name not in before and share_on_own_row(table[name], table[source], cues) > least:
+            if (
+                share_on_own_row(column, y, cues) > least
+                or share_within_cells(column, y, others) > _IS_FUNCTION
+                or share_within_cells(column, y, [*others, *cues]) > _IS_FUNCTION
+            ):
                 way = (
-                    f"Define it:\n  {name} = ifelse({source} == ..., ..., ...)\n"
-                    f"Or model the task:\n  {name} ~ bernoulli(ifelse({source} == ..., 0.7, 0.3))"
+                    f"Define it by an expression of {source}:\n  {name} = ...\n"
+                    f"Or model it as part of the task:\n  {name} ~ FAMILY(...)"
                 )
                 raise _follows(name, f"'{source}'", way)
 

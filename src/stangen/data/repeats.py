@@ -14,59 +14,88 @@ from stangen.ir.writing import column_text
 
 _BY_CHANCE = 1e-6
 """Below this chance that independent rows would tie so, they are taken to be copies."""
-_FEWEST_RUNS = 5
+_FEWEST_IN_RUNS, _FEWEST_SCATTERED = 5, 13
+"""The levels that a column outside the model needs. With fewer, it may be a scale's labels."""
+_TYPING_ERRORS = 0.01
+"""The share of a measurement's copies that may differ."""
+_GLANCE = 5_000
 
 
 def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
-    if isinstance(outcome.additions.get("weights"), ex.Number) or outcome.by:
-        return
     weights = bound.weights(outcome)
     at = np.flatnonzero(weights)
-    if not at.size:
+    if isinstance(outcome.additions.get("weights"), ex.Number) or outcome.by or not at.size:
         return
     y = bound.scope().by_row(outcome.response)[at]
     tying = ((np.unique(y, return_counts=True)[1] / y.size) ** 2).sum()
-    for columns in [*_groupings(bound), *_identifiers(bound, outcome, y, at)]:
+    is_measurement = not outcome.family.support.is_discrete and tying < 0.2
+    if tying * y.size < 1.5:
+        return
+    own = _units_of_the_model(bound)
+    units = [*own, *(_cells(bound, outcome, own) if is_measurement else [])]
+    if not outcome.family.support.is_discrete:
+        units += _identifiers(bound, outcome, y, at)
+    for columns in units:
         index, first = distinct_rows([bound.table.columns[c].values[at] for c in columns], y.size)
-        is_constant = (index >= 0).all() and (y == y[first][index]).all()
+        if (index < 0).any() or (y != y[first][index]).mean() > _TYPING_ERRORS * is_measurement:
+            continue
         # Weights may already share one observation among a level's rows.
-        counts_twice = is_constant and (np.bincount(index, weights[at]) > 1.001).any()
-        if counts_twice and tying ** (y.size - first.size) < _BY_CHANCE:
-            name, unit = outcome.name, ":".join(columns)
-            raise StangenError(
-                f"'{name}' has one value for each '{unit}', repeated on all of its rows. That is "
-                f"{first.size:,} observations, and they would be counted as {y.size:,}.",
-                outcome.span,
-                f"To score it once, leave it empty on all but one row of each:\n"
-                f"  data[{name!r}] = data[{name!r}].mask(data.duplicated({list(columns)!r}))\n"
-                f"If every row is an observation, say so: {column_text(name)} | weights(1)",
-            )
+        counts_twice = (np.bincount(index, weights[at]) > 1.001).any()
+        if not counts_twice or tying ** (y.size - first.size) > _BY_CHANCE:
+            continue
+        if columns in own or not _are_whole_copies(bound, at, first[index]):
+            raise _repeated(outcome, columns, first.size, y.size)
 
 
-def _groupings(bound: Bound) -> list[tuple[str, ...]]:
-    """The model's own groups, and its sequences."""
+def _units_of_the_model(bound: Bound) -> list[tuple[str, ...]]:
+    """Its groups and its sequences."""
     spec = bound.layout.spec
-    found = [group.columns for group in spec.groupings]
-    return [*found, spec.sequence.within] if spec.sequence and spec.sequence.within else found
+    units = [group.columns for group in spec.groupings]
+    return [*units, spec.sequence.within] if spec.sequence and spec.sequence.within else units
+
+
+def _cells(bound: Bound, outcome: Outcome, units: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each unit by one predictor, as in before and after; and by all of them."""
+    predictors = bound.layout.spec.columns(outcome.inputs, history=False)
+    ways = [*([name] for name in predictors), predictors]
+    cells = (tuple(dict.fromkeys([*unit, *names])) for unit in units for names in ways)
+    return [cell for cell in dict.fromkeys(cells) if cell not in units]
 
 
 def _identifiers(bound: Bound, outcome: Outcome, y: Array, at: Array) -> Iterator[tuple[str]]:
-    """The columns that change just where a measurement does, in a table with a row for each trial.
+    """The table's other columns that could name a subject, with several trials for each.
 
-    A table that is sorted by the measurement, or whose rows are whole copies, has no such trials.
+    A column that only recodes the outcome rises or falls with it, or has rare levels.
     """
-    changes = np.diff(y) != 0
-    steps = np.diff(y)[changes]
-    is_sorted = (steps > 0).all() or (steps < 0).all()
-    if outcome.family.support.is_discrete or is_sorted:
-        return
-    if not _FEWEST_RUNS <= steps.size + 1 <= y.size / 2:
-        return
-    moves = {
-        name: np.diff(np.nan_to_num(column.values[at], nan=-1e300)) != 0
-        for name, column in bound.table.columns.items()
-    }
-    if any((moved & ~changes).sum() > y.size / 4 for moved in moves.values()):
-        for name, moved in moves.items():
-            if name != outcome.name and moved[changes].all() and moved.sum() < y.size / 2:
-                yield (name,)
+    seen, rows = y[:_GLANCE], at[:_GLANCE]
+    for name, column in bound.table.columns.items():
+        if name in outcome.columns:
+            continue
+        _, first, index = np.unique(column.values[rows], return_index=True, return_inverse=True)
+        if (seen != seen[first][index]).mean() > _TYPING_ERRORS:
+            continue
+        is_in_runs = np.count_nonzero(np.diff(index)) < first.size
+        by_level, by_row = np.diff(seen[first]), np.diff(seen)
+        is_recoding = any((steps >= 0).all() or (steps <= 0).all() for steps in (by_level, by_row))
+        sizes = np.unique(column.values[at], return_counts=True)[1]
+        is_many = sizes.size >= (_FEWEST_IN_RUNS if is_in_runs else _FEWEST_SCATTERED)
+        if is_many and not is_recoding and np.quantile(sizes, 0.1) > 2:
+            yield (name,)
+
+
+def _are_whole_copies(bound: Bound, at: Array, originals: Array) -> bool:
+    """Rows that are alike in every column spell out a table of counts."""
+    columns = (column.values[at] for column in bound.table.columns.values())
+    return all(np.array_equal(x, x[originals], equal_nan=True) for x in columns)
+
+
+def _repeated(outcome: Outcome, columns: tuple[str, ...], units: int, rows: int) -> StangenError:
+    name = outcome.name
+    return StangenError(
+        f"'{name}' has one value for each '{':'.join(columns)}', repeated on all of its rows. "
+        f"That is {units:,} observations, and they would be counted as {rows:,}.",
+        outcome.span,
+        f"To score it once, leave it empty on all but one row of each:\n"
+        f"  data[{name!r}] = data[{name!r}].mask(data.duplicated({list(columns)!r}))\n"
+        f"If every row is an observation, say so: {column_text(name)} | weights(1)",
+    )

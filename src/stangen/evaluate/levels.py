@@ -137,7 +137,8 @@ def _products(expr: ex.Expr) -> Iterator[list[ex.Expr]]:
 def _recode(design: Array, same: Array, terms: list[Term]) -> Array:
     """Rewrites the source's columns, the last in `design`, in a basis that starts with the bar's.
 
-    Where columns are redundant the earliest gives way, so an intercept is the first level's value.
+    Where columns are redundant, higher terms give way to lower ones, and within a term the earliest
+    does, so an intercept is the first level's value.
     `same` marks the columns that the bar and the source share, which are the last to give way.
     Any other coefficient that would depend on which column gave way is NaN.
     """
@@ -146,7 +147,8 @@ def _recode(design: Array, same: Array, terms: list[Term]) -> Array:
     ours = sorted(range(count), key=lambda place: (not same[place].any(), -place))
     basis: list[int] = []
     left = columns.copy()
-    for place in [*ours, *reversed(range(count, len(sizes)))]:
+    theirs = sorted(range(count, len(sizes)), key=lambda place: (len(terms[place]), -place))
+    for place in [*ours, *theirs]:
         if (length := np.linalg.norm(left[:, place])) > _DEPENDENT:
             basis.append(place)
             direction = left[:, place] / length
@@ -157,12 +159,16 @@ def _recode(design: Array, same: Array, terms: list[Term]) -> Array:
     for place, weights in zip(basis, solved, strict=True):
         if place < count:
             recoding[place] = weights * sizes[count:] / sizes[place]
-    kept = [place for place in basis if place >= count]
-    kept_terms, is_kept = {terms[place] for place in kept}, np.isin(basis, kept)
     for column in np.flatnonzero(~same.any(axis=0)):
-        is_split = terms[count + column] in kept_terms or solved[is_kept, column].any()
+        # A slope is the same whatever the terms below it take: x is center(x) plus a constant.
+        rivals = [
+            terms[place]
+            for place, weight in zip(basis, solved[:, column], strict=True)
+            if place >= count and (weight or terms[place] == terms[count + column])
+        ]
         takers = np.flatnonzero(recoding[:, column])
-        if is_split and any(terms[place] for place in takers):
+        degree = max((len(terms[place]) for place in takers), default=0)
+        if degree and any(len(term) >= degree for term in rivals):
             recoding[takers, column] = np.nan
     return recoding
 

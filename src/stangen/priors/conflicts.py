@@ -26,7 +26,7 @@ _DOUBLINGS = 50
 
 
 @dataclass(frozen=True)
-class _Better:
+class _BetterValue:
     """Where the data would put a parameter, and how much better it fits there."""
 
     value: float
@@ -61,7 +61,7 @@ def _can_conflict(parameter: Parameter) -> bool:
     return prior.source == "written" or prior.distribution == "normal"
 
 
-def _is_conflict(parameter: Parameter, better: _Better, draws: Values) -> bool:
+def _is_conflict(parameter: Parameter, better: _BetterValue, draws: Values) -> bool:
     assert parameter.prior
     x, shift = draws[parameter.name], prior_shift(parameter.prior, draws)
     bulk = quantile(parameter, np.linspace(0.1, 0.9, 9))
@@ -76,19 +76,21 @@ def _is_conflict(parameter: Parameter, better: _Better, draws: Values) -> bool:
     )
 
 
-def _message(parameter: Parameter, better: _Better, estimate: float) -> str:
+def _message(parameter: Parameter, better: _BetterValue, estimate: float) -> str:
     assert parameter.prior
     side = "higher" if better.value > estimate else "lower"
-    pull = f"the data asks for a {side} value than" if better.gain > 1 else "it holds back"
+    cause = f"the data asks for a {side} value than the estimate, {rounded(estimate)}"
+    if better.gain <= 1:
+        cause = f"the estimate, {rounded(estimate)}, is far out in its tail"
     return (
         f"The prior {prior_text(parameter.prior)} of {parameter.name} conflicts with the data: "
-        f"{pull} the estimate, {rounded(estimate)}. Check the prior's numbers against your units."
+        f"{cause}. Check the prior's numbers against your units."
     )
 
 
 def _along_lines(
     bound: Bound, parameters: Parameters, names: list[str], draws: Values, centre: Values
-) -> list[tuple[str, _Better]]:
+) -> list[tuple[str, _BetterValue]]:
     """Moves each parameter alone, and with the coefficients that go with it in the posterior."""
     if not names:
         return []
@@ -96,12 +98,14 @@ def _along_lines(
     free = [n for n, p in parameters.items() if n in draws and n not in sds and p.constant is None]
     covariance = np.atleast_2d(np.cov([draws[name] for name in free]))
     is_line = np.array([not parameters[name].is_bounded for name in free])
+    # All the levels of a factor may be far off, where no one of them can move alone.
+    terms = [term for term in bound.layout.coefficients.values() if len(term) > 1]
     owners, steps = [], []
-    for place in map(free.index, names):
-        alone = np.arange(len(free)) == place
-        together = covariance[place] / np.sqrt(covariance[place, place])
-        for step in (together * alone, together * (alone | is_line)):
-            owners += [place, place]
+    for moved in [*([name] for name in names), *(term for term in terms if {*term} <= {*names})]:
+        is_moved = np.isin(free, moved)
+        along = covariance @ is_moved / np.sqrt(is_moved @ covariance @ is_moved)
+        for step in (along[is_moved].mean() * is_moved, along * (is_moved | is_line)):
+            owners += [free.index(moved[0])] * 2
             steps += [step, -step]
     start = np.array([centre[name][0] for name in free])
 
@@ -123,14 +127,14 @@ def _along_lines(
         if not rising.size:
             break
     return [
-        (free[place], _Better(float(point[place]), float(density - base)))
+        (free[place], _BetterValue(float(point[place]), float(density - base)))
         for place, point, density in zip(owners, best, densities, strict=True)
     ]
 
 
 def _of_hierarchy(
     bound: Bound, effect: Effect, draws: Values, centre: Values
-) -> list[tuple[str, _Better]]:
+) -> list[tuple[str, _BetterValue]]:
     """An effect's sd and mean, with each level's likelihood taken as normal and integrated over."""
     score, information = _level_likelihoods(bound, effect, draws, centre)
     sd = float(centre[effect.sd][0])
@@ -144,10 +148,10 @@ def _of_hierarchy(
     mean = bound.layout.population_name(effect)
     anywhere = at_mean + pull**2 / precision / 2 if mean else at_mean
     best = int(np.argmax(anywhere))
-    found = [(effect.sd, _Better(float(grid[best]), float(anywhere[best] - anywhere[here])))]
+    found = [(effect.sd, _BetterValue(float(grid[best]), float(anywhere[best] - anywhere[here])))]
     if mean:
         value = centre[mean][0] + pull[best] / precision[best]
-        found.append((mean, _Better(float(value), float(anywhere[best] - at_mean.max()))))
+        found.append((mean, _BetterValue(float(value), float(anywhere[best] - at_mean.max()))))
     return found
 
 

@@ -127,7 +127,7 @@ def check_values(simulator: Simulator) -> None:
     """Finds a mistake in the values, or a missing prior to draw from, before any fit has run."""
     compiled = simulator.model.compiled
     require_simulable(compiled.layout)
-    outcomes_to_draw(compiled.spec, compiled.with_table().rows, simulator.fixed)
+    outcomes_to_draw(compiled.with_table(), simulator.fixed)
     prior_values(compiled, simulator.values, 1, np.random.default_rng(0))
 
 
