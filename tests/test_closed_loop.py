@@ -72,6 +72,8 @@ def played(seed=0, subjects=4, trials=100):
     table["rt"], table["other"] = rng.lognormal(0.1 * table.cue, 0.3), rng.integers(0, 2, size)
     table["matched"], table["fast"] = 1 * (table.choice == table.other), 1 * (table.rt < 1)
     table["log_last_rt"] = np.log(table.groupby("subject").rt.shift(fill_value=1))
+    table["wait"] = table.rt**9
+    table["last_wait"] = table.groupby("subject").wait.shift(fill_value=1)
     table["second_last"] = table.groupby("subject").choice.shift(2, fill_value=0)
     return table
 
@@ -94,6 +96,7 @@ LEARNS = "sequence trial | subject; beta ~ normal(0, 1); reward ~ bernoulli(0.5)
         ("last", "choice ~ x + last; sequence trial | subject"),
         ("second_last", "choice ~ x + second_last; sequence trial | subject"),
         ("log_last_rt", "rt | lognormal ~ log_last_rt; sequence trial | subject"),
+        ("last_wait", "wait | lognormal ~ last_wait; sequence trial | subject"),
         ("fast", "rt | lognormal ~ cue; second | bernoulli ~ fast"),
         (
             "matched",
@@ -107,7 +110,9 @@ def test_a_column_that_follows_from_an_outcome_is_refused_until_it_is_fixed(colu
         table.sample(frac=1, random_state=0) if "sequence" in text else table.sort_values("trial")
     )
     model = Model(text, table)
-    with pytest.raises(StangenError, match=rf"(?s)'{column}' follows from .*'(choice|rt)'.*fixed="):
+    with pytest.raises(
+        StangenError, match=rf"(?s)'{column}' follows from .*'(choice|rt|wait)'.*fixed="
+    ):
         model.simulate()
     assert model.simulate(fixed=column)[column].equals(table[column])
 

@@ -51,7 +51,9 @@ def share_within_cells(column: Array, outcome: Array, others: list[Array]) -> fl
 
 def share_on_earlier_row(column: Array, outcome: Array, lag: int) -> float:
     """Given the outcome on the rows around it, which a slowly changing cue predicts as well."""
-    x, y = _features(column), _features(_coarse(outcome, _MOST_LEVELS))
+    # The bins catch any function of a measurement, roughly; its own value catches a copy exactly.
+    y = np.column_stack([_features(outcome), _features(_coarse(outcome, _MOST_LEVELS))])
+    x = _features(column)
     around = (np.roll(y, other, axis=0) for other in (lag - 1, lag + 1, 0))
     known = np.column_stack([np.ones(len(y)), *around])
     is_there = np.isfinite(column) & np.isfinite(np.roll(outcome, lag))
