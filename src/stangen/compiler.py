@@ -1,14 +1,15 @@
 """The compiler, top to bottom: text and a table in, a Stan program out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.data.checks import check
 from stangen.data.learning import Bound, dropped_notes, learn
+from stangen.data.missing import level_notes
 from stangen.data.probabilities import check_probabilities
 from stangen.errors import StangenError, nearest
 from stangen.ir.layout import Encoding, Layout, Parameters
-from stangen.ir.spec import Prior, Spec
+from stangen.ir.replay import ColumnType, Replay
+from stangen.ir.spec import Spec
 from stangen.ir.table import Table
 from stangen.plan.planner import Planner
 from stangen.plan.records import Options
@@ -30,11 +31,27 @@ class Compiled:
     parameters: Parameters
     planner: Planner
     dropped: tuple[str, ...]
+    replay: Replay
     _programs: dict[Options, Rendered] = field(default_factory=dict)
 
     @property
     def spec(self) -> Spec:
         return self.layout.spec
+
+    @property
+    def column_types(self) -> dict[str, ColumnType]:
+        """How each column that the model uses was read."""
+        bound, sequence = self.with_table(), self.spec.sequence
+        used = {
+            *bound.rows.columns,
+            *self.resolved.columns,
+            *(sequence.columns if sequence else ()),
+        }
+        return {
+            name: ColumnType(column.kind, column.levels, column.declared, column.ordered)
+            for name, column in bound.table.columns.items()
+            if name in used
+        }
 
     def program(self, options: Options | None = None) -> Rendered:
         options = options or Options()
@@ -72,14 +89,10 @@ def compile_model(
     source: Source,
     table: Table | None,
     parameterization: str,
-    *,
-    encoding: Encoding | None = None,
-    frozen: Mapping[str, Prior] | None = None,
+    replay: Replay,
 ) -> Compiled:
-    """`encoding` and `frozen` replay what was learned, and the default priors, from before.
-
-    A model that is replayed was accepted once, so it is not checked again: a saved fit must open.
-    """
+    """A model that replays an encoding was accepted once, and is not checked: a fit must open."""
+    encoding, frozen = replay.encoding, replay.default_priors
     resolved = resolve(source, table)  # what it means
     is_new = encoding is None
     if is_new and resolved.refusals:
@@ -95,4 +108,6 @@ def compile_model(
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, parameterization)  # how Stan computes it
     dropped = tuple(dropped_notes(bound)) if bound else ()
-    return Compiled(source, resolved, layout, bound, parameters, planner, dropped)
+    if bound and not bound.table.is_settled:
+        dropped += tuple(level_notes(bound.table, bound.rows.columns))
+    return Compiled(source, resolved, layout, bound, parameters, planner, dropped, replay)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from stangen.compiler import Compiled
-from stangen.data.doubts import require_column
+from stangen.data.lacking import require_column
 from stangen.errors import StangenError, listing
 from stangen.evaluate.levels import level_values
 from stangen.ir.expressions import Expr

@@ -5,10 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from stangen.data.converting import WRITTEN
-from stangen.data.doubts import KEEP_FIX, TRIMMED
+from stangen.data.lacking import TRIMMED, keep_hint
+from stangen.data.missing_cells import LISTED
+from stangen.data.spelling import WRITTEN
+from stangen.data.value_labels import CODES
 from stangen.errors import StangenError, suggestion
 from stangen.ir.layout import deviations_name
+from stangen.ir.spec import Group
 from stangen.model import Model
 
 Keep = str | Iterable[str] | None
@@ -17,9 +20,9 @@ Keep = str | Iterable[str] | None
 def kept_table(model: Model, keep: Keep) -> pd.DataFrame:
     """The columns that the model uses and those in `keep`. A loaded fit keeps what it came with."""
     frame = model.data
-    if keep is None and model.is_loaded:
+    if keep is None and model.compiled.replay.is_from_file:
         return frame
-    names = kept_names(frame, keep) | {*model.column_types}
+    names = kept_names(frame, keep) | {*model.compiled.column_types}
     table = frame[[name for name in frame if name in names]].set_axis(_index(frame.index, names))
     table.attrs = _attrs(frame.attrs, model, names)
     if TRIMMED in frame.attrs or table.shape != frame.shape:
@@ -35,7 +38,7 @@ def kept_names(frame: pd.DataFrame, keep: Keep) -> set[str]:
     names = [] if keep is None else [str(name) for name in listed]
     for name in names:
         if name not in (*known, "*"):
-            fix = suggestion(name, frame, "columns") + (KEEP_FIX if TRIMMED in frame.attrs else "")
+            fix = suggestion(name, frame, "columns") + keep_hint(frame)
             raise StangenError(f"keep= names '{name}', which is not a column.", fix=fix)
     return {*(known if "*" in names else names)}
 
@@ -55,9 +58,11 @@ def _index(index: pd.Index, names: set[str]) -> pd.Index:
 def _attrs(attrs: Mapping[Any, Any], model: Model, names: set[str]) -> dict[str, Any]:
     """Only what stangen put there, and of that only what tells of the kept columns."""
     spec = model.compiled.spec
-    groups = {deviations_name(group) for group in spec.groups} | {f"r_{name}" for name in names}
+    groups = {deviations_name(group) for group in (*spec.groups, *(Group((n,)) for n in names))}
     entries: dict[str, Callable[[str, object], bool]] = {
         WRITTEN: lambda name, _: name in names,
+        CODES: lambda name, _: name in names,
+        LISTED: lambda name, _: name in names,
         "truth": lambda name, value: name in groups or not isinstance(value, Mapping),
         "components": lambda name, _: any(o.name == name and o.by for o in spec.outcomes),
     }

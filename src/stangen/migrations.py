@@ -28,7 +28,11 @@ def from_format_1(record: Json) -> Json:
         part: {_with_comparisons_bracketed(key): value for key, value in encoding[part].items()}
         for part in ("levels", "constants")
     }
-    return record | {"model": model | {"text": _with_rescaling(source)}, "encoding": encoding}
+    return record | {
+        "model": model | {"text": _with_rescaling(source)},
+        "encoding": encoding,
+        "sampler": record["sampler"] | {"unmixed_modes": ""},
+    }
 
 
 def _with_ndt_ceilings(source: Source, links: dict[str, str]) -> str:

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stangen.compiler import Compiled, compile_model
+from stangen.data.sources import data_files
 from stangen.describing import describe, prior_row
 from stangen.errors import StangenError, listing, warn
 from stangen.evaluate.given import read_values, require_values
 from stangen.evaluate.likelihood import log_likelihood
 from stangen.evaluate.states import TableScope
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Encoding
+from stangen.ir.replay import Replay
 from stangen.ir.spec import Prior
 from stangen.latex import to_latex
-from stangen.outputs import data_files
 from stangen.plan.records import Options
 from stangen.resolve.source import Source
 
@@ -43,8 +43,6 @@ class Model:
     """The compiler's own stages. They are not part of the stable interface."""
     data_files: list[Path]
     """The files that the data was read from, which no output of a fit may replace."""
-    is_loaded = False
-    """It comes from a saved fit, whose table is saved again as it is."""
 
     def __init__(
         self,
@@ -55,61 +53,47 @@ class Model:
         priors: Mapping[str, str] | None = None,
         parameterization: str = "auto",
     ) -> None:
-        self._build(Source(text, family, {} if priors is None else priors), data, parameterization)
+        source = Source(text, family, {} if priors is None else priors)
+        self._build(source, data, parameterization, Replay())
         for note in self.compiled.dropped:
             warn(note)
 
-    def _build(
-        self,
-        source: Source,
-        data: object,
-        parameterization: str,
-        encoding: Encoding | None = None,
-        frozen: Mapping[str, Prior] | None = None,
-        types: Mapping[str, Mapping[str, Any]] | None = None,
-    ) -> None:
-        self._frame, table = None, None
+    def _build(self, source: Source, data: object, parameterization: str, replay: Replay) -> None:
+        self._frame, table, types = None, None, replay.column_types
         self.data_files = data_files(data)
         if data is not None:
+            from stangen.data.containers import as_frame
             from stangen.data.frames import as_read, to_table
             from stangen.data.reading import read_frame
             from stangen.data.retyping import replayed
             from stangen.resolve.uses import read_by_use
 
-            self._frame = read_frame(data).copy()
+            self._frame = (read_frame(data) if types is None else as_frame(data)).copy()
             table = to_table(self._frame)
             table = read_by_use(source, table) if types is None else replayed(table, types)
-        self.compiled = compile_model(
-            source, table, parameterization, encoding=encoding, frozen=frozen
-        )
+        self.compiled = compile_model(source, table, parameterization, replay)
         if table and types is None:
-            self._frame = as_read(self._frame, table, self.column_types)
+            self._frame = as_read(self._frame, table, self.compiled.column_types)
 
     @classmethod
     def rebuilt(
-        cls,
-        source: Source,
-        data: object,
-        parameterization: str,
-        encoding: Encoding | None = None,
-        frozen: Mapping[str, Prior] | None = None,
-        types: Mapping[str, Mapping[str, Any]] | None = None,
+        cls, source: Source, data: object, parameterization: str, replay: Replay
     ) -> "Model":
-        """A model that replays an encoding, default priors and `column_types` from before."""
+        """A model that takes over what an earlier one decided. Not part of the stable interface."""
         model = cls.__new__(cls)
-        model._build(source, data, parameterization, encoding, frozen, types)
+        model._build(source, data, parameterization, replay)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        encoding = self.compiled.layout.encoding
-        source, frozen = self.compiled.source, self.default_priors
-        types = self.column_types if self.compiled.bound else None
-        arguments = (source, self._frame, self.parameterization, encoding, frozen, types)
-        return (
-            Model.rebuilt,
-            arguments,
-            {"data_files": self.data_files, "is_loaded": self.is_loaded},
+        compiled = self.compiled
+        replay = replace(
+            compiled.replay,
+            encoding=compiled.layout.encoding,
+            default_priors=self.default_priors,
+            column_types=compiled.column_types if compiled.bound else None,
         )
+        arguments = (compiled.source, self._frame, self.parameterization, replay)
+        return Model.rebuilt, arguments, {"data_files": self.data_files}
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
         """The same model on other data, whose units then scale the default priors.
@@ -133,13 +117,15 @@ class Model:
         """
         source, parameterization = self.compiled.source, self.parameterization
         if not keep_priors:
-            model = Model.rebuilt(source, data, parameterization)
+            model = Model.rebuilt(source, data, parameterization, Replay())
             if model.compiled.bound is None or not model.compiled.bound.lacking:
                 for note in model.compiled.dropped:
                     warn(note)
                 return model
             data = model.data
-        return Model.rebuilt(source, data, parameterization, None, self.default_priors)
+        return Model.rebuilt(
+            source, data, parameterization, Replay(default_priors=self.default_priors)
+        )
 
     @property
     def default_priors(self) -> dict[str, Prior]:
@@ -148,17 +134,6 @@ class Model:
         return {
             name: p for name, p in priors.items() if p and p.source != "written" and p.is_settled
         }
-
-    @property
-    def column_types(self) -> dict[str, dict[str, Any]]:
-        """The kind and the levels of each column that the model uses."""
-        from stangen.data.retyping import column_types
-
-        bound, spec = self.compiled.with_table(), self.compiled.spec
-        order = [spec.sequence.order, *spec.sequence.within] if spec.sequence else []
-        return column_types(
-            bound.table, {*bound.rows.columns, *self.compiled.resolved.columns, *order}
-        )
 
     @property
     def text(self) -> str:

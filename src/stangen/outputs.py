@@ -1,6 +1,5 @@
 """Where a result may go: never over an input, and never under the suffix of another format."""
 
-import glob
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -67,14 +66,3 @@ def same_file(one: str | os.PathLike[str], other: str | os.PathLike[str]) -> boo
     if os.path.exists(first) and os.path.exists(second):
         return os.path.samefile(first, second)
     return os.path.normcase(first) == os.path.normcase(second)
-
-
-def data_files(data: object) -> list[Path]:
-    """The files that `data` names, as a path, a pattern or a list of them."""
-    if isinstance(data, list | tuple):
-        return [path for item in data for path in data_files(item)]
-    if not isinstance(data, str | os.PathLike):
-        return []
-    name = os.path.expanduser(data)
-    names = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
-    return [Path(os.path.realpath(found)) for found in names]

@@ -12,8 +12,8 @@ import xarray as xr
 from stangen import limits
 from stangen.compiler import Compiled
 from stangen.data.binding import bind_new
-from stangen.data.doubts import TRIMMED
 from stangen.data.frames import to_table
+from stangen.data.lacking import TRIMMED
 from stangen.data.outcome_checks import check_values
 from stangen.data.reading import read_frame
 from stangen.data.retyping import as_labels
@@ -183,7 +183,7 @@ def ask(
     bound, roots = compiled.with_table(), list(roots)
     choice(groups, "groups", ("known", "new", "none"))
     labels = [name for name, column in bound.table.columns.items() if column.kind == "text"]
-    frame = trained if data is None else read_frame(data, as_text=labels)
+    frame = trained if data is None else read_frame(data, as_text=labels, fitted=trained)
     if not len(frame):
         raise StangenError("The data has no rows.", fix="Give at least one.")
     _refuse_computed_columns(

@@ -23,6 +23,7 @@ from stangen.files import atomic_write
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Parameter, deviations_name
+from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Prior
 from stangen.keeping import Keep, kept_table
 from stangen.migrations import Json, from_format_1
@@ -64,7 +65,6 @@ def load(path: str | os.PathLike[str]) -> Fit:
         if stored.format == 1:
             record = from_format_1(record)
         model = _model(record, stored.table)
-        model.is_loaded = True
         posterior = Posterior(model.compiled.layout, stored.draws, stored.stats)
         _require_same_model(model, posterior, record)
     except StangenError as error:
@@ -147,7 +147,15 @@ def _reading(model: Model) -> Json:
             for outcome in spec.outcomes
         },
         "links": {name: predictor.link for name, predictor in spec.predictors.items()},
-        "columns": model.column_types,
+        "columns": {
+            name: {
+                "kind": column.kind,
+                "levels": column.levels,
+                "is_declared": column.declared,
+                "is_ordered": column.ordered,
+            }
+            for name, column in model.compiled.column_types.items()
+        },
         "effects": {
             deviations_name(group): [effect.label for effect in effects]
             for group, effects in model.compiled.layout.effects.items()
@@ -200,18 +208,30 @@ def _default_prior(record: Json) -> Prior:
 def _model(record: Json, table: bytes) -> Model:
     model, learned = record["model"], record["encoding"]
     priors = {name: parameter["prior"] for name, parameter in record["parameters"].items()}
-    return Model.rebuilt(
-        Source(text=model["text"], family=model["family"], priors=model["priors"]),
-        unpack_table(table, record["table"]),
-        model["parameterization"],
-        Encoding(
+    replay = Replay(
+        encoding=Encoding(
             levels=learned["levels"],
             constants=learned["constants"],
             groups=learned["groups"],
             fastest=learned["fastest"],
         ),
-        {name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]},
-        record["reading"]["columns"],
+        default_priors={
+            name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]
+        },
+        column_types={name: _column_type(c) for name, c in record["reading"]["columns"].items()},
+        is_from_file=True,
+    )
+    source = Source(text=model["text"], family=model["family"], priors=model["priors"])
+    frame = unpack_table(table, record["table"])
+    return Model.rebuilt(source, frame, model["parameterization"], replay)
+
+
+def _column_type(record: Json) -> ColumnType:
+    return ColumnType(
+        kind=record["kind"],
+        levels=tuple(record["levels"]),
+        declared=record["is_declared"],
+        ordered=record["is_ordered"],
     )
 
 
@@ -233,7 +253,7 @@ def _run(record: Json) -> Run:
         settings=settings,
         stan_code=record["stan_code"],
         cpu_seconds=sampler["cpu_seconds"],
-        unmixed_modes=sampler.get("unmixed_modes", ""),
+        unmixed_modes=sampler["unmixed_modes"],
     )
 
 

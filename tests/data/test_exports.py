@@ -97,6 +97,26 @@ def test_an_export_is_its_clean_table(name, tmp_path):
     assert scores(stangen.read(path, missing=missed)) == scores(CLEAN)
 
 
+@pytest.mark.parametrize("name", EXPORTS)
+def test_only_skipped_titles_and_headers_are_warned_of(name, tmp_path, recwarn):
+    EXPORTS[name][0](tmp_path / "log.csv")
+    stangen.read(tmp_path / "log.csv")
+    skipped = {"Qualtrics": "2 and 4", "Qualtrics with tabs": "2 and 4", "E-Prime": "1"}.get(name)
+    said = [str(warning.message).partition(" of ")[0] for warning in recwarn]
+    assert said == ([f"Skipped line {skipped}"] if skipped else [])
+
+
+def test_screens_of_instructions_have_no_place_in_a_sequence(tmp_path):
+    text = "rt ~ lognormal(q, sigma=1); sequence trial | subject; state q = 0 -> q + a; params a"
+    clean = CLEAN.assign(trial=range(72))
+    psychopy(tmp_path / "log.csv", clean)
+    logged, plain = (
+        stangen.Model(f"{text}; a ~ normal(0, 1)", d) for d in (tmp_path / "log.csv", clean)
+    )
+    assert logged.log_likelihood({"a": 0.1}).tolist() == [0, *plain.log_likelihood({"a": 0.1}), 0]
+    assert logged.stan_data
+
+
 def test_times_in_lists_are_refused(tmp_path):
     psychopy(tmp_path / "log.csv", CLEAN.assign(rt=CLEAN["rt"].map("[{}]".format, "ignore")))
     with pytest.raises(stangen.StangenError, match=r"numbers as text, such as '\[0"):

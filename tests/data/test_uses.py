@@ -63,6 +63,28 @@ def test_the_same_cells_are_numbers_in_a_term(saved):
     assert list(model.priors["name"]) == ["b_Intercept", "b_dose", "sigma"]
 
 
+@pytest.mark.parametrize("text", ['y ~ dose # was "2"', 'y ~ dose + I(cue == "2")'])
+def test_quotes_elsewhere_leave_a_slope_alone(saved, text):
+    path = saved(table(dose=["0.5", "0.50", "2", "3"], cue=["2", "a", "b"]))
+    assert "b_dose" in set(stangen.Model(text, path).priors["name"])
+
+
+def test_a_label_may_be_quoted_without_its_twin(saved):
+    model = stangen.Model('y ~ I(item == "1.10")', saved(table(item=["1.10", "1.2"])))
+    assert model.data["item"].tolist() == ["1.10", "1.2"] * 12
+
+
+def test_two_spellings_of_zero_are_two_labels(saved):
+    model = stangen.Model("y ~ factor(g)", saved(table(g=["0.0", "0.00", "1.5"])))
+    assert model.compiled.column_types["g"].levels == ("0.0", "0.00", "1.5")
+
+
+def test_thousands_of_labels_stay_as_written(saved):
+    items = [f"{i}.10" for i in range(1, 5000)]
+    path = saved(pd.DataFrame({"item": items * 2, "y": np.sin(range(2 * len(items)))}))
+    assert levels(stangen.Model("y ~ (1 | item)", stangen.read(path))) == items
+
+
 def test_numbers_with_fixed_decimals_stay_numbers(saved):
     path = saved(table(dose=["0.00", "-0.00", "0.50", "1.25"]))
     assert stangen.read(path)["dose"].tolist() == [0, 0, 0.5, 1.25] * 6
@@ -75,6 +97,8 @@ def test_numbers_with_fixed_decimals_stay_numbers(saved):
     [
         "y ~ factor(item)",
         'y ~ I(item == "1.10")',
+        'y ~ x + (I("1.10" != (item)) | half)',
+        'y ~ I(same == target); same = item; target = "1.10"',
         "item | categorical ~ 1",
         "y ~ x + (1 | item:half)",
         "y ~ beta*q[item]; sequence trial; state q[item] = 0 -> x",
@@ -83,13 +107,14 @@ def test_numbers_with_fixed_decimals_stay_numbers(saved):
 )
 def test_other_uses_as_labels(saved, text):
     model = stangen.Model(text, saved(table(item=ITEMS, half=[1, 1, 2])))
-    assert model.column_types["item"]["levels"] == ["1.1", "1.10", "1.2", "1.20"]
+    assert model.compiled.column_types["item"].levels == ("1.1", "1.10", "1.2", "1.20")
 
 
 @pytest.mark.parametrize(
     ("text", "cells", "words"),
     [
         ("y ~ item + (1 | item)", ITEMS, "both as numbers and as labels"),
+        ('y ~ item + I(item == "1.10")', ITEMS, "labels or numbers here"),
         ("y ~ (1 | item)", ["1", "1.0", "2"], "'1' and '1.0'"),
         ("y ~ (1 | item)", ["1", "2", "3", "4", "pilot", "Pilot"], "only by case"),
     ],
@@ -118,6 +143,10 @@ def test_labels_in_doubt(saved, text, cells, words):
         ("r | cumulative ~ x", [*range(11)], 77),
         ("r | categorical ~ x", [1, 2], 999),
         ("r ~ x", [1, 2, 3, 4, 5], 99),
+        ("r | categorical ~ x", [1, 2], -1),
+        ("r ~ x", [0, 1], 9),
+        ("r ~ x", ["f", "j"], "-999"),
+        ("r ~ x", ["f", "j"], "99"),
     ],
 )
 def test_no_answer_is_an_error_with_both_readings(text, answers, code):
@@ -153,6 +182,7 @@ def test_answers_that_are_no_codes(text, answers):
     ("answers", "words"),
     [
         ([19.99, 24.5], "two options or two amounts"),
+        ([-1, 0, 1], "stand for none"),
         ([0, 100], "two options or two amounts"),
         (["[0.5]", "[0.6]", "[0.7]"], "digits as text"),
         ([f"word {i}" for i in range(24)], "24 different values"),
@@ -161,6 +191,13 @@ def test_answers_that_are_no_codes(text, answers):
 def test_a_family_is_inferred_only_where_one_is_sensible(answers, words):
     with pytest.raises(StangenError, match=words):
         stangen.Model("r ~ x", table(r=answers))
+
+
+@pytest.mark.parametrize("term", ["cue", "(1 | cue)"])
+def test_a_predictors_level_that_spells_a_missing_value_is_said(term):
+    data = table(cue=["a", "b", "#N/A"], unused=["a", "n/a"])
+    (note,) = stangen.Model(f"y ~ {term}", data).notes
+    assert note.startswith("'cue' has the level '#N/A'")
 
 
 def test_an_order_is_never_the_alphabets():
@@ -184,38 +221,6 @@ def test_true_and_upper_are_one(pair, step, tmp_path):
     for model in (stangen.Model("r ~ 1", data), stangen.load(tmp_path / "fit.nc").model):
         assert_allclose(np.exp(model.log_likelihood({"b_Intercept": np.log(9)})), [0.9, 0.1, 0.9])
         assert model.simulate({"b_Intercept": 30})["r"].tolist() == [pair[0]] * 3
-
-
-@pytest.mark.parametrize(
-    ("values", "offered"),
-    [
-        ([0, 3, 25, 1], "poisson"),
-        ([0.4, 1.2, 0.7], "lognormal"),
-        ([412, 530, 388, 602], "lognormal"),
-        ([-1.5, 0.2, 3], "gaussian"),
-    ],
-)
-def test_a_later_outcome_is_offered_a_family_that_suits_it(values, offered):
-    with pytest.raises(StangenError, match="family must be named") as error:
-        stangen.Model("y ~ x; r | weights(trial) ~ x", table(r=values))
-    assert f"r | {offered} + weights(trial) ~" in error.value.fix
-    assert ("gaussian" in error.value.fix) == (offered == "gaussian")
-
-
-@pytest.mark.parametrize("chances", [["p", "1 - p"], ["p/2", "p/2", "1 - p"]])
-def test_the_hint_for_listed_probabilities_is_the_model_that_was_meant(chances):
-    data, rest = table(r=list("abc")[: len(chances)]), "; p ~ beta(2, 2)"
-    with pytest.raises(StangenError) as error:
-        stangen.Model(f"r ~ categorical({', '.join(chances)})" + rest, data)
-    hint = error.value.fix.replace(", write ", ": ").partition(": ")[2].removesuffix(".")
-    found = np.exp(stangen.Model(f"r ~ {hint}" + rest, data).log_likelihood({"p": 0.2}))
-    assert_allclose(found[: len(chances)], [0.2, 0.8] if len(chances) == 2 else [0.1, 0.1, 0.8])
-
-
-def test_a_design_keeps_the_order_of_its_levels():
-    design = stangen.design(block=["pre", "post"], soa=[0.2, -0.1], trial=3).assign(y=BASE.y)
-    names = stangen.Model("y ~ block + soa", design).priors["name"]
-    assert list(names) == ["b_Intercept", "b_block[post]", "b_soa", "sigma"]
 
 
 @pytest.mark.parametrize("text", ["y ~ (1 | g)", "y ~ factor(g)"])
@@ -277,3 +282,16 @@ def test_new_cells_that_fit_no_one_reading(cells, new, words):
 def test_a_new_outcome_that_is_no_fitted_level_is_not_scored(text, answers, code):
     with pytest.raises(StangenError, match=f"(?s){code}.*missing="):
         made_up(text, table(r=answers)).log_likelihood(table(r=[*answers, code]))
+
+
+def test_a_new_label_is_not_a_fitted_files_number(saved):
+    fit = made_up("y ~ (1 | g)", saved(table(g=["1.1", "1.2"])))
+    with pytest.raises(StangenError, match="how a number is written"):
+        fit.predict({"g": ["1.10"]})
+
+
+def test_a_fit_remembers_what_was_missing(saved, tmp_path):
+    path = saved(table(dose=[1, 2, -999]))
+    made_up("y ~ dose", stangen.read(path, missing=-999)).save(tmp_path / "fit.nc")
+    fit = stangen.load(tmp_path / "fit.nc")
+    assert_array_equal(fit.predict(path).values, fit.predict().values)

@@ -20,6 +20,7 @@ from stangen.evaluate.likelihood import log_likelihood
 from stangen.evaluate.priors import log_hierarchy, log_priors
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
+from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
 from stangen.plan.modes import Mode
 from stangen.plan.pilot import Point
@@ -178,7 +179,7 @@ def weighted_and_repeated(row):
     compiled = weighted.model.compiled
     # Knots and means are learned from rows, as in R, so the two share those.
     copies = table.loc[table.index.repeat(table.w)].assign(w=1).reset_index(drop=True)
-    model = stangen.Model.rebuilt(compiled.source, copies, "auto", compiled.layout.encoding)
+    model = stangen.Model.rebuilt(compiled.source, copies, "auto", Replay(compiled.layout.encoding))
     return weighted, stangen.Fit(model, weighted.posterior, weighted.run)
 
 
@@ -336,7 +337,7 @@ def saving_and_loading_changes_no_answer(row):
             xr.testing.assert_identical(ask(again)[name], expected)
     pd.testing.assert_frame_equal(again.summary(groups=True), fit.summary(groups=True))
     pd.testing.assert_frame_equal(again.model.priors, fit.model.priors)
-    assert again.model.column_types == fit.model.column_types
+    assert again.model.compiled.column_types == fit.model.compiled.column_types
     assert again.model.latex() == fit.model.latex() and again.model.notes == fit.model.notes
     with pytest.raises(stangen.StangenError, match="keep="):
         again.check(by="unused", draws=2)

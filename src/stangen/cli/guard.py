@@ -15,8 +15,9 @@ from typing import Any, get_args
 from typer.models import OptionInfo
 
 from stangen.cli.console import STANDARD_OUTPUT
+from stangen.data.sources import data_files
 from stangen.errors import StangenError
-from stangen.outputs import Format, check_output, data_files, same_file
+from stangen.outputs import Format, check_output, same_file
 
 STUDY_FOLDER = Format("a study", ())
 """A study checks its own folder, where it replaces nothing but what it wrote."""
@@ -56,7 +57,7 @@ def _output_formats(command: Callable[..., None]) -> dict[str, Format]:
 
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:
-    yield from data_files(given.get("data"))
+    yield from data_files(given.get("data") or None)
     for value in given.values():
         for item in value if isinstance(value, list | tuple) else [value]:
             if isinstance(item, str | Path):

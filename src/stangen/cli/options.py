@@ -1,6 +1,7 @@
 """The arguments that several commands share, and how each is read."""
 
 import io
+import re
 import sys
 import warnings
 from collections.abc import Collection, Iterable
@@ -12,7 +13,7 @@ import typer
 from stangen import outputs
 from stangen.cli.console import STANDARD_OUTPUT, print_exactly
 from stangen.csv_text import csv_text, exact_csv_text
-from stangen.data.files import Unread
+from stangen.data.sources import Unread
 from stangen.errors import StangenError, StangenWarning
 from stangen.files import atomic_write
 
@@ -151,16 +152,24 @@ def lists(
     pairs: Iterable[str] | None, option: str, labels: Collection[str] = ()
 ) -> dict[str, list[Any]]:
     """Options of the form NAME=A,B. The values of `labels` stay as typed: 1.10 is not 1.1."""
-    found = {}
+    found: dict[str, list[Any]] = {}
     for pair in pairs or ():
         name, equals, values = (part.strip() for part in pair.rpartition("="))
         if not (name and equals and values) or name in found:
             raise StangenError(
                 f"{option} cannot be {pair!r}.", fix=f"Give each name once: {option} NAME=VALUE"
             )
-        read = str.strip if name in labels else cell
-        found[name] = [read(value) for value in values.split(",")]
+        words = [value.strip() for value in values.split(",")]
+        are_labels = name in labels or (option in ("--design", "--levels") and _are_labels(words))
+        found[name] = words if are_labels else [cell(word) for word in words]
     return found
+
+
+def _are_labels(words: list[str]) -> bool:
+    """As in a file's column: one is a word or starts with a zero, or two are the same number."""
+    cells = [cell(word) for word in words]
+    is_padded = any(re.fullmatch(r"0\d+", word) for word in words)
+    return is_padded or any(isinstance(x, str) for x in cells) or len({*cells}) < len({*words})
 
 
 def singles(
@@ -181,8 +190,5 @@ def table_option(
     from stangen.simulating import design as crossed
 
     # One whole number is a count, even for a column of labels.
-    factors = singles(design, "--design")
-    listed = lists(design, "--design", labels)
-    return data or crossed(
-        **{name: listed[name] if isinstance(x, list) else x for name, x in factors.items()}
-    )
+    counts = {name: x for name, x in singles(design, "--design").items() if isinstance(x, int)}
+    return data or crossed(**lists(design, "--design", labels) | counts)

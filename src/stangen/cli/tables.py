@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stangen.data.files import Unread
+from stangen.data.sources import Unread
+from stangen.data.spelling import plain_number
 from stangen.errors import StangenError
 
 
@@ -39,17 +40,23 @@ def _unread(
             cause = "--sep, --encoding, --sheet and --missing say how to read --data."
             raise StangenError(cause, fix="Add --data FILE, or leave them out.")
         return None
-    codes: dict[str, list[str]] = {}
+    codes: dict[str, list[str | float]] = {}
     for item in missing or ():
         column, _, listed = item.rpartition("=")
-        codes.setdefault(column.strip() or "*", []).extend(listed.split(","))
+        codes.setdefault(column.strip() or "*", []).extend(map(_code, listed.split(",")))
     return Unread(
-        data if data[1:] else data[0],
+        data if len(data) > 1 else data[0],
         "\t" if sep in ("tab", r"\t") else sep,
         encoding,
-        sheet[0] if sheet and not sheet[1:] else sheet or None,
+        sheet[0] if sheet and len(sheet) == 1 else sheet or None,
         codes or None,
     )
+
+
+def _code(text: str) -> str | float:
+    """99 is a number, and so also 99.0. 007, 1.10 and what is in quotes are as written."""
+    number = plain_number(text.strip())
+    return text.strip().strip('"') if number is None else number
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.data.doubts import KEEP_FIX
-from stangen.errors import StangenError, listing, row_listing, suggestion
+from stangen.data.lacking import require_column
+from stangen.errors import StangenError, listing, row_listing
 from stangen.evaluate.rows import Order, Rows
 from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
@@ -30,12 +30,9 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
         elif name in outcomes:
             rows.columns[name] = np.full((1, table.size), np.nan)
         else:
-            fix = suggestion(name, table.columns, "columns") + (
-                KEEP_FIX if table.is_trimmed else ""
-            )
-            raise StangenError(f"No column named '{name}' in the data.", fix=fix)
+            require_column(table, name)
     if sequence:
-        rows.order = _order(sequence, table, rows)
+        rows.order = _order(sequence, table, rows, outcomes)
     return rows
 
 
@@ -64,7 +61,7 @@ def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | Non
     """The roots' columns and the outcomes', and the sequence if the order of the rows matters."""
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(roots))
     sequence = spec.sequence if is_ordered else None
-    names = [*spec.columns(roots), *([sequence.order, *sequence.within] if sequence else [])]
+    names = [*spec.columns(roots), *(sequence.columns if sequence else ())]
     names += [column for outcome in spec.outcomes for column in outcome.columns]
     return list(dict.fromkeys(names)), sequence
 
@@ -101,9 +98,14 @@ def _refuse_infinite(name: str, values: Array) -> None:
         )
 
 
-def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
-    for name in (sequence.order, *sequence.within):
-        if (missing := np.flatnonzero(np.isnan(rows.columns[name][0]))).size:
+def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]) -> Order:
+    # A row with no trial number and no outcome, such as a screen of instructions, goes last.
+    is_answered = np.any([~np.isnan(rows.columns[name][0]) for name in outcomes], axis=0)
+    is_screen = np.isnan(rows.columns[sequence.order][0]) & ~is_answered & is_answered.any()
+    for name in sequence.columns:
+        is_missing = np.isnan(rows.columns[name][0])
+        is_unplaced = is_missing & ~is_screen if name == sequence.order else is_missing
+        if (missing := np.flatnonzero(is_unplaced)).size:
             raise StangenError(
                 f"'{name}' is missing on {row_listing(missing)}, so their place in a sequence is "
                 "not known.",
@@ -113,7 +115,8 @@ def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
     column = table.columns[sequence.order]
     trial = column.values
     if column.codes and not column.declared:
-        trial = np.array([float(level) for level in column.levels])[trial.astype(int)]
+        trial = np.array([*map(float, column.levels)])[np.nan_to_num(trial).astype(int)]
+    trial = np.where(is_screen, np.nanmax(trial) + 1 + np.arange(rows.size), trial)
     index, _ = rows.combinations(sequence.within)
     ranked = np.lexsort((trial, index))
     repeated = (np.diff(index[ranked]) == 0) & (np.diff(trial[ranked]) == 0)
@@ -122,7 +125,7 @@ def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
         twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
         where = [
             f"{name} {label(rows.levels_of(rows.columns[name][0, [row]])[0])}"
-            for name in (sequence.order, *sequence.within)
+            for name in sequence.columns
         ]
         raise StangenError(
             f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
@@ -139,15 +142,15 @@ def _order(sequence: Sequence, table: Table, rows: Rows) -> Order:
 
 def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:
     # The types' readers need Arrow, which compiling without data does not load.
-    from stangen.data.retyping import like
+    from stangen.data.retyping import like, respells
 
     names = {*_needed(spec, roots)[0]} & table.columns.keys() & trained.columns.keys()
     columns = {name: like(name, table.columns[name], trained.columns[name]) for name in names}
     for name in names & {name for group in spec.groupings for name in group.columns}:
-        if columns[name].merges and not trained.columns[name].merges:
+        if respells(columns[name], trained.columns[name]):
             raise StangenError(
-                f"The levels of '{name}' were numbers in the fitted data. Here some differ only "
-                "in how a number is written, as 1.1 and 1.10 do.",
+                f"The levels of '{name}' were numbers in the fitted data. Here one differs from "
+                "another only in how a number is written, as 1.1 and 1.10 do.",
                 fix="Spell them alike, or give the new levels other labels.",
             )
     return replace(table, columns={**table.columns, **columns})

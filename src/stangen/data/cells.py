@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stangen.data.doubts import may_be_labels
 from stangen.data.missing import MISSING_WORD
-from stangen.data.spelling import is_plain
+from stangen.data.spelling import is_plain, twins
 from stangen.errors import listing, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import TableColumn
@@ -24,11 +24,13 @@ MISSING_TEXT = ["", "NA"]
 _TRUTH = "^(?i:true|false)$"
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}]"
 _WITH_UNIT = r"^([$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([%$€£¥]|[mk]?[sgm]|cm|sec|min|Hz)|\[[-\d., e]+\])$"
+_ORDINARY = r"^-?(0|[1-9]\d{0,5})([.,]\d{0,8}[1-9])?$"
+_MARKS: tuple[Mark, ...] = (".", ",")
 _ACCOUNTANTS_MINUS = r"^(\(\d[\d.,]*\)|\d[\d.,]*-)$"
 # Up to this many values with a unit, such as 10mg and 20mg, are the labels of conditions.
 _MOST_LABELS_WITH_UNITS = 10
 # A frame remembers how a column's numbers were written only if it has no more distinct cells.
-MOST_SPELLINGS = 2000
+MOST_SPELLINGS = 50_000
 
 
 def _number_pattern(decimal: Mark) -> str:
@@ -69,7 +71,7 @@ class Cells:
             truth = np.where(self._absent, np.nan, self._matching("^(?i:true)$"))
             return TableColumn("boolean", truth[self._rows], as_written=self.labels)
         marks = [] if self._are_labels else self._possible_marks
-        if len(marks) == 2 and not self._matching("[.,]")[~self._absent].any():
+        if len(marks) == 2 and not self.has_marked_numbers:
             return self._numbers(".")
         if len(marks) == 1:
             return self._numbers(marks[0])
@@ -90,16 +92,44 @@ class Cells:
 
     def spellings(self, numbers: TableColumn) -> dict[str, float] | None:
         """Each cell with its number, if they could be labels and a number would not show them."""
-        if len(self._trimmed) > MOST_SPELLINGS or self._all_match(r"^\d+$"):
+        if len(self._trimmed) > MOST_SPELLINGS or self._all_match(r"^(0|[1-9]\d*)$"):
             return None
         values = np.empty(len(self._trimmed))
         values[self._rows] = numbers.values
-        pairs = zip(self._trimmed.to_pylist(), values.tolist(), strict=True)
-        found = {cell: value for cell, value in pairs if np.isfinite(value)}
-        is_twice = len({*map(repr, found.values())}) < len(found)
-        if is_twice or not all(map(is_plain, found, found.values())):
-            return found
-        return {} if any(value % 1 for value in found.values()) else None
+        is_number = np.isfinite(values)
+        cells, values = self._trimmed.filter(is_number), values[is_number]
+        is_twice = len(pc.unique(values.view(np.int64))) < len(values)
+        # Only the few cells that are not short and ordinary need to be looked at.
+        is_odd = ~self._matching(_ORDINARY)[is_number]
+        if is_twice or not all(
+            map(is_plain, cells.filter(is_odd).to_pylist(), values[is_odd].tolist())
+        ):
+            return dict(zip(cells.to_pylist(), values.tolist(), strict=True))
+        return {} if (values % 1).any() else None
+
+    def certain_numbers(self) -> Array:
+        """Each row's number, or NaN where it has none, or another under each decimal mark."""
+        marks = self._possible_marks or _MARKS
+        readings = [self._values(mark, self._numeric[mark]) for mark in marks]
+        least, most = np.fmin.reduce(readings), np.fmax.reduce(readings)
+        return np.asarray(np.where(least == most, least, np.nan)[self._rows])
+
+    @cached_property
+    def has_marked_numbers(self) -> bool:
+        """All are numbers, under one decimal mark or the other, and some have a mark."""
+        are_numbers = self._possible_marks or self._all_match(
+            "|".join(map(_number_pattern, _MARKS))
+        )
+        return bool(are_numbers and self._matching("[.,]")[~self._absent].any())
+
+    @cached_property
+    def has_amounts(self) -> bool:
+        """Some cell is unlike an item's or a version's number: 0.5, -1.5 or 1.2345."""
+        return bool(self._matching(r"^0?[.,]\d|^-\d+[.,]|[.,]\d{4}").any())
+
+    def padded_numbers(self) -> TableColumn | None:
+        """Labels such as 01, as the numbers that they would be."""
+        return self._numbers(".") if self._all_match(r"^\d{1,15}$") else None
 
     def has(self, mark: Mark) -> bool:
         return bool(pc.any(pc.match_substring(self._trimmed, mark)).as_py())
@@ -142,13 +172,11 @@ class Cells:
 
     @cached_property
     def _numeric(self) -> dict[Mark, Array]:
-        marks: tuple[Mark, ...] = (".", ",")
-        return {mark: self._matching(_number_pattern(mark)) for mark in marks}
+        return {mark: self._matching(_number_pattern(mark)) for mark in _MARKS}
 
     @cached_property
     def _possible_marks(self) -> list[Mark]:
-        marks: tuple[Mark, ...] = (".", ",")
-        return [mark for mark in marks if self._all_match(_number_pattern(mark))]
+        return [mark for mark in _MARKS if self._all_match(_number_pattern(mark))]
 
     @cached_property
     def _has_leading_zeros(self) -> bool:
@@ -167,24 +195,18 @@ class Cells:
         return list(self._distinct.filter(chosen).to_pylist())
 
     def _numbers(self, decimal: Mark) -> TableColumn:
-        text = pc.if_else(self._absent, "nan", self._trimmed)
+        values = self._values(decimal, ~self._absent)
+        merges = bool(twins(self._trimmed, values))
+        return TableColumn("number", values[self._rows], as_written=self.labels, merges=merges)
+
+    def _values(self, decimal: Mark, chosen: Array) -> Array:
+        text = pc.if_else(chosen, self._trimmed, "nan")
         if decimal == "," or not self._all_match(r"^[-+\w.]+$"):
             text = pc.replace_substring_regex(text, "," if decimal == "." else r"\.", "")
             text = pc.replace_substring_regex(text, _GAP, "")
             text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
             text = pc.replace_substring(text, ",", ".")
-        values = pc.cast(text, pa.float64()).to_numpy()
-        merges = self._merges(values)
-        return TableColumn("number", values[self._rows], as_written=self.labels, merges=merges)
-
-    def _merges(self, values: Array) -> bool:
-        """Programs write 1 or 1.0, and 0.00 or -0.00, without meaning two things."""
-        bits = np.sort(values[~self._absent].view(np.int64))
-        count = 1 + np.count_nonzero(np.diff(bits))
-        if count == bits.size:
-            return False
-        cells = pc.replace_substring_regex(self._trimmed.filter(~self._absent), "[.,]0$", "")
-        return bool(count < len(pc.unique(cells)))
+        return np.asarray(pc.cast(text, pa.float64()))
 
     def _text(
         self,

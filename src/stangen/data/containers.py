@@ -35,7 +35,7 @@ def _frame(data: Any) -> pd.DataFrame:
         return _from_polars(data)
     raise StangenError(
         f"The data is a {type(data).__name__}, not a table.",
-        fix="Pass a pandas, polars or Arrow frame, a dict of columns, or the path of a file.",
+        fix="Pass a pandas, polars or Arrow frame, a dict of columns, a path, or a list of paths.",
     )
 
 
@@ -76,3 +76,13 @@ def _as_series(name: object, values: Any) -> pd.Series:
             f"Column '{name}' is not a list of values.", fix="Give it one value for every row."
         )
     return pd.Series(values)
+
+
+def widened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Single precision becomes the shortest decimal that it stands for: 0.2, not 0.200000003."""
+    frame = frame.copy(deep=False)
+    for name, column in frame.items():
+        if str(column.dtype) in ("float32", "Float32", "float[pyarrow]"):
+            doubles = pa.array(column).cast(pa.string()).cast(pa.float64())
+            frame[name] = doubles.to_numpy(zero_copy_only=False)
+    return frame

@@ -1,7 +1,7 @@
-"""From what files hold to one frame: codes for missing, numbers, truth values and value labels."""
+"""From the text of files to columns of numbers, truth values and labels."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,142 +9,64 @@ import pandas as pd
 import pyarrow as pa
 
 from stangen.data.cells import Cells, Mark
-from stangen.data.files import Missing
-from stangen.data.measurements import measurements
-from stangen.data.missing import far_values
-from stangen.errors import StangenError, listing, suggestion, warn
+from stangen.data.marks import in_each_file
+from stangen.data.measurements import SAMPLE, measurements
+from stangen.data.parts import Part, row_ranges
+from stangen.data.spelling import WRITTEN
 from stangen.ir.table import TableColumn
-from stangen.ir.writing import label
-
-WRITTEN = "written"
-"""The key in a frame's `attrs` of how its numbers were written: {"item": {"1.10": 1.1}}.
-
-A column's entry is empty if its decimals were written as Python prints them.
-"""
 
 
-def converted(
-    parts: Sequence[pd.DataFrame], missing: Missing | None, as_text: Collection[str]
-) -> pd.DataFrame:
-    """Text is stacked before it is converted, so that a column is read alike in every file."""
-    notes = [part.attrs for part in parts]
-    are_text = ["separator" in attrs for attrs in notes]
-    if any(are_text) and not all(are_text):
-        raise StangenError(
-            "Some of the files hold text, and others have types of their own.",
-            fix="Read each kind with stangen.read, and stack them with pandas.concat.",
-        )
-    frame = pd.concat(parts, ignore_index=True) if parts[1:] else parts[0]
-    frame = without_missing(frame, missing)
-    if all(are_text):
-        return _from_text(frame, any(attrs["separator"] == ";" for attrs in notes), as_text)
-    labels: dict[str, set[tuple[float, str]]] = {}
-    for name, words in (pair for attrs in notes for pair in attrs.get("value_labels", {}).items()):
-        labels.setdefault(name, set()).update(words.items())
-    frame.attrs = {key: value for key, value in frame.attrs.items() if key != "value_labels"}
-    # `missing` may name a code by its label.
-    words = frame.assign(**{name: frame[name].map(dict(pairs)) for name, pairs in labels.items()})
-    left = without_missing(words, missing) if labels else words
-    for name, pairs in labels.items():
-        codes = frame[name].mask(words[name].notna() & left[name].isna())
-        frame[name] = _with_labels(codes, pairs)
-    return frame
-
-
-def without_missing(frame: pd.DataFrame, missing: Missing | None) -> pd.DataFrame:
-    """A copy in which the cells that `missing` lists are missing."""
-    if missing is None:
-        return frame
-    by_column = dict(missing) if isinstance(missing, Mapping) else {"*": missing}
-    everywhere = by_column.pop("*", None)
-    pairs = [] if everywhere is None else [(name, everywhere) for name in frame]
-    frame = frame.copy()
-    for name, given in [*pairs, *by_column.items()]:
-        if name not in frame:
-            fix = suggestion(str(name), frame, "columns")
-            raise StangenError(f"missing= names '{name}', which is not a column.", fix=fix)
-        is_many = isinstance(given, Iterable) and not isinstance(given, str)
-        codes: list[Any] = list(given) if is_many else [given]  # type: ignore[arg-type]
-        if not all(isinstance(code, str | int | float | np.number) for code in codes):
-            fix = 'Give words or numbers, as in missing="null" or missing={"rating": [98, 99]}.'
-            raise StangenError(f"missing= cannot be {given!r}.", fix=fix)
-        column, words = frame[name], [label(code).strip() for code in codes]
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = column.cat.categories
-            frame[name] = column.cat.remove_categories(levels[_spells(pd.Series(levels), words)])
-        elif (found := _spells(column, words)).any():
-            frame[name] = column.mask(found)
-    return frame
-
-
-def _spells(column: pd.Series, words: list[str]) -> Any:
-    """99 is also 99.0 and 99,00, and a word is only itself."""
-    numbers = {word: float(word) for word in words if re.fullmatch(r"-?\d+(\.\d+)?", word)}
-    if column.dtype.kind in "iuf":
-        return column.isin(list(numbers.values())).to_numpy(dtype=bool)
-    patterns = [re.escape(word) for word in words]
-    for word in map(label, numbers.values()):
-        patterns.append(word.replace(".", "[.,]") + ("0*" if "." in word else "([.,]0*)?"))
-    text = column.astype("string[pyarrow]").str.strip()
-    return text.str.fullmatch(f"({'|'.join(patterns)})").to_numpy(dtype=bool, na_value=False)
-
-
-def _with_labels(codes: pd.Series, pairs: set[tuple[float, str]]) -> pd.Series:
-    """A factor in the order of the codes, if the labels are the whole story of its values."""
-    values = sorted(codes.dropna().unique())
-    used = sorted((code, word) for code, word in pairs if code in values)
-    is_whole = [code for code, _ in used] == values and len({w for _, w in used}) == len(used)
-    if is_whole and not (codes.dtype.kind in "iuf" and far_values(values, codes_only=True)):
-        return codes.map(dict(used)).astype(pd.CategoricalDtype([word for _, word in used]))
-    if used:
-        shown = listing(f"{label(code)} is {word!r}" for code, word in used)
-        warn(
-            f"'{codes.name}' keeps its codes, in which {shown}. If one stands for no answer, read "
-            f"the file with missing={{'{codes.name}': CODE}} (--missing in the shell)."
-        )
-    return codes
-
-
-def _from_text(frame: pd.DataFrame, has_semicolons: bool, as_text: Collection[str]) -> pd.DataFrame:
-    strings = {name: pa.array(frame[name]) for name in frame}
-    measured = {name: found for name, text in strings.items() if (found := measurements(text))}
-    cells = [
-        Cells(name, text, trim=True)
+def converted(frame: pd.DataFrame, parts: Sequence[Part], as_text: Collection[str]) -> pd.DataFrame:
+    """`frame` is the parts' text, stacked so that a column is of one kind in all of them."""
+    strings = {name: pa.chunked_array(pa.array(frame[name])) for name in frame}
+    quick = {name: measurements(text) for name, text in strings.items() if name not in as_text}
+    measured = {name: values for name, values in quick.items() if values is not None}
+    columns = {
+        name: Cells(name, text[:SAMPLE] if name in measured else text, trim=True)
         for name, text in strings.items()
-        if name not in measured or name in as_text
-    ]
-    proven = {column.proven_mark() for column in cells} | {mark for _, mark in measured.values()}
-    series, written = {name: pd.Series(x, copy=False) for name, (x, _) in measured.items()}, {}
-    for column in cells:
-        typed = column.numbers(_assumed_mark(proven, column, has_semicolons))
-        # As numbers, 1.1 and 1.10 would be one item. Their use in a model will tell what they are.
-        if typed is None or typed.merges or column.name in as_text:
-            series[column.name] = column.strings(as_written=column.name in as_text)
+    }
+    marks, respelled = in_each_file(strings, columns.values(), parts)
+    series, written = {}, {}
+    for name, cells in columns.items():
+        text = respelled.get(name, strings[name])
+        if name in respelled:
+            cells = Cells(name, text, trim=True)
+        elif name in measured:
+            series[name] = pd.Series(measured[name], copy=False)
             continue
-        series[column.name] = _series(typed)
-        spellings = column.spellings(typed) if typed.kind == "number" else None
-        if spellings is not None:
-            written[column.name] = spellings
-    converted = pd.DataFrame({name: series[name] for name in frame}, copy=False)
-    converted.attrs = {WRITTEN: written} if written else {}
-    return converted
+        typed = None if name in as_text else _typed(cells, marks.get(name), text, parts)
+        if typed is None:
+            series[name] = cells.strings(as_written=name in as_text)
+            continue
+        series[name] = _series(typed)
+        if typed.kind == "number" and (spellings := cells.spellings(typed)) is not None:
+            written[name] = json.dumps(spellings)
+    result = pd.DataFrame(series, copy=False)
+    result.attrs = {WRITTEN: written} if written else {}
+    return result
 
 
-def _assumed_mark(proven: set[Mark | None], cells: Cells, has_semicolons: bool) -> Mark | None:
-    """How to read a column such as 1.234 or 1,234, going by the rest of its file."""
-    if "," in proven:
-        if "." in proven:
-            return None if cells.has(",") else "."
-        return "," if cells.has(",") else None
-    # Semicolons are the habit of places where a point separates thousands.
-    return "." if "." in proven or not (cells.has(",") or has_semicolons) else None
+def _typed(cells: Cells, mark: Mark | None, text: Any, parts: Sequence[Part]) -> TableColumn | None:
+    """Numbers or truth values, unless numbers would make one item of a file's 1.1 and 1.10.
+
+    Spellings that differ only between files are numbers, whose use as labels is in doubt.
+    """
+
+    def numbers(some: Cells) -> TableColumn | None:
+        return some.numbers(mark) or some.padded_numbers()
+
+    found = cells.numbers(mark)
+    if len(parts) > 1 and (stacked := found or cells.padded_numbers()) and stacked.merges:
+        each = (numbers(Cells(cells.name, text[rows], trim=True)) for rows in row_ranges(parts))
+        return None if any(own and own.merges for own in each) else stacked
+    return None if found is None or found.merges else found
 
 
 def _series(column: TableColumn) -> pd.Series:
-    values = pd.Series(column.values, copy=False)
+    values = column.values
     if column.kind == "boolean":
-        return values.astype("boolean" if values.hasnans else bool)
-    if not -1e15 < column.values.min() <= column.values.max() < 1e15:
-        return values
-    whole = column.values.astype("int64")
-    return pd.Series(whole, copy=False) if np.array_equal(whole, column.values) else values
+        return pd.Series(values).astype("boolean" if np.isnan(values).any() else bool)
+    if float(values[0]).is_integer() and -1e15 < values.min() <= values.max() < 1e15:
+        whole = values.astype("int64")
+        values = whole if np.array_equal(whole, values) else values
+    return pd.Series(values, copy=False)

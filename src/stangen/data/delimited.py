@@ -5,74 +5,107 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from stangen.data import sheets
-from stangen.data.doubts import NAME_SEPARATOR
+from stangen.data import sheets, strays
+from stangen.data.lacking import NAME_SEPARATOR
+from stangen.data.parts import Part
 from stangen.errors import StangenError, warn
 
 # With more code pages to choose from, a few accents in a table are too little to choose well.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_EXAMINED = 4_000_000
-_NAME_ENCODING = 'Name its code page, as in encoding="gbk" or "cp1252" (--encoding in the shell).'
+_NAME_ENCODING = 'Name it, as in encoding="gbk", "cp1252" or "utf-8" (--encoding in the shell).'
+_SEPARATORS = {".csv": ",\t;|", ".tsv": "\t,;|", ".psv": "|\t,;"}
 
 
-def read_text(content: bytes, source: str, sep: str | None, encoding: str | None) -> pd.DataFrame:
-    """Every cell as text. `source` is the file's name in quotes."""
-    # Fixed-width exports pad their cells with NULs, and joined files keep each one's BOM.
-    text = _decoded(content, source, encoding).replace("\0", "").replace("\ufeff", "")
-    content = content if text.isascii() and len(text) == len(content) else text.encode()
-    del text
-    sep = sep or _separator(content, source)
-    header, line, body = sheets.split_header(_rows(content, sep, source), source, sep)
-    columns = _regular_columns(content, sep, line, len(header))
-    return sheets.frame(header, columns or sheets.columns(header, body, source), source, sep)
+def read_text(
+    content: bytes, source: str, suffix: str, sep: str | None, encoding: str | None
+) -> Part:
+    # Fixed-width exports pad their cells with NULs.
+    content = _as_utf8(content, source, encoding).replace(b"\0", b"")
+    sep = sep or _separator(content, suffix)
+    header, head, body = sheets.split_header(_rows(content, sep, source), source)
+    if _has_row_names(header, [row for _, row in head], content, sep):
+        warn(f"The header of {source} lacks a cell, so each row's first is taken for R's row name.")
+        header = ["", *header]
+    columns = _split_by_arrow(content, sep, head[0][0], len(header))
+    columns = columns or sheets.columns(header, body, source)
+    return Part(sheets.frame(header, columns, source), source, is_text=True, separator=sep)
 
 
-def _decoded(content: bytes, source: str, encoding: str | None) -> str:
+def _as_utf8(content: bytes, source: str, encoding: str | None) -> bytes:
     import chardet
 
-    name = (
-        encoding
-        or chardet.detect(content, max_bytes=_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
-    )
-    name = "utf-8" if name is None or name == "ascii" else name
+    whole = len(content) + 1
+    found = chardet.detect(content, max_bytes=whole, include_encodings=_ENCODINGS)["encoding"]
+    name = encoding or found
+    if name is None:
+        raise StangenError(f"The code page of {source} is not known.", fix=_NAME_ENCODING)
+    if name == found == "ascii":
+        return content
     try:
         text = content.decode(name)
     except (UnicodeError, LookupError) as error:
-        raise StangenError(f"Cannot read {source} as text: {error}.", fix=_NAME_ENCODING) from None
-    if not (encoding or text.isascii() or name.lower().startswith("utf")):
+        cause = f"Cannot read {source} in that code page: {error}."
+        raise StangenError(cause, fix=_NAME_ENCODING) from None
+    if "utf" not in name.lower() and "utf-8" in str(found).lower():
+        warn(f"Read {source} as {name}, though it looks like UTF-8, which needs no encoding=.")
+    elif "utf" not in name.lower() and not encoding:
         guess = f"The code page of {source} was guessed to be {name}"
         if word := re.search(r"(?<![A-Za-z])[^\0-\x7f\xa0]{2,}(?![A-Za-z])", text):
             raise StangenError(f"{guess}, in which it has {word[0]!r}.", fix=_NAME_ENCODING)
         warn(f"{guess}. Are its accents wrong? {_NAME_ENCODING}")
-    return text
+    return text.replace("\ufeff", "").encode()  # Joined files keep each one's BOM.
 
 
-def _separator(content: bytes, source: str) -> str:
-    """The one under whose header most rows fit; in a tie the tab, then the widest header's."""
-
-    def fit(sep: str) -> tuple[int, ...]:
-        rows: list[sheets.Row] = []
-        with contextlib.suppress(StangenError):
-            rows.extend(row for _, row in itertools.islice(_rows(content, sep, ""), sheets.HEAD))
-        header, *body = rows[sheets.header_position(rows) :] if rows else [[]]
-        is_prose = sep == " " and ".csv" in source and not any(map(sheets.has_number, body))
-        if len(header) < 2 or is_prose or not sheets.is_header(header):
-            return (0,)
-        fitting = 1 + sum(len(row) >= len(header) for row in body)
-        return fitting, not sheets.has_number(header), sep == "\t", len(header)
-
-    best = max(",\t;|", key=fit)
-    return best if fit(best)[0] or not fit(" ")[0] else " "
+def _separator(content: bytes, suffix: str) -> str:
+    """The one under whose header most rows fit. The suffix settles a tie, and spaces come last."""
+    order = _SEPARATORS.get(suffix, "\t,;|")
+    tables = {sep: _top(content, sep) for sep in (*order, " ")}
+    found = [sep for sep in order if tables[sep]]
+    if not found:
+        is_spaced = tables[" "] and (suffix not in _SEPARATORS or _is_no_phrase(tables[" "]))
+        return " " if is_spaced else order[0]
+    if not re.search(rb"\D,|,\D", b"\n".join(content[:10_000].splitlines()[1:-1])):
+        found.sort(key=lambda sep: sep in ",|")  # Between digits, commas may be decimal marks.
+    return max(found, key=lambda sep: _fit(*tables[sep]))
 
 
-def _rows(content: bytes, sep: str, source: str) -> Iterator[tuple[int, sheets.Row]]:
+def _top(content: bytes, sep: str) -> list[sheets.Row]:
+    """The header and the first rows below it, if `sep` makes a header of several names."""
+    rows: list[sheets.Row] = []
+    with contextlib.suppress(StangenError):
+        rows.extend(row for _, row in itertools.islice(_rows(content, sep, ""), sheets.HEAD))
+    rows = rows[sheets.header_position(rows) :] if rows else []
+    return rows if rows and len(rows[0]) > 1 and sheets.is_header(rows[0]) else []
+
+
+def _fit(header: sheets.Row, *body: sheets.Row) -> tuple[int, bool]:
+    return sum(1 if len(row) >= len(header) else -1 for row in body), not sheets.has_number(header)
+
+
+def _is_no_phrase(rows: list[sheets.Row]) -> bool:
+    """Unlike "Ann Lee" or "350 ms", the rows have numbers, and differ in two places or more."""
+    varying = sum(len({*cells}) > 1 for cells in zip(*rows[1:], strict=False))
+    return varying > 1 and any(map(sheets.has_number, rows[1:]))
+
+
+def _has_row_names(header: sheets.Row, rows: list[sheets.Row], content: bytes, sep: str) -> bool:
+    """R's write.table gives them no cell in the header. They are in quotes, or count from 1."""
+    names = [row[0] for row in rows]
+    if any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    are_quoted = len({*names}) == len(names) and f'\n"{names[0]}"'.encode() in content
+    # A decimal comma also makes each row one cell too long.
+    if sep == ",":
+        return are_quoted and all(map(str.isdecimal, names))
+    return are_quoted or names == [str(number) for number in range(1, len(names) + 1)]
+
+
+def _rows(content: bytes, sep: str, source: str) -> sheets.Lines:
     """Each row that is not blank, with the line that it starts on."""
     # Experiment software puts whole pages and mouse traces in one cell.
     csv.field_size_limit(2**31 - 1)
@@ -92,24 +125,27 @@ def _rows(content: bytes, sep: str, source: str) -> Iterator[tuple[int, sheets.R
         ) from None
 
 
-def _regular_columns(content: bytes, sep: str, line: int, width: int) -> list[pa.Array]:
+def _split_by_arrow(content: bytes, sep: str, line: int, width: int) -> list[pa.Array]:
     """Arrow splits strict CSV ten times as fast as Python. Any other text gives no columns."""
-    # Quotes must come in pairs, each around a whole cell or next to another pair.
-    codes, step, odd = np.frombuffer(content, np.uint8), 2**18, 0
-    for start in range(0, len(content), step) if b'"' in content else ():
-        quotes = start + np.flatnonzero(codes[start : start + step] == ord('"'))
-        outside = codes.take(np.r_[quotes[odd::2] - 1, quotes[1 - odd :: 2] + 1], mode="clip")
-        odd = (odd + quotes.size) % 2
-        is_left_open = odd and start + step >= len(content)
-        if is_left_open or outside.tobytes().translate(None, f'"\r\n{sep}'.encode()):
+    ends, has_quotes = rf"\x{ord(sep):02x}\r\n", b'"' in content
+    cell = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
+    if has_quotes:
+        whole = pa.scalar(content, pa.large_binary())
+        if not pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z").as_py():
             return []
     names = [str(place) for place in range(width)]
     with contextlib.suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=line - 1, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=b'"' in content),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ParseOptions(
+                delimiter=sep,
+                newlines_in_values=has_quotes,
+                invalid_row_handler=lambda row: "skip" if row.text == strays.END else "error",
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
         )
         return list(table.columns)
     return []

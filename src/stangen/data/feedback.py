@@ -66,7 +66,7 @@ def refuse_recorded_consequences(
     ]
     in_states = _values_used(spec, steps, simulated) - _shown_before(spec, spec.outcomes[0])
     labels = {name for group in spec.groupings for name in group.columns}
-    labels |= {spec.sequence.order, *spec.sequence.within} if spec.sequence else set()
+    labels |= {*spec.sequence.columns} if spec.sequence else set()
     recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
     at = in_order(bound)
     table = {name: values[0, at] for name, values in bound.rows.columns.items()}

@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stangen.data.cells import LARGEST_EXACT_INTEGER, Cells
-from stangen.data.converting import WRITTEN
-from stangen.data.doubts import TRIMMED, may_be_labels
+from stangen.data.doubts import may_be_labels
+from stangen.data.lacking import TRIMMED
+from stangen.data.spelling import noted_spellings, twins
+from stangen.data.value_labels import CODES
 from stangen.errors import listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import Table, TableColumn
@@ -26,13 +28,10 @@ _MAY_HOLD_NUMBERS = ("mixed", "mixed-integer")
 
 def to_table(frame: pd.DataFrame) -> Table:
     """Type every column of a frame from `read_frame`. What is ambiguous becomes its doubt."""
-    columns = {str(name): _column(str(name), series) for name, series in frame.items()}
-    written = frame.attrs.get(WRITTEN)
-    for name, spellings in written.items() if isinstance(written, Mapping) else ():
-        column = columns.get(name)
-        if column and column.kind == "number" and not (column.declared or column.as_written):
-            labels = functools.partial(_as_written, name, column.values, spellings)
-            columns[name] = replace(column, as_written=labels)
+    columns = {
+        str(name): _with_notes(str(name), _column(str(name), series), frame.attrs)
+        for name, series in frame.items()
+    }
     return Table(columns, len(frame), is_trimmed=TRIMMED in frame.attrs)
 
 
@@ -48,6 +47,23 @@ def as_read(frame: pd.DataFrame, table: Table, names: Iterable[str]) -> pd.DataF
     return frame
 
 
+def _with_notes(name: str, column: TableColumn, attrs: Mapping[Any, Any]) -> TableColumn:
+    """With what `read` noted of it, if that still holds."""
+    if column.kind == "number" and not (column.declared or column.as_written):
+        spellings = noted_spellings(attrs, name)
+        if spellings is not None:
+            labels = functools.partial(_as_written, name, column.values, spellings)
+            # Digits have several spellings only if a file had leading zeros, and so labels.
+            are_digits = bool(spellings) and all(map(str.isdecimal, spellings))
+            return labels() if are_digits else replace(column, as_written=labels)
+    noted = attrs.get(CODES)
+    if column.declared and not column.ordered and isinstance(noted, Mapping) and noted.get(name):
+        codes = [noted[name].get(level) for level in column.levels]
+        if None not in codes and codes == sorted(codes):
+            return replace(column, level_codes=tuple(codes))
+    return column
+
+
 def _as_written(name: str, values: Array, spellings: Mapping[str, float]) -> TableColumn:
     """The labels that a file's numbers were read from."""
     cells: dict[float, list[str]] = {}
@@ -56,12 +72,13 @@ def _as_written(name: str, values: Array, spellings: Mapping[str, float]) -> Tab
     distinct, rows = np.unique(values, return_inverse=True)
     each = [[""] if np.isnan(v) else cells.get(v, [label(v)]) for v in distinct.tolist()]
     column = Cells(name, pa.array([ways[0] for ways in each], pa.string()).take(rows)).labels()
-    if ways := next((ways for ways in each if ways[1:]), None):
+    if ways := next((ways for ways in each if len(ways) > 1), None):
         cause = (
             f"Column '{name}' has {listing(map(repr, ways))}, which may be one level or several."
         )
         fix = 'Spell them alike. To take them as one, use .astype("category") in pandas.'
-        return replace(column, doubt=(cause, fix))
+        merges = bool(twins(pa.array(list(spellings)), np.array(list(spellings.values()))))
+        return replace(column, doubt=(cause, fix), merges=merges)
     return column
 
 

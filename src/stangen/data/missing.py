@@ -3,15 +3,16 @@
 import itertools
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from stangen.ir.table import Level
+from stangen.ir.table import Level, Table
 from stangen.ir.writing import label
 
 MISSING_WORD = r"|None|(?i:na|n/a|n\.a\.|#n/a|#null!|<na>|-?nan|null|undefined|missing)|[.?-]"
 """Among numbers these are missing cells. Among words they may be levels."""
 
-_CODE = re.compile(r"-\d+|9*9[6-9]|77+|88+")
+_CODE = re.compile(r"-\d+|9*9[6-9]|77+|8+|9")
+_NEVER_A_LABEL = re.compile(r"(?i:#?n/a|n\.a\.|#null!|<na>|undefined)|nan|NaN|null|NULL")
 _USUAL_RATINGS = range(8)
 
 
@@ -22,6 +23,25 @@ def missing_words(levels: Sequence[Level]) -> list[Level]:
     return [word for word in found if word != "-" or "+" not in words]
 
 
+def level_notes(table: Table, names: Collection[str]) -> list[str]:
+    """Among words only NA is missing, so another program's spelling of it becomes a level."""
+    return [
+        f"'{name}' has the level {level!r}. If it stands for no value, list it in missing= "
+        "(--missing in the shell)."
+        for name, column in table.columns.items()
+        if name in names and column.kind == "text" and not column.declared
+        for level in column.levels
+        if _NEVER_A_LABEL.fullmatch(str(level))
+    ]
+
+
+def codes_among_words(levels: Sequence[Level]) -> list[Level]:
+    """A number such as -1 or 99, where no other level has a digit."""
+    with_digits = [level for level in levels if re.search(r"\d", str(level))]
+    are_codes = all(len(str(level)) > 1 and _CODE.fullmatch(str(level)) for level in with_digits)
+    return with_digits if are_codes and len(with_digits) < len(levels) else []
+
+
 def far_values(values: Sequence[float], *, codes_only: bool) -> list[Level]:
     """Among sorted whole numbers, those that lie far from the scale that the others make up.
 
@@ -29,7 +49,7 @@ def far_values(values: Sequence[float], *, codes_only: bool) -> list[Level]:
     """
     if len(values) < 3 or not all(float(value).is_integer() for value in values):
         return []
-    if len(values) > 3 and values[0] < 0 < values[1]:
+    if values[0] < 0 < values[1] and (len(values) > 3 or [*values[1:]] == [1, 2]):
         return [values[0], *far_values(values[1:], codes_only=codes_only)]
     step = statistics.median_low(b - a for a, b in itertools.pairwise(values))
     runs = [[values[0]]]

@@ -44,7 +44,10 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         if (used & ~holds).any():
             fits = listing(families_for(y[used])[:3], last="or")
             what = f"The {outcome.family.name} family needs {support.words}, unlike {name} on {{}}."
-            _refuse(used & ~holds, y, what, span, f"Correct those rows, or use {fits}.")
+            fix = f"Correct those rows, or use {fits}."
+            if np.isin(y[used & ~holds], (0, -1, -9, -99, -999, -9999)).all():
+                fix += " If they mark missed trials, list the code in missing= (--missing)."
+            _refuse(used & ~holds, y, what, span, fix)
     if support.is_discrete:
         what = f"{name} is too large for a count on {{}}."
         _refuse(used & (y > _LARGEST_COUNT), y, what, span, "Use lognormal or gamma.")

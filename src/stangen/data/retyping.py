@@ -2,41 +2,27 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from stangen.data.cells import Cells, folded
 from stangen.data.missing import missing_words
-from stangen.data.spelling import number_in
+from stangen.data.spelling import number_in, twins
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
+from stangen.ir.replay import ColumnType
 from stangen.ir.table import Level, Table, TableColumn
 from stangen.ir.writing import label
 
 
-def column_types(table: Table, names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """How these columns are read, as plain JSON."""
-    return {
-        name: {
-            "kind": column.kind,
-            "levels": list(column.levels),
-            "is_declared": column.declared,
-            "is_ordered": column.ordered,
-        }
-        for name, column in table.columns.items()
-        if name in names
-    }
-
-
-def replayed(table: Table, types: Mapping[str, Mapping[str, Any]]) -> Table:
-    """A fitted table, read as `column_types` recorded, whatever the rules would now make of it."""
+def replayed(table: Table, types: Mapping[str, ColumnType]) -> Table:
+    """A fitted table, read by its recorded types, whatever the rules would now make of it."""
     columns = dict(table.columns)
     for name, then in types.items():
-        now, levels = columns[name], tuple(then["levels"])
-        known = replace(now, kind=then["kind"], levels=levels, doubt=None)
-        if (now.kind, now.levels) != (known.kind, levels):
+        now = columns[name]
+        known = replace(now, kind=then.kind, levels=then.levels, doubt=None)
+        if (now.kind, now.levels) != (then.kind, then.levels):
             values = like(name, now, known).values
             known = replace(known, values=values, merges=now.merges and known.kind != "text")
         columns[name] = known
@@ -59,6 +45,17 @@ def like(name: str, new: TableColumn, fitted: TableColumn) -> TableColumn:
             fix="Code it in the same way in both.",
         )
     return new
+
+
+def respells(new: TableColumn, fitted: TableColumn) -> bool:
+    """New rows have 1.10, where they or the fitted rows also have 1.1, and all are numbers."""
+    if fitted.kind != "number" or fitted.merges or not new.as_written:
+        return False
+    spelled = [as_labels(column) for column in (new, fitted) if column.as_written]
+    words = [str(level) for column in spelled for level in column.levels]
+    numbers = np.array([*map(number_in, words)], dtype=float)
+    fractions = np.where(numbers % 1 > 0, numbers, np.nan)
+    return new.merges or bool(twins(pa.array(words, pa.string()), fractions))
 
 
 def as_labels(numbers: TableColumn) -> TableColumn:
@@ -152,7 +149,7 @@ def _meant(name: str, unseen: list[str], known: list[str], *, is_written: bool) 
             alike.setdefault(each, []).append(level)
         for word, each in zip(unseen, key(unseen), strict=True):
             if word not in meant and (found := alike.get(each)):
-                if found[1:]:
+                if len(found) > 1:
                     raise StangenError(
                         f"'{name}' is {word!r} here, which could be the fitted level "
                         f"{listing(map(repr, found), last='or')}.",

@@ -9,21 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stangen.data import strays
 from stangen.data.containers import as_frame
-from stangen.data.doubts import NAME_SEPARATOR
-from stangen.data.missing import missing_words
+from stangen.data.lacking import NAME_SEPARATOR
 from stangen.errors import StangenError, counted, listing, warn
 
 Row = Sequence[str]
-Lines = Iterator[tuple[int, Row]]
+Line = tuple[int, Row]
+Lines = Iterator[Line]
 
 HEAD = 50
 """How many rows are searched for the header."""
 
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
-_GORILLA_END = "END OF FILE"
-_QUALTRICS_IDS = '{"ImportId"'
-_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 def has_number(row: Row) -> bool:
@@ -44,36 +42,30 @@ def header_position(rows: Sequence[Row]) -> int:
     return max(range(len(rows)), key=lambda place: len(_names(rows[place], rows)))
 
 
-def split_header(lines: Lines, source: str, sep: str) -> tuple[Row, int, Lines]:
-    """The header, the line that the data starts on, and the data."""
-    head = list(itertools.islice(lines, HEAD))
-    rows = [[cell.strip() for cell in row] for _, row in head]
+def split_header(lines: Lines, source: str) -> tuple[Row, list[Line], Lines]:
+    """The header, the first lines of data, and all of them."""
+    top = itertools.islice(lines, HEAD)
+    head: list[Line] = [(line, [cell.strip() for cell in row]) for line, row in top]
+    rows = [row for _, row in head]
     if not rows:
         raise StangenError(f"There is nothing in {source}.", fix="Save or export the table again.")
     place = header_position(rows)
-    header, start = rows[place], place + 1
-    if not is_header(header):
+    start = place + 1 + strays.extra_headers(rows[place + 1 :])
+    if not is_header(rows[place]):
         raise StangenError(f"There is no header in {source}.", fix="Name the columns in a row.")
-    if any(row[0].startswith(_QUALTRICS_IDS) for row in rows[start + 1 : start + 2]):
-        start += 2  # Qualtrics puts the questions and their ids below the names.
-    if not (body := rows[start:]):
+    if start == len(rows):
         raise StangenError(f"There are no rows in {source}.", fix="Export the table again.")
     if skipped := [line for line, _ in head[:place] + head[place + 1 : start]]:
         warn(f"Skipped line {listing(skipped)} of {source}: the header is line {head[place][0]}.")
-    if _is_second_header(body):
-        raise StangenError(
-            f"Line {head[start][0]} of {source} looks like a second header: {listing(body[0])}.",
-            fix="Remove it, so that one row names the columns.",
-        )
-    header = ["", *header] if _has_row_names(header, body, sep) else header
-    return header, head[start][0], itertools.chain(head[start:], lines)
+    strays.check_first_row(rows[start:], f"Line {head[start][0]} of {source}")
+    return rows[place], head[start:], itertools.chain(head[start:], lines)
 
 
-def columns(header: Row, body: Iterable[tuple[int, Row]], source: str) -> list[pa.Array]:
+def columns(header: Row, body: Iterable[Line], source: str) -> list[pa.Array]:
     """A row may lack only cells that have no name, and have only empty ones too many."""
     width, named, rows = len(header), max(i for i, name in enumerate(header, 1) if name), []
     for line, row in body:
-        if (len(row) < named and row[0] != _GORILLA_END) or "".join(row[width:]).strip():
+        if (len(row) < named and row[0] != strays.END) or "".join(row[width:]).strip():
             raise StangenError(
                 f"Line {line} of {source} has {counted(len(row), 'cell')}, "
                 f"but the header has {named}. It starts with {row[0][:40]!r}.",
@@ -84,37 +76,25 @@ def columns(header: Row, body: Iterable[tuple[int, Row]], source: str) -> list[p
     return [pa.array([row[place] for row in rows], pa.string()) for place in range(width)]
 
 
-def frame(header: Row, cells: Sequence[pa.Array], source: str, sep: str = "") -> pd.DataFrame:
+def frame(header: Row, cells: Sequence[pa.Array], source: str) -> pd.DataFrame:
     """Every cell as text, without the rows and the columns that hold no data."""
-    table = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, cells))), copy=False)
-    names = {*header} - {""}
-    first = pc.ascii_trim_whitespace(cells[0])
-    at = np.asarray(pc.is_in(first, pa.array([*names, "", _GORILLA_END])))
-    odd = pd.DataFrame({place: table[place][at].str.strip() for place in table})
-    are_names = odd.isin(names).sum(axis=1) > len(names) / 2
-    # Where most rows are made of the columns' names, as rankings may be, they are data.
-    are_names &= 2 * are_names.sum() < len(table)
-    is_repeat = are_names & (odd == list(header)).all(axis=1)
-    has_ids = is_repeat.any() and table[0].str.startswith(_QUALTRICS_IDS).any()
-    if has_ids or (are_names & ~is_repeat).any():
-        fix = "Pass the files that were joined as a list or a pattern, which matches them by name."
-        raise StangenError(f"Further down, {source} has another header.", fix=fix)
-    if is_repeat.any():
-        warn(f"Skipped {counted(is_repeat.sum(), 'row')} of {source} repeating its header.")
-    if (dropped := is_repeat | odd.isin(["", _GORILLA_END]).all(axis=1)).any():
-        table = table.drop(odd.index[dropped]).reset_index(drop=True)
-    last = [(i, cell) for row in table[2:].tail(1).to_numpy() for i, cell in enumerate(row) if cell]
-    for place, cell in last[:1]:
-        if _TOTAL.fullmatch(cell.strip()) and (table[place] == cell).sum() == 1:
-            raise StangenError(f"The last row of {source} is a {cell!r}.", fix="Remove it.")
-    # Without a name, a column may be nothing but a margin, or the numbers of the rows.
-    margins = [r"\s*\d*\s*", *[r"\s*"] * len(header)]
-    kept = [
-        i for i, name in enumerate(header) if name or not table[i].str.fullmatch(margins[i]).all()
-    ]
-    table = as_frame(table[kept].set_axis([header[i] or f"column {i + 1}" for i in kept], axis=1))
-    table.attrs["separator"] = sep
-    return table
+    table = strays.data_rows(header, pa.table(list(cells), names=list(header)), source)
+    kept = [i for i, name in enumerate(header) if name or not _is_margin(table[i], i)]
+    arrays = {i: pd.arrays.ArrowExtensionArray(table[i]) for i in kept}
+    names = [column_name(header, i) for i in kept]
+    return as_frame(pd.DataFrame(arrays, copy=False).set_axis(names, axis="columns"))
+
+
+def column_name(header: Row, place: int) -> str:
+    return header[place] or f"column {place + 1}"
+
+
+def _is_margin(cells: pa.Array, place: int) -> bool:
+    """It is empty, or comes first and counts the rows from 0 or 1."""
+    cells = pc.ascii_trim_whitespace(cells)
+    counts = [np.arange(start, start + len(cells)) for start in (0, 1)] if place == 0 else []
+    margins = ["", *(pc.cast(count, pa.string()) for count in counts)]
+    return any(pc.all(pc.equal(cells, margin)).as_py() for margin in margins)
 
 
 def _is_word(cell: str) -> bool:
@@ -125,20 +105,3 @@ def _names(row: Row, rows: Sequence[Row]) -> list[int]:
     """The places of its words that no other row has in the same column."""
     others = {pair for other in rows if other != row for pair in enumerate(other)}
     return [i for i, cell in enumerate(row) if _is_word(cell) and (i, cell) not in others]
-
-
-def _is_second_header(body: Sequence[Row]) -> bool:
-    """The first row is all names, and two stand over numbers or over a few repeated labels."""
-    names = [i for i in _names(body[0], body) if not missing_words([body[0][i]])]
-    below = [[row[i] for row in body[1:] if "".join(row[i : i + 1])] for i in names]
-    regular = [c for c in below if c[3:] and (not is_header(c) or 2 * len({*c}) <= len(c))]
-    return len(names) + len(missing_words(body[0])) == len(body[0]) and len(regular) > 1
-
-
-def _has_row_names(header: Row, body: Sequence[Row], sep: str) -> bool:
-    """R's write.table starts each row with a name, and gives the header no cell for it."""
-    if any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
-        return False
-    # A decimal comma without quotes also makes each row one cell too long.
-    names, numbers = [row[0] for row in body], [str(i + 1) for i in range(len(body))]
-    return names == numbers if sep == "," else len({*names}) == len(body)

@@ -117,6 +117,10 @@ class Sequence:
     within: tuple[str, ...]
     span: Span
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.order, *self.within)
+
 
 @dataclass(frozen=True)
 class Component:

@@ -32,6 +32,8 @@ class TableColumn:
     """Gives the cells as labels, if they were text that has been read as something else."""
     merges: bool = False
     """Cells that are written differently, as 1.1 and 1.10, are one number."""
+    level_codes: tuple[float, ...] = ()
+    """The numbers that a Stata or SPSS file had for its levels, which gave them their order."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.data.doubts import require_column
+from stangen.data.lacking import require_column
 from stangen.errors import StangenError, suggestion
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array

@@ -2,7 +2,7 @@
 
 import re
 
-from stangen.data.missing import both_readings, far_values, missing_words
+from stangen.data.missing import both_readings, codes_among_words, far_values, missing_words
 from stangen.errors import Span, StangenError, listing
 from stangen.families import Family
 from stangen.ir import expressions as ex
@@ -79,11 +79,14 @@ def refuse_no_answer(
     name: str, column: TableColumn, span: Span | None, *, codes_only: bool, more: str = ""
 ) -> None:
     """A level such as `null` or 99, which may be an answer or the lack of one."""
+    levels = observed_levels(column)
+    if column.level_codes:
+        _refuse_far_codes(name, column, span, codes_only=codes_only)
     if column.declared:
         return
-    levels = observed_levels(column)
     if column.kind == "text":
-        found, why = missing_words(levels), "as a missing value is often written"
+        found = missing_words(levels) + codes_among_words(levels)
+        why = "as a missing value is often written"
     else:
         found = far_values([*map(float, levels)], codes_only=codes_only)
         why = f"far from its other values, {listing(label(v) for v in levels if v not in found)}"
@@ -94,9 +97,21 @@ def refuse_no_answer(
         )
 
 
+def _refuse_far_codes(
+    name: str, column: TableColumn, span: Span | None, *, codes_only: bool
+) -> None:
+    codes = dict(zip(column.levels, column.level_codes, strict=True))
+    far = far_values(column.level_codes, codes_only=codes_only)
+    levels = observed_levels(column)
+    if found := [level for level in levels if codes[level] in far or missing_words([level])]:
+        shown = listing(f"{label(codes[level])} for {level!r}" for level in found)
+        fix = both_readings(name, found).removesuffix(")") + ", ordered=True)"
+        raise StangenError(f"'{name}' holds {shown}, which may be no answer.", span, fix)
+
+
 def _is_alphabetical(column: TableColumn) -> bool:
     """pandas sorts a categorical's levels if none are listed. Digits may be in order by that."""
-    if column.kind != "text" or not column.declared or column.ordered:
+    if column.kind != "text" or not column.declared or column.ordered or column.level_codes:
         return False
     words = [str(level) for level in column.levels]
     numbers = [re.match(r"\d+", word) for word in words]

@@ -229,8 +229,10 @@ def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
     first, *rest = (node.text for node in call.arguments)
     names, span = [parameter.name for parameter in family.parameters], call.arguments[1].span
     if family.support.kind == "nominal":
-        logs = ", ".join(f"log({text})" for text in (first, *rest))
-        fix = f"If these are the levels' probabilities, write categorical(softmax({logs}))."
+        others = [first, *rest[:-1]]
+        last = " - ".join(["1", *(text if text.isidentifier() else f"({text})" for text in others)])
+        logs = ", ".join(f"log({text})" for text in (*others, last))
+        fix = f"The last probability is what the others leave: categorical(softmax({logs}))."
         if len(rest) == 1:
             fix = f"With two levels, give the later one's probability: bernoulli({rest[0]})."
         return StangenError("categorical() takes all its probabilities as one argument.", span, fix)

@@ -80,6 +80,14 @@ def _require_one_reading(head: "Head", column: TableColumn) -> None:
                 span,
                 _write(head, offers | {"gaussian": "if they are amounts"}),
             )
+        if set(levels) == {-1, 0, 1}:
+            offers = {"cumulative": "for three ordered answers", "gaussian": "for amounts"}
+            raise StangenError(
+                f"'{head.name}' holds {shown}, where -1 could be an answer or stand for none.",
+                span,
+                f"If it stands for none, read the data with missing={{{head.name!r}: -1}} "
+                f"(--missing in the shell). {_write(head, offers)}",
+            )
         if len(levels) <= _MOST_RATINGS + 3 and not _could_be_counts(levels):
             more = f"\nIf these are amounts, write:\n  {head.left('gaussian')} ~ ..."
             coding.refuse_no_answer(head.name, column, span, codes_only=True, more=more)
@@ -122,4 +130,4 @@ def _write(head: "Head", offers: dict[str, str]) -> str:
         f"  {head.left(family)} ~ ...  # {use}" if use else f"  {head.left(family)} ~ ..."
         for family, use in offers.items()
     ]
-    return "\n".join(["Name its family, as in:" if lines[1:] else "Write:", *lines])
+    return "\n".join(["Name its family, as in:" if len(lines) > 1 else "Write:", *lines])

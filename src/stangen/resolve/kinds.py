@@ -80,6 +80,11 @@ class Kinds:
         fix = f"Compare a column with one of its levels, as in ({example}), which is 1 or 0."
         if column and column.codes:
             fix += " If its digits are amounts, convert the column to numbers."
+        if column and column.level_codes:
+            fix += (
+                " Its levels are the file's value labels. For their codes, map the column by"
+                f" data.attrs['level_codes'][{name!r}]."
+            )
         shown = name if isinstance(expr, ex.Text) else f"'{name}'"
         raise StangenError(f"{shown} is text, so it cannot be used as a number.", expr.span, fix)
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from stangen.data.doubts import KEEP_FIX, NAME_SEPARATOR, MayBeLabels
+from stangen.data.doubts import MayBeLabels
+from stangen.data.lacking import NAME_SEPARATOR, keep_hint
 from stangen.errors import StangenError, listing, nearest
 from stangen.families import FamilyParameter
 from stangen.ir.table import Table, TableColumn
@@ -222,8 +223,8 @@ class Names:
             fix = f'For the level, write "{node.name}" in quotes.'
         elif close and close != column_text(close):
             fix = f"Did you mean {column_text(close)}, in backticks?"
-        if self.table and self.table.is_trimmed:
-            fix += KEEP_FIX
+        if hint := keep_hint(self.table):
+            fix += hint
         elif len([*self.columns]) == 1 or any(re.search("[,;|\t]", name) for name in self.columns):
             fix += f" {NAME_SEPARATOR}"
         if could_be_parameter:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from stangen.data.doubts import KEEP_FIX
+from stangen.data.lacking import keep_hint
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor, Spec
@@ -48,7 +48,7 @@ class Resolved:
             close = error.span and nearest(error.span.text, own)
             if close and error.span and error.cause.startswith("No column"):
                 cause = f"The fit has nothing named '{error.span.text}'."
-                more = KEEP_FIX if names.table and names.table.is_trimmed else ""
+                more = keep_hint(names.table)
                 raise StangenError(cause, error.span, f"Did you mean {close}?{more}") from None
             raise
         for part in ex.parts(expr):

@@ -28,6 +28,16 @@ class Statements:
     sequence: tree.Sequence | None = None
     copula: tree.Call | None = None
 
+    @property
+    def expressions(self) -> list[tree.Node]:
+        """Both sides of every outcome and formula, and the parts of definitions and states."""
+        found: list[tree.Node | None] = [d.body for d in self.definitions.values()]
+        for line in (*self.outcomes, *self.formulas):
+            found += [*line.targets, line.additions, line.right]
+        for state in self.states.values():
+            found += [*state.indices, state.start, state.update, state.otherwise]
+        return [node for node in found if node is not None]
+
     def names_used(self, *, without: tree.Tilde) -> set[str]:
         """The names, not in backticks, on the right of every other statement."""
         rights = [s.right for s in (*self.outcomes, *self.formulas) if s is not without]

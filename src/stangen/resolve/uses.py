@@ -1,20 +1,21 @@
 """Settles the columns whose reading depends on what the model does with them."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from stangen.data.retyping import as_labels, with_levels
-from stangen.data.spelling import is_plain, number_in
+from stangen.data.spelling import is_plain, number_in, twins
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table, TableColumn
 from stangen.resolve.resolver import resolve
-from stangen.resolve.source import Source
+from stangen.resolve.source import Source, read_statements
+from stangen.syntax import tree
 
 _ALWAYS_ONE = ("true", "upper")
 
@@ -35,15 +36,16 @@ def read_by_use(source: Source, table: Table) -> Table:
             continue
         labels = {name: as_labels(column) for name, column in columns.items()}
         cells = {str(level) for column in labels.values() for level in column.levels}
-        twins, as_numbers = _twins(cells), columns.keys() & uses.numbers
-        if twins and as_numbers:
+        alike, as_numbers = _twins(cells), columns.keys() & uses.numbers
+        if alike and as_numbers:
             raise StangenError(
                 f"The model uses '{min(as_numbers)}' both as numbers and as labels, and "
-                f"{listing(map(repr, twins))} are one number but different labels.",
+                f"{listing(map(repr, alike))} are one number but different labels.",
                 fix="Spell them alike if they are the same. If not, make a column for each use.",
             )
         is_group = columns.keys() <= uses.groups and not as_numbers
-        if twins or (is_group and _says_more(*labels.values())):
+        in_doubt = any(column.merges for column in labels.values())
+        if alike or in_doubt or (is_group and _says_more(*labels.values())):
             changes |= labels
     for name in uses.binary & table.columns.keys():
         if _is_reversed(column := table.columns[name]):
@@ -69,20 +71,61 @@ def _is_reversed(column: TableColumn) -> bool:
 
 def _compared_with_text(source: Source, table: Table) -> dict[str, TableColumn]:
     """`item == "1.10"` says that the items are labels."""
-    quoted = {text for _, text in re.findall(r"""(["'])([^"'\n]*)\1""", source.text)}
-    merging = (name for name, column in table.columns.items() if column.merges and quoted)
-    labels = {name: as_labels(table.columns[name]) for name in merging}
-    return {name: column for name, column in labels.items() if quoted & {*column.levels}}
+    statements = read_statements(source)[0]
+    bodies = {name: definition.body for name, definition in statements.definitions.items()}
+    compared: set[str] = set()
+    for node in (node for root in statements.expressions for node in _nodes(root)):
+        if tree.is_operation(node, "==", "!=") or isinstance(node, tree.Index):
+            sides = [value for side in node.children for value in _values(side, bodies)]
+            names = {side.name for side in sides if isinstance(side, tree.Name)}
+            if isinstance(node, tree.Index) and node.base.name in statements.states:
+                names |= {index.text for index in statements.states[node.base.name].indices}
+            if any(isinstance(side, tree.String) for side in sides):
+                compared |= names
+    columns = {name: table.columns[name] for name in compared & table.columns.keys()}
+    labels = {n: as_labels(c) for n, c in columns.items() if c.kind == "number" and c.as_written}
+    labels = {name: column for name, column in labels.items() if _says_more(column)}
+    for line in (*statements.outcomes, *statements.formulas):
+        for term in _bare_terms(line.right):
+            if term.name in labels:
+                raise StangenError(
+                    f"'{term.name}' is compared with text, so it could be labels or numbers here.",
+                    term.span,
+                    f"For labels write factor({term.text}). For numbers leave out the quotes.",
+                )
+    return labels
+
+
+def _bare_terms(node: tree.Node) -> list[tree.Name]:
+    if isinstance(node, tree.Name):
+        return [node]
+    if isinstance(node, tree.Bar):
+        return _bare_terms(node.terms)
+    if isinstance(node, tree.Sum | tree.Brackets) or tree.is_operation(node, "*", ":", "/", "^"):
+        return [name for child in node.children for name in _bare_terms(child)]
+    return []
+
+
+def _nodes(root: tree.Node) -> Iterator[tree.Node]:
+    """Its parts, also those inside bars."""
+    for node in root.walk():
+        yield from _nodes(node.terms) if isinstance(node, tree.Bar) else [node]
+
+
+def _values(node: tree.Node, bodies: Mapping[str, tree.Node]) -> list[tree.Node]:
+    """What it stands for, through brackets, definitions and the branches of ifelse()."""
+    node = tree.unbracketed(node)
+    if isinstance(node, tree.Name) and node.name in bodies and not node.backticked:
+        others = {name: body for name, body in bodies.items() if name != node.name}
+        return _values(bodies[node.name], others)
+    if tree.is_call(node, "ifelse"):
+        return [value for branch in node.arguments[1:] for value in _values(branch, bodies)]
+    return [node]
 
 
 def _twins(cells: Iterable[str]) -> list[str]:
-    """Cells that are one number, such as 1.1 and 1.10, but not 1 and 1.0."""
-    by_number: dict[object, set[str]] = {}
-    for cell in cells:
-        by_number.setdefault(number_in(cell) or cell, set()).add(
-            cell.replace(",", ".").removesuffix(".0")
-        )
-    return min((sorted(ways) for ways in by_number.values() if len(ways) > 1), default=[])
+    words = list(cells)
+    return twins(pa.array(words, pa.string()), np.array([*map(number_in, words)], dtype=float))
 
 
 def _says_more(labels: TableColumn) -> bool:

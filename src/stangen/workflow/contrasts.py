@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from stangen.averaging import cell_means, followers_of, with_values
-from stangen.data.doubts import TRIMMED, require_column
 from stangen.data.followers import Follower
+from stangen.data.lacking import TRIMMED, require_column
 from stangen.deriving import read_expression
 from stangen.errors import StangenError, listing, suggestion
 from stangen.evaluate.expectations import Unknowns, answerable, unknowns_of

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stangen.data.doubts import require_column
+from stangen.data.lacking import require_column
 from stangen.errors import StangenError, row_listing
 from stangen.evaluate.likelihood import (
     group_log_joint,

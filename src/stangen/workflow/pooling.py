@@ -12,6 +12,7 @@ from stangen.errors import StangenError, listing
 from stangen.evaluate.levels import level_values
 from stangen.fitted import Fit
 from stangen.ir.layout import deviations_name
+from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
 from stangen.model import Model
 from stangen.priors.parameters import require_priors
@@ -130,8 +131,7 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
             source,
             table if kind == "complete" else model.data,
             model.parameterization,
-            frozen=model.default_priors,
-            types=model.column_types,
+            Replay(default_priors=model.default_priors, column_types=compiled.column_types),
         )
         for kind, source in sources.items()
     }

@@ -12,6 +12,7 @@ import pandas as pd
 
 from stangen.errors import StangenError, counted
 from stangen.fitted import Fit
+from stangen.ir.replay import Replay
 from stangen.model import Model
 from stangen.priors.matching import match_priors
 from stangen.priors.parameters import require_priors
@@ -155,8 +156,8 @@ def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
         if left := [n.text for n in parse_prior(line).targets if result_name(n) not in replaced]:
             kept[", ".join(left)] = prior
     source = replace(source, priors={**kept, **priors})
-    frozen, types = model.default_priors, model.column_types
-    return Model.rebuilt(source, model.data, model.parameterization, frozen=frozen, types=types)
+    replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
+    return Model.rebuilt(source, model.data, model.parameterization, replay)
 
 
 def _targets(priors: Mapping[str, str]) -> list[str]:

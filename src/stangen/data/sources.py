@@ -30,13 +30,35 @@ class Unread:
             raise StangenError(f"sep= cannot be {sep!r}.", fix='Give one character, such as ";".')
         if not isinstance(encoding, str | None):
             raise StangenError(f"encoding= cannot be {encoding!r}.", fix='Name one, such as "gbk".')
+        if self.sheet is not None and not (
+            self.sheets and all(isinstance(sheet, str | int) for sheet in self.sheets)
+        ):
+            fix = "Give a name, a position from 0, or a list of them."
+            raise StangenError(f"sheet= cannot be {self.sheet!r}.", fix=fix)
+
+    @property
+    def stacks_sheets(self) -> bool:
+        return isinstance(self.sheet, Sequence) and not isinstance(self.sheet, str)
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        if self.sheet is None:
+            return []
+        return list(self.sheet) if self.stacks_sheets else [self.sheet]  # type: ignore[arg-type, list-item]
+
+    def refuse(self, options: Iterable[str], source: str) -> None:
+        """An option that would have no effect is a mistake."""
+        for option in options:
+            if getattr(self, option) is not None:
+                kind = "Excel workbooks" if option == "sheet" else "text files"
+                raise StangenError(f"{option}= is for {kind}, not {source}.", fix="Leave it out.")
 
 
-def file_names(data: object) -> dict[str, str]:
+def file_names(data: object) -> dict[str, str | None]:
     """The files that `data` stands for, each with its name for the column `file`, if any."""
     if isinstance(data, str | os.PathLike):
         path = os.fspath(data)
-        return _matches(path) if _is_pattern(path) else {path: ""}
+        return _matches(path) if _is_pattern(path) else {path: None}
     if not isinstance(data, list | tuple) or not all(
         isinstance(p, str | os.PathLike) for p in data
     ):
@@ -52,11 +74,17 @@ def file_names(data: object) -> dict[str, str]:
     return dict(zip(paths, names, strict=True))
 
 
+def data_files(data: object) -> list[Path]:
+    """Where the files that `data` names really are, which no output may replace."""
+    paths = file_names(data.data if isinstance(data, Unread) else data)
+    return [Path(os.path.realpath(os.path.expanduser(path))) for path in paths]
+
+
 def _is_pattern(path: str) -> bool:
     return glob.escape(path) != path and not os.path.lexists(os.path.expanduser(path))
 
 
-def _matches(pattern: str) -> dict[str, str]:
+def _matches(pattern: str) -> dict[str, str | None]:
     """A file is named from the first part of the pattern that varies."""
     whole = Path(os.path.expanduser(pattern))
     folder = next((parent for parent in whole.parents if not _is_pattern(str(parent))), Path())
@@ -64,4 +92,4 @@ def _matches(pattern: str) -> dict[str, str]:
     found = {str(p): Path(os.path.relpath(p, folder)).as_posix() for p in paths if p.is_file()}
     if not found:
         raise StangenError(f"No file matches '{pattern}'.", fix="Check the pattern and the folder.")
-    return found
+    return {**found}
