@@ -65,6 +65,7 @@ def main() -> None:
     files = {
         "trials": (table, {}, {}),
         "trials, text in quotes": (table, {}, {"quoting": csv.QUOTE_NONNUMERIC}),
+        "trials, UTF-8 with a BOM": (table, {}, {"encoding": "utf-8-sig"}),
         "trials, decimal commas": (table, {"sep": ";", "decimal": ","}, {}),
         "four columns of 17 digits": (numbers, {}, {}),
     }

@@ -127,12 +127,11 @@ def _rows(content: bytes, sep: str, source: str) -> sheets.Lines:
 
 def _split_by_arrow(content: bytes, sep: str, line: int, width: int) -> list[pa.Array]:
     """Arrow splits strict CSV ten times as fast as Python. Any other text gives no columns."""
-    ends, has_quotes = rf"\x{ord(sep):02x}\r\n", b'"' in content
+    ends = rf"\x{ord(sep):02x}\r\n"
     cell = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
-    if has_quotes:
-        whole = pa.scalar(content, pa.large_binary())
-        if not pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z").as_py():
-            return []
+    to_last_quote = pa.scalar(memoryview(content)[: content.rfind(b'"') + 2], pa.large_binary())
+    if not pc.match_substring_regex(to_last_quote, rf"\A{cell}(?:[{ends}]{cell})*\z").as_py():
+        return []
     names = [str(place) for place in range(width)]
     with contextlib.suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
@@ -140,7 +139,7 @@ def _split_by_arrow(content: bytes, sep: str, line: int, width: int) -> list[pa.
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=line - 1, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=sep,
-                newlines_in_values=has_quotes,
+                newlines_in_values=b'"' in content,
                 invalid_row_handler=lambda row: "skip" if row.text == strays.END else "error",
             ),
             pyarrow.csv.ConvertOptions(
