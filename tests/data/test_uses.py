@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import stangen
 from stangen import StangenError
+from stangen.data.reading import read_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -295,3 +296,9 @@ def test_a_fit_remembers_what_was_missing(saved, tmp_path):
     made_up("y ~ dose", stangen.read(path, missing=-999)).save(tmp_path / "fit.nc")
     fit = stangen.load(tmp_path / "fit.nc")
     assert_array_equal(fit.predict(path).values, fit.predict().values)
+
+
+def test_new_rows_keep_the_single_precision_of_an_old_fit():
+    rows = pd.DataFrame({"old": np.float32([0.1]), "new": np.float32([0.1])})
+    found = read_frame(rows, fitted=rows.assign(new=0.1))
+    assert found.iloc[0].tolist() == [float(np.float32(0.1)), 0.1]

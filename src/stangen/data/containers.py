@@ -78,11 +78,20 @@ def _as_series(name: object, values: Any) -> pd.Series:
     return pd.Series(values)
 
 
-def widened(frame: pd.DataFrame) -> pd.DataFrame:
-    """Single precision becomes the shortest decimal that it stands for: 0.2, not 0.200000003."""
+def widened(frame: pd.DataFrame, fitted: pd.DataFrame | None) -> pd.DataFrame:
+    """Single precision becomes the shortest decimal that it stands for: 0.2, not 0.200000003.
+
+    It stays where the `fitted` table has it, as one saved in format 1 may.
+    """
     frame = frame.copy(deep=False)
-    for name, column in frame.items():
-        if str(column.dtype) in ("float32", "Float32", "float[pyarrow]"):
-            doubles = pa.array(column).cast(pa.string()).cast(pa.float64())
-            frame[name] = doubles.to_numpy(zero_copy_only=False)
+    for name in _single_precision(frame) - _single_precision(fitted):
+        doubles = pa.array(frame[name]).cast(pa.string()).cast(pa.float64())
+        frame[name] = doubles.to_numpy(zero_copy_only=False)
     return frame
+
+
+def _single_precision(frame: pd.DataFrame | None) -> set[str]:
+    dtypes = {} if frame is None else frame.dtypes
+    return {
+        n for n, dtype in dtypes.items() if str(dtype) in ("float32", "Float32", "float[pyarrow]")
+    }

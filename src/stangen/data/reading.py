@@ -94,7 +94,7 @@ def _cleaned(
     as_text: Collection[str],
     fitted: pd.DataFrame | None,
 ) -> pd.DataFrame:
-    stacked = _stacked(parts)
+    stacked = _stacked(parts, fitted)
     codes = codes_by_column(missing, stacked)
     for name, listed in listed_before(fitted).items():
         if name in stacked:
@@ -115,14 +115,14 @@ def _cleaned(
     return frame
 
 
-def _stacked(parts: Sequence[Part]) -> pd.DataFrame:
+def _stacked(parts: Sequence[Part], fitted: pd.DataFrame | None) -> pd.DataFrame:
     if len({part.is_text for part in parts}) > 1:
         raise StangenError(
             "Some of the files hold text, and others have types of their own.",
             fix="Read each kind with stangen.read, and stack them with pandas.concat.",
         )
     _note_lacking_columns(parts)
-    frames = [widened(part.frame) for part in parts]
+    frames = [widened(part.frame, fitted) for part in parts]
     return pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
 
 
