@@ -279,7 +279,7 @@ class Fit:
         -------
         pandas.DataFrame
             For each pair of levels, the difference's mean, sd, lower and upper, and the
-            probability that it is above 0. `attrs["notes"]` names the predictors that were moved.
+            probability that it is above 0. A warning names any predictor that was moved along.
 
         Examples
         --------

@@ -1,5 +1,7 @@
 """A predictor that was computed from a column moves with it, in contrasts and curves."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from fits.made_up import made_up
 from numpy.testing import assert_allclose
 from tables import mixed
 
+import stangen
 from stangen import StangenError, plots
 
 TABLE = mixed(subjects=12, trials=10).assign(year=lambda t: t.trial + 2000.0)
@@ -48,9 +51,9 @@ def test_a_computed_predictor_follows_its_source(x, levels, made):
     def at(value):
         return mean_of(fit, TABLE.assign(**{x: value}).assign(made=made))
 
-    found = fit.contrast("y", between=x, levels=levels)
+    with pytest.warns(stangen.StangenWarning, match="made is a function of"):
+        found = fit.contrast("y", between=x, levels=levels)
     assert found["mean"].item() == pytest.approx(at(levels[1]) - at(levels[0]), abs=1e-4)
-    assert "made is a function of" in found.attrs["notes"][0]
     figure = plots.curves(fit, x)
     places, heights = curve_of(figure)[:, ::8]
     assert_allclose(heights, [at(place) for place in places], atol=1e-4)
@@ -93,7 +96,8 @@ def test_the_numbers_of_many_subjects_are_not_conditions():
     table = mixed(subjects=30, trials=4)
     table["sex"] = table.groupby("subject").side.transform("first")
     fit = made_up("y ~ subject + sex", table, draws=2)
-    assert not fit.contrast("y", between="subject", levels=[1, 2]).attrs["notes"]
+    with warnings.catch_warnings(action="error"):
+        fit.contrast("y", between="subject", levels=[1, 2])
 
 
 def test_a_recoding_is_not_guessed_at_new_values():

@@ -487,12 +487,10 @@ LAWS = [
 
 def auto_and_noncentered_give_one_posterior(row):
     table = row.table(subjects=10)
-    auto, plain = (
-        stangen.Model(row.text, table, parameterization=form).fit(
-            chains=4, draws=500, cores=1, progress=False
-        )
-        for form in ("auto", "noncentered")
-    )
+    models = [stangen.Model(row.text, table, parameterization=f) for f in ("auto", "noncentered")]
+    if not models[0].compiled.program().plan.geometry:
+        pytest.skip("the pilot found several modes, or none, so auto is the plain form")
+    auto, plain = (model.fit(chains=4, draws=500, cores=1, progress=False) for model in models)
     if not auto.diagnostics.converged:
         pytest.skip(f"auto warns: {auto.diagnostics.problems[0]}")
     assert not plain.run.unmixed_modes

@@ -135,8 +135,6 @@ def contrast_command(
         seed=seed,
     )
     _show(table, csv, output)
-    for note in table.attrs["notes"]:
-        o.say(note)
 
 
 def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:

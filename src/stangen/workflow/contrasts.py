@@ -14,7 +14,7 @@ from stangen.averaging import cell_means, followers_of, with_values
 from stangen.data.followers import Follower
 from stangen.data.lacking import TRIMMED, require_column
 from stangen.deriving import read_expression
-from stangen.errors import StangenError, listing, suggestion
+from stangen.errors import StangenError, listing, suggestion, warn
 from stangen.evaluate.expectations import Unknowns, answerable, unknowns_of
 from stangen.evaluate.rows import Rows
 from stangen.evaluate.states import TableScope
@@ -106,10 +106,11 @@ def contrast(
     draws = np.stack(list(pairs.values()), axis=2).reshape(-1, len(index))
     table = estimates(draws, index if len(axes) > 1 else index.get_level_values(0), prob)
     table = table.assign(probability=(draws > 0).mean(axis=0))
-    table.attrs["notes"] = [
-        f"In the table, {f.name} is a function of {listing(f.sources)}, so it was moved along."
-        for f in followers
-    ]
+    for follower in followers:
+        warn(
+            f"In the table, {follower.name} is a function of {listing(follower.sources)}, so it "
+            f'was moved along. To hold it instead, give at={{"{follower.name}": ...}}.'
+        )
     return table
 
 
