@@ -1,5 +1,6 @@
-"""How the fits in 0.1.0/ were made: run this with stangen 0.1.0 installed, and name a folder.
+"""How the fits here were made: run this under the release that saves them, and name a folder.
 
+0.1.0/ has every model. For a later format, name some of them after the folder.
 They are never made again, since they stand for the files that people have saved. The later models
 are ones that 0.1.0 fitted, and that would now be read in another way or refused.
 """
@@ -111,10 +112,9 @@ def answers(fit):
 
 
 if __name__ == "__main__":
-    assert stangen.__version__ == "0.1.0"
     folder = Path(sys.argv[1])
-    for name, text in MODELS.items():
-        fit = stangen.fit(text, table(), chains=2, draws=10, warmup=100, progress=False)
+    for name in sys.argv[2:] or MODELS:
+        fit = stangen.fit(MODELS[name], table(), chains=2, draws=10, warmup=100, progress=False)
         fit.save(folder / f"{name}.nc")
         expected = answers(fit) | {"priors": fit.model.priors["prior"].tolist()}
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
