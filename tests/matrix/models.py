@@ -204,8 +204,8 @@ ROWS |= {
         "p ~ beta(2, 2)"
     ),
     "guessers": Row(
-        "y ~ mixture(p, bernoulli(0.1), bernoulli(inv_logit(m)), by=subject); m ~ TERMS; params p",
-        {"m": 1.0},
+        "y ~ mixture(p, bernoulli(0.1), bernoulli(m), by=subject); logit(m) ~ TERMS; params p",
+        {"logit_m": 1.0},
     ),
     # States
     "bandit": Row(

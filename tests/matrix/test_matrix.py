@@ -108,6 +108,12 @@ def test_every_family_term_and_addition_has_a_row():
     assert {node.function for node in added if isinstance(node, tree.Call)} >= {*ADDITIONS}
 
 
+def test_every_row_has_all_its_priors():
+    """A law about priors would hold in vain where one is missing."""
+    lacking = [name for name, row in ROWS.items() if "missing" in {*row.model.priors["source"]}]
+    assert not lacking
+
+
 def test_every_pair_of_features_meets_on_some_outcome():
     found = [features(r.model, o) for r in ROWS.values() for o in r.model.compiled.spec.scored]
     pairs = {*itertools.combinations(sorted(found[0]), 2)}
