@@ -149,6 +149,11 @@ class Layout:
             for group in self.spec.groups
         }
 
+    @property
+    def all_effects(self) -> list[Effect]:
+        """The effects of every group, in order."""
+        return [effect for effects in self.effects.values() for effect in effects]
+
     def effects_on(self, predictor: str) -> list[tuple[Effect, int]]:
         """A predictor's group effects, each with its column in its `r_` array."""
         return [

@@ -81,7 +81,7 @@ class Coordinates:
     """Every parameter but sds, correlations and constants."""
 
     def __init__(self, layout: Layout, parameters: Parameters) -> None:
-        sds = [effect.sd for effects in layout.effects.values() for effect in effects]
+        sds = [effect.sd for effect in layout.all_effects]
         apart = {*sds, *(correlation.name for correlation in layout.correlations)}
         self.fixed = {n: p.constant for n, p in parameters.items() if p.constant is not None}
         self.fixed |= {name: 0.0 for c in layout.correlations for name in c.entries}

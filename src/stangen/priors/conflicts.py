@@ -40,7 +40,7 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
     if not checked:
         return []
     centre = {name: np.median(x, axis=0, keepdims=True) for name, x in draws.items()}
-    effects = [effect for group in bound.layout.effects.values() for effect in group]
+    effects = bound.layout.all_effects
     sds = {effect.sd for effect in effects}
     found = _along_lines(bound, parameters, [n for n in checked if n not in sds], draws, centre)
     for effect in effects:
@@ -94,7 +94,7 @@ def _along_lines(
     """Moves each parameter alone, and with the coefficients that go with it in the posterior."""
     if not names:
         return []
-    sds = {effect.sd for group in bound.layout.effects.values() for effect in group}
+    sds = {effect.sd for effect in bound.layout.all_effects}
     free = [n for n, p in parameters.items() if n in draws and n not in sds and p.constant is None]
     covariance = np.atleast_2d(np.cov([draws[name] for name in free]))
     is_line = np.array([not parameters[name].is_bounded for name in free])
