@@ -8,11 +8,11 @@ import numpy as np
 import stanli
 
 from stangen.engines import stan_json
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.priors import log_hierarchy, log_priors
-from stangen.evaluate.states import TableScope
 from stangen.ir.layout import deviations_name
-from stangen.plan.records import Options
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.priors import log_hierarchy, log_priors
+from stangen.numeric.states import TableScope
+from stangen.optimize.records import Options
 
 
 @functools.lru_cache(maxsize=1)

@@ -8,40 +8,40 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stangen.errors import EngineError, StangenError, StangenWarning
-from stangen.version import __version__
+from stangen.posterior.version import __version__
 
 if TYPE_CHECKING:
     from stangen import plots
-    from stangen.data.reading import read
+    from stangen.analysis.checks import prior_check
+    from stangen.analysis.comparison import compare
+    from stangen.analysis.simulating import design
     from stangen.fitted import Fit
     from stangen.model import Model
-    from stangen.saving import load
+    from stangen.posterior.saving import load
     from stangen.shortcuts import compile, fit
-    from stangen.simulating import design
-    from stangen.workflow.calibration import calibrate
-    from stangen.workflow.checks import prior_check
-    from stangen.workflow.comparison import compare
-    from stangen.workflow.model_recovery import recover_models
-    from stangen.workflow.pooling import compare_pooling
-    from stangen.workflow.recovery import recover
-    from stangen.workflow.sensitivity import sensitivity
+    from stangen.studies.calibration import calibrate
+    from stangen.studies.model_recovery import recover_models
+    from stangen.studies.pooling import compare_pooling
+    from stangen.studies.recovery import recover
+    from stangen.studies.sensitivity import sensitivity
+    from stangen.tables.reading import read
 
 # Each is imported on first use, so that compiling without data loads no pandas, SciPy or ArviZ.
 _MODULES = {
     "Fit": "fitted",
     "Model": "model",
-    "calibrate": "workflow.calibration",
-    "compare": "workflow.comparison",
-    "compare_pooling": "workflow.pooling",
+    "calibrate": "studies.calibration",
+    "compare": "analysis.comparison",
+    "compare_pooling": "studies.pooling",
     "compile": "shortcuts",
-    "design": "simulating",
+    "design": "analysis.simulating",
     "fit": "shortcuts",
-    "load": "saving",
-    "prior_check": "workflow.checks",
-    "read": "data.reading",
-    "recover": "workflow.recovery",
-    "recover_models": "workflow.model_recovery",
-    "sensitivity": "workflow.sensitivity",
+    "load": "posterior.saving",
+    "prior_check": "analysis.checks",
+    "read": "tables.reading",
+    "recover": "studies.recovery",
+    "recover_models": "studies.model_recovery",
+    "sensitivity": "studies.sensitivity",
 }
 
 __all__ = [

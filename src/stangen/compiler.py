@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 
-from stangen.data.checks import check
-from stangen.data.learning import Bound, dropped_notes, learn
-from stangen.data.missing import level_notes
-from stangen.data.probabilities import check_probabilities
+from stangen.binding.checks import check
+from stangen.binding.learning import Bound, dropped_notes, learn
+from stangen.binding.probabilities import check_probabilities
 from stangen.errors import StangenError, nearest
+from stangen.frontend.priors.origins import refuse_far_origins
+from stangen.frontend.priors.parameters import list_parameters
+from stangen.frontend.resolve.resolver import Resolved, resolve
+from stangen.frontend.resolve.source import Source
 from stangen.ir.layout import Encoding, Layout, Parameters
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table
-from stangen.plan.planner import Planner
-from stangen.plan.records import Options
-from stangen.priors.origins import refuse_far_origins
-from stangen.priors.parameters import list_parameters
-from stangen.resolve.resolver import Resolved, resolve
-from stangen.resolve.source import Source
+from stangen.optimize.planner import Planner
+from stangen.optimize.records import Options
 from stangen.stan.render import Rendered, render
+from stangen.tables.missing import level_notes
 
 
 @dataclass(frozen=True, eq=False)

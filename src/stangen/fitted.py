@@ -10,21 +10,22 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from stangen import deriving, outputs, predictions, questions
+from stangen.analysis import deriving, predictions, questions
+from stangen.analysis.questions import Question, choice
 from stangen.errors import StangenError
+from stangen.files import outputs
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
-from stangen.priors.conflicts import prior_conflicts
-from stangen.questions import Question, choice
-from stangen.results import labelled, summaries
-from stangen.results.diagnostics import Diagnostics, diagnose
-from stangen.results.posterior import Posterior
-from stangen.results.provenance import installed_versions
-from stangen.sampling import Run
+from stangen.posterior import labelled, summaries
+from stangen.posterior.conflicts import prior_conflicts
+from stangen.posterior.diagnostics import Diagnostics, diagnose
+from stangen.posterior.draws import Posterior
+from stangen.posterior.provenance import installed_versions
+from stangen.posterior.sampling import Run
 
 if TYPE_CHECKING:
+    from stangen.analysis.comparison import Loo
     from stangen.model import Model
-    from stangen.workflow.comparison import Loo
 
 
 class Fit:
@@ -66,7 +67,7 @@ class Fit:
 
         >>> az.loo(fit.extend_idata())
         """
-        from stangen.workflow.arviz_groups import row_groups
+        from stangen.analysis.arviz_groups import row_groups
 
         labelled.set_groups(self.idata, row_groups(self, seed=seed))
         return self.idata
@@ -231,7 +232,7 @@ class Fit:
 
         >>> fit.hypothesis("b_x > 0", "sd_subject__Intercept < sigma")
         """
-        from stangen.workflow.hypotheses import hypothesis
+        from stangen.analysis.hypotheses import hypothesis
 
         return hypothesis(self, *claims, prob=prob)
 
@@ -285,7 +286,7 @@ class Fit:
         --------
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """
-        from stangen.workflow.contrasts import Comparison, contrast
+        from stangen.analysis.contrasts import Comparison, contrast
 
         comparison = Comparison(between, levels, {} if at is None else at, by)
         return contrast(
@@ -297,7 +298,7 @@ class Fit:
 
         >>> fit.loo(by="subject").elpd
         """
-        from stangen.workflow.comparison import loo
+        from stangen.analysis.comparison import loo
 
         return loo(self, by=by, seed=seed)
 
@@ -337,7 +338,7 @@ class Fit:
         --------
         >>> fit.check(by="condition").plot()
         """
-        from stangen.workflow.checks import posterior_check
+        from stangen.analysis.checks import posterior_check
 
         return posterior_check(
             self, outcome=outcome, free=free, by=by, draws=draws, seed=seed, fixed=fixed
@@ -345,7 +346,7 @@ class Fit:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page: the model, summary, diagnostics and plots."""
-        from stangen.workflow.report import write_report
+        from stangen.present.report import write_report
 
         outputs.check_output(path, outputs.REPORT, self.model.data_files)
         write_report(self, path)
@@ -372,7 +373,7 @@ class Fit:
         --------
         >>> fit.save("fit.nc", keep=["site"])
         """
-        from stangen.saving import save
+        from stangen.posterior.saving import save
 
         outputs.check_output(path, outputs.FIT, self.model.data_files)
         save(self, path, keep)

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stangen.compiler import Compiled, compile_model
-from stangen.data.sources import data_files
-from stangen.describing import describe, prior_row
 from stangen.errors import StangenError, listing, warn
-from stangen.evaluate.given import read_values, require_values
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.states import TableScope
+from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.replay import Replay
 from stangen.ir.spec import Prior
-from stangen.latex import to_latex
-from stangen.plan.records import Options
-from stangen.resolve.source import Source
+from stangen.numeric.given import read_values, require_values
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.states import TableScope
+from stangen.optimize.records import Options
+from stangen.present.describing import describe, prior_row
+from stangen.present.latex import to_latex
+from stangen.tables.sources import data_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,11 +62,11 @@ class Model:
         self._frame, table, types = None, None, replay.column_types
         self.data_files = data_files(data)
         if data is not None:
-            from stangen.data.containers import as_frame
-            from stangen.data.frames import as_read, to_table
-            from stangen.data.reading import read_frame
-            from stangen.data.retyping import replayed
-            from stangen.resolve.uses import read_by_use
+            from stangen.frontend.resolve.uses import read_by_use
+            from stangen.tables.containers import as_frame
+            from stangen.tables.frames import as_read, to_table
+            from stangen.tables.reading import read_frame
+            from stangen.tables.retyping import replayed
 
             self._frame = (read_frame(data) if types is None else as_frame(data)).copy()
             table = to_table(self._frame)
@@ -240,7 +240,7 @@ class Model:
 
         >>> Model(text, stangen.design(agent=100, trial=120)).simulate({"bias": 0.5}, seed=1)
         """
-        from stangen.simulating import simulate_table
+        from stangen.analysis.simulating import simulate_table
 
         model = self.with_levels(levels)
         return simulate_table(model.compiled, model.data, values, seed, fixed)
@@ -268,7 +268,7 @@ class Model:
         """
         from stangen.engines import Settings
         from stangen.fitted import Fit
-        from stangen.sampling import default_warmup, sample
+        from stangen.posterior.sampling import default_warmup, sample
 
         options = Options(threads, (), priors_as_data)
         settings = Settings(chains, draws, 1000, seed, target_accept, max_depth, cores, threads)

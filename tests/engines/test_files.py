@@ -4,7 +4,7 @@ import os
 import pytest
 
 from stangen.errors import StangenError
-from stangen.files import atomic_write, check_writable
+from stangen.files.writing import atomic_write, check_writable
 
 
 def test_a_finished_file_replaces_the_old_one_through_a_link(tmp_path):

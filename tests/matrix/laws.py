@@ -15,19 +15,19 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import stangen
-from stangen.evaluate.given import read_values
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.priors import log_hierarchy, log_priors
-from stangen.evaluate.states import TableScope
+from stangen.frontend.resolve.source import Source, read_statements
+from stangen.frontend.syntax.parser import parse
 from stangen.ir import expressions as ex
 from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
-from stangen.plan.modes import Mode
-from stangen.plan.pilot import Point
-from stangen.plan.records import Options
-from stangen.resolve.source import Source, read_statements
-from stangen.results.summaries import as_text
-from stangen.syntax.parser import parse
+from stangen.numeric.given import read_values
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.priors import log_hierarchy, log_priors
+from stangen.numeric.states import TableScope
+from stangen.optimize.modes import Mode
+from stangen.optimize.pilot import Point
+from stangen.optimize.records import Options
+from stangen.posterior.summaries import as_text
 
 SAMPLES = ["chain", "draw"]
 FARTHEST = 4.5

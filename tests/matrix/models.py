@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from fits.made_up import made_up
+from made_up import made_up
 
 import stangen
-from stangen.families import FAMILIES
+from stangen.library.families import FAMILIES
 
 RATINGS, OPTIONS = {"y": [1, 2, 3, 4]}, {"y": ["down", "left", "up"]}
 

@@ -13,11 +13,11 @@ from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
 
 import stangen
-from stangen.families import FAMILIES
+from stangen.frontend.resolve.heads import ADDITIONS
+from stangen.frontend.resolve.source import Source, read_statements
+from stangen.frontend.syntax import tree
 from stangen.ir.spec import Factor
-from stangen.resolve.heads import ADDITIONS
-from stangen.resolve.source import Source, read_statements
-from stangen.syntax import tree
+from stangen.library.families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

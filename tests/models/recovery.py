@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 import stangen
-from stangen.results.posterior import Posterior
-from stangen.simulating import prior_values
+from stangen.analysis.simulating import prior_values
+from stangen.posterior.draws import Posterior
 
 FARTHEST = 4.0
 """Posterior sds between an estimate and its truth. Hundreds of such distances are tested."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from families.cases import CASES
+from library.cases import CASES
 from models.recovery import FARTHEST, as_prior, assert_learned, quick_fit
 
 SIZE = 300

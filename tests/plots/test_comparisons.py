@@ -5,10 +5,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from fits.made_up import LEARNER, made_up
+from made_up import LEARNER, made_up
 from numpy.testing import assert_allclose
+from sample_tables import mixed
 from scipy import stats
-from tables import mixed
 
 from stangen import StangenError, plots
 from stangen.plots import curve_means

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from fits.made_up import LEARNER, made_up
+from made_up import LEARNER, made_up
 from numpy.testing import assert_allclose
-from tables import mixed
+from sample_tables import mixed
 
 import stangen
 from stangen import StangenError, plots

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stangen
-from stangen.workflow import uniformity
+from stangen.studies import uniformity
 
 MODELS = Path(__file__).parents[2] / "examples" / "models"
 MEAN = "y ~ gaussian(mu, sigma=1); mu ~ normal(0, 1)"

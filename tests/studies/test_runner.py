@@ -11,7 +11,7 @@ import pytest
 
 import stangen
 from stangen import StangenError
-from stangen.workflow.tasks import Sampler
+from stangen.studies.tasks import Sampler
 
 TEXT = "choice ~ bias + (1 | agent); bias ~ normal(0, 1); sd_* ~ normal(0, 0.5)"
 STUDY = {
@@ -94,7 +94,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 def test_a_study_for_cmdstan_has_one_program(monkeypatch):
     from stangen.engines import engine_named
 
-    monkeypatch.setattr("stangen.sampling.engine_named", lambda _: engine_named("stanli"))
+    monkeypatch.setattr("stangen.posterior.sampling.engine_named", lambda _: engine_named("stanli"))
     recovery = stangen.recover(TEXT, cores=1, engine="cmdstan", **STUDY | {"replications": 2})
     table = stangen.Model(TEXT, stangen.design(agent=8, trial=20)).simulate()
     grid = {"bias": "normal({0, 1}, {0.5, 2})"}

@@ -11,7 +11,7 @@ from stangen.cli.guard import guarded
 from stangen.cli.options import say
 from stangen.cli.tables import with_table_options
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
-from stangen.version import __version__
+from stangen.posterior.version import __version__
 
 app = typer.Typer(
     help="Turn brms-like formulas into readable Stan programs, and fit them.",

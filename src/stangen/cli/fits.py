@@ -138,7 +138,7 @@ def contrast_command(
 
 
 def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
-    from stangen.results.summaries import as_text
+    from stangen.posterior.summaries import as_text
 
     if csv or output:
         o.emit_table(table.reset_index(allow_duplicates=True), output)

@@ -15,9 +15,9 @@ from typing import Any, get_args
 from typer.models import OptionInfo
 
 from stangen.cli.console import STANDARD_OUTPUT
-from stangen.data.sources import data_files
 from stangen.errors import StangenError
-from stangen.outputs import Format, check_output, same_file
+from stangen.files.outputs import Format, check_output, same_file
+from stangen.tables.sources import data_files
 
 STUDY_FOLDER = Format("a study", ())
 """A study checks its own folder, where it replaces nothing but what it wrote."""

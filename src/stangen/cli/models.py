@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from stangen import outputs
 from stangen.cli import options as o
 from stangen.errors import StangenError, StangenWarning, listing
+from stangen.files import outputs
 
 
 def compile_command(
@@ -90,7 +90,7 @@ def fit_command(
     threads: o.Threads = 1,
 ) -> None:
     """Fit a model, and print its summary. With -o, save the fit."""
-    from stangen.keeping import kept_names
+    from stangen.posterior.keeping import kept_names
 
     if data is None:
         raise StangenError("A fit needs data.", fix="Add --data FILE.")

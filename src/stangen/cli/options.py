@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stangen import outputs
 from stangen.cli.console import STANDARD_OUTPUT, print_exactly
-from stangen.csv_text import csv_text, exact_csv_text
-from stangen.data.sources import Unread
 from stangen.errors import StangenError, StangenWarning
-from stangen.files import atomic_write
+from stangen.files import outputs
+from stangen.files.csv_text import csv_text, exact_csv_text
+from stangen.files.writing import atomic_write
+from stangen.tables.sources import Unread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +118,7 @@ def build_model(
     from stangen.model import Model
 
     if data is not None:
-        from stangen.data.reading import read_frame
+        from stangen.tables.reading import read_frame
 
         data = read_frame(data)
     with warnings.catch_warnings():
@@ -187,7 +187,7 @@ def table_option(
             "Give the rows with either --data or --design.",
             fix="For example: --design agent=100 --design trial=120",
         )
-    from stangen.simulating import design as crossed
+    from stangen.analysis.simulating import design as crossed
 
     # One whole number is a count, even for a column of labels.
     counts = {name: x for name, x in singles(design, "--design").items() if isinstance(x, int)}

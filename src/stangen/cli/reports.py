@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stangen import outputs
 from stangen.cli import options as o
 from stangen.errors import StangenError, listing, suggestion
-from stangen.files import atomic_write
+from stangen.files import outputs
+from stangen.files.writing import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ def report_command(
     ],
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
-    from stangen.saving import load
+    from stangen.posterior.saving import load
 
     load(fit).report(output)
 
@@ -71,8 +71,8 @@ def check_command(
     ] = None,
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
-    from stangen.saving import load
-    from stangen.workflow.checks import posterior_check, prior_check
+    from stangen.analysis.checks import posterior_check, prior_check
+    from stangen.posterior.saving import load
 
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
     shared |= {"draws": draws, "seed": seed}
@@ -132,7 +132,7 @@ def plot_command(
 ) -> None:
     """Draw a saved fit. For example: stangen plot fit.nc curves Days --by Subject -o curves.png"""
     from stangen import plots
-    from stangen.saving import load
+    from stangen.posterior.saving import load
 
     kind = kind.replace("_", "-")
     if kind not in _ARGUMENTS:

@@ -14,7 +14,7 @@ from stangen.cli.guard import STUDY_FOLDER
 from stangen.errors import StangenError
 
 if TYPE_CHECKING:
-    from stangen.workflow.studies import Study
+    from stangen.studies.results import Study
 
 Replications = Annotated[int, typer.Option(help="How many tables to simulate from each setting.")]
 Simulator = Annotated[
@@ -91,8 +91,8 @@ def recover_command(
     **options: Any,
 ) -> "Study":
     """Simulate and fit a grid of true values by design sizes, and see what is recovered."""
-    from stangen.workflow.inputs import largest_table
-    from stangen.workflow.recovery import recover
+    from stangen.studies.inputs import largest_table
+    from stangen.studies.recovery import recover
 
     sizes = o.lists(size, "--size")
     table = None if sizes and not (data or design) else o.table_option(data, design)
@@ -128,8 +128,8 @@ def recover_models_command(
     **options: Any,
 ) -> "Study":
     """Simulate from each model, fit them all, and print how often each one wins."""
-    from stangen.data.reading import read_frame
-    from stangen.workflow.model_recovery import recover_models
+    from stangen.studies.model_recovery import recover_models
+    from stangen.tables.reading import read_frame
 
     table, values = read_frame(o.table_option(data, design)), dict[str, dict[str, Any]]()
     for key, number in o.singles(value, "--value").items():
@@ -181,7 +181,7 @@ def calibrate_command(
     **options: Any,
 ) -> "Study":
     """Test the model and the sampler by simulation-based calibration. A failure exits with 1."""
-    from stangen.workflow.calibration import calibrate
+    from stangen.studies.calibration import calibrate
 
     return calibrate(
         o.build_model(model, o.table_option(data, design), family, prior, parameterization),
@@ -214,8 +214,8 @@ def sensitivity_command(
     **options: Any,
 ) -> "Study":
     """Refit over a grid of priors. Without --vary, power-scale the prior and the likelihood."""
-    from stangen.saving import load
-    from stangen.workflow.sensitivity import sensitivity
+    from stangen.posterior.saving import load
+    from stangen.studies.sensitivity import sensitivity
 
     grid: dict[str, list[str]] = {}
     for line in vary or ():
@@ -253,7 +253,7 @@ def compare_pooling_command(
     **options: Any,
 ) -> "Study":
     """Fit a model with complete, no and partial pooling."""
-    from stangen.workflow.pooling import compare_pooling
+    from stangen.studies.pooling import compare_pooling
 
     built = o.build_model(model, _required(data), family, prior, parameterization)
     priors = o.prior_options(unpooled_prior)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from stangen.data.sources import Unread
-from stangen.data.spelling import plain_number
 from stangen.errors import StangenError
+from stangen.tables.sources import Unread
+from stangen.tables.spelling import plain_number
 
 
 def _unread(

@@ -11,7 +11,7 @@ from stangen.ir.expressions import Column, Each, Expr, Fastest, Linear, Read, re
 from stangen.ir.table import Level
 
 if TYPE_CHECKING:
-    from stangen.families.record import Family, FamilyParameter
+    from stangen.ir.family import Family, FamilyParameter
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.averaging import addition, cell_means, followers_of, with_values
-from stangen.data.followers import Follower
+from stangen.analysis.averaging import addition, cell_means, followers_of, with_values
+from stangen.analysis.questions import Question
+from stangen.binding.followers import Follower
 from stangen.errors import listing
-from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
+from stangen.numeric.states import TableScope
 from stangen.plots.replication import level_names
 from stangen.plots.selecting import binned, some_draws
-from stangen.questions import Question
 
 _GRID = 50
 _MOST_ROWS = 100_000

@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 
-from stangen.averaging import addition
-from stangen.evaluate.likelihood import outcome_law
-from stangen.evaluate.states import TableScope
+from stangen.analysis.averaging import addition
+from stangen.analysis.questions import Question
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.questions import Question
+from stangen.numeric.likelihood import outcome_law
+from stangen.numeric.states import TableScope
 
 
 def filled_in(question: Question, outcome: Outcome, recorded: Array, censored: Array) -> Array:

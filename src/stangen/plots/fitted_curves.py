@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stangen.analysis.predictions import scale_asked
 from stangen.errors import StangenError
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -13,7 +14,6 @@ from stangen.plots import marks, selecting, style
 from stangen.plots.curve_means import Observed, curve_means
 from stangen.plots.replication import level_names
 from stangen.plots.selecting import Names, as_list, binned, bins_of, cells, column
-from stangen.predictions import scale_asked
 
 _MOST_PANELS = 24
 _MOST_COLOURS = len(style.PALETTE)

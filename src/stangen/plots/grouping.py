@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.questions import Question
 from stangen.errors import StangenError
-from stangen.evaluate.states import TableScope
-from stangen.evaluate.supposing import SupposedRows, as_scored
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
+from stangen.numeric.states import TableScope
+from stangen.numeric.supposing import SupposedRows, as_scored
 from stangen.plots.selecting import cells, column, level_text, quarters
-from stangen.questions import Question
 
 
 @dataclass(frozen=True, eq=False)

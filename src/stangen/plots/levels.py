@@ -3,15 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from stangen.analysis.questions import choice
 from stangen.errors import StangenError, counted
-from stangen.evaluate.levels import level_values
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
+from stangen.numeric.levels import level_values
 from stangen.plots import marks, style
 from stangen.plots.selecting import Names, matching, require_fit
 from stangen.plots.unpooled import unpooled_values
-from stangen.questions import choice
 
 _MOST_NAMED = 50
 _MOST_PANELS = 12

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stangen.analysis.questions import choice
 from stangen.errors import StangenError
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -14,10 +15,9 @@ from stangen.plots import marks, style
 from stangen.plots.replication import Replicates, Sample, level_names, of_fit
 from stangen.plots.selecting import Names, as_list
 from stangen.plots.statistics import per_trial
-from stangen.questions import choice
 
 if TYPE_CHECKING:
-    from stangen.workflow.checks import Check
+    from stangen.analysis.checks import Check
 
 _MOST_PAIRS = 10
 _MOST_POINTS = 1500

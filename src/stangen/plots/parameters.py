@@ -12,8 +12,8 @@ from stangen.ir.arrays import Array
 from stangen.plots import marks, style
 from stangen.plots.prior_densities import PriorDensities
 from stangen.plots.selecting import Names, matching, require_fit
-from stangen.results.convergence import convergence
-from stangen.results.posterior import typical_predictors
+from stangen.posterior.convergence import convergence
+from stangen.posterior.draws import typical_predictors
 
 _MOST_POINTS = 2000
 

@@ -20,7 +20,7 @@ from stangen.plots.selecting import Names, as_list
 from stangen.plots.statistics import observed_statistics, per_trial, statistics
 
 if TYPE_CHECKING:
-    from stangen.workflow.checks import Check
+    from stangen.analysis.checks import Check
 
 _PROB = 0.95
 _LINES = 50

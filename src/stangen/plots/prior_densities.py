@@ -7,11 +7,11 @@ import numpy as np
 from scipy import stats
 
 from stangen.compiler import Compiled
-from stangen.evaluate.priors import draw_values, quantile
-from stangen.evaluate.rows import Values
 from stangen.ir.arrays import Array
+from stangen.numeric.priors import draw_values, quantile
+from stangen.numeric.rows import Values
 from stangen.plots import marks
-from stangen.results.posterior import typical_predictors, typical_value
+from stangen.posterior.draws import typical_predictors, typical_value
 
 _SHARES = stats.norm.cdf(np.linspace(-6, 6, 20_001))
 _DRAWS = 20_000

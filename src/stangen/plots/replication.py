@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen import predictions, questions
-from stangen.averaging import addition
-from stangen.data.binding import load_rows
+from stangen.analysis import predictions, questions
+from stangen.analysis.averaging import addition
+from stangen.analysis.questions import Question
+from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
-from stangen.evaluate.censoring import Censoring, why_no_limits
-from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import label, written
+from stangen.numeric.censoring import Censoring, why_no_limits
+from stangen.numeric.states import TableScope
 from stangen.plots.filling import filled_in
 from stangen.plots.grouping import (
     Members,
@@ -26,7 +27,6 @@ from stangen.plots.grouping import (
     refuse_censoring,
 )
 from stangen.plots.selecting import Names, as_list, posterior_at, some_draws
-from stangen.questions import Question
 
 _MOST_ROWS = 50_000
 """In a table whose rows are repeated as often as their weights say."""

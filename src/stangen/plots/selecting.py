@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.data.lacking import require_column
 from stangen.errors import StangenError, suggestion
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
-from stangen.results.posterior import Posterior
+from stangen.posterior.draws import Posterior
+from stangen.tables.lacking import require_column
 
 Names = str | Iterable[str] | None
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from stangen.evaluate.censoring import LEFT, RIGHT
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
+from stangen.numeric.censoring import LEFT, RIGHT
 from stangen.plots.marks import average, interval
 from stangen.plots.replication import Replicates, Sample, level_names
 

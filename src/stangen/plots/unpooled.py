@@ -10,13 +10,13 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.errors import StangenError
-from stangen.evaluate.levels import level_values
-from stangen.evaluate.likelihood import log_likelihood
-from stangen.evaluate.states import TableScope
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
+from stangen.numeric.levels import level_values
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.states import TableScope
 
 # Distances are in group sds.
 _DIFFERENCE = 1e-3

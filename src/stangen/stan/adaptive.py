@@ -7,7 +7,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.plan.records import Geometry, Quadratic
+from stangen.optimize.records import Geometry, Quadratic
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.program import Sampled, Start, lines_of, templates
 

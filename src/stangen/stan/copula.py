@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 
 from stangen.errors import StangenError
-from stangen.evaluate.likelihood import copula_kinds
-from stangen.families.copula import ABOVE, BELOW, BETWEEN, POINT
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, POINT
+from stangen.numeric.likelihood import copula_kinds
 from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
 from stangen.stan.inputs import Frame, Inputs
 from stangen.stan.likelihood import exact_lines

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stangen.families.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
 from stangen.ir.arrays import Array
+from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
 
 # Name, Stan type and meaning of each data declaration, in order.
 LAYOUT: tuple[tuple[str, str, str], ...] = (

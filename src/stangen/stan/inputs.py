@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from stangen.evaluate.states import TableScope
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group, Term
 from stangen.ir.writing import written
-from stangen.plan.records import Plan
+from stangen.numeric.states import TableScope
+from stangen.optimize.records import Plan
 from stangen.stan.printing import ROWS, Variable
 from stangen.stan.program import Program
 

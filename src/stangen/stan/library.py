@@ -8,8 +8,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from stangen.families import Family
-from stangen.families.registry import every_record
+from stangen.library.families import Family
+from stangen.library.families.registry import every_record
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _CALL = re.compile(r"\b([A-Za-z]\w*)\s*\(")

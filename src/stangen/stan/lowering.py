@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stangen.functions import FUNCTIONS
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group
 from stangen.ir.writing import written
+from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import Frame, Inputs
 from stangen.stan.printing import REAL, ROWS, Level, Printer, Variable, level_of
 from stangen.stan.program import comment

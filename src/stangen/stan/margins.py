@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Callable
 
-from stangen.evaluate.likelihood import log_weight, working_arguments
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import written
+from stangen.numeric.likelihood import log_weight, working_arguments
 from stangen.stan.inputs import Frame
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population

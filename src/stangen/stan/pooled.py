@@ -1,6 +1,6 @@
 """The likelihood of merged rows, from their sufficient statistics."""
 
-from stangen.plan.records import Collapse
+from stangen.optimize.records import Collapse
 from stangen.stan.margins import Margin
 from stangen.stan.statements import statement
 

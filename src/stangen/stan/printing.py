@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stangen.functions import FUNCTIONS
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group
 from stangen.ir.writing import ATOM, PRECEDENCE, is_negated
+from stangen.library.functions import FUNCTIONS
 
 Level = Group | str
 """What a value varies over: nothing (REAL), the levels of a group, or ROWS."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stangen.distributions import DISTRIBUTIONS
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Parameter
 from stangen.ir.spec import Prior
+from stangen.library.distributions import DISTRIBUTIONS
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Declared, Population
 from stangen.stan.printing import number

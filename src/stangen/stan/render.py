@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.plan.records import Plan
+from stangen.optimize.records import Plan
 from stangen.stan import generated, library
 from stangen.stan.adaptive import Adaptive
 from stangen.stan.copula import copula_lines

@@ -1,10 +1,10 @@
 """One family's density over many rows, as a single Stan statement."""
 
-from stangen.families import FAMILIES
 from stangen.ir import algebra
 from stangen.ir.expressions import Number
 from stangen.ir.spec import Component
 from stangen.ir.writing import ATOM
+from stangen.library.families import FAMILIES
 from stangen.stan.inputs import Frame
 from stangen.stan.margins import Margin
 from stangen.stan.printing import REAL, level_of

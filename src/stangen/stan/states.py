@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from stangen.evaluate.rows import Order
-from stangen.evaluate.states import cell_of, depends_on
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import State
 from stangen.ir.writing import written
+from stangen.numeric.rows import Order
+from stangen.numeric.states import cell_of, depends_on
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering
 from stangen.stan.printing import REAL, ROWS, level_of

@@ -1,0 +1,1 @@
+"""Questions to one posterior: predictions, contrasts, checks and LOO."""

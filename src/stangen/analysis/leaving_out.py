@@ -1,0 +1,231 @@
+"""The likelihood of each unit, a row or a whole group, given the parameters and all other units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stangen.analysis.own_effects import integrate_effects
+from stangen.errors import StangenError, row_listing
+from stangen.ir.arrays import Array
+from stangen.ir.layout import deviations_name
+from stangen.ir.spec import Group, Outcome
+from stangen.model import Model
+from stangen.numeric.likelihood import (
+    group_log_joint,
+    log_likelihood,
+    log_weight,
+    margin_log_likelihood,
+    scored_rows,
+)
+from stangen.numeric.rows import Order, Rows
+from stangen.numeric.states import TableScope
+from stangen.posterior.draws import Posterior
+from stangen.tables.lacking import require_column
+
+_BLOCK_CELLS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some units' log-likelihoods, each (draws, units)."""
+
+    units: Array
+    for_weights: Array
+    for_density: Array
+    """The same, unless effects were integrated out: see `integrate_effects`."""
+
+
+class Units:
+    """What is left out, one at a time: the scored rows, or the levels of a column."""
+
+    def __init__(self, model: Model, by: str | None) -> None:
+        self.model, self.by, self.spec, frame = model, by, model.compiled.spec, model.data
+        bound = model.compiled.observed()
+        self.rows = bound.rows
+        # A row of weight 0 is no observation, and must not count in the standard error.
+        self.scored = np.flatnonzero(
+            np.any([bound.weights(outcome) > 0 for outcome in self.spec.scored], axis=0)
+        )
+        self.columns = [] if by is None else _grouping_columns(frame, by)
+        self.of_row = np.full(self.rows.size, -1)
+        self.of_row[self.scored], self.labels = _number_units(frame, self.scored, self.columns)
+
+    @cached_property
+    def splits_sequences(self) -> bool:
+        """Whether a state carries something from one unit into another."""
+        order = self.rows.order
+        if order is None or not self.spec.reads_state(*self.spec.likelihood):
+            return False
+        return not self._holds_whole(order.sequence)
+
+    @cached_property
+    def split_mixtures(self) -> list[Group]:
+        groups = (outcome.by for outcome in self.spec.scored if outcome.by)
+        return [group for group in groups if not self._holds_whole(self.rows.groups[group])]
+
+    @cached_property
+    def own_groups(self) -> list[Group]:
+        """The groups whose every level lies within one unit."""
+        return [group for group in self.spec.groups if self._holds_whole(self.rows.groups[group])]
+
+    def _integrated(self, posterior: Posterior) -> list[Group]:
+        """The groups whose effects reach no other unit, so that they can be integrated out."""
+        if not self.columns or self.splits_sequences or self.split_mixtures:
+            return []
+        layout, values = posterior.layout, posterior.values
+        return [
+            group
+            for group in self.own_groups
+            if all(values[effect.sd].min() > 0 for effect in layout.effects[group])
+        ]
+
+    def _holds_whole(self, index: Array) -> bool:
+        at = self.scored[index[self.scored] >= 0]
+        pairs = np.unique(index[at] * len(self.labels) + self.of_row[at])
+        return len(pairs) == len(np.unique(index[at]))
+
+    def blocks(self, posterior: Posterior, rng: np.random.Generator) -> Iterator[Block]:
+        """All draws for a few units at a time, so that memory does not grow with the table."""
+        linked = self._linked_rows()
+        size = max(1, _BLOCK_CELLS // int(np.prod(posterior.shape)))
+        counts = np.bincount(linked)
+        block_of_row = ((np.cumsum(counts) - counts) // size)[linked]
+        for block in np.unique(block_of_row[self.scored]):
+            at = np.flatnonzero(block_of_row == block)
+            units = np.setdiff1d(self.of_row[at], [-1])
+            place = np.where(self.of_row[at] < 0, -1, np.searchsorted(units, self.of_row[at]))
+            yield Block(units, *self._evaluate(posterior, _take(self.rows, at), place, rng))
+
+    def _evaluate(
+        self, posterior: Posterior, rows: Rows, unit: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        def at_effects(effects: dict[Group, Array]) -> Array:
+            changed = {
+                deviations_name(group): x.reshape(*posterior.shape, *x.shape[1:])
+                for group, x in effects.items()
+            }
+            return _by_unit(replace(posterior, draws={**posterior.draws, **changed}), rows, unit)
+
+        if not (integrated := self._integrated(posterior)):
+            found = at_effects({})
+            return found, found
+        owners = {}
+        for group in integrated:
+            level, size = rows.groups[group], posterior.layout.group_size(group)
+            used = (unit >= 0) & (level >= 0) & (level < size)
+            owners[group] = np.full(size, -1)
+            owners[group][level[used]] = unit[used]
+        return integrate_effects(posterior, owners, at_effects, rng)
+
+    def _linked_rows(self) -> Array:
+        """Numbers the sets of rows that must be evaluated together."""
+        ties = [self.of_row, *(self.rows.groups[o.by] for o in self.spec.scored if o.by)]
+        ties += [self.rows.order.sequence] if self.rows.order else []
+        members = sparse.hstack([_membership(index) for index in ties])
+        graph = sparse.block_array([[None, members], [members.T, None]])
+        labels: Array = sparse.csgraph.connected_components(graph, directed=False)[1]
+        return labels[: self.rows.size]
+
+
+def _grouping_columns(frame: pd.DataFrame, by: str) -> list[str]:
+    if not isinstance(by, str):
+        fix = 'Name a column, as in by="subject", or several, as in by="subject:block".'
+        raise StangenError(f"by cannot be {by!r}.", fix=fix)
+    columns = [by] if by in frame else [name.strip() for name in by.split(":")]
+    for name in columns:
+        require_column(frame, name)
+    return columns
+
+
+def _number_units(frame: pd.DataFrame, scored: Array, columns: list[str]) -> tuple[Array, pd.Index]:
+    if not columns:
+        return np.arange(len(scored)), frame.index[scored]
+    cells = frame[columns].iloc[scored].reset_index(drop=True)
+    if (missing := cells.isna().any(axis=1).to_numpy()).any():
+        raise StangenError(
+            f"'{':'.join(columns)}' is missing on {row_listing(scored[missing])}, so they are in "
+            "no group.",
+            fix="Choose another column, or leave out by=.",
+        )
+    grouped = cells.groupby(columns, observed=True)
+    if grouped.ngroups < 2:
+        raise StangenError(
+            f"'{':'.join(columns)}' has one level, so leaving it out leaves no data.",
+            fix="Choose another column, or leave out by=.",
+        )
+    return grouped.ngroup().to_numpy(), grouped.size().index
+
+
+def _take(rows: Rows, at: Array) -> Rows:
+    """Some rows, which hold whole sequences."""
+    order = None
+    if rows.order:
+        sequence = np.unique(rows.order.sequence[at], return_inverse=True)[1]
+        position = rows.order.position[at]
+        steps = np.split(np.lexsort((sequence, position)), np.cumsum(np.bincount(position)[1:-1]))
+        order = Order(sequence, position, tuple(steps))
+    return replace(
+        rows,
+        size=len(at),
+        columns={name: values[:, at] for name, values in rows.columns.items()},
+        groups={group: index[at] for group, index in rows.groups.items()},
+        order=order,
+        settled={},
+    )
+
+
+def _membership(index: Array) -> sparse.csr_array:
+    """(rows, levels), with a 1 at each row's level; -1 is in none."""
+    at = np.flatnonzero(index >= 0)
+    return sparse.csr_array((np.ones(at.size), (at, index[at])), (index.size, index.max() + 1))
+
+
+def _sums(values: Array, index: Array) -> Array:
+    """Adds up the last axis within each level of an index."""
+    flat = values.reshape(-1, values.shape[-1]) @ _membership(index)
+    return np.asarray(flat).reshape(*values.shape[:-1], -1)
+
+
+def _by_unit(posterior: Posterior, rows: Rows, unit: Array) -> Array:
+    layout, parts = posterior.layout, []
+    width = max(map(layout.spec.axis_size, layout.spec.axes), default=1)
+    for values in posterior.chunks(rows.size * width):
+        scope = TableScope(layout, rows, values)
+        total = _sums(log_likelihood(scope), unit)
+        for outcome in layout.spec.scored:
+            if outcome.by and (at := scored_rows(scope, outcome)).size:
+                # A row's equal share of its group's total gives way to the conditional density.
+                shares = _sums(margin_log_likelihood(scope.subset(at), outcome), unit[at])
+                conditional = _given_rest_of_group(scope, outcome, at, unit[at])
+                total[:, : shares.shape[1]] += conditional - shares
+        parts.append(total)
+    return np.concatenate(parts)
+
+
+@np.errstate(all="ignore")
+def _given_rest_of_group(table: TableScope, outcome: Outcome, at: Array, unit: Array) -> Array:
+    """In a mixture by group, the group's other rows say which family a unit is likely from."""
+    assert outcome.by
+    scope, group = table.subset(at), table.rows.groups[outcome.by][at]
+    shape = (scope.draws, scope.size)
+    weights = np.stack(
+        [np.broadcast_to(scope.value(log_weight(c)), shape) for c in outcome.components]
+    )
+    by_row = group_log_joint(scope, replace(outcome, by=None))[1] - weights
+    _, first, cell = np.unique(
+        unit * (group.max() + 1) + group, return_index=True, return_inverse=True
+    )
+    group = np.unique(group, return_inverse=True)[1]
+    # Rows that a family cannot produce are counted apart, since -inf cannot be subtracted.
+    possible = np.isfinite(by_row)
+    both = np.stack([np.where(possible, by_row, 0), ~possible])
+    whole = _sums(both, group)[..., group[first]]
+    with_unit, without = (
+        np.logaddexp.reduce(np.where(impossible > 0, -np.inf, total + weights[..., first]))
+        for total, impossible in (whole, whole - _sums(both, cell))
+    )
+    return _sums(with_unit - without, unit[first])

@@ -1,0 +1,220 @@
+"""What `Fit.predict` gives: each row's mean, new observation or linear predictor."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stangen.analysis.questions import Question, history_of
+from stangen.analysis.simulating import outcomes_to_draw
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import label, written
+from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.likelihood import working_arguments
+from stangen.numeric.simulation import simulate
+from stangen.numeric.states import TableScope
+from stangen.numeric.supposing import column_values, own_scale, scored_as
+from stangen.posterior.summaries import check_prob, estimates
+
+_CELLS = 10_000_000
+"""Draws times rows in one part of a long table."""
+
+
+def names_left_side(outcome: Outcome, name: str | None) -> bool:
+    """Whether a name is a transformed outcome as the model writes it: log(rt) rather than rt."""
+    is_same = "".join(str(name).split()) == "".join(written(outcome.response).split())
+    return is_same and name != outcome.name
+
+
+def scale_asked(layout: Layout, outcome: Outcome, name: str | None) -> tuple[str, ex.Expr]:
+    """What a result is called, and is of, when an outcome is asked about by this name."""
+    if names_left_side(outcome, name):
+        return written(outcome.response), outcome.response
+    return own_scale(layout, outcome)
+
+
+def predict(
+    question: Question,
+    outcomes: list[Outcome],
+    name: str | None,
+    kind: str,
+    *,
+    free: bool,
+    fixed: str | Iterable[str] | None,
+) -> dict[str, xr.DataArray]:
+    """By result name. `name` is how the one outcome was asked for, if it was."""
+    if kind == "response":
+        drawn = responses(question, free=free, fixed=fixed)
+        return _labelled_responses(question, outcomes, name, drawn)
+    if free or fixed:
+        raise StangenError(
+            f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
+            fix='Use kind="response".',
+        )
+    found, layout = {}, question.compiled.layout
+    for outcome in outcomes:
+        question.require_history(outcome.inputs)
+        if kind == "mean":
+            title, expr = scale_asked(layout, outcome, name)
+            unknowns = {outcome.name: outcome}
+            values = question.map(partial(question.expected, expr=expr, unknowns=unknowns))
+        else:
+            is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
+            title = outcome.name if is_coded else written(outcome.response)
+            values = question.map(partial(_linear, outcome=outcome))
+        levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
+        found[title] = question.labelled(values, title, **levels)
+    return found
+
+
+def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
+    """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
+    used = [*spec.columns(spec.likelihood, history=False), *tasks]
+    return [o for o in spec.outcomes if free or not o.is_task or o.name in used]
+
+
+def responses(
+    question: Question,
+    *,
+    free: bool,
+    fixed: str | Iterable[str] | None = None,
+    tasks: Collection[str] = (),
+) -> dict[str, Array]:
+    """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
+
+    A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
+    the task's outcomes to draw even where no fitted outcome needs them.
+    """
+    spec, bound = question.compiled.spec, question.compiled.with_table()
+    if free:
+        outcomes = outcomes_to_draw(bound, fixed, asked=question.rows)
+    else:
+        if fixed:
+            raise StangenError(
+                "fixed= is for a free-running simulation.", fix="Add free=True, or leave it out."
+            )
+        outcomes = drawn_outcomes(spec, free=False, tasks=tasks)
+        question.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
+    if all(outcome.is_task for outcome in outcomes):
+        raise StangenError(
+            "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
+        )
+    names = [c for o in outcomes for c in o.columns if not o.is_task or c in tasks]
+    censoring = censoring_in_use(bound.scope(), outcomes, free=free)
+
+    def draw(scope: TableScope) -> Array:
+        weighted = [question.with_membership(scope, outcome) for outcome in outcomes]
+        drawn = simulate(scope, weighted, question.rng, censoring, free=free).responses
+        return np.stack([drawn[name] for name in names])
+
+    return dict(zip(names, np.moveaxis(question.map(draw), -1, 0), strict=True))
+
+
+def summarize(
+    question: Question, predict_part: Callable[[Question], list[xr.DataArray]], prob: float
+) -> pd.DataFrame:
+    """The question's rows, with columns that summarize each prediction's draws."""
+    check_prob(prob)
+    spec, table, parts = question.compiled.spec, question.frame, []
+    for at, part in _in_parts(question):
+        columns = [x for draws in predict_part(part) for x in _row_summaries(spec, draws, prob)]
+        parts.append(pd.concat(columns, axis=1).set_axis(at))
+    added = pd.concat(parts).sort_index()
+    while added.columns.isin(table.columns).any():
+        added = added.add_prefix("predicted_")
+    return pd.concat([table.reset_index(drop=True), added], axis=1).set_axis(table.index)
+
+
+def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
+    """Columns for each row: estimates of a number, or the share of each level of a text."""
+    name, values = str(draws.name), draws.to_numpy().reshape(-1, *draws.shape[2:])
+    if values.dtype.kind in "OU":
+        (outcome,) = (outcome for outcome in spec.scored if name in outcome.columns)
+        response = scored_as(outcome, name)
+        assert isinstance(response, ex.Coded)
+        shares = pd.DataFrame({x: (values == x).mean(axis=0) for x in response.levels})
+        shares = shares.where(shares.any(axis=1), axis=0)
+        return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
+    if values.ndim == 2:
+        return [estimates(values, None, prob).add_prefix(f"{name}_")]
+    return [
+        estimates(values[..., place], None, prob).add_prefix(f"{name}[{label(level)}]_")
+        for place, level in enumerate(draws[draws.dims[-1]].to_numpy().tolist())
+    ]
+
+
+def _in_parts(question: Question) -> Iterator[tuple[Array, Question]]:
+    """The rows' positions and the question about them, few enough at a time to hold their draws.
+
+    A sequence is never split.
+    """
+    rows = question.rows
+    most = max(1, _CELLS // math.prod(question.posterior.shape))
+    units = rows.order.sequence if rows.order else np.arange(rows.size)
+    part = ((np.bincount(units).cumsum() - 1) // most)[units]
+    for number in np.unique(part):
+        at = np.flatnonzero(part == number)
+        yield at, question.take(at)
+
+
+def _labelled_responses(
+    question: Question, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
+) -> dict[str, xr.DataArray]:
+    found = {}
+    for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
+        for column in outcome.columns:
+            if column == outcome.name and names_left_side(outcome, name):
+                title, values = written(outcome.response), drawn[column]
+            else:
+                title, values = as_recorded(question, outcome, column, drawn[column])
+            found[title] = question.labelled(values, title)
+    if not found:
+        raise StangenError(
+            f"'{outcomes[0].name}' is fixed, so it is not predicted.", fix="Take it out of fixed=."
+        )
+    return found
+
+
+def as_recorded(question: Question, outcome: Outcome, column: str, y: Array) -> tuple[str, Array]:
+    """Values that a family scored, as the column would hold them; and what they are called."""
+    response = scored_as(outcome, column)
+    if isinstance(response, ex.Coded):
+        is_text = isinstance(response.levels[0], str)
+        levels = np.array(
+            [*response.levels, None if is_text else np.nan], dtype=object if is_text else float
+        )
+        return column, np.asarray(levels[np.nan_to_num(y - response.first, nan=-1).astype(int)])
+    if column != outcome.name:
+        return column, y
+    return in_own_units(question, outcome, y)
+
+
+def in_own_units(question: Question, outcome: Outcome, y: Array) -> tuple[str, Array]:
+    """Undoes the left side's transformation if that can be done, and names the result."""
+    layout = question.compiled.layout
+    title, expr = own_scale(layout, outcome)
+    if expr == outcome.response:
+        return title, y
+    scope = TableScope(layout, question.rows, {})
+    values = column_values(scope, outcome.response, outcome.name, y, layout.encoding.constants)
+    assert values is not None
+    return title, values
+
+
+def _linear(scope: TableScope, outcome: Outcome) -> Array:
+    if len(outcome.components) > 1:
+        cause = f"'{outcome.name}' is a mixture, so it has no one linear predictor."
+        raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
+    own = [
+        n for n, p in scope.spec.predictors.items() if p.is_outcome and p.outcome == outcome.name
+    ]
+    if own and outcome.family.support.kind != "nominal":
+        return scope.value(ex.Linear(own[0]))
+    return scope.value(next(iter(working_arguments(outcome.components[0]).values())))

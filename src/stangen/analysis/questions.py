@@ -1,0 +1,276 @@
+"""Binds the rows that a fit is asked about, and computes on them a few draws at a time."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stangen.analysis.simulating import generator
+from stangen.binding.loading import bind_new
+from stangen.binding.outcome_checks import check_values
+from stangen.compiler import Compiled
+from stangen.errors import StangenError, suggestion
+from stangen.ir import expressions as ex
+from stangen.ir import limits
+from stangen.ir.arrays import Array
+from stangen.ir.layout import deviations_name
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.table import TableColumn
+from stangen.ir.writing import written
+from stangen.numeric.expectations import Unknowns, answerable, expectation
+from stangen.numeric.likelihood import group_log_joint, log_likelihood, memberships
+from stangen.numeric.matrices import draw_deviations
+from stangen.numeric.rows import Rows
+from stangen.numeric.states import TableScope
+from stangen.posterior.draws import Posterior
+from stangen.posterior.labelled import sample_coordinates
+from stangen.tables.frames import to_table
+from stangen.tables.lacking import TRIMMED
+from stangen.tables.reading import read_frame
+from stangen.tables.retyping import as_labels
+
+
+def choice(value: str, option: str, allowed: Iterable[str]) -> str:
+    """An option's value, which must be one of a few words."""
+    allowed = list(allowed)
+    if value not in allowed:
+        raise StangenError(
+            f"{option} cannot be {value!r}.", fix=suggestion(str(value), allowed, "choices")
+        )
+    return value
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Some rows to ask a posterior about."""
+
+    compiled: Compiled
+    posterior: Posterior
+    frame: pd.DataFrame
+    rows: Rows
+    groups: str
+    rng: np.random.Generator
+    empty: frozenset[str]
+    """The columns that no row of the table has a value of."""
+
+    def take(self, at: Array) -> "Question":
+        """Some of the rows, in whole sequences if they have any."""
+        return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
+
+    def expected(
+        self, scope: TableScope, expr: ex.Expr, unknowns: Unknowns, *, repeats: int = 200
+    ) -> Array:
+        """Each row's expectation of an expression, for one of the scopes that `map` makes."""
+        weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
+        fitted = self.compiled.with_table().scope()
+        values = expectation(scope, expr, weighted, fitted, self.rng, repeats)
+        is_plain = all(expr == outcome.response for outcome in unknowns.values())
+        if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
+            outcome = list(unknowns.values())[-1]
+            raise StangenError(
+                f"{written(expr)} has no finite mean under this model, for some rows or draws: "
+                "it is undefined for values that the family allows, or its tails are too heavy.",
+                outcome.span,
+                f'Ask about "{written(outcome.response)}" instead, as the outcome or expression. '
+                'Or take medians of predict(kind="response").',
+            )
+        return values
+
+    def map(self, compute: Callable[[TableScope], Array]) -> Array:
+        """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
+        spec, total = self.compiled.spec, math.prod(self.posterior.shape)
+        width = max((spec.axis_size(axis) for axis in spec.axes), default=1)
+        # A mixture by group also looks at the training rows.
+        trained = self.compiled.with_table().rows.size * any(o.by for o in spec.scored)
+        parts = []
+        for values in self.posterior.chunks(max(self.rows.size, trained) * width):
+            scope = TableScope(self.compiled.layout, self.rows, values | self._deviations(values))
+            part = compute(scope)
+            parts.append(np.broadcast_to(part, (*part.shape[:-2], scope.draws, part.shape[-1])))
+            _refuse_too_many(total, parts[-1].size // scope.draws)
+        joined = np.moveaxis(np.concatenate(parts, axis=-2), (-2, -1), (0, 1))
+        return joined.reshape(*self.posterior.shape, *joined.shape[1:])
+
+    def _deviations(self, values: dict[str, Array]) -> dict[str, Array]:
+        layout, found = self.compiled.layout, {}
+        for group in layout.spec.groups:
+            known = values[deviations_name(group)][:, : None if self.groups == "known" else 0]
+            count = layout.group_size(group) + len(self.rows.unseen.get(group, ())) - known.shape[1]
+            drawn = draw_deviations(layout, group, values, count, self.rng)
+            if self.groups == "none":
+                drawn = np.zeros_like(drawn)
+            found[deviations_name(group)] = np.concatenate([known, drawn], axis=1)
+        return found
+
+    def labelled(self, values: Array, name: str, **further: list[Any]) -> xr.DataArray:
+        """(chain, draw, row, ...) with the table's own index along the rows."""
+        _refuse_too_many(math.prod(self.posterior.shape), self.rows.size)
+        values = np.broadcast_to(
+            values, (*values.shape[:2], self.rows.size, *values.shape[3:])
+        ).copy()
+        rows = row_labels(self.frame)
+        coordinates = {**sample_coordinates(self.posterior.shape), "row": rows, **further}
+        return xr.DataArray(values, coordinates, tuple(coordinates), name)
+
+    def require_history(self, roots: Iterable[ex.Expr]) -> None:
+        """Refuses to condition on an outcome that the rows do not have."""
+        for name in self.compiled.spec.columns(roots):
+            if name in self.empty:
+                is_outcome = any(name in outcome.columns for outcome in self.compiled.spec.outcomes)
+                other = 'Or simulate it: predict(data, kind="response", free=True)'
+                raise StangenError(
+                    f"This depends on '{name}', and the rows have no values of it.",
+                    fix=f"Add the column. {other}" if is_outcome else "Add the column.",
+                )
+
+    def with_membership(self, scope: TableScope, outcome: Outcome) -> Outcome:
+        """In a mixture by group, a known level's weights are its posterior membership."""
+        if not outcome.by or self.groups != "known":
+            return outcome
+        trained = self.compiled.with_table().rows
+        levels, shares = family_shares(TableScope(scope.layout, trained, scope.values), outcome)
+        here = self.rows.groups[outcome.by]
+        is_known = np.isin(here, levels) & (here < scope.layout.group_size(outcome.by))
+        place = np.searchsorted(levels, here) * is_known
+        components = []
+        for number, component in enumerate(outcome.components):
+            assert component.weight
+            weight = ex.Estimate(f"share {number} of {outcome.name}")
+            prior = scope.value(component.weight)
+            scope.pin(weight, np.where(is_known, shares[number][:, place], prior))
+            components.append(replace(component, weight=weight))
+        return replace(outcome, components=tuple(components))
+
+
+def family_shares(trained: TableScope, mixture: Outcome) -> tuple[Array, Array]:
+    """A mixture's scored rows or levels, and their (families, draws, units) probabilities."""
+    at = np.flatnonzero(trained.known_rows(mixture.needs))
+    joint = group_log_joint(trained.subset(at), mixture)[1]
+    units = np.unique(trained.rows.groups[mixture.by][at]) if mixture.by else at
+    return units, memberships(joint)
+
+
+def row_labels(frame: pd.DataFrame) -> Array:
+    """The table's own index; or positions from 0, if that has several levels."""
+    index = frame.index
+    return np.arange(len(index)) if isinstance(index, pd.MultiIndex) else np.asarray(index)
+
+
+def _refuse_too_many(draws: int, each: int) -> None:
+    if draws * each > limits.DRAW_CELLS:
+        raise StangenError(
+            f"{draws:,} draws of {each:,} values are more than the limit of "
+            f"{limits.DRAW_CELLS:,} numbers.",
+            fix="Ask for fewer rows at a time, or use fewer draws: fit.thinned(100)",
+        )
+
+
+def ask(
+    compiled: Compiled,
+    posterior: Posterior,
+    trained: pd.DataFrame,
+    data: object,
+    roots: Iterable[ex.Expr],
+    *,
+    groups: str = "known",
+    seed: int | None = 1,
+) -> Question:
+    """Binds `data`, or the training rows if that is None, for the expressions that are wanted."""
+    bound, roots = compiled.with_table(), list(roots)
+    choice(groups, "groups", ("known", "new", "none"))
+    labels = [name for name, column in bound.table.columns.items() if column.kind == "text"]
+    frame = trained if data is None else read_frame(data, as_text=labels, fitted=trained)
+    if not len(frame):
+        raise StangenError("The data has no rows.", fix="Give at least one.")
+    _refuse_computed_columns(
+        compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
+    )
+    optional = only_grouping(compiled.spec, roots) if groups != "known" else set()
+    rows = bound.rows
+    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
+    if (
+        data is not None
+        or any(np.isnan(bound.table.columns[name].values).any() for name in optional)
+        or not {*compiled.spec.columns(roots)} <= {*rows.columns}
+        or (is_ordered and not rows.order)
+    ):
+        table = bound.table if data is None else to_table(frame)
+        stand_ins = {
+            name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
+            for name in optional
+        }
+        rows = bind_new(
+            compiled.layout,
+            bound.table,
+            replace(table, columns={**table.columns, **stand_ins}),
+            roots,
+        )
+    empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
+    return Question(compiled, posterior, frame, rows, groups, generator(seed), empty)
+
+
+def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]) -> None:
+    """New rows cannot set what the model computes, and must not seem to."""
+    for part in spec.walk(roots):
+        if isinstance(part, ex.Read | ex.Defined | ex.Linear) and part.name in columns:
+            kind = spec.readings.get(part.name, "parameter")
+            raise StangenError(
+                f"The rows have a column '{part.name}', but that is a {kind} of the model, which "
+                "computes it and would not read the column.",
+                fix="Drop or rename the column, and set the columns that it is computed from.",
+            )
+
+
+def only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
+    """The grouping columns whose values the roots do not also compute with."""
+    grouping = {name for group in spec.groupings for name in group.columns}
+    mixing = {ex.Column(name) for o in spec.scored if o.by for name in o.by.columns}
+    used = [root for root in roots if root not in mixing]
+    for part in spec.walk(roots):
+        used += part.children
+        if isinstance(part, ex.Linear):
+            used += [factor.expr for term in spec.all_terms(part.name) for factor in term]
+            used += filter(None, [spec.predictors[part.name].body])
+    used += [ex.Column(spec.sequence.order)] if spec.sequence else []
+    return grouping - {part.name for part in used if isinstance(part, ex.Column)}
+
+
+def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> TableColumn:
+    """Where no level's own effects are used, a group's column only says which rows go together.
+
+    Rows without a level are one more level.
+    """
+    is_text = like.kind == "text"
+    given = as_labels(given) if given and given.merges and is_text else given
+    if given is None or (given.kind == "text") != is_text:
+        labels = np.zeros(size) if given is None else given.values
+        found, places = np.unique(labels, return_inverse=True)
+        if is_text:
+            return TableColumn("text", places * 1.0, tuple(f"new {i}" for i in range(found.size)))
+        return TableColumn("number", np.nanmin(like.values) - 1 - places)
+    if is_text:
+        values = np.nan_to_num(given.values, nan=len(given.levels))
+        return replace(given, values=values, levels=(*given.levels, "no level"), as_written=None)
+    unseen = np.nanmin([*like.values, *given.values]) - 1
+    return replace(given, values=np.where(np.isnan(given.values), unseen, given.values))
+
+
+def pointwise(question: Question) -> Array:
+    """Each row's log-likelihood: (chain, draw, row)."""
+    spec = question.compiled.spec
+    scope = TableScope(question.compiled.layout, question.rows, {})
+    for outcome in spec.scored:
+        check_values(scope, outcome, scope.known_rows(outcome.needs))
+    if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
+        question.require_history(spec.likelihood)
+    return question.map(log_likelihood)
+
+
+def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
+    """What the states that the roots read are computed from."""
+    reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
+    return [expr for read in reads for expr in spec.states[read.name].steps]

@@ -1,0 +1,232 @@
+"""Simulates a table from a model, and builds the tables to simulate on."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stangen.binding.checks import refuse_undefined
+from stangen.binding.feedback import refuse_recorded_consequences, refuse_recorded_feedback
+from stangen.binding.learning import Bound
+from stangen.compiler import Compiled
+from stangen.errors import StangenError, listing, row_listing, suggestion
+from stangen.frontend.priors.parameters import priors_to_write
+from stangen.ir import expressions as ex
+from stangen.ir import limits
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.spec import Outcome
+from stangen.numeric.censoring import Censoring
+from stangen.numeric.given import read_values
+from stangen.numeric.priors import draw_values, has_proper_prior
+from stangen.numeric.rows import Rows
+from stangen.numeric.simulation import Simulated, not_invertible, simulate
+from stangen.numeric.states import TableScope
+from stangen.posterior.draws import with_typical
+from stangen.posterior.labelled import level_coordinate
+
+
+def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
+    """A table with one row for each combination: a count n gives 1 to n, and a list its values.
+
+    A list of words becomes a categorical in the list's order, so the first is the reference.
+
+    >>> stangen.design(agent=100, block=["pre", "post"], trial=120)
+    """
+    levels = {}
+    for name, given in factors.items():
+        is_count = isinstance(given, int | np.integer) and not isinstance(given, bool)
+        if not (is_count or isinstance(given, Iterable)) or isinstance(given, str):
+            raise StangenError(
+                f"'{name}' cannot be {given!r}.", fix="Give a count, or a list of values."
+            )
+        levels[name] = list(given) if isinstance(given, Iterable) else range(1, given + 1)
+    size = math.prod(map(len, levels.values())) if levels else 0
+    if not 0 < size * len(levels) <= limits.DESIGN_CELLS:
+        raise StangenError(
+            f"This design would have {size:,} rows.", fix="Write design(agent=100, trial=120)."
+        )
+    frame = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(
+        index=False
+    )
+    for name, values in levels.items():
+        if all(isinstance(value, str) for value in values):
+            frame[name] = pd.Categorical(frame[name], list(dict.fromkeys(values)))
+    return pd.DataFrame(frame)
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise StangenError(f"The seed cannot be {seed!r}.", fix="Give a whole number, 0 or more.")
+    return np.random.default_rng(seed)
+
+
+def prior_values(
+    compiled: Compiled, given: Mapping[str, Any] | None, draws: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Draws of every parameter: the given values, and the rest from their priors."""
+    layout, parameters = compiled.layout, compiled.parameters
+    values = read_values(layout, parameters, {} if given is None else given)
+    matrices = {correlation.name for correlation in layout.correlations}
+    unknown = [
+        name
+        for name, p in parameters.items()
+        if name not in {*values, *matrices} and not has_proper_prior(p)
+    ]
+    if unknown:
+        raise StangenError(
+            f"There is no prior to draw {listing(unknown)} from. A default needs a natural scale, "
+            "which often comes from an observed outcome.",
+            fix=f"Give values, or add priors. {priors_to_write(unknown)}",
+        )
+    return with_typical(layout, parameters, draw_values(layout, parameters, values, draws, rng))
+
+
+def outcomes_to_draw(
+    bound: Bound, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
+) -> list[Outcome]:
+    """Those that a free-running simulation draws: all but the fixed ones.
+
+    `asked` are the rows to simulate on, if not the fitted ones. They may be too few to show what
+    follows from an outcome, so the fitted rows decide that.
+    """
+    spec, rows = bound.layout.spec, asked or bound.rows
+    kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
+    for name in kept:
+        if name not in rows.columns or np.isnan(rows.columns[name]).all():
+            recorded = [
+                column for column, values in rows.columns.items() if not np.isnan(values).all()
+            ]
+            fix = suggestion(name, recorded, "columns that the model uses")
+            raise StangenError(
+                f"fixed= names '{name}', which is no recorded column of the model.", fix=fix
+            )
+        if name in spec.copula:
+            raise StangenError(
+                f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
+            )
+    outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
+    for table in (bound.rows, rows):
+        if table.order:
+            refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
+    refuse_recorded_consequences(bound, outcomes, kept)
+    return outcomes
+
+
+def simulate_table(
+    compiled: Compiled,
+    frame: pd.DataFrame,
+    given: Mapping[str, Any] | None,
+    seed: int | None,
+    fixed: str | Iterable[str] | None,
+) -> pd.DataFrame:
+    bound, layout, rng = compiled.with_table(), compiled.layout, generator(seed)
+    require_simulable(layout)
+    outcomes = outcomes_to_draw(bound, fixed)
+    values = prior_values(compiled, given, 1, rng)
+    scope = TableScope(layout, bound.rows, values)
+    censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
+    simulated = simulate(scope, outcomes, rng, censoring, free=True)
+    table = frame.copy()
+    for outcome in outcomes:
+        if outcome.name not in simulated.columns:
+            raise not_invertible(outcome)
+        _refuse_gaps(scope, outcome, bound.drawable(outcome), simulated.columns[outcome.name][0])
+    for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
+        table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
+    table.attrs = {"truth": truth_of(layout, values)}
+    for name, chosen in simulated.components.items():
+        group = compiled.spec.outcome(name).by
+        assert group
+        by_level = dict(
+            zip(level_coordinate(layout, group), (chosen[0] + 1).tolist(), strict=False)
+        )
+        table.attrs.setdefault("components", {})[name] = by_level
+    return table
+
+
+def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> dict[str, Array]:
+    """New values for the columns that are named as a definition or state, and would go stale."""
+    spec, rows = scope.spec, scope.rows
+    after = replace(rows, columns=rows.columns | simulated.columns, settled={})
+    named = (
+        part
+        for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs)
+        if isinstance(part, ex.Defined) or (isinstance(part, ex.Read) and not part.arguments)
+    )
+    new = TableScope(scope.layout, after, scope.values)
+    return {
+        part.name: np.broadcast_to(new.value(part), (1, rows.size))
+        for part in named
+        if part.name in frame and part.name not in rows.columns and not part.axis
+        if simulated.columns.keys() & spec.columns([part])
+    }
+
+
+def require_simulable(layout: Layout) -> None:
+    spec = layout.spec
+    for outcome in spec.outcomes:
+        unknown_axes = [
+            a for a, levels in spec.axes.items() if levels is None and a == outcome.name
+        ]
+        if unknown_axes or (outcome.family.support.has_levels and not outcome.levels):
+            raise StangenError(
+                f"The levels of '{outcome.name}' are not known, since the table does not have it.",
+                outcome.span,
+                f'List them: simulate(levels={{"{outcome.name}": [1, 2]}})',
+            )
+    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
+        if isinstance(part, ex.Fastest) and not any(layout.encoding.fastest.values()):
+            raise StangenError(
+                f"A non-decision time's formula is relative to the fastest '{part.outcome}', and "
+                "there is none yet.",
+                spec.outcome(part.outcome).span,
+                "To simulate, give it a ceiling of its own, such as 0.5 s:\n  logit(ndt/0.5) ~ ...",
+            )
+
+
+def truth_of(layout: Layout, values: Mapping[str, Array]) -> dict[str, Any]:
+    """One draw as plain numbers. A group's deviations are {effect: {level: value}}."""
+    truth: dict[str, Any] = {name: float(x[0]) for name, x in values.items() if x.ndim == 1}
+    for group, effects in layout.effects.items():
+        levels, by_effect = level_coordinate(layout, group), values[deviations_name(group)][0].T
+        truth[deviations_name(group)] = {
+            effect.label: dict(zip(levels, column.tolist(), strict=True))
+            for effect, column in zip(effects, by_effect, strict=True)
+        }
+    return truth
+
+
+def _refuse_gaps(scope: TableScope, outcome: Outcome, expected: Array, drawn: Array) -> None:
+    """A row that has its predictors gets a value, or the user hears why not."""
+    if not (gaps := expected & ~np.isfinite(drawn)).any():
+        return
+    for expr in outcome.inputs:
+        refuse_undefined(
+            scope, expr, gaps & scope.known_rows([expr]) & (not scope.spec.reads_state(expr))
+        )
+    raise StangenError(
+        f"'{outcome.name}' cannot be simulated on {row_listing(np.flatnonzero(gaps))}: a parameter "
+        "of its family is out of range there.",
+        outcome.span,
+        "Give other values, or narrower priors.",
+    )
+
+
+def _column(cells: list[Any], recorded: "pd.Series | None", index: pd.Index) -> pd.Series:
+    """Simulated cells, in the recorded column's type where that holds them."""
+    column = pd.Series(cells, index)
+    if column.dtype == float and (column.abs() < 2**53).all() and (column % 1 == 0).all():
+        column = column.astype("int64")
+    if recorded is not None and isinstance(recorded.dtype, pd.CategoricalDtype):
+        are_truths = pd.api.types.infer_dtype(recorded.cat.categories) == "boolean"
+        truths = {0: False, 1: True, "False": False, "True": True}
+        column = column.map(truths) if are_truths else column
+    keeps_type = recorded is not None and (
+        isinstance(recorded.dtype, pd.CategoricalDtype)
+        or (recorded.dtype == bool and column.notna().all())
+    )
+    return column.astype(recorded.dtype) if recorded is not None and keeps_type else column

@@ -1,0 +1,157 @@
+"""Refuses a simulation that would pair new outcomes with what was recorded for the old ones."""
+
+import itertools
+from collections.abc import Collection
+
+import numpy as np
+
+from stangen.binding.dependence import (
+    in_order,
+    share_on_earlier_row,
+    share_on_own_row,
+    share_within_cells,
+)
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Outcome, Spec
+from stangen.numeric.rows import Rows
+
+_FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_FUNCTION = 0.04, 0.5, 0.8
+"""The shares of a column that an outcome must explain. A two-step task's second state, with common
+transitions of 70%, has about 0.1. Outside states, less would mistake an omitted predictor."""
+_LAGS = (1, 2, 3)
+
+
+def refuse_recorded_feedback(
+    spec: Spec, rows: Rows, simulated: Collection[str], fixed: Collection[str]
+) -> None:
+    live = {
+        p.name
+        for p in spec.walk(e for o in spec.outcomes for e in o.inputs)
+        if isinstance(p, ex.Read)
+    }
+    for state in (state for state in spec.states.values() if state.name in live):
+        outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
+        recorded = _recorded(spec, state.steps, simulated) if outcomes else []
+        for column in recorded:
+            if column.name not in fixed and _varies_within_sequences(rows, column.name):
+                name, outcome = column.name, outcomes[0]
+                raise StangenError(
+                    f"The state '{state.name}' learns from '{outcome}', which would be simulated, "
+                    f"and from '{name}', which was recorded for other values of '{outcome}'.",
+                    column.span,
+                    "There are three ways out.\n"
+                    f"Define it from what each option offered:\n"
+                    f"  {name} = ifelse({outcome} == 1, {name}_1, {name}_2)\n"
+                    f"Model the task:\n  {name} ~ bernoulli(ifelse({outcome} == 1, 0.8, 0.2))\n"
+                    f"If it does not depend on '{outcome}', keep it: fixed=[\"{name}\"], or "
+                    f"--fixed {name}",
+                )
+
+
+def refuse_recorded_consequences(
+    bound: Bound, outcomes: list[Outcome], fixed: Collection[str]
+) -> None:
+    """Refuses a column that the table shows to follow from an outcome that would be simulated."""
+    spec = bound.layout.spec
+    simulated = {column for outcome in outcomes for column in outcome.columns}
+    roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
+    steps = [
+        expr
+        for part in spec.walk(roots)
+        if isinstance(part, ex.Read)
+        for expr in spec.states[part.name].steps
+    ]
+    in_states = _values_used(spec, steps, simulated) - _shown_before(spec, spec.outcomes[0])
+    labels = {name for group in spec.groupings for name in group.columns}
+    labels |= {*spec.sequence.columns} if spec.sequence else set()
+    recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
+    at = in_order(bound)
+    table = {name: values[0, at] for name, values in bound.rows.columns.items()}
+    # What a state learns from, such as an opponent's move, may be settled before the outcome.
+    environment = {*spec.columns(steps, history=False)} - {*simulated, *labels}
+    for outcome in outcomes:
+        before = _shown_before(spec, outcome)
+        cues = [table[name] for name in sorted(before - labels)]
+        sources = [source for source in outcome.columns if not np.isnan(table[source]).all()]
+        for source, name in itertools.product(sources, sorted(recorded - {*fixed})):
+            column, y = table[name], table[source]
+            if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in _LAGS):
+                way = f"Carry it in a state, such as:\n  state {name} = START -> {source}"
+                raise _follows(name, f"an earlier row's '{source}'", way)
+            if name in before:
+                continue
+            others = [] if name in environment else [table[other] for other in sorted(environment)]
+            least = _FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS
+            if (
+                share_on_own_row(column, y, cues) > least
+                or share_within_cells(column, y, others) > _IS_FUNCTION
+                or share_within_cells(column, y, [*others, *cues]) > _IS_FUNCTION
+            ):
+                way = (
+                    f"Define it by an expression of {source}:\n  {name} = ...\n"
+                    f"Or model it as part of the task:\n  {name} ~ FAMILY(...)"
+                )
+                raise _follows(name, f"'{source}'", way)
+
+
+def _follows(name: str, source: str, way: str) -> StangenError:
+    return StangenError(
+        f"In the table, '{name}' follows from {source}, which would be simulated while '{name}' "
+        "stayed as it was recorded.",
+        fix=f'{way}\nIf it was settled beforehand, keep it: fixed=["{name}"], or --fixed {name}',
+    )
+
+
+def _shown_before(spec: Spec, outcome: Outcome) -> set[str]:
+    """The columns that an outcome responds to on its own row, and those that they respond to."""
+    found = {*spec.columns(outcome.inputs, history=False)}
+    earlier = [other for other in spec.outcomes if found & {*other.columns}]
+    return found.union(*(_shown_before(spec, other) for other in earlier))
+
+
+def _is_compared_with(expr: ex.Expr, simulated: Collection[str]) -> bool:
+    """The opponent's move or the right answer, beside an outcome."""
+    if not (isinstance(expr, ex.Call) and expr.name in ("==", "!=")):
+        return False
+    sides = map(algebra.unnamed, expr.arguments)
+    return any(isinstance(side, ex.Column) and side.name in simulated for side in sides)
+
+
+def _values_used(spec: Spec, roots: list[ex.Expr], simulated: Collection[str]) -> set[str]:
+    parts = ex.reachable(
+        roots, lambda expr: [] if _is_compared_with(expr, simulated) else spec.sources(expr)
+    )
+    return {part.name for part in parts if isinstance(part, ex.Column)}
+
+
+def _recorded(
+    spec: Spec, roots: tuple[ex.Expr, ...], simulated: Collection[str]
+) -> list[ex.Column]:
+    """The plain columns in an update, but for those that plainly hold whatever was chosen."""
+
+    def is_outcome(expr: ex.Expr) -> bool:
+        return any(column in simulated for column in spec.columns([expr], history=False))
+
+    def step(expr: ex.Expr) -> list[ex.Expr]:
+        if isinstance(expr, ex.Read) or _is_compared_with(expr, simulated):
+            return []
+        if isinstance(expr, ex.Call) and expr.name == "ifelse" and is_outcome(expr.arguments[0]):
+            # Each option has columns of its own.
+            yes, no = ({*spec.columns([b], history=False)} for b in expr.arguments[1:])
+            if not spec.needs_parameter(expr) and yes and no and not yes & no:
+                return [expr.arguments[0]]
+        return spec.sources(expr)
+
+    parts = ex.reachable(roots, step)
+    return [part for part in parts if isinstance(part, ex.Column) and part.name not in simulated]
+
+
+def _varies_within_sequences(rows: Rows, column: str) -> bool:
+    assert rows.order
+    values = rows.columns[column][0]
+    return not np.array_equal(
+        values, values[rows.order.steps[0]][rows.order.sequence], equal_nan=True
+    )

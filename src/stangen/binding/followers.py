@@ -1,0 +1,271 @@
+"""Finds the predictors that were computed from another column, and moves them along with it.
+
+The model does not know that `square` came from `year`. The fitted table shows it in one of three
+ways: by a formula, as a recoding, or as a product with another predictor.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from stangen.binding.learning import Bound
+from stangen.ir.arrays import Array
+from stangen.numeric.rows import Rows, distinct_rows
+
+_MOST_LEVELS = 12
+_FEW_VALUES = 5
+"""A number with no more values than this is taken for a condition, however they are spaced."""
+_BY_CHANCE = 1e-3
+_EXACT, _ROUNDED = 1e-6, 1e-3
+"""What a formula may leave of a column's sd: with few values to test it on, and with many."""
+_NO_ERROR = 1e-11
+_CLEARLY = 30
+"""How many times better one account of a column must fit than another."""
+_FIRST_LOOK = 200
+"""So many rows rule out most products, before all are looked at."""
+_SHAPES: tuple[Callable[[Array], list[Array]], ...] = (
+    lambda x: [x],
+    lambda x: [x, x**2],
+    lambda x: [np.log(x)],
+    lambda x: [np.log1p(x)],
+    lambda x: [np.sqrt(x)],
+    lambda x: [1 / x],
+    lambda x: [np.abs(x)],
+    lambda x: [np.exp(x)],
+    lambda x: [x, x**2, x**3],
+    lambda x: [x, x**2, x**3, x**4],
+)
+
+_Rule = Callable[..., Array]
+
+
+@dataclass(frozen=True)
+class Follower:
+    """A predictor that is a function of one or two other columns."""
+
+    name: str
+    sources: tuple[str, ...]
+    rule: _Rule | None
+    """From the sources' codes to its own, in the fitted table's codes, with NaN where the table
+    does not say. None if the table does not show which column was computed from which."""
+    has_formula: bool = True
+    """Otherwise it is only known at its source's recorded values."""
+
+
+def find_followers(
+    bound: Bound, weights: Array, moved: Collection[str], predictors: Iterable[str]
+) -> list[Follower]:
+    """Those of the predictors that follow the moved columns, on the rows that have weight.
+
+    Outcomes, their trials and other additions, and columns that only label groups are no
+    predictors here.
+    """
+    spec, table = bound.layout.spec, _FittedColumns(bound, weights)
+    additions = [expr for outcome in spec.outcomes for expr in outcome.additions.values()]
+    apart = {*spec.columns(additions), *(c for outcome in spec.outcomes for c in outcome.columns)}
+    usable = [name for name in predictors if name in bound.rows.columns]
+    others = [name for name in usable if name not in apart and name not in moved]
+    moving = [name for name in moved if name in usable]
+    found: dict[str, Follower] = {}
+    for name in others:
+        if follower := next(filter(None, (table.function_of(name, x) for x in moving)), None):
+            found[name] = follower
+    moving += found
+    for name in (name for name in others if name not in found):
+        pairs = ((x, z) for x in moving for z in (*moving, *others) if z not in (x, name))
+        products = (table.product_of(name, x, z, is_moving=z in moving) for x, z in pairs)
+        if follower := next(filter(None, products), None):
+            found[name] = follower
+    return list(found.values())
+
+
+def followed(
+    fitted: Rows, rows: Rows, codes: Mapping[str, Array | float], followers: Iterable[Follower]
+) -> dict[str, Array | float]:
+    """The codes to set on some rows, joined by those of their followers."""
+    found = dict(codes)
+    for follower in followers:
+        sources = [found.get(name, rows.columns[name][0]) for name in follower.sources]
+        sources = [fitted.codes_from(rows, np.broadcast_to(x, rows.size)) for x in sources]
+        assert follower.rule
+        found[follower.name] = rows.codes_from(fitted, follower.rule(*sources))
+    return found
+
+
+@dataclass(frozen=True)
+class _Product:
+    rule: _Rule | None
+    """None if the table lacks some combinations of the two columns."""
+    error: float
+    """What it leaves of the column's sd."""
+
+
+@dataclass(frozen=True)
+class _FittedColumns:
+    bound: Bound
+    weights: Array
+
+    def _column(self, name: str) -> Array:
+        return np.asarray(self.bound.rows.columns[name][0])
+
+    def _is_text(self, name: str) -> bool:
+        return self.bound.table.columns[name].kind == "text"
+
+    def _rows_with(self, *names: str) -> Array:
+        is_there = np.all([np.isfinite(self._column(name)) for name in names], axis=0)
+        return np.flatnonzero(is_there & (self.weights > 0))
+
+    def _values(self, name: str) -> Array:
+        return np.unique(self._column(name)[self._rows_with(name)])
+
+    def function_of(self, name: str, source: str) -> Follower | None:
+        at = self._rows_with(name, source)
+        column = self._column(name)[at]
+        x, first, place = np.unique(
+            self._column(source)[at], return_index=True, return_inverse=True
+        )
+        y = column[first]
+        if np.unique(y).size < 2 or not np.array_equal(y[place], column):
+            return None
+        are_numbers = not (self._is_text(name) or self._is_text(source))
+        formula = _formula(x, y) if are_numbers and np.unique(y).size > 2 else None
+        if not (formula or self._is_recoding(name, source, x, y)):
+            return None
+
+        def rule(values: Array) -> Array:
+            below = (np.searchsorted(x, values, side="right") - 1).clip(0)
+            above = np.searchsorted(x, values).clip(max=x.size - 1)
+            if formula:
+                return np.where(x[below] == values, y[below], formula(values))
+            is_between = (x[0] <= values) & (values <= x[-1]) & (y[below] == y[above])
+            return np.where(is_between, y[below], np.nan)
+
+        return Follower(name, (source,), rule, formula is not None)
+
+    def _is_recoding(self, name: str, source: str, x: Array, y: Array) -> bool:
+        """Any column is a function of one that is unique to each row or subject. This asks more."""
+        if self._is_text(source):
+            return x.size <= _MOST_LEVELS and self._is_confirmed(name, [source], x.size)
+        steps, counts = np.diff(y), np.unique(y, return_counts=True)[1]
+        is_in_order = np.count_nonzero(steps) == counts.size - 1
+        if not self._is_text(name):
+            is_in_order = bool((steps >= 0).all() or (steps <= 0).all())
+        if is_in_order:
+            orders = gammaln(counts.size + 1) if self._is_text(name) else np.log(2)
+            if orders + gammaln(counts + 1).sum() - gammaln(y.size + 1) < np.log(_BY_CHANCE):
+                return True
+        is_designed = x.size <= _FEW_VALUES or np.allclose(np.diff(x), x[1] - x[0])
+        # Many evenly spaced values may be the numbers of subjects.
+        is_coarser = x.size <= _MOST_LEVELS and counts.size <= (x.size + 1) / 2
+        if not (is_designed and (is_in_order or is_coarser)):
+            return False
+        return self._is_confirmed(name, [source], x.size)
+
+    def _is_confirmed(self, name: str, sources: list[str], spent: int) -> bool:
+        """Whether more units obey a rule than would by chance, after those `spent` to learn it.
+
+        A unit is a row, or a group's level if none of the columns varies within one.
+        """
+        at, spec = self._rows_with(name, *sources), self.bound.layout.spec
+        columns = [self._column(column)[at] for column in (name, *sources)]
+        units, order = float(self.weights[at].clip(1).sum()), self.bound.rows.order
+        groups = [self.bound.rows.groups[group] for group in spec.groupings]
+        for levels in [*groups, *([order.sequence] if order else [])]:
+            count = np.unique(levels[at]).size
+            if distinct_rows([levels[at], *columns], at.size)[1].size == count:
+                units = min(units, count)
+        shares = np.unique(columns[0], return_counts=True)[1] / at.size
+        return bool((units - spent) * np.log((shares**2).sum()) < np.log(_BY_CHANCE))
+
+    def product_of(self, name: str, moved: str, other: str, *, is_moving: bool) -> Follower | None:
+        """`is_moving` says that the other column is settled, and so cannot be the product."""
+        product = self._product(name, moved, other)
+        if product is None:
+            return None
+        reverse = None if is_moving else self._product(other, moved, name)
+        if reverse is None or _CLEARLY * product.error < reverse.error:
+            return Follower(name, (moved, other), product.rule)
+        # Any two of congruence, cue and side give the third, and each is a condition of its own.
+        if _CLEARLY * reverse.error < product.error or self._values(name).size == 2:
+            return None
+        return Follower(name, (moved, other), None)
+
+    def _product(self, name: str, one: str, other: str) -> _Product | None:
+        """Either may have been centred first. Text counts by its levels' indicators."""
+        at = self._rows_with(name, one, other)
+        y, x, z = (self._column(column)[at] for column in (name, one, other))
+        first, second = self._features(one), self._features(other)
+        if self._is_text(name) or first is None or second is None or np.unique(y).size < 2:
+            return None
+
+        def design(x: Array, z: Array) -> Array:
+            return (first(x)[:, :, None] * second(z)[:, None, :]).reshape(x.size, -1)
+
+        some, spread = slice(None, None, max(1, at.size // _FIRST_LOOK)), y.std()
+        if _least_squares(design(x[some], z[some]), y[some])[1] > _ROUNDED * spread:
+            return None
+        solution, left = _least_squares(design(x, z), y)
+        left_by_sum = _least_squares(np.hstack([first(x), second(z)]), y)[1]
+        error = max(left / spread, _NO_ERROR)
+        if error > _ROUNDED or left_by_sum / spread < _CLEARLY * error:
+            return None
+        if not self._is_confirmed(name, [one, other], solution.size):
+            return None
+        if np.linalg.matrix_rank(design(x, z)) < solution.size:
+            return _Product(None, error)
+        recorded = np.unique(y)
+        return _Product(lambda x, z: _snap(design(x, z) @ solution, recorded), error)
+
+    def _features(self, name: str) -> Callable[[Array], Array] | None:
+        """None for a column that is constant, or has too many levels to be a condition."""
+        values = self._values(name)
+        if values.size < 2 or (self._is_text(name) and values.size > _MOST_LEVELS):
+            return None
+        if self._is_text(name):
+            return lambda x: np.where(np.isin(x, values)[:, None], x[:, None] == values, np.nan)
+        centre, spread = values.mean(), values.std()
+        return lambda x: np.column_stack([np.ones(x.size), (x - centre) / spread])
+
+
+def _formula(x: Array, y: Array) -> _Rule | None:
+    """The simplest shape that gives y, from distinct values of x."""
+    for tolerance in (_EXACT, _ROUNDED):
+        for shape in _SHAPES:
+            if rule := _fitted_shape(shape, x, y, tolerance):
+                return rule
+    return None
+
+
+def _fitted_shape(
+    shape: Callable[[Array], list[Array]], x: Array, y: Array, tolerance: float
+) -> _Rule | None:
+    # Powers of a year are nearly collinear unless it is centred.
+    centre = x.mean() if len(_columns(shape, x).T) > 2 else 0.0
+    design = _columns(shape, x - centre)
+    spare = x.size - design.shape[1]
+    if spare < (1 if tolerance == _EXACT else 4) or not (np.abs(design) < 1e100).all():
+        return None
+    solution, left = _least_squares(design, y)
+    if left > tolerance * y.std():
+        return None
+    return lambda values: _columns(shape, values - centre) @ solution
+
+
+@np.errstate(all="ignore")
+def _columns(shape: Callable[[Array], list[Array]], x: Array) -> Array:
+    return np.column_stack([np.ones(x.size), *shape(x)])
+
+
+def _least_squares(design: Array, y: Array) -> tuple[Array, float]:
+    """The coefficients, and the residuals' root mean square."""
+    sizes = np.abs(design).max(axis=0).clip(1e-300)
+    solution = np.linalg.lstsq(design / sizes, y, rcond=None)[0] / sizes
+    return solution, float(np.sqrt(np.mean((design @ solution - y) ** 2)))
+
+
+def _snap(values: Array, recorded: Array) -> Array:
+    """Takes out rounding error, which would make a new level of a factor."""
+    nearest = recorded[np.searchsorted((recorded[1:] + recorded[:-1]) / 2, values)]
+    return np.where(np.abs(values - nearest) < 1e-9 * np.ptp(recorded), nearest, values)

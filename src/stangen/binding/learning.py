@@ -1,0 +1,284 @@
+"""Learns from the training data: which rows count, and the levels, means and knots on them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stangen.binding.loading import index_groups, load_rows
+from stangen.binding.sizes import check_sizes
+from stangen.errors import StangenError, counted, listing
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import unnamed
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Encoding, Layout, factor_key
+from stangen.ir.spec import Factor, Group, Outcome, Spec
+from stangen.ir.table import Level, Table
+from stangen.ir.writing import label, written
+from stangen.numeric.bases import learn_basis
+from stangen.numeric.rows import Rows
+from stangen.numeric.states import TableScope
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A model with its training data."""
+
+    layout: Layout
+    table: Table
+    rows: Rows
+    counted: dict[str, Array]
+    """For each outcome, whether a row is scored; or would be, once what is lacking is simulated."""
+    lacking: tuple[str, ...]
+    """The fitted outcomes' columns that the table has no values of."""
+
+    def scope(self) -> TableScope:
+        """For whatever needs no parameter."""
+        return TableScope(self.layout, self.rows, {})
+
+    def drawable(self, outcome: Outcome) -> Array:
+        """Its counted rows on which every outcome that it uses can be drawn too."""
+        spec, rows = self.layout.spec, self.counted[outcome.name]
+        used = set(spec.columns(outcome.inputs, history=False))
+        for other in spec.outcomes:
+            if other is not outcome and used & {*other.columns}:
+                rows = rows & self.drawable(other)
+        return rows
+
+    def weights(self, outcome: Outcome) -> Array:
+        """How much each row counts for an outcome: 0 where it is not scored or has no trials."""
+        counts, given = self.counted[outcome.name], outcome.additions.get("weights")
+        if "trials" in outcome.additions:
+            counts = counts & (self.scope().by_row(outcome.additions["trials"]) != 0)
+        if given is None or {*self.layout.spec.columns([given])} & {*self.lacking}:
+            return counts.astype(float)
+        return np.where(counts, self.scope().by_row(given), 0.0)
+
+    def users(self, expr: ex.Expr) -> Array:
+        """The rows on which an expression matters."""
+        return self._most(expr, lambda outcome: self.counted[outcome.name]) > 0
+
+    def weights_of(self, expr: ex.Expr) -> Array:
+        """How much each row counts in the outcomes that use an expression."""
+        return self._most(expr, self.weights)
+
+    def _most(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
+        spec = self.layout.spec
+        for state in spec.states.values():
+            if expr in spec.walk([state.start, *state.steps], history=False):
+                return np.ones(self.rows.size)
+        outcomes = [o for o in spec.outcomes if expr in spec.walk(o.needs, history=False)]
+        each = map(by_row, [o for o in outcomes if not o.is_task] or outcomes)
+        return np.asarray(np.max([np.zeros(self.rows.size), *each], axis=0))
+
+
+def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
+    """Binds the training data, learning its encoding unless that is given."""
+    if table.size == 0:
+        raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
+    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
+    rows = load_rows(spec, table, needs)
+    lacking = [
+        column
+        for outcome in spec.outcomes
+        for column in outcome.columns
+        if np.isnan(rows.columns[column]).all()
+    ]
+    layout = Layout(spec, encoding or Encoding())
+    counted_rows = _counted(layout, rows, lacking)
+    needed = {*spec.columns(spec.likelihood)}
+    bound = Bound(layout, table, rows, counted_rows, tuple(c for c in lacking if c in needed))
+    if encoding is None:
+        _Learner(bound).learn(needs)
+    index_groups(layout, rows)
+    check_sizes(layout, rows.size)
+    return bound
+
+
+class _Presence(TableScope):
+    """Asks which cells are there before anything is learned, taking lacking outcomes as given."""
+
+    lacking: Iterable[str] = ()
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        if isinstance(expr, ex.Column) and expr.name in self.lacking:
+            return np.ones((1, 1), dtype=bool)
+        return super()._is_known(expr)
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        if isinstance(expr, ex.Standardized):
+            values = self.value(expr.arguments[0])
+            spread = np.nanstd(values, ddof=1) if expr.name == "scale" else 1.0
+            return np.asarray((values - np.nanmean(values)) / spread)
+        return super()._compute(expr)
+
+
+def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]:
+    scope = _Presence(layout, replace(rows, settled={}), {})
+    scope.lacking = lacking
+    found = {outcome.name: scope.known_rows(outcome.needs) for outcome in layout.spec.outcomes}
+    for outcome in layout.spec.scored:
+        if not found[outcome.name].any():
+            columns = layout.spec.columns(outcome.needs, history=False)
+            gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in lacking}
+            empty = [c for c, gap in gaps.items() if gap.all()]
+            partial = [repr(c) for c, gap in gaps.items() if gap.any()]
+            cause = f"{listing(partial)} are never all there"
+            if empty:
+                cause = f"{listing(map(repr, empty))} {'have' if empty[1:] else 'has'} no values"
+            elif not partial:
+                cause = "it reads a state that has no value"
+            raise StangenError(
+                f"No row of '{outcome.name}' is left to fit: {cause}.",
+                outcome.span,
+                "Check how the data was read, or leave that out of the model.",
+            )
+    return found
+
+
+def dropped_notes(bound: Bound) -> list[str]:
+    """Counts, by column, the rows that missing cells take out of the fit."""
+    spec, scope, notes = bound.layout.spec, bound.scope(), []
+
+    def gaps(roots: Iterable[ex.Expr], among: Array) -> str:
+        counts = {
+            name: int((np.isnan(bound.rows.columns[name][0]) & among).sum())
+            for name in spec.columns(roots, history=False)
+        }
+        found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
+        return listing(found) or "the start of a state"
+
+    for outcome in spec.scored if not bound.lacking else ():
+        if (dropped := ~bound.counted[outcome.name]).any():
+            notes.append(
+                f"Dropped {int(dropped.sum()):,} of {counted(dropped.size, 'row')} from "
+                f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
+            )
+    read = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)}
+    for state in spec.states.values() if not bound.lacking else ():
+        if state.name in read and (held := ~scope.known_rows(state.steps)).any():
+            notes.append(
+                f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
+                f"Missing: {gaps(state.steps, held)}."
+            )
+    return notes
+
+
+class _Learner:
+    def __init__(self, bound: Bound) -> None:
+        self.bound, self.scope = bound, bound.scope()
+        self.spec, self.encoding = bound.layout.spec, bound.layout.encoding
+
+    def learn(self, roots: list[ex.Expr]) -> None:
+        parts = list(self.spec.walk(roots))
+        standardized = [part for part in parts if isinstance(part, ex.Standardized)]
+        for part in sorted(standardized, key=lambda part: len([*self.spec.walk([part])])):
+            x = self._finite(part.arguments[0], written(part), least=2)
+            spread = float(np.std(x, ddof=1)) if part.name == "scale" else 1.0
+            self.encoding.constants[written(part)] = [float(np.mean(x)), spread]
+        for name in self.spec.predictors:
+            used = self.bound.users(ex.Linear(name))
+            for factor in (factor for term in self.spec.all_terms(name) for factor in term):
+                if factor.has_levels:
+                    self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
+                elif factor.kind != "number":
+                    x = self._finite(factor.expr, factor.name, least=factor.size + 1)
+                    self.encoding.constants[factor_key(name, factor)] = learn_basis(factor, x)
+        for group in self.spec.groupings:
+            self.encoding.groups[group.name] = self._group_levels(group)
+        for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
+            self.encoding.fastest[written(fastest)] = self._fastest(fastest)
+
+    def _finite(self, expr: ex.Expr, name: str, *, least: int) -> Array:
+        """As in R, from every row that has a value, even one that is then dropped."""
+        x = self.scope.by_row(expr)
+        x = x[np.isfinite(x)]
+        if (count := np.unique(x).size) < least:
+            raise StangenError(
+                f"{name} needs at least {least} different values, and the data has {count}.",
+                expr.span,
+                "Leave it out, or lower its degree.",
+            )
+        return x
+
+    def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
+        inner = unnamed(expr)
+        column = self.bound.table.columns.get(inner.name) if isinstance(inner, ex.Column) else None
+        if column and column.levels:
+            present = set(levels)
+            return [level for level in column.levels if level in present]
+        return sorted(levels, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v)
+
+    def _levels(self, factor: Factor, used: Array) -> list[Level]:
+        values = self.scope.by_row(factor.expr)[used]
+        found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
+        if not found and (outcome := self._outcome_of(factor.expr)):
+            found = list(outcome.levels or ())
+        levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
+        if len(levels) < 2:
+            state = f"is always {label(levels[0])}" if levels else "has no values"
+            raise StangenError(
+                f"'{factor.name}' {state} on the rows that are fitted, so it has no effect to "
+                "estimate.",
+                factor.expr.span,
+                "Leave it out of the formula, or add rows with another level.",
+            )
+        return levels
+
+    def _outcome_of(self, expr: ex.Expr) -> Outcome | None:
+        return next((o for o in self.spec.outcomes if ex.Column(o.name) == unnamed(expr)), None)
+
+    def _group_levels(self, group: Group) -> list[list[Level]]:
+        used = np.zeros(self.bound.rows.size, dtype=bool)
+        blocks = [block for block in self.spec.blocks if block.group == group]
+        for name in {name for block in blocks for name, _ in block.members}:
+            used |= self.bound.users(ex.Linear(name))
+        for outcome in self.spec.outcomes:
+            used |= self.bound.counted[outcome.name] & (outcome.by == group)
+        index, found = self.bound.rows.combinations(group.columns)
+        levels = [found[place] for place in np.unique(index[used & (index >= 0)])]
+        if len(levels) < 2:
+            raise StangenError(
+                f"The group '{group.name}' has one level, "
+                f"{':'.join(map(label, levels[0])) if levels else 'or none'}, so nothing can vary "
+                "across it.",
+                blocks[0].span if blocks else None,
+                "Leave out the bar, or add data from more levels.",
+            )
+        ranks = [
+            {v: i for i, v in enumerate(self._in_order(ex.Column(name), {*values}))}
+            for name, values in zip(group.columns, zip(*levels, strict=True), strict=True)
+        ]
+        levels.sort(key=lambda level: [rank[v] for rank, v in zip(ranks, level, strict=True)])
+        return [list(level) for level in levels]
+
+    def _fastest(self, fastest: ex.Fastest) -> list[list[Level]]:
+        outcome = self.spec.outcome(fastest.outcome)
+        return [
+            [*cell, limit]
+            for cell, (limit, _) in time_limits(self.bound, outcome, fastest.cells).items()
+        ]
+
+
+def time_limits(
+    bound: Bound, outcome: Outcome, cells: tuple[str, ...] = ()
+) -> dict[tuple[Level, ...], tuple[float, Array]]:
+    """For each cell, what a non-decision time must stay below, and the rows that say so.
+
+    That is the fastest response. Where a mixture has a family with no such time, which can
+    explain the fastest responses, it is the median.
+    """
+    scope = bound.scope()
+    y = scope.by_row(outcome.response)
+    used = (bound.weights(outcome) > 0) & np.isfinite(y)
+    if "cens" in outcome.additions:
+        used &= scope.by_row(outcome.additions["cens"]) <= 0
+    all_shifted = all(any(p.below_outcome for p in c.family.parameters) for c in outcome.components)
+    index, found = bound.rows.combinations(cells)
+    ranked = np.flatnonzero(used & (index >= 0))
+    ranked = ranked[np.argsort(index[ranked], kind="stable")]
+    return {
+        found[index[at[0]]]: (float((np.min if all_shifted else np.median)(y[at])), at)
+        for at in np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
+        if at.size
+    }

@@ -1,0 +1,177 @@
+"""Puts a table's columns, groups and sequences in the form that the evaluator takes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from stangen.errors import StangenError, listing, row_listing
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Sequence, Spec
+from stangen.ir.table import Table, TableColumn
+from stangen.ir.writing import label
+from stangen.numeric.rows import Order, Rows
+from stangen.numeric.states import TableScope
+from stangen.tables.lacking import require_column
+
+
+def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
+    """The columns that the roots need. An outcome that the table lacks is all missing."""
+    rows, (names, sequence) = Rows(table.size), _needed(spec, list(roots))
+    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    open_ended = _only_bounds(spec)
+    for name in names:
+        if name in table.columns:
+            rows.columns[name] = _coded(table.columns[name], rows)[None]
+            if name not in open_ended:
+                _refuse_infinite(name, rows.columns[name][0])
+        elif name in outcomes:
+            rows.columns[name] = np.full((1, table.size), np.nan)
+        else:
+            require_column(table, name)
+    if sequence:
+        rows.order = _order(sequence, table, rows, outcomes)
+    return rows
+
+
+def index_groups(layout: Layout, rows: Rows) -> None:
+    """Numbers each row's levels as learned, and unseen ones after those."""
+    for group in layout.spec.groupings:
+        if not rows.columns.keys() >= set(group.columns):
+            continue
+        index, found = rows.combinations(group.columns)
+        places = {tuple(level): i for i, level in enumerate(layout.encoding.groups[group.name])}
+        rows.unseen[group] = sorted((level for level in found if level not in places), key=str)
+        places |= {level: i for i, level in enumerate(rows.unseen[group], len(places))}
+        rows.groups[group] = np.array([*(places[level] for level in found), -1])[index]
+
+
+def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Expr]) -> Rows:
+    """New rows, coded as the training data was."""
+    roots = list(roots)
+    rows = load_rows(layout.spec, _like_fitted(layout.spec, trained, table, roots), roots)
+    index_groups(layout, rows)
+    _refuse_unseen_levels(TableScope(layout, rows, {}), roots)
+    return rows
+
+
+def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | None]:
+    """The roots' columns and the outcomes', and the sequence if the order of the rows matters."""
+    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(roots))
+    sequence = spec.sequence if is_ordered else None
+    names = [*spec.columns(roots), *(sequence.columns if sequence else ())]
+    names += [column for outcome in spec.outcomes for column in outcome.columns]
+    return list(dict.fromkeys(names)), sequence
+
+
+def _coded(column: TableColumn, rows: Rows) -> Array:
+    if column.kind == "text":
+        codes = np.array([*(rows.code(level) for level in column.levels), np.nan])
+        return np.asarray(codes[np.nan_to_num(column.values, nan=-1).astype(int)])
+    return column.values
+
+
+def _only_bounds(spec: Spec) -> set[str]:
+    """The columns that are used only as ends of intervals, where infinity means no end."""
+    ends = [
+        outcome.additions[key]
+        for outcome in spec.outcomes
+        for key in ("lb", "ub", "cens_upper")
+        if key in outcome.additions
+    ]
+    others = [
+        expr
+        for outcome in spec.outcomes
+        for expr in outcome.needs
+        if not any(expr is end for end in ends)
+    ]
+    return {*spec.columns(ends)} - {*spec.columns(others)}
+
+
+def _refuse_infinite(name: str, values: Array) -> None:
+    if (infinite := np.flatnonzero(np.isinf(values))).size:
+        raise StangenError(
+            f"The column '{name}' is infinite on {row_listing(infinite)}.",
+            fix="Correct those cells, or leave them empty to drop the rows.",
+        )
+
+
+def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]) -> Order:
+    # A row with no trial number and no outcome, such as a screen of instructions, goes last.
+    is_answered = np.any([~np.isnan(rows.columns[name][0]) for name in outcomes], axis=0)
+    is_screen = np.isnan(rows.columns[sequence.order][0]) & ~is_answered & is_answered.any()
+    for name in sequence.columns:
+        is_missing = np.isnan(rows.columns[name][0])
+        is_unplaced = is_missing & ~is_screen if name == sequence.order else is_missing
+        if (missing := np.flatnonzero(is_unplaced)).size:
+            raise StangenError(
+                f"'{name}' is missing on {row_listing(missing)}, so their place in a sequence is "
+                "not known.",
+                sequence.span,
+                "Fill those cells, or remove the rows.",
+            )
+    column = table.columns[sequence.order]
+    trial = column.values
+    if column.codes and not column.declared:
+        trial = np.array([*map(float, column.levels)])[np.nan_to_num(trial).astype(int)]
+    trial = np.where(is_screen, np.nanmax(trial) + 1 + np.arange(rows.size), trial)
+    index, _ = rows.combinations(sequence.within)
+    ranked = np.lexsort((trial, index))
+    repeated = (np.diff(index[ranked]) == 0) & (np.diff(trial[ranked]) == 0)
+    if repeated.any():
+        row = ranked[np.argmax(repeated)]
+        twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
+        where = [
+            f"{name} {label(rows.levels_of(rows.columns[name][0, [row]])[0])}"
+            for name in sequence.columns
+        ]
+        raise StangenError(
+            f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
+            sequence.span,
+            "If the count restarts, name every column that starts a new sequence:\n"
+            f"  sequence {sequence.order} | {':'.join(sequence.within or ['subject'])}:block",
+        )
+    position = np.empty(rows.size, dtype=int)
+    position[ranked] = np.arange(rows.size) - np.searchsorted(index[ranked], index[ranked]) + 1
+    by_step = np.lexsort((index, position))
+    steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
+    return Order(index, position, tuple(steps))
+
+
+def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:
+    # The types' readers need Arrow, which compiling without data does not load.
+    from stangen.tables.retyping import like, respells
+
+    names = {*_needed(spec, roots)[0]} & table.columns.keys() & trained.columns.keys()
+    columns = {name: like(name, table.columns[name], trained.columns[name]) for name in names}
+    for name in names & {name for group in spec.groupings for name in group.columns}:
+        if respells(columns[name], trained.columns[name]):
+            raise StangenError(
+                f"The levels of '{name}' were numbers in the fitted data. Here one differs from "
+                "another only in how a number is written, as 1.1 and 1.10 do.",
+                fix="Spell them alike, or give the new levels other labels.",
+            )
+    return replace(table, columns={**table.columns, **columns})
+
+
+def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:
+    spec = scope.spec
+    for part in spec.walk(roots):
+        terms = spec.all_terms(part.name) if isinstance(part, ex.Linear) else ()
+        for factor in (factor for term in terms for factor in term if factor.has_levels):
+            assert isinstance(part, ex.Linear)
+            values = scope.by_row(factor.expr)
+            levels = scope.layout.levels(part.name, factor)
+            unseen = np.isnan(scope.rows.places(values, levels)) & ~np.isnan(values)
+            if unseen.any():
+                found = scope.rows.levels_of(np.unique(values[unseen]))
+                raise StangenError(
+                    f"'{factor.name}' is {listing(map(label, found))} on "
+                    f"{row_listing(np.flatnonzero(unseen))}, and the fitted data never had that "
+                    "level.",
+                    factor.expr.span,
+                    f"The fitted levels are {listing(map(label, levels))}. To predict for new "
+                    f"levels, make it a group: (1 | {factor.name})",
+                )

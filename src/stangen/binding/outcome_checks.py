@@ -1,0 +1,171 @@
+"""Checks an outcome's values, and those of its additions, against its family."""
+
+import numpy as np
+
+from stangen.binding.learning import Bound, time_limits
+from stangen.errors import Span, StangenError, listing, row_listing
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Component, Outcome, Spec
+from stangen.ir.writing import label, written
+from stangen.library.families import families_for
+from stangen.numeric.scope import Scope
+
+_LARGEST_COUNT = 2**31 - 1
+
+
+def check_outcome(bound: Bound, outcome: Outcome) -> None:
+    scope, used = bound.scope(), bound.counted[outcome.name]
+    check_values(scope, outcome, used)
+    for component in outcome.components:
+        _check_arguments(scope, outcome, component, used)
+        _check_floor(bound, outcome, component)
+    if outcome.by:
+        _check_group_weights(bound, outcome)
+
+
+def _refuse(bad: Array, values: Array, what: str, span: Span | None, fix: str) -> None:
+    """`what` has a {} for the rows and their values."""
+    if bad.any():
+        shown = ", ".join(f"{value:g}" for value in values[bad][:5])
+        where = f"{row_listing(np.flatnonzero(bad))} ({shown})"
+        before, _, after = what.rpartition("{}")
+        raise StangenError(before + where + after, span, fix)
+
+
+def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
+    y, name, span = scope.by_row(outcome.response), written(outcome.response), outcome.span
+    added = {key: scope.by_row(expr) for key, expr in outcome.additions.items()}
+    support = outcome.family.support
+    if support.kind not in ("ordinal", "nominal"):
+        holds = np.any([c.family.support.holds(y) for c in outcome.components], axis=0)
+        # A value that is only known to lie above y may have y at the very edge of the support.
+        holds |= (added.get("cens", 0) > 0) & (y == support.lower)
+        if (used & ~holds).any():
+            fits = listing(families_for(y[used])[:3], last="or")
+            what = f"The {outcome.family.name} family needs {support.words}, unlike {name} on {{}}."
+            fix = f"Correct those rows, or use {fits}."
+            if np.isin(y[used & ~holds], (0, -1, -9, -99, -999, -9999)).all():
+                fix += " If they mark missed trials, list the code in missing= (--missing)."
+            _refuse(used & ~holds, y, what, span, fix)
+    if support.is_discrete:
+        what = f"{name} is too large for a count on {{}}."
+        _refuse(used & (y > _LARGEST_COUNT), y, what, span, "Use lognormal or gamma.")
+    if "trials" in added:
+        n, trials = added["trials"], outcome.additions["trials"]
+        bad = used & ((n < 0) | (n != np.floor(n)) | (n > _LARGEST_COUNT))
+        _refuse(bad, n, "trials() is not a count on {}.", trials.span, "Give whole numbers.")
+        what = f"{name} is above the number of trials, {written(trials)}, on {{}}."
+        _refuse(used & (y > n), y, what, span, "trials() is the total: successes plus failures.")
+    if "weights" in added:
+        weights, where = added["weights"], outcome.additions["weights"].span
+        _refuse(
+            used & (weights < 0), weights, "A weight is negative on {}.", where, "Use 0 or more."
+        )
+    if "dec" in added:
+        bad, where = used & ~np.isin(added["dec"], (0, 1)), outcome.additions["dec"].span
+        _refuse(
+            bad, added["dec"], "dec() is not 0 or 1 on {}.", where, "Code the upper boundary 1."
+        )
+    lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
+    what = f"{name} is outside its truncation bounds on {{}}."
+    _refuse(used & ((y < lower) | (y > upper)), y, what, span, "Remove those rows, or use cens().")
+    if "cens" in added:
+        kind, where = added["cens"], outcome.additions["cens"].span
+        bad = used & ~np.isin(kind, (-1, 0, 1, 2))
+        _refuse(bad, kind, "cens() is not -1, 0, 1 or 2 on {}.", where, "Recode it.")
+        what = "Interval censoring needs an upper end above the outcome, and lacks one on {}."
+        bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
+        _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
+
+
+def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used: Array) -> None:
+    """Arguments that the data alone settles, such as se() or a uniform's ends."""
+    for parameter in component.family.parameters:
+        expr = component.arguments[parameter.name]
+        if expr.axis or scope.spec.needs_parameter(expr):
+            continue
+        values = scope.by_row(expr)
+        bad = (values < parameter.lower) | (values > parameter.upper)
+        if parameter.upper > 1 and not parameter.below_outcome:
+            bad |= values == parameter.lower
+        fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
+        what = f"The {parameter.meaning} of '{outcome.name}' is out of range on {{}}."
+        _refuse(used & bad, values, what, expr.span, fix)
+        if parameter.below_outcome and outcome.is_plain:
+            y = scope.by_row(outcome.response)
+            what = f"'{outcome.name}' is not above its {parameter.meaning} on {{}}."
+            _refuse(used & (y <= values), y, what, expr.span, "Lower it, or remove those rows.")
+
+
+def _check_group_weights(bound: Bound, outcome: Outcome) -> None:
+    assert outcome.by
+    used = bound.counted[outcome.name]
+    group = bound.rows.groups[outcome.by][used]
+    _, first, unit = np.unique(group, return_index=True, return_inverse=True)
+    weights = [component.weight for component in outcome.components if component.weight]
+    for part in bound.layout.spec.walk(weights, history=False):
+        varies = isinstance(part, ex.Read | ex.Position)
+        if isinstance(part, ex.Column):
+            values = bound.rows.columns[part.name][0, used]
+            varies = bool((values != values[first][unit]).any())
+        if varies:
+            raise StangenError(
+                f"A mixture by '{outcome.by.name}' has one weight for each level, but the weight "
+                f"depends on {written(part)}, which changes within a level.",
+                part.span or outcome.span,
+                "Leave that out of the weight, or mix by row.",
+            )
+
+
+def _check_floor(bound: Bound, outcome: Outcome, component: Component) -> None:
+    """Times that tie at the minimum give a shifted lognormal a spike of unbounded height."""
+    spec, family = bound.layout.spec, component.family
+    shifts = [component.arguments[p.name] for p in family.parameters if p.below_outcome]
+    if (
+        family.transform != "log"
+        or not spec.needs_parameter(*shifts)
+        or len(outcome.components) > 1
+    ):
+        return
+    written_for = {prior.target for prior in spec.priors if prior.prior.distribution == "constant"}
+    if all(part.name in written_for for part in spec.walk(shifts) if isinstance(part, ex.Linear)):
+        return
+    y = bound.scope().by_row(outcome.response)
+    for cells in _cells_with_own_floor(spec, shifts):
+        for cell, (fastest, at) in time_limits(bound, outcome, cells).items():
+            ties = at[y[at] == fastest]
+            if ties.size < 2 or not _has_spike(y[at] - fastest, fastest):
+                continue
+            levels = listing(f"{c} {label(v)}" for c, v in zip(cells, cell, strict=True))
+            where = f" for {levels}" if cells else ""
+            raise StangenError(
+                f"{ties.size:,} of {at.size:,} values of '{outcome.name}'{where} tie "
+                f"at the fastest, {label(fastest)} ({row_listing(ties)}). The {family.name} "
+                "likelihood grows without bound as the non-decision time nears such a floor.",
+                outcome.span,
+                "If the apparatus sets the floor, mark those rows as left-censored with cens(). "
+                "Or use lognormal, fix the time below the floor (ndt = 0.2), or remove the rows.",
+            )
+
+
+def _cells_with_own_floor(spec: Spec, shifts: list[ex.Expr]) -> list[tuple[str, ...]]:
+    """The sets of columns within whose cells a non-decision time can near the fastest response."""
+    found: list[tuple[str, ...]] = [()]
+    for part in spec.walk(shifts):
+        if isinstance(part, ex.Fastest):
+            return [part.cells]
+        if isinstance(part, ex.Linear):
+            factors = [f for term in spec.all_terms(part.name) for f in term if f.has_levels]
+            found += [tuple(spec.columns([factor.expr])) for factor in factors]
+            found += [group.columns for group, _ in spec.varying(part.name)]
+    return list(dict.fromkeys(found))
+
+
+def _has_spike(excess: Array, fastest: float) -> bool:
+    """Whether the posterior of log(fastest - ndt) is as high at rounding error as anywhere."""
+    gaps = fastest * np.logspace(0, -13, 27)
+    logs = [np.log(excess + gap) for gap in gaps]
+    with np.errstate(divide="ignore"):
+        heights = np.array([-x.sum() - x.size * np.log(x.std()) for x in logs]) + np.log(gaps)
+    return bool(heights[-1] > heights.max() - 5)

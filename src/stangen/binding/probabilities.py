@@ -1,0 +1,60 @@
+"""Checks that what must be probabilities are so, at values that the priors allow."""
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError, row_listing
+from stangen.ir import expressions as ex
+from stangen.ir.layout import Parameters
+from stangen.ir.spec import Outcome
+from stangen.numeric.priors import draw_values, has_proper_prior
+from stangen.numeric.states import TableScope
+
+_MOST_DRAWS, _MOST_CELLS = 200, 1_000_000
+_RARELY = 0.05
+"""The share of the priors that may lie where weights add up to more than 1."""
+
+
+def check_probabilities(bound: Bound, parameters: Parameters) -> None:
+    if bound.lacking:
+        return
+    spec = bound.layout.spec
+    for part in ex.parts(*spec.likelihood):
+        if isinstance(part, ex.Probabilities):
+            # The evaluator refuses those that do not add up to 1.
+            _at_prior_draws(bound, parameters, 3).value(part)
+    on_simplex = {name for name, parameter in parameters.items() if parameter.simplex}
+    for outcome in spec.scored:
+        weights = [c.weight for c in outcome.components if c.weight]
+        used = {part.name for part in spec.walk(weights) if isinstance(part, ex.Linear)}
+        if len(weights) > 2 and not (used and used <= on_simplex):
+            draws = int(np.clip(_MOST_CELLS // bound.rows.size, 2, _MOST_DRAWS))
+            _check_weights(_at_prior_draws(bound, parameters, draws), bound, outcome)
+
+
+def _at_prior_draws(bound: Bound, parameters: Parameters, draws: int) -> TableScope:
+    layout, rng = bound.layout, np.random.default_rng(0)
+    matrices = {correlation.name for correlation in layout.correlations}
+    arbitrary = {
+        name: rng.uniform(0.1, 0.3, draws)
+        for name, parameter in parameters.items()
+        if name not in matrices and not has_proper_prior(parameter)
+    }
+    for names in layout.cutpoints:
+        arbitrary |= {name: np.full(draws, float(place)) for place, name in enumerate(names)}
+    return TableScope(layout, bound.rows, draw_values(layout, parameters, arbitrary, draws, rng))
+
+
+def _check_weights(scope: TableScope, bound: Bound, outcome: Outcome) -> None:
+    last = outcome.components[-1].weight
+    assert last
+    is_over = (scope.value(last) < -1e-9) & bound.counted[outcome.name]
+    if is_over.any(axis=1).mean() > _RARELY:
+        raise StangenError(
+            f"The weights of this mixture can add up to more than 1, on "
+            f"{row_listing(np.flatnonzero(is_over.any(axis=0)))}.",
+            outcome.span,
+            "Weights that are plain parameters get a prior on the simplex. For weights with links "
+            "or formulas, make each a share of what the earlier ones leave:\n"
+            "  mixture(w1, (1 - w1)*share, ...)\n  logit(w1), logit(share) ~ ...",
+        )

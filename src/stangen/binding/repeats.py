@@ -1,0 +1,101 @@
+"""Refuses an outcome that is one value for each subject, copied onto all of the subject's rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import column_text
+from stangen.numeric.rows import distinct_rows
+
+_BY_CHANCE = 1e-6
+"""Below this chance that independent rows would tie so, they are taken to be copies."""
+_FEWEST_IN_RUNS, _FEWEST_SCATTERED = 5, 13
+"""The levels that a column outside the model needs. With fewer, it may be a scale's labels."""
+_TYPING_ERRORS = 0.01
+"""The share of a measurement's copies that may differ."""
+_GLANCE = 5_000
+
+
+def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
+    weights = bound.weights(outcome)
+    at = np.flatnonzero(weights)
+    if isinstance(outcome.additions.get("weights"), ex.Number) or outcome.by or not at.size:
+        return
+    y = bound.scope().by_row(outcome.response)[at]
+    tying = ((np.unique(y, return_counts=True)[1] / y.size) ** 2).sum()
+    is_measurement = not outcome.family.support.is_discrete and tying < 0.2
+    if tying * y.size < 1.5:
+        return
+    own = _units_of_the_model(bound)
+    units = [*own, *(_cells(bound, outcome, own) if is_measurement else [])]
+    if not outcome.family.support.is_discrete:
+        units += _identifiers(bound, outcome, y, at)
+    for columns in units:
+        index, first = distinct_rows([bound.table.columns[c].values[at] for c in columns], y.size)
+        if (index < 0).any() or (y != y[first][index]).mean() > _TYPING_ERRORS * is_measurement:
+            continue
+        # Weights may already share one observation among a level's rows.
+        counts_twice = (np.bincount(index, weights[at]) > 1.001).any()
+        if not counts_twice or tying ** (y.size - first.size) > _BY_CHANCE:
+            continue
+        if columns in own or not _are_whole_copies(bound, at, first[index]):
+            raise _repeated(outcome, columns, first.size, y.size)
+
+
+def _units_of_the_model(bound: Bound) -> list[tuple[str, ...]]:
+    """Its groups and its sequences."""
+    spec = bound.layout.spec
+    units = [group.columns for group in spec.groupings]
+    return [*units, spec.sequence.within] if spec.sequence and spec.sequence.within else units
+
+
+def _cells(bound: Bound, outcome: Outcome, units: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Each unit by one predictor, as in before and after; and by all of them."""
+    predictors = bound.layout.spec.columns(outcome.inputs, history=False)
+    ways = [*([name] for name in predictors), predictors]
+    cells = (tuple(dict.fromkeys([*unit, *names])) for unit in units for names in ways)
+    return [cell for cell in dict.fromkeys(cells) if cell not in units]
+
+
+def _identifiers(bound: Bound, outcome: Outcome, y: Array, at: Array) -> Iterator[tuple[str]]:
+    """The table's other columns that could name a subject, with several trials for each.
+
+    A column that only recodes the outcome rises or falls with it, or has rare levels.
+    """
+    seen, rows = y[:_GLANCE], at[:_GLANCE]
+    for name, column in bound.table.columns.items():
+        if name in outcome.columns:
+            continue
+        _, first, index = np.unique(column.values[rows], return_index=True, return_inverse=True)
+        if (seen != seen[first][index]).mean() > _TYPING_ERRORS:
+            continue
+        is_in_runs = np.count_nonzero(np.diff(index)) < first.size
+        by_level, by_row = np.diff(seen[first]), np.diff(seen)
+        is_recoding = any((steps >= 0).all() or (steps <= 0).all() for steps in (by_level, by_row))
+        sizes = np.unique(column.values[at], return_counts=True)[1]
+        is_many = sizes.size >= (_FEWEST_IN_RUNS if is_in_runs else _FEWEST_SCATTERED)
+        if is_many and not is_recoding and np.quantile(sizes, 0.1) > 2:
+            yield (name,)
+
+
+def _are_whole_copies(bound: Bound, at: Array, originals: Array) -> bool:
+    """Rows that are alike in every column spell out a table of counts."""
+    columns = (column.values[at] for column in bound.table.columns.values())
+    return all(np.array_equal(x, x[originals], equal_nan=True) for x in columns)
+
+
+def _repeated(outcome: Outcome, columns: tuple[str, ...], units: int, rows: int) -> StangenError:
+    name = outcome.name
+    return StangenError(
+        f"'{name}' has one value for each '{':'.join(columns)}', repeated on all of its rows. "
+        f"That is {units:,} observations, and they would be counted as {rows:,}.",
+        outcome.span,
+        f"To score it once, leave it empty on all but one row of each:\n"
+        f"  data[{name!r}] = data[{name!r}].mask(data.duplicated({list(columns)!r}))\n"
+        f"If every row is an observation, say so: {column_text(name)} | weights(1)",
+    )

@@ -1,0 +1,31 @@
+"""Refuses a model whose designs or states would be too large to hold, before they are built."""
+
+from stangen.errors import StangenError
+from stangen.ir import limits
+from stangen.ir.layout import Layout
+
+
+def check_sizes(layout: Layout, size: int) -> None:
+    for name, predictor in layout.spec.predictors.items():
+        width = sum(layout.width(name, term) for term in layout.spec.all_terms(name))
+        if width > limits.COEFFICIENTS or width * size > limits.DESIGN_CELLS:
+            raise StangenError(
+                f"This formula has {width:,} columns on {size:,} rows. The limits are "
+                f"{limits.COEFFICIENTS:,} columns and {limits.DESIGN_CELLS:,} cells.",
+                predictor.span,
+                "Check for a text column with a level on every row. For many levels, use a "
+                "group term: (1 | column)",
+            )
+    for block in layout.spec.blocks:
+        width = sum(layout.width(*member) for member in block.members)
+        if width > limits.EFFECTS_PER_GROUP:
+            cause = f"This bar has {width:,} effects. The limit is {limits.EFFECTS_PER_GROUP}."
+            raise StangenError(cause, block.span, "Use a second group instead: (1 | group:column)")
+    for state in layout.spec.states.values():
+        if layout.spec.cells(state.name) * size > limits.DESIGN_CELLS:
+            raise StangenError(
+                f"This state has {layout.spec.cells(state.name):,} levels on {size:,} rows. The "
+                f"limit is {limits.DESIGN_CELLS:,} cells.",
+                state.span,
+                "Check that its index is a column of options, and not of measurements.",
+            )

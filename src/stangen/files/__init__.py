@@ -1,0 +1,1 @@
+"""Where a result may be written, and how."""

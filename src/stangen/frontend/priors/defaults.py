@@ -1,0 +1,85 @@
+"""Default priors: proper, and scaled by the data. A parameter with no natural scale gets none."""
+
+import math
+
+from stangen.binding.learning import Bound
+from stangen.frontend.priors.linearity import ONE, linear_forms, used_nonlinearly
+from stangen.frontend.priors.regression import Regression
+from stangen.frontend.priors.scales import (
+    family_of,
+    family_scale,
+    fastest_response,
+    outcome_moments,
+    own_scale,
+)
+from stangen.ir import expressions as ex
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome, Predictor, Prior
+
+
+def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
+    """By result name. Where two rules cover a parameter, the earlier one holds."""
+    spec = layout.spec
+    found = {c.name: Prior("lkj", (2.0,), source="default") for c in layout.correlations}
+    for predictor in spec.predictors.values():
+        if is_plain_family_parameter(predictor):
+            found |= _plain(bound, spec.outcome(predictor.outcome or ""), predictor)
+    found = _outcome_formulas(layout, bound) | found
+    for name, predictor in spec.predictors.items():
+        outcome = spec.outcome(predictor.outcome) if predictor.outcome else None
+        scale = own_scale(bound, outcome, predictor)
+        if scale and not predictor.is_outcome:
+            weights = bound.weights_of(ex.Linear(name)) if bound else None
+            body = predictor.body
+            offsets = [body] if body and not spec.needs_parameter(body) else []
+            found = Regression(layout, bound, scale, {name: ONE}, offsets, weights).priors() | found
+    free_cutpoint = Prior("student_t", (3, 0, 2.5), source="default")
+    return {name: free_cutpoint for names in layout.cutpoints for name in names} | found
+
+
+def is_plain_family_parameter(predictor: Predictor) -> bool:
+    """One number on its natural scale, which so has its family's bounds."""
+    is_plain = predictor.link == "identity" and predictor.terms == ((),) and not predictor.body
+    return bool(predictor.role) and is_plain and not predictor.is_outcome
+
+
+def _plain(bound: Bound | None, outcome: Outcome, predictor: Predictor) -> dict[str, Prior]:
+    role, name = predictor.role, predictor.name
+    assert role
+    if role.below_outcome:
+        return {name: Prior("uniform", (0, fastest_response(bound, outcome)), source="scaled")}
+    if role.prior:
+        return {name: Prior(*role.prior, source="default")}
+    if math.isfinite(role.upper - role.lower):
+        return {name: Prior("uniform", (role.lower, role.upper), source="default")}
+    if math.isinf(role.lower):
+        return {}
+    family = family_of(outcome, role)
+    mean, sd = outcome_moments(bound, outcome, family)
+    size = max(abs(mean), sd) if role == family.main else role.typical(mean, sd)
+    is_scaled = role == family.main or role.units != 0
+    return {
+        name: Prior("student_t", (3, 0, 2.5 * size), source="scaled" if is_scaled else "default")
+    }
+
+
+def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
+    spec, found = layout.spec, dict[str, Prior]()
+    nonlinear = used_nonlinearly(spec)
+    for outcome in spec.scored:
+        weights = bound.weights(outcome) if bound else None
+        for component in outcome.components:
+            family = component.family
+            for form in linear_forms(spec, component):
+                linear = {
+                    name: multiplier
+                    for name, multiplier in form.multipliers.items()
+                    if name not in nonlinear and not multiplier.axis
+                }
+                scale = family_scale(bound, outcome, family.main, form.link)
+                cutpoints = component.cutpoints if family.cutpoints == "levels" else ()
+                regression = Regression(
+                    layout, bound, scale, linear, form.offsets, weights, cutpoints
+                )
+                found = regression.priors() | found
+    return found

@@ -1,0 +1,174 @@
+"""One record for each estimated number: its result name, meaning, bounds and prior."""
+
+import collections
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError, listing
+from stangen.frontend.priors.defaults import default_priors, is_plain_family_parameter
+from stangen.frontend.priors.matching import match_priors
+from stangen.frontend.priors.scales import fastest_response
+from stangen.frontend.priors.simplexes import with_simplexes
+from stangen.ir.layout import Layout, Parameter, Parameters, deviations_name
+from stangen.ir.spec import Predictor, Prior, WrittenPrior
+from stangen.ir.writing import label, target_text
+from stangen.library.distributions import support
+
+
+def list_parameters(
+    layout: Layout, bound: Bound | None, frozen: Mapping[str, Prior] | None = None
+) -> Parameters:
+    """In the order of summaries. `frozen` holds default priors that other data has scaled."""
+    blanks = [*_coefficients(layout, bound), *_others(layout)]
+    _refuse_clashes(layout, blanks)
+    blanks = list({blank.name: blank for blank in blanks}.values())
+    written = match_priors(layout, [blank.name for blank in blanks])
+    defaults = default_priors(layout, bound) if len(written) < len(blanks) else {}
+    for name, prior in (frozen or {}).items():
+        if name in defaults and all(
+            other in defaults or other in written for other, _ in prior.shift
+        ):
+            defaults[name] = prior
+    found = {}
+    for blank in blanks:
+        own = written.get(blank.name)
+        default = defaults.get(blank.name)
+        found[blank.name] = _with_written(blank, own) if own else _with_default(blank, default)
+    _refuse_bounded_variation(layout, found)
+    for name in (name for names in layout.cutpoints for name in names):
+        if found[name].is_bounded or found[name].constant is not None:
+            cause = "A cutpoint's prior cannot bound or fix it."
+            raise StangenError(cause, written[name].line, "Use a normal or student_t prior.")
+    return with_simplexes(layout, found)
+
+
+def _coefficients(layout: Layout, bound: Bound | None) -> Iterator[Parameter]:
+    predictors = layout.spec.predictors.values()
+    for predictor in sorted(predictors, key=lambda p: (not p.is_outcome, _is_auxiliary(layout, p))):
+        for term in predictor.terms:
+            names = layout.coefficients[predictor.name, term]
+            columns = layout.column_labels(predictor.name, term)
+            for name, column in zip(names, columns, strict=True):
+                blank = Parameter(name, _meaning(layout, predictor, column), None)
+                yield _bounded(blank, layout, bound, predictor)
+
+
+def _is_auxiliary(layout: Layout, predictor: Predictor) -> bool:
+    outcome = layout.spec.outcome(predictor.outcome) if predictor.outcome else None
+    return outcome is not None and predictor.role != outcome.family.main
+
+
+def _meaning(layout: Layout, predictor: Predictor, column: str) -> str:
+    subject = predictor.outcome if predictor.is_outcome else predictor.name
+    if column:
+        return f"effect of {column} on {subject}"
+    scale = "" if predictor.link == "identity" else f", on the {predictor.link} scale"
+    if predictor.is_outcome or len(predictor.terms) > 1:
+        return f"intercept of {subject}{scale}"
+    if layout.spec.varying(predictor.name):
+        return f"population mean of {subject}{scale}"
+    if predictor.role:
+        return f"{predictor.role.meaning} of {predictor.outcome}{scale}"
+    return f"{subject}, shared by all rows{scale}"
+
+
+def _bounded(
+    blank: Parameter, layout: Layout, bound: Bound | None, predictor: Predictor
+) -> Parameter:
+    role = predictor.role
+    if not (role and predictor.outcome and is_plain_family_parameter(predictor)):
+        return blank
+    blank = replace(blank, lower=role.lower, upper=role.upper)
+    if not role.below_outcome:
+        return blank
+    fastest = fastest_response(bound, layout.spec.outcome(predictor.outcome))
+    return replace(blank, upper=math.inf if math.isnan(fastest) else fastest, upper_from_data=True)
+
+
+def _others(layout: Layout) -> Iterator[Parameter]:
+    for names in layout.cutpoints:
+        yield from (Parameter(name, "cutpoint between two levels", None) for name in names)
+    for group, effects in layout.effects.items():
+        for effect in effects:
+            yield Parameter(
+                effect.sd, f"spread of {effect.label} across {group.name}", None, lower=0
+            )
+    for correlation in layout.correlations:
+        yield Parameter(correlation.name, f"correlations of {listing(correlation.labels)}", None)
+
+
+def _refuse_clashes(layout: Layout, blanks: list[Parameter]) -> None:
+    matrices = {correlation.name for correlation in layout.correlations}
+    names = [blank.name for blank in blanks if blank.name not in matrices]
+    names += [*matrices, *(e for correlation in layout.correlations for e in correlation.entries)]
+    names += [deviations_name(group) for group in layout.spec.groups]
+    names += [n for n, p in layout.spec.predictors.items() if p.link != "identity"]
+    names += ["chain", "draw"]
+    for name, count in collections.Counter(names).items():
+        if count > 1:
+            predictor = layout.spec.predictors.get(name)
+            raise StangenError(
+                f"Two things in the results would both be named '{name}'.",
+                predictor.span if predictor else None,
+                "Rename the parameter, or the column, that it comes from.",
+            )
+
+
+def _with_default(blank: Parameter, prior: Prior | None) -> Parameter:
+    """A default that other data has scaled may end below this data's fastest response."""
+    upper = support(prior)[1] if prior and prior.is_settled else math.inf
+    return replace(blank, prior=prior, upper=min(blank.upper, upper))
+
+
+def _with_written(blank: Parameter, written: WrittenPrior) -> Parameter:
+    prior = written.prior
+    lower, upper = support(prior)
+    if prior.distribution == "constant":
+        lower = upper = prior.arguments[0]
+    lower, upper = max(lower, blank.lower), min(upper, blank.upper)
+    if lower > upper or (lower == upper and prior.distribution != "constant"):
+        raise StangenError(
+            f"This prior leaves '{blank.name}' no values.",
+            written.line,
+            f"It lies between {label(blank.lower)} and {label(blank.upper)}.",
+        )
+    if prior.distribution == "constant":
+        return replace(blank, prior=prior, upper_from_data=False)
+    return replace(blank, prior=prior, lower=lower, upper=upper)
+
+
+def _refuse_bounded_variation(layout: Layout, parameters: Parameters) -> None:
+    for name, predictor in layout.spec.predictors.items():
+        if predictor.is_outcome or predictor.link != "identity":
+            continue
+        own, role = parameters.get(name), predictor.role
+        lower = max(own.lower if own else -math.inf, role.lower if role else -math.inf)
+        upper = min(own.upper if own else math.inf, role.upper if role else math.inf)
+        if layout.spec.varying(name) and (math.isfinite(lower) or math.isfinite(upper)):
+            left = f"logit({name})" if upper == 1 else f"logit({name}/{label(upper)})"
+            left = f"log({name})" if math.isinf(upper) else left
+            left = f"log({name})" if role and role.below_outcome else left
+            raise StangenError(
+                f"'{name}' is bounded, so it cannot vary by group: a group's value could leave "
+                "the bounds.",
+                predictor.span,
+                f"Give it a link, and put its prior on that scale:\n  {left} ~ normal(MEAN, SD)",
+            )
+
+
+def require_priors(parameters: Parameters) -> None:
+    """Refuses to fit a parameter that has no natural scale and no written prior."""
+    if missing := [name for name, parameter in parameters.items() if parameter.prior is None]:
+        raise StangenError(
+            f"No default prior suits {listing(missing)}: the data gives "
+            f"{'it' if len(missing) == 1 else 'them'} no natural scale.",
+            fix=priors_to_write(missing),
+        )
+
+
+def priors_to_write(names: list[str]) -> str:
+    """Lines with blanks. Any number here would get pasted, whatever the parameter's units."""
+    lines = "".join(f"\n  {target_text(name)} ~ normal(MEAN, SD)" for name in names[:20])
+    return f"Write what you expect, in your own units, in place of MEAN and SD:{lines}"

@@ -1,0 +1,95 @@
+"""An outcome's additions: trials, weights, censoring, truncation, se and dec."""
+
+from stangen.errors import StangenError, listing
+from stangen.frontend.resolve import coding, literals
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.heads import Head
+from stangen.frontend.syntax import tree
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.library.families import FAMILIES
+
+_EXAMPLES = {"trials": "trials(n)", "dec": "dec(response)", "weights": "weights(w)"}
+
+
+def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> dict[str, ex.Expr]:
+    _check_allowed(head)
+
+    def numeric(node: tree.Node, what: str) -> ex.Expr:
+        expr = expressions.data(node, what)
+        expressions.kinds.require_number(expr)
+        return expr
+
+    found = {}
+    for name, call in head.additions.items():
+        if name in _EXAMPLES:
+            literals.check_call(call, 1, 1, _EXAMPLES[name])
+        if name in ("trials", "weights"):
+            found[name] = numeric(call.arguments[0], f"{name}()")
+        elif name == "dec":
+            value = expressions.data(call.arguments[0], "dec()")
+            found[name] = coding.binary(value, expressions.kinds)
+        elif name == "trunc":
+            literals.check_call(call, 0, 2, "trunc(lb=0, ub=10)", ("lb", "ub"))
+            bounds = literals.by_name(call, ("lb", "ub"))
+            found |= {side: numeric(node, "trunc()") for side, node in bounds.items()}
+        elif name == "cens":
+            literals.check_call(call, 1, 2, "cens(censored) or cens(censored, upper)", ["y2"])
+            kind, *upper = literals.by_name(call, ("x", "y2")).values()
+            found[name] = coding.censoring(expressions.data(kind, "cens()"), expressions.kinds)
+            if upper:
+                is_interval = ex.call("==", found[name], ex.Number(2.0))
+                end = numeric(upper[0], "cens()")
+                found["cens_upper"] = ex.call("ifelse", is_interval, end, response)
+    return found
+
+
+def known_error_only(head: Head) -> bool:
+    """With se(), and unless it says sigma=true, there is no residual sigma to estimate."""
+    if "se" not in head.additions:
+        return False
+    call = head.additions["se"]
+    literals.check_call(call, 1, 1, "se(error) or se(error, sigma=true)", ["sigma"])
+    return not ("sigma" in call.keywords and literals.truth(call.keywords["sigma"], "sigma"))
+
+
+def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None) -> ex.Expr:
+    error = expressions.data(head.additions["se"].arguments[0], "se()")
+    expressions.kinds.require_number(error)
+    if sigma is None:
+        return error
+    return ex.call("sqrt", algebra.add(ex.call("square", sigma), ex.call("square", error)))
+
+
+def _check_allowed(head: Head) -> None:
+    families = [part.family for part in head.parts]
+    for family in families:
+        for need in family.needs:
+            if need not in head.additions:
+                other = " For 0/1 outcomes, use bernoulli." if need == "trials" else ""
+                raise StangenError(
+                    f"The {family.name} family needs {need}().",
+                    head.statement.targets[0].span,
+                    f"Add {_EXAMPLES[need]} after the bar.{other}",
+                )
+    for name, call in head.additions.items():
+        able = [
+            family.name
+            for family in FAMILIES.values()
+            if {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}.get(
+                name, name == "weights" or name in family.needs
+            )
+        ]
+        unable = [family.name for family in families if family.name not in able]
+        # A contaminant beside a diffusion process guesses at the decision.
+        if unable and not (name == "dec" and len(unable) < len(families) and not head.by):
+            cause = f"The {unable[0]} family does not take {name}()."
+            raise StangenError(cause, call.span, f"It goes with {listing(able, most=5)}.")
+        if head.by and name in ("cens", "trunc", "weights"):
+            cause = f"A mixture by group does not take {name}()."
+            raise StangenError(cause, call.span, "Leave out one of them.")
+        if name in ("cens", "trunc") and families[0].support.kind in ("binary", "ordinal"):
+            cause = f"The {families[0].name} family does not take {name}()."
+            raise StangenError(cause, call.span, "It goes with continuous outcomes and counts.")
+    if head.decision is not None and not isinstance(head.decision, tree.Name):
+        raise StangenError("dec() takes a column.", head.decision.span, "Write dec(response).")

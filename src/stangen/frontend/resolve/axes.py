@@ -1,0 +1,153 @@
+"""The levels that index states and the probabilities of a categorical outcome."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from stangen.errors import StangenError, counted, listing
+from stangen.frontend.resolve import coding
+from stangen.frontend.resolve.expressions import LISTED
+from stangen.frontend.resolve.kinds import Kinds, observed_levels
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import unnamed
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.table import Level
+from stangen.ir.writing import label, written
+
+Axes = dict[str, tuple[Level, ...] | None]
+
+
+def find_axes(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Axes:
+    """Each axis has the declared categories, or else all values, of what indexes it."""
+    indices: dict[str, list[ex.Expr]] = {a: [] for s in spec.states.values() for a in s.axes}
+    for part in spec.walk(roots):
+        if isinstance(part, ex.Read):
+            for axis, index in zip(spec.states[part.name].axes, part.arguments, strict=False):
+                indices[axis].append(index)
+    for outcome in spec.outcomes:
+        if (options := _axis_of(outcome)) and options in indices:
+            indices[options].append(outcome.response)
+    binary = {o.name: o.levels for o in spec.outcomes if o.family.support.kind == "binary"}
+    binary |= {o.decision: (0.0, 1.0) for o in spec.outcomes if o.decision}
+    axes = {axis: _levels(found, kinds, binary) for axis, found in indices.items()}
+    for state in spec.states.values():
+        for axis, index in zip(state.axes, state.own.arguments, strict=True):
+            _refuse_side_for_option(index, axes[axis] or (), kinds)
+        if len(state.axes) == 2:
+            known = all(axes[axis] for axis in state.axes)
+            size = len(axes[state.axes[0]] or ()) * len(axes[state.axes[1]] or ())
+            axes[", ".join(state.axes)] = _counting(size) if known else None
+    for pick in (part for part in spec.walk(roots) if isinstance(part, ex.Pick)):
+        _add_listed(pick, axes)
+    return axes
+
+
+def _refuse_side_for_option(index: ex.Expr, levels: tuple[Level, ...], kinds: Kinds) -> None:
+    """`state q[choice]`, where choice is a side and `q[left_option]` reads the options."""
+    column = kinds.column(index)
+    updated = observed_levels(column) if column and not column.declared else ()
+    if len(updated) == 2 and len(levels) > 3:
+        raise StangenError(
+            f"This state is read at levels {listing(map(label, levels))}, but '{written(index)}' "
+            f"updates only {listing(map(label, updated))}.",
+            index.span,
+            "Index it by the option that was chosen:\n"
+            f"  chosen = ifelse({written(index)} == ..., left_option, right_option)\n"
+            "If these are the options, declare all the levels by making the column a categorical.",
+        )
+
+
+def _add_listed(pick: ex.Pick, axes: Axes) -> None:
+    axis, size = pick.arguments[0].axis, len(pick.arguments) - 1
+    if axis is None:
+        cause = "A softmax() of listed values cannot be indexed."
+        raise StangenError(cause, pick.span, "Use it whole, in categorical().")
+    if len(axes.setdefault(axis, _counting(size)) or ()) != size:
+        cause = "Every softmax() of listed values in a model must have the same length."
+        raise StangenError(cause, pick.span, "Write one outcome as y | categorical ~ ...")
+
+
+def number_levels(outcome: Outcome, axes: Axes, kinds: Kinds) -> Outcome:
+    """Numbers a nominal response in the order of its probabilities."""
+    axis = _axis_of(outcome)
+    if axis is None:
+        return outcome
+    levels, column = outcome.levels, kinds.column(outcome.response)
+    if not _picks(outcome):
+        levels = axes[axis]
+    elif axis == LISTED and column and column.declared:
+        levels = column.levels
+    if levels is not None and len(levels) != len(axes[axis] or ()):
+        raise StangenError(
+            f"softmax() lists {counted(len(axes[axis] or ()), 'value')}, and '{outcome.name}' has "
+            f"{counted(len(levels), 'level')}: {listing(map(label, levels))}.",
+            outcome.span,
+            "List one value for each level, in that order.",
+        )
+    return replace(outcome, levels=levels, response=coding.numbered(outcome.response, levels))
+
+
+def _axis_of(outcome: Outcome) -> str | None:
+    if outcome.family.support.kind != "nominal":
+        return None
+    axes = {next(iter(c.arguments.values())).axis or "" for c in outcome.components}
+    if len(axes) > 1 or ", " in next(iter(axes)):
+        raise StangenError(
+            f"The probabilities of '{outcome.name}' must run over one index of one kind.",
+            outcome.span,
+            "For a state with two indices, read one row of it: softmax(beta*q[cue])",
+        )
+    return axes.pop()
+
+
+def _picks(outcome: Outcome) -> bool:
+    return any(isinstance(part, ex.Pick) for part in ex.parts(*outcome.inputs))
+
+
+def _counting(size: int) -> tuple[Level, ...]:
+    return tuple(float(place + 1) for place in range(size))
+
+
+def _sources(index: ex.Expr) -> list[ex.Expr]:
+    inner = unnamed(index)
+    if isinstance(inner, ex.Call) and inner.name == "ifelse":
+        return [source for branch in inner.arguments[1:] for source in _sources(branch)]
+    return [inner]
+
+
+def _levels(
+    indices: list[ex.Expr], kinds: Kinds, binary: Mapping[str, tuple[Level, ...] | None]
+) -> tuple[Level, ...] | None:
+    literals = [index for index in indices if isinstance(index, ex.Number | ex.Text)]
+    declared: list[Level] = []
+    values: set[Level] = set()
+    lacking = False
+    for source in (s for index in indices if index not in literals for s in _sources(index)):
+        if (column := kinds.column(source)) and column.declared:
+            declared += column.levels
+        elif column:
+            values |= {0.0, 1.0} if column.kind == "boolean" else {*observed_levels(column)}
+        if isinstance(source, ex.Column) and source.name in binary:
+            own = {*(binary[source.name] or ())}
+            values |= own if column is None or {*observed_levels(column)} <= own else set()
+        elif isinstance(source, ex.Number | ex.Text):
+            values.add(source.value)
+        elif kinds.of(source) == "boolean":
+            values |= {0.0, 1.0}
+        lacking |= kinds.of(source) == "unknown"
+    if len({isinstance(level, str) for level in [*declared, *values]}) > 1:
+        fix = "Code every column that indexes it in the same way."
+        raise StangenError("This state is indexed by text and by numbers.", indices[0].span, fix)
+    rest = sorted(values, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v)
+    levels = tuple(dict.fromkeys([*declared, *rest]))
+    if not levels and not lacking:
+        cause = f"The levels of {written(indices[0])} cannot be told from the data."
+        raise StangenError(cause, indices[0].span, "Add it to the data as a column.")
+    for literal in literals:
+        if levels and literal.value not in levels:
+            raise StangenError(
+                f"This state has no level {written(literal)}.",
+                literal.span,
+                f"An index is a level, never a position. The levels are "
+                f"{listing(map(label, levels))}.",
+            )
+    return levels or None

@@ -1,0 +1,157 @@
+"""Bars: which terms vary by which groups, and which of them are correlated."""
+
+from dataclasses import dataclass, field, replace
+
+from stangen.errors import StangenError, listing
+from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.terms import Terms
+from stangen.frontend.syntax import tree
+from stangen.ir.spec import Block, Factor, Group, Term
+
+
+def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
+    """`a:b` is one group, and `a/b` is two: a and a:b."""
+    node = tree.unbracketed(node)
+    if tree.is_call(node, "factor", "as.factor") and len(node.arguments) == 1:
+        return read_groups(node.arguments[0], expressions)
+    if isinstance(node, tree.Name):
+        expressions.names.plain_column(node, "A group", as_labels=True)
+        if node.name in expressions.names.outcome_columns:
+            cause = f"'{node.name}' is an outcome, so it cannot be a group."
+            raise StangenError(cause, node.span, "Use it as a term instead.")
+        return [Group((node.name,))]
+    if tree.is_operation(node, ":", "/"):
+        outer, inner = (read_groups(operand, expressions) for operand in node.operands)
+        joined = [Group(tuple(dict.fromkeys(outer[-1].columns + g.columns))) for g in inner]
+        return outer + joined if node.operator == "/" else outer[:-1] + joined
+    if isinstance(node, tree.Call):
+        foreign.refuse_lacking(node)
+    raise StangenError(
+        "A group is a column, or columns joined by ':' or '/'.",
+        node.span,
+        "For crossed groups, write one bar for each: (1 | subject) + (1 | item)",
+    )
+
+
+def read_group(node: tree.Node, expressions: Expressions) -> Group:
+    """The finest of the groups."""
+    return read_groups(node, expressions)[-1]
+
+
+@dataclass
+class Bars:
+    """Collects the bars of every formula."""
+
+    expressions: Expressions
+    repeats: list[StangenError] = field(default_factory=list)
+    """For each term that varies by one group twice."""
+    _blocks: dict[object, Block] = field(default_factory=dict)
+    _seen: set[tuple[frozenset[str], str, frozenset[Factor]]] = field(default_factory=set)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """Lone effects on one group join into one independent block."""
+        merged: dict[object, Block] = {}
+        for key, block in self._blocks.items():
+            is_lone = len(block.members) == 1 and not any(
+                factor.kind != "number" for factor in block.members[0][1]
+            )
+            if is_lone or not block.correlated:
+                key, block = (block.group, block.centered), replace(block, correlated=False)
+            if key in merged:
+                block = replace(merged[key], members=merged[key].members + block.members)
+            merged[key] = block
+        return tuple(merged.values())
+
+    def add(self, bar: tree.Bar, owner: str, lone: list[str] | None) -> None:
+        """`lone` holds the parameters that stand alone in the owner's formula, if arithmetic."""
+        members = self._members(bar, owner, lone)
+        node, correlated, centered, label = self._options(bar)
+        for group in read_groups(node, self.expressions):
+            group = next((b.group for b in self._blocks.values() if _same(b.group, group)), group)
+            for member in members:
+                self._note_repeat(group, member, bar)
+            key = (label, group) if label else object()
+            block = self._blocks.get(key, Block(group, (), correlated, centered, bar.span))
+            if block.correlated != correlated or {block.centered, centered} == {True, False}:
+                cause = "Bars that share an id must have the same options in gr()."
+                raise StangenError(cause, bar.span, "Give them alike, or use another id.")
+            form = block.centered if centered is None else centered
+            self._blocks[key] = replace(block, members=block.members + members, centered=form)
+
+    def check_labels(self) -> None:
+        """An id shared by bars on different groups could not make one matrix."""
+        first: dict[object, Block] = {}
+        for key, block in self._blocks.items():
+            other = first.setdefault(key[0], block) if isinstance(key, tuple) else block
+            nested = set(other.group.columns) <= set(block.group.columns)
+            if not nested:
+                raise StangenError(
+                    f"This id is also used with the group '{other.group.name}'.",
+                    block.span,
+                    "An id joins bars on one group. Give each group its own.",
+                )
+
+    @staticmethod
+    def _options(bar: tree.Bar) -> tuple[tree.Node, bool, bool | None, str | None]:
+        node = bar.group
+        if not tree.is_call(node, "gr"):
+            return node, bar.correlated, None, bar.label
+        literals.check_call(node, 1, 1, "gr(subject, centered=true)", ("centered", "cor", "id"))
+        given = node.keywords
+        return (
+            node.arguments[0],
+            bar.correlated and ("cor" not in given or literals.truth(given["cor"], "cor")),
+            literals.truth(given["centered"], "centered") if "centered" in given else None,
+            literals.word(given["id"]) if "id" in given else bar.label,
+        )
+
+    def _members(
+        self, bar: tree.Bar, owner: str, lone: list[str] | None
+    ) -> tuple[tuple[str, Term], ...]:
+        names, is_arithmetic = self.expressions.names, lone is not None
+        parameters, others = [], []
+        for sign, node in tree.signed_terms(bar.terms):
+            if names.is_intercept(node) or not names.needs_parameter(node):
+                others.append((sign, node))
+                if is_arithmetic and isinstance(node, tree.Name) and names.is_column(node.name):
+                    names.refuse_ambiguous(node)
+            elif sign > 0 and isinstance(node, tree.Name) and names.is_parameter(node):
+                parameters.append(node.name)
+                self.expressions.parameter(node.name, node)
+            else:
+                raise StangenError(
+                    "A bar lists parameters and columns, not expressions of parameters.",
+                    node.span,
+                    "Name the parameter that varies, as in (1 + beta | subject).",
+                )
+        reader = Terms(self.expressions, intercept=not parameters)
+        terms = reader.read(others)
+        if reader.offsets or not (terms or parameters):
+            fix = "List what varies, as in (1 + x | subject)."
+            raise StangenError("Nothing in this bar can vary.", bar.span, fix)
+        if () in terms and lone and len(lone) > 1:
+            raise StangenError(
+                f"This bar's intercept could be {listing(lone, last='or')}.",
+                bar.span,
+                f"Name the one that varies: ({lone[0]} | {bar.group.text})",
+            )
+        intercept = [(lone[0] if lone else owner, ())] if () in terms else []
+        slopes = [(owner, term) for term in terms if term]
+        return tuple(dict.fromkeys([*intercept, *((name, ()) for name in parameters), *slopes]))
+
+    def _note_repeat(self, group: Group, member: tuple[str, Term], bar: tree.Bar) -> None:
+        name, term = member
+        key = (frozenset(group.columns), name, frozenset(term))
+        if key in self._seen:
+            what = ":".join(factor.name for factor in term)
+            what = f"'{what or name}'" if what or name.isidentifier() else "The intercept"
+            fix = f"Keep one. A bar has an intercept unless it says 0: (0 + x | {group.name})"
+            cause = f"{what} varies by '{group.name}' twice."
+            self.repeats.append(StangenError(cause, bar.span, fix))
+        self._seen.add(key)
+
+
+def _same(one: Group, other: Group) -> bool:
+    return set(one.columns) == set(other.columns)

@@ -1,0 +1,151 @@
+"""How an outcome's own values become the numbers that its family scores."""
+
+import re
+
+from stangen.errors import Span, StangenError, listing
+from stangen.frontend.resolve.kinds import Kinds, observed_levels
+from stangen.ir import expressions as ex
+from stangen.ir.table import Level, TableColumn
+from stangen.ir.writing import label, written
+from stangen.library.families import Family
+from stangen.tables.missing import both_readings, codes_among_words, far_values, missing_words
+
+_CENSORING: tuple[Level, ...] = ("left", "none", "right", "interval")
+
+
+def binary(value: ex.Expr, kinds: Kinds) -> ex.Expr:
+    """0 and 1 stay as they are. Of two other values, the later level is 1."""
+    column = kinds.column(value)
+    if column is None:
+        return value
+    if not kinds.is_settled:
+        refuse_no_answer(written(value), column, value.span, codes_only=True)
+    levels = observed_levels(column)
+    if column.declared and len(levels) < 2:
+        levels = column.levels
+    if column.kind != "text" and set(levels) <= {0, 1}:
+        return value
+    if len(levels) != 2:
+        name = written(value)
+        raise StangenError(
+            f"'{name}' must be 0 or 1, or have two values, but it holds "
+            f"{listing(map(label, levels))}.",
+            value.span,
+            "If one marks missed trials, list it in stangen.read(data, missing=...), or with "
+            "--missing in the shell. For counts of successes add trials(n); for "
+            "more options, use the categorical or cumulative family.",
+        )
+    return ex.Coded("binary", (value,), levels, 0, span=value.span)
+
+
+def outcome_levels(value: ex.Expr, family: Family, kinds: Kinds) -> tuple[Level, ...] | None:
+    """An ordinal or nominal outcome's levels; None while its column is lacking."""
+    if not isinstance(value, ex.Column):
+        cause = f"The outcome of the {family.name} family must be a plain column."
+        raise StangenError(cause, value.span, "Compute it as a column of the data.")
+    column = kinds.column(value)
+    if column is None:
+        return None
+    levels, is_nominal = observed_levels(column), family.support.kind == "nominal"
+    if not kinds.is_settled:
+        refuse_no_answer(value.name, column, value.span, codes_only=is_nominal)
+    if is_nominal:
+        return levels or column.levels
+    if not kinds.is_settled and _is_alphabetical(column):
+        raise StangenError(
+            f"The levels of '{value.name}' are in the order of the alphabet: "
+            f"{listing(column.levels)}.",
+            value.span,
+            "List them from lowest to highest:"
+            f"\n  pd.Categorical(data[{value.name!r}], categories=[...], ordered=True)",
+        )
+    if column.declared:
+        return column.levels
+    if column.kind == "text":
+        raise StangenError(
+            f"'{value.name}' is text, and the order of its levels is not known.",
+            value.span,
+            "Number the levels from lowest to highest, or make the column an ordered categorical:"
+            f"\n  pd.Categorical(data[{value.name!r}], categories=[...], ordered=True)",
+        )
+    whole = [float(level) for level in levels if float(level).is_integer()]
+    if whole and len(whole) == len(levels) and whole[0] >= 0 and whole[-1] <= 2 * len(whole) + 5:
+        # A rating that nobody gave is still on the scale.
+        return tuple(map(float, range(int(min(whole[0], 1)), int(whole[-1]) + 1)))
+    return levels
+
+
+def refuse_no_answer(
+    name: str, column: TableColumn, span: Span | None, *, codes_only: bool, more: str = ""
+) -> None:
+    """A level such as `null` or 99, which may be an answer or the lack of one."""
+    levels = observed_levels(column)
+    if column.level_codes:
+        _refuse_far_codes(name, column, span, codes_only=codes_only)
+    if column.declared:
+        return
+    if column.kind == "text":
+        found = missing_words(levels) + codes_among_words(levels)
+        why = "as a missing value is often written"
+    else:
+        found = far_values([*map(float, levels)], codes_only=codes_only)
+        why = f"far from its other values, {listing(label(v) for v in levels if v not in found)}"
+    if found:
+        shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
+        raise StangenError(
+            f"'{name}' holds {shown}, {why}.", span, both_readings(name, found) + more
+        )
+
+
+def _refuse_far_codes(
+    name: str, column: TableColumn, span: Span | None, *, codes_only: bool
+) -> None:
+    codes = dict(zip(column.levels, column.level_codes, strict=True))
+    far = far_values(column.level_codes, codes_only=codes_only)
+    levels = observed_levels(column)
+    if found := [level for level in levels if codes[level] in far or missing_words([level])]:
+        shown = listing(f"{label(codes[level])} for {level!r}" for level in found)
+        fix = both_readings(name, found).removesuffix(")") + ", ordered=True)"
+        raise StangenError(f"'{name}' holds {shown}, which may be no answer.", span, fix)
+
+
+def _is_alphabetical(column: TableColumn) -> bool:
+    """pandas sorts a categorical's levels if none are listed. Digits may be in order by that."""
+    if column.kind != "text" or not column.declared or column.ordered or column.level_codes:
+        return False
+    words = [str(level) for level in column.levels]
+    numbers = [re.match(r"\d+", word) for word in words]
+    if all(numbers):
+        ranks = [int(number[0]) for number in numbers if number]
+        if ranks == sorted({*ranks}):
+            return False
+    return words in (sorted(words), sorted(words, key=str.lower))
+
+
+def numbered(value: ex.Expr, levels: tuple[Level, ...] | None) -> ex.Expr:
+    if levels is None:
+        return value
+    if len(levels) < 2:
+        raise StangenError(
+            f"'{written(value)}' needs two levels or more, and has {len(levels)}.",
+            value.span,
+            "Declare all its levels by making the column a categorical.",
+        )
+    return ex.Coded("level", (value,), levels, 1, span=value.span)
+
+
+def censoring(value: ex.Expr, kinds: Kinds) -> ex.Expr:
+    """-1 left, 0 none, 1 right, 2 interval."""
+    column = kinds.column(value)
+    allowed = _CENSORING if kinds.of(value) == "text" else (-1, 0, 1, 2)
+    strange = [level for level in observed_levels(column) if level not in allowed] if column else []
+    if strange:
+        raise StangenError(
+            f"'{written(value)}' holds {listing(map(label, strange))}, which is no kind of "
+            "censoring.",
+            value.span,
+            "Use left, none, right and interval, or -1, 0, 1 and 2.",
+        )
+    if kinds.of(value) == "text":
+        return ex.Coded("censoring", (value,), _CENSORING, -1, span=value.span)
+    return value

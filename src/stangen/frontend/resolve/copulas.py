@@ -1,0 +1,34 @@
+"""Reads the line that joins outcomes."""
+
+from stangen.errors import StangenError, listing
+from stangen.frontend.syntax import tree
+from stangen.ir.spec import Outcome
+
+
+def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
+    scored = {outcome.name: outcome for outcome in outcomes if not outcome.is_task}
+    margins = [node.name if isinstance(node, tree.Name) else node.text for node in call.children]
+    if len(set(margins)) < max(2, len(margins)):
+        cause = "A copula joins two or more different outcomes."
+        raise StangenError(cause, call.span, "Write copula(choice, rt).")
+    for name, node in zip(margins, call.children, strict=True):
+        if name not in scored:
+            fix = f"The outcomes that are fitted are {listing(scored)}."
+            raise StangenError(f"'{name}' is not a fitted outcome.", node.span, fix)
+        outcome = scored[name]
+        for component in outcome.components:
+            if not component.family.has_cdf:
+                raise StangenError(
+                    f"The {component.family.name} family has no ordered CDF, so '{name}' cannot "
+                    "be part of a copula.",
+                    node.span,
+                    "Leave it out of the copula; it can still share parameters with the others.",
+                )
+        if outcome.by or outcome.additions.keys() & {"weights", "lb", "ub"}:
+            raise StangenError(
+                f"'{name}' has weights, truncation or a mixture by group, which a copula's "
+                "margin cannot have.",
+                node.span,
+                "Leave it out of the copula.",
+            )
+    return tuple(margins)

@@ -1,0 +1,363 @@
+"""Turns written expressions into IR expressions, and records what they use."""
+
+import functools
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from stangen.errors import Span, StangenError, suggestion
+from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.kinds import Kinds
+from stangen.frontend.resolve.links import natural_value
+from stangen.frontend.resolve.literals import TRUTHS, check_call, constant, is_constant
+from stangen.frontend.resolve.names import Names, value_names
+from stangen.frontend.resolve.statements import PRIOR_NAMES, is_outright
+from stangen.frontend.syntax import tree
+from stangen.ir import algebra, limits
+from stangen.ir import expressions as ex
+from stangen.library.functions import FUNCTIONS, R_SPELLINGS
+
+_TERM_FUNCTIONS = ("factor", "as.factor", "C", "poly", "bs")
+_OTHER_FUNCTIONS = ("softmax", "sum", "position", "pi", "scale", "center", "offset", "I")
+LISTED = "the listed options"
+"""The axis of softmax(a, b, c)."""
+
+
+class Expressions:
+    def __init__(self, names: Names, estimates: Collection[str] = ()) -> None:
+        """`estimates` holds result names that expressions may use, such as b_block[post]."""
+        self.names, self.kinds, self._estimates = names, Kinds(names.table), estimates
+        self.parameters: dict[str, tree.Node] = {}
+        self.columns: dict[str, tree.Name] = {}
+        self.beside_star: dict[str, None] = {}
+        self.axes = {
+            name: tuple(map(axis_name, state.indices))
+            for name, state in names.statements.states.items()
+        }
+        self._definitions: dict[tuple[str, bool], ex.Expr] = {}
+        self._open: list[str] = []
+        self._arithmetic = False
+        self._level = 0
+
+    def build(self, node: tree.Node, *, arithmetic: bool) -> ex.Expr:
+        """In arithmetic, a column with a conventional parameter name is ambiguous."""
+        with self._reading(arithmetic):
+            return self._build(node)
+
+    def number(self, node: tree.Node, *, arithmetic: bool = True) -> ex.Expr:
+        """An expression that must be one number a row."""
+        expr = self.build(node, arithmetic=arithmetic)
+        self.kinds.require_number(expr)
+        return self.single(expr, node)
+
+    def data(self, node: tree.Node, what: str) -> ex.Expr:
+        """An expression that the data alone must settle."""
+        if self.names.needs_parameter(node):
+            fix = "Use a column, or a function of columns."
+            raise StangenError(f"{what} cannot depend on a parameter.", node.span, fix)
+        return self.single(self.build(node, arithmetic=False), node)
+
+    @staticmethod
+    def single(expr: ex.Expr, node: tree.Node) -> ex.Expr:
+        if expr.axis:
+            raise StangenError(
+                f"This has one value for each level of {expr.axis}, where one number is needed.",
+                node.span,
+                "Read one level, as in q[1] or q[choice], or use it whole in "
+                "categorical(softmax(...)).",
+            )
+        return expr
+
+    def labels(self, node: tree.Node) -> ex.Expr:
+        """The argument of factor(), whose cells need not be sound as numbers."""
+        if isinstance(node, tree.Name) and self.names.kind(node) == "column":
+            return self.column(node, as_labels=True)
+        return self.data(node, "A factor")
+
+    def column(self, node: tree.Name, *, as_labels: bool = False) -> ex.Column:
+        self.names.column(node, as_labels=as_labels)
+        self.columns.setdefault(node.name, node)
+        return ex.Column(node.name, span=node.span)
+
+    def parameter(self, name: str, node: tree.Node) -> ex.Expr:
+        self.parameters.setdefault(name, node)
+        return replace(natural_value(name, self.names), span=node.span)
+
+    def definition(self, name: str, node: tree.Node) -> ex.Expr:
+        if name in self._open:
+            cycle = " -> ".join([*self._open[self._open.index(name) :], name])
+            fix = f"For the column, write `{name}`. " if self.names.in_table(name) else ""
+            raise StangenError(
+                f"'{name}' is defined in terms of itself: {cycle}.",
+                node.span,
+                f"{fix}A value that follows from its own past is a state:\n"
+                f"  state {name} = START -> NEXT",
+            )
+        # Used in arithmetic, a definition is part of that arithmetic.
+        key = (name, self._arithmetic)
+        if key not in self._definitions:
+            body = self.names.statements.definitions[name].body
+            arithmetic = self._arithmetic or self.names.needs_parameter(body)
+            self._open.append(name)
+            try:
+                self._definitions[key] = self.build(body, arithmetic=arithmetic)
+            finally:
+                self._open.pop()
+        return ex.Defined(name, (self._definitions[key],), span=node.span)
+
+    def note_product(self, product: tree.Operation) -> None:
+        """Beside `*` and `/` is where a parameter and a column are easiest to confuse."""
+        for operand in product.operands:
+            node = tree.signed_terms(operand)[0][1]
+            for name in _possible_parameters(operand):
+                if self.names.kind(name) == "column":
+                    self.names.refuse_ambiguous(name)
+            if not isinstance(node, tree.Name) or node.backticked:
+                continue
+            if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
+                self.beside_star[node.name] = None
+
+    @contextmanager
+    def _reading(self, arithmetic: bool) -> Iterator[None]:
+        before, self._arithmetic = self._arithmetic, arithmetic
+        try:
+            yield
+        finally:
+            self._arithmetic = before
+
+    def _build(self, node: tree.Node) -> ex.Expr:
+        self._level += 1
+        try:
+            expr = self._node(node) if self._level <= limits.NESTING else None
+        finally:
+            self._level -= 1
+        if expr is None or expr.depth > limits.NESTING or expr.size > limits.EXPRESSION_NODES:
+            raise too_large(node.span)
+        return expr
+
+    def _node(self, node: tree.Node) -> ex.Expr:
+        if self._estimates and (name := node.text.strip("`\"'")) in self._estimates:
+            return ex.Estimate(name, span=node.span)
+        match node:
+            case tree.Number():
+                return ex.Number(node.value, span=node.span)
+            case tree.String():
+                return ex.Text(node.value, span=node.span)
+            case tree.Name():
+                return self._name(node)
+            case tree.Brackets() | tree.Operation(operator="keep"):
+                return self._build(node.children[0])
+            case tree.Sum():
+                return self._apply("+", node, *(self._signed(*term) for term in node.terms))
+            case tree.Operation(operator=":"):
+                raise StangenError(
+                    "':' makes an interaction, which only a formula of columns can have.",
+                    node.span,
+                    "Multiply with '*', or give a parameter its own formula: bias ~ 1 + a:b",
+                )
+            case tree.Operation():
+                if node.operator in ("*", "/"):
+                    self.note_product(node)
+                # A hypothesis, which has estimates, does compare whole sums.
+                if node.operator in ("==", "!=") and not self._estimates:
+                    self._refuse_loose_comparison(node)
+                return self._apply(node.operator, node, *map(self._build, node.operands))
+            case tree.Index():
+                return self._index(node)
+            case tree.Call():
+                return self._call(node)
+        raise StangenError(
+            "A bar must be added at the top level of a formula.",
+            node.span,
+            "Give the parameter a formula of its own:\n  alpha ~ 1 + (1 | subject)\n"
+            "For a logical or, write 'or'.",
+        )
+
+    def _refuse_loose_comparison(self, node: tree.Operation) -> None:
+        """`bias + beta*cond == 1` compares the whole sum, which a parameter never quite equals."""
+        is_arithmetic = any(
+            (isinstance(side, tree.Sum) or tree.is_operation(side, "*"))
+            and any(map(self.names.is_parameter, value_names(side)))
+            for side in node.operands
+        )
+        if is_arithmetic:
+            raise loose_comparison(node)
+
+    def _signed(self, sign: int, node: tree.Node) -> ex.Expr:
+        expr = self._build(node)
+        return expr if sign > 0 else self._apply("negate", node, expr)
+
+    def _name(self, node: tree.Name) -> ex.Expr:
+        name, kind = node.name, self.names.kind(node)
+        if kind == "column":
+            if self._arithmetic:
+                self.names.refuse_ambiguous(node)
+            return self.column(node)
+        if self.names.is_reserved(name) and not self.names.is_closed:
+            raise StangenError(
+                f"'{name}' is the {self.names.roles[name].parameter.meaning} of "
+                f"'{self.names.roles[name].outcome}', so it cannot also be used in an expression.",
+                node.span,
+                f"Give yours another name, such as {name}_own, here and wherever it is meant.",
+            )
+        if kind == "truth":
+            return ex.call("==", ex.Number(float(TRUTHS[name])), ex.Number(1.0), span=node.span)
+        if kind == "definition":
+            return self.definition(name, node)
+        if kind == "state":
+            return self._read(node, ())
+        return self.parameter(name, node)
+
+    def _read(self, node: tree.Name, indices: tuple[ex.Expr, ...]) -> ex.Expr:
+        axes = self.axes[node.name]
+        if len(indices) > len(axes):
+            declared = f"{node.name}[{', '.join(axes)}]" if axes else node.name
+            fix = f"It is declared as {declared}."
+            raise StangenError(f"'{node.name}' has too many indices.", node.span, fix)
+        free = axes[len(indices) :]
+        rest = (ex.Each(", ".join(free)),) if free else ()
+        return ex.Read(node.name, (*indices, *rest), span=node.span)
+
+    def _index(self, node: tree.Index) -> ex.Expr:
+        indices = tuple(self.data(index, "An index") for index in node.indices)
+        if self.names.kind(node.base) == "state":
+            return replace(self._read(node.base, indices), span=node.span)
+        whole = self._build(node.base)
+        if whole.axis is None or len(indices) > 1:
+            raise StangenError(
+                f"'{node.base.name}' has no levels to index.",
+                node.span,
+                "Only an indexed state has. To vary a parameter by group, write:\n"
+                f"  {node.base.text} ~ 1 + (1 | {node.indices[0].text})",
+            )
+        if ", " in whole.axis:
+            cause = f"'{node.base.name}' runs over two indices, so one cannot read it."
+            raise StangenError(cause, node.span, "Define it from one row of the state: q[cue]")
+        return ex.at_level(whole, indices[0])
+
+    def _apply(self, name: str, node: tree.Node, *arguments: ex.Expr) -> ex.Expr:
+        call = ex.call(name, *arguments, span=node.span)
+        self.kinds.check(call)
+        axes = sorted({argument.axis for argument in arguments if argument.axis})
+        if len(axes) > 1:
+            raise StangenError(
+                f"This mixes values for each level of {axes[0]} with values for each level of "
+                f"{axes[1]}.",
+                node.span,
+                "Index both states by the same column, or read one level of each.",
+            )
+        value = constant(node)
+        if value is not None and not math.isfinite(value):
+            raise StangenError("This is not a finite number.", node.span, "Check its arguments.")
+        logit = algebra.exact_logit(arguments[0]) if name == "entropy" else None
+        return ex.call("entropy_of_logit", logit, span=node.span) if logit else call
+
+    def _call(self, node: tree.Call) -> ex.Expr:
+        name = R_SPELLINGS.get(node.function, node.function)
+        if name in _OTHER_FUNCTIONS:
+            return self._special_call(node)
+        if name not in FUNCTIONS or not FUNCTIONS[name].public:
+            raise self._unknown_function(node)
+        arity, example = FUNCTIONS[name].arity, "x, y, z"
+        least, most = (1, limits.NESTING) if name in ("min", "max") else (arity, arity)
+        check_call(node, least, most, f"{name}({example[: 3 * arity - 2]})")
+        arguments = [self._build(argument) for argument in node.arguments]
+        if len(arguments) < arity:
+            return self._reduce(name, node, arguments[0])
+        if len(arguments) > arity:
+            return functools.reduce(lambda a, b: self._apply(name, node, a, b), arguments)
+        return self._apply(name, node, *arguments)
+
+    def _special_call(self, node: tree.Call) -> ex.Expr:
+        name = node.function
+        if name in ("pi", "position"):
+            check_call(node, 0, 0, f"{name}()")
+            return ex.Number(math.pi) if name == "pi" else ex.Position(span=node.span)
+        check_call(node, 1, limits.TERMS if name == "softmax" else 1, f"{name}(x)")
+        if name in ("scale", "center"):
+            values = self.data(node.arguments[0], f"{name}()")
+            self.kinds.require_number(values)
+            return ex.Standardized(name, (values,), span=node.span)
+        if len(node.arguments) > 1:
+            options = tuple(self.number(argument) for argument in node.arguments)
+            return algebra.softmax(ex.Pick("options", (ex.Each(LISTED), *options), span=node.span))
+        inner = self._build(node.arguments[0])
+        if name in ("I", "offset"):
+            return inner
+        self.kinds.require_number(inner)
+        total = self._reduce("sum", node, inner)
+        return total if name == "sum" else algebra.softmax(inner)
+
+    @staticmethod
+    def _reduce(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:
+        if values.axis is None:
+            listed = "a + b" if node.function == "sum" else f"{node.function}(a, b)"
+            raise StangenError(
+                f"{node.function}() of one argument runs over the levels of an indexed state, "
+                "never over rows.",
+                node.span,
+                f"Give it a whole state, or write {listed}.",
+            )
+        return ex.Reduce(name, (values,), span=node.span)
+
+    @staticmethod
+    def _unknown_function(node: tree.Call) -> StangenError:
+        foreign.refuse_lacking(node)
+        name = node.function
+        if name in _TERM_FUNCTIONS:
+            return StangenError(
+                f"{name}() makes columns that each need a coefficient, so it must be a term of a "
+                "formula of columns.",
+                node.span,
+                f"Move it to a parameter's own formula:\n  bias ~ 1 + {node.text}",
+            )
+        if is_outright(node) or name in PRIOR_NAMES:
+            return StangenError(
+                f"{name}() is a distribution, so it must stand alone on the right of '~'.",
+                node.span,
+                "Put group terms in a parameter's own formula:\n  alpha ~ 1 + (1 | subject)",
+            )
+        public = [function for function, record in FUNCTIONS.items() if record.public]
+        known = [*public, *_OTHER_FUNCTIONS, *_TERM_FUNCTIONS]
+        if all(map(is_constant, node.children)):
+            known += sorted(PRIOR_NAMES)
+        return StangenError(
+            f"There is no function '{name}'.", node.span, suggestion(name, known, "functions")
+        )
+
+
+def axis_name(index: tree.Node) -> str:
+    """The same however an index is spaced or quoted, and never with the ', ' that joins two."""
+    index = tree.unbracketed(index)
+    if isinstance(index, tree.Name):
+        return index.name.replace(", ", ",")
+    return "".join(index.text.replace("`", "").split())
+
+
+def loose_comparison(node: tree.Operation) -> StangenError:
+    left, right = (operand.text for operand in node.operands)
+    return StangenError(
+        f"This compares all of {left} with {right}.",
+        node.span,
+        f"Put brackets around the comparison that you mean, as in (x {node.operator} 1). For "
+        f"this one, write ({left}) {node.operator} ({right}).",
+    )
+
+
+def too_large(span: Span) -> StangenError:
+    return StangenError(
+        f"With the names in it written out, this is more than {limits.NESTING} levels deep or has "
+        f"more than {limits.EXPRESSION_NODES:,} parts.",
+        span,
+        "Simplify it, or compute part of it as a column.",
+    )
+
+
+def _possible_parameters(node: tree.Node) -> list[tree.Name]:
+    """The names within a node, but for those where only data can stand."""
+    if isinstance(node, tree.Name):
+        return [node]
+    if isinstance(node, tree.Index) or tree.is_call(node, "scale", "center", *_TERM_FUNCTIONS):
+        return []
+    return [name for child in node.children for name in _possible_parameters(child)]

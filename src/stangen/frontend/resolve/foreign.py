@@ -1,0 +1,191 @@
+"""Other tools' spellings, and brms features that stangen lacks: each is refused by name."""
+
+from collections.abc import Collection
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.syntax import tree
+from stangen.library.families import family_named
+
+_SMOOTH = "A regression spline is close: bs(x, df=5)."
+_LAG = "A state can carry the last row's value:\n  sequence trial | subject\n  state last = 0 -> y"
+_SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
+_LACKING = {
+    **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
+    "gp": ("Gaussian processes", _SMOOTH),
+    "mo": ("monotonic effects", "Use factor(x), which leaves the order free."),
+    "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
+    "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
+    "cs": ("category-specific effects", "The categorical family has an effect for each level."),
+    **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
+    **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
+    **dict.fromkeys(("mm", "mmc"), ("multi-membership groups", "Use brms for this model.")),
+    **dict.fromkeys(("horseshoe", "R2D2", "lasso"), ("shrinkage priors", _SHRINK)),
+    "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
+    "thres": ("threshold additions", "Declare the outcome's levels as an ordered categorical."),
+    "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),
+}
+LACKING_FAMILIES = {
+    **dict.fromkeys(("sratio", "cratio", "acat"), "cumulative"),
+    **dict.fromkeys(("multinomial", "dirichlet"), "categorical"),
+    **dict.fromkeys(("zero_inflated_binomial", "zero_inflated_beta_binomial"), "beta_binomial"),
+    "zero_inflated_beta": "zero_one_inflated_beta",
+    "hurdle_gamma": "hurdle_lognormal",
+    "hurdle_negbinomial": "zero_inflated_negbinomial",
+    "geometric": "negbinomial",
+    "asym_laplace": "skew_normal",
+    "frechet": "weibull",
+    "cox": "weibull",
+}
+"""brms's, each with the nearest that stangen has."""
+_R_DENSITIES = {
+    "dnorm": "normal",
+    "dexp": "exponential",
+    "dunif": "uniform",
+    "dbeta": "beta",
+    "dgamma": "gamma",
+    "dcauchy": "cauchy",
+    "dlnorm": "lognormal",
+    "dbern": "bernoulli",
+    "dpois": "poisson",
+    "dlkjcorr": "lkj",
+    "lkj_corr": "lkj",
+    "lkj_corr_cholesky": "lkj",
+    "Normal": "normal",
+    "HalfNormal": "half_normal",
+    "N": "normal",
+}
+
+_OTHERWISE = {
+    "mean": "To subtract a column's mean, write center(x).",
+    "sd": "To standardize a column, write scale(x).",
+    "ns": _SMOOTH,
+    "lag": _LAG,
+    "pow": "Write x^y.",
+    "ln": "Write log(x).",
+    "if_else": "Write ifelse(test, yes, no).",
+    "as.numeric": 'A number needs no converting. For a level, write (side == "left").',
+    "relevel": "The first level is the reference: rename it, or declare a categorical's order.",
+}
+
+
+def refuse_lacking(call: tree.Call) -> None:
+    if call.function in _OTHERWISE:
+        cause = f"stangen has no {call.function}()."
+        raise StangenError(cause, call.span, _OTHERWISE[call.function])
+    if call.function in _LACKING:
+        feature, fix = _LACKING[call.function]
+        cause = f"stangen has no {call.function}(): brms's {feature} are not supported."
+        raise StangenError(cause, call.span, fix)
+
+
+def refuse_statement(node: tree.Node) -> None:
+    inside = node.right.walk() if isinstance(node, tree.Tilde) else node.walk()
+    for part in inside:
+        if isinstance(part, tree.Call):
+            refuse_lacking(part)
+        if tree.is_call(part, "set_rescor"):
+            fix = "Give each outcome a line and a family, then join them:\n  copula(y1, y2)"
+            raise StangenError("stangen has no set_rescor().", part.span, fix)
+    if tree.is_call(node, "prior", "set_prior"):
+        fix = "Write it as a line of the model:\n  b_* ~ normal(MEAN, SD)"
+        raise StangenError(f"stangen has no {node.function}().", node.span, fix)
+    if tree.is_operation(node, "<") and "<-" in node.text:
+        fix = f"Write:\n  {node.text.replace('<-', '=', 1)}"
+        raise StangenError("A definition is written with '=', not '<-'.", node.span, fix)
+    if isinstance(node, tree.Definition) and node.text.replace(" ", "") == "nl=TRUE":
+        fix = (
+            "Leave it out, and give each parameter a prior or a formula:\n  a, b ~ normal(MEAN, SD)"
+        )
+        raise StangenError("stangen needs no nl=TRUE.", node.span, fix)
+    if isinstance(node, tree.Tilde):
+        _refuse_target(node)
+        _refuse_density(node)
+
+
+def _refuse_target(node: tree.Tilde) -> None:
+    target, right = node.targets[0], node.right.text
+    names = [child.text for child in target.children]
+    if isinstance(target, tree.Index) and not target.text.startswith(("b_", "sd_", "cutpoint")):
+        name, index = target.base.text, target.indices[0]
+        if isinstance(index, tree.String | tree.Number):
+            cause = "To model one level of a column, compare the column with it."
+            raise StangenError(cause, target.span, f"Write:\n  {name} == {index.text} ~ {right}")
+        fix = f"Write:\n  {name} ~ 1 + (1 | {index.text})"
+        raise StangenError("A parameter varies by group through a bar.", target.span, fix)
+    if tree.is_call(target, "mvbind"):
+        lines = "".join(f"\n  {name} | gaussian ~ {right}" for name in names)
+        fix = f"Give each outcome a line:{lines}\n  copula({', '.join(names)})"
+        raise StangenError("stangen has no mvbind().", target.span, fix)
+    if tree.is_call(target, "cbind") and len(names) == 2:
+        minuend, _, subtracted = (part.strip() for part in names[1].rpartition("-"))
+        total = minuend if subtracted == names[0] else "n"
+        fix = f"With a column {total} of successes plus failures, write:\n"
+        fix += f"  {names[0]} | trials({total}) ~ {right}"
+        raise StangenError("stangen has no cbind().", target.span, fix)
+    bare_sum = isinstance(target, tree.Sum) and all(
+        sign > 0 and isinstance(term, tree.Name) for sign, term in target.terms
+    )
+    if tree.is_call(target, "c") or bare_sum:
+        fix = f"List them with commas:\n  {', '.join(names)} ~ {right}"
+        raise StangenError("Several names on the left are separated by commas.", target.span, fix)
+
+
+def _refuse_density(node: tree.Tilde) -> None:
+    right, left = node.right, node.targets[0].text
+    if not isinstance(right, tree.Call):
+        return
+    arguments = [argument.text for argument in right.arguments]
+    if right.function == "dbinom" and len(arguments) == 2:
+        line = f"{left} | trials({arguments[0]}) ~ binomial({arguments[1]})"
+    elif right.function == "bernoulli_logit":
+        line = f"{left} ~ bernoulli(inv_logit({', '.join(arguments)}))"
+    elif right.function in _R_DENSITIES:
+        name = _R_DENSITIES[right.function]
+        arguments = [argument.text for argument in right.children]
+        line = f"{left} ~ {name}({', '.join(arguments)})"
+        if name == "normal" and not all(map(is_constant, right.children)):
+            line = _gaussian_line(left, arguments)
+    else:
+        return
+    if right.function == "dnorm":
+        line += "\nThe spread is a standard deviation, as in R, and not JAGS's precision."
+    raise StangenError(f"stangen has no {right.function}().", right.span, f"Write:\n  {line}")
+
+
+def _gaussian_line(left: str, arguments: list[str]) -> str:
+    spread = [f"sigma={text}" for text in arguments[1:2] if text != "sigma"]
+    return f"{left} ~ gaussian({', '.join([*arguments[:1], *spread])})"
+
+
+def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str]) -> None:
+    """For a `~` that is not a prior."""
+    target, right = node.targets[0], node.right
+    if isinstance(target, tree.Index) and target.text.startswith("cutpoint"):
+        raise varying_cutpoints(target)
+    if not isinstance(right, tree.Call) or right.function not in priors:
+        return
+    if family_named(right.function):
+        return
+    if blanks := [part for part in right.children if part.text in ("MEAN", "SD", "SCALE")]:
+        cause = f"{blanks[0].text} is a blank, for you to fill in."
+        raise StangenError(cause, blanks[0].span, "Write a number, in the parameter's own units.")
+    if right.function == "normal" and (is_first or node.additions):
+        line = _gaussian_line(target.text, [argument.text for argument in right.arguments])
+        cause = "normal() is a prior; an outcome's family is gaussian."
+        raise StangenError(cause, right.span, f"Write:\n  {line}")
+    raise StangenError(
+        "A prior's arguments must be numbers.",
+        right.span,
+        f"For a hierarchy, write:\n  {target.text} ~ 1 + (1 | group)\n"
+        f"For an outcome, name a family:\n  {target.text} ~ gaussian(...)",
+    )
+
+
+def varying_cutpoints(node: tree.Node) -> StangenError:
+    return StangenError(
+        "Cutpoints take no formula and no bar.",
+        node.span,
+        "A varying intercept in the outcome's formula moves all of a level's cutpoints together: "
+        "(1 | subject)\nIn the cumulative family, this stretches them: disc ~ 0 + (1 | subject)",
+    )

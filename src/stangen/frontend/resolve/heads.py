@@ -1,0 +1,247 @@
+"""The left of an outcome's `~`: its column, its family and its additions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stangen.errors import StangenError, counted, listing, suggestion
+from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve.inference import inferred_family, unnamed_family_error
+from stangen.frontend.resolve.names import Names, is_conventional, value_names
+from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
+from stangen.frontend.syntax import tree
+from stangen.library.families import FAMILIES, Family, family_named
+
+ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec")
+
+
+@dataclass
+class Part:
+    """One family of an outcome, with the arguments that the text gives it."""
+
+    family: Family
+    given: dict[str, tree.Node] = field(default_factory=dict)
+    weight: tree.Node | None = None
+
+
+@dataclass
+class Head:
+    statement: tree.Tilde
+    column: tree.Name
+    additions: dict[str, tree.Call]
+    parts: list[Part] = field(default_factory=list)
+    link: str | None = None
+    """The link, if it was written."""
+    by: tree.Node | None = None
+    note: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_outright(self) -> bool:
+        return is_outright(self.statement.right)
+
+    def left(self, family: str | None = None) -> str:
+        """The left of the `~`, with its additions and another family or none."""
+        after = [*([family] if family else []), *(call.text for call in self.additions.values())]
+        target = self.statement.targets[0].text
+        return f"{target} | {' + '.join(after)}" if after else target
+
+    @property
+    def decision(self) -> tree.Node | None:
+        return self.additions["dec"].children[0] if "dec" in self.additions else None
+
+
+def read_head(
+    statement: tree.Tilde, names: Names, outside: Mapping[str | None, tree.Node], *, is_first: bool
+) -> Head:
+    """`outside` holds the families named outside the text, by outcome; None is the first."""
+    column = _column(statement, names)
+    additions, family = _additions(statement)
+    head = Head(statement, column, additions)
+    elsewhere = outside.get(column.name, outside.get(None) if is_first else None)
+    named = [n for n in (family, elsewhere, statement.right if head.is_outright else None) if n]
+    if len(named) > 1:
+        cause = f"The family of '{column.name}' is named twice."
+        raise StangenError(cause, named[0].span, "Keep one.")
+    if head.is_outright and isinstance(statement.right, tree.Call):
+        _read_outright(head, statement.right)
+    elif named:
+        _read_family(head, named[0])
+    elif is_first:
+        head.parts = [Part(FAMILIES[inferred_family(head, names)])]
+    else:
+        raise unnamed_family_error(head, names)
+    return head
+
+
+def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
+    """A parameter's formula that stands first, or a prior that only an outcome could have."""
+    name, statement = head.name, head.statement
+    if head.column.backticked or statement.additions:
+        return
+    as_outcome = f"\nIf it is an outcome, write `{name}` on the left."
+    is_first = statement is names.statements.outcomes[0]
+    is_used = is_conventional(name) and name in names.statements.names_used(without=statement)
+    if is_first and is_used:
+        raise StangenError(
+            f"The first formula is an outcome, but '{name}' is used like a parameter.",
+            head.column.span,
+            "Move the outcome's line above this one." + as_outcome,
+        )
+    is_like_result = is_conventional(name) or name.startswith(RESULT_PREFIXES)
+    if (
+        head.is_outright
+        and not is_first
+        and (is_used or (is_like_result and not names.in_table(name)))
+    ):
+        raise StangenError(
+            f"This would make '{name}' an outcome: a prior is a continuous distribution of "
+            "numbers.",
+            statement.right.span,
+            f"For a hierarchy, write:\n  {statement.targets[0].text} ~ 1 + (1 | group)"
+            + as_outcome,
+        )
+
+
+def _column(statement: tree.Tilde, names: Names) -> tree.Name:
+    target = statement.targets[0]
+    if len(statement.targets) > 1:
+        raise StangenError(
+            "An outcome has one column on its left, and the first formula is an outcome.",
+            target.span.to(statement.targets[-1].span),
+            "Give each outcome a line of its own, and put parameters' formulas after the first.",
+        )
+    found = value_names(target)
+    if len({name.name for name in found}) != 1:
+        raise StangenError(
+            "An outcome is one column, or a function of one.",
+            target.span,
+            "Compute it as a column of the data. For k successes of n, write k | trials(n).",
+        )
+    name = found[0].name
+    if not found[0].backticked and names.is_defined(name):
+        cause = f"'{name}' is both an outcome and a definition or state."
+        raise StangenError(cause, found[0].span, "An outcome is a column: rename the other.")
+    return found[0]
+
+
+def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node | None]:
+    additions: dict[str, tree.Call] = {}
+    family = None
+    for sign, node in tree.signed_terms(statement.additions) if statement.additions else ():
+        if tree.is_call(node, *ADDITIONS) and node.function not in additions and sign > 0:
+            if not node.children:
+                fix = f"Write {node.function}(column)."
+                raise StangenError(f"{node.function}() is empty.", node.span, fix)
+            additions[node.function] = node
+        elif family is None and sign > 0 and not tree.is_call(node, *ADDITIONS):
+            family = node
+            _family(node)
+        else:
+            if isinstance(node, tree.Call):
+                foreign.refuse_lacking(node)
+            raise StangenError(
+                "After the bar stand one family and each addition once, joined by '+'.",
+                node.span,
+                f"The additions are {listing(ADDITIONS)}.",
+            )
+    return additions, family
+
+
+def _family(node: tree.Node, link: str | None = None) -> Family:
+    name = node.function if isinstance(node, tree.Call) else literals.word(node)
+    if family := family_named(name, link):
+        return family
+    if isinstance(node, tree.Call):
+        foreign.refuse_lacking(node)
+    if name == "mixture":
+        fix = "Write:\n  y ~ mixture(w, gaussian(mu1), gaussian(mu2))\nand give mu1 a formula."
+        raise StangenError("A mixture stands on the right of '~'.", node.span, fix)
+    if other := foreign.LACKING_FAMILIES.get(name):
+        cause = f"stangen has no {name} family."
+        raise StangenError(cause, node.span, f"The nearest is {other}. Or use brms for this model.")
+    known = [*FAMILIES, *ADDITIONS] if isinstance(node, tree.Call) else FAMILIES
+    fix = "Did you mean 'gaussian'?" if name == "normal" else suggestion(name, known, "families")
+    raise StangenError(f"There is no family '{name}'.", node.span, fix)
+
+
+def _link(node: tree.Node, family: Family) -> str:
+    link, allowed = literals.word(node), family.latent_links or family.main.links
+    if link not in allowed:
+        fix = f"Its links are {listing(allowed)}."
+        raise StangenError(f"The {family.name} family has no link '{link}'.", node.span, fix)
+    return link
+
+
+def _read_family(head: Head, node: tree.Node) -> None:
+    family = _family(node)
+    if isinstance(node, tree.Call) and node.children:
+        literals.check_call(node, 0, 1 - len(node.keywords), "binomial(link=probit)", ["link"])
+        head.link = _link(node.children[0], family)
+    head.parts = [Part(_family(node, head.link))]
+    if family.latent_links:
+        head.link = "identity"
+
+
+def _read_outright(head: Head, call: tree.Call) -> None:
+    if call.function != "mixture":
+        head.parts = [_part(call)]
+        return
+    example = "mixture(w, gaussian(mu1), gaussian(mu2))"
+    literals.check_call(call, 2, 20, example, ["by"])
+    weights = [node for node in call.arguments if not is_outright(node)]
+    calls = [node for node in call.arguments[len(weights) :] if isinstance(node, tree.Call)]
+    if len(calls) != len(weights) + 1 or not all(map(is_outright, calls)):
+        raise StangenError(
+            "A mixture lists a weight for each family but the last, and then the families.",
+            call.span,
+            f"Write {example}.",
+        )
+    head.parts, head.by = [_part(node) for node in calls], call.keywords.get("by")
+    for part, weight in zip(head.parts, weights, strict=False):
+        part.weight = weight
+    if len({part.family.support.kind for part in head.parts}) > 1:
+        raise StangenError(
+            "A mixture's families must describe the same kind of value.",
+            call.span,
+            "Mix continuous families with each other, and counts with counts.",
+        )
+
+
+def _part(call: tree.Call) -> Part:
+    family = _family(call)
+    given = dict(call.keywords)
+    if "link" in given and family.latent_links:
+        family = _family(call, _link(given.pop("link"), family))
+    names = [parameter.name for parameter in family.parameters]
+    if len(call.arguments) > 1:
+        raise _unnamed_arguments_error(call, family)
+    for name, node in given.items():
+        if name not in names or (name == names[0] and call.arguments):
+            cause = f"The {family.name} family has no further parameter '{name}'."
+            raise StangenError(cause, node.span, f"Its parameters are {listing(names)}.")
+    return Part(family, given | dict(zip(names, call.arguments, strict=False)))
+
+
+def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
+    first, *rest = (node.text for node in call.arguments)
+    names, span = [parameter.name for parameter in family.parameters], call.arguments[1].span
+    if family.support.kind == "nominal":
+        others = [first, *rest[:-1]]
+        last = " - ".join(["1", *(text if text.isidentifier() else f"({text})" for text in others)])
+        logs = ", ".join(f"log({text})" for text in (*others, last))
+        fix = f"The last probability is what the others leave: categorical(softmax({logs}))."
+        if len(rest) == 1:
+            fix = f"With two levels, give the later one's probability: bernoulli({rest[0]})."
+        return StangenError("categorical() takes all its probabilities as one argument.", span, fix)
+    cause = "Only a family's first argument goes without its name."
+    if "trials" in family.needs:
+        return StangenError(cause, span, f"Write k | trials(n) ~ {family.name}(p).")
+    if len(rest) >= len(names):
+        cause = f"The {family.name} family has {counted(len(names), 'parameter')}."
+        return StangenError(cause, call.arguments[len(names)].span, f"Give {listing(names)} only.")
+    named = [f"{name}={text}" for name, text in zip(names[1:], rest, strict=False)]
+    named += [f"{name}={node.text}" for name, node in call.keywords.items()]
+    return StangenError(cause, span, f"Write {family.name}({', '.join([first, *named])}).")

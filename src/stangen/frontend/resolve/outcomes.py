@@ -1,0 +1,234 @@
+"""Builds outcomes: each family's arguments, from a formula, the text, or a new parameter."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve import coding
+from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
+from stangen.frontend.resolve.bars import read_group
+from stangen.frontend.resolve.double_links import Offers
+from stangen.frontend.resolve.expressions import Expressions, axis_name
+from stangen.frontend.resolve.formulas import Formulas
+from stangen.frontend.resolve.heads import Head, Part
+from stangen.frontend.resolve.links import link_of
+from stangen.frontend.resolve.literals import constant
+from stangen.frontend.resolve.names import Role
+from stangen.frontend.syntax import tree
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Component, Outcome, Predictor
+from stangen.ir.table import Level
+from stangen.ir.writing import label
+from stangen.library.families import FamilyParameter
+
+_WEIGHT = FamilyParameter("weight", "mixture weight", ("logit",), 0, 1, prior=("beta", (1, 1)))
+
+
+@dataclass
+class Outcomes:
+    heads: list[Head]
+    expressions: Expressions
+    formulas: Formulas
+    predictors: dict[str, Predictor] = field(default_factory=dict)
+    """Those of the outcomes' own formulas."""
+
+    def __post_init__(self) -> None:
+        self._tasks = {head.name for head in self.heads[1:] if self._is_task(head)}
+        self._several = len(self.heads) - len(self._tasks) > 1
+        names = self.expressions.names
+        for head in self.heads:
+            for part in head.parts:
+                for parameter in self._estimated(head, part):
+                    role = Role(parameter, head.name, is_own=True)
+                    names.roles[self._own_name(head, part, parameter.name)] = role
+        for head in self.heads:
+            for part in head.parts:
+                passed = [(p, part.given.get(p.name)) for p in part.family.parameters]
+                for parameter, node in [*passed, (_WEIGHT, part.weight)]:
+                    if isinstance(node, tree.Name) and names.is_parameter(node):
+                        names.roles.setdefault(node.name, Role(parameter, head.name, is_own=False))
+
+    def _is_task(self, head: Head) -> bool:
+        free = any(
+            part.family.cutpoints or any(p.fixed is None for p in self._estimated(head, part))
+            for part in head.parts
+        )
+        right = head.statement.right
+        values = right.arguments if head.by and isinstance(right, tree.Call) else (right,)
+        return head.is_outright and not free and not self.expressions.names.needs_parameter(*values)
+
+    @staticmethod
+    def _estimated(head: Head, part: Part) -> list[FamilyParameter]:
+        parameters = part.family.parameters[0 if head.is_outright else 1 :]
+        left_out = {*part.given, *(["sigma"] if known_error_only(head) else [])}
+        return [parameter for parameter in parameters if parameter.name not in left_out]
+
+    def _own_name(self, head: Head, part: Part, name: str) -> str:
+        place = next(i for i, other in enumerate(head.parts, 1) if other is part)
+        number = str(place) if len(head.parts) > 1 else ""
+        return name + number + (f"_{head.name}" if self._several else "")
+
+    def build(self, head: Head) -> Outcome:
+        """The outcome, with a nominal response still to be numbered by `axes.number_levels`."""
+        family, kinds = head.parts[0].family, self.expressions.kinds
+        response = self.expressions.data(head.statement.targets[0], "An outcome")
+        levels = None
+        if family.support.has_levels:
+            levels = coding.outcome_levels(response, family, kinds)
+            if family.support.kind == "ordinal":
+                response = coding.numbered(response, levels)
+        elif family.support.kind == "binary":
+            response = coding.binary(response, kinds)
+            levels = response.levels if isinstance(response, ex.Coded) else (0.0, 1.0)
+        elif kinds.of(response) == "text":
+            raise StangenError(
+                f"'{head.name}' is text, and the {family.name} family needs numbers.",
+                head.column.span,
+                "Use bernoulli for two levels, and categorical or cumulative for more.",
+            )
+        additions = read_additions(head, self.expressions, response)
+        if sum(constant(part.weight) or 0 for part in head.parts if part.weight) > 1:
+            fix = "The last family has the weight that the others leave."
+            raise StangenError(
+                "These weights add up to more than 1.", head.statement.right.span, fix
+            )
+        components = [self._component(head, part, levels) for part in head.parts]
+        return Outcome(
+            head.name,
+            response,
+            _with_last_weight(components),
+            head.statement.targets[0].span,
+            levels,
+            read_group(head.by, self.expressions) if head.by else None,
+            additions,
+            head.decision.name if isinstance(head.decision, tree.Name) else None,
+            head.name in self._tasks,
+        )
+
+    def _component(self, head: Head, part: Part, levels: tuple[Level, ...] | None) -> Component:
+        family = part.family
+        arguments = {name: self._given(part, name, node) for name, node in part.given.items()}
+        if not head.is_outright:
+            arguments[family.main.name] = self._by_formula(head, levels)
+        elif family.support.kind == "nominal" and not arguments:
+            fix = "Write categorical(softmax(...)), or y | categorical ~ x."
+            raise StangenError("categorical() needs probabilities.", head.statement.right.span, fix)
+        for parameter in self._estimated(head, part):
+            arguments[parameter.name] = self._own_parameter(head, part, parameter)
+        if "se" in head.additions:
+            arguments["sigma"] = with_known_error(head, self.expressions, arguments.get("sigma"))
+        if part.weight:
+            _require_in_range(_WEIGHT, part.weight)
+        count = family.cutpoints
+        if count == "levels":
+            count = len(self._known(head, levels)) - 1
+        stem = self._own_name(head, part, "cutpoint")
+        return Component(
+            family,
+            {parameter.name: arguments[parameter.name] for parameter in family.parameters},
+            self.expressions.number(part.weight) if part.weight else None,
+            tuple(f"{stem}[{place + 1}]" for place in range(int(count))),
+            math.log(0.5) if head.decision and "dec" not in family.needs else 0.0,
+        )
+
+    def _given(self, part: Part, name: str, node: tree.Node) -> ex.Expr:
+        if part.family.support.kind != "nominal":
+            _require_in_range(next(p for p in part.family.parameters if p.name == name), node)
+            return self.expressions.number(node)
+        expr = self.expressions.build(node, arithmetic=True)
+        if expr.axis is None:
+            raise StangenError(
+                "categorical() needs one probability for each level.",
+                node.span,
+                "Write softmax(beta*q) for an indexed state, or softmax(a, b, c) with one value "
+                "for each level. For one probability, use bernoulli().",
+            )
+        is_normalized = any(isinstance(part, ex.Reduce) for part in ex.parts(expr))
+        if tree.is_operation(node, "*") and not is_normalized:
+            cause = "categorical() takes probabilities, which add up to 1."
+            raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
+        if algebra.softmax_argument(expr):
+            return expr
+        return ex.Probabilities("probabilities", (expr,), span=node.span)
+
+    def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:
+        names, name = self.expressions.names, self._own_name(head, part, parameter.name)
+        if definition := names.statements.definitions.get(name):
+            _require_in_range(parameter, definition.body)
+            value = self.expressions.definition(name, definition.name)
+            self.expressions.kinds.require_number(value)
+            return self.expressions.single(value, definition.body)
+        if name in names.statements.states:
+            cause = (
+                f"'{name}' is the {parameter.meaning} of '{head.name}', so it cannot be a state."
+            )
+            fix = f"Rename the state, and define:\n  {name} = the_state"
+            raise StangenError(cause, names.statements.states[name].name.span, fix)
+        mentioned = name in names.declared or link_of(name, names)[0] != "identity"
+        if parameter.fixed is not None and not mentioned:
+            return ex.Number(parameter.fixed)
+        return self.expressions.parameter(name, names.declared.get(name, head.column))
+
+    def _known(self, head: Head, levels: tuple[Level, ...] | None) -> tuple[Level, ...]:
+        """Three levels stand in until the outcome is simulated; a program needs the real ones."""
+        if levels is None and self.expressions.names.table is None:
+            raise StangenError(
+                f"This model has parameters for each level of '{head.name}', so it needs data.",
+                head.column.span,
+                "Give the data (--data FILE).",
+            )
+        return levels or (1.0, 2.0, 3.0)
+
+    def _by_formula(self, head: Head, levels: tuple[Level, ...] | None) -> ex.Expr:
+        family = head.parts[0].family
+        prefix = f"{head.name}_" if self._several else ""
+        if family.support.kind != "nominal":
+            link = head.link or family.main.links[0]
+            return self._predictor(head, f"mu[{head.name}]", link, prefix)
+        if self.expressions.names.needs_parameter(head.statement.right):
+            raise StangenError(
+                f"'{head.name}' is categorical, so it needs one value for each level.",
+                head.statement.right.span,
+                f"Give them outright:\n  {head.column.text} ~ categorical(softmax(...))",
+            )
+        logits = [
+            self._predictor(head, f"mu[{head.name}={level}]", "identity", f"{prefix}mu{level}_")
+            for level in map(label, self._known(head, levels)[1:])
+        ]
+        each = ex.Each(axis_name(head.column))
+        return algebra.softmax(ex.Pick("options", (each, ex.Number(0.0), *logits)))
+
+    def _predictor(self, head: Head, name: str, link: str, prefix: str) -> ex.Expr:
+        family, right = head.parts[0].family, head.statement.right
+        value = algebra.inverse_link(link, ex.Linear(name))
+        blank = Predictor(
+            name, link, value, (), None, prefix, True, right.span, None, family.main, head.name
+        )
+        offers = Offers(
+            f"{head.left()} ~ {family.name}(...)", f"{head.left(f'{family.name}({link})')} ~ ..."
+        )
+        is_unwritten = head.link is None and link != "identity"
+        predictor = self.formulas.read(blank, right, offers if is_unwritten else None)
+        if family.cutpoints == "levels":
+            if predictor.terms and predictor.terms[0]:
+                cause = f"The {family.name} family has cutpoints in place of an intercept."
+                raise StangenError(cause, right.span, "Leave out the 0.")
+            predictor = replace(predictor, terms=predictor.terms[1:])
+        self.predictors[name] = predictor
+        return value
+
+
+def _require_in_range(parameter: FamilyParameter, node: tree.Node) -> None:
+    value = constant(node)
+    if value is not None and not parameter.lower <= value <= parameter.upper:
+        cause = f"The {parameter.meaning} cannot be {node.text}."
+        fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
+        raise StangenError(cause, node.span, fix)
+
+
+def _with_last_weight(components: list[Component]) -> tuple[Component, ...]:
+    weights = [component.weight for component in components if component.weight]
+    if weights:
+        components[-1] = replace(components[-1], weight=algebra.complement(algebra.add(*weights)))
+    return tuple(components)

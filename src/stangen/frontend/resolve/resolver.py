@@ -1,0 +1,186 @@
+"""From statements to a Spec: the one function that shows every step of resolution."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from stangen.errors import StangenError, listing, nearest, suggestion
+from stangen.frontend.resolve import guesses, states, wholeness
+from stangen.frontend.resolve.axes import find_axes, number_levels
+from stangen.frontend.resolve.bars import Bars
+from stangen.frontend.resolve.copulas import read_copula
+from stangen.frontend.resolve.double_links import Offers
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.formulas import Formulas
+from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
+from stangen.frontend.resolve.links import link_of, natural_value, require_link
+from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.outcomes import Outcomes
+from stangen.frontend.resolve.source import Source, read_statements
+from stangen.frontend.resolve.statements import Statements
+from stangen.frontend.resolve.written_priors import read_priors
+from stangen.frontend.syntax import tree
+from stangen.frontend.syntax.parser import parse_expression
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Predictor, Spec
+from stangen.ir.table import Table
+from stangen.tables.lacking import keep_hint
+
+
+@dataclass(frozen=True)
+class Resolved:
+    spec: Spec
+    refusals: tuple[StangenError, ...]
+    """Mistakes that leave the model a meaning, so that a fit saved with one still opens."""
+    _expressions: Expressions
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the text computes with, even in a definition that nothing uses."""
+        return list(self._expressions.columns)
+
+    def expression(self, text: str, estimates: Collection[str] = ()) -> ex.Expr:
+        """A further expression, in the finished model's names and those of its estimates."""
+        names, node = self._expressions.names, parse_expression(text)
+        own = [name for name in estimates if name not in self.spec.predictors]
+        try:
+            expr = Expressions(names, own).build(node, arithmetic=False)
+        except StangenError as error:
+            close = error.span and nearest(error.span.text, own)
+            if close and error.span and error.cause.startswith("No column"):
+                cause = f"The fit has nothing named '{error.span.text}'."
+                more = keep_hint(names.table)
+                raise StangenError(cause, error.span, f"Did you mean {close}?{more}") from None
+            raise
+        for part in ex.parts(expr):
+            if isinstance(part, ex.Linear) and part.name not in self.spec.predictors:
+                known = [name for name, p in self.spec.predictors.items() if not p.is_outcome]
+                fix = suggestion(part.name, known, "parameters")
+                raise StangenError(f"The model has no parameter '{part.name}'.", part.span, fix)
+        states.check_states(self.spec, [expr])
+        self._expressions.kinds.require_number(expr)
+        return expr
+
+
+def resolve(source: Source, table: Table | None) -> Resolved:
+    statements, families = read_statements(source)
+    names = Names(statements, table)
+    heads = _read_heads(statements, names, families)
+    wholeness.refuse_varying_cutpoints(heads, names)
+    expressions = Expressions(names)
+    formulas = Formulas(expressions, Bars(expressions))
+    builder = Outcomes(heads, expressions, formulas)
+
+    outcomes = tuple(builder.build(head) for head in heads)
+    state_by_name = {n: states.read_state(s, expressions) for n, s in statements.states.items()}
+    definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
+    predictors = builder.predictors | _parameters(formulas)
+    formulas.bars.check_labels()
+    sequence = statements.sequence
+    spec = Spec(
+        text=source.text,
+        outcomes=outcomes,
+        predictors=predictors,
+        blocks=formulas.bars.blocks,
+        states=state_by_name,
+        axes={},
+        sequence=states.read_sequence(sequence, expressions) if sequence else None,
+        copula=read_copula(statements.copula, outcomes) if statements.copula else (),
+        priors=tuple(read_priors(statements.priors)),
+        readings={},
+        notes=(),
+    )
+
+    wholeness.check_predictors(spec)
+    wholeness.check_used(spec, names, expressions.parameters)
+    roots = [*(e for o in outcomes for e in o.needs), *definitions]
+    roots += [state.own for state in state_by_name.values()]
+    states.check_states(spec, roots)
+    wholeness.check_binary_comparisons(spec, roots, names)
+    axes = find_axes(spec, roots, expressions.kinds)
+    ordered = wholeness.in_simulation_order(spec)
+    notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
+    names.is_closed = True
+    spec = replace(
+        spec,
+        outcomes=tuple(number_levels(o, axes, expressions.kinds) for o in ordered),
+        axes=axes,
+        readings=_readings(spec, expressions),
+        notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
+    )
+    return Resolved(spec, tuple(formulas.bars.repeats), expressions)
+
+
+def _read_heads(
+    statements: Statements, names: Names, families: Mapping[str | None, tree.Node]
+) -> list[Head]:
+    heads: list[Head] = []
+    for statement in statements.outcomes:
+        head = read_head(statement, names, families, is_first=not heads)
+        decision = [head.decision] if isinstance(head.decision, tree.Name) else []
+        for column in [head.column, *decision]:
+            if column.name in names.outcome_columns:
+                cause = f"'{column.name}' is an outcome twice."
+                raise StangenError(cause, column.span, "Keep one.")
+            names.outcome_columns.add(column.name)
+        refuse_parameter_as_outcome(head, names)
+        heads.append(head)
+    for name in families.keys() - {None, *names.outcome_columns}:
+        fix = f"The outcomes are {listing(head.name for head in heads)}."
+        raise StangenError(f"family= names '{name}', which is not an outcome.", fix=fix)
+    return heads
+
+
+def _parameters(formulas: Formulas) -> dict[str, Predictor]:
+    """A predictor for each parameter in use. Reading one's formula may bring more into use."""
+    names, used = formulas.expressions.names, formulas.expressions.parameters
+    found: dict[str, Predictor] = {}
+    while pending := [name for name in used if name not in found]:
+        # Formulas come first, in their written order, which then orders a shared bar's effects.
+        name = next((n for n in names.formulas if n in pending), pending[0])
+        link, scale = link_of(name, names)
+        role = names.roles.get(name)
+        predictor = Predictor(
+            name=name,
+            link=link,
+            value=natural_value(name, names),
+            terms=((),),
+            body=None,
+            prefix=f"{name}_",
+            is_outcome=False,
+            span=names.declared.get(name, used[name]).span,
+            scale=scale,
+            role=role.parameter if role else None,
+            outcome=role.outcome if role else None,
+        )
+        if name in names.formulas:
+            offers = Offers(f"{name} = ...", f"{link}({name}) ~ ...")
+            is_unwritten = link != "identity" and name not in names.links
+            right = names.formulas[name][1]
+            predictor = formulas.read(predictor, right, offers if is_unwritten else None)
+            require_link(predictor)
+        found[name] = predictor
+    return found
+
+
+def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
+    statements, table = expressions.names.statements, expressions.names.table
+    readings = {}
+    for name in expressions.columns:
+        column = table.columns.get(name) if table else None
+        kind = "number" if column is None else "factor" if column.declared else column.kind
+        words = {"number": "numeric", "boolean": "true/false"}.get(kind, kind)
+        readings[name] = f"{words} column"
+    readings |= {c: "grouping column" for group in spec.groups for c in group.columns}
+    readings |= {column: "outcome" for outcome in spec.outcomes for column in outcome.columns}
+    readings |= {n: "parameter" for n, p in spec.predictors.items() if not p.is_outcome}
+    readings |= dict.fromkeys(statements.definitions, "definition")
+    return readings | dict.fromkeys(statements.states, "state")
+
+
+def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
+    outcomes = expressions.names.outcome_columns
+    return guesses.column_notes(
+        [name for name in expressions.columns if name not in outcomes],
+        list(expressions.beside_star),
+        list(dict.fromkeys(column for group in spec.groups for column in group.columns)),
+    )

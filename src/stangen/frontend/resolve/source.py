@@ -1,0 +1,85 @@
+"""A model as the user gives it: text, and the families and priors passed beside the text."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve.statements import Statements, is_prior, sort
+from stangen.frontend.resolve.targets import result_name
+from stangen.frontend.syntax import tree
+from stangen.frontend.syntax.parser import parse, parse_expression
+from stangen.ir.writing import target_text
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    family: str | Mapping[str, str] | None = None
+    priors: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise StangenError(
+                f"The model must be text, not {type(self.text).__name__}.",
+                fix='Pass it as "y ~ x", or read its file with Path(...).read_text().',
+            )
+        families = self.family if isinstance(self.family, Mapping) else {"": self.family or ""}
+        for option, given, example in (
+            ("family", families, '"student", or {"rt": "lognormal"}'),
+            ("priors", self.priors, '{"beta": "normal(0, 1)"}'),
+        ):
+            if not isinstance(given, Mapping) or not all(
+                isinstance(part, str) for pair in given.items() for part in pair
+            ):
+                raise StangenError(f"{option}= cannot be {given!r}.", fix=f"Write {example}.")
+
+    @property
+    def whole_text(self) -> str:
+        """The text, followed by what was given beside it."""
+        family = self.family if isinstance(self.family, str | None) else dict(self.family)
+        beside = [f"# family: {family}"] if family else []
+        beside += ["# These priors replace any of the same name:"] if self.priors else []
+        lines = textwrap.dedent(self.text.replace("\r\n", "\n")).strip()
+        return "\n".join([lines, *beside, *self.prior_lines])
+
+    @property
+    def prior_lines(self) -> list[str]:
+        return [f"{_left_side(name)} ~ {prior}" for name, prior in self.priors.items()]
+
+
+def _left_side(name: str) -> str:
+    """A key of `priors=` is a result name as summaries show it, or a left side as in the text."""
+    return target_text(name) if re.match(r"(b|sd|cor)_[^,]*$", name) else name
+
+
+def read_statements(source: Source) -> tuple[Statements, dict[str | None, tree.Node]]:
+    """The statements, and the families named outside the text; None is the first outcome."""
+    given = source.family
+    named = dict(given.items()) if isinstance(given, Mapping) else {None: given} if given else {}
+    families: dict[str | None, tree.Node] = {n: parse_expression(f) for n, f in named.items()}
+    statements = sort(parse(source.text), with_family=[name for name in families if name])
+    outside = [parse_prior(line) for line in source.prior_lines]
+    replaced = {result_name(node) for prior in outside for node in prior.targets}
+    kept = [
+        replace(prior, targets=tuple(n for n in prior.targets if result_name(n) not in replaced))
+        for prior in statements.priors
+    ]
+    # A replaced prior still gives its parameter the link that it was written under.
+    statements.linked = [
+        node for prior in statements.priors for node in prior.targets if isinstance(node, tree.Call)
+    ]
+    statements.priors = [*kept, *outside]
+    return statements, families
+
+
+def parse_prior(line: str) -> tree.Tilde:
+    nodes = parse(line)
+    if len(nodes) != 1 or not isinstance(nodes[0], tree.Tilde) or not is_prior(nodes[0]):
+        raise StangenError(
+            "This is not a prior.",
+            nodes[0].span if nodes else None,
+            "Write a name and a distribution of numbers, such as beta ~ normal(0, 1).",
+        )
+    return nodes[0]

@@ -1,0 +1,134 @@
+"""Sorts a model's statements by kind. One `~` may be an outcome, a formula or a prior."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.syntax import tree
+from stangen.library.distributions import DISTRIBUTIONS
+from stangen.library.families import family_named
+
+HALVES = {"half_normal": "normal", "half_cauchy": "cauchy", "half_student_t": "student_t"}
+PRIOR_NAMES = frozenset([*DISTRIBUTIONS, *HALVES, "std_normal"])
+RESULT_PREFIXES = ("b_", "sd_", "cor_", "sigma_")
+
+
+@dataclass
+class Statements:
+    outcomes: list[tree.Tilde] = field(default_factory=list)
+    formulas: list[tree.Tilde] = field(default_factory=list)
+    priors: list[tree.Tilde] = field(default_factory=list)
+    definitions: dict[str, tree.Definition] = field(default_factory=dict)
+    states: dict[str, tree.State] = field(default_factory=dict)
+    declared: dict[str, tree.Name] = field(default_factory=dict)
+    linked: list[tree.Node] = field(default_factory=list)
+    """Further mentions of parameters under their links."""
+    sequence: tree.Sequence | None = None
+    copula: tree.Call | None = None
+
+    @property
+    def expressions(self) -> list[tree.Node]:
+        """Both sides of every outcome and formula, and the parts of definitions and states."""
+        found: list[tree.Node | None] = [d.body for d in self.definitions.values()]
+        for line in (*self.outcomes, *self.formulas):
+            found += [*line.targets, line.additions, line.right]
+        for state in self.states.values():
+            found += [*state.indices, state.start, state.update, state.otherwise]
+        return [node for node in found if node is not None]
+
+    def names_used(self, *, without: tree.Tilde) -> set[str]:
+        """The names, not in backticks, on the right of every other statement."""
+        rights = [s.right for s in (*self.outcomes, *self.formulas) if s is not without]
+        rights += [definition.body for definition in self.definitions.values()]
+        rights += [state.update for state in self.states.values()]
+        nodes = (node for right in rights for node in right.walk())
+        return {n.name for n in nodes if isinstance(n, tree.Name) and not n.backticked}
+
+
+def sort(nodes: Iterable[tree.Node], *, with_family: Collection[str]) -> Statements:
+    """`with_family` holds the outcomes whose family is named outside the text."""
+    found = Statements()
+    for node in nodes:
+        foreign.refuse_statement(node)
+        match node:
+            case tree.Tilde():
+                _sort_tilde(node, found, with_family)
+            case tree.Definition() | tree.State():
+                _add_named(node, found)
+            case tree.Declaration():
+                found.declared |= {plain(name): name for name in node.names}
+            case tree.Sequence() if found.sequence is None:
+                found.sequence = node
+            case tree.Call(function="copula") if found.copula is None:
+                found.copula = node
+            case tree.Sequence() | tree.Call(function="copula"):
+                word = "sequence" if isinstance(node, tree.Sequence) else "copula"
+                raise StangenError(f"A model has one {word} line.", node.span, "Keep one.")
+            case tree.Bar():
+                fix = "Add it to a formula with '+'."
+                raise StangenError("A bar is not a statement.", node.span, fix)
+            case _:
+                raise StangenError(
+                    "This is not a statement.",
+                    node.span,
+                    "Write an outcome or a prior with '~' (y ~ x), or a definition with '='.",
+                )
+    if not found.outcomes:
+        raise StangenError(
+            "The model has no outcome.",
+            found.priors[0].span if found.priors else None,
+            "Add a line such as y ~ x. A distribution of constants is a prior; to estimate "
+            "one, write y ~ 1.",
+        )
+    return found
+
+
+def plain(name: tree.Name) -> str:
+    """A name that is being given a meaning, which a column's backticks rule out."""
+    if name.backticked:
+        raise StangenError(
+            "A name in backticks is always a column.", name.span, "Use a name without backticks."
+        )
+    return name.name
+
+
+def is_outright(node: tree.Node) -> bool:
+    return isinstance(node, tree.Call) and (
+        node.function == "mixture" or family_named(node.function) is not None
+    )
+
+
+def _add_named(node: tree.Definition | tree.State, found: Statements) -> None:
+    name = plain(node.name)
+    if name in found.definitions or name in found.states:
+        raise StangenError(
+            f"'{name}' is defined twice.",
+            node.name.span,
+            "Keep one. The order of lines does not matter, so a name cannot be reassigned.",
+        )
+    if isinstance(node, tree.State):
+        found.states[name] = node
+    else:
+        found.definitions[name] = node
+
+
+def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Collection[str]) -> None:
+    if is_prior(node):
+        found.priors.append(node)
+        return
+    foreign.refuse_formula(node, is_first=not found.outcomes, priors=PRIOR_NAMES)
+    names = {part.name for part in node.targets[0].walk() if isinstance(part, tree.Name)}
+    named = node.additions is not None or is_outright(node.right) or names & set(with_family)
+    (found.outcomes if named or not found.outcomes else found.formulas).append(node)
+
+
+def is_prior(node: tree.Tilde) -> bool:
+    right = node.right
+    if node.additions is not None or not isinstance(right, tree.Call):
+        return False
+    if not all(map(is_constant, right.children)):
+        return False
+    family = family_named(right.function)
+    return right.function in PRIOR_NAMES or (family is not None and not family.support.is_discrete)

@@ -1,0 +1,71 @@
+"""States, and the sequence that they step through."""
+
+from collections.abc import Iterable
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve.bars import read_group
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.syntax import tree
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Sequence, Spec, State
+
+
+def read_sequence(node: tree.Sequence, expressions: Expressions) -> Sequence:
+    column = expressions.names.plain_column(node.order, "The order of trials")
+    if column is not None and column.kind == "text" and not (column.ordered or column.codes):
+        raise StangenError(
+            f"'{node.order.name}' is text, so it does not put trials in order.",
+            node.order.span,
+            "Use a column of trial numbers.",
+        )
+    within = read_group(node.group, expressions).columns if node.group else ()
+    return Sequence(node.order.name, within, node.span)
+
+
+def read_state(node: tree.State, expressions: Expressions) -> State:
+    name, axes = node.name.name, expressions.axes[node.name.name]
+    for index in node.indices:
+        if is_constant(index) or isinstance(index, tree.String) or len(set(axes)) < len(axes):
+            fix = f"Write state {name}[choice] = ..., which keeps a value for each level."
+            raise StangenError("A state's indices are different columns.", index.span, fix)
+    if len(axes) > 2:
+        raise StangenError("A state has at most two indices.", node.span, "Join two columns.")
+    if node.otherwise and not axes:
+        cause = f"'else' updates an indexed state's other levels, and '{name}' has no index."
+        raise StangenError(cause, node.otherwise.span, "For a condition, use ifelse().")
+    indices = tuple(expressions.data(index, "An index") for index in node.indices)
+    otherwise = None
+    if node.otherwise:
+        otherwise = expressions.build(node.otherwise, arithmetic=True)
+        expressions.kinds.require_number(otherwise)
+        if otherwise.axis != ", ".join(axes):
+            expressions.single(otherwise, node.otherwise)
+    start, update = expressions.number(node.start), expressions.number(node.update)
+    return State(name, axes, start, ex.Read(name, indices), update, otherwise, node.name.span)
+
+
+def check_states(spec: Spec, roots: Iterable[ex.Expr]) -> None:
+    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    for state in spec.states.values():
+        for part in spec.walk([state.start], history=False):
+            if isinstance(part, ex.Read) or (isinstance(part, ex.Column) and part.name in outcomes):
+                raise StangenError(
+                    f"A state's start cannot use '{part.name}', which is not known until the "
+                    "first trial is over."
+                    if isinstance(part, ex.Column)
+                    else f"A state's start cannot use the state '{part.name}'.",
+                    part.span,
+                    "Start it from a number, a parameter or a plain column.",
+                )
+    for part in spec.walk(roots):
+        if isinstance(part, ex.Read | ex.Position) and spec.sequence is None:
+            raise StangenError(
+                "States and position() need the order of trials.",
+                spec.states[part.name].span if isinstance(part, ex.Read) else part.span,
+                "Add a line such as:\n  sequence trial | subject",
+            )
+        indices = part.arguments if isinstance(part, ex.Read) else ()
+        if spec.reads_state(*indices):
+            fix = "Index it by a column or a level."
+            raise StangenError("An index cannot depend on a state.", part.span, fix)

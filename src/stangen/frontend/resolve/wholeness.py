@@ -1,0 +1,189 @@
+"""Checks on the model as a whole: nothing circular, and nothing written in vain."""
+
+import graphlib
+
+from stangen.errors import StangenError, listing, nearest, suggestion
+from stangen.frontend.resolve.expressions import too_large
+from stangen.frontend.resolve.foreign import varying_cutpoints
+from stangen.frontend.resolve.heads import Head
+from stangen.frontend.resolve.kinds import refuse_other_coding
+from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.statements import PRIOR_NAMES, RESULT_PREFIXES
+from stangen.frontend.syntax import tree
+from stangen.ir import expressions as ex
+from stangen.ir import limits
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import written
+
+_OPTIONS = {
+    "family": "Write y | student ~ x.",
+    "link": "Write y | bernoulli(link=probit) ~ x.",
+    "weights": "Write y | weights(w) ~ x.",
+    "trials": "Write k | trials(n) ~ x.",
+    "offset": "Write y ~ x + offset(z).",
+    "subset": "Filter the data instead.",
+}
+"""Arguments of R's functions, which as lines of a model would be definitions with no effect."""
+
+
+def check_predictors(spec: Spec) -> None:
+    graph = {
+        name: [
+            part.name
+            for part in ex.parts(*spec.sources(ex.Linear(name)))
+            if isinstance(part, ex.Linear)
+        ]
+        for name in spec.predictors
+    }
+    try:
+        inner_first = list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        raise StangenError(
+            f"'{cycle[0]}' depends on itself: {' -> '.join(cycle)}.",
+            spec.predictors[cycle[0]].span,
+            "Give the inner one another name.",
+        ) from None
+    _check_extent(spec, inner_first)
+
+
+def _check_extent(spec: Spec, inner_first: list[str]) -> None:
+    """The limits on an expression hold with its parameters' formulas written out, too."""
+    known: dict[ex.Expr, tuple[int, int]] = {}
+
+    def extent(expr: ex.Expr) -> tuple[int, int]:
+        if expr not in known:
+            inner = [extent(source) for source in spec.sources(expr)]
+            depth = max((depth for depth, _ in inner), default=0)
+            known[expr] = (1 + depth, 1 + sum(size for _, size in inner))
+        return known[expr]
+
+    for name in inner_first:
+        depth, size = extent(ex.Linear(name))
+        if depth > limits.NESTING or size > limits.EXPRESSION_NODES:
+            raise too_large(spec.predictors[name].span)
+
+
+def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
+    owner = {column: outcome.name for outcome in spec.outcomes for column in outcome.columns}
+    graph = {
+        outcome.name: {owner[c] for c in spec.columns(outcome.inputs, history=False) if c in owner}
+        for outcome in spec.outcomes
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        raise StangenError(
+            f"'{cycle[0]}' depends on itself on the same row: {' -> '.join(cycle)}.",
+            spec.outcome(cycle[0]).span,
+            "Remove one of these uses. An earlier row's value is a state, and dependence with no "
+            "direction is a copula().",
+        ) from None
+    ordered: list[str] = []
+    while len(ordered) < len(graph):
+        ordered.append(next(n for n in graph if n not in ordered and graph[n] <= {*ordered}))
+    return tuple(spec.outcome(name) for name in ordered)
+
+
+def refuse_varying_cutpoints(heads: list[Head], names: Names) -> None:
+    """Before any formula is read, where `cutpoint` would be taken for an unknown name."""
+    ordinal = [head.name for head in heads if any(part.family.cutpoints for part in head.parts)]
+    spellings = {s for name in ordinal for s in ("cutpoint", "cutpoints", f"cutpoint_{name}")}
+    formulas = [*names.statements.outcomes, *names.statements.formulas]
+    for formula in formulas:
+        bars = (node for node in formula.right.walk() if isinstance(node, tree.Bar))
+        in_bars = [term for bar in bars for _, term in tree.signed_terms(bar.terms)]
+        for node in [*formula.targets, *in_bars]:
+            name = node.base.name if isinstance(node, tree.Index) else node.text
+            if name in spellings and not names.is_column(name):
+                own = (part.text for other in formulas for part in other.right.walk())
+                if name not in {*own, *names.statements.names_used(without=formula)}:
+                    raise varying_cutpoints(node)
+
+
+def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None:
+    used = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Linear)}
+    own = [name for name, role in names.roles.items() if role.is_own]
+    for name, (target, right) in names.formulas.items():
+        if name in used:
+            continue
+        fix = (
+            f"If it is an outcome, name its family:\n  {target.node.text} | gaussian ~ {right.text}"
+        )
+        first = spec.outcomes[0].name
+        if (
+            isinstance(right, tree.Call)
+            and right.children
+            and all(map(is_constant, right.children))
+        ):
+            fix = suggestion(right.function, sorted(PRIOR_NAMES), "priors")
+            raise StangenError(f"There is no prior '{right.function}'.", right.span, fix)
+        if not names.in_table(first) and first in (node.text for node in right.walk()):
+            fix = f"The first formula, of '{first}', is the outcome. Move this line above it."
+        numbered = [other for other in own if other.startswith(name)]
+        if close := listing(numbered, last="or") or nearest(name, [*used, *own]):
+            fix = f"Did you mean {close}? {fix}"
+        raise StangenError(f"No outcome uses '{name}'.", target.node.span, fix)
+    for name, node in (names.statements.declared | mentions).items():
+        if name not in used:
+            cause = f"No outcome uses the parameter '{name}'."
+            raise StangenError(cause, node.span, "Use it in a formula, or remove it.")
+    if not used and not any(component.cutpoints for o in spec.scored for component in o.components):
+        fix = "Add a parameter, or write the outcome as y ~ 1."
+        raise StangenError("The model has nothing to estimate.", spec.outcomes[0].span, fix)
+
+
+def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> None:
+    """A binary outcome that is still to be simulated will be 0 or 1."""
+    binary = {o.name for o in spec.outcomes if o.family.support.kind == "binary"}
+    for part in spec.walk(roots) if names.table else ():
+        if isinstance(part, ex.Call) and part.name in ("==", "!="):
+            column, number = part.arguments
+            is_to_come = isinstance(column, ex.Column) and not names.in_table(column.name)
+            if is_to_come and written(column) in binary and isinstance(number, ex.Number):
+                refuse_other_coding(column, number, (0.0, 1.0))
+
+
+def unused_notes(spec: Spec, names: Names) -> list[str]:
+    statements = names.statements
+    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
+    used = {part.name for part in spec.walk(needs) if isinstance(part, ex.Defined | ex.Read)}
+    # A definition with one value a level is written out where it is indexed.
+    lines = [*statements.outcomes, *statements.formulas, *statements.states.values()]
+    bodies = [getattr(node, "right", None) or getattr(node, "update", node) for node in lines]
+    bodies += [definition.body for definition in statements.definitions.values()]
+    used |= {n.base.name for body in bodies for n in body.walk() if isinstance(n, tree.Index)}
+    notes = []
+    for name, node in (statements.definitions | statements.states).items():
+        if name not in used:
+            _refuse_meant_to_apply(node, names)
+            notes.append(f"No outcome uses '{name}'.")
+    taken = [*statements.definitions, *statements.states, *spec.predictors]
+    columns = {*spec.columns(needs)}
+    return notes + [
+        f"The column '{name}' is unused: the model has its own '{name}'."
+        for name in taken
+        if names.in_table(name) and name not in columns
+    ]
+
+
+def _refuse_meant_to_apply(unused: tree.Definition | tree.State, names: Names) -> None:
+    """An unused definition may be there to be evaluated later; but not one that fixes a value."""
+    name = unused.name.name
+    own = {other: role.parameter.name for other, role in names.roles.items() if role.is_own}
+    if meant := [other for other, plain in own.items() if name.lower() in (plain, other.lower())]:
+        fix = f"Did you mean {listing(meant, last='or')}?"
+    elif not isinstance(unused, tree.Definition):
+        return
+    elif name in _OPTIONS:
+        fix = f"It is not an option here. {_OPTIONS[name]}"
+    elif not is_constant(unused.body) and not isinstance(unused.body, tree.String):
+        return
+    elif name.startswith(RESULT_PREFIXES):
+        fix = f"To fix an estimate, write:\n  {name} ~ constant({unused.body.text})"
+    else:
+        close = nearest(name, [*own, *names.declared])
+        fix = f"Did you mean {close}?" if close else "Use it in a formula, or remove it."
+    raise StangenError(f"No outcome uses '{name}'.", unused.name.span, fix)

@@ -1,0 +1,1 @@
+"""Families, kinds of term, functions, links and priors: one record each."""

@@ -1,0 +1,132 @@
+"""Sums and integrals over a law with one mode. They give NaN where the result is not finite."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.family import Law
+from stangen.library.families.special import sp
+
+Integrand = Callable[[Array], Array]
+
+_LONGEST_SUM = 10_000
+_NEGLIGIBLE = 1e-13
+_HALVINGS = 6
+_SETTLED, _TOLERABLE = 1e-6, 1e-3
+"""Relative errors: at the first a rule stops refining, and past the second it has failed."""
+
+
+def _trapezoids(
+    integrand: Integrand, reach: float, halvings: int = _HALVINGS, tolerance: float = _TOLERABLE
+) -> Array:
+    """Over (-reach, reach), of a function that should vanish at both ends.
+
+    The step is halved until the result settles. With the substitutions below, this is the
+    double-exponential rule of Takahasi and Mori (1974).
+    """
+    step, total, size, ends = 0.25, np.zeros(()), np.zeros(()), np.zeros(())
+    for t in np.arange(-reach, reach + step / 2, step):
+        value = integrand(t)
+        total, size = total + step * value, size + step * abs(value)
+        if abs(t) == reach:
+            ends = ends + abs(value)
+    for _ in range(halvings):
+        between = sum(integrand(t) for t in np.arange(step / 2 - reach, reach, step))
+        step, before = step / 2, total
+        total = total / 2 + step * between
+        error = abs(total - before)
+        has_ends = ends > tolerance * size
+        if not ((error > _SETTLED * size) & ~has_ends).any():
+            break
+    return np.where(has_ends | (error > tolerance * size), np.nan, total)
+
+
+@np.errstate(all="ignore")
+def integrated(
+    law: Law,
+    function: Integrand,
+    breaks: Sequence[Array] = (),
+    *,
+    halvings: int = _HALVINGS,
+    tolerance: float = _TOLERABLE,
+) -> Array:
+    """The mean of a function that is smooth except at `breaks`, as an integral over quantiles."""
+    inner = [np.nan_to_num(np.exp(law.log_cdf(value))) for value in breaks]
+    edges = np.sort(np.broadcast_arrays(0.0, 1.0, *inner), axis=0)
+
+    def integrand(start: Array, end: Array, t: Array) -> Array:
+        share = sp.expit(np.pi * np.sinh(t))
+        u = np.clip(start + (end - start) * share, 1e-300, np.nextafter(1, 0))
+        slope = np.pi * np.cosh(t) * share * (1 - share)
+        # Rounding blurs the breaks, which matters only to a piece of no account.
+        return np.where(end - start > 1e-10, (end - start) * slope * function(law.quantile(u)), 0)
+
+    return np.asarray(
+        sum(
+            _trapezoids(partial(integrand, *ends), 3, halvings, tolerance)
+            for ends in pairwise(edges)
+        )
+    )
+
+
+@np.errstate(all="ignore")
+def summed(law: Law, function: Integrand, breaks: Sequence[Array] = ()) -> Array:
+    """The mean of a function of a count."""
+    k, last = law.quantile(np.array(_NEGLIGIBLE)), law.quantile(np.array(1 - 1e-9))
+    # Counts that spread over so many values are as good as continuous.
+    is_wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
+    total, size = np.zeros(()), np.zeros(())
+    while True:
+        probability = np.exp(law.log_density(k))
+        term = np.where(probability == 0, 0, probability * function(k))
+        total, size = total + term, size + abs(term)
+        is_open = (k < last) | (abs(term) > _NEGLIGIBLE * size)
+        if not (is_open & ~is_wide & np.isfinite(total)).any():
+            break
+        k = k + 1
+    if not is_wide.any():
+        return total
+    sides = [side for value in breaks for side in (np.ceil(value) - 1, value)]
+    # Finer steps would only trace the stairs of the quantile function.
+    return np.where(is_wide, integrated(law, function, sides, halvings=1), total)
+
+
+@np.errstate(all="ignore")
+def stepped(law: Law, function: Integrand, breaks: Sequence[Array], *, discrete: bool) -> Array:
+    """The mean of a function that is constant between its `breaks`, from the CDF alone."""
+    points = np.sort(np.broadcast_arrays(*(np.nan_to_num(x, nan=-np.inf) for x in breaks)), axis=0)
+    # A count or an atom on a break has a piece of its own.
+    before = np.ceil(points) - 1 if discrete else np.nextafter(points, -np.inf)
+    edges = [np.exp(law.log_cdf(end)) for end in np.sort([*before, *points], axis=0)]
+    total = np.zeros(())
+    for start, end in pairwise([np.zeros(()), *edges, np.ones(())]):
+        if ((share := end - start) < _NEGLIGIBLE).all():
+            continue
+        y = law.quantile(np.clip(start + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2))
+        total = total + np.where(share < _NEGLIGIBLE, 0, share * function(y))
+    return total
+
+
+@np.errstate(all="ignore")
+def mean_by_tails(law: Law, lower: Array, upper: Array) -> Array:
+    """The median, plus the area under the upper tail's probability, minus that under the lower's.
+
+    Tail probabilities keep their digits much farther out than quantiles do, as heavy tails need.
+    """
+    low, median, high = (law.quantile(np.array(u)) for u in (0.1, 0.5, 0.9))
+    scale = np.maximum(high - low, 1e-12 * abs(median))
+
+    def integrand(log_tail: Integrand, sign: int, room: Array, t: Array) -> Array:
+        free = scale * np.exp(np.pi * np.sinh(t))
+        squeeze = 1 / (1 + free / room)
+        slope = np.pi * np.cosh(t) * free * squeeze**2
+        tail = np.exp(log_tail(median + sign * free * squeeze))
+        # A formula may overflow at an absurd distance, where there is no probability.
+        return np.where(room > 0, slope * np.nan_to_num(tail), 0)
+
+    above = _trapezoids(partial(integrand, law.log_ccdf, 1, upper - median), 5.25)
+    below = _trapezoids(partial(integrand, law.log_cdf, -1, median - lower), 5.25)
+    return np.asarray(median + above - below)

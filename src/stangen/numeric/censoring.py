@@ -1,0 +1,92 @@
+"""Censors simulated values at the limits that censored the recorded ones."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.ir.table import Level
+from stangen.numeric.rows import Rows
+from stangen.numeric.scope import Scope
+
+LEFT, _NONE, RIGHT, _INTERVAL = -1, 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Censoring:
+    """A floor and a deadline that all rows share. Either may be infinite."""
+
+    floor: float
+    deadline: float
+    cells: Mapping[str, Mapping[int, Level]]
+    """What each column of cens() holds for each kind of row."""
+
+    @classmethod
+    def learn(cls, fitted: Scope, outcome: Outcome) -> "Censoring":
+        """The limits that the fitted table shows."""
+        if reason := why_no_limits(fitted, outcome):
+            raise cannot_censor(outcome, reason)
+        status = outcome.additions["cens"]
+        y, kinds = fitted.by_row(outcome.response), fitted.by_row(status)
+        first = {k: np.argmax(kinds == k) for k in (LEFT, _NONE, RIGHT) if (kinds == k).any()}
+        cells = {}
+        if first.keys() - {_NONE}:
+            for name in (n for n in fitted.spec.columns([status]) if n not in outcome.columns):
+                codes = fitted.by_row(ex.Column(name))[list(first.values())]
+                cells[name] = dict(zip(first, fitted.rows.levels_of(codes), strict=True))
+        floor = np.nanmax(y[kinds == LEFT], initial=-np.inf)
+        deadline = np.nanmin(y[kinds == RIGHT], initial=np.inf)
+        return cls(float(floor), float(deadline), cells)
+
+    def apply(self, y: Array) -> tuple[Array, Array]:
+        """The values as they would be recorded, and the kind of each one's censoring."""
+        kinds = np.select([y <= self.floor, y > self.deadline], [LEFT, RIGHT], _NONE)
+        return np.clip(y, self.floor, self.deadline), kinds
+
+    def columns(self, kinds: Array, rows: Rows) -> dict[str, Array]:
+        """The columns of cens() that say so, in the codes of these rows."""
+        return {
+            name: np.select([kinds == k for k in cells], [*map(rows.code, cells.values())], np.nan)
+            for name, cells in self.cells.items()
+        }
+
+
+def why_no_limits(fitted: Scope, outcome: Outcome) -> str | None:
+    """A censored row's limit says nothing of the other rows' unless they all share it."""
+    y, kinds = fitted.by_row(outcome.response), fitted.by_row(outcome.additions["cens"])
+    if (kinds == _INTERVAL).any():
+        return "the table does not say which intervals new values fall in"
+    for kind in (kind for kind in (LEFT, RIGHT) if (kinds == kind).any()):
+        values = np.unique(y[(kinds == kind) & np.isfinite(y)])
+        if values.size != 1 or (kind * (y[kinds == _NONE] - values[0]) > 0).any():
+            return "its censored rows do not share one limit"
+        if not (kinds == _NONE).any():
+            return "the table has no row that is not censored"
+    return None
+
+
+def censoring_in_use(
+    fitted: Scope, outcomes: Collection[Outcome], *, free: bool
+) -> dict[str, Censoring]:
+    """Of the outcomes that the model goes on to use, since it was fitted to censored values."""
+    used = fitted.spec.columns([e for outcome in outcomes for e in outcome.inputs], history=free)
+    return {
+        outcome.name: Censoring.learn(fitted, outcome)
+        for outcome in outcomes
+        if "cens" in outcome.additions and outcome.name in used
+    }
+
+
+def cannot_censor(outcome: Outcome, reason: str) -> StangenError:
+    return StangenError(
+        f"Simulated values of '{outcome.name}' cannot be censored as the recorded ones were: "
+        f"{reason}.",
+        outcome.additions["cens"].span or outcome.span,
+        "Give cens() a column that marks no row as censored, simulate, and then censor the table "
+        "as your study would. One deadline or floor for all rows is applied for you, if the table "
+        "has rows at it and rows within it.",
+    )

@@ -1,0 +1,356 @@
+"""The expectation under the model of an expression that holds outcomes, on each row.
+
+It is exact where the expression is linear in them. Otherwise it is summed or integrated, one
+outcome at a time, and simulated where that cannot be done. An outcome that the expression does
+not hold stays as recorded, and so does the history that states follow.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from stangen.errors import StangenError
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.inverting import solve
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import written
+from stangen.library.families import Law
+from stangen.library.families.bounded import resultant
+from stangen.library.families.integrals import integrated, stepped, summed
+from stangen.library.families.real import Gaussian
+from stangen.library.families.wiener import Wiener
+from stangen.library.families.wrappers import over_parts
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.likelihood import component_law, outcome_law
+from stangen.numeric.simulation import simulate
+from stangen.numeric.states import TableScope
+from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
+
+Unknowns = Mapping[str, Outcome]
+"""The columns to average over, in the order of simulation, each with its outcome."""
+
+_ZERO = ex.Number(0.0)
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_FAR = 1e12
+
+
+@dataclass(frozen=True)
+class _Crossing:
+    """An expression is not smooth where these two sides are equal."""
+
+    kind: Literal["jump", "kink", "pole"]
+    one: ex.Expr
+    other: ex.Expr
+
+
+def unknowns_of(layout: Layout, expr: ex.Expr, given: Collection[str] = ()) -> Unknowns:
+    """The outcomes that an expression holds, and those through which one acts on another."""
+    spec = layout.spec
+    owners = {c: o for o in spec.outcomes for c in o.columns if c not in given}
+    held = {part.name for part in ex.parts(expr) if isinstance(part, ex.Column)} & owners.keys()
+    found: dict[str, Outcome] = {}
+    for column, outcome in _with_causes(spec, held, owners).items():
+        if column in held or found.keys() & spec.columns(outcome.inputs, history=False):
+            found[column] = outcome
+    uses = [expr, *(e for outcome in found.values() for e in outcome.inputs)]
+    for column, outcome in found.items():
+        response = scored_as(outcome, column)
+        is_lost = not isinstance(response, ex.Coded) and untransformed(layout, outcome) is None
+        if (
+            is_lost
+            and column == outcome.name
+            and ex.Column(column) in _outside(spec, uses, response)
+        ):
+            raise StangenError(
+                f"The model is of {written(response)}, which cannot be turned back into "
+                f"'{column}'.",
+                outcome.span,
+                f"Ask about {written(response)}.",
+            )
+    return found
+
+
+def _outside(spec: Spec, roots: Iterable[ex.Expr], whole: ex.Expr) -> Iterator[ex.Expr]:
+    """What the roots read on their own row, other than through `whole`."""
+    return ex.reachable(roots, lambda part: () if part == whole else spec.sources(part))
+
+
+def _with_causes(spec: Spec, columns: Iterable[str], among: Unknowns) -> dict[str, Outcome]:
+    wanted = set(columns)
+    for column, outcome in reversed(list(among.items())):
+        if column in wanted:
+            wanted |= set(spec.columns(outcome.inputs, history=False))
+    return {column: outcome for column, outcome in among.items() if column in wanted}
+
+
+def answerable(table: TableScope, expr: ex.Expr, unknowns: Unknowns) -> Array:
+    """Whether each row has all that the expectation needs."""
+    stand_ins: dict[ex.Expr, Array] = {ex.Column(name): np.ones((1, 1)) for name in unknowns}
+    inputs = [e for outcome in unknowns.values() for e in outcome.inputs]
+    return SupposedRows(table, np.arange(table.size), stand_ins).known_rows([expr, *inputs])
+
+
+@np.errstate(all="ignore")
+def expectation(
+    table: TableScope,
+    expr: ex.Expr,
+    unknowns: Unknowns,
+    fitted: TableScope,
+    rng: np.random.Generator,
+    repeats: int,
+) -> Array:
+    """(draws, rows), and not finite where a row lacks something or there is no such mean.
+
+    An ordinal or nominal response gives each level's probability, along a first axis. What has to
+    be simulated is simulated `repeats` times for each row and draw, and censored as `fitted` was.
+    """
+    at = np.flatnonzero(answerable(table, expr, unknowns))
+    scope = SupposedRows(table, at, {})
+    levelled = [o for o in unknowns.values() if o.response == expr and o.family.support.has_levels]
+    if levelled:
+        mean = np.stack(np.broadcast_arrays(*_probabilities(scope, levelled[0]).values()))
+    else:
+        mean = _Integrator(fitted, rng, repeats).mean(scope, expr, unknowns)
+    result = np.full((*mean.shape[:-2], table.draws, table.size), np.nan)
+    result[..., at] = mean
+    return result
+
+
+@dataclass(frozen=True)
+class _Integrator:
+    """Takes means over unknown outcomes, and holds what it needs if it has to simulate them."""
+
+    fitted: TableScope
+    rng: np.random.Generator
+    repeats: int
+
+    def mean(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
+        unknowns = _with_causes(scope.spec, scope.spec.columns([expr], history=False), unknowns)
+        if not unknowns:
+            return scope.value(expr)
+        last, outcome = list(unknowns.items())[-1]
+        if expr == scored_as(outcome, last):
+            is_angle = any(c.family.support.is_circular for c in outcome.components)
+            if is_angle and len(unknowns) > 1:
+                sine, cosine = (
+                    self.mean(scope, ex.call(f, expr), unknowns) for f in ("sin", "cos")
+                )
+                return np.asarray(np.arctan2(sine, cosine))
+            if is_angle:
+                return np.asarray(np.angle(over_parts(_law(scope, outcome), resultant)))
+            if len(unknowns) == 1:
+                is_decision = last == outcome.decision
+                return _upper(scope, outcome) if is_decision else _law(scope, outcome).mean()
+        elif last == outcome.name and expr == ex.Column(last):
+            inverse = untransformed(scope.layout, outcome)
+            if inverse is not None:
+                return self.mean(scope, inverse, unknowns)
+        elif isinstance(expr, ex.Defined):
+            return self.mean(scope, expr.arguments[0], unknowns)
+        elif isinstance(expr, ex.Call) and _is_linear_step(scope.spec, expr, unknowns):
+            means = [self.mean(scope, argument, unknowns) for argument in expr.arguments]
+            return FUNCTIONS[expr.name].numpy(*means)
+        if _needs_simulation(scope, expr, unknowns):
+            return self._simulated(scope, expr, unknowns)
+        return self._over_first(scope, expr, unknowns)
+
+    def _over_first(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
+        (column, outcome), *later = unknowns.items()
+
+        def given(y: Array) -> Array:
+            supposed = as_scored(scope, outcome, column, np.atleast_2d(y))
+            return self.mean(supposed, expr, dict(later))
+
+        if column == outcome.decision:
+            upper = _upper(scope, outcome)
+            return _weighted({0.0: 1 - upper, 1.0: upper}, given)
+        if outcome.family.support.kind not in ("real", "count"):
+            return _weighted(_probabilities(scope, outcome), given)
+        law = _law(scope, outcome)
+        if isinstance(law, Gaussian) and not later and _is_exp_of_line(scope, expr, outcome):
+            (line,) = expr.children
+            centre, beside = (
+                as_scored(scope, outcome, column, y).value(line)
+                for y in (law.mu, law.mu + law.sigma)
+            )
+            return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
+        crossings = list(_crossings(scope.layout, expr, unknowns))
+        breaks = [
+            (crossing, value)
+            for crossing in crossings
+            if (value := _where_equal(scope, unknowns, crossing)) is not None
+        ]
+        points, discrete = [value for _, value in breaks], outcome.family.support.is_discrete
+        if (
+            len(breaks) == len(crossings)
+            and breaks
+            and not later
+            and _only_compares(scope.spec, expr, column)
+        ):
+            return over_parts(law, lambda part: stepped(part, given, points, discrete=discrete))
+        if discrete:
+            return over_parts(law, lambda part: summed(part, given, points))
+        mean = over_parts(law, lambda part: integrated(part, given, points))
+        for pole in (value for crossing, value in breaks if crossing.kind == "pole"):
+            is_inside = np.minimum(law.log_cdf(pole), law.log_ccdf(pole)) > np.log(1e-12)
+            mean = np.where(is_inside, np.nan, mean)
+        for far in () if later else (np.array(-_FAR), np.array(_FAR)):
+            # No tail that falls more slowly than an exponential can hold exp(y) down.
+            if (is_heavy := law.log_density(far) > -1e7).any():
+                mean = np.where(is_heavy & np.isinf(given(far)), np.nan, mean)
+        return mean
+
+    def _simulated(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
+        outcomes = list({outcome.name: outcome for outcome in unknowns.values()}.values())
+        censoring = censoring_in_use(self.fitted, outcomes, free=False)
+        total = np.zeros(())
+        for _ in range(self.repeats):
+            drawn = simulate(scope.table, outcomes, self.rng, censoring, free=False).responses
+            supposed = scope
+            for column, outcome in unknowns.items():
+                supposed = as_scored(supposed, outcome, column, drawn[column][:, scope.at])
+            total = total + supposed.value(expr)
+        return total / self.repeats
+
+
+def _law(scope: SupposedRows, outcome: Outcome) -> Law:
+    # No decision is scored here, so no family pays for guessing one.
+    components = tuple(replace(component, log_guess=0) for component in outcome.components)
+    return outcome_law(scope, replace(outcome, components=components), decided=False)
+
+
+def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
+    """Of each value of a binary, ordinal or nominal response."""
+    law, has_levels = _law(scope, outcome), outcome.family.support.has_levels
+    values = range(1, len(outcome.levels or ()) + 1) if has_levels else (0, 1)
+    return {k: np.exp(law.log_density(np.full((1, scope.size), float(k)))) for k in values}
+
+
+def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
+    """The probability of the upper decision. A family that says nothing of decisions guesses."""
+    total = np.zeros(())
+    for component in outcome.components:
+        upper: Array | float = 0.5
+        if "dec" in component.family.needs:
+            law = component_law(scope, outcome, component)
+            assert isinstance(law, Wiener)
+            upper = law.upper_probability()
+        total = total + upper * (scope.value(component.weight) if component.weight else 1)
+    return total
+
+
+def _weighted(probabilities: Mapping[float, Array], given: Callable[[Array], Array]) -> Array:
+    terms = (np.where(p == 0, 0, p * given(np.array(float(k)))) for k, p in probabilities.items())
+    return np.asarray(sum(terms))
+
+
+def _holds(spec: Spec, expr: ex.Expr, columns: Iterable[str]) -> bool:
+    return not {*columns}.isdisjoint(spec.columns([expr], history=False))
+
+
+def _is_linear_step(spec: Spec, call: ex.Call, columns: Collection[str]) -> bool:
+    """Whether the call's mean is the call of its arguments' means."""
+    varies = [_holds(spec, argument, columns) for argument in call.arguments]
+    match call.name:
+        case "*":
+            return sum(varies) < 2
+        case "/":
+            return not varies[1]
+        case "ifelse":
+            return not varies[0]
+    return call.name in ("+", "negate")
+
+
+def _is_exp_of_line(scope: SupposedRows, expr: ex.Expr, outcome: Outcome) -> bool:
+    def is_line(part: ex.Expr) -> bool:
+        if part == outcome.response or not _holds(scope.spec, part, outcome.columns):
+            return True
+        is_step = isinstance(part, ex.Call) and _is_linear_step(scope.spec, part, outcome.columns)
+        return is_step and all(map(is_line, part.children))
+
+    line = algebra.argument_of("exp", expr)
+    return line is not None and is_line(line)
+
+
+def _only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
+    def step(part: ex.Expr) -> list[ex.Expr]:
+        return [] if isinstance(part, ex.Call) and part.name in _COMPARISONS else spec.sources(part)
+
+    return ex.Column(column) not in ex.reachable([expr], step)
+
+
+def _crossings(layout: Layout, expr: ex.Expr, unknowns: Unknowns) -> Iterator[_Crossing]:
+    """Where the first unknown meets a jump, a kink or a pole."""
+    spec, (first, *later) = layout.spec, unknowns
+    roots = [expr, *(e for column in later for e in unknowns[column].inputs)]
+    response = unknowns[first].response
+    if ex.Column(first) in _outside(spec, roots, response):
+        roots += filter(None, [untransformed(layout, unknowns[first])])
+    for part in _outside(spec, roots, response):
+        if not isinstance(part, ex.Call) or part == response:
+            continue
+        one, *others = part.arguments
+        found = []
+        if part.name in (*_COMPARISONS, "sign"):
+            found = [_Crossing("jump", one, others[0] if others else _ZERO)]
+        elif part.name in ("min", "max", "clip", "abs"):
+            found = [_Crossing("kink", one, other) for other in others or [_ZERO]]
+        elif part.name == "/":
+            found = [_Crossing("pole", others[0], _ZERO)]
+        for crossing in found:
+            if _holds(spec, crossing.one, [first]) or _holds(spec, crossing.other, [first]):
+                yield crossing
+
+
+def _solved(
+    scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing
+) -> tuple[ex.Expr, ex.Expr] | None:
+    """The first unknown's response or column, and what it is where the two sides are equal."""
+    column, outcome = next(iter(unknowns.items()))
+    difference = algebra.subtract(crossing.one, crossing.other)
+    for unknown in (outcome.response, ex.Column(column)):
+        value = solve(difference, unknown, _ZERO, scope.layout.encoding.constants)
+        if value and not _holds(scope.spec, value, unknowns):
+            return unknown, value
+    return None
+
+
+def _where_equal(scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing) -> Array | None:
+    """On the scale that the first unknown's family scores."""
+    found = _solved(scope, unknowns, crossing)
+    if found is None or found[1].axis:
+        return None
+    return scope.also({found[0]: scope.value(found[1])}).value(
+        next(iter(unknowns.values())).response
+    )
+
+
+def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> bool:
+    if scope.given:
+        # The whole expression was already found to need none.
+        return False
+    if len(unknowns.keys() & scope.spec.copula) > 1:
+        return True
+    columns = list(unknowns)
+    for place, (column, outcome) in enumerate(unknowns.items()):
+        if "cens" in outcome.additions and place < len(columns) - 1:
+            # A later outcome was fitted to the censored values.
+            return True
+        if column == outcome.decision or outcome.family.support.is_discrete:
+            continue
+        rest = {name: unknowns[name] for name in columns[place:]}
+        is_plain_mean = len(rest) == 1 and expr == outcome.response
+        has_cdf = all(component.family.has_cdf for component in outcome.components)
+        if not (is_plain_mean or (has_cdf and not outcome.decision)):
+            return True
+        for crossing in _crossings(scope.layout, expr, rest):
+            if crossing.kind == "jump" and _solved(scope, rest, crossing) is None:
+                return True
+    # Each further integral would multiply the work by fifty or more.
+    return sum(not o.family.support.is_discrete and c == o.name for c, o in unknowns.items()) > 2

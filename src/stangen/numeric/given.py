@@ -1,0 +1,115 @@
+"""Reads the values that a user gives for a model's parameters."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stangen.errors import StangenError, listing, suggestion
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, Parameters, deviations_name
+from stangen.ir.spec import Group, Predictor
+from stangen.ir.writing import label
+from stangen.library.functions import LINKS
+
+
+def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[str, Array]:
+    """One draw of each given parameter, and of each constant, by result name."""
+    items = getattr(given, "items", None)
+    if items is None:
+        raise StangenError("The values must map names to numbers.", fix='Write {"bias": 0.5}.')
+    groups = {deviations_name(group): group for group in layout.spec.groups}
+    linked = {
+        name: p for name, p in layout.spec.predictors.items() if p.link in LINKS and () in p.terms
+        and not p.is_outcome and isinstance(p.scale, ex.Number | None)
+    }  # fmt: skip
+    bounds = {name: (p.lower, p.upper) for name, p in parameters.items()}
+    for name in (name for name, p in parameters.items() if p.upper_from_data):
+        # New data will have its own fastest response.
+        bounds[name] = (bounds[name][0], math.inf)
+    for correlation in layout.correlations:
+        bounds.pop(correlation.name, None)
+        bounds |= dict.fromkeys(correlation.entries, (-1.0, 1.0))
+    found = {n: np.array([p.constant]) for n, p in parameters.items() if p.constant is not None}
+    for name, value in items():
+        if name in groups:
+            found[name] = _deviations(layout, groups[name], value)[None]
+            continue
+        if name not in bounds and name not in linked:
+            fix = suggestion(str(name), [*bounds, *linked, *groups], "names")
+            raise StangenError(f"The model has no parameter '{name}'.", fix=fix)
+        key, number = name, _number(name, value)
+        if name in linked:
+            key, number = linked[name].intercept_name, _on_link_scale(linked[name], number)
+        if not bounds[key][0] <= number <= bounds[key][1]:
+            fix = f"It lies between {label(bounds[key][0])} and {label(bounds[key][1])}."
+            raise StangenError(f"'{key}' cannot be {number:g}.", fix=fix)
+        if key in found and not math.isclose(found[key][0], number, rel_tol=1e-4, abs_tol=1e-6):
+            cause = f"'{key}' is {found[key][0]:g} already, and '{name}' would make it {number:g}."
+            raise StangenError(cause, fix="Give it once. A constant() prior fixes it too.")
+        if key not in found or key == name:
+            found[key] = np.array([number])
+    return found
+
+
+def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
+    """For the likelihood, which needs all but the sds and correlations of groups."""
+    needed = [
+        name for names in [*layout.coefficients.values(), *layout.cutpoints] for name in names
+    ]
+    needed += [
+        *map(deviations_name, layout.spec.groups),
+        *(layout.copula.entries if layout.copula else ()),
+    ]
+    if missing := [name for name in needed if name not in values]:
+        raise StangenError(
+            f"No value is given for {listing(missing)}.",
+            fix="Give each by its result name. A group's r_ is a table of levels by effects.",
+        )
+    for names in layout.cutpoints:
+        if (np.diff([values[name][0] for name in names]) <= 0).any():
+            raise StangenError(
+                f"{listing(names)} must increase.", fix="Give them from lowest to highest."
+            )
+
+
+def _number(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise StangenError(f"The value of '{name}' is {value!r}.", fix="Give one finite number.")
+    return float(value)
+
+
+def _on_link_scale(predictor: Predictor, value: float) -> float:
+    scale = predictor.scale.value if isinstance(predictor.scale, ex.Number) else 1.0
+    with np.errstate(all="ignore"):
+        linear = float(LINKS[predictor.link](np.float64(value / scale)))
+    if not math.isfinite(linear):
+        raise StangenError(
+            f"'{predictor.name}' cannot be {value:g} under its {predictor.link} link.",
+            fix=f"Give a value strictly inside its range, or give {predictor.intercept_name}.",
+        )
+    return linear
+
+
+def _deviations(layout: Layout, group: Group, value: Any) -> Array:
+    """From {effect: {level: number}}, a DataFrame of levels by effects, or a plain array."""
+    effects, levels = [e.label for e in layout.effects[group]], layout.group_labels(group)
+    error = StangenError(
+        f"{deviations_name(group)} needs a number for each of {len(levels)} levels and the effects "
+        f"{listing(effects)}.",
+        fix="Give {effect: {level: value}}, or an array of levels by effects.",
+    )
+    try:
+        if hasattr(value, "columns") or isinstance(value, Mapping):
+            by_label = [{label(level): v for level, v in value[e].items()} for e in effects]
+            value = [[column[level] for column in by_label] for level in levels]
+        array = np.array(value, dtype=float)
+    except (KeyError, AttributeError, TypeError, ValueError):
+        raise error from None
+    array = array[:, None] if array.ndim == 1 else array
+    if array.shape != (len(levels), len(effects)) or not np.isfinite(array).all():
+        raise error
+    return array

@@ -1,0 +1,209 @@
+"""Each row's log-likelihood, as (draws, rows)."""
+
+import numpy as np
+
+from stangen.ir import algebra
+from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr, Number
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Component, Outcome
+from stangen.library.families import Law, copula
+from stangen.library.families.wrappers import Mixture, Truncated, log_interval
+from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.rows import Rows, Values
+from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
+
+_CELLS = 1_000_000
+
+
+def working_arguments(component: Component) -> dict[str, Expr]:
+    """A family's arguments on the scales that its law and its Stan functions take."""
+    return {
+        parameter.name: algebra.working_value(
+            parameter.working, component.arguments[parameter.name]
+        )
+        for parameter in component.family.parameters
+    }
+
+
+def log_weight(component: Component) -> Expr:
+    assert component.weight
+    weight = algebra.log_probability(component.weight)
+    return algebra.add(weight, Number(component.log_guess)) if component.log_guess else weight
+
+
+def component_law(
+    scope: Scope, outcome: Outcome, component: Component, *, decided: bool = True
+) -> Law:
+    """Unless `decided`, the row's decision is still open, as when it is to be simulated."""
+    arguments: dict[str, Array | None] = {
+        name: scope.value(expr) for name, expr in working_arguments(component).items()
+    }
+    for name in component.family.needs:
+        arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
+    if component.cutpoints:
+        arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
+    return component.family.law(**arguments)
+
+
+def outcome_law(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Law:
+    """The distribution of one row's value, before any censoring."""
+    laws = [component_law(scope, outcome, c, decided=decided) for c in outcome.components]
+    law = laws[0]
+    if len(laws) > 1:
+        law = Mixture([scope.value(log_weight(c)) for c in outcome.components], laws)
+    if not outcome.additions.keys() & {"lb", "ub"}:
+        return law
+    lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
+    return Truncated(law, lower, upper, discrete=outcome.family.support.is_discrete)
+
+
+def scored_rows(scope: Scope, outcome: Outcome) -> Array:
+    return np.flatnonzero(scope.known_rows(outcome.needs))
+
+
+def log_likelihood(scope: TableScope) -> Array:
+    """Summed over outcomes; 0 where nothing is scored."""
+    total = np.zeros((scope.draws, scope.size))
+    for outcome in scope.spec.scored:
+        if outcome.name not in scope.spec.copula:
+            at = scored_rows(scope, outcome)
+            total[:, at] += margin_log_likelihood(scope.subset(at), outcome)
+    return total + _joint(scope) if scope.spec.copula else total
+
+
+def total_log_likelihood(layout: Layout, rows: Rows, values: Values) -> Array:
+    """Of all the rows, for each draw. A few draws are evaluated at a time."""
+    stride = max(1, _CELLS // rows.size)
+    parts = (
+        {name: x[start : start + stride] for name, x in values.items()}
+        for start in range(0, len(next(iter(values.values()))), stride)
+    )
+    return np.concatenate([log_likelihood(TableScope(layout, rows, p)).sum(axis=1) for p in parts])
+
+
+@np.errstate(all="ignore")
+def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
+    """One outcome on its own, on rows that all have it."""
+    if outcome.by:
+        # A group's rows are not independent, so each gets an equal share of the group's total.
+        group, joint = group_log_joint(scope, outcome)
+        return np.asarray((np.logaddexp.reduce(joint) / np.bincount(group))[:, group])
+    law, y = outcome_law(scope, outcome), scope.value(outcome.response)
+    result = law.log_density(y)
+    if "cens" in outcome.additions:
+        kind = scope.value(outcome.additions["cens"])
+        lower, upper = _censored_interval(scope, outcome)
+        result = np.where(kind == 0, result, log_interval(law, lower, upper))
+    weights = _addition(scope, outcome, "weights", 1.0)
+    return np.where(weights == 0, 0.0, weights * result)
+
+
+def memberships(joint: Array) -> Array:
+    """Each component's probability, from what `group_log_joint` gives and in its shape."""
+    return np.asarray(np.exp(joint - np.logaddexp.reduce(joint)))
+
+
+@np.errstate(all="ignore")
+def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
+    """Each row's unit, and log(weight * likelihood) as (components, draws, units).
+
+    A mixture's units are its groups, or else its rows.
+    """
+    index = np.arange(scope.size)
+    if outcome.by:
+        index = scope.rows.groups[outcome.by][scope.at]
+    _, first, unit = np.unique(index, return_index=True, return_inverse=True)
+    shape = (scope.draws, scope.size)
+    joint = []
+    for component in outcome.components:
+        law = component_law(scope, outcome, component)
+        by_row = law.log_density(scope.value(outcome.response))
+        if "cens" in outcome.additions:
+            is_exact = scope.value(outcome.additions["cens"]) == 0
+            by_row = np.where(
+                is_exact, by_row, log_interval(law, *_censored_interval(scope, outcome))
+            )
+        total = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first].copy()
+        np.add.at(total.T, unit, np.broadcast_to(by_row, shape).T)
+        joint.append(total)
+    return unit, np.stack(joint)
+
+
+def _addition(scope: Scope, outcome: Outcome, name: str, default: float) -> Array:
+    given = outcome.additions.get(name)
+    return scope.value(given) if given else np.full((1, 1), default)
+
+
+def _censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
+    y, kind = scope.value(outcome.response), scope.value(outcome.additions["cens"])
+    end = np.where(kind == 2, _addition(scope, outcome, "cens_upper", np.nan), np.inf)
+    return np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
+
+
+def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
+    """Whether each row's value is missing, a point, or an interval of which sort."""
+    support, y = outcome.family.support, scope.by_row(outcome.response)
+    top: Array | float = (
+        len(outcome.levels) if support.kind == "ordinal" and outcome.levels else support.upper
+    )
+    if "trials" in outcome.additions:
+        top = scope.by_row(outcome.additions["trials"])
+    bottom = 1 if support.kind == "ordinal" else support.lower
+    is_mass = np.isin(y, support.atoms) | support.is_discrete
+    kinds = np.select(
+        [~is_mass, (y == bottom) & (y == top), y == bottom, y == top],
+        [copula.POINT, copula.MISSING, copula.BELOW, copula.ABOVE],
+        copula.BETWEEN,
+    )
+    if "cens" in outcome.additions:
+        kind = scope.by_row(outcome.additions["cens"])
+        has_end = np.isfinite(_censored_interval(scope, outcome)[1][0])
+        censored = [copula.BELOW, copula.BETWEEN, copula.ABOVE]
+        kinds = np.select([kind == -1, (kind == 2) & has_end, kind > 0], censored, kinds)
+    return np.where(scope.known_rows(outcome.needs), kinds, copula.MISSING)
+
+
+@np.errstate(all="ignore")
+def _joint(scope: TableScope) -> Array:
+    correlation = scope.layout.copula
+    assert correlation
+    outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
+    kinds = np.stack([copula_kinds(scope, outcome) for outcome in outcomes])
+    lower, upper = np.zeros((2, len(outcomes), scope.draws, scope.size))
+    total = np.zeros((scope.draws, scope.size))
+    for place, outcome in enumerate(outcomes):
+        at = np.flatnonzero(kinds[place] == copula.POINT)
+        if at.size:
+            rows = scope.subset(at)
+            law, y = outcome_law(rows, outcome), rows.value(outcome.response)
+            total[:, at] += law.log_density(y)
+            upper[place][:, at] = _score(law, y)
+        at = np.flatnonzero(kinds[place] > copula.POINT)
+        if at.size:
+            lower[place][:, at], upper[place][:, at] = _interval_scores(scope.subset(at), outcome)
+    matrix = correlation_matrix(correlation, scope.values)
+    return np.asarray(total + copula.copula_log_likelihood(lower, upper, kinds, matrix))
+
+
+def _score(law: Law, y: Array) -> Array:
+    return copula.normal_score(law.log_cdf(y), law.log_ccdf(y))
+
+
+def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
+    law, y = outcome_law(scope, outcome), scope.value(outcome.response)
+    if outcome.family.support.is_discrete:
+        lower, upper = _score(law, y - 1), _score(law, y)
+    else:
+        # The one finite end of an atom's interval is set by its own probability.
+        mass = law.log_density(y)
+        upper = copula.normal_score(mass, np.log(-np.expm1(mass)))
+        lower = -upper
+    if "cens" in outcome.additions:
+        is_exact = scope.value(outcome.additions["cens"]) == 0
+        start, end = _censored_interval(scope, outcome)
+        return np.where(is_exact, lower, _score(law, start)), np.where(
+            is_exact, upper, _score(law, end)
+        )
+    return lower, upper

@@ -1,0 +1,210 @@
+"""Evaluates expressions. A value is (draws, rows), with 1 for an axis along which it is constant.
+
+A value for each level of an axis has that axis in front: (levels, draws, rows).
+"""
+
+import functools
+import operator
+from collections.abc import Iterable
+
+import numpy as np
+
+from stangen.errors import StangenError, listing, row_listing
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, deviations_name, factor_key
+from stangen.ir.spec import Factor, Term
+from stangen.ir.writing import label, written
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.bases import basis, contrasts
+from stangen.numeric.rows import Rows, Values
+
+_REDUCTIONS = {"sum": np.add, "min": np.minimum, "max": np.maximum, "log_sum_exp": np.logaddexp}
+
+
+class Scope:
+    """The model on some rows, at some values of its parameters.
+
+    It cannot read states: `evaluate.states` has the scopes that can.
+    """
+
+    def __init__(self, layout: Layout, rows: Rows, values: Values) -> None:
+        self.layout, self.spec, self.rows, self.values = layout, layout.spec, rows, values
+        self.draws = max((len(value) for value in values.values()), default=1)
+        self.at: Array | slice = slice(None)
+        self.size = rows.size
+        self._cache: dict[ex.Expr, Array] = {}
+        self._known: dict[ex.Expr, Array] = {}
+
+    def value(self, expr: ex.Expr) -> Array:
+        """NaN where something that it needs is missing."""
+        found = self._cache.get(expr)
+        if found is None:
+            with np.errstate(all="ignore"):
+                found = self._cache[expr] = self._compute(expr)
+        return found
+
+    def pin(self, expr: ex.Expr, value: Array) -> None:
+        """Gives an expression a value, in place of the one that it would compute."""
+        self._cache[expr] = value
+
+    def by_row(self, expr: ex.Expr) -> Array:
+        """The (rows,) values of an expression that needs no parameter."""
+        return np.broadcast_to(self.value(expr), (1, self.size)).reshape(self.size)
+
+    def known(self, *exprs: ex.Expr) -> Array:
+        """Whether each row has every cell that the expressions need."""
+        for expr in exprs:
+            if expr not in self._known:
+                self._known[expr] = self._is_known(expr)
+        everywhere = np.ones((1, 1), dtype=bool)
+        return functools.reduce(operator.and_, (self._known[e] for e in exprs), everywhere)
+
+    def known_rows(self, exprs: Iterable[ex.Expr]) -> Array:
+        return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        if isinstance(expr, ex.Column):
+            return np.asarray(~np.isnan(self.value(expr)))
+        if isinstance(expr, ex.Call) and expr.name == "ifelse":
+            test, yes, no = expr.arguments
+            if not (self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.axis):
+                taken = np.where(self.value(test) != 0, self.known(yes), self.known(no))
+                return np.asarray(self.known(test) & taken)
+        return self.known(*self.spec.sources(expr))
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        match expr:
+            case ex.Number() | ex.Text():
+                return np.full((1, 1), self.rows.code(expr.value))
+            case ex.Column():
+                return self.rows.columns[expr.name][:, self.at]
+            case ex.Call():
+                return FUNCTIONS[expr.name].numpy(*map(self.value, expr.arguments))
+            case ex.Defined():
+                return self.value(expr.arguments[0])
+            case ex.Linear():
+                return self._linear(expr.name)
+            case ex.Estimate():
+                return self.values[expr.name][:, None]
+            case ex.Each():
+                return np.arange(float(self.spec.axis_size(expr.name)))[:, None, None]
+            case ex.Reduce():
+                return np.asarray(_REDUCTIONS[expr.name].reduce(self.value(expr.arguments[0])))
+            case ex.Pick():
+                return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))
+            case ex.Standardized():
+                centre, spread = self.layout.encoding.constants[written(expr)]
+                return (self.value(expr.arguments[0]) - centre) / spread
+            case ex.Coded():
+                return self._coded(expr)
+            case ex.Probabilities():
+                return self._probabilities(expr)
+            case ex.Fastest():
+                return self._fastest(expr)[None, self.at]
+        assert isinstance(expr, ex.Position) and self.rows.order, expr
+        return self.rows.order.position[None, self.at].astype(float)
+
+    def _coded(self, expr: ex.Coded) -> Array:
+        values = self.value(expr.arguments[0])
+        places = self.rows.places(values, expr.levels)
+        strange = np.unique(values[np.isnan(places) & ~np.isnan(values)])
+        if strange.size:
+            raise StangenError(
+                f"{written(expr)} holds {listing(map(label, self.rows.levels_of(strange)))}, "
+                "which the model has no level for.",
+                expr.span,
+                f"Its levels are {listing(map(label, expr.levels))}. If that marks a missing "
+                "cell, list it in stangen.read(data, missing=...), or with --missing in the shell.",
+            )
+        return places + expr.first
+
+    def _probabilities(self, expr: ex.Probabilities) -> Array:
+        values = self.value(expr.arguments[0])
+        totals = np.broadcast_to(values.sum(axis=0), (values.shape[1], self.size))
+        is_off = np.isfinite(totals) & (np.abs(totals - 1) > 1e-6)
+        if is_off.any():
+            rows = np.arange(self.rows.size)[self.at][is_off.any(axis=0)]
+            raise StangenError(
+                f"These probabilities do not add up to 1 over the {len(values)} levels: on "
+                f"{row_listing(rows[:1])} they can come to {totals.T[is_off.T][0]:.6g}.",
+                expr.span,
+                f"A lapse gives each level lapse/{len(values)}. Write softmax(x) for logits, and "
+                "x/sum(x) for amounts that are to be rescaled.",
+            )
+        return values
+
+    def _fastest(self, expr: ex.Fastest) -> Array:
+        """A cell that the training data lacked gets the fastest of all."""
+        cells = self.layout.encoding.fastest.get(written(expr), [])
+        learned = {tuple(cell[:-1]): float(cell[-1]) for cell in cells}
+        index, found = self.rows.combinations(expr.cells)
+        overall = min(learned.values(), default=np.nan)
+        return np.array([*(learned.get(cell, overall) for cell in found), np.nan])[index]
+
+    def level_places(self, predictor: str, factor: Factor) -> Array:
+        """Each row's level of a factor, from 0; -1 if it is missing or unseen."""
+        places = self.rows.places(self.value(factor.expr), self.layout.levels(predictor, factor))
+        return np.nan_to_num(places, nan=-1).astype(int)
+
+    def term_columns(self, predictor: str, term: Term) -> Array:
+        """A term's design columns: (draws, rows, columns)."""
+        product = np.ones((1, 1, 1))
+        for factor in term:
+            outer = self._factor_columns(predictor, factor)[..., :, None] * product[..., None, :]
+            product = outer.reshape(*outer.shape[:2], -1)
+        return product
+
+    def design(self, predictor: str, term: Term) -> Array:
+        """A term's (rows, columns) design matrix."""
+        columns = self.term_columns(predictor, term)[0]
+        return np.broadcast_to(columns, (self.size, columns.shape[1]))
+
+    def _factor_columns(self, predictor: str, factor: Factor) -> Array:
+        if factor.has_levels:
+            coding = contrasts(factor, len(self.layout.levels(predictor, factor)))
+            return _with_missing(coding, axis=0)[self.level_places(predictor, factor)]
+        x = self.value(factor.expr)
+        if factor.kind == "number":
+            return x[..., None]
+        return basis(factor, x, self.layout.encoding.constants[factor_key(predictor, factor)])
+
+    def _linear(self, name: str) -> Array:
+        predictor = self.spec.predictors[name]
+        total = self.value(predictor.body) if predictor.body else np.zeros((1, 1))
+        for term in predictor.terms:
+            names = self.layout.coefficients[name, term]
+            total = total + self._term(name, term, np.stack([self.values[n] for n in names], -1))
+        columns: dict[Term, Array] = {}
+        for effect, place in self.layout.effects_on(name):
+            deviations = self.values[deviations_name(effect.group)][:, :, place]
+            levels = self.rows.groups[effect.group][self.at]
+            by_row = _with_missing(deviations, axis=1)[:, np.minimum(levels, deviations.shape[1])]
+            if effect.term:
+                if effect.term not in columns:
+                    columns[effect.term] = self.term_columns(name, effect.term)
+                by_row = by_row * columns[effect.term][..., effect.column]
+            total = total + by_row
+        return total
+
+    def _term(self, predictor: str, term: Term, coefficients: Array) -> Array:
+        if len(term) == 1 and term[0].has_levels:
+            coding = contrasts(term[0], len(self.layout.levels(predictor, term[0])))
+            by_level = _with_missing(coefficients @ coding.T, axis=1)
+            draw = np.arange(len(by_level))[:, None]
+            return by_level[draw, self.level_places(predictor, term[0])]
+        columns = self.term_columns(predictor, term)
+        if len(columns) == 1:
+            return np.asarray(coefficients @ columns[0].T)
+        return np.asarray((columns * coefficients[:, None, :]).sum(axis=-1))
+
+
+def _with_missing(table: Array, *, axis: int) -> Array:
+    """Adds a last entry of NaN, which the index -1 then reads."""
+    shape = list(table.shape)
+    shape[axis] = 1
+    return np.concatenate([table, np.full(shape, np.nan)], axis=axis)
+
+
+def take_rows(value: Array, at: Array) -> Array:
+    return value if value.shape[-1] == 1 else value[..., at]

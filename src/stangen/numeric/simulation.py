@@ -1,0 +1,180 @@
+"""Draws outcomes: one position of the sequences at a time, and each after those that it uses."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.library.families import Law, copula
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.censoring import Censoring, cannot_censor
+from stangen.numeric.likelihood import component_law, outcome_law
+from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
+from stangen.numeric.supposing import column_values
+
+
+@dataclass
+class Simulated:
+    """Each array is (draws, rows), with NaN where a row lacks a predictor."""
+
+    responses: dict[str, Array] = field(default_factory=dict)
+    """By column, as the family scores it."""
+    columns: dict[str, Array] = field(default_factory=dict)
+    """By column, in the table's own codes; absent if a response cannot be turned back."""
+    components: dict[str, Array] = field(default_factory=dict)
+    """For a mixture by group, each level's component, from 0: (draws, levels)."""
+
+
+def simulate(
+    table: TableScope,
+    outcomes: Collection[Outcome],
+    rng: np.random.Generator,
+    censoring: Mapping[str, Censoring],
+    *,
+    free: bool,
+) -> Simulated:
+    """If `free`, simulated outcomes feed the states; otherwise the observed ones do.
+
+    The outcomes in `censoring` are censored before they are recorded or used.
+    """
+    spec, result = table.spec, Simulated()
+    simulated = {column for outcome in outcomes for column in outcome.columns}
+    needs = [expr for outcome in outcomes for expr in outcome.inputs]
+    simulated |= {name for limits in censoring.values() for name in limits.cells}
+    states = {part.name for part in spec.walk(needs) if isinstance(part, ex.Read)}
+    is_live = depends_on(
+        spec,
+        lambda e: isinstance(e, ex.Read) or (isinstance(e, ex.Column) and e.name in simulated),
+    )
+    order = table.rows.order if states else None
+    memory = Memory(table, [spec.states[s] for s in states], table.draws) if order else None
+    for now in order.steps if order else (np.arange(table.size),):
+        step = StepScope(table, now, is_live, memory)
+        _Step(step, table, result, rng, censoring).draw(outcomes)
+        if memory:
+            memory.advance(step if free else StepScope(table, now, is_live, memory))
+    return result
+
+
+@dataclass
+class _Step:
+    scope: StepScope
+    table: TableScope
+    result: Simulated
+    rng: np.random.Generator
+    censoring: Mapping[str, Censoring]
+    scores: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.scope.draws, self.scope.size
+
+    def draw(self, outcomes: Collection[Outcome]) -> None:
+        for outcome in outcomes:
+            with np.errstate(all="ignore"):
+                y, decision = self._draw(outcome)
+            known = self.scope.known(*outcome.inputs)
+            for weight in (c.weight for c in outcome.components if c.weight):
+                known = known & (self.scope.value(weight) > -1e-12)
+            y = np.where(known, y, np.nan)
+            self._store(self.result.responses, outcome.name, y)
+            if outcome.name in self.censoring:
+                self._set_censored(outcome, y)
+            else:
+                self._set(outcome, outcome.name, outcome.response, y)
+            if outcome.decision:
+                decision = np.where(known, decision, np.nan)
+                self._store(self.result.responses, outcome.decision, decision)
+                self._set(outcome, outcome.decision, outcome.additions["dec"], decision)
+
+    def _store(self, arrays: dict[str, Array], name: str, values: Array) -> None:
+        if name not in arrays:
+            arrays[name] = np.full((self.table.draws, self.table.size), np.nan)
+        arrays[name][:, self.scope.at] = values
+
+    def _set(self, outcome: Outcome, column: str, response: ex.Expr, y: Array) -> None:
+        # A scale() is not undone: fitting the simulated table would learn another one.
+        values = column_values(self.scope, response, column, y, {})
+        spec = self.scope.spec
+        if values is not None:
+            self.scope.set_column(column, values)
+            self._store(self.result.columns, column, values)
+        elif column in spec.columns(expr for other in spec.outcomes for expr in other.inputs):
+            raise not_invertible(outcome)
+
+    def _set_censored(self, outcome: Outcome, y: Array) -> None:
+        limits, rows = self.censoring[outcome.name], self.table.rows
+        recorded, kinds = limits.apply(y)
+        self._set(outcome, outcome.name, outcome.response, recorded)
+        for name, values in limits.columns(kinds, rows).items():
+            self._set(outcome, name, ex.Column(name), values)
+        status = outcome.additions["cens"]
+        read, rewritten = {*self.scope.spec.columns([status])}, {outcome.name, *limits.cells}
+        # New rows need not have the columns of cens().
+        if read & rewritten and read <= {*rewritten, *rows.columns}:
+            is_wrong = (self.scope.value(status) != kinds) & self.scope.known(status)
+            if (is_wrong & ~np.isnan(y)).any():
+                raise cannot_censor(outcome, "cens() would not mark the rows that pass a limit")
+
+    def _draw(self, outcome: Outcome) -> tuple[Array, Array]:
+        """The response, and the decision that goes with it, if the family has one."""
+        nothing = np.zeros((1, 1))
+        if outcome.name in self.scope.spec.copula:
+            return outcome_law(self.scope, outcome).quantile(self._uniform(outcome)), nothing
+        if len(outcome.components) == 1 or outcome.additions.keys() & {"lb", "ub"}:
+            return self._from(outcome_law(self.scope, outcome, decided=False))
+        chosen = self._components(outcome)
+        y = decision = nothing
+        for place, component in enumerate(outcome.components):
+            drawn = self._from(component_law(self.scope, outcome, component, decided=False))
+            if outcome.decision and "dec" not in component.family.needs:
+                # A family that says nothing of decisions guesses.
+                drawn = drawn[0], self.rng.integers(0, 2, self.shape).astype(float)
+            y = np.where(chosen == place, drawn[0], y)
+            decision = np.where(chosen == place, drawn[1], decision)
+        return y, decision
+
+    def _from(self, law: Law) -> tuple[Array, Array]:
+        with_decision = getattr(law, "draw_with_decision", None)
+        if with_decision:
+            y, decision = with_decision(self.rng, self.shape)
+            return y, decision
+        return law.draw(self.rng, self.shape), np.zeros((1, 1))
+
+    def _components(self, outcome: Outcome) -> Array:
+        weights = [self.scope.value(c.weight) for c in outcome.components[:-1] if c.weight]
+        edges = np.cumsum(np.broadcast_arrays(*weights, np.empty(self.shape))[:-1], axis=0)
+        if outcome.by is None:
+            return np.asarray((self.rng.random(self.shape) >= edges).sum(axis=0))
+        levels = self.table.rows.groups[outcome.by]
+        if outcome.name not in self.result.components:
+            self.result.components[outcome.name] = np.full((self.shape[0], levels.max() + 1), -1)
+        chosen, here = self.result.components[outcome.name], levels[self.scope.at]
+        fresh = (self.rng.random(chosen.shape)[:, here] >= edges).sum(axis=0)
+        is_new = (chosen[0, here] < 0) & (here >= 0) & ~np.isnan(edges).any(axis=(0, 1))
+        chosen[:, here[is_new]] = fresh[:, is_new]
+        return chosen[:, here]
+
+    def _uniform(self, outcome: Outcome) -> Array:
+        """An outcome's place in its own distribution, given those drawn before it on the row."""
+        correlation = self.scope.layout.copula
+        assert correlation
+        places = [correlation.labels.index(name) for name in (*self.scores, outcome.name)]
+        matrix = correlation_matrix(correlation, self.scope.values)[:, places][:, :, places]
+        earlier = np.reshape(list(self.scores.values()), (len(self.scores), *self.shape))
+        score = copula.conditional_score(matrix, earlier, self.rng, shape=self.shape)
+        self.scores[outcome.name] = score
+        return FUNCTIONS["Phi"].numpy(score)
+
+
+def not_invertible(outcome: Outcome) -> StangenError:
+    return StangenError(
+        f"Simulated values of this cannot be turned back into '{outcome.name}'.",
+        outcome.span,
+        "Compute it as a column of the data, and make that column the outcome.",
+    )

@@ -1,0 +1,162 @@
+"""Steps states along their sequences: all sequences and draws at once, one position at a time."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec, State
+from stangen.numeric.scope import Scope, take_rows
+
+
+def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
+    """Which of a sequence's values a read means, from 0. The last index varies fastest."""
+    axes = spec.states[read.name].axes
+    places: list[ex.Expr] = [
+        index
+        if isinstance(index, ex.Each)
+        else ex.Coded("level", (index,), spec.axes[axis] or (), 0, span=index.span)
+        for axis, index in zip(axes, read.arguments, strict=False)
+    ]
+    if len(places) == 2:
+        places[0] = algebra.multiply(places[0], ex.Number(spec.axis_size(axes[1])))
+    return algebra.add(*places)
+
+
+class TableScope(Scope):
+    """All of a table's rows. A state is read as the observed history left it."""
+
+    def subset(self, at: Array, *, alone: bool = False) -> Scope:
+        """Some rows. If `alone`, nothing but states is computed for the other rows."""
+        return StepScope(self, at, lambda expr: alone and not isinstance(expr, ex.Read), None)
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        if expr in self.rows.settled:
+            return self.rows.settled[expr]
+        if not isinstance(expr, ex.Read):
+            return super()._compute(expr)
+        needs_parameter = self.spec.needs_parameter(expr)
+        recorded = self._sweep(expr, needs_parameter)
+        (self._cache if needs_parameter else self.rows.settled).update(recorded)
+        return recorded[expr]
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        known = super()._is_known(expr)
+        if isinstance(expr, ex.Read) and self.rows.order:
+            first = self.rows.order.steps[0][self.rows.order.sequence]
+            return known & take_rows(self.known(self.spec.states[expr.name].start), first)
+        return known
+
+    def _sweep(self, wanted: ex.Read, needs_parameter: bool) -> dict[ex.Expr, Array]:
+        """Records, for every row, the reads of the states that the wanted one steps with."""
+        spec, order = self.spec, self.rows.order
+        assert order
+        names = {
+            part.name
+            for part in spec.walk([wanted])
+            if isinstance(part, ex.Read) and spec.needs_parameter(part) == needs_parameter
+        }
+        reads = [
+            part
+            for part in spec.walk([wanted, *spec.likelihood])
+            if isinstance(part, ex.Read) and part.name in names
+        ]
+        draws = self.draws if needs_parameter else 1
+        memory = Memory(self, [spec.states[name] for name in names], draws)
+        is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in names)
+        recorded: dict[ex.Expr, Array] = {
+            read: np.empty((*([spec.axis_size(read.axis)] if read.axis else []), draws, self.size))
+            for read in reads
+        }
+        for now in order.steps:
+            step = StepScope(self, now, is_live, memory)
+            for read, values in recorded.items():
+                values[..., now] = step.value(read)
+            memory.advance(step)
+        return recorded
+
+
+def depends_on(spec: Spec, is_source: Callable[[ex.Expr], bool]) -> Callable[[ex.Expr], bool]:
+    """A remembering test of whether an expression reads such a source on its own row."""
+
+    @functools.cache
+    def test(expr: ex.Expr) -> bool:
+        return any(map(is_source, spec.walk([expr], history=False)))
+
+    return test
+
+
+class StepScope(Scope):
+    """Some rows of a table. What is live is computed here; the rest is the whole table's."""
+
+    def __init__(
+        self,
+        table: TableScope,
+        at: Array,
+        is_live: Callable[[ex.Expr], bool],
+        memory: "Memory | None",
+    ) -> None:
+        super().__init__(table.layout, table.rows, {})
+        self.values, self.draws, self.at, self.size = table.values, table.draws, at, len(at)
+        self._table, self._is_live, self._memory = table, is_live, memory
+        self._is_simulated = False
+
+    def set_column(self, name: str, values: Array) -> None:
+        """Puts simulated values in the place of a column's."""
+        self.pin(ex.Column(name), values)
+        self._is_simulated = True
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        if not self._is_live(expr):
+            return take_rows(self._table.value(expr), np.asarray(self.at))
+        if isinstance(expr, ex.Read) and self._memory:
+            return self._memory.read(self, expr)
+        return super()._compute(expr)
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        if self._is_simulated and self._is_live(expr):
+            return super()._is_known(expr)
+        return take_rows(self._table.known(expr), np.asarray(self.at))
+
+
+class Memory:
+    """The current values of some states: (draws, sequences, cells) for each."""
+
+    def __init__(self, table: Scope, states: Iterable[State], draws: int) -> None:
+        assert table.rows.order
+        self._order, self._states = table.rows.order, list(states)
+        self._draw = np.arange(draws)[:, None]
+        self._cell_of = functools.cache(functools.partial(cell_of, table.spec))
+        first = self._order.steps[0]
+        self._held: dict[str, Array] = {}
+        for state in self._states:
+            # One more cell, of NaN, is what a missing index reads.
+            held = np.full((draws, len(first), table.spec.cells(state.name) + 1), np.nan)
+            held[..., :-1] = take_rows(table.value(state.start), first)[..., None]
+            self._held[state.name] = held
+        self._is_complete = all(table.known(*state.steps).all() for state in self._states)
+
+    def _place(self, step: Scope, read: ex.Read) -> tuple[Array, Array, Array]:
+        spare = self._held[read.name].shape[-1] - 1
+        cells = np.fmin(step.value(self._cell_of(read)), spare).astype(int)
+        return self._draw, self._order.sequence[step.at], cells
+
+    def read(self, step: Scope, read: ex.Read) -> Array:
+        return np.asarray(self._held[read.name][self._place(step, read)])
+
+    def advance(self, step: Scope) -> None:
+        """All states step together: every value is computed before any is written."""
+        writes = [write for state in self._states for write in self._writes(state, step)]
+        for read, values in writes:
+            self._held[read.name][self._place(step, read)] = values
+
+    def _writes(self, state: State, step: Scope) -> Iterator[tuple[ex.Read, Array]]:
+        updates = [(state.everything, state.otherwise)] if state.otherwise else []
+        for read, update in [*updates, (state.own, state.update)]:
+            values = step.value(update)
+            if not self._is_complete:
+                values = np.where(step.known(*state.steps), values, step.value(read))
+            yield read, values

@@ -1,0 +1,168 @@
+"""The population-level numbers that a search moves, each on an unbounded scale."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, Parameter, Parameters
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.priors import log_prior, quantile
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Stan's own map from the real line onto an interval."""
+
+    lower: float
+    upper: float
+
+    def constrain(self, u: Array) -> Array:
+        if math.isfinite(self.upper - self.lower):
+            return self.lower + (self.upper - self.lower) * FUNCTIONS["inv_logit"].numpy(u)
+        if math.isfinite(self.lower):
+            return np.asarray(self.lower + np.exp(u))
+        return np.asarray(self.upper - np.exp(u)) if math.isfinite(self.upper) else u
+
+    def release(self, x: Array) -> Array:
+        if math.isfinite(self.upper - self.lower):
+            return np.asarray(np.log(x - self.lower) - np.log(self.upper - x))
+        if math.isfinite(self.lower):
+            return np.asarray(np.log(x - self.lower))
+        return np.asarray(np.log(self.upper - x)) if math.isfinite(self.upper) else x
+
+    def slope(self, u: Array) -> Array:
+        """The derivative of `constrain`."""
+        if math.isfinite(self.upper - self.lower):
+            return np.asarray((self.upper - self.lower) / (2 + 2 * np.cosh(u)))
+        if math.isfinite(self.lower):
+            return np.asarray(np.exp(u))
+        return np.asarray(-np.exp(u)) if math.isfinite(self.upper) else np.ones_like(u)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    parameter: Parameter
+    power: float = 1.0
+    """What its prior is raised to."""
+
+    @cached_property
+    def interval(self) -> Interval:
+        return Interval(self.parameter.lower, self.parameter.upper)
+
+    def log_prior(self, u: Array, shift: Array | float = 0.0) -> Array:
+        """The prior density of the unbounded value, given the sum that the prior is shifted by."""
+        density = log_prior(self.parameter, self.interval.constrain(u) + shift)
+        return np.asarray(self.power * (density + np.log(np.abs(self.interval.slope(u)))))
+
+    @cached_property
+    def typical(self) -> tuple[float, float]:
+        """The prior's mode and half its interquartile range, on the unbounded scale."""
+        quantiles = quantile(self.parameter, np.linspace(0.05, 0.95, 19))
+        if quantiles is None:
+            return 0.0, 1.0
+        if simplex := self.parameter.simplex:
+            # Each weight's own centre could leave nothing for the last.
+            share = simplex.total / (len(simplex.names) + 1)
+            if self.parameter.lower < share < quantiles[9]:
+                return float(self.interval.release(np.array(share))), 1.0
+        u = self.interval.release(quantiles)
+        width = abs(u[14] - u[4]) / 2
+        if self.parameter.is_bounded:
+            u, width = np.append(u, np.linspace(-4, 4, 17)), np.fmin(width, 1.0)
+        return float(u[np.argmax(np.nan_to_num(self.log_prior(u), nan=-np.inf))]), float(width)
+
+
+class Coordinates:
+    """Every parameter but sds, correlations and constants."""
+
+    def __init__(self, layout: Layout, parameters: Parameters) -> None:
+        sds = [effect.sd for effect in layout.all_effects]
+        apart = {*sds, *(correlation.name for correlation in layout.correlations)}
+        self.fixed = {n: p.constant for n, p in parameters.items() if p.constant is not None}
+        self.fixed |= {name: 0.0 for c in layout.correlations for name in c.entries}
+        self.sds = {name: Coordinate(parameters[name]) for name in sds if name not in self.fixed}
+        self.free = [Coordinate(p) for n, p in parameters.items() if n not in {*apart, *self.fixed}]
+        self.names = [coordinate.parameter.name for coordinate in self.free]
+        self.place = {name: place for place, name in enumerate(self.names)}
+        self.ordered = [[self.place[name] for name in names] for names in layout.cutpoints]
+        self.shifts = np.zeros((len(self.free), len(self.free)))
+        """Row k holds the weights of the parameters that k's prior is shifted by."""
+        self._fixed_shifts = np.zeros(len(self.free))
+        for row, coordinate in enumerate(self.free):
+            prior = coordinate.parameter.prior
+            for name, weight in prior.shift if prior else ():
+                if name in self.place:
+                    self.shifts[row, self.place[name]] = weight
+                else:
+                    self._fixed_shifts[row] += weight * self.fixed[name]
+
+    def with_powers(self, powers: Mapping[str, float]) -> "Coordinates":
+        """With some priors raised to a power, by result name."""
+
+        def raised(coordinate: Coordinate) -> Coordinate:
+            power = powers.get(coordinate.parameter.name)
+            return replace(coordinate, power=power) if power else coordinate
+
+        changed = copy.copy(self)
+        changed.free = [raised(coordinate) for coordinate in self.free]
+        changed.sds = {name: raised(coordinate) for name, coordinate in self.sds.items()}
+        return changed
+
+    @cached_property
+    def typical(self) -> tuple[Array, Array]:
+        """The priors' centres and widths."""
+        centres, widths = np.reshape([coordinate.typical for coordinate in self.free], (-1, 2)).T
+        return centres, widths
+
+    def natural(self, u: Array) -> Array:
+        """(points, coordinates) to the same, on the parameters' own scales."""
+        x = u.copy()
+        for place, coordinate in enumerate(self.free):
+            if coordinate.parameter.is_bounded:
+                x[..., place] = coordinate.interval.constrain(u[..., place])
+        return x
+
+    def slopes(self, u: Array) -> Array:
+        return np.array([c.interval.slope(v) for c, v in zip(self.free, u, strict=True)])
+
+    def shift(self, x: Array) -> Array:
+        return np.asarray(x @ self.shifts.T + self._fixed_shifts)
+
+    def values(self, u: Array) -> dict[str, Array]:
+        fixed = {name: np.full(len(u), value) for name, value in self.fixed.items()}
+        return fixed | dict(zip(self.names, self.natural(u).T, strict=True))
+
+    def log_prior(self, u: Array) -> Array:
+        """Of (points, coordinates). The gaps between cutpoints count as their Jacobian does."""
+        shift, total = self.shift(self.natural(u)), np.zeros(len(u))
+        for place, coordinate in enumerate(self.free):
+            total += coordinate.log_prior(u[:, place], shift[:, place])
+        for places in self.ordered:
+            total += np.log(np.diff(u[:, places], axis=1)).sum(axis=1)
+        return total
+
+    def prior_derivatives(self, u: Array) -> tuple[Array, Array]:
+        """The prior's gradient at one point, and a curvature that is never negative."""
+        shift, slopes = self.shift(self.natural(u)), self.slopes(u)
+        gradient, curvature = np.zeros((2, len(u)))
+        for place, coordinate in enumerate(self.free):
+            centre, width = coordinate.typical
+            step = 1e-3 * width
+            low, mid, high = coordinate.log_prior(
+                u[place] + np.array([-step, 0, step]), shift[place]
+            )
+            gradient[place] = (high - low) / (2 * step)
+            # A heavy tail is convex; there, this is the curvature that leads back to the centre.
+            inward = abs(gradient[place]) / (abs(u[place] + shift[place] - centre) + width)
+            curvature[place] = max((2 * mid - low - high) / step**2, inward, 1e-12 / width**2)
+        along = np.eye(len(u)) + self.shifts * slopes / slopes[:, None]
+        for places in self.ordered:
+            gaps = np.diff(u[places])
+            along = np.vstack([along, np.diff(np.eye(len(u))[places], axis=0)])
+            gradient, curvature = np.append(gradient, 1 / gaps), np.append(curvature, gaps**-2)
+        return along.T @ gradient, along.T @ (curvature[:, None] * along)

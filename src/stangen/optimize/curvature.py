@@ -1,0 +1,219 @@
+"""The likelihood's gradient and Gauss-Newton information, from the evaluator alone.
+
+A row's log-likelihood depends on the parameters only through its family's few arguments, here
+called features. So it is differentiated twice in those, and they once in the parameters. All of a
+group's levels are moved at once, since each row sees one of them.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.ir import algebra
+from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr
+from stangen.ir.spec import Outcome
+from stangen.numeric.likelihood import (
+    group_log_joint,
+    log_weight,
+    margin_log_likelihood,
+    memberships,
+    working_arguments,
+)
+from stangen.numeric.rows import Values
+from stangen.numeric.scope import Scope
+from stangen.numeric.states import StepScope, TableScope
+from stangen.optimize.coordinates import Interval
+
+_LINE = Interval(-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class _Feature:
+    expr: Expr | str
+    """An expression, or a cutpoint's name."""
+    interval: Interval = _LINE
+    width: int = 1
+
+
+class Margin:
+    """One outcome's log-likelihood, as a function of its features: (features, points, rows)."""
+
+    def __init__(self, bound: Bound, outcome: Outcome) -> None:
+        spec = bound.layout.spec
+        self.bound, self.outcome = bound, outcome
+        self.at = np.flatnonzero(bound.counted[outcome.name])
+        self._data = bound.scope()
+        found: dict[Expr | str, _Feature] = {}
+        for component in outcome.components:
+            arguments = zip(
+                component.family.parameters, working_arguments(component).values(), strict=True
+            )
+            for parameter, expr in arguments:
+                is_open = parameter.working != "identity" or parameter.below_outcome
+                interval = _LINE if is_open else Interval(parameter.lower, parameter.upper)
+                if spec.needs_parameter(expr):
+                    width = spec.axis_size(expr.axis) if expr.axis else 1
+                    found.setdefault(expr, _Feature(expr, interval, width))
+            found |= {name: _Feature(name) for name in component.cutpoints}
+        for weight in (c.weight for c in outcome.components[:-1]):
+            if weight and spec.needs_parameter(weight):
+                logit = algebra.exact_logit(weight)
+                found[logit or weight] = _Feature(
+                    logit or weight, _LINE if logit else Interval(0, 1)
+                )
+        self._features = list(found.values())
+        self.count = sum(feature.width for feature in self._features)
+        self._steps: Array | None = None
+
+    def features(self, scope: TableScope) -> Array:
+        rows, found = scope.subset(self.at), []
+        for f in self._features:
+            value = scope.values[f.expr][:, None] if isinstance(f.expr, str) else rows.value(f.expr)
+            shape = (f.width, scope.draws, self.at.size)
+            found.append(np.broadcast_to(f.interval.release(value), shape))
+        return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
+
+    def log_likelihood(self, features: Array) -> Array:
+        """(points, rows)."""
+        return margin_log_likelihood(self._scope(features), self.outcome)
+
+    def _row_terms(self, features: Array, at: Array) -> Array:
+        """Terms with the log-likelihood's gradient at `at`, each of one row's features alone.
+
+        In a mixture by group that takes EM's step: the groups' memberships are held as at `at`.
+        """
+        if not self.outcome.by:
+            return self.log_likelihood(features)
+        group, joint = group_log_joint(self._scope(at[:, None]), self.outcome)
+        shares = memberships(joint)[..., group]
+        scope = self._scope(features)
+        terms = group_log_joint(scope, replace(self.outcome, by=None))[1]
+        for term, component in zip(terms, self.outcome.components, strict=True):
+            # The weight counts once for a group, and not on each of its rows.
+            term -= scope.value(log_weight(component)) * (1 - 1 / np.bincount(group)[group])
+        return np.asarray(np.where(shares > 0, shares * terms, 0).sum(axis=0))
+
+    def _scope(self, features: Array) -> Scope:
+        scope: Scope = StepScope(self._data, self.at, self._data.spec.needs_parameter, None)
+        cutpoints, start = {}, 0
+        for feature in self._features:
+            value = feature.interval.constrain(features[start : start + feature.width])
+            start += feature.width
+            if isinstance(feature.expr, str):
+                cutpoints[feature.expr] = value[0, :, 0]
+            else:
+                scope.pin(feature.expr, value if feature.expr.axis else value[0])
+        scope.values = cutpoints
+        scope.draws = features.shape[1]
+        return scope
+
+    def derivatives(self, features: Array) -> tuple[Array, Array]:
+        """At one point (features, rows): each row's gradient and negative Hessian, rows first."""
+        # A feature that is fixed at its bound, as nu is for a Cauchy, is infinite here.
+        size = np.sqrt(np.mean(np.where(np.isfinite(features), features, 0) ** 2, axis=1)) + 1e-3
+        steps = (
+            1e-4 * size if self._steps is None else np.clip(self._steps, 1e-11 * size, 0.1 * size)
+        )
+        unit = np.eye(self.count)
+        pairs = list(itertools.combinations(range(self.count), 2))
+        moves = (
+            np.array([0 * unit[0], *unit, *-unit, *(unit[a] + unit[b] for a, b in pairs)]) * steps
+        )
+        chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)
+        values = np.concatenate(
+            [
+                self._row_terms(features[:, None] + c.T[..., None], features)
+                for c in chunks
+                if c.size
+            ]
+        )
+        mid, up, down, both = np.split(values, [1, 1 + self.count, 1 + 2 * self.count])
+        gradient = (up - down).T / (2 * steps)
+        hessian = np.zeros((self.at.size, self.count, self.count))
+        np.einsum("nkk->nk", hessian)[:] = (2 * mid - up - down).T / steps**2
+        for (a, b), value in zip(pairs, both, strict=True):
+            cross = (up[a] + up[b] - mid[0] - value) / (steps[a] * steps[b])
+            hessian[:, a, b] = hessian[:, b, a] = cross
+        usable = np.isfinite(values).all(axis=0)
+        gradient[~usable], hessian[~usable] = 0, 0
+        is_free = np.isfinite(features).T
+        hessian *= is_free[:, :, None] & is_free[:, None, :]
+        self._steps = 3e-4 / np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0) + 1e-300)
+        return gradient, hessian
+
+
+def without_negative_curvature(hessian: Array) -> Array:
+    """The nearest stack of positive semidefinite matrices, in units of their mean diagonal."""
+    scale = np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0)) + 1e-150
+    sizes = np.outer(scale, scale)
+    roots, vectors = np.linalg.eigh(hessian / sizes)
+    return np.asarray(
+        (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1) * sizes
+    )
+
+
+def moved_features(margins: list[Margin], values: Values) -> list[Array]:
+    """Each margin's features at many points, evaluated a few points at a time."""
+    bound = margins[0].bound
+    points = len(next(iter(values.values())))
+    found = [np.empty((margin.count, points, margin.at.size)) for margin in margins]
+    stride = max(1, 2_000_000 // bound.rows.size)
+    for start in range(0, points, stride):
+        within = slice(start, start + stride)
+        scope = TableScope(bound.layout, bound.rows, {n: v[within] for n, v in values.items()})
+        for margin, features in zip(margins, found, strict=True):
+            features[:, within] = margin.features(scope)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Linearization:
+    """One margin at one point."""
+
+    slopes: Array
+    """Of each feature along each direction: (rows, features, directions). The population's
+    directions come last."""
+    places: list[Array]
+    """For each direction of a group, the unknown that each row sees."""
+    gradient: Array
+    hessian: Array
+
+    def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, Any]:
+        """The gradient and the sparse information matrix over all unknowns."""
+        from scipy import sparse
+
+        hessian = without_negative_curvature(self.hessian) if convex else self.hessian
+        indexed, directions = len(self.places), self.slopes.shape[2]
+        population = np.arange(unknowns - directions + indexed, unknowns)
+        scores = np.einsum("nm,nmd->dn", self.gradient, self.slopes)
+        weighted = hessian @ self.slopes
+        gradient = np.zeros(unknowns)
+        gradient[population] = scores[indexed:].sum(axis=1)
+        dense = np.zeros((unknowns, population.size))
+        dense[population] = np.tensordot(
+            self.slopes[..., indexed:], weighted[..., indexed:], ([0, 1], [0, 1])
+        )
+        entries: list[tuple[Array, Array, Array]] = []
+        for one, places in enumerate(self.places):
+            products = np.einsum("nm,nmd->dn", self.slopes[..., one], weighted)
+            gradient += np.bincount(places, scores[one], unknowns)
+            for place, product in enumerate(products[indexed:]):
+                dense[:, place] += np.bincount(places, product, unknowns)
+            for other, product in zip(self.places, products, strict=False):
+                offset = other - places
+                if (offset == offset[0]).all():
+                    seen = np.flatnonzero(np.bincount(places))
+                    entries.append((np.bincount(places, product)[seen], seen, seen + offset[0]))
+                else:
+                    entries.append((product, places, other))
+        row, column = np.nonzero(dense)
+        entries.append((dense[row, column], row, population[column]))
+        mirrored = row < unknowns - population.size
+        entries.append((dense[row, column][mirrored], population[column][mirrored], row[mirrored]))
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return gradient, sparse.csc_array((values, (rows, columns)), shape=(unknowns, unknowns))

@@ -1,0 +1,133 @@
+"""Chooses each group's form, and derives the change of variables from the pilot's approximation."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Group
+from stangen.optimize.curvature import without_negative_curvature
+from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.records import Form, Geometry, Quadratic
+
+_FEW_LEVELS = 10
+_MOST_JOINT = 64
+"""Numbers sampled jointly. Each gradient factorizes a matrix of this size."""
+_MOST_EFFECTS = 8
+
+
+def choose_forms(
+    pilot: Pilot, found: Approximation, groups: Collection[Group]
+) -> dict[Group, Form]:
+    forms, joint = {}, len(pilot.coordinates.free)
+    largest = next((group for group in pilot.groups if group in groups), None)
+    for group in (group for group in pilot.groups[::-1] if group in groups):
+        (levels, effects), share = pilot.shapes[group], _explained(found, group)
+        evidence = f"a level's own rows explain {share:.0%} of its variance"
+        fits = joint + levels * effects <= _MOST_JOINT
+        if fits and (levels < _FEW_LEVELS or group != largest):
+            joint += levels * effects
+            why = (
+                f"it has only {levels} levels"
+                if levels < _FEW_LEVELS
+                else "it overlaps a larger group"
+            )
+            forms[group] = Form("joint", f"{why}, so it is adapted together with the coefficients")
+        elif effects > _MOST_EFFECTS:
+            forms[group] = Form("centered" if share > 0.8 else "noncentered", evidence)
+        else:
+            forms[group] = Form("adaptive", evidence)
+    return forms
+
+
+def _explained(found: Approximation, group: Group) -> float:
+    """Of the best-informed effect, averaged over levels."""
+    signal = np.einsum("jkk->jk", found.information[group]) * found.point.sds[group] ** 2
+    return float((signal / (1 + signal)).mean(axis=0).max())
+
+
+def derive_geometry(pilot: Pilot, found: Approximation, forms: dict[Group, Form]) -> Geometry:
+    coordinates, point = pilot.coordinates, found.point
+    given, coefficients = _population_parts(pilot)
+    joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
+    first = pilot.unknowns - len(coordinates.free)
+    own = [
+        np.arange(pilot.unknowns)[found.places[g]].reshape(pilot.shapes[g]).T.ravel()
+        for g in joint_groups
+    ]
+    kept = np.concatenate([first + given, first + coefficients, *own]).astype(int)
+    with_kept = found.covariance_with(kept)
+    precision = _inverse(with_kept[kept])
+
+    # From here on the kept unknowns are counted as the program has them: the given parameters on
+    # their own scales, and the coefficients as centre + spread * w.
+    count, end = given.size, given.size + coefficients.size
+    spread = np.linalg.cholesky(_inverse(precision[count:, count:])[: end - count, : end - count])
+    change = np.eye(kept.size)
+    change[:count, :count] /= coordinates.slopes(point.population)[given]
+    change[count:end, count:end] = spread
+    natural = coordinates.natural(point.population)
+    mode = np.concatenate(
+        [
+            natural[given],
+            np.zeros(end - count),
+            *(point.deviations[g].T.ravel() for g in joint_groups),
+        ]
+    )
+    regression = with_kept @ precision @ change
+    precision = change.T @ precision @ change
+
+    groups = {}
+    for group in (group for group, form in forms.items() if form.kind == "adaptive"):
+        information = found.information[group]
+        conditional = information + np.diag(point.sds[group] ** -2)
+        coupling = conditional @ regression[found.places[group]].reshape(*pilot.shapes[group], -1)
+        pull = (conditional @ point.deviations[group][..., None])[..., 0] - coupling @ mode
+        groups[group] = Quadratic(
+            information.transpose(1, 2, 0), pull.T, coupling.transpose(1, 0, 2)
+        )
+
+    hierarchy = [np.repeat(point.sds[g] ** -2, pilot.shapes[g][0]) for g in joint_groups]
+    information = precision[count:, count:] - np.diag(
+        np.concatenate([np.zeros(end - count), *hierarchy])
+    )
+    joint = Quadratic(
+        without_negative_curvature(information[None])[0] if information.size else information,
+        precision[count:] @ mode,
+        -precision[count:, :count],
+    )
+    names = np.array(coordinates.names, dtype=object)
+    return Geometry(
+        tuple(names[given]),
+        tuple(names[coefficients]),
+        natural[coefficients],
+        spread,
+        joint_groups,
+        joint,
+        groups,
+    )
+
+
+def _population_parts(pilot: Pilot) -> tuple[Array, Array]:
+    """The places of the parameters that are conditioned on, and of the free coefficients.
+
+    A family's own spreads and shapes are neither: they barely move the coefficients.
+    """
+    coordinates, layout = pilot.coordinates, pilot.layout
+    cutpoints = {place for places in coordinates.ordered for place in places}
+    roles = {name for name, predictor in layout.spec.predictors.items() if predictor.role}
+    given, coefficients = [], []
+    for place, coordinate in enumerate(coordinates.free):
+        parameter = coordinate.parameter
+        if place in cutpoints or (parameter.is_bounded and parameter.name not in roles):
+            given.append(place)
+        elif not parameter.is_bounded:
+            coefficients.append(place)
+    return np.array(given, dtype=int), np.array(coefficients, dtype=int)
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a symmetric matrix whose diagonal may span many orders of magnitude."""
+    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
+    inverse = np.linalg.inv(matrix / scale) / scale
+    return np.asarray((inverse + inverse.T) / 2)

@@ -1,0 +1,323 @@
+"""A quick Gaussian approximation of the posterior, which is a fixed function of the data.
+
+It alternates Gauss-Newton steps with updates of the group sds. The likelihood is averaged over
+two points on either side of each group's estimate, one posterior sd away: at the bare mode, groups
+with few rows would be overfitted, and the residual noise underestimated.
+"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Parameters, deviations_name
+from stangen.ir.spec import Group
+from stangen.optimize.coordinates import Coordinates
+from stangen.optimize.curvature import (
+    Linearization,
+    Margin,
+    moved_features,
+    without_negative_curvature,
+)
+
+_MOST_STEPS = 60
+_MOST_COORDINATES = 500
+_MOST_SLOPES = 60_000_000
+_MOST_CROSSED = 3_000
+"""Effects outside the largest group, over which the information matrix may be dense."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    population: Array
+    """On the unbounded scale of `Coordinates`."""
+    deviations: dict[Group, Array]
+    """(levels, effects)."""
+    sds: dict[Group, Array]
+    offsets: dict[Group, Array] = field(default_factory=dict)
+    """Added to, and taken from, the deviations: the two points that are averaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """Its unknowns are each group's deviations, level by level, and then the population's."""
+
+    point: Point
+    solver: Any
+    """The factorized precision matrix of all unknowns."""
+    information: dict[Group, Array]
+    """What each level's own rows say of its effects: (levels, effects, effects)."""
+    places: dict[Group, slice]
+    unknowns: int
+
+    def covariance_with(self, places: Array) -> Array:
+        """(unknowns, places)."""
+        columns = np.zeros((self.unknowns, places.size))
+        columns[places, np.arange(places.size)] = 1
+        return np.asarray(self.solver.solve(columns))
+
+    @property
+    def population_covariance(self) -> Array:
+        places = np.arange(self.unknowns - self.point.population.size, self.unknowns)
+        return self.covariance_with(places)[places]
+
+
+class Pilot:
+    def __init__(self, bound: Bound, parameters: Parameters) -> None:
+        self.bound, self.layout = bound, bound.layout
+        self.coordinates = Coordinates(bound.layout, parameters)
+        self.shapes = {
+            g: (self.layout.group_size(g), len(e)) for g, e in self.layout.effects.items()
+        }
+        # With the largest group first, factorizing the precision matrix fills in least.
+        self.groups = sorted(self.shapes, key=lambda group: -int(np.prod(self.shapes[group])))
+        ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
+        self.places = {g: slice(ends[i], ends[i + 1]) for i, g in enumerate(self.groups)}
+        self.unknowns = int(ends[-1]) + len(self.coordinates.free)
+        self.margins = [Margin(bound, outcome) for outcome in self.layout.spec.scored]
+        self.margins = [margin for margin in self.margins if margin.count]
+
+    def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
+        """A point by result name, repeated for each row of `population` if that is given."""
+        u = point.population[None] if population is None else population
+        values = self.coordinates.values(u)
+        for group, deviations in point.deviations.items():
+            values[deviations_name(group)] = np.repeat(deviations[None], len(u), axis=0)
+            for effect, sd in zip(self.layout.effects[group], point.sds[group], strict=True):
+                values[effect.sd] = np.full(len(u), sd)
+        return values
+
+    def stacked(self, points: Sequence[Point]) -> dict[str, Array]:
+        """Several points by result name, as if they were draws."""
+        values = self.coordinates.values(np.stack([point.population for point in points]))
+        for group, effects in self.layout.effects.items():
+            values[deviations_name(group)] = np.stack([point.deviations[group] for point in points])
+            sds = np.stack([point.sds[group] for point in points], axis=1)
+            values |= {effect.sd: sd for effect, sd in zip(effects, sds, strict=True)}
+        return values
+
+    def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
+        changed = copy.copy(self)
+        changed.coordinates = self.coordinates.with_powers(powers)
+        return changed
+
+    @property
+    def is_feasible(self) -> bool:
+        directions = len(self.coordinates.free) + sum(k for _, k in self.shapes.values())
+        crossed = sum(int(np.prod(self.shapes[group])) for group in self.groups[1:])
+        return (
+            len(self.coordinates.free) <= _MOST_COORDINATES
+            and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
+            and crossed <= _MOST_CROSSED
+            and all(
+                self.coordinates.fixed.get(e.sd, 1) > 0
+                for g in self.groups
+                for e in self.layout.effects[g]
+            )
+            and bool(self.margins and self.unknowns)
+        )
+
+    @np.errstate(all="ignore")
+    def approximate(self, point: Point) -> Approximation | None:
+        """None if the search does not settle."""
+        if not (self.is_feasible and np.isfinite(self.log_posterior(point))):
+            return None
+        for _ in range(_MOST_STEPS):
+            solved = self.solve(point)
+            if solved is None:
+                return None
+            approximation, gradient = solved
+            step = approximation.solver.solve(gradient)
+            gain = float(gradient @ step)
+            moved = self.climb(point, step)
+            is_near = gain < 5 * self.unknowns or moved is point
+            following = self._with_new_spreads(moved, approximation) if is_near else moved
+            change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
+            has_offsets = len(point.offsets) == len(self.groups)
+            is_still = gain < 0.1 + 0.01 * self.unknowns or (
+                moved is point and gain < 5 * self.unknowns
+            )
+            if has_offsets and is_still and max(change, default=0) < 0.1:
+                return approximation
+            point = following
+        return approximation if gain < 5 * self.unknowns else None
+
+    def _sides(self, point: Point) -> list[Point]:
+        if not point.offsets:
+            return [point]
+        return [
+            replace(
+                point, deviations={g: r + s * point.offsets[g] for g, r in point.deviations.items()}
+            )
+            for s in (1, -1)
+        ]
+
+    def by_row(self, points: Sequence[Point]) -> list[Array]:
+        """Each margin's log-likelihoods, as (points, rows). Offsets are left out."""
+        features = moved_features(self.margins, self.stacked(points))
+        return [m.log_likelihood(f) for m, f in zip(self.margins, features, strict=True)]
+
+    def level_log_likelihoods(self, points: Sequence[Point], group: Group) -> Array:
+        """(levels, points)."""
+        total = np.zeros((self.shapes[group][0], len(points)))
+        for margin, rows in zip(self.margins, self.by_row(points), strict=True):
+            np.add.at(total, self._levels(group, margin), rows.T)
+        return total
+
+    def _log_priors(self, points: Sequence[Point]) -> Array:
+        squares = [
+            sum(((r / p.sds[g]) ** 2).sum() for g, r in p.deviations.items()) for p in points
+        ]
+        population = np.stack([point.population for point in points])
+        return np.asarray(self.coordinates.log_prior(population) - np.array(squares) / 2)
+
+    def log_posterior(self, point: Point) -> float:
+        """The log posterior, given the sds."""
+        likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
+        total = float(likelihood + self._log_priors([point])[0])
+        return total if np.isfinite(total) else -np.inf
+
+    def log_posteriors(self, points: Sequence[Point]) -> Array:
+        """As `density`, of many points at once. Offsets are left out."""
+        total = self._log_priors(points)
+        for part in np.array_split(np.arange(len(points)), self._parts(len(points))):
+            total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def _parts(self, points: int) -> int:
+        return min(points, 1 + points * self.bound.rows.size // 2_000_000)
+
+    def log_mass(self, found: Approximation) -> float:
+        """Of the posterior about a point, by Laplace's method, up to a constant."""
+        point = found.point
+        total = self.log_posteriors([point])[0] - np.log(found.solver.U.diagonal()).sum() / 2
+        for group, effects in self.layout.effects.items():
+            for effect, sd in zip(effects, point.sds[group], strict=True):
+                total -= self.shapes[group][0] * np.log(sd)
+                if coordinate := self.coordinates.sds.get(effect.sd):
+                    total += coordinate.log_prior(coordinate.interval.release(sd))
+        return float(total) if np.isfinite(total) else -np.inf
+
+    def climb(self, point: Point, step: Array) -> Point:
+        """Along the step, as far as that improves on the point."""
+        population = step[self.unknowns - point.population.size :]
+        is_bounded = [c.parameter.is_bounded for c in self.coordinates.free]
+        length = min(1.0, 2 / np.abs(population[is_bounded]).max(initial=1e-9))
+        density = self.log_posterior(point)
+        for _ in range(14):
+            deviations = {
+                g: r + length * step[self.places[g]].reshape(r.shape)
+                for g, r in point.deviations.items()
+            }
+            tried = replace(
+                point, population=point.population + length * population, deviations=deviations
+            )
+            if self.log_posterior(tried) > density:
+                return tried
+            length /= 3
+        return point
+
+    def _linearize(self, point: Point) -> list[Linearization]:
+        effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
+        steps = 1e-6 * np.array(
+            [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
+        )
+        moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
+        values = self.values(point, point.population + moves[:, len(effects) :])
+        for direction, (group, k) in enumerate(effects):
+            values[deviations_name(group)][direction + 1, :, k] += steps[direction]
+        found = []
+        for margin, moved in zip(self.margins, moved_features(self.margins, values), strict=True):
+            slopes = ((moved[:, 1:] - moved[:, :1]) / steps[:, None]).transpose(2, 0, 1)
+            places = [
+                self.places[g].start + self._levels(g, margin) * self.shapes[g][1] + k
+                for g, k in effects
+            ]
+            slopes = np.ascontiguousarray(np.nan_to_num(slopes, copy=False, posinf=0, neginf=0))
+            found.append(Linearization(slopes, places, *margin.derivatives(moved[:, 0])))
+        return found
+
+    def _levels(self, group: Group, margin: Margin) -> Array:
+        """A row that has no level does not depend on the group, so any level will do."""
+        return np.asarray(
+            np.clip(self.bound.rows.groups[group][margin.at], 0, self.shapes[group][0] - 1)
+        )
+
+    def solve(self, point: Point) -> tuple[Approximation, Array] | None:
+        """The approximation at a point, and the gradient there."""
+        from scipy import sparse
+
+        sides = self._sides(point)
+        prior_gradient, prior_curvature = self.coordinates.prior_derivatives(point.population)
+        precisions = [np.tile(point.sds[g] ** -2, self.shapes[g][0]) for g in self.groups]
+        pulls = [
+            -p * point.deviations[g].ravel() for p, g in zip(precisions, self.groups, strict=True)
+        ]
+        blocks = [*map(sparse.diags_array, precisions), sparse.coo_array(prior_curvature)]
+        prior = sparse.block_diag(blocks, "csc")
+        parts = [part for side in sides for part in self._linearize(side)]
+        for convex in (False, True):
+            gradients, matrices = zip(
+                *(p.accumulate(self.unknowns, convex=convex) for p in parts), strict=True
+            )
+            likelihood = sum(matrices[1:], matrices[0]) / len(sides)
+            if solver := _factorized(likelihood + prior):
+                information = {g: self._level_blocks(likelihood, g) for g in self.groups}
+                gradient = sum(gradients) / len(sides) + np.concatenate([*pulls, prior_gradient])
+                return Approximation(
+                    point, solver, information, self.places, self.unknowns
+                ), gradient
+        return None
+
+    def _level_blocks(self, matrix: Any, group: Group) -> Array:
+        levels, size = self.shapes[group]
+        blocks = np.empty((levels, size, size))
+        for gap in range(size):
+            diagonal = matrix.diagonal(gap)[self.places[group].start :]
+            for k in range(size - gap):
+                blocks[:, k, k + gap] = blocks[:, k + gap, k] = diagonal[k::size][:levels]
+        return without_negative_curvature(blocks)
+
+    def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
+        """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
+        sds, offsets = {}, {}
+        for group, information in approximation.information.items():
+            old = point.sds[group]
+            covariance = np.linalg.inv(information + np.diag(old**-2))
+            learned = (1 - np.einsum("jkk->jk", covariance) / old**2).sum(axis=0)
+            squares = (point.deviations[group] ** 2).sum(axis=0)
+            sds[group] = old.copy()
+            for k, effect in enumerate(self.layout.effects[group]):
+                if coordinate := self.coordinates.sds.get(effect.sd):
+                    u = coordinate.interval.release(old[k]) + np.linspace(-1.5, 1.5, 61)
+                    sd = coordinate.interval.constrain(u)
+                    densities = (
+                        coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)
+                    )
+                    sds[group][k] = sd[np.nanargmax(densities)]
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (*self.shapes[group], 1))
+            offsets[group] = (np.linalg.cholesky(covariance) @ signs)[..., 0]
+        for share in (1.0, 0.3, 0.1):
+            tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
+            if np.isfinite(self.log_posterior(tried)):
+                return tried
+        return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
+
+
+def _factorized(matrix: Any) -> Any:
+    """Its factors without pivoting; None unless it is positive definite."""
+    from scipy.sparse.linalg import splu
+
+    if not (np.isfinite(matrix.data).all() and (matrix.diagonal() > 0).all()):
+        return None
+    try:
+        factors = splu(
+            matrix.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+    except RuntimeError:  # exactly singular
+        return None
+    return factors if (factors.U.diagonal() > 0).all() else None

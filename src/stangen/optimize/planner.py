@@ -1,0 +1,130 @@
+"""Runs the passes that turn a model into a plan, and keeps the pilot that they share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError, suggestion
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, Parameters
+from stangen.ir.spec import Block, Group
+from stangen.optimize import starts
+from stangen.optimize.collapsing import collapse_rows
+from stangen.optimize.geometry import choose_forms, derive_geometry
+from stangen.optimize.modes import Mode, find_modes
+from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.records import Form, Geometry, Options, Plan
+
+_SPELLINGS = {
+    "non-centered": "noncentered",
+    "non_centered": "noncentered",
+    "cholesky": "noncentered",
+}
+_PARAMETERIZATIONS = ("auto", "centered", "noncentered")
+
+
+def read_parameterization(name: str, layout: Layout) -> str:
+    if name == "cholesky" and not any(map(layout.correlation, layout.spec.blocks)):
+        raise StangenError(
+            "parameterization 'cholesky' is for correlated group effects, and no bar here has any.",
+            fix="Correlation belongs to the model, so the formula sets it: (1 + x | g)",
+        )
+    name = _SPELLINGS.get(name, name) if isinstance(name, str) else repr(name)
+    if name not in _PARAMETERIZATIONS:
+        fix = suggestion(name, _PARAMETERIZATIONS, "choices")
+        raise StangenError(f"There is no parameterization '{name}'.", fix=fix)
+    return name
+
+
+class Planner:
+    """`bound` is None if there is no data, or no outcome yet: the plan is then the plain one."""
+
+    def __init__(
+        self, layout: Layout, parameters: Parameters, bound: Bound | None, parameterization: str
+    ) -> None:
+        self.layout, self.parameters, self.bound = layout, parameters, bound
+        self.parameterization = read_parameterization(parameterization, layout)
+
+    def plan(self, options: Options) -> Plan:
+        plan = Plan(self.layout, self.parameters, self.bound, self._plain_forms, options)
+        if self.bound is None or self.parameterization != "auto":
+            return plan
+        forms, geometry = self._adapted
+        # Generated quantities are wanted for each of the table's own rows.
+        collapse = None if options.generate else collapse_rows(self.bound)
+        if collapse and collapse.kind == "repeats" and options.priors_as_data:
+            collapse = None  # whether outcomes repeat would change the text from fit to fit
+        return replace(
+            plan,
+            forms={b: forms.get(b.group, form) for b, form in plan.forms.items()},
+            geometry=geometry,
+            collapse=collapse,
+            is_optimized=True,
+        )
+
+    @cached_property
+    def _plain_forms(self) -> dict[Block, Form]:
+        reason = "as asked"
+        if self.parameterization == "auto":
+            reason = "the plain form, with no estimate to adapt to"
+        forms = {}
+        for block in self.layout.spec.blocks:
+            own = block.centered is not None
+            is_centered = block.centered if own else self.parameterization == "centered"
+            if any(self.parameters[e.sd].constant == 0 for e in self.layout.block_effects(block)):
+                forms[block] = Form("noncentered", "an sd is fixed at 0")
+            else:
+                forms[block] = Form(
+                    "centered" if is_centered else "noncentered", "as gr() asks" if own else reason
+                )
+        return forms
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        assert self.bound
+        return Pilot(self.bound, self.parameters)
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        return find_modes(self.pilot)
+
+    @cached_property
+    def approximation(self) -> Approximation | None:
+        """None where no one Gaussian describes the posterior. The plain form is then used."""
+        if any(parameter.prior is None for parameter in self.parameters.values()):
+            return None
+        # A group of uncertain membership has effects that are far from Gaussian.
+        if any(outcome.by for outcome in self.layout.spec.scored) or not self.pilot.is_feasible:
+            return None
+        return self.modes[0].approximation if len(self.modes) == 1 else None
+
+    @cached_property
+    def _adapted(self) -> tuple[dict[Group, Form], Geometry | None]:
+        found, layout = self.approximation, self.layout
+        if found is None:
+            return {}, None
+        free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
+        forms = choose_forms(self.pilot, found, free)
+        try:
+            return forms, derive_geometry(self.pilot, found, forms)
+        except np.linalg.LinAlgError:
+            return {}, None
+
+    def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
+        """Chains take the modes in turn, so that a second one shows in R-hat."""
+        taken = [self.modes[c % len(self.modes)] for c in range(chains)]
+        if not scatter:
+            return [self.pilot.values(mode.point) for mode in taken]
+        return [
+            starts.scattered(
+                self.pilot, mode.point, mode.approximation, np.random.default_rng([seed, c])
+            )
+            for c, mode in enumerate(taken)
+        ]
+
+    @property
+    def variances(self) -> Mapping[str, float]:
+        return starts.variances(self.pilot, self.approximation) if self.approximation else {}

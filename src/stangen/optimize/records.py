@@ -1,0 +1,87 @@
+"""The decisions that a program is written from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stangen.binding.learning import Bound
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, Parameters
+from stangen.ir.spec import Block, Group
+
+
+@dataclass(frozen=True)
+class Form:
+    """How one block of group effects is sampled."""
+
+    kind: Literal["centered", "noncentered", "adaptive", "joint"]
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """A log-likelihood of x, approximated as (pull + coupling * given)'x - x' information x / 2.
+
+    For a group, the arrays hold one such form a level: (effects, effects, levels),
+    (effects, levels) and (effects, levels, given).
+    """
+
+    information: Array
+    pull: Array
+    coupling: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A change of variables that makes the posterior close to independent standard normals.
+
+    The `given` parameters are sampled as they are. Given those, the `coefficients` are
+    centre + spread * w. The vector of w and the `joint_groups`' effects is sampled by `joint`, and
+    given all of that, each of the other groups by its own form.
+    """
+
+    given: tuple[str, ...]
+    coefficients: tuple[str, ...]
+    centre: Array
+    spread: Array
+    joint_groups: tuple[Group, ...]
+    joint: Quadratic
+    groups: Mapping[Group, Quadratic]
+
+
+@dataclass(frozen=True, eq=False)
+class Collapse:
+    """Rows that share every predictor, merged into one."""
+
+    kind: Literal["binomial", "gaussian", "repeats"]
+    first: Array
+    """One row of the table for each merged row."""
+    count: Array
+    """How many rows, or for "binomial" how many trials, each stands for."""
+    total: Array
+    """The sum of the outcome."""
+    squares: Array
+    """The sum of its squared distances from its mean."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a program must do beyond the model."""
+
+    threads: int = 1
+    generate: tuple[str, ...] = ()
+    priors_as_data: bool = False
+    """Written priors' numbers are data too, so that one build serves a grid of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    layout: Layout
+    parameters: Parameters
+    bound: Bound | None
+    forms: Mapping[Block, Form]
+    options: Options = field(default_factory=Options)
+    geometry: Geometry | None = None
+    collapse: Collapse | None = None
+    is_optimized: bool = False
+    """Speed may come before the textbook's spelling."""

@@ -1,0 +1,53 @@
+"""Tells a mixture's mode that only swaps identical components from one that rivals it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Component, Spec
+from stangen.numeric.likelihood import group_log_joint, memberships
+from stangen.numeric.states import TableScope
+from stangen.optimize.pilot import Pilot, Point
+
+_SAME_FIT = 9.0
+"""The most that rows' log-likelihoods may differ, as a sum of squares. Between nearby points,
+that sum is about their squared distance in posterior sds."""
+
+
+def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
+    """Both fit each row equally well, and identical components have changed places."""
+    from scipy.optimize import linear_sum_assignment
+
+    spec, is_swapped = pilot.layout.spec, False
+    mixtures = [margin for margin in pilot.margins if len(margin.outcome.components) > 1]
+    if not mixtures:
+        return False
+    points = [replace(point, offsets={}) for point in (one, other)]
+    for margin in mixtures:
+        scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked(points))
+        joint = group_log_joint(scope.subset(margin.at), margin.outcome)[1]
+        ours, theirs = np.nan_to_num(memberships(joint)).transpose(1, 0, 2)
+        shapes = [_shape(spec, component) for component in margin.outcome.components]
+        costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
+        costs[[[a != b for a in shapes] for b in shapes]] = np.inf
+        before, after = linear_sum_assignment(costs)
+        is_swapped |= bool((before != after).any())
+    squares = sum(float((np.diff(rows, axis=0) ** 2).sum()) for rows in pilot.by_row(points))
+    return is_swapped and squares < _SAME_FIT
+
+
+def _shape(spec: Spec, component: Component) -> object:
+    """What is left of a component without the names of its parameters."""
+
+    def unnamed(expr: ex.Expr) -> object:
+        if not spec.needs_parameter(expr):
+            return expr
+        if isinstance(expr, ex.Linear):
+            predictor = spec.predictors[expr.name]
+            body = predictor.body and unnamed(predictor.body)
+            return frozenset(predictor.terms), frozenset(spec.varying(expr.name)), body
+        operation = expr.name if isinstance(expr, ex.Call | ex.Reduce) else type(expr)
+        return operation, *map(unnamed, expr.children)
+
+    return component.family.name, *map(unnamed, component.arguments.values())

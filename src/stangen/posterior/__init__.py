@@ -1,0 +1,1 @@
+"""A fit's draws: sampling, diagnostics, summaries and saving."""

@@ -1,0 +1,174 @@
+"""Finds the priors that the data contradicts.
+
+A prior in the wrong units holds its parameter far from where the data would put it, and leaves the
+other parameters to make up for it. The draws alone do not show that: the posterior is then just
+the prior. So each parameter is moved away from the posterior for as long as the fit improves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Effect, Parameter, Parameters, deviations_name
+from stangen.ir.writing import prior_text, rounded
+from stangen.numeric.likelihood import log_likelihood, total_log_likelihood
+from stangen.numeric.priors import log_prior, prior_shift, quantile
+from stangen.numeric.rows import Values
+from stangen.numeric.states import TableScope
+
+_SURPRISING = 6.5
+"""In log density: 3.6 sds of a normal."""
+_MOVED = 0.3
+"""Posterior sds by which a prior must have moved its parameter."""
+_DOUBLINGS = 50
+
+
+@dataclass(frozen=True)
+class _BetterValue:
+    """Where the data would put a parameter, and how much better it fits there."""
+
+    value: float
+    gain: float
+
+
+@np.errstate(all="ignore")
+def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list[str]:
+    """A message for each prior that the data contradicts, and that has moved its estimate."""
+    checked = {name: p for name, p in parameters.items() if name in draws and _can_conflict(p)}
+    if not checked:
+        return []
+    centre = {name: np.median(x, axis=0, keepdims=True) for name, x in draws.items()}
+    effects = bound.layout.all_effects
+    sds = {effect.sd for effect in effects}
+    found = _along_lines(bound, parameters, [n for n in checked if n not in sds], draws, centre)
+    for effect in effects:
+        if {effect.sd, bound.layout.population_name(effect)} & checked.keys():
+            found += _of_hierarchy(bound, effect, draws, centre)
+    messages = {}
+    for name, better in sorted(found, key=lambda pair: pair[1].gain):
+        if name in checked and _is_conflict(checked[name], better, draws):
+            messages[name] = _message(checked[name], better, float(centre[name][0]))
+    return [messages[name] for name in checked if name in messages]
+
+
+def _can_conflict(parameter: Parameter) -> bool:
+    """A default with heavy tails gives way to the data."""
+    prior = parameter.prior
+    if prior is None or prior.distribution in ("constant", "flat"):
+        return False
+    return prior.source == "written" or prior.distribution == "normal"
+
+
+def _is_conflict(parameter: Parameter, better: _BetterValue, draws: Values) -> bool:
+    assert parameter.prior
+    x, shift = draws[parameter.name], prior_shift(parameter.prior, draws)
+    bulk = quantile(parameter, np.linspace(0.1, 0.9, 9))
+    assert bulk is not None
+    peak, at_draws = log_prior(parameter, bulk).max(), log_prior(parameter, x + shift)
+    there = log_prior(parameter, np.array([better.value + np.median(shift)]))[0]
+    is_outside = not parameter.lower <= better.value <= parameter.upper
+    return bool(
+        (is_outside or peak - there > _SURPRISING)
+        and peak - np.median(at_draws) + better.gain > _SURPRISING
+        and (better.gain > 1 or at_draws.std() > _MOVED)
+    )
+
+
+def _message(parameter: Parameter, better: _BetterValue, estimate: float) -> str:
+    assert parameter.prior
+    side = "higher" if better.value > estimate else "lower"
+    cause = f"the data asks for a {side} value than the estimate, {rounded(estimate)}"
+    if better.gain <= 1:
+        cause = f"the estimate, {rounded(estimate)}, is far out in its tail"
+    return (
+        f"The prior {prior_text(parameter.prior)} of {parameter.name} conflicts with the data: "
+        f"{cause}. Check the prior's numbers against your units."
+    )
+
+
+def _along_lines(
+    bound: Bound, parameters: Parameters, names: list[str], draws: Values, centre: Values
+) -> list[tuple[str, _BetterValue]]:
+    """Moves each parameter alone, and with the coefficients that go with it in the posterior."""
+    if not names:
+        return []
+    sds = {effect.sd for effect in bound.layout.all_effects}
+    free = [n for n, p in parameters.items() if n in draws and n not in sds and p.constant is None]
+    covariance = np.atleast_2d(np.cov([draws[name] for name in free]))
+    is_line = np.array([not parameters[name].is_bounded for name in free])
+    # All the levels of a factor may be far off, where no one of them can move alone.
+    terms = [term for term in bound.layout.coefficients.values() if len(term) > 1]
+    owners, steps = [], []
+    for moved in [*([name] for name in names), *(term for term in terms if {*term} <= {*names})]:
+        is_moved = np.isin(free, moved)
+        along = covariance @ is_moved / np.sqrt(is_moved @ covariance @ is_moved)
+        for step in (along[is_moved].mean() * is_moved, along * (is_moved | is_line)):
+            owners += [free.index(moved[0])] * 2
+            steps += [step, -step]
+    start = np.array([centre[name][0] for name in free])
+
+    def fit_at(points: Array) -> Array:
+        values = {n: np.broadcast_to(x, (len(points), *x.shape[1:])) for n, x in centre.items()}
+        return total_log_likelihood(
+            bound.layout, bound.rows, values | dict(zip(free, points.T, strict=True))
+        )
+
+    base = fit_at(start[None])[0]
+    best, densities = np.tile(start, (len(steps), 1)), np.full(len(steps), base)
+    rising = np.arange(len(steps))
+    for doubling in range(_DOUBLINGS):
+        points = start + np.array(steps)[rising] * 2.0**doubling
+        tried = fit_at(points)
+        is_better = tried > densities[rising]
+        rising = rising[is_better]
+        best[rising], densities[rising] = points[is_better], tried[is_better]
+        if not rising.size:
+            break
+    return [
+        (free[place], _BetterValue(float(point[place]), float(density - base)))
+        for place, point, density in zip(owners, best, densities, strict=True)
+    ]
+
+
+def _of_hierarchy(
+    bound: Bound, effect: Effect, draws: Values, centre: Values
+) -> list[tuple[str, _BetterValue]]:
+    """An effect's sd and mean, with each level's likelihood taken as normal and integrated over."""
+    score, information = _level_likelihoods(bound, effect, draws, centre)
+    sd = float(centre[effect.sd][0])
+    if not (sd > 0 and information.any()):
+        return []
+    grid = sd * 2.0 ** np.arange(-10, 30, 0.25)
+    here = int(np.argmin(np.abs(grid - sd)))
+    damping = 1 + information * grid[:, None] ** 2
+    at_mean = (score**2 * grid[:, None] ** 2 / damping - np.log(damping)).sum(axis=1) / 2
+    pull, precision = (score / damping).sum(axis=1), (information / damping).sum(axis=1)
+    mean = bound.layout.population_name(effect)
+    anywhere = at_mean + pull**2 / precision / 2 if mean else at_mean
+    best = int(np.argmax(anywhere))
+    found = [(effect.sd, _BetterValue(float(grid[best]), float(anywhere[best] - anywhere[here])))]
+    if mean:
+        value = centre[mean][0] + pull[best] / precision[best]
+        found.append((mean, _BetterValue(float(value), float(anywhere[best] - at_mean.max()))))
+    return found
+
+
+def _level_likelihoods(
+    bound: Bound, effect: Effect, draws: Values, centre: Values
+) -> tuple[Array, Array]:
+    """For each level, the slope at 0 and the curvature of the log-likelihood of its deviation."""
+    name, layout = deviations_name(effect.group), bound.layout
+    place, count = layout.effects[effect.group].index(effect), layout.group_size(effect.group)
+    step = draws[name][..., place].std(axis=0).mean()
+    values = {n: np.repeat(x, 3, axis=0) for n, x in centre.items()}
+    values[name][..., place] += step * np.array([[-1], [0], [1]])
+    by_row = log_likelihood(TableScope(layout, bound.rows, values))
+    levels = bound.rows.groups[effect.group]
+    at = (levels >= 0) & (levels < count)
+    low, mid, high = (np.bincount(levels[at], row[at], count) for row in by_row)
+    information = (2 * mid - low - high) / step**2
+    score = (high - low) / (2 * step) + information * centre[name][0, :, place]
+    is_peaked = np.isfinite(information) & (information > 0)
+    return np.where(is_peaked, score, 0.0), np.where(is_peaked, information, 0.0)

@@ -1,0 +1,99 @@
+"""A fit's draws, by result name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import INVERSE_LINKS
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout, Parameters, deviations_name
+from stangen.ir.spec import Predictor
+from stangen.library.functions import FUNCTIONS
+
+
+def typical_predictors(layout: Layout) -> list[Predictor]:
+    """The parameters under a link that are also reported on their natural scale."""
+    return [
+        predictor
+        for predictor in layout.spec.predictors.values()
+        if predictor.link != "identity"
+        and not predictor.is_outcome
+        and () in predictor.terms
+        and predictor.body is None
+        and isinstance(predictor.scale, ex.Number | None)
+    ]
+
+
+def typical_value(predictor: Predictor, intercept: Array) -> Array:
+    scale = predictor.scale.value if isinstance(predictor.scale, ex.Number) else 1.0
+    return scale * FUNCTIONS[INVERSE_LINKS[predictor.link]].numpy(intercept)
+
+
+def result_names(layout: Layout, parameters: Parameters) -> list[str]:
+    """Every population-level number, in the order of summaries."""
+    typical = {predictor.intercept_name: predictor.name for predictor in typical_predictors(layout)}
+    names = []
+    for name in parameters:
+        entries = [e for c in layout.correlations if c.name == name for e in c.entries]
+        names += entries or [name, *([typical[name]] if name in typical else [])]
+    return names
+
+
+def with_typical(
+    layout: Layout, parameters: Parameters, values: Mapping[str, Array]
+) -> dict[str, Array]:
+    """The values in the order of summaries, with the natural-scale ones added."""
+    found = {p.name: typical_value(p, values[p.intercept_name]) for p in typical_predictors(layout)}
+    found |= values
+    names = [*result_names(layout, parameters), *map(deviations_name, layout.spec.groups)]
+    return {name: found[name] for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    layout: Layout
+    draws: Mapping[str, Array]
+    """(chain, draw), and (chain, draw, level, effect) for a group's deviations."""
+    stats: Mapping[str, Array]
+    """The sampler's own, each (chain, draw)."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        chains, draws = self.stats["lp"].shape
+        return chains, draws
+
+    @cached_property
+    def values(self) -> dict[str, Array]:
+        """With the chains end to end, as the evaluator takes them."""
+        return {name: x.reshape(-1, *x.shape[2:]) for name, x in self.draws.items()}
+
+    def thinned(self, most: int) -> "Posterior":
+        """At most this many draws a chain, evenly spaced."""
+        stride = -(-self.shape[1] // most)
+        draws, stats = (
+            {name: x[:, ::stride] for name, x in part.items()} for part in (self.draws, self.stats)
+        )
+        return Posterior(self.layout, draws, stats)
+
+    def chunks(self, cells_per_draw: int) -> Iterator[dict[str, Array]]:
+        """The values, a few draws at a time, so that row-level results stay small."""
+        stride = max(1, 1_000_000 // max(1, cells_per_draw))
+        for start in range(0, int(np.prod(self.shape)), stride):
+            yield {name: x[start : start + stride] for name, x in self.values.items()}
+
+    def table(self, *, groups: bool) -> tuple[list[str], Array]:
+        """Each number's name, and their draws as (chain, draw, number)."""
+        names = [name for name, x in self.draws.items() if x.ndim == 2]
+        columns = [self.draws[name][..., None] for name in names]
+        for group, effects in self.layout.effects.items() if groups else ():
+            name = deviations_name(group)
+            names += [
+                f"{name}[{level}, {e.label}]"
+                for level in self.layout.group_labels(group)
+                for e in effects
+            ]
+            columns.append(self.draws[name].reshape(*self.shape, -1))
+        return names, np.concatenate(columns, axis=-1)

@@ -1,0 +1,168 @@
+"""Runs a compiled model on an engine, and reads the draws back under their result names."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from stangen.binding.checks import refuse_undefined
+from stangen.compiler import Compiled
+from stangen.engines import Draws, Job, Settings, engine_named
+from stangen.engines.progress import sampling_progress
+from stangen.errors import StangenError, StartError, row_listing
+from stangen.frontend.priors.parameters import require_priors
+from stangen.ir import limits
+from stangen.ir.layout import deviations_name
+from stangen.numeric.likelihood import (
+    margin_log_likelihood,
+    total_log_likelihood,
+    working_arguments,
+)
+from stangen.numeric.states import TableScope
+from stangen.optimize.records import Options
+from stangen.optimize.visits import unmixed_modes
+from stangen.posterior.draws import Posterior, with_typical
+from stangen.stan.render import Rendered
+
+_MOST_DENSE = 40
+"""Unconstrained numbers up to which a dense metric is learned well in warm-up."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a fit was made."""
+
+    engine: str
+    engine_version: str
+    settings: Settings
+    stan_code: str
+    cpu_seconds: float
+    """Of the pilot, the engine and the reading of its draws; a C++ build is left out."""
+    unmixed_modes: str = ""
+    """What was found, if the posterior has modes that the chains do not move between."""
+
+
+def default_warmup(compiled: Compiled, options: Options) -> int:
+    """Shorter where chains start in the posterior, with a metric that is nearly right."""
+    compiled.observed()
+    has_mixture = any(len(outcome.components) > 1 for outcome in compiled.spec.scored)
+    return 400 if compiled.program(options).plan.geometry and not has_mixture else 1000
+
+
+def sample(
+    compiled: Compiled, settings: Settings, engine_name: str, options: Options, *, progress: bool
+) -> tuple[Posterior, Run]:
+    started, engine = time.process_time(), engine_named(engine_name)
+    compiled.observed()
+    require_priors(compiled.parameters)
+    _refuse_too_many_draws(compiled, settings)
+    program = compiled.program(options)
+    if not program.program.sampled:
+        raise StangenError(
+            "Every parameter is fixed, so there is nothing to sample.", fix="Use simulate()."
+        )
+    with sampling_progress(settings, enabled=progress) as report:
+        try:
+            draws = engine.sample(_job(compiled, program, settings, scatter=True), report)
+        except StartError:
+            try:
+                draws = engine.sample(_job(compiled, program, settings, scatter=False), report)
+            except StartError as error:
+                raise _explain_start(compiled, error) from None
+    posterior = _posterior(compiled, program, draws)
+    unmixed = unmixed_modes(compiled.planner.pilot, compiled.planner.modes, posterior.draws)
+    seconds = time.process_time() - started + draws.cpu_seconds
+    return posterior, Run(engine_name, engine.version(), settings, program.code, seconds, unmixed)
+
+
+def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: bool) -> Job:
+    planner = compiled.planner
+    points = planner.starts(settings.chains, settings.seed, scatter=scatter)
+    bound = compiled.observed()
+    starting = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+    # The program stands in a finite number for the log of 0, so it might not refuse such a start.
+    if not np.isfinite(total_log_likelihood(bound.layout, bound.rows, starting)).all():
+        raise StartError("A starting point has no density.")
+    streams = (
+        np.random.default_rng([settings.seed, c, 1]) if scatter else None
+        for c in range(settings.chains)
+    )
+    starts = [program.start(point, rng) for point, rng in zip(points, streams, strict=True)]
+    if not (program.plan.is_optimized and planner.approximation):
+        return Job(program.code, program.data, settings, starts)
+    variances = program.variances(planner.variances)
+    # The coefficients are whitened already; what is left to correlate is everything else.
+    others = variances.size - len(
+        program.plan.geometry.coefficients if program.plan.geometry else ()
+    )
+    is_dense = not compiled.spec.groups and others > 1 and variances.size <= _MOST_DENSE
+    metric: Literal["dense_e", "diag_e"] = "dense_e" if is_dense else "diag_e"
+    return Job(program.code, program.data, settings, starts, metric, variances)
+
+
+def _refuse_too_many_draws(compiled: Compiled, settings: Settings) -> None:
+    layout = compiled.layout
+    effects = sum(layout.group_size(group) * len(e) for group, e in layout.effects.items())
+    cells = settings.chains * settings.draws * (len(compiled.parameters) + 2 * effects + 7)
+    if cells > limits.DRAW_CELLS:
+        raise StangenError(
+            f"These draws would hold {cells:,} numbers. The limit is {limits.DRAW_CELLS:,}.",
+            fix="Ask for fewer draws or chains.",
+        )
+
+
+def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior:
+    layout, locations, shape = compiled.layout, program.program.results, draws.stats["lp"].shape
+    values = {name: location.read(draws.variables) for name, location in locations.items()}
+    values |= {
+        n: np.full(shape, p.constant)
+        for n, p in compiled.parameters.items()
+        if p.constant is not None
+    }
+    for group, effects in layout.effects.items():
+        values[deviations_name(group)] = np.stack([values[f"r:{e.sd}"] for e in effects], axis=-1)
+    named = with_typical(layout, compiled.parameters, values)
+    return Posterior(
+        layout, {name: np.ascontiguousarray(x) for name, x in named.items()}, draws.stats
+    )
+
+
+def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
+    """Asks the evaluator which row and expression have no density at the starting values."""
+    bound, values = compiled.observed(), compiled.planner.starts(1, 0, scatter=False)[0]
+    scope = TableScope(compiled.layout, bound.rows, values)
+    fix = "Bound its parameters with a link or a prior, so that this holds for all their values."
+    for outcome in compiled.spec.scored:
+        used = bound.counted[outcome.name]
+        steps = [expr for state in compiled.spec.states.values() for expr in state.steps]
+        arguments = [
+            e for component in outcome.components for e in working_arguments(component).values()
+        ]
+        try:
+            for expr in [*steps, *outcome.inputs, *arguments]:
+                refuse_undefined(scope, expr, used & scope.known_rows([expr]))
+        except StangenError as found:
+            return StartError(
+                f"Sampling could not start. At the starting values, {found.cause}", found.span, fix
+            )
+        at = np.flatnonzero(used)
+        bad = at[~np.isfinite(margin_log_likelihood(scope.subset(at), outcome)[0])]
+        if bad.size:
+            shown = ", ".join(
+                f"{name} = {np.broadcast_to(scope.value(expr), (1, scope.size))[0, bad[0]]:g}"
+                for component in outcome.components
+                for name, expr in component.arguments.items()
+                if not expr.axis
+            )
+            return StartError(
+                f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} "
+                f"at every starting value tried. On the first it is "
+                f"{scope.by_row(outcome.response)[bad[0]]:g}, with {shown}.",
+                outcome.span,
+                "Check those rows. Keep the family's parameters in range with links or priors.",
+            )
+    return StartError(
+        "Sampling could not start: the starting values have a density, but no finite gradient.",
+        fix=f"Look for sqrt(), log() or a power of something that is 0.\n{error.cause}",
+    )

@@ -1,0 +1,333 @@
+"""Saves a fit as one netCDF file, and loads it. docs/workflow.md defines the format.
+
+Every key is spelled out here, so that renaming a field elsewhere cannot change the format.
+"""
+
+import hashlib
+import io
+import json
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from stangen.engines.job import Settings
+from stangen.errors import StangenError, listing
+from stangen.files.writing import atomic_write
+from stangen.fitted import Fit
+from stangen.frontend.resolve.source import Source
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Encoding, Parameter, deviations_name
+from stangen.ir.replay import ColumnType, Replay
+from stangen.ir.spec import Prior
+from stangen.model import Model
+from stangen.numeric.likelihood import total_log_likelihood
+from stangen.posterior.draws import Posterior, result_names
+from stangen.posterior.keeping import Keep, kept_table
+from stangen.posterior.labelled import posterior_groups, variable_name
+from stangen.posterior.migrations import Json, from_format_1
+from stangen.posterior.sampling import Run
+from stangen.posterior.stored_tables import pack_table, unpack_table
+
+FORMAT = 2
+
+
+def save(fit: Fit, path: str | os.PathLike[str], keep: Keep = None) -> None:
+    """Writes the fit whole or not at all. `stangen.load` and `az.from_netcdf` open the file."""
+    target, (table, description) = _path(path), pack_table(kept_table(fit.model, keep))
+    record = json.dumps(_record(fit, description), indent=1).encode()
+    arrays = [*fit.posterior.draws.values(), *fit.posterior.stats.values()]
+    parts = {"record": record, "table": table, "sha256": _digest(record, table, arrays)}
+    own = {name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()}
+    groups = {"/": xr.Dataset(attrs={"stangen_format": FORMAT}), **posterior_groups(fit.posterior)}
+    tree = xr.DataTree.from_dict(groups | {"stangen": xr.Dataset(own)})
+    # HDF5 does not recover from a full disk, so it only ever writes to memory.
+    content = io.BytesIO()
+    compressed = {"/stangen": {name: {"zlib": True, "complevel": 1} for name in own}}
+    tree.to_netcdf(content, engine="h5netcdf", encoding=compressed)
+    with atomic_write(target) as temporary:
+        temporary.write_bytes(content.getvalue())
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """The fit that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run.
+
+    >>> stangen.load("fit.nc").predict(new_data)
+    """
+    stored = _read(path)
+    record = stored.record
+    try:
+        if stored.format == 1:
+            record = from_format_1(record)
+        model = _model(record, stored.table)
+        posterior = Posterior(model.compiled.layout, stored.draws, stored.stats)
+        _require_same_model(model, posterior, record)
+    except StangenError as error:
+        release = record["versions"]["stangen"]
+        raise StangenError(
+            f"The model in '{path}' cannot be rebuilt: {error.cause}",
+            error.span,
+            f"Open it with stangen {release}, which made it, or read its draws with ArviZ.",
+        ) from error
+    return Fit(model, posterior, _run(record), record["versions"])
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise StangenError(
+            f"The path cannot be a {type(path).__name__}.", fix='Name a file, such as "fit.nc".'
+        )
+    return Path(os.path.expanduser(path))
+
+
+def _digest(record: bytes, table: bytes, arrays: Iterable[Array]) -> bytes:
+    digest = hashlib.sha256(record + table)
+    for array in arrays:
+        digest.update(np.asarray(array, dtype="<f8").tobytes())
+    return digest.digest()
+
+
+def _record(fit: Fit, description: Json) -> Json:
+    model, run, settings = fit.model, fit.run, fit.run.settings
+    source, encoding = model.compiled.source, model.compiled.layout.encoding
+    family = source.family if isinstance(source.family, str | None) else dict(source.family)
+    return {
+        "versions": fit.versions,
+        "model": {
+            "text": source.text,
+            "family": family,
+            "priors": dict(source.priors),
+            "parameterization": model.parameterization,
+        },
+        "reading": _reading(model),
+        "parameters": {name: _parameter_record(p) for name, p in model.compiled.parameters.items()},
+        "log_likelihood": [_finite(total) for total in _totals(model, fit.posterior)],
+        "encoding": {
+            "levels": encoding.levels,
+            "constants": encoding.constants,
+            "groups": encoding.groups,
+            "fastest": encoding.fastest,
+        },
+        "table": description,
+        "stan_code": run.stan_code,
+        "sampler": {
+            "engine": run.engine,
+            "engine_version": run.engine_version,
+            "seed": settings.seed,
+            "chains": settings.chains,
+            "draws": settings.draws,
+            "warmup": settings.warmup,
+            "target_accept": settings.target_accept,
+            "max_depth": settings.max_depth,
+            "cores": settings.cores,
+            "threads": settings.threads,
+            "cpu_seconds": run.cpu_seconds,
+            "unmixed_modes": run.unmixed_modes,
+        },
+        "posterior": {name: variable_name(name) for name in fit.posterior.draws},
+        "sample_stats": {name: variable_name(name) for name in fit.posterior.stats},
+    }
+
+
+def _reading(model: Model) -> Json:
+    """What the text left to defaults. A release that changes one reads the old choice here."""
+    spec = model.compiled.spec
+    return {
+        "outcomes": {
+            outcome.name: {
+                "families": [component.family.name for component in outcome.components],
+                "levels": outcome.levels,
+                "is_scored": not outcome.is_task,
+            }
+            for outcome in spec.outcomes
+        },
+        "links": {name: predictor.link for name, predictor in spec.predictors.items()},
+        "columns": {
+            name: {
+                "kind": column.kind,
+                "levels": column.levels,
+                "is_declared": column.declared,
+                "is_ordered": column.ordered,
+            }
+            for name, column in model.compiled.column_types.items()
+        },
+        "effects": {
+            deviations_name(group): [effect.label for effect in effects]
+            for group, effects in model.compiled.layout.effects.items()
+        },
+    }
+
+
+def _totals(model: Model, posterior: Posterior) -> Array:
+    """The data's log-likelihood at each chain's first draw: a fingerprint of the model."""
+    values = {name: x[:, 0] for name, x in posterior.draws.items()}
+    return total_log_likelihood(model.compiled.layout, model.compiled.observed().rows, values)
+
+
+def _finite(number: float) -> float | None:
+    """JSON has no infinity."""
+    return float(number) if math.isfinite(number) else None
+
+
+def _parameter_record(parameter: Parameter) -> Json:
+    return {
+        "lower": _finite(parameter.lower),
+        "upper": _finite(parameter.upper),
+        "prior": parameter.prior and _prior_record(parameter.prior),
+    }
+
+
+def _prior_record(prior: Prior) -> Json:
+    return {
+        "distribution": prior.distribution,
+        "arguments": [float(number) for number in prior.arguments],
+        "lower": _finite(prior.lower),
+        "upper": _finite(prior.upper),
+        "is_written": prior.source == "written",
+        "from_data": prior.source == "scaled",
+        "shift": {name: float(weight) for name, weight in prior.shift},
+    }
+
+
+def _default_prior(record: Json) -> Prior:
+    return Prior(
+        distribution=record["distribution"],
+        arguments=tuple(record["arguments"]),
+        lower=-math.inf if record["lower"] is None else record["lower"],
+        upper=math.inf if record["upper"] is None else record["upper"],
+        source="scaled" if record["from_data"] else "default",
+        shift=tuple(record["shift"].items()),
+    )
+
+
+def _model(record: Json, table: bytes) -> Model:
+    model, learned = record["model"], record["encoding"]
+    priors = {name: parameter["prior"] for name, parameter in record["parameters"].items()}
+    replay = Replay(
+        encoding=Encoding(
+            levels=learned["levels"],
+            constants=learned["constants"],
+            groups=learned["groups"],
+            fastest=learned["fastest"],
+        ),
+        default_priors={
+            name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]
+        },
+        column_types={name: _column_type(c) for name, c in record["reading"]["columns"].items()},
+        is_from_file=True,
+    )
+    source = Source(text=model["text"], family=model["family"], priors=model["priors"])
+    frame = unpack_table(table, record["table"])
+    return Model.rebuilt(source, frame, model["parameterization"], replay)
+
+
+def _column_type(record: Json) -> ColumnType:
+    return ColumnType(
+        kind=record["kind"],
+        levels=tuple(record["levels"]),
+        declared=record["is_declared"],
+        ordered=record["is_ordered"],
+    )
+
+
+def _run(record: Json) -> Run:
+    sampler = record["sampler"]
+    settings = Settings(
+        chains=sampler["chains"],
+        draws=sampler["draws"],
+        warmup=sampler["warmup"],
+        seed=sampler["seed"],
+        target_accept=sampler["target_accept"],
+        max_depth=sampler["max_depth"],
+        cores=sampler["cores"],
+        threads=sampler["threads"],
+    )
+    return Run(
+        engine=sampler["engine"],
+        engine_version=sampler["engine_version"],
+        settings=settings,
+        stan_code=record["stan_code"],
+        cpu_seconds=sampler["cpu_seconds"],
+        unmixed_modes=sampler["unmixed_modes"],
+    )
+
+
+def _require_same_model(model: Model, posterior: Posterior, record: Json) -> None:
+    """Draws must never be read as those of another model, whatever has changed since."""
+    compiled, draws = model.compiled, posterior.draws
+    names = result_names(compiled.layout, compiled.parameters)
+    if different := {*names, *map(deviations_name, compiled.spec.groups)} ^ {*draws}:
+        raise StangenError(f"its draws and its text disagree on {listing(sorted(different))}.")
+    for then, now in zip(record["log_likelihood"], _totals(model, posterior), strict=True):
+        # The margin leaves room for better numerics.
+        if then is not None and not math.isclose(then, now, rel_tol=1e-4, abs_tol=1e-3):
+            raise StangenError(f"its log-likelihood was {then:.6g}, and would now be {now:.6g}.")
+
+
+@dataclass(frozen=True)
+class _Stored:
+    format: int
+    record: Json
+    table: bytes
+    draws: dict[str, Array]
+    stats: dict[str, Array]
+
+
+def _read(path: str | os.PathLike[str]) -> _Stored:
+    """Reads numbers only: HDF5 loops for ever on a damaged heap, where text attributes live."""
+    import h5py
+
+    try:
+        content = _path(path).read_bytes()
+    except OSError as error:
+        raise StangenError(f"Cannot read '{path}': {error.strerror}.") from None
+    if not content.startswith(b"\x89HDF"):
+        raise _not_a_fit(path)
+    try:
+        with h5py.File(io.BytesIO(content), "r") as file:
+            version = np.ravel(file.attrs.get("stangen_format"))[0]
+            _require_known_format(version, path)
+            return _contents(file, int(version))
+    except (StangenError, MemoryError):
+        raise
+    except Exception as error:
+        # HDF5 reports damage as almost any kind of exception.
+        raise StangenError(
+            f"'{path}' is damaged: it was cut short or changed after it was saved.",
+            fix="Copy it again from its source, or fit the model again.",
+        ) from error
+
+
+def _not_a_fit(path: object) -> StangenError:
+    return StangenError(
+        f"'{path}' is not a saved fit.",
+        fix='Make one with fit.save("fit.nc"), or with stangen fit ... -o fit.nc',
+    )
+
+
+def _require_known_format(version: int | None, path: object) -> None:
+    if version is None:
+        raise _not_a_fit(path)
+    if version > FORMAT:
+        raise StangenError(
+            f"'{path}' is in format {version}, and this stangen reads formats up to {FORMAT}.",
+            fix="Upgrade it: pip install --upgrade stangen",
+        )
+
+
+def _contents(file: Any, version: int) -> _Stored:
+    text, table, digest = (file["stangen"][n][:].tobytes() for n in ("record", "table", "sha256"))
+    record = json.loads(text)
+    draws, stats = (
+        {name: file[group][variable][:] for name, variable in record[group].items()}
+        for group in ("posterior", "sample_stats")
+    )
+    if _digest(text, table, [*draws.values(), *stats.values()]) != digest:
+        raise ValueError("The checksum does not match.")
+    stats["diverging"] = stats["diverging"].astype(bool)
+    return _Stored(version, record, table, draws, stats)

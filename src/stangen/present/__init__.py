@@ -1,0 +1,1 @@
+"""A model and its fit in words: printouts, equations and the report."""

@@ -1,0 +1,244 @@
+"""A model in words and equations: what was understood, so that nothing is assumed in silence."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from stangen.compiler import Compiled
+from stangen.errors import counted, listing
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.layout import Layout, Parameter, deviations_name
+from stangen.ir.spec import Component, Outcome, Predictor, Term
+from stangen.ir.writing import label, prior_text, rounded, written
+from stangen.library.distributions import support
+from stangen.optimize.records import Options, Plan
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: ex.Expr
+    relation: str
+    """'~', '=' or '->'."""
+    right: ex.Expr
+    remark: str = ""
+
+    def __str__(self) -> str:
+        line = f"{written(self.left)} {self.relation} {written(self.right)}"
+        return f"{line}   ({self.remark})" if self.remark else line
+
+
+def equations(layout: Layout) -> list[Equation]:
+    """The model with nothing implied: every coefficient, link and level is written out."""
+    spec = layout.spec
+    found = [_outcome(outcome) for outcome in spec.outcomes]
+    if spec.copula:
+        margins = ex.Call("", tuple(map(ex.Column, spec.copula)))
+        found.append(Equation(margins, "~", ex.call("gaussian_copula", ex.Estimate("rescor"))))
+    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
+        if isinstance(part, ex.Linear):
+            found += _predictor(layout, spec.predictors[part.name])
+        elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
+            found.append(Equation(part, "=", part.arguments[0]))
+    for state in spec.states.values():
+        found.append(Equation(state.own, "=", state.start, "at the start of a sequence"))
+        found.append(Equation(state.own, "->", state.update, "after each row"))
+        if state.otherwise:
+            found.append(
+                Equation(ex.Estimate(state.name), "->", state.otherwise, "its other levels")
+            )
+    for block in spec.blocks:
+        effects, correlation = layout.block_effects(block), layout.correlation(block)
+        left = ex.Estimate(f"{deviations_name(block.group)}[{', '.join(e.label for e in effects)}]")
+        arguments = [ex.Number(0.0), ex.Estimate(f"sd_{block.group.name}")]
+        right = (
+            ex.call("multi_normal", *arguments, ex.Estimate(correlation.name))
+            if correlation
+            else ex.call("normal", *arguments)
+        )
+        found.append(Equation(left, "~", right, f"for each {block.group.name}"))
+    return [replace(equation, right=_shown(layout, equation.right)) for equation in found]
+
+
+def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
+    """As the user would write it: softmax and entropy, rather than what they are computed by."""
+    if isinstance(expr, ex.Defined):
+        return expr
+    if isinstance(expr, ex.Probabilities):
+        return _shown(layout, expr.arguments[0])
+    if isinstance(expr, ex.Linear):
+        return ex.Estimate(_row_name(layout, layout.spec.predictors[expr.name]))
+    if logits := algebra.softmax_argument(expr):
+        expr = ex.call(
+            "softmax", *(logits.children[1:] if isinstance(logits, ex.Pick) else [logits])
+        )
+    elif isinstance(expr, ex.Call) and expr.name == "entropy_of_logit" and expr.span:
+        return ex.Estimate(expr.span.text)
+    return expr.with_children(tuple(_shown(layout, child) for child in expr.children))
+
+
+def _row_name(layout: Layout, predictor: Predictor) -> str:
+    """Tells a parameter's value on a row from its population value, which has its bare name."""
+    name = predictor.name
+    varies = len(predictor.terms) > 1 or predictor.body or layout.spec.varying(name)
+    has_namesake = () in predictor.terms and predictor.intercept_name == name
+    return f"{name}[row]" if varies and has_namesake else name
+
+
+def _component(component: Component, outcome: Outcome) -> ex.Expr:
+    first, *others = component.arguments.items()
+    arguments = [first[1], *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
+    arguments += [
+        ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
+    ]
+    arguments += [ex.Estimate(name.rpartition("[")[0]) for name in component.cutpoints[:1]]
+    family = component.family
+    return ex.call(f"{family.name}_{family.latent}" if family.latent else family.name, *arguments)
+
+
+def _outcome(outcome: Outcome) -> Equation:
+    parts = [_component(component, outcome) for component in outcome.components]
+    weights = [c.weight for c in outcome.components[:-1] if c.weight]
+    remarks = ["the task: simulated, and never scored"] * outcome.is_task
+    for expr in (outcome.response, outcome.additions.get("dec")):
+        if isinstance(expr, ex.Coded) and expr.first == 0:
+            zero, one = map(label, expr.levels)
+            remarks.append(f"{written(expr)} is 1 for {one} and 0 for {zero}")
+        elif isinstance(expr, ex.Coded):
+            sign = " < " if outcome.family.support.kind == "ordinal" else ", "
+            remarks.append(f"levels {sign.join(map(label, expr.levels))}")
+    words = {
+        "cens": "censored by",
+        "lb": "truncated below at",
+        "ub": "truncated above at",
+        "weights": "weighted by",
+    }
+    remarks += [
+        f"{words[key]} {written(expr)}" for key, expr in outcome.additions.items() if key in words
+    ]
+    remarks += [f"one family for each {outcome.by.name}"] if outcome.by else []
+    right = ex.call("mixture", *weights, *parts) if weights else parts[0]
+    return Equation(outcome.response, "~", right, "; ".join(remarks))
+
+
+def _times(layout: Layout, predictor: Predictor, term: Term, names: list[str]) -> Iterator[ex.Expr]:
+    """Coefficients times their columns. A factor's are written as one lookup."""
+    if all(factor.kind == "number" for factor in term):
+        yield algebra.multiply(ex.Estimate(names[0]), *(factor.expr for factor in term))
+        return
+    stem = (
+        names[0]
+        .removesuffix("]")
+        .rpartition(layout.column_labels(predictor.name, term)[0].removesuffix("]"))[0]
+    )
+    numeric = [factor.expr for factor in term if factor.kind == "number"]
+    others = ":".join(factor.name for factor in term if factor.kind != "number")
+    closing = "]" * stem.count("[")
+    yield algebra.multiply(
+        ex.Estimate(f"{stem}{':'.join(f.name for f in term)}[{others}]{closing}"), *numeric
+    )
+
+
+def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
+    name = predictor.name
+    parts = [predictor.body] if predictor.body else []
+    for term in predictor.terms:
+        parts += _times(layout, predictor, term, list(layout.coefficients[name, term]))
+    for effect, _ in layout.effects_on(name):
+        if effect.column == 0:
+            parts += _times(
+                layout, predictor, effect.term, [f"{deviations_name(effect.group)}[{effect.label}]"]
+            )
+    value = algebra.add(*parts)
+    if value == ex.Estimate(name):
+        return []
+    if not predictor.is_outcome:
+        value = algebra.inverse_link(predictor.link, value)
+        value = algebra.multiply(predictor.scale, value) if predictor.scale else value
+    return [Equation(ex.Estimate(_row_name(layout, predictor)), "=", value)]
+
+
+def prior_row(parameter: Parameter) -> tuple[str, str]:
+    """A prior as text, and where it came from."""
+    prior = parameter.prior
+    if prior is None:
+        return "none", "missing"
+    text = prior_text(prior)
+    if prior.shift:
+        text += ", at the predictors' means"
+    elif simplex := parameter.simplex:
+        text += f", on the simplex {' + '.join(simplex.names)} <= {rounded(simplex.total)}"
+    elif (
+        parameter.is_bounded
+        and prior.distribution != "uniform"
+        and (parameter.lower, parameter.upper) != support(prior)
+    ):
+        text += f", from {rounded(parameter.lower)} to {rounded(parameter.upper)}".replace(
+            " to inf", " up"
+        )
+    return text, "written" if prior.source == "written" else "default"
+
+
+def describe(compiled: Compiled) -> str:
+    layout, spec, bound = compiled.layout, compiled.spec, compiled.bound
+    by_reading: dict[str, list[str]] = {}
+    for name, reading in spec.readings.items():
+        by_reading.setdefault(reading, []).append(name)
+    priors = [(name, *prior_row(parameter)) for name, parameter in compiled.parameters.items()]
+    width = max(len(name) for name, _, _ in priors)
+    plan = compiled.planner.plan(Options())
+    sections = {
+        "Model": list(map(str, equations(layout))),
+        "Names": [f"{reading}: {', '.join(names)}" for reading, names in by_reading.items()],
+        "Priors": [f"{name:{width}} ~ {text}   ({source})" for name, text, source in priors],
+        "Data": [*_data_lines(compiled), *compiled.dropped] if bound else [],
+        "Sampling": list(_sampling_lines(plan)),
+        "Notes": list(spec.notes),
+    }
+    return "\n\n".join(
+        f"{title}\n" + "\n".join(textwrap.indent(line, "  ") for line in lines)
+        for title, lines in sections.items()
+        if lines
+    )
+
+
+def _data_lines(compiled: Compiled) -> Iterator[str]:
+    layout, spec, bound = compiled.layout, compiled.spec, compiled.with_table()
+    sizes = [f"{layout.group_size(group):,} levels of {group.name}" for group in spec.groupings]
+    if order := bound.rows.order:
+        longest = counted(len(order.steps), "row")
+        sizes.append(f"{counted(order.steps[0].size, 'sequence')} of up to {longest}")
+    yield ", ".join([counted(bound.rows.size, "row"), *sizes])
+    factors = {
+        (n, f): None
+        for n in spec.predictors
+        for term in spec.all_terms(n)
+        for f in term
+        if f.has_levels
+    }
+    lines = (
+        f"{factor.name} has levels {listing(map(label, layout.levels(name, factor)))}"
+        + (
+            ""
+            if factor.every_level
+            else "; the first is the reference"
+            if factor.kind == "treatment"
+            else "; sum contrasts"
+        )
+        for name, factor in factors
+    )
+    yield from dict.fromkeys(lines)
+    for axis in dict.fromkeys(axis for state in spec.states.values() for axis in state.axes):
+        levels = listing(map(label, spec.axes[axis] or ["not yet known"]))
+        yield f"States by {axis} have levels {levels}"
+    if bound.lacking:
+        yield f"The data has no {listing(bound.lacking)} yet: this model can simulate, but not fit."
+
+
+def _sampling_lines(plan: Plan) -> Iterator[str]:
+    words = {"noncentered": "non-centered", "joint": "adaptive"}
+    for block, form in plan.forms.items():
+        labels = listing(effect.label for effect in plan.layout.block_effects(block))
+        yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"
+    if plan.collapse:
+        yield f"Rows with the same predictors are merged, leaving {plan.collapse.first.size:,}."

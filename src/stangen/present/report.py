@@ -1,0 +1,161 @@
+"""One self-contained HTML page about a fit."""
+
+import base64
+import io
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from stangen import plots
+from stangen.analysis.checks import Check, posterior_check
+from stangen.errors import StangenError
+from stangen.files.writing import atomic_write
+from stangen.fitted import Fit
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import column_text, written
+from stangen.plots.selecting import column, is_numeric
+from stangen.posterior import labelled, summaries
+from stangen.present.describing import equations
+
+_DPI = 130
+_PIXELS_PER_INCH = 100
+_MOST_OF_A_KIND = 4
+
+_Plan = tuple[str, Callable[[], Figure]]
+"""A caption, and how to draw its figure."""
+
+
+@dataclass(frozen=True)
+class _Picture:
+    caption: str
+    png: str = ""
+    """In base64."""
+    width: int = 0
+    refusal: str = ""
+    """Why this model has no such figure."""
+
+
+def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Writes the model, priors, summary, diagnostics, figures, Stan program, versions and seed.
+
+    >>> fit.report("report.html")
+    """
+    environment = Environment(
+        loader=PackageLoader("stangen.templates", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    page = environment.get_template("report.html.jinja").render(_contents(fit))
+    with atomic_write(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def _contents(fit: Fit) -> dict[str, Any]:
+    model, compiled = fit.model, fit.model.compiled
+    typical = labelled.typical_notes(compiled.layout)
+    try:
+        check, refusal = posterior_check(fit), ""
+    except StangenError as error:
+        check, refusal = None, error.cause
+    return {
+        "outcomes": [outcome.name for outcome in compiled.spec.scored],
+        "heading": summaries.heading(fit.posterior, len(model.data)),
+        "text": compiled.source.whole_text,
+        "equations": [
+            (written(e.left), e.relation, written(e.right), e.remark)
+            for e in equations(compiled.layout)
+        ],
+        "description": str(model),
+        "notes": model.notes,
+        "priors": model.priors,
+        "summary": summaries.as_text(fit.summary()).rename_axis("name").reset_index(),
+        "meanings": [f"{name} is {note}." for name, note in typical.items()],
+        "diagnostics": fit.diagnostics,
+        "check": check,
+        "check_table": check.as_text().reset_index() if check else pd.DataFrame(),
+        "check_refusal": refusal,
+        "estimates": [_picture(*plan) for plan in _estimate_plans(fit)],
+        "sampling": [_picture(*plan) for plan in _sampling_plans(fit)],
+        "against_data": [_picture(*plan) for plan in _data_plans(fit, check)],
+        "stan_code": fit.run.stan_code,
+        "run": _run(fit),
+        "versions": fit.versions,
+    }
+
+
+def _run(fit: Fit) -> dict[str, object]:
+    run, settings = fit.run, fit.run.settings
+    return {
+        "seed": settings.seed,
+        "engine": f"{run.engine} {run.engine_version}",
+        "chains": settings.chains,
+        "draws in each chain": settings.draws,
+        "warm-up iterations": settings.warmup,
+        "target_accept": settings.target_accept,
+        "max_depth": settings.max_depth,
+        "threads": settings.threads,
+        "parameterization": fit.model.parameterization,
+    }
+
+
+def _picture(caption: str, draw: Callable[[], Figure]) -> _Picture:
+    try:
+        figure = draw()
+    except StangenError as error:
+        return _Picture(caption, refusal=error.cause)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
+    width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
+    return _Picture(caption, base64.b64encode(image.getvalue()).decode("ascii"), width)
+
+
+def _estimate_plans(fit: Fit) -> Iterator[_Plan]:
+    spec = fit.model.compiled.spec
+    yield "Each parameter's prior and posterior", partial(plots.prior_posterior, fit)
+    for group in spec.groups[:_MOST_OF_A_KIND]:
+        yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
+    for state in list(spec.states.values())[:_MOST_OF_A_KIND]:
+        read = state.name + "".join(f"[{column_text(axis)}]" for axis in state.axes[:-1])
+        yield f"The state {read} across trials", partial(plots.state, fit, read)
+
+
+def _sampling_plans(fit: Fit) -> Iterator[_Plan]:
+    yield "The chains' draws, in order", partial(plots.trace, fit)
+    if fit.diagnostics.divergences:
+        yield "Where the divergences lie", partial(plots.pairs, fit)
+
+
+def _data_plans(fit: Fit, check: Check | None) -> Iterator[_Plan]:
+    scored = fit.model.compiled.spec.scored
+    if check:
+        yield "The data beside replicates from the posterior", check.plot
+    if check and len(scored) > 1:
+        yield "Pairs of outcomes, observed and replicated", partial(plots.joint, check)
+    for outcome in scored[:_MOST_OF_A_KIND]:
+        if x := _main_predictor(fit, outcome):
+            # On the scale that was modelled, the mean is sure to exist.
+            is_plain = isinstance(outcome.response, ex.Column | ex.Coded)
+            name = outcome.name if is_plain else written(outcome.response)
+            yield f"{name} along {x}", partial(plots.curves, fit, x, outcome=name)
+
+
+def _main_predictor(fit: Fit, outcome: Outcome) -> str | None:
+    """The trial, if there are states; otherwise the first predictor that is best drawn along."""
+    spec, frame = fit.model.compiled.spec, fit.model.data
+    if spec.sequence and spec.reads_state(*outcome.inputs):
+        return spec.sequence.order if is_numeric(column(frame, spec.sequence.order)) else None
+    others = {name for group in spec.groupings for name in group.columns}
+    others |= {*spec.columns(outcome.additions.values())}
+    found = {n: column(frame, n) for n in spec.columns(outcome.inputs) if n not in others}
+    numbers = [name for name, x in found.items() if is_numeric(x) and x.nunique() > 2]
+    return next(iter([*numbers, *(name for name, x in found.items() if x.nunique() <= 12)]), None)

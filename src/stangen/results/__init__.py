@@ -1,1 +1,0 @@
-"""From draws to labelled results: summaries, diagnostics, ArviZ data and saved fits."""

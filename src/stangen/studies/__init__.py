@@ -1,0 +1,1 @@
+"""Many fits: recovery, calibration, sensitivity and pooling."""

@@ -1,0 +1,181 @@
+"""Complete, no and partial pooling of one model, side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+import pandas as pd
+
+from stangen.analysis.comparison import estimate_loo
+from stangen.analysis.questions import choice
+from stangen.errors import StangenError, listing
+from stangen.fitted import Fit
+from stangen.frontend.priors.parameters import require_priors
+from stangen.ir.layout import deviations_name
+from stangen.ir.replay import Replay
+from stangen.ir.spec import Group
+from stangen.model import Model
+from stangen.numeric.levels import level_values
+from stangen.posterior.summaries import check_prob
+from stangen.studies import inputs
+from stangen.studies.folders import identity
+from stangen.studies.measures import estimate_rows
+from stangen.studies.pooling_texts import completely_pooled, unpooled
+from stangen.studies.results import Study
+from stangen.studies.runner import Runner, StudyOptions
+from stangen.studies.tasks import Rows, Sampler, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LOO_COLUMNS = ["pointwise", "p_loo", "high_k"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pooling(Study):
+    """`table` has each member's own values under each kind of pooling."""
+
+    group: str
+    models: Mapping[str, Model]
+    """By kind of pooling: complete, none and partial."""
+    loo: pd.DataFrame
+    """How well each predicts a row that is left out."""
+    name = "pooling"
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {kind: model.compiled.source.whole_text for kind, model in self.models.items()}
+
+    def summary(self) -> pd.DataFrame:
+        """The members' estimates: their mean, their spread, and their mean posterior sd."""
+        parts = [part for _, part in self.table.groupby("parameter", sort=False)]
+        by_kind = pd.concat(parts).groupby(["parameter", "pooling"], sort=False)
+        return by_kind.agg(
+            mean=("mean", "mean"), spread=("mean", "std"), posterior_sd=("sd", "mean")
+        )
+
+    def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+        """Each member's estimate with no and with partial pooling, against the common value."""
+        from stangen.plots.studies import pooling
+
+        return pooling(self._about(parameters), group=self.group)
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        texts = pd.DataFrame(list(self.texts.items()), columns=["pooling", "text"])
+        return super()._tables() | {"loo": self.loo.reset_index(), "models": texts}
+
+    def _heading(self) -> str:
+        return f"Pooling across {self.group}"
+
+    def _remarks(self) -> list[str]:
+        scores = []
+        for place, (kind, row) in enumerate(self.loo.iterrows()):
+            score = f"  {kind}: {row['elpd']:.1f}"
+            if place > 0:
+                score += f", {-row['elpd_diff']:.1f} below the best (se {row['se_diff']:.1f})"
+            if row["high_k"]:
+                score += f"; unreliable, with a high Pareto k on {row['high_k']:.0f} of the rows"
+            scores.append(score)
+        texts = [f"{kind}:\n  " + text.replace("\n", "\n  ") for kind, text in self.texts.items()]
+        return ["\n".join(["elpd, leaving out one row at a time:", *scores, ""]), *texts, ""]
+
+
+def compare_pooling(
+    model: Model | str,
+    data: object = None,
+    *,
+    group: str | None = None,
+    unpooled_priors: Mapping[str, str] | None = None,
+    prob: float = 0.95,
+    **options: Unpack[StudyOptions],
+) -> Pooling:
+    """Fits a model as written, with a group's members all alike, and with each on its own.
+
+    >>> stangen.compare_pooling("choice ~ bias + (1|agent)", data).plot()
+
+    Without pooling, a member's value has a wide normal prior of its own, whatever the written
+    priors expect of the group. `unpooled_priors` replaces that: {"bias": "normal(0, 1.5)"}.
+    """
+    runner, model = Runner(options), inputs.as_model(model, data, keep_priors=False)
+    check_prob(prob)
+    chosen = _group(model, group)
+    models = pooling_models(model, chosen, unpooled_priors or {})
+    tasks = [
+        Task((place,), {"pooling": kind}, partial(_members, own, model, chosen, prob))
+        for place, (kind, own) in enumerate(models.items(), 1)
+    ]
+    study = {"kind": "pooling", **identity(model), "group": chosen.name, "prob": prob}
+    study["unpooled text"] = models["none"].text
+    rows, fits = runner.run(study, tasks, len(tasks))
+    is_loo = rows["pointwise"].notna()
+    table = rows[~is_loo].drop(columns=_LOO_COLUMNS).reset_index(drop=True)
+    return runner.saved(Pooling(table, fits, chosen.name, models, _compared(rows[is_loo])))
+
+
+def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dict[str, Model]:
+    """All three keep the written model's default priors, and score the same rows."""
+    compiled = model.compiled
+    require_priors(compiled.parameters)
+    sources = {
+        "complete": completely_pooled(compiled, group),
+        "none": unpooled(compiled, group, priors),
+    }
+    # A row with no member is dropped by a bar, and must be dropped without the bar too.
+    table, has_member = model.data.copy(), compiled.observed().rows.groups[group] >= 0
+    for outcome in () if has_member.all() else compiled.spec.scored:
+        table[outcome.name] = table[outcome.name].where(compiled.observed().counted[outcome.name])
+    derived = {
+        kind: Model.rebuilt(
+            source,
+            table if kind == "complete" else model.data,
+            model.parameterization,
+            Replay(default_priors=model.default_priors, column_types=compiled.column_types),
+        )
+        for kind, source in sources.items()
+    }
+    return derived | {"partial": model}
+
+
+def _group(model: Model, name: str | None) -> Group:
+    groups = {group.name: group for group in model.compiled.spec.groups}
+    if not groups:
+        raise StangenError(
+            "The model has no groups to pool.",
+            fix="Write it with partial pooling, as in choice ~ bias + (1|agent).",
+        )
+    if name is None and len(groups) > 1:
+        raise StangenError(
+            f"The model has several groups: {listing(groups)}.",
+            fix=f'Name the one to compare: group="{next(iter(groups))}"',
+        )
+    return groups[choice(name or next(iter(groups)), "The group", groups)]
+
+
+def _members(
+    model: Model, written: Model, group: Group, prob: float, sampler: Sampler
+) -> tuple[Fit, Rows]:
+    """A row for each member's value, and a last one with the fit's LOO."""
+    fit = sampler.fit(model, sampler.settings.seed)
+    layout, rows = written.compiled.layout, written.compiled.observed().rows
+    shape = (np.prod(fit.posterior.shape), layout.group_size(group), len(layout.effects[group]))
+    values = {deviations_name(group): np.zeros(shape)} | fit.posterior.values
+    found, units = level_values(layout, rows, group, values), layout.group_labels(group)
+    labels = [{"parameter": name, "unit": unit} for name in found for unit in units]
+    loo = estimate_loo(fit)
+    score = {"pointwise": loo.pointwise["elpd"].tolist(), "p_loo": loo.p_loo, "high_k": loo.high_k}
+    return fit, [*estimate_rows(np.hstack(list(found.values())), labels, prob), score]
+
+
+def _compared(scores: pd.DataFrame) -> pd.DataFrame:
+    pointwise = np.array(scores["pointwise"].tolist())
+    differences = pointwise - pointwise[pointwise.sum(axis=1).argmax()]
+    table = scores.assign(
+        elpd=pointwise.sum(axis=1),
+        elpd_diff=differences.sum(axis=1),
+        se_diff=np.sqrt(pointwise.shape[1] * differences.var(axis=1, ddof=1)),
+        high_k=scores["high_k"].astype(int),
+    ).set_index("pooling")
+    columns = ["elpd", "elpd_diff", "se_diff", "p_loo", "high_k"]
+    return table[columns].sort_values("elpd", ascending=False)

@@ -1,0 +1,226 @@
+"""Parameter recovery: simulate with known values, fit, and see how close the estimates come."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from stangen.compiler import Compiled
+from stangen.errors import listing
+from stangen.fitted import Fit
+from stangen.ir.arrays import Array
+from stangen.model import Model
+from stangen.numeric.levels import level_values
+from stangen.numeric.rows import Values
+from stangen.posterior.summaries import check_prob
+from stangen.studies import inputs
+from stangen.studies.folders import identity
+from stangen.studies.measures import estimate_rows, population_draws, true_values
+from stangen.studies.results import Study, require_known
+from stangen.studies.runner import Runner, StudyOptions, require_feasible
+from stangen.studies.tasks import Key, Rows, Sampler, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POPULATION = "population"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery(Study):
+    """`table` has a row for each estimate of each fit, beside its truth.
+
+    `level` is "population" or a group's name, and `unit` the member of that group. The columns
+    `true_NAME` and `n_NAME` hold the cell's place in the grid.
+    """
+
+    prob: float
+    name = "recovery"
+
+    def _columns(self, *prefixes: str) -> list[str]:
+        return [column for column in self.fits if column.startswith(prefixes)]
+
+    def _keys(self, by: str | Sequence[str]) -> list[str]:
+        grid, keys = self._columns("true_", "n_"), [by] if isinstance(by, str) else list(by)
+        require_known(keys, ["cell", *grid], "The grid has no column", "columns")
+        return grid if "cell" in keys else keys
+
+    def _varying(self, prefix: str) -> list[str]:
+        return [column for column in self._columns(prefix) if self.fits[column].nunique() > 1]
+
+    def summary(self, *, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Bias, RMSE, coverage and correlation of the posterior means, for each design size.
+
+        `by` names other columns to split by: "cell" is every one of the grid, and [] is none.
+        A group's correlation is taken across its members within each fit, and then averaged.
+        """
+        keys = self._columns("n_") if by is None else self._keys(by)
+        cells, found = dict(_split(self.fits, keys)), []
+        for (level, parameter), rows in _split(self.table, ["level", "parameter"]):
+            measured = dict(_split(rows, keys))
+            for cell, fits in cells.items():
+                labels = {"level": level, "parameter": parameter} | dict(
+                    zip(keys, cell, strict=True)
+                )
+                accuracy = _accuracy(measured[cell]) if cell in measured else {}
+                counts = {s: int((fits["status"] == s).sum()) for s in ("unconverged", "failed")}
+                found.append(labels | accuracy | {"fits": len(fits)} | counts)
+        index = ["level", "parameter", *keys]
+        columns = ["bias", "rmse", "coverage", "correlation", "fits", "unconverged", "failed"]
+        return pd.DataFrame(found).set_index(index).reindex(columns=columns)
+
+    def plot(
+        self,
+        parameters: str | Sequence[str] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+    ) -> "Figure":
+        """Estimates against the truth: a panel for each parameter, and a colour for each size.
+
+        `by` names other columns of the grid to colour by. With one size, that is the first true
+        value that varies.
+        """
+        from stangen.plots.studies import recovery
+
+        default = self._varying("n_") or self._varying("true_")[:1]
+        return recovery(self._about(parameters), by=default if by is None else self._keys(by))
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return super()._tables() | {"cells": self.summary(by="cell").reset_index()}
+
+    def _heading(self) -> str:
+        cells, replications = (self.fits[name].nunique() for name in ("cell", "replication"))
+        return f"Parameter recovery: {cells} x {replications} (cells x replications)"
+
+    def _remarks(self) -> list[str]:
+        remarks = [f"Estimates are posterior means; coverage is of {100 * self.prob:g}% intervals."]
+        if unknown := list(self.table["parameter"][self.table["truth"].isna()].dropna().unique()):
+            remarks.append(f"The simulator has no true value for {listing(unknown)}.")
+        return remarks
+
+
+def recover(
+    model: Model | str,
+    data: object = None,
+    *,
+    values: Mapping[str, float | Iterable[float]] | None = None,
+    sizes: Mapping[str, int | Iterable[int]] | None = None,
+    replications: int = 5,
+    simulator: Model | str | None = None,
+    prob: float = 0.95,
+    fixed: inputs.Fixed = None,
+    levels: inputs.Levels = None,
+    **options: Unpack[StudyOptions],
+) -> Recovery:
+    """Simulates and fits each combination of true values and design sizes, several times.
+
+    >>> stangen.recover("choice ~ bias + (1|agent)", values={"bias": [0, 1], "sd_agent__bias": 0.5},
+    ...                 sizes={"agent": [20, 50], "trial": 120})
+
+    Values that are not given are drawn from their priors. A size keeps the first so many levels of
+    a column; if the table lacks that column, it is repeated for each level. With `simulator`, that
+    model gets the values and makes the data, and `model` is fitted to it. `fixed` and `levels` are
+    as in `Model.simulate`.
+    """
+    runner, replications = Runner(options), inputs.whole_number("replications", replications)
+    check_prob(prob)
+    value_grid = inputs.read_grid(values, "values", '{"bias": [0, 0.5]}')
+    size_grid = inputs.read_grid(sizes, "sizes", '{"agent": [20, 50]}')
+    if size_grid:
+        if data is None and isinstance(model, Model) and model.compiled.bound:
+            data = model.data
+        data = inputs.largest_table(data, size_grid)
+    model, kept = inputs.as_model(model, data).with_levels(levels), inputs.fixed_columns(fixed)
+    source = model if simulator is None else inputs.as_model(simulator, model.data)
+    designs = [
+        (size, source.with_data(inputs.first_levels(model.data, size), keep_priors=True))
+        for size in inputs.crossed(size_grid)
+    ]
+    require_feasible(len(designs) * len(inputs.crossed(value_grid)) * replications)
+    cells = [
+        (_prefixed("true_", given) | _prefixed("n_", size), inputs.Simulator(sized, given, kept))
+        for given in inputs.crossed(value_grid)
+        for size, sized in designs
+    ]
+    for _, simulate in cells[:: len(designs)]:
+        inputs.check_values(simulate)
+    inputs.fittable(model, cells[0][1](runner.sampler.seeds((1, 1))[0]))
+    tasks = (
+        Task(
+            (cell, replication),
+            {"cell": cell, **labels, "replication": replication},
+            partial(_recover_once, simulate, model, (cell, replication), prob),
+        )
+        for replication in range(1, replications + 1)
+        for cell, (labels, simulate) in enumerate(cells, 1)
+    )
+    study = {"kind": "recovery", **identity(model), "fixed": kept, "prob": prob}
+    study["simulator"] = None if simulator is None else identity(source)
+    study |= {"values": list(value_grid.items()), "sizes": list(size_grid.items())}
+    return runner.saved(Recovery(*runner.run(study, tasks, len(cells) * replications), prob))
+
+
+def _prefixed(prefix: str, cell: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: value for name, value in cell.items()}
+
+
+def _recover_once(
+    simulate: inputs.Simulator, model: Model, key: Key, prob: float, sampler: Sampler
+) -> tuple[Fit, Rows]:
+    data_seed, fit_seed = sampler.seeds(key)
+    table = simulate(data_seed)
+    fit = sampler.fit(model.with_data(table, keep_priors=True), fit_seed)
+    # A member's value may need the outcome's column, which the simulator's own table lacks.
+    is_own = simulate.model.compiled.source == model.compiled.source
+    source = (fit.model if is_own else simulate.model.with_data(table, keep_priors=True)).compiled
+    values = true_values(source, table.attrs["truth"])
+    population = {name: x for name, x in values.items() if x.ndim == 1}
+    truth = _by_place(source, population, values)
+    draws = _by_place(fit.model.compiled, population_draws(fit), fit.posterior.values)
+    labels = [
+        dict(zip(("level", "parameter", "unit"), place, strict=True))
+        | {"truth": float(truth[place][0]) if place in truth else np.nan}
+        for place in draws
+    ]
+    return fit, estimate_rows(np.column_stack(list(draws.values())), labels, prob)
+
+
+def _by_place(
+    compiled: Compiled, population: Values, values: Values
+) -> dict[tuple[str, str, str], Array]:
+    """The population's numbers, and then each member's own, by level, parameter and unit."""
+    found = {(_POPULATION, name, ""): x for name, x in population.items()}
+    layout, rows = compiled.layout, compiled.observed().rows
+    for group in compiled.spec.groups:
+        level = f"each {group.name}" if group.name == _POPULATION else group.name
+        for name, x in level_values(layout, rows, group, values).items():
+            members = zip(layout.group_labels(group), x.T, strict=True)
+            found |= {(level, name, unit): own for unit, own in members}
+    return found
+
+
+def _split(table: pd.DataFrame, keys: list[str]) -> list[tuple[tuple[Any, ...], pd.DataFrame]]:
+    return list(table.groupby(keys, sort=False)) if keys else [((), table)]
+
+
+def _accuracy(rows: pd.DataFrame) -> dict[str, float]:
+    if (rows := rows.dropna(subset="truth")).empty:
+        return {}
+    error = rows["mean"] - rows["truth"]
+    is_population = (rows["unit"] == "").all()
+    sets = _split(rows, [] if is_population else ["cell", "replication"])
+    return {
+        "bias": error.mean(),
+        "rmse": np.sqrt((error**2).mean()),
+        "coverage": rows["truth"].between(rows["lower"], rows["upper"]).mean(),
+        "correlation": pd.Series([_correlation(part) for _, part in sets]).mean(),
+    }
+
+
+def _correlation(rows: pd.DataFrame) -> float:
+    """NaN where the truth does not vary."""
+    truth, mean = rows["truth"].to_numpy(), rows["mean"].to_numpy()
+    return float(np.corrcoef(truth, mean)[0, 1]) if np.ptp(truth) and np.ptp(mean) else np.nan

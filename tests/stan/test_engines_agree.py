@@ -1,0 +1,48 @@
+"""CmdStan builds what stangen writes, and agrees with stanli on density and gradient."""
+
+import numpy as np
+import pytest
+from sample_tables import mixed
+
+import stangen
+from stangen.engines import engine_named
+from stangen.optimize.records import Options
+
+pytestmark = [pytest.mark.cmdstan, pytest.mark.filterwarnings("ignore::stangen.StangenWarning")]
+
+# A build takes half a minute, so one program holds all six forms of hierarchy and a state.
+EVERY_FORM = """
+choice ~ bias + beta*(q[1] - q[0]) + (1 + beta | subject)
+bias ~ 1 + cond + (1 | lab) + (x | gr(item, centered=true)) + (x || gr(side, centered=true))
+beta ~ 1 + (z | gr(arm, centered=false)) + (z || gr(trial, centered=false))
+sequence trial | subject
+state q[choice] = 0 -> q[choice] + alpha*(reward - q[choice])
+logit(alpha), beta, sd_* ~ normal(0, 1)
+"""
+JOINT = """
+choice ~ x; rt | shifted_lognormal ~ x; confidence | ordered_beta ~ x + choice
+copula(choice, rt, confidence)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (EVERY_FORM, Options()),
+        pytest.param(JOINT, Options(), marks=pytest.mark.validate),
+        pytest.param(
+            "y ~ x + (1 | subject)", Options(2, ("log_lik", "y_rep")), marks=pytest.mark.validate
+        ),
+    ],
+    ids=["every form", "copula", "threads"],
+)
+def test_both_engines_give_one_density_and_gradient(text, options):
+    compiled = stangen.Model(text, mixed()).compiled
+    program, rng = compiled.program(options), np.random.default_rng(0)
+    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
+    ours, theirs = (
+        engine_named(name).log_density(program.code, program.data, points)
+        for name in ("stanli", "cmdstan")
+    )
+    np.testing.assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
+    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
