@@ -15,7 +15,7 @@ from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table
 from stangen.optimize.planner import Planner
-from stangen.optimize.records import Options
+from stangen.optimize.records import Options, Strategy
 from stangen.stan.render import Rendered, render
 from stangen.tables.missing import level_notes
 
@@ -88,7 +88,7 @@ class Compiled:
 def compile_model(
     source: Source,
     table: Table | None,
-    parameterization: str,
+    strategy: Strategy,
     replay: Replay,
 ) -> Compiled:
     """A model that replays an encoding was accepted once, and is not checked: a fit must open."""
@@ -106,7 +106,7 @@ def compile_model(
         check_probabilities(bound, parameters)
         refuse_far_origins(bound, parameters)
     observed = bound if bound and not bound.lacking else None
-    planner = Planner(layout, parameters, observed, parameterization)  # how Stan computes it
+    planner = Planner(layout, parameters, observed, strategy)  # how Stan computes it
     dropped = tuple(dropped_notes(bound)) if bound else ()
     if bound and not bound.table.is_settled:
         dropped += tuple(level_notes(bound.table, bound.rows.columns))

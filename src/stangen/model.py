@@ -15,7 +15,7 @@ from stangen.ir.spec import Prior
 from stangen.numeric.given import read_values, require_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
-from stangen.optimize.records import Options
+from stangen.optimize.records import Options, Strategy
 from stangen.present.describing import describe, prior_row
 from stangen.present.latex import to_latex
 from stangen.tables.sources import data_files
@@ -52,13 +52,14 @@ class Model:
         family: str | Mapping[str, str] | None = None,
         priors: Mapping[str, str] | None = None,
         parameterization: str = "auto",
+        optimize: bool = True,
     ) -> None:
         source = Source(text, family, {} if priors is None else priors)
-        self._build(source, data, parameterization, Replay())
+        self._build(source, data, Strategy(parameterization, optimize), Replay())
         for note in self.compiled.dropped:
             warn(note)
 
-    def _build(self, source: Source, data: object, parameterization: str, replay: Replay) -> None:
+    def _build(self, source: Source, data: object, strategy: Strategy, replay: Replay) -> None:
         self._frame, table, types = None, None, replay.column_types
         self.data_files = data_files(data)
         if data is not None:
@@ -71,17 +72,15 @@ class Model:
             self._frame = (read_frame(data) if types is None else as_frame(data)).copy()
             table = to_table(self._frame)
             table = read_by_use(source, table) if types is None else replayed(table, types)
-        self.compiled = compile_model(source, table, parameterization, replay)
+        self.compiled = compile_model(source, table, strategy, replay)
         if table and types is None:
             self._frame = as_read(self._frame, table, self.compiled.column_types)
 
     @classmethod
-    def rebuilt(
-        cls, source: Source, data: object, parameterization: str, replay: Replay
-    ) -> "Model":
+    def rebuilt(cls, source: Source, data: object, strategy: Strategy, replay: Replay) -> "Model":
         """A model that takes over what an earlier one decided. Not part of the stable interface."""
         model = cls.__new__(cls)
-        model._build(source, data, parameterization, replay)
+        model._build(source, data, strategy, replay)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -92,7 +91,7 @@ class Model:
             default_priors=self.default_priors,
             column_types=compiled.column_types if compiled.bound else None,
         )
-        arguments = (compiled.source, self._frame, self.parameterization, replay)
+        arguments = (compiled.source, self._frame, compiled.planner.strategy, replay)
         return Model.rebuilt, arguments, {"data_files": self.data_files}
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
@@ -115,17 +114,15 @@ class Model:
         --------
         >>> model.with_data(model.simulate(seed=2), keep_priors=True).fit()
         """
-        source, parameterization = self.compiled.source, self.parameterization
+        source, strategy = self.compiled.source, self.compiled.planner.strategy
         if not keep_priors:
-            model = Model.rebuilt(source, data, parameterization, Replay())
+            model = Model.rebuilt(source, data, strategy, Replay())
             if model.compiled.bound is None or not model.compiled.bound.lacking:
                 for note in model.compiled.dropped:
                     warn(note)
                 return model
             data = model.data
-        return Model.rebuilt(
-            source, data, parameterization, Replay(default_priors=self.default_priors)
-        )
+        return Model.rebuilt(source, data, strategy, Replay(default_priors=self.default_priors))
 
     @property
     def default_priors(self) -> dict[str, Prior]:

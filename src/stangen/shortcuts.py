@@ -16,6 +16,7 @@ def compile(
     family: str | Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
     parameterization: str = "auto",
+    optimize: bool = True,
     generate: str | Iterable[str] = (),
     threads: int = 1,
 ) -> str:
@@ -23,7 +24,14 @@ def compile(
 
     >>> print(stangen.compile("choice ~ bias + beta*logit(memory) + (1+beta|agent)"))
     """
-    model = Model(text, data, family=family, priors=priors, parameterization=parameterization)
+    model = Model(
+        text,
+        data,
+        family=family,
+        priors=priors,
+        parameterization=parameterization,
+        optimize=optimize,
+    )
     return model.compiled.program(program_options(generate, threads)).code
 
 
@@ -34,11 +42,19 @@ def fit(
     family: str | Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
     parameterization: str = "auto",
+    optimize: bool = True,
     **sampling: Any,
 ) -> "Fit":
     """`Model(text, data, ...).fit(...)`.
 
     >>> print(stangen.fit("Reaction ~ Days + (Days | Subject)", "sleepstudy.csv", seed=1))
     """
-    model = Model(text, data, family=family, priors=priors, parameterization=parameterization)
+    model = Model(
+        text,
+        data,
+        family=family,
+        priors=priors,
+        parameterization=parameterization,
+        optimize=optimize,
+    )
     return model.fit(**sampling)

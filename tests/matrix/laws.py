@@ -179,7 +179,9 @@ def weighted_and_repeated(row):
     compiled = weighted.model.compiled
     # Knots and means are learned from rows, as in R, so the two share those.
     copies = table.loc[table.index.repeat(table.w)].assign(w=1).reset_index(drop=True)
-    model = stangen.Model.rebuilt(compiled.source, copies, "auto", Replay(compiled.layout.encoding))
+    model = stangen.Model.rebuilt(
+        compiled.source, copies, compiled.planner.strategy, Replay(compiled.layout.encoding)
+    )
     return weighted, stangen.Fit(model, weighted.posterior, weighted.run)
 
 

@@ -21,7 +21,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level
-from stangen.ir.writing import label
+from stangen.ir.writing import dims_text, label
 from stangen.numeric.expectations import Unknowns, answerable, unknowns_of
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
@@ -145,7 +145,7 @@ def _quantity(fit: Fit, text: str, given: list[str]) -> _Quantity:
             levels: dict[str, Sequence[Level]] = {text: outcome.levels or ()} if has_levels else {}
             return _Quantity(text, expr, unknowns_of(layout, expr), levels)
     expr = read_expression(fit.model.compiled, fit.posterior, text)
-    levels = {f"{expr.axis}_level": spec.axes[expr.axis] or ()} if expr.axis else {}
+    levels = {f"{dims_text(expr.dims)}_level": spec.levels_along(expr.dims)} if expr.dims else {}
     return _Quantity(text, expr, unknowns_of(layout, expr, given), levels)
 
 

@@ -11,6 +11,7 @@ from stangen.compiler import Compiled
 from stangen.errors import StangenError, listing
 from stangen.ir.expressions import Expr
 from stangen.ir.spec import Outcome
+from stangen.ir.writing import dims_text
 from stangen.numeric.levels import level_values
 from stangen.posterior.draws import Posterior
 from stangen.posterior.labelled import level_coordinate, sample_coordinates
@@ -32,7 +33,9 @@ def evaluate(
     spec = question.compiled.spec
     question.require_history([expr])
     values = question.map(lambda scope: scope.value(expr))
-    levels = {f"{expr.axis}_level": list(spec.axes[expr.axis] or ())} if expr.axis else {}
+    levels = (
+        {f"{dims_text(expr.dims)}_level": list(spec.levels_along(expr.dims))} if expr.dims else {}
+    )
     if not (by or spec.columns([expr]) or values.shape[2] > 1 or levels):
         coordinates = sample_coordinates(question.posterior.shape)
         return xr.DataArray(values[..., 0], coordinates, tuple(coordinates), text)

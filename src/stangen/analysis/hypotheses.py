@@ -87,7 +87,7 @@ def _draws(fit: Fit, results: Mapping[str, Array], expr: ex.Expr) -> Array:
         raise StangenError(
             "This is undefined for some draws.", expr.span, "Look for a log or root of a negative."
         )
-    if expr.axis or not np.allclose(both[:, 0], both[:, 1], rtol=1e-9, atol=0):
+    if expr.dims or not np.allclose(both[:, 0], both[:, 1], rtol=1e-9, atol=0):
         raise StangenError(
             "This is not one number: it differs from row to row, or from level to level.",
             expr.span,

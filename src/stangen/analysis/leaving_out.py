@@ -192,7 +192,7 @@ def _sums(values: Array, index: Array) -> Array:
 
 def _by_unit(posterior: Posterior, rows: Rows, unit: Array) -> Array:
     layout, parts = posterior.layout, []
-    width = max(map(layout.spec.axis_size, layout.spec.axes), default=1)
+    width = layout.spec.widest
     for values in posterior.chunks(rows.size * width):
         scope = TableScope(layout, rows, values)
         total = _sums(log_likelihood(scope), unit)

@@ -83,7 +83,7 @@ class Question:
     def map(self, compute: Callable[[TableScope], Array]) -> Array:
         """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
         spec, total = self.compiled.spec, math.prod(self.posterior.shape)
-        width = max((spec.axis_size(axis) for axis in spec.axes), default=1)
+        width = spec.widest
         # A mixture by group also looks at the training rows.
         trained = self.compiled.with_table().rows.size * any(o.by for o in spec.scored)
         parts = []

@@ -161,7 +161,7 @@ def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> 
     return {
         part.name: np.broadcast_to(new.value(part), (1, rows.size))
         for part in named
-        if part.name in frame and part.name not in rows.columns and not part.axis
+        if part.name in frame and part.name not in rows.columns and not part.dims
         if simulated.columns.keys() & spec.columns([part])
     }
 
@@ -170,7 +170,7 @@ def require_simulable(layout: Layout) -> None:
     spec = layout.spec
     for outcome in spec.outcomes:
         unknown_axes = [
-            a for a, levels in spec.axes.items() if levels is None and a == outcome.name
+            a for a, levels in spec.dimensions.items() if levels is None and a == outcome.name
         ]
         if unknown_axes or (outcome.family.support.has_levels and not outcome.levels):
             raise StangenError(

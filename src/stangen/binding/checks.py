@@ -77,7 +77,7 @@ def _undefined(scope: Scope, call: ex.Call, rows: Array) -> StangenError:
         for argument in call.arguments
         if not isinstance(argument, ex.Number)
         for value in np.broadcast_to(scope.value(argument), (1, 1, scope.size))[0, 0, rows[:1]]
-        if not argument.axis
+        if not argument.dims
     ]
     domain = FUNCTIONS[call.name].domain
     fix = f"It needs {domain}. " if domain else ""

@@ -83,7 +83,7 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
     """Arguments that the data alone settles, such as se() or a uniform's ends."""
     for parameter in component.family.parameters:
         expr = component.arguments[parameter.name]
-        if expr.axis or scope.spec.needs_parameter(expr):
+        if expr.dims or scope.spec.needs_parameter(expr):
             continue
         values = scope.by_row(expr)
         bad = (values < parameter.lower) | (values > parameter.upper)

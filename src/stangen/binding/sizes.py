@@ -22,9 +22,9 @@ def check_sizes(layout: Layout, size: int) -> None:
             cause = f"This bar has {width:,} effects. The limit is {limits.EFFECTS_PER_GROUP}."
             raise StangenError(cause, block.span, "Use a second group instead: (1 | group:column)")
     for state in layout.spec.states.values():
-        if layout.spec.cells(state.name) * size > limits.DESIGN_CELLS:
+        if layout.spec.size(state.dims) * size > limits.DESIGN_CELLS:
             raise StangenError(
-                f"This state has {layout.spec.cells(state.name):,} levels on {size:,} rows. The "
+                f"This state has {layout.spec.size(state.dims):,} levels on {size:,} rows. The "
                 f"limit is {limits.DESIGN_CELLS:,} cells.",
                 state.span,
                 "Check that its index is a column of options, and not of measurements.",

@@ -1,4 +1,4 @@
-"""Links, and the cancellations that keep digits in the tails: logit(inv_logit(x)) is x."""
+"""Builds expressions, with the cancellations that keep digits: logit(inv_logit(x)) is x."""
 
 from stangen.ir.expressions import (
     Call,
@@ -13,25 +13,7 @@ from stangen.ir.expressions import (
     parts,
 )
 
-INVERSE_LINKS = {
-    "log": "exp",
-    "logit": "inv_logit",
-    "probit": "Phi",
-    "softplus": "softplus",
-    "cloglog": "inv_cloglog",
-    "cauchit": "inv_cauchit",
-    "inverse": "inv",
-    "sqrt": "square",
-    "1/mu^2": "inv_sqrt",
-    "tan_half": "inv_tan_half",
-    "logm1": "expp1",
-}
-PARAMETER_LINKS = ("log", "logit", "probit", "softplus")
 _TO_LOGIT = {"Phi": "logit_Phi", "inv_cloglog": "logit_inv_cloglog"}
-
-
-def inverse_link(link: str, linear: Expr) -> Expr:
-    return linear if link == "identity" else call(INVERSE_LINKS[link], linear)
 
 
 def add(*terms: Expr) -> Expr:
@@ -105,6 +87,6 @@ def softmax_argument(probabilities: Expr) -> Expr | None:
 
 def working_value(scale: str, natural: Expr) -> Expr:
     """A family's argument as its law takes it. Probabilities of several levels become logits."""
-    if natural.axis:
+    if natural.dims:
         return softmax_argument(natural) or log_probability(natural)
     return on_scale(scale, natural)

@@ -1,6 +1,7 @@
 """Expressions: each has one value for each row and draw.
 
-A value "for each level", such as a whole indexed state, is an expression that holds `Each`.
+It may also run along named dimensions, as a whole indexed state does along its indices. `Each` and
+`Pick` bring dimensions in, and `Reduce` and `at_level` take them out.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +10,9 @@ from functools import cached_property
 
 from stangen.errors import Span
 from stangen.ir.table import Level
+
+Dims = tuple[str, ...]
+"""Names from `Spec.dimensions`. Along two, the values are laid end to end, the last fastest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +56,13 @@ class Expr:
         return 1 + max((child.depth for child in self.children), default=0)
 
     @cached_property
-    def axis(self) -> str | None:
-        """The axis of levels along which it has several values, if any."""
+    def dims(self) -> Dims:
+        """The dimensions, besides rows and draws, along which it has several values."""
         if isinstance(self, Each):
-            return self.name
+            return self.along
         if isinstance(self, Reduce):
-            return None
-        return next((child.axis for child in self.children if child.axis), None)
+            return ()
+        return next((child.dims for child in self.children if child.dims), ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +101,9 @@ class Estimate(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Each(Expr):
-    """Every level of an axis, in turn."""
+    """Every level of some dimensions, in turn."""
 
-    name: str
+    along: Dims
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +144,7 @@ class Reduce(Compound):
 
 
 class Pick(Compound):
-    """One expression for each level of an axis. The first argument says which is meant."""
+    """One expression for each level of a dimension. The first argument says which is meant."""
 
 
 class Probabilities(Compound):
@@ -184,7 +188,7 @@ def at_level(expr: Expr, index: Expr) -> Expr:
     """An expression with one value a level, read at one level."""
     if isinstance(expr, Each):
         return index
-    if expr.axis is None:
+    if not expr.dims:
         return expr
     children = tuple(at_level(child, index) for child in expr.children)
     return children[0] if isinstance(expr, Defined) else expr.with_children(children)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from stangen.errors import Span
-from stangen.ir.expressions import Column, Each, Expr, Fastest, Linear, Read, reachable
+from stangen.ir.expressions import Column, Dims, Each, Expr, Fastest, Linear, Read, reachable
 from stangen.ir.table import Level
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Block:
 @dataclass(frozen=True)
 class State:
     name: str
-    axes: tuple[str, ...]
+    dims: Dims
     start: Expr
     own: Read
     """The value that a row updates."""
@@ -103,7 +103,7 @@ class State:
     @cached_property
     def everything(self) -> Read:
         """All of an indexed state's values, as `else` sees them."""
-        return Read(self.name, (Each(", ".join(self.axes)),))
+        return Read(self.name, (Each(self.dims),))
 
     @property
     def steps(self) -> tuple[Expr, ...]:
@@ -213,8 +213,8 @@ class Spec:
     predictors: Mapping[str, Predictor]
     blocks: tuple[Block, ...]
     states: Mapping[str, State]
-    axes: Mapping[str, tuple[Level, ...] | None]
-    """The levels of the states' indices; None while the data that holds them is lacking."""
+    dimensions: Mapping[str, tuple[Level, ...] | None]
+    """The levels of each dimension; None while the data that holds them is lacking."""
     sequence: Sequence | None
     copula: tuple[str, ...]
     priors: tuple[WrittenPrior, ...]
@@ -296,9 +296,18 @@ class Spec:
         """Everything that scoring evaluates."""
         return tuple(expr for outcome in self.scored for expr in outcome.needs)
 
-    def axis_size(self, axis: str) -> int:
-        """Two stands in for a number of levels that is not yet known."""
-        return len(self.axes[axis] or (0, 0))
+    def size(self, dims: Dims) -> int:
+        """The number of values along them. Two stands in for a number that is not yet known."""
+        return math.prod(len(self.dimensions[name] or (0, 0)) for name in dims)
 
-    def cells(self, state: str) -> int:
-        return math.prod(self.axis_size(axis) for axis in self.states[state].axes)
+    @property
+    def widest(self) -> int:
+        """The most values that an expression has on one row."""
+        every = [*((name,) for name in self.dimensions), *(s.dims for s in self.states.values())]
+        return max(map(self.size, every), default=1)
+
+    def levels_along(self, dims: Dims) -> tuple[Level, ...]:
+        """One dimension's levels. The cells of two are numbered from 1."""
+        if len(dims) == 1:
+            return self.dimensions[dims[0]] or ()
+        return tuple(float(place + 1) for place in range(self.size(dims)))

@@ -23,6 +23,10 @@ def column_text(name: str) -> str:
     return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
 
 
+def dims_text(dims: ex.Dims) -> str:
+    return ", ".join(dims)
+
+
 def target_text(name: str) -> str:
     """A result name as the left of a prior needs it."""
     return name if re.fullmatch(r"[^\W\d][\w.*]*", name) else f'"{name}"'

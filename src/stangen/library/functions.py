@@ -4,7 +4,6 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -125,18 +124,3 @@ FUNCTIONS = {
 }
 R_SPELLINGS = {"plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi", "qnorm": "inv_Phi"}
 R_SPELLINGS |= {"pmin": "min", "pmax": "max", "log1p_exp": "softplus"}
-
-LINKS: dict[str, Callable[[Any], Any]] = {
-    "log": np.log,
-    "logit": FUNCTIONS["logit"].numpy,
-    "probit": FUNCTIONS["inv_Phi"].numpy,
-    "softplus": lambda x: x + np.log(-np.expm1(-x)),
-    "cloglog": lambda p: np.log(-np.log1p(-p)),
-    "cauchit": lambda p: np.tan(np.pi * (p - 0.5)) if 0 < p < 1 else np.nan,
-    "inverse": lambda x: 1 / x,
-    "sqrt": np.sqrt,
-    "1/mu^2": lambda x: 1 / x**2,
-    "tan_half": lambda x: np.tan(x / 2),
-    "logm1": lambda x: np.log(x - 1),
-}
-"""From one value on its natural scale to its link scale."""

@@ -324,7 +324,7 @@ def _solved(
 def _where_equal(scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing) -> Array | None:
     """On the scale that the first unknown's family scores."""
     found = _solved(scope, unknowns, crossing)
-    if found is None or found[1].axis:
+    if found is None or found[1].dims:
         return None
     return scope.also({found[0]: scope.value(found[1])}).value(
         next(iter(unknowns.values())).response

@@ -13,7 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, Parameters, deviations_name
 from stangen.ir.spec import Group, Predictor
 from stangen.ir.writing import label
-from stangen.library.functions import LINKS
+from stangen.library.links import LINKS
 
 
 def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[str, Array]:
@@ -23,7 +23,8 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         raise StangenError("The values must map names to numbers.", fix='Write {"bias": 0.5}.')
     groups = {deviations_name(group): group for group in layout.spec.groups}
     linked = {
-        name: p for name, p in layout.spec.predictors.items() if p.link in LINKS and () in p.terms
+        name: p for name, p in layout.spec.predictors.items() if p.link != "identity"
+        and () in p.terms
         and not p.is_outcome and isinstance(p.scale, ex.Number | None)
     }  # fmt: skip
     bounds = {name: (p.lower, p.upper) for name, p in parameters.items()}
@@ -85,7 +86,7 @@ def _number(name: str, value: object) -> float:
 def _on_link_scale(predictor: Predictor, value: float) -> float:
     scale = predictor.scale.value if isinstance(predictor.scale, ex.Number) else 1.0
     with np.errstate(all="ignore"):
-        linear = float(LINKS[predictor.link](np.float64(value / scale)))
+        linear = float(LINKS[predictor.link].apply(np.array(value / scale)))
     if not math.isfinite(linear):
         raise StangenError(
             f"'{predictor.name}' cannot be {value:g} under its {predictor.link} link.",

@@ -1,6 +1,6 @@
 """Evaluates expressions. A value is (draws, rows), with 1 for an axis along which it is constant.
 
-A value for each level of an axis has that axis in front: (levels, draws, rows).
+A value with dimensions has one more axis in front: (levels, draws, rows).
 """
 
 import functools
@@ -68,7 +68,7 @@ class Scope:
             return np.asarray(~np.isnan(self.value(expr)))
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
             test, yes, no = expr.arguments
-            if not (self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.axis):
+            if not (self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.dims):
                 taken = np.where(self.value(test) != 0, self.known(yes), self.known(no))
                 return np.asarray(self.known(test) & taken)
         return self.known(*self.spec.sources(expr))
@@ -88,7 +88,7 @@ class Scope:
             case ex.Estimate():
                 return self.values[expr.name][:, None]
             case ex.Each():
-                return np.arange(float(self.spec.axis_size(expr.name)))[:, None, None]
+                return np.arange(float(self.spec.size(expr.dims)))[:, None, None]
             case ex.Reduce():
                 return np.asarray(_REDUCTIONS[expr.name].reduce(self.value(expr.arguments[0])))
             case ex.Pick():

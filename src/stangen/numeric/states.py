@@ -14,15 +14,15 @@ from stangen.numeric.scope import Scope, take_rows
 
 def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
     """Which of a sequence's values a read means, from 0. The last index varies fastest."""
-    axes = spec.states[read.name].axes
+    dims = spec.states[read.name].dims
     places: list[ex.Expr] = [
         index
         if isinstance(index, ex.Each)
-        else ex.Coded("level", (index,), spec.axes[axis] or (), 0, span=index.span)
-        for axis, index in zip(axes, read.arguments, strict=False)
+        else ex.Coded("level", (index,), spec.dimensions[dim] or (), 0, span=index.span)
+        for dim, index in zip(dims, read.arguments, strict=False)
     ]
     if len(places) == 2:
-        places[0] = algebra.multiply(places[0], ex.Number(spec.axis_size(axes[1])))
+        places[0] = algebra.multiply(places[0], ex.Number(spec.size(dims[1:])))
     return algebra.add(*places)
 
 
@@ -68,7 +68,7 @@ class TableScope(Scope):
         memory = Memory(self, [spec.states[name] for name in names], draws)
         is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in names)
         recorded: dict[ex.Expr, Array] = {
-            read: np.empty((*([spec.axis_size(read.axis)] if read.axis else []), draws, self.size))
+            read: np.empty((*([spec.size(read.dims)] if read.dims else []), draws, self.size))
             for read in reads
         }
         for now in order.steps:
@@ -134,7 +134,7 @@ class Memory:
         self._held: dict[str, Array] = {}
         for state in self._states:
             # One more cell, of NaN, is what a missing index reads.
-            held = np.full((draws, len(first), table.spec.cells(state.name) + 1), np.nan)
+            held = np.full((draws, len(first), table.spec.size(state.dims) + 1), np.nan)
             held[..., :-1] = take_rows(table.value(state.start), first)[..., None]
             self._held[state.name] = held
         self._is_complete = all(table.known(*state.steps).all() for state in self._states)

@@ -57,7 +57,7 @@ class Margin:
                 is_open = parameter.working != "identity" or parameter.below_outcome
                 interval = _LINE if is_open else Interval(parameter.lower, parameter.upper)
                 if spec.needs_parameter(expr):
-                    width = spec.axis_size(expr.axis) if expr.axis else 1
+                    width = spec.size(expr.dims)
                     found.setdefault(expr, _Feature(expr, interval, width))
             found |= {name: _Feature(name) for name in component.cutpoints}
         for weight in (c.weight for c in outcome.components[:-1]):
@@ -107,7 +107,7 @@ class Margin:
             if isinstance(feature.expr, str):
                 cutpoints[feature.expr] = value[0, :, 0]
             else:
-                scope.pin(feature.expr, value if feature.expr.axis else value[0])
+                scope.pin(feature.expr, value if feature.expr.dims else value[0])
         scope.values = cutpoints
         scope.draws = features.shape[1]
         return scope

@@ -13,6 +13,7 @@ import numpy as np
 
 from stangen.frontend.priors.linearity import linear_forms, used_nonlinearly
 from stangen.ir.arrays import Array
+from stangen.library.links import LINKS
 from stangen.optimize import candidates
 from stangen.optimize.curvature import moved_features
 from stangen.optimize.pilot import Approximation, Pilot, Point
@@ -32,7 +33,6 @@ _RIVALLING = 5.0
 """How much less log mass a mode may have and still get a chain: a share of about 1%."""
 _IN_THE_TAIL = 2.5
 """How far a log prior may fall below its peak before the data is taken to contradict it."""
-_FOLDING_LINKS = ("sqrt", "inverse", "tan_half")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,9 @@ class Mode:
 @np.errstate(all="ignore")
 def find_modes(pilot: Pilot) -> list[Mode]:
     """The heaviest first, then those that rival it. A lone point may have no density."""
-    first = candidates.from_priors(pilot, 0)
     if not pilot.is_feasible:
-        return _far_apart(pilot, range(4)) or [Mode(first)]
+        return unsearched(pilot)
+    first = candidates.from_priors(pilot, 0)
     modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
         modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
@@ -64,6 +64,12 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     return [*modes, *_far_apart(pilot, range(1, 4))]
 
 
+@np.errstate(all="ignore")
+def unsearched(pilot: Pilot) -> list[Mode]:
+    """Starting points in place of modes."""
+    return _far_apart(pilot, range(4)) or [Mode(candidates.from_priors(pilot, 0))]
+
+
 def _far_apart(pilot: Pilot, searches: range) -> list[Mode]:
     """Where the search cannot run, or does not settle, chains start as Stan's own do."""
     points = (candidates.from_priors(pilot, search) for search in searches)
@@ -74,8 +80,8 @@ def _nonlinear_predictors(pilot: Pilot) -> set[str]:
     spec = pilot.layout.spec
     found = {name for name in used_nonlinearly(spec) if spec.predictors[name].role is None}
     forms = (f for o in spec.scored for c in o.components for f in linear_forms(spec, c))
-    found |= {name for form in forms if form.link in _FOLDING_LINKS for name in form.multipliers}
-    return found | {name for name, p in spec.predictors.items() if p.link in _FOLDING_LINKS}
+    found |= {name for form in forms if LINKS[form.link].folds for name in form.multipliers}
+    return found | {name for name, p in spec.predictors.items() if LINKS[p.link].folds}
 
 
 def _is_mixture(pilot: Pilot) -> bool:

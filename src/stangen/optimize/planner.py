@@ -14,9 +14,9 @@ from stangen.ir.spec import Block, Group
 from stangen.optimize import starts
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
-from stangen.optimize.modes import Mode, find_modes
+from stangen.optimize.modes import Mode, find_modes, unsearched
 from stangen.optimize.pilot import Approximation, Pilot
-from stangen.optimize.records import Form, Geometry, Options, Plan
+from stangen.optimize.records import Form, Geometry, Options, Plan, Strategy
 
 _SPELLINGS = {
     "non-centered": "noncentered",
@@ -43,14 +43,21 @@ class Planner:
     """`bound` is None if there is no data, or no outcome yet: the plan is then the plain one."""
 
     def __init__(
-        self, layout: Layout, parameters: Parameters, bound: Bound | None, parameterization: str
+        self, layout: Layout, parameters: Parameters, bound: Bound | None, strategy: Strategy
     ) -> None:
         self.layout, self.parameters, self.bound = layout, parameters, bound
-        self.parameterization = read_parameterization(parameterization, layout)
+        self.parameterization = read_parameterization(strategy.parameterization, layout)
+        if not isinstance(strategy.optimize, bool):
+            raise StangenError(
+                f"optimize cannot be {strategy.optimize!r}.", fix="Give True or False."
+            )
+        self.strategy = replace(strategy, parameterization=self.parameterization)
 
     def plan(self, options: Options) -> Plan:
         plan = Plan(self.layout, self.parameters, self.bound, self._plain_forms, options)
-        if self.bound is None or self.parameterization != "auto":
+        if self.bound is None or not self.strategy.optimize:
+            return replace(plan, is_textbook=True)
+        if self.parameterization != "auto":
             return plan
         forms, geometry = self._adapted
         # Generated quantities are wanted for each of the table's own rows.
@@ -89,7 +96,7 @@ class Planner:
 
     @cached_property
     def modes(self) -> list[Mode]:
-        return find_modes(self.pilot)
+        return find_modes(self.pilot) if self.strategy.optimize else unsearched(self.pilot)
 
     @cached_property
     def approximation(self) -> Approximation | None:

@@ -11,6 +11,14 @@ from stangen.ir.spec import Block, Group
 
 
 @dataclass(frozen=True)
+class Strategy:
+    """How the user asks for a model to be computed. It never changes the posterior."""
+
+    parameterization: str = "auto"
+    optimize: bool = True
+
+
+@dataclass(frozen=True)
 class Form:
     """How one block of group effects is sampled."""
 
@@ -85,3 +93,6 @@ class Plan:
     collapse: Collapse | None = None
     is_optimized: bool = False
     """Speed may come before the textbook's spelling."""
+    is_textbook: bool = False
+    """It is for people to take away: it needs only the table's columns, and its priors are
+    literals."""

@@ -12,6 +12,7 @@ from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
+from stangen.ir.writing import dims_text
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored
 from stangen.plots.selecting import cells, column, level_text, quarters
@@ -65,10 +66,11 @@ def read_by(question: Question, name: str) -> ex.Expr | None:
         column(question.frame, name)
         return None
     expr = compiled.resolved.expression(name)
-    if expr.axis:
+    if expr.dims:
+        along = dims_text(expr.dims)
         raise StangenError(
-            f"{name} has a value for each level of '{expr.axis}', so it cannot split the rows.",
-            fix=f"Name one of them, such as {name}[{expr.axis}].",
+            f"{name} has a value for each level of '{along}', so it cannot split the rows.",
+            fix=f"Name one of them, such as {name}[{along}].",
         )
     if not any(isinstance(part, ex.Column | ex.Position | ex.Read) for part in spec.walk([expr])):
         cause = f"{name} is the same on every row, so it cannot split them."

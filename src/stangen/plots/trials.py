@@ -78,7 +78,7 @@ def _first_state(spec: Spec) -> str:
             "The model has no state.", fix="Name an expression to draw, and a column as x."
         )
     first = next(iter(spec.states.values()))
-    return first.name + (f"[{column_text(first.axes[0])}]" if len(first.axes) > 1 else "")
+    return first.name + (f"[{column_text(first.dims[0])}]" if len(first.dims) > 1 else "")
 
 
 def _lines(fit: Fit, expression: str) -> dict[str, Array]:

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import INVERSE_LINKS
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, Parameters, deviations_name
 from stangen.ir.spec import Predictor
-from stangen.library.functions import FUNCTIONS
+from stangen.library.links import LINKS
 
 
 def typical_predictors(layout: Layout) -> list[Predictor]:
@@ -29,7 +28,7 @@ def typical_predictors(layout: Layout) -> list[Predictor]:
 
 def typical_value(predictor: Predictor, intercept: Array) -> Array:
     scale = predictor.scale.value if isinstance(predictor.scale, ex.Number) else 1.0
-    return scale * FUNCTIONS[INVERSE_LINKS[predictor.link]].numpy(intercept)
+    return scale * LINKS[predictor.link].undo(intercept)
 
 
 def result_names(layout: Layout, parameters: Parameters) -> list[str]:

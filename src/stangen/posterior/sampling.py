@@ -153,7 +153,7 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
                 f"{name} = {np.broadcast_to(scope.value(expr), (1, scope.size))[0, bad[0]]:g}"
                 for component in outcome.components
                 for name, expr in component.arguments.items()
-                if not expr.axis
+                if not expr.dims
             )
             return StartError(
                 f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} "

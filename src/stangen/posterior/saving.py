@@ -27,6 +27,7 @@ from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Prior
 from stangen.model import Model
 from stangen.numeric.likelihood import total_log_likelihood
+from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
 from stangen.posterior.keeping import Keep, kept_table
 from stangen.posterior.labelled import posterior_groups, variable_name
@@ -223,7 +224,7 @@ def _model(record: Json, table: bytes) -> Model:
     )
     source = Source(text=model["text"], family=model["family"], priors=model["priors"])
     frame = unpack_table(table, record["table"])
-    return Model.rebuilt(source, frame, model["parameterization"], replay)
+    return Model.rebuilt(source, frame, Strategy(model["parameterization"]), replay)
 
 
 def _column_type(record: Json) -> ColumnType:

@@ -12,6 +12,7 @@ from stangen.ir.layout import Layout, Parameter, deviations_name
 from stangen.ir.spec import Component, Outcome, Predictor, Term
 from stangen.ir.writing import label, prior_text, rounded, written
 from stangen.library.distributions import support
+from stangen.library.links import LINKS
 from stangen.optimize.records import Options, Plan
 
 
@@ -153,7 +154,7 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     if value == ex.Estimate(name):
         return []
     if not predictor.is_outcome:
-        value = algebra.inverse_link(predictor.link, value)
+        value = LINKS[predictor.link].natural(value)
         value = algebra.multiply(predictor.scale, value) if predictor.scale else value
     return [Equation(ex.Estimate(_row_name(layout, predictor)), "=", value)]
 
@@ -228,9 +229,9 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
         for name, factor in factors
     )
     yield from dict.fromkeys(lines)
-    for axis in dict.fromkeys(axis for state in spec.states.values() for axis in state.axes):
-        levels = listing(map(label, spec.axes[axis] or ["not yet known"]))
-        yield f"States by {axis} have levels {levels}"
+    for dim in dict.fromkeys(dim for state in spec.states.values() for dim in state.dims):
+        levels = listing(map(label, spec.dimensions[dim] or ["not yet known"]))
+        yield f"States by {dim} have levels {levels}"
     if bound.lacking:
         yield f"The data has no {listing(bound.lacking)} yet: this model can simulate, but not fit."
 

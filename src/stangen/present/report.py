@@ -125,7 +125,7 @@ def _estimate_plans(fit: Fit) -> Iterator[_Plan]:
     for group in spec.groups[:_MOST_OF_A_KIND]:
         yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
     for state in list(spec.states.values())[:_MOST_OF_A_KIND]:
-        read = state.name + "".join(f"[{column_text(axis)}]" for axis in state.axes[:-1])
+        read = state.name + "".join(f"[{column_text(dim)}]" for dim in state.dims[:-1])
         yield f"The state {read} across trials", partial(plots.state, fit, read)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group, Term
-from stangen.ir.writing import written
+from stangen.ir.writing import dims_text, written
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
 from stangen.stan.printing import ROWS, Variable
@@ -174,12 +174,10 @@ class Inputs:
             ),
         )
 
-    def axis_size(self, axis: str) -> str:
-        name = self.names.get(("axis", axis), f"K_{axis}")
-        meaning = f"levels of {axis}"
-        return self.program.declare(
-            name, "int<lower=1>", meaning, lambda: self.spec.axis_size(axis)
-        )
+    def dims_size(self, dims: ex.Dims) -> str:
+        name = self.names.get(("dims", dims), f"K_{dims_text(dims)}")
+        meaning = f"levels of {dims_text(dims)}"
+        return self.program.declare(name, "int<lower=1>", meaning, lambda: self.spec.size(dims))
 
 
 def term_text(term: Term) -> str:

@@ -156,14 +156,14 @@ class Lowering:
         return self.inputs.group_size(level) if isinstance(level, Group) else "N"
 
     def declare(
-        self, key: Hashable, hint: str, level: Level, axis: str | None
+        self, key: Hashable, hint: str, level: Level, dims: ex.Dims
     ) -> tuple[Variable, str]:
         """A new variable, and its declaration up to the semicolon."""
         name = self.inputs.names.get(("value", key), hint)
         kind = "real" if level == REAL else f"vector[{self.size(level)}]"
-        if axis:
-            kind = f"array[{self.inputs.axis_size(axis)}] {kind}"
-        return Variable(name, level, each=axis), f"{kind} {name}"
+        if dims:
+            kind = f"array[{self.inputs.dims_size(dims)}] {kind}"
+        return Variable(name, level, each=dims), f"{kind} {name}"
 
     def assign(
         self,
@@ -179,14 +179,14 @@ class Lowering:
             return self._written[source]
         lines, at = self._target(source if isinstance(source, ex.Expr) else None)
         level = ROWS if at else level or level_of(value)
-        variable, declaration = self.declare(source, hint, level, value.axis)
+        variable, declaration = self.declare(source, hint, level, value.dims)
         self._written[source] = variable
         remark = f"  // {comment(remark)}" if remark and remark != hint else ""
         needs_loop = level != REAL and any(
             isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized
             for part in ex.parts(value)
         )
-        if not (at or needs_loop or value.axis):
+        if not (at or needs_loop or value.dims):
             self.lines.append(f"{declaration} = {self.vector(value, None, level)};{remark}")
             return variable
         self.lines.append(f"{declaration};{remark}")
@@ -196,7 +196,7 @@ class Lowering:
             body = [f"for (n in {at or f'1:{self.size(level)}'}) {{", statement, "}"]
         else:
             body = [f"{self.printer(at, level).text(variable)} = {self.vector(value, at, level)};"]
-        lines += self.for_each(value.axis, body)
+        lines += self.for_each(value.dims, body)
         return variable
 
     def vector(self, value: ex.Expr, at: str | None, level: Level = ROWS, k: str = "k") -> str:
@@ -206,26 +206,26 @@ class Lowering:
             return text
         return f"rep_vector({text}, {f'size({at})' if at else self.size(level)})"
 
-    def for_each(self, axis: str | None, body: list[str], first: int = 1) -> list[str]:
+    def for_each(self, dims: ex.Dims, body: list[str], first: int = 1) -> list[str]:
         return (
-            [f"for (k in {first}:{self.inputs.axis_size(axis)}) {{", *body, "}"] if axis else body
+            [f"for (k in {first}:{self.inputs.dims_size(dims)}) {{", *body, "}"] if dims else body
         )
 
     def _reduce(self, expr: ex.Reduce) -> Variable:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
-        total, declaration = self.declare(expr, _hint(expr), ROWS, None)
+        total, declaration = self.declare(expr, _hint(expr), ROWS, ())
         self.lines.append(f"{declaration};  // {comment(written(expr))}")
         left = self.printer(at).text(total)
         combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
         lines.append(f"{left} = {self.vector(values, at, k='1')};")
-        lines += self.for_each(values.axis, [f"{left} = {combined};"], first=2)
+        lines += self.for_each(values.dims, [f"{left} = {combined};"], first=2)
         return total
 
     def _pick(self, expr: ex.Pick) -> Variable:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
-        variable, declaration = self.declare(expr, "logits", ROWS, expr.axis)
+        variable, declaration = self.declare(expr, "logits", ROWS, expr.dims)
         self.lines.append(f"{declaration};  // one for each level")
         for place, option in enumerate(options, 1):
             lines.append(f"{self.vector(variable, at, k=str(place))} = {self.vector(option, at)};")
@@ -243,7 +243,7 @@ class Lowering:
                 if value.each or not (value.before or value.after)
                 else self._copy(value, hint, frame)
             )
-        if level_of(value) == REAL and not value.axis:
+        if level_of(value) == REAL and not value.dims:
             return f"rep_vector({self.printer().text(value)}, {frame.size})"
         owner = self._data if self._data and not self.spec.needs_parameter(expr) else self
         return owner._copy(value, hint, frame)
@@ -254,9 +254,9 @@ class Lowering:
             stem = value.name if isinstance(value, Variable) else hint
             name = self.inputs.names.get(("value", key), f"{stem}_{frame.name or 'by_row'}")
             text, kind = self.vector(value, frame.index), f"vector[{frame.size}]"
-            if value.axis:
-                self.lines.append(f"array[{self.inputs.axis_size(value.axis)}] {kind} {name};")
-                self.lines += self.for_each(value.axis, [f"{name}[k] = {text};"])
+            if value.dims:
+                self.lines.append(f"array[{self.inputs.dims_size(value.dims)}] {kind} {name};")
+                self.lines += self.for_each(value.dims, [f"{name}[k] = {text};"])
             else:
                 self.lines.append(f"{kind} {name} = {text};")
             self._written[key] = Variable(name)

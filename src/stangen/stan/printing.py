@@ -22,11 +22,11 @@ class Variable(ex.Expr):
     """Indices in front of the row's, as in q[k, row]."""
     after: str = ""
     """Indices behind it, as in r[level, 2]."""
-    each: str | None = None
-    """The axis that the loop variable k runs over, if `before` holds it."""
+    each: ex.Dims = ()
+    """The dimensions that the loop variable k runs over, if `before` holds it."""
 
     @property
-    def axis(self) -> str | None:
+    def dims(self) -> ex.Dims:
         return self.each
 
 

@@ -97,13 +97,13 @@ class _History:
         self.lowering, self.inputs, self.state, self.reads = lowering, lowering.inputs, state, reads
         self.name = self.inputs.names.named(f"{state.name}_history")
         self._start = lowering.named(state.start)
-        self._else_axis = state.everything.axis if state.otherwise else None
+        self._else_dims = state.everything.dims if state.otherwise else ()
 
     def declaration(self) -> dict[str, str]:
         state, inputs = self.state, self.inputs
         updates, meaning = "N", f"Every value of {state.name}: each row's update"
-        if self._else_axis:
-            updates = f"({inputs.axis_size(self._else_axis)} + 1) * N"
+        if self._else_dims:
+            updates = f"({inputs.dims_size(self._else_dims)} + 1) * N"
             meaning += ", then its other levels' updates"
         if level_of(self._start) == REAL:
             size = f"{updates} + 1"
@@ -137,7 +137,7 @@ class _History:
         if state.otherwise:
             writes.insert(0, (self._cells(state.everything), self._others()))
         first = order.sequence[order.steps[0]]
-        latest = np.full((self.inputs.spec.cells(state.name), first.size), writes[0][1].max() + 1)
+        latest = np.full((self.inputs.spec.size(state.dims), first.size), writes[0][1].max() + 1)
         if level_of(self._start) != REAL:
             latest[:, first] += np.arange(first.size)
         cells = {read: self._cells(read) for read in self.reads}
@@ -151,7 +151,7 @@ class _History:
         return sources
 
     def _source(self, read: ex.Read, at: str | None) -> str:
-        size = f"{self.inputs.axis_size(read.axis)}, N" if read.axis else "N"
+        size = f"{self.inputs.dims_size(read.dims)}, N" if read.dims else "N"
         name = self.inputs.declare(
             ("source", read),
             f"{_name(read)}_source",
@@ -159,11 +159,11 @@ class _History:
             f"where each row finds {written(read)} in {self.name}",
             lambda: self._sources[read] + 1,
         )
-        index = ", ".join(filter(None, [read.axis and "k", at]))
+        index = ", ".join(filter(None, ["k" if read.dims else None, at]))
         return f"{self.name}[{name}[{index}]]" if index else f"{self.name}[{name}]"
 
     def _declare(self, read: ex.Read, value: str = "") -> ex.Expr:
-        variable, declaration = self.lowering.declare(read, _name(read), ROWS, read.axis)
+        variable, declaration = self.lowering.declare(read, _name(read), ROWS, read.dims)
         self.lowering.done[read] = variable
         remark = f"{comment(written(read))}, before each row's events"
         self.lowering.lines.append(f"{declaration}{value and f' = {value}'};  // {remark}")
@@ -171,29 +171,29 @@ class _History:
 
     def _assignment(self, read: ex.Read, at: str | None) -> list[str]:
         left = self.lowering.printer(at).text(self._declare(read))
-        return self.lowering.for_each(read.axis, [f"{left} = {self._source(read, at)};"])
+        return self.lowering.for_each(read.dims, [f"{left} = {self._source(read, at)};"])
 
     def read_in_loop(self, read: ex.Read, loop: Loop) -> None:
         loop.lines += self._assignment(read, "now")
 
     def read_afterwards(self, read: ex.Read) -> None:
-        if read.axis:
+        if read.dims:
             self.lowering.lines.extend(self._assignment(read, None))
         else:
             self._declare(read, self._source(read, None))
 
     def update(self) -> list[str]:
         lowering, state, lines = self.lowering, self.state, []
-        if state.otherwise and (axis := self._else_axis):
+        if state.otherwise and (dims := self._else_dims):
             places = self.inputs.declare(
                 ("others", state.name),
                 f"{state.name}_others",
-                f"array[{self.inputs.axis_size(axis)}, N] int<lower=1>",
+                f"array[{self.inputs.dims_size(dims)}, N] int<lower=1>",
                 f"where each row leaves the other levels in {self.name}",
                 lambda: self._others() + 1,
             )
             value = lowering.vector(lowering.lower(state.otherwise), "now")
-            lines += lowering.for_each(axis, [f"{self.name}[{places}[k, now]] = {value};"])
+            lines += lowering.for_each(dims, [f"{self.name}[{places}[k, now]] = {value};"])
         value = lowering.vector(lowering.lower(state.update), "now")
         return [*lines, f"{self.name}[now] = {value};"]
 

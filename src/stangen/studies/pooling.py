@@ -130,7 +130,7 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
         kind: Model.rebuilt(
             source,
             table if kind == "complete" else model.data,
-            model.parameterization,
+            model.compiled.planner.strategy,
             Replay(default_priors=model.default_priors, column_types=compiled.column_types),
         )
         for kind, source in sources.items()

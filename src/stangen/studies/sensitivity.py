@@ -157,7 +157,7 @@ def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
             kept[", ".join(left)] = prior
     source = replace(source, priors={**kept, **priors})
     replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
-    return Model.rebuilt(source, model.data, model.parameterization, replay)
+    return Model.rebuilt(source, model.data, model.compiled.planner.strategy, replay)
 
 
 def _targets(priors: Mapping[str, str]) -> list[str]:

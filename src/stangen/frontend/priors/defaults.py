@@ -74,7 +74,7 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
                 linear = {
                     name: multiplier
                     for name, multiplier in form.multipliers.items()
-                    if name not in nonlinear and not multiplier.axis
+                    if name not in nonlinear and not multiplier.dims
                 }
                 scale = family_scale(bound, outcome, family.main, form.link)
                 cutpoints = component.cutpoints if family.cutpoints == "levels" else ()

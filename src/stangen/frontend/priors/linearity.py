@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Component, Spec
+from stangen.library.links import LINKS
 
 ONE = ex.Number(1.0)
 
@@ -27,13 +28,12 @@ def linear_forms(spec: Spec, component: Component) -> list[LinearForm]:
     logits = algebra.softmax_argument(natural)
     if isinstance(logits, ex.Pick):
         return [_form(spec, "identity", option) for option in logits.arguments[1:]]
-    for link, inverse in algebra.INVERSE_LINKS.items():
-        if (linear := algebra.argument_of(inverse, natural)) and not natural.axis:
-            is_parameter = (
-                isinstance(linear, ex.Linear) and not spec.predictors[linear.name].is_outcome
-            )
-            if link in component.family.main.links and not is_parameter:
-                return [_form(spec, link, linear)]
+    for link in component.family.main.links:
+        inverse = LINKS[link].inverse
+        linear = algebra.argument_of(inverse, natural) if inverse and not natural.dims else None
+        is_parameter = isinstance(linear, ex.Linear) and not spec.predictors[linear.name].is_outcome
+        if linear and not is_parameter:
+            return [_form(spec, link, linear)]
     return [_form(spec, "identity", natural)]
 
 

@@ -8,9 +8,7 @@ import numpy as np
 from stangen.binding.learning import Bound, time_limits
 from stangen.ir.spec import Outcome, Predictor
 from stangen.library.families import Family, FamilyParameter
-from stangen.library.functions import LINKS
-
-_UNIT_LINKS = ("logit", "probit", "cloglog", "cauchit", "tan_half")
+from stangen.library.links import LINKS
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     """For a family's parameter under a link."""
     family = family_of(outcome, role)
     is_main = role == family.main
-    if link in _UNIT_LINKS or (is_main and family.support.has_levels):
+    if LINKS[link].has_unit_scale or (is_main and family.support.has_levels):
         return Scale(0.0, 1.0, is_wide=is_main)
     mean, sd = outcome_moments(bound, outcome, family)
     is_location = role.units == 1 and math.isinf(role.lower)
@@ -81,7 +79,7 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     if link == "identity":
         return Scale(mean if is_location else 0.0, typical, is_location, True)
     if link not in ("log", "logm1"):
-        centre = float(LINKS[link](typical))
+        centre = float(LINKS[link].apply(np.array(typical)))
         return Scale(centre, max(abs(centre), typical * (link == "softplus")), True, True)
     # The data may allow a non-decision time near 0, and a heavy tail would then never end.
     return Scale(math.log(typical), 1.0, centre_from_data=True, is_wide=not role.below_outcome)

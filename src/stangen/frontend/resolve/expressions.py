@@ -16,12 +16,13 @@ from stangen.frontend.resolve.statements import PRIOR_NAMES, is_outright
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
+from stangen.ir.writing import dims_text
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
 
 _TERM_FUNCTIONS = ("factor", "as.factor", "C", "poly", "bs")
 _OTHER_FUNCTIONS = ("softmax", "sum", "position", "pi", "scale", "center", "offset", "I")
 LISTED = "the listed options"
-"""The axis of softmax(a, b, c)."""
+"""The dimension of softmax(a, b, c)."""
 
 
 class Expressions:
@@ -31,8 +32,8 @@ class Expressions:
         self.parameters: dict[str, tree.Node] = {}
         self.columns: dict[str, tree.Name] = {}
         self.beside_star: dict[str, None] = {}
-        self.axes = {
-            name: tuple(map(axis_name, state.indices))
+        self.dims = {
+            name: tuple(map(dimension_name, state.indices))
             for name, state in names.statements.states.items()
         }
         self._definitions: dict[tuple[str, bool], ex.Expr] = {}
@@ -60,9 +61,10 @@ class Expressions:
 
     @staticmethod
     def single(expr: ex.Expr, node: tree.Node) -> ex.Expr:
-        if expr.axis:
+        if expr.dims:
             raise StangenError(
-                f"This has one value for each level of {expr.axis}, where one number is needed.",
+                f"This has one value for each level of {dims_text(expr.dims)}, "
+                "where one number is needed.",
                 node.span,
                 "Read one level, as in q[1] or q[choice], or use it whole in "
                 "categorical(softmax(...)).",
@@ -210,13 +212,13 @@ class Expressions:
         return self.parameter(name, node)
 
     def _read(self, node: tree.Name, indices: tuple[ex.Expr, ...]) -> ex.Expr:
-        axes = self.axes[node.name]
-        if len(indices) > len(axes):
-            declared = f"{node.name}[{', '.join(axes)}]" if axes else node.name
+        dims = self.dims[node.name]
+        if len(indices) > len(dims):
+            declared = f"{node.name}[{', '.join(dims)}]" if dims else node.name
             fix = f"It is declared as {declared}."
             raise StangenError(f"'{node.name}' has too many indices.", node.span, fix)
-        free = axes[len(indices) :]
-        rest = (ex.Each(", ".join(free)),) if free else ()
+        free = dims[len(indices) :]
+        rest = (ex.Each(free),) if free else ()
         return ex.Read(node.name, (*indices, *rest), span=node.span)
 
     def _index(self, node: tree.Index) -> ex.Expr:
@@ -224,14 +226,14 @@ class Expressions:
         if self.names.kind(node.base) == "state":
             return replace(self._read(node.base, indices), span=node.span)
         whole = self._build(node.base)
-        if whole.axis is None or len(indices) > 1:
+        if not whole.dims or len(indices) > 1:
             raise StangenError(
                 f"'{node.base.name}' has no levels to index.",
                 node.span,
                 "Only an indexed state has. To vary a parameter by group, write:\n"
                 f"  {node.base.text} ~ 1 + (1 | {node.indices[0].text})",
             )
-        if ", " in whole.axis:
+        if len(whole.dims) > 1:
             cause = f"'{node.base.name}' runs over two indices, so one cannot read it."
             raise StangenError(cause, node.span, "Define it from one row of the state: q[cue]")
         return ex.at_level(whole, indices[0])
@@ -239,11 +241,11 @@ class Expressions:
     def _apply(self, name: str, node: tree.Node, *arguments: ex.Expr) -> ex.Expr:
         call = ex.call(name, *arguments, span=node.span)
         self.kinds.check(call)
-        axes = sorted({argument.axis for argument in arguments if argument.axis})
-        if len(axes) > 1:
+        dims = sorted({dims_text(argument.dims) for argument in arguments if argument.dims})
+        if len(dims) > 1:
             raise StangenError(
-                f"This mixes values for each level of {axes[0]} with values for each level of "
-                f"{axes[1]}.",
+                f"This mixes values for each level of {dims[0]} with values for each level of "
+                f"{dims[1]}.",
                 node.span,
                 "Index both states by the same column, or read one level of each.",
             )
@@ -281,7 +283,9 @@ class Expressions:
             return ex.Standardized(name, (values,), span=node.span)
         if len(node.arguments) > 1:
             options = tuple(self.number(argument) for argument in node.arguments)
-            return algebra.softmax(ex.Pick("options", (ex.Each(LISTED), *options), span=node.span))
+            return algebra.softmax(
+                ex.Pick("options", (ex.Each((LISTED,)), *options), span=node.span)
+            )
         inner = self._build(node.arguments[0])
         if name in ("I", "offset"):
             return inner
@@ -291,7 +295,7 @@ class Expressions:
 
     @staticmethod
     def _reduce(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:
-        if values.axis is None:
+        if not values.dims:
             listed = "a + b" if node.function == "sum" else f"{node.function}(a, b)"
             raise StangenError(
                 f"{node.function}() of one argument runs over the levels of an indexed state, "
@@ -327,11 +331,11 @@ class Expressions:
         )
 
 
-def axis_name(index: tree.Node) -> str:
-    """The same however an index is spaced or quoted, and never with the ', ' that joins two."""
+def dimension_name(index: tree.Node) -> str:
+    """The same however an index is spaced or quoted."""
     index = tree.unbracketed(index)
     if isinstance(index, tree.Name):
-        return index.name.replace(", ", ",")
+        return index.name
     return "".join(index.text.replace("`", "").split())
 
 

@@ -10,6 +10,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor
+from stangen.library.links import LINKS
 
 
 def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
@@ -37,7 +38,7 @@ def natural_value(name: str, names: Names) -> ex.Expr:
     link, scale = link_of(name, names)
     if link == "identity":
         return ex.Linear(name)
-    value = algebra.inverse_link(link, ex.Linear(name))
+    value = LINKS[link].natural(ex.Linear(name))
     return ex.Defined(name, (algebra.multiply(scale, value) if scale else value,))
 
 

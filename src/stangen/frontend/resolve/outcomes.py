@@ -8,7 +8,7 @@ from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.double_links import Offers
-from stangen.frontend.resolve.expressions import Expressions, axis_name
+from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.heads import Head, Part
 from stangen.frontend.resolve.links import link_of
@@ -21,6 +21,7 @@ from stangen.ir.spec import Component, Outcome, Predictor
 from stangen.ir.table import Level
 from stangen.ir.writing import label
 from stangen.library.families import FamilyParameter
+from stangen.library.links import LINKS
 
 _WEIGHT = FamilyParameter("weight", "mixture weight", ("logit",), 0, 1, prior=("beta", (1, 1)))
 
@@ -70,7 +71,7 @@ class Outcomes:
         return name + number + (f"_{head.name}" if self._several else "")
 
     def build(self, head: Head) -> Outcome:
-        """The outcome, with a nominal response still to be numbered by `axes.number_levels`."""
+        """The outcome, with a nominal response still to be numbered by `dims.number_levels`."""
         family, kinds = head.parts[0].family, self.expressions.kinds
         response = self.expressions.data(head.statement.targets[0], "An outcome")
         levels = None
@@ -137,7 +138,7 @@ class Outcomes:
             _require_in_range(next(p for p in part.family.parameters if p.name == name), node)
             return self.expressions.number(node)
         expr = self.expressions.build(node, arithmetic=True)
-        if expr.axis is None:
+        if not expr.dims:
             raise StangenError(
                 "categorical() needs one probability for each level.",
                 node.span,
@@ -196,12 +197,12 @@ class Outcomes:
             self._predictor(head, f"mu[{head.name}={level}]", "identity", f"{prefix}mu{level}_")
             for level in map(label, self._known(head, levels)[1:])
         ]
-        each = ex.Each(axis_name(head.column))
+        each = ex.Each((dimension_name(head.column),))
         return algebra.softmax(ex.Pick("options", (each, ex.Number(0.0), *logits)))
 
     def _predictor(self, head: Head, name: str, link: str, prefix: str) -> ex.Expr:
         family, right = head.parts[0].family, head.statement.right
-        value = algebra.inverse_link(link, ex.Linear(name))
+        value = LINKS[link].natural(ex.Linear(name))
         blank = Predictor(
             name, link, value, (), None, prefix, True, right.span, None, family.main, head.name
         )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve import guesses, states, wholeness
-from stangen.frontend.resolve.axes import find_axes, number_levels
 from stangen.frontend.resolve.bars import Bars
 from stangen.frontend.resolve.copulas import read_copula
+from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
@@ -82,7 +82,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
         predictors=predictors,
         blocks=formulas.bars.blocks,
         states=state_by_name,
-        axes={},
+        dimensions={},
         sequence=states.read_sequence(sequence, expressions) if sequence else None,
         copula=read_copula(statements.copula, outcomes) if statements.copula else (),
         priors=tuple(read_priors(statements.priors)),
@@ -96,14 +96,14 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     roots += [state.own for state in state_by_name.values()]
     states.check_states(spec, roots)
     wholeness.check_binary_comparisons(spec, roots, names)
-    axes = find_axes(spec, roots, expressions.kinds)
+    dimensions = find_dimensions(spec, roots, expressions.kinds)
     ordered = wholeness.in_simulation_order(spec)
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
     names.is_closed = True
     spec = replace(
         spec,
-        outcomes=tuple(number_levels(o, axes, expressions.kinds) for o in ordered),
-        axes=axes,
+        outcomes=tuple(number_levels(o, dimensions, expressions.kinds) for o in ordered),
+        dimensions=dimensions,
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )

@@ -24,14 +24,14 @@ def read_sequence(node: tree.Sequence, expressions: Expressions) -> Sequence:
 
 
 def read_state(node: tree.State, expressions: Expressions) -> State:
-    name, axes = node.name.name, expressions.axes[node.name.name]
+    name, dims = node.name.name, expressions.dims[node.name.name]
     for index in node.indices:
-        if is_constant(index) or isinstance(index, tree.String) or len(set(axes)) < len(axes):
+        if is_constant(index) or isinstance(index, tree.String) or len(set(dims)) < len(dims):
             fix = f"Write state {name}[choice] = ..., which keeps a value for each level."
             raise StangenError("A state's indices are different columns.", index.span, fix)
-    if len(axes) > 2:
+    if len(dims) > 2:
         raise StangenError("A state has at most two indices.", node.span, "Join two columns.")
-    if node.otherwise and not axes:
+    if node.otherwise and not dims:
         cause = f"'else' updates an indexed state's other levels, and '{name}' has no index."
         raise StangenError(cause, node.otherwise.span, "For a condition, use ifelse().")
     indices = tuple(expressions.data(index, "An index") for index in node.indices)
@@ -39,10 +39,10 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
     if node.otherwise:
         otherwise = expressions.build(node.otherwise, arithmetic=True)
         expressions.kinds.require_number(otherwise)
-        if otherwise.axis != ", ".join(axes):
+        if otherwise.dims != dims:
             expressions.single(otherwise, node.otherwise)
     start, update = expressions.number(node.start), expressions.number(node.update)
-    return State(name, axes, start, ex.Read(name, indices), update, otherwise, node.name.span)
+    return State(name, dims, start, ex.Read(name, indices), update, otherwise, node.name.span)
 
 
 def check_states(spec: Spec, roots: Iterable[ex.Expr]) -> None:

@@ -6,7 +6,7 @@ from stangen.errors import StangenError, listing
 from stangen.frontend.resolve.literals import constant, word
 from stangen.frontend.resolve.statements import plain
 from stangen.frontend.syntax import tree
-from stangen.ir.algebra import INVERSE_LINKS, PARAMETER_LINKS
+from stangen.library.links import LINKS
 
 FASTEST = "fastest"
 """A non-decision time's ceiling. Beside a column of that name, it is written fastest()."""
@@ -40,8 +40,8 @@ def read_target(node: tree.Node) -> Target:
             "Write alpha ~ ... or logit(alpha) ~ ... For another outcome, name its family "
             "after a bar.",
         )
-    if node.function not in INVERSE_LINKS:
-        fix = f"The links are {listing(PARAMETER_LINKS)}."
+    if node.function not in LINKS or node.function == "identity":
+        fix = f"The links are {listing(name for name in LINKS if LINKS[name].is_offered)}."
         raise StangenError(f"'{node.function}' is not a link.", node.span, fix)
     name, scale = _scaled(tree.unbracketed(node.arguments[0]))
     return Target(plain(name), node, node.function, scale)

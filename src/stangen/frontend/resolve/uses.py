@@ -156,7 +156,7 @@ class _Uses:
             roots += [expr for expr in outcome.needs if expr not in by]
             if outcome.family.support.kind == "nominal":
                 roots.remove(outcome.response)
-                (self.indices if outcome.name in spec.axes else self.levels).add(outcome.name)
+                (self.indices if outcome.name in spec.dimensions else self.levels).add(outcome.name)
         found = ex.reachable(roots, self._numeric_sources)
         self.numbers = {part.name for part in found if isinstance(part, ex.Column)}
 

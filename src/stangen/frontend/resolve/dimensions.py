@@ -13,32 +13,28 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label, written
 
-Axes = dict[str, tuple[Level, ...] | None]
+Dimensions = dict[str, tuple[Level, ...] | None]
 
 
-def find_axes(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Axes:
-    """Each axis has the declared categories, or else all values, of what indexes it."""
-    indices: dict[str, list[ex.Expr]] = {a: [] for s in spec.states.values() for a in s.axes}
+def find_dimensions(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Dimensions:
+    """Each dimension has the declared categories, or else all values, of what indexes it."""
+    indices: dict[str, list[ex.Expr]] = {a: [] for s in spec.states.values() for a in s.dims}
     for part in spec.walk(roots):
         if isinstance(part, ex.Read):
-            for axis, index in zip(spec.states[part.name].axes, part.arguments, strict=False):
-                indices[axis].append(index)
+            for dimension, index in zip(spec.states[part.name].dims, part.arguments, strict=False):
+                indices[dimension].append(index)
     for outcome in spec.outcomes:
-        if (options := _axis_of(outcome)) and options in indices:
+        if (options := _dimension_of(outcome)) and options in indices:
             indices[options].append(outcome.response)
     binary = {o.name: o.levels for o in spec.outcomes if o.family.support.kind == "binary"}
     binary |= {o.decision: (0.0, 1.0) for o in spec.outcomes if o.decision}
-    axes = {axis: _levels(found, kinds, binary) for axis, found in indices.items()}
+    dimensions = {dimension: _levels(found, kinds, binary) for dimension, found in indices.items()}
     for state in spec.states.values():
-        for axis, index in zip(state.axes, state.own.arguments, strict=True):
-            _refuse_side_for_option(index, axes[axis] or (), kinds)
-        if len(state.axes) == 2:
-            known = all(axes[axis] for axis in state.axes)
-            size = len(axes[state.axes[0]] or ()) * len(axes[state.axes[1]] or ())
-            axes[", ".join(state.axes)] = _counting(size) if known else None
+        for dimension, index in zip(state.dims, state.own.arguments, strict=True):
+            _refuse_side_for_option(index, dimensions[dimension] or (), kinds)
     for pick in (part for part in spec.walk(roots) if isinstance(part, ex.Pick)):
-        _add_listed(pick, axes)
-    return axes
+        _add_listed(pick, dimensions)
+    return dimensions
 
 
 def _refuse_side_for_option(index: ex.Expr, levels: tuple[Level, ...], kinds: Kinds) -> None:
@@ -56,29 +52,30 @@ def _refuse_side_for_option(index: ex.Expr, levels: tuple[Level, ...], kinds: Ki
         )
 
 
-def _add_listed(pick: ex.Pick, axes: Axes) -> None:
-    axis, size = pick.arguments[0].axis, len(pick.arguments) - 1
-    if axis is None:
+def _add_listed(pick: ex.Pick, dimensions: Dimensions) -> None:
+    size = len(pick.arguments) - 1
+    if not pick.arguments[0].dims:
         cause = "A softmax() of listed values cannot be indexed."
         raise StangenError(cause, pick.span, "Use it whole, in categorical().")
-    if len(axes.setdefault(axis, _counting(size)) or ()) != size:
+    if len(dimensions.setdefault(pick.dims[0], _counting(size)) or ()) != size:
         cause = "Every softmax() of listed values in a model must have the same length."
         raise StangenError(cause, pick.span, "Write one outcome as y | categorical ~ ...")
 
 
-def number_levels(outcome: Outcome, axes: Axes, kinds: Kinds) -> Outcome:
+def number_levels(outcome: Outcome, dimensions: Dimensions, kinds: Kinds) -> Outcome:
     """Numbers a nominal response in the order of its probabilities."""
-    axis = _axis_of(outcome)
-    if axis is None:
+    dimension = _dimension_of(outcome)
+    if dimension is None:
         return outcome
     levels, column = outcome.levels, kinds.column(outcome.response)
     if not _picks(outcome):
-        levels = axes[axis]
-    elif axis == LISTED and column and column.declared:
+        levels = dimensions[dimension]
+    elif dimension == LISTED and column and column.declared:
         levels = column.levels
-    if levels is not None and len(levels) != len(axes[axis] or ()):
+    listed = len(dimensions[dimension] or ())
+    if levels is not None and len(levels) != listed:
         raise StangenError(
-            f"softmax() lists {counted(len(axes[axis] or ()), 'value')}, and '{outcome.name}' has "
+            f"softmax() lists {counted(listed, 'value')}, and '{outcome.name}' has "
             f"{counted(len(levels), 'level')}: {listing(map(label, levels))}.",
             outcome.span,
             "List one value for each level, in that order.",
@@ -86,17 +83,17 @@ def number_levels(outcome: Outcome, axes: Axes, kinds: Kinds) -> Outcome:
     return replace(outcome, levels=levels, response=coding.numbered(outcome.response, levels))
 
 
-def _axis_of(outcome: Outcome) -> str | None:
+def _dimension_of(outcome: Outcome) -> str | None:
     if outcome.family.support.kind != "nominal":
         return None
-    axes = {next(iter(c.arguments.values())).axis or "" for c in outcome.components}
-    if len(axes) > 1 or ", " in next(iter(axes)):
+    dimensions = {next(iter(c.arguments.values())).dims for c in outcome.components}
+    if len(dimensions) > 1 or any(len(dims) > 1 for dims in dimensions):
         raise StangenError(
             f"The probabilities of '{outcome.name}' must run over one index of one kind.",
             outcome.span,
             "For a state with two indices, read one row of it: softmax(beta*q[cue])",
         )
-    return axes.pop()
+    return next(iter(dimensions.pop()), None)
 
 
 def _picks(outcome: Outcome) -> bool:
