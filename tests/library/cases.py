@@ -32,15 +32,15 @@ class Case:
         return family_named(self.name, self.link)
 
     def working(self):
-        """The family's arguments, on the scales that its law and Stan functions take."""
+        """The family's arguments, on the scales that its distribution and Stan functions take."""
         arguments = {name: np.asarray(value, dtype=float) for name, value in self.values.items()}
         for parameter in self.family.parameters:
             scale = "log" if self.family.support.kind == "nominal" else parameter.working
             arguments[parameter.name] = TO_WORKING[scale](arguments[parameter.name])
         return {name: arguments[name] for name in self.family.arguments}
 
-    def law(self):
-        return self.family.law(**self.working())
+    def distribution(self):
+        return self.family.distribution(**self.working())
 
 
 def skew_normal(mean, sd, alpha):

@@ -47,9 +47,11 @@ def test_gamma_tails(stan):
 def test_skew_normal_tails(stan):
     z, alpha = grid([-50, -6, -1, -0.01, 0, 0.01, 0.5, 3, 50], [-200, -5, -0.3, 0, 1, 20])
     shift = np.sqrt(2 / np.pi) * alpha / np.hypot(1, alpha)
-    law = FAMILIES["skew_normal"].law(mu=shift, sigma=np.sqrt(1 - shift**2), alpha=alpha)
+    distribution = FAMILIES["skew_normal"].distribution(
+        mu=shift, sigma=np.sqrt(1 - shift**2), alpha=alpha
+    )
     tails = stan("log_skew_normal_tails", z=z, alpha=alpha)
-    assert_close(tails, [law.log_cdf(z), law.log_ccdf(z)], 1e-8)
+    assert_close(tails, [distribution.log_cdf(z), distribution.log_ccdf(z)], 1e-8)
     assert_close(np.exp(tails[0]), special.ndtr(z) - 2 * special.owens_t(z, alpha), 1e-9)
 
 
@@ -60,21 +62,21 @@ def test_bessel(stan):
 
 def test_von_mises_cdf(stan):
     y, mu, kappa = grid([-3.14, -2, 0, 1, 3.14], [-np.pi, -1, 0, 3, 8], [1e-3, 1, 14, 16, 5000])
-    law = FAMILIES["von_mises"].law(mu=mu, kappa=kappa)
-    assert_close(stan("von_mises_logcdf", y=y, mu=mu, kappa=kappa), law.log_cdf(y), 1e-8)
+    distribution = FAMILIES["von_mises"].distribution(mu=mu, kappa=kappa)
+    assert_close(stan("von_mises_logcdf", y=y, mu=mu, kappa=kappa), distribution.log_cdf(y), 1e-8)
 
 
 def test_student_cdf(stan):
     y, nu = grid([-1e9, -30, -1, -1e-9, 0, 2, 1e9], [1, 2.5, 30, 1e4])
     values = stan("student_logcdf", y=y, mu=0 * y, sigma=0 * y + 1, nu=nu)
-    assert_close(values, FAMILIES["student"].law(mu=0, sigma=1, nu=nu).log_cdf(y), 1e-8)
+    assert_close(values, FAMILIES["student"].distribution(mu=0, sigma=1, nu=nu).log_cdf(y), 1e-8)
     assert_close(np.exp(values), special.stdtr(nu, y), 1e-8)
 
 
 def test_negbinomial_tail(stan):
     y, mu, shape = grid([0, 3, 200], [-30, 0, 5, 12], [0.01, 2, 1e5])
     values = stan("negbinomial_logccdf", y=y.astype(int), log_mu=mu, shape=shape)
-    assert_close(values, FAMILIES["negbinomial"].law(mu=mu, shape=shape).log_ccdf(y), 1e-8)
+    assert_close(values, FAMILIES["negbinomial"].distribution(mu=mu, shape=shape).log_ccdf(y), 1e-8)
 
 
 def test_wiener_density(stan):
@@ -83,7 +85,9 @@ def test_wiener_density(stan):
     arguments = {"mu": mu, "bs": bs, "bias": bias}
     known = {"dec": np.ones(y.size, dtype=int), "ndt": np.full(y.size, 0.2), **arguments}
     values = stan("wiener_log_density", y=y, **known)
-    assert_allclose(values, FAMILIES["wiener"].law(**known).log_density(y), rtol=0, atol=1e-9)
+    assert_allclose(
+        values, FAMILIES["wiener"].distribution(**known).log_density(y), rtol=0, atol=1e-9
+    )
     # Stan's own series stop at an absolute error of 1e-6.
     assert_close(np.exp(values), np.exp(stan("stans_wiener", y=y, **arguments)), 1e-5)
 

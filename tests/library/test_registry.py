@@ -52,7 +52,8 @@ def test_no_family_holds_infinity():
 
 def test_writing_stan_does_not_load_scipy():
     script = (
-        "import sys, stangen.families.wrappers; from stangen.stan.library import definitions;"
+        "import sys, stangen.library.families.wrappers;"
+        "from stangen.stan.library import definitions;"
         "assert definitions('gamma_score('); assert 'scipy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,4 +1,4 @@
-"""The families' Stan functions against their NumPy laws."""
+"""The families' Stan functions against their NumPy distributions."""
 
 import numpy as np
 import pytest
@@ -100,15 +100,15 @@ def probe():
 
 
 def expected(case, form, y):
-    law = case.law()
+    distribution = case.distribution()
     if form == "score":
-        below, above = law.log_cdf(y), law.log_ccdf(y)
+        below, above = distribution.log_cdf(y), distribution.log_ccdf(y)
         return np.where(below < above, special.ndtri_exp(below), -special.ndtri_exp(above))
-    return getattr(law, {"logcdf": "log_cdf", "logccdf": "log_ccdf"}.get(form, form))(y)
+    return getattr(distribution, {"logcdf": "log_cdf", "logccdf": "log_ccdf"}.get(form, form))(y)
 
 
 @over(EVERY)
-def test_values_equal_the_law_and_gradients_equal_differences(case, probe):
+def test_values_equal_the_distribution_and_gradients_equal_differences(case, probe):
     theta = theta_of(case)
     for form in forms(case.family):
         y = np.array(case.points, dtype=float)
@@ -181,7 +181,7 @@ def statement_text(case, scale, is_vector):
     )
 
 
-def test_statements_equal_the_law_for_any_mix_of_reals_and_vectors():
+def test_statements_equal_the_distribution_for_any_mix_of_reals_and_vectors():
     variants = list(statement_variants())
     branches = "\n".join(
         f"if (variant == {i}) target += {statement_text(*each)};" for i, each in enumerate(variants)
@@ -217,9 +217,11 @@ def test_extreme_predictors_keep_their_digits(name, y, arguments, log_p):
     function = f"{family.stan.stem}_log_density"
     source = "functions {" + "\n".join(definitions(function + "(")) + "}"
     arguments = {key: np.array(value, dtype=float) for key, value in arguments.items()}
-    law = family.law(**dict(zip(family.arguments, arguments.values(), strict=True)))
+    distribution = family.distribution(
+        **dict(zip(family.arguments, arguments.values(), strict=True))
+    )
     assert_allclose(stanli.Function(function, stan_code=source)(y=y, **arguments), log_p)
-    assert_allclose(law.log_density(np.array(y)), log_p)
+    assert_allclose(distribution.log_density(np.array(y)), log_p)
 
 
 @pytest.mark.cmdstan
@@ -251,7 +253,7 @@ def test_every_function_builds_and_agrees_on_cmdstan(cases, tmp_path, conda_comp
     model = cmdstanpy.CmdStanModel(stan_file=source, cpp_options={"O": 0})
     rng = np.random.default_rng(1)
     for i, case in enumerate(cases):
-        theta, law, support = theta_of(case), case.law(), case.family.support
+        theta, distribution, support = theta_of(case), case.distribution(), case.family.support
         for j, form in enumerate(forms(case.family)):
             y = np.array(case.points, dtype=float)
             y = y[np.isfinite(expected(case, form, y))]
@@ -265,4 +267,4 @@ def test_every_function_builds_and_agrees_on_cmdstan(cases, tmp_path, conda_comp
             fit = model.sample(data, inits={"theta": theta}, seed=1, adapt_engaged=False, **once)
             drawn = fit.stan_variable("drawn")[0]
             assert support.holds(drawn).all(), case.id
-            assert stats.ks_2samp(drawn, law.draw(rng, (20000,))).pvalue > 1e-3, case.id
+            assert stats.ks_2samp(drawn, distribution.draw(rng, (20000,))).pvalue > 1e-3, case.id

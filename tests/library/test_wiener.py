@@ -9,7 +9,9 @@ TIMES = 0.3 + np.geomspace(1e-7, 200, 20001)
 
 
 def wiener(mu, bs, bias, dec=None):
-    return FAMILIES["wiener"].law(dec=dec, mu=np.array(mu), bs=bs, ndt=0.3, bias=np.array(bias))
+    return FAMILIES["wiener"].distribution(
+        dec=dec, mu=np.array(mu), bs=bs, ndt=0.3, bias=np.array(bias)
+    )
 
 
 SETTINGS = pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_draws_follow_the_density_at_each_boundary(values):
 
 
 def test_each_row_draws_from_its_own_parameters():
-    law = wiener([[-400, 400, 0, np.nan]], 1.0, [[0.5, 0.5, 1, 0.5]])
-    rt, dec = law.draw_with_decision(np.random.default_rng(1), (1, 4))
+    distribution = wiener([[-400, 400, 0, np.nan]], 1.0, [[0.5, 0.5, 1, 0.5]])
+    rt, dec = distribution.draw_with_decision(np.random.default_rng(1), (1, 4))
     assert_allclose(dec, [[0, 1, 1, np.nan]])
     assert_allclose(rt, [[0.30125, 0.30125, 0.3, np.nan]], atol=5e-4)

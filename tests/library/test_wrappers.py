@@ -13,11 +13,11 @@ U = np.array([1e-4, 0.2, 0.5, 0.9, 0.9999])
 
 
 def normal(mu=0.0, sigma=1.0):
-    return FAMILIES["gaussian"].law(mu=np.array(mu), sigma=np.array(sigma))
+    return FAMILIES["gaussian"].distribution(mu=np.array(mu), sigma=np.array(sigma))
 
 
 def poisson(mean):
-    return FAMILIES["poisson"].law(mu=np.log(mean))
+    return FAMILIES["poisson"].distribution(mu=np.log(mean))
 
 
 def test_intervals_keep_their_digits_in_both_tails():
@@ -30,43 +30,46 @@ def test_intervals_keep_their_digits_in_both_tails():
 
 @pytest.mark.parametrize("bounds", [(-1, 2), (0, np.inf), (-np.inf, -9), (9, np.inf), (45, 46)])
 def test_truncated_normal_equals_scipy(bounds):
-    law, truth = Truncated(normal(), *np.array(bounds), discrete=False), stats.truncnorm(*bounds)
+    distribution, truth = (
+        Truncated(normal(), *np.array(bounds), discrete=False),
+        stats.truncnorm(*bounds),
+    )
     y = truth.ppf(U)
-    assert_allclose(law.quantile(U), y, rtol=1e-8, atol=1e-10)
-    assert_allclose(law.log_density(y), truth.logpdf(y))
-    assert_allclose(law.log_cdf(y), np.log(U), atol=1e-7)
-    assert_allclose(law.log_ccdf(y), np.log1p(-U), atol=1e-7)
-    assert_allclose(law.mean(), truth.mean())
+    assert_allclose(distribution.quantile(U), y, rtol=1e-8, atol=1e-10)
+    assert_allclose(distribution.log_density(y), truth.logpdf(y))
+    assert_allclose(distribution.log_cdf(y), np.log(U), atol=1e-7)
+    assert_allclose(distribution.log_ccdf(y), np.log1p(-U), atol=1e-7)
+    assert_allclose(distribution.mean(), truth.mean())
     outside = np.array(bounds) + np.array([-1, 1])
-    assert_allclose(law.log_density(outside), -np.inf)
-    assert_allclose(law.log_cdf(outside), [-np.inf, 0], atol=1e-12)
+    assert_allclose(distribution.log_density(outside), -np.inf)
+    assert_allclose(distribution.log_cdf(outside), [-np.inf, 0], atol=1e-12)
 
 
 @pytest.mark.parametrize("bounds", [(1, np.inf), (2, 6), (1.5, 6.5), (-np.inf, 3), (60, np.inf)])
 def test_truncated_counts_include_their_bounds(bounds):
-    law, k = Truncated(poisson(4), *np.array(bounds), discrete=True), np.arange(150.0)
+    distribution, k = Truncated(poisson(4), *np.array(bounds), discrete=True), np.arange(150.0)
     p = stats.poisson.pmf(k, 4) * (k >= bounds[0]) * (k <= bounds[1])
     p /= p.sum()
-    assert_allclose(np.exp(law.log_density(k)), p)
-    assert_allclose(np.exp(law.log_cdf(k)), p.cumsum())
-    assert_allclose(law.quantile(U), np.searchsorted(p.cumsum(), U))
-    assert_allclose(law.mean(), p @ k)
+    assert_allclose(np.exp(distribution.log_density(k)), p)
+    assert_allclose(np.exp(distribution.log_cdf(k)), p.cumsum())
+    assert_allclose(distribution.quantile(U), np.searchsorted(p.cumsum(), U))
+    assert_allclose(distribution.mean(), p @ k)
 
 
 def test_truncated_mean_of_huge_counts_comes_back():
-    law = Truncated(poisson([4, 1e9]), np.array(1), np.array(np.inf), discrete=True)
-    assert_allclose(law.mean(), [4 / -np.expm1(-4), 1e9])
+    distribution = Truncated(poisson([4, 1e9]), np.array(1), np.array(np.inf), discrete=True)
+    assert_allclose(distribution.mean(), [4 / -np.expm1(-4), 1e9])
 
 
 def test_truncation_keeps_an_atom_on_its_bound():
-    whole = next(case for case in CASES if case.name == "hurdle_lognormal").law()
-    law = Truncated(whole, np.array(0), np.array(np.inf), discrete=False)
-    assert_allclose(law.log_density(np.array(0.0)), np.log(0.3))
+    whole = next(case for case in CASES if case.name == "hurdle_lognormal").distribution()
+    distribution = Truncated(whole, np.array(0), np.array(np.inf), discrete=False)
+    assert_allclose(distribution.log_density(np.array(0.0)), np.log(0.3))
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c.family.has_cdf], ids=lambda case: case.id)
 def test_every_family_can_be_truncated_and_mixed(case):
-    whole, discrete = case.law(), case.family.support.is_discrete
+    whole, discrete = case.distribution(), case.family.support.is_discrete
     lower, upper = whole.quantile(np.array([0.35, 0.8]))
     drawn = Truncated(whole, lower, upper, discrete=discrete).draw(np.random.default_rng(1), (300,))
     assert lower <= drawn.min() < drawn.max() <= upper
@@ -75,23 +78,23 @@ def test_every_family_can_be_truncated_and_mixed(case):
 
 
 def test_mixture_equals_its_weighted_parts():
-    law = Mixture(np.log([0.3, 0.7]), [normal(-2), normal(3, 0.5)])
+    distribution = Mixture(np.log([0.3, 0.7]), [normal(-2), normal(3, 0.5)])
 
     def cdf(y):
         return 0.3 * stats.norm.cdf(y, -2) + 0.7 * stats.norm.cdf(y, 3, 0.5)
 
-    y = law.quantile(U)
+    y = distribution.quantile(U)
     density = 0.3 * stats.norm.pdf(y, -2) + 0.7 * stats.norm.pdf(y, 3, 0.5)
     assert_allclose(cdf(y), U)
-    assert_allclose(law.log_density(y), np.log(density))
-    assert_allclose(law.log_ccdf(y), np.log1p(-U))
-    assert_allclose(law.mean(), 1.5)
-    assert stats.kstest(law.draw(np.random.default_rng(1), (4000,)), cdf).pvalue > 1e-3
+    assert_allclose(distribution.log_density(y), np.log(density))
+    assert_allclose(distribution.log_ccdf(y), np.log1p(-U))
+    assert_allclose(distribution.mean(), 1.5)
+    assert stats.kstest(distribution.draw(np.random.default_rng(1), (4000,)), cdf).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c.family.has_cdf], ids=lambda case: case.id)
 def test_the_mean_of_every_truncated_family_is_that_of_its_density(case):
-    whole, support = case.law(), case.family.support
+    whole, support = case.distribution(), case.family.support
     lower, upper = whole.quantile(np.array([0.02, 0.9]))
     if support.is_discrete:
         y = np.arange(lower, upper + 1)
@@ -103,8 +106,8 @@ def test_the_mean_of_every_truncated_family_is_that_of_its_density(case):
         atoms = [atom for atom in support.atoms if lower <= atom <= upper]
         y = np.array([*inner, *atoms])
         mass = np.exp(case.log_density(y)) * np.array([*weights, *np.ones(len(atoms))])
-    law = Truncated(whole, lower, upper, discrete=support.is_discrete)
-    assert_allclose(law.mean(), np.average(y, weights=mass), rtol=1e-5)
+    distribution = Truncated(whole, lower, upper, discrete=support.is_discrete)
+    assert_allclose(distribution.mean(), np.average(y, weights=mass), rtol=1e-5)
 
 
 @pytest.mark.parametrize(("upper", "mean"), [(np.inf, 0.97 + 0.03 * 50), (20, 1)])
@@ -115,6 +118,6 @@ def test_a_truncated_mixture_keeps_a_small_far_mode(upper, mean):
 
 @pytest.mark.parametrize("nu", [1.1, 2, 30])
 def test_a_truncated_mean_reaches_far_into_a_heavy_tail(nu):
-    whole = FAMILIES["student"].law(mu=np.array(0.0), sigma=np.array(1.0), nu=np.array(nu))
+    whole = FAMILIES["student"].distribution(mu=np.array(0.0), sigma=np.array(1.0), nu=np.array(nu))
     half = Truncated(whole, np.array(0), np.array(np.inf), discrete=False)
     assert_allclose(half.mean(), 2 * nu / (nu - 1) * stats.t.pdf(0, nu), rtol=1e-6)

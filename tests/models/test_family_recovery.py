@@ -22,12 +22,14 @@ def study(case):
     cutpoints = np.array(truth.pop("cutpoints", ()))
     head, rest = f"y | {case.name}", ""
     if case.name == "wiener":
-        law = case.family.law(**case.working() | {"dec": None})
-        table = dict(zip(("y", "upper"), law.draw_with_decision(rng, (SIZE,)), strict=True))
+        distribution = case.family.distribution(**case.working() | {"dec": None})
+        table = dict(
+            zip(("y", "upper"), distribution.draw_with_decision(rng, (SIZE,)), strict=True)
+        )
         head += " + dec(upper)"
         del truth["dec"]
     else:
-        table = {"y": case.law().draw(rng, (SIZE,))}
+        table = {"y": case.distribution().draw(rng, (SIZE,))}
     if "trials" in truth:
         head += f" + trials({truth.pop('trials')})"
     if case.name == "uniform":

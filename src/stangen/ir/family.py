@@ -11,7 +11,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 
 
-class Law(ABC):
+class Distribution(ABC):
     """A distribution in NumPy. Its parameters and every argument broadcast against each other.
 
     Parameters are (draws, rows), with 1 for either. `cutpoints` and a nominal family's `mu` have
@@ -83,7 +83,7 @@ class FamilyParameter:
     lower: float = -math.inf
     upper: float = math.inf
     working: Literal["identity", "log", "logit"] = "identity"
-    """The scale on which the law and the Stan functions take it, so that tails keep digits."""
+    """The scale on which the formulas take it, so that tails keep their digits."""
     prior: tuple[str, tuple[float, ...]] | None = None
     """Its default prior as a lone number, such as ("gamma", (2, 0.1)). None scales by the data."""
     units: float = 0
@@ -152,7 +152,7 @@ class Family:
     support: Support
     parameters: tuple[FamilyParameter, ...]
     """The first is the one that the outcome's own formula predicts."""
-    law: Callable[..., Law]
+    distribution: Callable[..., Distribution]
     """Takes `arguments` by name."""
     stan: StanForms
     needs: tuple[Literal["trials", "dec"], ...] = ()

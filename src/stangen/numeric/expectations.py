@@ -19,7 +19,7 @@ from stangen.ir.inverting import solve
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
-from stangen.library.families import Law
+from stangen.library.families import Distribution
 from stangen.library.families.bounded import resultant
 from stangen.library.families.integrals import integrated, stepped, summed
 from stangen.library.families.real import Gaussian
@@ -27,7 +27,7 @@ from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use
-from stangen.numeric.likelihood import component_law, outcome_law
+from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
@@ -143,10 +143,12 @@ class _Integrator:
                 )
                 return np.asarray(np.arctan2(sine, cosine))
             if is_angle:
-                return np.asarray(np.angle(over_parts(_law(scope, outcome), resultant)))
+                return np.asarray(np.angle(over_parts(_distribution(scope, outcome), resultant)))
             if len(unknowns) == 1:
                 is_decision = last == outcome.decision
-                return _upper(scope, outcome) if is_decision else _law(scope, outcome).mean()
+                return (
+                    _upper(scope, outcome) if is_decision else _distribution(scope, outcome).mean()
+                )
         elif last == outcome.name and expr == ex.Column(last):
             inverse = untransformed(scope.layout, outcome)
             if inverse is not None:
@@ -172,12 +174,16 @@ class _Integrator:
             return _weighted({0.0: 1 - upper, 1.0: upper}, given)
         if outcome.family.support.kind not in ("real", "count"):
             return _weighted(_probabilities(scope, outcome), given)
-        law = _law(scope, outcome)
-        if isinstance(law, Gaussian) and not later and _is_exp_of_line(scope, expr, outcome):
+        distribution = _distribution(scope, outcome)
+        if (
+            isinstance(distribution, Gaussian)
+            and not later
+            and _is_exp_of_line(scope, expr, outcome)
+        ):
             (line,) = expr.children
             centre, beside = (
                 as_scored(scope, outcome, column, y).value(line)
-                for y in (law.mu, law.mu + law.sigma)
+                for y in (distribution.mu, distribution.mu + distribution.sigma)
             )
             return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
         crossings = list(_crossings(scope.layout, expr, unknowns))
@@ -193,16 +199,20 @@ class _Integrator:
             and not later
             and _only_compares(scope.spec, expr, column)
         ):
-            return over_parts(law, lambda part: stepped(part, given, points, discrete=discrete))
+            return over_parts(
+                distribution, lambda part: stepped(part, given, points, discrete=discrete)
+            )
         if discrete:
-            return over_parts(law, lambda part: summed(part, given, points))
-        mean = over_parts(law, lambda part: integrated(part, given, points))
+            return over_parts(distribution, lambda part: summed(part, given, points))
+        mean = over_parts(distribution, lambda part: integrated(part, given, points))
         for pole in (value for crossing, value in breaks if crossing.kind == "pole"):
-            is_inside = np.minimum(law.log_cdf(pole), law.log_ccdf(pole)) > np.log(1e-12)
+            is_inside = np.minimum(
+                distribution.log_cdf(pole), distribution.log_ccdf(pole)
+            ) > np.log(1e-12)
             mean = np.where(is_inside, np.nan, mean)
         for far in () if later else (np.array(-_FAR), np.array(_FAR)):
             # No tail that falls more slowly than an exponential can hold exp(y) down.
-            if (is_heavy := law.log_density(far) > -1e7).any():
+            if (is_heavy := distribution.log_density(far) > -1e7).any():
                 mean = np.where(is_heavy & np.isinf(given(far)), np.nan, mean)
         return mean
 
@@ -219,17 +229,17 @@ class _Integrator:
         return total / self.repeats
 
 
-def _law(scope: SupposedRows, outcome: Outcome) -> Law:
+def _distribution(scope: SupposedRows, outcome: Outcome) -> Distribution:
     # No decision is scored here, so no family pays for guessing one.
     components = tuple(replace(component, log_guess=0) for component in outcome.components)
-    return outcome_law(scope, replace(outcome, components=components), decided=False)
+    return outcome_distribution(scope, replace(outcome, components=components), decided=False)
 
 
 def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
     """Of each value of a binary, ordinal or nominal response."""
-    law, has_levels = _law(scope, outcome), outcome.family.support.has_levels
+    distribution, has_levels = _distribution(scope, outcome), outcome.family.support.has_levels
     values = range(1, len(outcome.levels or ()) + 1) if has_levels else (0, 1)
-    return {k: np.exp(law.log_density(np.full((1, scope.size), float(k)))) for k in values}
+    return {k: np.exp(distribution.log_density(np.full((1, scope.size), float(k)))) for k in values}
 
 
 def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
@@ -238,9 +248,9 @@ def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
     for component in outcome.components:
         upper: Array | float = 0.5
         if "dec" in component.family.needs:
-            law = component_law(scope, outcome, component)
-            assert isinstance(law, Wiener)
-            upper = law.upper_probability()
+            distribution = component_distribution(scope, outcome, component)
+            assert isinstance(distribution, Wiener)
+            upper = distribution.upper_probability()
         total = total + upper * (scope.value(component.weight) if component.weight else 1)
     return total
 

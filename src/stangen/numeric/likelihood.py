@@ -7,7 +7,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Component, Outcome
-from stangen.library.families import Law, copula
+from stangen.library.families import Distribution, copula
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.rows import Rows, Values
@@ -18,7 +18,7 @@ _CELLS = 1_000_000
 
 
 def working_arguments(component: Component) -> dict[str, Expr]:
-    """A family's arguments on the scales that its law and its Stan functions take."""
+    """A family's arguments on the scales that its distribution and its Stan functions take."""
     return {
         parameter.name: algebra.working_value(
             parameter.working, component.arguments[parameter.name]
@@ -33,9 +33,9 @@ def log_weight(component: Component) -> Expr:
     return algebra.add(weight, Number(component.log_guess)) if component.log_guess else weight
 
 
-def component_law(
+def component_distribution(
     scope: Scope, outcome: Outcome, component: Component, *, decided: bool = True
-) -> Law:
+) -> Distribution:
     """Unless `decided`, the row's decision is still open, as when it is to be simulated."""
     arguments: dict[str, Array | None] = {
         name: scope.value(expr) for name, expr in working_arguments(component).items()
@@ -44,19 +44,23 @@ def component_law(
         arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
-    return component.family.law(**arguments)
+    return component.family.distribution(**arguments)
 
 
-def outcome_law(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Law:
+def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:
     """The distribution of one row's value, before any censoring."""
-    laws = [component_law(scope, outcome, c, decided=decided) for c in outcome.components]
-    law = laws[0]
-    if len(laws) > 1:
-        law = Mixture([scope.value(log_weight(c)) for c in outcome.components], laws)
+    distributions = [
+        component_distribution(scope, outcome, c, decided=decided) for c in outcome.components
+    ]
+    distribution = distributions[0]
+    if len(distributions) > 1:
+        distribution = Mixture(
+            [scope.value(log_weight(c)) for c in outcome.components], distributions
+        )
     if not outcome.additions.keys() & {"lb", "ub"}:
-        return law
+        return distribution
     lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
-    return Truncated(law, lower, upper, discrete=outcome.family.support.is_discrete)
+    return Truncated(distribution, lower, upper, discrete=outcome.family.support.is_discrete)
 
 
 def scored_rows(scope: Scope, outcome: Outcome) -> Array:
@@ -90,12 +94,12 @@ def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
         # A group's rows are not independent, so each gets an equal share of the group's total.
         group, joint = group_log_joint(scope, outcome)
         return np.asarray((np.logaddexp.reduce(joint) / np.bincount(group))[:, group])
-    law, y = outcome_law(scope, outcome), scope.value(outcome.response)
-    result = law.log_density(y)
+    distribution, y = outcome_distribution(scope, outcome), scope.value(outcome.response)
+    result = distribution.log_density(y)
     if "cens" in outcome.additions:
         kind = scope.value(outcome.additions["cens"])
         lower, upper = _censored_interval(scope, outcome)
-        result = np.where(kind == 0, result, log_interval(law, lower, upper))
+        result = np.where(kind == 0, result, log_interval(distribution, lower, upper))
     weights = _addition(scope, outcome, "weights", 1.0)
     return np.where(weights == 0, 0.0, weights * result)
 
@@ -118,12 +122,12 @@ def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     shape = (scope.draws, scope.size)
     joint = []
     for component in outcome.components:
-        law = component_law(scope, outcome, component)
-        by_row = law.log_density(scope.value(outcome.response))
+        distribution = component_distribution(scope, outcome, component)
+        by_row = distribution.log_density(scope.value(outcome.response))
         if "cens" in outcome.additions:
             is_exact = scope.value(outcome.additions["cens"]) == 0
             by_row = np.where(
-                is_exact, by_row, log_interval(law, *_censored_interval(scope, outcome))
+                is_exact, by_row, log_interval(distribution, *_censored_interval(scope, outcome))
             )
         total = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first].copy()
         np.add.at(total.T, unit, np.broadcast_to(by_row, shape).T)
@@ -177,9 +181,9 @@ def _joint(scope: TableScope) -> Array:
         at = np.flatnonzero(kinds[place] == copula.POINT)
         if at.size:
             rows = scope.subset(at)
-            law, y = outcome_law(rows, outcome), rows.value(outcome.response)
-            total[:, at] += law.log_density(y)
-            upper[place][:, at] = _score(law, y)
+            distribution, y = outcome_distribution(rows, outcome), rows.value(outcome.response)
+            total[:, at] += distribution.log_density(y)
+            upper[place][:, at] = _score(distribution, y)
         at = np.flatnonzero(kinds[place] > copula.POINT)
         if at.size:
             lower[place][:, at], upper[place][:, at] = _interval_scores(scope.subset(at), outcome)
@@ -187,23 +191,23 @@ def _joint(scope: TableScope) -> Array:
     return np.asarray(total + copula.copula_log_likelihood(lower, upper, kinds, matrix))
 
 
-def _score(law: Law, y: Array) -> Array:
-    return copula.normal_score(law.log_cdf(y), law.log_ccdf(y))
+def _score(distribution: Distribution, y: Array) -> Array:
+    return copula.normal_score(distribution.log_cdf(y), distribution.log_ccdf(y))
 
 
 def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
-    law, y = outcome_law(scope, outcome), scope.value(outcome.response)
+    distribution, y = outcome_distribution(scope, outcome), scope.value(outcome.response)
     if outcome.family.support.is_discrete:
-        lower, upper = _score(law, y - 1), _score(law, y)
+        lower, upper = _score(distribution, y - 1), _score(distribution, y)
     else:
         # The one finite end of an atom's interval is set by its own probability.
-        mass = law.log_density(y)
+        mass = distribution.log_density(y)
         upper = copula.normal_score(mass, np.log(-np.expm1(mass)))
         lower = -upper
     if "cens" in outcome.additions:
         is_exact = scope.value(outcome.additions["cens"]) == 0
         start, end = _censored_interval(scope, outcome)
-        return np.where(is_exact, lower, _score(law, start)), np.where(
-            is_exact, upper, _score(law, end)
+        return np.where(is_exact, lower, _score(distribution, start)), np.where(
+            is_exact, upper, _score(distribution, end)
         )
     return lower, upper

@@ -9,10 +9,10 @@ from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.library.families import Law, copula
+from stangen.library.families import Distribution, copula
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import Censoring, cannot_censor
-from stangen.numeric.likelihood import component_law, outcome_law
+from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
@@ -125,13 +125,17 @@ class _Step:
         """The response, and the decision that goes with it, if the family has one."""
         nothing = np.zeros((1, 1))
         if outcome.name in self.scope.spec.copula:
-            return outcome_law(self.scope, outcome).quantile(self._uniform(outcome)), nothing
+            return outcome_distribution(self.scope, outcome).quantile(
+                self._uniform(outcome)
+            ), nothing
         if len(outcome.components) == 1 or outcome.additions.keys() & {"lb", "ub"}:
-            return self._from(outcome_law(self.scope, outcome, decided=False))
+            return self._from(outcome_distribution(self.scope, outcome, decided=False))
         chosen = self._components(outcome)
         y = decision = nothing
         for place, component in enumerate(outcome.components):
-            drawn = self._from(component_law(self.scope, outcome, component, decided=False))
+            drawn = self._from(
+                component_distribution(self.scope, outcome, component, decided=False)
+            )
             if outcome.decision and "dec" not in component.family.needs:
                 # A family that says nothing of decisions guesses.
                 drawn = drawn[0], self.rng.integers(0, 2, self.shape).astype(float)
@@ -139,12 +143,12 @@ class _Step:
             decision = np.where(chosen == place, drawn[1], decision)
         return y, decision
 
-    def _from(self, law: Law) -> tuple[Array, Array]:
-        with_decision = getattr(law, "draw_with_decision", None)
+    def _from(self, distribution: Distribution) -> tuple[Array, Array]:
+        with_decision = getattr(distribution, "draw_with_decision", None)
         if with_decision:
             y, decision = with_decision(self.rng, self.shape)
             return y, decision
-        return law.draw(self.rng, self.shape), np.zeros((1, 1))
+        return distribution.draw(self.rng, self.shape), np.zeros((1, 1))
 
     def _components(self, outcome: Outcome) -> Array:
         weights = [self.scope.value(c.weight) for c in outcome.components[:-1] if c.weight]

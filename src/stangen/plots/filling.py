@@ -8,7 +8,7 @@ from stangen.analysis.averaging import addition
 from stangen.analysis.questions import Question
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.numeric.likelihood import outcome_law
+from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.states import TableScope
 
 
@@ -28,8 +28,8 @@ def _draw_within(question: Question, outcome: Outcome, at: Array, table: TableSc
     y, kind = table.by_row(outcome.response)[None, at], addition(table, outcome, "cens", 0.0)[at]
     end = np.where(kind == 2, addition(table, outcome, "cens_upper", np.nan)[at], np.inf)
     lower, upper = np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
-    law = outcome_law(table.subset(at), question.with_membership(table, outcome))
-    below, through = np.exp(law.log_cdf(lower)), np.exp(law.log_cdf(upper))
+    distribution = outcome_distribution(table.subset(at), question.with_membership(table, outcome))
+    below, through = np.exp(distribution.log_cdf(lower)), np.exp(distribution.log_cdf(upper))
     u = below + question.rng.random((table.draws, at.size)) * (through - below)
-    drawn = np.clip(law.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
+    drawn = np.clip(distribution.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
     return np.where(np.isfinite(drawn), drawn, y)

@@ -1,13 +1,13 @@
-"""The families of outcomes: one record for each, with its law in NumPy and its forms in Stan."""
+"""The families of outcomes: one record for each, which serves NumPy and Stan."""
 
-from stangen.ir.family import Family, FamilyParameter, Law, StanForms, Support
+from stangen.ir.family import Distribution, Family, FamilyParameter, StanForms, Support
 from stangen.library.families.registry import FAMILIES, families_for, family_named
 
 __all__ = [
     "FAMILIES",
+    "Distribution",
     "Family",
     "FamilyParameter",
-    "Law",
     "StanForms",
     "Support",
     "families_for",

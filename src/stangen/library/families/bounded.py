@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, FamilyParameter, Law, StanForms, Support
-from stangen.library.families.laws import Edge, RealLaw, spread
+from stangen.ir.family import Distribution, Family, FamilyParameter, StanForms, Support
+from stangen.library.families.bases import Edge, RealDistribution, spread
 from stangen.library.families.parts import REALS, positive
 from stangen.library.families.quantiles import newton_quantile
 from stangen.library.families.special import log_integral, sp
 
 
-class ClosedLaw(RealLaw):
-    """A law that has a density at its edges too."""
+class ClosedDistribution(RealDistribution):
+    """A distribution that has a density at its edges too."""
 
     def _is_off_support(self, y: Array) -> Array:
         lower, upper = self.edges()
@@ -22,7 +22,7 @@ class ClosedLaw(RealLaw):
 
 
 @dataclass(frozen=True)
-class Uniform(ClosedLaw):
+class Uniform(ClosedDistribution):
     lower: Array
     upper: Array
 
@@ -70,7 +70,7 @@ UNIFORM = Family(
 )
 
 
-class VonMises(ClosedLaw):
+class VonMises(ClosedDistribution):
     """On the circle cut at -pi, from where the CDF counts."""
 
     def __init__(self, mu: Array, kappa: Array) -> None:
@@ -116,15 +116,17 @@ class VonMises(ClosedLaw):
         return rng.vonmises(self.mu, self.kappa, shape)
 
 
-def resultant(law: Law) -> Array:
+def resultant(distribution: Distribution) -> Array:
     """The mean of exp(i*Y), whose angle is the circular mean."""
-    if isinstance(law, VonMises):
-        return np.asarray(sp.i1e(law.kappa) / sp.i0e(law.kappa) * np.exp(1j * law.mu))
-    lower, upper = (law.quantile(np.array(share)) for share in (1e-9, 1 - 1e-9))
+    if isinstance(distribution, VonMises):
+        return np.asarray(
+            sp.i1e(distribution.kappa) / sp.i0e(distribution.kappa) * np.exp(1j * distribution.mu)
+        )
+    lower, upper = (distribution.quantile(np.array(share)) for share in (1e-9, 1 - 1e-9))
     total = np.zeros((), complex)
     for node, weight in zip(*np.polynomial.legendre.leggauss(48), strict=True):
         y = lower + (upper - lower) * (node + 1) / 2
-        total = total + weight * np.exp(law.log_density(y) + 1j * y)
+        total = total + weight * np.exp(distribution.log_density(y) + 1j * y)
     return np.asarray(total * (upper - lower) / 2)
 
 

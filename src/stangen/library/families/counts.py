@@ -7,7 +7,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, StanForms, Support
-from stangen.library.families.laws import CountLaw, Edge, spread
+from stangen.library.families.bases import CountDistribution, Edge, spread
 from stangen.library.families.parts import (
     BETA_SHAPES,
     COUNTS,
@@ -36,7 +36,7 @@ _LARGEST_RATE = 1e15
 
 
 @dataclass(frozen=True)
-class Bernoulli(CountLaw):
+class Bernoulli(CountDistribution):
     mu: Array
 
     def edges(self) -> tuple[Edge, Edge]:
@@ -84,7 +84,7 @@ BERNOULLI = Family(
 
 
 @dataclass(frozen=True)
-class Binomial(CountLaw):
+class Binomial(CountDistribution):
     trials: Array
     mu: Array
 
@@ -142,7 +142,7 @@ BINOMIAL = Family(
 )
 
 
-class BetaBinomial(CountLaw):
+class BetaBinomial(CountDistribution):
     def __init__(self, trials: Array, mu: Array, phi: Array) -> None:
         self.trials = trials
         self._a, self._b = phi * sp.expit(mu), phi * sp.expit(-mu)
@@ -211,7 +211,7 @@ BETA_BINOMIAL = Family(
 
 
 @dataclass(frozen=True)
-class Poisson(CountLaw):
+class Poisson(CountDistribution):
     mu: Array
 
     def _log_density(self, k: Array) -> Array:
@@ -232,7 +232,7 @@ class Poisson(CountLaw):
 
 
 def _draw_poisson(rng: np.random.Generator, rate: Array, shape: tuple[int, ...]) -> Array:
-    """NumPy refuses the rates that a wide prior can give. There the law is normal."""
+    """NumPy refuses the rates that a wide prior can give. There the distribution is normal."""
     ordinary = rate < _LARGEST_RATE
     draws = rng.poisson(np.where(ordinary, rate, 0), shape).astype(float)
     if ordinary.all():
@@ -258,7 +258,7 @@ POISSON = Family(
 )
 
 
-class NegativeBinomial(CountLaw):
+class NegativeBinomial(CountDistribution):
     def __init__(self, mu: Array, shape: Array) -> None:
         self.mu, self.shape = mu, shape
         self._odds = mu - np.log(shape)

@@ -1,4 +1,4 @@
-"""Sums and integrals over a law with one mode. They give NaN where the result is not finite."""
+"""Sums and integrals over a distribution with one mode. A result that is not finite is NaN."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Law
+from stangen.ir.family import Distribution
 from stangen.library.families.special import sp
 
 Integrand = Callable[[Array], Array]
@@ -46,7 +46,7 @@ def _trapezoids(
 
 @np.errstate(all="ignore")
 def integrated(
-    law: Law,
+    distribution: Distribution,
     function: Integrand,
     breaks: Sequence[Array] = (),
     *,
@@ -54,7 +54,7 @@ def integrated(
     tolerance: float = _TOLERABLE,
 ) -> Array:
     """The mean of a function that is smooth except at `breaks`, as an integral over quantiles."""
-    inner = [np.nan_to_num(np.exp(law.log_cdf(value))) for value in breaks]
+    inner = [np.nan_to_num(np.exp(distribution.log_cdf(value))) for value in breaks]
     edges = np.sort(np.broadcast_arrays(0.0, 1.0, *inner), axis=0)
 
     def integrand(start: Array, end: Array, t: Array) -> Array:
@@ -62,7 +62,9 @@ def integrated(
         u = np.clip(start + (end - start) * share, 1e-300, np.nextafter(1, 0))
         slope = np.pi * np.cosh(t) * share * (1 - share)
         # Rounding blurs the breaks, which matters only to a piece of no account.
-        return np.where(end - start > 1e-10, (end - start) * slope * function(law.quantile(u)), 0)
+        return np.where(
+            end - start > 1e-10, (end - start) * slope * function(distribution.quantile(u)), 0
+        )
 
     return np.asarray(
         sum(
@@ -73,14 +75,17 @@ def integrated(
 
 
 @np.errstate(all="ignore")
-def summed(law: Law, function: Integrand, breaks: Sequence[Array] = ()) -> Array:
+def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Array] = ()) -> Array:
     """The mean of a function of a count."""
-    k, last = law.quantile(np.array(_NEGLIGIBLE)), law.quantile(np.array(1 - 1e-9))
+    k, last = (
+        distribution.quantile(np.array(_NEGLIGIBLE)),
+        distribution.quantile(np.array(1 - 1e-9)),
+    )
     # Counts that spread over so many values are as good as continuous.
     is_wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
     total, size = np.zeros(()), np.zeros(())
     while True:
-        probability = np.exp(law.log_density(k))
+        probability = np.exp(distribution.log_density(k))
         term = np.where(probability == 0, 0, probability * function(k))
         total, size = total + term, size + abs(term)
         is_open = (k < last) | (abs(term) > _NEGLIGIBLE * size)
@@ -91,32 +96,34 @@ def summed(law: Law, function: Integrand, breaks: Sequence[Array] = ()) -> Array
         return total
     sides = [side for value in breaks for side in (np.ceil(value) - 1, value)]
     # Finer steps would only trace the stairs of the quantile function.
-    return np.where(is_wide, integrated(law, function, sides, halvings=1), total)
+    return np.where(is_wide, integrated(distribution, function, sides, halvings=1), total)
 
 
 @np.errstate(all="ignore")
-def stepped(law: Law, function: Integrand, breaks: Sequence[Array], *, discrete: bool) -> Array:
+def stepped(
+    distribution: Distribution, function: Integrand, breaks: Sequence[Array], *, discrete: bool
+) -> Array:
     """The mean of a function that is constant between its `breaks`, from the CDF alone."""
     points = np.sort(np.broadcast_arrays(*(np.nan_to_num(x, nan=-np.inf) for x in breaks)), axis=0)
     # A count or an atom on a break has a piece of its own.
     before = np.ceil(points) - 1 if discrete else np.nextafter(points, -np.inf)
-    edges = [np.exp(law.log_cdf(end)) for end in np.sort([*before, *points], axis=0)]
+    edges = [np.exp(distribution.log_cdf(end)) for end in np.sort([*before, *points], axis=0)]
     total = np.zeros(())
     for start, end in pairwise([np.zeros(()), *edges, np.ones(())]):
         if ((share := end - start) < _NEGLIGIBLE).all():
             continue
-        y = law.quantile(np.clip(start + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2))
+        y = distribution.quantile(np.clip(start + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2))
         total = total + np.where(share < _NEGLIGIBLE, 0, share * function(y))
     return total
 
 
 @np.errstate(all="ignore")
-def mean_by_tails(law: Law, lower: Array, upper: Array) -> Array:
+def mean_by_tails(distribution: Distribution, lower: Array, upper: Array) -> Array:
     """The median, plus the area under the upper tail's probability, minus that under the lower's.
 
     Tail probabilities keep their digits much farther out than quantiles do, as heavy tails need.
     """
-    low, median, high = (law.quantile(np.array(u)) for u in (0.1, 0.5, 0.9))
+    low, median, high = (distribution.quantile(np.array(u)) for u in (0.1, 0.5, 0.9))
     scale = np.maximum(high - low, 1e-12 * abs(median))
 
     def integrand(log_tail: Integrand, sign: int, room: Array, t: Array) -> Array:
@@ -127,6 +134,6 @@ def mean_by_tails(law: Law, lower: Array, upper: Array) -> Array:
         # A formula may overflow at an absurd distance, where there is no probability.
         return np.where(room > 0, slope * np.nan_to_num(tail), 0)
 
-    above = _trapezoids(partial(integrand, law.log_ccdf, 1, upper - median), 5.25)
-    below = _trapezoids(partial(integrand, law.log_cdf, -1, median - lower), 5.25)
+    above = _trapezoids(partial(integrand, distribution.log_ccdf, 1, upper - median), 5.25)
+    below = _trapezoids(partial(integrand, distribution.log_cdf, -1, median - lower), 5.25)
     return np.asarray(median + above - below)

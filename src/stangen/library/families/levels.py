@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, StanForms, Support
-from stangen.library.families.laws import CountLaw, Edge, LawWithoutCdf
+from stangen.library.families.bases import CountDistribution, DistributionWithoutCdf, Edge
 from stangen.library.families.parts import POSITIVE_LINKS
 from stangen.library.families.special import log1m_exp, sp
 from stangen.library.families.wrappers import log_interval
@@ -55,7 +55,7 @@ _LATENTS = {
 
 
 @dataclass(frozen=True)
-class Cumulative(CountLaw):
+class Cumulative(CountDistribution):
     """P(Y <= k) is the latent CDF at disc * (cutpoints[k] - mu)."""
 
     link: str
@@ -159,7 +159,7 @@ CUMULATIVE = {
 }
 
 
-class Categorical(LawWithoutCdf):
+class Categorical(DistributionWithoutCdf):
     @np.errstate(invalid="ignore")
     def __init__(self, mu: Array) -> None:
         shifted = mu - np.max(mu, axis=0)

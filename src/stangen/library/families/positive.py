@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, StanForms
-from stangen.library.families.laws import Edge, PositiveLaw, spread
+from stangen.library.families.bases import Edge, PositiveDistribution, spread
 from stangen.library.families.parts import NDT, POSITIVES, TAILS, positive, where_positive
 from stangen.library.families.quantiles import newton_quantile
 from stangen.library.families.real import Gaussian
@@ -28,7 +28,7 @@ _ON_LOG_SCALE = (
 )
 
 
-class Lognormal(PositiveLaw):
+class Lognormal(PositiveDistribution):
     """Shifted by `ndt`, if that is given."""
 
     def __init__(self, mu: Array, sigma: Array, ndt: Edge = 0.0) -> None:
@@ -94,7 +94,7 @@ SHIFTED_LOGNORMAL = Family(
 
 
 @dataclass(frozen=True)
-class Gamma(PositiveLaw):
+class Gamma(PositiveDistribution):
     mu: Array
     shape: Array
 
@@ -148,7 +148,7 @@ GAMMA = Family(
 )
 
 
-class Weibull(PositiveLaw):
+class Weibull(PositiveDistribution):
     """By its log mean. With no shape, it is the exponential."""
 
     def __init__(self, mu: Array, shape: Edge = 1.0) -> None:
@@ -216,7 +216,7 @@ WEIBULL = Family(
 
 
 @dataclass(frozen=True)
-class InverseGaussian(PositiveLaw):
+class InverseGaussian(PositiveDistribution):
     mu: Array
     shape: Array
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, Law, StanForms, Support
-from stangen.library.families.laws import Edge, RealLaw
+from stangen.ir.family import Distribution, Family, StanForms, Support
+from stangen.library.families.bases import Edge, RealDistribution
 from stangen.library.families.parts import BETA_SHAPES, PHI, PROBABILITY_LINKS, TAILS, probability
 from stangen.library.families.special import log1m_exp, log_beta_cdf, sp
 from stangen.library.families.wrappers import Mixture
@@ -20,7 +20,7 @@ def _strictly_inside(y: Array) -> Array:
     return np.asarray(np.clip(y, _TINY, np.nextafter(1, 0)))
 
 
-class Beta(RealLaw):
+class Beta(RealDistribution):
     def __init__(self, mu: Array, phi: Array) -> None:
         self._a, self._b = phi * sp.expit(mu), phi * sp.expit(-mu)
 
@@ -117,7 +117,7 @@ return one + between .* to_vector(beta_rng(a, b));""",
     )
 
 
-def _zero_one_inflated_beta(mu: Array, phi: Array, zoi: Array, coi: Array) -> Law:
+def _zero_one_inflated_beta(mu: Array, phi: Array, zoi: Array, coi: Array) -> Distribution:
     log_end = sp.log_expit(zoi)
     return BetaWithEnds(
         log_end + sp.log_expit(-coi), sp.log_expit(-zoi), log_end + sp.log_expit(coi), Beta(mu, phi)
@@ -148,7 +148,7 @@ ZERO_ONE_INFLATED_BETA = Family(
 )
 
 
-def _ordered_beta(mu: Array, phi: Array, cutpoints: Array) -> Law:
+def _ordered_beta(mu: Array, phi: Array, cutpoints: Array) -> Distribution:
     first, second = cutpoints
     log_between = sp.log_expit(mu - first) + sp.log_expit(second - mu) + log1m_exp(first - second)
     return BetaWithEnds(

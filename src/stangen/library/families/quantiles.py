@@ -1,30 +1,32 @@
-"""Quantiles of laws that have none in closed form."""
+"""Quantiles of distributions that have none in closed form."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Law
+from stangen.ir.family import Distribution
 
 _LARGEST_COUNT = 2.0**53
 _MAGNITUDE_BITS = np.int64(2**63 - 1)
 
 
-def _excess(law: Law, u: Array) -> Callable[[Array], Array]:
+def _excess(distribution: Distribution, u: Array) -> Callable[[Array], Array]:
     """A function of y with the sign of P(Y <= y) - u, in logs of the tail that u lies in."""
     low = u <= 0.5
     goal = np.where(low, np.log(u), np.log1p(-u))
     if low.all():
-        return lambda y: law.log_cdf(y) - goal
-    return lambda y: np.where(low, law.log_cdf(y) - goal, goal - law.log_ccdf(y))
+        return lambda y: distribution.log_cdf(y) - goal
+    return lambda y: np.where(low, distribution.log_cdf(y) - goal, goal - distribution.log_ccdf(y))
 
 
 @np.errstate(all="ignore")
-def count_quantile(law: Law, u: Array, first: Array | float, last: Array | float) -> Array:
+def count_quantile(
+    distribution: Distribution, u: Array, first: Array | float, last: Array | float
+) -> Array:
     """By doubling and then halving a range of whole numbers."""
     u = np.asarray(u, dtype=float)
-    excess = _excess(law, u)
+    excess = _excess(distribution, u)
     at_first = excess(np.asarray(first))
     high = first + np.zeros(at_first.shape)
     low, short = high - 1, (at_first < 0) & (u < 1)
@@ -45,10 +47,10 @@ def _flip_negatives(bits: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def bisect_quantile(law: Law, u: Array) -> Array:
+def bisect_quantile(distribution: Distribution, u: Array) -> Array:
     """By halving the range of all floats. It takes 64 steps, and finds atoms and counts exactly."""
     u = np.asarray(u, dtype=float)
-    excess = _excess(law, np.clip(u, np.finfo(float).tiny, np.nextafter(1, 0)))
+    excess = _excess(distribution, np.clip(u, np.finfo(float).tiny, np.nextafter(1, 0)))
     low, high = (_flip_negatives(np.array(end).view(np.int64)) for end in (-np.inf, np.inf))
     undefined = np.isnan(excess(np.zeros(())))
     for _ in range(64):
@@ -63,14 +65,14 @@ def bisect_quantile(law: Law, u: Array) -> Array:
 
 @np.errstate(all="ignore")
 def newton_quantile(
-    law: Law, u: Array, sd: Array, lower: float = -np.inf, upper: float = np.inf
+    distribution: Distribution, u: Array, sd: Array, lower: float = -np.inf, upper: float = np.inf
 ) -> Array:
-    """By Newton's steps on a smooth law's log tail, kept within a shrinking bracket."""
+    """By Newton's steps on a smooth distribution's log tail, kept within a shrinking bracket."""
     u = np.asarray(u, dtype=float)
     interior = np.where((u == 0) | (u == 1), 0.5, u)
-    excess = _excess(law, interior)
+    excess = _excess(distribution, interior)
     sign, goal = np.where(interior <= 0.5, 1, -1), np.log(np.minimum(interior, 1 - interior))
-    mean, odds = law.mean(), np.sqrt(interior / (1 - interior))
+    mean, odds = distribution.mean(), np.sqrt(interior / (1 - interior))
     # Cantelli's inequality brackets every quantile.
     low, high = np.maximum(mean - sd / odds, lower), np.minimum(mean + sd * odds, upper)
     y = np.clip(mean, low, high)
@@ -80,6 +82,6 @@ def newton_quantile(
         if not moving.any():
             break
         low, high = np.where(gap < 0, y, low), np.where(gap > 0, y, high)
-        step = y - gap * np.exp(goal + sign * gap - law.log_density(y))
+        step = y - gap * np.exp(goal + sign * gap - distribution.log_density(y))
         y = np.where(moving, np.where((step > low) & (step < high), step, (low + high) / 2), y)
     return np.where(u == 0, lower, np.where(u == 1, upper, y))

@@ -7,7 +7,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, StanForms
-from stangen.library.families.laws import RealLaw, spread
+from stangen.library.families.bases import RealDistribution, spread
 from stangen.library.families.parts import REALS, TAILS, positive
 from stangen.library.families.quantiles import newton_quantile
 from stangen.library.families.special import (
@@ -25,7 +25,7 @@ _SIGMA = positive("sigma", "residual standard deviation", units=1)
 
 
 @dataclass(frozen=True)
-class Gaussian(RealLaw):
+class Gaussian(RealDistribution):
     mu: Array
     sigma: Array
 
@@ -70,7 +70,7 @@ GAUSSIAN = Family(
 
 
 @dataclass(frozen=True)
-class Student(RealLaw):
+class Student(RealDistribution):
     mu: Array
     sigma: Array
     nu: Array
@@ -130,7 +130,7 @@ STUDENT = Family(
 )
 
 
-class SkewNormal(RealLaw):
+class SkewNormal(RealDistribution):
     """By its mean and standard deviation."""
 
     def __init__(self, mu: Array, sigma: Array, alpha: Array) -> None:
@@ -205,7 +205,7 @@ SKEW_NORMAL = Family(
 
 
 @dataclass(frozen=True)
-class ExGaussian(RealLaw):
+class ExGaussian(RealDistribution):
     """A normal plus an exponential with mean `beta`. `mu` is the mean of the sum."""
 
     mu: Array

@@ -10,7 +10,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, StanForms
-from stangen.library.families.laws import LawWithoutCdf, spread
+from stangen.library.families.bases import DistributionWithoutCdf, spread
 from stangen.library.families.parts import NDT, POSITIVES, positive, where_positive
 from stangen.library.families.positive import draw_passage_time
 from stangen.library.families.special import LOG_SQRT_2PI, sp
@@ -53,7 +53,7 @@ def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Wiener(LawWithoutCdf):
+class Wiener(DistributionWithoutCdf):
     """`dec` is 1 at the upper boundary and 0 at the lower. Only the density reads it."""
 
     dec: Array | None

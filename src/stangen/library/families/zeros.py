@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, Law, StanForms, Support
-from stangen.library.families.laws import spread
+from stangen.ir.family import Distribution, Family, StanForms, Support
+from stangen.library.families.bases import spread
 from stangen.library.families.parts import probability
 from stangen.library.families.special import sp
 from stangen.library.families.wrappers import Mixture, Truncated
@@ -17,7 +17,7 @@ _FROM_ZERO = Support("real", "0 and positive numbers", lower=0, atoms=(0,))
 
 
 @dataclass(frozen=True)
-class Atom(Law):
+class Atom(Distribution):
     """All of the probability on one value."""
 
     at: float
@@ -39,31 +39,33 @@ class Atom(Law):
 
 
 class WithZeros(Mixture):
-    """0 with the probability whose logit is given, and otherwise a draw from the law."""
+    """0 with the probability whose logit is given, and otherwise a draw from the distribution."""
 
-    def __init__(self, logit: Array, law: Law) -> None:
-        super().__init__((sp.log_expit(logit), sp.log_expit(-logit)), (Atom(0), law))
-        self._logit, self._law = logit, law
+    def __init__(self, logit: Array, distribution: Distribution) -> None:
+        super().__init__((sp.log_expit(logit), sp.log_expit(-logit)), (Atom(0), distribution))
+        self._logit, self._distribution = logit, distribution
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
         zero = sp.expit(self._logit)
-        rest = self._law.quantile(np.clip((u - zero) / (1 - zero), 0, 1))
+        rest = self._distribution.quantile(np.clip((u - zero) / (1 - zero), 0, 1))
         return np.where(u <= zero, 0.0, rest)
 
 
 class PositiveCounts(Truncated):
-    def __init__(self, law: Law) -> None:
-        super().__init__(law, np.array(1.0), np.array(np.inf), discrete=True)
+    def __init__(self, distribution: Distribution) -> None:
+        super().__init__(distribution, np.array(1.0), np.array(np.inf), discrete=True)
 
     def mean(self) -> Array:
-        return np.asarray(self.law.mean() * np.exp(-self._log_mass))
+        return np.asarray(self.distribution.mean() * np.exp(-self._log_mass))
 
 
-def _law(base: Callable[..., Law], name: str, drop_zeros: bool, /, **arguments: Array) -> Law:
+def _distribution(
+    base: Callable[..., Distribution], name: str, drop_zeros: bool, /, **arguments: Array
+) -> Distribution:
     logit = arguments.pop(name)
-    law = base(**arguments)
-    return WithZeros(logit, PositiveCounts(law) if drop_zeros else law)
+    distribution = base(**arguments)
+    return WithZeros(logit, PositiveCounts(distribution) if drop_zeros else distribution)
 
 
 def _call(base: Family, form: str, *outcome: str) -> str:
@@ -108,7 +110,7 @@ def zero_inflated(base: Family) -> Family:
         base,
         name=f"zero_inflated_{base.name}",
         parameters=(*base.parameters, probability("zi", "probability of an extra zero")),
-        law=partial(_law, base.law, "zi", False),
+        distribution=partial(_distribution, base.distribution, "zi", False),
         stan=_added_zeros(f"zero_inflated_{base.stan.stem}", base, "logit_zi"),
     )
 
@@ -122,7 +124,7 @@ def hurdle(base: Family) -> Family:
         name=f"hurdle_{base.name}",
         support=base.support if discrete else _FROM_ZERO,
         parameters=(*base.parameters, probability("hu", "probability of a zero")),
-        law=partial(_law, base.law, "hu", discrete),
+        distribution=partial(_distribution, base.distribution, "hu", discrete),
         stan=_count_hurdle(forms, base) if discrete else _real_hurdle(forms, base),
     )
 

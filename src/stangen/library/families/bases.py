@@ -1,18 +1,18 @@
-"""Bases for laws. They handle the edges of the support, so that a family gives only formulas."""
+"""Bases for distributions. They handle the edges of the support."""
 
 from abc import abstractmethod
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Law
+from stangen.ir.family import Distribution
 from stangen.library.families.quantiles import count_quantile
 
 Edge = Array | float
 
 
-class RealLaw(Law):
-    """A law with a density. Its formulas need to hold only between its `edges`."""
+class RealDistribution(Distribution):
+    """A distribution with a density. Its formulas need to hold only between its `edges`."""
 
     def edges(self) -> tuple[Edge, Edge]:
         return -np.inf, np.inf
@@ -46,13 +46,13 @@ class RealLaw(Law):
         return np.where(y <= lower, 0.0, np.where(y >= upper, -np.inf, self._log_ccdf(y)))
 
 
-class PositiveLaw(RealLaw):
+class PositiveDistribution(RealDistribution):
     def edges(self) -> tuple[Edge, Edge]:
         return 0.0, np.inf
 
 
-class CountLaw(Law):
-    """A law on whole numbers. Its formulas need to hold only from the first to the last."""
+class CountDistribution(Distribution):
+    """On whole numbers. Its formulas need to hold only from the first to the last."""
 
     def edges(self) -> tuple[Edge, Edge]:
         return 0.0, np.inf
@@ -86,8 +86,8 @@ class CountLaw(Law):
         return count_quantile(self, u, *self.edges())
 
 
-class LawWithoutCdf(Law):
-    """The law of a family whose `has_cdf` is False."""
+class DistributionWithoutCdf(Distribution):
+    """The distribution of a family whose `has_cdf` is False."""
 
     def log_cdf(self, y: Array) -> Array:
         raise TypeError(f"{type(self).__name__} has no ordered CDF.")

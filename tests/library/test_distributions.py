@@ -1,4 +1,4 @@
-"""The NumPy laws against outside densities, and against their own sums and integrals."""
+"""The NumPy distributions against outside densities, and against their own sums and integrals."""
 
 import numpy as np
 import pytest
@@ -54,7 +54,7 @@ def outside_log_mass(case, after, through, weight=lambda y: 0):
         parts = [-np.inf, *(log_f(points) if points.size else ())]
         start, end = max(after, lower), min(through, upper)
         if not support.is_discrete and start < end:
-            parts.append(log_integral(log_between, start, end, float(case.law().mean())))
+            parts.append(log_integral(log_between, start, end, float(case.distribution().mean())))
     return special.logsumexp(parts)
 
 
@@ -65,26 +65,26 @@ def test_the_table_holds_every_family():
 @over(EVERY)
 def test_density_equals_the_outside_source(case):
     y = np.array(case.points, dtype=float)
-    assert_allclose(case.law().log_density(y), case.log_density(y), rtol=1e-9, atol=1e-9)
+    assert_allclose(case.distribution().log_density(y), case.log_density(y), rtol=1e-9, atol=1e-9)
 
 
 @over(ORDERED)
 def test_tails_equal_the_outside_density_summed(case):
-    law, y = case.law(), np.array(case.points, dtype=float)
+    distribution, y = case.distribution(), np.array(case.points, dtype=float)
     below = [outside_log_mass(case, -np.inf, each) for each in y]
     above = [outside_log_mass(case, each, np.inf) for each in y]
-    assert_allclose(law.log_cdf(y), below, rtol=1e-8, atol=1e-8)
-    assert_allclose(law.log_ccdf(y), above, rtol=1e-8, atol=1e-8)
+    assert_allclose(distribution.log_cdf(y), below, rtol=1e-8, atol=1e-8)
+    assert_allclose(distribution.log_ccdf(y), above, rtol=1e-8, atol=1e-8)
     assert_allclose(np.logaddexp(below, above), 0, atol=1e-8)
 
 
 @over(ORDERED)
 def test_past_the_support(case):
-    law, (lower, upper) = case.law(), ends(case)
+    distribution, (lower, upper) = case.distribution(), ends(case)
     y = np.array([-np.inf, lower - 1, upper + 1, np.inf])
-    assert_allclose(law.log_density(y), -np.inf)
-    assert_allclose(law.log_cdf(y), [-np.inf, -np.inf, 0, 0], atol=1e-15)
-    assert_allclose(law.log_ccdf(y), [0, 0, -np.inf, -np.inf], atol=1e-15)
+    assert_allclose(distribution.log_density(y), -np.inf)
+    assert_allclose(distribution.log_cdf(y), [-np.inf, -np.inf, 0, 0], atol=1e-15)
+    assert_allclose(distribution.log_ccdf(y), [0, 0, -np.inf, -np.inf], atol=1e-15)
 
 
 @over([case for case in ORDERED if case.name != "von_mises"])
@@ -92,16 +92,20 @@ def test_mean_equals_the_outside_density_weighted(case):
     def part(after, through):
         return np.exp(outside_log_mass(case, after, through, lambda y: np.log(np.abs(y))))
 
-    assert_allclose(case.law().mean(), part(0, np.inf) - part(-np.inf, 0), rtol=1e-7, atol=1e-8)
+    assert_allclose(
+        case.distribution().mean(), part(0, np.inf) - part(-np.inf, 0), rtol=1e-7, atol=1e-8
+    )
 
 
 @over(ORDERED)
 def test_quantile_inverts_the_cdf(case):
-    law, support = case.law(), case.family.support
+    distribution, support = case.distribution(), case.family.support
     u = np.array([1e-7, 0.003, 0.21, 0.5, 0.77, 0.999, 1 - 1e-7])
-    y = law.quantile(u)
-    reached = np.exp(law.log_cdf(y))
-    jump = np.where(support.is_discrete | np.isin(y, support.atoms), np.exp(law.log_density(y)), 0)
+    y = distribution.quantile(u)
+    reached = np.exp(distribution.log_cdf(y))
+    jump = np.where(
+        support.is_discrete | np.isin(y, support.atoms), np.exp(distribution.log_density(y)), 0
+    )
     slack = 1e-6 * np.minimum(u, 1 - u)
     assert support.holds(y).all()
     assert (reached >= u - slack).all()
@@ -110,11 +114,16 @@ def test_quantile_inverts_the_cdf(case):
 
 @over(ORDERED)
 def test_draws_follow_the_cdf(case):
-    law, support, rng = case.law(), case.family.support, np.random.default_rng(1)
-    y = law.draw(rng, (2, 2000)).ravel()
-    jump = np.where(support.is_discrete | np.isin(y, support.atoms), np.exp(law.log_density(y)), 0)
+    distribution, support, rng = case.distribution(), case.family.support, np.random.default_rng(1)
+    y = distribution.draw(rng, (2, 2000)).ravel()
+    jump = np.where(
+        support.is_discrete | np.isin(y, support.atoms), np.exp(distribution.log_density(y)), 0
+    )
     assert support.holds(y).all()
-    assert stats.kstest(np.exp(law.log_cdf(y)) - rng.random(y.size) * jump, "uniform").pvalue > 1e-3
+    assert (
+        stats.kstest(np.exp(distribution.log_cdf(y)) - rng.random(y.size) * jump, "uniform").pvalue
+        > 1e-3
+    )
 
 
 @over(CASES)
@@ -122,23 +131,23 @@ def test_draws_and_rows_broadcast_and_a_missing_parameter_stays_missing(case):
     arguments = {name: value[..., None, None] for name, value in case.working().items()}
     main = case.family.main.name
     arguments[main] = arguments[main] * np.array([[1], [np.nan]])
-    law, y = case.family.law(**arguments), np.array([case.points], dtype=float)
-    assert_allclose(law.log_density(y)[0], case.law().log_density(y[0]))
-    draws = law.draw(np.random.default_rng(1), (2, 40))
+    distribution, y = case.family.distribution(**arguments), np.array([case.points], dtype=float)
+    assert_allclose(distribution.log_density(y)[0], case.distribution().log_density(y[0]))
+    draws = distribution.draw(np.random.default_rng(1), (2, 40))
     assert np.isfinite(draws[0]).all()
     assert np.isnan(draws[1]).any()
-    assert law.mean().shape[-2:] == (2, 1)
+    assert distribution.mean().shape[-2:] == (2, 1)
 
 
 def test_von_mises_mean_is_the_circular_mean():
-    law = next(case for case in HARD_CASES if case.label == "wrapped").law()
+    distribution = next(case for case in HARD_CASES if case.label == "wrapped").distribution()
     y = np.linspace(-np.pi, np.pi, 2001)
-    resultant = integrate.trapezoid(np.exp(1j * y + law.log_density(y)), y)
-    assert_allclose(law.mean(), np.angle(resultant))
+    resultant = integrate.trapezoid(np.exp(1j * y + distribution.log_density(y)), y)
+    assert_allclose(distribution.mean(), np.angle(resultant))
 
 
 def test_categorical_draws_and_mean_are_its_probabilities():
-    law = next(case for case in CASES if case.name == "categorical").law()
-    counts = np.bincount(law.draw(np.random.default_rng(1), (5000,)).astype(int))[1:]
-    assert_allclose(law.mean(), [0.2, 0.5, 0.3])
-    assert stats.chisquare(counts, 5000 * law.mean()).pvalue > 1e-3
+    distribution = next(case for case in CASES if case.name == "categorical").distribution()
+    counts = np.bincount(distribution.draw(np.random.default_rng(1), (5000,)).astype(int))[1:]
+    assert_allclose(distribution.mean(), [0.2, 0.5, 0.3])
+    assert stats.chisquare(counts, 5000 * distribution.mean()).pvalue > 1e-3
