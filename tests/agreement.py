@@ -8,7 +8,6 @@ import numpy as np
 import stanli
 
 from stangen.engines import stan_json
-from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.priors import log_hierarchy, log_priors
 from stangen.numeric.states import TableScope
@@ -47,14 +46,11 @@ class Built:
 
     def free(self, q):
         """The reported numbers that are not constants."""
-        found = variables(self.stan, q)
-        return {n: place.read(found)[0] for n, place in self.program.program.results.items()}
+        return {n: x[0] for n, x in self.program.results(variables(self.stan, q)).items()}
 
     def values(self, q):
         """By result name, as the evaluator takes them."""
-        values, layout = self.free(q), self.compiled.layout
-        for group, effects in layout.effects.items():
-            values[deviations_name(group)] = np.stack([values[f"r:{e.sd}"] for e in effects], -1)
+        values = self.free(q)
         fixed = {n: p.constant for n, p in self.compiled.parameters.items()}
         return values | {name: np.array([v]) for name, v in fixed.items() if v is not None}
 

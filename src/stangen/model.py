@@ -271,7 +271,7 @@ class Model:
         settings = Settings(chains, draws, 1000, seed, target_accept, max_depth, cores, threads)
         warmup = default_warmup(self.compiled, options) if warmup is None else warmup
         settings = replace(settings, warmup=warmup)
-        if threads > 1 and "reduce_sum" not in self.compiled.program(options).code:
+        if threads > 1 and not self.compiled.program(options).is_threaded:
             warn(
                 "threads= has no effect here: merged rows, weights, censoring, truncation and "
                 "mixtures are not split."

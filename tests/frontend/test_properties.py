@@ -96,7 +96,7 @@ def test_the_order_of_rows_and_lines_and_the_names_of_columns_change_nothing(see
     order = np.random.default_rng(seed).permutation(len(table))
     other = Model(text, table.iloc[order].rename(columns={"size": "größe (cm)"}))
     built = Built(model)
-    values = {name: x[0] for name, x in built.values(built.point(0)).items() if name[:2] != "r:"}
+    values = {name: x[0] for name, x in built.values(built.point(0)).items()}
     for group, effects in model.compiled.layout.effects.items():
         labels = model.compiled.layout.group_labels(group), [effect.label for effect in effects]
         values[f"r_{group.name}"] = pd.DataFrame(values[f"r_{group.name}"], *labels)

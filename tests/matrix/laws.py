@@ -101,7 +101,7 @@ def stan_generates_the_evaluators_log_likelihood(row):
     built = Built(model, Options(generate=("log_lik",)))
     assert model.program(generate="log_lik")[0] == built.program.code
     point = built.point(0, scatter=0.01)
-    values = {n: x[0] for n, x in built.values(point).items() if not n.startswith("r:")}
+    values = {n: x[0] for n, x in built.values(point).items()}
     expected, generated = model.log_likelihood(values), variables(built.stan, point)["log_lik"]
     assert_allclose(generated[generated != 0], expected[expected != 0], atol=1e-6)
 

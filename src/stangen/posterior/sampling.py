@@ -13,7 +13,6 @@ from stangen.engines.progress import sampling_progress
 from stangen.errors import StangenError, StartError, row_listing
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
-from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import (
     margin_log_likelihood,
     total_log_likelihood,
@@ -113,15 +112,13 @@ def _refuse_too_many_draws(compiled: Compiled, settings: Settings) -> None:
 
 
 def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior:
-    layout, locations, shape = compiled.layout, program.program.results, draws.stats["lp"].shape
-    values = {name: location.read(draws.variables) for name, location in locations.items()}
+    layout, shape = compiled.layout, draws.stats["lp"].shape
+    values = program.results(draws.variables)
     values |= {
         n: np.full(shape, p.constant)
         for n, p in compiled.parameters.items()
         if p.constant is not None
     }
-    for group, effects in layout.effects.items():
-        values[deviations_name(group)] = np.stack([values[f"r:{e.sd}"] for e in effects], axis=-1)
     named = with_typical(layout, compiled.parameters, values)
     return Posterior(
         layout, {name: np.ascontiguousarray(x) for name, x in named.items()}, draws.stats

@@ -9,17 +9,19 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
 from stangen.optimize.records import Geometry, Quadratic
 from stangen.stan.hierarchy import Hierarchy
-from stangen.stan.program import Sampled, Start, lines_of, templates
+from stangen.stan.program import Sampled, Start, from_template
+from stangen.stan.tree import (
+    Declare,
+    Statement,
+    Target,
+)
 
 
 class Adaptive:
     def __init__(self, hierarchy: Hierarchy, geometry: Geometry) -> None:
         self.hierarchy, self.geometry = hierarchy, geometry
-        self.population, self.program, self.layout = (
-            hierarchy.population,
-            hierarchy.program,
-            hierarchy.layout,
-        )
+        self.population = hierarchy.population
+        self.program, self.layout = hierarchy.program, hierarchy.layout
         self._named = self.program.names.named
         self._given = (
             f"[{', '.join(map(self.population.code, geometry.given))}]'" if geometry.given else None
@@ -27,7 +29,7 @@ class Adaptive:
 
     def write(self) -> None:
         """The coefficients' lines go first in their block, since every hierarchy may use them."""
-        geometry, lines = self.geometry, list[str]()
+        geometry, lines = self.geometry, list[Statement]()
         settled = self._given
         if geometry.joint.pull.size:
             sampled, lines = self._jointly() if geometry.joint_groups else self._whitened()
@@ -60,7 +62,7 @@ class Adaptive:
             ),
         }
 
-    def _whitened(self) -> tuple[str, list[str]]:
+    def _whitened(self) -> tuple[str, list[Statement]]:
         geometry, z = self.geometry, self._named("z_coefficients")
         size, context = len(geometry.coefficients), self._coefficient_data()
         # With no group among them, the joint form's information is the identity matrix.
@@ -89,19 +91,12 @@ class Adaptive:
             unit = np.linalg.solve(geometry.spread, values - geometry.centre)
             return np.asarray(unit - (geometry.joint.pull + geometry.joint.coupling @ given))
 
-        self.program.add(
-            "parameters",
-            f"vector[{size}] {z};  // the coefficients, made uncorrelated and of unit scale",
-        )
+        remark = "the coefficients, made uncorrelated and of unit scale"
+        self.program.add("parameters", Declare(f"vector[{size}]", z, remark=remark))
         self.program.sampled.append(Sampled(z, start, lambda: (1.0,) * size))
-        text = (
-            templates()
-            .get_template("hierarchy/whitened.stan.jinja")
-            .render(sampled=sampled, **context)
-        )
-        return sampled, lines_of(text)
+        return sampled, [from_template("hierarchy/whitened.stan.jinja", sampled=sampled, **context)]
 
-    def _jointly(self) -> tuple[str, list[str]]:
+    def _jointly(self) -> tuple[str, list[Statement]]:
         geometry, z, joint = self.geometry, self._named("z_joint"), self._named("joint")
         quadratic, context = geometry.joint, self._coefficient_data()
         size = self._data(
@@ -131,20 +126,20 @@ class Adaptive:
         groups, first = [], str(context["count"] + 1)
         for group in geometry.joint_groups:
             groups.append({**self._group(group), "first": first})
-            first += f" + {groups[-1]['size']} * {groups[-1]['levels']}".replace(" 1 * ", " ")
-        self.program.add(
-            "parameters", f"vector[{size}] {z};  // the jointly sampled values, on a unit scale"
-        )
+            effects, levels = groups[-1]["size"], groups[-1]["levels"]
+            first += f" + {levels}" if effects == 1 else f" + {effects} * {levels}"
+        remark = "the jointly sampled values, on a unit scale"
+        self.program.add("parameters", Declare(f"vector[{size}]", z, remark=remark))
         self.program.sampled.append(
             Sampled(z, _unit_start(quadratic.pull.shape), lambda: (1.0,) * quadratic.pull.size)
         )
         jacobian = self._named("log_jacobian_joint")
         for each in groups:
             density = f"group_effects_lpdf({each['r']} | {each['factor_value']})"
-            self.program.add("hierarchy", f"target += {density};")
-        self.program.add("hierarchy", f"target += {jacobian};")
-        template = templates().get_template("hierarchy/joint.stan.jinja")
-        text = template.render(
+            self.program.add("hierarchy", Target(density))
+        self.program.add("hierarchy", Target(jacobian))
+        mapping = from_template(
+            "hierarchy/joint.stan.jinja",
             z=z,
             joint=joint,
             size=size,
@@ -156,7 +151,7 @@ class Adaptive:
             jacobian=jacobian,
             **context,
         )
-        return joint, lines_of(text)
+        return joint, [mapping]
 
     def _group(self, group: Group) -> dict[str, Any]:
         """What the templates need of a group, whose deviations it also reports."""

@@ -12,13 +12,20 @@ from stangen.ir.arrays import Array
 from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, POINT
 from stangen.numeric.likelihood import copula_kinds
 from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
-from stangen.stan.inputs import Frame, Inputs
+from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.likelihood import exact_lines
 from stangen.stan.margins import Margin
-from stangen.stan.program import Sampled, comment
+from stangen.stan.program import Sampled
+from stangen.stan.tree import (
+    Assign,
+    Comment,
+    Declare,
+    Statement,
+    Target,
+)
 
 
-def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None) -> list[str]:
+def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None) -> list[Statement]:
     """Statements that add to the target, or to the vector `log_lik` if that is named."""
     inputs = margins[0].inputs
     kinds = cache(lambda: np.stack([copula_kinds(inputs.scope, m.outcome) for m in margins]))
@@ -29,15 +36,13 @@ def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None)
     for name, kind, meaning in LAYOUT:
         inputs.program.declare(name, kind, meaning, _entry(layout, name))
     low, high = (inputs.names.named(f"score_{side}") for side in ("low", "high"))
-    lines = [
-        "// Each value is a point, or an interval, on its margin's normal scale.",
-        *(
-            f"array[N_margins] vector[N] {name} = rep_array(rep_vector(0, N), N_margins);"
-            for name in (low, high)
-        ),
+    zeros = "rep_array(rep_vector(0, N), N_margins)"
+    lines: list[Statement] = [
+        Comment("Each value is a point, or an interval, on its margin's normal scale."),
+        *(Declare("array[N_margins] vector[N]", name, zeros) for name in (low, high)),
     ]
     for place, margin in enumerate(margins):
-        lines.append(f"// {comment(margin.outcome.name)}")
+        lines.append(Comment(margin.outcome.name))
         lines += _Scores(margin, place, kinds, low, high, log_lik).lines()
     latent = _latent(inputs, margins, layout)
     if latent and log_lik:
@@ -46,7 +51,7 @@ def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None)
             fix="Leave out log_lik: fit.log_likelihood() gives it after sampling.",
         )
     call = copula_call(low, high, factor, latent, by_row=bool(log_lik))
-    return [*lines, f"{log_lik or 'target'} += {call};"]
+    return [*lines, Assign(log_lik, call, "+=") if log_lik else Target(call)]
 
 
 def _entry(layout: Callable[[], dict[str, int | Array]], name: str) -> Callable[[], int | Array]:
@@ -68,9 +73,8 @@ def _latent(
         program.declare(
             "N_latent", "int<lower=0>", "intervals beyond two on a row", _entry(layout, "N_latent")
         )
-        program.add(
-            "parameters", f"vector<lower=0, upper=1>[N_latent] {name};  // a place within each"
-        )
+        kind = "vector<lower=0, upper=1>[N_latent]"
+        program.add("parameters", Declare(kind, name, remark="a place within each"))
 
         def size() -> int:
             return int(layout()["N_latent"])
@@ -104,35 +108,37 @@ class _Scores:
             else np.array(False)
         )
 
-    def _assign(self, array: str, frame: Frame, value: str) -> str:
-        return f"{array}[{self._place + 1}{f', {frame.index}' if frame.index else ''}] = {value};"
+    def _assign(self, array: str, subset: RowSubset, value: str) -> Assign:
+        rows = f", {subset.index}" if subset.index else ""
+        return Assign(f"{array}[{self._place + 1}{rows}]", value)
 
-    def lines(self) -> list[str]:
+    def lines(self) -> list[Statement]:
         support = self.outcome.family.support
         lines = [] if support.is_discrete else self._points()
         if support.is_discrete or "cens" in self.outcome.additions:
             lines += self._edges()
         return lines + [line for atom in support.atoms for line in self._atom(atom)]
 
-    def _points(self) -> list[str]:
+    def _points(self) -> list[Statement]:
         margin, meaning = self.margin, f"rows on which {self.outcome.name} is a point"
-        frame = (
-            margin.frame("point", meaning, lambda: self._is(POINT))
+        subset = (
+            margin.subset("point", meaning, lambda: self._is(POINT))
             if _can_be_interval(margin)
             else margin.scored()
         )
-        if frame is None:
+        if subset is None:
             return []
-        y = margin.observed(frame)
-        score = self._assign(self._high, frame, margin.call("score", y, frame))
+        y = margin.observed(subset)
+        score = self._assign(self._high, subset, margin.call("score", y, subset))
         if self.log_lik:
-            rows = f"[{frame.index}]" if frame.index else ""
-            return [f"{self.log_lik}{rows} += {margin.call('log_density', y, frame)};", score]
-        return [*exact_lines(margin, frame), score]
+            density = margin.call("log_density", y, subset)
+            return [Assign(subset.of(self.log_lik), density, "+="), score]
+        return [*exact_lines(margin, subset), score]
 
-    def _edges(self) -> list[str]:
+    def _edges(self) -> list[Statement]:
         """The ends of the intervals that counts, levels and censored values stand for."""
-        margin, outcome, lines = self.margin, self.outcome, []
+        margin, outcome = self.margin, self.outcome
+        lines: list[Statement] = []
         is_discrete, y = outcome.family.support.is_discrete, outcome.response
         start = algebra.subtract(y, ex.Number(1.0)) if is_discrete else y
         if is_discrete and "cens" in outcome.additions:
@@ -148,24 +154,22 @@ class _Scores:
             def mask(kind: int = kind) -> Array:
                 return self._is(kind, BETWEEN) & (self._is_censored() | is_discrete)
 
-            if frame := margin.frame(name, f"rows on which {outcome.name} has {words} end", mask):
-                end = margin.observed(frame, value, "end")
-                lines.append(self._assign(array, frame, margin.call("score", end, frame)))
+            if subset := margin.subset(name, f"rows on which {outcome.name} has {words} end", mask):
+                end = margin.observed(subset, value, "end")
+                lines.append(self._assign(array, subset, margin.call("score", end, subset)))
         return lines
 
-    def _atom(self, atom: float) -> list[str]:
+    def _atom(self, atom: float) -> list[Statement]:
         """A point mass at an end of the support: its own probability sets its interval."""
         is_top = atom == self.outcome.family.support.upper
-        frame = self.margin.frame(
+        subset = self.margin.subset(
             "top" if is_top else "bottom",
             f"rows on which {self.outcome.name} is exactly {atom:g}",
             lambda: self._is(ABOVE if is_top else BELOW) & ~self._is_censored(),
         )
-        if frame is None:
+        if subset is None:
             return []
-        mass = self.margin.call("log_density", self.margin.observed(frame), frame)
-        return [
-            self._assign(
-                self._low if is_top else self._high, frame, f"{'-' * is_top}score_of_tail({mass})"
-            )
-        ]
+        mass = self.margin.call("log_density", self.margin.observed(subset), subset)
+        if is_top:
+            return [self._assign(self._low, subset, f"-score_of_tail({mass})")]
+        return [self._assign(self._high, subset, f"score_of_tail({mass})")]

@@ -1,41 +1,91 @@
-"""Lays out a block's lines: indentation, aligned comments, and long statements broken."""
+"""Prints statements: indentation, aligned comments, and long lines broken."""
 
 import itertools
+import re
 import textwrap
+from collections.abc import Iterator, Sequence
+
+from stangen.stan.tree import (
+    Assign,
+    Braces,
+    Comment,
+    Declare,
+    For,
+    If,
+    Reject,
+    Sample,
+    Statement,
+    Target,
+    Verbatim,
+)
 
 WIDTH = 100
 _COMMENT = "  // "
 _BREAKS = (" ? ", " : ", " + ", " - ", ", ", " .* ", " * ", " | ")
 
+_Line = tuple[str, str]
+"""Indented code, and the remark beside it."""
 
-def laid_out(lines: list[str]) -> list[str]:
+
+def comment(text: str) -> str:
+    """Users' text, made unable to end the comment that holds it."""
+    return re.sub(r"[^\S ]|[\x00-\x1f\x7f-\x9f]", " ", text).rstrip()
+
+
+def printed(statements: Sequence[Statement]) -> list[str]:
     """The lines of one of a program's blocks."""
-    rows: list[tuple[str, str]] = []
-    depth = 1
-    for line in lines:
-        if line.startswith("//"):
-            indent = "  " * depth + "// "
-            wrapped = textwrap.wrap(
-                line[3:], WIDTH, initial_indent=indent, subsequent_indent=indent
-            )
-            rows += [(text, "") for text in wrapped]
-            continue
-        code, _, remark = line.partition(_COMMENT)
-        depth -= code.startswith("}")
-        indent = "  " * depth
-        if remark and len(indent + line) > WIDTH:
-            rows += [("  " * (depth - 1) + text, "") for text in laid_out([f"// {remark}"])]
-            remark = ""
-        rows += [(text, remark) for text in _broken(indent + code, indent)] if code else [("", "")]
-        depth += code.endswith("{")
-    return [
-        line
-        for _, run in itertools.groupby(rows, lambda row: bool(row[1]))
-        for line in _aligned([*run])
-    ]
+    runs = itertools.groupby(_lines(statements, "  "), lambda line: bool(line[1]))
+    return [text for _, run in runs for text in _aligned(list(run))]
 
 
-def _aligned(run: list[tuple[str, str]]) -> list[str]:
+def _lines(statements: Sequence[Statement], indent: str) -> Iterator[_Line]:
+    for statement in statements:
+        if isinstance(statement, Comment):
+            yield from _fitted(indent, "", statement.text)
+        elif isinstance(statement, Verbatim):
+            for line in statement.text.strip().split("\n"):
+                code, _, remark = line.partition("// ")
+                depth = len(line) - len(line.lstrip())
+                yield from _fitted(indent + " " * depth, code.strip(), remark)
+        else:
+            yield from _fitted(indent, _first_line(statement), statement.remark)
+        if isinstance(statement, For | If | Braces):
+            yield from _lines(statement.body, indent + "  ")
+            yield f"{indent}}}", ""
+
+
+def _first_line(statement: Statement) -> str:
+    match statement:
+        case Declare(kind, name, value):
+            return f"{kind} {name} = {value};" if value else f"{kind} {name};"
+        case Assign(left, value, operator):
+            return f"{left} {operator} {value};"
+        case Sample(left, distribution):
+            return f"{left} ~ {distribution};"
+        case Target(value):
+            return f"target += {value};"
+        case Reject(message):
+            return f'reject("{message}");'
+        case For(variable, over):
+            return f"for ({variable} in {over}) {{"
+        case If(test):
+            return f"if ({test}) {{"
+    return "{"
+
+
+def _fitted(indent: str, code: str, remark: str) -> list[_Line]:
+    """A remark that has no room beside its code goes above it."""
+    remark = comment(remark)
+    if code and len(indent + code + _COMMENT + remark) <= WIDTH:
+        return [(indent + code, remark)]
+    opening = f"{indent}// "
+    lines = textwrap.wrap(remark, WIDTH, initial_indent=opening, subsequent_indent=opening)
+    if code:
+        lines += _broken(indent + code, indent)
+    return [(line, "") for line in lines or [""]]
+
+
+def _aligned(run: list[_Line]) -> list[str]:
     room = WIDTH - len(_COMMENT) - max(len(remark) for _, remark in run)
     column = max((len(code) for code, _ in run if len(code) <= room), default=0)
     return [code.ljust(column) + _COMMENT + remark if remark else code for code, remark in run]
@@ -58,7 +108,8 @@ def _broken(line: str, indent: str) -> list[str]:
         if not places:
             break
         place = -min((depth, rank > 1, rank > 4, place) for depth, rank, place in places)[3]
-        place += line[place] == ","
+        if line[place] == ",":
+            place += 1
         pieces.append(line[:place])
         line = f"{indent}    {line[place:].lstrip()}"
     return [*pieces, line]

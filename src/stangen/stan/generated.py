@@ -4,6 +4,11 @@ from stangen.errors import StangenError, suggestion
 from stangen.stan.copula import copula_lines
 from stangen.stan.likelihood import pieces, row_weights
 from stangen.stan.margins import Margin
+from stangen.stan.tree import (
+    Assign,
+    Declare,
+    Statement,
+)
 
 QUANTITIES = ("log_lik", "y_rep")
 
@@ -17,29 +22,32 @@ def check_quantities(names: tuple[str, ...]) -> None:
             )
 
 
-def log_lik_lines(margins: list[Margin], factor: str | None) -> tuple[list[str], list[str]]:
-    """The declaration, and the statements that fill it."""
-    inputs, lines = margins[0].inputs, []
+def log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]:
+    """Declares log_lik, and gives the statements that fill it."""
+    inputs = margins[0].inputs
+    lines: list[Statement] = []
     name, joined = inputs.names.named("log_lik"), inputs.spec.copula
     for margin in (margin for margin in margins if margin.outcome.name not in joined):
         if margin.outcome.by:
             cause = "A mixture by group has no log_lik for single rows."
             raise StangenError(cause, margin.outcome.span, "Use fit.loo(by=...) after sampling.")
         for piece in pieces(margin):
-            weights, rows = row_weights(margin, piece.frame), piece.frame.index
+            weights = row_weights(margin, piece.subset)
             value = f"{weights} .* {piece.code}" if weights else piece.code
-            lines.append(f"{name}{f'[{rows}]' if rows else ''} {piece.sign}= {value};")
+            lines.append(Assign(piece.subset.of(name), value, "-=" if piece.is_divisor else "+="))
     if factor:
         by_name = {margin.outcome.name: margin for margin in margins}
         lines += copula_lines([by_name[name] for name in joined], factor, name)
-    return [f"vector[N] {name} = rep_vector(0, N);  // each row's log-likelihood"], lines
+    declaration = Declare("vector[N]", name, "rep_vector(0, N)", remark="each row's log-likelihood")
+    inputs.program.add("generated_quantities", declaration)
+    return lines
 
 
-def y_rep_lines(margins: list[Margin]) -> tuple[list[str], list[str]]:
+def y_rep_lines(margins: list[Margin]) -> list[Statement]:
     """Each outcome is drawn given the observed history, and the row's other observed outcomes."""
-    declarations, lines = [], []
+    lines: list[Statement] = []
     for margin in margins:
-        outcome, frame = margin.outcome, margin.scored()
+        outcome, subset = margin.outcome, margin.scored()
         is_simple = len(outcome.components) == 1 and not outcome.additions.keys() & {"lb", "ub"}
         if not (is_simple and outcome.family.stan.has_rng) or margin.inputs.spec.copula:
             raise StangenError(
@@ -49,11 +57,12 @@ def y_rep_lines(margins: list[Margin]) -> tuple[list[str], list[str]]:
             )
         name = margin.inputs.names.named("y_rep" if len(margins) == 1 else f"y_rep_{outcome.name}")
         kind = (
-            f"array[{frame.size}] int"
+            f"array[{subset.size}] int"
             if outcome.family.support.is_discrete
-            else f"vector[{frame.size}]"
+            else f"vector[{subset.size}]"
         )
-        declarations.append(f"{kind} {name};  // a new outcome for each scored row")
-        arguments = ", ".join(margin.arguments(outcome.components[0], frame))
-        lines.append(f"{name} = {outcome.family.stan.stem}_draws_rng({arguments});")
-    return declarations, lines
+        declaration = Declare(kind, name, remark="a new outcome for each scored row")
+        margin.inputs.program.add("generated_quantities", declaration)
+        arguments = ", ".join(margin.arguments(outcome.components[0], subset))
+        lines.append(Assign(name, f"{outcome.family.stan.stem}_draws_rng({arguments})"))
+    return lines

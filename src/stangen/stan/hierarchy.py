@@ -9,11 +9,15 @@ from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Correlation, Effect, deviations_name
 from stangen.ir.spec import Block
+from stangen.stan.formatting import comment
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Population
-from stangen.stan.printing import Variable
+from stangen.stan.printing import Symbol
 from stangen.stan.priors import lkj_shape, section_of
 from stangen.stan.program import Location, Sampled
+from stangen.stan.tree import (
+    Sample,
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,10 @@ class BlockNames:
 
 class Hierarchy:
     def __init__(self, population: Population) -> None:
-        self.population, self.inputs, self.program = (
-            population,
-            population.inputs,
-            population.program,
-        )
+        self.population = population
+        self.inputs, self.program = population.inputs, population.program
         self.layout, self.plan = population.plan.layout, population.plan
-        self.deviations: dict[Effect, Variable] = {}
+        self.deviations: dict[Effect, Symbol] = {}
         """Each effect's value for each level."""
         self.includes_mean: set[Effect] = set()
         """The effects whose variable holds the population's coefficient as well."""
@@ -68,7 +69,7 @@ class Hierarchy:
         effects, siblings = self.layout.block_effects(block), self.layout.blocks(block.group)
         suffix = block.group.name + (f"_{siblings.index(block) + 1}" if len(siblings) > 1 else "")
         sds = tuple(self.population.sd(effect) for effect in effects)
-        labels = ", ".join(sd.partition("__")[2] for sd in sds)
+        labels = ", ".join(comment(self.population.label(effect)) for effect in effects)
         correlation = self.layout.correlation(block)
         return BlockNames(
             block.group.name,
@@ -90,9 +91,9 @@ class Hierarchy:
         """Says that `name` holds these effects' deviations, a column each."""
         for place, effect in enumerate(effects):
             index = (slice(None), place) if is_matrix else ()
-            self.program.results[f"r:{effect.sd}"] = Location(name, index)
+            self.program.deviations[effect] = Location(name, index)
             after = str(place + 1) if is_matrix else ""
-            self.deviations.setdefault(effect, Variable(name, effect.group, after=after))
+            self.deviations.setdefault(effect, Symbol(name, effect.group, after=after))
 
     def _noncentered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
@@ -119,7 +120,7 @@ class Hierarchy:
         means = [self._mean(effect) for effect in effects]
         for place, effect in enumerate(effects):
             after = str(place + 1) if names.size > 1 else ""
-            self.deviations[effect] = Variable(own, effect.group, after=after)
+            self.deviations[effect] = Symbol(own, effect.group, after=after)
         self.includes_mean |= {effect for effect, mean in zip(effects, means, strict=True) if mean}
         self.program.add_template(
             f"hierarchy/centered_{'correlated' if names.factor else 'independent'}.stan.jinja",
@@ -164,7 +165,7 @@ def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, l
         labels=labels,
     )
     shape = lkj_shape(inputs, correlation.name, factor)
-    program.add(section_of(prior), f"{factor} ~ lkj_corr_cholesky({shape});")
+    program.add(section_of(prior), Sample(factor, f"lkj_corr_cholesky({shape})"))
     program.results |= {
         name: Location(matrix, place) for name, place in correlation.entries.items()
     }

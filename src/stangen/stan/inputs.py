@@ -13,12 +13,12 @@ from stangen.ir.spec import Group, Term
 from stangen.ir.writing import dims_text, written
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.printing import ROWS, Variable
+from stangen.stan.printing import ROWS, Symbol
 from stangen.stan.program import Program
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class RowSubset:
     """Some of the program's rows."""
 
     index: str | None
@@ -27,6 +27,10 @@ class Frame:
     name: str
     rows: Callable[[], Array]
     """Their places in the table."""
+
+    def of(self, name: str) -> str:
+        """A variable's values on these rows."""
+        return f"{name}[{self.index}]" if self.index else name
 
 
 class Inputs:
@@ -37,9 +41,8 @@ class Inputs:
             "rows, once those with the same predictors are merged" if plan.collapse else "rows"
         )
         program.declare("N", "int<lower=1>", meaning, lambda: self.kept.size)
-        self.everything = Frame(None, "N", "", lambda: self.kept)
+        self.everything = RowSubset(None, "N", "", lambda: self.kept)
         self._integers: dict[ex.Expr, str] = {}
-        self._converted: set[str] = set()
 
     @cached_property
     def scope(self) -> TableScope:
@@ -57,48 +60,47 @@ class Inputs:
             return np.arange(bound.rows.size)
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
 
-    def values(self, expr: ex.Expr, frame: Frame | None = None) -> Array:
-        return _filled(self.scope.by_row(expr)[(frame or self.everything).rows()])
+    def values(self, expr: ex.Expr, subset: RowSubset | None = None) -> Array:
+        return _filled(self.scope.by_row(expr)[(subset or self.everything).rows()])
 
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
     ) -> str:
         return self.program.declare(self.names.get(key, hint), kind, meaning, value)
 
-    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Variable:
+    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Symbol:
         """An expression of the data, computed here rather than in Stan."""
         if integers := self._integers.get(expr):
             name = self.names.get(("real", expr), f"{integers}_real")
-            if name not in self._converted:
-                self._converted.add(name)
-                self.program.add("transformed_data", f"vector[N] {name} = to_vector({integers});")
-            return Variable(name, ROWS)
+            return Symbol(self.program.derive(name, "vector[N]", f"to_vector({integers})"), ROWS)
         meaning = meaning or written(expr)
-        return Variable(
+        return Symbol(
             self.declare(expr, hint, "vector[N]", meaning, lambda: self.values(expr)), ROWS
         )
 
     def observed(
-        self, expr: ex.Expr, hint: str, meaning: str, frame: Frame, *, bounds: str | None
+        self, expr: ex.Expr, hint: str, meaning: str, subset: RowSubset, *, bounds: str | None
     ) -> str:
-        """Values on a frame's rows: integers within `bounds`, or a vector if that is None."""
-        if frame.index is None and bounds is None:
+        """Values on a subset's rows: integers within `bounds`, or a vector if that is None."""
+        if subset.index is None and bounds is None:
             return self.vector(expr, hint, meaning).name
-        kind = f"vector[{frame.size}]" if bounds is None else f"array[{frame.size}] int{bounds}"
+        kind = f"vector[{subset.size}]" if bounds is None else f"array[{subset.size}] int{bounds}"
         cast = float if bounds is None else int
-        hint = hint if frame.index is None else f"{hint}_{frame.name}".removesuffix("_")
+        hint = hint if subset.index is None else f"{hint}_{subset.name}".removesuffix("_")
         name = self.declare(
-            (expr, frame.index, bounds),
+            (expr, subset.index, bounds),
             hint,
             kind,
             meaning,
-            lambda: self.values(expr, frame).astype(cast),
+            lambda: self.values(expr, subset).astype(cast),
         )
-        if frame.index is None:
+        if subset.index is None:
             self._integers.setdefault(expr, name)
         return name
 
-    def frame(self, owner: str, name: str, meaning: str, mask: Callable[[], Array]) -> Frame | None:
+    def subset(
+        self, owner: str, name: str, meaning: str, mask: Callable[[], Array]
+    ) -> RowSubset | None:
         """The rows in a mask over the table; None if there are none."""
         if self.plan.bound:
             chosen = mask()[self.kept]
@@ -116,7 +118,7 @@ class Inputs:
             "which they are",
             lambda: np.flatnonzero(mask()[self.kept]) + 1,
         )
-        return Frame(index, size, name, lambda: self.kept[mask()[self.kept]])
+        return RowSubset(index, size, name, lambda: self.kept[mask()[self.kept]])
 
     def group_size(self, group: Group) -> str:
         name = self.names.get(("levels", group), f"N_{group.name}")
@@ -157,21 +159,20 @@ class Inputs:
         """For a lone factor, each row's level."""
         (factor,) = term
         size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
+        meaning = f"each row's level of {factor.name}"
+
+        def levels() -> Array:
+            places = np.broadcast_to(
+                self.scope.level_places(predictor, factor), (1, self.scope.size)
+            )
+            return np.asarray(np.maximum(places[0, self.kept], 0) + 1)
+
         return self.declare(
             ("level", predictor, term),
             f"{self.term_name(predictor, term)}_level",
             f"array[N] int<lower=1, upper={size}>",
-            f"each row's level of {factor.name}"
-            + ("" if factor.every_level else "; 1 is the reference"),
-            lambda: (
-                np.maximum(
-                    np.broadcast_to(
-                        self.scope.level_places(predictor, factor), (1, self.scope.size)
-                    )[0],
-                    0,
-                )[self.kept]
-                + 1
-            ),
+            meaning if factor.every_level else f"{meaning}; 1 is the reference",
+            levels,
         )
 
     def dims_size(self, dims: ex.Dims) -> str:

@@ -10,11 +10,16 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
-from stangen.stan.inputs import Frame
+from stangen.stan.densities import distribution, threaded, two_way_choice
+from stangen.stan.inputs import RowSubset
 from stangen.stan.margins import Margin
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
-from stangen.stan.statements import statement, threaded, two_way_choice
+from stangen.stan.tree import (
+    Sample,
+    Statement,
+    Target,
+)
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
 
@@ -23,13 +28,14 @@ _CENSORING = {-1: "left", 1: "right", 2: "interval"}
 class Piece:
     """A vector of log-likelihood terms for some rows."""
 
-    frame: Frame
+    subset: RowSubset
     code: str
-    sign: str = "+"
     remark: str = ""
+    is_divisor: bool = False
+    """It is subtracted, as the mass that truncation leaves is."""
 
 
-def likelihood_lines(margin: Margin) -> list[str]:
+def likelihood_lines(margin: Margin) -> list[Statement]:
     outcome, plan = margin.outcome, margin.inputs.plan
     if outcome.by:
         return group_mixture_lines(margin)
@@ -37,42 +43,41 @@ def likelihood_lines(margin: Margin) -> list[str]:
         return pooled_lines(margin, plan.collapse)
     if outcome.is_plain and not (plan.collapse or "weights" in outcome.additions):
         return exact_lines(margin, margin.scored())
-    lines = []
+    lines: list[Statement] = []
     for piece in pieces(margin):
-        weights = row_weights(margin, piece.frame)
+        weights = row_weights(margin, piece.subset)
         total = f"dot_product({weights}, {piece.code})" if weights else f"sum({piece.code})"
-        line = f"target += {'-' * (piece.sign == '-')}{total};"
-        lines.append(line + (f"  // {piece.remark}" if piece.remark else ""))
+        lines.append(Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark))
     return lines
 
 
-def exact_lines(margin: Margin, frame: Frame) -> list[str]:
+def exact_lines(margin: Margin, subset: RowSubset) -> list[Statement]:
     """The density of rows that are observed exactly and count once."""
     outcome, plan = margin.outcome, margin.inputs.plan
     component, *others = outcome.components
     if plan.options.threads > 1 and not others:
-        return [threaded(margin, component, margin.observed(frame), frame)]
+        return [threaded(margin, component, margin.observed(subset), subset)]
     is_two_way = outcome.family.support.kind == "nominal" and len(outcome.levels or ()) == 2
     if is_two_way and plan.is_optimized and not others:
-        return [two_way_choice(margin, component, frame)]
-    y, right = margin.observed(frame), None if others else statement(margin, component, frame)
-    return [
-        f"{y} ~ {right};" if right else f"target += sum({margin.call('log_density', y, frame)});"
-    ]
+        return [two_way_choice(margin, component, subset)]
+    y = margin.observed(subset)
+    if not others and (right := distribution(margin, component, subset)):
+        return [Sample(y, right)]
+    return [Target(f"sum({margin.call('log_density', y, subset)})")]
 
 
-def row_weights(margin: Margin, frame: Frame) -> str | None:
+def row_weights(margin: Margin, subset: RowSubset) -> str | None:
     inputs, collapse = margin.inputs, margin.inputs.plan.collapse
     if weights := margin.outcome.additions.get("weights"):
         return inputs.observed(
-            weights, "weights", f"weights: {written(weights)}", frame, bounds=None
+            weights, "weights", f"weights: {written(weights)}", subset, bounds=None
         )
     if collapse is None:
         return None
     name = inputs.declare(
         "repeats", "repeats", "vector[N]", "rows that each stands for", lambda: collapse.count * 1.0
     )
-    return f"{name}[{frame.index}]" if frame.index else name
+    return subset.of(name)
 
 
 def pieces(margin: Margin) -> list[Piece]:
@@ -84,10 +89,10 @@ def pieces(margin: Margin) -> list[Piece]:
         # The bounds are inclusive, and a count's tails are taken at whole numbers.
         lower = lower and algebra.subtract(ex.call("ceil", lower), ex.Number(1.0))
         upper = upper and ex.call("floor", upper)
-    exact: Frame | None = (
+    exact: RowSubset | None = (
         margin.scored()
         if "cens" not in additions
-        else margin.frame(
+        else margin.subset(
             "exact",
             f"rows on which {outcome.name} is not censored",
             lambda: margin.addition("cens") == 0,
@@ -101,11 +106,11 @@ def pieces(margin: Margin) -> list[Piece]:
         start, end = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}[kind]
         end = ex.call("min", end, upper) if kind == 2 and end and upper else end
         rows = _Rows(name, f"{name}-censored rows", _equals(margin, kind))
-        for frame, code in _intervals(margin, rows, start, end, holds_start=kind == -1):
-            found.append(Piece(frame, code, remark=f"{name}-censored"))
+        for subset, code in _intervals(margin, rows, start, end, holds_start=kind == -1):
+            found.append(Piece(subset, code, remark=f"{name}-censored"))
     rows = _Rows("scored", f"rows on which {outcome.name} is scored", lambda: np.array(True))
-    for frame, code in _intervals(margin, rows, lower, upper, holds_start=True):
-        found.append(Piece(frame, code, "-", "truncation"))
+    for subset, code in _intervals(margin, rows, lower, upper, holds_start=True):
+        found.append(Piece(subset, code, "truncation", is_divisor=True))
     return found
 
 
@@ -118,7 +123,7 @@ class _Rows:
 
 def _intervals(
     margin: Margin, rows: _Rows, start: ex.Expr | None, end: ex.Expr | None, *, holds_start: bool
-) -> Iterator[tuple[Frame, str]]:
+) -> Iterator[tuple[RowSubset, str]]:
     """log P(start < Y <= end), apart for the rows on which an end cuts nothing off.
 
     With `holds_start`, a continuous family's point mass at the start is inside the interval.
@@ -136,14 +141,14 @@ def _intervals(
     }
     for suffix, (low, high, is_so) in kinds.items():
         if is_so.all():
-            frame = margin.frame(rows.name, rows.meaning, rows.mask)
+            subset = margin.subset(rows.name, rows.meaning, rows.mask)
         elif is_so.any():
             mask = functools.partial(np.logical_and, rows.mask(), is_so)
-            frame = margin.frame(f"{rows.name}_{suffix}", f"some of the {rows.meaning}", mask)
+            subset = margin.subset(f"{rows.name}_{suffix}", f"some of the {rows.meaning}", mask)
         else:
             continue
-        if frame:
-            yield frame, margin.between(low, high, frame)
+        if subset:
+            yield subset, margin.between(low, high, subset)
 
 
 def _on_rows(margin: Margin, end: ex.Expr | None, test: Callable[[Array], Array]) -> Array:

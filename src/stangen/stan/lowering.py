@@ -14,9 +14,14 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Group
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
-from stangen.stan.inputs import Frame, Inputs
-from stangen.stan.printing import REAL, ROWS, Level, Printer, Variable, level_of
-from stangen.stan.program import comment
+from stangen.stan.inputs import Inputs, RowSubset
+from stangen.stan.printing import REAL, ROWS, Level, Printer, Symbol, level_of
+from stangen.stan.tree import (
+    Assign,
+    Declare,
+    For,
+    Statement,
+)
 
 _COMBINERS = {"sum": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
 
@@ -26,7 +31,7 @@ class Loop:
     """A state loop that is being written."""
 
     is_live: Callable[[ex.Expr], bool]
-    lines: list[str] = field(default_factory=list)
+    lines: list[Statement] = field(default_factory=list)
 
 
 class Lowering:
@@ -35,7 +40,7 @@ class Lowering:
     def __init__(
         self,
         inputs: Inputs,
-        lines: list[str],
+        lines: list[Statement],
         data: "Lowering | None",
         linear: "Callable[[Lowering, str], ex.Expr] | None" = None,
     ) -> None:
@@ -43,7 +48,7 @@ class Lowering:
         self.loop: Loop | None = None
         self.done: dict[ex.Expr, ex.Expr] = {}
         self._data, self._linear = data, linear
-        self._written: dict[Hashable, Variable] = {}
+        self._written: dict[Hashable, Symbol] = {}
 
     def printer(self, at: str | None = None, level: Level = ROWS) -> Printer:
         return Printer(self.inputs.group_index, level, at)
@@ -61,7 +66,7 @@ class Lowering:
         if self._data and not self.spec.needs_parameter(expr):
             return self._data.named(expr, hint)
         lowered = self.lower(expr)
-        if isinstance(lowered, ex.Number | Variable):
+        if isinstance(lowered, ex.Number | Symbol):
             return lowered
         return self.assign(
             expr, hint or _hint(expr), lowered, "" if hint or expr.size < 3 else written(expr)
@@ -78,7 +83,7 @@ class Lowering:
                 body = expr.arguments[0]
                 is_by_row = isinstance(body, ex.Call) and not FUNCTIONS[body.name].vectorized
                 value = self._by_row(body, hoist=True) if is_by_row else self.lower(body)
-                is_simple = isinstance(value, ex.Number | Variable)
+                is_simple = isinstance(value, ex.Number | Symbol)
                 return value if is_simple else self.assign(expr, expr.name, value)
             case ex.Probabilities():
                 return self.named(expr.arguments[0], "probabilities")
@@ -146,7 +151,7 @@ class Lowering:
             expr.with_children(tuple(self._by_row(a, hoist=False) for a in expr.children))
         )
 
-    def _target(self, source: ex.Expr | None) -> tuple[list[str], str | None]:
+    def _target(self, source: ex.Expr | None) -> tuple[list[Statement], str | None]:
         """Where a value's statements go, and the rows that they are for."""
         if self.loop and source is not None and self.loop.is_live(source):
             return self.loop.lines, "now"
@@ -156,14 +161,21 @@ class Lowering:
         return self.inputs.group_size(level) if isinstance(level, Group) else "N"
 
     def declare(
-        self, key: Hashable, hint: str, level: Level, dims: ex.Dims
-    ) -> tuple[Variable, str]:
-        """A new variable, and its declaration up to the semicolon."""
+        self,
+        key: Hashable,
+        hint: str,
+        level: Level,
+        dims: ex.Dims,
+        remark: str = "",
+        value: str | None = None,
+    ) -> Symbol:
+        """Declares a new variable. `value` is Stan text."""
         name = self.inputs.names.get(("value", key), hint)
         kind = "real" if level == REAL else f"vector[{self.size(level)}]"
         if dims:
             kind = f"array[{self.inputs.dims_size(dims)}] {kind}"
-        return Variable(name, level, each=dims), f"{kind} {name}"
+        self.lines.append(Declare(kind, name, value, remark=remark))
+        return Symbol(name, level, each=dims)
 
     def assign(
         self,
@@ -173,30 +185,31 @@ class Lowering:
         remark: str = "",
         *,
         level: Level | None = None,
-    ) -> Variable:
+    ) -> Symbol:
         """Gives a lowered value a name. `source` is the expression that it stands for, or a key."""
         if source in self._written:
             return self._written[source]
         lines, at = self._target(source if isinstance(source, ex.Expr) else None)
         level = ROWS if at else level or level_of(value)
-        variable, declaration = self.declare(source, hint, level, value.dims)
-        self._written[source] = variable
-        remark = f"  // {comment(remark)}" if remark and remark != hint else ""
+        remark = "" if remark == hint else remark
         needs_loop = level != REAL and any(
             isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized
             for part in ex.parts(value)
         )
-        if not (at or needs_loop or value.dims):
-            self.lines.append(f"{declaration} = {self.vector(value, None, level)};{remark}")
-            return variable
-        self.lines.append(f"{declaration};{remark}")
+        is_whole = not (at or needs_loop or value.dims)
+        whole = self.vector(value, None, level) if is_whole else None
+        variable = self._written[source] = self.declare(
+            source, hint, level, value.dims, remark, whole
+        )
         if needs_loop:
             one = replace(self.printer("n", level), one_row=True)
-            statement = f"{one.text(variable)} = {one.text(value)};"
-            body = [f"for (n in {at or f'1:{self.size(level)}'}) {{", statement, "}"]
-        else:
-            body = [f"{self.printer(at, level).text(variable)} = {self.vector(value, at, level)};"]
-        lines += self.for_each(value.dims, body)
+            each_row = For(
+                "n", at or f"1:{self.size(level)}", [Assign(one.text(variable), one.text(value))]
+            )
+            lines += self.for_each(value.dims, each_row)
+        elif not is_whole:
+            left = self.printer(at, level).text(variable)
+            lines += self.for_each(value.dims, Assign(left, self.vector(value, at, level)))
         return variable
 
     def vector(self, value: ex.Expr, at: str | None, level: Level = ROWS, k: str = "k") -> str:
@@ -206,60 +219,58 @@ class Lowering:
             return text
         return f"rep_vector({text}, {f'size({at})' if at else self.size(level)})"
 
-    def for_each(self, dims: ex.Dims, body: list[str], first: int = 1) -> list[str]:
-        return (
-            [f"for (k in {first}:{self.inputs.dims_size(dims)}) {{", *body, "}"] if dims else body
-        )
+    def for_each(self, dims: ex.Dims, body: Statement, first: int = 1) -> list[Statement]:
+        return [For("k", f"{first}:{self.inputs.dims_size(dims)}", [body]) if dims else body]
 
-    def _reduce(self, expr: ex.Reduce) -> Variable:
+    def _reduce(self, expr: ex.Reduce) -> Symbol:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
-        total, declaration = self.declare(expr, _hint(expr), ROWS, ())
-        self.lines.append(f"{declaration};  // {comment(written(expr))}")
+        total = self.declare(expr, _hint(expr), ROWS, (), written(expr))
         left = self.printer(at).text(total)
         combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
-        lines.append(f"{left} = {self.vector(values, at, k='1')};")
-        lines += self.for_each(values.dims, [f"{left} = {combined};"], first=2)
+        lines.append(Assign(left, self.vector(values, at, k="1")))
+        lines += self.for_each(values.dims, Assign(left, combined), first=2)
         return total
 
-    def _pick(self, expr: ex.Pick) -> Variable:
+    def _pick(self, expr: ex.Pick) -> Symbol:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
-        variable, declaration = self.declare(expr, "logits", ROWS, expr.dims)
-        self.lines.append(f"{declaration};  // one for each level")
+        variable = self.declare(expr, "logits", ROWS, expr.dims, "one for each level")
         for place, option in enumerate(options, 1):
-            lines.append(f"{self.vector(variable, at, k=str(place))} = {self.vector(option, at)};")
+            lines.append(Assign(self.vector(variable, at, k=str(place)), self.vector(option, at)))
         return variable
 
-    def argument(self, expr: ex.Expr, hint: str, frame: Frame) -> str:
-        """A vector on the frame's rows (or an array of them), to pass to a function.
+    def argument(self, expr: ex.Expr, hint: str, subset: RowSubset) -> str:
+        """A vector on the subset's rows (or an array of them), to pass to a function.
 
         It always has a name: stanli is slow on an indexed expression that a function loops over.
         """
         value = self.named(expr, hint)
-        if isinstance(value, Variable) and value.level == ROWS and frame.index is None:
+        if isinstance(value, Symbol) and value.level == ROWS and subset.index is None:
             return (
                 value.name
                 if value.each or not (value.before or value.after)
-                else self._copy(value, hint, frame)
+                else self._copy(value, hint, subset)
             )
         if level_of(value) == REAL and not value.dims:
-            return f"rep_vector({self.printer().text(value)}, {frame.size})"
+            return f"rep_vector({self.printer().text(value)}, {subset.size})"
         owner = self._data if self._data and not self.spec.needs_parameter(expr) else self
-        return owner._copy(value, hint, frame)
+        return owner._copy(value, hint, subset)
 
-    def _copy(self, value: ex.Expr, hint: str, frame: Frame) -> str:
-        key = (value, frame.index)
+    def _copy(self, value: ex.Expr, hint: str, subset: RowSubset) -> str:
+        key = (value, subset.index)
         if key not in self._written:
-            stem = value.name if isinstance(value, Variable) else hint
-            name = self.inputs.names.get(("value", key), f"{stem}_{frame.name or 'by_row'}")
-            text, kind = self.vector(value, frame.index), f"vector[{frame.size}]"
+            stem = value.name if isinstance(value, Symbol) else hint
+            name = self.inputs.names.get(("value", key), f"{stem}_{subset.name or 'by_row'}")
+            text, kind = self.vector(value, subset.index), f"vector[{subset.size}]"
             if value.dims:
-                self.lines.append(f"array[{self.inputs.dims_size(value.dims)}] {kind} {name};")
-                self.lines += self.for_each(value.dims, [f"{name}[k] = {text};"])
+                self.lines.append(
+                    Declare(f"array[{self.inputs.dims_size(value.dims)}] {kind}", name)
+                )
+                self.lines += self.for_each(value.dims, Assign(f"{name}[k]", text))
             else:
-                self.lines.append(f"{kind} {name} = {text};")
-            self._written[key] = Variable(name)
+                self.lines.append(Declare(kind, name, text))
+            self._written[key] = Symbol(name)
         return self._written[key].name
 
 
@@ -289,8 +300,7 @@ def _hint(expr: ex.Expr) -> str:
         return "_".join([*(part.name for part in list(named)[:1]), kind])
     if isinstance(expr, ex.Call):
         words = [_hint(argument) for argument in expr.arguments]
-        words.insert(
-            len(words) > 1 and expr.name in {*_WORDS, "and", "or"}, _WORDS.get(expr.name, expr.name)
-        )
+        is_infix = len(words) > 1 and expr.name in {*_WORDS, "and", "or"}
+        words.insert(1 if is_infix else 0, _WORDS.get(expr.name, expr.name))
         return "_".join(words)
     return written(expr)

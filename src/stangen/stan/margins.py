@@ -8,19 +8,24 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import written
 from stangen.numeric.likelihood import log_weight, working_arguments
-from stangen.stan.inputs import Frame
+from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
+from stangen.stan.tree import (
+    If,
+    Reject,
+)
 
 
 class Margin:
     def __init__(self, outcome: Outcome, lowering: Lowering, population: Population) -> None:
         self.outcome, self.lowering, self.population = outcome, lowering, population
         self.inputs = lowering.inputs
+        self._checked: set[str] = set()
 
-    def frame(
+    def subset(
         self, name: str, meaning: str, mask: Callable[[], Array] | None = None
-    ) -> Frame | None:
+    ) -> RowSubset | None:
         """Those of the outcome's scored rows that are in the mask."""
 
         def scored() -> Array:
@@ -31,18 +36,18 @@ class Margin:
             counted = bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
             return counted & mask() if mask else counted
 
-        return self.inputs.frame(self.outcome.name, name, meaning, scored)
+        return self.inputs.subset(self.outcome.name, name, meaning, scored)
 
-    def scored(self) -> Frame:
-        frame = self.frame("scored", f"rows on which {self.outcome.name} is scored")
-        assert frame
-        return frame
+    def scored(self) -> RowSubset:
+        subset = self.subset("scored", f"rows on which {self.outcome.name} is scored")
+        assert subset
+        return subset
 
     def addition(self, name: str) -> Array:
         return self.inputs.scope.by_row(self.outcome.additions[name])
 
-    def observed(self, frame: Frame, value: ex.Expr | None = None, hint: str = "") -> str:
-        """The outcome on a frame's rows, or another value on its scale, such as a bound."""
+    def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> str:
+        """The outcome on a subset's rows, or another value on its scale, such as a bound."""
         outcome, support = self.outcome, self.outcome.family.support
         bounds = None
         if support.is_discrete:
@@ -51,8 +56,8 @@ class Margin:
             )
         if value is not None and value != outcome.response:
             name = f"{outcome.name}_{hint}"
-            return self.inputs.observed(value, name, written(value), frame, bounds=bounds and "")
-        meaning = "the outcome" if frame.index is None else "the outcome there"
+            return self.inputs.observed(value, name, written(value), subset, bounds=bounds and "")
+        meaning = "the outcome" if subset.index is None else "the outcome there"
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
         elif not isinstance(outcome.response, ex.Column):
@@ -62,12 +67,12 @@ class Margin:
             if isinstance(outcome.response, ex.Column | ex.Coded)
             else written(outcome.response)
         )
-        return self.inputs.observed(outcome.response, hint, meaning, frame, bounds=bounds)
+        return self.inputs.observed(outcome.response, hint, meaning, subset, bounds=bounds)
 
-    def need(self, name: str, frame: Frame) -> str:
+    def need(self, name: str, subset: RowSubset) -> str:
         expr = self.outcome.additions[name]
         meaning = {"trials": "number of trials", "dec": "1 at the upper boundary"}[name]
-        return self.inputs.observed(expr, name, meaning, frame, bounds="<lower=0>")
+        return self.inputs.observed(expr, name, meaning, subset, bounds="<lower=0>")
 
     def hint(self, component: Component, name: str) -> str:
         several = len(self.outcome.components) > 1
@@ -75,56 +80,58 @@ class Margin:
         suffix = f"_{self.outcome.name}" if len(self.lowering.spec.scored) > 1 else ""
         return f"{name}{place if several else ''}{suffix}"
 
-    def arguments(self, component: Component, frame: Frame) -> list[str]:
+    def arguments(self, component: Component, subset: RowSubset) -> list[str]:
         family = component.family
         if isinstance(given := component.arguments[family.main.name], ex.Probabilities):
-            self._require_total_of_one(given, frame)
-        found = [self.need(name, frame) for name in family.needs]
+            self._require_total_of_one(given, subset)
+        found = [self.need(name, subset) for name in family.needs]
         for parameter, expr in zip(
             family.parameters, working_arguments(component).values(), strict=True
         ):
             found.append(
-                self.lowering.argument(expr, self.hint(component, parameter.stan_name), frame)
+                self.lowering.argument(expr, self.hint(component, parameter.stan_name), subset)
             )
         return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
 
-    def _require_total_of_one(self, probabilities: ex.Probabilities, frame: Frame) -> None:
+    def _require_total_of_one(self, probabilities: ex.Probabilities, subset: RowSubset) -> None:
         """The family's function takes logits, and so would rescale them in silence."""
-        total = self.lowering.argument(ex.Reduce("sum", (probabilities,)), "total", frame)
-        test = f"if (max(abs({total} - 1)) > 1e-6) {{"
-        if test not in self.lowering.lines:
-            self.lowering.lines += [test, 'reject("The probabilities do not add up to 1.");', "}"]
+        total = self.lowering.argument(ex.Reduce("sum", (probabilities,)), "total", subset)
+        if total not in self._checked:
+            self._checked.add(total)
+            refusal = Reject("The probabilities do not add up to 1.")
+            self.lowering.lines.append(If(f"max(abs({total} - 1)) > 1e-6", [refusal]))
 
-    def of_component(self, component: Component, form: str, y: str, frame: Frame) -> str:
-        arguments = ", ".join([y, *self.arguments(component, frame)])
+    def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
+        arguments = ", ".join([y, *self.arguments(component, subset)])
         return f"{component.family.stan.stem}_{form}({arguments})"
 
-    def weight(self, component: Component, frame: Frame) -> str:
+    def weight(self, component: Component, subset: RowSubset) -> str:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))
-        return self.lowering.printer(frame.index).text(value)
+        return self.lowering.printer(subset.index).text(value)
 
-    def call(self, form: str, y: str, frame: Frame) -> str:
+    def call(self, form: str, y: str, subset: RowSubset) -> str:
         """`form` is log_density, logcdf, logccdf or score."""
         components = self.outcome.components
         if len(components) == 1:
-            return self.of_component(components[0], form, y, frame)
+            return self.of_component(components[0], form, y, subset)
         if form == "score":
             return (
-                f"normal_score({self.call('logcdf', y, frame)}, {self.call('logccdf', y, frame)})"
+                f"normal_score({self.call('logcdf', y, subset)}, {self.call('logccdf', y, subset)})"
             )
         parts = [
-            f"{self.weight(c, frame)} + {self.of_component(c, form, y, frame)}" for c in components
+            f"{self.weight(c, subset)} + {self.of_component(c, form, y, subset)}"
+            for c in components
         ]
         if form != "log_density" or len(parts) > 2:
             # Two families may both rule a value out, and log_sum_exp(-inf, -inf) has no gradient.
             parts[0] = f"fmax({parts[0]}, -1e300)"
         return functools.reduce(lambda a, b: f"log_sum_exp({a}, {b})", parts)
 
-    def between(self, lower: ex.Expr | None, upper: ex.Expr | None, frame: Frame) -> str:
+    def between(self, lower: ex.Expr | None, upper: ex.Expr | None, subset: RowSubset) -> str:
         """log P(lower < Y <= upper); None is an open end."""
-        low = lower and self.observed(frame, lower, "after")
-        high = upper and self.observed(frame, upper, "through")
+        low = lower and self.observed(subset, lower, "after")
+        high = upper and self.observed(subset, upper, "through")
         if not (low and high):
-            return self.call("logccdf" if low else "logcdf", low or high or "", frame)
-        tails = (self.call(form, y, frame) for y in (low, high) for form in ("logcdf", "logccdf"))
+            return self.call("logccdf" if low else "logcdf", low or high or "", subset)
+        tails = (self.call(form, y, subset) for y in (low, high) for form in ("logcdf", "logccdf"))
         return f"log_between({', '.join(tails)})"

@@ -1,13 +1,18 @@
 """The likelihood of merged rows, from their sufficient statistics."""
 
 from stangen.optimize.records import Collapse
+from stangen.stan.densities import distribution
 from stangen.stan.margins import Margin
-from stangen.stan.statements import statement
+from stangen.stan.tree import (
+    Sample,
+    Statement,
+    Target,
+)
 
 
-def pooled_lines(margin: Margin, collapse: Collapse) -> list[str]:
+def pooled_lines(margin: Margin, collapse: Collapse) -> list[Statement]:
     inputs, name = margin.inputs, margin.outcome.name
-    (component,), frame = margin.outcome.components, inputs.everything
+    (component,), subset = margin.outcome.components, inputs.everything
     if collapse.kind == "binomial":
         kind = "array[N] int<lower=0>"
         total = inputs.declare(
@@ -16,7 +21,9 @@ def pooled_lines(margin: Margin, collapse: Collapse) -> list[str]:
         trials = inputs.declare(
             "count", "trials", kind, "out of how many trials", lambda: collapse.count.astype(int)
         )
-        return [f"{total} ~ {statement(margin, component, frame, trials)};"]
+        binomial = distribution(margin, component, subset, trials)
+        assert binomial
+        return [Sample(total, binomial)]
     mean = inputs.declare(
         "mean",
         f"{name}_mean",
@@ -34,10 +41,8 @@ def pooled_lines(margin: Margin, collapse: Collapse) -> list[str]:
         "their squared distances from it, summed",
         lambda: collapse.squares,
     )
-    mu, sigma = (
-        margin.lowering.printer().text(margin.lowering.named(expr, hint))
-        if hint == "sigma"
-        else margin.lowering.argument(expr, hint, frame)
-        for hint, expr in component.arguments.items()
+    mu = margin.lowering.argument(component.arguments["mu"], "mu", subset)
+    sigma = margin.lowering.printer().text(
+        margin.lowering.named(component.arguments["sigma"], "sigma")
     )
-    return [f"target += pooled_normal({mean}, {squares}, {count}, {mu}, {sigma});"]
+    return [Target(f"pooled_normal({mean}, {squares}, {count}, {mu}, {sigma})")]

@@ -11,7 +11,11 @@ from stangen.ir.layout import Effect, Parameter
 from stangen.ir.spec import Term
 from stangen.stan.inputs import Inputs, term_text
 from stangen.stan.printing import number
-from stangen.stan.program import Location, Sampled, comment
+from stangen.stan.program import Location, Sampled
+from stangen.stan.tree import (
+    Declare,
+    Statement,
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Population:
         self._whitened = {
             name: i for i, name in enumerate(geometry.coefficients if geometry else ())
         }
-        self.derived: list[str] = []
-        """The lines that take coefficients out of the vector that they are sampled in."""
+        self.derived: list[Statement] = []
+        """The statements that take coefficients out of the vector that they are sampled in."""
         layout = self.plan.layout
         order = {name: place for place, name in enumerate(self.plan.parameters)}
         for (predictor, term), names in sorted(
@@ -61,11 +65,15 @@ class Population:
     def holder(self, name: str) -> Declared:
         return self._holder[name][0]
 
+    def label(self, effect: Effect) -> str:
+        """A factor's effects are numbered, so that no level enters the program."""
+        if all(factor.kind == "number" for factor in effect.term):
+            return effect.label
+        return f"{self.inputs.term_name(effect.predictor, effect.term)}_{effect.column + 1}"
+
     def sd(self, effect: Effect) -> str:
-        """Declares an effect's sd. A factor's are numbered, so no level enters the program."""
-        parameter, label = self.plan.parameters[effect.sd], effect.label
-        if any(factor.kind != "number" for factor in effect.term):
-            label = f"{self.inputs.term_name(effect.predictor, effect.term)}_{effect.column + 1}"
+        """Declares an effect's sd."""
+        parameter, label = self.plan.parameters[effect.sd], self.label(effect)
         meaning = f"spread of {label} across {effect.group.name}"
         return self._real(parameter, f"sd_{effect.group.name}__{label}", meaning).name
 
@@ -88,7 +96,10 @@ class Population:
             self.program.names.get((predictor, term), hint),
             self.inputs.term_size(predictor, term),
         )
-        meaning = f"effects of {term_text(term)} on{parameters[0].meaning.rpartition(' on')[2]}"
+        owner = self.plan.layout.spec.predictors[predictor]
+        meaning = (
+            f"effects of {term_text(term)} on {owner.outcome if owner.is_outcome else owner.name}"
+        )
         if len({(p.lower, p.upper) for p in parameters}) > 1 or any(
             p.constant is not None for p in parameters
         ):
@@ -96,11 +107,12 @@ class Population:
                 self._real(p, f"{hint}_{i + 1}", f"one of the {meaning}")
                 for i, p in enumerate(parameters)
             ]
-            self.derived.append(f"vector[{size}] {name} = [{', '.join(p.name for p in parts)}]';")
+            value = f"[{', '.join(part.name for part in parts)}]'"
+            self.derived.append(Declare(f"vector[{size}]", name, value))
             return
         if names[0] in self._whitened:
             value = f"segment({self.whole}, {self._whitened[names[0]] + 1}, {size})"
-            self.derived.append(f"vector[{size}] {name} = {value};  // {comment(meaning)}")
+            self.derived.append(Declare(f"vector[{size}]", name, value, remark=meaning))
         else:
             self._sample(
                 f"vector{self._bounds(parameters[0], name)}[{size}]",
@@ -117,13 +129,13 @@ class Population:
         return self.program.names.named("coefficients")
 
     def _real(self, parameter: Parameter, hint: str, meaning: str) -> Declared:
-        name, remark = self.program.names.get(("parameter", parameter.name), hint), comment(meaning)
+        name = self.program.names.get(("parameter", parameter.name), hint)
         if parameter.constant is not None:
-            line = f"real {name} = {number(parameter.constant)};  // {remark}, fixed by its prior"
-            self.program.add("transformed_data", line)
+            remark = f"{meaning}, fixed by its prior"
+            self.program.derive(name, "real", number(parameter.constant), remark)
         elif parameter.name in self._whitened:
             place = self._whitened[parameter.name] + 1
-            self.derived.append(f"real {name} = {self.whole}[{place}];  // {remark}")
+            self.derived.append(Declare("real", name, f"{self.whole}[{place}]", remark=meaning))
         else:
             self._sample(f"real{self._bounds(parameter, name)}", name, meaning, (parameter,), False)
         return self._register(Declared(name, (parameter,), None))
@@ -168,5 +180,5 @@ class Population:
             values = np.concatenate([point[name] for name in names])
             return values if is_vector else values[0]
 
-        self.program.add("parameters", f"{kind} {name};  // {comment(meaning)}")
+        self.program.add("parameters", Declare(kind, name, remark=meaning))
         self.program.sampled.append(Sampled(name, start, lambda: names))

@@ -6,7 +6,7 @@ from stangen.ir.layout import Effect
 from stangen.ir.spec import Group, Predictor, Term
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.lowering import Lowering
-from stangen.stan.printing import ROWS, Variable, level_of
+from stangen.stan.printing import ROWS, Symbol, level_of
 
 
 def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
@@ -23,7 +23,7 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
         else:
             parts += _expanded(hierarchy, lowering, predictor, term, own)
     value = algebra.add(*(term for part in parts for term in _summands(part)))
-    if isinstance(value, ex.Number | Variable):
+    if isinstance(value, ex.Number | Symbol):
         return value
     return lowering.assign(ex.Linear(name), _hint(lowering, predictor, value), value)
 
@@ -53,7 +53,7 @@ def _numeric(
     """One column, times the sum of its coefficient and the groups' deviations from that."""
     pieces: list[ex.Expr] = [hierarchy.deviations[effect] for effect in effects]
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficient = Variable(hierarchy.population.term(predictor.name, term))
+        coefficient = Symbol(hierarchy.population.term(predictor.name, term))
         if effects and not (is_whole and len(effects) == 1):
             hint = f"{coefficient.name}_by_{effects[0].group.name}"
             pieces[0] = lowering.assign(effects[0], hint, algebra.add(coefficient, pieces[0]))
@@ -82,8 +82,8 @@ def _expanded(
         else:
             code = f"{inputs.design(name, term)} * {coefficients}"
         hint = f"{inputs.term_name(name, term)}_effect"
-        parts.append(lowering.assign((name, term), hint, Variable(code, ROWS)))
+        parts.append(lowering.declare((name, term), hint, ROWS, (), value=code))
     for effect in effects:
-        column = Variable(inputs.design(name, term), ROWS, after=str(effect.column + 1))
+        column = Symbol(inputs.design(name, term), ROWS, after=str(effect.column + 1))
         parts.append(algebra.multiply(hierarchy.deviations[effect], column))
     return parts

@@ -15,7 +15,7 @@ _TERNARY = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Variable(ex.Expr):
+class Symbol(ex.Expr):
     name: str
     level: Level = REAL
     before: str = ""
@@ -31,7 +31,7 @@ class Variable(ex.Expr):
 
 
 def level_of(expr: ex.Expr) -> Level:
-    levels = {part.level for part in ex.parts(expr) if isinstance(part, Variable)} - {REAL}
+    levels = {part.level for part in ex.parts(expr) if isinstance(part, Symbol)} - {REAL}
     return ROWS if len(levels) > 1 else next(iter(levels), REAL)
 
 
@@ -59,8 +59,8 @@ class Printer:
         if isinstance(expr, ex.Number):
             return number(expr.value), PRECEDENCE["negate"] if expr.value < 0 else ATOM
         level = level_of(expr)
-        if isinstance(expr, Variable):
-            return self._variable(expr), ATOM
+        if isinstance(expr, Symbol):
+            return self._symbol(expr), ATOM
         assert isinstance(expr, ex.Call), expr
         if isinstance(level, Group) and self.level == ROWS and not self.one_row:
             whole = Printer(self.group_index, level, k=self.k).text(expr, ATOM)
@@ -72,7 +72,7 @@ class Printer:
             return self.at
         return f"{self.group_index(level)}[{self.at}]" if self.at else self.group_index(level)
 
-    def _variable(self, variable: Variable) -> str:
+    def _symbol(self, variable: Symbol) -> str:
         before = self.k if variable.each else variable.before
         index = None if variable.level == REAL else self._index(variable.level)
         if variable.after:
@@ -104,7 +104,8 @@ class Printer:
             left = self.text(first, level)
             if name == "/" and _is_integer(first) and _is_integer(rest[0]):
                 left = f"1.0 * {left}"
-            return f"{left} {'.' * is_elementwise}{stan} {self.text(rest[0], level + 1)}", level
+            sign = f".{stan}" if is_elementwise else stan
+            return f"{left} {sign} {self.text(rest[0], level + 1)}", level
         if name == "negate":
             return f"-{self.text(first, ATOM)}", level
         if name == "not":
@@ -132,5 +133,6 @@ def _is_integer(expr: ex.Expr) -> bool:
     if not isinstance(expr, ex.Call):
         return False
     if expr.name in ("+", "*", "negate", "abs", "ifelse"):
-        return all(map(_is_integer, expr.arguments[expr.name == "ifelse" :]))
+        values = expr.arguments[1:] if expr.name == "ifelse" else expr.arguments
+        return all(map(_is_integer, values))
     return FUNCTIONS[expr.name].is_truth

@@ -11,11 +11,17 @@ from stangen.library.distributions import DISTRIBUTIONS
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Declared, Population
 from stangen.stan.printing import number
+from stangen.stan.tree import (
+    Comment,
+    Sample,
+    Statement,
+    Target,
+)
 
 
 def write_priors(population: Population) -> None:
     """They go before the priors of correlations, which the hierarchy has written."""
-    lines: dict[str, list[str]] = {"priors": [], "default_priors": []}
+    lines: dict[str, list[Statement]] = {"priors": [], "default_priors": []}
     for declared in population.declared:
         parts = [(declared.name, declared.parameters, declared.size)]
         if len({_form(parameter.prior) for parameter in declared.parameters}) > 1:
@@ -48,22 +54,25 @@ def _form(prior: Prior | None) -> object:
 
 def _statement(
     population: Population, target: str, parameters: Sequence[Parameter], size: str | None
-) -> list[str]:
+) -> list[Statement]:
     prior = parameters[0].prior
     if prior is None:
-        return [f"// NO PRIOR for {target}: it has no natural scale, so write one in the model."]
+        return [
+            Comment(f"NO PRIOR for {target}: it has no natural scale, so write one in the model.")
+        ]
     if prior.distribution == "constant":
         return []
     if prior.distribution in ("flat", "uniform"):
-        return [f"// {target} has a flat prior{' between its bounds' * parameters[0].is_bounded}."]
+        where = " between its bounds" if parameters[0].is_bounded else ""
+        return [Comment(f"{target} has a flat prior{where}.")]
     priors = [parameter.prior for parameter in parameters if parameter.prior]
     arguments = ", ".join(_arguments(population.inputs, target, priors, size))
     if not prior.shift:
-        return [f"{target} ~ {prior.distribution}({arguments});"]
+        return [Sample(target, f"{prior.distribution}({arguments})")]
     shifted = " + ".join([target, *_shifts(population, target, priors, size)])
     return [
-        f"// This one is for {target} with the predictors at their means, not at zero.",
-        f"target += {prior.distribution}_lpdf({shifted} | {arguments});",
+        Comment(f"This one is for {target} with the predictors at their means, not at zero."),
+        Target(f"{prior.distribution}_lpdf({shifted} | {arguments})"),
     ]
 
 

@@ -1,7 +1,6 @@
-"""A Stan program while it is being written: its blocks' lines, its data, and where results are."""
+"""A Stan program while it is being written: its statements, its data, and where results are."""
 
 import functools
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,13 +9,19 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stangen.ir.arrays import Array
+from stangen.ir.layout import Effect
+from stangen.stan.formatting import comment
 from stangen.stan.identifiers import Identifiers
+from stangen.stan.tree import (
+    Declare,
+    Statement,
+    Verbatim,
+)
 
 Start = Callable[[Mapping[str, Array], np.random.Generator | None], Any]
 """A sampled variable's value, from one point by result name. Without a generator, no jitter."""
 
 SECTIONS = (
-    "functions",
     "data",
     "prior_data",
     "tuning_data",
@@ -54,11 +59,17 @@ class Location:
 @dataclass
 class Program:
     names: Identifiers = field(default_factory=Identifiers)
-    sections: dict[str, list[str]] = field(default_factory=lambda: {name: [] for name in SECTIONS})
+    sections: dict[str, list[Statement]] = field(default_factory=lambda: {s: [] for s in SECTIONS})
+    functions: list[str] = field(default_factory=list)
+    """Those written for this program alone."""
     data: dict[str, Callable[[], Any]] = field(default_factory=dict)
     sampled: list[Sampled] = field(default_factory=list)
     results: dict[str, Location] = field(default_factory=dict)
-    """Of each number, and of each effect's deviations by the name of its sd with 'r:' in front."""
+    """Of each number, by its result name."""
+    deviations: dict[Effect, Location] = field(default_factory=dict)
+    is_threaded: bool = False
+    """Its likelihood is split over threads."""
+    _derived: set[str] = field(default_factory=set)
 
     def declare(
         self, name: str, kind: str, meaning: str, value: Callable[[], Any], section: str = "data"
@@ -66,30 +77,28 @@ class Program:
         """Declares data, once. Its value is computed only if the data is asked for."""
         if name not in self.data:
             self.data[name] = value
-            self.sections[section].append(f"{kind} {name};  // {comment(meaning)}")
+            self.add(section, Declare(kind, name, remark=meaning))
         return name
 
-    def add(self, section: str, *lines: str) -> None:
-        self.sections[section] += lines
+    def derive(self, name: str, kind: str, value: str | None, meaning: str = "") -> str:
+        """Declares transformed data, once."""
+        if name not in self._derived:
+            self._derived.add(name)
+            self.add("transformed_data", Declare(kind, name, value, remark=meaning))
+        return name
 
-    def add_once(self, section: str, line: str) -> None:
-        if line not in self.sections[section]:
-            self.add(section, line)
+    def add(self, section: str, *statements: Statement) -> None:
+        self.sections[section] += statements
 
     def add_template(self, name: str, **context: Any) -> None:
         """Adds each block of a template to the section of the same name."""
         template = templates().get_template(name)
         for section, block in template.blocks.items():
-            self.add(section, *lines_of("".join(block(template.new_context(context)))))
+            self.add(section, Verbatim("".join(block(template.new_context(context)))))
 
 
-def comment(text: str) -> str:
-    """Users' text, made unable to end the comment that holds it."""
-    return re.sub(r"[^\S ]|[\x00-\x1f\x7f-\x9f]", " ", text).rstrip()
-
-
-def lines_of(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
+def from_template(name: str, /, **context: Any) -> Verbatim:
+    return Verbatim(templates().get_template(name).render(context))
 
 
 @functools.cache

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.layout import deviations_name
 from stangen.optimize.records import Plan
 from stangen.stan import generated, library
 from stangen.stan.adaptive import Adaptive
 from stangen.stan.copula import copula_lines
 from stangen.stan.copula_layout import LAYOUT
-from stangen.stan.formatting import WIDTH, laid_out
+from stangen.stan.formatting import WIDTH, comment, printed
 from stangen.stan.hierarchy import Hierarchy, declare_correlation
 from stangen.stan.inputs import Inputs
 from stangen.stan.likelihood import likelihood_lines
@@ -23,8 +24,13 @@ from stangen.stan.margins import Margin
 from stangen.stan.population import Population
 from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
-from stangen.stan.program import Program, comment, templates
+from stangen.stan.program import Program, templates
 from stangen.stan.states import write_states
+from stangen.stan.tree import (
+    Braces,
+    Comment,
+    Statement,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +46,19 @@ class Rendered:
             n: v.item() if isinstance(v, np.generic | np.ndarray) and not v.ndim else v
             for n, v in values.items()
         }
+
+    @property
+    def is_threaded(self) -> bool:
+        """Whether its likelihood is split over threads."""
+        return self.program.is_threaded
+
+    def results(self, variables: Mapping[str, Array]) -> dict[str, Array]:
+        """What the program saved, by result name. Each array starts with (chain, draw)."""
+        values = {name: place.read(variables) for name, place in self.program.results.items()}
+        for group, effects in self.plan.layout.effects.items():
+            columns = [self.program.deviations[effect].read(variables) for effect in effects]
+            values[deviations_name(group)] = np.stack(columns, axis=-1)
+        return values
 
     def start(self, point: Mapping[str, Array], rng: np.random.Generator | None) -> dict[str, Any]:
         """The `parameters` block's values, at or near a point given by result name."""
@@ -81,12 +100,10 @@ def render(plan: Plan, header: str) -> Rendered:
     write_states(data, with_parameters=False)
     margins = fresh_margins()
     by_name = {margin.outcome.name: margin for margin in margins}
-    likelihood = [
-        line
-        for name, m in by_name.items()
-        if name not in spec.copula
-        for line in likelihood_lines(m)
-    ]
+    likelihood: list[Statement] = []
+    for name, margin in by_name.items():
+        if name not in spec.copula:
+            likelihood += likelihood_lines(margin)
     if factor:
         likelihood += copula_lines([by_name[name] for name in spec.copula], factor)
     if plan.options.generate:
@@ -110,26 +127,30 @@ def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> Non
 def _generate(
     program: Program, margins: list[Margin], factor: str | None, wanted: tuple[str, ...]
 ) -> None:
-    parts = [generated.log_lik_lines(margins, factor)] if "log_lik" in wanted else []
-    parts += [generated.y_rep_lines(margins)] if "y_rep" in wanted else []
-    declarations, statements = ([line for part in parts for line in part[i]] for i in (0, 1))
-    program.add(
-        "generated_quantities", *declarations, "{", *margins[0].lowering.lines, *statements, "}"
-    )
+    statements: list[Statement] = []
+    if "log_lik" in wanted:
+        statements += generated.log_lik_lines(margins, factor)
+    if "y_rep" in wanted:
+        statements += generated.y_rep_lines(margins)
+    program.add("generated_quantities", Braces([*margins[0].lowering.lines, *statements]))
 
 
-def _joined(*parts: tuple[str, list[str]]) -> list[str]:
-    """The parts that have lines, each under its heading, with a blank line between them."""
-    lines = [
-        line for heading, part in parts if part for line in ("", *[heading][: bool(heading)], *part)
-    ]
-    return lines[1:]
+def _joined(*parts: tuple[str, list[Statement]]) -> list[Statement]:
+    """The parts that have statements, each under its heading, with a blank line between them."""
+    joined: list[Statement] = []
+    for heading, part in parts:
+        if part and joined:
+            joined.append(Comment())
+        if part and heading:
+            joined.append(Comment(heading))
+        joined += part
+    return joined
 
 
 def _text(
     program: Program,
-    quantities: list[str],
-    likelihood: list[str],
+    quantities: list[Statement],
+    likelihood: list[Statement],
     header: str,
     notes: tuple[str, ...],
 ) -> str:
@@ -138,11 +159,11 @@ def _text(
         "data": _joined(
             ("", sections["data"]),
             (
-                "// Numbers in the priors, which stangen computes from the data.",
+                "Numbers in the priors, which stangen computes from the data.",
                 sections["prior_data"],
             ),
             (
-                "// A rough fit that guides the sampler. Any values here give the same posterior.",
+                "A rough fit that guides the sampler. Any values here give the same posterior.",
                 sections["tuning_data"],
             ),
         ),
@@ -151,22 +172,22 @@ def _text(
         "transformed parameters": sections["transformed_parameters"],
         "model": _joined(
             ("", quantities),
-            ("// Priors", sections["priors"]),
-            ("// Default priors", sections["default_priors"]),
-            ("// Group effects", sections["hierarchy"]),
-            ("// Likelihood", likelihood),
+            ("Priors", sections["priors"]),
+            ("Default priors", sections["default_priors"]),
+            ("Group effects", sections["hierarchy"]),
+            ("Likelihood", likelihood),
         ),
         "generated quantities": sections["generated_quantities"],
     }
-    laid = {name: laid_out(lines) for name, lines in blocks.items() if lines}
-    used = "\n".join([*sections["functions"], *(line for lines in laid.values() for line in lines)])
+    laid = {name: printed(lines) for name, lines in blocks.items() if lines}
+    used = "\n".join([*program.functions, *(line for lines in laid.values() for line in lines)])
     return (
         templates()
         .get_template("program.stan.jinja")
         .render(
             model=[comment(line) for line in header.split("\n")],
             notes=[line for note in notes for line in textwrap.wrap(comment(note), WIDTH - 3)],
-            functions=[*library.definitions(used), *sections["functions"]],
+            functions=[*library.definitions(used), *program.functions],
             blocks=laid,
         )
     )

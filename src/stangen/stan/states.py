@@ -18,7 +18,13 @@ from stangen.numeric.states import cell_of, depends_on
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering
 from stangen.stan.printing import REAL, ROWS, level_of
-from stangen.stan.program import comment, lines_of, templates
+from stangen.stan.tree import (
+    Assign,
+    Comment,
+    Declare,
+    For,
+    Statement,
+)
 
 
 def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
@@ -31,23 +37,24 @@ def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
     ]
     if not reads:
         return
-    schedule = _schedule(lowering.inputs)
+    steps, now = _schedule(lowering.inputs)
     histories = {
         name: _History(lowering, spec.states[name], [read for read in reads if read.name == name])
         for name in dict.fromkeys(read.name for read in reads)
     }
     stepped = set(spec.walk(expr for name in histories for expr in spec.states[name].steps))
-    declarations = [history.declaration() for history in histories.values()]
+    declarations = [line for history in histories.values() for line in history.declaration()]
     is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in histories)
     loop = lowering.loop = Loop(is_live)
     for read in filter(stepped.__contains__, reads):
         histories[read.name].read_in_loop(read, loop)
     writes = [line for history in histories.values() for line in history.update()]
     lowering.loop = None
-    template = templates().get_template("states.stan.jinja")
-    lowering.lines += lines_of(
-        template.render(schedule=schedule, histories=declarations, reads=loop.lines, writes=writes)
-    )
+    lowering.lines += [
+        *declarations,
+        Comment("All sequences step together, one position at a time."),
+        For("t", f"1:{steps}", [now, *loop.lines, *writes]),
+    ]
     for read in reads:
         if read not in stepped:
             histories[read.name].read_afterwards(read)
@@ -62,7 +69,9 @@ def _data(inputs: Inputs, name: str, kind: str, meaning: str, value: Callable[[]
     return inputs.program.declare(inputs.names.named(name), kind, meaning, value)
 
 
-def _schedule(inputs: Inputs) -> dict[str, str]:
+def _schedule(inputs: Inputs) -> tuple[str, Declare]:
+    """The number of steps, and the rows of step t."""
+
     def counts() -> Array:
         return np.array([*map(len, _order(inputs).steps)])
 
@@ -70,24 +79,24 @@ def _schedule(inputs: Inputs) -> dict[str, str]:
         inputs, "N_steps", "int<lower=1>", "rows in the longest sequence", lambda: counts().size
     )
     by_step = f"array[{steps}] int<lower=1>"
-    return {
-        "steps": steps,
-        "rows": _data(
-            inputs,
-            "step_rows",
-            "array[N] int<lower=1, upper=N>",
-            "the rows, by position in their sequence",
-            lambda: np.concatenate(_order(inputs).steps) + 1,
-        ),
-        "first": _data(
-            inputs,
-            "step_first",
-            by_step,
-            "where each position starts among them",
-            lambda: counts().cumsum() - counts() + 1,
-        ),
-        "count": _data(inputs, "step_count", by_step, "how many sequences reach it", counts),
-    }
+    rows = _data(
+        inputs,
+        "step_rows",
+        "array[N] int<lower=1, upper=N>",
+        "the rows, by position in their sequence",
+        lambda: np.concatenate(_order(inputs).steps) + 1,
+    )
+    first = _data(
+        inputs,
+        "step_first",
+        by_step,
+        "where each position starts among them",
+        lambda: counts().cumsum() - counts() + 1,
+    )
+    count = _data(inputs, "step_count", by_step, "how many sequences reach it", counts)
+    return steps, Declare(
+        f"array[{count}[t]] int", "now", f"segment({rows}, {first}[t], {count}[t])"
+    )
 
 
 class _History:
@@ -99,7 +108,7 @@ class _History:
         self._start = lowering.named(state.start)
         self._else_dims = state.everything.dims if state.otherwise else ()
 
-    def declaration(self) -> dict[str, str]:
+    def declaration(self) -> list[Statement]:
         state, inputs = self.state, self.inputs
         updates, meaning = "N", f"Every value of {state.name}: each row's update"
         if self._else_dims:
@@ -114,7 +123,7 @@ class _History:
             by_sequence = self.lowering.printer(first).text(self._start)
             start = f"append_row(rep_vector(0, {updates}), {by_sequence})"
         meaning = f"{meaning}, and at the end its start."
-        return {"name": self.name, "size": size, "start": start, "meaning": meaning}
+        return [Comment(meaning), Declare(f"vector[{size}]", self.name, start)]
 
     def _cells(self, read: ex.Read) -> Array:
         """Which of its sequence's values each row means, as (row) or (level, row)."""
@@ -162,16 +171,16 @@ class _History:
         index = ", ".join(filter(None, ["k" if read.dims else None, at]))
         return f"{self.name}[{name}[{index}]]" if index else f"{self.name}[{name}]"
 
-    def _declare(self, read: ex.Read, value: str = "") -> ex.Expr:
-        variable, declaration = self.lowering.declare(read, _name(read), ROWS, read.dims)
-        self.lowering.done[read] = variable
-        remark = f"{comment(written(read))}, before each row's events"
-        self.lowering.lines.append(f"{declaration}{value and f' = {value}'};  // {remark}")
-        return variable
+    def _declare(self, read: ex.Read, value: str | None = None) -> ex.Expr:
+        remark = f"{written(read)}, before each row's events"
+        self.lowering.done[read] = self.lowering.declare(
+            read, _name(read), ROWS, read.dims, remark, value
+        )
+        return self.lowering.done[read]
 
-    def _assignment(self, read: ex.Read, at: str | None) -> list[str]:
+    def _assignment(self, read: ex.Read, at: str | None) -> list[Statement]:
         left = self.lowering.printer(at).text(self._declare(read))
-        return self.lowering.for_each(read.dims, [f"{left} = {self._source(read, at)};"])
+        return self.lowering.for_each(read.dims, Assign(left, self._source(read, at)))
 
     def read_in_loop(self, read: ex.Read, loop: Loop) -> None:
         loop.lines += self._assignment(read, "now")
@@ -182,7 +191,7 @@ class _History:
         else:
             self._declare(read, self._source(read, None))
 
-    def update(self) -> list[str]:
+    def update(self) -> list[Statement]:
         lowering, state, lines = self.lowering, self.state, []
         if state.otherwise and (dims := self._else_dims):
             places = self.inputs.declare(
@@ -193,9 +202,9 @@ class _History:
                 lambda: self._others() + 1,
             )
             value = lowering.vector(lowering.lower(state.otherwise), "now")
-            lines += lowering.for_each(dims, [f"{self.name}[{places}[k, now]] = {value};"])
+            lines += lowering.for_each(dims, Assign(f"{self.name}[{places}[k, now]]", value))
         value = lowering.vector(lowering.lower(state.update), "now")
-        return [*lines, f"{self.name}[now] = {value};"]
+        return [*lines, Assign(f"{self.name}[now]", value)]
 
 
 def _name(read: ex.Read) -> str:

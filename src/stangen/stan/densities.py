@@ -5,14 +5,18 @@ from stangen.ir.expressions import Number
 from stangen.ir.spec import Component
 from stangen.ir.writing import ATOM
 from stangen.library.families import FAMILIES
-from stangen.stan.inputs import Frame
+from stangen.stan.inputs import RowSubset
 from stangen.stan.margins import Margin
 from stangen.stan.printing import REAL, level_of
-from stangen.stan.program import templates
+from stangen.stan.program import from_template
+from stangen.stan.tree import (
+    Sample,
+    Target,
+)
 
 
-def statement(
-    margin: Margin, component: Component, frame: Frame, trials: str | None = None
+def distribution(
+    margin: Margin, component: Component, subset: RowSubset, trials: str | None = None
 ) -> str | None:
     """The right side of `y ~ ...`, on the scale that keeps most digits."""
     family = FAMILIES["binomial"] if trials else component.family
@@ -23,41 +27,38 @@ def statement(
     if scale not in statements:
         return None
     values = {**component.arguments, main.name: exact if exact and scale != "identity" else natural}
-    codes: dict[str, str] = {name: trials or margin.need(name, frame) for name in family.needs}
-    printer = margin.lowering.printer(frame.index)
+    codes: dict[str, str] = {name: trials or margin.need(name, subset) for name in family.needs}
+    printer = margin.lowering.printer(subset.index)
     for parameter in family.parameters:
         hint = parameter.stan_name if parameter == main and scale != "identity" else parameter.name
         value = margin.lowering.named(values[parameter.name], margin.hint(component, hint))
         codes[parameter.name] = printer.text(value, ATOM)
         may_be_faster = margin.inputs.plan.is_optimized and scale in family.stan.faster
         if parameter == main and may_be_faster and level_of(value) != REAL:
-            codes["no_columns"] = _no_columns(margin, frame)
+            codes["no_columns"] = _no_columns(margin, subset)
             statements = family.stan.faster
     return statements[scale].format(**codes)
 
 
-def two_way_choice(margin: Margin, component: Component, frame: Frame) -> str:
+def two_way_choice(margin: Margin, component: Component, subset: RowSubset) -> Sample:
     """A softmax over two levels is a logistic regression on their difference, and faster so."""
     is_second = algebra.subtract(margin.outcome.response, Number(1.0))
-    (logits,) = margin.arguments(component, frame)
+    (logits,) = margin.arguments(component, subset)
     right = (
         FAMILIES["bernoulli"]
         .stan.faster["logit"]
-        .format(mu=f"{logits}[2] - {logits}[1]", no_columns=_no_columns(margin, frame))
+        .format(mu=f"{logits}[2] - {logits}[1]", no_columns=_no_columns(margin, subset))
     )
-    return f"{margin.observed(frame, is_second, 'is_second')} ~ {right};"
+    return Sample(margin.observed(subset, is_second, "is_second"), right)
 
 
-def _no_columns(margin: Margin, frame: Frame) -> str:
-    name = margin.inputs.names.get(("no columns", frame.index), "no_columns")
+def _no_columns(margin: Margin, subset: RowSubset) -> str:
+    name = margin.inputs.names.get(("no columns", subset.index), "no_columns")
     remark = "the GLM form is faster, even with no columns"
-    margin.inputs.program.add_once(
-        "transformed_data", f"matrix[{frame.size}, 0] {name};  // {remark}"
-    )
-    return name
+    return margin.inputs.program.derive(name, f"matrix[{subset.size}, 0]", None, remark)
 
 
-def threaded(margin: Margin, component: Component, y: str, frame: Frame) -> str:
+def threaded(margin: Margin, component: Component, y: str, subset: RowSubset) -> Target:
     """A statement that gives each thread an equal share of the rows."""
     inputs, family = margin.inputs, component.family
     types = dict.fromkeys(family.needs, "array[] int") | {
@@ -66,22 +67,17 @@ def threaded(margin: Margin, component: Component, y: str, frame: Frame) -> str:
     if family.support.kind == "nominal":
         types[family.main.stan_name] = "array[] vector"
     function = inputs.names.named(f"{margin.outcome.name}_partial_sum")
-    text = (
-        templates()
-        .get_template("partial_sum.stan.jinja")
-        .render(
-            name=function,
-            stem=family.stan.stem,
-            arguments=[(types.get(name, "vector"), name) for name in ("y", *family.stan_arguments)],
-        )
+    typed = [(types.get(name, "vector"), name) for name in ("y", *family.stan_arguments)]
+    source = from_template(
+        "partial_sum.stan.jinja", name=function, stem=family.stan.stem, arguments=typed
     )
-    inputs.program.add("functions", text.rstrip())
+    inputs.program.functions.append(source.text.rstrip())
+    inputs.program.is_threaded = True
     threads = inputs.plan.options.threads
-    rows = inputs.names.get(("all rows", frame.index), "row_numbers")
-    inputs.program.add_once(
-        "transformed_data",
-        f"array[{frame.size}] int {rows} = linspaced_int_array({frame.size}, 1, {frame.size});",
+    rows = inputs.names.get(("all rows", subset.index), "row_numbers")
+    inputs.program.derive(
+        rows, f"array[{subset.size}] int", f"linspaced_int_array({subset.size}, 1, {subset.size})"
     )
-    arguments = ", ".join([y, *margin.arguments(component, frame)])
-    share = f"{frame.size} %/% {threads} + 1"
-    return f"target += reduce_sum_static({function}, {rows}, {share}, {arguments});"
+    arguments = ", ".join([y, *margin.arguments(component, subset)])
+    share = f"{subset.size} %/% {threads} + 1"
+    return Target(f"reduce_sum_static({function}, {rows}, {share}, {arguments})")
