@@ -12,13 +12,10 @@ from stangen.posterior.version import __version__
 
 if TYPE_CHECKING:
     from stangen import plots
-    from stangen.analysis.checks import prior_check
     from stangen.analysis.comparison import compare
     from stangen.analysis.simulating import design
     from stangen.fitted import Fit
-    from stangen.model import Model
-    from stangen.posterior.saving import load
-    from stangen.shortcuts import compile, fit
+    from stangen.model import Model, compile, fit, load, prior_check
     from stangen.studies.calibration import calibrate
     from stangen.studies.model_recovery import recover_models
     from stangen.studies.pooling import compare_pooling
@@ -33,11 +30,11 @@ _MODULES = {
     "calibrate": "studies.calibration",
     "compare": "analysis.comparison",
     "compare_pooling": "studies.pooling",
-    "compile": "shortcuts",
+    "compile": "model",
     "design": "analysis.simulating",
-    "fit": "shortcuts",
-    "load": "posterior.saving",
-    "prior_check": "analysis.checks",
+    "fit": "model",
+    "load": "model",
+    "prior_check": "model",
     "read": "tables.reading",
     "recover": "studies.recovery",
     "recover_models": "studies.model_recovery",

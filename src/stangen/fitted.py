@@ -10,37 +10,46 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis import deriving, predictions, questions
-from stangen.analysis.questions import Question, choice
+from stangen.analysis import deriving, predictions
+from stangen.analysis.arviz_groups import row_groups
+from stangen.analysis.comparison import Loo, loo
+from stangen.analysis.contrasts import Comparison, contrast
+from stangen.analysis.hypotheses import hypothesis
+from stangen.analysis.options import choice
+from stangen.analysis.replication import of_fit
+from stangen.analysis.rows import PredictionRows, pointwise, prediction_rows
 from stangen.errors import StangenError
 from stangen.files import outputs
-from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
 from stangen.posterior import labelled, summaries
 from stangen.posterior.conflicts import prior_conflicts
 from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.provenance import installed_versions
 from stangen.posterior.sampling import Run
+from stangen.posterior.saving import save
 
 if TYPE_CHECKING:
-    from stangen.analysis.comparison import Loo
-    from stangen.model import Model
+    from stangen.present.checks import Check
 
 
-class Fit:
+class Fit(FittedModel):
     """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems."""
 
     def __init__(
         self,
-        model: "Model",
+        model: Any,
         posterior: Posterior,
         run: Run,
         versions: Mapping[str, str] | None = None,
     ) -> None:
-        self.model, self.posterior, self.run = model, posterior, run
+        super().__init__(model.compiled, model.data, posterior)
+        self.model, self.run = model, run
         self.versions = dict(versions or installed_versions())
         """Of stangen, Python and the main libraries, when the fit was made."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.model, self.posterior, self.run, self.versions)
 
     def summary(self, *, prob: float = 0.95, groups: bool = False) -> pd.DataFrame:
         """By result name: mean, sd, the central interval, ess_bulk, ess_tail and r_hat.
@@ -53,7 +62,7 @@ class Fit:
     def diagnostics(self) -> Diagnostics:
         run, parameterization = self.run, self.model.parameterization
         found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
-        compiled = self.model.compiled
+        compiled = self.compiled
         conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
         return replace(found, problems=(*conflicts, *found.problems), conflicts=(*conflicts,))
 
@@ -67,8 +76,6 @@ class Fit:
 
         >>> az.loo(fit.extend_idata())
         """
-        from stangen.analysis.arviz_groups import row_groups
-
         labelled.set_groups(self.idata, row_groups(self, seed=seed))
         return self.idata
 
@@ -87,7 +94,7 @@ class Fit:
         ]
 
     def _heading(self) -> str:
-        return summaries.heading(self.posterior, len(self.model.data))
+        return summaries.heading(self.posterior, len(self.data))
 
     def __str__(self) -> str:
         table = summaries.as_text(self.summary()).to_string()
@@ -108,29 +115,7 @@ class Fit:
 
         >>> fit.coefficients("agent")["mean"].unstack()
         """
-        return deriving.coefficients(self.question(None, ()), group, prob)
-
-    def question(
-        self, data: object, roots: Iterable[ex.Expr], *, groups: str = "known", seed: int | None = 1
-    ) -> Question:
-        """Rows bound for some of the compiler's expressions. Not part of the stable interface."""
-        return questions.ask(
-            self.model.compiled,
-            self.posterior,
-            self.model.data,
-            data,
-            roots,
-            groups=groups,
-            seed=seed,
-        )
-
-    def outcomes(self, name: str | None = None) -> list[Outcome]:
-        """The fitted outcomes, or the one of that name. Not part of the stable interface."""
-        scored = {outcome.name: outcome for outcome in self.model.compiled.spec.scored}
-        if name is None:
-            return list(scored.values())
-        as_written = [o for o in scored.values() if predictions.names_left_side(o, name)]
-        return as_written or [scored[choice(name, "The outcome", scored)]]
+        return deriving.coefficients(prediction_rows(self), group, prob)
 
     def predict(
         self,
@@ -182,19 +167,19 @@ class Fit:
         >>> fit.predict({"Days": [10], "Subject": [308]}, summary=True)
         """
         choice(kind, "kind", ("mean", "response", "linear"))
-        spec, wanted = self.model.compiled.spec, self.outcomes(outcome)
+        spec, wanted = self.compiled.spec, predictions.outcomes_named(self.compiled.spec, outcome)
         needed = predictions.drawn_outcomes(spec, free=free) if kind == "response" else wanted
-        question = self.question(
-            new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
+        asked = prediction_rows(
+            self, new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
         )
 
-        def answer(rows: Question) -> list[xr.DataArray]:
+        def answer(rows: PredictionRows) -> list[xr.DataArray]:
             found = predictions.predict(rows, wanted, outcome, kind, free=free, fixed=fixed)
             return list(found.values()) if outcome is None else [next(iter(found.values()))]
 
         if summary:
-            return predictions.summarize(question, answer, prob)
-        found = answer(question)
+            return predictions.summarize(asked, answer, prob)
+        found = answer(asked)
         return xr.Dataset({draws.name: draws for draws in found}) if len(found) > 1 else found[0]
 
     def evaluate(
@@ -214,26 +199,24 @@ class Fit:
         >>> fit.evaluate("reward - q[choice]")
         >>> fit.evaluate("log(3) / exp(b)", by="subject")
         """
-        expr = deriving.read_expression(self.model.compiled, self.posterior, expression)
-        question = self.question(data, [expr], groups=groups, seed=seed)
-        return deriving.evaluate(question, expr, expression, by)
+        return deriving.evaluate(self, expression, data, by=by, groups=groups, seed=seed)
 
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
         """Each row's log-likelihood, as (chain, draw, row); 0 where nothing is scored."""
-        question = self.question(new_data, self.model.compiled.spec.likelihood, seed=seed)
-        return question.labelled(questions.pointwise(question), "log_likelihood")
+        asked = prediction_rows(self, new_data, self.compiled.spec.likelihood, seed=seed)
+        return asked.labelled(pointwise(asked), "log_likelihood")
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
         """For a mixture, each family's probability: for each row, or with `by` each level."""
-        return deriving.membership(self.question(None, ()), self.outcomes(outcome))
+        return deriving.membership(
+            prediction_rows(self), predictions.outcomes_named(self.compiled.spec, outcome)
+        )
 
     def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
         """For each claim, its left side minus its right, and the probability that it holds.
 
         >>> fit.hypothesis("b_x > 0", "sd_subject__Intercept < sigma")
         """
-        from stangen.analysis.hypotheses import hypothesis
-
         return hypothesis(self, *claims, prob=prob)
 
     def contrast(
@@ -286,20 +269,16 @@ class Fit:
         --------
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """
-        from stangen.analysis.contrasts import Comparison, contrast
-
         comparison = Comparison(between, levels, {} if at is None else at, by)
         return contrast(
             self, expression, comparison, data=data, groups=groups, prob=prob, seed=seed
         )
 
-    def loo(self, *, by: str | None = None, seed: int | None = 1) -> "Loo":
+    def loo(self, *, by: str | None = None, seed: int | None = 1) -> Loo:
         """How well the model predicts a row that is left out, or with `by` a whole group.
 
         >>> fit.loo(by="subject").elpd
         """
-        from stangen.analysis.comparison import loo
-
         return loo(self, by=by, seed=seed)
 
     def check(
@@ -311,7 +290,7 @@ class Fit:
         draws: int = 200,
         seed: int = 1,
         fixed: str | Iterable[str] | None = None,
-    ) -> Any:
+    ) -> "Check":
         """A posterior predictive check: the data beside what the fit simulates.
 
         Parameters
@@ -338,18 +317,17 @@ class Fit:
         --------
         >>> fit.check(by="condition").plot()
         """
-        from stangen.analysis.checks import posterior_check
+        from stangen.present.checks import Check
 
-        return posterior_check(
-            self, outcome=outcome, free=free, by=by, draws=draws, seed=seed, fixed=fixed
-        )
+        found = of_fit(self, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
+        return Check("Posterior", found, by)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page: the model, summary, diagnostics and plots."""
         from stangen.present.report import write_report
 
         outputs.check_output(path, outputs.REPORT, self.model.data_files)
-        write_report(self, path)
+        write_report(self, self.run, self.diagnostics, self.versions, path)
 
     def save(
         self, path: str | os.PathLike[str], *, keep: str | Iterable[str] | None = None
@@ -373,7 +351,5 @@ class Fit:
         --------
         >>> fit.save("fit.nc", keep=["site"])
         """
-        from stangen.posterior.saving import save
-
         outputs.check_output(path, outputs.FIT, self.model.data_files)
-        save(self, path, keep)
+        save(self, self.run, self.versions, path, keep)

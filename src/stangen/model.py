@@ -1,6 +1,7 @@
 """A model: its text, resolved against its data."""
 
 import html
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,14 +17,16 @@ from stangen.numeric.given import read_values, require_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Options, Strategy
-from stangen.present.describing import describe, prior_row
+from stangen.present.describing import describe
 from stangen.present.latex import to_latex
+from stangen.present.printouts import model_notes, prior_table
 from stangen.tables.sources import data_files
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from stangen.fitted import Fit
+    from stangen.present.checks import Check
 
 
 class Model:
@@ -76,13 +79,6 @@ class Model:
         if table and types is None:
             self._frame = as_read(self._frame, table, self.compiled.column_types)
 
-    @classmethod
-    def rebuilt(cls, source: Source, data: object, strategy: Strategy, replay: Replay) -> "Model":
-        """A model that takes over what an earlier one decided. Not part of the stable interface."""
-        model = cls.__new__(cls)
-        model._build(source, data, strategy, replay)
-        return model
-
     def __reduce__(self) -> tuple[Any, ...]:
         compiled = self.compiled
         replay = replace(
@@ -92,7 +88,7 @@ class Model:
             column_types=compiled.column_types if compiled.bound else None,
         )
         arguments = (compiled.source, self._frame, compiled.planner.strategy, replay)
-        return Model.rebuilt, arguments, {"data_files": self.data_files}
+        return rebuilt_model, arguments, {"data_files": self.data_files}
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
         """The same model on other data, whose units then scale the default priors.
@@ -116,13 +112,13 @@ class Model:
         """
         source, strategy = self.compiled.source, self.compiled.planner.strategy
         if not keep_priors:
-            model = Model.rebuilt(source, data, strategy, Replay())
+            model = rebuilt_model(source, data, strategy, Replay())
             if model.compiled.bound is None or not model.compiled.bound.lacking:
                 for note in model.compiled.dropped:
                     warn(note)
                 return model
             data = model.data
-        return Model.rebuilt(source, data, strategy, Replay(default_priors=self.default_priors))
+        return rebuilt_model(source, data, strategy, Replay(default_priors=self.default_priors))
 
     @property
     def default_priors(self) -> dict[str, Prior]:
@@ -149,7 +145,7 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed, left unused or dropped."""
-        return (*self.compiled.spec.notes, *self.compiled.dropped)
+        return model_notes(self.compiled)
 
     @property
     def stan_code(self) -> str:
@@ -172,12 +168,7 @@ class Model:
     @property
     def priors(self) -> "pd.DataFrame":
         """Each parameter's name, its prior, and its source: written, default or missing."""
-        import pandas as pd
-
-        rows = [
-            (name, *prior_row(parameter)) for name, parameter in self.compiled.parameters.items()
-        ]
-        return pd.DataFrame(rows, columns=["name", "prior", "source"])
+        return prior_table(self.compiled)
 
     def latex(self) -> str:
         """The equations and priors, as an `aligned` environment."""
@@ -287,3 +278,105 @@ def program_options(generate: str | Iterable[str], threads: int) -> Options:
     if not isinstance(threads, int) or threads < 1:
         raise StangenError(f"threads cannot be {threads!r}.", fix="Give a whole number, 1 or more.")
     return Options(threads, tuple(name.strip() for name in names if name.strip()))
+
+
+def compile(
+    text: str,
+    data: object = None,
+    *,
+    family: str | Mapping[str, str] | None = None,
+    priors: Mapping[str, str] | None = None,
+    parameterization: str = "auto",
+    optimize: bool = True,
+    generate: str | Iterable[str] = (),
+    threads: int = 1,
+) -> str:
+    """The Stan program of a model. Without data, its header says what was assumed.
+
+    >>> print(stangen.compile("choice ~ bias + beta*logit(memory) + (1+beta|agent)"))
+    """
+    model = Model(
+        text,
+        data,
+        family=family,
+        priors=priors,
+        parameterization=parameterization,
+        optimize=optimize,
+    )
+    return model.compiled.program(program_options(generate, threads)).code
+
+
+def fit(
+    text: str,
+    data: object,
+    *,
+    family: str | Mapping[str, str] | None = None,
+    priors: Mapping[str, str] | None = None,
+    parameterization: str = "auto",
+    optimize: bool = True,
+    **sampling: Any,
+) -> "Fit":
+    """`Model(text, data, ...).fit(...)`.
+
+    >>> print(stangen.fit("Reaction ~ Days + (Days | Subject)", "sleepstudy.csv", seed=1))
+    """
+    model = Model(
+        text,
+        data,
+        family=family,
+        priors=priors,
+        parameterization=parameterization,
+        optimize=optimize,
+    )
+    return model.fit(**sampling)
+
+
+def load(path: str | os.PathLike[str]) -> "Fit":
+    """The fit that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run."""
+    from stangen.fitted import Fit
+    from stangen.posterior.saving import read_saved
+
+    saved, run, versions = read_saved(path)
+    model = Model.__new__(Model)
+    model.compiled, model._frame, model.data_files = saved.compiled, saved.data, []
+    return Fit(model, saved.posterior, run, versions)
+
+
+def prior_check(
+    model: Model,
+    *,
+    outcome: str | None = None,
+    free: bool | None = None,
+    by: str | Iterable[str] | None = None,
+    draws: int = 200,
+    seed: int = 1,
+    fixed: str | Iterable[str] | None = None,
+    values: Mapping[str, Any] | None = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
+) -> "Check":
+    """The data that the priors expect, beside the observed outcomes if the table has them.
+
+    States follow the observed history if there is one, and otherwise run free. `values` and
+    `levels` are as in `Model.simulate`.
+
+    >>> print(stangen.prior_check(stangen.Model(text, stangen.design(agent=20, trial=60))))
+    """
+    from stangen.analysis.replication import prior_rows, replicate
+    from stangen.present.checks import Check
+
+    if not isinstance(model, Model):
+        raise StangenError(
+            f"A prior check needs a model, not a {type(model).__name__}.",
+            fix="Pass stangen.Model(text, data), or fit.model.",
+        )
+    model = model.with_levels(levels)
+    free = bool(model.compiled.with_table().lacking or fixed) if free is None else free
+    asked = prior_rows(model.compiled, model.data, values, draws=draws, seed=seed)
+    return Check("Prior", replicate(asked, outcome=outcome, free=free, fixed=fixed), by)
+
+
+def rebuilt_model(source: Source, data: object, strategy: Strategy, replay: Replay) -> Model:
+    """A model that takes over what an earlier one decided."""
+    model = Model.__new__(Model)
+    model._build(source, data, strategy, replay)
+    return model

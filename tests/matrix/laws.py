@@ -15,11 +15,13 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import stangen
+from stangen.analysis.rows import prediction_rows
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax.parser import parse
 from stangen.ir import expressions as ex
 from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
+from stangen.model import rebuilt_model
 from stangen.numeric.given import read_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.priors import log_hierarchy, log_priors
@@ -179,7 +181,7 @@ def weighted_and_repeated(row):
     compiled = weighted.model.compiled
     # Knots and means are learned from rows, as in R, so the two share those.
     copies = table.loc[table.index.repeat(table.w)].assign(w=1).reset_index(drop=True)
-    model = stangen.Model.rebuilt(
+    model = rebuilt_model(
         compiled.source, copies, compiled.planner.strategy, Replay(compiled.layout.encoding)
     )
     return weighted, stangen.Fit(model, weighted.posterior, weighted.run)
@@ -379,7 +381,7 @@ def a_groups_coefficients_are_its_predictions(row):
     rows = rows.assign(x=0.0, z=0.0)
 
     def linear(predictor, **columns):
-        question = fit.question(rows.assign(**columns), [ex.Linear(predictor)])
+        question = prediction_rows(fit, rows.assign(**columns), [ex.Linear(predictor)])
         return question.map(lambda scope: scope.value(ex.Linear(predictor))).mean(axis=(0, 1))
 
     for effect in layout.effects[group]:
@@ -406,7 +408,9 @@ def a_curve_averages_the_predictions(row):
     figure = stangen.plots.curves(fit, "z", outcome="y")
     lines = [line for line in figure.axes[0].lines if line.get_linestyle() != "None"]
     zs, drawn = lines[0].get_xdata()[[0, -1]], lines[0].get_ydata()[[0, -1]]
-    weights = xr.DataArray(row.model.compiled.bound.weights(fit.outcomes("y")[0]), dims="row")
+    weights = xr.DataArray(
+        row.model.compiled.bound.weights(fit.compiled.spec.outcome("y")), dims="row"
+    )
     trials = (
         np.average(table.n, weights=weights) if "trials(n)" in row.text.partition("~")[0] else 1
     )
@@ -429,9 +433,9 @@ def memberships_are_bayes_rule(row):
     """Averaged over the data, a family's probability after seeing a value is its weight."""
     table = row.table(subjects=100)
     fit = fit_near(row.text, table, table.attrs["truth"], draws=1, spread=0)
-    found, outcome = fit.membership("y"), fit.outcomes("y")[0]
+    found, outcome = fit.membership("y"), fit.compiled.spec.outcome("y")
     assert_allclose(found.sum(axis=1), 1)
-    weight = fit.question(None, ()).map(lambda scope: scope.value(outcome.components[0].weight))
+    weight = prediction_rows(fit).map(lambda scope: scope.value(outcome.components[0].weight))
     scored = fit.model.compiled.bound.counted["y"]
     expected = np.broadcast_to(weight[0, 0], scored.shape)[scored].mean()
     assert abs(found.iloc[:, 0].mean() - expected) < FARTHEST * found.iloc[:, 0].sem()
@@ -442,7 +446,7 @@ def loo_is_importance_sampling(row):
     fit = row.fit(draws=60, spread=0.003)
     (pointwise,) = fit.extend_idata().log_likelihood.values()
     pointwise = pointwise.values.reshape(120, -1)
-    if not fit.outcomes("y")[0].by:
+    if not fit.compiled.spec.outcome("y").by:
         assert pointwise.sum() == pytest.approx(float(fit.log_likelihood().sum()))
     assert fit.loo().elpd == pytest.approx((np.log(120) - logsumexp(-pointwise, 0)).sum(), abs=0.02)
 

@@ -11,7 +11,7 @@ from sample_tables import mixed
 from scipy import stats
 
 from stangen import StangenError, plots
-from stangen.plots import curve_means
+from stangen.analysis import curve_means
 
 TABLE = mixed(subjects=4, trials=12).assign(w=[0, 1, 3] * 16, near=lambda t: t.x + 0.3 * t.z)
 

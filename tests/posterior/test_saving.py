@@ -1,3 +1,4 @@
+import pickle
 import datetime
 import decimal
 import json
@@ -34,6 +35,7 @@ def reloaded(fit, folder):
         ("y ~ x; rt ~ x; copula(y, rt)", {"family": {"rt": "lognormal"}}),
         ("rt | shifted_lognormal ~ x; ndt ~ 1 + (1 | lab:subject)", {}),
         (LEARNER, {}),
+        (LEARNER, {"optimize": False}),
         (GUESSERS, {}),
     ],
 )
@@ -44,7 +46,7 @@ def test_a_loaded_fit_is_the_same_fit(text, options, tmp_path, monkeypatch):
     assert (again.run, again.versions, str(again)) == (fit.run, fit.versions, str(fit))
     assert again.model.compiled.parameters == fit.model.compiled.parameters
     assert again.model.compiled.layout.encoding == fit.model.compiled.layout.encoding
-    assert again.model.parameterization == fit.model.parameterization
+    assert again.compiled.planner.strategy == fit.compiled.planner.strategy
     assert again.posterior.stats["diverging"].dtype == bool
     for ask in ({}, {"new_data": TABLE.assign(subject=TABLE.subject + 1), "kind": "response"}):
         xr.testing.assert_identical(again.predict(**ask), fit.predict(**ask))
@@ -52,11 +54,11 @@ def test_a_loaded_fit_is_the_same_fit(text, options, tmp_path, monkeypatch):
 
 def test_default_priors_from_other_data_are_kept(tmp_path):
     fit = made_up("y ~ x", TABLE)
-    fit.model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(
+    model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(
         TABLE, keep_priors=True
     )
-    priors = reloaded(fit, tmp_path).model.priors
-    assert priors.equals(fit.model.priors)
+    priors = reloaded(stangen.Fit(model, fit.posterior, fit.run), tmp_path).model.priors
+    assert priors.equals(model.priors)
     assert not priors.equals(stangen.Model("y ~ x", TABLE).priors)
 
 
@@ -137,7 +139,7 @@ def change_a_draw(path):
 
 def make_newer(path):
     with h5netcdf.File(path, "a") as file:
-        file.attrs["stangen_format"] = 3
+        file.attrs["stangen_format"] = 4
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,7 @@ def make_newer(path):
     [
         (cut_short, "is damaged"),
         (change_a_draw, "is damaged"),
-        (make_newer, "is in format 3, and this stangen reads formats up to 2"),
+        (make_newer, "is in format 4, and this stangen reads formats up to 3"),
         (lambda path: path.write_text("x,y\n1,2\n"), "not a saved fit"),
         (lambda path: xr.Dataset({"a": 1}).to_netcdf(path, engine="h5netcdf"), "not a saved fit"),
         (Path.unlink, "Cannot read"),
@@ -157,6 +159,18 @@ def test_a_bad_file_is_explained(spoil, message, tmp_path):
     spoil(path)
     with pytest.raises(StangenError, match=message):
         stangen.load(path)
+
+
+@pytest.mark.parametrize("name", ["format-1.nc", "format-2/regression.nc"])
+def test_a_fit_from_before_format_3_was_optimized(name):
+    assert stangen.load(KEPT / name).compiled.planner.strategy.optimize is True
+
+
+def test_a_fit_can_be_pickled():
+    fit = made_up("y ~ x + (1 | subject)", TABLE, optimize=False)
+    again = pickle.loads(pickle.dumps(fit))
+    assert again.compiled.planner.strategy == fit.compiled.planner.strategy
+    xr.testing.assert_identical(again.predict(), fit.predict())
 
 
 def test_format_1_still_opens():

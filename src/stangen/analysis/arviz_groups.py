@@ -5,25 +5,26 @@ import math
 import numpy as np
 import xarray as xr
 
-from stangen.analysis import predictions, questions
+from stangen.analysis import predictions
 from stangen.analysis.leaving_out import Units
 from stangen.analysis.predictions import in_own_units
+from stangen.analysis.rows import prediction_rows, row_labels
 from stangen.analysis.simulating import generator
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.numeric.supposing import own_scale
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import sample_coordinates, variable_name
 
 
-def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
+def row_groups(fit: FittedModel, *, seed: int | None) -> dict[str, xr.Dataset]:
     """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
-    bound, spec = fit.model.compiled.observed(), fit.model.compiled.spec
-    question = fit.question(None, (), seed=seed)
-    drawn = predictions.responses(question, free=False)
+    bound, spec = fit.compiled.observed(), fit.compiled.spec
+    asked = prediction_rows(fit, seed=seed)
+    drawn = predictions.responses(asked, free=False)
     samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
 
     def labelled(values: Array, name: str, at: Array) -> xr.DataArray:
-        rows = {variable_name(f"{name}_row"): questions.row_labels(fit.model.data)[at]}
+        rows = {variable_name(f"{name}_row"): row_labels(fit.data)[at]}
         coordinates = samples | rows if values.ndim > 1 else rows
         return xr.DataArray(values, coordinates, tuple(coordinates))
 
@@ -35,7 +36,7 @@ def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
         for column, response, is_discrete in scored:
             title, new, seen = column, drawn[column], bound.scope().by_row(response)
             if column == outcome.name:
-                title, new = in_own_units(question, outcome, new)
+                title, new = in_own_units(asked, outcome, new)
                 seen = bound.scope().by_row(own_scale(bound.layout, outcome)[1])
             new, seen = new[..., at], seen[at]
             # ArviZ tells counts from measurements by their type.
@@ -43,7 +44,7 @@ def row_groups(fit: Fit, *, seed: int | None) -> dict[str, xr.Dataset]:
             predicted[variable_name(title)] = labelled(new.astype(kind), outcome.name, at)
             observed[variable_name(title)] = labelled(seen.astype(kind), outcome.name, at)
 
-    units = Units(fit.model, None)
+    units = Units(fit.compiled, fit.data, None)
     pointwise = np.empty((math.prod(fit.posterior.shape), len(units.scored)))
     for block in units.blocks(fit.posterior, generator(seed)):
         pointwise[:, block.units] = block.for_weights

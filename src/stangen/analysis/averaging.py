@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.analysis.questions import Question, only_grouping
+from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.binding.followers import Follower, find_followers, followed
 from stangen.binding.loading import index_groups
 from stangen.ir import expressions as ex
@@ -21,10 +21,10 @@ def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> 
 
 
 def followers_of(
-    question: Question, moved: Collection[str], roots: Sequence[ex.Expr], *, history: bool
+    asked: PredictionRows, moved: Collection[str], roots: Sequence[ex.Expr], *, history: bool
 ) -> list[Follower]:
     """The predictors in the roots that the fitted table shows to follow from the moved columns."""
-    bound, spec = question.compiled.with_table(), question.compiled.spec
+    bound, spec = asked.compiled.with_table(), asked.compiled.spec
     weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
     labels = only_grouping(spec, list(roots))
     predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
@@ -32,18 +32,25 @@ def followers_of(
 
 
 def with_values(
-    question: Question, codes: Mapping[str, Array | float], followers: list[Follower]
-) -> Question:
+    asked: PredictionRows, codes: Mapping[str, Array | float], followers: list[Follower]
+) -> PredictionRows:
     """The same rows in the same sequences, with some columns set: to one code, or to one a row."""
-    rows = question.rows
-    codes = followed(question.compiled.with_table().rows, rows, codes, followers)
+    rows = asked.rows
+    codes = followed(asked.compiled.with_table().rows, rows, codes, followers)
     changed = {name: np.full((1, rows.size), code) for name, code in codes.items()}
     rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
-    index_groups(question.compiled.layout, rows)
-    return replace(question, rows=rows, empty=question.empty - codes.keys())
+    index_groups(asked.compiled.layout, rows)
+    return replace(asked, rows=rows, empty=asked.empty - codes.keys())
 
 
 def cell_means(values: Array, cells: Sequence[Array], weights: Array) -> Array:
     """From (..., rows) to (..., cells): the weighted mean over each cell's rows."""
     values = np.broadcast_to(values, (*values.shape[:-1], weights.size))
     return np.stack([values[..., at] @ (weights[at] / weights[at].sum()) for at in cells], axis=-1)
+
+
+def average(values: Array, weights: Array) -> Array:
+    """The weighted mean along the last axis; NaN where nothing has weight."""
+    with np.errstate(all="ignore"):
+        total = (values * weights).sum(axis=-1)
+        return np.asarray(total / weights.sum(axis=-1))

@@ -13,11 +13,10 @@ from stangen.analysis.leaving_out import Block, Units
 from stangen.analysis.pairing import Observations, pair_rows, require_same_data, unpaired
 from stangen.analysis.simulating import generator
 from stangen.errors import StangenError, counted, listing, warn
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
-from stangen.model import Model
 from stangen.posterior.convergence import relative_efficiency
 from stangen.posterior.draws import Posterior
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 
 
@@ -66,7 +65,7 @@ class Loo:
         return "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
 
 
-def loo(fit: Fit, *, by: str | None = None, seed: int | None = 1) -> Loo:
+def loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 1) -> Loo:
     """Estimates by PSIS how well a left-out row, or level of `by`, is predicted."""
     result = estimate_loo(fit, by=by, seed=seed)
     for problem in result.problems:
@@ -74,16 +73,14 @@ def loo(fit: Fit, *, by: str | None = None, seed: int | None = 1) -> Loo:
     return result
 
 
-def estimate_loo(fit: Fit, *, by: str | None = None, seed: int | None = 1) -> Loo:
+def estimate_loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 1) -> Loo:
     """As `loo`, with no warnings: for callers that count the problems themselves."""
-    return _estimate(Units(fit.model, by), fit.posterior, seed)
+    return _estimate(Units(fit.compiled, fit.data, by), fit.posterior, seed)
 
 
-def require_comparable(
-    models: Mapping[str, Model], *, by: str | None = None
-) -> dict[str, Observations]:
+def require_comparable(models: Mapping[str, Units]) -> dict[str, Observations]:
     """What each model scores, which must be the same observations. This needs no fit."""
-    data = {name: Observations(name, Units(model, by)) for name, model in models.items()}
+    data = {name: Observations(name, units) for name, units in models.items()}
     first, *others = data.values()
     for other in others:
         require_same_data(first, other)
@@ -92,7 +89,7 @@ def require_comparable(
 
 
 def compare(
-    fits: Mapping[str, Fit], *, by: str | None = None, seed: int | None = 1
+    fits: Mapping[str, FittedModel], *, by: str | None = None, seed: int | None = 1
 ) -> pd.DataFrame:
     """By name, best first: elpd, se, elpd_diff and se_diff from the best, p_loo, high_k and max_k.
 
@@ -102,7 +99,9 @@ def compare(
     >>> stangen.compare({"linear": fit_a, "quadratic": fit_b}, by="subject")
     """
     _require_fits(fits)
-    data = require_comparable({name: fit.model for name, fit in fits.items()}, by=by)
+    data = require_comparable(
+        {name: Units(fit.compiled, fit.data, by) for name, fit in fits.items()}
+    )
     results = {name: _estimate(data[name].units, fit.posterior, seed) for name, fit in fits.items()}
     ranked = sorted(results, key=lambda name: -results[name].elpd)
     best, rows = ranked[0], []
@@ -136,7 +135,7 @@ def _require_fits(fits: object) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise StangenError("A comparison needs a dict of two or more fits.", fix=fix)
     for name, fit in fits.items():
-        if not isinstance(fit, Fit):
+        if not isinstance(fit, FittedModel):
             raise StangenError(f"'{name}' is a {type(fit).__name__}, not a fit.", fix=fix)
 
 

@@ -12,11 +12,10 @@ import pandas as pd
 
 from stangen.analysis.averaging import cell_means, followers_of, with_values
 from stangen.analysis.deriving import read_expression
-from stangen.analysis.questions import Question, history_of
+from stangen.analysis.rows import PredictionRows, history_of, prediction_rows
 from stangen.analysis.simulating import generator
 from stangen.binding.followers import Follower
 from stangen.errors import StangenError, listing, suggestion, warn
-from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
@@ -26,6 +25,7 @@ from stangen.numeric.expectations import Unknowns, answerable, unknowns_of
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import scored_as
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import estimates
 from stangen.tables.lacking import TRIMMED, require_column
 
@@ -62,7 +62,7 @@ class _Quantity:
 
 
 def contrast(
-    fit: Fit,
+    fit: FittedModel,
     expression: str,
     comparison: Comparison,
     *,
@@ -72,17 +72,14 @@ def contrast(
     seed: int | None,
 ) -> pd.DataFrame:
     """For each pair of levels: mean, sd and interval of the difference, and P(difference > 0)."""
-    between, spec = comparison.between, fit.model.compiled.spec
+    between, spec = comparison.between, fit.compiled.spec
     if not isinstance(comparison.at, Mapping) or between in comparison.at:
         raise StangenError(
             f"at cannot be {comparison.at!r}.", fix='Hold other columns than between: at={"x": 0}'
         )
     quantity = _quantity(fit, expression, [between, *comparison.at])
-    if (
-        TRIMMED in fit.model.data.attrs
-        and comparison.between not in fit.model.compiled.spec.readings
-    ):
-        require_column(fit.model.data, comparison.between)
+    if TRIMMED in fit.data.attrs and comparison.between not in fit.compiled.spec.readings:
+        require_column(fit.data, comparison.between)
     _check_columns(spec, quantity, comparison)
     question, weights = _weighted_rows(fit, quantity, data, groups)
     held = {name: _level(fit, name, value) for name, value in comparison.at.items()}
@@ -134,9 +131,9 @@ def _cannot_move(follower: Follower, reason: str) -> StangenError:
     )
 
 
-def _quantity(fit: Fit, text: str, given: list[str]) -> _Quantity:
+def _quantity(fit: FittedModel, text: str, given: list[str]) -> _Quantity:
     """An outcome among the `given` columns is set, and so is not averaged over."""
-    layout, spec = fit.model.compiled.layout, fit.model.compiled.spec
+    layout, spec = fit.compiled.layout, fit.compiled.spec
     for outcome in spec.outcomes:
         if text in outcome.columns:
             response = scored_as(outcome, text)
@@ -144,7 +141,7 @@ def _quantity(fit: Fit, text: str, given: list[str]) -> _Quantity:
             has_levels = outcome.family.support.has_levels
             levels: dict[str, Sequence[Level]] = {text: outcome.levels or ()} if has_levels else {}
             return _Quantity(text, expr, unknowns_of(layout, expr), levels)
-    expr = read_expression(fit.model.compiled, fit.posterior, text)
+    expr = read_expression(fit, text)
     levels = {f"{dims_text(expr.dims)}_level": spec.levels_along(expr.dims)} if expr.dims else {}
     return _Quantity(text, expr, unknowns_of(layout, expr, given), levels)
 
@@ -169,11 +166,11 @@ def _check_columns(spec: Spec, quantity: _Quantity, comparison: Comparison) -> N
 
 
 def _weighted_rows(
-    fit: Fit, quantity: _Quantity, data: object, groups: str
-) -> tuple[Question, Array]:
+    fit: FittedModel, quantity: _Quantity, data: object, groups: str
+) -> tuple[PredictionRows, Array]:
     """The rows to average over, and how many times each counts."""
-    bound, spec = fit.model.compiled.with_table(), fit.model.compiled.spec
-    question = fit.question(data, quantity.roots, groups=groups)
+    bound, spec = fit.compiled.with_table(), fit.compiled.spec
+    question = prediction_rows(fit, data, quantity.roots, groups=groups)
     own = [o for o in spec.scored if {*o.columns} & {*quantity.unknowns}]
     parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
     outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
@@ -183,7 +180,7 @@ def _weighted_rows(
         # New rows without the weights' column count once each.
         given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
         given = [w for w in given if {*spec.columns([w])} <= {*question.frame}] or [ex.Number(1.0)]
-        question = fit.question(question.frame, [*quantity.roots, *given], groups=groups)
+        question = prediction_rows(fit, question.frame, [*quantity.roots, *given], groups=groups)
         scope = TableScope(bound.layout, question.rows, {})
         each = np.nan_to_num([scope.by_row(weight) for weight in given])
     weights = each.max(axis=0)
@@ -198,19 +195,19 @@ def _weighted_rows(
     return question, np.where(each.all(axis=0), weights, 0) if own else weights
 
 
-def _recorded_levels(fit: Fit, name: str) -> list[Level]:
-    bound = fit.model.compiled.with_table()
+def _recorded_levels(fit: FittedModel, name: str) -> list[Level]:
+    bound = fit.compiled.with_table()
     column = bound.table.columns[name]
-    is_fitted = np.any([bound.weights(outcome) > 0 for outcome in fit.outcomes()], axis=0)
+    is_fitted = np.any([bound.weights(outcome) > 0 for outcome in fit.compiled.spec.scored], axis=0)
     present = np.unique(column.values[is_fitted & ~np.isnan(column.values)]).tolist()
     if column.kind == "text":
         return [column.levels[int(place)] for place in present]
     return [level for level in column.levels if level in present] or list(present)
 
 
-def _level(fit: Fit, name: str, value: object) -> Level:
+def _level(fit: FittedModel, name: str, value: object) -> Level:
     """A value that a column could hold."""
-    column = fit.model.compiled.with_table().table.columns[name]
+    column = fit.compiled.with_table().table.columns[name]
     if column.kind != "text" and isinstance(value, Real | np.bool_) and math.isfinite(float(value)):
         return float(value)
     levels = [label(level) for level in _recorded_levels(fit, name)]
@@ -220,7 +217,7 @@ def _level(fit: Fit, name: str, value: object) -> Level:
     raise StangenError(f"'{name}' cannot be {value!r}.", fix=fix)
 
 
-def _levels(fit: Fit, comparison: Comparison) -> list[Level]:
+def _levels(fit: FittedModel, comparison: Comparison) -> list[Level]:
     name, given = comparison.between, comparison.levels
     if given is None:
         levels = _recorded_levels(fit, name)
@@ -237,7 +234,7 @@ def _levels(fit: Fit, comparison: Comparison) -> list[Level]:
 
 
 def _cells(
-    questions: list[Question], quantity: _Quantity, by: str | None, weights: Array
+    questions: list[PredictionRows], quantity: _Quantity, by: str | None, weights: Array
 ) -> tuple[dict[str, list[Any]], list[Array]]:
     """The rows that each average is over: those that have the quantity in every condition."""
     frame, layout = questions[0].frame, questions[0].compiled.layout
@@ -254,7 +251,9 @@ def _cells(
     return {by: list(cells)} if by else {}, list(cells.values())
 
 
-def _averages(question: Question, quantity: _Quantity, cells: list[Array], weights: Array) -> Array:
+def _averages(
+    question: PredictionRows, quantity: _Quantity, cells: list[Array], weights: Array
+) -> Array:
     """(chain, draw, cell), followed by the quantity's levels if it has any."""
     # Where simulation is needed, its noise should be small beside the posterior's spread.
     fitted = max(question.compiled.with_table().rows.size, weights.sum())

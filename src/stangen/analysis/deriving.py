@@ -6,43 +6,50 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.questions import Question, choice, family_shares
-from stangen.compiler import Compiled
+from stangen.analysis.options import choice
+from stangen.analysis.rows import PredictionRows, family_shares, prediction_rows
 from stangen.errors import StangenError, listing
 from stangen.ir.expressions import Expr
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import dims_text
 from stangen.numeric.levels import level_values
-from stangen.posterior.draws import Posterior
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import level_coordinate, sample_coordinates
 from stangen.posterior.summaries import estimates
 from stangen.tables.lacking import require_column
 
 
-def read_expression(compiled: Compiled, posterior: Posterior, text: str) -> Expr:
+def read_expression(fit: FittedModel, text: str) -> Expr:
     """An expression in the names of the model and of its summary."""
     if not isinstance(text, str):
         raise StangenError(f"The expression cannot be {text!r}.", fix='Give text: "exp(b_x)"')
-    names = [name for name, x in posterior.draws.items() if x.ndim == 2]
-    return compiled.resolved.expression(text, names)
+    names = [name for name, x in fit.posterior.draws.items() if x.ndim == 2]
+    return fit.compiled.resolved.expression(text, names)
 
 
 def evaluate(
-    question: Question, expr: Expr, text: str, by: str | Sequence[str] | None
+    fit: FittedModel,
+    text: str,
+    data: object = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    groups: str = "known",
+    seed: int | None = 1,
 ) -> xr.DataArray:
-    spec = question.compiled.spec
-    question.require_history([expr])
-    values = question.map(lambda scope: scope.value(expr))
+    spec, expr = fit.compiled.spec, read_expression(fit, text)
+    asked = prediction_rows(fit, data, [expr], groups=groups, seed=seed)
+    asked.require_history([expr])
+    values = asked.map(lambda scope: scope.value(expr))
     levels = (
         {f"{dims_text(expr.dims)}_level": list(spec.levels_along(expr.dims))} if expr.dims else {}
     )
     if not (by or spec.columns([expr]) or values.shape[2] > 1 or levels):
-        coordinates = sample_coordinates(question.posterior.shape)
+        coordinates = sample_coordinates(asked.posterior.shape)
         return xr.DataArray(values[..., 0], coordinates, tuple(coordinates), text)
-    result = question.labelled(values, text, **levels)
+    result = asked.labelled(values, text, **levels)
     if not by:
         return result
-    return _by_level(question.frame, result, [by] if isinstance(by, str) else list(by))
+    return _by_level(asked.frame, result, [by] if isinstance(by, str) else list(by))
 
 
 def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> xr.DataArray:
@@ -70,7 +77,7 @@ def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> 
     return values.isel(row=first).rename(row=name).assign_coords({name: labels})
 
 
-def coefficients(trained: Question, name: str, prob: float) -> pd.DataFrame:
+def coefficients(trained: PredictionRows, name: str, prob: float) -> pd.DataFrame:
     layout = trained.compiled.layout
     groups = {group.name: group for group in layout.spec.groups}
     if not groups:
@@ -83,7 +90,7 @@ def coefficients(trained: Question, name: str, prob: float) -> pd.DataFrame:
     return estimates(np.stack(list(values.values()), axis=-1).reshape(-1, len(index)), index, prob)
 
 
-def membership(trained: Question, outcomes: list[Outcome]) -> pd.DataFrame:
+def membership(trained: PredictionRows, outcomes: list[Outcome]) -> pd.DataFrame:
     mixtures = [outcome for outcome in outcomes if len(outcome.components) > 1]
     if not mixtures:
         names = listing(f"'{outcome.name}'" for outcome in outcomes)

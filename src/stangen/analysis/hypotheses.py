@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.rows import prediction_rows
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.numeric.states import TableScope
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import estimates
 
 _POINTS = ("==", "!=")
@@ -22,7 +23,7 @@ _SINGLE_EQUALS = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*'|\[[^\]]*\]|\([^()]*\)|[
 """Matches what may hold an equals sign of its own, so that only the claim's is left."""
 
 
-def hypothesis(fit: Fit, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
+def hypothesis(fit: FittedModel, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
     """By claim: mean, sd and interval of its left side minus its right, probability and a note."""
     listed: list[str] = []
     for given in claims:
@@ -35,9 +36,9 @@ def hypothesis(fit: Fit, *claims: str | Iterable[str], prob: float = 0.95) -> pd
     return table.rename_axis("hypothesis")
 
 
-def _judge(fit: Fit, results: Mapping[str, Array], claim: str, prob: float) -> pd.DataFrame:
+def _judge(fit: FittedModel, results: Mapping[str, Array], claim: str, prob: float) -> pd.DataFrame:
     text = _SINGLE_EQUALS.sub(lambda found: found[1] or "==", claim)
-    expr = _as_in_summary(fit.model.compiled.resolved.expression(text, results), results)
+    expr = _as_in_summary(fit.compiled.resolved.expression(text, results), results)
     sides = [[_draws(fit, results, side) for side in part.arguments] for part in _claims(expr)]
     assert isinstance(expr, ex.Call)
     if expr.name in _LOGIC:
@@ -72,17 +73,17 @@ def _as_in_summary(expr: ex.Expr, results: Mapping[str, Array]) -> ex.Expr:
     return expr.with_children(tuple(_as_in_summary(child, results) for child in expr.children))
 
 
-def _draws(fit: Fit, results: Mapping[str, Array], expr: ex.Expr) -> Array:
+def _draws(fit: FittedModel, results: Mapping[str, Array], expr: ex.Expr) -> Array:
     """One number for each draw, with no group's effects."""
     used = {p.name: results[p.name] for p in ex.parts(expr) if isinstance(p, ex.Estimate)}
     posterior = replace(fit.posterior, draws={**fit.posterior.draws, **used})
-    question = replace(fit.question(None, [expr], groups="none"), posterior=posterior)
+    asked = replace(prediction_rows(fit, None, [expr], groups="none"), posterior=posterior)
 
     def extremes(scope: TableScope) -> Array:
         values = scope.value(expr)
         return np.stack([np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1)], axis=-1)
 
-    both = question.map(extremes).reshape(-1, 2)
+    both = asked.map(extremes).reshape(-1, 2)
     if np.isnan(both).any():
         raise StangenError(
             "This is undefined for some draws.", expr.span, "Look for a log or root of a negative."

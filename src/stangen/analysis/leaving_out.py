@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from stangen.analysis.own_effects import integrate_effects
+from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group, Outcome
-from stangen.model import Model
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_likelihood,
@@ -21,7 +21,7 @@ from stangen.numeric.likelihood import (
     margin_log_likelihood,
     scored_rows,
 )
-from stangen.numeric.rows import Order, Rows
+from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
 from stangen.tables.lacking import require_column
@@ -42,9 +42,9 @@ class Block:
 class Units:
     """What is left out, one at a time: the scored rows, or the levels of a column."""
 
-    def __init__(self, model: Model, by: str | None) -> None:
-        self.model, self.by, self.spec, frame = model, by, model.compiled.spec, model.data
-        bound = model.compiled.observed()
+    def __init__(self, compiled: Compiled, frame: pd.DataFrame, by: str | None) -> None:
+        self.frame, self.by, self.spec = frame, by, compiled.spec
+        self.bound = bound = compiled.observed()
         self.rows = bound.rows
         # A row of weight 0 is no observation, and must not count in the standard error.
         self.scored = np.flatnonzero(
@@ -98,7 +98,7 @@ class Units:
             at = np.flatnonzero(block_of_row == block)
             units = np.setdiff1d(self.of_row[at], [-1])
             place = np.where(self.of_row[at] < 0, -1, np.searchsorted(units, self.of_row[at]))
-            yield Block(units, *self._evaluate(posterior, _take(self.rows, at), place, rng))
+            yield Block(units, *self._evaluate(posterior, self.rows.take(at), place, rng))
 
     def _evaluate(
         self, posterior: Posterior, rows: Rows, unit: Array, rng: np.random.Generator
@@ -158,24 +158,6 @@ def _number_units(frame: pd.DataFrame, scored: Array, columns: list[str]) -> tup
             fix="Choose another column, or leave out by=.",
         )
     return grouped.ngroup().to_numpy(), grouped.size().index
-
-
-def _take(rows: Rows, at: Array) -> Rows:
-    """Some rows, which hold whole sequences."""
-    order = None
-    if rows.order:
-        sequence = np.unique(rows.order.sequence[at], return_inverse=True)[1]
-        position = rows.order.position[at]
-        steps = np.split(np.lexsort((sequence, position)), np.cumsum(np.bincount(position)[1:-1]))
-        order = Order(sequence, position, tuple(steps))
-    return replace(
-        rows,
-        size=len(at),
-        columns={name: values[:, at] for name, values in rows.columns.items()},
-        groups={group: index[at] for group, index in rows.groups.items()},
-        order=order,
-        settled={},
-    )
 
 
 def _membership(index: Array) -> sparse.csr_array:

@@ -30,9 +30,9 @@ class Observations:
 
     def __init__(self, name: str, units: Units) -> None:
         self.name, self.units, at = name, units, units.scored
-        bound = units.model.compiled.observed()
+        bound = units.bound
         self.columns = {name: _hashes(column)[at] for name, column in bound.table.columns.items()}
-        self.index: Array = pd.util.hash_pandas_object(units.model.data.index).to_numpy()[at]
+        self.index: Array = pd.util.hash_pandas_object(units.frame.index).to_numpy()[at]
         self.facts: dict[tuple[str, str], Array] = {}
         """By column and by what is said of it: a key of _FIXES."""
         for outcome in units.spec.scored:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.questions import Question, history_of
+from stangen.analysis.options import choice
+from stangen.analysis.rows import PredictionRows, history_of
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
@@ -40,8 +41,17 @@ def scale_asked(layout: Layout, outcome: Outcome, name: str | None) -> tuple[str
     return own_scale(layout, outcome)
 
 
+def outcomes_named(spec: Spec, name: str | None) -> list[Outcome]:
+    """The fitted outcome of that name or left side; with no name, all of them."""
+    scored = {outcome.name: outcome for outcome in spec.scored}
+    if name is None:
+        return list(scored.values())
+    as_written = [outcome for outcome in scored.values() if names_left_side(outcome, name)]
+    return as_written or [scored[choice(name, "The outcome", scored)]]
+
+
 def predict(
-    question: Question,
+    asked: PredictionRows,
     outcomes: list[Outcome],
     name: str | None,
     kind: str,
@@ -51,26 +61,26 @@ def predict(
 ) -> dict[str, xr.DataArray]:
     """By result name. `name` is how the one outcome was asked for, if it was."""
     if kind == "response":
-        drawn = responses(question, free=free, fixed=fixed)
-        return _labelled_responses(question, outcomes, name, drawn)
+        drawn = responses(asked, free=free, fixed=fixed)
+        return _labelled_responses(asked, outcomes, name, drawn)
     if free or fixed:
         raise StangenError(
             f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
             fix='Use kind="response".',
         )
-    found, layout = {}, question.compiled.layout
+    found, layout = {}, asked.compiled.layout
     for outcome in outcomes:
-        question.require_history(outcome.inputs)
+        asked.require_history(outcome.inputs)
         if kind == "mean":
             title, expr = scale_asked(layout, outcome, name)
             unknowns = {outcome.name: outcome}
-            values = question.map(partial(question.expected, expr=expr, unknowns=unknowns))
+            values = asked.map(partial(asked.expected, expr=expr, unknowns=unknowns))
         else:
             is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
             title = outcome.name if is_coded else written(outcome.response)
-            values = question.map(partial(_linear, outcome=outcome))
+            values = asked.map(partial(_linear, outcome=outcome))
         levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
-        found[title] = question.labelled(values, title, **levels)
+        found[title] = asked.labelled(values, title, **levels)
     return found
 
 
@@ -81,7 +91,7 @@ def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> li
 
 
 def responses(
-    question: Question,
+    asked: PredictionRows,
     *,
     free: bool,
     fixed: str | Iterable[str] | None = None,
@@ -92,16 +102,16 @@ def responses(
     A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
     the task's outcomes to draw even where no fitted outcome needs them.
     """
-    spec, bound = question.compiled.spec, question.compiled.with_table()
+    spec, bound = asked.compiled.spec, asked.compiled.with_table()
     if free:
-        outcomes = outcomes_to_draw(bound, fixed, asked=question.rows)
+        outcomes = outcomes_to_draw(bound, fixed, asked=asked.rows)
     else:
         if fixed:
             raise StangenError(
                 "fixed= is for a free-running simulation.", fix="Add free=True, or leave it out."
             )
         outcomes = drawn_outcomes(spec, free=False, tasks=tasks)
-        question.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
+        asked.require_history(history_of(spec, (e for o in outcomes for e in o.inputs)))
     if all(outcome.is_task for outcome in outcomes):
         raise StangenError(
             "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
@@ -110,20 +120,20 @@ def responses(
     censoring = censoring_in_use(bound.scope(), outcomes, free=free)
 
     def draw(scope: TableScope) -> Array:
-        weighted = [question.with_membership(scope, outcome) for outcome in outcomes]
-        drawn = simulate(scope, weighted, question.rng, censoring, free=free).responses
+        weighted = [asked.with_membership(scope, outcome) for outcome in outcomes]
+        drawn = simulate(scope, weighted, asked.rng, censoring, free=free).responses
         return np.stack([drawn[name] for name in names])
 
-    return dict(zip(names, np.moveaxis(question.map(draw), -1, 0), strict=True))
+    return dict(zip(names, np.moveaxis(asked.map(draw), -1, 0), strict=True))
 
 
 def summarize(
-    question: Question, predict_part: Callable[[Question], list[xr.DataArray]], prob: float
+    asked: PredictionRows, predict_part: Callable[[PredictionRows], list[xr.DataArray]], prob: float
 ) -> pd.DataFrame:
     """The question's rows, with columns that summarize each prediction's draws."""
     check_prob(prob)
-    spec, table, parts = question.compiled.spec, question.frame, []
-    for at, part in _in_parts(question):
+    spec, table, parts = asked.compiled.spec, asked.frame, []
+    for at, part in _in_parts(asked):
         columns = [x for draws in predict_part(part) for x in _row_summaries(spec, draws, prob)]
         parts.append(pd.concat(columns, axis=1).set_axis(at))
     added = pd.concat(parts).sort_index()
@@ -150,22 +160,22 @@ def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.Data
     ]
 
 
-def _in_parts(question: Question) -> Iterator[tuple[Array, Question]]:
+def _in_parts(asked: PredictionRows) -> Iterator[tuple[Array, PredictionRows]]:
     """The rows' positions and the question about them, few enough at a time to hold their draws.
 
     A sequence is never split.
     """
-    rows = question.rows
-    most = max(1, _CELLS // math.prod(question.posterior.shape))
+    rows = asked.rows
+    most = max(1, _CELLS // math.prod(asked.posterior.shape))
     units = rows.order.sequence if rows.order else np.arange(rows.size)
     part = ((np.bincount(units).cumsum() - 1) // most)[units]
     for number in np.unique(part):
         at = np.flatnonzero(part == number)
-        yield at, question.take(at)
+        yield at, asked.take(at)
 
 
 def _labelled_responses(
-    question: Question, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
+    asked: PredictionRows, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
 ) -> dict[str, xr.DataArray]:
     found = {}
     for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
@@ -173,8 +183,8 @@ def _labelled_responses(
             if column == outcome.name and names_left_side(outcome, name):
                 title, values = written(outcome.response), drawn[column]
             else:
-                title, values = as_recorded(question, outcome, column, drawn[column])
-            found[title] = question.labelled(values, title)
+                title, values = as_recorded(asked, outcome, column, drawn[column])
+            found[title] = asked.labelled(values, title)
     if not found:
         raise StangenError(
             f"'{outcomes[0].name}' is fixed, so it is not predicted.", fix="Take it out of fixed=."
@@ -182,7 +192,9 @@ def _labelled_responses(
     return found
 
 
-def as_recorded(question: Question, outcome: Outcome, column: str, y: Array) -> tuple[str, Array]:
+def as_recorded(
+    asked: PredictionRows, outcome: Outcome, column: str, y: Array
+) -> tuple[str, Array]:
     """Values that a family scored, as the column would hold them; and what they are called."""
     response = scored_as(outcome, column)
     if isinstance(response, ex.Coded):
@@ -193,16 +205,16 @@ def as_recorded(question: Question, outcome: Outcome, column: str, y: Array) -> 
         return column, np.asarray(levels[np.nan_to_num(y - response.first, nan=-1).astype(int)])
     if column != outcome.name:
         return column, y
-    return in_own_units(question, outcome, y)
+    return in_own_units(asked, outcome, y)
 
 
-def in_own_units(question: Question, outcome: Outcome, y: Array) -> tuple[str, Array]:
+def in_own_units(asked: PredictionRows, outcome: Outcome, y: Array) -> tuple[str, Array]:
     """Undoes the left side's transformation if that can be done, and names the result."""
-    layout = question.compiled.layout
+    layout = asked.compiled.layout
     title, expr = own_scale(layout, outcome)
     if expr == outcome.response:
         return title, y
-    scope = TableScope(layout, question.rows, {})
+    scope = TableScope(layout, asked.rows, {})
     values = column_values(scope, outcome.response, outcome.name, y, layout.encoding.constants)
     assert values is not None
     return title, values

@@ -43,7 +43,7 @@ def report_command(
     ],
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
-    from stangen.posterior.saving import load
+    from stangen.model import load
 
     load(fit).report(output)
 
@@ -71,8 +71,7 @@ def check_command(
     ] = None,
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
-    from stangen.analysis.checks import posterior_check, prior_check
-    from stangen.posterior.saving import load
+    from stangen.model import load, prior_check
 
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
     shared |= {"draws": draws, "seed": seed}
@@ -83,7 +82,7 @@ def check_command(
                 "A saved fit has its own data, family, priors and values.",
                 fix="Leave those options out, or give a model for a prior check.",
             )
-        check = posterior_check(load(source), free=free, **shared)
+        check = load(source).check(free=free, **shared)
     else:
         check = prior_check(
             o.build_model(source, o.table_option(data, design), family, prior),
@@ -132,7 +131,7 @@ def plot_command(
 ) -> None:
     """Draw a saved fit. For example: stangen plot fit.nc curves Days --by Subject -o curves.png"""
     from stangen import plots
-    from stangen.posterior.saving import load
+    from stangen.model import load
 
     kind = kind.replace("_", "-")
     if kind not in _ARGUMENTS:

@@ -214,7 +214,7 @@ def sensitivity_command(
     **options: Any,
 ) -> "Study":
     """Refit over a grid of priors. Without --vary, power-scale the prior and the likelihood."""
-    from stangen.posterior.saving import load
+    from stangen.model import load
     from stangen.studies.sensitivity import sensitivity
 
     grid: dict[str, list[str]] = {}

@@ -5,15 +5,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.predictions import scale_asked
+from stangen.analysis.curve_means import Observed, curve_means
+from stangen.analysis.deriving import evaluate
+from stangen.analysis.options import Names, as_list, require_count
+from stangen.analysis.predictions import outcomes_named, scale_asked
+from stangen.analysis.replication import level_names
+from stangen.analysis.rows import some_draws
+from stangen.analysis.splitting import binned, bins_of, cells, column, is_numeric
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
-from stangen.plots import marks, selecting, style
-from stangen.plots.curve_means import Observed, curve_means
-from stangen.plots.replication import level_names
-from stangen.plots.selecting import Names, as_list, binned, bins_of, cells, column
+from stangen.plots import marks, style
+from stangen.plots.selecting import first_panels
+from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.summaries import interval
 
 _MOST_PANELS = 24
 _MOST_COLOURS = len(style.PALETTE)
@@ -21,7 +26,7 @@ _CENSORED_MARKERS = {0: "o", 1: "^", -1: "v", 2: "d"}
 
 
 def curves(
-    fit: Fit,
+    fit: FittedModel,
     x: str,
     *,
     by: Names = None,
@@ -70,9 +75,9 @@ def curves(
     --------
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
     """
-    fit, bins = selecting.some_draws(fit, draws), selecting.require_count(bins, "bins")
+    fit, bins = some_draws(fit, draws), require_count(bins, "bins")
     across, ticks = _positions(fit, x)
-    chosen, frame = fit.outcomes(outcome)[0], fit.model.data
+    chosen, frame = outcomes_named(fit.compiled.spec, outcome)[0], fit.data
     if own := {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
         name = min(own)
         raise StangenError(
@@ -86,7 +91,7 @@ def curves(
     usable = (data.weights > 0) & np.isfinite(across)
     if not usable.any():
         raise StangenError(f"'{x}' is missing on every fitted row.", fix="Name another column.")
-    panels, note = selecting.first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
+    panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
     colours = _colours(frame, color, usable)
     parts = {
         (panel, shade): at
@@ -132,18 +137,18 @@ def curves(
     return figure
 
 
-def _positions(fit: Fit, x: str) -> tuple[Array, list[str]]:
+def _positions(fit: FittedModel, x: str) -> tuple[Array, list[str]]:
     """Each row's place along the axis, and the names of the places if they are levels."""
-    frame = fit.model.data
+    frame = fit.data
     if x not in map(str, frame.columns):
-        found = fit.evaluate(x)
+        found = evaluate(fit, x)
         if found.dims != ("chain", "draw", "row"):
             raise StangenError(
                 f"{x} does not have one value for each row.",
                 fix="Name a column, or one level of a state.",
             )
         return found.to_numpy()[0].mean(axis=0), []
-    if selecting.is_numeric(values := column(frame, x)):
+    if is_numeric(values := column(frame, x)):
         return values.to_numpy(dtype=float, na_value=np.nan), []
     levels, places = cells(frame, x, np.ones(len(frame), dtype=bool)), np.full(len(frame), np.nan)
     for place, at in enumerate(levels.values()):
@@ -172,7 +177,7 @@ def _quantity(data: Observed) -> str:
 def _estimates(
     axes: Axes, x: Array, draws: Array, prob: float, colour: str, text: str | None
 ) -> None:
-    lower, _, upper = marks.interval(draws, prob)
+    lower, _, upper = interval(draws, prob)
     axes.vlines(x, lower, upper, color=colour, linewidth=6, alpha=0.35)
     axes.plot(x, draws.mean(axis=0), "_", color=colour, markersize=12, mew=1.6, label=text)
 

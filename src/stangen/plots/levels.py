@@ -3,30 +3,31 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.analysis.questions import choice
+from stangen.analysis.options import Names, choice
+from stangen.analysis.unpooled import unpooled_values
 from stangen.errors import StangenError, counted
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
 from stangen.numeric.levels import level_values
 from stangen.plots import marks, style
-from stangen.plots.selecting import Names, matching, require_fit
-from stangen.plots.unpooled import unpooled_values
+from stangen.plots.selecting import matching
+from stangen.posterior.fitted_model import FittedModel, require_fit
+from stangen.posterior.summaries import interval
 
 _MOST_NAMED = 50
 _MOST_PANELS = 12
 
 
-def _group(fit: Fit, name: str | None) -> Group:
-    known = {group.name: group for group in require_fit(fit).model.compiled.spec.groups}
+def _group(fit: FittedModel, name: str | None) -> Group:
+    known = {group.name: group for group in require_fit(fit).compiled.spec.groups}
     if not known:
         raise StangenError("The model has no groups.", fix="Add a bar, such as (1 | subject).")
     return known[choice(name, "The group", known)] if name else next(iter(known.values()))
 
 
-def _values(fit: Fit, group: Group, names: Names) -> tuple[dict[str, Array], str]:
+def _values(fit: FittedModel, group: Group, names: Names) -> tuple[dict[str, Array], str]:
     """(draws, levels) by name, and a note if some are left out."""
-    rows = fit.model.compiled.with_table().rows
+    rows = fit.compiled.with_table().rows
     values = level_values(fit.posterior.layout, rows, group, fit.posterior.values)
     shown = matching(names, list(values)) or list(values)[:_MOST_PANELS]
     is_cut = not names and len(shown) < len(values)
@@ -36,7 +37,7 @@ def _values(fit: Fit, group: Group, names: Names) -> tuple[dict[str, Array], str
 
 
 def groups(
-    fit: Fit,
+    fit: FittedModel,
     group: str | None = None,
     names: Names = None,
     *,
@@ -59,7 +60,7 @@ def groups(
         # Levels without names cannot be followed across panels, so each panel has its own order.
         key = first if is_named else draws
         order = np.argsort(key.mean(axis=0)) if sort else places[::-1]
-        lower, _, upper = marks.interval(draws[:, order], prob)
+        lower, _, upper = interval(draws[:, order], prob)
         width, text = 1.6 if is_named else 0.7, f"mean and {marks.percent(prob)} interval"
         panel.hlines(places, lower, upper, color=style.SKY, linewidth=width)
         means = draws.mean(axis=0)[order]
@@ -77,7 +78,7 @@ def groups(
 
 
 def shrinkage(
-    fit: Fit, group: str | None = None, names: Names = None, *, prob: float = 0.95
+    fit: FittedModel, group: str | None = None, names: Names = None, *, prob: float = 0.95
 ) -> Figure:
     """Each level's unpooled estimate against its partially pooled median and interval.
 
@@ -92,7 +93,7 @@ def shrinkage(
     size = (4.2, 3.6) if len(values) == 1 else (3.0, 2.8)
     figure, axes = style.grid(len(values), size=size)
     for panel, (name, draws) in zip(axes, values.items(), strict=True):
-        alone, (lower, middle, upper) = unpooled[name], marks.interval(draws, prob)
+        alone, (lower, middle, upper) = unpooled[name], interval(draws, prob)
         few, text = alone.size <= _MOST_NAMED, f"median and {marks.percent(prob)} interval"
         panel.vlines(alone, lower, upper, color=style.SKY, linewidth=1.2 if few else 0.6)
         panel.plot(alone, middle, "o", color=style.BLUE, ms=4 if few else 2.5, label=text)

@@ -8,30 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import style
-
-
-def interval(draws: Array, prob: float) -> Array:
-    """The lower end, median and upper end along the first axis, leaving out NaN."""
-    if not isinstance(prob, float) or not 0 < prob < 1:
-        raise StangenError(f"prob cannot be {prob!r}.", fix="Give a share, such as prob=0.95.")
-    filled = np.where(np.isnan(draws).all(axis=0), np.inf, draws)
-    quantile = np.nanquantile if np.isnan(filled).any() else np.quantile
-    with np.errstate(invalid="ignore"):
-        return np.asarray(quantile(filled, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0))
+from stangen.posterior.summaries import interval
 
 
 def percent(prob: float) -> str:
     return f"{100 * prob:g}%"
-
-
-def average(values: Array, weights: Array) -> Array:
-    """The weighted mean along the last axis; NaN where nothing has weight."""
-    with np.errstate(all="ignore"):
-        total = (values * weights).sum(axis=-1)
-        return np.asarray(total / weights.sum(axis=-1))
 
 
 def density(values: Array, edges: Array, weights: Array | None = None) -> Array:

@@ -1,23 +1,20 @@
 """Pairs of outcomes, observed against replicated."""
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.questions import choice
+from stangen.analysis.averaging import average
+from stangen.analysis.checks import PredictiveCheck
+from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.replication import Replicates, Sample, level_names, of_fit
+from stangen.analysis.statistics import per_trial
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
-from stangen.plots.replication import Replicates, Sample, level_names, of_fit
-from stangen.plots.selecting import Names, as_list
-from stangen.plots.statistics import per_trial
-
-if TYPE_CHECKING:
-    from stangen.analysis.checks import Check
+from stangen.posterior.fitted_model import FittedModel
 
 _MOST_PAIRS = 10
 _MOST_POINTS = 1500
@@ -27,7 +24,7 @@ _KINDS = ("nominal", "binary", "ordinal", "count", "real")
 
 
 def joint(
-    fit: "Fit | Check",
+    fit: FittedModel | PredictiveCheck,
     outcomes: Names = None,
     *,
     free: bool = False,
@@ -39,10 +36,10 @@ def joint(
 
     >>> stangen.plots.joint(fit, ["rt", "confidence"])
     """
-    if not isinstance(fit, Fit) and hasattr(fit, "replication"):
+    if isinstance(fit, PredictiveCheck):
         known = fit.replication.outcomes
     else:
-        known = of_fit(fit, outcome=None, free=free, draws=draws, seed=seed, fixed=fixed).outcomes  # type: ignore[arg-type]
+        known = of_fit(fit, outcome=None, free=free, draws=draws, seed=seed, fixed=fixed).outcomes
     chosen = [known[choice(name, "The outcome", known)] for name in as_list(outcomes) or known]
     chosen.sort(key=lambda rows: _KINDS.index(rows.outcome.family.support.kind))
     pairs = [
@@ -112,7 +109,7 @@ def _trend(axes: Axes, a: Replicates, b: Replicates) -> None:
             edges = np.quantile(x, np.linspace(0, 1, _BINS + 1)[1:-1], axis=1)
             x = (x > edges[..., None]).sum(axis=0)
         y = y == last[0] if last and is_share else y
-        return np.stack([marks.average(y, b.weights * (x == k)) for k in levels or range(_BINS)], 1)
+        return np.stack([average(y, b.weights * (x == k)) for k in levels or range(_BINS)], 1)
 
     places = np.arange(len(levels) or _BINS)
     marks.ranges(axes, places, means(a.drawn, b.drawn), 0.95)

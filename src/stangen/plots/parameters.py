@@ -6,19 +6,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stangen.analysis.options import Names
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
 from stangen.plots.prior_densities import PriorDensities
-from stangen.plots.selecting import Names, matching, require_fit
+from stangen.plots.selecting import matching
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import typical_predictors
+from stangen.posterior.fitted_model import FittedModel, require_fit
 
 _MOST_POINTS = 2000
 
 
-def _chosen(fit: Fit, names: Names, *, groups: bool) -> dict[str, Array]:
+def _chosen(fit: FittedModel, names: Names, *, groups: bool) -> dict[str, Array]:
     """(chain, draw) by name. The default is each sampled number once, on its sampled scale."""
     known, draws = require_fit(fit).posterior.table(groups=groups and names is not None)
     found = dict(zip(known, np.moveaxis(draws, -1, 0), strict=True))
@@ -35,13 +36,13 @@ def _first(
     return dict(list(draws.items())[:most]), note
 
 
-def prior_posterior(fit: Fit, names: Names = None) -> Figure:
+def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
     """Each parameter's posterior density, and its prior's on the same scale.
 
     >>> stangen.plots.prior_posterior(fit, ["b_Days", "sd_*"])
     """
     draws, note = _first(_chosen(fit, names, groups=False), 60 if names else 24)
-    priors = PriorDensities(fit.model.compiled, fit.posterior.values)
+    priors = PriorDensities(fit.compiled, fit.posterior.values)
     figure, axes = style.grid(len(draws), size=None if len(draws) == 1 else (2.3, 1.6))
     for panel, (name, x) in zip(axes, draws.items(), strict=True):
         edges = _window(x, priors.bulk(name), priors.bounds(name))
@@ -71,7 +72,7 @@ def _window(x: Array, prior: tuple[float, float], bounds: tuple[float, float]) -
     return np.linspace(max(low, bounds[0]), min(high, bounds[1]), 301)
 
 
-def trace(fit: Fit, names: Names = None) -> Figure:
+def trace(fit: FittedModel, names: Names = None) -> Figure:
     """Each chain's draws in order, with divergences marked. Of many, those that mix worst.
 
     >>> stangen.plots.trace(fit, "r_Subject[308, *]")
@@ -101,7 +102,7 @@ def trace(fit: Fit, names: Names = None) -> Figure:
     return figure
 
 
-def pairs(fit: Fit, names: Names = None) -> Figure:
+def pairs(fit: FittedModel, names: Names = None) -> Figure:
     """The draws of each pair of parameters, with every divergent one marked.
 
     >>> stangen.plots.pairs(fit, ["sigma", "sd_*"])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,16 +10,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from scipy import stats
 
-from stangen.fitted import Fit
+from stangen.analysis.averaging import average
+from stangen.analysis.checks import PredictiveCheck
+from stangen.analysis.options import Names, as_list
+from stangen.analysis.replication import Replicates, Replication, Sample, level_names, of_fit
+from stangen.analysis.statistics import observed_statistics, per_trial, statistics
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.plots import marks, style
-from stangen.plots.replication import Replicates, Replication, Sample, level_names, of_fit
-from stangen.plots.selecting import Names, as_list
-from stangen.plots.statistics import observed_statistics, per_trial, statistics
-
-if TYPE_CHECKING:
-    from stangen.analysis.checks import Check
+from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.summaries import interval
 
 _PROB = 0.95
 _LINES = 50
@@ -33,7 +32,7 @@ _Panel = tuple[str, Callable[[Axes], None]]
 
 
 def check(
-    fit: "Fit | Check",
+    fit: FittedModel | PredictiveCheck,
     *,
     outcome: str | None = None,
     free: bool = False,
@@ -46,9 +45,9 @@ def check(
 
     >>> stangen.plots.check(fit, by="condition")
     """
-    if not isinstance(fit, Fit) and hasattr(fit, "replication"):
+    if isinstance(fit, PredictiveCheck):
         return draw(fit.replication, by or fit.by)
-    found = of_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)  # type: ignore[arg-type]
+    found = of_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
     return draw(found, by)
 
 
@@ -103,7 +102,7 @@ def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: 
     x, is_named = np.arange(len(parts)), len(parts) <= _MOST_NAMED
     marks.ranges(axes, x, drawn, _PROB)
     if parts[0].observed:
-        observed = [marks.interval(observed_statistics(r)[statistic], _PROB)[1] for r in parts]
+        observed = [interval(observed_statistics(r)[statistic], _PROB)[1] for r in parts]
         axes.plot(x, observed, "x", color=style.INK, ms=4.5 if is_named else 3, label="observed")
     axes.set_xlim(-0.6, len(parts) - 0.4)
     if is_named:
@@ -252,7 +251,7 @@ def _bars(
 
 def _shares(axes: Axes, rows: Replicates, levels: dict[float, str]) -> None:
     def tally(sample: Sample) -> Array:
-        return np.stack([marks.average(sample.values == k, sample.weights) for k in levels], axis=1)
+        return np.stack([average(sample.values == k, sample.weights) for k in levels], axis=1)
 
     _bars(axes, rows, np.arange(len(levels)), tally, 0.8)
     style.name_ticks(axes, "x", levels.values())

@@ -3,28 +3,23 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from stangen.analysis.deriving import evaluate
+from stangen.analysis.options import Names, level_text
+from stangen.analysis.rows import some_draws
+from stangen.analysis.splitting import binned, cells, column, is_numeric
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text
 from stangen.plots import marks, style
-from stangen.plots.selecting import (
-    Names,
-    binned,
-    cells,
-    column,
-    first_panels,
-    is_numeric,
-    level_text,
-    some_draws,
-)
+from stangen.plots.selecting import first_panels
+from stangen.posterior.fitted_model import FittedModel
 
 _MOST_PANELS = 12
 
 
 def state(
-    fit: Fit,
+    fit: FittedModel,
     expression: str | None = None,
     *,
     x: str | None = None,
@@ -42,7 +37,7 @@ def state(
     >>> stangen.plots.state(fit, "reward - q[choice]", only=[1, 2])
     """
     fit = some_draws(fit, draws)
-    spec, frame = fit.model.compiled.spec, fit.model.data
+    spec, frame = fit.compiled.spec, fit.data
     expression = expression or _first_state(spec)
     lines = _lines(fit, expression)
     across, name = _trials(fit, x)
@@ -52,7 +47,7 @@ def state(
     if not usable.any():
         raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
     panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
-    bound = fit.model.compiled.with_table()
+    bound = fit.compiled.with_table()
     weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
     size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
     columns = 2 if len(panels) < 5 else 3
@@ -81,11 +76,11 @@ def _first_state(spec: Spec) -> str:
     return first.name + (f"[{column_text(first.dims[0])}]" if len(first.dims) > 1 else "")
 
 
-def _lines(fit: Fit, expression: str) -> dict[str, Array]:
+def _lines(fit: FittedModel, expression: str) -> dict[str, Array]:
     """(draws, rows) for each level of an indexed state, or under "" for a single value."""
-    found = fit.evaluate(expression).isel(chain=0)
+    found = evaluate(fit, expression).isel(chain=0)
     if "row" not in found.dims:
-        return {"": np.repeat(found.to_numpy()[:, None], len(fit.model.data), axis=1)}
+        return {"": np.repeat(found.to_numpy()[:, None], len(fit.data), axis=1)}
     if found.ndim == 2:
         return {"": found.to_numpy()}
     axis = str(found.dims[-1])
@@ -95,8 +90,8 @@ def _lines(fit: Fit, expression: str) -> dict[str, Array]:
     }
 
 
-def _trials(fit: Fit, x: str | None) -> tuple[Array, str]:
-    sequence, frame = fit.model.compiled.spec.sequence, fit.model.data
+def _trials(fit: FittedModel, x: str | None) -> tuple[Array, str]:
+    sequence, frame = fit.compiled.spec.sequence, fit.data
     name = x or (sequence.order if sequence else None)
     if name is None:
         return np.arange(1.0, len(frame) + 1), "row"
@@ -104,4 +99,4 @@ def _trials(fit: Fit, x: str | None) -> tuple[Array, str]:
         return values.to_numpy(dtype=float, na_value=np.nan), name
     if x:
         raise StangenError(f"The column '{x}' does not hold numbers.", fix="Pass it as by instead.")
-    return fit.evaluate("position()").to_numpy()[0, 0], f"position by {name}"
+    return evaluate(fit, "position()").to_numpy()[0, 0], f"position by {name}"

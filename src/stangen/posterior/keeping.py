@@ -7,8 +7,8 @@ import pandas as pd
 
 from stangen.errors import StangenError, suggestion
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group
-from stangen.model import Model
+from stangen.ir.spec import Group, Spec
+from stangen.posterior.fitted_model import FittedModel
 from stangen.tables.lacking import TRIMMED, keep_hint
 from stangen.tables.missing_cells import LISTED
 from stangen.tables.spelling import WRITTEN
@@ -17,17 +17,17 @@ from stangen.tables.value_labels import CODES
 Keep = str | Iterable[str] | None
 
 
-def kept_table(model: Model, keep: Keep) -> pd.DataFrame:
+def kept_table(fit: FittedModel, keep: Keep) -> pd.DataFrame:
     """The columns that the model uses and those in `keep`. A loaded fit keeps what it came with."""
-    frame = model.data
-    if keep is None and model.compiled.replay.is_from_file:
+    frame = fit.data
+    if keep is None and fit.compiled.replay.is_from_file:
         return frame
-    names = kept_names(frame, keep) | {*model.compiled.column_types}
+    names = kept_names(frame, keep) | {*fit.compiled.column_types}
     table = frame[[name for name in frame if name in names]].set_axis(_index(frame.index, names))
-    table.attrs = _attrs(frame.attrs, model, names)
+    table.attrs = _attrs(frame.attrs, fit.compiled.spec, names)
     if TRIMMED in frame.attrs or table.shape != frame.shape:
         left_out = {*frame, *frame.attrs.get(TRIMMED, ())} - names
-        table.attrs[TRIMMED] = sorted(left_out & {*model.compiled.spec.readings})
+        table.attrs[TRIMMED] = sorted(left_out & {*fit.compiled.spec.readings})
     return table
 
 
@@ -55,9 +55,8 @@ def _index(index: pd.Index, names: set[str]) -> pd.Index:
     return index.droplevel(others) if len(others) < index.nlevels else pd.RangeIndex(len(index))
 
 
-def _attrs(attrs: Mapping[Any, Any], model: Model, names: set[str]) -> dict[str, Any]:
+def _attrs(attrs: Mapping[Any, Any], spec: Spec, names: set[str]) -> dict[str, Any]:
     """Only what stangen put there, and of that only what tells of the kept columns."""
-    spec = model.compiled.spec
     groups = {deviations_name(group) for group in (*spec.groups, *(Group((n,)) for n in names))}
     entries: dict[str, Callable[[str, object], bool]] = {
         WRITTEN: lambda name, _: name in names,

@@ -35,6 +35,11 @@ def from_format_1(record: Json) -> Json:
     }
 
 
+def from_format_2(record: Json) -> Json:
+    """The same fit's record in format 3. Every earlier fit was optimized."""
+    return record | {"model": record["model"] | {"optimize": True}}
+
+
 def _with_ndt_ceilings(source: Source, links: dict[str, str]) -> str:
     """In format 1, a non-decision time that varied was a share of the fastest response."""
     statements = read_statements(source)[0]

@@ -8,40 +8,49 @@ import io
 import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from stangen.compiler import Compiled, compile_model
 from stangen.engines.job import Settings
 from stangen.errors import StangenError, listing
 from stangen.files.writing import atomic_write
-from stangen.fitted import Fit
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Parameter, deviations_name
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Prior
-from stangen.model import Model
 from stangen.numeric.likelihood import total_log_likelihood
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.keeping import Keep, kept_table
 from stangen.posterior.labelled import posterior_groups, variable_name
-from stangen.posterior.migrations import Json, from_format_1
+from stangen.posterior.migrations import Json, from_format_1, from_format_2
 from stangen.posterior.sampling import Run
 from stangen.posterior.stored_tables import pack_table, unpack_table
+from stangen.tables.frames import to_table
+from stangen.tables.retyping import replayed
 
-FORMAT = 2
+FORMAT = 3
 
 
-def save(fit: Fit, path: str | os.PathLike[str], keep: Keep = None) -> None:
+def save(
+    fit: FittedModel,
+    run: Run,
+    versions: Mapping[str, str],
+    path: str | os.PathLike[str],
+    keep: Keep,
+) -> None:
     """Writes the fit whole or not at all. `stangen.load` and `az.from_netcdf` open the file."""
-    target, (table, description) = _path(path), pack_table(kept_table(fit.model, keep))
-    record = json.dumps(_record(fit, description), indent=1).encode()
+    target, (table, description) = _path(path), pack_table(kept_table(fit, keep))
+    record = json.dumps(_record(fit, run, versions, description), indent=1).encode()
     arrays = [*fit.posterior.draws.values(), *fit.posterior.stats.values()]
     parts = {"record": record, "table": table, "sha256": _digest(record, table, arrays)}
     own = {name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()}
@@ -55,19 +64,19 @@ def save(fit: Fit, path: str | os.PathLike[str], keep: Keep = None) -> None:
         temporary.write_bytes(content.getvalue())
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """The fit that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run.
-
-    >>> stangen.load("fit.nc").predict(new_data)
-    """
+def read_saved(path: str | os.PathLike[str]) -> tuple[FittedModel, Run, dict[str, str]]:
+    """What `save` was given: the fit, its run and its versions."""
     stored = _read(path)
     record = stored.record
     try:
         if stored.format == 1:
             record = from_format_1(record)
-        model = _model(record, stored.table)
-        posterior = Posterior(model.compiled.layout, stored.draws, stored.stats)
-        _require_same_model(model, posterior, record)
+        if stored.format <= 2:
+            record = from_format_2(record)
+        frame = unpack_table(stored.table, record["table"])
+        compiled = _compiled(record, frame)
+        posterior = Posterior(compiled.layout, stored.draws, stored.stats)
+        _require_same_model(compiled, posterior, record)
     except StangenError as error:
         release = record["versions"]["stangen"]
         raise StangenError(
@@ -75,7 +84,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
             error.span,
             f"Open it with stangen {release}, which made it, or read its draws with ArviZ.",
         ) from error
-    return Fit(model, posterior, _run(record), record["versions"])
+    return FittedModel(compiled, frame, posterior), _run(record), record["versions"]
 
 
 def _path(path: object) -> Path:
@@ -93,21 +102,22 @@ def _digest(record: bytes, table: bytes, arrays: Iterable[Array]) -> bytes:
     return digest.digest()
 
 
-def _record(fit: Fit, description: Json) -> Json:
-    model, run, settings = fit.model, fit.run, fit.run.settings
-    source, encoding = model.compiled.source, model.compiled.layout.encoding
+def _record(fit: FittedModel, run: Run, versions: Mapping[str, str], description: Json) -> Json:
+    compiled, settings = fit.compiled, run.settings
+    source, encoding = compiled.source, compiled.layout.encoding
     family = source.family if isinstance(source.family, str | None) else dict(source.family)
     return {
-        "versions": fit.versions,
+        "versions": dict(versions),
         "model": {
             "text": source.text,
             "family": family,
             "priors": dict(source.priors),
-            "parameterization": model.parameterization,
+            "parameterization": compiled.planner.strategy.parameterization,
+            "optimize": compiled.planner.strategy.optimize,
         },
-        "reading": _reading(model),
-        "parameters": {name: _parameter_record(p) for name, p in model.compiled.parameters.items()},
-        "log_likelihood": [_finite(total) for total in _totals(model, fit.posterior)],
+        "reading": _reading(compiled),
+        "parameters": {name: _parameter_record(p) for name, p in compiled.parameters.items()},
+        "log_likelihood": [_finite(total) for total in _totals(compiled, fit.posterior)],
         "encoding": {
             "levels": encoding.levels,
             "constants": encoding.constants,
@@ -135,9 +145,9 @@ def _record(fit: Fit, description: Json) -> Json:
     }
 
 
-def _reading(model: Model) -> Json:
+def _reading(compiled: Compiled) -> Json:
     """What the text left to defaults. A release that changes one reads the old choice here."""
-    spec = model.compiled.spec
+    spec = compiled.spec
     return {
         "outcomes": {
             outcome.name: {
@@ -155,19 +165,19 @@ def _reading(model: Model) -> Json:
                 "is_declared": column.declared,
                 "is_ordered": column.ordered,
             }
-            for name, column in model.compiled.column_types.items()
+            for name, column in compiled.column_types.items()
         },
         "effects": {
             deviations_name(group): [effect.label for effect in effects]
-            for group, effects in model.compiled.layout.effects.items()
+            for group, effects in compiled.layout.effects.items()
         },
     }
 
 
-def _totals(model: Model, posterior: Posterior) -> Array:
+def _totals(compiled: Compiled, posterior: Posterior) -> Array:
     """The data's log-likelihood at each chain's first draw: a fingerprint of the model."""
     values = {name: x[:, 0] for name, x in posterior.draws.items()}
-    return total_log_likelihood(model.compiled.layout, model.compiled.observed().rows, values)
+    return total_log_likelihood(compiled.layout, compiled.observed().rows, values)
 
 
 def _finite(number: float) -> float | None:
@@ -206,9 +216,10 @@ def _default_prior(record: Json) -> Prior:
     )
 
 
-def _model(record: Json, table: bytes) -> Model:
+def _compiled(record: Json, frame: pd.DataFrame) -> Compiled:
     model, learned = record["model"], record["encoding"]
     priors = {name: parameter["prior"] for name, parameter in record["parameters"].items()}
+    types = {name: _column_type(c) for name, c in record["reading"]["columns"].items()}
     replay = Replay(
         encoding=Encoding(
             levels=learned["levels"],
@@ -219,12 +230,12 @@ def _model(record: Json, table: bytes) -> Model:
         default_priors={
             name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]
         },
-        column_types={name: _column_type(c) for name, c in record["reading"]["columns"].items()},
+        column_types=types,
         is_from_file=True,
     )
     source = Source(text=model["text"], family=model["family"], priors=model["priors"])
-    frame = unpack_table(table, record["table"])
-    return Model.rebuilt(source, frame, Strategy(model["parameterization"]), replay)
+    strategy = Strategy(model["parameterization"], model["optimize"])
+    return compile_model(source, replayed(to_table(frame), types), strategy, replay)
 
 
 def _column_type(record: Json) -> ColumnType:
@@ -258,13 +269,13 @@ def _run(record: Json) -> Run:
     )
 
 
-def _require_same_model(model: Model, posterior: Posterior, record: Json) -> None:
+def _require_same_model(compiled: Compiled, posterior: Posterior, record: Json) -> None:
     """Draws must never be read as those of another model, whatever has changed since."""
-    compiled, draws = model.compiled, posterior.draws
+    draws = posterior.draws
     names = result_names(compiled.layout, compiled.parameters)
     if different := {*names, *map(deviations_name, compiled.spec.groups)} ^ {*draws}:
         raise StangenError(f"its draws and its text disagree on {listing(sorted(different))}.")
-    for then, now in zip(record["log_likelihood"], _totals(model, posterior), strict=True):
+    for then, now in zip(record["log_likelihood"], _totals(compiled, posterior), strict=True):
         # The margin leaves room for better numerics.
         if then is not None and not math.isclose(then, now, rel_tol=1e-4, abs_tol=1e-3):
             raise StangenError(f"its log-likelihood was {then:.6g}, and would now be {now:.6g}.")

@@ -74,3 +74,12 @@ def _outcome_text(outcome: Outcome) -> str:
     if isinstance(response, Coded) and response.first == 0:
         facts.append(f"{label(response.levels[1])} is 1")
     return f"{outcome.name} ({'; '.join(facts)})"
+
+
+def interval(draws: Array, prob: float) -> Array:
+    """The lower end, median and upper end along the first axis, leaving out NaN."""
+    check_prob(prob)
+    filled = np.where(np.isnan(draws).all(axis=0), np.inf, draws)
+    quantile = np.nanquantile if np.isnan(filled).any() else np.quantile
+    with np.errstate(invalid="ignore"):
+        return np.asarray(quantile(filled, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0))

@@ -3,7 +3,7 @@
 import base64
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,16 +13,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stangen import plots
-from stangen.analysis.checks import Check, posterior_check
+from stangen.analysis.replication import of_fit
+from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write
-from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import column_text, written
-from stangen.plots.selecting import column, is_numeric
 from stangen.posterior import labelled, summaries
-from stangen.present.describing import equations
+from stangen.posterior.diagnostics import Diagnostics
+from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.sampling import Run
+from stangen.present.checks import Check
+from stangen.present.describing import describe, equations
+from stangen.present.printouts import model_notes, prior_table
 
 _DPI = 130
 _PIXELS_PER_INCH = 100
@@ -42,11 +46,14 @@ class _Picture:
     """Why this model has no such figure."""
 
 
-def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
-    """Writes the model, priors, summary, diagnostics, figures, Stan program, versions and seed.
-
-    >>> fit.report("report.html")
-    """
+def write_report(
+    fit: FittedModel,
+    run: Run,
+    diagnostics: Diagnostics,
+    versions: Mapping[str, str],
+    path: str | os.PathLike[str],
+) -> None:
+    """Writes the model, priors, summary, diagnostics, figures, Stan program, versions and seed."""
     environment = Environment(
         loader=PackageLoader("stangen.templates", ""),
         autoescape=True,
@@ -55,46 +62,48 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    page = environment.get_template("report.html.jinja").render(_contents(fit))
+    page = environment.get_template("report.html.jinja").render(
+        _contents(fit, run, diagnostics), versions=versions
+    )
     with atomic_write(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
 
-def _contents(fit: Fit) -> dict[str, Any]:
-    model, compiled = fit.model, fit.model.compiled
+def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str, Any]:
+    compiled = fit.compiled
     typical = labelled.typical_notes(compiled.layout)
+    summary = summaries.summarize(*fit.posterior.table(groups=False), 0.95)
     try:
-        check, refusal = posterior_check(fit), ""
+        check, refusal = Check("Posterior", of_fit(fit), None), ""
     except StangenError as error:
         check, refusal = None, error.cause
     return {
         "outcomes": [outcome.name for outcome in compiled.spec.scored],
-        "heading": summaries.heading(fit.posterior, len(model.data)),
+        "heading": summaries.heading(fit.posterior, len(fit.data)),
         "text": compiled.source.whole_text,
         "equations": [
             (written(e.left), e.relation, written(e.right), e.remark)
             for e in equations(compiled.layout)
         ],
-        "description": str(model),
-        "notes": model.notes,
-        "priors": model.priors,
-        "summary": summaries.as_text(fit.summary()).rename_axis("name").reset_index(),
+        "description": describe(compiled),
+        "notes": model_notes(compiled),
+        "priors": prior_table(compiled),
+        "summary": summaries.as_text(summary).rename_axis("name").reset_index(),
         "meanings": [f"{name} is {note}." for name, note in typical.items()],
-        "diagnostics": fit.diagnostics,
+        "diagnostics": diagnostics,
         "check": check,
         "check_table": check.as_text().reset_index() if check else pd.DataFrame(),
         "check_refusal": refusal,
         "estimates": [_picture(*plan) for plan in _estimate_plans(fit)],
-        "sampling": [_picture(*plan) for plan in _sampling_plans(fit)],
+        "sampling": [_picture(*plan) for plan in _sampling_plans(fit, diagnostics)],
         "against_data": [_picture(*plan) for plan in _data_plans(fit, check)],
-        "stan_code": fit.run.stan_code,
-        "run": _run(fit),
-        "versions": fit.versions,
+        "stan_code": run.stan_code,
+        "run": _run(run, compiled.planner.parameterization),
     }
 
 
-def _run(fit: Fit) -> dict[str, object]:
-    run, settings = fit.run, fit.run.settings
+def _run(run: Run, parameterization: str) -> dict[str, object]:
+    settings = run.settings
     return {
         "seed": settings.seed,
         "engine": f"{run.engine} {run.engine_version}",
@@ -104,7 +113,7 @@ def _run(fit: Fit) -> dict[str, object]:
         "target_accept": settings.target_accept,
         "max_depth": settings.max_depth,
         "threads": settings.threads,
-        "parameterization": fit.model.parameterization,
+        "parameterization": parameterization,
     }
 
 
@@ -119,8 +128,8 @@ def _picture(caption: str, draw: Callable[[], Figure]) -> _Picture:
     return _Picture(caption, base64.b64encode(image.getvalue()).decode("ascii"), width)
 
 
-def _estimate_plans(fit: Fit) -> Iterator[_Plan]:
-    spec = fit.model.compiled.spec
+def _estimate_plans(fit: FittedModel) -> Iterator[_Plan]:
+    spec = fit.compiled.spec
     yield "Each parameter's prior and posterior", partial(plots.prior_posterior, fit)
     for group in spec.groups[:_MOST_OF_A_KIND]:
         yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
@@ -129,14 +138,14 @@ def _estimate_plans(fit: Fit) -> Iterator[_Plan]:
         yield f"The state {read} across trials", partial(plots.state, fit, read)
 
 
-def _sampling_plans(fit: Fit) -> Iterator[_Plan]:
+def _sampling_plans(fit: FittedModel, diagnostics: Diagnostics) -> Iterator[_Plan]:
     yield "The chains' draws, in order", partial(plots.trace, fit)
-    if fit.diagnostics.divergences:
+    if diagnostics.divergences:
         yield "Where the divergences lie", partial(plots.pairs, fit)
 
 
-def _data_plans(fit: Fit, check: Check | None) -> Iterator[_Plan]:
-    scored = fit.model.compiled.spec.scored
+def _data_plans(fit: FittedModel, check: Check | None) -> Iterator[_Plan]:
+    scored = fit.compiled.spec.scored
     if check:
         yield "The data beside replicates from the posterior", check.plot
     if check and len(scored) > 1:
@@ -149,9 +158,9 @@ def _data_plans(fit: Fit, check: Check | None) -> Iterator[_Plan]:
             yield f"{name} along {x}", partial(plots.curves, fit, x, outcome=name)
 
 
-def _main_predictor(fit: Fit, outcome: Outcome) -> str | None:
+def _main_predictor(fit: FittedModel, outcome: Outcome) -> str | None:
     """The trial, if there are states; otherwise the first predictor that is best drawn along."""
-    spec, frame = fit.model.compiled.spec, fit.model.data
+    spec, frame = fit.compiled.spec, fit.data
     if spec.sequence and spec.reads_state(*outcome.inputs):
         return spec.sequence.order if is_numeric(column(frame, spec.sequence.order)) else None
     others = {name for group in spec.groupings for name in group.columns}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pandas as pd
 
 from stangen.analysis.comparison import estimate_loo, require_comparable
+from stangen.analysis.leaving_out import Units
 from stangen.errors import StangenError, counted, suggestion
 from stangen.fitted import Fit
 from stangen.model import Model
@@ -92,7 +93,8 @@ def recover_models(
     for simulator in simulators.values():
         inputs.check_values(simulator)
         table = simulator(runner.sampler.settings.seed)
-        require_comparable({name: inputs.fittable(m, table) for name, m in built.items()}, by=by)
+        fittable = {name: inputs.fittable(m, table) for name, m in built.items()}
+        require_comparable({name: Units(m.compiled, m.data, by) for name, m in fittable.items()})
     tasks = (
         Task(
             (source, replication, candidate),

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.comparison import estimate_loo
-from stangen.analysis.questions import choice
+from stangen.analysis.options import choice
 from stangen.errors import StangenError, listing
 from stangen.fitted import Fit
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir.layout import deviations_name
 from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
-from stangen.model import Model
+from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
@@ -127,7 +127,7 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
     for outcome in () if has_member.all() else compiled.spec.scored:
         table[outcome.name] = table[outcome.name].where(compiled.observed().counted[outcome.name])
     derived = {
-        kind: Model.rebuilt(
+        kind: rebuilt_model(
             source,
             table if kind == "complete" else model.data,
             model.compiled.planner.strategy,

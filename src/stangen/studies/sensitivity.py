@@ -17,7 +17,7 @@ from stangen.frontend.priors.parameters import require_priors
 from stangen.frontend.resolve.source import Source, parse_prior
 from stangen.frontend.resolve.targets import result_name
 from stangen.ir.replay import Replay
-from stangen.model import Model
+from stangen.model import Model, rebuilt_model
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.folders import identity, table_digest
@@ -157,7 +157,7 @@ def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
             kept[", ".join(left)] = prior
     source = replace(source, priors={**kept, **priors})
     replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
-    return Model.rebuilt(source, model.data, model.compiled.planner.strategy, replay)
+    return rebuilt_model(source, model.data, model.compiled.planner.strategy, replay)
 
 
 def _targets(priors: Mapping[str, str]) -> list[str]:

@@ -3,7 +3,7 @@
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding, literals
 from stangen.frontend.resolve.expressions import Expressions
-from stangen.frontend.resolve.heads import Head
+from stangen.frontend.resolve.head import Head
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex

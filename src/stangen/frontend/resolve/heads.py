@@ -1,10 +1,10 @@
 """The left of an outcome's `~`: its column, its family and its additions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve.head import Head, Part
 from stangen.frontend.resolve.inference import inferred_family, unnamed_family_error
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
@@ -12,45 +12,6 @@ from stangen.frontend.syntax import tree
 from stangen.library.families import FAMILIES, Family, family_named
 
 ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec")
-
-
-@dataclass
-class Part:
-    """One family of an outcome, with the arguments that the text gives it."""
-
-    family: Family
-    given: dict[str, tree.Node] = field(default_factory=dict)
-    weight: tree.Node | None = None
-
-
-@dataclass
-class Head:
-    statement: tree.Tilde
-    column: tree.Name
-    additions: dict[str, tree.Call]
-    parts: list[Part] = field(default_factory=list)
-    link: str | None = None
-    """The link, if it was written."""
-    by: tree.Node | None = None
-    note: str | None = None
-
-    @property
-    def name(self) -> str:
-        return self.column.name
-
-    @property
-    def is_outright(self) -> bool:
-        return is_outright(self.statement.right)
-
-    def left(self, family: str | None = None) -> str:
-        """The left of the `~`, with its additions and another family or none."""
-        after = [*([family] if family else []), *(call.text for call in self.additions.values())]
-        target = self.statement.targets[0].text
-        return f"{target} | {' + '.join(after)}" if after else target
-
-    @property
-    def decision(self) -> tree.Node | None:
-        return self.additions["dec"].children[0] if "dec" in self.additions else None
 
 
 def read_head(

@@ -1,20 +1,17 @@
 """The family of an outcome whose text names none."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding, guesses
+from stangen.frontend.resolve.head import Head
 from stangen.frontend.resolve.kinds import observed_levels
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.syntax import tree
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label
-
-if TYPE_CHECKING:
-    from stangen.frontend.resolve.heads import Head
 
 _CODINGS_OF_TWO = ({0, 1}, {1, 2}, {-1, 1})
 _MOST_CATEGORIES = 20
@@ -22,7 +19,7 @@ _MOST_RATINGS = 11
 _AMOUNT = re.compile(r"\W+[\d.,]+\W*|\d[\d.,]* ?(%|m?s|sec)")
 
 
-def inferred_family(head: "Head", names: Names) -> str:
+def inferred_family(head: Head, names: Names) -> str:
     """Where the values could as well mean another family, the text must name one."""
     if "trials" in head.additions:
         return "binomial"
@@ -43,7 +40,7 @@ def inferred_family(head: "Head", names: Names) -> str:
     return _from_values(column, is_index)
 
 
-def unnamed_family_error(head: "Head", names: Names) -> StangenError:
+def unnamed_family_error(head: Head, names: Names) -> StangenError:
     """For an outcome after the first: offers the families that suit its values."""
     family = inferred_family(head, names)
     offers = {family: ""}
@@ -69,7 +66,7 @@ def _from_values(column: TableColumn, is_index: bool) -> str:
     return "categorical" if column.kind == "text" or column.declared or is_index else "gaussian"
 
 
-def _require_one_reading(head: "Head", column: TableColumn) -> None:
+def _require_one_reading(head: Head, column: TableColumn) -> None:
     levels, span = observed_levels(column), head.column.span
     shown = listing(map(label, levels), most=4)
     if column.kind != "text":
@@ -125,7 +122,7 @@ def _for_numbers(name: str, levels: tuple[Level, ...]) -> dict[str, str]:
     return offers | times if values[0] > 0 else offers
 
 
-def _write(head: "Head", offers: dict[str, str]) -> str:
+def _write(head: Head, offers: dict[str, str]) -> str:
     lines = [
         f"  {head.left(family)} ~ ...  # {use}" if use else f"  {head.left(family)} ~ ..."
         for family, use in offers.items()

@@ -10,7 +10,7 @@ from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
-from stangen.frontend.resolve.heads import Head, Part
+from stangen.frontend.resolve.head import Head, Part
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role

@@ -11,7 +11,8 @@ from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
-from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
+from stangen.frontend.resolve.head import Head
+from stangen.frontend.resolve.heads import read_head, refuse_parameter_as_outcome
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes

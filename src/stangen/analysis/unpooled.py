@@ -10,13 +10,13 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
 from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
+from stangen.posterior.fitted_model import FittedModel
 
 # Distances are in group sds.
 _DIFFERENCE = 1e-3
@@ -30,13 +30,13 @@ _Objective = Callable[[Array], Array]
 """From (points, levels, effects) to each level's log-likelihood, (points, levels)."""
 
 
-def unpooled_values(fit: Fit, group: Group) -> dict[str, Array]:
+def unpooled_values(fit: FittedModel, group: Group) -> dict[str, Array]:
     """Each level's maximum-likelihood values, named as in `fit.coefficients`; NaN if it has none.
 
     All other parameters are held at their posterior means.
     """
     _require_separate(fit, group)
-    layout, rows = fit.posterior.layout, fit.model.compiled.with_table().rows
+    layout, rows = fit.posterior.layout, fit.compiled.with_table().rows
     means = {name: x.mean(axis=0, keepdims=True) for name, x in fit.posterior.values.items()}
     name, index, size = deviations_name(group), rows.groups[group], layout.group_size(group)
     sds = np.array([means[effect.sd][0] or 1.0 for effect in layout.effects[group]])
@@ -55,8 +55,8 @@ def unpooled_values(fit: Fit, group: Group) -> dict[str, Array]:
     return {label: np.where(is_found, x[0], np.nan) for label, x in values.items()}
 
 
-def _require_separate(fit: Fit, group: Group) -> None:
-    spec, rows = fit.model.compiled.spec, fit.model.compiled.with_table().rows
+def _require_separate(fit: FittedModel, group: Group) -> None:
+    spec, rows = fit.compiled.spec, fit.compiled.with_table().rows
     varying = {effect.predictor for effect in fit.posterior.layout.effects[group]}
     steps = spec.walk(
         expr for state in spec.states.values() for expr in (state.start, *state.steps)

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from stangen.analysis.averaging import average
+from stangen.analysis.replication import Replicates, Sample, level_names
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.numeric.censoring import LEFT, RIGHT
-from stangen.plots.marks import average, interval
-from stangen.plots.replication import Replicates, Sample, level_names
+from stangen.posterior.summaries import interval
 
 _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
 

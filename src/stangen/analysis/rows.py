@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.options import choice, require_count
 from stangen.analysis.simulating import generator
 from stangen.binding.loading import bind_new
 from stangen.binding.outcome_checks import check_values
 from stangen.compiler import Compiled
-from stangen.errors import StangenError, suggestion
+from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
@@ -27,6 +28,7 @@ from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
+from stangen.posterior.fitted_model import FittedModel, require_fit
 from stangen.posterior.labelled import sample_coordinates
 from stangen.tables.frames import to_table
 from stangen.tables.lacking import TRIMMED
@@ -34,19 +36,9 @@ from stangen.tables.reading import read_frame
 from stangen.tables.retyping import as_labels
 
 
-def choice(value: str, option: str, allowed: Iterable[str]) -> str:
-    """An option's value, which must be one of a few words."""
-    allowed = list(allowed)
-    if value not in allowed:
-        raise StangenError(
-            f"{option} cannot be {value!r}.", fix=suggestion(str(value), allowed, "choices")
-        )
-    return value
-
-
 @dataclass(frozen=True, eq=False)
-class Question:
-    """Some rows to ask a posterior about."""
+class PredictionRows:
+    """Rows to predict, encoded as the fitted table was, and the draws to predict them with."""
 
     compiled: Compiled
     posterior: Posterior
@@ -57,7 +49,7 @@ class Question:
     empty: frozenset[str]
     """The columns that no row of the table has a value of."""
 
-    def take(self, at: Array) -> "Question":
+    def take(self, at: Array) -> "PredictionRows":
         """Some of the rows, in whole sequences if they have any."""
         return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
 
@@ -169,17 +161,16 @@ def _refuse_too_many(draws: int, each: int) -> None:
         )
 
 
-def ask(
-    compiled: Compiled,
-    posterior: Posterior,
-    trained: pd.DataFrame,
-    data: object,
-    roots: Iterable[ex.Expr],
+def prediction_rows(
+    fit: FittedModel,
+    data: object = None,
+    roots: Iterable[ex.Expr] = (),
     *,
     groups: str = "known",
     seed: int | None = 1,
-) -> Question:
+) -> PredictionRows:
     """Binds `data`, or the training rows if that is None, for the expressions that are wanted."""
+    compiled, trained = fit.compiled, fit.data
     bound, roots = compiled.with_table(), list(roots)
     choice(groups, "groups", ("known", "new", "none"))
     labels = [name for name, column in bound.table.columns.items() if column.kind == "text"]
@@ -210,7 +201,7 @@ def ask(
             roots,
         )
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
-    return Question(compiled, posterior, frame, rows, groups, generator(seed), empty)
+    return PredictionRows(compiled, fit.posterior, frame, rows, groups, generator(seed), empty)
 
 
 def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]) -> None:
@@ -259,18 +250,34 @@ def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> Table
     return replace(given, values=np.where(np.isnan(given.values), unseen, given.values))
 
 
-def pointwise(question: Question) -> Array:
+def pointwise(asked: PredictionRows) -> Array:
     """Each row's log-likelihood: (chain, draw, row)."""
-    spec = question.compiled.spec
-    scope = TableScope(question.compiled.layout, question.rows, {})
+    spec = asked.compiled.spec
+    scope = TableScope(asked.compiled.layout, asked.rows, {})
     for outcome in spec.scored:
         check_values(scope, outcome, scope.known_rows(outcome.needs))
     if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
-        question.require_history(spec.likelihood)
-    return question.map(log_likelihood)
+        asked.require_history(spec.likelihood)
+    return asked.map(log_likelihood)
 
 
 def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
     """What the states that the roots read are computed from."""
     reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
     return [expr for read in reads for expr in spec.states[read.name].steps]
+
+
+def some_draws(fit: FittedModel, draws: int) -> FittedModel:
+    """The fit as one chain of evenly spaced draws: that many, or all if it has fewer."""
+    total = math.prod(require_fit(fit).posterior.shape)
+    at = np.linspace(0, total - 1, min(total, require_count(draws, "draws", 2))).round().astype(int)
+    return FittedModel(fit.compiled, fit.data, posterior_at(fit.posterior, at))
+
+
+def posterior_at(posterior: Posterior, at: Array) -> Posterior:
+    """Some of the draws, counted across the chains, as one chain."""
+    return replace(
+        posterior,
+        draws={name: x[at][None] for name, x in posterior.values.items()},
+        stats={name: x.reshape(1, -1)[:, at] for name, x in posterior.stats.items()},
+    )

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.analysis.averaging import addition, cell_means, followers_of, with_values
-from stangen.analysis.questions import Question
+from stangen.analysis.replication import level_names
+from stangen.analysis.rows import PredictionRows, prediction_rows, some_draws
+from stangen.analysis.splitting import binned
 from stangen.binding.followers import Follower
 from stangen.errors import listing
-from stangen.fitted import Fit
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.numeric.states import TableScope
-from stangen.plots.replication import level_names
-from stangen.plots.selecting import binned, some_draws
+from stangen.posterior.fitted_model import FittedModel
 
 _GRID = 50
 _MOST_ROWS = 100_000
@@ -30,7 +30,7 @@ Line = tuple[Array, Array]
 class Observed:
     """An outcome on the fitted rows. Its values have a first axis for its levels, if it has any."""
 
-    fit: Fit
+    fit: FittedModel
     outcome: Outcome
     expr: ex.Expr
     """The outcome, on the scale that is drawn."""
@@ -41,8 +41,8 @@ class Observed:
     censoring: Array
 
     @classmethod
-    def of(cls, fit: Fit, outcome: Outcome, expr: ex.Expr, x: Array) -> "Observed":
-        bound = fit.model.compiled.with_table()
+    def of(cls, fit: FittedModel, outcome: Outcome, expr: ex.Expr, x: Array) -> "Observed":
+        bound = fit.compiled.with_table()
         scope, weights = bound.scope(), bound.weights(outcome)
         y, trials = scope.by_row(expr), addition(scope, outcome, "trials", 1.0)
         if outcome.family.support.has_levels:
@@ -57,9 +57,9 @@ class Observed:
         kind = self.outcome.family.support.kind
         return kind in ("binary", "ordinal", "nominal") or "trials" in self.outcome.additions
 
-    def expected(self, question: Question, scope: TableScope) -> Array:
+    def expected(self, asked: PredictionRows, scope: TableScope) -> Array:
         """(levels, draws, rows)."""
-        means = question.expected(scope, self.expr, {self.outcome.name: self.outcome})
+        means = asked.expected(scope, self.expr, {self.outcome.name: self.outcome})
         return means.reshape(-1, *means.shape[-2:])
 
 
@@ -81,11 +81,11 @@ def curve_means(
     has_levels: bool,
 ) -> Curves:
     """A curve for each part of the rows. `places` are their bins, for where x cannot be set."""
-    question, outcome = data.fit.question(None, ()), data.outcome
-    spec = question.compiled.spec
+    asked, outcome = prediction_rows(data.fit), data.outcome
+    spec = asked.compiled.spec
     if not (smooth and _can_move(spec, outcome, x)):
         return _binned_curves(data, parts, places)
-    followers = followers_of(question, [x], outcome.inputs, history=False)
+    followers = followers_of(asked, [x], outcome.inputs, history=False)
     stuck = [f.name for f in followers if f.rule is None or not _can_move(spec, outcome, f.name)]
     if stuck:
         found = _binned_curves(data, parts, places)
@@ -96,10 +96,10 @@ def curve_means(
 
 def _binned_curves(data: Observed, parts: list[Array], places: list[Array]) -> Curves:
     """The fitted rows' own means, averaged in the same bins as the data."""
-    question, pairs = data.fit.question(None, ()), list(zip(parts, places, strict=True))
+    asked, pairs = prediction_rows(data.fit), list(zip(parts, places, strict=True))
     cells = [[at[place == number] for number in np.unique(place)] for at, place in pairs]
     every = [cell for of_part in cells for cell in of_part]
-    means = question.map(lambda s: cell_means(data.expected(question, s), every, data.weights))
+    means = asked.map(lambda s: cell_means(data.expected(asked, s), every, data.weights))
     means = np.moveaxis(means[0], -1, 0) / cell_means(data.trials, every, data.weights)
     grids = [binned(data.x[at], place, (data.weights * data.trials)[at]) for at, place in pairs]
     caption = "Mean of the fitted rows in each bin, so other predictors vary as they do in the data"
@@ -117,8 +117,8 @@ def _adjusted_curves(
     data: Observed, x: str, followers: list[Follower], parts: list[Array], *, has_levels: bool
 ) -> Curves:
     """Sets x to each point on all of a part's rows, and averages. States keep their history."""
-    question, outcome = data.fit.question(None, ()), data.outcome
-    spec, rows = question.compiled.spec, question.rows
+    asked, outcome = prediction_rows(data.fit), data.outcome
+    spec, rows = asked.compiled.spec, asked.rows
     inputs = list(spec.walk(outcome.inputs, history=False))
     history: list[ex.Expr] = [part for part in inputs if isinstance(part, ex.Read | ex.Position)]
     moving = [x, *(follower.name for follower in followers)]
@@ -140,10 +140,10 @@ def _adjusted_curves(
     sizes = [at.size for _, at, _ in points]
     cells = np.split(np.arange(copies.size), np.cumsum(sizes)[:-1])
     along = np.repeat([code for code, _, _ in points], sizes)
-    moved = _moved(question, copies, {x: along}, followers)
+    moved = _moved(asked, copies, {x: along}, followers)
 
     def average(scope: TableScope) -> Array:
-        _keep_history(scope, question, copies, history)
+        _keep_history(scope, asked, copies, history)
         trials = cell_means(addition(scope, outcome, "trials", 1.0), cells, weights)
         return np.asarray(cell_means(data.expected(moved, scope), cells, weights) / trials)
 
@@ -169,14 +169,17 @@ def _as_lines(grids: list[Array], means: Array) -> list[Line]:
 
 
 def _moved(
-    question: Question, copies: Array, codes: Mapping[str, Array | float], followers: list[Follower]
-) -> Question:
-    unordered = replace(question, rows=replace(question.rows, order=None))
+    asked: PredictionRows,
+    copies: Array,
+    codes: Mapping[str, Array | float],
+    followers: list[Follower],
+) -> PredictionRows:
+    unordered = replace(asked, rows=replace(asked.rows, order=None))
     return with_values(unordered.take(copies), codes, followers)
 
 
 def _keep_history(
-    scope: TableScope, fitted: Question, copies: Array, history: list[ex.Expr]
+    scope: TableScope, fitted: PredictionRows, copies: Array, history: list[ex.Expr]
 ) -> None:
     table = TableScope(scope.layout, fitted.rows, scope.values)
     for expr in history:
@@ -204,7 +207,7 @@ def _typical_means(
     data: Observed, codes: Mapping[str, float], followers: list[Follower], history: list[ex.Expr]
 ) -> Array:
     """Roughly, each row's mean when all have the same x."""
-    fitted = some_draws(data.fit, 20).question(None, ())
+    fitted = prediction_rows(some_draws(data.fit, 20))
     every = np.arange(fitted.rows.size)
     moved = _moved(fitted, every, codes, followers)
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.questions import Question
+from stangen.analysis.options import level_text
+from stangen.analysis.rows import PredictionRows
+from stangen.analysis.splitting import cells, column, quarters
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -15,7 +17,6 @@ from stangen.ir.spec import Spec
 from stangen.ir.writing import dims_text
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored
-from stangen.plots.selecting import cells, column, level_text, quarters
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,14 @@ def members(keys: list[Key], usable: Array) -> Iterator[tuple[str, Members]]:
         yield name, Members(at, observed[:, at] == code, drawn[:, at] == code)
 
 
-def read_by(question: Question, name: str) -> ex.Expr | None:
+def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
     """What each replicate computes for itself; None for a column that they all share."""
-    compiled, spec = question.compiled, question.compiled.spec
+    compiled, spec = asked.compiled, asked.compiled.spec
     if name in {c for outcome in spec.outcomes for c in outcome.columns}:
         return ex.Column(name)
     is_computed = spec.readings.get(name) in ("state", "definition", "parameter")
-    if not is_computed and (name in map(str, question.frame.columns) or name.isidentifier()):
-        column(question.frame, name)
+    if not is_computed and (name in map(str, asked.frame.columns) or name.isidentifier()):
+        column(asked.frame, name)
         return None
     expr = compiled.resolved.expression(name)
     if expr.dims:
@@ -99,11 +100,11 @@ def column_key(frame: pd.DataFrame, name: str, usable: Array) -> Key:
 
 
 def computed_key(
-    question: Question, expr: ex.Expr, drawn: Mapping[str, Array], usable: Array, *, free: bool
+    asked: PredictionRows, expr: ex.Expr, drawn: Mapping[str, Array], usable: Array, *, free: bool
 ) -> Key:
     """`drawn` has each simulated column's (sets, rows), as its family scores them."""
-    rows, size = question.rows, question.rows.size
-    table = TableScope(question.compiled.layout, rows, question.posterior.values)
+    rows, size = asked.rows, asked.rows.size
+    table = TableScope(asked.compiled.layout, rows, asked.posterior.values)
     scope = SupposedRows(table, np.arange(size), {})
     for outcome in table.spec.outcomes:
         for name in (name for name in outcome.columns if name in drawn):
@@ -119,7 +120,7 @@ def computed_key(
         names, inner = cut
         places = [np.where(np.isnan(x), -1, np.searchsorted(inner, x)) for x in (seen, new)]
         return Key(names, *places)
-    declared = question.compiled.with_table().table.columns.get(getattr(expr, "name", ""))
+    declared = asked.compiled.with_table().table.columns.get(getattr(expr, "name", ""))
     levels = rows.levels_of(np.unique(values))
     order = [x for x in (declared.levels if declared else ()) if x in levels]
     levels = order if len(order) == len(levels) else levels

@@ -1,24 +1,16 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from stangen.analysis import predictions, questions
+from stangen.analysis import predictions
 from stangen.analysis.averaging import addition
-from stangen.analysis.questions import Question
-from stangen.binding.loading import load_rows
-from stangen.errors import StangenError, counted, listing
-from stangen.fitted import Fit
-from stangen.ir import expressions as ex
-from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
-from stangen.ir.writing import label, written
-from stangen.numeric.censoring import Censoring, why_no_limits
-from stangen.numeric.states import TableScope
-from stangen.plots.filling import filled_in
-from stangen.plots.grouping import (
+from stangen.analysis.filling import filled_in
+from stangen.analysis.grouping import (
     Members,
     column_key,
     computed_key,
@@ -26,7 +18,20 @@ from stangen.plots.grouping import (
     read_by,
     refuse_censoring,
 )
-from stangen.plots.selecting import Names, as_list, posterior_at, some_draws
+from stangen.analysis.options import Names, as_list, choice, require_count
+from stangen.analysis.rows import PredictionRows, posterior_at, prediction_rows, some_draws
+from stangen.analysis.simulating import generator, prior_values, require_simulable
+from stangen.binding.loading import load_rows
+from stangen.compiler import Compiled
+from stangen.errors import StangenError, counted, listing
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import label, written
+from stangen.numeric.censoring import Censoring, why_no_limits
+from stangen.numeric.states import TableScope
+from stangen.posterior.draws import Posterior
+from stangen.posterior.fitted_model import FittedModel
 
 _MOST_ROWS = 50_000
 """In a table whose rows are repeated as often as their weights say."""
@@ -94,7 +99,7 @@ class Replicates:
 
 @dataclass(frozen=True, eq=False)
 class Replication:
-    question: Question
+    asked: PredictionRows
     """Its rows are the table's, each repeated as often as its weight says."""
     first: Array
     """Where each row of the table first stands."""
@@ -111,28 +116,28 @@ class Replication:
         """
         names, keys = as_list(by), []
         for name in names:
-            expr, spec = read_by(self.question, name), self.question.compiled.spec
+            expr, spec = read_by(self.asked, name), self.asked.compiled.spec
             refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
             if expr is None:
-                keys.append(column_key(self.question.frame, name, usable))
+                keys.append(column_key(self.asked.frame, name, usable))
             else:
-                question = self._with_columns(expr)
-                keys.append(computed_key(question, expr, self.drawn, usable, free=self.free))
+                asked = self._with_columns(expr)
+                keys.append(computed_key(asked, expr, self.drawn, usable, free=self.free))
         if not (found := dict(members(keys, usable))):
             cause = f"'{':'.join(names)}' is missing on every row that is used."
             raise StangenError(cause, fix="Name another column.")
         return found
 
-    def _with_columns(self, expr: ex.Expr) -> Question:
+    def _with_columns(self, expr: ex.Expr) -> PredictionRows:
         """An expression may read columns that the model does not."""
-        question, compiled = self.question, self.question.compiled
+        asked, compiled = self.asked, self.asked.compiled
         loaded = load_rows(compiled.spec, compiled.with_table().table, [expr])
-        source = np.searchsorted(self.first, np.arange(question.rows.size), side="right") - 1
-        columns = dict(question.rows.columns)
+        source = np.searchsorted(self.first, np.arange(asked.rows.size), side="right") - 1
+        columns = dict(asked.rows.columns)
         for name in loaded.columns.keys() - columns.keys():
             levels = loaded.levels_of(loaded.columns[name][0, source])
-            columns[name] = np.array([[question.rows.code(level) for level in levels]])
-        return replace(question, rows=replace(question.rows, columns=columns))
+            columns[name] = np.array([[asked.rows.code(level) for level in levels]])
+        return replace(asked, rows=replace(asked.rows, columns=columns))
 
     def split(self, rows: Replicates, by: Names) -> dict[str, Replicates]:
         """An outcome's scored rows in each level."""
@@ -150,25 +155,52 @@ def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, 
 
 
 def of_fit(
-    fit: Fit, *, outcome: str | None, free: bool, draws: int, seed: int, fixed: Names
+    fit: FittedModel,
+    *,
+    outcome: str | None = None,
+    free: bool = False,
+    draws: int = 200,
+    seed: int = 1,
+    fixed: Names = None,
 ) -> Replication:
-    question = some_draws(fit, draws).question(None, (), seed=seed)
-    return replicate(question, outcome=outcome, free=free, fixed=fixed)
+    asked = prediction_rows(some_draws(fit, draws), seed=seed)
+    return replicate(asked, outcome=outcome, free=free, fixed=fixed)
 
 
-def replicate(question: Question, *, outcome: str | None, free: bool, fixed: Names) -> Replication:
+def prior_rows(
+    compiled: Compiled,
+    frame: pd.DataFrame,
+    values: Mapping[str, Any] | None,
+    *,
+    draws: int,
+    seed: int,
+) -> PredictionRows:
+    """The model's own rows, with draws from its priors in place of a posterior."""
+    rng = generator(seed)
+    require_simulable(compiled.layout)
+    drawn = prior_values(compiled, values, require_count(draws, "draws", 2), rng)
+    prior = Posterior(
+        compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
+    )
+    # The same seed again would tie each replicate's noise to its parameters.
+    return prediction_rows(FittedModel(compiled, frame, prior), seed=int(rng.integers(2**63)))
+
+
+def replicate(
+    asked: PredictionRows, *, outcome: str | None, free: bool, fixed: Names
+) -> Replication:
     """One data set for each draw of a question about the model's own rows, in one chain."""
-    spec, kept = question.compiled.spec, as_list(fixed)
+    spec, kept = asked.compiled.spec, as_list(fixed)
     owners = {column: o for o in spec.scored for column in o.columns}
-    wanted = [owners[questions.choice(outcome, "The outcome", owners)]] if outcome else spec.scored
-    source, weights = _repeated_rows(question)
-    if source.size > question.rows.size:
-        question = question.take(source)
+    wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
+    source, weights = _repeated_rows(asked)
+    if source.size > asked.rows.size:
+        asked = asked.take(source)
     tasks = [o.name for o in spec.outcomes if o.is_task]
-    simulated = predictions.responses(question, free=free, fixed=kept, tasks=tasks)
+    simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
-        o.name: _replicates(question, o, drawn, weights[o.name], free)
+        o.name: _replicates(asked, o, drawn, weights[o.name], free)
         for o in wanted
         if o.name in drawn
     }
@@ -187,20 +219,20 @@ def replicate(question: Question, *, outcome: str | None, free: bool, fixed: Nam
     if not usable.all():
         found = {name: _with_draws(r, usable) for name, r in found.items()}
         drawn = {name: x[usable] for name, x in drawn.items()}
-        question = replace(question, posterior=posterior_at(question.posterior, usable))
+        asked = replace(asked, posterior=posterior_at(asked.posterior, usable))
         notes.append(
             f"{(~usable).sum():,} of {usable.size:,} draws are left out, since they give values "
             "that are undefined or infinite. Narrower priors would avoid them."
         )
-    return Replication(question, first, drawn, free, found, tuple(notes))
+    return Replication(asked, first, drawn, free, found, tuple(notes))
 
 
-def _repeated_rows(question: Question) -> tuple[Array, dict[str, Array]]:
+def _repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
     """The table's row behind each row to simulate, and each outcome's weights on those.
 
     Whole weights count repeats, and each repeat has noise of its own.
     """
-    bound = question.compiled.with_table()
+    bound = asked.compiled.with_table()
     scope = bound.scope()
     weights = {o.name: np.where(bound.drawable(o), bound.weights(o), 0) for o in scope.spec.scored}
     in_sequence = bound.rows.order is not None
@@ -216,14 +248,14 @@ def _repeated_rows(question: Question) -> tuple[Array, dict[str, Array]]:
 
 
 def _replicates(
-    question: Question, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
+    asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
 ) -> Replicates:
-    scope = TableScope(question.compiled.layout, question.rows, {})
+    scope = TableScope(asked.compiled.layout, asked.rows, {})
     values = np.where(weights > 0, drawn[outcome.name], np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
     replicated = Sample(values, weights[None], decisions, _previous(scope, values))
-    if {*outcome.columns} & {*question.compiled.with_table().lacking}:
+    if {*outcome.columns} & {*asked.compiled.with_table().lacking}:
         nothing = np.zeros(scope.size)
         return Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
     recorded = np.where(weights > 0, scope.by_row(outcome.response), np.nan)
@@ -238,14 +270,14 @@ def _replicates(
         # Each replicated response follows the observed one, and not its replicated neighbour.
         replicated = replace(replicated, previous=observed.previous)
     found = Replicates(outcome, observed, replicated, weights, trials, censoring, recorded)
-    return _made_alike(question, found, observed) if censoring.any() else found
+    return _made_alike(asked, found, observed) if censoring.any() else found
 
 
-def _made_alike(question: Question, rows: Replicates, observed: Sample) -> Replicates:
+def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Replicates:
     """Censors the replicates as the data was. Where that cannot be done, fills in the data."""
-    fitted = question.compiled.with_table().scope()
+    fitted = asked.compiled.with_table().scope()
     if why_no_limits(fitted, rows.outcome):
-        values = filled_in(question, rows.outcome, rows.recorded, np.flatnonzero(rows.censoring))
+        values = filled_in(asked, rows.outcome, rows.recorded, np.flatnonzero(rows.censoring))
         return replace(rows, observed=replace(observed, values=values), is_filled_in=True)
     limits = Censoring.learn(fitted, rows.outcome)
     values, kinds = limits.apply(rows.drawn.values)

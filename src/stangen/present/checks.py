@@ -1,0 +1,60 @@
+"""A predictive check, as it is printed and drawn."""
+
+import html
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from stangen.analysis.checks import PredictiveCheck
+from stangen.plots import predictive
+
+
+class Check(PredictiveCheck):
+    """Observed data beside what a model simulates. Print it, or call `plot`."""
+
+    def plot(self) -> Figure:
+        """Densities, a rootogram, bars or proportions, as suits each outcome's family."""
+        return predictive.draw(self.replication, self.by)
+
+    def as_text(self) -> pd.DataFrame:
+        """The table rounded, with a star where the observed value is outside its interval."""
+        table = self.table
+        rows = [_rounded(row) for _, row in table.iterrows()]
+        text = pd.DataFrame(rows, table.index)
+        if "observed" in table:
+            slack = 1e-12 * table["observed"].abs()
+            is_low = table["observed"] + slack < table["lower"]
+            text[""] = np.where(is_low | (table["observed"] - slack > table["upper"]), "*", "")
+        return text
+
+    @property
+    def remarks(self) -> list[str]:
+        key = (
+            "p_above is the share of replicates above the observed value, and * marks a value "
+            "outside its interval."
+        )
+        return (
+            [key, *self.replication.notes]
+            if "observed" in self.table
+            else [*self.replication.notes]
+        )
+
+    def __str__(self) -> str:
+        parts = [self.heading, self.as_text().to_string(), "\n".join(self.remarks)]
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        heading, *remarks = (f"<p>{html.escape(t)}</p>" for t in [self.heading, *self.remarks])
+        return "".join([heading, self.as_text().to_html(), *remarks])
+
+    __repr__ = __str__
+
+
+def _rounded(row: pd.Series) -> dict[str, str]:
+    """To the digits that the interval's width supports."""
+    width = row["upper"] - row["lower"]
+    digits = int(max(0, 2 - np.floor(np.log10(width)))) if 0 < width < np.inf else None
+    is_plain = digits is not None and digits < 9 and width < 1e6
+    styles = dict.fromkeys(row.index, f".{digits}f" if is_plain else ".4g") | {"p_above": ".2f"}
+    return {name: "" if np.isnan(x) else format(x, styles[name]) for name, x in row.items()}
