@@ -1,7 +1,7 @@
-import pickle
 import datetime
 import decimal
 import json
+import pickle
 from pathlib import Path
 
 import h5netcdf
@@ -54,9 +54,7 @@ def test_a_loaded_fit_is_the_same_fit(text, options, tmp_path, monkeypatch):
 
 def test_default_priors_from_other_data_are_kept(tmp_path):
     fit = made_up("y ~ x", TABLE)
-    model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(
-        TABLE, keep_priors=True
-    )
+    model = stangen.Model("y ~ x", TABLE.assign(y=100 * TABLE.y)).with_data(TABLE, keep_priors=True)
     priors = reloaded(stangen.Fit(model, fit.posterior, fit.run), tmp_path).model.priors
     assert priors.equals(model.priors)
     assert not priors.equals(stangen.Model("y ~ x", TABLE).priors)
