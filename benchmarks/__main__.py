@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import commands, report
+from benchmarks import baseline, commands, report
 from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--smoke", action="store_true", help="a few iterations, to see that everything runs")
     add("--rscript", default="Rscript", help="an Rscript with brms, cmdstanr and jsonlite")
     add("--bambi-python", default="python", help="a Python with Bambi and nutpie")
+    add("--baseline-python", help="a Python with another stangen, to measure beside this one only")
     return parser
 
 
@@ -85,6 +86,10 @@ def main() -> int:
         Store(folder), programs, given.seeds, given.jobs, given.redo, given.skip, given.smoke
     )
     cases = [case for key, case in CASES.items() if key in wanted]
+    if given.baseline_python:
+        pairs = {case.key: baseline.beside(given.baseline_python, case, session) for case in cases}
+        print(report.baseline_section(pairs))
+        return 0
     rows = measure(cases, session)
     sections = [report.heading(row for tools in rows.values() for row in tools.values())]
     if given.smoke:

@@ -7,7 +7,7 @@ import numpy as np
 
 import stangen
 from benchmarks import tables
-from benchmarks.sampling import warm_stangen
+from benchmarks.peers.stangen_fit import warm_stangen
 from stangen.engines import engine_named
 
 FORMULA = "y ~ x + z + (x | g)"

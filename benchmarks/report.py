@@ -89,6 +89,20 @@ def _divergences(results: Sequence[Result]) -> float:
     return 1000 * sum(r.divergences for r in results) / sum(r.chains * r.draws for r in results)
 
 
+def baseline_section(pairs: Mapping[str, tuple[Sequence[Result], Sequence[Result]]]) -> str:
+    lines = []
+    for key, (ours, theirs) in pairs.items():
+        cells = [key]
+        for figure in ("cpu_seconds", "least_ess", "rate"):
+            new, old = (median(getattr(r, figure) for r in runs) for runs in (ours, theirs))
+            cells += [_number(old), _number(new), f"{new / old - 1:+.0%}"]
+        lines.append(cells)
+    figures = ("CPU s", "ESS", "ESS/s")
+    columns = [title for name in figures for title in (f"Baseline {name}", name, "Change")]
+    method = "Each figure is the median of the seeds. ESS is the smallest, and is noisy."
+    return "\n\n".join(["## Beside the baseline", method, _table(["Case", *columns], lines)])
+
+
 def cold_section(timings: Mapping[str, Timings]) -> str:
     lines = [
         [tool, f"not run: {found}"]

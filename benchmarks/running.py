@@ -109,11 +109,11 @@ def _runs(case: Case, session: Session) -> Iterator[Run]:
         recipe = tool.recipe
         text = (recipe.code, recipe.engine) if isinstance(recipe, Handwritten) else recipe
         for seed in range(1, session.seeds + 1):
-            effort = _effort(tool, seed, session)
+            effort = effort_of(tool, seed, session)
             yield Run(case, tool, effort, fingerprint(case.model, table, text, effort))
 
 
-def _effort(tool: Tool, seed: int, session: Session) -> Effort:
+def effort_of(tool: Tool, seed: int, session: Session) -> Effort:
     if session.is_smoke:
         return Effort(1, _SMOKE, _SMOKE, seed)
     # Only programs that Stan runs as they stand are shortened, and it warms up for 1000.

@@ -1,10 +1,10 @@
 """One timed run of one tool. Each is meant for a fresh process, so that nothing is remembered."""
 
 import json
+import pickle
 import subprocess
+import sys
 import tempfile
-import time
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import stangen
 from benchmarks.records import (
     HERE,
     Array,
@@ -37,7 +36,7 @@ def sample(case: Case, recipe: Recipe, effort: Effort, programs: Programs) -> Sa
     table = case.table()
     match recipe:
         case Stangen():
-            return _stangen(case, table, recipe, effort)
+            return sample_stangen(sys.executable, case, table, recipe, effort)
         case Brms():
             assert programs.rscript
             return _brms(programs.rscript, case.peer_table(table), recipe, effort)
@@ -58,37 +57,23 @@ def run(*command: str | Path) -> str:
     return done.stdout
 
 
-def warm_stangen() -> None:
-    """Loads what stangen imports on first use, and starts stanli, by fitting another model."""
-    table = {"y": [0, 1, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5, 7], "g": list("aabbcc")}
-    warnings.simplefilter("ignore", stangen.StangenWarning)
-    stangen.fit("y ~ x + (1|g)", table, chains=1, warmup=10, draws=10, progress=False)
-
-
 def _warm_engine(name: str) -> None:
-    """The same for a peer's engine. CmdStan's start-up is in its build step, which is not timed."""
+    """Starts a peer's engine. CmdStan's start-up is in its build step, which is not timed."""
     if name == "stanli":
         code = "parameters { real x; } model { x ~ std_normal(); }"
         engine_named(name).sample(Job(code, {}, Settings(1, 10, 10)))
 
 
-def _stangen(case: Case, table: pd.DataFrame, recipe: Stangen, effort: Effort) -> Sampled:
-    warm_stangen()
-    started = time.process_time()
-    model = stangen.Model(case.model, table, parameterization=recipe.parameterization)
-    # `fit` would plan the program before it starts its own clock.
-    model.program()
-    planning = time.process_time() - started
-    fit = model.fit(**asdict(effort), cores=1, progress=False)
-    stats = fit.posterior.stats
-    return Sampled(
-        {name: fit.posterior.draws[name] for name in case.parameters},
-        planning + fit.run.cpu_seconds,
-        fit.run.settings.warmup,
-        int(stats["diverging"].sum()),
-        float(stats["n_steps"].mean()),
-        {"stangen": stangen.__version__, fit.run.engine: fit.run.engine_version},
-    )
+def sample_stangen(
+    python: str, case: Case, table: pd.DataFrame, recipe: Stangen, effort: Effort
+) -> Sampled:
+    """With the stangen that is installed in a Python."""
+    request = (case.model, table, recipe.parameterization, asdict(effort), case.parameters)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "request.pickle").write_bytes(pickle.dumps(request))
+        run(python, HERE / "peers" / "stangen_fit.py", folder)
+        return Sampled(**pickle.loads((folder / "reply.pickle").read_bytes()))
 
 
 def brms_program(rscript: str, table: pd.DataFrame, recipe: Brms) -> Any:

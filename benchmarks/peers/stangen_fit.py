@@ -1,0 +1,49 @@
+"""One timed fit by the stangen that this Python imports, through what every release has.
+
+As a script, it reads the arguments of `timed_fit` from FOLDER/request.pickle, and writes its
+result to FOLDER/reply.pickle.
+"""
+
+import pickle
+import sys
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import stangen
+
+
+def warm_stangen() -> None:
+    """Loads what stangen imports on first use, and starts stanli, by fitting another model."""
+    table = {"y": [0, 1, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5, 7], "g": list("aabbcc")}
+    warnings.simplefilter("ignore", stangen.StangenWarning)
+    stangen.fit("y ~ x + (1|g)", table, chains=1, warmup=10, draws=10, progress=False)
+
+
+def timed_fit(
+    text: str, table: Any, parameterization: str, effort: dict[str, Any], parameters: list[str]
+) -> dict[str, Any]:
+    """The fields of a `Sampled`."""
+    warm_stangen()
+    started = time.process_time()
+    model = stangen.Model(text, table, parameterization=parameterization)
+    # `fit` would plan the program before it starts its own clock.
+    model.program()
+    planning = time.process_time() - started
+    fit = model.fit(**effort, cores=1, progress=False)
+    stats = fit.posterior.stats
+    return {
+        "draws": {name: fit.posterior.draws[name] for name in parameters},
+        "cpu_seconds": planning + fit.run.cpu_seconds,
+        "warmup": fit.run.settings.warmup,
+        "divergences": int(stats["diverging"].sum()),
+        "steps": float(stats["n_steps"].mean()),
+        "versions": {"stangen": stangen.__version__, fit.run.engine: fit.run.engine_version},
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    reply = timed_fit(*pickle.loads((folder / "request.pickle").read_bytes()))
+    (folder / "reply.pickle").write_bytes(pickle.dumps(reply))
