@@ -8,7 +8,6 @@ group's levels are moved at once, since each row sees one of them.
 import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -30,6 +29,9 @@ from stangen.numeric.states import StepScope, TableScope
 from stangen.optimize.coordinates import Interval
 
 _LINE = Interval(-math.inf, math.inf)
+
+Entries = tuple[Array, Array, Array]
+"""Of a sparse matrix: values, rows and columns. Values in the same place add up."""
 
 
 @dataclass(frozen=True)
@@ -183,10 +185,8 @@ class Linearization:
     gradient: Array
     hessian: Array
 
-    def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, Any]:
-        """The gradient and the sparse information matrix over all unknowns."""
-        from scipy import sparse
-
+    def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, list[Entries]]:
+        """The gradient and the information matrix over all unknowns."""
         hessian = without_negative_curvature(self.hessian) if convex else self.hessian
         indexed, directions = len(self.places), self.slopes.shape[2]
         population = np.arange(unknowns - directions + indexed, unknowns)
@@ -198,7 +198,7 @@ class Linearization:
         dense[population] = np.tensordot(
             self.slopes[..., indexed:], weighted[..., indexed:], ([0, 1], [0, 1])
         )
-        entries: list[tuple[Array, Array, Array]] = []
+        entries: list[Entries] = []
         for one, places in enumerate(self.places):
             products = np.einsum("nm,nmd->dn", self.slopes[..., one], weighted)
             gradient += np.bincount(places, scores[one], unknowns)
@@ -215,5 +215,4 @@ class Linearization:
         entries.append((dense[row, column], row, population[column]))
         mirrored = row < unknowns - population.size
         entries.append((dense[row, column][mirrored], population[column][mirrored], row[mirrored]))
-        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return gradient, sparse.csc_array((values, (rows, columns)), shape=(unknowns, unknowns))
+        return gradient, entries

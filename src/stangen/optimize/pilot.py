@@ -6,9 +6,11 @@ with few rows would be overfitted, and the residual noise underestimated.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from stangen.ir.layout import Parameters, deviations_name
 from stangen.ir.spec import Group
 from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import (
+    Entries,
     Linearization,
     Margin,
     moved_features,
@@ -80,6 +83,8 @@ class Pilot:
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
         self.margins = [Margin(bound, outcome) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
+        self._log_likelihoods: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
+        """A climb asks again for the point that its last step ended on."""
 
     def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
         """A point by result name, repeated for each row of `population` if that is given."""
@@ -177,12 +182,14 @@ class Pilot:
 
     def log_posterior(self, point: Point) -> float:
         """The log posterior, given the sds."""
-        likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
-        total = float(likelihood + self._log_priors([point])[0])
+        if point not in self._log_likelihoods:
+            margins = self.by_row(self._sides(point))
+            self._log_likelihoods[point] = sum(rows.sum(axis=1).mean() for rows in margins)
+        total = float(self._log_likelihoods[point] + self._log_priors([point])[0])
         return total if np.isfinite(total) else -np.inf
 
     def log_posteriors(self, points: Sequence[Point]) -> Array:
-        """As `density`, of many points at once. Offsets are left out."""
+        """As `log_posterior`, of many points at once. Offsets are left out."""
         total = self._log_priors(points)
         for part in np.array_split(np.arange(len(points)), self._parts(len(points))):
             total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
@@ -249,38 +256,44 @@ class Pilot:
 
     def solve(self, point: Point) -> tuple[Approximation, Array] | None:
         """The approximation at a point, and the gradient there."""
-        from scipy import sparse
-
         sides = self._sides(point)
-        prior_gradient, prior_curvature = self.coordinates.prior_derivatives(point.population)
-        precisions = [np.tile(point.sds[g] ** -2, self.shapes[g][0]) for g in self.groups]
-        pulls = [
-            -p * point.deviations[g].ravel() for p, g in zip(precisions, self.groups, strict=True)
-        ]
-        blocks = [*map(sparse.diags_array, precisions), sparse.coo_array(prior_curvature)]
-        prior = sparse.block_diag(blocks, "csc")
         parts = [part for side in sides for part in self._linearize(side)]
+        prior_gradient, prior = self._prior_derivatives(point)
         for convex in (False, True):
-            gradients, matrices = zip(
+            gradients, entries = zip(
                 *(p.accumulate(self.unknowns, convex=convex) for p in parts), strict=True
             )
-            likelihood = sum(matrices[1:], matrices[0]) / len(sides)
-            if solver := _factorized(likelihood + prior):
+            values, rows, columns = _joined(itertools.chain(*entries))
+            likelihood = (values / len(sides), rows, columns)
+            if solver := _factorized(_joined([likelihood, *prior]), self.unknowns):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
-                gradient = sum(gradients) / len(sides) + np.concatenate([*pulls, prior_gradient])
-                return Approximation(
-                    point, solver, information, self.places, self.unknowns
-                ), gradient
+                found = Approximation(point, solver, information, self.places, self.unknowns)
+                return found, sum(gradients) / len(sides) + prior_gradient
         return None
 
-    def _level_blocks(self, matrix: Any, group: Group) -> Array:
+    def _prior_derivatives(self, point: Point) -> tuple[Array, list[Entries]]:
+        """The gradient and the curvature of the log prior, over all unknowns."""
+        gradients, entries = [], []
+        for group in self.groups:
+            precisions = np.tile(point.sds[group] ** -2, self.shapes[group][0])
+            places = self.places[group].start + np.arange(precisions.size)
+            gradients.append(-precisions * point.deviations[group].ravel())
+            entries.append((precisions, places, places))
+        gradient, curvature = self.coordinates.prior_derivatives(point.population)
+        first, (rows, columns) = self.unknowns - gradient.size, np.nonzero(curvature)
+        entries.append((curvature[rows, columns], first + rows, first + columns))
+        return np.concatenate([*gradients, gradient]), entries
+
+    def _level_blocks(self, matrix: Entries, group: Group) -> Array:
+        """The blocks on the diagonal. A row sees one level, so the group has no other entries."""
+        (values, rows, columns), places = matrix, self.places[group]
         levels, size = self.shapes[group]
-        blocks = np.empty((levels, size, size))
-        for gap in range(size):
-            diagonal = matrix.diagonal(gap)[self.places[group].start :]
-            for k in range(size - gap):
-                blocks[:, k, k + gap] = blocks[:, k + gap, k] = diagonal[k::size][:levels]
-        return without_negative_curvature(blocks)
+        own = (np.minimum(rows, columns) >= places.start) & (
+            np.maximum(rows, columns) < places.stop
+        )
+        cells = (rows[own] - places.start) * size + (columns[own] - places.start) % size
+        blocks = np.bincount(cells, values[own], levels * size**2)
+        return without_negative_curvature(blocks.reshape(levels, size, size))
 
     def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
         """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
@@ -308,16 +321,22 @@ class Pilot:
         return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
 
 
-def _factorized(matrix: Any) -> Any:
-    """Its factors without pivoting; None unless it is positive definite."""
+def _joined(entries: Iterable[Entries]) -> Entries:
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return values, rows, columns
+
+
+def _factorized(entries: Entries, size: int) -> Any:
+    """A matrix's factors without pivoting; None unless it is positive definite."""
+    from scipy.sparse import csc_array
     from scipy.sparse.linalg import splu
 
+    values, rows, columns = entries
+    matrix = csc_array((values, (rows, columns)), shape=(size, size))
     if not (np.isfinite(matrix.data).all() and (matrix.diagonal() > 0).all()):
         return None
     try:
-        factors = splu(
-            matrix.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
+        factors = splu(matrix, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:  # exactly singular
         return None
     return factors if (factors.U.diagonal() > 0).all() else None
