@@ -15,7 +15,7 @@ from stangen.binding.learning import Bound
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Group, Outcome
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_weight,
@@ -26,6 +26,7 @@ from stangen.numeric.likelihood import (
 from stangen.numeric.rows import Values
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import StepScope, TableScope
+from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.coordinates import Interval
 
 _LINE = Interval(-math.inf, math.inf)
@@ -47,6 +48,15 @@ class Margin:
 
     def __init__(self, bound: Bound, outcome: Outcome) -> None:
         spec = bound.layout.spec
+        self._totals: dict[Expr, Array] = {}
+        """The successes and trials of merged.first."""
+        merged = collapse_rows(bound) if "trials" in outcome.additions else None
+        if merged and merged.kind == "binomial":
+            # That changes the log-likelihood by a constant, and its derivatives not at all.
+            rows = replace(bound.rows, order=None).take(merged.first)
+            bound = replace(bound, rows=rows, counted={outcome.name: np.ones(rows.size, bool)})
+            trials = outcome.additions["trials"]
+            self._totals = {outcome.response: merged.total[None], trials: merged.count[None]}
         self.bound, self.outcome = bound, outcome
         self.at = np.flatnonzero(bound.counted[outcome.name])
         self._data = bound.scope()
@@ -80,6 +90,11 @@ class Margin:
             found.append(np.broadcast_to(f.interval.release(value), shape))
         return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
 
+    def levels(self, group: Group) -> Array:
+        """Of each row. One that has no level does not depend on the group, so any will do."""
+        last = self.bound.layout.group_size(group) - 1
+        return np.asarray(np.clip(self.bound.rows.groups[group][self.at], 0, last))
+
     def log_likelihood(self, features: Array) -> Array:
         """(points, rows)."""
         return margin_log_likelihood(self._scope(features), self.outcome)
@@ -102,6 +117,8 @@ class Margin:
 
     def _scope(self, features: Array) -> Scope:
         scope: Scope = StepScope(self._data, self.at, self._data.spec.needs_parameter, None)
+        for expr, total in self._totals.items():
+            scope.pin(expr, total)
         cutpoints, start = {}, 0
         for feature in self._features:
             value = feature.interval.constrain(features[start : start + feature.width])

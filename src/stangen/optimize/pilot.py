@@ -170,7 +170,7 @@ class Pilot:
         """(levels, points)."""
         total = np.zeros((self.shapes[group][0], len(points)))
         for margin, rows in zip(self.margins, self.by_row(points), strict=True):
-            np.add.at(total, self._levels(group, margin), rows.T)
+            np.add.at(total, margin.levels(group), rows.T)
         return total
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
@@ -241,18 +241,11 @@ class Pilot:
         for margin, moved in zip(self.margins, moved_features(self.margins, values), strict=True):
             slopes = ((moved[:, 1:] - moved[:, :1]) / steps[:, None]).transpose(2, 0, 1)
             places = [
-                self.places[g].start + self._levels(g, margin) * self.shapes[g][1] + k
-                for g, k in effects
+                self.places[g].start + margin.levels(g) * self.shapes[g][1] + k for g, k in effects
             ]
             slopes = np.ascontiguousarray(np.nan_to_num(slopes, copy=False, posinf=0, neginf=0))
             found.append(Linearization(slopes, places, *margin.derivatives(moved[:, 0])))
         return found
-
-    def _levels(self, group: Group, margin: Margin) -> Array:
-        """A row that has no level does not depend on the group, so any level will do."""
-        return np.asarray(
-            np.clip(self.bound.rows.groups[group][margin.at], 0, self.shapes[group][0] - 1)
-        )
 
     def solve(self, point: Point) -> tuple[Approximation, Array] | None:
         """The approximation at a point, and the gradient there."""
