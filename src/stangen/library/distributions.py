@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from stangen.ir.arrays import Array
 from stangen.ir.spec import Prior
 
 
@@ -16,13 +19,23 @@ class Distribution:
     """Gives the name, shapes, location and scale of the same distribution in scipy.stats."""
     lower: float = -math.inf
     upper: float = math.inf
+    log_density: Callable[..., Array] | None = None
+    """At x, given the arguments. The pilot asks often, and scipy.stats is slow to check them."""
+
+
+def _normal(x: Array, location: float, scale: float) -> Array:
+    return np.asarray(-(((x - location) / scale) ** 2) / 2 - np.log(scale * math.sqrt(2 * math.pi)))
+
+
+def _cauchy(x: Array, location: float, scale: float) -> Array:
+    return np.asarray(-2 * np.log(np.hypot(1, (x - location) / scale)) - np.log(math.pi * scale))
 
 
 _PLACED = ("location", "scale")
 DISTRIBUTIONS = {
-    "normal": Distribution(_PLACED, lambda m, s: ("norm", (), m, s)),
+    "normal": Distribution(_PLACED, lambda m, s: ("norm", (), m, s), log_density=_normal),
     "student_t": Distribution(("df", *_PLACED), lambda df, m, s: ("t", (df,), m, s)),
-    "cauchy": Distribution(_PLACED, lambda m, s: ("cauchy", (), m, s)),
+    "cauchy": Distribution(_PLACED, lambda m, s: ("cauchy", (), m, s), log_density=_cauchy),
     "logistic": Distribution(_PLACED, lambda m, s: ("logistic", (), m, s)),
     "double_exponential": Distribution(_PLACED, lambda m, s: ("laplace", (), m, s)),
     "gumbel": Distribution(_PLACED, lambda m, s: ("gumbel_r", (), m, s)),

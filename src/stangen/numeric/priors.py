@@ -8,7 +8,7 @@ from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Correlation, Layout, Parameter, Parameters, Simplex, deviations_name
 from stangen.ir.spec import Prior
-from stangen.library.distributions import in_scipy
+from stangen.library.distributions import DISTRIBUTIONS, in_scipy
 from stangen.numeric.matrices import correlation_matrix, draw_deviations, group_factor
 from stangen.numeric.rows import Values
 
@@ -23,7 +23,10 @@ def prior_shift(prior: Prior, values: Values) -> Array | float:
 @np.errstate(all="ignore")
 def log_prior(parameter: Parameter, x: Array) -> Array:
     """One number's prior density, up to a constant, at x with any shift already added."""
-    known = in_scipy(parameter.prior) if parameter.prior else None
+    prior = parameter.prior
+    if prior and (log_density := DISTRIBUTIONS[prior.distribution].log_density):
+        return log_density(x, *prior.arguments)
+    known = in_scipy(prior) if prior else None
     return np.asarray(known[0].logpdf(x, *known[1])) if known else np.zeros(x.shape)
 
 
