@@ -15,7 +15,7 @@ from stangen.binding.learning import Bound
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Group, Outcome
+from stangen.ir.spec import Outcome
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_weight,
@@ -28,11 +28,9 @@ from stangen.numeric.scope import Scope
 from stangen.numeric.states import StepScope, TableScope
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.coordinates import Interval
+from stangen.optimize.factoring import Entries
 
 _LINE = Interval(-math.inf, math.inf)
-
-Entries = tuple[Array, Array, Array]
-"""Of a sparse matrix: values, rows and columns. Values in the same place add up."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,11 @@ class Margin:
             self._totals = {outcome.response: merged.total[None], trials: merged.count[None]}
         self.bound, self.outcome = bound, outcome
         self.at = np.flatnonzero(bound.counted[outcome.name])
+        self.levels = {
+            group: np.clip(bound.rows.groups[group][self.at], 0, bound.layout.group_size(group) - 1)
+            for group in bound.layout.effects
+        }
+        """Each row's. One that has no level does not depend on the group, so any will do."""
         self._data = bound.scope()
         found: dict[Expr | str, _Feature] = {}
         for component in outcome.components:
@@ -89,11 +92,6 @@ class Margin:
             shape = (f.width, scope.draws, self.at.size)
             found.append(np.broadcast_to(f.interval.release(value), shape))
         return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
-
-    def levels(self, group: Group) -> Array:
-        """Of each row. One that has no level does not depend on the group, so any will do."""
-        last = self.bound.layout.group_size(group) - 1
-        return np.asarray(np.clip(self.bound.rows.groups[group][self.at], 0, last))
 
     def log_likelihood(self, features: Array) -> Array:
         """(points, rows)."""

@@ -7,9 +7,8 @@ with few rows would be overfitted, and the residual noise underestimated.
 
 import copy
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,18 +19,19 @@ from stangen.ir.layout import Parameters, deviations_name
 from stangen.ir.spec import Group
 from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import (
-    Entries,
     Linearization,
     Margin,
     moved_features,
     without_negative_curvature,
 )
+from stangen.optimize.factoring import Entries, Factors, factorized, joined
 
 _MOST_STEPS = 60
 _MOST_COORDINATES = 500
 _MOST_SLOPES = 60_000_000
 _MOST_CROSSED = 3_000
 """Effects outside the largest group, over which the information matrix may be dense."""
+_SD_GRID = np.linspace(-1.5, 1.5, 61)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Approximation:
     """Its unknowns are each group's deviations, level by level, and then the population's."""
 
     point: Point
-    solver: Any
+    solver: Factors
     """The factorized precision matrix of all unknowns."""
     information: dict[Group, Array]
     """What each level's own rows say of its effects: (levels, effects, effects)."""
@@ -61,7 +61,7 @@ class Approximation:
         """(unknowns, places)."""
         columns = np.zeros((self.unknowns, places.size))
         columns[places, np.arange(places.size)] = 1
-        return np.asarray(self.solver.solve(columns))
+        return self.solver.solve(columns)
 
     @property
     def population_covariance(self) -> Array:
@@ -83,8 +83,12 @@ class Pilot:
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
         self.margins = [Margin(bound, outcome) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
-        self._log_likelihoods: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
-        """A climb asks again for the point that its last step ended on."""
+        self._signs = {
+            group: np.random.default_rng(0).choice([-1.0, 1.0], (*shape, 1))
+            for group, shape in self.shapes.items()
+        }
+        self._known: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
+        """Log posteriors: a climb asks again for the point that its last step ended on."""
 
     def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
         """A point by result name, repeated for each row of `population` if that is given."""
@@ -108,6 +112,7 @@ class Pilot:
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
         changed = copy.copy(self)
         changed.coordinates = self.coordinates.with_powers(powers)
+        changed._known = WeakKeyDictionary()
         return changed
 
     @property
@@ -170,7 +175,7 @@ class Pilot:
         """(levels, points)."""
         total = np.zeros((self.shapes[group][0], len(points)))
         for margin, rows in zip(self.margins, self.by_row(points), strict=True):
-            np.add.at(total, margin.levels(group), rows.T)
+            np.add.at(total, margin.levels[group], rows.T)
         return total
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
@@ -182,11 +187,11 @@ class Pilot:
 
     def log_posterior(self, point: Point) -> float:
         """The log posterior, given the sds."""
-        if point not in self._log_likelihoods:
-            margins = self.by_row(self._sides(point))
-            self._log_likelihoods[point] = sum(rows.sum(axis=1).mean() for rows in margins)
-        total = float(self._log_likelihoods[point] + self._log_priors([point])[0])
-        return total if np.isfinite(total) else -np.inf
+        if point not in self._known:
+            likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
+            total = float(likelihood + self._log_priors([point])[0])
+            self._known[point] = total if np.isfinite(total) else -np.inf
+        return self._known[point]
 
     def log_posteriors(self, points: Sequence[Point]) -> Array:
         """As `log_posterior`, of many points at once. Offsets are left out."""
@@ -201,7 +206,8 @@ class Pilot:
     def log_mass(self, found: Approximation) -> float:
         """Of the posterior about a point, by Laplace's method, up to a constant."""
         point = found.point
-        total = self.log_posteriors([point])[0] - np.log(found.solver.U.diagonal()).sum() / 2
+        centre = replace(point, offsets={}) if point.offsets else point
+        total = self.log_posterior(centre) - found.solver.log_determinant / 2
         for group, effects in self.layout.effects.items():
             for effect, sd in zip(effects, point.sds[group], strict=True):
                 total -= self.shapes[group][0] * np.log(sd)
@@ -241,9 +247,10 @@ class Pilot:
         for margin, moved in zip(self.margins, moved_features(self.margins, values), strict=True):
             slopes = ((moved[:, 1:] - moved[:, :1]) / steps[:, None]).transpose(2, 0, 1)
             places = [
-                self.places[g].start + margin.levels(g) * self.shapes[g][1] + k for g, k in effects
+                self.places[g].start + margin.levels[g] * self.shapes[g][1] + k for g, k in effects
             ]
-            slopes = np.ascontiguousarray(np.nan_to_num(slopes, copy=False, posinf=0, neginf=0))
+            slopes = np.ascontiguousarray(slopes)
+            slopes[~np.isfinite(slopes)] = 0
             found.append(Linearization(slopes, places, *margin.derivatives(moved[:, 0])))
         return found
 
@@ -256,9 +263,9 @@ class Pilot:
             gradients, entries = zip(
                 *(p.accumulate(self.unknowns, convex=convex) for p in parts), strict=True
             )
-            values, rows, columns = _joined(itertools.chain(*entries))
+            values, rows, columns = joined(itertools.chain(*entries))
             likelihood = (values / len(sides), rows, columns)
-            if solver := _factorized(_joined([likelihood, *prior]), self.unknowns):
+            if solver := factorized(joined([likelihood, *prior]), self.unknowns):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
                 found = Approximation(point, solver, information, self.places, self.unknowns)
                 return found, sum(gradients) / len(sides) + prior_gradient
@@ -299,37 +306,15 @@ class Pilot:
             sds[group] = old.copy()
             for k, effect in enumerate(self.layout.effects[group]):
                 if coordinate := self.coordinates.sds.get(effect.sd):
-                    u = coordinate.interval.release(old[k]) + np.linspace(-1.5, 1.5, 61)
+                    u = coordinate.interval.release(old[k]) + _SD_GRID
                     sd = coordinate.interval.constrain(u)
                     densities = (
                         coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)
                     )
                     sds[group][k] = sd[np.nanargmax(densities)]
-            signs = np.random.default_rng(0).choice([-1.0, 1.0], (*self.shapes[group], 1))
-            offsets[group] = (np.linalg.cholesky(covariance) @ signs)[..., 0]
+            offsets[group] = (np.linalg.cholesky(covariance) @ self._signs[group])[..., 0]
         for share in (1.0, 0.3, 0.1):
             tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
             if np.isfinite(self.log_posterior(tried)):
                 return tried
         return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
-
-
-def _joined(entries: Iterable[Entries]) -> Entries:
-    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    return values, rows, columns
-
-
-def _factorized(entries: Entries, size: int) -> Any:
-    """A matrix's factors without pivoting; None unless it is positive definite."""
-    from scipy.sparse import csc_array
-    from scipy.sparse.linalg import splu
-
-    values, rows, columns = entries
-    matrix = csc_array((values, (rows, columns)), shape=(size, size))
-    if not (np.isfinite(matrix.data).all() and (matrix.diagonal() > 0).all()):
-        return None
-    try:
-        factors = splu(matrix, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    except RuntimeError:  # exactly singular
-        return None
-    return factors if (factors.U.diagonal() > 0).all() else None
