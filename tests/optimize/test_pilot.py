@@ -13,6 +13,7 @@ def pilot_of(text, table):
     return stangen.Model(text, table).compiled.planner.pilot
 
 
+@pytest.mark.filterwarnings("ignore:Dropped 10")
 def test_merged_binomial_rows_change_the_log_posterior_by_a_constant():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"x": rng.integers(-2, 3, 200), "g": rng.choice(list("abcd"), 200)})
