@@ -1,6 +1,5 @@
 """A fitted model, and the questions that it answers."""
 
-import html
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,13 +11,15 @@ import xarray as xr
 
 from stangen.analysis import deriving, predictions
 from stangen.analysis.arviz_groups import row_groups
-from stangen.analysis.comparison import Loo, loo
-from stangen.analysis.contrasts import Comparison, contrast
+from stangen.analysis.comparison import Loo, estimate_loo
+from stangen.analysis.contrasts import differences
 from stangen.analysis.hypotheses import hypothesis
-from stangen.analysis.options import choice
+from stangen.analysis.means import Conditions, adjusted_means
+from stangen.analysis.options import choice, require_count
+from stangen.analysis.quantities import outcomes_named
 from stangen.analysis.replication import of_fit
-from stangen.analysis.rows import PredictionRows, pointwise, prediction_rows
-from stangen.errors import StangenError
+from stangen.analysis.rows import PredictionRows, prediction_rows
+from stangen.errors import warn
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
 from stangen.posterior.conflicts import prior_conflicts
@@ -28,12 +29,13 @@ from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.provenance import installed_versions
 from stangen.posterior.sampling import Run
 from stangen.posterior.saving import save
+from stangen.present.printouts import Printout
 
 if TYPE_CHECKING:
     from stangen.present.checks import Check
 
 
-class Fit(FittedModel):
+class Fit(FittedModel, Printout):
     """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems."""
 
     def __init__(
@@ -56,7 +58,7 @@ class Fit(FittedModel):
 
         With `groups`, each level's deviations too.
         """
-        return summaries.summarize(*self.posterior.table(groups=groups), prob)
+        return summaries.summarize(self.posterior, prob, groups=groups)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -81,32 +83,15 @@ class Fit(FittedModel):
 
     def thinned(self, draws: int) -> "Fit":
         """The fit with at most this many draws a chain, evenly spaced: for quick predictions."""
-        if not isinstance(draws, int) or draws < 1:
-            raise StangenError(f"draws cannot be {draws!r}.", fix="Give a whole number, 1 or more.")
-        return Fit(self.model, self.posterior.thinned(draws), self.run, self.versions)
+        posterior = self.posterior.thinned(require_count(draws, "draws"))
+        return Fit(self.model, posterior, self.run, self.versions)
 
-    def _remarks(self) -> list[str]:
+    def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
         typical = labelled.typical_notes(self.posterior.layout)
-        return [
-            *(f"{name} is {note}." for name, note in typical.items()),
-            *self.model.notes,
-            str(self.diagnostics),
-        ]
-
-    def _heading(self) -> str:
-        return summaries.heading(self.posterior, len(self.data))
-
-    def __str__(self) -> str:
-        table = summaries.as_text(self.summary()).to_string()
-        return "\n\n".join([self._heading(), table, "\n".join(self._remarks())])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        heading, *remarks = (
-            f"<p>{html.escape(text)}</p>" for text in [self._heading(), *self._remarks()]
-        )
-        return "".join([heading, summaries.as_text(self.summary()).to_html(), *remarks])
+        meanings = [f"{name} is {note}." for name, note in typical.items()]
+        remarks = [*meanings, *self.model.notes, str(self.diagnostics)]
+        heading = summaries.heading(self.posterior, len(self.data))
+        return heading, summaries.as_text(self.summary()), remarks
 
     def coefficients(self, group: str, *, prob: float = 0.95) -> pd.DataFrame:
         """Each level's own values, by (level, parameter): mean, sd and interval.
@@ -115,7 +100,7 @@ class Fit(FittedModel):
 
         >>> fit.coefficients("agent")["mean"].unstack()
         """
-        return deriving.coefficients(prediction_rows(self), group, prob)
+        return deriving.coefficients(self, group, prob)
 
     def predict(
         self,
@@ -167,15 +152,14 @@ class Fit(FittedModel):
         >>> fit.predict({"Days": [10], "Subject": [308]}, summary=True)
         """
         choice(kind, "kind", ("mean", "response", "linear"))
-        spec, wanted = self.compiled.spec, predictions.outcomes_named(self.compiled.spec, outcome)
+        spec = self.compiled.spec
+        wanted = outcomes_named(spec, outcome)
         needed = predictions.drawn_outcomes(spec, free=free) if kind == "response" else wanted
-        asked = prediction_rows(
-            self, new_data, (e for o in needed for e in o.inputs), groups=groups, seed=seed
-        )
+        roots = [expr for each in needed for expr in each.inputs]
+        asked = prediction_rows(self, new_data, roots, groups=groups, seed=seed)
 
         def answer(rows: PredictionRows) -> list[xr.DataArray]:
-            found = predictions.predict(rows, wanted, outcome, kind, free=free, fixed=fixed)
-            return list(found.values()) if outcome is None else [next(iter(found.values()))]
+            return predictions.predict(rows, wanted, outcome, kind, free=free, fixed=fixed)
 
         if summary:
             return predictions.summarize(asked, answer, prob)
@@ -203,14 +187,11 @@ class Fit(FittedModel):
 
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
         """Each row's log-likelihood, as (chain, draw, row); 0 where nothing is scored."""
-        asked = prediction_rows(self, new_data, self.compiled.spec.likelihood, seed=seed)
-        return asked.labelled(pointwise(asked), "log_likelihood")
+        return deriving.log_likelihoods(self, new_data, seed)
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
         """For a mixture, each family's probability: for each row, or with `by` each level."""
-        return deriving.membership(
-            prediction_rows(self), predictions.outcomes_named(self.compiled.spec, outcome)
-        )
+        return deriving.membership(self, outcome)
 
     def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
         """For each claim, its left side minus its right, and the probability that it holds.
@@ -269,17 +250,20 @@ class Fit(FittedModel):
         --------
         >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
         """
-        comparison = Comparison(between, levels, {} if at is None else at, by)
-        return contrast(
-            self, expression, comparison, data=data, groups=groups, prob=prob, seed=seed
-        )
+        summaries.check_prob(prob)
+        conditions = Conditions(between, levels, {} if at is None else at, by)
+        means = adjusted_means(self, expression, conditions, data=data, groups=groups, seed=seed)
+        return differences(means, prob)
 
     def loo(self, *, by: str | None = None, seed: int | None = 1) -> Loo:
         """How well the model predicts a row that is left out, or with `by` a whole group.
 
         >>> fit.loo(by="subject").elpd
         """
-        return loo(self, by=by, seed=seed)
+        result = estimate_loo(self, by=by, seed=seed)
+        for problem in result.problems:
+            warn(problem)
+        return result
 
     def check(
         self,

@@ -7,12 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from stangen.analysis.options import require_count
 from stangen.compiler import Compiled, compile_model
 from stangen.errors import StangenError, listing, warn
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.replay import Replay
-from stangen.ir.spec import Prior
+from stangen.ir.spec import Prior, Spec
+from stangen.ir.table import Table
 from stangen.numeric.given import read_values, require_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
@@ -62,7 +66,15 @@ class Model:
         for note in self.compiled.dropped:
             warn(note)
 
-    def _build(self, source: Source, data: object, strategy: Strategy, replay: Replay) -> None:
+    def _build(
+        self,
+        source: Source,
+        data: object,
+        strategy: Strategy,
+        replay: Replay,
+        earlier: "Model | None" = None,
+    ) -> None:
+        """A table without outcomes has no units, so it takes the `earlier` default priors."""
         self._frame, table, types = None, None, replay.column_types
         self.data_files = data_files(data)
         if data is not None:
@@ -75,6 +87,8 @@ class Model:
             self._frame = (read_frame(data) if types is None else as_frame(data)).copy()
             table = to_table(self._frame)
             table = read_by_use(source, table) if types is None else replayed(table, types)
+            if earlier and _lacks_outcomes(earlier.compiled.spec, table):
+                replay = Replay(default_priors=earlier.default_priors)
         self.compiled = compile_model(source, table, strategy, replay)
         if table and types is None:
             self._frame = as_read(self._frame, table, self.compiled.column_types)
@@ -111,14 +125,13 @@ class Model:
         >>> model.with_data(model.simulate(seed=2), keep_priors=True).fit()
         """
         source, strategy = self.compiled.source, self.compiled.planner.strategy
-        if not keep_priors:
-            model = rebuilt_model(source, data, strategy, Replay())
-            if model.compiled.bound is None or not model.compiled.bound.lacking:
-                for note in model.compiled.dropped:
-                    warn(note)
-                return model
-            data = model.data
-        return rebuilt_model(source, data, strategy, Replay(default_priors=self.default_priors))
+        replay = Replay(default_priors=self.default_priors if keep_priors else None)
+        model = Model.__new__(Model)
+        model._build(source, data, strategy, replay, self)
+        if model.compiled.replay.default_priors is None:
+            for note in model.compiled.dropped:
+                warn(note)
+        return model
 
     @property
     def default_priors(self) -> dict[str, Prior]:
@@ -211,7 +224,9 @@ class Model:
                     fix=f"List two or more different levels for {listing(outcomes, last='or')}.",
                 )
             frame[name] = pd.Categorical([None] * len(frame), list(listed))
-        return self.with_data(frame, keep_priors=True)
+        model = self.with_data(frame, keep_priors=True)
+        model.data_files = self.data_files
+        return model
 
     def simulate(
         self,
@@ -275,9 +290,14 @@ class Model:
 
 def program_options(generate: str | Iterable[str], threads: int) -> Options:
     names = generate.split(",") if isinstance(generate, str) else generate
-    if not isinstance(threads, int) or threads < 1:
-        raise StangenError(f"threads cannot be {threads!r}.", fix="Give a whole number, 1 or more.")
-    return Options(threads, tuple(name.strip() for name in names if name.strip()))
+    wanted = tuple(name.strip() for name in names if name.strip())
+    return Options(require_count(threads, "threads"), wanted)
+
+
+def _lacks_outcomes(spec: Spec, table: Table) -> bool:
+    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
+    recorded = {name for name, x in table.columns.items() if not np.isnan(x.values).all()}
+    return not outcomes.intersection(spec.columns(spec.likelihood)) <= recorded
 
 
 def compile(

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.binding.followers import Follower, find_followers, followed
+from stangen.binding.learning import Bound
 from stangen.binding.loading import index_groups
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -16,8 +18,12 @@ from stangen.numeric.states import TableScope
 
 def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> Array:
     """Each row's trials, weight or other addition."""
-    expr = outcome.additions.get(name)
-    return scope.by_row(expr) if expr else np.full(scope.size, default)
+    return scope.by_row(outcome.additions.get(name, ex.Number(default)))
+
+
+def fitted_weights(bound: Bound) -> Array:
+    """The most that each row counts for any outcome; 0 if it was not fitted."""
+    return np.asarray(np.max([bound.weights(o) for o in bound.layout.spec.scored], axis=0))
 
 
 def followers_of(
@@ -25,10 +31,9 @@ def followers_of(
 ) -> list[Follower]:
     """The predictors in the roots that the fitted table shows to follow from the moved columns."""
     bound, spec = asked.compiled.with_table(), asked.compiled.spec
-    weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
     labels = only_grouping(spec, list(roots))
     predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
-    return find_followers(bound, weights, moved, predictors)
+    return find_followers(bound, fitted_weights(bound), moved, predictors)
 
 
 def with_values(
@@ -41,6 +46,27 @@ def with_values(
     rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
     index_groups(asked.compiled.layout, rows)
     return replace(asked, rows=rows, empty=asked.empty - codes.keys())
+
+
+def averages(
+    asked: PredictionRows,
+    quantity: Quantity,
+    cells: Sequence[Array],
+    weights: Array,
+    *,
+    per: ex.Expr | None = None,
+    repeats: int = 200,
+) -> Array:
+    """The mean expectation over each cell's rows: (chain, draw, cell), and any levels.
+
+    With `per`, such as the number of trials, it is divided by the mean of that.
+    """
+
+    def compute(scope: TableScope) -> Array:
+        means = cell_means(asked.expected(scope, quantity, repeats=repeats), cells, weights)
+        return means / cell_means(scope.by_row(per), cells, weights) if per else means
+
+    return asked.map(compute)
 
 
 def cell_means(values: Array, cells: Sequence[Array], weights: Array) -> Array:

@@ -65,16 +65,8 @@ class Loo:
         return "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
 
 
-def loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 1) -> Loo:
-    """Estimates by PSIS how well a left-out row, or level of `by`, is predicted."""
-    result = estimate_loo(fit, by=by, seed=seed)
-    for problem in result.problems:
-        warn(problem)
-    return result
-
-
 def estimate_loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 1) -> Loo:
-    """As `loo`, with no warnings: for callers that count the problems themselves."""
+    """Estimates by PSIS how well a left-out row, or level of `by`, is predicted."""
     return _estimate(Units(fit.compiled, fit.data, by), fit.posterior, seed)
 
 

@@ -1,16 +1,18 @@
 """The numbers behind a curve: an outcome's mean along one column, with what follows from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.analysis.averaging import addition, cell_means, followers_of, with_values
+from stangen.analysis.averaging import addition, averages, cell_means, followers_of, with_values
+from stangen.analysis.deriving import evaluate
+from stangen.analysis.quantities import Quantity, outcome_mean
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows, prediction_rows, some_draws
-from stangen.analysis.splitting import binned
+from stangen.analysis.splitting import column, is_numeric, level_places
 from stangen.binding.followers import Follower
-from stangen.errors import listing
+from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
@@ -32,7 +34,7 @@ class Observed:
 
     fit: FittedModel
     outcome: Outcome
-    expr: ex.Expr
+    mean: Quantity
     """The outcome, on the scale that is drawn."""
     x: Array
     values: Array
@@ -41,26 +43,34 @@ class Observed:
     censoring: Array
 
     @classmethod
-    def of(cls, fit: FittedModel, outcome: Outcome, expr: ex.Expr, x: Array) -> "Observed":
-        bound = fit.compiled.with_table()
+    def of(cls, fit: FittedModel, outcome: Outcome, name: str | None, x: Array) -> "Observed":
+        bound, mean = fit.compiled.with_table(), outcome_mean(fit.compiled.layout, outcome, name)
         scope, weights = bound.scope(), bound.weights(outcome)
-        y, trials = scope.by_row(expr), addition(scope, outcome, "trials", 1.0)
+        y, trials = scope.by_row(mean.expr), addition(scope, outcome, "trials", 1.0)
         if outcome.family.support.has_levels:
             values = np.array([y == level for level in level_names(outcome)], dtype=float)
         else:
             values = y[None] / np.where(weights > 0, trials, np.nan)
         censoring = np.where(weights > 0, addition(scope, outcome, "cens", 0.0), 0)
-        return cls(fit, outcome, expr, x, values, weights, trials, censoring)
+        return cls(fit, outcome, mean, x, values, weights, trials, censoring)
 
     @property
     def is_share(self) -> bool:
         kind = self.outcome.family.support.kind
         return kind in ("binary", "ordinal", "nominal") or "trials" in self.outcome.additions
 
-    def expected(self, asked: PredictionRows, scope: TableScope) -> Array:
-        """(levels, draws, rows)."""
-        means = asked.expected(scope, self.expr, {self.outcome.name: self.outcome})
-        return means.reshape(-1, *means.shape[-2:])
+    def in_bins(self, values: Array, bins: list[Array]) -> Array:
+        """The mean of recorded values in each bin, with every trial counting once."""
+        return cell_means(values, bins, self.weights * self.trials)
+
+    def lines(
+        self, asked: PredictionRows, cells: list[Array], weights: Array, grids: list[Array]
+    ) -> list[Line]:
+        """The fitted mean of each cell, dealt out in order to the places of the grids."""
+        means = averages(asked, self.mean, cells, weights, per=self.outcome.additions.get("trials"))
+        by_level = np.moveaxis(np.atleast_3d(means[0]), -1, 0)
+        ends = np.cumsum([grid.size for grid in grids])[:-1]
+        return list(zip(grids, np.split(by_level, ends, axis=-1), strict=True))
 
 
 @dataclass(frozen=True)
@@ -71,39 +81,43 @@ class Curves:
     is_smooth: bool = False
 
 
+def positions(fit: FittedModel, x: str) -> tuple[Array, list[str]]:
+    """Each row's place along the axis, and the names of the places if they are levels."""
+    if x not in map(str, fit.data.columns):
+        found = evaluate(fit, x)
+        if found.dims != ("chain", "draw", "row"):
+            raise StangenError(
+                f"{x} does not have one value for each row.",
+                fix="Name a column, or one level of a state.",
+            )
+        return found.to_numpy()[0].mean(axis=0), []
+    if is_numeric(values := column(fit.data, x)):
+        return values.to_numpy(dtype=float, na_value=np.nan), []
+    places, levels = level_places(fit.data, x, np.ones(len(fit.data), dtype=bool))
+    return np.where(places < 0, np.nan, places), levels
+
+
 def curve_means(
     data: Observed,
     x: str,
     parts: list[Array],
-    places: list[Array],
+    bins: list[list[Array]],
     *,
     smooth: bool,
     has_levels: bool,
 ) -> Curves:
-    """A curve for each part of the rows. `places` are their bins, for where x cannot be set."""
-    asked, outcome = prediction_rows(data.fit), data.outcome
-    spec = asked.compiled.spec
-    if not (smooth and _can_move(spec, outcome, x)):
-        return _binned_curves(data, parts, places)
-    followers = followers_of(asked, [x], outcome.inputs, history=False)
-    stuck = [f.name for f in followers if f.rule is None or not _can_move(spec, outcome, f.name)]
-    if stuck:
-        found = _binned_curves(data, parts, places)
-        reason = f"the table ties {listing(stuck)} to {x} in a way that cannot be followed"
-        return replace(found, caption=f"{found.caption} ({reason})")
-    return _adjusted_curves(data, x, followers, parts, has_levels=has_levels)
-
-
-def _binned_curves(data: Observed, parts: list[Array], places: list[Array]) -> Curves:
-    """The fitted rows' own means, averaged in the same bins as the data."""
-    asked, pairs = prediction_rows(data.fit), list(zip(parts, places, strict=True))
-    cells = [[at[place == number] for number in np.unique(place)] for at, place in pairs]
-    every = [cell for of_part in cells for cell in of_part]
-    means = asked.map(lambda s: cell_means(data.expected(asked, s), every, data.weights))
-    means = np.moveaxis(means[0], -1, 0) / cell_means(data.trials, every, data.weights)
-    grids = [binned(data.x[at], place, (data.weights * data.trials)[at]) for at, place in pairs]
+    """A curve for each part of the rows. Where x cannot be set, it is over the part's `bins`."""
+    asked, outcome, spec = prediction_rows(data.fit), data.outcome, data.fit.compiled.spec
     caption = "Mean of the fitted rows in each bin, so other predictors vary as they do in the data"
-    return Curves(_as_lines(grids, means), caption)
+    if smooth and _can_move(spec, outcome, x):
+        followers = followers_of(asked, [x], outcome.inputs, history=False)
+        stuck = [f.name for f in followers if not (f.rule and _can_move(spec, outcome, f.name))]
+        if not stuck:
+            return _adjusted_curves(data, x, followers, parts, has_levels=has_levels)
+        caption += f" (the table ties {listing(stuck)} to {x} in a way that cannot be followed)"
+    grids = [data.in_bins(data.x, of_part) for of_part in bins]
+    cells = [cell for of_part in bins for cell in of_part]
+    return Curves(data.lines(asked, cells, data.weights, grids), caption)
 
 
 def _can_move(spec: Spec, outcome: Outcome, x: str) -> bool:
@@ -140,14 +154,8 @@ def _adjusted_curves(
     sizes = [at.size for _, at, _ in points]
     cells = np.split(np.arange(copies.size), np.cumsum(sizes)[:-1])
     along = np.repeat([code for code, _, _ in points], sizes)
-    moved = _moved(asked, copies, {x: along}, followers)
-
-    def average(scope: TableScope) -> Array:
-        _keep_history(scope, asked, copies, history)
-        trials = cell_means(addition(scope, outcome, "trials", 1.0), cells, weights)
-        return np.asarray(cell_means(data.expected(moved, scope), cells, weights) / trials)
-
-    means = np.moveaxis(moved.map(average)[0], -1, 0)
+    moved = with_values(asked.copies(copies, history), {x: along}, followers)
+    lines = data.lines(moved, cells, weights, [places for places, _ in grids])
     varied = [n for n in others if any(np.unique(rows.columns[n][0, at]).size > 1 for at in parts)]
     held = [name for name in others if name not in varied]
     varied += dict.fromkeys(getattr(part, "name", "position") for part in history)
@@ -160,30 +168,7 @@ def _adjusted_curves(
         caption += f", averaged at each {x} over the same recorded values of {listing(varied)}"
     if is_sampled:
         caption += f", on {most:,} of each curve's rows"
-    return Curves(_as_lines([places for places, _ in grids], means), caption, is_smooth)
-
-
-def _as_lines(grids: list[Array], means: Array) -> list[Line]:
-    ends = np.cumsum([grid.size for grid in grids])[:-1]
-    return list(zip(grids, np.split(means, ends, axis=-1), strict=True))
-
-
-def _moved(
-    asked: PredictionRows,
-    copies: Array,
-    codes: Mapping[str, Array | float],
-    followers: list[Follower],
-) -> PredictionRows:
-    unordered = replace(asked, rows=replace(asked.rows, order=None))
-    return with_values(unordered.take(copies), codes, followers)
-
-
-def _keep_history(
-    scope: TableScope, fitted: PredictionRows, copies: Array, history: list[ex.Expr]
-) -> None:
-    table = TableScope(scope.layout, fitted.rows, scope.values)
-    for expr in history:
-        scope.pin(expr, table.value(expr)[..., copies])
+    return Curves(lines, caption, is_smooth)
 
 
 def _grid(places: Array, codes: Array, is_smooth: bool, has_levels: bool) -> tuple[Array, Array]:
@@ -208,14 +193,13 @@ def _typical_means(
 ) -> Array:
     """Roughly, each row's mean when all have the same x."""
     fitted = prediction_rows(some_draws(data.fit, 20))
-    every = np.arange(fitted.rows.size)
-    moved = _moved(fitted, every, codes, followers)
+    moved = with_values(fitted.copies(np.arange(fitted.rows.size), history), codes, followers)
 
-    def means(scope: TableScope) -> Array:
-        _keep_history(scope, fitted, every, history)
-        return np.asarray(data.expected(moved, scope)[-1])
+    def last_level(scope: TableScope) -> Array:
+        means = moved.expected(scope, data.mean)
+        return means if means.ndim == 2 else np.asarray(means[-1])
 
-    return np.asarray(moved.map(means)[0].mean(axis=0))
+    return np.asarray(moved.map(last_level)[0].mean(axis=0))
 
 
 def _spread_sample(at: Array, weights: Array, ranks: Array, most: int) -> tuple[Array, Array]:

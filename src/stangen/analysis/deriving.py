@@ -7,24 +7,18 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis.options import choice
-from stangen.analysis.rows import PredictionRows, family_shares, prediction_rows
+from stangen.analysis.quantities import level_axes, outcomes_named, read_expression
+from stangen.analysis.rows import family_shares, prediction_rows
+from stangen.analysis.splitting import column, rows_by_level
+from stangen.binding.outcome_checks import check_values
 from stangen.errors import StangenError, listing
-from stangen.ir.expressions import Expr
-from stangen.ir.spec import Outcome
-from stangen.ir.writing import dims_text
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Group
 from stangen.numeric.levels import level_values
+from stangen.numeric.likelihood import log_likelihood
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import level_coordinate, sample_coordinates
 from stangen.posterior.summaries import estimates
-from stangen.tables.lacking import require_column
-
-
-def read_expression(fit: FittedModel, text: str) -> Expr:
-    """An expression in the names of the model and of its summary."""
-    if not isinstance(text, str):
-        raise StangenError(f"The expression cannot be {text!r}.", fix='Give text: "exp(b_x)"')
-    names = [name for name, x in fit.posterior.draws.items() if x.ndim == 2]
-    return fit.compiled.resolved.expression(text, names)
 
 
 def evaluate(
@@ -39,10 +33,8 @@ def evaluate(
     spec, expr = fit.compiled.spec, read_expression(fit, text)
     asked = prediction_rows(fit, data, [expr], groups=groups, seed=seed)
     asked.require_history([expr])
-    values = asked.map(lambda scope: scope.value(expr))
-    levels = (
-        {f"{dims_text(expr.dims)}_level": list(spec.levels_along(expr.dims))} if expr.dims else {}
-    )
+    values = asked.values(expr)
+    levels = level_axes(spec, expr)
     if not (by or spec.columns([expr]) or values.shape[2] > 1 or levels):
         coordinates = sample_coordinates(asked.posterior.shape)
         return xr.DataArray(values[..., 0], coordinates, tuple(coordinates), text)
@@ -54,14 +46,11 @@ def evaluate(
 
 def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> xr.DataArray:
     """A quantity that is constant within each combination of some columns, once for each."""
-    for name in columns:
-        require_column(frame, name)
     array = values.to_numpy()
     at = np.flatnonzero(values.notnull().any([d for d in values.dims if d != "row"]))
-    keys = [frame[name].iloc[at].reset_index(drop=True) for name in columns]
-    cells = dict(list(pd.Series(at).groupby(keys, observed=True)))
+    cells = rows_by_level([column(frame, name).iloc[at] for name in columns], at)
     for level, rows in cells.items():
-        within = array[:, :, rows.to_numpy()]
+        within = array[:, :, rows]
         if not np.allclose(within, within[:, :, :1], rtol=1e-9, atol=0, equal_nan=True):
             raise StangenError(
                 f"{values.name} is not the same on all rows where {listing(columns)} is "
@@ -70,27 +59,44 @@ def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> 
                 'groups="none".',
             )
     name = ":".join(columns)
-    # The dimensions of the draws keep their names.
-    name += "_level" * (name in ("chain", "draw"))
+    if name in ("chain", "draw"):
+        # The dimensions of the draws keep their names.
+        name += "_level"
     labels = [":".join(map(str, level)) if len(level) > 1 else level[0] for level in cells]
-    first = [rows.iloc[0] for rows in cells.values()]
+    first = [rows[0] for rows in cells.values()]
     return values.isel(row=first).rename(row=name).assign_coords({name: labels})
 
 
-def coefficients(trained: PredictionRows, name: str, prob: float) -> pd.DataFrame:
-    layout = trained.compiled.layout
-    groups = {group.name: group for group in layout.spec.groups}
+def log_likelihoods(fit: FittedModel, data: object, seed: int | None) -> xr.DataArray:
+    spec = fit.compiled.spec
+    asked = prediction_rows(fit, data, spec.likelihood, seed=seed)
+    scope = asked.scope()
+    for outcome in spec.scored:
+        check_values(scope, outcome, scope.known_rows(outcome.needs))
+    if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
+        asked.require_history(spec.likelihood)
+    return asked.labelled(asked.map(log_likelihood), "log_likelihood")
+
+
+def level_draws(fit: FittedModel, group: Group) -> dict[str, Array]:
+    """Each level's own values by name, as (draws, levels)."""
+    return level_values(fit.compiled.layout, prediction_rows(fit).rows, group, fit.posterior.values)
+
+
+def coefficients(fit: FittedModel, name: str, prob: float) -> pd.DataFrame:
+    groups = {group.name: group for group in fit.compiled.spec.groups}
     if not groups:
         raise StangenError("The model has no groups.", fix="Use fit.summary().")
     group = groups[choice(name, "The group", groups)]
-    values = level_values(layout, trained.rows, group, trained.posterior.values)
+    values = level_draws(fit, group)
     index = pd.MultiIndex.from_product(
-        [level_coordinate(layout, group), list(values)], names=[name, "parameter"]
+        [level_coordinate(fit.compiled.layout, group), list(values)], names=[name, "parameter"]
     )
     return estimates(np.stack(list(values.values()), axis=-1).reshape(-1, len(index)), index, prob)
 
 
-def membership(trained: PredictionRows, outcomes: list[Outcome]) -> pd.DataFrame:
+def membership(fit: FittedModel, name: str | None) -> pd.DataFrame:
+    outcomes, trained = outcomes_named(fit.compiled.spec, name), prediction_rows(fit)
     mixtures = [outcome for outcome in outcomes if len(outcome.components) > 1]
     if not mixtures:
         names = listing(f"'{outcome.name}'" for outcome in outcomes)

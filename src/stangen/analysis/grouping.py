@@ -9,7 +9,7 @@ import pandas as pd
 
 from stangen.analysis.options import level_text
 from stangen.analysis.rows import PredictionRows
-from stangen.analysis.splitting import cells, column, quarters
+from stangen.analysis.splitting import column, quarters
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -90,13 +90,6 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
                 "compare its levels like with like.",
                 fix="Split by another column.",
             )
-
-
-def column_key(frame: pd.DataFrame, name: str, usable: Array) -> Key:
-    found, places = cells(frame, name, usable), np.full((1, len(frame)), -1)
-    for place, at in enumerate(found.values()):
-        places[0, at] = place
-    return Key(list(found), places, places)
 
 
 def computed_key(

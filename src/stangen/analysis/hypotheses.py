@@ -77,7 +77,7 @@ def _draws(fit: FittedModel, results: Mapping[str, Array], expr: ex.Expr) -> Arr
     """One number for each draw, with no group's effects."""
     used = {p.name: results[p.name] for p in ex.parts(expr) if isinstance(p, ex.Estimate)}
     posterior = replace(fit.posterior, draws={**fit.posterior.draws, **used})
-    asked = replace(prediction_rows(fit, None, [expr], groups="none"), posterior=posterior)
+    asked = replace(prediction_rows(fit, roots=[expr], groups="none"), posterior=posterior)
 
     def extremes(scope: TableScope) -> Array:
         values = scope.value(expr)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from stangen.analysis.averaging import fitted_weights
 from stangen.analysis.own_effects import integrate_effects
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing
@@ -47,9 +48,7 @@ class Units:
         self.bound = bound = compiled.observed()
         self.rows = bound.rows
         # A row of weight 0 is no observation, and must not count in the standard error.
-        self.scored = np.flatnonzero(
-            np.any([bound.weights(outcome) > 0 for outcome in self.spec.scored], axis=0)
-        )
+        self.scored = np.flatnonzero(fitted_weights(bound))
         self.columns = [] if by is None else _grouping_columns(frame, by)
         self.of_row = np.full(self.rows.size, -1)
         self.of_row[self.scored], self.labels = _number_units(frame, self.scored, self.columns)
@@ -174,8 +173,7 @@ def _sums(values: Array, index: Array) -> Array:
 
 def _by_unit(posterior: Posterior, rows: Rows, unit: Array) -> Array:
     layout, parts = posterior.layout, []
-    width = layout.spec.widest
-    for values in posterior.chunks(rows.size * width):
+    for values in posterior.chunks(rows.size * layout.spec.widest):
         scope = TableScope(layout, rows, values)
         total = _sums(log_likelihood(scope), unit)
         for outcome in layout.spec.scored:

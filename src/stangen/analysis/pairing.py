@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.averaging import addition
 from stangen.analysis.leaving_out import Units
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
@@ -12,7 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.table import TableColumn
 from stangen.ir.writing import label, written
-from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
 
 _FIXES = {
     "values": "Fit both to one table, with the outcome written the same way. For log(y), use the "
@@ -95,14 +96,11 @@ def unpaired(first: Observations, second: Observations) -> StangenError:
     )
 
 
-def _facts(scope: Scope, outcome: Outcome) -> dict[tuple[str, str], Array]:
-    def addition(name: str, default: float) -> Array:
-        return scope.by_row(outcome.additions.get(name, ex.Number(default)))
-
+def _facts(scope: TableScope, outcome: Outcome) -> dict[tuple[str, str], Array]:
     supports = [component.family.support for component in outcome.components]
     is_mass = np.isin(scope.by_row(outcome.response), [a for s in supports for a in s.atoms])
-    censoring = addition("cens", 0)
-    upper = np.where(censoring == 2, addition("cens_upper", 0), 0)
+    censoring = addition(scope, outcome, "cens", 0)
+    upper = np.where(censoring == 2, addition(scope, outcome, "cens_upper", 0), 0)
     parts = {outcome.name: (outcome.response, is_mass | supports[0].is_discrete, censoring, upper)}
     if decision := outcome.additions.get("dec"):
         nothing = np.zeros(scope.size)
@@ -113,7 +111,7 @@ def _facts(scope: Scope, outcome: Outcome) -> dict[tuple[str, str], Array]:
         values = scope.by_row(response.arguments[0] if isinstance(response, ex.Coded) else response)
         distinct, place = np.unique(values, return_inverse=True)
         facts[column, "values"] = _level_hashes(scope.rows.levels_of(distinct))[place]
-        facts[column, "weights"] = _together([addition("weights", 1)])
+        facts[column, "weights"] = _together([addition(scope, outcome, "weights", 1)])
         facts[column, "censoring"] = _together([kind + 0.0, end + 0.0])
         facts[column, "kind of likelihood"] = _together([np.where(kind == 0, mass, 1.0)])
     return facts

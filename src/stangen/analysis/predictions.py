@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.options import choice
-from stangen.analysis.rows import PredictionRows, history_of
+from stangen.analysis.quantities import history_of, names_left_side, outcome_mean
+from stangen.analysis.rows import PredictionRows
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use
@@ -28,28 +27,6 @@ _CELLS = 10_000_000
 """Draws times rows in one part of a long table."""
 
 
-def names_left_side(outcome: Outcome, name: str | None) -> bool:
-    """Whether a name is a transformed outcome as the model writes it: log(rt) rather than rt."""
-    is_same = "".join(str(name).split()) == "".join(written(outcome.response).split())
-    return is_same and name != outcome.name
-
-
-def scale_asked(layout: Layout, outcome: Outcome, name: str | None) -> tuple[str, ex.Expr]:
-    """What a result is called, and is of, when an outcome is asked about by this name."""
-    if names_left_side(outcome, name):
-        return written(outcome.response), outcome.response
-    return own_scale(layout, outcome)
-
-
-def outcomes_named(spec: Spec, name: str | None) -> list[Outcome]:
-    """The fitted outcome of that name or left side; with no name, all of them."""
-    scored = {outcome.name: outcome for outcome in spec.scored}
-    if name is None:
-        return list(scored.values())
-    as_written = [outcome for outcome in scored.values() if names_left_side(outcome, name)]
-    return as_written or [scored[choice(name, "The outcome", scored)]]
-
-
 def predict(
     asked: PredictionRows,
     outcomes: list[Outcome],
@@ -58,30 +35,30 @@ def predict(
     *,
     free: bool,
     fixed: str | Iterable[str] | None,
-) -> dict[str, xr.DataArray]:
-    """By result name. `name` is how the one outcome was asked for, if it was."""
+) -> list[xr.DataArray]:
+    """`name` is how the one outcome was asked for, if it was."""
     if kind == "response":
         drawn = responses(asked, free=free, fixed=fixed)
-        return _labelled_responses(asked, outcomes, name, drawn)
+        found = _labelled_responses(asked, outcomes, name, drawn)
+        return found if name is None else found[:1]
     if free or fixed:
         raise StangenError(
             f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
             fix='Use kind="response".',
         )
-    found, layout = {}, asked.compiled.layout
+    found = []
     for outcome in outcomes:
         asked.require_history(outcome.inputs)
         if kind == "mean":
-            title, expr = scale_asked(layout, outcome, name)
-            unknowns = {outcome.name: outcome}
-            values = asked.map(partial(asked.expected, expr=expr, unknowns=unknowns))
+            mean = outcome_mean(asked.compiled.layout, outcome, name)
+            title, values = mean.text, asked.map(partial(asked.expected, quantity=mean))
         else:
             is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
             title = outcome.name if is_coded else written(outcome.response)
-            values = asked.map(partial(_linear, outcome=outcome))
+            values = asked.values(_linear(asked.compiled.spec, outcome))
         levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
-        found[title] = asked.labelled(values, title, **levels)
-    return found
+        found.append(asked.labelled(values, title, **levels))
+    return found if name is None else found[:1]
 
 
 def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
@@ -176,15 +153,15 @@ def _in_parts(asked: PredictionRows) -> Iterator[tuple[Array, PredictionRows]]:
 
 def _labelled_responses(
     asked: PredictionRows, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
-) -> dict[str, xr.DataArray]:
-    found = {}
+) -> list[xr.DataArray]:
+    found = []
     for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
         for column in outcome.columns:
             if column == outcome.name and names_left_side(outcome, name):
                 title, values = written(outcome.response), drawn[column]
             else:
                 title, values = as_recorded(asked, outcome, column, drawn[column])
-            found[title] = asked.labelled(values, title)
+            found.append(asked.labelled(values, title))
     if not found:
         raise StangenError(
             f"'{outcomes[0].name}' is fixed, so it is not predicted.", fix="Take it out of fixed=."
@@ -214,19 +191,18 @@ def in_own_units(asked: PredictionRows, outcome: Outcome, y: Array) -> tuple[str
     title, expr = own_scale(layout, outcome)
     if expr == outcome.response:
         return title, y
-    scope = TableScope(layout, asked.rows, {})
-    values = column_values(scope, outcome.response, outcome.name, y, layout.encoding.constants)
+    values = column_values(
+        asked.scope(), outcome.response, outcome.name, y, layout.encoding.constants
+    )
     assert values is not None
     return title, values
 
 
-def _linear(scope: TableScope, outcome: Outcome) -> Array:
+def _linear(spec: Spec, outcome: Outcome) -> ex.Expr:
     if len(outcome.components) > 1:
         cause = f"'{outcome.name}' is a mixture, so it has no one linear predictor."
         raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
-    own = [
-        n for n, p in scope.spec.predictors.items() if p.is_outcome and p.outcome == outcome.name
-    ]
+    own = [n for n, p in spec.predictors.items() if p.is_outcome and p.outcome == outcome.name]
     if own and outcome.family.support.kind != "nominal":
-        return scope.value(ex.Linear(own[0]))
-    return scope.value(next(iter(working_arguments(outcome.components[0]).values())))
+        return ex.Linear(own[0])
+    return next(iter(working_arguments(outcome.components[0]).values()))

@@ -11,8 +11,8 @@ from stangen.analysis import predictions
 from stangen.analysis.averaging import addition
 from stangen.analysis.filling import filled_in
 from stangen.analysis.grouping import (
+    Key,
     Members,
-    column_key,
     computed_key,
     members,
     read_by,
@@ -21,6 +21,7 @@ from stangen.analysis.grouping import (
 from stangen.analysis.options import Names, as_list, choice, require_count
 from stangen.analysis.rows import PredictionRows, posterior_at, prediction_rows, some_draws
 from stangen.analysis.simulating import generator, prior_values, require_simulable
+from stangen.analysis.splitting import level_places
 from stangen.binding.loading import load_rows
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, counted, listing
@@ -119,7 +120,8 @@ class Replication:
             expr, spec = read_by(self.asked, name), self.asked.compiled.spec
             refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
             if expr is None:
-                keys.append(column_key(self.asked.frame, name, usable))
+                places, levels = level_places(self.asked.frame, name, usable)
+                keys.append(Key(levels, places[None], places[None]))
             else:
                 asked = self._with_columns(expr)
                 keys.append(computed_key(asked, expr, self.drawn, usable, free=self.free))
@@ -250,7 +252,7 @@ def _repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
 def _replicates(
     asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
 ) -> Replicates:
-    scope = TableScope(asked.compiled.layout, asked.rows, {})
+    scope = asked.scope()
     values = np.where(weights > 0, drawn[outcome.name], np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None

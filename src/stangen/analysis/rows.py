@@ -1,7 +1,11 @@
-"""Binds the rows that a fit is asked about, and computes on them a few draws at a time."""
+"""The one route from rows and draws to values.
+
+`prediction_rows` encodes the rows, and `PredictionRows.map` computes on them a few draws at a time.
+Predictions, contrasts, checks and curves differ only in their rows and in what they compute.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +14,9 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis.options import choice, require_count
+from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator
 from stangen.binding.loading import bind_new
-from stangen.binding.outcome_checks import check_values
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
@@ -22,8 +26,8 @@ from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import TableColumn
 from stangen.ir.writing import written
-from stangen.numeric.expectations import Unknowns, answerable, expectation
-from stangen.numeric.likelihood import group_log_joint, log_likelihood, memberships
+from stangen.numeric.expectations import answerable, expectation
+from stangen.numeric.likelihood import group_log_joint, memberships
 from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
@@ -34,6 +38,20 @@ from stangen.tables.frames import to_table
 from stangen.tables.lacking import TRIMMED
 from stangen.tables.reading import read_frame
 from stangen.tables.retyping import as_labels
+
+
+@dataclass(frozen=True, eq=False)
+class _History:
+    """Where copied rows find their states and positions: at `at`, among rows in sequences."""
+
+    rows: Rows
+    at: Array
+    exprs: Sequence[ex.Expr]
+
+    def pin(self, scope: TableScope) -> None:
+        in_sequence = TableScope(scope.layout, self.rows, scope.values)
+        for expr in self.exprs:
+            scope.pin(expr, in_sequence.value(expr)[..., self.at])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +66,28 @@ class PredictionRows:
     rng: np.random.Generator
     empty: frozenset[str]
     """The columns that no row of the table has a value of."""
+    history: _History | None = None
+
+    def scope(self) -> TableScope:
+        """For whatever needs no parameter."""
+        return TableScope(self.compiled.layout, self.rows, {})
 
     def take(self, at: Array) -> "PredictionRows":
         """Some of the rows, in whole sequences if they have any."""
         return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
 
-    def expected(
-        self, scope: TableScope, expr: ex.Expr, unknowns: Unknowns, *, repeats: int = 200
-    ) -> Array:
-        """Each row's expectation of an expression, for one of the scopes that `map` makes."""
+    def copies(self, at: Array, history: Sequence[ex.Expr]) -> "PredictionRows":
+        """Any rows, out of their sequences. The states in `history` keep the values they had."""
+        unordered = replace(self, rows=replace(self.rows, order=None))
+        return replace(unordered.take(at), history=_History(self.rows, at, history))
+
+    def values(self, expr: ex.Expr) -> Array:
+        """An expression, with the outcomes as recorded: (chain, draw, row, ...)."""
+        return self.map(lambda scope: scope.value(expr))
+
+    def expected(self, scope: TableScope, quantity: Quantity, *, repeats: int = 200) -> Array:
+        """Each row's expectation, for one of the scopes that `map` makes."""
+        expr, unknowns = quantity.expr, quantity.unknowns
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
         fitted = self.compiled.with_table().scope()
         values = expectation(scope, expr, weighted, fitted, self.rng, repeats)
@@ -75,12 +106,13 @@ class PredictionRows:
     def map(self, compute: Callable[[TableScope], Array]) -> Array:
         """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
         spec, total = self.compiled.spec, math.prod(self.posterior.shape)
-        width = spec.widest
         # A mixture by group also looks at the training rows.
-        trained = self.compiled.with_table().rows.size * any(o.by for o in spec.scored)
+        trained = self.compiled.with_table().rows.size if any(o.by for o in spec.scored) else 0
         parts = []
-        for values in self.posterior.chunks(max(self.rows.size, trained) * width):
+        for values in self.posterior.chunks(max(self.rows.size, trained) * spec.widest):
             scope = TableScope(self.compiled.layout, self.rows, values | self._deviations(values))
+            if self.history:
+                self.history.pin(scope)
             part = compute(scope)
             parts.append(np.broadcast_to(part, (*part.shape[:-2], scope.draws, part.shape[-1])))
             _refuse_too_many(total, parts[-1].size // scope.draws)
@@ -127,7 +159,7 @@ class PredictionRows:
         levels, shares = family_shares(TableScope(scope.layout, trained, scope.values), outcome)
         here = self.rows.groups[outcome.by]
         is_known = np.isin(here, levels) & (here < scope.layout.group_size(outcome.by))
-        place = np.searchsorted(levels, here) * is_known
+        place = np.where(is_known, np.searchsorted(levels, here), 0)
         components = []
         for number, component in enumerate(outcome.components):
             assert component.weight
@@ -248,23 +280,6 @@ def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> Table
         return replace(given, values=values, levels=(*given.levels, "no level"), as_written=None)
     unseen = np.nanmin([*like.values, *given.values]) - 1
     return replace(given, values=np.where(np.isnan(given.values), unseen, given.values))
-
-
-def pointwise(asked: PredictionRows) -> Array:
-    """Each row's log-likelihood: (chain, draw, row)."""
-    spec = asked.compiled.spec
-    scope = TableScope(asked.compiled.layout, asked.rows, {})
-    for outcome in spec.scored:
-        check_values(scope, outcome, scope.known_rows(outcome.needs))
-    if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
-        asked.require_history(spec.likelihood)
-    return asked.map(log_likelihood)
-
-
-def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
-    """What the states that the roots read are computed from."""
-    reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
-    return [expr for read in reads for expr in spec.states[read.name].steps]
 
 
 def some_draws(fit: FittedModel, draws: int) -> FittedModel:

@@ -1,6 +1,7 @@
 """Splits rows into cells: by the levels of columns, or into bins."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,15 +40,19 @@ def _levels(values: pd.Series) -> pd.Series:
     return pd.cut(values.astype(float), [-np.inf, *cut[1], np.inf], labels=cut[0])
 
 
+def rows_by_level(keys: list[Any], at: Array) -> dict[tuple[Any, ...], Array]:
+    """The rows `at` for each combination of some keys, which have a value for each of them."""
+    return {level: x.to_numpy() for level, x in pd.Series(at, at).groupby(keys, observed=True)}
+
+
 def cells(frame: pd.DataFrame, by: Names, usable: Array) -> dict[str, Array]:
     """The usable rows of each combination of some columns' levels; with no column, all under ""."""
     at, names = np.flatnonzero(usable), as_list(by)
     if not names:
         return {"": at}
-    keys = pd.DataFrame({name: _levels(column(frame, name).iloc[at]) for name in names})
+    keys = [_levels(column(frame, name).iloc[at]) for name in dict.fromkeys(names)]
     found = {
-        ":".join(map(level_text, level)): rows.index.to_numpy()
-        for level, rows in keys.groupby(list(keys), observed=True, sort=True)
+        ":".join(map(level_text, level)): rows for level, rows in rows_by_level(keys, at).items()
     }
     if not found:
         raise StangenError(
@@ -56,14 +61,17 @@ def cells(frame: pd.DataFrame, by: Names, usable: Array) -> dict[str, Array]:
     return found
 
 
-def bins_of(x: Array, bins: int) -> Array:
-    """Each value's bin, from 0: its own if values are few, and otherwise one of equal counts."""
+def bins_of(x: Array, at: Array, bins: int) -> list[Array]:
+    """Some rows in bins of x: one for each value if those are few, and else of equal counts."""
+    x = x[at]
     if np.unique(x).size > 2 * bins:
         x = np.searchsorted(np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1]), x)
-    return np.unique(x, return_inverse=True)[1]
+    return list(rows_by_level([x], at).values())
 
 
-def binned(values: Array, bins: Array, weights: Array) -> Array:
-    """The weighted means of (..., rows) in each bin."""
-    totals = [np.bincount(bins, row * weights) for row in values.reshape(-1, bins.size)]
-    return np.asarray(np.reshape(totals, (*values.shape[:-1], -1)) / np.bincount(bins, weights))
+def level_places(frame: pd.DataFrame, name: str, usable: Array) -> tuple[Array, list[str]]:
+    """Each row's level of a column, from 0, or -1 if it has none; and the levels' names."""
+    found, places = cells(frame, name, usable), np.full(len(frame), -1)
+    for place, at in enumerate(found.values()):
+        places[at] = place
+    return places, list(found)

@@ -1,7 +1,9 @@
 """The statistics by which replicated data is compared with observed data, for each family."""
 
+from collections.abc import Collection
+
 import numpy as np
-from scipy.stats import rankdata
+from scipy import stats
 
 from stangen.analysis.averaging import average
 from stangen.analysis.replication import Replicates, Sample, level_names
@@ -47,7 +49,8 @@ def _of_values(rows: Replicates, sample: Sample) -> dict[str, Array]:
             "share with all": average(y == rows.trials, weights),
         }
     if support.kind in ("binary", "ordinal", "nominal"):
-        levels = list(level_names(rows.outcome).items())[support.kind == "binary" :]
+        levels = list(level_names(rows.outcome).items())
+        levels = levels[1:] if support.kind == "binary" else levels
         found = {f"share of {name}": average(y == level, weights) for level, name in levels}
         if sample.previous is not None:
             follows = weights * ~np.isnan(sample.previous)
@@ -118,7 +121,7 @@ def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
 def rank_correlation(a: Array, b: Array, weights: Array) -> Array:
     """Spearman's, for each pair of (sets, rows)."""
     # Rows without weight come last, where they move no other row's rank.
-    a, b = (rankdata(np.where(weights > 0, x, np.inf), axis=1) for x in (a, b))
+    a, b = (stats.rankdata(np.where(weights > 0, x, np.inf), axis=1) for x in (a, b))
     a, b = (x - average(x, weights)[:, None] for x in (a, b))
     spread = np.sqrt(average(a**2, weights) * average(b**2, weights))
     return np.asarray(average(a * b, weights) / spread)
@@ -127,3 +130,24 @@ def rank_correlation(a: Array, b: Array, weights: Array) -> Array:
 def per_trial(rows: Replicates, sample: Sample) -> Array:
     """The values, as proportions if they count successes."""
     return sample.values if rows.trials is None else np.asarray(sample.values / rows.trials)
+
+
+def conditional_means(
+    x: Array, y: Array, weights: Array, levels: Collection[float], bins: int
+) -> Array:
+    """In each data set, the mean of y at each level of x; with no levels, in its own bins of x."""
+    if not levels:
+        edges = np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1], axis=1)
+        x = (x > edges[..., None]).sum(axis=0)
+    return np.stack([average(y, weights * (x == k)) for k in levels or range(bins)], axis=1)
+
+
+def kaplan_meier(rows: Replicates, x: Array) -> Array | None:
+    """The data's share above each x, if its rows are exact or right-censored, and count once."""
+    assert rows.observed
+    weights = np.broadcast_to(rows.observed.weights, rows.observed.values.shape)
+    own = weights[0] > 0
+    if not (np.isin(rows.censoring, (0, RIGHT)).all() and own.any() and (weights == own).all()):
+        return None
+    data = stats.CensoredData.right_censored(rows.recorded[own], rows.censoring[own] == RIGHT)
+    return np.asarray(stats.ecdf(data).sf.evaluate(x))

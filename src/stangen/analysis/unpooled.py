@@ -86,9 +86,9 @@ def _maximize(objective: _Objective, x: Array) -> tuple[Array, Array]:
         step = np.einsum("lij,lj->li", directions, along)
         step /= np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP)
         tried = x + _STEP_SHARES[:, None, None] * step
-        heights = objective(tried)
-        gains = heights.max(axis=0) - heights[0]
-        x = tried[heights.argmax(axis=0), levels]
+        log_likelihoods = objective(tried)
+        gains = log_likelihoods.max(axis=0) - log_likelihoods[0]
+        x = tried[log_likelihoods.argmax(axis=0), levels]
         if not (gains > 1e-8).any():
             break
     return x, (gains < 1e-6) & (sizes[:, 0] > _LEAST_CURVATURE)
@@ -99,13 +99,13 @@ def _derivatives(objective: _Objective, x: Array) -> tuple[Array, Array]:
     unit = np.eye(x.shape[1]) * _DIFFERENCE
     pairs = list(itertools.combinations(range(len(unit)), 2))
     moves = np.array([*unit, *(unit[i] + unit[j] for i, j in pairs)])
-    heights = objective(x + np.concatenate([0 * moves[:1], moves, -moves])[:, None])
-    forward, back = np.split(heights[1:] - heights[0], 2)
+    log_likelihoods = objective(x + np.concatenate([0 * moves[:1], moves, -moves])[:, None])
+    forward, back = np.split(log_likelihoods[1:] - log_likelihoods[0], 2)
     bends = -(forward + back) / _DIFFERENCE**2
     curvature = bends[: len(unit)].T[:, :, None] * np.eye(len(unit))
     for (i, j), bend in zip(pairs, bends[len(unit) :], strict=True):
         curvature[:, i, j] = curvature[:, j, i] = (bend - bends[i] - bends[j]) / 2
     gradient = (forward - back)[: len(unit)].T / (2 * _DIFFERENCE)
-    is_rough = ~np.isfinite(heights).all(axis=0)
+    is_rough = ~np.isfinite(log_likelihoods).all(axis=0)
     gradient[is_rough], curvature[is_rough] = 0, 0
     return gradient, curvature

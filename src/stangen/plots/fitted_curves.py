@@ -5,13 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.curve_means import Observed, curve_means
-from stangen.analysis.deriving import evaluate
+from stangen.analysis.curve_means import Observed, curve_means, positions
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.analysis.predictions import outcomes_named, scale_asked
+from stangen.analysis.quantities import outcomes_named
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import some_draws
-from stangen.analysis.splitting import binned, bins_of, cells, column, is_numeric
+from stangen.analysis.splitting import bins_of, cells
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
@@ -76,7 +75,7 @@ def curves(
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
     """
     fit, bins = some_draws(fit, draws), require_count(bins, "bins")
-    across, ticks = _positions(fit, x)
+    across, ticks = positions(fit, x)
     chosen, frame = outcomes_named(fit.compiled.spec, outcome)[0], fit.data
     if own := {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
         name = min(own)
@@ -84,7 +83,7 @@ def curves(
             f"A curve is the mean over all values of '{name}', so it cannot be split by them.",
             fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
         )
-    data = Observed.of(fit, chosen, scale_asked(fit.posterior.layout, chosen, outcome)[1], across)
+    data = Observed.of(fit, chosen, outcome, across)
     if len(data.values) > 1:
         # The outcome's levels take the colours.
         by, color = [*as_list(by), *as_list(color)], None
@@ -99,18 +98,17 @@ def curves(
         for shade, others in enumerate(colours.values())
         if (at := np.intersect1d(rows, others)).size
     }
-    places = [bins_of(across[at], len(ticks) or bins) for at in parts.values()]
-    found = curve_means(data, x, [*parts.values()], places, smooth=smooth, has_levels=bool(ticks))
-    lines, is_smooth = found.lines, found.is_smooth
-    if not any(np.isfinite(means).all(axis=1).any() for _, means in lines):
+    binned = [bins_of(across, at, len(ticks) or bins) for at in parts.values()]
+    found = curve_means(data, x, [*parts.values()], binned, smooth=smooth, has_levels=bool(ticks))
+    if not any(np.isfinite(means).all(axis=1).any() for _, means in found.lines):
         raise StangenError(f"'{data.outcome.name}' has no finite mean.", fix="Use the check plot.")
 
     size = (1.55, 1.45) if len(panels) > 9 else (2.6, 2.2) if len(panels) > 1 else None
     columns = 6 if len(panels) > 12 else None
     figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
     names = list(level_names(data.outcome).values() if len(data.values) > 1 else colours)
-    for ((panel, shade), at), place, (grid, means) in zip(
-        parts.items(), places, lines, strict=True
+    for ((panel, shade), at), own_bins, (grid, means) in zip(
+        parts.items(), binned, found.lines, strict=True
     ):
         for level, drawn in enumerate(means):
             number = shade + level
@@ -120,7 +118,7 @@ def curves(
                 _estimates(axes[panel], grid + shift, drawn, prob, colour, text)
             else:
                 marks.band(axes[panel], grid, drawn, prob, colour, text)
-            _points(axes[panel], data, level, at, place, shift, colour, is_smooth)
+            _points(axes[panel], data, level, at, own_bins, shift, colour, found.is_smooth)
     for axis, title in zip(axes, panels, strict=True):
         style.label(axis, title=title or None)
         if ticks:
@@ -137,25 +135,6 @@ def curves(
     return figure
 
 
-def _positions(fit: FittedModel, x: str) -> tuple[Array, list[str]]:
-    """Each row's place along the axis, and the names of the places if they are levels."""
-    frame = fit.data
-    if x not in map(str, frame.columns):
-        found = evaluate(fit, x)
-        if found.dims != ("chain", "draw", "row"):
-            raise StangenError(
-                f"{x} does not have one value for each row.",
-                fix="Name a column, or one level of a state.",
-            )
-        return found.to_numpy()[0].mean(axis=0), []
-    if is_numeric(values := column(frame, x)):
-        return values.to_numpy(dtype=float, na_value=np.nan), []
-    levels, places = cells(frame, x, np.ones(len(frame), dtype=bool)), np.full(len(frame), np.nan)
-    for place, at in enumerate(levels.values()):
-        places[at] = place
-    return places, list(levels)
-
-
 def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Array]:
     found = cells(frame, color, usable)
     if len(found) > _MOST_COLOURS:
@@ -168,7 +147,7 @@ def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Arra
 
 
 def _quantity(data: Observed) -> str:
-    name = written(data.expr)
+    name = written(data.mean.expr)
     if data.outcome.family.support.kind == "binary":
         return f"share of {name} = {level_names(data.outcome)[1]}"
     return f"proportion ({name})" if data.is_share else name
@@ -187,7 +166,7 @@ def _points(
     data: Observed,
     level: int,
     at: Array,
-    place: Array,
+    bins: list[Array],
     shift: float,
     colour: str,
     is_smooth: bool,
@@ -203,5 +182,5 @@ def _points(
                 (dots,) = axes.plot(x[mine], y[mine], marker, color=colour, alpha=alpha)
                 dots.set(rasterized=at.size > 2000, gid="rows", **look)
     if has_means:
-        centres, means = binned(np.stack([x, y]), place, (data.weights * data.trials)[at])
+        centres, means = data.in_bins(np.stack([data.x + shift, data.values[level]]), bins)
         axes.plot(centres, means, "o", color=colour, ms=4.5, mec="white", mew=0.5, gid="means")

@@ -3,14 +3,14 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from stangen.analysis.deriving import level_draws
 from stangen.analysis.options import Names, choice
 from stangen.analysis.unpooled import unpooled_values
 from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.numeric.levels import level_values
 from stangen.plots import marks, style
-from stangen.plots.selecting import matching
+from stangen.plots.selecting import first_few, matching
 from stangen.posterior.fitted_model import FittedModel, require_fit
 from stangen.posterior.summaries import interval
 
@@ -27,13 +27,10 @@ def _group(fit: FittedModel, name: str | None) -> Group:
 
 def _values(fit: FittedModel, group: Group, names: Names) -> tuple[dict[str, Array], str]:
     """(draws, levels) by name, and a note if some are left out."""
-    rows = fit.compiled.with_table().rows
-    values = level_values(fit.posterior.layout, rows, group, fit.posterior.values)
-    shown = matching(names, list(values)) or list(values)[:_MOST_PANELS]
-    is_cut = not names and len(shown) < len(values)
-    return {
-        n: values[n] for n in shown
-    }, f"The first {len(shown)} of {len(values)} effects." * is_cut
+    values = level_draws(fit, group)
+    if wanted := matching(names, list(values)):
+        return {name: values[name] for name in wanted}, ""
+    return first_few(values, _MOST_PANELS, "effects")
 
 
 def groups(
@@ -70,8 +67,8 @@ def groups(
         panel.set_ylim(-0.7, len(labels) - 0.3)
         panel.locator_params(axis="x", nbins=5)
         style.label(panel, x=name)
-    many = f" ({len(labels):,} levels{', sorted in each panel' * sort})" * (not is_named)
-    marks.outer_labels(axes, None, chosen.name + many)
+    many = f"{len(labels):,} levels, sorted in each panel" if sort else f"{len(labels):,} levels"
+    marks.outer_labels(axes, None, chosen.name if is_named else f"{chosen.name} ({many})")
     style.legend(figure)
     marks.footnote(figure, note)
     return figure
@@ -107,5 +104,5 @@ def shrinkage(
         "finite estimate."
     )
     style.legend(figure)
-    marks.footnote(figure, note, omitted * bool(lost.any()))
+    marks.footnote(figure, note, omitted if lost.any() else "")
     return figure

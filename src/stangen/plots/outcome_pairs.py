@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.averaging import average
 from stangen.analysis.checks import PredictiveCheck
 from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.replication import Replicates, Sample, level_names, of_fit
-from stangen.analysis.statistics import per_trial
+from stangen.analysis.statistics import conditional_means, per_trial
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
@@ -64,12 +63,13 @@ def joint(
     style.label(axes[0], title="observed")
     style.label(axes[1], title="one replicate")
     style.legend(figure)
-    marks.footnote(figure, f"The first {len(shown)} of {len(pairs)} pairs." * (shown != pairs))
+    if len(shown) < len(pairs):
+        marks.footnote(figure, f"The first {len(shown)} of {len(pairs)} pairs.")
     return figure
 
 
 def _has_levels(rows: Replicates) -> bool:
-    return rows.outcome.family.support.kind in _KINDS[:3]
+    return rows.outcome.family.support.kind in ("nominal", "binary", "ordinal")
 
 
 def _name(rows: Replicates) -> str:
@@ -105,11 +105,8 @@ def _trend(axes: Axes, a: Replicates, b: Replicates) -> None:
 
     def means(first: Sample, second: Sample) -> Array:
         x, y = per_trial(a, first), per_trial(b, second)
-        if not levels:
-            edges = np.quantile(x, np.linspace(0, 1, _BINS + 1)[1:-1], axis=1)
-            x = (x > edges[..., None]).sum(axis=0)
         y = y == last[0] if last and is_share else y
-        return np.stack([average(y, b.weights * (x == k)) for k in levels or range(_BINS)], 1)
+        return conditional_means(x, y, b.weights, levels, _BINS)
 
     places = np.arange(len(levels) or _BINS)
     marks.ranges(axes, places, means(a.drawn, b.drawn), 0.95)

@@ -11,7 +11,7 @@ from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
 from stangen.plots.prior_densities import PriorDensities
-from stangen.plots.selecting import matching
+from stangen.plots.selecting import first_few, matching
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import FittedModel, require_fit
@@ -29,19 +29,12 @@ def _chosen(fit: FittedModel, names: Names, *, groups: bool) -> dict[str, Array]
     return {name: x for name, x in found.items() if name not in repeats and np.ptp(x)} or found
 
 
-def _first(
-    draws: dict[str, Array], most: int, which: str = "first"
-) -> tuple[dict[str, Array], str]:
-    note = f"The {which} {most} of {len(draws):,} parameters." * (len(draws) > most)
-    return dict(list(draws.items())[:most]), note
-
-
 def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
     """Each parameter's posterior density, and its prior's on the same scale.
 
     >>> stangen.plots.prior_posterior(fit, ["b_Days", "sd_*"])
     """
-    draws, note = _first(_chosen(fit, names, groups=False), 60 if names else 24)
+    draws, note = first_few(_chosen(fit, names, groups=False), 60 if names else 24, "parameters")
     priors = PriorDensities(fit.compiled, fit.posterior.values)
     figure, axes = style.grid(len(draws), size=None if len(draws) == 1 else (2.3, 1.6))
     for panel, (name, x) in zip(axes, draws.items(), strict=True):
@@ -57,7 +50,7 @@ def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
             panel.set_ylim(0, 3 * posterior.max())
         panel.spines["left"].set_visible(False)
         panel.locator_params(axis="x", nbins=4)
-        style.label(panel, title=name + " (flat prior)" * priors.is_flat(name))
+        style.label(panel, title=f"{name} (flat prior)" if priors.is_flat(name) else name)
     style.legend(figure)
     marks.footnote(figure, note)
     return figure
@@ -81,10 +74,12 @@ def trace(fit: FittedModel, names: Names = None) -> Figure:
     r_hat = dict(zip(draws, convergence(np.stack(list(draws.values()), axis=-1))[2], strict=True))
     if len(draws) > most:
         draws = {n: draws[n] for n in sorted(draws, key=lambda n: -np.nan_to_num(r_hat[n]))}
-    draws, note = _first(draws, most, "worst-mixing")
+    draws, note = first_few(draws, most, "parameters", which="worst-mixing")
     diverged = np.nonzero(fit.posterior.stats["diverging"])[1] + 1
     size = (6.0, 2.2) if len(draws) == 1 else (3.6, 1.35)
-    figure, axes = style.grid(len(draws), columns=2 + (len(draws) > 16), size=size, sharex=True)
+    figure, axes = style.grid(
+        len(draws), columns=3 if len(draws) > 16 else 2, size=size, sharex=True
+    )
     for panel, (name, chains) in zip(axes, draws.items(), strict=True):
         steps = np.arange(1, chains.shape[1] + 1)
         for place, chain in enumerate(chains):
@@ -107,7 +102,7 @@ def pairs(fit: FittedModel, names: Names = None) -> Figure:
 
     >>> stangen.plots.pairs(fit, ["sigma", "sd_*"])
     """
-    draws, note = _first(_chosen(fit, names, groups=True), 10 if names else 6)
+    draws, note = first_few(_chosen(fit, names, groups=True), 10 if names else 6, "parameters")
     if len(draws) < 2:
         raise StangenError(
             f"Pairs need two parameters, and there is only {next(iter(draws))}.",
@@ -137,7 +132,7 @@ def pairs(fit: FittedModel, names: Names = None) -> Figure:
                 panel.set_ylabel(_broken(up), fontsize=style.TICK_SIZE)
     figure.align_labels()
     style.legend(figure)
-    marks.footnote(figure, note, "No divergences." * (not diverged.any()))
+    marks.footnote(figure, note, "" if diverged.any() else "No divergences.")
     return figure
 
 
@@ -149,5 +144,5 @@ def _cloud(axes: Axes, x: Array, y: Array, others: Array, diverged: Array) -> No
 
 def _broken(name: str) -> str:
     """A long name on two lines, broken after its group."""
-    lines = name.replace("__", "__\n", len(name) > 16).splitlines()
+    lines = (name.replace("__", "__\n", 1) if len(name) > 16 else name).splitlines()
     return "\n".join(style.plain(line, width=20) for line in lines)

@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
-from scipy import stats
 
 from stangen.analysis.averaging import average
 from stangen.analysis.checks import PredictiveCheck
 from stangen.analysis.options import Names, as_list
 from stangen.analysis.replication import Replicates, Replication, Sample, level_names, of_fit
-from stangen.analysis.statistics import observed_statistics, per_trial, statistics
+from stangen.analysis.statistics import kaplan_meier, observed_statistics, per_trial, statistics
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.plots import marks, style
@@ -161,7 +160,7 @@ def _density_lines(
     _overlay(axes, marks.middles(edges), curves, seen)
     # A few narrow replicates of a wide prior would flatten all the others.
     top = max(1.25 * np.quantile(curves.max(axis=1), 0.85), 0 if seen is None else 1.1 * seen.max())
-    axes.set(ylim=(0, max(top, axes.get_ylim()[1] * (top == 0))), yticks=[])
+    axes.set(ylim=(0, top or axes.get_ylim()[1]), yticks=[])
 
 
 def _densities(axes: Axes, rows: Replicates) -> None:
@@ -225,15 +224,10 @@ def _survival(axes: Axes, rows: Replicates) -> None:
         return _curves(sample, lambda y, shares: (y > x[:, None]) @ shares)
 
     _overlay(axes, x, above(rows.drawn), None)
-    weights = _weights(rows.observed)
-    own = weights[0] > 0
-    if rows.limits:
-        observed, name = above(rows.observed).mean(axis=0), "observed"
-    elif np.isin(rows.censoring, (0, 1)).all() and own.any() and (weights == own).all():
-        data = stats.CensoredData.right_censored(rows.recorded[own], rows.censoring[own] == 1)
-        observed, name = stats.ecdf(data).sf.evaluate(x), "observed (Kaplan-Meier)"
-    else:
-        observed, name = above(rows.observed).mean(axis=0), "observed, censored rows filled in"
+    observed, name = None if rows.limits else kaplan_meier(rows, x), "observed (Kaplan-Meier)"
+    if observed is None:
+        observed = above(rows.observed).mean(axis=0)
+        name = "observed" if rows.limits else "observed, censored rows filled in"
     axes.plot(x, observed, color=style.INK, linewidth=1.6, drawstyle="steps-post", label=name)
     axes.set_ylim(0, 1.02)
     style.label(axes, x=rows.name, y="share above")

@@ -23,6 +23,14 @@ def matching(wanted: Names, known: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def first_few(
+    found: dict[str, Array], most: int, noun: str, *, which: str = "first"
+) -> tuple[dict[str, Array], str]:
+    """At most that many, and a note if some are left out."""
+    note = f"The {which} {most} of {len(found):,} {noun}." if len(found) > most else ""
+    return dict(list(found.items())[:most]), note
+
+
 def first_panels(
     found: dict[str, Array], by: Names, only: Names, most: int
 ) -> tuple[dict[str, Array], str]:
@@ -35,7 +43,5 @@ def first_panels(
             raise StangenError(
                 f"'{name}' has no level '{level}'.", fix=suggestion(level, found, "levels")
             )
-    shown = wanted or list(found)[:most]
-    is_cut = not wanted and len(found) > most
-    note = f"The first {most} of {len(found):,} levels of {name}." if is_cut else ""
-    return {f"{name} {level}".strip(): found[level] for level in shown}, note
+    titled = {f"{name} {level}".strip(): found[level] for level in wanted or found}
+    return (titled, "") if wanted else first_few(titled, most, f"levels of {name}")

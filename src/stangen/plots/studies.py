@@ -47,9 +47,8 @@ def _estimates(
 ) -> None:
     if not is_dense:
         axes.vlines(x, rows["lower"], rows["upper"], color=colour, linewidth=0.6, alpha=0.3)
-    size, alpha, is_ok = (
-        (3, 0.3, rows["status"] == "ok") if is_dense else (11, 0.8, rows["status"] == "ok")
-    )
+    size, alpha = (3, 0.3) if is_dense else (11, 0.8)
+    is_ok = rows["status"] == "ok"
     look: dict[str, Any] = {"color": colour, "alpha": alpha, "rasterized": is_dense, "zorder": 3}
     axes.scatter(x[is_ok], rows["mean"][is_ok], s=size, linewidth=0, **look)
     axes.scatter(x[~is_ok], rows["mean"][~is_ok], s=size, marker="x", linewidth=0.7, **look)

@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.analysis.deriving import evaluate
-from stangen.analysis.options import Names, level_text
+from stangen.analysis.averaging import fitted_weights
+from stangen.analysis.options import Names
 from stangen.analysis.rows import some_draws
-from stangen.analysis.splitting import binned, cells, column, is_numeric
+from stangen.analysis.splitting import cells
+from stangen.analysis.state_means import draws_by_level, trial_means, trial_numbers
 from stangen.errors import StangenError
-from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text
 from stangen.plots import marks, style
@@ -39,25 +39,21 @@ def state(
     fit = some_draws(fit, draws)
     spec, frame = fit.compiled.spec, fit.data
     expression = expression or _first_state(spec)
-    lines = _lines(fit, expression)
-    across, name = _trials(fit, x)
+    lines = draws_by_level(fit, expression)
+    across, name = trial_numbers(fit, x)
     if by is None and spec.sequence:
         by = spec.sequence.within
     usable = ~np.isnan(across) & np.all([np.isfinite(v).all(axis=0) for v in lines.values()], 0)
     if not usable.any():
         raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
     panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
-    bound = fit.compiled.with_table()
-    weights = np.max([bound.weights(outcome) for outcome in spec.scored], axis=0)
+    weights = fitted_weights(fit.compiled.with_table())
     size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
     columns = 2 if len(panels) < 5 else 3
     figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
     for panel, (title, at) in zip(axes, panels.items(), strict=True):
-        trials, place = np.unique(across[at], return_inverse=True)
-        # A state still has its value on a trial at which no row was fitted.
-        shares = np.where(np.bincount(place, weights[at])[place] > 0, weights[at], 1)
         for number, (level, values) in enumerate(lines.items()):
-            means = binned(values[:, at], place, shares)
+            trials, means = trial_means(values, across, at, weights)
             text = level or f"mean and {marks.percent(prob)} interval"
             marks.band(panel, trials, means, prob, style.colour(number), text)
         style.label(panel, title=title or None)
@@ -74,29 +70,3 @@ def _first_state(spec: Spec) -> str:
         )
     first = next(iter(spec.states.values()))
     return first.name + (f"[{column_text(first.dims[0])}]" if len(first.dims) > 1 else "")
-
-
-def _lines(fit: FittedModel, expression: str) -> dict[str, Array]:
-    """(draws, rows) for each level of an indexed state, or under "" for a single value."""
-    found = evaluate(fit, expression).isel(chain=0)
-    if "row" not in found.dims:
-        return {"": np.repeat(found.to_numpy()[:, None], len(fit.data), axis=1)}
-    if found.ndim == 2:
-        return {"": found.to_numpy()}
-    axis = str(found.dims[-1])
-    return {
-        f"{axis.removesuffix('_level')} {level_text(level)}": found.to_numpy()[..., place]
-        for place, level in enumerate(found[axis].to_numpy().tolist())
-    }
-
-
-def _trials(fit: FittedModel, x: str | None) -> tuple[Array, str]:
-    sequence, frame = fit.compiled.spec.sequence, fit.data
-    name = x or (sequence.order if sequence else None)
-    if name is None:
-        return np.arange(1.0, len(frame) + 1), "row"
-    if is_numeric(values := column(frame, name)):
-        return values.to_numpy(dtype=float, na_value=np.nan), name
-    if x:
-        raise StangenError(f"The column '{x}' does not hold numbers.", fix="Pass it as by instead.")
-    return evaluate(fit, "position()").to_numpy()[0, 0], f"position by {name}"

@@ -41,7 +41,7 @@ def _statistics(x: Array) -> tuple[Array, Array, Array]:
     low, middle, high = np.quantile(x, [0.05, 0.5, 0.95], axis=(1, 2), keepdims=True)
     split = _halves(x)
     scores = _normal_scores(split)
-    tail = np.fmin(_ess(1.0 * (split <= low)), _ess(1.0 * (split <= high)))
+    tail = np.fmin(_ess((split <= low).astype(float)), _ess((split <= high).astype(float)))
     return (
         _ess(scores),
         tail,

@@ -114,9 +114,8 @@ def posterior_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
     dimensions, coordinates = {}, dict(samples)
     for group, effects in layout.effects.items():
         is_taken = group.name in (*posterior.draws, *samples)
-        levels, terms = (
-            variable_name(group.name + end) for end in ("__level" * is_taken, "__term")
-        )
+        levels = variable_name(f"{group.name}__level" if is_taken else group.name)
+        terms = variable_name(f"{group.name}__term")
         dimensions[deviations_name(group)] = (levels, terms)
         coordinates |= {levels: level_coordinate(layout, group), terms: [e.label for e in effects]}
     draws = xr.Dataset(
@@ -136,12 +135,11 @@ def typical_notes(layout: Layout) -> dict[str, str]:
     """What a natural-scale value is, where that could be mistaken for an average."""
     notes = {}
     for predictor in typical_predictors(layout):
-        parts = ["the median group's value, not the mean"] * bool(
-            layout.spec.varying(predictor.name)
-        )
-        parts += ["the value with its predictors at 0 or their reference"] * (
-            len(predictor.terms) > 1
-        )
+        parts = []
+        if layout.spec.varying(predictor.name):
+            parts.append("the median group's value, not the mean")
+        if len(predictor.terms) > 1:
+            parts.append("the value with its predictors at 0 or their reference")
         if parts:
             notes[predictor.name] = "; ".join(parts)
     return notes

@@ -1,6 +1,5 @@
 """Tables of estimates."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,8 +31,8 @@ def estimates(draws: Array, index: Any, prob: float) -> pd.DataFrame:
     )
 
 
-def summarize(names: Sequence[str], draws: Array, prob: float) -> pd.DataFrame:
-    """For (chain, draw, number)."""
+def summarize(posterior: Posterior, prob: float = 0.95, *, groups: bool = False) -> pd.DataFrame:
+    names, draws = posterior.table(groups=groups)
     bulk, tail, r_hat = convergence(draws)
     table = estimates(draws.reshape(-1, len(names)), pd.Index(names), prob)
     return table.assign(ess_bulk=bulk, ess_tail=tail, r_hat=r_hat)

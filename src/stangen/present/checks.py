@@ -1,16 +1,15 @@
 """A predictive check, as it is printed and drawn."""
 
-import html
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from stangen.analysis.checks import PredictiveCheck
 from stangen.plots import predictive
+from stangen.present.printouts import Printout
 
 
-class Check(PredictiveCheck):
+class Check(PredictiveCheck, Printout):
     """Observed data beside what a model simulates. Print it, or call `plot`."""
 
     def plot(self) -> Figure:
@@ -30,25 +29,16 @@ class Check(PredictiveCheck):
 
     @property
     def remarks(self) -> list[str]:
+        """How to read the table, and how censored, weighted and unscored rows were treated."""
         key = (
             "p_above is the share of replicates above the observed value, and * marks a value "
             "outside its interval."
         )
-        return (
-            [key, *self.replication.notes]
-            if "observed" in self.table
-            else [*self.replication.notes]
-        )
+        notes = list(self.replication.notes)
+        return [key, *notes] if "observed" in self.table else notes
 
-    def __str__(self) -> str:
-        parts = [self.heading, self.as_text().to_string(), "\n".join(self.remarks)]
-        return "\n\n".join(filter(None, parts))
-
-    def _repr_html_(self) -> str:
-        heading, *remarks = (f"<p>{html.escape(t)}</p>" for t in [self.heading, *self.remarks])
-        return "".join([heading, self.as_text().to_html(), *remarks])
-
-    __repr__ = __str__
+    def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
+        return self.heading, self.as_text(), self.remarks
 
 
 def _rounded(row: pd.Series) -> dict[str, str]:

@@ -72,7 +72,6 @@ def write_report(
 def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str, Any]:
     compiled = fit.compiled
     typical = labelled.typical_notes(compiled.layout)
-    summary = summaries.summarize(*fit.posterior.table(groups=False), 0.95)
     try:
         check, refusal = Check("Posterior", of_fit(fit), None), ""
     except StangenError as error:
@@ -88,7 +87,9 @@ def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str,
         "description": describe(compiled),
         "notes": model_notes(compiled),
         "priors": prior_table(compiled),
-        "summary": summaries.as_text(summary).rename_axis("name").reset_index(),
+        "summary": summaries.as_text(summaries.summarize(fit.posterior))
+        .rename_axis("name")
+        .reset_index(),
         "meanings": [f"{name} is {note}." for name, note in typical.items()],
         "diagnostics": diagnostics,
         "check": check,

@@ -1,0 +1,94 @@
+"""What a question is about: an outcome, or an expression in the model's names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stangen.analysis.options import choice
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.table import Level
+from stangen.ir.writing import dims_text, written
+from stangen.numeric.expectations import Unknowns, unknowns_of
+from stangen.numeric.supposing import own_scale, scored_as
+from stangen.posterior.fitted_model import FittedModel
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An expression that stands for its expectation over the outcomes in `unknowns`."""
+
+    text: str
+    expr: ex.Expr
+    unknowns: Unknowns
+    levels: dict[str, list[Level]]
+    """If it has a value for each level of something: that thing's name, and its levels."""
+
+    @property
+    def roots(self) -> list[ex.Expr]:
+        return [self.expr, *(expr for o in self.unknowns.values() for expr in o.inputs)]
+
+    def recorded(self, spec: Spec) -> list[str]:
+        """The columns that it reads from the rows."""
+        history = spec.columns(history_of(spec, self.roots))
+        return [c for c in spec.columns(self.roots) if c in history or c not in self.unknowns]
+
+
+def read_quantity(fit: FittedModel, text: str, given: Sequence[str] = ()) -> Quantity:
+    """An outcome among the `given` columns is set, and so is not averaged over."""
+    layout, spec = fit.compiled.layout, fit.compiled.spec
+    for outcome in spec.outcomes:
+        if text in outcome.columns:
+            response = scored_as(outcome, text)
+            expr: ex.Expr = response if isinstance(response, ex.Coded) else ex.Column(text)
+            has_levels = outcome.family.support.has_levels
+            levels = {text: list(outcome.levels or ())} if has_levels else {}
+            return Quantity(text, expr, unknowns_of(layout, expr), levels)
+    expr = read_expression(fit, text)
+    return Quantity(text, expr, unknowns_of(layout, expr, given), level_axes(spec, expr))
+
+
+def outcome_mean(layout: Layout, outcome: Outcome, name: str | None) -> Quantity:
+    """An outcome's mean, in its own units unless `name` is its left side as written."""
+    if names_left_side(outcome, name):
+        text, expr = written(outcome.response), outcome.response
+    else:
+        text, expr = own_scale(layout, outcome)
+    return Quantity(text, expr, {outcome.name: outcome}, {})
+
+
+def level_axes(spec: Spec, expr: ex.Expr) -> dict[str, list[Level]]:
+    """The levels for which an expression has a value each, under the name of their axis."""
+    if not expr.dims:
+        return {}
+    return {f"{dims_text(expr.dims)}_level": list(spec.levels_along(expr.dims))}
+
+
+def read_expression(fit: FittedModel, text: str) -> ex.Expr:
+    """An expression in the names of the model and of its summary."""
+    if not isinstance(text, str):
+        raise StangenError(f"The expression cannot be {text!r}.", fix='Give text: "exp(b_x)"')
+    names = [name for name, x in fit.posterior.draws.items() if x.ndim == 2]
+    return fit.compiled.resolved.expression(text, names)
+
+
+def outcomes_named(spec: Spec, name: str | None) -> list[Outcome]:
+    """The fitted outcome of that name or left side; with no name, all of them."""
+    scored = {outcome.name: outcome for outcome in spec.scored}
+    if name is None:
+        return list(scored.values())
+    as_written = [outcome for outcome in scored.values() if names_left_side(outcome, name)]
+    return as_written or [scored[choice(name, "The outcome", scored)]]
+
+
+def names_left_side(outcome: Outcome, name: str | None) -> bool:
+    """Whether a name is a transformed outcome as the model writes it: log(rt) rather than rt."""
+    is_same = "".join(str(name).split()) == "".join(written(outcome.response).split())
+    return is_same and name != outcome.name
+
+
+def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
+    """What the states that the roots read are computed from."""
+    reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
+    return [expr for read in reads for expr in spec.states[read.name].steps]
