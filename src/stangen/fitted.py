@@ -36,7 +36,19 @@ if TYPE_CHECKING:
 
 
 class Fit(FittedModel, Printout):
-    """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems."""
+    """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems.
+
+    Attributes
+    ----------
+    model
+        The `Model` that was fitted.
+    data
+        Its table, as it was read.
+    run
+        The engine, the sampler's settings and the Stan program.
+    versions
+        Of stangen, Python and the main libraries, when the fit was made.
+    """
 
     def __init__(
         self,
@@ -48,20 +60,34 @@ class Fit(FittedModel, Printout):
         super().__init__(model.compiled, model.data, posterior)
         self.model, self.run = model, run
         self.versions = dict(versions or installed_versions())
-        """Of stangen, Python and the main libraries, when the fit was made."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fit, (self.model, self.posterior, self.run, self.versions)
 
     def summary(self, *, prob: float = 0.95, groups: bool = False) -> pd.DataFrame:
-        """By result name: mean, sd, the central interval, ess_bulk, ess_tail and r_hat.
+        """Each parameter's estimate, and how well it was sampled.
 
-        With `groups`, each level's deviations too.
+        Parameters
+        ----------
+        prob
+            The share of the posterior in each central interval.
+        groups
+            Adds each level's deviations from the population.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By name: mean, sd, lower, upper, ess_bulk, ess_tail and r_hat.
+
+        Examples
+        --------
+        >>> fit.summary(prob=0.9).loc["b_Days"]
         """
         return summaries.summarize(self.posterior, prob, groups=groups)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        """What went wrong in sampling, and what to try: `.ok`, `.converged`, `.problems`."""
         run, parameterization = self.run, self.model.parameterization
         found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
         compiled = self.compiled
@@ -74,15 +100,41 @@ class Fit(FittedModel, Printout):
         return labelled.to_idata(labelled.posterior_groups(self.posterior))
 
     def extend_idata(self, *, seed: int | None = 1) -> Any:
-        """Adds log_likelihood, posterior_predictive and observed_data to `idata`, and returns it.
+        """Adds log_likelihood, posterior_predictive and observed_data to `idata`.
 
+        Parameters
+        ----------
+        seed
+            Makes the predictions repeatable.
+
+        Returns
+        -------
+        arviz.InferenceData or xarray.DataTree
+            `idata` itself.
+
+        Examples
+        --------
         >>> az.loo(fit.extend_idata())
         """
         labelled.set_groups(self.idata, row_groups(self, seed=seed))
         return self.idata
 
     def thinned(self, draws: int) -> "Fit":
-        """The fit with at most this many draws a chain, evenly spaced: for quick predictions."""
+        """The fit with fewer draws, evenly spaced: for quick predictions.
+
+        Parameters
+        ----------
+        draws
+            The most that a chain keeps.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> fit.thinned(100).predict(new_data)
+        """
         posterior = self.posterior.thinned(require_count(draws, "draws"))
         return Fit(self.model, posterior, self.run, self.versions)
 
@@ -94,10 +146,24 @@ class Fit(FittedModel, Printout):
         return heading, summaries.as_text(self.summary()), remarks
 
     def coefficients(self, group: str, *, prob: float = 0.95) -> pd.DataFrame:
-        """Each level's own values, by (level, parameter): mean, sd and interval.
+        """Each level's own values.
 
-        Named parameters are on their natural scale; a formula's coefficients on its link scale.
+        Named parameters are on their natural scale, and a formula's coefficients on its link scale.
 
+        Parameters
+        ----------
+        group
+            What follows the bar, such as "subject" or "school:class".
+        prob
+            The share of the posterior in each central interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By level and parameter: mean, sd, lower and upper.
+
+        Examples
+        --------
         >>> fit.coefficients("agent")["mean"].unstack()
         """
         return deriving.coefficients(self, group, prob)
@@ -175,27 +241,93 @@ class Fit(FittedModel, Printout):
         groups: str = "known",
         seed: int | None = 1,
     ) -> xr.DataArray:
-        """Draws of any expression of the model's names and results, as (chain, draw, row).
+        """Draws of any expression, with the outcomes as recorded.
 
-        With `by`, one value for each level of those columns. A quantity that no row changes has
-        no row dimension.
+        Parameters
+        ----------
+        expression
+            In the names of the model, of its columns and of the summary.
+        data
+            The rows, in any form that `Model` takes. By default, the fitted ones.
+        by
+            One or more columns, within whose levels the expression is constant.
+        groups
+            "known", "new" or "none", as in `predict`.
+        seed
+            Makes the effects of new groups repeatable.
 
+        Returns
+        -------
+        xarray.DataArray
+            (chain, draw, row), or with `by` (chain, draw, level). A quantity that no row
+            changes has no row dimension.
+
+        Examples
+        --------
         >>> fit.evaluate("reward - q[choice]")
         >>> fit.evaluate("log(3) / exp(b)", by="subject")
         """
         return deriving.evaluate(self, expression, data, by=by, groups=groups, seed=seed)
 
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
-        """Each row's log-likelihood, as (chain, draw, row); 0 where nothing is scored."""
+        """Each row's log-likelihood, for each draw.
+
+        Parameters
+        ----------
+        new_data
+            The rows, in any form that `Model` takes. By default, the fitted ones.
+        seed
+            Makes the effects of unseen levels repeatable.
+
+        Returns
+        -------
+        xarray.DataArray
+            (chain, draw, row); 0 where nothing is scored.
+
+        Examples
+        --------
+        >>> fit.log_likelihood(held_out).sum("row")
+        """
         return deriving.log_likelihoods(self, new_data, seed)
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
-        """For a mixture, each family's probability: for each row, or with `by` each level."""
+        """For a mixture, the posterior probability of each of its families.
+
+        Parameters
+        ----------
+        outcome
+            Which outcome, if several are mixtures.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each family, and a row for each scored row, or each level of the
+            mixture's `by`.
+
+        Examples
+        --------
+        >>> fit.membership().idxmax(axis=1)
+        """
         return deriving.membership(self, outcome)
 
     def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
-        """For each claim, its left side minus its right, and the probability that it holds.
+        """How probable each of some claims about the parameters is.
 
+        Parameters
+        ----------
+        *claims
+            Comparisons in the summary's names, which `and`, `or` and `not` may join.
+        prob
+            The share of the posterior in each central interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By claim: the mean, sd, lower and upper of its left side minus its right, the
+            probability that it holds, and a note. An equality gets no probability.
+
+        Examples
+        --------
         >>> fit.hypothesis("b_x > 0", "sd_subject__Intercept < sigma")
         """
         return hypothesis(self, *claims, prob=prob)
@@ -256,8 +388,24 @@ class Fit(FittedModel, Printout):
         return differences(means, prob)
 
     def loo(self, *, by: str | None = None, seed: int | None = 1) -> Loo:
-        """How well the model predicts a row that is left out, or with `by` a whole group.
+        """How well the model predicts data that is left out, estimated by PSIS.
 
+        Parameters
+        ----------
+        by
+            A column, or several as "subject:block", whose levels are left out whole. By
+            default, one row at a time.
+        seed
+            Makes the integration over left-out levels' effects repeatable.
+
+        Returns
+        -------
+        Loo
+            With `elpd`, `se` and `pointwise`. A warning names the units whose estimate is
+            unreliable.
+
+        Examples
+        --------
         >>> fit.loo(by="subject").elpd
         """
         result = estimate_loo(self, by=by, seed=seed)
@@ -307,7 +455,17 @@ class Fit(FittedModel, Printout):
         return Check("Posterior", found, by)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Writes one self-contained HTML page: the model, summary, diagnostics and plots."""
+        """Writes one self-contained HTML page: the model, summary, diagnostics and plots.
+
+        Parameters
+        ----------
+        path
+            The file. It is written whole or not at all, and never over the model's data.
+
+        Examples
+        --------
+        >>> fit.report("report.html")
+        """
         from stangen.present.report import write_report
 
         outputs.check_output(path, outputs.REPORT, self.model.data_files)
@@ -326,10 +484,6 @@ class Fit(FittedModel, Printout):
             Columns to save besides those that the model uses. "index" is an index without a
             name, and "*" is everything. By default none, but a fit that was loaded keeps all that
             it came with.
-
-        Returns
-        -------
-        None
 
         Examples
         --------

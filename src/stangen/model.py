@@ -36,14 +36,27 @@ if TYPE_CHECKING:
 class Model:
     """A model, ready to print, simulate or fit.
 
+    Parameters
+    ----------
+    text
+        The formulas, priors and other statements, one to a line or separated by semicolons.
+    data
+        A DataFrame, a dict of columns, or what `stangen.read` takes. Without it, the model can
+        only be printed and compiled.
+    family
+        The family of an outcome whose formula names none, or a dict of them by outcome.
+    priors
+        Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    parameterization
+        Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
+    optimize
+        If False, the program is the textbook one: no pilot, no merged rows, and plain loops.
+
+    Examples
+    --------
     >>> model = stangen.Model("Reaction ~ Days + (Days | Subject)", "sleepstudy.csv")
     >>> print(model)
     >>> fit = model.fit(seed=1)
-
-    `data` is a DataFrame, a dict of columns, what `stangen.read` takes, or None. `priors`
-    replaces the text's prior of the same name.
-    `parameterization` is "auto", "centered" or "noncentered", and never changes the
-    posterior.
     """
 
     compiled: Compiled
@@ -143,10 +156,12 @@ class Model:
 
     @property
     def text(self) -> str:
+        """The model as it was written."""
         return self.compiled.source.text
 
     @property
     def parameterization(self) -> str:
+        """How group effects were asked to be sampled: auto, centered or noncentered."""
         return self.compiled.planner.parameterization
 
     @property
@@ -173,7 +188,23 @@ class Model:
     def program(
         self, *, generate: str | Iterable[str] = (), threads: int = 1
     ) -> tuple[str, dict[str, Any]]:
-        """The Stan program and its data. `generate` may name log_lik and y_rep."""
+        """The Stan program and its data, to run elsewhere.
+
+        Parameters
+        ----------
+        generate
+            Generated quantities to add: "log_lik", "y_rep", or a list of both.
+        threads
+            Above 1, the likelihood is split by reduce_sum.
+
+        Returns
+        -------
+        tuple of str and dict
+
+        Examples
+        --------
+        >>> code, data = model.program(generate="log_lik")
+        """
         self.compiled.with_table()
         program = self.compiled.program(program_options(generate, threads))
         return program.code, program.data
@@ -184,7 +215,17 @@ class Model:
         return prior_table(self.compiled)
 
     def latex(self) -> str:
-        """The equations and priors, as an `aligned` environment."""
+        """The equations and priors, for a paper.
+
+        Returns
+        -------
+        str
+            A LaTeX `aligned` environment.
+
+        Examples
+        --------
+        >>> print(model.latex())
+        """
         return to_latex(self.compiled)
 
     def __str__(self) -> str:
@@ -196,9 +237,21 @@ class Model:
         return f"<pre>{html.escape(str(self))}</pre>"
 
     def log_likelihood(self, values: Mapping[str, Any]) -> Array:
-        """One number for each row of the data, in its order; 0 where nothing is scored.
+        """The data's log-likelihood at given values of the parameters.
 
-        >>> model.log_likelihood({"bias": 0, "logit_alpha": -1})
+        Parameters
+        ----------
+        values
+            A value for every parameter, by its name in the summary.
+
+        Returns
+        -------
+        numpy.ndarray
+            One number for each row of the data, in its order; 0 where nothing is scored.
+
+        Examples
+        --------
+        >>> model.log_likelihood({"bias": 0, "logit_alpha": -1}).sum()
         """
         compiled, bound = self.compiled, self.compiled.observed()
         given = read_values(compiled.layout, compiled.parameters, values)
@@ -206,7 +259,22 @@ class Model:
         return log_likelihood(TableScope(compiled.layout, bound.rows, given))[0]  # type: ignore[no-any-return]
 
     def with_levels(self, levels: Mapping[str, Sequence[Any]] | None) -> "Model":
-        """The model with the levels of outcomes that are still to be simulated."""
+        """The model with the levels of outcomes that are still to be simulated.
+
+        Parameters
+        ----------
+        levels
+            The levels of each categorical or ordinal outcome that is not yet in the data.
+
+        Returns
+        -------
+        Model
+            With those outcomes as empty columns. If no levels are given, this model itself.
+
+        Examples
+        --------
+        >>> print(model.with_levels({"rating": [1, 2, 3]}))
+        """
         if not levels:
             return self
         import pandas as pd
@@ -236,12 +304,27 @@ class Model:
         fixed: str | Iterable[str] | None = None,
         levels: Mapping[str, Sequence[Any]] | None = None,
     ) -> "pd.DataFrame":
-        """The data with new outcomes, and every true value in `.attrs["truth"]`.
+        """Simulates new outcomes on the rows of the data. They feed the states.
 
-        Values that are not given are drawn from their priors. Simulated outcomes feed the states.
-        `fixed` names columns to keep as recorded; `levels` those of an outcome not yet in the data.
+        Parameters
+        ----------
+        values
+            True values by parameter name. The others are drawn from their priors.
+        seed
+            Makes the simulation repeatable.
+        fixed
+            Columns to keep as recorded.
+        levels
+            The levels of each categorical or ordinal outcome that is not yet in the data.
 
-        >>> Model(text, stangen.design(agent=100, trial=120)).simulate({"bias": 0.5}, seed=1)
+        Returns
+        -------
+        pandas.DataFrame
+            The data with the new outcomes, and every true value in `.attrs["truth"]`.
+
+        Examples
+        --------
+        >>> stangen.Model(text, stangen.design(agent=100, trial=120)).simulate({"bias": 0.5})
         """
         from stangen.analysis.simulating import simulate_table
 
@@ -263,11 +346,38 @@ class Model:
         progress: bool = True,
         priors_as_data: bool = False,
     ) -> "Fit":
-        """Samples the posterior. Problems are raised as warnings, and kept in `fit.diagnostics`.
+        """Samples the posterior.
 
-        `warmup` is 1000, or 400 where the pilot has already found the posterior's shape. Up to
-        `cores` chains run at once, and `threads` splits each one's likelihood. `priors_as_data`
-        lets fits that differ only in their priors' numbers share one CmdStan build.
+        Parameters
+        ----------
+        chains, draws
+            How many chains, and how many draws each keeps.
+        warmup
+            Iterations before those: by default 1000, or 400 where the pilot has found the
+            posterior's shape.
+        seed
+            Reproduces the fit on the same engine, versions and kind of machine.
+        target_accept, max_depth
+            Stan's adapt_delta and max_treedepth. Raise the first against divergences.
+        engine
+            "stanli", which needs nothing installed, or "cmdstan".
+        cores
+            How many chains run at once. By default, as many as the machine has cores.
+        threads
+            Splits each chain's likelihood among this many threads.
+        progress
+            Shows a bar, in a terminal or a notebook.
+        priors_as_data
+            Lets fits that differ only in their priors' numbers share one CmdStan build.
+
+        Returns
+        -------
+        Fit
+            Problems of sampling are raised as warnings, and kept in its `diagnostics`.
+
+        Examples
+        --------
+        >>> fit = model.fit(draws=2000, target_accept=0.95)
         """
         from stangen.engines import Settings
         from stangen.fitted import Fit
@@ -311,8 +421,34 @@ def compile(
     generate: str | Iterable[str] = (),
     threads: int = 1,
 ) -> str:
-    """The Stan program of a model. Without data, its header says what was assumed.
+    """The Stan program of a model.
 
+    Parameters
+    ----------
+    text
+        The formulas, priors and other statements, one to a line or separated by semicolons.
+    data
+        A DataFrame, a dict of columns, or what `stangen.read` takes. Without it, the program's
+        header says what was assumed.
+    family
+        The family of an outcome whose formula names none, or a dict of them by outcome.
+    priors
+        Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    parameterization
+        Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
+    optimize
+        If False, the program is the textbook one: no pilot, no merged rows, and plain loops.
+    generate
+        Generated quantities to add: "log_lik", "y_rep", or a list of both.
+    threads
+        Above 1, the likelihood is split by reduce_sum.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
     >>> print(stangen.compile("choice ~ bias + beta*logit(memory) + (1+beta|agent)"))
     """
     model = Model(
@@ -334,10 +470,61 @@ def fit(
     priors: Mapping[str, str] | None = None,
     parameterization: str = "auto",
     optimize: bool = True,
-    **sampling: Any,
+    chains: int = 4,
+    draws: int = 1000,
+    warmup: int | None = None,
+    seed: int = 1,
+    target_accept: float = 0.8,
+    max_depth: int = 10,
+    engine: str = "stanli",
+    cores: int | None = None,
+    threads: int = 1,
+    progress: bool = True,
+    priors_as_data: bool = False,
 ) -> "Fit":
-    """`Model(text, data, ...).fit(...)`.
+    """Builds a model and samples its posterior: `Model(text, data).fit()` in one call.
 
+    Parameters
+    ----------
+    text
+        The formulas, priors and other statements, one to a line or separated by semicolons.
+    data
+        A DataFrame, a dict of columns, or what `stangen.read` takes.
+    family
+        The family of an outcome whose formula names none, or a dict of them by outcome.
+    priors
+        Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    parameterization
+        Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
+    optimize
+        If False, the program is the textbook one: no pilot, no merged rows, and plain loops.
+    chains, draws
+        How many chains, and how many draws each keeps.
+    warmup
+        Iterations before those: by default 1000, or 400 where the pilot has found the
+        posterior's shape.
+    seed
+        Reproduces the fit on the same engine, versions and kind of machine.
+    target_accept, max_depth
+        Stan's adapt_delta and max_treedepth. Raise the first against divergences.
+    engine
+        "stanli", which needs nothing installed, or "cmdstan".
+    cores
+        How many chains run at once. By default, as many as the machine has cores.
+    threads
+        Splits each chain's likelihood among this many threads.
+    progress
+        Shows a bar, in a terminal or a notebook.
+    priors_as_data
+        Lets fits that differ only in their priors' numbers share one CmdStan build.
+
+    Returns
+    -------
+    Fit
+        Problems of sampling are raised as warnings, and kept in its `diagnostics`.
+
+    Examples
+    --------
     >>> print(stangen.fit("Reaction ~ Days + (Days | Subject)", "sleepstudy.csv", seed=1))
     """
     model = Model(
@@ -348,11 +535,37 @@ def fit(
         parameterization=parameterization,
         optimize=optimize,
     )
-    return model.fit(**sampling)
+    return model.fit(
+        chains=chains,
+        draws=draws,
+        warmup=warmup,
+        seed=seed,
+        target_accept=target_accept,
+        max_depth=max_depth,
+        engine=engine,
+        cores=cores,
+        threads=threads,
+        progress=progress,
+        priors_as_data=priors_as_data,
+    )
 
 
 def load(path: str | os.PathLike[str]) -> "Fit":
-    """The fit that `Fit.save` wrote. Nothing is sampled, and nothing in the file is run."""
+    """Opens a saved fit. Nothing is sampled, and nothing in the file is run.
+
+    Parameters
+    ----------
+    path
+        A file that `Fit.save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> stangen.load("fit.nc").predict(new_data)
+    """
     from stangen.fitted import Fit
     from stangen.posterior.saving import read_saved
 
@@ -376,9 +589,35 @@ def prior_check(
 ) -> "Check":
     """The data that the priors expect, beside the observed outcomes if the table has them.
 
-    States follow the observed history if there is one, and otherwise run free. `values` and
-    `levels` are as in `Model.simulate`.
+    Parameters
+    ----------
+    model
+        A `Model` with data, which may be a design without outcomes.
+    outcome
+        The one outcome to check. By default, all.
+    free
+        States follow the simulated outcomes. By default they follow the observed history, if
+        there is one and nothing is fixed.
+    by
+        A column, outcome, state or definition, each of whose levels is checked apart.
+    draws
+        How many data sets to simulate, each from one draw of the priors.
+    seed
+        Makes them repeatable.
+    fixed
+        Columns to keep as recorded.
+    values
+        Parameters to hold at given values, by name.
+    levels
+        The levels of each categorical or ordinal outcome that is not yet in the data.
 
+    Returns
+    -------
+    Check
+        Print it, or use its `table` of statistics, its `replicated` outcomes or `plot()`.
+
+    Examples
+    --------
     >>> print(stangen.prior_check(stangen.Model(text, stangen.design(agent=20, trial=60))))
     """
     from stangen.analysis.replication import prior_rows, replicate

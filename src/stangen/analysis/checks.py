@@ -26,10 +26,6 @@ _Compared = tuple[tuple[str, str, str], Array | None, Array]
 class PredictiveCheck:
     """The statistics of observed and replicated data, side by side."""
 
-    table: pd.DataFrame
-    """By outcome, level and statistic: observed; the replicated median, lower and upper (95%); and
-    p_above, the share of replicates above the observed value, with ties counting half."""
-
     def __init__(
         self, kind: Literal["Prior", "Posterior"], replication: Replication, by: Names
     ) -> None:

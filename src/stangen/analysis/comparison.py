@@ -22,23 +22,34 @@ from stangen.posterior.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Loo:
-    """What `Fit.loo` gives. A higher `elpd` is a better prediction of data that was left out."""
+    """What `Fit.loo` gives. A higher `elpd` is a better prediction of data that was left out.
+
+    Attributes
+    ----------
+    pointwise
+        For each scored row, or each level of `by`: elpd, p_loo and pareto_k.
+    by
+        The column whose levels were left out, or None for rows.
+    k_limit
+        Above this Pareto k, a unit's estimate is unreliable. It is lower for fewer draws.
+    notes, problems
+        What leaving a unit out means in this model, and which estimates are unreliable.
+    """
 
     pointwise: pd.DataFrame
-    """For each scored row, or each group: elpd, p_loo and pareto_k."""
     by: str | None
     k_limit: float
-    """Above this Pareto k, a unit's estimate is unreliable. It is lower for fewer draws."""
     notes: tuple[str, ...]
-    """What leaving a unit out means in this model."""
     problems: tuple[str, ...]
 
     @property
     def elpd(self) -> float:
+        """The expected log predictive density, summed over what was left out."""
         return float(self.pointwise["elpd"].to_numpy().sum())
 
     @property
     def se(self) -> float:
+        """The standard error of `elpd`."""
         return _error_of_sum(self.pointwise["elpd"].to_numpy())
 
     @property
@@ -83,11 +94,25 @@ def require_comparable(models: Mapping[str, Units]) -> dict[str, Observations]:
 def compare(
     fits: Mapping[str, FittedModel], *, by: str | None = None, seed: int | None = 1
 ) -> pd.DataFrame:
-    """By name, best first: elpd, se, elpd_diff and se_diff from the best, p_loo, high_k and max_k.
+    """Ranks fits of the same data by leave-one-out cross-validation.
 
-    Fits of different data are refused. `.attrs["notes"]` says what was left out, and which
-    estimates are unreliable.
+    Parameters
+    ----------
+    fits
+        Two or more fits, by name. Fits of different data are refused.
+    by
+        A column whose levels are left out whole. By default, one row at a time.
+    seed
+        Makes the integration over left-out levels' effects repeatable.
 
+    Returns
+    -------
+    pandas.DataFrame
+        By name, best first: elpd, se, elpd_diff and se_diff from the best, p_loo, high_k and
+        max_k. `.attrs["notes"]` says what was left out, and which estimates are unreliable.
+
+    Examples
+    --------
     >>> stangen.compare({"linear": fit_a, "quadratic": fit_b}, by="subject")
     """
     _require_fits(fits)

@@ -30,10 +30,20 @@ from stangen.posterior.labelled import level_coordinate
 
 
 def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
-    """A table with one row for each combination: a count n gives 1 to n, and a list its values.
+    """A table to simulate on, with one row for each combination of some factors.
 
-    A list of words becomes a categorical in the list's order, so the first is the reference.
+    Parameters
+    ----------
+    **factors
+        For each column, a count n for the values 1 to n, or a list of values. A list of words
+        becomes a categorical in the list's order, so the first is the reference.
 
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
     >>> stangen.design(agent=100, block=["pre", "post"], trial=120)
     """
     levels = {}

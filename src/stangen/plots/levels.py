@@ -41,8 +41,28 @@ def groups(
     prob: float = 0.95,
     sort: bool = True,
 ) -> Figure:
-    """Each level's mean and interval, as in `fit.coefficients`, in order of the first parameter.
+    """Each level's mean and interval, as in `fit.coefficients`.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    group
+        What follows the bar. By default, the first group.
+    names
+        Parameters of `fit.coefficients`, in which `*` stands for any text. By default, the
+        first 12.
+    prob
+        The share of the posterior in each central interval.
+    sort
+        Orders the levels by their estimates. If False, they keep their own order.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.groups(fit, "Subject")
     """
     chosen = _group(fit, group)
@@ -82,6 +102,24 @@ def shrinkage(
     The unpooled one maximizes the likelihood of the level's own rows, with the parameters that
     levels share at their posterior means. Nothing is refitted.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    group
+        What follows the bar. By default, the first group.
+    names
+        Parameters of `fit.coefficients`, in which `*` stands for any text. By default, the
+        first 12.
+    prob
+        The share of the posterior in each central interval.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.shrinkage(fit, "Subject")
     """
     chosen = _group(fit, group)

@@ -33,6 +33,27 @@ def joint(
 ) -> Figure:
     """For each pair of outcomes: the observed rows, one replicate, and how one follows the other.
 
+    Parameters
+    ----------
+    fit
+        A fitted model; or a check, whose own replicates are then drawn.
+    outcomes
+        Two or more of them. By default, all.
+    free
+        States follow the simulated outcomes, and not the observed history.
+    draws
+        How many data sets to simulate, each from one posterior draw.
+    seed
+        Makes them repeatable.
+    fixed
+        With `free`, the columns to keep as recorded.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.joint(fit, ["rt", "confidence"])
     """
     if isinstance(fit, PredictiveCheck):

@@ -32,6 +32,19 @@ def _chosen(fit: FittedModel, names: Names, *, groups: bool) -> dict[str, Array]
 def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
     """Each parameter's posterior density, and its prior's on the same scale.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    names
+        Names from the summary, in which `*` stands for any text. By default, the first 24.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.prior_posterior(fit, ["b_Days", "sd_*"])
     """
     draws, note = first_few(_chosen(fit, names, groups=False), 60 if names else 24, "parameters")
@@ -66,8 +79,22 @@ def _window(x: Array, prior: tuple[float, float], bounds: tuple[float, float]) -
 
 
 def trace(fit: FittedModel, names: Names = None) -> Figure:
-    """Each chain's draws in order, with divergences marked. Of many, those that mix worst.
+    """Each chain's draws in order, with divergences marked.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    names
+        Names from the summary, in which `*` stands for any text. By default, all; or of more
+        than 16, those that mix worst.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.trace(fit, "r_Subject[308, *]")
     """
     draws, most = _chosen(fit, names, groups=True), 60 if names else 16
@@ -100,6 +127,19 @@ def trace(fit: FittedModel, names: Names = None) -> Figure:
 def pairs(fit: FittedModel, names: Names = None) -> Figure:
     """The draws of each pair of parameters, with every divergent one marked.
 
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    names
+        Names from the summary, in which `*` stands for any text. By default, the first 6.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.pairs(fit, ["sigma", "sd_*"])
     """
     draws, note = first_few(_chosen(fit, names, groups=True), 10 if names else 6, "parameters")

@@ -40,8 +40,32 @@ def check(
     seed: int = 1,
     fixed: Names = None,
 ) -> Figure:
-    """The figure of `fit.check(...)`; or, given a check, that check's figure.
+    """The data beside simulations, drawn as suits each outcome's family.
 
+    Parameters
+    ----------
+    fit
+        A fitted model; or a check, whose own replicates are then drawn, so that only `by`
+        applies.
+    outcome
+        The one outcome to check. By default, all.
+    free
+        States follow the simulated outcomes, and not the observed history.
+    by
+        A column, outcome, state or definition, each of whose levels is checked apart.
+    draws
+        How many data sets to simulate, each from one posterior draw.
+    seed
+        Makes them repeatable.
+    fixed
+        With `free`, the columns to keep as recorded.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.check(fit, by="condition")
     """
     if isinstance(fit, PredictiveCheck):

@@ -28,12 +28,33 @@ def state(
     prob: float = 0.95,
     draws: int = 400,
 ) -> Figure:
-    """The mean and interval of the first state, or of an expression, before each trial's events.
+    """The mean and interval of a state, or of any expression, before each trial's events.
 
-    Each sequence has a panel, or each level of `by`; `only` picks some. Rows of a panel that share
-    a trial are averaged as they were weighted, so `by=[]` gives the mean over all
-    sequences.
+    Parameters
+    ----------
+    fit
+        A fitted model.
+    expression
+        What to draw. By default, the first state.
+    x
+        The column along the axis. By default, the sequence's trial.
+    by
+        Columns with a panel for each level; by default, one for each sequence. Rows of a panel
+        that share a trial are averaged as they were weighted, so `by=[]` gives the mean over
+        all sequences.
+    only
+        The levels of `by` to draw. By default, the first 12.
+    prob
+        The share of the posterior in each central interval.
+    draws
+        How many posterior draws to use.
 
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> stangen.plots.state(fit, "reward - q[choice]", only=[1, 2])
     """
     fit = some_draws(fit, draws)

@@ -22,24 +22,36 @@ _FEWEST_TO_JUDGE = 100
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst values are over every parameter, group effects included."""
+    """What `Fit.diagnostics` gives. Print it for the problems, and what to try.
+
+    Attributes
+    ----------
+    divergences, saturated
+        How many transitions diverged, and how many reached the maximum tree depth.
+    max_r_hat, min_ess_bulk, min_ess_tail
+        The worst over every parameter, group effects included.
+    problems
+        Each says what was found, and what to try.
+    converged
+        False for a problem that the length of the run does not explain: chains that disagree or
+        barely move, modes that they do not share, or over 1% of divergences. Studies count
+        these.
+    conflicts
+        Those of the problems that say that a prior conflicts with the data.
+    """
 
     divergences: int
     saturated: int
-    """Transitions that reached the maximum tree depth."""
     max_r_hat: float
     min_ess_bulk: float
     min_ess_tail: float
     problems: tuple[str, ...]
-    """Each says what was found, and what to try."""
     converged: bool
-    """False for a problem that the length of the run does not explain: chains that disagree or
-    barely move, modes that they do not share, or over 1% of divergences. Studies count these."""
     conflicts: tuple[str, ...] = ()
-    """Those of the problems that say that a prior conflicts with the data."""
 
     @property
     def ok(self) -> bool:
+        """Whether there are no problems at all."""
         return not self.problems
 
     def __str__(self) -> str:

@@ -10,14 +10,42 @@ from stangen.present.printouts import Printout
 
 
 class Check(PredictiveCheck, Printout):
-    """Observed data beside what a model simulates. Print it, or call `plot`."""
+    """Observed data beside what a model simulates. Print it, or call `plot`.
+
+    Attributes
+    ----------
+    table
+        By outcome, level and statistic: observed; the replicated median, lower and upper (95%);
+        and p_above, the share of replicates above the observed value, with ties counting half.
+    heading
+        What was simulated, and how many times.
+    """
 
     def plot(self) -> Figure:
-        """Densities, a rootogram, bars or proportions, as suits each outcome's family."""
+        """Draws densities, a rootogram, bars or proportions, as suits each outcome's family.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> fit.check(by="condition").plot().savefig("check.pdf")
+        """
         return predictive.draw(self.replication, self.by)
 
     def as_text(self) -> pd.DataFrame:
-        """The table rounded, with a star where the observed value is outside its interval."""
+        """The table rounded, with a star where the observed value is outside its interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Of text.
+
+        Examples
+        --------
+        >>> fit.check().as_text().to_latex()
+        """
         table = self.table
         rows = [_rounded(row) for _, row in table.iterrows()]
         text = pd.DataFrame(rows, table.index)
