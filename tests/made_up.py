@@ -29,7 +29,7 @@ def made_up(text, data, values=None, *, chains=2, draws=60, spread=0.05, seed=0,
     centers = {name: x for name, x in values.items() if not isinstance(x, np.ndarray)}
     found = {
         name: centers.get(name, 0.4) + spread * rng.normal(size=shape)
-        for name in result_names(layout, parameters)
+        for name in result_names(layout)
         if name in parameters or name not in layout.spec.predictors
     }
     for group, effects in layout.effects.items():
@@ -44,7 +44,7 @@ def made_up(text, data, values=None, *, chains=2, draws=60, spread=0.05, seed=0,
         "tree_depth": np.full(shape, 3),
         "diverging": np.zeros(shape, dtype=bool),
     }
-    posterior = Posterior(layout, with_typical(layout, parameters, found), stats)
+    posterior = Posterior(layout, with_typical(layout, found), stats)
     run = Run("stanli", "0.0", Settings(chains, draws), "// made up", 0.0)
     return stangen.Fit(model, posterior, run)
 

@@ -10,10 +10,11 @@ from stangen.frontend.priors.origins import refuse_far_origins
 from stangen.frontend.priors.parameters import list_parameters
 from stangen.frontend.resolve.resolver import Resolved, resolve
 from stangen.frontend.resolve.source import Source
-from stangen.ir.layout import Encoding, Layout, Parameters
+from stangen.ir.layout import Encoding, Layout
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table
+from stangen.ir.variables import Parameters
 from stangen.optimize.planner import Planner
 from stangen.optimize.records import Options, Strategy
 from stangen.stan.render import Rendered, render

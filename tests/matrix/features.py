@@ -59,8 +59,8 @@ def features(model, outcome):
             p.role and p.role != outcome.family.main and any(p.terms) for p in predictors
         ),
         "bar": any(spec.varying(p.name) for p in predictors),
-        "factor": any(factor.has_levels for factor in factors),
-        "basis": any(factor.size > 1 for factor in factors),
+        "factor": any(factor.is_categorical for factor in factors),
+        "basis": any(factor.fewest_values for factor in factors),
         "offset": any(p.body and not spec.needs_parameter(p.body) for p in predictors),
         "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, outcome.name}),
     }

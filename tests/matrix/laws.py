@@ -271,7 +271,7 @@ def spelling_changes_nothing(row):
         return sorted(re.split("_+|:", name.replace("defined_x", "x")))
 
     def values(own):
-        names = [*model.compiled.parameters, *(e for c in layout.correlations for e in c.entries)]
+        names = [*model.compiled.parameters, *(e for v in layout.variables for e in v.entries)]
         found = {
             n: own[o] for n in names for o in own if key(n) == key(o) and (n == o or n not in own)
         }

@@ -95,9 +95,9 @@ def usual_values(model):
             values[name] = rng.choice([-1, 1]) * rng.uniform(0.15, 0.3)
         if parameter.constant is not None:
             del values[name]
-    for names in layout.cutpoints:
+    for names in (variable.entries for variable in layout.constrained("ordered")):
         values |= dict(zip(names, np.linspace(-1, 1, len(names)), strict=True))
-    for correlation in layout.correlations:
+    for correlation in layout.constrained("correlation"):
         del values[correlation.name]
         values |= dict.fromkeys(correlation.entries, 0.4)
     return values

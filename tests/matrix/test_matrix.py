@@ -4,7 +4,6 @@ import ast
 import inspect
 import itertools
 import re
-import typing
 
 import matplotlib
 import pytest
@@ -16,8 +15,9 @@ import stangen
 from stangen.frontend.resolve.heads import ADDITIONS
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax import tree
-from stangen.ir.spec import Factor
+from stangen.ir.terms import Factor
 from stangen.library.families import FAMILIES
+from stangen.library.terms import TERMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -101,8 +101,7 @@ def test_every_family_term_and_addition_has_a_row():
     families = {c.family.name for spec in specs for o in spec.scored for c in o.components}
     assert families == {*FAMILIES}
     terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
-    kinds = typing.get_args(typing.get_type_hints(Factor)["kind"])
-    assert {factor.kind for term in terms for factor in term} == {*kinds}
+    assert {type(factor) for term in terms for factor in term} == {Factor, *TERMS.values()}
     heads = (o for row in ROWS.values() for o in read_statements(Source(row.text))[0].outcomes)
     added = [node for head in heads if head.additions for node in head.additions.walk()]
     assert {node.function for node in added if isinstance(node, tree.Call)} >= {*ADDITIONS}

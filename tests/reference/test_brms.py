@@ -81,7 +81,7 @@ def test_the_design_is_that_of_brms(right):
     assert_same_columns(ours, expected)
     blocks = [effect["block"] for effect in effects if effect["correlated"]]
     pairs = sum(blocks.count(block) - 1 for block in blocks) // 2
-    assert sum(len(matrix.entries) for matrix in layout.correlations) == pairs
+    assert sum(len(matrix.entries) for matrix in layout.constrained("correlation")) == pairs
 
 
 @pytest.mark.parametrize("text", LIKELIHOODS)

@@ -21,7 +21,8 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Outcome
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.given import read_values
-from stangen.numeric.priors import draw_values, has_proper_prior
+from stangen.numeric.prior_draws import draw_values
+from stangen.numeric.priors import has_proper_prior
 from stangen.numeric.rows import Rows
 from stangen.numeric.simulation import Simulated, not_invertible, simulate
 from stangen.numeric.states import TableScope
@@ -80,19 +81,14 @@ def prior_values(
     """Draws of every parameter: the given values, and the rest from their priors."""
     layout, parameters = compiled.layout, compiled.parameters
     values = read_values(layout, parameters, {} if given is None else given)
-    matrices = {correlation.name for correlation in layout.correlations}
-    unknown = [
-        name
-        for name, p in parameters.items()
-        if name not in {*values, *matrices} and not has_proper_prior(p)
-    ]
+    unknown = [n for n, p in parameters.items() if n not in values and not has_proper_prior(p)]
     if unknown:
         raise StangenError(
             f"There is no prior to draw {listing(unknown)} from. A default needs a natural scale, "
             "which often comes from an observed outcome.",
             fix=f"Give values, or add priors. {priors_to_write(unknown)}",
         )
-    return with_typical(layout, parameters, draw_values(layout, parameters, values, draws, rng))
+    return with_typical(layout, draw_values(layout, parameters, values, draws, rng))
 
 
 def outcomes_to_draw(

@@ -12,10 +12,10 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout, factor_key
-from stangen.ir.spec import Factor, Group, Outcome, Spec
+from stangen.ir.spec import Group, Outcome, Spec
 from stangen.ir.table import Level, Table
+from stangen.ir.terms import Factor
 from stangen.ir.writing import label, written
-from stangen.numeric.bases import learn_basis
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
 
@@ -181,9 +181,9 @@ class _Learner:
             for factor in (factor for term in self.spec.all_terms(name) for factor in term):
                 if factor.has_levels:
                     self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
-                elif factor.kind != "number":
-                    x = self._finite(factor.expr, factor.name, least=factor.size + 1)
-                    self.encoding.constants[factor_key(name, factor)] = learn_basis(factor, x)
+                elif factor.fewest_values:
+                    x = self._finite(factor.expr, factor.name, least=factor.fewest_values)
+                    self.encoding.constants[factor_key(name, factor)] = factor.learn(x)
         for group in self.spec.groupings:
             self.encoding.groups[group.name] = self._group_levels(group)
         for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
@@ -223,7 +223,7 @@ class _Learner:
                 factor.expr.span,
                 "Leave it out of the formula, or add rows with another level.",
             )
-        return levels
+        return factor.all_levels(levels)
 
     def _outcome_of(self, expr: ex.Expr) -> Outcome | None:
         return next((o for o in self.spec.outcomes if ex.Column(o.name) == unnamed(expr)), None)
@@ -273,12 +273,11 @@ def time_limits(
     used = (bound.weights(outcome) > 0) & np.isfinite(y)
     if "cens" in outcome.additions:
         used &= scope.by_row(outcome.additions["cens"]) <= 0
-    all_shifted = all(any(p.below_outcome for p in c.family.parameters) for c in outcome.components)
     index, found = bound.rows.combinations(cells)
     ranked = np.flatnonzero(used & (index >= 0))
     ranked = ranked[np.argsort(index[ranked], kind="stable")]
     return {
-        found[index[at[0]]]: (float((np.min if all_shifted else np.median)(y[at])), at)
+        found[index[at[0]]]: (float((np.min if outcome.is_shifted else np.median)(y[at])), at)
         for at in np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
         if at.size
     }

@@ -163,7 +163,7 @@ def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:
         for factor in (factor for term in terms for factor in term if factor.has_levels):
             assert isinstance(part, ex.Linear)
             values = scope.by_row(factor.expr)
-            levels = scope.layout.levels(part.name, factor)
+            levels = scope.layout.learned(part.name, factor) or []
             unseen = np.isnan(scope.rows.places(values, levels)) & ~np.isnan(values)
             if unseen.any():
                 found = scope.rows.levels_of(np.unique(values[unseen]))

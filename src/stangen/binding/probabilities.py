@@ -5,9 +5,10 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Parameters
 from stangen.ir.spec import Outcome
-from stangen.numeric.priors import draw_values, has_proper_prior
+from stangen.ir.variables import Parameters
+from stangen.numeric.prior_draws import draw_values
+from stangen.numeric.priors import has_proper_prior
 from stangen.numeric.states import TableScope
 
 _MOST_DRAWS, _MOST_CELLS = 200, 1_000_000
@@ -34,14 +35,13 @@ def check_probabilities(bound: Bound, parameters: Parameters) -> None:
 
 def _at_prior_draws(bound: Bound, parameters: Parameters, draws: int) -> TableScope:
     layout, rng = bound.layout, np.random.default_rng(0)
-    matrices = {correlation.name for correlation in layout.correlations}
     arbitrary = {
         name: rng.uniform(0.1, 0.3, draws)
         for name, parameter in parameters.items()
-        if name not in matrices and not has_proper_prior(parameter)
+        if not has_proper_prior(parameter)
     }
-    for names in layout.cutpoints:
-        arbitrary |= {name: np.full(draws, float(place)) for place, name in enumerate(names)}
+    for variable in layout.constrained("ordered"):
+        arbitrary |= {name: np.full(draws, float(i)) for name, (i,) in variable.entries.items()}
     return TableScope(layout, bound.rows, draw_values(layout, parameters, arbitrary, draws, rng))
 
 

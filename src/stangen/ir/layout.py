@@ -1,4 +1,4 @@
-"""A model's coefficients and group effects, once the data has said which levels exist."""
+"""A model's variables and group effects, once the data has said which levels exist."""
 
 import itertools
 import math
@@ -6,8 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from stangen.ir.spec import Block, Factor, Group, Prior, Spec, Term
+from stangen.errors import listing
+from stangen.ir import algebra
+from stangen.ir.expressions import Expr
+from stangen.ir.spec import Block, Group, Predictor, Spec
 from stangen.ir.table import Level
+from stangen.ir.terms import Expansion, Factor, Learned, Term, is_one_column, term_text
+from stangen.ir.variables import Prior, Variable, vector_entries
 from stangen.ir.writing import label, written
 
 
@@ -26,7 +31,7 @@ class Encoding:
 
 
 def factor_key(predictor: str, factor: Factor) -> str:
-    return f"{predictor} ~ {factor.kind}({written(factor.expr)}, {factor.degree}, {factor.size})"
+    return f"{predictor} ~ {factor.key(written(factor.expr))}"
 
 
 @dataclass(frozen=True)
@@ -44,52 +49,10 @@ class Effect:
     def sd(self) -> str:
         return f"sd_{self.group.name}__{self.label}"
 
-
-@dataclass(frozen=True)
-class Correlation:
-    """A correlation matrix. Priors know it by `name`, and results by its entries."""
-
-    name: str
-    labels: tuple[str, ...]
-
     @property
-    def entries(self) -> dict[str, tuple[int, int]]:
-        pairs = itertools.combinations(enumerate(self.labels), 2)
-        return {f"{self.name}__{a}__{b}": (i, j) for (i, a), (j, b) in pairs}
-
-
-@dataclass(frozen=True)
-class Simplex:
-    """Parameters that add up to at most `total`: a mixture's weights, all but the last."""
-
-    names: tuple[str, ...]
-    total: float
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """One estimated number, or one correlation matrix, under its result name."""
-
-    name: str
-    meaning: str
-    prior: Prior | None
-    lower: float = -math.inf
-    upper: float = math.inf
-    upper_from_data: bool = False
-    """The upper bound is the fastest response, where there is one."""
-    simplex: Simplex | None = None
-
-    @property
-    def constant(self) -> float | None:
-        fixed = self.prior is not None and self.prior.distribution == "constant"
-        return self.prior.arguments[0] if self.prior and fixed else None
-
-    @property
-    def is_bounded(self) -> bool:
-        return math.isfinite(self.lower) or math.isfinite(self.upper)
-
-
-Parameters = Mapping[str, Parameter]
+    def variable(self) -> Variable:
+        meaning = f"spread of {self.label} across {self.group.name}"
+        return Variable(self.sd, {self.sd: ()}, "interval", "sd", meaning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,17 +60,13 @@ class Layout:
     spec: Spec
     encoding: Encoding
 
-    def levels(self, predictor: str, factor: Factor) -> list[Level]:
-        """Without data, two levels stand in for however many there will be."""
-        return self.encoding.levels.get(factor_key(predictor, factor), ["first", "second"])
+    def learned(self, predictor: str, factor: Factor) -> Learned | None:
+        """None without data."""
+        found = self.encoding.levels if factor.has_levels else self.encoding.constants
+        return found.get(factor_key(predictor, factor))
 
     def _suffixes(self, predictor: str, factor: Factor) -> list[str]:
-        if not factor.has_levels:
-            return [""] if factor.kind == "number" else [f"[{i + 1}]" for i in range(factor.size)]
-        levels = self.levels(predictor, factor)
-        if not factor.every_level:
-            levels = levels[:-1] if factor.kind == "sum" else levels[1:]
-        return [f"[{bool(level) if factor.is_truth else label(level)}]" for level in levels]
+        return factor.suffixes(self.learned(predictor, factor))
 
     def width(self, predictor: str, term: Term) -> int:
         return math.prod(len(self._suffixes(predictor, factor)) for factor in term)
@@ -127,6 +86,58 @@ class Layout:
             for name, predictor in self.spec.predictors.items()
             for term in predictor.terms
         }
+
+    def coefficient_variable(self, name: str, term: Term) -> Variable:
+        predictor, names = self.spec.predictors[name], self.coefficients[name, term]
+        subject, text = predictor.outcome if predictor.is_outcome else name, term_text(term)
+        if is_one_column(term):
+            meaning = f"effect of {text} on {subject}" if term else self._describe(predictor)
+            return Variable(names[0], {names[0]: ()}, "interval", "coefficient", meaning)
+        return Variable(
+            f"b_{predictor.prefix}{text}",
+            vector_entries(names),
+            "interval",
+            "coefficient",
+            f"effects of {text} on {subject}",
+            tuple(self.column_labels(name, term)),
+        )
+
+    def _describe(self, predictor: Predictor) -> str:
+        """What its intercept is."""
+        subject = predictor.outcome if predictor.is_outcome else predictor.name
+        scale = "" if predictor.link == "identity" else f", on the {predictor.link} scale"
+        if predictor.is_outcome or len(predictor.terms) > 1:
+            return f"intercept of {subject}{scale}"
+        if self.spec.varying(predictor.name):
+            return f"population mean of {subject}{scale}"
+        if predictor.role:
+            return f"{predictor.role.meaning} of {predictor.outcome}{scale}"
+        return f"{subject}, shared by all rows{scale}"
+
+    @cached_property
+    def _expansions(self) -> dict[tuple[str, frozenset[Factor]], list[list[Expansion]]]:
+        """For each column of each term, those of its factors that expand."""
+        found: dict[tuple[str, frozenset[Factor]], list[list[Expansion]]] = {}
+        for name, term in self.coefficients:
+            factors = [factor for factor in term if factor.result_prefixes]
+            ends = range(1, len(factors) + 1) if len(factors) > 1 else [""]
+            stem = self.spec.predictors[name].prefix
+            found[name, frozenset(term)] = [
+                [
+                    factor.expand(name, f"{stem}{column}{end}", self.learned(name, factor))
+                    for factor, end in zip(factors, ends, strict=True)
+                ]
+                for column in (self.column_labels(name, term) if factors else ())
+            ]
+        return found
+
+    def shapes(self, predictor: str, term: Term) -> list[Expr]:
+        """What each column of a term's `data_factors` is multiplied by; none if it is all data.
+
+        A term in a bar has the shapes of the population's.
+        """
+        columns = self._expansions.get((predictor, frozenset(term)), [])
+        return [algebra.multiply(*(each.value for each in column)) for column in columns]
 
     def block_effects(self, block: Block) -> tuple[Effect, ...]:
         found = []
@@ -168,31 +179,59 @@ class Layout:
         names = self.coefficients.get((effect.predictor, effect.term))
         return names[effect.column] if names else None
 
-    def correlation(self, block: Block) -> Correlation | None:
+    def correlation(self, block: Block) -> Variable | None:
         labels = tuple(effect.label for effect in self.block_effects(block))
         if not block.correlated or len(labels) < 2:
             return None
-        return Correlation(f"cor_{block.group.name}", labels)
+        return _correlations(f"cor_{block.group.name}", labels)
 
     @property
-    def copula(self) -> Correlation | None:
-        return Correlation("rescor", self.spec.copula) if self.spec.copula else None
+    def copula(self) -> Variable | None:
+        return _correlations("rescor", self.spec.copula) if self.spec.copula else None
 
-    @property
-    def correlations(self) -> list[Correlation]:
-        found = [*(self.correlation(block) for block in self.spec.blocks), self.copula]
-        return [correlation for correlation in found if correlation]
-
-    @property
-    def cutpoints(self) -> list[tuple[str, ...]]:
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        """Everything that is estimated but the groups' deviations, in the order of summaries."""
+        predictors = sorted(self.spec.predictors.values(), key=self._rank)
+        found = [self.coefficient_variable(p.name, term) for p in predictors for term in p.terms]
+        for columns in self._expansions.values():
+            found += [v for column in columns for each in column for v in each.variables]
         components = (c for outcome in self.spec.scored for c in outcome.components)
-        return [component.cutpoints for component in components if component.cutpoints]
+        found += [
+            _cutpoints(component.cutpoints) for component in components if component.cutpoints
+        ]
+        found += [effect.variable for effect in self.all_effects]
+        found += filter(None, [*map(self.correlation, self.spec.blocks), self.copula])
+        return tuple(found)
+
+    def _rank(self, predictor: Predictor) -> tuple[bool, bool]:
+        """Outcomes' formulas come first, and a family's further parameters last."""
+        outcome = self.spec.outcome(predictor.outcome) if predictor.outcome else None
+        is_further = outcome is not None and predictor.role != outcome.family.main
+        return not predictor.is_outcome, is_further
+
+    def constrained(self, *constraints: str) -> list[Variable]:
+        return [variable for variable in self.variables if variable.constraint in constraints]
 
     def group_labels(self, group: Group) -> list[str]:
         return [":".join(map(label, level)) for level in self.encoding.groups[group.name]]
 
     def group_size(self, group: Group) -> int:
         return len(self.encoding.groups[group.name])
+
+
+def _correlations(name: str, labels: tuple[str, ...]) -> Variable:
+    pairs = itertools.combinations(enumerate(labels), 2)
+    entries = {f"{name}__{a}__{b}": (i, j) for (i, a), (j, b) in pairs}
+    meaning, default = f"correlations of {listing(labels)}", Prior("lkj", (2.0,), source="default")
+    return Variable(name, entries, "correlation", "correlation", meaning, labels, default=default)
+
+
+def _cutpoints(names: tuple[str, ...]) -> Variable:
+    stem, meaning = names[0].rpartition("[")[0], "cutpoints, from lowest to highest"
+    default = Prior("student_t", (3, 0, 2.5), source="default")
+    entries = vector_entries(names)
+    return Variable(stem, entries, "ordered", "cutpoint", meaning, names, default=default)
 
 
 def deviations_name(group: Group) -> str:

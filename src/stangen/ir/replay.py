@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stangen.ir.layout import Encoding
-from stangen.ir.spec import Prior
 from stangen.ir.table import Level
+from stangen.ir.variables import Prior
 
 
 @dataclass(frozen=True)

@@ -4,37 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
 
 from stangen.errors import Span
 from stangen.ir.expressions import Column, Dims, Each, Expr, Fastest, Linear, Read, reachable
+from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.table import Level
-
-if TYPE_CHECKING:
-    from stangen.ir.family import Family, FamilyParameter
-
-
-@dataclass(frozen=True)
-class Factor:
-    """One variable of a term, and how it becomes columns."""
-
-    name: str = field(compare=False)
-    expr: Expr
-    kind: Literal["number", "treatment", "sum", "poly", "raw_poly", "bs"] = "number"
-    degree: int = 1
-    size: int = 1
-    """The number of columns of a polynomial or spline."""
-    every_level: bool = False
-    """One column for each level, rather than contrasts."""
-    is_truth: bool = False
-
-    @property
-    def has_levels(self) -> bool:
-        return self.kind in ("treatment", "sum")
-
-
-Term = tuple[Factor, ...]
-"""A product of factors. The empty one is the intercept."""
+from stangen.ir.terms import Term
+from stangen.ir.variables import Prior
 
 
 @dataclass(frozen=True)
@@ -65,7 +41,7 @@ class Predictor:
     span: Span
     scale: Expr | None = None
     """What the inverse link is multiplied by: 0.5 in `logit(2*lapse)`."""
-    role: "FamilyParameter | None" = None
+    role: FamilyParameter | None = None
     """The parameter of a family that it stands for."""
     outcome: str | None = None
     """The outcome whose family that is."""
@@ -126,7 +102,7 @@ class Sequence:
 class Component:
     """A family with its arguments, on their natural scale."""
 
-    family: "Family"
+    family: Family
     arguments: Mapping[str, Expr]
     weight: Expr | None = None
     cutpoints: tuple[str, ...] = ()
@@ -152,7 +128,7 @@ class Outcome:
     is_task: bool = False
 
     @property
-    def family(self) -> "Family":
+    def family(self) -> Family:
         return self.components[0].family
 
     @property
@@ -174,26 +150,14 @@ class Outcome:
         return (self.response, *self.additions.values(), *self.inputs)
 
     @property
+    def is_shifted(self) -> bool:
+        """Each of its families has a non-decision time."""
+        return all(any(p.below_outcome for p in c.family.parameters) for c in self.components)
+
+    @property
     def is_plain(self) -> bool:
         """One family, observed exactly."""
         return len(self.components) == 1 and not self.additions.keys() & {"cens", "lb", "ub"}
-
-
-@dataclass(frozen=True)
-class Prior:
-    distribution: str
-    arguments: tuple[float, ...]
-    lower: float = -math.inf
-    upper: float = math.inf
-    source: Literal["written", "default", "scaled"] = "written"
-    """A scaled prior is a default whose numbers come from the data."""
-    shift: tuple[tuple[str, float], ...] = ()
-    """It is on the parameter plus these others times their weights: a centered intercept."""
-
-    @property
-    def is_settled(self) -> bool:
-        """False while the data that would scale it is lacking, and some of its numbers are NaN."""
-        return not any(map(math.isnan, (*self.arguments, *(weight for _, weight in self.shift))))
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import math
 import re
 
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Prior
 from stangen.ir.table import Level
+from stangen.ir.terms import Dot
+from stangen.ir.variables import Prior
 
 PRECEDENCE = {"or": 1, "and": 2, "not": 3, "+": 5, "*": 6, "/": 6, "negate": 7, "^": 8}
 PRECEDENCE |= dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), 4)
@@ -67,6 +68,8 @@ def _text(expr: ex.Expr) -> str:
             return f"fastest({', '.join(map(column_text, (expr.outcome, *expr.cells)))})"
         case ex.Linear() | ex.Defined() | ex.Estimate():
             return expr.name
+        case Dot():
+            return f"{expr.factor.name.removesuffix(')')}, {expr.weights.name})"
         case ex.Coded():
             return written(expr.arguments[0], ATOM)
         case ex.Probabilities():
@@ -106,7 +109,7 @@ def rounded(value: float) -> str:
 
 def prior_text(prior: Prior) -> str:
     number = label if prior.source == "written" else rounded
-    arguments = [number(value) for value in prior.arguments]
+    arguments = [written(a) if isinstance(a, ex.Expr) else number(a) for a in prior.arguments]
     bounds = (("lower", prior.lower), ("upper", prior.upper))
     arguments += [f"{side}={number(value)}" for side, value in bounds if math.isfinite(value)]
     return f"{prior.distribution}({', '.join(arguments)})"

@@ -10,10 +10,14 @@ import numpy as np
 from stangen.errors import StangenError, listing, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, Parameters, deviations_name
+from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group, Predictor
+from stangen.ir.variables import Parameters
 from stangen.ir.writing import label
+from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.links import LINKS
+from stangen.numeric.matrices import entries_of
+from stangen.numeric.priors import broken_constraint
 
 
 def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[str, Array]:
@@ -31,9 +35,9 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
     for name in (name for name, p in parameters.items() if p.upper_from_data):
         # New data will have its own fastest response.
         bounds[name] = (bounds[name][0], math.inf)
-    for correlation in layout.correlations:
-        bounds.pop(correlation.name, None)
-        bounds |= dict.fromkeys(correlation.entries, (-1.0, 1.0))
+    for variable in layout.constrained(*JOINT):
+        bounds.pop(variable.name, None)
+        bounds |= dict.fromkeys(variable.entries, JOINT[variable.constraint].bounds)
     found = {n: np.array([p.constant]) for n, p in parameters.items() if p.constant is not None}
     for name, value in items():
         if name in groups:
@@ -58,23 +62,18 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
     """For the likelihood, which needs all but the sds and correlations of groups."""
-    needed = [
-        name for names in [*layout.coefficients.values(), *layout.cutpoints] for name in names
-    ]
-    needed += [
-        *map(deviations_name, layout.spec.groups),
-        *(layout.copula.entries if layout.copula else ()),
-    ]
+    variables = [v for v in layout.variables if v.role not in ("sd", "correlation")]
+    variables += [layout.copula] if layout.copula else []
+    needed = [name for variable in variables for name in variable.entries]
+    needed += map(deviations_name, layout.spec.groups)
     if missing := [name for name in needed if name not in values]:
         raise StangenError(
             f"No value is given for {listing(missing)}.",
             fix="Give each by its result name. A group's r_ is a table of levels by effects.",
         )
-    for names in layout.cutpoints:
-        if (np.diff([values[name][0] for name in names]) <= 0).any():
-            raise StangenError(
-                f"{listing(names)} must increase.", fix="Give them from lowest to highest."
-            )
+    for variable in variables:
+        if not CONSTRAINTS[variable.constraint].holds(variable, entries_of(variable, values)).all():
+            raise broken_constraint(variable, values)
 
 
 def _number(name: str, value: object) -> float:

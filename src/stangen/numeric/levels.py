@@ -8,7 +8,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import multiply
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout, deviations_name
-from stangen.ir.spec import Factor, Group, Term
+from stangen.ir.spec import Group
+from stangen.ir.terms import Factor, Term
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.states import TableScope
 
@@ -114,8 +115,9 @@ class _Baseline:
         return self._recodings[key]
 
     def _design(self, name: str, columns: list[_Column]) -> Array:
-        terms = {term: self._scope.design(name, term) for term in {term for term, _ in columns}}
-        design = np.stack([terms[term][:, column] for term, column in columns], axis=1)
+        terms = {term: self._scope.term_columns(name, term)[0] for term in dict(columns)}
+        picked = [terms[term][:, column] for term, column in columns]
+        design = np.stack([np.broadcast_to(x, self.rows.size) for x in picked], axis=1)
         return np.asarray(design[np.isfinite(design).all(axis=1)])
 
 

@@ -3,19 +3,21 @@
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Correlation, Layout
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Group
+from stangen.ir.variables import Variable
+from stangen.library.constraints import Correlation
 from stangen.numeric.rows import Values
 
 
-def correlation_matrix(correlation: Correlation, values: Values) -> Array:
+def entries_of(variable: Variable, values: Values) -> Array:
+    """(entries, draws)."""
+    return np.stack(np.broadcast_arrays(*(values[name] for name in variable.entries)))
+
+
+def correlation_matrix(correlation: Variable, values: Values) -> Array:
     """(draws, size, size)."""
-    entries = correlation.entries
-    draws = max(len(values[name]) for name in entries)
-    matrix = np.tile(np.eye(len(correlation.labels)), (draws, 1, 1))
-    for name, (i, j) in entries.items():
-        matrix[:, i, j] = matrix[:, j, i] = values[name]
-    return matrix
+    return Correlation.matrix(correlation, entries_of(correlation, values))
 
 
 def group_factor(layout: Layout, group: Group, values: Values) -> Array:

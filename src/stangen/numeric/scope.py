@@ -5,18 +5,17 @@ A value with dimensions has one more axis in front: (levels, draws, rows).
 
 import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, deviations_name, factor_key
-from stangen.ir.spec import Factor, Term
+from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.terms import Dot, Factor, Learned, Term, data_factors
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.bases import basis, contrasts
 from stangen.numeric.rows import Rows, Values
 
 _REDUCTIONS = {"sum": np.add, "min": np.minimum, "max": np.maximum, "log_sum_exp": np.logaddexp}
@@ -87,6 +86,9 @@ class Scope:
                 return self._linear(expr.name)
             case ex.Estimate():
                 return self.values[expr.name][:, None]
+            case Dot():
+                basis = self._through(expr.factor.basis, expr.predictor, expr.factor)
+                return _weighed(basis, self._stacked(expr.weights.entries))
             case ex.Each():
                 return np.arange(float(self.spec.size(expr.dims)))[:, None, None]
             case ex.Reduce():
@@ -144,37 +146,56 @@ class Scope:
 
     def level_places(self, predictor: str, factor: Factor) -> Array:
         """Each row's level of a factor, from 0; -1 if it is missing or unseen."""
-        places = self.rows.places(self.value(factor.expr), self.layout.levels(predictor, factor))
+        places = self.rows.places(self.value(factor.expr), self._learned(predictor, factor))
         return np.nan_to_num(places, nan=-1).astype(int)
 
     def term_columns(self, predictor: str, term: Term) -> Array:
-        """A term's design columns: (draws, rows, columns)."""
+        """A term's columns at these values of the parameters: (draws, rows, columns)."""
+        if not (shapes := self.layout.shapes(predictor, term)):
+            return self._product(predictor, term)
+        by_column = np.stack(np.broadcast_arrays(*map(self.value, shapes)), axis=-1)
+        return np.asarray(self._product(predictor, data_factors(term)) * by_column)
+
+    def design(self, predictor: str, term: Term) -> Array:
+        """A term's (rows, columns) design matrix, with any estimated shape at a typical one."""
+        columns = self._product(predictor, term)[0]
+        return np.broadcast_to(columns, (self.size, columns.shape[1]))
+
+    def basis(self, dot: Dot) -> Array:
+        """(rows, columns)."""
+        columns = self._through(dot.factor.basis, dot.predictor, dot.factor)[0]
+        return np.broadcast_to(columns, (self.size, columns.shape[1]))
+
+    def _product(self, predictor: str, term: Term) -> Array:
         product = np.ones((1, 1, 1))
         for factor in term:
-            outer = self._factor_columns(predictor, factor)[..., :, None] * product[..., None, :]
+            columns = self._through(factor.columns, predictor, factor)
+            outer = columns[..., :, None] * product[..., None, :]
             product = outer.reshape(*outer.shape[:2], -1)
         return product
 
-    def design(self, predictor: str, term: Term) -> Array:
-        """A term's (rows, columns) design matrix."""
-        columns = self.term_columns(predictor, term)[0]
-        return np.broadcast_to(columns, (self.size, columns.shape[1]))
+    def _through(
+        self, expand: Callable[[Array, Learned], Array], predictor: str, factor: Factor
+    ) -> Array:
+        """A factor's columns or basis on these rows; NaN where its value is missing."""
+        learned = self._learned(predictor, factor)
+        if not factor.has_levels:
+            return expand(self.value(factor.expr), learned)
+        by_level = _with_missing(expand(np.arange(len(learned)), learned), axis=0)
+        return np.asarray(by_level[self.level_places(predictor, factor)])
 
-    def _factor_columns(self, predictor: str, factor: Factor) -> Array:
-        if factor.has_levels:
-            coding = contrasts(factor, len(self.layout.levels(predictor, factor)))
-            return _with_missing(coding, axis=0)[self.level_places(predictor, factor)]
-        x = self.value(factor.expr)
-        if factor.kind == "number":
-            return x[..., None]
-        return basis(factor, x, self.layout.encoding.constants[factor_key(predictor, factor)])
+    def _learned(self, predictor: str, factor: Factor) -> Learned:
+        return self.layout.learned(predictor, factor) or ()
+
+    def _stacked(self, names: Iterable[str]) -> Array:
+        return np.stack([self.values[name] for name in names], axis=-1)
 
     def _linear(self, name: str) -> Array:
         predictor = self.spec.predictors[name]
         total = self.value(predictor.body) if predictor.body else np.zeros((1, 1))
         for term in predictor.terms:
             names = self.layout.coefficients[name, term]
-            total = total + self._term(name, term, np.stack([self.values[n] for n in names], -1))
+            total = total + self._term(name, term, self._stacked(names))
         columns: dict[Term, Array] = {}
         for effect, place in self.layout.effects_on(name):
             deviations = self.values[deviations_name(effect.group)][:, :, place]
@@ -188,15 +209,20 @@ class Scope:
         return total
 
     def _term(self, predictor: str, term: Term, coefficients: Array) -> Array:
-        if len(term) == 1 and term[0].has_levels:
-            coding = contrasts(term[0], len(self.layout.levels(predictor, term[0])))
+        if len(term) == 1 and term[0].is_categorical:
+            levels = self._learned(predictor, term[0])
+            coding = term[0].columns(np.arange(len(levels)), levels)
             by_level = _with_missing(coefficients @ coding.T, axis=1)
             draw = np.arange(len(by_level))[:, None]
             return by_level[draw, self.level_places(predictor, term[0])]
-        columns = self.term_columns(predictor, term)
-        if len(columns) == 1:
-            return np.asarray(coefficients @ columns[0].T)
-        return np.asarray((columns * coefficients[:, None, :]).sum(axis=-1))
+        return _weighed(self.term_columns(predictor, term), coefficients)
+
+
+def _weighed(columns: Array, weights: Array) -> Array:
+    """(draws, rows, columns) by (draws, columns), with 1 for the draws of either."""
+    if len(columns) == 1:
+        return np.asarray(weights @ columns[0].T)
+    return np.asarray((columns * weights[:, None, :]).sum(axis=-1))
 
 
 def _with_missing(table: Array, *, axis: int) -> Array:

@@ -9,8 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, Parameter, Parameters
+from stangen.ir.layout import Layout
+from stangen.ir.variables import Parameter, Parameters
+from stangen.library.constraints import JOINT
 from stangen.library.functions import FUNCTIONS
+from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, quantile
 
 
@@ -78,18 +81,26 @@ class Coordinate:
 
 
 class Coordinates:
-    """Every parameter but sds, correlations and constants."""
+    """The pilot's unknowns, variable by variable.
+
+    It holds a variable with a joint prior at its centre, and leaves it to Stan as it is. Sds have
+    updates of their own. Every other entry is free, unless a constant.
+    """
 
     def __init__(self, layout: Layout, parameters: Parameters) -> None:
-        sds = [effect.sd for effect in layout.all_effects]
-        apart = {*sds, *(correlation.name for correlation in layout.correlations)}
+        parameters = with_marginal_priors(parameters)
         self.fixed = {n: p.constant for n, p in parameters.items() if p.constant is not None}
-        self.fixed |= {name: 0.0 for c in layout.correlations for name in c.entries}
-        self.sds = {name: Coordinate(parameters[name]) for name in sds if name not in self.fixed}
-        self.free = [Coordinate(p) for n, p in parameters.items() if n not in {*apart, *self.fixed}]
+        for variable in layout.constrained(*JOINT):
+            centre = JOINT[variable.constraint].centre(variable)
+            self.fixed |= dict(zip(variable.entries, centre.tolist(), strict=True))
+        moved = [p for p in parameters.values() if p.is_entry and p.constant is None]
+        self.sds = {p.name: Coordinate(p) for p in moved if p.variable.role == "sd"}
+        self.free = [Coordinate(p) for p in moved if p.variable.role != "sd"]
         self.names = [coordinate.parameter.name for coordinate in self.free]
         self.place = {name: place for place, name in enumerate(self.names)}
-        self.ordered = [[self.place[name] for name in names] for names in layout.cutpoints]
+        self.ordered = [
+            [self.place[name] for name in v.entries] for v in layout.constrained("ordered")
+        ]
         self.shifts = np.zeros((len(self.free), len(self.free)))
         """Row k holds the weights of the parameters that k's prior is shifted by."""
         self._fixed_shifts = np.zeros(len(self.free))

@@ -46,9 +46,12 @@ def _explained(found: Approximation, group: Group) -> float:
     return float((signal / (1 + signal)).mean(axis=0).max())
 
 
-def derive_geometry(pilot: Pilot, found: Approximation, forms: dict[Group, Form]) -> Geometry:
+def derive_geometry(
+    pilot: Pilot, found: Approximation, forms: dict[Group, Form], kept_whole: Collection[str]
+) -> Geometry:
+    """The parameters in `kept_whole` are not mixed with the other coefficients."""
     coordinates, point = pilot.coordinates, found.point
-    given, coefficients = _population_parts(pilot)
+    given, coefficients = _population_parts(pilot, kept_whole)
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
     first = pilot.unknowns - len(coordinates.free)
     own = [
@@ -108,20 +111,22 @@ def derive_geometry(pilot: Pilot, found: Approximation, forms: dict[Group, Form]
     )
 
 
-def _population_parts(pilot: Pilot) -> tuple[Array, Array]:
+def _population_parts(pilot: Pilot, kept_whole: Collection[str]) -> tuple[Array, Array]:
     """The places of the parameters that are conditioned on, and of the free coefficients.
 
     A family's own spreads and shapes are neither: they barely move the coefficients.
     """
     coordinates, layout = pilot.coordinates, pilot.layout
-    cutpoints = {place for places in coordinates.ordered for place in places}
     roles = {name for name, predictor in layout.spec.predictors.items() if predictor.role}
     given, coefficients = [], []
     for place, coordinate in enumerate(coordinates.free):
         parameter = coordinate.parameter
-        if place in cutpoints or (parameter.is_bounded and parameter.name not in roles):
+        if parameter.is_bounded and parameter.name in roles:
+            continue
+        is_free = parameter.variable.constraint == "interval" and not parameter.is_bounded
+        if not is_free or parameter.name in kept_whole:
             given.append(place)
-        elif not parameter.is_bounded:
+        else:
             coefficients.append(place)
     return np.array(given, dtype=int), np.array(coefficients, dtype=int)
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Parameters, deviations_name
+from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
+from stangen.ir.variables import Parameters
 from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import (
     Linearization,

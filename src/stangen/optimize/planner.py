@@ -9,8 +9,9 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, Parameters
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
+from stangen.ir.variables import Parameters
 from stangen.optimize import starts
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
@@ -116,7 +117,7 @@ class Planner:
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
         try:
-            return forms, derive_geometry(self.pilot, found, forms)
+            return forms, derive_geometry(self.pilot, found, forms, ())
         except np.linalg.LinAlgError:
             return {}, None
 

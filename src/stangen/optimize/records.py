@@ -6,8 +6,9 @@ from typing import Literal
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, Parameters
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
+from stangen.ir.variables import Parameters, Variable
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Plan:
     options: Options = field(default_factory=Options)
     geometry: Geometry | None = None
     collapse: Collapse | None = None
+    noncentered: frozenset[Variable] = frozenset()
+    """Those that are sampled in units of a prior whose location or scale is estimated."""
     is_optimized: bool = False
     """Speed may come before the textbook's spelling."""
     is_textbook: bool = False

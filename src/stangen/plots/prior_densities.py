@@ -8,7 +8,9 @@ from scipy import stats
 
 from stangen.compiler import Compiled
 from stangen.ir.arrays import Array
-from stangen.numeric.priors import draw_values, quantile
+from stangen.library.constraints import JOINT
+from stangen.numeric.prior_draws import draw_values
+from stangen.numeric.priors import has_proper_prior, joint_arguments, quantile
 from stangen.numeric.rows import Values
 from stangen.plots import marks
 from stangen.posterior.draws import typical_predictors, typical_value
@@ -20,14 +22,14 @@ _DRAWS = 20_000
 class PriorDensities:
     """Exact where a number has a prior of its own, and otherwise estimated from draws.
 
-    The latter are cutpoints, weights on a simplex, and intercepts whose prior is centered.
+    The latter are cutpoints, weights on a simplex, and any whose prior needs other parameters.
     """
 
     def __init__(self, compiled: Compiled, posterior: Values) -> None:
         self._layout, self._parameters = compiled.layout, compiled.parameters
         self._posterior = posterior
         self._typical = {p.name: p for p in typical_predictors(self._layout)}
-        self._matrices = {entry: c for c in self._layout.correlations for entry in c.entries}
+        self._joint = {e: v for v in self._layout.constrained(*JOINT) for e in v.entries}
 
     def _sampled(self, name: str) -> str:
         return self._typical[name].intercept_name if name in self._typical else name
@@ -36,31 +38,30 @@ class PriorDensities:
         return typical_value(self._typical[name], x) if name in self._typical else x
 
     def bounds(self, name: str) -> tuple[float, float]:
-        if name in self._matrices:
-            return -1.0, 1.0
+        if name in self._joint:
+            return JOINT[self._joint[name].constraint].bounds
         parameter = self._parameters[self._sampled(name)]
         lower, upper = self._reported(name, np.array([parameter.lower, parameter.upper]))
         return (lower, upper) if lower < upper else (-math.inf, math.inf)
 
     def is_flat(self, name: str) -> bool:
-        if name in self._matrices:
+        if name in self._joint:
             return False
         parameter = self._parameters[self._sampled(name)]
-        ordered = next((names for names in self._layout.cutpoints if name in names), ())
-        shift = parameter.prior.shift if parameter.prior else ()
-        involved = [parameter.name, *ordered, *(other for other, _ in shift)]
-        return any(quantile(self._parameters[n], np.array([0.5])) is None for n in involved)
+        is_ordered = parameter.variable.constraint == "ordered"
+        others = parameter.variable.entries if is_ordered else ()
+        needed = parameter.prior.needs if parameter.prior else ()
+        is_own = not all(has_proper_prior(self._parameters[n]) for n in [parameter.name, *others])
+        return is_own or any(map(self.is_flat, needed))
 
     def _quantiles(self, name: str) -> Array | None:
-        if name in self._matrices:
-            matrix = self._matrices[name]
-            prior = self._parameters[matrix.name].prior
-            assert prior
-            shape = prior.arguments[0] - 1 + len(matrix.labels) / 2
-            return np.asarray(2 * stats.beta.ppf(_SHARES, shape, shape) - 1)
+        if variable := self._joint.get(name):
+            joint, place = JOINT[variable.constraint], list(variable.entries).index(name)
+            shapes = joint.beta_shapes(variable, place, joint_arguments(variable, self._parameters))
+            return np.asarray(np.interp(stats.beta.ppf(_SHARES, *shapes), [0, 1], joint.bounds))
         parameter = self._parameters[self._sampled(name)]
-        is_ordered = any(name in names for names in self._layout.cutpoints)
-        if is_ordered or parameter.simplex or (parameter.prior and parameter.prior.shift):
+        is_ordered = parameter.variable.constraint == "ordered"
+        if is_ordered or parameter.simplex or (parameter.prior and parameter.prior.needs):
             return None
         found = quantile(parameter, _SHARES)
         with np.errstate(over="ignore"):
@@ -72,7 +73,7 @@ class PriorDensities:
         held = {
             name: x[:1]
             for name, x in self._posterior.items()
-            if x.ndim > 1 or name in self._matrices or self.is_flat(name)
+            if x.ndim > 1 or name in self._joint or self.is_flat(name)
         }
         return draw_values(self._layout, self._parameters, held, _DRAWS, np.random.default_rng(1))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Effect, Parameter, Parameters, deviations_name
+from stangen.ir.layout import Effect, deviations_name
+from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, rounded
 from stangen.numeric.likelihood import log_likelihood, total_log_likelihood
 from stangen.numeric.priors import log_prior, prior_shift, quantile

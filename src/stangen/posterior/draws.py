@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, Parameters, deviations_name
+from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Predictor
 from stangen.library.links import LINKS
 
@@ -31,23 +31,20 @@ def typical_value(predictor: Predictor, intercept: Array) -> Array:
     return scale * LINKS[predictor.link].undo(intercept)
 
 
-def result_names(layout: Layout, parameters: Parameters) -> list[str]:
+def result_names(layout: Layout) -> list[str]:
     """Every population-level number, in the order of summaries."""
     typical = {predictor.intercept_name: predictor.name for predictor in typical_predictors(layout)}
     names = []
-    for name in parameters:
-        entries = [e for c in layout.correlations if c.name == name for e in c.entries]
-        names += entries or [name, *([typical[name]] if name in typical else [])]
+    for name in dict.fromkeys(name for variable in layout.variables for name in variable.entries):
+        names += [name, typical[name]] if name in typical else [name]
     return names
 
 
-def with_typical(
-    layout: Layout, parameters: Parameters, values: Mapping[str, Array]
-) -> dict[str, Array]:
+def with_typical(layout: Layout, values: Mapping[str, Array]) -> dict[str, Array]:
     """The values in the order of summaries, with the natural-scale ones added."""
     found = {p.name: typical_value(p, values[p.intercept_name]) for p in typical_predictors(layout)}
     found |= values
-    names = [*result_names(layout, parameters), *map(deviations_name, layout.spec.groups)]
+    names = [*result_names(layout), *map(deviations_name, layout.spec.groups)]
     return {name: found[name] for name in names}
 
 

@@ -119,7 +119,7 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
         for n, p in compiled.parameters.items()
         if p.constant is not None
     }
-    named = with_typical(layout, compiled.parameters, values)
+    named = with_typical(layout, values)
     return Posterior(
         layout, {name: np.ascontiguousarray(x) for name, x in named.items()}, draws.stats
     )

@@ -23,9 +23,11 @@ from stangen.errors import StangenError, listing
 from stangen.files.writing import atomic_write
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Encoding, Parameter, deviations_name
+from stangen.ir.expressions import Expr
+from stangen.ir.layout import Encoding, deviations_name
 from stangen.ir.replay import ColumnType, Replay
-from stangen.ir.spec import Prior
+from stangen.ir.variables import Parameter, Prior
+from stangen.ir.writing import written
 from stangen.numeric.likelihood import total_log_likelihood
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
@@ -196,7 +198,7 @@ def _parameter_record(parameter: Parameter) -> Json:
 def _prior_record(prior: Prior) -> Json:
     return {
         "distribution": prior.distribution,
-        "arguments": [float(number) for number in prior.arguments],
+        "arguments": [written(a) if isinstance(a, Expr) else float(a) for a in prior.arguments],
         "lower": _finite(prior.lower),
         "upper": _finite(prior.upper),
         "is_written": prior.source == "written",
@@ -272,7 +274,7 @@ def _run(record: Json) -> Run:
 def _require_same_model(compiled: Compiled, posterior: Posterior, record: Json) -> None:
     """Draws must never be read as those of another model, whatever has changed since."""
     draws = posterior.draws
-    names = result_names(compiled.layout, compiled.parameters)
+    names = result_names(compiled.layout)
     if different := {*names, *map(deviations_name, compiled.spec.groups)} ^ {*draws}:
         raise StangenError(f"its draws and its text disagree on {listing(sorted(different))}.")
     for then, now in zip(record["log_likelihood"], _totals(compiled, posterior), strict=True):

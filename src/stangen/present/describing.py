@@ -8,8 +8,10 @@ from stangen.compiler import Compiled
 from stangen.errors import counted, listing
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Layout, Parameter, deviations_name
-from stangen.ir.spec import Component, Outcome, Predictor, Term
+from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.spec import Component, Outcome, Predictor
+from stangen.ir.terms import Term, data_factors, is_one_column
+from stangen.ir.variables import Parameter
 from stangen.ir.writing import label, prior_text, rounded, written
 from stangen.library.distributions import support
 from stangen.library.links import LINKS
@@ -100,7 +102,7 @@ def _component(component: Component, outcome: Outcome) -> ex.Expr:
 def _outcome(outcome: Outcome) -> Equation:
     parts = [_component(component, outcome) for component in outcome.components]
     weights = [c.weight for c in outcome.components[:-1] if c.weight]
-    remarks = ["the task: simulated, and never scored"] * outcome.is_task
+    remarks = ["the task: simulated, and never scored"] if outcome.is_task else []
     for expr in (outcome.response, outcome.additions.get("dec")):
         if isinstance(expr, ex.Coded) and expr.first == 0:
             zero, one = map(label, expr.levels)
@@ -124,16 +126,18 @@ def _outcome(outcome: Outcome) -> Equation:
 
 def _times(layout: Layout, predictor: Predictor, term: Term, names: list[str]) -> Iterator[ex.Expr]:
     """Coefficients times their columns. A factor's are written as one lookup."""
-    if all(factor.kind == "number" for factor in term):
-        yield algebra.multiply(ex.Estimate(names[0]), *(factor.expr for factor in term))
+    shapes = layout.shapes(predictor.name, term)
+    if is_one_column(term):
+        data = (factor.expr for factor in data_factors(term))
+        yield algebra.multiply(ex.Estimate(names[0]), *shapes, *data)
         return
     stem = (
         names[0]
         .removesuffix("]")
         .rpartition(layout.column_labels(predictor.name, term)[0].removesuffix("]"))[0]
     )
-    numeric = [factor.expr for factor in term if factor.kind == "number"]
-    others = ":".join(factor.name for factor in term if factor.kind != "number")
+    numeric = [factor.expr for factor in term if factor.is_number]
+    others = ":".join(factor.name for factor in term if not factor.is_number)
     closing = "]" * stem.count("[")
     yield algebra.multiply(
         ex.Estimate(f"{stem}{':'.join(f.name for f in term)}[{others}]{closing}"), *numeric
@@ -217,17 +221,12 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
         for f in term
         if f.has_levels
     }
-    lines = (
-        f"{factor.name} has levels {listing(map(label, layout.levels(name, factor)))}"
-        + (
-            ""
-            if factor.every_level
-            else "; the first is the reference"
-            if factor.kind == "treatment"
-            else "; sum contrasts"
+    lines = []
+    for name, factor in factors:
+        levels = listing(map(label, layout.learned(name, factor) or ()))
+        lines.append(
+            "; ".join(filter(None, [f"{factor.name} has levels {levels}", factor.remark()]))
         )
-        for name, factor in factors
-    )
     yield from dict.fromkeys(lines)
     for dim in dict.fromkeys(dim for state in spec.states.values() for dim in state.dims):
         levels = listing(map(label, spec.dimensions[dim] or ["not yet known"]))

@@ -7,13 +7,14 @@ import numpy as np
 
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Correlation, Effect, deviations_name
+from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.spec import Block
+from stangen.ir.variables import Variable
 from stangen.stan.formatting import comment
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Population
 from stangen.stan.printing import Symbol
-from stangen.stan.priors import lkj_shape, section_of
+from stangen.stan.priors import prior_arguments, section_of
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import (
     Sample,
@@ -54,7 +55,7 @@ class Hierarchy:
         """Declares every block's sds and correlations, and the blocks of plain forms whole."""
         for block in self.layout.spec.blocks:
             if self.plan.bound is None and any(
-                f.has_levels for _, term in block.members for f in term
+                f.is_categorical for _, term in block.members for f in term
             ):
                 cause = "This bar has an effect for each level of a factor, so it needs data."
                 raise StangenError(cause, block.span, "Give the data (--data FILE).")
@@ -149,7 +150,7 @@ class Hierarchy:
         return (1.0,) * self.layout.group_size(block.group) * len(self.layout.block_effects(block))
 
 
-def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, labels: str) -> str:
+def declare_correlation(inputs: Inputs, correlation: Variable, suffix: str, labels: str) -> str:
     """Declares a Cholesky factor with its prior, reports the matrix, and names the factor."""
     program, size = inputs.program, len(correlation.labels)
     factor = program.names.get((correlation, "L"), f"L_{suffix}")
@@ -157,6 +158,7 @@ def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, l
         correlation, "rescor" if correlation.name == "rescor" else f"cor_{suffix}"
     )
     prior = inputs.plan.parameters[correlation.name].prior
+    assert prior
     program.add_template(
         "hierarchy/correlation.stan.jinja",
         factor=factor,
@@ -164,7 +166,7 @@ def declare_correlation(inputs: Inputs, correlation: Correlation, suffix: str, l
         size=size,
         labels=labels,
     )
-    shape = lkj_shape(inputs, correlation.name, factor)
+    (shape,) = prior_arguments(inputs, factor, [prior], None, {})
     program.add(section_of(prior), Sample(factor, f"lkj_corr_cholesky({shape})"))
     program.results |= {
         name: Location(matrix, place) for name, place in correlation.entries.items()

@@ -9,7 +9,8 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group, Term
+from stangen.ir.spec import Group
+from stangen.ir.terms import Dot, Term, term_text
 from stangen.ir.writing import dims_text, written
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
@@ -155,6 +156,15 @@ class Inputs:
             lambda: _filled(self.scope.design(predictor, term)[self.kept]),
         )
 
+    def basis(self, dot: Dot, size: str) -> str:
+        return self.declare(
+            ("basis", dot.predictor, dot.factor),
+            f"X_{self.term_name(dot.predictor, (dot.factor,))}",
+            f"matrix[N, {size}]",
+            f"design columns of {dot.factor.name}: {dot.factor.basis_meaning}",
+            lambda: _filled(self.scope.basis(dot)[self.kept]),
+        )
+
     def level_index(self, predictor: str, term: Term) -> str:
         """For a lone factor, each row's level."""
         (factor,) = term
@@ -179,10 +189,6 @@ class Inputs:
         name = self.names.get(("dims", dims), f"K_{dims_text(dims)}")
         meaning = f"levels of {dims_text(dims)}"
         return self.program.declare(name, "int<lower=1>", meaning, lambda: self.spec.size(dims))
-
-
-def term_text(term: Term) -> str:
-    return ":".join(factor.name for factor in term)
 
 
 def _filled(values: Array) -> Array:

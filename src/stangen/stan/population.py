@@ -6,11 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stangen.ir.algebra import unnamed
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Effect, Parameter
-from stangen.ir.spec import Term
-from stangen.stan.inputs import Inputs, term_text
-from stangen.stan.printing import number
+from stangen.ir.expressions import Column, Estimate, Expr
+from stangen.ir.layout import Effect
+from stangen.ir.terms import is_one_column
+from stangen.ir.variables import Parameter, Prior, Variable
+from stangen.ir.writing import ATOM
+from stangen.library.constraints import CONSTRAINTS, JOINT
+from stangen.library.distributions import named_arguments
+from stangen.stan.inputs import Inputs
+from stangen.stan.printing import Printer, Symbol, number
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import (
     Declare,
@@ -43,31 +49,41 @@ class Population:
         self.derived: list[Statement] = []
         """The statements that take coefficients out of the vector that they are sampled in."""
         layout = self.plan.layout
-        order = {name: place for place, name in enumerate(self.plan.parameters)}
-        for (predictor, term), names in sorted(
-            layout.coefficients.items(), key=lambda c: order[c[1][0]]
-        ):
-            self._coefficients(predictor, term, names)
-        for names in layout.cutpoints:
-            self._cutpoints(names)
+        self._terms = {layout.coefficient_variable(*key): key for key in layout.coefficients}
+        self._names: dict[Variable, str] = {}
+        # The hierarchy declares its own sds and correlations.
+        own = [v for v in layout.variables if v.role not in ("sd", "correlation")]
+        for variable in sorted(own, key=self._depth):
+            self._names[variable] = self._declare(variable)
 
     def code(self, name: str) -> str:
         holder, place = self._holder[name]
         return holder.element(place)
 
-    def term(self, predictor: str, term: Term) -> str:
-        """The variable that holds a term's coefficients."""
-        names = self.plan.layout.coefficients[predictor, term]
-        if all(factor.kind == "number" for factor in term):
-            return self.code(names[0])
-        return self.program.names.get((predictor, term), "")
+    def name(self, variable: Variable) -> str:
+        return self._names[variable]
+
+    def symbols(self, prior: Prior) -> dict[str, str]:
+        """The code for each of its hyperparameters."""
+        return {name: self.code(name) for name in prior.hyperparameters}
+
+    def size(self, variable: Variable) -> str:
+        """Of a vector."""
+        if variable in self._terms:
+            return self.inputs.term_size(*self._terms[variable])
+        if not variable.dimension:
+            return str(len(variable.entries))
+        key, hint = (variable.dimension, variable.labels), f"K_{variable.dimension}"
+        return self.inputs.declare(
+            key, hint, "int<lower=1>", variable.dimension, lambda: len(variable.entries)
+        )
 
     def holder(self, name: str) -> Declared:
         return self._holder[name][0]
 
     def label(self, effect: Effect) -> str:
         """A factor's effects are numbered, so that no level enters the program."""
-        if all(factor.kind == "number" for factor in effect.term):
+        if is_one_column(effect.term):
             return effect.label
         return f"{self.inputs.term_name(effect.predictor, effect.term)}_{effect.column + 1}"
 
@@ -77,51 +93,45 @@ class Population:
         meaning = f"spread of {label} across {effect.group.name}"
         return self._real(parameter, f"sd_{effect.group.name}__{label}", meaning).name
 
+    def _depth(self, variable: Variable) -> int:
+        """A non-centered variable is declared after those that scale it."""
+        if variable not in self.plan.noncentered:
+            return 0
+        parameters = self.plan.parameters
+        used = parameters[next(iter(variable.entries))].hyperparameters
+        return 1 + max(self._depth(parameters[name].variable) for name in used)
+
     def _register(self, declared: Declared) -> Declared:
         self.declared.append(declared)
         for place, parameter in enumerate(declared.parameters):
             self._holder[parameter.name] = (declared, place)
-            if parameter.constant is None:
-                index = () if declared.size is None else (place,)
-                self.program.results[parameter.name] = Location(declared.name, index)
+            for name, index in _entries(parameter, () if declared.size is None else (place,)):
+                self.program.results[name] = Location(declared.name, index)
         return declared
 
-    def _coefficients(self, predictor: str, term: Term, names: tuple[str, ...]) -> None:
+    def _declare(self, variable: Variable) -> str:
+        is_joint, meaning = variable.constraint in JOINT, variable.meaning
+        names = [variable.name] if is_joint else list(variable.entries)
         parameters = tuple(self.plan.parameters[name] for name in names)
-        if all(factor.kind == "number" for factor in term):
-            self._real(parameters[0], names[0], parameters[0].meaning)
-            return
-        hint = f"b_{self.inputs.term_name(predictor, term)}"
-        name, size = (
-            self.program.names.get((predictor, term), hint),
-            self.inputs.term_size(predictor, term),
-        )
-        owner = self.plan.layout.spec.predictors[predictor]
-        meaning = (
-            f"effects of {term_text(term)} on {owner.outcome if owner.is_outcome else owner.name}"
-        )
-        if len({(p.lower, p.upper) for p in parameters}) > 1 or any(
-            p.constant is not None for p in parameters
-        ):
+        if () in variable.entries.values():
+            return self._real(parameters[0], variable.name, meaning).name
+        name, size = self.program.names.get(variable, variable.name), self.size(variable)
+        is_uniform = len({(p.lower, p.upper) for p in parameters}) == 1
+        if not is_uniform or any(p.constant is not None for p in parameters):
             parts = [
-                self._real(p, f"{hint}_{i + 1}", f"one of the {meaning}")
+                self._real(p, f"{variable.name}_{i + 1}", f"one of the {meaning}")
                 for i, p in enumerate(parameters)
             ]
             value = f"[{', '.join(part.name for part in parts)}]'"
             self.derived.append(Declare(f"vector[{size}]", name, value))
-            return
+            return name
+        declared = self._register(Declared(name, parameters, size))
         if names[0] in self._whitened:
             value = f"segment({self.whole}, {self._whitened[names[0]] + 1}, {size})"
             self.derived.append(Declare(f"vector[{size}]", name, value, remark=meaning))
         else:
-            self._sample(
-                f"vector{self._bounds(parameters[0], name)}[{size}]",
-                name,
-                meaning,
-                parameters,
-                True,
-            )
-        self._register(Declared(name, parameters, size))
+            self._sample(declared, meaning)
+        return name
 
     @property
     def whole(self) -> str:
@@ -130,6 +140,7 @@ class Population:
 
     def _real(self, parameter: Parameter, hint: str, meaning: str) -> Declared:
         name = self.program.names.get(("parameter", parameter.name), hint)
+        declared = Declared(name, (parameter,), None)
         if parameter.constant is not None:
             remark = f"{meaning}, fixed by its prior"
             self.program.derive(name, "real", number(parameter.constant), remark)
@@ -137,48 +148,82 @@ class Population:
             place = self._whitened[parameter.name] + 1
             self.derived.append(Declare("real", name, f"{self.whole}[{place}]", remark=meaning))
         else:
-            self._sample(f"real{self._bounds(parameter, name)}", name, meaning, (parameter,), False)
-        return self._register(Declared(name, (parameter,), None))
+            self._sample(declared, meaning)
+        return self._register(declared)
 
-    def _cutpoints(self, names: tuple[str, ...]) -> None:
-        parameters = tuple(self.plan.parameters[name] for name in names)
-        name = self.program.names.get(("parameter", names), names[0].rpartition("[")[0])
-        self._sample(
-            f"ordered[{len(names)}]", name, "cutpoints, from lowest to highest", parameters, True
-        )
-        self._register(Declared(name, parameters, str(len(names))))
-
-    def _bounds(self, parameter: Parameter, name: str) -> str:
-        bounds = {
-            side: number(v)
-            for side, v in (("lower", parameter.lower), ("upper", parameter.upper))
-            if math.isfinite(v)
-        }
+    def bounds(self, parameter: Parameter, name: str) -> dict[str, str]:
+        """The code for `lower` and `upper`, where it has them."""
+        sides = {"lower": parameter.lower, "upper": parameter.upper}
+        bounds = {side: number(bound) for side, bound in sides.items() if math.isfinite(bound)}
         if simplex := parameter.simplex:
             earlier = simplex.names[: simplex.names.index(parameter.name)]
             left = " - ".join([number(simplex.total), *map(self.code, earlier)])
             is_own = parameter.upper < simplex.total
             bounds["upper"] = f"fmin({bounds['upper']}, {left})" if is_own else left
-        if parameter.upper_from_data:
-            bounds["upper"] = self.inputs.declare(
-                ("limit", name),
-                f"{name}_limit",
-                "real<lower=0>",
-                f"the response time that {name} must stay below",
-                lambda: parameter.upper,
-            )
-        return (
-            f"<{', '.join(f'{side}={value}' for side, value in bounds.items())}>" if bounds else ""
+        if parameter.upper_from_data and not (self.plan.is_textbook and self.plan.bound):
+            bounds["upper"] = self._time_limit(parameter, name)
+        return bounds
+
+    def _time_limit(self, parameter: Parameter, name: str) -> str:
+        spec = self.plan.layout.spec
+        outcome = spec.outcome(spec.predictors[parameter.name].outcome or "")
+        is_known = isinstance(outcome.response, Column) and "cens" not in outcome.additions
+        if self.plan.bound is None and is_known:
+            times = self.inputs.vector(outcome.response, outcome.name, "the outcome").name
+            limit = f"min({times})" if outcome.is_shifted else f"quantile({times}, 0.5)"
+            is_own = math.isfinite(parameter.upper)
+            return f"fmin({number(parameter.upper)}, {limit})" if is_own else limit
+        meaning = f"the response time that {name} must stay below"
+        return self.inputs.declare(
+            ("limit", name), f"{name}_limit", "real<lower=0>", meaning, lambda: parameter.upper
         )
 
-    def _sample(
-        self, kind: str, name: str, meaning: str, parameters: tuple[Parameter, ...], is_vector: bool
-    ) -> None:
-        names = tuple(parameter.name for parameter in parameters)
+    def _scaling(self, prior: Prior) -> dict[str, str]:
+        """What makes Stan sample a variable in units of its prior."""
+        given = named_arguments(prior)
+        parts = {"offset": given["location"], "multiplier": given["scale"]}
+        symbols = self.symbols(prior)
+        return {key: argument_text(part, symbols, ATOM) for key, part in parts.items() if part != 0}
+
+    def _sample(self, declared: Declared, meaning: str) -> None:
+        first, name = declared.parameters[0], declared.name
+        names = [name for p in declared.parameters for name, _ in _entries(p, ())]
+        options = self.bounds(first, name)
+        guesses: tuple[str | float, ...] = tuple(names)
+        if first.variable in self.plan.noncentered and first.prior:
+            options, guesses = self._scaling(first.prior), (1.0,) * len(names)
+        elif not first.is_entry:
+            guesses = (1.0,) * JOINT[first.variable.constraint].freedom(first.variable)
+        kind = CONSTRAINTS[first.variable.constraint].stan_type if declared.size else "real"
+        if options:
+            kind += f"<{', '.join(f'{key}={value}' for key, value in options.items())}>"
+        if declared.size:
+            kind += f"[{declared.size}]"
 
         def start(point: Mapping[str, Array], _: object) -> Array:
             values = np.concatenate([point[name] for name in names])
-            return values if is_vector else values[0]
+            return values if declared.size else values[0]
 
         self.program.add("parameters", Declare(kind, name, remark=meaning))
-        self.program.sampled.append(Sampled(name, start, lambda: names))
+        self.program.sampled.append(Sampled(name, start, lambda: guesses))
+
+
+def _entries(parameter: Parameter, index: tuple[int, ...]) -> list[tuple[str, tuple[int, ...]]]:
+    """The results that Stan reports for it, each with its index."""
+    if not parameter.is_entry:
+        return list(parameter.variable.entries.items())
+    return [(parameter.name, index)] if parameter.constant is None else []
+
+
+def argument_text(argument: float | Expr, symbols: Mapping[str, str], at_least: int = 0) -> str:
+    """A prior's argument in Stan."""
+
+    def lowered(expr: Expr) -> Expr:
+        expr = unnamed(expr)
+        if isinstance(expr, Estimate):
+            return Symbol(symbols[expr.name])
+        return expr.with_children(tuple(map(lowered, expr.children)))
+
+    if not isinstance(argument, Expr):
+        return number(argument)
+    return Printer(lambda group: group.name).text(lowered(argument), at_least)

@@ -1,10 +1,13 @@
 """A predictor on its link scale: body, plus terms times coefficients, plus group effects."""
 
+from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Effect
-from stangen.ir.spec import Group, Predictor, Term
+from stangen.ir.spec import Group, Predictor
+from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.stan.hierarchy import Hierarchy
+from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Symbol, level_of
 
@@ -17,7 +20,7 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
     terms = layout.spec.all_terms(name)
     for term in terms:
         own = [effect for effect in effects if effect.term == term]
-        if all(factor.kind == "number" for factor in term):
+        if is_one_column(term):
             is_whole = len(terms) == 1 and not predictor.body and not term
             parts.append(_numeric(hierarchy, lowering, predictor, term, own, is_whole))
         else:
@@ -53,16 +56,42 @@ def _numeric(
     """One column, times the sum of its coefficient and the groups' deviations from that."""
     pieces: list[ex.Expr] = [hierarchy.deviations[effect] for effect in effects]
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficient = Symbol(hierarchy.population.term(predictor.name, term))
+        coefficient = Symbol(_coefficients(hierarchy, predictor.name, term))
         if effects and not (is_whole and len(effects) == 1):
             hint = f"{coefficient.name}_by_{effects[0].group.name}"
             pieces[0] = lowering.assign(effects[0], hint, algebra.add(coefficient, pieces[0]))
         else:
             pieces.insert(0, coefficient)
     total = algebra.add(*pieces)
-    if not term:
-        return total
-    return algebra.multiply(total, lowering.lower(algebra.multiply(*(f.expr for f in term))))
+    factors = _shapes(hierarchy, lowering, predictor.name, term)
+    if data := data_factors(term):
+        factors.append(lowering.lower(algebra.multiply(*(factor.expr for factor in data))))
+    return algebra.multiply(total, *factors)
+
+
+def _coefficients(hierarchy: Hierarchy, predictor: str, term: Term) -> str:
+    return hierarchy.population.name(hierarchy.layout.coefficient_variable(predictor, term))
+
+
+def _shapes(hierarchy: Hierarchy, lowering: Lowering, predictor: str, term: Term) -> list[ex.Expr]:
+    """For each of a term's columns, the part that is estimated."""
+    population, inputs = hierarchy.population, hierarchy.inputs
+
+    def lowered(expr: ex.Expr) -> ex.Expr:
+        if isinstance(expr, ex.Estimate):
+            return Symbol(population.code(expr.name))
+        if isinstance(expr, ex.Call):
+            return expr.with_children(tuple(map(lowered, expr.arguments)))
+        if not isinstance(expr, Dot):
+            return lowering.lower(expr)
+        if expr not in lowering.done:
+            basis = inputs.basis(expr, population.size(expr.weights))
+            value = f"{basis} * {population.name(expr.weights)}"
+            hint = f"{inputs.term_name(predictor, term)}_shape"
+            lowering.done[expr] = lowering.declare(expr, hint, ROWS, (), value=value)
+        return lowering.done[expr]
+
+    return [lowered(shape) for shape in hierarchy.layout.shapes(predictor, term)]
 
 
 def _expanded(
@@ -74,16 +103,30 @@ def _expanded(
 ) -> list[ex.Expr]:
     """A term with several columns."""
     inputs, name, parts = hierarchy.inputs, predictor.name, list[ex.Expr]()
+    shapes = _shapes(hierarchy, lowering, name, term)
+    if shapes and inputs.plan.bound is None and any(factor.is_categorical for factor in term):
+        cause = f"{term_text(term)} has a shape for each level of a factor, so it needs data."
+        raise StangenError(cause, predictor.span, "Give the data (--data FILE).")
+
+    def times(weight: ex.Expr, column: int) -> ex.Expr:
+        design = Symbol(inputs.design(name, data_factors(term)), ROWS, after=str(column + 1))
+        return algebra.multiply(weight, *shapes[column : column + 1], design)
+
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficients = hierarchy.population.term(name, term)
-        if len(term) == 1 and term[0].kind == "treatment":
-            by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
-            code = f"{by_level}[{inputs.level_index(name, term)}]"
-        else:
-            code = f"{inputs.design(name, term)} * {coefficients}"
-        hint = f"{inputs.term_name(name, term)}_effect"
-        parts.append(lowering.declare((name, term), hint, ROWS, (), value=code))
-    for effect in effects:
-        column = Symbol(inputs.design(name, term), ROWS, after=str(effect.column + 1))
-        parts.append(algebra.multiply(hierarchy.deviations[effect], column))
-    return parts
+        coefficients = _coefficients(hierarchy, name, term)
+        parts += [times(Symbol(coefficients, before=str(k + 1)), k) for k in range(len(shapes))]
+        if not shapes:
+            hint, code = (
+                f"{inputs.term_name(name, term)}_effect",
+                _product(inputs, name, term, coefficients),
+            )
+            parts.append(lowering.declare((name, term), hint, ROWS, (), value=code))
+    return [*parts, *(times(hierarchy.deviations[effect], effect.column) for effect in effects)]
+
+
+def _product(inputs: Inputs, predictor: str, term: Term, coefficients: str) -> str:
+    """A term's design matrix times its coefficients."""
+    if len(term) > 1 or not term[0].is_lookup:
+        return f"{inputs.design(predictor, term)} * {coefficients}"
+    by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
+    return f"{by_level}[{inputs.level_index(predictor, term)}]"

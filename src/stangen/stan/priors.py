@@ -1,15 +1,15 @@
-"""Writes the priors. Written ones are literals; numbers that the data sets are data."""
+"""Writes the priors. Numbers that the data sets are data, but literals in a textbook program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Parameter
-from stangen.ir.spec import Prior
-from stangen.library.distributions import DISTRIBUTIONS
+from stangen.ir.expressions import Expr
+from stangen.ir.variables import Parameter, Prior
+from stangen.library.distributions import DISTRIBUTIONS, own_support
 from stangen.stan.inputs import Inputs
-from stangen.stan.population import Declared, Population
+from stangen.stan.population import Declared, Population, argument_text
 from stangen.stan.printing import number
 from stangen.stan.tree import (
     Comment,
@@ -18,30 +18,32 @@ from stangen.stan.tree import (
     Target,
 )
 
+_UNIT_SCALE = (
+    "AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen "
+    "would scale them."
+)
+
 
 def write_priors(population: Population) -> None:
     """They go before the priors of correlations, which the hierarchy has written."""
     lines: dict[str, list[Statement]] = {"priors": [], "default_priors": []}
+    unscaled: list[Statement] = []
     for declared in population.declared:
         parts = [(declared.name, declared.parameters, declared.size)]
         if len({_form(parameter.prior) for parameter in declared.parameters}) > 1:
             parts = [(declared.element(i), (p,), None) for i, p in enumerate(declared.parameters)]
         for target, parameters, size in parts:
-            lines[section_of(parameters[0].prior)] += _statement(
-                population, target, parameters, size
-            )
+            prior = parameters[0].prior
+            found = unscaled if prior and not prior.is_settled else lines[section_of(prior)]
+            found += _statement(population, target, parameters, size)
     for section, found in lines.items():
         population.program.sections[section][:0] = found
+    if unscaled:
+        population.program.add("default_priors", Comment(_UNIT_SCALE), *unscaled)
 
 
 def section_of(prior: Prior | None) -> str:
     return "default_priors" if prior and prior.source != "written" else "priors"
-
-
-def lkj_shape(inputs: Inputs, name: str, variable: str) -> str:
-    prior = inputs.plan.parameters[name].prior
-    assert prior
-    return _arguments(inputs, variable, [prior], None)[0]
 
 
 def _form(prior: Prior | None) -> object:
@@ -66,9 +68,13 @@ def _statement(
         where = " between its bounds" if parameters[0].is_bounded else ""
         return [Comment(f"{target} has a flat prior{where}.")]
     priors = [parameter.prior for parameter in parameters if parameter.prior]
-    arguments = ", ".join(_arguments(population.inputs, target, priors, size))
+    symbols = population.symbols(prior)
+    arguments = ", ".join(prior_arguments(population.inputs, target, priors, size, symbols))
+    call = f"{prior.distribution}({arguments})"
+    if not prior.is_settled:
+        return [Sample(target, call)]
     if not prior.shift:
-        return [Sample(target, f"{prior.distribution}({arguments})")]
+        return [Sample(target, call + _truncation(population, target, parameters[0]))]
     shifted = " + ".join([target, *_shifts(population, target, priors, size)])
     return [
         Comment(f"This one is for {target} with the predictors at their means, not at zero."),
@@ -76,24 +82,62 @@ def _statement(
     ]
 
 
-def _arguments(inputs: Inputs, target: str, priors: list[Prior], size: str | None) -> list[str]:
+def _truncation(population: Population, target: str, parameter: Parameter) -> str:
+    """What bounds cut off a prior is a constant, unless its arguments are estimated."""
+    assert parameter.prior
+    own = dict(zip(("lower", "upper"), own_support(parameter.prior), strict=True))
+    if not parameter.hyperparameters or own == {"lower": parameter.lower, "upper": parameter.upper}:
+        return ""
+    bounds = population.bounds(parameter, target)
+    return f" T[{bounds.get('lower', '')}, {bounds.get('upper', '')}]"
+
+
+def prior_arguments(
+    inputs: Inputs, target: str, priors: list[Prior], size: str | None, symbols: Mapping[str, str]
+) -> list[str]:
+    """Of the priors of one statement, which differ only in numbers that the data has set."""
     first, found = priors[0], []
-    for place, meaning in enumerate(DISTRIBUTIONS[first.distribution].arguments):
-        values = np.array([prior.arguments[place] for prior in priors], dtype=float)
-        is_data = first.source == "scaled" and meaning != "df" and bool(values.any())
-        if not (is_data or inputs.plan.options.priors_as_data):
-            found.append(number(values[0]))
-            continue
-        found.append(
-            inputs.program.declare(
-                inputs.names.named(f"{target}_prior_{meaning}"),
-                f"vector[{size}]" if size else "real",
-                f"{meaning} of the prior of {target}",
-                (values if size else values[0]).copy,
-                "prior_data",
+    record = DISTRIBUTIONS[first.distribution]
+    if record.is_variadic:
+        is_shared = len(first.numbers) == 1
+        text = _literal(np.array(first.numbers))
+        return [f"rep_vector({text}, {size})" if is_shared else text]
+    for place, meaning in enumerate(record.arguments):
+        values = np.array([prior.numbers[place] for prior in priors])
+        is_scaled = first.source == "scaled" and meaning != "df" and bool(values.any())
+        if isinstance(first.arguments[place], Expr):
+            found.append(argument_text(first.arguments[place], symbols))
+        elif np.isnan(values).any():
+            found.append(_unit_value(first.distribution, meaning))
+        elif inputs.plan.options.priors_as_data or (is_scaled and not inputs.plan.is_textbook):
+            found.append(
+                inputs.program.declare(
+                    inputs.names.named(f"{target}_prior_{meaning}"),
+                    f"vector[{size}]" if size else "real",
+                    f"{meaning} of the prior of {target}",
+                    (values if size else values[0]).copy,
+                    "prior_data",
+                )
             )
-        )
+        else:
+            found.append(_literal(values if np.ptp(values) else values[:1]))
     return found
+
+
+def _unit_value(distribution: str, meaning: str) -> str:
+    """What a default would be for data with means of 0 and sds of 1."""
+    if meaning != "scale":
+        return "0"
+    return "2.5" if distribution == "student_t" else "1"
+
+
+def _literal(values: Array) -> str:
+    return number(values[0]) if values.size == 1 else f"{_listed(values)}'"
+
+
+def _listed(values: Array) -> str:
+    """A row vector, or a matrix."""
+    return f"[{', '.join(map(number if values.ndim == 1 else _listed, values))}]"
 
 
 def _shifts(
@@ -114,6 +158,10 @@ def _weighted(
         kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
     else:
         kind, weights = f"row_vector[{source.size}]" if source.size else "real", weights[0]
+    if inputs.plan.is_textbook:
+        if source.size:
+            return f"{_listed(weights)} * {source.name}"
+        return f"{_literal(weights.ravel())} * {source.name}"
     # A first use is the intercept's, whose weights are plain means.
     wanted, meaning = f"{source.name}_x_mean", f"mean of what {source.name} multiplies"
     if size or inputs.names.named(wanted) in inputs.program.data:

@@ -67,10 +67,10 @@ def _written_normal(compiled: Compiled, effect: Effect, text: str) -> tuple[floa
     if prior.distribution != "normal" or math.isfinite(prior.lower) or math.isfinite(prior.upper):
         fix = "Write one such as normal(0, 1.5), on the link scale."
         raise StangenError("An unpooled value's prior is an unbounded normal.", written.line, fix)
-    if prior.arguments[0] and not compiled.layout.population_name(effect):
+    if prior.numbers[0] and not compiled.layout.population_name(effect):
         cause = f"'{effect.label}' has no population coefficient, so its prior is centered on 0."
         raise StangenError(cause, written.line, "Add the term outside the bar too.")
-    return prior.arguments[0], prior.arguments[1]
+    return prior.numbers[0], prior.numbers[1]
 
 
 def _linked_targets(compiled: Compiled) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _linked_targets(compiled: Compiled) -> dict[str, str]:
 
 def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bars: bool) -> Source:
     """The source with the group's bars rewritten, less the priors of the names that are gone."""
-    written = match_priors(compiled.layout, list(compiled.parameters))
+    written = match_priors(compiled.layout)
     needed = {prior.target for name, prior in written.items() if name not in gone}
 
     def left_side(prior: tree.Tilde) -> str:

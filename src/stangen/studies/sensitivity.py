@@ -172,7 +172,7 @@ def _check_grid(model: Model, grid: Mapping[str, list[str]]) -> None:
             name: grid[name][0] if t is None else t for name, t in zip(grid, texts, strict=True)
         }
         compiled = _with_priors(model, cell).compiled
-        used = {w.target for w in match_priors(compiled.layout, list(compiled.parameters)).values()}
+        used = {w.target for w in match_priors(compiled.layout).values()}
         for target in {*_targets(cell)} - used:
             raise StangenError(
                 f"Varying '{target}' would change nothing: all that it matches has its own prior.",

@@ -59,7 +59,7 @@ def _least_width(
     """Enough to cover what each member's own rows say. None if that is needed, and unknown."""
     predictor, planner = compiled.spec.predictors[effect.predictor], compiled.planner
     if predictor.link in _LEAST_WIDTHS and not predictor.is_outcome:
-        if all(factor.has_levels or factor.is_truth for factor in effect.term):
+        if all(factor.is_categorical or factor.is_truth for factor in effect.term):
             return _LEAST_WIDTHS[predictor.link]
         if has_default:
             return 0.0

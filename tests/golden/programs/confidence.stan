@@ -335,7 +335,7 @@ functions {
 }
 data {
   int<lower=1> N;                             // rows
-  real<lower=0> ndt_rt_limit;                 // the response time that ndt_rt must stay below
+  vector[N] rt;                               // the outcome
   int<lower=2> N_margins;                     // outcomes in the copula
   int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
   array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
@@ -349,7 +349,6 @@ data {
   int<lower=0> N_choice_capped;               // rows on which choice has an upper end
   array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
   array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
-  vector[N] rt;                               // the outcome
   int<lower=0> N_confidence_point;            // rows on which confidence is a point
   array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
@@ -360,9 +359,6 @@ data {
   int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
   array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
   vector[N_confidence_top] confidence_top;    // the outcome there
-
-  // Numbers in the priors, which stangen computes from the data.
-  real sigma_rt_prior_scale;  // scale of the prior of sigma_rt
 }
 transformed data {
   vector[N] correct;
@@ -371,19 +367,19 @@ transformed data {
   }
 }
 parameters {
-  real logit_lapse;                          // lapse, shared by all rows, on the logit scale
-  real alpha;                                // alpha, shared by all rows
-  real log_noise;                            // noise, shared by all rows, on the log scale
-  real rt0;                                  // rt0, shared by all rows
-  real rt1;                                  // rt1, shared by all rows
-  real c0;                                   // c0, shared by all rows
-  real c1;                                   // c1, shared by all rows
-  real c2;                                   // c2, shared by all rows
-  real c3;                                   // c3, shared by all rows
-  real<lower=0> sigma_rt;                    // standard deviation on the log scale of rt
-  real<lower=0, upper=ndt_rt_limit> ndt_rt;  // non-decision time of rt
-  real<lower=0> phi_confidence;              // precision of confidence
-  ordered[2] cutpoint_confidence;            // cutpoints, from lowest to highest
+  real logit_lapse;                     // lapse, shared by all rows, on the logit scale
+  real alpha;                           // alpha, shared by all rows
+  real log_noise;                       // noise, shared by all rows, on the log scale
+  real rt0;                             // rt0, shared by all rows
+  real rt1;                             // rt1, shared by all rows
+  real c0;                              // c0, shared by all rows
+  real c1;                              // c1, shared by all rows
+  real c2;                              // c2, shared by all rows
+  real c3;                              // c3, shared by all rows
+  real<lower=0> sigma_rt;               // standard deviation on the log scale of rt
+  real<lower=0, upper=min(rt)> ndt_rt;  // non-decision time of rt
+  real<lower=0> phi_confidence;         // precision of confidence
+  ordered[2] cutpoint_confidence;       // cutpoints, from lowest to highest
   // Cholesky factor of the correlations of choice, rt, confidence
   cholesky_factor_corr[3] L_rescor;
 }
@@ -414,11 +410,13 @@ model {
   c3 ~ normal(0, 2);
 
   // Default priors
-  sigma_rt ~ student_t(3, 0, sigma_rt_prior_scale);
-  // ndt_rt has a flat prior between its bounds.
   phi_confidence ~ lognormal(2, 2);
   cutpoint_confidence ~ student_t(3, 0, 2.5);
   L_rescor ~ lkj_corr_cholesky(2);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  sigma_rt ~ student_t(3, 0, 2.5);
+  // ndt_rt has a flat prior between its bounds.
 
   // Likelihood
   // Each value is a point, or an interval, on its margin's normal scale.

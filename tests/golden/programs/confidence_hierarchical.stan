@@ -363,11 +363,6 @@ data {
   int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
   array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
   vector[N_confidence_top] confidence_top;    // the outcome there
-
-  // Numbers in the priors, which stangen computes from the data.
-  real log_ndt_rt_prior_location;  // location of the prior of log_ndt_rt
-  real log_ndt_rt_prior_scale;     // scale of the prior of log_ndt_rt
-  real sigma_rt_prior_scale;       // scale of the prior of sigma_rt
 }
 transformed data {
   vector[N] correct;
@@ -447,11 +442,13 @@ model {
   sd_subject__ndt_rt ~ normal(0, 1);
 
   // Default priors
-  log_ndt_rt ~ normal(log_ndt_rt_prior_location, log_ndt_rt_prior_scale);
-  sigma_rt ~ student_t(3, 0, sigma_rt_prior_scale);
   phi_confidence ~ lognormal(2, 2);
   cutpoint_confidence ~ student_t(3, 0, 2.5);
   L_rescor ~ lkj_corr_cholesky(2);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  log_ndt_rt ~ normal(0, 1.5);
+  sigma_rt ~ student_t(3, 0, 2.5);
 
   // Group effects
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal

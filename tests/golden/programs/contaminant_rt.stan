@@ -42,28 +42,19 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows
-  real<lower=0> ndt1_limit;                        // the response time that ndt1 must stay below
   vector[N] rt;                                    // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] difficulty;                            // column of the data
-
-  // Numbers in the priors, which stangen computes from the data.
-  real mu_prior_location;            // location of the prior of mu
-  real mu_prior_scale;               // scale of the prior of mu
-  real b_mu_difficulty_x_mean;       // mean of what b_mu_difficulty multiplies
-  real b_mu_difficulty_prior_scale;  // scale of the prior of b_mu_difficulty
-  real sigma1_prior_scale;           // scale of the prior of sigma1
-  real sd_subject__mu_prior_scale;   // scale of the prior of sd_subject__mu
 }
 parameters {
-  real mu;                               // intercept of mu
-  real b_mu_difficulty;                  // effect of difficulty on mu
-  real<lower=0> sigma1;                  // standard deviation on the log scale of rt
-  real<lower=0, upper=ndt1_limit> ndt1;  // non-decision time of rt
-  real logit_w;                          // mixture weight of rt, on the logit scale
-  real<lower=0> sd_subject__mu;          // spread of mu across subject
-  vector[N_subject] z_subject;           // each level's deviation, on a unit scale
+  real mu;                                      // intercept of mu
+  real b_mu_difficulty;                         // effect of difficulty on mu
+  real<lower=0> sigma1;                         // standard deviation on the log scale of rt
+  real<lower=0, upper=quantile(rt, 0.5)> ndt1;  // non-decision time of rt
+  real logit_w;                                 // mixture weight of rt, on the logit scale
+  real<lower=0> sd_subject__mu;                 // spread of mu across subject
+  vector[N_subject] z_subject;                  // each level's deviation, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: mu.
@@ -79,13 +70,13 @@ model {
   logit_w ~ normal(3, 1);
 
   // Default priors
-  // This one is for mu with the predictors at their means, not at zero.
-  target += student_t_lpdf(mu + b_mu_difficulty_x_mean * b_mu_difficulty | 3, mu_prior_location,
-      mu_prior_scale);
-  b_mu_difficulty ~ student_t(3, 0, b_mu_difficulty_prior_scale);
-  sigma1 ~ student_t(3, 0, sigma1_prior_scale);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  mu ~ student_t(3, 0, 2.5);
+  b_mu_difficulty ~ student_t(3, 0, 2.5);
+  sigma1 ~ student_t(3, 0, 2.5);
   // ndt1 has a flat prior between its bounds.
-  sd_subject__mu ~ student_t(3, 0, sd_subject__mu_prior_scale);
+  sd_subject__mu ~ student_t(3, 0, 2.5);
 
   // Group effects
   z_subject ~ std_normal();  // non-centered: this makes r_subject normal

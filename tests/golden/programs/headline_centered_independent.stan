@@ -13,12 +13,6 @@ data {
   int<lower=1> N_agent;                        // levels of agent
   array[N] int<lower=1, upper=N_agent> agent;  // each row's agent
   vector[N] memory;                            // column of the data
-
-  // Numbers in the priors, which stangen computes from the data.
-  real beta_x_mean;                 // mean of what beta multiplies
-  real beta_prior_scale;            // scale of the prior of beta
-  real sd_agent__bias_prior_scale;  // scale of the prior of sd_agent__bias
-  real sd_agent__beta_prior_scale;  // scale of the prior of sd_agent__beta
 }
 transformed data {
   vector[N] logit_memory = logit(memory);
@@ -34,11 +28,12 @@ model {
   vector[N] logit_mu = coef_agent[agent, 1] + coef_agent[agent, 2] .* logit_memory;
 
   // Default priors
-  // This one is for bias with the predictors at their means, not at zero.
-  target += student_t_lpdf(bias + beta_x_mean * beta | 3, 0, 2.5);
-  beta ~ student_t(3, 0, beta_prior_scale);
-  sd_agent__bias ~ student_t(3, 0, sd_agent__bias_prior_scale);
-  sd_agent__beta ~ student_t(3, 0, sd_agent__beta_prior_scale);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  bias ~ student_t(3, 0, 2.5);
+  beta ~ student_t(3, 0, 2.5);
+  sd_agent__bias ~ student_t(3, 0, 2.5);
+  sd_agent__beta ~ student_t(3, 0, 2.5);
 
   // Group effects
   // Centered: each agent is drawn about the population's values.

@@ -62,7 +62,6 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows
-  real<lower=0> ndt_limit;                         // the response time that ndt must stay below
   vector[N] rt;                                    // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
@@ -76,24 +75,20 @@ data {
   array[N] int<lower=1> q_pair_1_source;  // where each row finds q[pair, 1] in q_history
   array[N] int<lower=1> q_pair_0_source;  // where each row finds q[pair, 0] in q_history
   array[N] int<lower=0> dec;              // 1 at the upper boundary
-
-  // Numbers in the priors, which stangen computes from the data.
-  real log_bs_prior_location;  // location of the prior of log_bs
-  real log_bs_prior_scale;     // scale of the prior of log_bs
 }
 transformed data {
   // starting point, as a share of the way to the upper boundary of rt, fixed by its prior
   real bias = 0.5;
 }
 parameters {
-  real logit_alpha;                    // population mean of alpha, on the logit scale
-  real scaling;                        // population mean of scaling
-  real log_bs;                         // population mean of bs, on the log scale
-  real<lower=0, upper=ndt_limit> ndt;  // non-decision time of rt
-  real<lower=0> sd_subject__alpha;     // spread of alpha across subject
-  real<lower=0> sd_subject__scaling;   // spread of scaling across subject
-  real<lower=0> sd_subject__bs;        // spread of bs across subject
-  matrix[3, N_subject] z_subject;      // each level's deviations, on a unit scale
+  real logit_alpha;                   // population mean of alpha, on the logit scale
+  real scaling;                       // population mean of scaling
+  real log_bs;                        // population mean of bs, on the log scale
+  real<lower=0, upper=min(rt)> ndt;   // non-decision time of rt
+  real<lower=0> sd_subject__alpha;    // spread of alpha across subject
+  real<lower=0> sd_subject__scaling;  // spread of scaling across subject
+  real<lower=0> sd_subject__bs;       // spread of bs across subject
+  matrix[3, N_subject] z_subject;     // each level's deviations, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: alpha, scaling, bs.
@@ -129,7 +124,9 @@ model {
 
   // Default priors
   logit_alpha ~ normal(0, 1.5);
-  log_bs ~ student_t(3, log_bs_prior_location, log_bs_prior_scale);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  log_bs ~ student_t(3, 0, 2.5);
   // ndt has a flat prior between its bounds.
 
   // Group effects

@@ -57,11 +57,6 @@ data {
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] set_size;                              // column of the data
-
-  // Numbers in the priors, which stangen computes from the data.
-  real b_w_log_set_size_x_mean;               // mean of what b_w_log_set_size multiplies
-  real b_w_log_set_size_prior_scale;          // scale of the prior of b_w_log_set_size
-  real b_precision_log_set_size_prior_scale;  // scale of the prior of b_precision_log_set_size
 }
 transformed data {
   vector[N] log_set_size = log(set_size);
@@ -94,12 +89,13 @@ model {
   log_precision ~ normal(2, 1);
 
   // Default priors
-  // This one is for logit_w with the predictors at their means, not at zero.
-  target += normal_lpdf(logit_w + b_w_log_set_size_x_mean * b_w_log_set_size | 0, 1.5);
-  b_w_log_set_size ~ normal(0, b_w_log_set_size_prior_scale);
-  b_precision_log_set_size ~ student_t(3, 0, b_precision_log_set_size_prior_scale);
   sd_subject__w ~ normal(0, 1);
   sd_subject__precision ~ student_t(3, 0, 2.5);
+  // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
+  // scale them.
+  logit_w ~ normal(0, 1.5);
+  b_w_log_set_size ~ normal(0, 1);
+  b_precision_log_set_size ~ student_t(3, 0, 2.5);
 
   // Group effects
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal

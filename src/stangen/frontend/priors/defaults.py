@@ -4,6 +4,7 @@ import math
 
 from stangen.binding.learning import Bound
 from stangen.frontend.priors.linearity import ONE, linear_forms, used_nonlinearly
+from stangen.frontend.priors.matching import blank_parameters
 from stangen.frontend.priors.regression import Regression
 from stangen.frontend.priors.scales import (
     family_of,
@@ -14,13 +15,13 @@ from stangen.frontend.priors.scales import (
 )
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Predictor, Prior
+from stangen.ir.spec import Outcome, Predictor
+from stangen.ir.variables import Prior
 
 
 def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
     """By result name. Where two rules cover a parameter, the earlier one holds."""
-    spec = layout.spec
-    found = {c.name: Prior("lkj", (2.0,), source="default") for c in layout.correlations}
+    spec, found = layout.spec, dict[str, Prior]()
     for predictor in spec.predictors.values():
         if is_plain_family_parameter(predictor):
             found |= _plain(bound, spec.outcome(predictor.outcome or ""), predictor)
@@ -33,8 +34,8 @@ def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
             body = predictor.body
             offsets = [body] if body and not spec.needs_parameter(body) else []
             found = Regression(layout, bound, scale, {name: ONE}, offsets, weights).priors() | found
-    free_cutpoint = Prior("student_t", (3, 0, 2.5), source="default")
-    return {name: free_cutpoint for names in layout.cutpoints for name in names} | found
+    own = {name: blank.variable.default for name, blank in blank_parameters(layout).items()}
+    return {name: prior for name, prior in own.items() if prior} | found
 
 
 def is_plain_family_parameter(predictor: Predictor) -> bool:

@@ -6,11 +6,23 @@ from collections.abc import Mapping
 from stangen.errors import StangenError, listing, nearest
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
-from stangen.ir.writing import target_text
+from stangen.ir.variables import Parameter, Parameters
+from stangen.ir.writing import prior_text, target_text
+from stangen.library.constraints import JOINT
 
 
-def match_priors(layout: Layout, names: list[str]) -> dict[str, WrittenPrior]:
+def blank_parameters(layout: Layout) -> dict[str, Parameter]:
+    """Whatever takes a prior, by name."""
+    return {
+        name: Parameter(name, variable)
+        for variable in layout.variables
+        for name in ([variable.name] if variable.constraint in JOINT else variable.entries)
+    }
+
+
+def match_priors(layout: Layout) -> dict[str, WrittenPrior]:
     """An exact name beats a pattern, and a narrower pattern beats a wider one."""
+    names = blank_parameters(layout)
     reach = {written: _covered(layout, written, names) for written in layout.spec.priors}
     found: dict[str, WrittenPrior] = {}
     for name in names:
@@ -44,23 +56,33 @@ def _matches(pattern: str, name: str) -> bool:
     return name.startswith(first) and name.endswith(last) and place <= len(name) - len(last)
 
 
-def _covered(layout: Layout, written: WrittenPrior, names: list[str]) -> frozenset[str]:
+def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozenset[str]:
     target = written.target
-    matrices = {correlation.name for correlation in layout.correlations}
     covered = {target} if target in names else {name for name in names if _matches(target, name)}
     if target == "cutpoint":
-        covered = {name for group in layout.cutpoints for name in group}
+        covered = {name for name in names if names[name].variable.role == "cutpoint"}
     if target not in names and target.startswith("b_") and not target.endswith("Intercept"):
         predictors = layout.spec.predictors.values()
         covered -= {predictor.intercept_name for predictor in predictors if predictor.is_outcome}
-    is_lkj = written.prior.distribution == "lkj"
-    fitting = {name for name in covered if (name in matrices) == is_lkj}
+    wanted = next((j for j in JOINT.values() if j.prior == written.prior.distribution), None)
+    joints = {name: JOINT.get(names[name].variable.constraint) for name in covered}
+    fitting = {name for name in covered if joints[name] is wanted}
     if covered and not fitting:
-        cause = f"'{min(covered)}' is {'not ' * is_lkj}a correlation matrix."
-        fix = "lkj() is for cor_* and rescor, and those take nothing else: cor_* ~ lkj(2)"
-        raise StangenError(cause, written.span, fix)
+        own = joints[min(covered)]
+        joint = own or wanted
+        assert joint
+        cause = f"'{min(covered)}' is {joint.noun if own else f'not {joint.noun}'}."
+        raise StangenError(cause, written.span, joint.usage)
+    given = len(written.prior.arguments)
+    for variable in (names[name].variable for name in fitting if wanted and given > 1):
+        if variable.labels and len(variable.entries) != given:
+            raise StangenError(
+                f"'{variable.name}' has {len(variable.entries)} entries, and this prior {given}.",
+                written.line,
+                f"Give one number for all, or one for each of {listing(variable.labels)}.",
+            )
     if not covered:
-        raise _unmatched(layout, written, names)
+        raise _unmatched(layout, written, list(names))
     return frozenset(fitting)
 
 
@@ -86,10 +108,12 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
             f"Write it for the {predictor.link} scale, with numbers to suit:\n"
             f"  {left} ~ normal(MEAN, SD)",
         )
-    for correlation in layout.correlations:
-        if target in correlation.entries:
-            cause = "A prior is for a whole correlation matrix, and not for one entry."
-            return StangenError(cause, written.span, f"Write {correlation.name} ~ lkj(2).")
+    for variable in layout.constrained(*JOINT):
+        if target in variable.entries and variable.default:
+            whole = JOINT[variable.constraint].noun.removeprefix("a ")
+            cause = f"A prior is for a whole {whole}, and not for one entry."
+            fix = f"Write {target_text(variable.name)} ~ {prior_text(variable.default)}."
+            return StangenError(cause, written.span, fix)
     close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
     fix = f"Did you mean {target_text(close)}? " if close else ""
     return StangenError(

@@ -5,7 +5,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Parameters
+from stangen.ir.variables import Parameters
 from stangen.ir.writing import rounded, written
 
 _FARTHEST = 10.0
@@ -23,11 +23,11 @@ def refuse_far_origins(bound: Bound, parameters: Parameters) -> None:
         prior = parameters[correlation.name].prior if correlation else None
         if bound.lacking or prior is None or prior.source == "written":
             continue
-        if not any(all(factor.has_levels for factor in term) for _, term in block.members):
+        if not any(all(factor.is_categorical for factor in term) for _, term in block.members):
             continue
         for name, term in block.members:
             used = bound.users(ex.Linear(name))
-            for factor in (f for f in term if f.kind in ("number", "raw_poly") and not f.is_truth):
+            for factor in (f for f in term if f.has_origin):
                 x = bound.scope().by_row(factor.expr)[used]
                 mean, sd = float(np.nanmean(x)), float(np.nanstd(x))
                 if abs(mean) > _FARTHEST * sd > 0:

@@ -1,19 +1,21 @@
-"""One record for each estimated number: its result name, meaning, bounds and prior."""
+"""One record for each estimated number: its result name, bounds and prior."""
 
 import collections
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing
 from stangen.frontend.priors.defaults import default_priors, is_plain_family_parameter
-from stangen.frontend.priors.matching import match_priors
+from stangen.frontend.priors.matching import blank_parameters, match_priors
 from stangen.frontend.priors.scales import fastest_response
 from stangen.frontend.priors.simplexes import with_simplexes
-from stangen.ir.layout import Layout, Parameter, Parameters, deviations_name
-from stangen.ir.spec import Predictor, Prior, WrittenPrior
+from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.spec import WrittenPrior
+from stangen.ir.variables import Parameter, Parameters, Prior
 from stangen.ir.writing import label, target_text
+from stangen.library.constraints import JOINT
 from stangen.library.distributions import support
 
 
@@ -21,10 +23,9 @@ def list_parameters(
     layout: Layout, bound: Bound | None, frozen: Mapping[str, Prior] | None = None
 ) -> Parameters:
     """In the order of summaries. `frozen` holds default priors that other data has scaled."""
-    blanks = [*_coefficients(layout, bound), *_others(layout)]
-    _refuse_clashes(layout, blanks)
-    blanks = list({blank.name: blank for blank in blanks}.values())
-    written = match_priors(layout, [blank.name for blank in blanks])
+    _refuse_clashes(layout)
+    blanks = [_bounded(blank, layout, bound) for blank in blank_parameters(layout).values()]
+    written = match_priors(layout)
     defaults = default_priors(layout, bound) if len(written) < len(blanks) else {}
     for name, prior in (frozen or {}).items():
         if name in defaults and all(
@@ -37,48 +38,19 @@ def list_parameters(
         default = defaults.get(blank.name)
         found[blank.name] = _with_written(blank, own) if own else _with_default(blank, default)
     _refuse_bounded_variation(layout, found)
-    for name in (name for names in layout.cutpoints for name in names):
+    for name in (name for ordered in layout.constrained("ordered") for name in ordered.entries):
         if found[name].is_bounded or found[name].constant is not None:
             cause = "A cutpoint's prior cannot bound or fix it."
             raise StangenError(cause, written[name].line, "Use a normal or student_t prior.")
     return with_simplexes(layout, found)
 
 
-def _coefficients(layout: Layout, bound: Bound | None) -> Iterator[Parameter]:
-    predictors = layout.spec.predictors.values()
-    for predictor in sorted(predictors, key=lambda p: (not p.is_outcome, _is_auxiliary(layout, p))):
-        for term in predictor.terms:
-            names = layout.coefficients[predictor.name, term]
-            columns = layout.column_labels(predictor.name, term)
-            for name, column in zip(names, columns, strict=True):
-                blank = Parameter(name, _meaning(layout, predictor, column), None)
-                yield _bounded(blank, layout, bound, predictor)
-
-
-def _is_auxiliary(layout: Layout, predictor: Predictor) -> bool:
-    outcome = layout.spec.outcome(predictor.outcome) if predictor.outcome else None
-    return outcome is not None and predictor.role != outcome.family.main
-
-
-def _meaning(layout: Layout, predictor: Predictor, column: str) -> str:
-    subject = predictor.outcome if predictor.is_outcome else predictor.name
-    if column:
-        return f"effect of {column} on {subject}"
-    scale = "" if predictor.link == "identity" else f", on the {predictor.link} scale"
-    if predictor.is_outcome or len(predictor.terms) > 1:
-        return f"intercept of {subject}{scale}"
-    if layout.spec.varying(predictor.name):
-        return f"population mean of {subject}{scale}"
-    if predictor.role:
-        return f"{predictor.role.meaning} of {predictor.outcome}{scale}"
-    return f"{subject}, shared by all rows{scale}"
-
-
-def _bounded(
-    blank: Parameter, layout: Layout, bound: Bound | None, predictor: Predictor
-) -> Parameter:
-    role = predictor.role
-    if not (role and predictor.outcome and is_plain_family_parameter(predictor)):
+def _bounded(blank: Parameter, layout: Layout, bound: Bound | None) -> Parameter:
+    if blank.variable.role == "sd":
+        return replace(blank, lower=0)
+    predictor = layout.spec.predictors.get(blank.name)
+    role = predictor.role if predictor else None
+    if not (role and predictor and predictor.outcome and is_plain_family_parameter(predictor)):
         return blank
     blank = replace(blank, lower=role.lower, upper=role.upper)
     if not role.below_outcome:
@@ -87,22 +59,10 @@ def _bounded(
     return replace(blank, upper=math.inf if math.isnan(fastest) else fastest, upper_from_data=True)
 
 
-def _others(layout: Layout) -> Iterator[Parameter]:
-    for names in layout.cutpoints:
-        yield from (Parameter(name, "cutpoint between two levels", None) for name in names)
-    for group, effects in layout.effects.items():
-        for effect in effects:
-            yield Parameter(
-                effect.sd, f"spread of {effect.label} across {group.name}", None, lower=0
-            )
-    for correlation in layout.correlations:
-        yield Parameter(correlation.name, f"correlations of {listing(correlation.labels)}", None)
-
-
-def _refuse_clashes(layout: Layout, blanks: list[Parameter]) -> None:
-    matrices = {correlation.name for correlation in layout.correlations}
-    names = [blank.name for blank in blanks if blank.name not in matrices]
-    names += [*matrices, *(e for correlation in layout.correlations for e in correlation.entries)]
+def _refuse_clashes(layout: Layout) -> None:
+    names = [name for variable in layout.variables for name in variable.entries]
+    # Two bars on one group may each have a matrix, and those share a prior.
+    names += {variable.name for variable in layout.constrained(*JOINT)}
     names += [deviations_name(group) for group in layout.spec.groups]
     names += [n for n, p in layout.spec.predictors.items() if p.link != "identity"]
     names += ["chain", "draw"]
@@ -126,7 +86,7 @@ def _with_written(blank: Parameter, written: WrittenPrior) -> Parameter:
     prior = written.prior
     lower, upper = support(prior)
     if prior.distribution == "constant":
-        lower = upper = prior.arguments[0]
+        lower = upper = prior.numbers[0]
     lower, upper = max(lower, blank.lower), min(upper, blank.upper)
     if lower > upper or (lower == upper and prior.distribution != "constant"):
         raise StangenError(

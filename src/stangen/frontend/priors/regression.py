@@ -19,7 +19,8 @@ from stangen.frontend.priors.scales import Scale
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout
-from stangen.ir.spec import Prior, Term
+from stangen.ir.terms import Term
+from stangen.ir.variables import Prior
 
 _WIDE = 2.5
 _Shift = tuple[tuple[str, float], ...]
@@ -96,7 +97,7 @@ class Regression:
         sources = (p for p in parts if isinstance(p, ex.Column | ex.Read | ex.Position))
         variables = frozenset(getattr(source, "name", "") for source in sources)
         is_numeric = bool(spec.columns([multiplier])) or spec.reads_state(multiplier)
-        is_numeric |= any(not (factor.has_levels or factor.is_truth) for factor in term)
+        is_numeric |= any(not (factor.is_categorical or factor.is_truth) for factor in term)
         is_numeric |= "" in variables
         names = self.layout.coefficients.get((predictor, term), ())
         design = design * self._values(multiplier)[:, None]

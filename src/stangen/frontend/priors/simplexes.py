@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from stangen.frontend.priors.defaults import is_plain_family_parameter
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Layout, Parameter, Simplex
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome
+from stangen.ir.variables import Parameter, Simplex
 
 
 def with_simplexes(layout: Layout, parameters: dict[str, Parameter]) -> dict[str, Parameter]:

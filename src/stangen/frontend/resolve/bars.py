@@ -7,7 +7,8 @@ from stangen.frontend.resolve import foreign, literals
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.terms import Terms
 from stangen.frontend.syntax import tree
-from stangen.ir.spec import Block, Factor, Group, Term
+from stangen.ir.spec import Block, Group
+from stangen.ir.terms import Factor, Term, is_one_column
 
 
 def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
@@ -54,9 +55,7 @@ class Bars:
         """Lone effects on one group join into one independent block."""
         merged: dict[object, Block] = {}
         for key, block in self._blocks.items():
-            is_lone = len(block.members) == 1 and not any(
-                factor.kind != "number" for factor in block.members[0][1]
-            )
+            is_lone = len(block.members) == 1 and is_one_column(block.members[0][1])
             if is_lone or not block.correlated:
                 key, block = (block.group, block.centered), replace(block, correlated=False)
             if key in merged:

@@ -47,32 +47,40 @@ def outcome_levels(value: ex.Expr, family: Family, kinds: Kinds) -> tuple[Level,
     if column is None:
         return None
     levels, is_nominal = observed_levels(column), family.support.kind == "nominal"
-    if not kinds.is_settled:
-        refuse_no_answer(value.name, column, value.span, codes_only=is_nominal)
     if is_nominal:
+        if not kinds.is_settled:
+            refuse_no_answer(value.name, column, value.span, codes_only=True)
         return levels or column.levels
-    if not kinds.is_settled and _is_alphabetical(column):
-        raise StangenError(
-            f"The levels of '{value.name}' are in the order of the alphabet: "
-            f"{listing(column.levels)}.",
-            value.span,
-            "List them from lowest to highest:"
-            f"\n  pd.Categorical(data[{value.name!r}], categories=[...], ordered=True)",
-        )
+    require_order(value, kinds)
     if column.declared:
         return column.levels
-    if column.kind == "text":
-        raise StangenError(
-            f"'{value.name}' is text, and the order of its levels is not known.",
-            value.span,
-            "Number the levels from lowest to highest, or make the column an ordered categorical:"
-            f"\n  pd.Categorical(data[{value.name!r}], categories=[...], ordered=True)",
-        )
     whole = [float(level) for level in levels if float(level).is_integer()]
     if whole and len(whole) == len(levels) and whole[0] >= 0 and whole[-1] <= 2 * len(whole) + 5:
         # A rating that nobody gave is still on the scale.
         return tuple(map(float, range(int(min(whole[0], 1)), int(whole[-1]) + 1)))
     return levels
+
+
+def require_order(value: ex.Expr, kinds: Kinds) -> None:
+    """Refuses values that are not known to run from lowest to highest."""
+    column, name = kinds.column(value), written(value)
+    declare = f"\n  pd.Categorical(data[{name!r}], categories=[...], ordered=True)"
+    if column and not kinds.is_settled:
+        refuse_no_answer(name, column, value.span, codes_only=False)
+        if _is_alphabetical(column):
+            raise StangenError(
+                f"The levels of '{name}' are in the order of the alphabet: "
+                f"{listing(column.levels)}.",
+                value.span,
+                f"List them from lowest to highest:{declare}",
+            )
+    if kinds.of(value) == "text" and not (column and column.declared):
+        raise StangenError(
+            f"'{name}' is text, and the order of its levels is not known.",
+            value.span,
+            "Number the levels from lowest to highest, or make the column an ordered categorical:"
+            + declare,
+        )
 
 
 def refuse_no_answer(

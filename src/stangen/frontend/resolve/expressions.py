@@ -18,8 +18,8 @@ from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.writing import dims_text
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
+from stangen.library.terms import TERMS
 
-_TERM_FUNCTIONS = ("factor", "as.factor", "C", "poly", "bs")
 _OTHER_FUNCTIONS = ("softmax", "sum", "position", "pi", "scale", "center", "offset", "I")
 LISTED = "the listed options"
 """The dimension of softmax(a, b, c)."""
@@ -309,7 +309,7 @@ class Expressions:
     def _unknown_function(node: tree.Call) -> StangenError:
         foreign.refuse_lacking(node)
         name = node.function
-        if name in _TERM_FUNCTIONS:
+        if name in TERMS:
             return StangenError(
                 f"{name}() makes columns that each need a coefficient, so it must be a term of a "
                 "formula of columns.",
@@ -323,7 +323,7 @@ class Expressions:
                 "Put group terms in a parameter's own formula:\n  alpha ~ 1 + (1 | subject)",
             )
         public = [function for function, record in FUNCTIONS.items() if record.public]
-        known = [*public, *_OTHER_FUNCTIONS, *_TERM_FUNCTIONS]
+        known = [*public, *_OTHER_FUNCTIONS, *TERMS]
         if all(map(is_constant, node.children)):
             known += sorted(PRIOR_NAMES)
         return StangenError(
@@ -362,6 +362,6 @@ def _possible_parameters(node: tree.Node) -> list[tree.Name]:
     """The names within a node, but for those where only data can stand."""
     if isinstance(node, tree.Name):
         return [node]
-    if isinstance(node, tree.Index) or tree.is_call(node, "scale", "center", *_TERM_FUNCTIONS):
+    if isinstance(node, tree.Index) or tree.is_call(node, "scale", "center", *TERMS):
         return []
     return [name for child in node.children for name in _possible_parameters(child)]

@@ -12,7 +12,8 @@ from stangen.frontend.resolve.terms import Terms
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir.expressions import Expr, call
-from stangen.ir.spec import Predictor, Term
+from stangen.ir.spec import Predictor
+from stangen.ir.terms import Term
 
 _Signed = list[tuple[int, tree.Node]]
 _COMPOUND = (tree.Sum, tree.Operation)

@@ -14,6 +14,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir.table import Table, TableColumn
 from stangen.ir.writing import column_text
 from stangen.library.families import FamilyParameter
+from stangen.library.terms import TERMS
 from stangen.tables.doubts import MayBeLabels
 from stangen.tables.lacking import NAME_SEPARATOR, keep_hint
 
@@ -244,6 +245,6 @@ def value_names(node: tree.Node) -> list[tree.Name]:
     """The names in a node that stand for values, which the `sum` of `C(x, sum)` does not."""
     if isinstance(node, tree.Name):
         return [node]
-    has_options = tree.is_call(node, "C", "gr", "poly", "bs", "scale")
+    has_options = tree.is_call(node, "gr", "scale", *TERMS)
     children = node.children[:1] if has_options else node.children
     return [name for child in children for name in value_names(child)]

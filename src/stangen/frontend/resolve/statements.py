@@ -9,10 +9,17 @@ from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
 from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
+from stangen.library.terms import TERMS
 
 HALVES = {"half_normal": "normal", "half_cauchy": "cauchy", "half_student_t": "student_t"}
 PRIOR_NAMES = frozenset([*DISTRIBUTIONS, *HALVES, "std_normal"])
-RESULT_PREFIXES = ("b_", "sd_", "cor_", "sigma_")
+RESULT_PREFIXES = (
+    "b_",
+    "sd_",
+    "cor_",
+    "sigma_",
+    *(p for kind in TERMS.values() for p in kind.result_prefixes),
+)
 
 
 @dataclass

@@ -1,25 +1,20 @@
 """Wilkinson notation: a formula of columns to terms, coded as R codes them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.term_calls import WrittenCall, term_name
 from stangen.frontend.syntax import tree
 from stangen.ir import limits
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Factor, Term
+from stangen.ir.terms import Factor, Term
+from stangen.library.terms import TERMS
+from stangen.library.terms.categorical import Categorical
 
 _Product = frozenset[Factor]
-_CONTRASTS: dict[str, Literal["sum", "treatment"]] = {
-    "sum": "sum",
-    "contr.sum": "sum",
-    "treatment": "treatment",
-    "contr.treatment": "treatment",
-}
 
 
 @dataclass
@@ -121,44 +116,13 @@ class Terms:
         if tree.is_call(node, "offset"):
             fix = "Add it at the top level of the formula."
             raise StangenError("An offset cannot be part of a term.", node.span, fix)
-        if tree.is_call(node, "factor", "as.factor", "C"):
-            return self._categorical(node)
-        if tree.is_call(node, "poly", "bs"):
-            return self._basis(node)
+        if tree.is_call(node, *TERMS):
+            return TERMS[node.function].read(WrittenCall(node, self.expressions))
         expr = self.expressions.data(node, "A term")
         kind, column = self.expressions.kinds.of(expr), self.expressions.kinds.column(expr)
         if kind in ("text", "boolean") or (column is not None and column.declared):
-            return Factor(_name(node), expr, "treatment", is_truth=kind == "boolean")
-        return Factor(_name(node), expr)
-
-    def _categorical(self, node: tree.Call) -> Factor:
-        literals.check_call(node, 1, 2 if node.function == "C" else 1, "factor(x) or C(x, sum)")
-        name, expr = _name(node.arguments[0]), self.expressions.labels(node.arguments[0])
-        contrast = literals.word(node.arguments[1]) if node.arguments[1:] else "treatment"
-        if contrast not in _CONTRASTS:
-            fix = "The contrasts are treatment and sum."
-            raise StangenError(f"There is no contrast '{contrast}'.", node.arguments[1].span, fix)
-        is_truth = self.expressions.kinds.of(expr) == "boolean"
-        return Factor(name, expr, _CONTRASTS[contrast], is_truth=is_truth)
-
-    def _basis(self, node: tree.Call) -> Factor:
-        is_poly = node.function == "poly"
-        options = ("degree", "raw") if is_poly else ("df", "degree")
-        literals.check_call(node, 1, 2, "poly(x, 2)" if is_poly else "bs(x, df=5)", options)
-        given = literals.by_name(node, ("x", *options))
-        expr = self.expressions.data(node.arguments[0], f"{node.function}()")
-        self.expressions.kinds.require_number(expr)
-        name = f"{node.function}({_name(node.arguments[0])})"
-        degree = 1 if is_poly else 3
-        if "degree" in given:
-            degree = literals.whole(given["degree"], "The degree", least=1, most=20)
-        if is_poly:
-            raw = "raw" in given and literals.truth(given["raw"], "raw")
-            return Factor(name, expr, "raw_poly" if raw else "poly", degree, degree)
-        size = (
-            literals.whole(given["df"], "df", least=degree, most=200) if "df" in given else degree
-        )
-        return Factor(name, expr, "bs", degree, size)
+            return Categorical(term_name(node), expr, is_truth=kind == "boolean")
+        return Factor(term_name(node), expr)
 
     def _in_order(self, product: _Product) -> list[Factor]:
         return sorted(product, key=self._order.__getitem__)
@@ -171,22 +135,15 @@ class Terms:
             term = []
             for factor in self._in_order(product):
                 rest = product - {factor}
-                every_level = factor.has_levels and bool(rest)
+                every_level = factor.is_categorical and bool(rest)
                 every_level = every_level and not any(rest <= other for other in products[:place])
-                if factor.has_levels and not every_level and stands_in_for_intercept:
+                if factor.is_categorical and not every_level and stands_in_for_intercept:
                     every_level, stands_in_for_intercept = True, False
-                if factor.is_truth and factor.kind == "treatment" and not every_level:
-                    factor = replace(factor, kind="number")
+                if factor.is_truth and factor.is_lookup and not every_level:
+                    factor = Factor(factor.name, factor.expr, is_truth=True)
                 term.append(replace(factor, every_level=every_level))
             terms.append(tuple(term))
         return terms
-
-
-def _name(node: tree.Node) -> str:
-    if isinstance(node, tree.Name):
-        return node.name
-    # Spaces go, except within a column's name or a level.
-    return re.sub(r"""`([^`]*)`|("[^"]*"|'[^']*')|\s+""", r"\1\2", node.text)
 
 
 def _distinct(products: Iterable[_Product]) -> list[_Product]:

@@ -14,6 +14,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.spec import Outcome, Spec
+from stangen.ir.terms import Factor, Term, data_factors, term_text
 from stangen.ir.writing import written
 
 _OPTIONS = {
@@ -46,6 +47,25 @@ def check_predictors(spec: Spec) -> None:
             "Give the inner one another name.",
         ) from None
     _check_extent(spec, inner_first)
+    _check_shared_shapes(spec)
+
+
+def _check_shared_shapes(spec: Spec) -> None:
+    """An estimated shape belongs to the population's term, and only its size varies by group."""
+
+    def columns(term: Term) -> tuple[frozenset[Factor], list[Factor]]:
+        return frozenset(term), [factor for factor in data_factors(term) if not factor.is_number]
+
+    for block in spec.blocks:
+        for name, term in block.members:
+            own = map(columns, spec.predictors[name].terms)
+            if data_factors(term) != term and columns(term) not in own:
+                raise StangenError(
+                    f"{term_text(term)} takes its shape from the same term outside the bar, and "
+                    "this formula has none.",
+                    block.span,
+                    f"Add {term_text(term)} outside the bar too, with the same lower terms.",
+                )
 
 
 def _check_extent(spec: Spec, inner_first: list[str]) -> None:

@@ -8,7 +8,8 @@ from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
-from stangen.ir.spec import Prior, WrittenPrior
+from stangen.ir.spec import WrittenPrior
+from stangen.ir.variables import Prior
 from stangen.library.distributions import DISTRIBUTIONS, SIGNED_ARGUMENTS, support
 
 

@@ -1,0 +1,158 @@
+"""The parts of a formula's terms. Each kind of term in `library/terms` extends `Factor`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
+
+from stangen.errors import StangenError
+from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr
+from stangen.ir.table import Level, TableColumn
+from stangen.ir.variables import Variable
+
+Learned = Sequence[Any]
+"""What the fitted table taught a factor: its levels if it has any, and else its constants."""
+
+
+class TermCall(Protocol):
+    """A call such as `poly(x, 2)`, for its kind of term to read. Its first argument is `x`."""
+
+    function: str
+    subject: str
+    """The first argument, as it is written in result names."""
+
+    def takes(self, example: str, *, by_place: Sequence[str], by_name: Sequence[str]) -> None:
+        """Names the options, and refuses any other. It comes before they are read."""
+
+    def numbers(self) -> Expr:
+        """The first argument, which must be numbers."""
+
+    def labels(self) -> Expr:
+        """The first argument, which may be text."""
+
+    def ranks(self) -> Expr:
+        """The first argument, whose values must have a known order."""
+
+    def column(self, expr: Expr) -> TableColumn | None: ...
+
+    def is_truth(self, expr: Expr) -> bool: ...
+
+    def whole(self, option: str, default: int, *, least: int, most: int) -> int: ...
+
+    def truth(self, option: str) -> bool: ...
+
+    def word(self, option: str, default: str) -> str: ...
+
+    def error(self, option: str, cause: str, fix: str) -> StangenError: ...
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One variable of a term, and how it becomes columns. This base is a number: one column."""
+
+    name: str = field(compare=False)
+    expr: Expr
+    is_truth: bool = field(default=False, kw_only=True)
+    every_level: bool = field(default=False, kw_only=True)
+    """One column for each level, rather than contrasts."""
+
+    has_levels: ClassVar[bool] = False
+    """Its values are among levels that are learned. `columns` and `basis` get their places."""
+    is_categorical: ClassVar[bool] = False
+    """With `every_level`, its columns span the intercept."""
+    result_prefixes: ClassVar[tuple[str, ...]] = ()
+    """What the names of its own variables start with. If it has any, it must `expand`."""
+    basis_meaning: ClassVar[str] = ""
+    """For the program's reader: what a column of `basis` holds."""
+
+    @classmethod
+    def read(cls, call: TermCall) -> Self:
+        raise NotImplementedError
+
+    @property
+    def is_number(self) -> bool:
+        return type(self) is Factor
+
+    @property
+    def is_lookup(self) -> bool:
+        """Each level has a coefficient of its own, or is the reference."""
+        return False
+
+    @property
+    def has_origin(self) -> bool:
+        """Its columns are 0 where its values are, however far that is from the data."""
+        return self.is_number and not self.is_truth
+
+    @property
+    def fewest_values(self) -> int:
+        """The distinct values that `learn` needs; 0 if it learns no constants."""
+        return 0
+
+    def key(self, subject: str) -> str:
+        """What a saved fit files its learned values under. It can never change."""
+        return f"{type(self).__name__.lower()}({subject})"
+
+    def learn(self, x: Array) -> list[float]:
+        """Its constants, from the fitted values."""
+        return []
+
+    def all_levels(self, seen: list[Level]) -> list[Level]:
+        """Its levels, from those that the fitted rows have."""
+        return seen
+
+    def suffixes(self, learned: Learned | None) -> list[str]:
+        """What each column adds to its name. Without data, nothing is learned."""
+        return [""]
+
+    def columns(self, x: Array, learned: Learned) -> Array:
+        """Along a new last axis. If it expands, typical ones, which scale the default priors."""
+        return x[..., None]
+
+    def remark(self) -> str:
+        """For the printout, after its levels."""
+        return ""
+
+    def expand(self, predictor: str, name: str, learned: Learned | None) -> "Expansion":
+        """What takes the place of its column, which is then estimated too.
+
+        It is called for each column of each term that holds it, whose label is `name`.
+        """
+        raise NotImplementedError
+
+    def basis(self, x: Array, learned: Learned) -> Array:
+        """The columns that its `Dot` weighs, along a new last axis."""
+        raise NotImplementedError
+
+
+Term = tuple[Factor, ...]
+"""A product of factors. The empty one is the intercept."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dot(Expr):
+    """A factor's basis, weighed by a variable that has an entry for each of its columns."""
+
+    predictor: str
+    factor: Factor
+    weights: Variable
+
+
+@dataclass(frozen=True)
+class Expansion:
+    variables: tuple[Variable, ...]
+    value: Expr
+    """Of `Dot`, `Estimate`, numbers and functions."""
+
+
+def term_text(term: Term) -> str:
+    return ":".join(factor.name for factor in term)
+
+
+def is_one_column(term: Term) -> bool:
+    """Whatever the data, so that it has one coefficient."""
+    return all(factor.is_number for factor in data_factors(term))
+
+
+def data_factors(term: Term) -> Term:
+    """Those that never expand."""
+    return tuple(factor for factor in term if not factor.result_prefixes)

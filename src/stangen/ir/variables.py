@@ -1,0 +1,109 @@
+"""What a model estimates: variables, and the prior and bounds of each of their entries."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stangen.ir.expressions import Estimate, Expr, parts
+
+
+@dataclass(frozen=True)
+class Prior:
+    distribution: str
+    arguments: tuple[float | Expr, ...]
+    """An expression is of `Estimate`, numbers and functions."""
+    lower: float = -math.inf
+    upper: float = math.inf
+    source: Literal["written", "default", "scaled"] = "written"
+    """A scaled prior is a default whose numbers come from the data."""
+    shift: tuple[tuple[str, float], ...] = ()
+    """It is on the parameter plus these others times their weights: a centered intercept."""
+
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        """The arguments, with NaN for each one that is estimated."""
+        return tuple(math.nan if isinstance(a, Expr) else a for a in self.arguments)
+
+    @property
+    def hyperparameters(self) -> tuple[str, ...]:
+        """The result names that its arguments use."""
+        used = parts(*(a for a in self.arguments if isinstance(a, Expr)))
+        return tuple(part.name for part in used if isinstance(part, Estimate))
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The result names whose values it cannot be evaluated without."""
+        return (*self.hyperparameters, *(name for name, _ in self.shift))
+
+    @property
+    def is_settled(self) -> bool:
+        """False while the data that would scale it is lacking, and some of its numbers are NaN."""
+        numbers = [a for a in self.arguments if not isinstance(a, Expr)]
+        return not any(map(math.isnan, (*numbers, *(weight for _, weight in self.shift))))
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Numbers that are declared, constrained and sampled together."""
+
+    name: str
+    entries: Mapping[str, tuple[int, ...]] = field(compare=False)
+    """Each number's result name, and its index within the variable."""
+    constraint: str
+    """A key of `library.constraints.CONSTRAINTS`."""
+    role: Literal["coefficient", "shape", "cutpoint", "sd", "correlation"]
+    """A shape belongs to a kind of term."""
+    meaning: str
+    labels: tuple[str, ...] = ()
+    """The levels of its dimension. A number has none, and a matrix has them both ways."""
+    dimension: str = ""
+    """What its labels are, if the data decides how many there are."""
+    default: Prior | None = None
+    """Its default prior, if that does not depend on the data."""
+
+
+def vector_entries(names: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    return {name: (place,) for place, name in enumerate(names)}
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """Parameters that add up to at most `total`: a mixture's weights, all but the last."""
+
+    names: tuple[str, ...]
+    total: float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What one prior is on: an entry of a variable, or the whole of a simplex or a matrix."""
+
+    name: str
+    variable: Variable
+    prior: Prior | None = None
+    lower: float = -math.inf
+    upper: float = math.inf
+    upper_from_data: bool = False
+    """The upper bound is the fastest response, where there is one."""
+    simplex: Simplex | None = None
+
+    @property
+    def is_entry(self) -> bool:
+        return self.name in self.variable.entries
+
+    @property
+    def constant(self) -> float | None:
+        fixed = self.prior is not None and self.prior.distribution == "constant"
+        return self.prior.numbers[0] if self.prior and fixed else None
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.lower) or math.isfinite(self.upper)
+
+    @property
+    def hyperparameters(self) -> tuple[str, ...]:
+        return self.prior.hyperparameters if self.prior else ()
+
+
+Parameters = Mapping[str, Parameter]

@@ -1,0 +1,14 @@
+"""The kinds of term, by the function that a formula calls."""
+
+from stangen.ir.terms import Factor
+from stangen.library.terms.categorical import Categorical
+from stangen.library.terms.polynomial import Polynomial
+from stangen.library.terms.spline import Spline
+
+TERMS: dict[str, type[Factor]] = {
+    "factor": Categorical,
+    "as.factor": Categorical,
+    "C": Categorical,
+    "poly": Polynomial,
+    "bs": Spline,
+}
