@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 import stanli
 from sample_tables import mixed, with_gaps
+from typer.main import get_command
 
 import stangen
-from stangen.cli import main
+from stangen.cli import app, main
 
 HEADLINE = "choice ~ bias + beta*logit(memory) + (1+beta|agent)"
 PENNIES = Path(__file__).parents[2] / "examples" / "pennies.csv"
@@ -53,6 +54,31 @@ def test_options_reach_the_program(run):
     )  # fmt: skip
     for line in ("y ~ student_t(nu, mu, sigma);", "b_x ~ normal(0, 7);", "coef_g ~ normal("):
         assert line in code
+
+
+def test_no_optimize_gives_the_textbook_program(run):
+    text = "choice ~ bias + (1 | agent)"
+    textbook = stangen.compile(text, PENNIES, optimize=False)
+    assert run("compile", text, "--data", PENNIES, "--no-optimize")[1] == textbook
+    assert run("compile", text, "--data", PENNIES)[1] != textbook
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, command in get_command(app).commands.items()
+        if "parameterization" in [option.name for option in command.params]
+    ],
+)
+def test_no_optimize_reaches_the_model_of_every_command(run, monkeypatch, name):
+    def refuse(*_, optimize, **__):
+        raise stangen.StangenError(f"optimize is {optimize}")
+
+    monkeypatch.setattr(stangen.Model, "__init__", refuse)
+    line = (name, "one=choice ~ 1", "--data", PENNIES)
+    assert run(*line)[2] == "optimize is True\n"
+    assert run(*line, "--no-optimize")[2] == "optimize is False\n"
 
 
 def test_the_written_program_and_data_run_elsewhere(run, tmp_path):

@@ -68,6 +68,14 @@ def test_killed_and_resumed(uninterrupted, tmp_path):
         stangen.recover(TEXT, output=tmp_path, seed=2, **STUDY)
 
 
+def test_a_folder_tells_the_textbook_program_from_the_optimized_one(tmp_path):
+    design = stangen.design(agent=4, trial=10)
+    options = {"replications": 1, "chains": 1, "draws": 50, "output": tmp_path, "progress": False}
+    stangen.recover(stangen.Model(TEXT, design), **options)
+    with pytest.raises(StangenError, match=r"differ in optimize\."):
+        stangen.recover(stangen.Model(TEXT, design, optimize=False), **options)
+
+
 def test_failed_and_unconverged_fits_are_counted(monkeypatch):
     fit, calls = Sampler.fit, iter(range(100))
 

@@ -7,9 +7,9 @@ import typer
 
 from stangen.cli import fits, models, reports, studies
 from stangen.cli.console import forgiving_streams
+from stangen.cli.groups import with_groups
 from stangen.cli.guard import guarded
 from stangen.cli.options import say
-from stangen.cli.tables import with_table_options
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
 from stangen.posterior.version import __version__
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (*models.COMMANDS, *fits.COMMANDS, *reports.COMMANDS, *studies.COMMANDS):
     name = command.__name__.removesuffix("_command").replace("_", "-")
-    app.command(name)(guarded(with_table_options(command)))
+    app.command(name)(guarded(with_groups(command)))
 
 
 @app.callback(invoke_without_command=True)
@@ -41,6 +41,5 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="stangen")
         except StangenError as error:
             say(str(error))
-            sys.exit(
-                1 if isinstance(error, EngineError) and not isinstance(error, StartError) else 2
-            )
+            has_engine_failed = isinstance(error, EngineError) and not isinstance(error, StartError)
+            sys.exit(1 if has_engine_failed else 2)

@@ -13,15 +13,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
-Prob = Annotated[float, typer.Option(help="The share of the posterior in each interval.")]
 Groups = Annotated[str, typer.Option(help="Group effects: known, new or none.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit. -o writes CSV too.")]
 
 
 def summary_command(
-    fit: FitFile,
-    prob: Prob = 0.95,
+    fit: o.FitFile,
+    prob: o.Prob = 0.95,
     groups: Annotated[bool, typer.Option("--groups", help="Add each level's deviations.")] = False,
     csv: Csv = False,
     output: o.TableOutput = None,
@@ -37,7 +35,7 @@ def summary_command(
 
 
 def predict_command(
-    fit: FitFile,
+    fit: o.FitFile,
     data: o.Data = None,
     design: o.Design = None,
     kind: Annotated[str, typer.Option(help="mean, response or linear.")] = "mean",
@@ -45,7 +43,7 @@ def predict_command(
     outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
     free: Annotated[bool, typer.Option("--free", help="Simulated outcomes feed states.")] = False,
     fixed: o.Fixed = None,
-    prob: Prob = 0.95,
+    prob: o.Prob = 0.95,
     seed: o.Seed = 1,
     output: o.TableOutput = None,
 ) -> None:
@@ -91,9 +89,9 @@ def compare_command(
 
 
 def hypothesis_command(
-    fit: FitFile,
+    fit: o.FitFile,
     claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help='Such as "b_x > 0".')],
-    prob: Prob = 0.95,
+    prob: o.Prob = 0.95,
     csv: Csv = False,
     output: o.TableOutput = None,
 ) -> None:
@@ -102,7 +100,7 @@ def hypothesis_command(
 
 
 def contrast_command(
-    fit: FitFile,
+    fit: o.FitFile,
     expression: Annotated[str, typer.Argument(help="An outcome's name, or any expression.")],
     between: Annotated[
         str, typer.Option(metavar="NAME[=A,B]", help="The column, and maybe its levels to compare.")
@@ -113,7 +111,7 @@ def contrast_command(
     by: Annotated[str | None, typer.Option(help="Average within each of its levels.")] = None,
     data: o.Data = None,
     groups: Groups = "known",
-    prob: Prob = 0.95,
+    prob: o.Prob = 0.95,
     seed: o.Seed = 1,
     csv: Csv = False,
     output: o.TableOutput = None,

@@ -1,4 +1,4 @@
-"""What every command goes through before it starts: a check of the files that it will write.
+"""What every command goes through before it starts: a check of its inputs and outputs.
 
 An option that names an output carries its `Format`. Every other argument that names a file counts
 as an input, so a command has nothing to declare about those.
@@ -39,6 +39,10 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
             _require_apart(option, path, earlier)
             check_output(path, written, inputs)
             earlier[option] = path
+        models = [given.get("model"), given.get("source"), *given.get("models", ())]
+        if "-" in models and "-" in (given.get("data") or ()):
+            cause = "Only one of the model and the data can come from -."
+            raise StangenError(cause, fix="Put the other in a file.")
         command(**given)
 
     return run

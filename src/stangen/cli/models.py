@@ -9,16 +9,15 @@ from typing import Annotated
 import typer
 
 from stangen.cli import options as o
+from stangen.cli.groups import ModelOptions, SamplerOptions
 from stangen.errors import StangenError, StangenWarning, listing
 from stangen.files import outputs
 
 
 def compile_command(
     model: o.ModelText,
-    data: o.Data = None,
-    family: o.Family = None,
-    prior: o.Priors = None,
-    parameterization: o.Parameterization = "auto",
+    data: o.Data,
+    how: ModelOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Write the program to this .stan file."),
@@ -35,7 +34,7 @@ def compile_command(
 
     if data_out and not data:
         raise StangenError("--data-out needs data to write.", fix="Add --data FILE.")
-    compiled = o.build_model(model, data, family, prior, parameterization).compiled
+    compiled = how.build(model, data).compiled
     program = compiled.program(program_options(generate, threads))
     if missing := [name for name, p in compiled.parameters.items() if p.prior is None]:
         o.say(
@@ -50,14 +49,12 @@ def compile_command(
 
 def explain_command(
     model: o.ModelText,
-    data: o.Data = None,
-    family: o.Family = None,
-    prior: o.Priors = None,
-    parameterization: o.Parameterization = "auto",
+    data: o.Data,
+    how: ModelOptions,
     latex: Annotated[bool, typer.Option("--latex", help="Print the equations as LaTeX.")] = False,
 ) -> None:
     """Show how a model was read: its equations, names and priors."""
-    built = o.build_model(model, data, family, prior, parameterization, quiet=not latex)
+    built = how.build(model, data, quiet=not latex)
     if latex:
         o.emit(built.latex(), None)
     else:
@@ -66,10 +63,9 @@ def explain_command(
 
 def fit_command(
     model: o.ModelText,
-    data: o.Data = None,
-    family: o.Family = None,
-    prior: o.Priors = None,
-    parameterization: o.Parameterization = "auto",
+    *,
+    data: o.Data,
+    how: ModelOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Save the fit in this .nc file."),
@@ -79,13 +75,7 @@ def fit_command(
         list[str] | None,
         typer.Option(metavar="COLUMN", help='A column to save, though unused. "*" is all of them.'),
     ] = None,
-    seed: o.Seed = 1,
-    chains: o.Chains = 4,
-    draws: o.Draws = 1000,
-    warmup: o.Warmup = None,
-    target_accept: o.TargetAccept = 0.8,
-    max_depth: o.MaxDepth = 10,
-    engine: o.Engine = "stanli",
+    sampler: SamplerOptions,
     cores: Annotated[int | None, typer.Option(help="How many chains run at once.")] = None,
     threads: o.Threads = 1,
 ) -> None:
@@ -98,21 +88,11 @@ def fit_command(
         raise StangenError("--keep names columns to save with the fit.", fix="Add -o FIT.nc.")
     # The summary repeats notes and problems, so they are said twice only if it goes elsewhere.
     is_seen = sys.stdout.isatty()
-    built = o.build_model(model, data, family, prior, parameterization, quiet=is_seen)
+    built = how.build(model, data, quiet=is_seen)
     kept_names(built.data, keep)  # A misspelled name must not cost the fit.
     with warnings.catch_warnings(record=True) as problems:
         warnings.simplefilter("ignore" if is_seen else "always", StangenWarning)
-        fit = built.fit(
-            chains=chains,
-            draws=draws,
-            warmup=warmup,
-            seed=seed,
-            target_accept=target_accept,
-            max_depth=max_depth,
-            engine=engine,
-            cores=cores,
-            threads=threads,
-        )
+        fit = built.fit(**sampler.chosen, cores=cores, threads=threads)
     try:
         if output:
             fit.save(output, keep=keep)
@@ -139,7 +119,7 @@ def simulate_command(
     ] = None,
 ) -> None:
     """Simulate outcomes, and print the table as CSV. Values not given come from their priors."""
-    built = o.build_model(model, o.table_option(data, design), family, prior)
+    built = ModelOptions(family, prior).build(model, o.table_option(data, design))
     table = built.simulate(
         o.singles(value, "--value"), seed=seed, fixed=fixed, levels=o.lists(levels, "--levels")
     )

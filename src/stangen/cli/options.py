@@ -3,15 +3,15 @@
 import io
 import re
 import sys
-import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import stangen
 from stangen.cli.console import STANDARD_OUTPUT, print_exactly
-from stangen.errors import StangenError, StangenWarning
+from stangen.errors import StangenError
 from stangen.files import outputs
 from stangen.files.csv_text import csv_text, exact_csv_text
 from stangen.files.writing import atomic_write
@@ -20,29 +20,26 @@ from stangen.tables.sources import Unread
 if TYPE_CHECKING:
     import pandas as pd
 
-    from stangen.model import Model
-
 ModelText = Annotated[str, typer.Argument(metavar="MODEL", help="The text, a .stangen file, or -.")]
 Data = Unread | None
-"""`with_table_options` makes this of --data and the options that say how to read it."""
+"""`with_groups` makes this of --data and the options that say how to read it."""
 Family = Annotated[str | None, typer.Option(help="The first outcome's family.")]
 Priors = Annotated[
     list[str] | None,
     typer.Option("--prior", metavar="PRIOR", help='A prior: "beta ~ normal(0, 1)".'),
 ]
 Parameterization = Annotated[str, typer.Option(help="auto, centered or noncentered.")]
+NoOptimize = Annotated[
+    bool, typer.Option("--no-optimize", help="Use the textbook program: no pilot, no merged rows.")
+]
+FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
+Prob = Annotated[float, typer.Option(help="The share of the posterior in each interval.")]
 TableOutput = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="Write the table to this .csv or .tsv file."),
     outputs.TABLE,
 ]
 Seed = Annotated[int, typer.Option(help="The seed of the random numbers.")]
-Chains = Annotated[int, typer.Option(help="How many chains.")]
-Draws = Annotated[int, typer.Option(help="Draws in each chain.")]
-Warmup = Annotated[int | None, typer.Option(help="Warm-up iterations in each chain.")]
-TargetAccept = Annotated[float, typer.Option(help="Higher takes smaller steps.")]
-MaxDepth = Annotated[int, typer.Option(help="The sampler's maximum tree depth.")]
-Engine = Annotated[str, typer.Option(help="stanli or cmdstan.")]
 Threads = Annotated[int, typer.Option(help="Threads within each chain.")]
 Design = Annotated[
     list[str] | None,
@@ -105,36 +102,6 @@ def prior_options(lines: Iterable[str] | None) -> dict[str, str]:
     return priors
 
 
-def build_model(
-    model: str,
-    data: object,
-    family: str | None,
-    priors: list[str] | None,
-    parameterization: str = "auto",
-    *,
-    quiet: bool = False,
-) -> "Model":
-    """The model, with its notes said unless the command's result will hold them."""
-    from stangen.model import Model
-
-    if data is not None:
-        from stangen.tables.reading import read_frame
-
-        data = read_frame(data)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", StangenWarning)
-        built = Model(
-            model_text(model),
-            data,
-            family=family,
-            priors=prior_options(priors),
-            parameterization=parameterization,
-        )
-    for note in () if quiet else built.notes:
-        say(note)
-    return built
-
-
 def cell(text: str) -> int | float | str:
     for kind in (int, float):
         try:
@@ -187,8 +154,6 @@ def table_option(
             "Give the rows with either --data or --design.",
             fix="For example: --design agent=100 --design trial=120",
         )
-    from stangen.analysis.simulating import design as crossed
-
     # One whole number is a count, even for a column of labels.
     counts = {name: x for name, x in singles(design, "--design").items() if isinstance(x, int)}
-    return data or crossed(**lists(design, "--design", labels) | counts)
+    return data or stangen.design(**lists(design, "--design", labels) | counts)

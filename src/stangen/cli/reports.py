@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import stangen
 from stangen.cli import options as o
+from stangen.cli.groups import ModelOptions
 from stangen.errors import StangenError, listing, suggestion
 from stangen.files import outputs
 from stangen.files.writing import atomic_write
@@ -14,7 +16,6 @@ from stangen.files.writing import atomic_write
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A file from stangen fit -o.")]
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="A column to split the rows by.")
 ]
@@ -37,15 +38,13 @@ _ARGUMENTS = {
 
 
 def report_command(
-    fit: FitFile,
+    fit: o.FitFile,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The HTML file to write."), outputs.REPORT
     ],
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
-    from stangen.model import load
-
-    load(fit).report(output)
+    stangen.load(fit).report(output)
 
 
 def check_command(
@@ -71,8 +70,6 @@ def check_command(
     ] = None,
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
-    from stangen.model import load, prior_check
-
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
     shared |= {"draws": draws, "seed": seed}
     is_model = source == "-" or source.endswith(".stangen") or "~" in source
@@ -82,10 +79,10 @@ def check_command(
                 "A saved fit has its own data, family, priors and values.",
                 fix="Leave those options out, or give a model for a prior check.",
             )
-        check = load(source).check(free=free, **shared)
+        check = stangen.load(source).check(free=free, **shared)
     else:
-        check = prior_check(
-            o.build_model(source, o.table_option(data, design), family, prior),
+        check = stangen.prior_check(
+            ModelOptions(family, prior).build(source, o.table_option(data, design)),
             free=free or None,
             values=o.singles(value, "--value"),
             levels=o.lists(levels, "--levels"),
@@ -97,7 +94,7 @@ def check_command(
 
 
 def plot_command(
-    fit: FitFile,
+    fit: o.FitFile,
     kind: Annotated[
         str, typer.Argument(metavar="KIND", help=f"{listing(_ARGUMENTS, most=9, last='or')}.")
     ],
@@ -130,13 +127,10 @@ def plot_command(
     seed: Annotated[int | None, typer.Option(help="The seed of the replicates.")] = None,
 ) -> None:
     """Draw a saved fit. For example: stangen plot fit.nc curves Days --by Subject -o curves.png"""
-    from stangen import plots
-    from stangen.model import load
-
     kind = kind.replace("_", "-")
     if kind not in _ARGUMENTS:
         raise StangenError(f"There is no plot '{kind}'.", fix=suggestion(kind, _ARGUMENTS, "plots"))
-    draw = getattr(plots, kind.replace("-", "_"))
+    draw = getattr(stangen.plots, kind.replace("-", "_"))
     given = {"by": by, "color": color, "only": only, "x": x, "outcome": outcome, "fixed": fixed}
     numbers = {"bins": bins, "prob": prob, "draws": draws, "seed": seed, "free": free or None}
     options: dict[str, Any] = {n: v for n, v in {**given, **numbers}.items() if v is not None}
@@ -146,7 +140,7 @@ def plot_command(
     options = _arguments(kind, names or []) | options
     if kind == "curves" and "x" not in options:
         raise StangenError("Curves run along a column.", fix="Name it: stangen plot FIT curves x")
-    _save(draw(load(fit), **options), output)
+    _save(draw(stangen.load(fit), **options), output)
 
 
 def _arguments(kind: str, words: list[str]) -> dict[str, Any]:

@@ -76,6 +76,7 @@ def identity(model: Model) -> dict[str, Any]:
         "text": model.compiled.source.whole_text,
         "default priors": _digest(repr(model.default_priors)),
         "parameterization": model.parameterization,
+        "optimize": model.compiled.planner.strategy.optimize,
         "data": table_digest(model.data),
     }
 
