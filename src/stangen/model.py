@@ -15,8 +15,8 @@ from stangen.errors import StangenError, listing, warn
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.replay import Replay
-from stangen.ir.table import Table
 from stangen.ir.spec import Spec
+from stangen.ir.table import Table
 from stangen.ir.variables import Prior
 from stangen.numeric.given import read_values, require_values
 from stangen.numeric.likelihood import log_likelihood

@@ -22,7 +22,7 @@ def choice(value: str, option: str, allowed: Iterable[str]) -> str:
 
 
 def require_count(value: int, option: str, least: int = 1) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise StangenError(
             f"{option} cannot be {value!r}.", fix=f"Give a whole number, {least} or more."
         )

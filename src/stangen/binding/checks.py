@@ -91,7 +91,7 @@ def _undefined(scope: Scope, call: ex.Call, rows: Array) -> StangenError:
 
 def _check_design(bound: Bound, predictor: Predictor) -> None:
     """A column that the others explain would be estimated from its prior alone."""
-    name, scope = predictor.name, bound.scope()
+    name, spec, scope = predictor.name, bound.layout.spec, bound.scope()
     terms = [term for term in predictor.terms if term]
     if not terms:
         return
@@ -100,11 +100,7 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
     design = design[np.isfinite(design).all(axis=1)]
     labels = [(c, term) for term in terms for c in bound.layout.column_labels(name, term)]
     size = np.abs(design).max(axis=0)
-    owner = (
-        bound.layout.spec.outcome(predictor.outcome)
-        if predictor.is_outcome and predictor.outcome
-        else None
-    )
+    owner = spec.outcome(predictor.outcome) if predictor.is_outcome and predictor.outcome else None
     if () in predictor.terms or (owner and owner.family.cutpoints == "levels"):
         design -= design.mean(axis=0)
     elif cells := next((term for term in terms if all(f.every_level for f in term)), None):
@@ -112,9 +108,8 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
         is_other = np.array([term != cells for _, term in labels])
         design[:, is_other] -= design[:, is_other].mean(axis=0)
     norms = np.sqrt(np.einsum("nk,nk->k", design, design))
-    for (column, term), is_flat in zip(
-        labels, norms <= 1e-13 * size * len(design) ** 0.5, strict=True
-    ):
+    are_flat = norms <= 1e-13 * size * len(design) ** 0.5
+    for (column, term), is_flat in zip(labels, are_flat, strict=True):
         if is_flat and isinstance(algebra.unnamed(term[-1].expr), ex.Number):
             raise StangenError(
                 f"'{column}' is a number, so this formula has no parameter and is not arithmetic.",
@@ -130,7 +125,9 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
             )
     gram = design.T @ design / np.outer(norms, norms)
     left_over = np.diag(np.linalg.cholesky(gram + 1e-12 * np.eye(len(gram)))) ** 2
-    for place in np.flatnonzero(left_over < _COLLINEAR * (1 + len(gram)))[:1]:
+    is_explained = left_over < _COLLINEAR * (1 + len(gram))
+    if is_explained.any():
+        place = int(is_explained.argmax())
         weights = np.linalg.solve(gram[:place, :place], gram[:place, place])
         others = [repr(labels[i][0]) for i in np.flatnonzero(np.abs(weights) > 1e-6)]
         column, term = labels[place]

@@ -25,12 +25,10 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
 
 
 def _refuse(bad: Array, values: Array, what: str, span: Span | None, fix: str) -> None:
-    """`what` has a {} for the rows and their values."""
+    """The error says `what`, on which rows, and their values."""
     if bad.any():
         shown = ", ".join(f"{value:g}" for value in values[bad][:5])
-        where = f"{row_listing(np.flatnonzero(bad))} ({shown})"
-        before, _, after = what.rpartition("{}")
-        raise StangenError(before + where + after, span, fix)
+        raise StangenError(f"{what} on {row_listing(np.flatnonzero(bad))} ({shown}).", span, fix)
 
 
 def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
@@ -43,38 +41,34 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         holds |= (added.get("cens", 0) > 0) & (y == support.lower)
         if (used & ~holds).any():
             fits = listing(families_for(y[used])[:3], last="or")
-            what = f"The {outcome.family.name} family needs {support.words}, unlike {name} on {{}}."
+            what = f"The {outcome.family.name} family needs {support.words}, unlike {name}"
             fix = f"Correct those rows, or use {fits}."
             if np.isin(y[used & ~holds], (0, -1, -9, -99, -999, -9999)).all():
                 fix += " If they mark missed trials, list the code in missing= (--missing)."
             _refuse(used & ~holds, y, what, span, fix)
     if support.is_discrete:
-        what = f"{name} is too large for a count on {{}}."
+        what = f"{name} is too large for a count"
         _refuse(used & (y > _LARGEST_COUNT), y, what, span, "Use lognormal or gamma.")
     if "trials" in added:
         n, trials = added["trials"], outcome.additions["trials"]
         bad = used & ((n < 0) | (n != np.floor(n)) | (n > _LARGEST_COUNT))
-        _refuse(bad, n, "trials() is not a count on {}.", trials.span, "Give whole numbers.")
-        what = f"{name} is above the number of trials, {written(trials)}, on {{}}."
+        _refuse(bad, n, "trials() is not a count", trials.span, "Give whole numbers.")
+        what = f"{name} is above the number of trials, {written(trials)},"
         _refuse(used & (y > n), y, what, span, "trials() is the total: successes plus failures.")
     if "weights" in added:
         weights, where = added["weights"], outcome.additions["weights"].span
-        _refuse(
-            used & (weights < 0), weights, "A weight is negative on {}.", where, "Use 0 or more."
-        )
+        _refuse(used & (weights < 0), weights, "A weight is negative", where, "Use 0 or more.")
     if "dec" in added:
         bad, where = used & ~np.isin(added["dec"], (0, 1)), outcome.additions["dec"].span
-        _refuse(
-            bad, added["dec"], "dec() is not 0 or 1 on {}.", where, "Code the upper boundary 1."
-        )
+        _refuse(bad, added["dec"], "dec() is not 0 or 1", where, "Code the upper boundary 1.")
     lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
-    what = f"{name} is outside its truncation bounds on {{}}."
+    what = f"{name} is outside its truncation bounds"
     _refuse(used & ((y < lower) | (y > upper)), y, what, span, "Remove those rows, or use cens().")
     if "cens" in added:
         kind, where = added["cens"], outcome.additions["cens"].span
         bad = used & ~np.isin(kind, (-1, 0, 1, 2))
-        _refuse(bad, kind, "cens() is not -1, 0, 1 or 2 on {}.", where, "Recode it.")
-        what = "Interval censoring needs an upper end above the outcome, and lacks one on {}."
+        _refuse(bad, kind, "cens() is not -1, 0, 1 or 2", where, "Recode it.")
+        what = "Interval censoring needs an upper end above the outcome, and lacks one"
         bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
         _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
 
@@ -90,11 +84,11 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
         if parameter.upper > 1 and not parameter.below_outcome:
             bad |= values == parameter.lower
         fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
-        what = f"The {parameter.meaning} of '{outcome.name}' is out of range on {{}}."
+        what = f"The {parameter.meaning} of '{outcome.name}' is out of range"
         _refuse(used & bad, values, what, expr.span, fix)
         if parameter.below_outcome and outcome.is_plain:
             y = scope.by_row(outcome.response)
-            what = f"'{outcome.name}' is not above its {parameter.meaning} on {{}}."
+            what = f"'{outcome.name}' is not above its {parameter.meaning}"
             _refuse(used & (y <= values), y, what, expr.span, "Lower it, or remove those rows.")
 
 
@@ -167,5 +161,5 @@ def _has_spike(excess: Array, fastest: float) -> bool:
     gaps = fastest * np.logspace(0, -13, 27)
     logs = [np.log(excess + gap) for gap in gaps]
     with np.errstate(divide="ignore"):
-        heights = np.array([-x.sum() - x.size * np.log(x.std()) for x in logs]) + np.log(gaps)
-    return bool(heights[-1] > heights.max() - 5)
+        log_posterior = np.array([-x.sum() - x.size * np.log(x.std()) for x in logs]) + np.log(gaps)
+    return bool(log_posterior[-1] > log_posterior.max() - 5)

@@ -1,7 +1,7 @@
 """From a Stan program and its data to draws. Nothing here knows of formulas."""
 
-from stangen.engines.drivers import CmdStan, Stanli
-from stangen.engines.job import Draws, Engine, Job, Report, Settings
+from stangen.engines.drivers import CmdStan, Engine, Stanli
+from stangen.engines.job import Draws, Job, Report, Settings
 from stangen.engines.json_data import stan_json
 from stangen.errors import StangenError, suggestion
 

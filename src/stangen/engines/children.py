@@ -26,11 +26,13 @@ from stangen.errors import EngineError, StartError
 
 _HERE = Path(__file__).parent
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_ENGINE_VARIABLES = ("CMDSTAN", "CXX", "STANGEN_CACHE")
+"""An idle child is reused only while these are as it found them."""
 
 
 @dataclass(frozen=True)
 class Service:
-    """A kind of child. An idle child is reused only for an equal service."""
+    """A kind of child."""
 
     name: str
     script: str
@@ -38,7 +40,6 @@ class Service:
     """What to do if the engine is missing."""
     runs_programs: bool = False
     """It starts processes and writes files, so it gets a process group and a scratch folder."""
-    environment: tuple[tuple[str, str], ...] = ()
 
 
 class Cancellation:
@@ -99,9 +100,13 @@ def release(service: Service) -> None:
         child.stop()
 
 
+def _engine_variables() -> list[str | None]:
+    return [os.environ.get(name) for name in _ENGINE_VARIABLES]
+
+
 class _Child:
     def __init__(self, service: Service) -> None:
-        self.service = service
+        self.service, self.variables = service, _engine_variables()
         self.scratch = ""
         try:
             if service.runs_programs:
@@ -115,7 +120,6 @@ class _Child:
 
     def _start(self) -> subprocess.Popen[bytes]:
         environment = os.environ | dict.fromkeys(_BLAS_THREADS, "1")
-        environment |= dict(self.service.environment)
         environment["PYTHONPATH"] = os.pathsep.join(str(entry) for entry in sys.path if entry)
         if self.scratch:
             environment["TMPDIR"] = self.scratch
@@ -185,7 +189,7 @@ class _IdleChildren:
         with self._lock:
             for child in [child for child in self._children if child.service == service]:
                 self._children.remove(child)
-                if child.process.poll() is None:
+                if child.process.poll() is None and child.variables == _engine_variables():
                     return child
                 child.stop()
         return None

@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from stangen.engines.children import Service, ask
@@ -25,9 +26,8 @@ _STATS = {
 _REPORTS_PER_CHAIN = 100
 
 
-class _ChildEngine(ABC):
-    @abstractmethod
-    def _service(self) -> Service: ...
+class Engine(ABC):
+    _service: ClassVar[Service]
 
     @abstractmethod
     def _program(self, code: str, threads: int) -> dict[str, str]:
@@ -47,7 +47,7 @@ class _ChildEngine(ABC):
             "settings": asdict(settings) | {"cores": settings.parallel_chains},
             "refresh": max(1, iterations // _REPORTS_PER_CHAIN) if report else 0,
         }
-        (variables, stats), cpu_seconds = ask(self._service(), "sample", arguments, report)
+        (variables, stats), cpu_seconds = ask(self._service, "sample", arguments, report)
         return Draws(
             {name: values for name, values in variables.items() if values.size},
             {name: stats[column].astype(kind) for name, (column, kind) in _STATS.items()},
@@ -57,50 +57,44 @@ class _ChildEngine(ABC):
     def log_density(
         self, code: str, data: StanValues, points: Sequence[StanValues]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        import numpy as np
-
+        """The log density, Jacobian included, and its unconstrained gradient at each point."""
         arguments = {
             **self._program(code, 1),
             "data": stan_json(data),
             "points": [stan_json(point) for point in points],
         }
-        pairs, _ = ask(self._service(), "log_density", arguments)
+        pairs, _ = ask(self._service, "log_density", arguments)
         values = np.array([value for value, _ in pairs], dtype=float)
         return values, np.array([slope for _, slope in pairs])
 
     def version(self) -> str:
-        return str(ask(self._service(), "version", {})[0])
+        return str(ask(self._service, "version", {})[0])
 
 
-class Stanli(_ChildEngine):
+class Stanli(Engine):
     """The Stan interpreter that is installed with stangen."""
 
-    def _service(self) -> Service:
-        return Service("stanli", "child_stanli.py", "Run `pip install --force-reinstall stanli`.")
+    _service = Service("stanli", "child_stanli.py", "Run `pip install --force-reinstall stanli`.")
 
     def _program(self, code: str, threads: int) -> dict[str, str]:
         return {"code": code}
 
 
-class CmdStan(_ChildEngine):
+class CmdStan(Engine):
     """Stan's own compiler and sampler. Each program is built once and kept."""
 
-    def _service(self) -> Service:
-        return Service(
-            "CmdStan",
-            "child_cmdstan.py",
-            "Install it, with a C++ compiler, by `conda install -c conda-forge cmdstan` or "
-            "`python -m cmdstanpy.install_cmdstan`, and set CMDSTAN to its folder. "
-            "The default engine, stanli, needs neither.",
-            runs_programs=True,
-            environment=tuple(
-                (name, os.environ[name]) for name in ("CMDSTAN", "CXX") if name in os.environ
-            ),
-        )
+    _service = Service(
+        "CmdStan",
+        "child_cmdstan.py",
+        "Install it, with a C++ compiler, by `conda install -c conda-forge cmdstan` or "
+        "`python -m cmdstanpy.install_cmdstan`, and set CMDSTAN to its folder. "
+        "The default engine, stanli, needs neither.",
+        runs_programs=True,
+    )
 
     def _program(self, code: str, threads: int) -> dict[str, str]:
         arguments = {"code": code, "threaded": threads > 1, "cache": str(_cache() / "cmdstan")}
-        return {"executable": ask(self._service(), "build", arguments)[0]}
+        return {"executable": ask(self._service, "build", arguments)[0]}
 
 
 def _cache() -> Path:
@@ -111,8 +105,6 @@ def _cache() -> Path:
 
 
 def _inverse_metric(job: Job) -> NDArray[Any] | None:
-    import numpy as np
-
     if job.variances is None:
         return None
     variances = np.asarray(job.variances, dtype=float)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -79,18 +79,6 @@ class Draws:
     """lp, acceptance_rate, step_size, tree_depth, n_steps, diverging and energy: (chain, draw)."""
     cpu_seconds: float
     """CPU time outside this process, a C++ build left out."""
-
-
-class Engine(Protocol):
-    def sample(self, job: Job, report: Report | None = None) -> Draws: ...
-
-    def log_density(
-        self, code: str, data: StanValues, points: Sequence[StanValues]
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The log density, Jacobian included, and its unconstrained gradient at each point."""
-        ...
-
-    def version(self) -> str: ...
 
 
 def usable_cores() -> int:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from stangen.engines.job import StanValues
 
 
@@ -13,8 +15,6 @@ def stan_json(data: StanValues) -> str:
 
 
 def _value(name: str, value: Any) -> str:
-    import numpy as np
-
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"The Stan variable {name} holds {array.dtype}, not numbers.")

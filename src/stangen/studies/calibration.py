@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.options import Names, as_list, require_count
 from stangen.errors import StangenError, counted, listing
 from stangen.fitted import Fit
 from stangen.ir.arrays import Array
@@ -19,7 +20,7 @@ from stangen.studies import inputs, uniformity
 from stangen.studies.folders import identity, table_digest
 from stangen.studies.measures import population_draws, true_values
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions
+from stangen.studies.runner import Runner, StudyOptions, with_options_help
 from stangen.studies.tasks import Key, Rows, Sampler, Task
 
 if TYPE_CHECKING:
@@ -44,7 +45,14 @@ class Calibration(Study):
     def summary(self) -> pd.DataFrame:
         """Each quantity's mean rank as a share, and its test of uniformity.
 
-        `p_adjusted` is the p-value times the number of quantities (Bonferroni).
+        Returns
+        -------
+        pandas.DataFrame
+            `p_adjusted` is the p-value times the number of quantities (Bonferroni).
+
+        Examples
+        --------
+        >>> study.summary()
         """
         ranks = self._ranks()
         rows = [
@@ -61,7 +69,21 @@ class Calibration(Study):
         return bool(self.summary()["passed"].all())
 
     def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
-        """Each ECDF of ranks less the uniform one. A quantity fails if it leaves the band."""
+        """Each ECDF of ranks less the uniform one. A quantity fails if it leaves the band.
+
+        Parameters
+        ----------
+        parameters
+            The names of those to draw. By default, all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot(["bias", "log_likelihood"])
+        """
         from stangen.plots.studies import calibration
 
         ranks, shares, curves = self._ranks(), np.arange(1, _RANKS) / _RANKS, []
@@ -94,6 +116,7 @@ class Calibration(Study):
         return [f"Passed: no ranks depart from uniform, {level}."]
 
 
+@with_options_help
 def calibrate(
     model: Model | str,
     data: object = None,
@@ -101,21 +124,41 @@ def calibrate(
     replications: int = 200,
     simulator: Model | str | Callable[[int], pd.DataFrame] | None = None,
     alpha: float = 0.05,
-    fixed: inputs.Fixed = None,
+    fixed: Names = None,
     levels: inputs.Levels = None,
     **options: Unpack[StudyOptions],
 ) -> Calibration:
     """Draws values from the priors, simulates, fits, and tests that their ranks are uniform.
 
-    >>> stangen.calibrate("choice ~ bias + (1|agent)", stangen.design(agent=8, trial=20)).passed
-
     It ranks every population parameter, one member's deviation for each group effect, and the
-    log-likelihood. `simulator` replaces the model's own: another model, or a function from a seed
-    to a table with the true values in `.attrs["truth"]`, which is called in this process.
+    log-likelihood.
+
+    Parameters
+    ----------
+    model, data
+        A model, or its text with a table or a `stangen.design`. `data` replaces a model's own.
+    replications
+        How many tables to simulate and fit.
+    simulator
+        In place of the model's own: another model, or a function from a seed to a table with the
+        true values in `.attrs["truth"]`. A function is called in this process.
+    alpha
+        The most chance that a correct model fails.
+    fixed, levels
+        As in `Model.simulate`.
+
+    Returns
+    -------
+    Calibration
+        With `passed`, `table`, `fits`, `summary()`, `plot()` and `save()`.
+
+    Examples
+    --------
+    >>> stangen.calibrate("choice ~ bias + (1|agent)", stangen.design(agent=8, trial=20)).passed
     """
-    runner, replications = Runner(options), inputs.whole_number("replications", replications)
+    runner, replications = Runner(options), require_count(replications, "replications")
     _check(runner.sampler, alpha)
-    model, kept = inputs.as_model(model, data).with_levels(levels), inputs.fixed_columns(fixed)
+    model, kept = inputs.as_model(model, data).with_levels(levels), as_list(fixed)
     if callable(simulator):
         simulate = simulator
     else:
@@ -202,9 +245,7 @@ def _quantities(
             }
     if draws.keys() - twice <= truth.keys():
         # This one exposes a fit that ignores its data, which the parameters' own ranks do not.
-        true = total_log_likelihood(compiled.layout, compiled.observed().rows, truth)[0]
-        found["log_likelihood"] = (
-            true,
-            total_log_likelihood(compiled.layout, compiled.observed().rows, draws),
-        )
+        layout, rows = compiled.layout, compiled.observed().rows
+        true = total_log_likelihood(layout, rows, truth)[0]
+        found["log_likelihood"] = (true, total_log_likelihood(layout, rows, draws))
     return found

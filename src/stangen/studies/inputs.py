@@ -4,12 +4,12 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.options import require_count
 from stangen.analysis.simulating import design, outcomes_to_draw, prior_values, require_simulable
 from stangen.errors import StangenError, counted, nearest
 from stangen.frontend.priors.parameters import require_priors
@@ -19,7 +19,6 @@ from stangen.model import Model
 from stangen.studies.runner import require_feasible
 from stangen.tables.reading import read_frame
 
-Fixed = str | Iterable[str] | None
 Levels = Mapping[str, Sequence[Any]] | None
 
 
@@ -34,12 +33,6 @@ def as_model(model: Model | str, data: object, *, keep_priors: bool = True) -> M
         model = model.with_data(data, keep_priors=keep_priors)
     model.compiled.with_table()
     return model
-
-
-def whole_number(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise StangenError(f"{name} cannot be {value!r}.", fix="Give a whole number, 1 or more.")
-    return int(value)
 
 
 def read_grid(given: object, option: str, example: str) -> dict[str, list[Any]]:
@@ -68,7 +61,7 @@ def largest_table(data: object, sizes: Mapping[str, Sequence[Any]]) -> pd.DataFr
     """The data, once for each level of every sized column that it lacks."""
     table = None if data is None else read_frame(data)
     counts = {
-        name: max(whole_number(f"The size of '{name}'", size) for size in listed)
+        name: max(require_count(size, f"The size of '{name}'") for size in listed)
         for name, listed in sizes.items()
     }
     lacking = {name: n for name, n in counts.items() if table is None or name not in table}
@@ -106,7 +99,7 @@ class Simulator:
 
     model: Model
     values: Mapping[str, Any]
-    fixed: tuple[str, ...]
+    fixed: Sequence[str]
 
     def __call__(self, seed: int) -> pd.DataFrame:
         table = self.model.simulate(self.values, seed=seed, fixed=self.fixed)
@@ -117,10 +110,6 @@ class Simulator:
                 # A level that happens not to be drawn must stay in the model.
                 table[outcome.name] = pd.Categorical(table[outcome.name], list(outcome.levels))
         return table
-
-
-def fixed_columns(fixed: Fixed) -> tuple[str, ...]:
-    return (fixed,) if isinstance(fixed, str) else tuple(fixed or ())
 
 
 def check_values(simulator: Simulator) -> None:

@@ -9,13 +9,14 @@ import pandas as pd
 
 from stangen.analysis.comparison import estimate_loo, require_comparable
 from stangen.analysis.leaving_out import Units
-from stangen.errors import StangenError, counted, suggestion
+from stangen.analysis.options import Names, as_list, require_count
+from stangen.errors import StangenError, counted
 from stangen.fitted import Fit
 from stangen.model import Model
 from stangen.studies import inputs
 from stangen.studies.folders import identity
-from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions
+from stangen.studies.results import Study, require_known
+from stangen.studies.runner import Runner, StudyOptions, with_options_help
 from stangen.studies.tasks import Key, Rows, Sampler, Task
 
 if TYPE_CHECKING:
@@ -34,7 +35,14 @@ class ModelRecovery(Study):
     def summary(self) -> pd.DataFrame:
         """The confusion matrix: how often each model (column) won on each one's data (row).
 
-        A table on which any fit failed has no winner, and is counted in a column of its own.
+        Returns
+        -------
+        pandas.DataFrame
+            A table on which any fit failed has no winner, and is counted in a column of its own.
+
+        Examples
+        --------
+        >>> study.summary()
         """
         names, table = list(self.fits["fitted"].unique()), self.table
         winners = table[table["best"]]
@@ -46,7 +54,16 @@ class ModelRecovery(Study):
         return counts.rename_axis(index="simulated", columns="best")
 
     def plot(self) -> "Figure":
-        """The confusion matrix, as shares of each row."""
+        """The confusion matrix, as shares of each row.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot().savefig("confusion.png")
+        """
         from stangen.plots.studies import confusion
 
         return confusion(self.summary())
@@ -67,6 +84,7 @@ class ModelRecovery(Study):
         return remarks
 
 
+@with_options_help
 def recover_models(
     models: Mapping[str, Model | str],
     data: object = None,
@@ -74,20 +92,39 @@ def recover_models(
     values: Mapping[str, Mapping[str, Any]] | None = None,
     replications: int = 20,
     by: str | None = None,
-    fixed: inputs.Fixed = None,
+    fixed: Names = None,
     levels: inputs.Levels = None,
     **options: Unpack[StudyOptions],
 ) -> ModelRecovery:
     """Simulates from each model, fits them all, and counts which one predicts best by LOO.
 
+    Parameters
+    ----------
+    models
+        Two or more models, or their texts, by name.
+    data
+        The table or the `stangen.design` to simulate on. By default, each model's own.
+    values
+        True values by model name: {"varying": {"bias": 0.5}}. The rest come from the priors.
+    replications
+        How many tables to simulate from each model.
+    by
+        A column whose levels are left out whole. By default, one row at a time is.
+    fixed, levels
+        As in `Model.simulate`.
+
+    Returns
+    -------
+    ModelRecovery
+        With `table`, `fits`, `summary()`, `plot()` and `save()`.
+
+    Examples
+    --------
     >>> stangen.recover_models({"same": "choice ~ bias", "varying": "choice ~ bias + (1|agent)"},
     ...                        stangen.design(agent=20, trial=60))
-
-    `values` holds true values by model name; the rest are drawn from that model's priors. `by`
-    leaves out whole groups. `fixed` and `levels` are as in `Model.simulate`.
     """
-    runner, replications = Runner(options), inputs.whole_number("replications", replications)
-    given, kept = _read_values(models, values), inputs.fixed_columns(fixed)
+    runner, replications = Runner(options), require_count(replications, "replications")
+    given, kept = _read_values(models, values), as_list(fixed)
     built = {name: inputs.as_model(m, data).with_levels(levels) for name, m in models.items()}
     simulators = {name: inputs.Simulator(built[name], given.get(name, {}), kept) for name in built}
     for simulator in simulators.values():
@@ -120,9 +157,8 @@ def _read_values(models: object, values: object) -> dict[str, Any]:
     if not isinstance(values, Mapping | None):
         fix = 'Give them by model: {"varying": {"bias": 0.5}}'
         raise StangenError(f"values= cannot be {values!r}.", fix=fix)
-    for name in (values or {}).keys() - models.keys():
-        fix = suggestion(str(name), map(str, models), "models")
-        raise StangenError(f"True values are given by model, and none is named '{name}'.", fix=fix)
+    cause = "True values are given by model, and none is named"
+    require_known(values or {}, list(models), cause, "models")
     return dict(values or {})
 
 

@@ -24,7 +24,7 @@ from stangen.studies.folders import identity
 from stangen.studies.measures import estimate_rows
 from stangen.studies.pooling_texts import completely_pooled, unpooled
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions
+from stangen.studies.runner import Runner, StudyOptions, with_options_help
 from stangen.studies.tasks import Rows, Sampler, Task
 
 if TYPE_CHECKING:
@@ -46,10 +46,21 @@ class Pooling(Study):
 
     @property
     def texts(self) -> dict[str, str]:
+        """Each model's text, by kind of pooling."""
         return {kind: model.compiled.source.whole_text for kind, model in self.models.items()}
 
     def summary(self) -> pd.DataFrame:
-        """The members' estimates: their mean, their spread, and their mean posterior sd."""
+        """The members' estimates: their mean, their spread, and their mean posterior sd.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter under each kind of pooling.
+
+        Examples
+        --------
+        >>> study.summary()
+        """
         parts = [part for _, part in self.table.groupby("parameter", sort=False)]
         by_kind = pd.concat(parts).groupby(["parameter", "pooling"], sort=False)
         return by_kind.agg(
@@ -57,7 +68,21 @@ class Pooling(Study):
         )
 
     def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
-        """Each member's estimate with no and with partial pooling, against the common value."""
+        """Each member's estimate with no and with partial pooling, against the common value.
+
+        Parameters
+        ----------
+        parameters
+            The names of those to draw. By default, all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot("bias")
+        """
         from stangen.plots.studies import pooling
 
         return pooling(self._about(parameters), group=self.group)
@@ -82,6 +107,7 @@ class Pooling(Study):
         return ["\n".join(["elpd, leaving out one row at a time:", *scores, ""]), *texts, ""]
 
 
+@with_options_help
 def compare_pooling(
     model: Model | str,
     data: object = None,
@@ -93,10 +119,26 @@ def compare_pooling(
 ) -> Pooling:
     """Fits a model as written, with a group's members all alike, and with each on its own.
 
-    >>> stangen.compare_pooling("choice ~ bias + (1|agent)", data).plot()
+    Parameters
+    ----------
+    model, data
+        A model with a bar, or its text with a table. `data` replaces a model's own.
+    group
+        The group to pool across, if the model has several.
+    unpooled_priors
+        A member's prior without pooling: {"bias": "normal(0, 1.5)"}. By default it is a wide
+        normal, whatever the written priors expect of the group.
+    prob
+        The share of the posterior in each interval.
 
-    Without pooling, a member's value has a wide normal prior of its own, whatever the written
-    priors expect of the group. `unpooled_priors` replaces that: {"bias": "normal(0, 1.5)"}.
+    Returns
+    -------
+    Pooling
+        With `models`, `texts`, `loo`, `table`, `fits`, `summary()`, `plot()` and `save()`.
+
+    Examples
+    --------
+    >>> stangen.compare_pooling("choice ~ bias + (1|agent)", data).plot()
     """
     runner, model = Runner(options), inputs.as_model(model, data, keep_priors=False)
     check_prob(prob)
@@ -116,16 +158,17 @@ def compare_pooling(
 
 def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dict[str, Model]:
     """All three keep the written model's default priors, and score the same rows."""
-    compiled = model.compiled
+    compiled, bound = model.compiled, model.compiled.observed()
     require_priors(compiled.parameters)
     sources = {
         "complete": completely_pooled(compiled, group),
         "none": unpooled(compiled, group, priors),
     }
     # A row with no member is dropped by a bar, and must be dropped without the bar too.
-    table, has_member = model.data.copy(), compiled.observed().rows.groups[group] >= 0
-    for outcome in () if has_member.all() else compiled.spec.scored:
-        table[outcome.name] = table[outcome.name].where(compiled.observed().counted[outcome.name])
+    table, has_member = model.data.copy(), bound.rows.groups[group] >= 0
+    if not has_member.all():
+        for outcome in compiled.spec.scored:
+            table[outcome.name] = table[outcome.name].where(bound.counted[outcome.name])
     derived = {
         kind: rebuilt_model(
             source,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.options import Names, as_list, require_count
 from stangen.compiler import Compiled
 from stangen.errors import listing
 from stangen.fitted import Fit
@@ -20,7 +21,7 @@ from stangen.studies import inputs
 from stangen.studies.folders import identity
 from stangen.studies.measures import estimate_rows, population_draws, true_values
 from stangen.studies.results import Study, require_known
-from stangen.studies.runner import Runner, StudyOptions, require_feasible
+from stangen.studies.runner import Runner, StudyOptions, require_feasible, with_options_help
 from stangen.studies.tasks import Key, Rows, Sampler, Task
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Recovery(Study):
         return [column for column in self.fits if column.startswith(prefixes)]
 
     def _keys(self, by: str | Sequence[str]) -> list[str]:
-        grid, keys = self._columns("true_", "n_"), [by] if isinstance(by, str) else list(by)
+        grid, keys = self._columns("true_", "n_"), as_list(by)
         require_known(keys, ["cell", *grid], "The grid has no column", "columns")
         return grid if "cell" in keys else keys
 
@@ -54,21 +55,31 @@ class Recovery(Study):
     def summary(self, *, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Bias, RMSE, coverage and correlation of the posterior means, for each design size.
 
-        `by` names other columns to split by: "cell" is every one of the grid, and [] is none.
-        A group's correlation is taken across its members within each fit, and then averaged.
+        Parameters
+        ----------
+        by
+            Other columns of the grid to split by: "cell" is every one, and [] is none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter in each part of the grid. A group's correlation is taken
+            across its members within each fit, and then averaged.
+
+        Examples
+        --------
+        >>> study.summary(by="true_bias")
         """
         keys = self._columns("n_") if by is None else self._keys(by)
+        index = ["level", "parameter", *keys]
         cells, found = dict(_split(self.fits, keys)), []
         for (level, parameter), rows in _split(self.table, ["level", "parameter"]):
             measured = dict(_split(rows, keys))
             for cell, fits in cells.items():
-                labels = {"level": level, "parameter": parameter} | dict(
-                    zip(keys, cell, strict=True)
-                )
+                labels = dict(zip(index, (level, parameter, *cell), strict=True))
                 accuracy = _accuracy(measured[cell]) if cell in measured else {}
                 counts = {s: int((fits["status"] == s).sum()) for s in ("unconverged", "failed")}
                 found.append(labels | accuracy | {"fits": len(fits)} | counts)
-        index = ["level", "parameter", *keys]
         columns = ["bias", "rmse", "coverage", "correlation", "fits", "unconverged", "failed"]
         return pd.DataFrame(found).set_index(index).reindex(columns=columns)
 
@@ -80,8 +91,21 @@ class Recovery(Study):
     ) -> "Figure":
         """Estimates against the truth: a panel for each parameter, and a colour for each size.
 
-        `by` names other columns of the grid to colour by. With one size, that is the first true
-        value that varies.
+        Parameters
+        ----------
+        parameters
+            The names of those to draw. By default, all.
+        by
+            Other columns of the grid to colour by. With one size, the default is the first true
+            value that varies.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot("bias", by="n_agent")
         """
         from stangen.plots.studies import recovery
 
@@ -102,6 +126,7 @@ class Recovery(Study):
         return remarks
 
 
+@with_options_help
 def recover(
     model: Model | str,
     data: object = None,
@@ -111,21 +136,41 @@ def recover(
     replications: int = 5,
     simulator: Model | str | None = None,
     prob: float = 0.95,
-    fixed: inputs.Fixed = None,
+    fixed: Names = None,
     levels: inputs.Levels = None,
     **options: Unpack[StudyOptions],
 ) -> Recovery:
     """Simulates and fits each combination of true values and design sizes, several times.
 
+    Parameters
+    ----------
+    model, data
+        A model, or its text with a table or a `stangen.design`. `data` replaces a model's own.
+    values
+        The true values to try, by parameter. Those that are not given are drawn from their priors.
+    sizes
+        The numbers of levels to try, by column. A size keeps the first so many levels; if the
+        table lacks that column, it is repeated for each level.
+    replications
+        How many tables to simulate for each combination.
+    simulator
+        Another model, which gets the values and makes the data that `model` is fitted to.
+    prob
+        The share of the posterior in the intervals whose coverage is counted.
+    fixed, levels
+        As in `Model.simulate`.
+
+    Returns
+    -------
+    Recovery
+        With `table`, `fits`, `summary()`, `plot()` and `save()`.
+
+    Examples
+    --------
     >>> stangen.recover("choice ~ bias + (1|agent)", values={"bias": [0, 1], "sd_agent__bias": 0.5},
     ...                 sizes={"agent": [20, 50], "trial": 120})
-
-    Values that are not given are drawn from their priors. A size keeps the first so many levels of
-    a column; if the table lacks that column, it is repeated for each level. With `simulator`, that
-    model gets the values and makes the data, and `model` is fitted to it. `fixed` and `levels` are
-    as in `Model.simulate`.
     """
-    runner, replications = Runner(options), inputs.whole_number("replications", replications)
+    runner, replications = Runner(options), require_count(replications, "replications")
     check_prob(prob)
     value_grid = inputs.read_grid(values, "values", '{"bias": [0, 0.5]}')
     size_grid = inputs.read_grid(sizes, "sizes", '{"agent": [20, 50]}')
@@ -133,7 +178,7 @@ def recover(
         if data is None and isinstance(model, Model) and model.compiled.bound:
             data = model.data
         data = inputs.largest_table(data, size_grid)
-    model, kept = inputs.as_model(model, data).with_levels(levels), inputs.fixed_columns(fixed)
+    model, kept = inputs.as_model(model, data).with_levels(levels), as_list(fixed)
     source = model if simulator is None else inputs.as_model(simulator, model.data)
     designs = [
         (size, source.with_data(inputs.first_levels(model.data, size), keep_priors=True))

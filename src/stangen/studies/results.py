@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
+from stangen.analysis.options import as_list
 from stangen.errors import StangenError, counted, suggestion
 from stangen.files.csv_text import csv_text
-from stangen.studies.folders import make_folder, table_digest
-from stangen.studies.result_files import ResultFiles
+from stangen.studies.folders import ResultFiles, table_digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class Study(ABC):
     def _about(self, parameters: str | Sequence[str] | None) -> pd.DataFrame:
         """The table's rows for some parameters, or for all."""
         known = list(self.table["parameter"].dropna().unique())
-        names = [parameters] if isinstance(parameters, str) else list(parameters or known)
+        names = as_list(parameters) or known
         require_known(names, known, "The study has no parameter", "parameters")
         return self.table[self.table["parameter"].isin(names)]
 
@@ -56,12 +56,19 @@ class Study(ABC):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the tables as CSV, and the figure as PNG and PDF.
 
-        `folder` is made if need be. If one of those names is taken by a file that this study did
-        not write, or that was edited since, nothing is written.
+        Parameters
+        ----------
+        folder
+            It is made if need be. If one of the names is taken by a file that this study did not
+            write, or that was edited since, nothing is written.
+
+        Examples
+        --------
+        >>> study.save("recovery")
         """
         tables = {f"{name}.csv": table for name, table in self._tables().items()}
         figures = {f"{self.name}.{suffix}": suffix for suffix in ("png", "pdf")}
-        files = ResultFiles(make_folder(folder))
+        files = ResultFiles(folder)
         files.claim(table_digest(self.table), [*tables, *figures])
         for name, table in tables.items():
             files.write(name, csv_text(table).encode())
@@ -103,8 +110,7 @@ class Study(ABC):
         table = self.summary().to_string(float_format=_number, na_rep="")
         return "\n\n".join([self._heading(), table, "\n".join(self._remarks() + self._health())])
 
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = __str__
 
     def _repr_html_(self) -> str:
         heading, *remarks = (
@@ -117,7 +123,9 @@ class Study(ABC):
 def require_known(names: Iterable[str], known: Sequence[str], cause: str, noun: str) -> None:
     for name in names:
         if name not in known:
-            raise StangenError(f"{cause} '{name}'.", fix=suggestion(str(name), known, noun))
+            raise StangenError(
+                f"{cause} '{name}'.", fix=suggestion(str(name), map(str, known), noun)
+            )
 
 
 def _number(value: float) -> str:

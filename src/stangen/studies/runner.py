@@ -1,9 +1,10 @@
 """Runs the fits of any study, and gathers them into tables."""
 
+import inspect
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any, TypedDict, TypeVar
 
 import pandas as pd
@@ -11,17 +12,17 @@ import pandas as pd
 from stangen.engines import Settings, engine_named
 from stangen.engines.job import usable_cores
 from stangen.engines.progress import progress_bar
-from stangen.errors import StangenError, listing, suggestion
+from stangen.errors import StangenError, listing
 from stangen.posterior.version import __version__
-from stangen.studies.folders import Folder, make_folder, table_digest
-from stangen.studies.result_files import ResultFiles
-from stangen.studies.results import Study
+from stangen.studies.folders import Folder, ResultFiles, table_digest
+from stangen.studies.results import Study, require_known
 from stangen.studies.tasks import Key, Record, Sampler, Task, attempt, failure
 from stangen.studies.workers import Submit, open_workers
 
 _MOST_SUBMITTED = 512
 """Each waiting task may hold a copy of the data."""
 _MOST_FITS = 1_000_000
+_SETTINGS = {field.name for field in fields(Settings)}
 _FIT_COLUMNS = [
     "status",
     "divergences",
@@ -34,10 +35,11 @@ _FIT_COLUMNS = [
 ]
 
 _Result = TypeVar("_Result", bound=Study)
+_Function = TypeVar("_Function", bound=Callable[..., Study])
 
 
 class StudyOptions(TypedDict, total=False):
-    """What every study takes. The sampler's options are those of `Model.fit`."""
+    """What every study takes. `_OPTIONS_HELP` explains them."""
 
     seed: int
     chains: int
@@ -47,13 +49,37 @@ class StudyOptions(TypedDict, total=False):
     max_depth: int
     engine: str
     cores: int | None
-    """How many of this machine's cores to use. The default is all."""
     executor: Executor | None
     scheduler: str | None
-    """The address of a Dask scheduler."""
     output: str | os.PathLike[str] | None
-    """A folder for the finished fits, tables and figure. The same study resumes from it."""
     progress: bool
+
+
+_OPTIONS_HELP = """\
+Other Parameters
+----------------
+seed
+    With it, the results are the same wherever the fits run. By default 1.
+chains, draws, warmup, target_accept, max_depth, engine
+    How each fit is sampled, as in `Model.fit`.
+cores
+    How many of this machine's cores to use. By default, all.
+executor, scheduler
+    Run the fits on a `concurrent.futures` executor, or on the Dask scheduler at this address.
+output
+    A folder for the finished fits, the tables and the figure. The same call resumes from it.
+progress
+    False hides the progress bar.
+
+"""
+
+
+def with_options_help(study: _Function) -> _Function:
+    """Adds `StudyOptions` to a study's docstring, before its examples."""
+    study.__doc__ = (inspect.getdoc(study) or "").replace(
+        "Examples\n", f"{_OPTIONS_HELP}Examples\n"
+    )
+    return study
 
 
 class Runner:
@@ -62,19 +88,14 @@ class Runner:
     def __init__(self, options: StudyOptions) -> None:
         _check(options)
         self._options = options
-        warmup, engine = options.get("warmup"), options.get("engine", "stanli")
+        engine, has_own_warmup = options.get("engine", "stanli"), options.get("warmup") is not None
         engine_named(engine)
-        settings = Settings(
-            chains=options.get("chains", Settings.chains),
-            draws=options.get("draws", Settings.draws),
-            warmup=Settings.warmup if warmup is None else warmup,
-            seed=options.get("seed", Settings.seed),
-            target_accept=options.get("target_accept", Settings.target_accept),
-            max_depth=options.get("max_depth", Settings.max_depth),
-            cores=options.get("cores"),
-        )
+        given: dict[str, Any] = {name: x for name, x in options.items() if name in _SETTINGS}
+        if not has_own_warmup:
+            given.pop("warmup", None)
+        settings = Settings(**given)
         self._cores = settings.cores or usable_cores()
-        self.sampler = Sampler(engine, replace(settings, cores=1), warmup is not None)
+        self.sampler = Sampler(engine, replace(settings, cores=1), has_own_warmup)
 
     def run(
         self, study: Mapping[str, Any], tasks: Iterable[Task], count: int
@@ -84,12 +105,10 @@ class Runner:
         `study` holds its kind, and whatever else a folder must match to be resumed.
         """
         require_feasible(count)
-        options, labels, records = self._options, dict[Key, Any](), dict[Key, Record]()
-        executor, scheduler, sampler = (
-            options.get("executor"),
-            options.get("scheduler"),
-            self.sampler,
-        )
+        labels: dict[Key, dict[str, Any]] = {}
+        records: dict[Key, Record] = {}
+        options, sampler = self._options, self.sampler
+        executor, scheduler = options.get("executor"), options.get("scheduler")
         if executor is None and scheduler is None:
             # With fewer fits than cores, the spare cores run chains.
             spare = max(1, self._cores // count)
@@ -126,7 +145,7 @@ class Runner:
 
     def saved(self, result: _Result) -> _Result:
         if (output := self._options.get("output")) is not None:
-            ResultFiles(make_folder(output)).hand_over(table_digest(result.table))
+            ResultFiles(output).hand_over(table_digest(result.table))
             result.save(output)
         return result
 
@@ -140,9 +159,8 @@ def require_feasible(count: int) -> None:
 
 
 def _check(options: StudyOptions) -> None:
-    for name in options.keys() - StudyOptions.__annotations__.keys():
-        fix = suggestion(name, StudyOptions.__annotations__, "options of every study")
-        raise StangenError(f"A study has no option '{name}'.", fix=fix)
+    known = list(StudyOptions.__annotations__)
+    require_known(options, known, "A study has no option", "options of every study")
     places = [name for name in ("cores", "executor", "scheduler") if options.get(name) is not None]
     if len(places) > 1:
         raise StangenError(f"{listing(places)} each say where the fits run.", fix="Give one.")

@@ -36,8 +36,8 @@ def band(count: int, size: int, alpha: float) -> tuple[Array, Array]:
 
 def _tails(count: int, size: int) -> Array:
     """The smaller tail probability of each possible count, as (rank, count)."""
-    law, counts = stats.binom(count, np.arange(1, size)[:, None] / size), np.arange(count + 1)
-    return np.asarray(np.minimum(law.cdf(counts), law.sf(counts - 1)))
+    binomial, counts = stats.binom(count, np.arange(1, size)[:, None] / size), np.arange(count + 1)
+    return np.asarray(np.minimum(binomial.cdf(counts), binomial.sf(counts - 1)))
 
 
 def _chance_of_leaving(inside: Array) -> float:

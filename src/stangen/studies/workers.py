@@ -1,6 +1,5 @@
 """Where a study's fits run: in processes on this machine, on an executor, or on Dask."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,8 +12,13 @@ from stangen.errors import StangenError
 
 Submit = Callable[..., Future[Any]]
 
-_ENGINE_VARIABLES = ("CMDSTAN", "CXX", "STANGEN_CACHE")
 _SECONDS_TO_CONNECT = 10
+_WORKER = Service(
+    "A study's worker",
+    str(Path(__file__).with_name("worker.py")),
+    "Pass cores=1 to run the study in this process.",
+)
+"""Unlike those of `multiprocessing`, these processes never run the user's script again."""
 
 
 @contextmanager
@@ -28,15 +32,15 @@ def open_workers(count: int, executor: Executor | None, scheduler: str | None) -
     elif count == 1:
         yield _at_once
     else:
-        service, cancellation = _worker_service(), Cancellation()
+        cancellation = Cancellation()
         threads = ThreadPoolExecutor(count, thread_name_prefix="stangen")
         try:
             submit: Submit = threads.submit
-            yield partial(submit, _in_process, service, cancellation)
+            yield partial(submit, _in_process, cancellation)
         finally:
             cancellation.cancel()
             threads.shutdown(cancel_futures=True)
-            release(service)
+            release(_WORKER)
 
 
 def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -46,22 +50,10 @@ def _at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     return future
 
 
-def _worker_service() -> Service:
-    """Unlike those of `multiprocessing`, these processes never run the user's script again."""
-    return Service(
-        "A study's worker",
-        str(Path(__file__).with_name("worker.py")),
-        "Pass cores=1 to run the study in this process.",
-        environment=tuple((n, os.environ[n]) for n in _ENGINE_VARIABLES if n in os.environ),
-    )
-
-
-def _in_process(
-    service: Service, cancellation: Cancellation, function: Callable[..., Any], *arguments: Any
-) -> Any:
+def _in_process(cancellation: Cancellation, function: Callable[..., Any], *arguments: Any) -> Any:
     # Threads alone would queue for the interpreter during each fit's pilot and diagnostics.
     request = {"function": function, "arguments": arguments}
-    return ask(service, "call", request, cancellation=cancellation)[0]
+    return ask(_WORKER, "call", request, cancellation=cancellation)[0]
 
 
 def _dask_client(address: str) -> Any:

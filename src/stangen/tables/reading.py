@@ -106,7 +106,8 @@ def _cleaned(
         frame = without_missing(frame, _numbers_only(codes, frame))
     else:
         frame = with_labels(with_whole_numbers(stacked, frame, codes), parts, codes)
-    for name in missing if isinstance(missing, Mapping) else ():
+    named = missing if isinstance(missing, Mapping) else {}
+    for name in named:
         if name != "*" and not frame[name].hasnans:
             warn(f"No cell of '{name}' is among those that missing= lists.")
     if codes:

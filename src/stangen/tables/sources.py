@@ -92,4 +92,4 @@ def _matches(pattern: str) -> dict[str, str | None]:
     found = {str(p): Path(os.path.relpath(p, folder)).as_posix() for p in paths if p.is_file()}
     if not found:
         raise StangenError(f"No file matches '{pattern}'.", fix="Check the pattern and the folder.")
-    return {**found}
+    return dict(found)

@@ -49,9 +49,8 @@ def with_labels(
         if not pairs:
             continue
         codes, words = (pd.Series(each) for each in zip(*pairs, strict=True))
-        is_missing = is_listed(codes, missing.get(name, ())) | is_listed(
-            words, missing.get(name, ())
-        )
+        listed = missing.get(name, ())
+        is_missing = is_listed(codes, listed) | is_listed(words, listed)
         frame[name] = frame[name].mask(frame[name].isin(codes[is_missing]))
         values = {*frame[name].dropna()}
         scale = _scale([*zip(codes[~is_missing], words[~is_missing], strict=True)], values)
@@ -64,7 +63,8 @@ def with_labels(
                 f"'{name}' keeps its codes, in which {listing(used)}. If one stands for no answer, "
                 f"read the file with missing={{'{name}': CODE}} (--missing in the shell)."
             )
-    frame.attrs = frame.attrs | {CODES: noted} if noted else frame.attrs
+    if noted:
+        frame.attrs = frame.attrs | {CODES: noted}
     return frame
 
 
