@@ -17,7 +17,7 @@ from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.means import Conditions, adjusted_means
 from stangen.analysis.options import choice, require_count
 from stangen.analysis.quantities import outcomes_named
-from stangen.analysis.replication import of_fit
+from stangen.analysis.replication import replicate_fit
 from stangen.analysis.rows import PredictionRows, prediction_rows
 from stangen.errors import warn
 from stangen.files import outputs
@@ -139,8 +139,7 @@ class Fit(FittedModel, Printout):
         return Fit(self.model, posterior, self.run, self.versions)
 
     def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
-        typical = labelled.typical_notes(self.posterior.layout)
-        meanings = [f"{name} is {note}." for name, note in typical.items()]
+        meanings = summaries.meanings(self.compiled.layout)
         remarks = [*meanings, *self.model.notes, str(self.diagnostics)]
         heading = summaries.heading(self.posterior, len(self.data))
         return heading, summaries.as_text(self.summary()), remarks
@@ -451,7 +450,7 @@ class Fit(FittedModel, Printout):
         """
         from stangen.present.checks import Check
 
-        found = of_fit(self, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
+        found = replicate_fit(self, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
         return Check("Posterior", found, by)
 
     def report(self, path: str | os.PathLike[str]) -> None:

@@ -621,7 +621,8 @@ def prior_check(
     --------
     >>> print(stangen.prior_check(stangen.Model(text, stangen.design(agent=20, trial=60))))
     """
-    from stangen.analysis.replication import prior_rows, replicate
+    from stangen.analysis.replication import replicate
+    from stangen.analysis.rows import prior_rows
     from stangen.present.checks import Check
 
     if not isinstance(model, Model):

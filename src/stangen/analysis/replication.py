@@ -1,37 +1,25 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from stangen.analysis import predictions
+from stangen.analysis import grouping, predictions
 from stangen.analysis.averaging import addition
-from stangen.analysis.filling import filled_in
-from stangen.analysis.grouping import (
-    Key,
-    Members,
-    computed_key,
-    members,
-    read_by,
-    refuse_censoring,
-)
-from stangen.analysis.options import Names, as_list, choice, require_count
+from stangen.analysis.grouping import Key, Members
+from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.rows import PredictionRows, posterior_at, prediction_rows, some_draws
-from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.analysis.splitting import level_places
 from stangen.binding.loading import load_rows
-from stangen.compiler import Compiled
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import Censoring, why_no_limits
+from stangen.numeric.censoring import LEFT, Censoring, why_no_limits
+from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.states import TableScope
-from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import FittedModel
 
 _MOST_ROWS = 50_000
@@ -55,6 +43,10 @@ class Sample:
         optional = (self.decisions, self.previous, self.censoring)
         rest = (None if x is None else change(x) for x in optional)
         return Sample(change(self.values), change(self.weights), *rest)
+
+    def sets(self) -> list[tuple[Array, Array]]:
+        """Each data set's values and weights."""
+        return list(zip(self.values, np.broadcast_to(self.weights, self.values.shape), strict=True))
 
     def take(self, at: Array, is_member: Array | bool) -> "Sample":
         """Some rows, of which each data set counts those that are members."""
@@ -117,15 +109,15 @@ class Replication:
         """
         names, keys = as_list(by), []
         for name in names:
-            expr, spec = read_by(self.asked, name), self.asked.compiled.spec
-            refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
+            expr, spec = grouping.read_by(self.asked, name), self.asked.compiled.spec
+            grouping.refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
             if expr is None:
                 places, levels = level_places(self.asked.frame, name, usable)
                 keys.append(Key(levels, places[None], places[None]))
             else:
                 asked = self._with_columns(expr)
-                keys.append(computed_key(asked, expr, self.drawn, usable, free=self.free))
-        if not (found := dict(members(keys, usable))):
+                keys.append(grouping.computed_key(asked, expr, self.drawn, usable, free=self.free))
+        if not (found := dict(grouping.members(keys, usable))):
             cause = f"'{':'.join(names)}' is missing on every row that is used."
             raise StangenError(cause, fix="Name another column.")
         return found
@@ -156,7 +148,7 @@ def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, 
     return {float(i): label(x) for i, x in enumerate(outcome.levels or (), 1)}
 
 
-def of_fit(
+def replicate_fit(
     fit: FittedModel,
     *,
     outcome: str | None = None,
@@ -167,25 +159,6 @@ def of_fit(
 ) -> Replication:
     asked = prediction_rows(some_draws(fit, draws), seed=seed)
     return replicate(asked, outcome=outcome, free=free, fixed=fixed)
-
-
-def prior_rows(
-    compiled: Compiled,
-    frame: pd.DataFrame,
-    values: Mapping[str, Any] | None,
-    *,
-    draws: int,
-    seed: int,
-) -> PredictionRows:
-    """The model's own rows, with draws from its priors in place of a posterior."""
-    rng = generator(seed)
-    require_simulable(compiled.layout)
-    drawn = prior_values(compiled, values, require_count(draws, "draws", 2), rng)
-    prior = Posterior(
-        compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
-    )
-    # The same seed again would tie each replicate's noise to its parameters.
-    return prediction_rows(FittedModel(compiled, frame, prior), seed=int(rng.integers(2**63)))
 
 
 def replicate(
@@ -279,7 +252,7 @@ def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Re
     """Censors the replicates as the data was. Where that cannot be done, fills in the data."""
     fitted = asked.compiled.with_table().scope()
     if why_no_limits(fitted, rows.outcome):
-        values = filled_in(asked, rows.outcome, rows.recorded, np.flatnonzero(rows.censoring))
+        values = _filled_in(asked, rows)
         return replace(rows, observed=replace(observed, values=values), is_filled_in=True)
     limits = Censoring.learn(fitted, rows.outcome)
     values, kinds = limits.apply(rows.drawn.values)
@@ -289,6 +262,29 @@ def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Re
         drawn=replace(rows.drawn, values=values, censoring=kinds),
         limits=limits,
     )
+
+
+@np.errstate(all="ignore")
+def _filled_in(asked: PredictionRows, rows: Replicates) -> Array:
+    """The data, with each censored value drawn from the model within its known interval.
+
+    A censoring time is no observation, and the rows that escaped censoring are no fair sample.
+    """
+    at, outcome = np.flatnonzero(rows.censoring), rows.outcome
+    y, kind = rows.recorded[None, at], rows.censoring[at]
+    end = np.where(kind == 2, addition(asked.scope(), outcome, "cens_upper", np.nan)[at], np.inf)
+    lower, upper = np.where(kind == LEFT, -np.inf, y), np.where(kind == LEFT, y, end)
+
+    def draw(table: TableScope) -> Array:
+        model = outcome_distribution(table.subset(at), asked.with_membership(table, outcome))
+        below, through = np.exp(model.log_cdf(lower)), np.exp(model.log_cdf(upper))
+        u = below + asked.rng.random((table.draws, at.size)) * (through - below)
+        drawn = np.clip(model.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
+        return np.where(np.isfinite(drawn), drawn, y)
+
+    completed = np.tile(rows.recorded, (asked.posterior.shape[1], 1))
+    completed[:, at] = asked.map(draw)[0]
+    return completed
 
 
 def _previous(scope: TableScope, values: Array) -> Array | None:

@@ -5,7 +5,7 @@ Predictions, contrasts, checks and curves differ only in their rows and in what 
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ import xarray as xr
 
 from stangen.analysis.options import choice, require_count
 from stangen.analysis.quantities import Quantity
-from stangen.analysis.simulating import generator
+from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.binding.loading import bind_new
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
@@ -273,7 +273,9 @@ def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> Table
         labels = np.zeros(size) if given is None else given.values
         found, places = np.unique(labels, return_inverse=True)
         if is_text:
-            return TableColumn("text", places * 1.0, tuple(f"new {i}" for i in range(found.size)))
+            return TableColumn(
+                "text", places.astype(float), tuple(f"new {i}" for i in range(found.size))
+            )
         return TableColumn("number", np.nanmin(like.values) - 1 - places)
     if is_text:
         values = np.nan_to_num(given.values, nan=len(given.levels))
@@ -296,3 +298,22 @@ def posterior_at(posterior: Posterior, at: Array) -> Posterior:
         draws={name: x[at][None] for name, x in posterior.values.items()},
         stats={name: x.reshape(1, -1)[:, at] for name, x in posterior.stats.items()},
     )
+
+
+def prior_rows(
+    compiled: Compiled,
+    frame: pd.DataFrame,
+    values: Mapping[str, Any] | None,
+    *,
+    draws: int,
+    seed: int,
+) -> PredictionRows:
+    """The model's own rows, with draws from its priors in place of a posterior."""
+    rng = generator(seed)
+    require_simulable(compiled.layout)
+    drawn = prior_values(compiled, values, require_count(draws, "draws", 2), rng)
+    prior = Posterior(
+        compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
+    )
+    # The same seed again would tie each replicate's noise to its parameters.
+    return prediction_rows(FittedModel(compiled, frame, prior), seed=int(rng.integers(2**63)))

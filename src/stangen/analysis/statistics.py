@@ -78,8 +78,8 @@ def observed_statistics(rows: Replicates) -> dict[str, Array]:
     """Those of the data. A quantile that lies past every recorded value is the model's alone."""
     found = statistics(rows, rows.observed) if rows.observed else {}
     if rows.is_filled_in and rows.censoring.any():
-        lowest = rows.recorded.min() if (rows.censoring == -1).any() else -np.inf
-        highest = rows.recorded.max() if (rows.censoring == 1).any() else np.inf
+        lowest = rows.recorded.min() if (rows.censoring == LEFT).any() else -np.inf
+        highest = rows.recorded.max() if (rows.censoring == RIGHT).any() else np.inf
         for name in found.keys() & _QUANTILES.keys():
             if not lowest <= interval(found[name], 0.5)[1] <= highest:
                 found[name] = np.full(1, np.nan)

@@ -127,12 +127,10 @@ def curves(
         elif (data.x[np.isfinite(data.x)] % 1 == 0).all():
             axis.locator_params(axis="x", integer=True)
     marks.outer_labels(axes, x, _quantity(data))
-    style.legend(
-        figure, title=data.outcome.name if len(means) > 1 else ":".join(as_list(color)) or None
-    )
+    title = data.outcome.name if len(data.values) > 1 else ":".join(as_list(color))
     censored = "Triangles and diamonds are censored." if data.censoring.any() else ""
-    marks.footnote(figure, f"{found.caption}; {marks.percent(prob)} interval.", censored, note)
-    return figure
+    caption = f"{found.caption}; {marks.percent(prob)} interval."
+    return style.finish(figure, caption, censored, note, legend_title=title or None)
 
 
 def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Array]:

@@ -89,9 +89,7 @@ def groups(
         style.label(panel, x=name)
     many = f"{len(labels):,} levels, sorted in each panel" if sort else f"{len(labels):,} levels"
     marks.outer_labels(axes, None, chosen.name if is_named else f"{chosen.name} ({many})")
-    style.legend(figure)
-    marks.footnote(figure, note)
-    return figure
+    return style.finish(figure, note)
 
 
 def shrinkage(
@@ -141,6 +139,4 @@ def shrinkage(
         f"Not shown: {counted(int(lost.sum()), 'level')} of {lost.size:,}, whose own rows give no "
         "finite estimate."
     )
-    style.legend(figure)
-    marks.footnote(figure, note, omitted if lost.any() else "")
-    return figure
+    return style.finish(figure, note, omitted if lost.any() else "")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from stangen.ir.arrays import Array
@@ -61,9 +60,3 @@ def outer_labels(axes: Sequence[Axes], x: object, y: object) -> None:
         assert place
         is_lowest = number + place.get_gridspec().ncols >= len(axes)
         style.label(panel, x=x if is_lowest else None, y=y if place.is_first_col() else None)
-
-
-def footnote(figure: Figure, *notes: str) -> None:
-    if text := " ".join(filter(None, notes)):
-        wrapped = style.plain(text, width=int(figure.get_figwidth() * 16))
-        figure.supxlabel(wrapped, fontsize=style.TICK_SIZE, color="#555555")

@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 
 from stangen.analysis.checks import PredictiveCheck
 from stangen.analysis.options import Names, as_list, choice
-from stangen.analysis.replication import Replicates, Sample, level_names, of_fit
+from stangen.analysis.replication import Replicates, Sample, level_names, replicate_fit
 from stangen.analysis.statistics import conditional_means, per_trial
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
+from stangen.plots.selecting import first_few
 from stangen.posterior.fitted_model import FittedModel
 
 _MOST_PAIRS = 10
@@ -59,21 +60,24 @@ def joint(
     if isinstance(fit, PredictiveCheck):
         known = fit.replication.outcomes
     else:
-        known = of_fit(fit, outcome=None, free=free, draws=draws, seed=seed, fixed=fixed).outcomes
+        known = replicate_fit(
+            fit, outcome=None, free=free, draws=draws, seed=seed, fixed=fixed
+        ).outcomes
     chosen = [known[choice(name, "The outcome", known)] for name in as_list(outcomes) or known]
     chosen.sort(key=lambda rows: _KINDS.index(rows.outcome.family.support.kind))
-    pairs = [
-        (a.take(at), b.take(at))
+    pairs = {
+        (a.name, b.name): (a.take(at), b.take(at))
         for a, b in itertools.combinations(chosen, 2)
         if (at := np.flatnonzero((a.weights > 0) & (b.weights > 0))).size
-    ]
+    }
     if not pairs:
         raise StangenError(
             "A joint plot needs two outcomes on the same rows.", fix="For one, use the check plot."
         )
-    shown, rng = pairs[:_MOST_PAIRS], np.random.default_rng(seed)
+    shown, note = first_few(pairs, _MOST_PAIRS, "pairs")
+    rng = np.random.default_rng(seed)
     figure, axes = style.grid(3 * len(shown), columns=3, size=(2.6, 2.2))
-    for place, (a, b) in enumerate(shown):
+    for place, (a, b) in enumerate(shown.values()):
         seen, replicated, trend = axes[3 * place : 3 * place + 3]
         replicated.sharex(seen)
         replicated.sharey(seen)
@@ -83,10 +87,7 @@ def joint(
         _trend(trend, a, b)
     style.label(axes[0], title="observed")
     style.label(axes[1], title="one replicate")
-    style.legend(figure)
-    if len(shown) < len(pairs):
-        marks.footnote(figure, f"The first {len(shown)} of {len(pairs)} pairs.")
-    return figure
+    return style.finish(figure, note)
 
 
 def _has_levels(rows: Replicates) -> bool:

@@ -64,9 +64,7 @@ def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
         panel.spines["left"].set_visible(False)
         panel.locator_params(axis="x", nbins=4)
         style.label(panel, title=f"{name} (flat prior)" if priors.is_flat(name) else name)
-    style.legend(figure)
-    marks.footnote(figure, note)
-    return figure
+    return style.finish(figure, note)
 
 
 def _window(x: Array, prior: tuple[float, float], bounds: tuple[float, float]) -> Array:
@@ -119,9 +117,7 @@ def trace(fit: FittedModel, names: Names = None) -> Figure:
         mixing = f"  (R-hat {r_hat[name]:.2f})" if math.isfinite(r_hat[name]) else ""
         panel.set_title(style.plain(name + mixing, width=52), fontsize=style.LABEL_SIZE)
     marks.outer_labels(axes, "draw", None)
-    style.legend(figure)
-    marks.footnote(figure, note)
-    return figure
+    return style.finish(figure, note)
 
 
 def pairs(fit: FittedModel, names: Names = None) -> Figure:
@@ -149,7 +145,7 @@ def pairs(fit: FittedModel, names: Names = None) -> Figure:
             fix="Name more, or draw its trace.",
         )
     diverged = fit.posterior.stats["diverging"].ravel().astype(bool)
-    others = np.flatnonzero(~diverged)[:: -(-diverged.size // _MOST_POINTS)]
+    others = np.flatnonzero(~diverged)[:: math.ceil(diverged.size / _MOST_POINTS)]
     count, side = len(draws), 2.2 if len(draws) < 4 else 1.45
     figure, axes = style.grid(count**2, columns=count, size=(side, side), sharex="col")
     for row, (up, y) in enumerate(draws.items()):
@@ -171,9 +167,7 @@ def pairs(fit: FittedModel, names: Names = None) -> Figure:
             if place == 0 and row:
                 panel.set_ylabel(_broken(up), fontsize=style.TICK_SIZE)
     figure.align_labels()
-    style.legend(figure)
-    marks.footnote(figure, note, "" if diverged.any() else "No divergences.")
-    return figure
+    return style.finish(figure, note, "" if diverged.any() else "No divergences.")
 
 
 def _cloud(axes: Axes, x: Array, y: Array, others: Array, diverged: Array) -> None:

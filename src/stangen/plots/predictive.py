@@ -1,5 +1,6 @@
 """Figures of predictive checks, each suited to its outcome's family."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from matplotlib.ticker import FuncFormatter
 from stangen.analysis.averaging import average
 from stangen.analysis.checks import PredictiveCheck
 from stangen.analysis.options import Names, as_list
-from stangen.analysis.replication import Replicates, Replication, Sample, level_names, of_fit
+from stangen.analysis.replication import Replicates, Replication, Sample, level_names, replicate_fit
 from stangen.analysis.statistics import kaplan_meier, observed_statistics, per_trial, statistics
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
@@ -27,6 +28,8 @@ _MOST_BARS = 30
 _MOST_NAMED = 40
 
 _Painter = Callable[[Axes, Replicates], None]
+_Curve = Callable[[Array, Array], Array]
+"""From one data set's values, and their shares of its weight, to the heights of a line."""
 _Panel = tuple[str, Callable[[Axes], None]]
 
 
@@ -70,7 +73,7 @@ def check(
     """
     if isinstance(fit, PredictiveCheck):
         return draw(fit.replication, by or fit.by)
-    found = of_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
+    found = replicate_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
     return draw(found, by)
 
 
@@ -85,8 +88,7 @@ def draw(replication: Replication, by: Names) -> Figure:
     for panel, (title, paint) in zip(axes, panels, strict=True):
         paint(panel)
         style.label(panel, title=title or None)
-    style.legend(figure)
-    return figure
+    return style.finish(figure)
 
 
 def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
@@ -131,93 +133,80 @@ def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: 
     if is_named:
         style.name_ticks(axes, "x", names)
     else:
-        named = x[:: -(-len(parts) // _MOST_FACETS)]
+        named = x[:: math.ceil(len(parts) / _MOST_FACETS)]
         axes.set_xticks(named, [style.plain(names[place]) for place in named])
     style.label(axes, x=by, y=f"{parts[0].name}: {statistic}")
 
 
-def _window(drawn: Array, observed: Array | None, lower: float, upper: float) -> Array:
+def _window(drawn: Sample, observed: Sample | None, lower: float, upper: float) -> Array:
     """Edges that hold the observed values, and the bulk of most replicates."""
-    drawn = drawn[~np.isnan(drawn).all(axis=1)]
-    lows, highs = np.nanquantile(drawn, [0.005, 0.995], axis=1)
+    values = drawn.values[~np.isnan(drawn.values).all(axis=1)]
+    lows, highs = np.nanquantile(values, [0.005, 0.995], axis=1)
     low, high = np.nanquantile(lows, 0.15), np.nanquantile(highs, 0.85)
-    if observed is not None:
-        low, high = np.fmin(low, np.nanmin(observed)), np.fmax(high, np.nanmax(observed))
+    if observed:
+        low = np.fmin(low, np.nanmin(observed.values))
+        high = np.fmax(high, np.nanmax(observed.values))
     margin = 0.06 * (high - low) or 0.5
     return np.linspace(max(lower, low - margin), min(upper, high + margin), 257)
 
 
-def _overlay(axes: Axes, x: Array, drawn: Array, observed: Array | None) -> None:
-    lines = axes.plot(x, drawn.T, color=style.SKY, linewidth=0.6, alpha=0.45)
+def _overlay(axes: Axes, x: Array, curve: _Curve, drawn: Sample, observed: Sample | None) -> float:
+    """Draws the curves of some replicates and of the data. Gives a height that shows most."""
+    curves = _curves(drawn, curve)
+    lines = axes.plot(x, curves.T, color=style.SKY, linewidth=0.6, alpha=0.45)
     lines[0].set(label="replicated", alpha=0.9)
-    if observed is not None:
-        axes.plot(x, observed, color=style.INK, linewidth=1.6, label="observed")
-
-
-def _spread_out(values: Array) -> Array:
-    """The data sets that are drawn as lines."""
-    return np.asarray(values[:: -(-len(values) // _LINES)])
-
-
-def _weights(sample: Sample) -> Array:
-    return np.broadcast_to(sample.weights, sample.values.shape)
-
-
-def _curves(sample: Sample, curve: Callable[[Array, Array], Array]) -> Array:
-    """For the data sets that are drawn as lines: the curve of each one's values and weights."""
-    sets = zip(_spread_out(sample.values), _spread_out(_weights(sample)), strict=True)
-    return np.array([curve(y, weights / (weights.sum() or 1)) for y, weights in sets])
-
-
-def _density_lines(
-    axes: Axes, rows: Replicates, drawn: Array, observed: Array | None, edges: Array
-) -> None:
-    """NaN stands for a value that is drawn elsewhere. It still counts toward the total."""
-
-    def curve(y: Array, shares: Array) -> Array:
-        shares = np.where(np.isnan(y), 0.0, shares)
-        return np.asarray(shares.sum() * marks.density(np.nan_to_num(y), edges, shares))
-
-    curves, seen = _curves(replace(rows.drawn, values=drawn), curve), None
-    if rows.observed and observed is not None:
-        seen = _curves(replace(rows.observed, values=observed), curve).mean(axis=0)
-    _overlay(axes, marks.middles(edges), curves, seen)
     # A few narrow replicates of a wide prior would flatten all the others.
-    top = max(1.25 * np.quantile(curves.max(axis=1), 0.85), 0 if seen is None else 1.1 * seen.max())
-    axes.set(ylim=(0, top or axes.get_ylim()[1]), yticks=[])
+    top = 1.25 * np.quantile(curves.max(axis=1), 0.85)
+    if observed:
+        seen = _curves(observed, curve).mean(axis=0)
+        axes.plot(x, seen, color=style.INK, linewidth=1.6, label="observed")
+        top = max(top, 1.1 * seen.max())
+    return float(top)
+
+
+def _curves(sample: Sample, curve: _Curve) -> Array:
+    """The curves of as many data sets as are drawn as lines."""
+    stride = math.ceil(len(sample.values) / _LINES)
+    return np.array([curve(y, w / (w.sum() or 1)) for y, w in sample.sets()[::stride]])
 
 
 def _densities(axes: Axes, rows: Replicates) -> None:
     support, name = rows.outcome.family.support, rows.name
 
-    def between_atoms(sample: Sample) -> Array:
+    def between_atoms(sample: Sample) -> Sample | None:
+        """NaN stands for a value that is drawn elsewhere. It still counts toward the total."""
         is_shown = (sample.weights > 0) & ~np.isin(sample.values, support.atoms)
-        return np.where(is_shown, sample.values, np.nan)
+        values = np.where(is_shown, sample.values, np.nan)
+        return None if np.isnan(values).all() else replace(sample, values=values)
 
-    drawn, lower = between_atoms(rows.drawn), support.lower
-    observed = between_atoms(rows.observed) if rows.observed else None
-    if np.isnan(drawn).all():
+    def logged(sample: Sample) -> Sample:
+        return replace(sample, values=np.log10(sample.values.clip(1e-300)))
+
+    drawn, observed = between_atoms(rows.drawn), rows.observed and between_atoms(rows.observed)
+    if drawn is None:
         return
-    if observed is not None and np.isnan(observed).all():
-        observed = None
-    edges = _window(drawn, observed, lower, support.upper)
-    if lower >= 0 and np.isinf(support.upper) and edges[-1] > 25 * np.nanmedian(drawn):
-        drawn, name = np.log10(drawn.clip(1e-300)), f"log10 of {name}"
-        observed = None if observed is None else np.log10(observed.clip(1e-300))
+    edges = _window(drawn, observed, support.lower, support.upper)
+    is_positive = support.lower >= 0 and np.isinf(support.upper)
+    if is_positive and edges[-1] > 25 * np.nanmedian(drawn.values):
+        drawn, observed, name = logged(drawn), observed and logged(observed), f"log10 of {name}"
         edges = _window(drawn, observed, -np.inf, np.inf)
-    _density_lines(axes, rows, drawn, observed, edges)
+
+    def curve(y: Array, shares: Array) -> Array:
+        shares = np.where(np.isnan(y), 0.0, shares)
+        return np.asarray(shares.sum() * marks.density(np.nan_to_num(y), edges, shares))
+
+    top = _overlay(axes, marks.middles(edges), curve, drawn, observed)
+    axes.set(ylim=(0, top or axes.get_ylim()[1]), yticks=[])
     style.label(axes, x=name, y="density")
 
 
 def _by_decision(axes: Axes, rows: Replicates) -> None:
     """The lower decision's times run to the left, so each side's area is its share."""
 
-    def signed(sample: Sample) -> Array:
-        return np.where(sample.decisions == 1, sample.values, -sample.values)
+    def signed(sample: Sample) -> Sample:
+        return replace(sample, values=np.where(sample.decisions == 1, 1, -1) * sample.values)
 
-    drawn, observed = signed(rows.drawn), signed(rows.observed) if rows.observed else None
-    reach = _window(abs(drawn), None if observed is None else abs(observed), 0, np.inf)[-1]
-    edges = np.linspace(0, reach, 257)
+    edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
 
     def curve(y: Array, shares: Array) -> Array:
         lower, upper = (
@@ -226,10 +215,8 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
         )
         return np.concatenate([lower[::-1], upper])
 
-    x, seen = marks.middles(edges), None
-    if rows.observed and observed is not None:
-        seen = _curves(replace(rows.observed, values=observed), curve).mean(axis=0)
-    _overlay(axes, np.r_[-x[::-1], x], _curves(replace(rows.drawn, values=drawn), curve), seen)
+    x, observed = marks.middles(edges), rows.observed and signed(rows.observed)
+    _overlay(axes, np.r_[-x[::-1], x], curve, signed(rows.drawn), observed)
     axes.axvline(0, color=style.GREY, linewidth=0.6)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
     axes.set(ylim=(0, None), yticks=[])
@@ -244,13 +231,13 @@ def _survival(axes: Axes, rows: Replicates) -> None:
     assert rows.observed
     x = np.linspace(rows.recorded.min(), rows.recorded.max(), 300)
 
-    def above(sample: Sample) -> Array:
-        return _curves(sample, lambda y, shares: (y > x[:, None]) @ shares)
+    def above(y: Array, shares: Array) -> Array:
+        return np.asarray((y > x[:, None]) @ shares)
 
-    _overlay(axes, x, above(rows.drawn), None)
+    _overlay(axes, x, above, rows.drawn, None)
     observed, name = None if rows.limits else kaplan_meier(rows, x), "observed (Kaplan-Meier)"
     if observed is None:
-        observed = above(rows.observed).mean(axis=0)
+        observed = _curves(rows.observed, above).mean(axis=0)
         name = "observed" if rows.limits else "observed, censored rows filled in"
     axes.plot(x, observed, color=style.INK, linewidth=1.6, drawstyle="steps-post", label=name)
     axes.set_ylim(0, 1.02)
@@ -289,8 +276,7 @@ def _histogram(axes: Axes, rows: Replicates, edges: Array) -> None:
     """The last bin also holds whatever lies beyond it."""
 
     def tally(sample: Sample) -> Array:
-        values = per_trial(rows, sample).clip(max=edges[-1])
-        sets = zip(values, _weights(sample), strict=True)
+        sets = replace(sample, values=per_trial(rows, sample).clip(max=edges[-1])).sets()
         return np.array([np.histogram(y, edges, weights=weights)[0] for y, weights in sets])
 
     _bars(axes, rows, marks.middles(edges), tally, edges[1] - edges[0])
@@ -304,8 +290,7 @@ def _proportions(axes: Axes, rows: Replicates) -> None:
 
 
 def _rootogram(axes: Axes, rows: Replicates) -> None:
-    observed = rows.observed.values if rows.observed else None
-    window = _window(rows.drawn.values, observed, 0, np.inf)
+    window = _window(rows.drawn, rows.observed, 0, np.inf)
     low, high = np.floor(window[0]), np.ceil(window[-1])
     width = np.ceil((high - low + 1) / _MOST_BARS)
     _histogram(axes, rows, low - 0.5 + width * np.arange((high - low) // width + 2))

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar
 
 from stangen.analysis.options import Names, as_list
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 
 def matching(wanted: Names, known: Sequence[str]) -> list[str]:
@@ -24,8 +28,8 @@ def matching(wanted: Names, known: Sequence[str]) -> list[str]:
 
 
 def first_few(
-    found: dict[str, Array], most: int, noun: str, *, which: str = "first"
-) -> tuple[dict[str, Array], str]:
+    found: dict[_Key, _Value], most: int, noun: str, *, which: str = "first"
+) -> tuple[dict[_Key, _Value], str]:
     """At most that many, and a note if some are left out."""
     note = f"The {which} {most} of {len(found):,} {noun}." if len(found) > most else ""
     return dict(list(found.items())[:most]), note

@@ -38,8 +38,7 @@ def recovery(table: pd.DataFrame, *, by: Sequence[str] = ()) -> Figure:
         style.label(axes, title=title, x="true value", y="posterior mean")
     if (table["status"] == "unconverged").any():
         panels[0][0].scatter([], [], s=14, color=style.INK, marker="x", lw=0.8, label="unconverged")
-    style.legend(figure)
-    return figure
+    return style.finish(figure)
 
 
 def _estimates(
@@ -93,8 +92,7 @@ def calibration(curves: pd.DataFrame) -> Figure:
         axes.plot(x, y, color=colour, linewidth=1.2, label=name)
         style.label(axes, title=parameter)
     _shared_labels(figure, x="rank of the true value, as a share", y="ECDF less the uniform one")
-    style.legend(figure)
-    return figure
+    return style.finish(figure)
 
 
 def sensitivity(table: pd.DataFrame) -> Figure:
@@ -124,8 +122,7 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     first.set_ylim(len(names) - 0.5, -0.5)
     _shared_labels(figure, y=f"prior of {', '.join(c.removeprefix('prior_') for c in along)}")
     title = f"prior of {columns[-1].removeprefix('prior_')}" if is_coloured else None
-    style.legend(figure, title=title)
-    return figure
+    return style.finish(figure, legend_title=title)
 
 
 def power_scaling(table: pd.DataFrame) -> Figure:
@@ -142,8 +139,7 @@ def power_scaling(table: pd.DataFrame) -> Figure:
         axes.minorticks_off()
         style.label(axes, title=parameter)
     _shared_labels(figure, x="power", y="posterior mean ± sd")
-    style.legend(figure)
-    return figure
+    return style.finish(figure)
 
 
 def pooling(table: pd.DataFrame, *, group: str) -> Figure:
@@ -163,8 +159,7 @@ def pooling(table: pd.DataFrame, *, group: str) -> Figure:
             axes.plot(x, part["mean"], "o", color=colour, markersize=3, label=f"{name} pooling")
         style.name_ticks(axes, "x", order if len(order) <= _MOST_NAMED else [])
         style.label(axes, x=f"{group}, in order of the unpooled estimate", y=parameter)
-    style.legend(figure)
-    return figure
+    return style.finish(figure)
 
 
 def _reference(axes: Axes, rows: pd.DataFrame, name: str, *, is_upright: bool) -> None:

@@ -114,8 +114,17 @@ def name_ticks(axes: Axes, side: str, names: Iterable[object]) -> None:
             text.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
 
 
-def legend(figure: Figure, *, title: object = None) -> None:
-    """One legend above the panels, with each label that was given to an artist once."""
+def finish(figure: Figure, *notes: str, legend_title: object = None) -> Figure:
+    """The figure with its legend above the panels, and any notes below them."""
+    _legend(figure, legend_title)
+    if text := " ".join(filter(None, notes)):
+        wrapped = plain(text, width=int(figure.get_figwidth() * 16))
+        figure.supxlabel(wrapped, fontsize=TICK_SIZE, color="#555555")
+    return figure
+
+
+def _legend(figure: Figure, title: object) -> None:
+    """It has each label that was given to an artist, once."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         for handle, text in zip(*axes.get_legend_handles_labels(), strict=True):

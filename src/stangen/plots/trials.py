@@ -79,9 +79,7 @@ def state(
             marks.band(panel, trials, means, prob, style.colour(number), text)
         style.label(panel, title=title or None)
     marks.outer_labels(axes, name, expression)
-    style.legend(figure)
-    marks.footnote(figure, note)
-    return figure
+    return style.finish(figure, note)
 
 
 def _first_state(spec: Spec) -> str:

@@ -13,14 +13,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stangen import plots
-from stangen.analysis.replication import of_fit
+from stangen.analysis.replication import replicate_fit
 from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import column_text, written
-from stangen.posterior import labelled, summaries
+from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.sampling import Run
@@ -71,9 +71,8 @@ def write_report(
 
 def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str, Any]:
     compiled = fit.compiled
-    typical = labelled.typical_notes(compiled.layout)
     try:
-        check, refusal = Check("Posterior", of_fit(fit), None), ""
+        check, refusal = Check("Posterior", replicate_fit(fit), None), ""
     except StangenError as error:
         check, refusal = None, error.cause
     return {
@@ -90,7 +89,7 @@ def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str,
         "summary": summaries.as_text(summaries.summarize(fit.posterior))
         .rename_axis("name")
         .reset_index(),
-        "meanings": [f"{name} is {note}." for name, note in typical.items()],
+        "meanings": summaries.meanings(compiled.layout),
         "diagnostics": diagnostics,
         "check": check,
         "check_table": check.as_text().reset_index() if check else pd.DataFrame(),
