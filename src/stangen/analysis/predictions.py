@@ -107,7 +107,7 @@ def responses(
 def summarize(
     asked: PredictionRows, predict_part: Callable[[PredictionRows], list[xr.DataArray]], prob: float
 ) -> pd.DataFrame:
-    """The question's rows, with columns that summarize each prediction's draws."""
+    """The rows, with columns that summarize each prediction's draws."""
     check_prob(prob)
     spec, table, parts = asked.compiled.spec, asked.frame, []
     for at, part in _in_parts(asked):
@@ -138,7 +138,7 @@ def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.Data
 
 
 def _in_parts(asked: PredictionRows) -> Iterator[tuple[Array, PredictionRows]]:
-    """The rows' positions and the question about them, few enough at a time to hold their draws.
+    """The rows' positions and the rows, few enough at a time to hold their draws.
 
     A sequence is never split.
     """

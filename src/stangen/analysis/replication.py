@@ -164,7 +164,7 @@ def replicate_fit(
 def replicate(
     asked: PredictionRows, *, outcome: str | None, free: bool, fixed: Names
 ) -> Replication:
-    """One data set for each draw of a question about the model's own rows, in one chain."""
+    """One data set for each draw, on the model's own rows. The draws are in one chain."""
     spec, kept = asked.compiled.spec, as_list(fixed)
     owners = {column: o for o in spec.scored for column in o.columns}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
