@@ -57,8 +57,12 @@ class Built:
     def log_jacobian(self, q):
         """Of the map from what Stan samples to what is reported, by central differences."""
 
+        # A simplex's last entry follows from the others.
+        implied = {[*v.entries][-1] for v in self.compiled.layout.constrained("simplex")}
+
         def flat(point):
-            return np.concatenate([x.ravel() for x in self.free(point).values()])
+            reported = self.free(point)
+            return np.concatenate([x.ravel() for n, x in reported.items() if n not in implied])
 
         steps = 1e-5 * np.eye(q.size)
         return np.linalg.slogdet([(flat(q + h) - flat(q - h)) / 2e-5 for h in steps])[1]

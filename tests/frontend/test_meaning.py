@@ -66,6 +66,11 @@ def test_result_names(text, names):
     assert sorted(Model(text, TABLE).priors["name"]) == sorted(names.split())
 
 
+def test_a_prior_on_a_function_of_a_column_needs_no_quotes():
+    priors = Model("y ~ exp(x) + z; b_exp(x) ~ normal(0, 7)", TABLE).priors.set_index("name")
+    assert priors.loc["b_exp(x)", "prior"] == "normal(0, 7)"
+
+
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [

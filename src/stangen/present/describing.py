@@ -9,7 +9,7 @@ from stangen.errors import counted, listing
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Component, Outcome, Predictor
+from stangen.ir.spec import Component, Group, Outcome, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import label, prior_text, rounded, written
@@ -131,6 +131,11 @@ def _times(layout: Layout, predictor: Predictor, term: Term, names: list[str]) -
         data = (factor.expr for factor in data_factors(term))
         yield algebra.multiply(ex.Estimate(names[0]), *shapes, *data)
         return
+    if shapes:
+        columns = layout.column_labels(predictor.name, data_factors(term))
+        for name, shape, column in zip(names, shapes, columns, strict=True):
+            yield algebra.multiply(ex.Estimate(name), shape, ex.Estimate(column))
+        return
     stem = (
         names[0]
         .removesuffix("]")
@@ -149,11 +154,12 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     parts = [predictor.body] if predictor.body else []
     for term in predictor.terms:
         parts += _times(layout, predictor, term, list(layout.coefficients[name, term]))
+    deviations: dict[tuple[Group, Term], list[str]] = {}
     for effect, _ in layout.effects_on(name):
-        if effect.column == 0:
-            parts += _times(
-                layout, predictor, effect.term, [f"{deviations_name(effect.group)}[{effect.label}]"]
-            )
+        own = deviations.setdefault((effect.group, effect.term), [])
+        own.append(f"{deviations_name(effect.group)}[{effect.label}]")
+    for (_, term), names in deviations.items():
+        parts += _times(layout, predictor, term, names)
     value = algebra.add(*parts)
     if value == ex.Estimate(name):
         return []

@@ -87,7 +87,7 @@ def _shapes(hierarchy: Hierarchy, lowering: Lowering, predictor: str, term: Term
         if expr not in lowering.done:
             basis = inputs.basis(expr, population.size(expr.weights))
             value = f"{basis} * {population.name(expr.weights)}"
-            hint = f"{inputs.term_name(predictor, term)}_shape"
+            hint = f"{population.name(expr.weights)}_by_row"
             lowering.done[expr] = lowering.declare(expr, hint, ROWS, (), value=value)
         return lowering.done[expr]
 

@@ -9,7 +9,7 @@ from typing import Literal
 from stangen.errors import StangenError, listing, nearest
 from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.resolve.statements import Statements
-from stangen.frontend.resolve.targets import Target, read_target
+from stangen.frontend.resolve.targets import Target, names_a_parameter, read_target
 from stangen.frontend.syntax import tree
 from stangen.ir.table import Table, TableColumn
 from stangen.ir.writing import column_text
@@ -55,7 +55,7 @@ class Names:
             for node in formula.targets:
                 self._add_formula(read_target(node), formula.right)
         for node in [*statements.linked, *(n for p in statements.priors for n in p.targets)]:
-            if isinstance(node, tree.Name | tree.Call):
+            if names_a_parameter(node):
                 self._declare(read_target(node))
 
     def _add_formula(self, target: Target, right: tree.Node) -> None:

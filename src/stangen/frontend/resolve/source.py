@@ -1,12 +1,11 @@
 """A model as the user gives it: text, and the families and priors passed beside the text."""
 
-import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
-from stangen.frontend.resolve.statements import Statements, is_prior, sort
+from stangen.frontend.resolve.statements import RESULT_PREFIXES, Statements, is_prior, sort
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse, parse_expression
@@ -51,7 +50,8 @@ class Source:
 
 def _left_side(name: str) -> str:
     """A key of `priors=` is a result name as summaries show it, or a left side as in the text."""
-    return target_text(name) if re.match(r"(b|sd|cor)_[^,]*$", name) else name
+    is_one_result = name.startswith(RESULT_PREFIXES) and "," not in name
+    return target_text(name) if is_one_result else name
 
 
 def read_statements(source: Source) -> tuple[Statements, dict[str | None, tree.Node]]:

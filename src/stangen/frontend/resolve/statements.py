@@ -135,6 +135,8 @@ def is_prior(node: tree.Tilde) -> bool:
     right = node.right
     if node.additions is not None or not isinstance(right, tree.Call):
         return False
+    if right.function in DISTRIBUTIONS and DISTRIBUTIONS[right.function].is_variadic:
+        return True
     if not all(map(is_constant, right.children)):
         return False
     family = family_named(right.function)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve.literals import constant, word
-from stangen.frontend.resolve.statements import plain
+from stangen.frontend.resolve.statements import RESULT_PREFIXES, plain
 from stangen.frontend.syntax import tree
 from stangen.library.links import LINKS
 
@@ -49,10 +49,17 @@ def read_target(node: tree.Node) -> Target:
 
 def result_name(node: tree.Node) -> str:
     """The result name, or pattern, that the left of a prior stands for."""
-    if isinstance(node, tree.Name | tree.Call):
+    if names_a_parameter(node):
         target = read_target(node)
         return f"{target.link}_{target.name}" if target.link else target.name
-    return word(node)
+    return "".join(node.text.split()) if isinstance(node, tree.Call) else word(node)
+
+
+def names_a_parameter(node: tree.Node) -> bool:
+    """A name, perhaps under a link; and not a result such as `b_log(x)`."""
+    if isinstance(node, tree.Call):
+        return not node.function.startswith(RESULT_PREFIXES)
+    return isinstance(node, tree.Name)
 
 
 def _scaled(node: tree.Node) -> tuple[tree.Name, float | tree.Name | tree.Call]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
+from stangen.ir import limits
 from stangen.ir.spec import WrittenPrior
 from stangen.ir.variables import Prior
 from stangen.library.distributions import DISTRIBUTIONS, SIGNED_ARGUMENTS, support
@@ -19,6 +21,13 @@ def read_priors(statements: Iterable[tree.Tilde]) -> Iterator[WrittenPrior]:
         prior = _prior(statement.right)
         for node in statement.targets:
             yield WrittenPrior(result_name(node), prior, node.span, statement.right.span)
+
+
+def _unpacked(call: tree.Call) -> tree.Call:
+    """R's `dirichlet(c(1, 2))` is `dirichlet(1, 2)`."""
+    if len(call.arguments) == 1 and tree.is_call(call.arguments[0], "c"):
+        return replace(call, arguments=call.arguments[0].arguments)
+    return call
 
 
 def _prior(call: tree.Call) -> Prior:
@@ -36,6 +45,10 @@ def _prior(call: tree.Call) -> Prior:
     least, most = (
         (0, 0) if name == "std_normal" else (len(expected) - (name in HALVES), len(expected))
     )
+    if DISTRIBUTIONS[distribution].is_variadic:
+        call = _unpacked(call)
+        literals.check_call(call, 1, limits.TERMS, example)
+        least, most, expected = 1, limits.TERMS, expected * len(call.arguments)
     keywords = {side: literals.number(node, side) for side, node in call.keywords.items()}
     values = [literals.number(node, "A prior's argument") for node in call.arguments]
     if name == "uniform" and not values and keywords.keys() == {"lower", "upper"}:
