@@ -32,6 +32,9 @@ def made_up(text, data, values=None, *, chains=2, draws=60, spread=0.05, seed=0,
         for name in result_names(layout)
         if name in parameters or name not in layout.spec.predictors
     }
+    for simplex in layout.constrained("simplex"):
+        total = sum(found[name] for name in simplex.entries)
+        found |= {name: found[name] / total for name in simplex.entries}
     for group, effects in layout.effects.items():
         size = (layout.group_size(group), len(effects))
         scatter = spread * rng.normal(size=(*shape, *size))

@@ -61,6 +61,7 @@ def features(model, outcome):
         "bar": any(spec.varying(p.name) for p in predictors),
         "factor": any(factor.is_categorical for factor in factors),
         "basis": any(factor.fewest_values for factor in factors),
+        "estimated shape": any(factor.result_prefixes for factor in factors),
         "offset": any(p.body and not spec.needs_parameter(p.body) for p in predictors),
         "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, outcome.name}),
     }

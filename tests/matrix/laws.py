@@ -398,6 +398,9 @@ def a_groups_coefficients_are_its_predictions(row):
             )
             expected += linear(effect.predictor) * (-1) ** len(names)
             assert_allclose(found[effect.label], expected)
+        elif names == ["mo(item)"]:
+            low, high = (linear(effect.predictor, item=end, cond="a", u=0.0) for end in (1, 3))
+            assert_allclose(found[effect.label], (high - low) / 2)
         elif names:
             level = effect.label.partition("[")[2][:-1]
             assert_allclose(found[effect.label], linear(effect.predictor, **{names[0]: level}))

@@ -100,6 +100,10 @@ def usual_values(model):
     for correlation in layout.constrained("correlation"):
         del values[correlation.name]
         values |= dict.fromkeys(correlation.entries, 0.4)
+    for simplex in layout.constrained("simplex"):
+        del values[simplex.name]
+        sizes = np.arange(1, len(simplex.entries) + 1)
+        values |= dict(zip(simplex.entries, sizes / sizes.sum(), strict=True))
     return values
 
 
@@ -133,7 +137,7 @@ def _family_row(name):
 
 LEARNING = """
 eta = level + beta*(q[1] - q[0]) + gamma*first
-level ~ TERMS + cond + poly(size, 2) + offset(share/4) + (1 + x | subject)
+level ~ TERMS + cond + poly(size, 2) + mo(item) + offset(share/4) + (1 + x | subject)
 first | bernoulli ~ 1
 sequence trial | subject
 state q[first] = 0 -> q[first] + alpha*(reward - q[first])
@@ -157,6 +161,10 @@ ROWS |= {
     # Terms and bars
     "contrasts": Row("y ~ TERMS + C(item, sum) + cond*side + flag + scale(size) + center(u):v"),
     "bases": Row("y ~ TERMS + bs(size, df=4) + poly(share, 2, raw=TRUE) + I(u^2) + log(error)"),
+    "monotonic": Row(
+        "y ~ TERMS + mo(item)*cond + mo(item):u + (mo(item) | subject); sigma ~ mo(n)",
+        gaps=("item", "y"),
+    ),
     "cell_means": Row("y ~ 0 + cond + TERMS + (0 + cond || subject)"),
     "factor_in_a_bar": Row("y ~ TERMS + side + (0 + side | subject)", gaps=("side", "y")),
     "product_in_a_bar": Row("y | poisson ~ TERMS + (0 + z:x | subject) + (1 + x || item)"),

@@ -13,7 +13,6 @@ _SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
     **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
     "gp": ("Gaussian processes", _SMOOTH),
-    "mo": ("monotonic effects", "Use factor(x), which leaves the order free."),
     "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
     "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
     "cs": ("category-specific effects", "The categorical family has an effect for each level."),

@@ -2,6 +2,7 @@
 
 from stangen.ir.terms import Factor
 from stangen.library.terms.categorical import Categorical
+from stangen.library.terms.monotonic import Monotonic
 from stangen.library.terms.polynomial import Polynomial
 from stangen.library.terms.spline import Spline
 
@@ -11,4 +12,5 @@ TERMS: dict[str, type[Factor]] = {
     "C": Categorical,
     "poly": Polynomial,
     "bs": Spline,
+    "mo": Monotonic,
 }
