@@ -56,23 +56,31 @@ def draw_values(
     return values
 
 
+def hyperparameter_draws(parameters: Parameters) -> dict[str, Array]:
+    """Seeded draws of the hyperparameters and of whatever has them. A flat prior counts as wide."""
+    rng, values = np.random.default_rng(0), dict[str, Array]()
+    graph = {name: p.hyperparameters for name, p in parameters.items() if p.hyperparameters}
+    for name in graphlib.TopologicalSorter(graph).static_order():
+        parameter = parameters[name]
+        if not has_proper_prior(parameter):
+            centre = float(np.clip(0, parameter.lower, parameter.upper))
+            parameter = replace(parameter, prior=Prior("normal", (centre, 10.0)))
+        values[name] = np.asarray(quantile(parameter, rng.random(_MARGINAL_DRAWS), values))
+    return values
+
+
 def with_marginal_priors(parameters: Parameters) -> Parameters:
     """For what looks at one parameter at a time: no prior of these has hyperparameters.
 
     Such a prior becomes a heavy-tailed one, with the quartiles that it has over theirs.
     """
-    rng, values, found = np.random.default_rng(0), dict[str, Array](), dict(parameters)
-    graph = {name: p.hyperparameters for name, p in parameters.items() if p.hyperparameters}
-    for name in graphlib.TopologicalSorter(graph).static_order():
-        parameter, u = parameters[name], rng.random(_MARGINAL_DRAWS)
-        if not has_proper_prior(parameter):
-            centre = float(np.clip(0, parameter.lower, parameter.upper))
-            parameter = replace(parameter, prior=Prior("normal", (centre, 10.0)))
-        values[name] = np.asarray(quantile(parameter, u, values))
-        if name in graph:
-            low, middle, high = np.nanquantile(values[name], [0.25, 0.5, 0.75])
+    found = dict(parameters)
+    for name, drawn in hyperparameter_draws(parameters).items():
+        if parameters[name].hyperparameters:
+            low, middle, high = np.nanquantile(drawn, [0.25, 0.5, 0.75])
             arguments = (3.0, float(middle), float(high - low) / _STUDENT_QUARTILES)
-            found[name] = replace(parameter, prior=Prior("student_t", arguments, source="default"))
+            prior = Prior("student_t", arguments, source="default")
+            found[name] = replace(parameters[name], prior=prior)
     return found
 
 

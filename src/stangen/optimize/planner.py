@@ -11,8 +11,9 @@ from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
-from stangen.ir.variables import Parameters
+from stangen.ir.variables import Parameters, Variable
 from stangen.optimize import starts
+from stangen.optimize.centering import funnels, scalable
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.modes import Mode, find_modes, unsearched
@@ -56,6 +57,8 @@ class Planner:
 
     def plan(self, options: Options) -> Plan:
         plan = Plan(self.layout, self.parameters, self.bound, self._plain_forms, options)
+        if self.parameterization != "centered":
+            plan = replace(plan, noncentered=frozenset(scalable(self.layout, self.parameters)))
         if self.bound is None or not self.strategy.optimize:
             return replace(plan, is_textbook=True)
         if self.parameterization != "auto":
@@ -69,6 +72,7 @@ class Planner:
             plan,
             forms={b: forms.get(b.group, form) for b, form in plan.forms.items()},
             geometry=geometry,
+            noncentered=self._funnels if geometry else plan.noncentered,
             collapse=collapse,
             is_optimized=True,
         )
@@ -110,14 +114,21 @@ class Planner:
         return self.modes[0].approximation if len(self.modes) == 1 else None
 
     @cached_property
+    def _funnels(self) -> frozenset[Variable]:
+        assert self.approximation
+        return funnels(self.pilot, self.approximation, self.parameters)
+
+    @cached_property
     def _adapted(self) -> tuple[dict[Group, Form], Geometry | None]:
         found, layout = self.approximation, self.layout
         if found is None:
             return {}, None
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
+        entries = [name for variable in self._funnels for name in variable.entries]
+        scaling = [other for name in entries for other in self.parameters[name].hyperparameters]
         try:
-            return forms, derive_geometry(self.pilot, found, forms, ())
+            return forms, derive_geometry(self.pilot, found, forms, {*entries, *scaling})
         except np.linalg.LinAlgError:
             return {}, None
 
