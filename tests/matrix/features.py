@@ -62,6 +62,12 @@ def features(model, outcome):
         "factor": any(factor.is_categorical for factor in factors),
         "basis": any(factor.fewest_values for factor in factors),
         "estimated shape": any(factor.result_prefixes for factor in factors),
+        "hyperprior": any(
+            model.compiled.parameters[name].hyperparameters
+            for p in predictors
+            for term in p.terms
+            for name in model.compiled.layout.coefficients[p.name, term]
+        ),
         "offset": any(p.body and not spec.needs_parameter(p.body) for p in predictors),
         "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, outcome.name}),
     }

@@ -142,7 +142,8 @@ first | bernoulli ~ 1
 sequence trial | subject
 state q[first] = 0 -> q[first] + alpha*(reward - q[first])
 reward ~ bernoulli(ifelse(first == 1, 0.8, 0.3))
-logit(alpha), beta, gamma ~ normal(0, 1)
+logit(alpha), gamma ~ normal(0, 1)
+params beta; beta ~ normal(1, tau); tau ~ gamma(4, 4)
 """
 
 
@@ -186,6 +187,10 @@ ROWS |= {
     "ndt_formula": Row("y | shifted_lognormal ~ TERMS; ndt ~ side + (1 | subject)"),
     "ordinal_spread": Row(
         "y | cumulative(probit) ~ TERMS + (1 | subject); disc ~ 0 + u", {}, RATINGS
+    ),
+    "hyperpriors": Row(
+        "y ~ TERMS + u + cond + (1 | subject); b_u, b_cond ~ student_t(4, mu, tau*sigma);"
+        "sd_* ~ normal(0.2, tau); mu, log(tau) ~ normal(0, 1)"
     ),
     # What is observed
     "logged": Row("log(y) ~ TERMS + (1 + x | subject)"),

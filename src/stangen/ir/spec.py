@@ -50,7 +50,12 @@ class Predictor:
     def intercept_name(self) -> str:
         if self.is_outcome:
             return f"b_{self.prefix}Intercept"
-        return self.name if self.link == "identity" else f"{self.link}_{self.name}"
+        return on_link_scale(self.name, self.link)
+
+
+def on_link_scale(name: str, link: str) -> str:
+    """The result name of a parameter's own value."""
+    return name if link == "identity" else f"{link}_{name}"
 
 
 @dataclass(frozen=True)
@@ -259,6 +264,12 @@ class Spec:
     def likelihood(self) -> tuple[Expr, ...]:
         """Everything that scoring evaluates."""
         return tuple(expr for outcome in self.scored for expr in outcome.needs)
+
+    @cached_property
+    def prior_arguments(self) -> tuple[Expr, ...]:
+        """Those that are estimated."""
+        every = (argument for written in self.priors for argument in written.prior.arguments)
+        return tuple(argument for argument in every if isinstance(argument, Expr))
 
     def size(self, dims: Dims) -> int:
         """The number of values along them. Two stands in for a number that is not yet known."""

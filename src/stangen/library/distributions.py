@@ -15,7 +15,7 @@ from stangen.ir.variables import Prior
 @dataclass(frozen=True)
 class PriorDistribution:
     arguments: tuple[str, ...]
-    """Their names. All but `location`, `lower`, `upper`, `value` and `skew` must be positive."""
+    """Their names, which say their `argument_range`."""
     scipy: Callable[..., tuple[str, tuple[float, ...], float, float]] | None = None
     """Gives the name, shapes, location and scale of the same distribution in scipy.stats."""
     lower: float = -math.inf
@@ -79,7 +79,13 @@ DISTRIBUTIONS = {
     "constant": PriorDistribution(("value",)),
     "flat": PriorDistribution(()),
 }
-SIGNED_ARGUMENTS = frozenset(["location", "lower", "upper", "value", "skew"])
+
+
+def argument_range(meaning: str) -> tuple[float, float, str]:
+    """What an argument of that name lies strictly between, and the same in words."""
+    if meaning in ("location", "lower", "upper", "value", "skew"):
+        return -math.inf, math.inf, "a finite number"
+    return (0, 1, "between 0 and 1") if meaning == "mean" else (0, math.inf, "positive")
 
 
 def support(prior: Prior) -> tuple[float, float]:

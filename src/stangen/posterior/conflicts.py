@@ -15,6 +15,7 @@ from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, rounded
 from stangen.numeric.likelihood import log_likelihood, total_log_likelihood
+from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, prior_shift, quantile
 from stangen.numeric.rows import Values
 from stangen.numeric.states import TableScope
@@ -47,9 +48,9 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
     for effect in effects:
         if {effect.sd, bound.layout.population_name(effect)} & checked.keys():
             found += _of_hierarchy(bound, effect, draws, centre)
-    messages = {}
+    messages, marginal = {}, with_marginal_priors(parameters)
     for name, better in sorted(found, key=lambda pair: pair[1].gain):
-        if name in checked and _is_conflict(checked[name], better, draws):
+        if name in checked and _is_conflict(marginal[name], better, draws):
             messages[name] = _message(checked[name], better, float(centre[name][0]))
     return [messages[name] for name in checked if name in messages]
 

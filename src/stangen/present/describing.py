@@ -38,7 +38,8 @@ def equations(layout: Layout) -> list[Equation]:
     if spec.copula:
         margins = ex.Call("", tuple(map(ex.Column, spec.copula)))
         found.append(Equation(margins, "~", ex.call("gaussian_copula", ex.Estimate("rescor"))))
-    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
+    inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
+    for part in spec.walk([*inputs, *spec.prior_arguments]):
         if isinstance(part, ex.Linear):
             found += _predictor(layout, spec.predictors[part.name])
         elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
@@ -246,5 +247,8 @@ def _sampling_lines(plan: Plan) -> Iterator[str]:
     for block, form in plan.forms.items():
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
         yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"
+    if plan.noncentered:
+        names = [v.name for v in plan.layout.variables if v in plan.noncentered]
+        yield f"{listing(names)}: non-centered (sampled in units of the prior)"
     if plan.collapse:
         yield f"Rows with the same predictors are merged, leaving {plan.collapse.first.size:,}."

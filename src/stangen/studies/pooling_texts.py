@@ -8,12 +8,13 @@ from dataclasses import replace
 from stangen.compiler import Compiled
 from stangen.errors import Span, StangenError, suggestion
 from stangen.frontend.priors.matching import match_priors
-from stangen.frontend.resolve.source import Source, parse_prior
-from stangen.frontend.resolve.statements import is_prior
+from stangen.frontend.resolve.source import Source, parse_prior, read_statements
+from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.targets import result_name
-from stangen.frontend.resolve.written_priors import read_priors
+from stangen.frontend.resolve.written_priors import read_priors, unread
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse
+from stangen.ir.expressions import Linear
 from stangen.ir.layout import Effect
 from stangen.ir.spec import Group
 from stangen.ir.writing import column_text, label, target_text
@@ -62,9 +63,10 @@ def _spread_names(compiled: Compiled, group: Group) -> set[str]:
 
 
 def _written_normal(compiled: Compiled, effect: Effect, text: str) -> tuple[float, float]:
-    written = next(read_priors([parse_prior(f"{target_text(effect.label)} ~ {text}")]))
+    written = next(read_priors([parse_prior(f"{target_text(effect.label)} ~ {text}")], unread))
     prior = written.prior
-    if prior.distribution != "normal" or math.isfinite(prior.lower) or math.isfinite(prior.upper):
+    is_bounded = math.isfinite(prior.lower) or math.isfinite(prior.upper)
+    if prior.distribution != "normal" or is_bounded or prior.hyperparameters:
         fix = "Write one such as normal(0, 1.5), on the link scale."
         raise StangenError("An unpooled value's prior is an unbounded normal.", written.line, fix)
     if prior.numbers[0] and not compiled.layout.population_name(effect):
@@ -73,27 +75,31 @@ def _written_normal(compiled: Compiled, effect: Effect, text: str) -> tuple[floa
     return prior.numbers[0], prior.numbers[1]
 
 
+def _statements(compiled: Compiled) -> Statements:
+    return read_statements(compiled.source, compiled.with_table().table.columns)[0]
+
+
 def _linked_targets(compiled: Compiled) -> dict[str, str]:
     """A prior's left side may be the only place that gives a parameter its link."""
-    source = compiled.source
-    statements = [*parse(source.text), *map(parse_prior, source.prior_lines)]
-    priors = (s for s in statements if isinstance(s, tree.Tilde) and is_prior(s))
-    targets = (node for prior in priors for node in prior.targets)
+    statements = _statements(compiled)
+    targets = [*statements.linked, *(node for prior in statements.priors for node in prior.targets)]
     return {result_name(node): node.text for node in targets if isinstance(node, tree.Call)}
 
 
 def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bars: bool) -> Source:
     """The source with the group's bars rewritten, less the priors of the names that are gone."""
     written = match_priors(compiled.layout)
-    needed = {prior.target for name, prior in written.items() if name not in gone}
+    kept = _still_used(compiled, gone)
+    needed = {prior.target for name, prior in written.items() if name in kept}
 
     def left_side(prior: tree.Tilde) -> str:
         return ", ".join(node.text for node in prior.targets if result_name(node) in needed)
 
     statements = parse(compiled.source.text)
     text = statements[0].span.source
+    priors_at = [prior.span for prior in _statements(compiled).priors]
     for statement in reversed([s for s in statements if isinstance(s, tree.Tilde)]):
-        if not is_prior(statement):
+        if statement.span not in priors_at:
             text = _replaced(text, statement.right.span, _right(statement.right, group, keep_bars))
         elif left := left_side(statement):
             text = _replaced(text, statement.targets[0].span.to(statement.targets[-1].span), left)
@@ -102,6 +108,18 @@ def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bar
     beside = map(parse_prior, compiled.source.prior_lines)
     priors = {left: prior.right.text for prior in beside if (left := left_side(prior))}
     return Source(text.rstrip(), compiled.source.family, priors)
+
+
+def _still_used(compiled: Compiled, gone: Collection[str]) -> set[str]:
+    """The other parameters, less any that only the priors of those needed."""
+    spec, parameters = compiled.spec, compiled.parameters
+    used = (part.name for part in spec.walk(spec.likelihood) if isinstance(part, Linear))
+    in_likelihood = {spec.predictors[name].intercept_name for name in used}
+    in_priors = {name for parameter in parameters.values() for name in parameter.hyperparameters}
+    kept = parameters.keys() - {*gone} - (in_priors - in_likelihood)
+    while more := {name for own in kept for name in parameters[own].hyperparameters} - kept:
+        kept |= more
+    return kept
 
 
 def _as_typed(node: tree.Node) -> str:

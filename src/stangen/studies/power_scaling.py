@@ -78,9 +78,11 @@ def power_rows(fit: Fit) -> Rows:
             f"Power-scaling needs a population parameter with at least {FEWEST_DRAWS} draws.",
             fix="Fit with more draws, and leave a parameter without a constant() prior.",
         )
-    priors = log_priors(compiled.layout, compiled.parameters, values).values()
+    priors = log_priors(compiled.layout, compiled.parameters, values)
+    # A prior with hyperparameters is part of the hierarchy, as the groups' own are.
+    top = [x for name, x in priors.items() if not compiled.parameters[name].hyperparameters]
     densities = {
-        "prior": sum(priors, np.zeros(total)),
+        "prior": sum(top, np.zeros(total)),
         "likelihood": total_log_likelihood(compiled.layout, compiled.observed().rows, values),
     }
     rows: Rows = []

@@ -8,6 +8,7 @@ from dataclasses import replace
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing
 from stangen.frontend.priors.defaults import default_priors, is_plain_family_parameter
+from stangen.frontend.priors.hyperpriors import check_hyperpriors
 from stangen.frontend.priors.matching import blank_parameters, match_priors
 from stangen.frontend.priors.scales import fastest_response
 from stangen.frontend.priors.simplexes import with_simplexes
@@ -42,7 +43,9 @@ def list_parameters(
         if found[name].is_bounded or found[name].constant is not None:
             cause = "A cutpoint's prior cannot bound or fix it."
             raise StangenError(cause, written[name].line, "Use a normal or student_t prior.")
-    return with_simplexes(layout, found)
+    found = with_simplexes(layout, found)
+    check_hyperpriors(found, written)
+    return found
 
 
 def _bounded(blank: Parameter, layout: Layout, bound: Bound | None) -> Parameter:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stangen.errors import StangenError
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Names
-from stangen.frontend.resolve.written_priors import read_priors
+from stangen.frontend.resolve.written_priors import read_priors, unread
 from stangen.frontend.syntax import tree
 from stangen.library.distributions import support
 from stangen.library.functions import R_SPELLINGS
@@ -41,7 +41,9 @@ def _is_bounded_parameter(node: tree.Node, names: Names) -> bool:
     """A rate, as in `choice ~ theta` with `theta ~ beta(2, 2)` or `logit(theta) ~ x`."""
     if not names.is_parameter(node):
         return False
-    priors = (w.prior for w in read_priors(names.statements.priors) if w.target == node.text)
+    priors = (
+        w.prior for w in read_priors(names.statements.priors, unread) if w.target == node.text
+    )
     return node.text in names.links or any(support(prior)[0] == 0 for prior in priors)
 
 

@@ -196,7 +196,7 @@ class Expressions:
             if self._arithmetic:
                 self.names.refuse_ambiguous(node)
             return self.column(node)
-        if self.names.is_reserved(name) and not self.names.is_closed:
+        if self.names.is_reserved(name) and not self.names.allows_family_parameters:
             raise StangenError(
                 f"'{name}' is the {self.names.roles[name].parameter.meaning} of "
                 f"'{self.names.roles[name].outcome}', so it cannot also be used in an expression.",

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from stangen.errors import StangenError
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
+from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
 
 _SMOOTH = "A regression spline is close: bs(x, df=5)."
@@ -134,6 +135,10 @@ def _refuse_density(node: tree.Tilde) -> None:
     right, left = node.right, node.targets[0].text
     if not isinstance(right, tree.Call):
         return
+    blanks = [part for part in right.children if part.text in ("MEAN", "SD", "SCALE")]
+    if blanks and right.function in DISTRIBUTIONS and not family_named(right.function):
+        cause = f"{blanks[0].text} is a blank, for you to fill in."
+        raise StangenError(cause, blanks[0].span, "Write a number, in the parameter's own units.")
     arguments = [argument.text for argument in right.arguments]
     if right.function == "dbinom" and len(arguments) == 2:
         line = f"{left} | trials({arguments[0]}) ~ binomial({arguments[1]})"
@@ -166,17 +171,16 @@ def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str])
         return
     if family_named(right.function):
         return
-    if blanks := [part for part in right.children if part.text in ("MEAN", "SD", "SCALE")]:
-        cause = f"{blanks[0].text} is a blank, for you to fill in."
-        raise StangenError(cause, blanks[0].span, "Write a number, in the parameter's own units.")
+    name = next((part.text for part in target.walk() if isinstance(part, tree.Name)), target.text)
     if right.function == "normal" and (is_first or node.additions):
         line = _gaussian_line(target.text, [argument.text for argument in right.arguments])
         cause = "normal() is a prior; an outcome's family is gaussian."
         raise StangenError(cause, right.span, f"Write:\n  {line}")
     raise StangenError(
-        "A prior's arguments must be numbers.",
+        f"This could be a prior of {target.text}, a hierarchy or an outcome.",
         right.span,
-        f"For a hierarchy, write:\n  {target.text} ~ 1 + (1 | group)\n"
+        f"For a value for each group, write:\n  {target.text} ~ 1 + (1 | group)\n"
+        f"For one value with this prior, add the line:\n  params {name}\n"
         f"For an outcome, name a family:\n  {target.text} ~ gaussian(...)",
     )
 

@@ -58,11 +58,10 @@ def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
         and (is_used or (is_like_result and not names.in_table(name)))
     ):
         raise StangenError(
-            f"This would make '{name}' an outcome: a prior is a continuous distribution of "
-            "numbers.",
+            f"This would make '{name}' an outcome.",
             statement.right.span,
-            f"For a hierarchy, write:\n  {statement.targets[0].text} ~ 1 + (1 | group)"
-            + as_outcome,
+            f"For a value for each group, write:\n  {statement.targets[0].text} ~ 1 + (1 | group)\n"
+            f"For one value with a continuous prior, add the line:\n  params {name}" + as_outcome,
         )
 
 

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,8 +47,8 @@ class Names:
         self.statements, self.table = statements, table
         self.outcome_columns: set[str] = set()
         self.roles: dict[str, Role] = {}
-        self.is_closed = False
-        """The model is complete: an expression about its results may use a family's parameters."""
+        self.allows_family_parameters = False
+        """A prior may use them, and so may an expression about the finished model's results."""
         self.formulas: dict[str, tuple[Target, tree.Node]] = {}
         self.links: dict[str, Target] = {}
         self.declared: dict[str, tree.Node] = dict(statements.declared)
@@ -82,6 +83,14 @@ class Names:
                 target.node.span,
                 "Write the same one in both places.",
             )
+
+    @contextmanager
+    def using_family_parameters(self) -> Iterator[None]:
+        self.allows_family_parameters = True
+        try:
+            yield
+        finally:
+            self.allows_family_parameters = False
 
     @property
     def columns(self) -> Iterable[str]:

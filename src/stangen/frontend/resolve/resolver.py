@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve import guesses, states, wholeness
@@ -18,7 +19,7 @@ from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.resolve.statements import Statements
-from stangen.frontend.resolve.written_priors import read_priors
+from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
@@ -63,7 +64,7 @@ class Resolved:
 
 
 def resolve(source: Source, table: Table | None) -> Resolved:
-    statements, families = read_statements(source)
+    statements, families = read_statements(source, table.columns if table else ())
     names = Names(statements, table)
     heads = _read_heads(statements, names, families)
     wholeness.refuse_varying_cutpoints(heads, names)
@@ -74,6 +75,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     outcomes = tuple(builder.build(head) for head in heads)
     state_by_name = {n: states.read_state(s, expressions) for n, s in statements.states.items()}
     definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
+    priors = tuple(read_priors(statements.priors, partial(hyperparameter, expressions)))
     predictors = builder.predictors | _parameters(formulas)
     formulas.bars.check_labels()
     sequence = statements.sequence
@@ -86,7 +88,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
         dimensions={},
         sequence=states.read_sequence(sequence, expressions) if sequence else None,
         copula=read_copula(statements.copula, outcomes) if statements.copula else (),
-        priors=tuple(read_priors(statements.priors)),
+        priors=priors,
         readings={},
         notes=(),
     )
@@ -100,7 +102,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     dimensions = find_dimensions(spec, roots, expressions.kinds)
     ordered = wholeness.in_simulation_order(spec)
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
-    names.is_closed = True
+    names.allows_family_parameters = True
     spec = replace(
         spec,
         outcomes=tuple(number_levels(o, dimensions, expressions.kinds) for o in ordered),

@@ -1,11 +1,17 @@
 """A model as the user gives it: text, and the families and priors passed beside the text."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
-from stangen.frontend.resolve.statements import RESULT_PREFIXES, Statements, is_prior, sort
+from stangen.frontend.resolve.statements import (
+    RESULT_PREFIXES,
+    Statements,
+    is_prior,
+    may_be_prior,
+    sort,
+)
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse, parse_expression
@@ -54,12 +60,16 @@ def _left_side(name: str) -> str:
     return target_text(name) if is_one_result else name
 
 
-def read_statements(source: Source) -> tuple[Statements, dict[str | None, tree.Node]]:
+def read_statements(
+    source: Source, columns: Collection[str] = ()
+) -> tuple[Statements, dict[str | None, tree.Node]]:
     """The statements, and the families named outside the text; None is the first outcome."""
     given = source.family
     named = dict(given.items()) if isinstance(given, Mapping) else {None: given} if given else {}
     families: dict[str | None, tree.Node] = {n: parse_expression(f) for n, f in named.items()}
-    statements = sort(parse(source.text), with_family=[name for name in families if name])
+    statements = sort(
+        parse(source.text), with_family=[name for name in families if name], columns=columns
+    )
     outside = [parse_prior(line) for line in source.prior_lines]
     replaced = {result_name(node) for prior in outside for node in prior.targets}
     kept = [
@@ -76,10 +86,11 @@ def read_statements(source: Source) -> tuple[Statements, dict[str | None, tree.N
 
 def parse_prior(line: str) -> tree.Tilde:
     nodes = parse(line)
-    if len(nodes) != 1 or not isinstance(nodes[0], tree.Tilde) or not is_prior(nodes[0]):
+    prior = nodes[0] if len(nodes) == 1 and isinstance(nodes[0], tree.Tilde) else None
+    if not (prior and (is_prior(prior) or may_be_prior(prior))):
         raise StangenError(
             "This is not a prior.",
             nodes[0].span if nodes else None,
-            "Write a name and a distribution of numbers, such as beta ~ normal(0, 1).",
+            "Write a name and a distribution, such as beta ~ normal(0, 1).",
         )
-    return nodes[0]
+    return prior

@@ -1,6 +1,6 @@
 """Sorts a model's statements by kind. One `~` may be an outcome, a formula or a prior."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from stangen.errors import StangenError
@@ -54,12 +54,16 @@ class Statements:
         return {n.name for n in nodes if isinstance(n, tree.Name) and not n.backticked}
 
 
-def sort(nodes: Iterable[tree.Node], *, with_family: Collection[str]) -> Statements:
+def sort(
+    nodes: Sequence[tree.Node], *, with_family: Collection[str], columns: Collection[str]
+) -> Statements:
     """`with_family` holds the outcomes whose family is named outside the text."""
     found = Statements()
     for node in nodes:
         foreign.refuse_statement(node)
         match node:
+            case tree.Tilde() if is_prior(node) or _is_hyperprior(node, nodes, columns):
+                found.priors.append(node)
             case tree.Tilde():
                 _sort_tilde(node, found, with_family)
             case tree.Definition() | tree.State():
@@ -122,9 +126,6 @@ def _add_named(node: tree.Definition | tree.State, found: Statements) -> None:
 
 
 def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Collection[str]) -> None:
-    if is_prior(node):
-        found.priors.append(node)
-        return
     foreign.refuse_formula(node, is_first=not found.outcomes, priors=PRIOR_NAMES)
     names = {part.name for part in node.targets[0].walk() if isinstance(part, tree.Name)}
     named = node.additions is not None or is_outright(node.right) or names & set(with_family)
@@ -132,6 +133,7 @@ def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Collection[str
 
 
 def is_prior(node: tree.Tilde) -> bool:
+    """By its right side alone."""
     right = node.right
     if node.additions is not None or not isinstance(right, tree.Call):
         return False
@@ -141,3 +143,36 @@ def is_prior(node: tree.Tilde) -> bool:
         return False
     family = family_named(right.function)
     return right.function in PRIOR_NAMES or (family is not None and not family.support.is_discrete)
+
+
+def may_be_prior(node: tree.Tilde) -> bool:
+    return node.additions is None and tree.is_call(node.right, *PRIOR_NAMES)
+
+
+def _is_hyperprior(node: tree.Tilde, nodes: Sequence[tree.Node], columns: Collection[str]) -> bool:
+    """`b_x ~ exponential(tau)` is a prior, and `y ~ exponential(tau)` an outcome."""
+    if not may_be_prior(node):
+        return False
+    lines = [line for line in nodes if isinstance(line, tree.Tilde) and not is_prior(line)]
+    if node is lines[0] and is_outright(node.right):
+        return all(isinstance(target, tree.Pattern | tree.String) for target in node.targets)
+    declared = {n.name for line in nodes if isinstance(line, tree.Declaration) for n in line.names}
+    for line in lines[1:]:
+        if not (line.additions or is_outright(line.right) or may_be_prior(line)):
+            declared |= {name for target in line.targets for name in _names(target)[:1]}
+    return all(
+        declared.intersection(_names(target)[:1])
+        or (_is_result(target) and target.text not in columns)
+        for target in node.targets
+    )
+
+
+def _is_result(target: tree.Node) -> bool:
+    if isinstance(target, tree.Name | tree.Call | tree.Index):
+        is_cutpoint = target.text.partition("[")[0] == "cutpoint"
+        return is_cutpoint or target.text == "sigma" or target.text.startswith(RESULT_PREFIXES)
+    return isinstance(target, tree.Pattern | tree.String)
+
+
+def _names(node: tree.Node) -> list[str]:
+    return [part.name for part in node.walk() if isinstance(part, tree.Name)]

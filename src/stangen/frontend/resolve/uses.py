@@ -71,7 +71,7 @@ def _is_reversed(column: TableColumn) -> bool:
 
 def _compared_with_text(source: Source, table: Table) -> dict[str, TableColumn]:
     """`item == "1.10"` says that the items are labels."""
-    statements = read_statements(source)[0]
+    statements = read_statements(source, table.columns)[0]
     bodies = {name: definition.body for name, definition in statements.definitions.items()}
     compared: set[str] = set()
     for node in (node for root in statements.expressions for node in _nodes(root)):

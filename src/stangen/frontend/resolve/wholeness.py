@@ -123,8 +123,23 @@ def refuse_varying_cutpoints(heads: list[Head], names: Names) -> None:
                     raise varying_cutpoints(node)
 
 
+def _hyperparameters(spec: Spec) -> set[str]:
+    """The predictors that priors use, each of which must be one number."""
+    used = {p.name: p for p in ex.parts(*spec.prior_arguments) if isinstance(p, ex.Estimate)}
+    found = {name: p for name, p in spec.predictors.items() if p.intercept_name in used}
+    for name, predictor in found.items():
+        if predictor.terms != ((),) or predictor.body or spec.varying(name):
+            raise StangenError(
+                f"A prior's argument is one number, and '{name}' has a formula or a bar.",
+                used[predictor.intercept_name].span or predictor.span,
+                "Use a parameter that has only a prior.",
+            )
+    return set(found)
+
+
 def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None:
     used = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Linear)}
+    used |= _hyperparameters(spec)
     own = [name for name, role in names.roles.items() if role.is_own]
     for name, (target, right) in names.formulas.items():
         if name in used:
@@ -169,7 +184,11 @@ def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> 
 def unused_notes(spec: Spec, names: Names) -> list[str]:
     statements = names.statements
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
-    used = {part.name for part in spec.walk(needs) if isinstance(part, ex.Defined | ex.Read)}
+    used = {
+        part.name
+        for part in spec.walk([*needs, *spec.prior_arguments])
+        if isinstance(part, ex.Defined | ex.Read)
+    }
     # A definition with one value a level is written out where it is indexed.
     lines = [*statements.outcomes, *statements.formulas, *statements.states.values()]
     bodies = [getattr(node, "right", None) or getattr(node, "update", node) for node in lines]

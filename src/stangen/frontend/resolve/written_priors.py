@@ -1,26 +1,39 @@
 """Reads the priors that the user wrote."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import literals
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
+from stangen.ir import expressions as ex
 from stangen.ir import limits
-from stangen.ir.spec import WrittenPrior
+from stangen.ir.spec import WrittenPrior, on_link_scale
 from stangen.ir.variables import Prior
-from stangen.library.distributions import DISTRIBUTIONS, SIGNED_ARGUMENTS, support
+from stangen.ir.writing import written
+from stangen.library.distributions import DISTRIBUTIONS, argument_range, support
+from stangen.numeric.priors import argument_value
+
+Reader = Callable[[tree.Node], float | ex.Expr]
+"""Reads an argument that is not a number."""
 
 
-def read_priors(statements: Iterable[tree.Tilde]) -> Iterator[WrittenPrior]:
+def read_priors(statements: Iterable[tree.Tilde], read: Reader) -> Iterator[WrittenPrior]:
     for statement in statements:
         assert isinstance(statement.right, tree.Call)
-        prior = _prior(statement.right)
+        prior = _prior(statement.right, read)
         for node in statement.targets:
             yield WrittenPrior(result_name(node), prior, node.span, statement.right.span)
+
+
+def unread(node: tree.Node) -> ex.Expr:
+    """A reader for callers that need only a prior's numbers and bounds."""
+    return ex.Estimate(node.text)
 
 
 def _unpacked(call: tree.Call) -> tree.Call:
@@ -30,7 +43,7 @@ def _unpacked(call: tree.Call) -> tree.Call:
     return call
 
 
-def _prior(call: tree.Call) -> Prior:
+def _prior(call: tree.Call, read: Reader) -> Prior:
     name = call.function
     if name not in PRIOR_NAMES:
         renamed = {"gaussian": "normal", "student": "student_t"}.get(name, name)
@@ -50,7 +63,7 @@ def _prior(call: tree.Call) -> Prior:
         literals.check_call(call, 1, limits.TERMS, example)
         least, most, expected = 1, limits.TERMS, expected * len(call.arguments)
     keywords = {side: literals.number(node, side) for side, node in call.keywords.items()}
-    values = [literals.number(node, "A prior's argument") for node in call.arguments]
+    values = [_argument(node, call, read) for node in call.arguments]
     if name == "uniform" and not values and keywords.keys() == {"lower", "upper"}:
         values = [keywords.pop("lower"), keywords.pop("upper")]
     else:
@@ -60,10 +73,12 @@ def _prior(call: tree.Call) -> Prior:
     elif name in HALVES:
         if len(values) < len(expected):
             values.insert(-1, 0.0)
+        if isinstance(values[-2], ex.Expr):
+            raise _needs_numbers(call, f"The location of {name}() is also its bound")
         keywords["lower"] = max(values[-2], keywords.get("lower", -math.inf))
     for meaning, value in zip(expected, values, strict=True):
-        upper, words = (1, "between 0 and 1") if meaning == "mean" else (math.inf, "positive")
-        if meaning not in SIGNED_ARGUMENTS and not 0 < value < upper:
+        lower, upper, words = argument_range(meaning)
+        if not (isinstance(value, ex.Expr) or lower < value < upper):
             cause = f"The {meaning} of {name}() must be {words}."
             raise StangenError(cause, call.span, f"Its arguments are {example}.")
     prior = Prior(
@@ -77,3 +92,42 @@ def _prior(call: tree.Call) -> Prior:
         fix = "Make the lower bound smaller than the upper. To fix a value, write constant(v)."
         raise StangenError("This prior allows no values.", call.span, fix)
     return prior
+
+
+def _argument(node: tree.Node, call: tree.Call, read: Reader) -> float | ex.Expr:
+    if literals.is_constant(node):
+        return literals.number(node, "A prior's argument")
+    value, record = read(node), DISTRIBUTIONS.get(call.function)
+    if isinstance(value, ex.Expr) and record and not record.scipy:
+        raise _needs_numbers(call, f"{call.function}() cannot have estimated arguments")
+    if isinstance(value, ex.Expr) and record and record.support:
+        raise _needs_numbers(call, f"The arguments of {call.function}() set its bounds")
+    return value
+
+
+def _needs_numbers(call: tree.Call, reason: str) -> StangenError:
+    fix = "Write numbers. To tie one parameter to another, define it: a = share*b"
+    return StangenError(f"{reason}, so a parameter cannot stand there.", call.span, fix)
+
+
+def hyperparameter(expressions: Expressions, node: tree.Node) -> float | ex.Expr:
+    """An expression of parameters that are one number each."""
+    names = expressions.names
+
+    def estimated(expr: ex.Expr) -> ex.Expr:
+        if isinstance(expr, ex.Linear):
+            link = link_of(expr.name, names)[0]
+            return ex.Estimate(on_link_scale(expr.name, link), span=expr.span)
+        if not isinstance(expr, ex.Number | ex.Call | ex.Defined):
+            raise StangenError(
+                f"A prior's argument is one number, and {written(expr)} varies by row.",
+                expr.span or node.span,
+                "Use parameters and numbers. To let a parameter depend on a column, give it a "
+                "formula: alpha ~ 1 + x",
+            )
+        return expr.with_children(tuple(map(estimated, expr.children)))
+
+    with names.using_family_parameters():
+        expr = estimated(expressions.number(node))
+    is_fixed = not any(isinstance(part, ex.Estimate) for part in ex.parts(expr))
+    return float(argument_value(expr, {})) if is_fixed else expr
