@@ -73,11 +73,13 @@ def responses(
     free: bool,
     fixed: str | Iterable[str] | None = None,
     tasks: Collection[str] = (),
+    keep_gaps: bool = False,
 ) -> dict[str, Array]:
     """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
 
     A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
-    the task's outcomes to draw even where no fitted outcome needs them.
+    the task's outcomes to draw even where no fitted outcome needs them. With `keep_gaps`, what is
+    missing in the rows stays missing.
     """
     spec, bound = asked.compiled.spec, asked.compiled.with_table()
     if free:
@@ -98,8 +100,8 @@ def responses(
 
     def draw(scope: TableScope) -> Array:
         weighted = [asked.with_membership(scope, outcome) for outcome in outcomes]
-        drawn = simulate(scope, weighted, asked.rng, censoring, free=free).responses
-        return np.stack([drawn[name] for name in names])
+        drawn = simulate(scope, weighted, asked.rng, censoring, free=free, keep_gaps=keep_gaps)
+        return np.stack([drawn.responses[name] for name in names])
 
     return dict(zip(names, np.moveaxis(asked.map(draw), -1, 0), strict=True))
 

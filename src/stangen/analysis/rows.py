@@ -67,6 +67,8 @@ class PredictionRows:
     empty: frozenset[str]
     """The columns that no row of the table has a value of."""
     history: _History | None = None
+    is_prior: bool = False
+    """The draws are from the priors, so the data says nothing of a level's family either."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -153,7 +155,7 @@ class PredictionRows:
 
     def with_membership(self, scope: TableScope, outcome: Outcome) -> Outcome:
         """In a mixture by group, a known level's weights are its posterior membership."""
-        if not outcome.by or self.groups != "known":
+        if not outcome.by or self.groups != "known" or self.is_prior:
             return outcome
         trained = self.compiled.with_table().rows
         levels, shares = family_shares(TableScope(scope.layout, trained, scope.values), outcome)
@@ -316,4 +318,5 @@ def prior_rows(
         compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
     )
     # The same seed again would tie each replicate's noise to its parameters.
-    return prediction_rows(FittedModel(compiled, frame, prior), seed=int(rng.integers(2**63)))
+    asked = prediction_rows(FittedModel(compiled, frame, prior), seed=int(rng.integers(2**63)))
+    return replace(asked, is_prior=True)

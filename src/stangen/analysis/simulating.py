@@ -128,6 +128,8 @@ def simulate_table(
     given: Mapping[str, Any] | None,
     seed: int | None,
     fixed: str | Iterable[str] | None,
+    *,
+    keep_gaps: bool = False,
 ) -> pd.DataFrame:
     bound, layout, rng = compiled.with_table(), compiled.layout, generator(seed)
     require_simulable(layout)
@@ -135,7 +137,7 @@ def simulate_table(
     values = prior_values(compiled, given, 1, rng)
     scope = TableScope(layout, bound.rows, values)
     censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
-    simulated = simulate(scope, outcomes, rng, censoring, free=True)
+    simulated = simulate(scope, outcomes, rng, censoring, free=True, keep_gaps=keep_gaps)
     table = frame.copy()
     for outcome in outcomes:
         if outcome.name not in simulated.columns:

@@ -25,13 +25,15 @@ _LAGS = (1, 2, 3)
 
 
 def refuse_recorded_feedback(
-    spec: Spec, rows: Rows, simulated: Collection[str], fixed: Collection[str]
+    spec: Spec,
+    rows: Rows,
+    simulated: Collection[str],
+    fixed: Collection[str],
+    also: Collection[ex.Expr] = (),
 ) -> None:
-    live = {
-        p.name
-        for p in spec.walk(e for o in spec.outcomes for e in o.inputs)
-        if isinstance(p, ex.Read)
-    }
+    """Of the states that the outcomes read, and that the expressions in `also` do."""
+    roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
+    live = {part.name for part in spec.walk(roots) if isinstance(part, ex.Read)}
     for state in (state for state in spec.states.values() if state.name in live):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
         recorded = _recorded(spec, state.steps, simulated) if outcomes else []

@@ -37,10 +37,12 @@ def simulate(
     censoring: Mapping[str, Censoring],
     *,
     free: bool,
+    keep_gaps: bool = False,
 ) -> Simulated:
     """If `free`, simulated outcomes feed the states; otherwise the observed ones do.
 
-    The outcomes in `censoring` are censored before they are recorded or used.
+    The outcomes in `censoring` are censored before they are recorded or used. With `keep_gaps`,
+    an outcome stays missing where the table's is, so that a missed trial teaches a state nothing.
     """
     spec, result = table.spec, Simulated()
     simulated = {column for outcome in outcomes for column in outcome.columns}
@@ -51,14 +53,21 @@ def simulate(
         spec,
         lambda e: isinstance(e, ex.Read) or (isinstance(e, ex.Column) and e.name in simulated),
     )
+    gaps = _gaps(table, outcomes) if keep_gaps else {}
     order = table.rows.order if states else None
     memory = Memory(table, [spec.states[s] for s in states], table.draws) if order else None
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
-        _Step(step, table, result, rng, censoring).draw(outcomes)
+        _Step(step, table, result, rng, censoring, gaps).draw(outcomes)
         if memory:
             memory.advance(step if free else StepScope(table, now, is_live, memory))
     return result
+
+
+def _gaps(table: TableScope, outcomes: Collection[Outcome]) -> dict[str, Array]:
+    """By column, the cells that are missing. One that has no values at all is yet to be drawn."""
+    missing = {c: np.isnan(table.rows.columns[c][0]) for o in outcomes for c in o.columns}
+    return {column: is_missing for column, is_missing in missing.items() if not is_missing.all()}
 
 
 @dataclass
@@ -68,6 +77,7 @@ class _Step:
     result: Simulated
     rng: np.random.Generator
     censoring: Mapping[str, Censoring]
+    gaps: Mapping[str, Array]
     scores: dict[str, Array] = field(default_factory=dict)
 
     @property
@@ -81,16 +91,21 @@ class _Step:
             known = self.scope.known(*outcome.inputs)
             for weight in (c.weight for c in outcome.components if c.weight):
                 known = known & (self.scope.value(weight) > -1e-12)
-            y = np.where(known, y, np.nan)
+            y = self._where_known(outcome.name, y, known)
             self._store(self.result.responses, outcome.name, y)
             if outcome.name in self.censoring:
                 self._set_censored(outcome, y)
             else:
                 self._set(outcome, outcome.name, outcome.response, y)
             if outcome.decision:
-                decision = np.where(known, decision, np.nan)
+                decision = self._where_known(outcome.decision, decision, known)
                 self._store(self.result.responses, outcome.decision, decision)
                 self._set(outcome, outcome.decision, outcome.additions["dec"], decision)
+
+    def _where_known(self, column: str, values: Array, known: Array) -> Array:
+        if column in self.gaps:
+            known = known & ~self.gaps[column][self.scope.at]
+        return np.where(known, values, np.nan)
 
     def _store(self, arrays: dict[str, Array], name: str, values: Array) -> None:
         if name not in arrays:
