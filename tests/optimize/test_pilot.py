@@ -6,7 +6,7 @@ import pytest
 
 import stangen
 from stangen.optimize import candidates
-from stangen.optimize.factoring import factorized
+from stangen.optimize.factoring import factorized, summed
 
 
 def pilot_of(text, table):
@@ -51,7 +51,7 @@ def test_small_and_large_matrices_are_factorized_alike(size):
         rows, columns = np.tile(np.indices(matrix.shape).reshape(2, -1), 2)
         return matrix[rows, columns] / 2, rows, columns
 
-    factors = factorized(in_halves(matrix), size)
+    factors = factorized(summed(in_halves(matrix), size), size)
     assert factors.solve(right) == pytest.approx(np.linalg.solve(matrix, right))
     assert factors.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
     indefinite = matrix - 1.5 * np.linalg.eigvalsh(matrix)[0] * np.eye(size)

@@ -28,7 +28,7 @@ from stangen.numeric.scope import Scope
 from stangen.numeric.states import StepScope, TableScope
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.coordinates import Interval
-from stangen.optimize.factoring import Entries
+from stangen.optimize.factoring import Entries, summed
 
 _LINE = Interval(-math.inf, math.inf)
 
@@ -225,7 +225,7 @@ class Linearization:
                     seen = np.flatnonzero(np.bincount(places))
                     entries.append((np.bincount(places, product)[seen], seen, seen + offset[0]))
                 else:
-                    entries.append((product, places, other))
+                    entries.append(summed((product, places, other), unknowns))
         row, column = np.nonzero(dense)
         entries.append((dense[row, column], row, population[column]))
         mirrored = row < unknowns - population.size

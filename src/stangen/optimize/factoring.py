@@ -12,6 +12,7 @@ Entries = tuple[Array, Array, Array]
 
 _MOST_DENSE = 100
 """Up to this size, building a sparse matrix takes longer than factorizing a dense one."""
+_MOST_UNSUMMED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,17 @@ class Factors:
 def joined(entries: Iterable[Entries]) -> Entries:
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return values, rows, columns
+
+
+def summed(entries: Entries, size: int) -> Entries:
+    """The same matrix, with one value for each place if that saves much memory."""
+    from scipy.sparse import csc_array
+
+    values, rows, columns = entries
+    if values.size <= _MOST_UNSUMMED:
+        return entries
+    matrix = csc_array((values, (rows, columns)), shape=(size, size)).tocoo()
+    return matrix.data, matrix.row, matrix.col
 
 
 def factorized(entries: Entries, size: int) -> Factors | None:
