@@ -125,7 +125,9 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
             partial = [repr(c) for c, gap in gaps.items() if gap.any()]
             cause = f"{listing(partial)} are never all there"
             if empty:
-                cause = f"{listing(map(repr, empty))} {'have' if empty[1:] else 'has'} no values"
+                cause = (
+                    f"{listing(map(repr, empty))} {'have' if len(empty) > 1 else 'has'} no values"
+                )
             elif not partial:
                 cause = "it reads a state that has no value"
             raise StangenError(
@@ -138,6 +140,8 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
 
 def dropped_notes(bound: Bound) -> list[str]:
     """Counts, by column, the rows that missing cells take out of the fit."""
+    if bound.lacking:
+        return []
     spec, scope, notes = bound.layout.spec, bound.scope(), []
 
     def gaps(roots: Iterable[ex.Expr], among: Array) -> str:
@@ -148,14 +152,14 @@ def dropped_notes(bound: Bound) -> list[str]:
         found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
         return listing(found) or "the start of a state"
 
-    for outcome in spec.scored if not bound.lacking else ():
+    for outcome in spec.scored:
         if (dropped := ~bound.counted[outcome.name]).any():
             notes.append(
                 f"Dropped {int(dropped.sum()):,} of {counted(dropped.size, 'row')} from "
                 f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
             )
     read = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)}
-    for state in spec.states.values() if not bound.lacking else ():
+    for state in spec.states.values():
         if state.name in read and (held := ~scope.known_rows(state.steps)).any():
             notes.append(
                 f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "

@@ -32,12 +32,13 @@ def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
     if tying * y.size < 1.5:
         return
     own = _units_of_the_model(bound)
-    units = [*own, *(_cells(bound, outcome, own) if is_measurement else [])]
+    units = [*own, *_cells(bound, outcome, own)] if is_measurement else list(own)
     if not outcome.family.support.is_discrete:
         units += _identifiers(bound, outcome, y, at)
+    errors = _TYPING_ERRORS if is_measurement else 0.0
     for columns in units:
         index, first = distinct_rows([bound.table.columns[c].values[at] for c in columns], y.size)
-        if (index < 0).any() or (y != y[first][index]).mean() > _TYPING_ERRORS * is_measurement:
+        if (index < 0).any() or (y != y[first][index]).mean() > errors:
             continue
         # Weights may already share one observation among a level's rows.
         counts_twice = (np.bincount(index, weights[at]) > 1.001).any()

@@ -33,9 +33,9 @@ def unpooled(compiled: Compiled, group: Group, priors: Mapping[str, str]) -> Sou
     the posterior of `0 + factor(group)`, in a form that suits every kind of bar and formula.
     """
     layout, effects = compiled.layout, compiled.layout.effects[group]
-    for name in priors.keys() - {effect.label for effect in effects}:
-        fix = suggestion(name, [effect.label for effect in effects], "effects")
-        raise StangenError(f"Nothing named '{name}' varies by {group.name}.", fix=fix)
+    if unknown := sorted(priors.keys() - {effect.label for effect in effects}):
+        fix = suggestion(unknown[0], [effect.label for effect in effects], "effects")
+        raise StangenError(f"Nothing named '{unknown[0]}' varies by {group.name}.", fix=fix)
     normals = {
         e: _written_normal(compiled, e, priors[e.label]) for e in effects if e.label in priors
     }

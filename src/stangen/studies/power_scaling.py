@@ -38,7 +38,17 @@ class PowerScaling(Study):
     name = "power_scaling"
 
     def summary(self) -> pd.DataFrame:
-        """How fast each posterior moves with the power of the prior and of the likelihood."""
+        """How fast each posterior moves with the power of the prior and of the likelihood.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter, with a `diagnosis` where it is sensitive to the prior.
+
+        Examples
+        --------
+        >>> study.summary()
+        """
         near = self.table[np.isclose(np.abs(np.log(self.table["power"])), np.log(_STEP))]
         found = near.pivot_table("distance", "parameter", "scaled", sort=False) / np.log2(_STEP)
         diagnosis = np.where(
@@ -48,7 +58,21 @@ class PowerScaling(Study):
         return found.rename_axis(columns=None)
 
     def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
-        """Each posterior's mean and sd against the power."""
+        """Each posterior's mean and sd against the power.
+
+        Parameters
+        ----------
+        parameters
+            The names of those to draw. By default, all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot("bias")
+        """
         from stangen.plots.studies import power_scaling
 
         table = self._about(parameters)

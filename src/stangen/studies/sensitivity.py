@@ -24,7 +24,7 @@ from stangen.studies.folders import identity, table_digest
 from stangen.studies.measures import estimate_rows, population_draws
 from stangen.studies.power_scaling import PowerScaling, power_rows
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions
+from stangen.studies.runner import Runner, StudyOptions, with_options_help
 from stangen.studies.tasks import Rows, Sampler, Task
 
 if TYPE_CHECKING:
@@ -44,7 +44,17 @@ class Sensitivity(Study):
     name = "sensitivity"
 
     def summary(self) -> pd.DataFrame:
-        """Each posterior under the model's own priors, and the range of its mean over the grid."""
+        """Each posterior under the model's own priors, and the range of its mean over the grid.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter. `largest_shift` is in sds of the model's own posterior.
+
+        Examples
+        --------
+        >>> study.summary()
+        """
         is_own = self.table["cell"] == 0
         grid = self.table[~is_own].groupby("parameter", sort=False)
         own = self.table[is_own].set_index("parameter")[["mean", "sd"]]
@@ -57,7 +67,21 @@ class Sensitivity(Study):
         )
 
     def plot(self, parameters: str | Sequence[str] | None = None) -> "Figure":
-        """Each posterior's mean and interval in every cell, and under the model's own priors."""
+        """Each posterior's mean and interval in every cell, and under the model's own priors.
+
+        Parameters
+        ----------
+        parameters
+            The names of those to draw. By default, all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> study.plot("bias")
+        """
         from stangen.plots.studies import sensitivity
 
         return sensitivity(self._about(parameters))
@@ -69,6 +93,7 @@ class Sensitivity(Study):
         return ["mean and sd are under the model's own priors. A shift is in units of that sd."]
 
 
+@with_options_help
 def sensitivity(
     model: Fit | Model | str,
     data: object = None,
@@ -79,11 +104,26 @@ def sensitivity(
 ) -> Sensitivity | PowerScaling:
     """Refits under each combination of `priors`; or with none, power-scales a single fit.
 
+    Parameters
+    ----------
+    model, data
+        A fit, a model, or its text with a table. `data` replaces a model's own. Given a fit
+        alone, nothing is sampled, and of the other parameters only `output` and `progress` apply.
+    priors
+        The priors to try, by name: a list, or one text in which braces list alternatives.
+    prob
+        With `priors`, the share of the posterior in each interval.
+
+    Returns
+    -------
+    Sensitivity or PowerScaling
+        With `table`, `fits`, `summary()`, `plot()` and `save()`.
+
+    Examples
+    --------
     >>> stangen.sensitivity(model, priors={"bias": ["normal(0, 1)", "student_t(3, 0, 1)"]})
     >>> stangen.sensitivity(model, priors={"sd_*": "normal(0, {0.1, 0.3, 1})"})
     >>> stangen.sensitivity(fit)
-
-    Braces list alternatives. Given a fit and no priors, nothing is sampled.
     """
     check_prob(prob)
     listed = inputs.read_grid(priors, "priors", '{"bias": ["normal(0, 1)", "normal(0, 2)"]}')
@@ -115,9 +155,9 @@ def sensitivity(
 
 def _from_fit(fit: Fit, options: StudyOptions) -> PowerScaling:
     runner = Runner(options)
-    for name in options.keys() - {"output", "progress"}:
+    if unused := sorted(options.keys() - {"output", "progress"}):
         raise StangenError(
-            f"Power-scaling a fit samples nothing, so {name}= has no use.",
+            f"Power-scaling a fit samples nothing, so {unused[0]}= has no use.",
             fix="Leave it out, or pass fit.model to fit again.",
         )
     # The runner gives this study the same tables and folder as any other. One task stays here.
@@ -173,9 +213,9 @@ def _check_grid(model: Model, grid: Mapping[str, list[str]]) -> None:
         }
         compiled = _with_priors(model, cell).compiled
         used = {w.target for w in match_priors(compiled.layout).values()}
-        for target in {*_targets(cell)} - used:
+        if idle := sorted({*_targets(cell)} - used):
             raise StangenError(
-                f"Varying '{target}' would change nothing: all that it matches has its own prior.",
+                f"Varying '{idle[0]}' would change nothing: all that it matches has its own prior.",
                 fix="Vary those priors by their own names.",
             )
 

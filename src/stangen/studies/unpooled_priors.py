@@ -46,10 +46,9 @@ def wide_normals(compiled: Compiled, effects: list[Effect]) -> dict[Effect, tupl
         width = math.hypot((high - low) / _NORMAL_QUARTILES, np.quantile(values[effect.sd], 0.75))
         least = _least_width(compiled, effect, centre, has_default=effect.sd in defaults)
         sd = float(f"{max(width, _ERRORS * width if least is None else least):.2g}")
-        found[effect] = (
-            round(float(centre), -math.floor(math.log10(sd / 3))) if sd else centre,
-            sd,
-        )
+        if sd:
+            centre = round(float(centre), -math.floor(math.log10(sd / 3)))
+        found[effect] = (centre, sd)
     return found
 
 
@@ -70,10 +69,8 @@ def _least_width(
     information = found.information[group][:, k, k]
     if not (is_informed := information > 0).any():
         return 0.0 if has_default else None
-    information, deviations = (
-        information[is_informed],
-        found.point.deviations[group][is_informed, k],
-    )
+    information = information[is_informed]
+    deviations = found.point.deviations[group][is_informed, k]
     # Undoing the pilot's shrinkage gives each member's own estimate.
     own = deviations * (1 + 1 / (information * found.point.sds[group][k] ** 2))
     if mean := compiled.layout.population_name(effect):
