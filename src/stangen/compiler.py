@@ -14,7 +14,7 @@ from stangen.ir.layout import Encoding, Layout
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table
-from stangen.ir.variables import Parameters
+from stangen.ir.variables import Parameters, Prior
 from stangen.optimize.planner import Planner
 from stangen.optimize.records import Options, Strategy
 from stangen.stan.render import Rendered, render
@@ -53,6 +53,22 @@ class Compiled:
             for name, column in bound.table.columns.items()
             if name in used
         }
+
+    @property
+    def default_priors(self) -> dict[str, Prior]:
+        """Those whose numbers are known, by result name."""
+        priors = {name: parameter.prior for name, parameter in self.parameters.items()}
+        return {n: p for n, p in priors.items() if p and p.source != "written" and p.is_settled}
+
+    @property
+    def settled(self) -> Replay:
+        """All that it decided, for another process to build the same model."""
+        return replace(
+            self.replay,
+            encoding=self.layout.encoding,
+            default_priors=self.default_priors,
+            column_types=self.column_types if self.bound else None,
+        )
 
     def program(self, options: Options | None = None) -> Rendered:
         options = options or Options()

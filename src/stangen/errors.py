@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 _WIDEST_EXCERPT = 110
@@ -105,3 +105,11 @@ def suggestion(name: str, candidates: Iterable[str], noun: str) -> str:
     if close := nearest(name, names):
         return f"Did you mean '{close}'?"
     return f"The {noun} are {listing(names, most=30)}."
+
+
+def require_known(names: Iterable[str], known: Collection[str], cause: str, noun: str) -> None:
+    for name in names:
+        if name not in known:
+            raise StangenError(
+                f"{cause} '{name}'.", fix=suggestion(str(name), map(str, known), noun)
+            )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +21,8 @@ from stangen.analysis.rows import PredictionRows, prediction_rows
 from stangen.errors import warn
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
-from stangen.posterior.conflicts import prior_conflicts
-from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
-from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.provenance import installed_versions
 from stangen.posterior.sampling import Run
 from stangen.posterior.saving import save
@@ -35,7 +32,7 @@ if TYPE_CHECKING:
     from stangen.present.checks import Check
 
 
-class Fit(FittedModel, Printout):
+class Fit(SampledModel, Printout):
     """What `Model.fit` and `stangen.load` give. `print(fit)` shows the summary and any problems.
 
     Attributes
@@ -57,8 +54,8 @@ class Fit(FittedModel, Printout):
         run: Run,
         versions: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(model.compiled, model.data, posterior)
-        self.model, self.run = model, run
+        super().__init__(model.compiled, model.data, posterior, run)
+        self.model = model
         self.versions = dict(versions or installed_versions())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -84,15 +81,6 @@ class Fit(FittedModel, Printout):
         >>> fit.summary(prob=0.9).loc["b_Days"]
         """
         return summaries.summarize(self.posterior, prob, groups=groups)
-
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
-        """What went wrong in sampling, and what to try: `.ok`, `.converged`, `.problems`."""
-        run, parameterization = self.run, self.model.parameterization
-        found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
-        compiled = self.compiled
-        conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
-        return replace(found, problems=(*conflicts, *found.problems), conflicts=(*conflicts,))
 
     @cached_property
     def idata(self) -> Any:

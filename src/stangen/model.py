@@ -109,13 +109,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         compiled = self.compiled
-        replay = replace(
-            compiled.replay,
-            encoding=compiled.layout.encoding,
-            default_priors=self.default_priors,
-            column_types=compiled.column_types if compiled.bound else None,
-        )
-        arguments = (compiled.source, self._frame, compiled.planner.strategy, replay)
+        arguments = (compiled.source, self._frame, compiled.planner.strategy, compiled.settled)
         return rebuilt_model, arguments, {"data_files": self.data_files}
 
     def with_data(self, data: object, *, keep_priors: bool = False) -> "Model":
@@ -150,10 +144,7 @@ class Model:
     @property
     def default_priors(self) -> dict[str, Prior]:
         """The default priors whose numbers are known, by result name."""
-        priors = {name: parameter.prior for name, parameter in self.compiled.parameters.items()}
-        return {
-            name: p for name, p in priors.items() if p and p.source != "written" and p.is_settled
-        }
+        return self.compiled.default_priors
 
     @property
     def text(self) -> str:

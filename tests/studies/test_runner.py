@@ -11,7 +11,7 @@ import pytest
 
 import stangen
 from stangen import StangenError
-from stangen.studies.tasks import Sampler
+from stangen.batches.tasks import Sampler
 
 TEXT = "choice ~ bias + (1 | agent); bias ~ normal(0, 1); sd_* ~ normal(0, 0.5)"
 STUDY = {

@@ -1,12 +1,17 @@
 """The plain value that every question, figure and saved file is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
 
 import pandas as pd
 
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
+from stangen.posterior.conflicts import prior_conflicts
+from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
+from stangen.posterior.sampling import Run
 
 
 @dataclass(eq=False, repr=False)
@@ -16,6 +21,32 @@ class FittedModel:
     compiled: Compiled
     data: pd.DataFrame
     posterior: Posterior
+
+
+@dataclass(eq=False, repr=False)
+class SampledModel(FittedModel):
+    """The same, with how the draws were made."""
+
+    run: Run
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """What went wrong in sampling, and what to try: `.ok`, `.converged`, `.problems`."""
+        run, compiled = self.run, self.compiled
+        parameterization = compiled.planner.parameterization
+        found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
+        conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
+        return replace(found, problems=(*conflicts, *found.problems), conflicts=(*conflicts,))
+
+
+class WithTable(Protocol):
+    """A model or a fit."""
+
+    @property
+    def compiled(self) -> Compiled: ...
+
+    @property
+    def data(self) -> pd.DataFrame: ...
 
 
 def require_fit(fit: object) -> FittedModel:

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
+from stangen.batches.folders import identity, table_digest
+from stangen.batches.runner import Runner, StudyOptions, with_options_help
+from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.errors import StangenError, counted, listing
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.model import Model
 from stangen.numeric.likelihood import total_log_likelihood
 from stangen.posterior.draws import typical_predictors
+from stangen.posterior.fitted_model import SampledModel
 from stangen.studies import inputs, uniformity
-from stangen.studies.folders import identity, table_digest
 from stangen.studies.measures import population_draws, true_values
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions, with_options_help
-from stangen.studies.tasks import Key, Rows, Sampler, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -206,12 +206,12 @@ def _table(simulate: Callable[[int], pd.DataFrame], sampler: Sampler, key: Key) 
 
 def _rank_once(
     model: Model, drawn: pd.DataFrame | inputs.Simulator, key: Key, sampler: Sampler
-) -> tuple[Fit, Rows]:
+) -> tuple[SampledModel, Rows]:
     table = drawn if isinstance(drawn, pd.DataFrame) else _table(drawn, sampler, key)
     seed = sampler.seeds(key)[1]
     fit = sampler.fit(model.with_data(table, keep_priors=True), seed)
     rng = np.random.default_rng([seed, *key])
-    truth = true_values(fit.model.compiled, table.attrs["truth"])
+    truth = true_values(fit.compiled, table.attrs["truth"])
     rows = []
     for name, (true, draws) in _quantities(fit, truth, rng).items():
         rank = (draws < true).sum() + rng.integers((draws == true).sum() + 1)
@@ -225,10 +225,10 @@ def _rank_once(
 
 
 def _quantities(
-    fit: Fit, truth: Mapping[str, Array], rng: np.random.Generator
+    fit: SampledModel, truth: Mapping[str, Array], rng: np.random.Generator
 ) -> dict[str, tuple[float, Array]]:
     """The true value and the thinned draws of whatever the simulator gave a truth for."""
-    compiled, total = fit.model.compiled, int(np.prod(fit.posterior.shape))
+    compiled, total = fit.compiled, int(np.prod(fit.posterior.shape))
     kept = np.arange(_KEPT_DRAWS) * total // _KEPT_DRAWS
     draws = {name: x[kept] for name, x in fit.posterior.values.items()}
     # A parameter has one rank on both of its scales.

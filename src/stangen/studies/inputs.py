@@ -11,12 +11,12 @@ import pandas as pd
 
 from stangen.analysis.options import require_count
 from stangen.analysis.simulating import design, outcomes_to_draw, prior_values, require_simulable
+from stangen.batches.runner import require_feasible
 from stangen.errors import StangenError, counted, nearest
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.model import Model
-from stangen.studies.runner import require_feasible
 from stangen.tables.reading import read_frame
 
 Levels = Mapping[str, Sequence[Any]] | None

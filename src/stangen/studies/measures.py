@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from stangen.batches.tasks import Rows
 from stangen.compiler import Compiled
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.numeric.given import read_values
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import estimates
-from stangen.studies.tasks import Rows
 
 
-def population_draws(fit: Fit) -> dict[str, Array]:
+def population_draws(fit: SampledModel) -> dict[str, Array]:
     """Every population-level number that was estimated, and not fixed by a constant prior."""
     values = fit.posterior.values
-    fixed = {n for n, p in fit.model.compiled.parameters.items() if p.constant is not None}
-    predictors = fit.model.compiled.spec.predictors
+    fixed = {n for n, p in fit.compiled.parameters.items() if p.constant is not None}
+    predictors = fit.compiled.spec.predictors
     fixed |= {name for name, p in predictors.items() if p.intercept_name in fixed}
     return {name: x for name, x in values.items() if x.ndim == 1 and name not in fixed}
 

@@ -10,14 +10,14 @@ import pandas as pd
 from stangen.analysis.comparison import estimate_loo, require_comparable
 from stangen.analysis.leaving_out import Units
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.errors import StangenError, counted
-from stangen.fitted import Fit
+from stangen.batches.folders import identity
+from stangen.batches.runner import Runner, StudyOptions, with_options_help
+from stangen.batches.tasks import Key, Rows, Sampler, Task
+from stangen.errors import StangenError, counted, require_known
 from stangen.model import Model
+from stangen.posterior.fitted_model import SampledModel
 from stangen.studies import inputs
-from stangen.studies.folders import identity
-from stangen.studies.results import Study, require_known
-from stangen.studies.runner import Runner, StudyOptions, with_options_help
-from stangen.studies.tasks import Key, Rows, Sampler, Task
+from stangen.studies.results import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,7 +164,7 @@ def _read_values(models: object, values: object) -> dict[str, Any]:
 
 def _score(
     simulator: inputs.Simulator, model: Model, key: Key, by: str | None, sampler: Sampler
-) -> tuple[Fit, Rows]:
+) -> tuple[SampledModel, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
     fit = sampler.fit(model.with_data(simulator(data_seed), keep_priors=True), fit_seed)
     loo = estimate_loo(fit, by=by, seed=fit_seed)

@@ -10,22 +10,22 @@ import pandas as pd
 
 from stangen.analysis.comparison import estimate_loo
 from stangen.analysis.options import choice
+from stangen.batches.folders import identity
+from stangen.batches.runner import Runner, StudyOptions, with_options_help
+from stangen.batches.tasks import Rows, Sampler, Task
 from stangen.errors import StangenError, listing
-from stangen.fitted import Fit
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir.layout import deviations_name
 from stangen.ir.replay import Replay
 from stangen.ir.spec import Group
 from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
-from stangen.studies.folders import identity
 from stangen.studies.measures import estimate_rows
 from stangen.studies.pooling_texts import completely_pooled, unpooled
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions, with_options_help
-from stangen.studies.tasks import Rows, Sampler, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -198,7 +198,7 @@ def _group(model: Model, name: str | None) -> Group:
 
 def _members(
     model: Model, written: Model, group: Group, prob: float, sampler: Sampler
-) -> tuple[Fit, Rows]:
+) -> tuple[SampledModel, Rows]:
     """A row for each member's value, and a last one with the fit's LOO."""
     fit = sampler.fit(model, sampler.settings.seed)
     layout, rows = written.compiled.layout, written.compiled.observed().rows

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from stangen.batches.tasks import Rows
 from stangen.errors import StangenError
-from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.numeric.likelihood import total_log_likelihood
 from stangen.numeric.priors import log_priors
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 from stangen.studies.measures import population_draws
 from stangen.studies.results import Study
-from stangen.studies.tasks import Rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,8 +94,8 @@ class PowerScaling(Study):
         return remarks
 
 
-def power_rows(fit: Fit) -> Rows:
-    compiled, values, draws = fit.model.compiled, fit.posterior.values, population_draws(fit)
+def power_rows(fit: SampledModel) -> Rows:
+    compiled, values, draws = fit.compiled, fit.posterior.values, population_draws(fit)
     total = int(np.prod(fit.posterior.shape))
     if total < FEWEST_DRAWS or not draws:
         raise StangenError(

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
+from stangen.batches.folders import identity
+from stangen.batches.runner import Runner, StudyOptions, require_feasible, with_options_help
+from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.compiler import Compiled
-from stangen.errors import listing
-from stangen.fitted import Fit
+from stangen.errors import listing, require_known
 from stangen.ir.arrays import Array
 from stangen.model import Model
 from stangen.numeric.levels import level_values
 from stangen.numeric.rows import Values
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
-from stangen.studies.folders import identity
 from stangen.studies.measures import estimate_rows, population_draws, true_values
-from stangen.studies.results import Study, require_known
-from stangen.studies.runner import Runner, StudyOptions, require_feasible, with_options_help
-from stangen.studies.tasks import Key, Rows, Sampler, Task
+from stangen.studies.results import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -214,17 +214,17 @@ def _prefixed(prefix: str, cell: Mapping[str, Any]) -> dict[str, Any]:
 
 def _recover_once(
     simulate: inputs.Simulator, model: Model, key: Key, prob: float, sampler: Sampler
-) -> tuple[Fit, Rows]:
+) -> tuple[SampledModel, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
     table = simulate(data_seed)
     fit = sampler.fit(model.with_data(table, keep_priors=True), fit_seed)
     # A member's value may need the outcome's column, which the simulator's own table lacks.
     is_own = simulate.model.compiled.source == model.compiled.source
-    source = (fit.model if is_own else simulate.model.with_data(table, keep_priors=True)).compiled
+    source = (fit if is_own else simulate.model.with_data(table, keep_priors=True)).compiled
     values = true_values(source, table.attrs["truth"])
     population = {name: x for name, x in values.items() if x.ndim == 1}
     truth = _by_place(source, population, values)
-    draws = _by_place(fit.model.compiled, population_draws(fit), fit.posterior.values)
+    draws = _by_place(fit.compiled, population_draws(fit), fit.posterior.values)
     labels = [
         dict(zip(("level", "parameter", "unit"), place, strict=True))
         | {"truth": float(truth[place][0]) if place in truth else np.nan}

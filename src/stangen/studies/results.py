@@ -4,16 +4,16 @@ import html
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
 from stangen.analysis.options import as_list
-from stangen.errors import StangenError, counted, suggestion
+from stangen.batches.folders import ResultFiles, table_digest
+from stangen.errors import counted, require_known
 from stangen.files.csv_text import csv_text
-from stangen.studies.folders import ResultFiles, table_digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -118,14 +118,6 @@ class Study(ABC):
             for text in [self._heading(), *self._remarks(), *self._health()]
         )
         return "".join([heading, self.summary().to_html(float_format=_number, na_rep=""), *remarks])
-
-
-def require_known(names: Iterable[str], known: Sequence[str], cause: str, noun: str) -> None:
-    for name in names:
-        if name not in known:
-            raise StangenError(
-                f"{cause} '{name}'.", fix=suggestion(str(name), map(str, known), noun)
-            )
 
 
 def _number(value: float) -> str:

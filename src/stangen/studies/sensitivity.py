@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from stangen.batches.folders import identity, table_digest
+from stangen.batches.runner import Runner, StudyOptions, with_options_help
+from stangen.batches.tasks import Rows, Sampler, Task
 from stangen.errors import StangenError, counted
 from stangen.fitted import Fit
 from stangen.frontend.priors.matching import match_priors
@@ -18,14 +21,12 @@ from stangen.frontend.resolve.source import Source, parse_prior
 from stangen.frontend.resolve.targets import result_name
 from stangen.ir.replay import Replay
 from stangen.model import Model, rebuilt_model
+from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
-from stangen.studies.folders import identity, table_digest
 from stangen.studies.measures import estimate_rows, population_draws
 from stangen.studies.power_scaling import PowerScaling, power_rows
 from stangen.studies.results import Study
-from stangen.studies.runner import Runner, StudyOptions, with_options_help
-from stangen.studies.tasks import Rows, Sampler, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -167,7 +168,7 @@ def _from_fit(fit: Fit, options: StudyOptions) -> PowerScaling:
     return runner.saved(PowerScaling(*runner.run(study, [task], 1)))
 
 
-def _scaled(model: Model, sampler: Sampler) -> tuple[Fit, Rows]:
+def _scaled(model: Model, sampler: Sampler) -> tuple[SampledModel, Rows]:
     fit = sampler.fit(model, sampler.settings.seed)
     return fit, power_rows(fit)
 
@@ -222,7 +223,7 @@ def _check_grid(model: Model, grid: Mapping[str, list[str]]) -> None:
 
 def _refit(
     model: Model, priors: Mapping[str, str], prob: float, sampler: Sampler
-) -> tuple[Fit, Rows]:
+) -> tuple[SampledModel, Rows]:
     fit = sampler.fit(_with_priors(model, priors), sampler.settings.seed)
     draws = population_draws(fit)
     labels = [{"parameter": name} for name in draws]

@@ -9,9 +9,8 @@ import numpy as np
 
 from stangen.engines import Settings
 from stangen.errors import StangenError
-from stangen.fitted import Fit
-from stangen.model import Model
 from stangen.optimize.records import Options
+from stangen.posterior.fitted_model import SampledModel, WithTable
 from stangen.posterior.sampling import default_warmup, sample
 from stangen.posterior.version import __version__
 
@@ -40,7 +39,7 @@ class Sampler:
         first, second = sequence.generate_state(2) >> 1
         return int(first), int(second)
 
-    def fit(self, model: Model, seed: int) -> Fit:
+    def fit(self, model: WithTable, seed: int) -> SampledModel:
         if self.version != __version__:
             raise StangenError(
                 f"A worker has stangen {__version__}, and the study has {self.version}.",
@@ -51,10 +50,11 @@ class Sampler:
         settings = replace(self.settings, seed=seed)
         if not self.has_own_warmup:
             settings = replace(settings, warmup=default_warmup(model.compiled, options))
-        return Fit(model, *sample(model.compiled, settings, self.engine, options, progress=False))
+        posterior, run = sample(model.compiled, settings, self.engine, options, progress=False)
+        return SampledModel(model.compiled, model.data, posterior, run)
 
 
-Work = Callable[[Sampler], tuple[Fit, Rows]]
+Work = Callable[[Sampler], tuple[SampledModel, Rows]]
 """It must pickle, to reach another process."""
 
 

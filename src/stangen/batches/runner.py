@@ -5,19 +5,18 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import asdict, fields, replace
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 
 import pandas as pd
 
+from stangen.batches.folders import Folder, ResultFiles, table_digest
+from stangen.batches.tasks import Key, Record, Sampler, Task, attempt, failure
+from stangen.batches.workers import Submit, open_workers
 from stangen.engines import Settings, engine_named
 from stangen.engines.job import usable_cores
 from stangen.engines.progress import progress_bar
-from stangen.errors import StangenError, listing
+from stangen.errors import StangenError, listing, require_known
 from stangen.posterior.version import __version__
-from stangen.studies.folders import Folder, ResultFiles, table_digest
-from stangen.studies.results import Study, require_known
-from stangen.studies.tasks import Key, Record, Sampler, Task, attempt, failure
-from stangen.studies.workers import Submit, open_workers
 
 _MOST_SUBMITTED = 512
 """Each waiting task may hold a copy of the data."""
@@ -34,8 +33,17 @@ _FIT_COLUMNS = [
     "cpu_seconds",
 ]
 
-_Result = TypeVar("_Result", bound=Study)
-_Function = TypeVar("_Function", bound=Callable[..., Study])
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+class _Saveable(Protocol):
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    def save(self, folder: str | os.PathLike[str]) -> None: ...
+
+
+_Result = TypeVar("_Result", bound=_Saveable)
 
 
 class StudyOptions(TypedDict, total=False):

@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from stangen.batches.tasks import Key, Record
 from stangen.errors import StangenError, listing
 from stangen.files.csv_text import exact_csv_text
 from stangen.files.writing import atomic_write, read_json, write_json
-from stangen.model import Model
-from stangen.studies.tasks import Key, Record
+from stangen.posterior.fitted_model import WithTable
 
 _RECORD = ".stangen-results.json"
 
@@ -124,12 +124,12 @@ def _make_folder(path: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def identity(model: Model) -> dict[str, Any]:
+def identity(model: WithTable) -> dict[str, Any]:
     """What tells one model from another, for a study's manifest."""
     return {
         "text": model.compiled.source.whole_text,
-        "default priors": _digest(repr(model.default_priors).encode()),
-        "parameterization": model.parameterization,
+        "default priors": _digest(repr(model.compiled.default_priors).encode()),
+        "parameterization": model.compiled.planner.parameterization,
         "optimize": model.compiled.planner.strategy.optimize,
         "data": table_digest(model.data),
     }
