@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special, stats
 
-from stangen.library.families import family_named
+from stangen.library.families import distribution_of, family_named
 
 TO_WORKING = {"identity": np.asarray, "log": np.log, "logit": special.logit}
 
@@ -40,7 +40,7 @@ class Case:
         return {name: arguments[name] for name in self.family.arguments}
 
     def distribution(self):
-        return self.family.distribution(**self.working())
+        return distribution_of(self.family, **self.working())
 
 
 def skew_normal(mean, sd, alpha):

@@ -6,6 +6,7 @@ from library.cases import CASES, HARD_CASES
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
+from stangen.library.families import distribution_of
 from stangen.library.families.registry import every_record
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:stangen")
@@ -131,7 +132,10 @@ def test_draws_and_rows_broadcast_and_a_missing_parameter_stays_missing(case):
     arguments = {name: value[..., None, None] for name, value in case.working().items()}
     main = case.family.main.name
     arguments[main] = arguments[main] * np.array([[1], [np.nan]])
-    distribution, y = case.family.distribution(**arguments), np.array([case.points], dtype=float)
+    distribution, y = (
+        distribution_of(case.family, **arguments),
+        np.array([case.points], dtype=float),
+    )
     assert_allclose(distribution.log_density(y)[0], case.distribution().log_density(y[0]))
     draws = distribution.draw(np.random.default_rng(1), (2, 40))
     assert np.isfinite(draws[0]).all()

@@ -1,4 +1,7 @@
-"""Every function means the same in Stan and in NumPy, at 0, 1, ties and huge values too."""
+"""Every function means the same in Stan and in NumPy, at 0, 1, ties and huge values too.
+
+The primitives are tested through the families that call them.
+"""
 
 import itertools
 
@@ -9,10 +12,23 @@ from agreement import variables
 from numpy.testing import assert_allclose
 
 from stangen.engines import stan_json
-from stangen.library.functions import FUNCTIONS
+from stangen.ir.expressions import Call, parts
+from stangen.library.families.masks import masked_forms
+from stangen.library.families.registry import every_record
+from stangen.library.functions import FUNCTIONS, PRIMITIVES
 from stangen.stan.library import definitions
 
 EDGES = (-1e8, -800.0, -30.0, -1.0, -1e-300, 0.0, 1e-300, 0.5, 1 - 1e-6, 1.0, 2.0, 30.0, 800.0, 1e8)
+
+
+def test_every_primitive_serves_a_family():
+    formulas = [
+        formula.expr
+        for family in every_record()
+        for formula in (*vars(family.formulas).values(), *masked_forms(family).values())
+        if formula
+    ]
+    assert PRIMITIVES.keys() <= {part.name for part in parts(*formulas) if isinstance(part, Call)}
 
 
 def stan_form(function):
@@ -28,7 +44,7 @@ def stan_form(function):
     return function.stan.join(["", *arguments] if function.arity == 1 else arguments)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in PRIMITIVES])
 def test_stan_agrees_wherever_the_value_is_finite(name):
     function = FUNCTIONS[name]
     x = np.array(list(itertools.product(EDGES, repeat=function.arity)))

@@ -6,8 +6,8 @@ import stanli
 from numpy.testing import assert_allclose
 from scipy import special
 
-from stangen.library.families import FAMILIES
-from stangen.library.families.special import log_beta_cdf, log_gamma_tails
+from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.special import log_beta_tails, log_gamma_tails
 from stangen.stan.library import definitions
 
 NAMES = (
@@ -47,8 +47,8 @@ def test_gamma_tails(stan):
 def test_skew_normal_tails(stan):
     z, alpha = grid([-50, -6, -1, -0.01, 0, 0.01, 0.5, 3, 50], [-200, -5, -0.3, 0, 1, 20])
     shift = np.sqrt(2 / np.pi) * alpha / np.hypot(1, alpha)
-    distribution = FAMILIES["skew_normal"].distribution(
-        mu=shift, sigma=np.sqrt(1 - shift**2), alpha=alpha
+    distribution = distribution_of(
+        FAMILIES["skew_normal"], mu=shift, sigma=np.sqrt(1 - shift**2), alpha=alpha
     )
     tails = stan("log_skew_normal_tails", z=z, alpha=alpha)
     assert_close(tails, [distribution.log_cdf(z), distribution.log_ccdf(z)], 1e-8)
@@ -62,21 +62,25 @@ def test_bessel(stan):
 
 def test_von_mises_cdf(stan):
     y, mu, kappa = grid([-3.14, -2, 0, 1, 3.14], [-np.pi, -1, 0, 3, 8], [1e-3, 1, 14, 16, 5000])
-    distribution = FAMILIES["von_mises"].distribution(mu=mu, kappa=kappa)
+    distribution = distribution_of(FAMILIES["von_mises"], mu=mu, kappa=kappa)
     assert_close(stan("von_mises_logcdf", y=y, mu=mu, kappa=kappa), distribution.log_cdf(y), 1e-8)
 
 
 def test_student_cdf(stan):
     y, nu = grid([-1e9, -30, -1, -1e-9, 0, 2, 1e9], [1, 2.5, 30, 1e4])
     values = stan("student_logcdf", y=y, mu=0 * y, sigma=0 * y + 1, nu=nu)
-    assert_close(values, FAMILIES["student"].distribution(mu=0, sigma=1, nu=nu).log_cdf(y), 1e-8)
+    assert_close(
+        values, distribution_of(FAMILIES["student"], mu=0, sigma=1, nu=nu).log_cdf(y), 1e-8
+    )
     assert_close(np.exp(values), special.stdtr(nu, y), 1e-8)
 
 
 def test_negbinomial_tail(stan):
     y, mu, shape = grid([0, 3, 200], [-30, 0, 5, 12], [0.01, 2, 1e5])
     values = stan("negbinomial_logccdf", y=y.astype(int), log_mu=mu, shape=shape)
-    assert_close(values, FAMILIES["negbinomial"].distribution(mu=mu, shape=shape).log_ccdf(y), 1e-8)
+    assert_close(
+        values, distribution_of(FAMILIES["negbinomial"], mu=mu, shape=shape).log_ccdf(y), 1e-8
+    )
 
 
 def test_wiener_density(stan):
@@ -86,7 +90,7 @@ def test_wiener_density(stan):
     known = {"dec": np.ones(y.size, dtype=int), "ndt": np.full(y.size, 0.2), **arguments}
     values = stan("wiener_log_density", y=y, **known)
     assert_allclose(
-        values, FAMILIES["wiener"].distribution(**known).log_density(y), rtol=0, atol=1e-9
+        values, distribution_of(FAMILIES["wiener"], **known).log_density(y), rtol=0, atol=1e-9
     )
     # Stan's own series stop at an absolute error of 1e-6.
     assert_close(np.exp(values), np.exp(stan("stans_wiener", y=y, **arguments)), 1e-5)
@@ -94,5 +98,5 @@ def test_wiener_density(stan):
 
 def test_numpy_tails_go_past_underflow():
     x, one = np.array([1e-3]), np.ones(1)
-    assert_allclose(log_beta_cdf(x, 1 - x, 500 * one, one), 500 * np.log(x))
+    assert_allclose(log_beta_tails(x, 1 - x, 500 * one, one)[0], 500 * np.log(x))
     assert_allclose(log_gamma_tails(2000 * one, 2 * one)[1], np.log(2001) - 2000)

@@ -5,8 +5,8 @@ import pytest
 import stanli
 from scipy import special
 
-from stangen.library.families.copula import normal_score
 from stangen.library.families.normal_boxes import log_box
+from stangen.library.special import normal_score
 from stangen.stan.library import definitions
 
 SCORES = np.r_[-np.logspace(-3, 5, 150), -35.001, -35, -34.999, 0, np.linspace(0.1, 36, 60)]

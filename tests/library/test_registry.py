@@ -94,5 +94,7 @@ def test_the_docs_table_matches_the_records():
 
 def test_the_docs_example_is_the_real_record():
     page = (DOCS / "adding-a-family.md").read_text(encoding="utf-8")
-    source = Path(sys.modules["stangen.library.families.real"].__file__).read_text(encoding="utf-8")
+    source = Path(sys.modules["stangen.library.families.positive"].__file__).read_text(
+        encoding="utf-8"
+    )
     assert re.search(r"```py\n(.*?)```", page, re.DOTALL)[1] in source

@@ -7,7 +7,11 @@ from library.cases import CASES, HARD_CASES, TO_WORKING
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from stangen.library.families import FAMILIES
+from stangen.ir.family import Family, Formulas, StanForms
+from stangen.ir.symbols import fn, named, symbols
+from stangen.ir.symbols import y as outcome
+from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.families.parts import POSITIVES, positive
 from stangen.stan.library import definitions
 
 EVERY = (*CASES, *HARD_CASES)
@@ -162,6 +166,30 @@ def test_density_off_the_support_is_minus_infinity_with_finite_gradients(case, p
     assert np.isfinite(gradient).all()
 
 
+def test_a_record_outside_the_registry_serves_both_back_ends():
+    (width,) = symbols("width")
+    hazard = named("hazard", (outcome / width) ** 2 / 2)
+    family = Family(
+        "own",
+        POSITIVES,
+        (positive("width", "width"),),
+        Formulas(fn.log(outcome / width**2) - hazard, fn.log1m_exp(-hazard), -hazard),
+        StanForms("own"),
+    )
+    y, truth = np.array([-1, 0, 0.3, 2, 9]), stats.rayleigh(scale=1.5)
+    own = distribution_of(family, width=np.array(1.5))
+    assert_allclose(own.quantile(np.array([0.1, 0.9])), truth.ppf([0.1, 0.9]))
+    for name, in_numpy, outside in (
+        ("own_log_density", own.log_density, truth.logpdf),
+        ("own_logcdf", own.log_cdf, truth.logcdf),
+        ("own_logccdf", own.log_ccdf, truth.logsf),
+    ):
+        assert definitions(name + "(") == []
+        source = "functions {" + "\n".join(definitions(name + "(", [family])) + "}"
+        in_stan = stanli.Function(name, stan_code=source)(y=y, width=np.full(5, 1.5))
+        assert_allclose([in_stan, in_numpy(y)], [outside(y)] * 2)
+
+
 def statement_variants():
     for case in CASES:
         for scale in case.family.stan.statements:
@@ -217,8 +245,8 @@ def test_extreme_predictors_keep_their_digits(name, y, arguments, log_p):
     function = f"{family.stan.stem}_log_density"
     source = "functions {" + "\n".join(definitions(function + "(")) + "}"
     arguments = {key: np.array(value, dtype=float) for key, value in arguments.items()}
-    distribution = family.distribution(
-        **dict(zip(family.arguments, arguments.values(), strict=True))
+    distribution = distribution_of(
+        family, **dict(zip(family.arguments, arguments.values(), strict=True))
     )
     assert_allclose(stanli.Function(function, stan_code=source)(y=y, **arguments), log_p)
     assert_allclose(distribution.log_density(np.array(y)), log_p)

@@ -3,14 +3,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from stangen.library.families import FAMILIES
+from stangen.library.families import FAMILIES, distribution_of
 
 TIMES = 0.3 + np.geomspace(1e-7, 200, 20001)
 
 
 def wiener(mu, bs, bias, dec=None):
-    return FAMILIES["wiener"].distribution(
-        dec=dec, mu=np.array(mu), bs=bs, ndt=0.3, bias=np.array(bias)
+    return distribution_of(
+        FAMILIES["wiener"], dec=dec, mu=np.array(mu), bs=bs, ndt=0.3, bias=np.array(bias)
     )
 
 

@@ -4,7 +4,7 @@ from library.cases import CASES
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from stangen.library.families import FAMILIES
+from stangen.library.families import FAMILIES, distribution_of
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:stangen")
@@ -13,11 +13,11 @@ U = np.array([1e-4, 0.2, 0.5, 0.9, 0.9999])
 
 
 def normal(mu=0.0, sigma=1.0):
-    return FAMILIES["gaussian"].distribution(mu=np.array(mu), sigma=np.array(sigma))
+    return distribution_of(FAMILIES["gaussian"], mu=np.array(mu), sigma=np.array(sigma))
 
 
 def poisson(mean):
-    return FAMILIES["poisson"].distribution(mu=np.log(mean))
+    return distribution_of(FAMILIES["poisson"], mu=np.log(mean))
 
 
 def test_intervals_keep_their_digits_in_both_tails():
@@ -118,6 +118,8 @@ def test_a_truncated_mixture_keeps_a_small_far_mode(upper, mean):
 
 @pytest.mark.parametrize("nu", [1.1, 2, 30])
 def test_a_truncated_mean_reaches_far_into_a_heavy_tail(nu):
-    whole = FAMILIES["student"].distribution(mu=np.array(0.0), sigma=np.array(1.0), nu=np.array(nu))
+    whole = distribution_of(
+        FAMILIES["student"], mu=np.array(0.0), sigma=np.array(1.0), nu=np.array(nu)
+    )
     half = Truncated(whole, np.array(0), np.array(np.inf), discrete=False)
     assert_allclose(half.mean(), 2 * nu / (nu - 1) * stats.t.pdf(0, nu), rtol=1e-6)

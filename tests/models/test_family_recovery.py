@@ -6,6 +6,8 @@ import pytest
 from library.cases import CASES
 from models.recovery import FARTHEST, as_prior, assert_learned, quick_fit
 
+from stangen.library.families import distribution_of
+
 SIZE = 300
 LINKS = {
     "identity": lambda mu: mu,
@@ -22,7 +24,7 @@ def study(case):
     cutpoints = np.array(truth.pop("cutpoints", ()))
     head, rest = f"y | {case.name}", ""
     if case.name == "wiener":
-        distribution = case.family.distribution(**case.working() | {"dec": None})
+        distribution = distribution_of(case.family, **case.working() | {"dec": None})
         table = dict(
             zip(("y", "upper"), distribution.draw_with_decision(rng, (SIZE,)), strict=True)
         )

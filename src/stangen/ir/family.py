@@ -9,6 +9,9 @@ from typing import Literal
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.symbols import Symbol, is_one, is_zero
+
+Prior = tuple[str, tuple[float, ...]]
 
 
 class Distribution(ABC):
@@ -84,7 +87,7 @@ class FamilyParameter:
     upper: float = math.inf
     working: Literal["identity", "log", "logit"] = "identity"
     """The scale on which the formulas take it, so that tails keep their digits."""
-    prior: tuple[str, tuple[float, ...]] | None = None
+    prior: Prior | None = None
     """Its default prior as a lone number, such as ("gamma", (2, 0.1)). None scales by the data."""
     units: float = 0
     """The power of the outcome's unit (after `Family.transform`) that it is measured in."""
@@ -101,28 +104,52 @@ class FamilyParameter:
 
     @property
     def stan_name(self) -> str:
-        """Its name inside the family's Stan functions, which says the scale: `logit_mu`."""
+        """Its name in the formulas and in Stan, which says the scale: `logit_mu`."""
         if self.name in ("lower", "upper"):  # reserved in Stan
             return f"{self.name}_end"
         return self.name if self.working == "identity" else f"{self.working}_{self.name}"
 
 
 @dataclass(frozen=True)
-class StanForms:
-    """A family in Stan.
+class Formulas:
+    """A distribution as expressions, from which its NumPy form and its Stan functions both derive.
 
-    Its vector functions are `{stem}_log_density`, `{stem}_logcdf`, `{stem}_logccdf` and
-    `{stem}_score`, which is inv_Phi of the CDF. (Stan forbids a vector function whose name ends in
-    `_cdf`.) Each returns a vector with one value a row, and takes the outcome and then
-    `Family.arguments`, on their working scales. `{stem}_draws_rng` takes the arguments alone. A
-    nominal family's `mu` is `array[levels] vector[rows]`.
-
-    The fields from `terms` on are Stan text, from which those functions are written. It may use the
-    outcome `y`, the number of rows `N`, `terms`, and `Family.stan_arguments`. A function's text is
-    the expression to return or, if it has several lines, its statements.
+    They are written in the symbols `y` and `Family.stan_arguments`, and need to hold only inside
+    the support. The first four serve both back ends, and the next four NumPy alone.
     """
 
+    log_density: Symbol
+    log_cdf: Symbol | None = None
+    log_ccdf: Symbol | None = None
+    score: Symbol | None = None
+    """inv_Phi of the CDF, where there is a better way than through the two tails."""
+    mean: Symbol | None = None
+    quantile: Symbol | None = None
+    """At the probability `u`. Without it, the CDF is searched."""
+    sd: Symbol | None = None
+    """A bound on the standard deviation, which makes that search quick."""
+    draw: Symbol | None = None
+    """Without it, a draw is the quantile of a uniform one."""
+    lower: Symbol | None = None
+    upper: Symbol | None = None
+    """The least and the greatest value, where they are not the support's: `trials`."""
+    shift: Symbol | None = None
+    """The outcome is this plus the variable that the formulas describe: `ndt`."""
+    log_share: Symbol | None = None
+    """With point masses at 0 or 1: the log probability of the part that `is_zero` and `is_one`
+    pick. Where both are 0, that is the part which the other formulas describe."""
+
+    def log_share_at(self, *, zero: float = 0, one: float = 0) -> Symbol:
+        assert self.log_share
+        return self.log_share.substituted({is_zero: zero, is_one: one}, keep_names=False)
+
+
+@dataclass(frozen=True)
+class StanForms:
+    """What Stan has for a family, besides the functions that its formulas give."""
+
     stem: str
+    """The start of its functions' names: `{stem}_log_density`."""
     statements: Mapping[str, str] = field(default_factory=dict)
     """The right side of a vectorized `y ~ ...`, by the scale on which it takes the first
     parameter: {"logit": "bernoulli_logit({mu})", "identity": "bernoulli({mu})"}. The other
@@ -131,15 +158,9 @@ class StanForms:
     faster: Mapping[str, str] = field(default_factory=dict)
     """Statements that are faster but less plain, for a first parameter that is a vector.
     `{no_columns}` is a matrix with a row for each outcome and no columns."""
-    terms: Mapping[str, str] = field(default_factory=dict)
-    """Intermediate values in order, of which a function declares those that it needs. A key is a
-    vector's name, or a type and a name."""
-    log_density: str = ""
-    log_cdf: str = ""
-    log_ccdf: str = ""
-    score: str = ""
-    """Needed only where there is a better way than through the two tails."""
     draws: str = ""
+    """An outcome for each of `N` rows: an expression or, with several lines, a function's body.
+    It may use `Family.stan_arguments` and the formulas' named terms."""
 
     @property
     def has_rng(self) -> bool:
@@ -152,15 +173,14 @@ class Family:
     support: Support
     parameters: tuple[FamilyParameter, ...]
     """The first is the one that the outcome's own formula predicts."""
-    distribution: Callable[..., Distribution]
-    """Takes `arguments` by name."""
+    formulas: Formulas
     stan: StanForms
+    numpy: Callable[..., Distribution] | None = None
+    """A subclass of `Derived`, for what NumPy must do that the formulas cannot say."""
     needs: tuple[Literal["trials", "dec"], ...] = ()
     """The additions that it cannot do without."""
     cutpoints: int | Literal["levels"] = 0
     """How many ordered cutpoints it has: a number, or one fewer than the outcome has levels."""
-    has_cdf: bool = True
-    """It has an ordered CDF, so it can be censored, truncated and a copula's margin."""
     takes_se: bool = False
     transform: Literal["identity", "log"] = "identity"
     """What turns the outcome into the first parameter's scale, for default priors."""
@@ -176,12 +196,22 @@ class Family:
         return self.parameters[0]
 
     @property
+    def has_cdf(self) -> bool:
+        """It has an ordered CDF, so it can be censored, truncated and a copula's margin."""
+        return self.formulas.log_cdf is not None
+
+    @property
+    def is_closed(self) -> bool:
+        """The formula of its density holds on the edges too."""
+        return self.support.closed or self.formulas.upper is not None
+
+    @property
     def arguments(self) -> tuple[str, ...]:
         names = tuple(parameter.name for parameter in self.parameters)
         return (*self.needs, *names, *(("cutpoints",) if self.cutpoints else ()))
 
     @property
     def stan_arguments(self) -> tuple[str, ...]:
-        """`arguments`, as the family's Stan functions name them."""
+        """`arguments`, as the formulas and the Stan functions name them."""
         renamed = {parameter.name: parameter.stan_name for parameter in self.parameters}
         return tuple(renamed.get(name, name) for name in self.arguments)

@@ -4,10 +4,13 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.library import special
+from stangen.library.special import sp
 
 
 @dataclass(frozen=True)
@@ -23,15 +26,6 @@ class Function:
     is_truth: bool = False
     domain: str = ""
     """For messages: the values that it takes."""
-
-
-def _special(name: str) -> Callable[..., Array]:
-    def compute(*arguments: Array) -> Array:
-        from scipy import special
-
-        return np.asarray(getattr(special, name)(*arguments))
-
-    return compute
 
 
 def _truth(test: Callable[..., Array], stan: str, arity: int = 2) -> Function:
@@ -55,14 +49,13 @@ def _softplus(x: Array) -> Array:
 
 
 def _entropy(p: Array) -> Array:
-    return np.where((p < 0) | (p > 1), np.nan, _special("entr")(p) + _special("entr")(1 - p))
+    return np.where((p < 0) | (p > 1), np.nan, sp.entr(p) + sp.entr(1 - p))
 
 
 def _entropy_of_logit(x: Array) -> Array:
-    return np.asarray(_special("expit")(x) * _softplus(-x) + _special("expit")(-x) * _softplus(x))
+    return np.asarray(sp.expit(x) * _softplus(-x) + sp.expit(-x) * _softplus(x))
 
 
-_log_Phi = _special("log_ndtr")
 _PROBABILITIES = "values strictly between 0 and 1"
 
 FUNCTIONS = {
@@ -94,10 +87,10 @@ FUNCTIONS = {
     "log10": Function(np.log10, "log10", domain="positive values"),
     "log1p": Function(np.log1p, "log1p", domain="values above -1"),
     "sqrt": Function(np.sqrt, "sqrt", domain="values of 0 or more"),
-    "logit": Function(_special("logit"), "logit", domain=_PROBABILITIES),
-    "inv_logit": Function(_special("expit"), "inv_logit"),
-    "Phi": Function(_special("ndtr"), "Phi"),
-    "inv_Phi": Function(_special("ndtri"), "inv_Phi", domain=_PROBABILITIES),
+    "logit": Function(sp.logit, "logit", domain=_PROBABILITIES),
+    "inv_logit": Function(sp.expit, "inv_logit"),
+    "Phi": Function(sp.ndtr, "Phi"),
+    "inv_Phi": Function(sp.ndtri, "inv_Phi", domain=_PROBABILITIES),
     "softplus": Function(_softplus, "log1p_exp"),
     "tanh": Function(np.tanh, "tanh"),
     "sin": Function(np.sin, "sin"),
@@ -113,14 +106,64 @@ FUNCTIONS = {
     "inv_cauchit": _internal(lambda x: np.arctan(x) / np.pi + 0.5, "(atan({0}) / pi() + 0.5)"),
     "inv_tan_half": _internal(lambda x: 2 * np.arctan(x), "(2 * atan({0}))"),
     "expp1": _internal(lambda x: np.exp(x) + 1, "(exp({0}) + 1)"),
-    "log_inv_logit": _internal(lambda x: -_softplus(-x), "log_inv_logit"),
+    "log_inv_logit": _internal(sp.log_expit, "log_inv_logit"),
     "log_probability": _internal(np.log, "log_probability"),
-    "logit_Phi": _internal(lambda x: _log_Phi(x) - _log_Phi(-x), "logit_Phi"),
+    "logit_Phi": _internal(lambda x: sp.log_ndtr(x) - sp.log_ndtr(-x), "logit_Phi"),
     "logit_inv_cloglog": _internal(
         lambda x: np.log(-np.expm1(-np.exp(x))) + np.exp(x), "(log1m_exp(-exp({0})) + exp({0}))"
     ),
     "entropy_of_logit": _internal(_entropy_of_logit, "entropy_of_logit"),
     "log_sum_exp": _internal(np.logaddexp, "log_sum_exp", 2),
 }
+
+# What the families' formulas call besides, by its name in Stan, where most take only vectors.
+_SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
+    "size": (lambda stack: np.array(len(stack)), 1),
+    "to_vector": (np.asarray, 1),
+    "is_positive": (lambda x: np.heaviside(x, 0.0), 1),
+    "is_above_zero": (lambda x: np.heaviside(x, 0.0), 1),
+    "wrapped_angle": (lambda x: x - 2 * np.pi * np.round(x / (2 * np.pi)), 1),
+    "asinh": (np.arcsinh, 1),
+    "atan2": (np.arctan2, 2),
+    "lgamma": (sp.gammaln, 1),
+    "lchoose": (special.log_choose, 2),
+    "lbeta": (sp.betaln, 2),
+    "log1m": (lambda x: np.log1p(-x), 1),
+    "log1m_exp": (special.log1m_exp, 1),
+    "log_diff_exp": (special.log_diff_exp, 2),
+    "log_Phi": (sp.log_ndtr, 1),
+    "normal_score": (special.normal_score, 2),
+    "log_sequence": (special.log_sequence, 3),
+    "log_delayed": (special.log_delayed, 2),
+    "log_scaled_bessel_i0": (lambda x: np.log(sp.i0e(x)), 1),
+    "log_von_mises_arc": (special.log_von_mises_arc, 3),
+    "log_first_passage": (special.log_first_passage, 2),
+    "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
+    "at_own_level": (special.pick, 2),
+    "log_sum_of_levels": (special.log_sum_of_levels, 1),
+    "log_beta_tails": (lambda x, a, b: special.log_beta_tails(x, 1 - x, a, b), 3),
+    "log_beta_tails_at_logit": (special.log_beta_tails_at_logit, 3),
+    "log_gamma_tails": (lambda log_x, a: special.log_gamma_tails(np.exp(log_x), a), 2),
+    "log_skew_normal_tails": (special.log_skew_normal_tails, 2),
+    "log_beta_binomial_tails": (special.log_beta_binomial_tails, 4),
+}
+PRIMITIVES = {
+    **{name: _internal(numpy, name, arity) for name, (numpy, arity) in _SAME_NAME.items()},
+    "first": _internal(operator.itemgetter(0), "{0}[1]"),
+    "second": _internal(operator.itemgetter(1), "{0}[2]"),
+    "times_log": _internal(special.times_log, "*", 2),
+    "log_inv_cloglog": _internal(special.log_inv_cloglog, "log1m_exp(-exp({0}))"),
+    # Given the sum of the shapes too. Faster than lbeta in Stan, but it cancels if one is huge.
+    "quick_lbeta": _internal(
+        lambda a, b, _: sp.betaln(a, b), "(lgamma({0}) + lgamma({1}) - lgamma({2}))", 3
+    ),
+    # Stan never needs these.
+    "student_quantile": _internal(special.student_quantile, "", 2),
+    "gamma_quantile": _internal(sp.gammaincinv, "", 2),
+    "beta_quantile": _internal(sp.betaincinv, "", 3),
+    "beta_binomial_quantile": _internal(special.beta_binomial_quantile, "", 4),
+}
+FUNCTIONS |= PRIMITIVES
+
 R_SPELLINGS = {"plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi", "qnorm": "inv_Phi"}
 R_SPELLINGS |= {"pmin": "min", "pmax": "max", "log1p_exp": "softplus"}

@@ -21,8 +21,8 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
 from stangen.library.families import Distribution
 from stangen.library.families.bounded import resultant
+from stangen.library.families.derived import Derived
 from stangen.library.families.integrals import integrated, stepped, summed
-from stangen.library.families.real import Gaussian
 from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
@@ -176,14 +176,15 @@ class _Integrator:
             return _weighted(_probabilities(scope, outcome), given)
         distribution = _distribution(scope, outcome)
         if (
-            isinstance(distribution, Gaussian)
+            isinstance(distribution, Derived)
+            and outcome.family.name == "gaussian"
             and not later
             and _is_exp_of_line(scope, expr, outcome)
         ):
             (line,) = expr.children
+            mu, sigma = distribution.arguments["mu"], distribution.arguments["sigma"]
             centre, beside = (
-                as_scored(scope, outcome, column, y).value(line)
-                for y in (distribution.mu, distribution.mu + distribution.sigma)
+                as_scored(scope, outcome, column, y).value(line) for y in (mu, mu + sigma)
             )
             return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
         crossings = list(_crossings(scope.layout, expr, unknowns))

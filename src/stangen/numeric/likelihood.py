@@ -7,8 +7,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Component, Outcome
-from stangen.library.families import Distribution, copula
+from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
+from stangen.library.special import normal_score
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.scope import Scope
@@ -44,7 +45,7 @@ def component_distribution(
         arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
-    return component.family.distribution(**arguments)
+    return distribution_of(component.family, **arguments)
 
 
 def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:
@@ -192,7 +193,7 @@ def _joint(scope: TableScope) -> Array:
 
 
 def _score(distribution: Distribution, y: Array) -> Array:
-    return copula.normal_score(distribution.log_cdf(y), distribution.log_ccdf(y))
+    return normal_score(distribution.log_cdf(y), distribution.log_ccdf(y))
 
 
 def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
@@ -202,7 +203,7 @@ def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     else:
         # The one finite end of an atom's interval is set by its own probability.
         mass = distribution.log_density(y)
-        upper = copula.normal_score(mass, np.log(-np.expm1(mass)))
+        upper = normal_score(mass, np.log(-np.expm1(mass)))
         lower = -upper
     if "cens" in outcome.additions:
         is_exact = scope.value(outcome.additions["cens"]) == 0

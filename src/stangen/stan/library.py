@@ -1,21 +1,33 @@
 """The Stan functions that a program may call: the families' own, and the function files."""
 
 import re
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-
+from stangen.ir import expressions as ex
+from stangen.ir.symbols import Argument, Pair
 from stangen.library.families import Family
+from stangen.library.families.masks import masked_forms
 from stangen.library.families.registry import every_record
+from stangen.library.functions import FUNCTIONS
+from stangen.stan.formatting import printed
+from stangen.stan.printing import REAL, ROWS, Printer, Symbol, level_of
+from stangen.stan.tree import Braces, Declare, Statement, Verbatim
+
+Writers = dict[str, Callable[[], str]]
+"""For each function's name, what writes its source."""
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _CALL = re.compile(r"\b([A-Za-z]\w*)\s*\(")
-_WORD = re.compile(r"\b[A-Za-z]\w*")
 # A program indents its functions by two more.
 _WIDTH = 98
+_PRINTER = Printer(group_index=str)
+_SPECIAL_ARGUMENTS = {
+    "zeros": Symbol("zeros_vector(N)", ROWS),
+    "pi": Symbol("pi()"),
+    "cutpoints": Symbol("cutpoints"),
+}
 
 _PURPOSES = {
     "log_density": "Each row's log likelihood",
@@ -26,16 +38,18 @@ _PURPOSES = {
 }
 
 
-def definitions(code: str) -> list[str]:
-    """The source of each function that the Stan text calls, directly or not, callees first."""
+def definitions(code: str, families: Iterable[Family] = ()) -> list[str]:
+    """The source of each function that the Stan text calls, directly or not, callees first.
+
+    `families` are a model's own records, which need not be in the registry.
+    """
+    writers = _known_writers() | _family_writers(families)
     found: dict[str, str] = {}
-    seen: set[str] = set()
 
     def visit(text: str) -> None:
         for name in _CALL.findall(_COMMENT_OR_STRING.sub(" ", text)):
-            if name in _writers() and name not in seen:
-                seen.add(name)
-                source = _source(name)
+            if name in writers:
+                source = writers.pop(name)().strip()
                 visit(source)
                 found[name] = source
 
@@ -44,55 +58,69 @@ def definitions(code: str) -> list[str]:
 
 
 def function_names() -> frozenset[str]:
-    """The names that `definitions` knows, which a program cannot give to its variables."""
-    return frozenset(_writers())
+    """The names that `definitions` always knows, which a program cannot give to its variables."""
+    return frozenset(_known_writers())
 
 
 @cache
-def _source(name: str) -> str:
-    return _writers()[name]().strip()
-
-
-@cache
-def _writers() -> dict[str, Callable[[], str]]:
-    writers: dict[str, Callable[[], str]] = {}
+def _known_writers() -> Writers:
+    writers = _family_writers(every_record())
     for file in files("stangen.templates").joinpath("functions").iterdir():
         if file.name.endswith(".stan"):
             writers[file.name.removesuffix(".stan")] = partial(file.read_text, encoding="utf-8")
-    for family in every_record():
-        for form, text in _forms(family).items():
-            writers[f"{family.stan.stem}_{form}"] = partial(_family_function, family, form, text)
     return writers
 
 
-def _forms(family: Family) -> dict[str, str]:
-    stan = family.stan
-    forms = {"log_density": stan.log_density}
-    if family.has_cdf:
-        score = stan.score or f"normal_score({stan.log_cdf}, {stan.log_ccdf})"
-        forms |= {"logcdf": stan.log_cdf, "logccdf": stan.log_ccdf, "score": score}
-    if stan.has_rng:
-        forms["draws_rng"] = stan.draws
-    return forms
+def _family_writers(families: Iterable[Family]) -> Writers:
+    writers: Writers = {}
+    for family in families:
+        forms = ["log_density", "logcdf", "logccdf", "score"] if family.has_cdf else ["log_density"]
+        for form in [*forms, "draws_rng"] if family.stan.has_rng else forms:
+            writers[f"{family.stan.stem}_{form}"] = partial(_family_function, family, form)
+    return writers
 
 
-def _family_function(family: Family, form: str, text: str) -> str:
+def _family_function(family: Family, form: str) -> str:
+    """It returns one value a row, and takes any outcome and then `Family.stan_arguments`."""
     outcome_type = "array[] int" if family.support.is_discrete else "vector"
-    arguments = list(_typed_arguments(family))
+    arguments, forms = list(_typed_arguments(family)), masked_forms(family)
+    terms: dict[ex.Expr, Statement] = {}
     if form == "draws_rng":
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
-        returns, rows = outcome_type, f"rows({first})"
+        returns, rows, text = outcome_type, f"rows({first})", family.stan.draws
+        for term in ex.parts(*(formula.expr for formula in forms.values())):
+            if isinstance(term, ex.Defined) and re.search(rf"\b{term.name}\b", text):
+                _lowered(term, terms)
     else:
         returns, rows = "vector", "size(y)"
+        text = _PRINTER.text(_lowered(forms[form].expr, terms))
         arguments.insert(0, f"{outcome_type} y")
-    statements = text.splitlines() if "\n" in text else [f"return {text};"]
-    declarations = _declarations({"int N": rows, **family.stan.terms}, text)
-    return _template().render(
-        purpose=_PURPOSES[form],
-        family=f"{family.name} ({family.latent})" if family.latent else family.name,
-        signature=_signature(f"{returns} {family.stan.stem}_{form}", arguments),
-        lines=[line for each in (*declarations, *statements) for line in _wrapped(each)],
-    )
+    statements = [*terms.values(), Verbatim(text if "\n" in text else f"return {text};")]
+    if terms or re.search(r"\bN\b", text):
+        statements.insert(0, Declare("int", "N", rows))
+    name = f"{family.name} ({family.latent})" if family.latent else family.name
+    head = f"{returns} {family.stan.stem}_{form}({', '.join(arguments)}) {{"
+    if len(head) > _WIDTH:
+        head = head.replace("(", "(\n    ")
+    # In braces, the lines are broken for the depth at which a program holds them.
+    _, *lines = (line.removeprefix("  ") for line in printed([Braces(statements)]))
+    return "\n".join([f"// {_PURPOSES[form]} under the {name} family.", head, *lines])
+
+
+def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
+    """The expression over Stan's variables. Its named terms are declared in `terms`, in order."""
+    if isinstance(expr, Argument):
+        return _SPECIAL_ARGUMENTS.get(expr.name) or Symbol(expr.name, ROWS)
+    children = tuple(_lowered(child, terms) for child in expr.children)
+    if isinstance(expr, ex.Defined):
+        (value,) = children
+        kind = "real" if level_of(value) == REAL else "vector[N]"
+        kind = f"array[2] {kind}" if isinstance(expr, Pair) else kind
+        terms[expr] = Declare(kind, expr.name, _PRINTER.text(value))
+        return Symbol(expr.name, level_of(value))
+    if isinstance(expr, ex.Call) and FUNCTIONS[expr.name].stan == "*":
+        return ex.call("*", *children)
+    return expr.with_children(children)
 
 
 def _typed_arguments(family: Family) -> Iterator[str]:
@@ -103,38 +131,3 @@ def _typed_arguments(family: Family) -> Iterator[str]:
             yield f"array[] vector {name}"
         else:
             yield f"vector {name}"
-
-
-def _declarations(terms: dict[str, str], text: str) -> list[str]:
-    """The declarations of the terms that the text needs, in order."""
-    needed = set(_WORD.findall(text))
-    lines: list[str] = []
-    for key, value in reversed(terms.items()):
-        if key.split()[-1] in needed:
-            lines.insert(0, f"{key if ' ' in key else f'vector[N] {key}'} = {value};")
-            needed.update(_WORD.findall(lines[0]))
-    return lines
-
-
-def _signature(head: str, arguments: list[str]) -> str:
-    line = f"{head}({', '.join(arguments)})"
-    return line if len(line) + 2 <= _WIDTH else f"{head}(\n    {', '.join(arguments)})"
-
-
-def _wrapped(statement: str) -> list[str]:
-    indent = " " * (len(statement) - len(statement.lstrip()) + 4)
-    return textwrap.wrap(
-        statement,
-        _WIDTH - 2,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("stangen.templates", ""), undefined=StrictUndefined, trim_blocks=True
-    )
-    return environment.get_template("family_function.stan.jinja")

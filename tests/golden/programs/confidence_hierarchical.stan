@@ -62,38 +62,44 @@ functions {
   vector shifted_lognormal_log_density(vector y, vector mu, vector sigma, vector ndt) {
     int N = size(y);
     vector[N] elapsed = y - ndt;
-    vector[N] inside = is_above_zero(elapsed);
-    vector[N] x = inside .* elapsed + (1 - inside);
-    vector[N] log_x = log(x);
-    vector[N] z = (log_x - mu) ./ sigma;
-    return log(inside) - 0.5 * square(z) - log_x - log(sigma) - 0.5 * log(2 * pi());
+    vector[N] past = is_above_zero(elapsed);
+    vector[N] x = past .* elapsed + (1 - past);
+    vector[N] log_y = log(x);
+    vector[N] z = (log_y - mu) ./ sigma;
+    return -0.5 * square(z) - log_y - log(sigma) - 0.5 * log(2 * pi()) + log(past);
   }
 
   // Each row's normal score, inv_Phi(P(Y <= y)), under the shifted_lognormal family.
   vector shifted_lognormal_score(vector y, vector mu, vector sigma, vector ndt) {
-    return (log(y - ndt) - mu) ./ sigma;
+    int N = size(y);
+    vector[N] elapsed = y - ndt;
+    vector[N] log_y = log(elapsed);
+    vector[N] z = (log_y - mu) ./ sigma;
+    return z;
   }
 
   // Each row's log likelihood under the ordered_beta family.
   vector ordered_beta_log_density(vector y, vector logit_mu, vector phi, vector cutpoints) {
     int N = size(y);
-    vector[N] a = phi .* inv_logit(logit_mu);
-    vector[N] b = phi .* inv_logit(-logit_mu);
-    vector[N] past_zero = is_above_zero(y);
     vector[N] short = is_positive(1 - y);
-    vector[N] inside = past_zero .* short;
-    vector[N] x = inside .* y + 0.5 * (1 - inside);
-    vector[N] log_beta = (a - 1) .* log(x) + (b - 1) .* log1m(x) + lgamma(phi) - lgamma(a) -
-        lgamma(b);
-    vector[N] reached = 1 - is_above_zero(-y);
-    vector[N] is_zero = reached - past_zero;
-    vector[N] is_one = 1 - short - is_positive(y - 1);
+    vector[N] is_one = 1 - short - is_positive(y + -1);
+    vector[N] from_zero = 1 - is_above_zero(-y);
+    vector[N] is_zero = from_zero - is_above_zero(y);
     vector[N] over_first = logit_mu - cutpoints[1];
+    vector[N] log_first = (1 - is_one) .* log_inv_logit((1 - 2 * is_zero) .* over_first);
     vector[N] under_second = cutpoints[2] - logit_mu;
+    vector[N] log_second = (1 - is_zero) .* log_inv_logit((1 - 2 * is_one) .* under_second);
+    vector[N] is_between = 1 - is_zero - is_one;
     real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
-    vector[N] log_first = short .* log_inv_logit((1 - 2 * is_zero) .* over_first);
-    vector[N] log_second = past_zero .* log_inv_logit((1 - 2 * is_one) .* under_second);
-    return log(inside + is_zero + is_one) + log_first + log_second + inside .* (log_gap + log_beta);
+    vector[N] log_share = log_first + log_second + is_between * log_gap;
+    vector[N] past = is_above_zero(y);
+    vector[N] inside = past .* short;
+    vector[N] a = phi .* inv_logit(logit_mu);
+    vector[N] x = inside .* y + (1 - inside) * 0.5;
+    vector[N] b = phi .* inv_logit(-logit_mu);
+    vector[N] log_density =
+        (a + -1) .* log(x) + (b + -1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi));
+    return log_share + inside .* log_density + log(inside + is_zero + is_one);
   }
 
   // The beta continued fraction from its term 2m - 1 on, given the `rest` from term 2m + 1 on.
@@ -144,21 +150,23 @@ functions {
   // Each row's normal score, inv_Phi(P(Y <= y)), under the ordered_beta family.
   vector ordered_beta_score(vector y, vector logit_mu, vector phi, vector cutpoints) {
     int N = size(y);
-    vector[N] a = phi .* inv_logit(logit_mu);
-    vector[N] b = phi .* inv_logit(-logit_mu);
-    vector[N] past_zero = is_above_zero(y);
-    vector[N] short = is_positive(1 - y);
-    vector[N] inside = past_zero .* short;
-    vector[N] x = inside .* y + 0.5 * (1 - inside);
-    array[2] vector[N] tails = log_beta_tails(x, a, b);
     vector[N] over_first = logit_mu - cutpoints[1];
+    vector[N] p_zero = inv_logit(-over_first);
     vector[N] under_second = cutpoints[2] - logit_mu;
     real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
-    vector[N] p_zero = inv_logit(-over_first);
-    vector[N] p_between = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
+    vector[N] p_rest = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
+    vector[N] short = is_positive(1 - y);
+    vector[N] past = is_above_zero(y);
+    vector[N] inside = past .* short;
+    vector[N] x = inside .* y + (1 - inside) * 0.5;
+    vector[N] a = phi .* inv_logit(logit_mu);
+    vector[N] b = phi .* inv_logit(-logit_mu);
+    array[2] vector[N] tails = log_beta_tails(x, a, b);
+    vector[N] rest_below = short .* tails[1] + log(past);
+    vector[N] log_below = log(p_zero + p_rest .* exp(rest_below));
     vector[N] p_one = inv_logit(-under_second);
-    vector[N] log_below = log(p_zero + p_between .* inside .* exp(tails[1]));
-    vector[N] log_above = log(p_one + p_between .* (inside .* exp(tails[2]) + (1 - inside)));
+    vector[N] rest_above = past .* tails[2] + log(short);
+    vector[N] log_above = log(p_one + p_rest .* exp(rest_above));
     return normal_score(log_below, log_above);
   }
 

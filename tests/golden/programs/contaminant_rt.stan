@@ -19,11 +19,11 @@ functions {
   vector shifted_lognormal_log_density(vector y, vector mu, vector sigma, vector ndt) {
     int N = size(y);
     vector[N] elapsed = y - ndt;
-    vector[N] inside = is_above_zero(elapsed);
-    vector[N] x = inside .* elapsed + (1 - inside);
-    vector[N] log_x = log(x);
-    vector[N] z = (log_x - mu) ./ sigma;
-    return log(inside) - 0.5 * square(z) - log_x - log(sigma) - 0.5 * log(2 * pi());
+    vector[N] past = is_above_zero(elapsed);
+    vector[N] x = past .* elapsed + (1 - past);
+    vector[N] log_y = log(x);
+    vector[N] z = (log_y - mu) ./ sigma;
+    return -0.5 * square(z) - log_y - log(sigma) - 0.5 * log(2 * pi()) + log(past);
   }
 
   // 1 where x is above 0, else 0: a mask that selects without a slow branch.
@@ -36,8 +36,8 @@ functions {
   vector uniform_log_density(vector y, vector lower_end, vector upper_end) {
     int N = size(y);
     vector[N] width = upper_end - lower_end;
-    vector[N] outside = is_positive((lower_end - y) .* (upper_end - y));
-    return log(1 - outside) - log(width);
+    vector[N] possible = 1 - is_positive(-((y - lower_end) .* (upper_end - y)));
+    return -log(width) + log(possible);
   }
 }
 data {

@@ -43,14 +43,14 @@ functions {
       vector y, array[] int dec, vector mu, vector bs, vector ndt, vector bias) {
     int N = size(y);
     vector[N] elapsed = y - ndt;
-    vector[N] inside = is_above_zero(elapsed);
-    vector[N] x = inside .* elapsed + (1 - inside);
-    vector[N] side = 2 * to_vector(dec) - 1;
+    vector[N] past = is_above_zero(elapsed);
+    vector[N] x = past .* elapsed + (1 - past);
+    vector[N] time = x ./ square(bs);
+    vector[N] side = 2 * to_vector(dec) + -1;
     vector[N] start = to_vector(dec) - side .* bias;
     vector[N] towards = side .* mu .* bs;
-    vector[N] time = x ./ square(bs);
     vector[N] tilt = towards .* (start - 0.5 * towards .* time);
-    return log(inside) + log_first_passage(time, start) + tilt - 2 * log(bs);
+    return log_first_passage(time, start) + tilt - 2 * log(bs) + log(past);
   }
 }
 data {

@@ -16,18 +16,29 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // Each row's log_sum_exp, from one vector for each level.
+  vector log_sum_of_levels(array[] vector values) {
+    vector[rows(values[1])] total = values[1];
+    for (k in 2:size(values)) {
+      total = log_sum_exp(total, values[k]);
+    }
+    return total;
+  }
+
+  // Each row's value at its own level, from one vector for each level.
+  vector at_own_level(array[] vector values, array[] int level) {
+    vector[size(level)] chosen;
+    for (n in 1:size(level)) {
+      chosen[n] = values[level[n], n];
+    }
+    return chosen;
+  }
+
   // Each row's log likelihood under the categorical family.
   vector categorical_log_density(array[] int y, array[] vector logit_mu) {
     int N = size(y);
-    vector[N] chosen;
-    vector[N] log_total = logit_mu[1];
-    for (k in 2:size(logit_mu)) {
-      log_total = log_sum_exp(log_total, logit_mu[k]);
-    }
-    for (n in 1:N) {
-      chosen[n] = logit_mu[y[n], n];
-    }
-    return chosen - log_total;
+    vector[N] log_total = log_sum_of_levels(logit_mu);
+    return at_own_level(logit_mu, y) - log_total;
   }
 }
 data {

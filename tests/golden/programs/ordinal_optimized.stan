@@ -22,18 +22,17 @@ functions {
   // Each row's log likelihood under the cumulative (logit) family.
   vector cumulative_logit_log_density(array[] int y, vector mu, vector disc, vector cutpoints) {
     int N = size(y);
-    int C = rows(cutpoints);
     vector[N] k = to_vector(y);
-    vector[N] has_top = is_positive(C + 1 - k);
-    vector[N] has_bottom = is_positive(k - 1);
+    vector[N] has_top = is_positive(size(cutpoints) + 1 - k);
     vector[N] top = disc .* (cutpoint_at(y, 0, cutpoints) - mu);
-    vector[N] bottom = disc .* (cutpoint_at(y, -1, cutpoints) - mu);
     vector[N] below_top = log_inv_logit(top);
+    vector[N] has_bottom = is_positive(k + -1);
+    vector[N] bottom = disc .* (cutpoint_at(y, -1, cutpoints) - mu);
     vector[N] above_bottom = log_inv_logit(-bottom);
     vector[N] has_both = has_top .* has_bottom;
     vector[N] log_ratio = bottom - top;
-    vector[N] log_share = has_both .* log1m_exp(has_both .* log_ratio - (1 - has_both));
-    return has_top .* below_top + has_bottom .* above_bottom + log_share;
+    vector[N] log_left = log1m_exp(has_both .* log_ratio - (1 - has_both));
+    return has_top .* below_top + has_bottom .* above_bottom + has_both .* log_left;
   }
 }
 data {

@@ -13,7 +13,7 @@ functions {
   vector bernoulli_log_density(array[] int y, vector logit_mu) {
     int N = size(y);
     vector[N] k = to_vector(y);
-    return log_inv_logit((2 * k - 1) .* logit_mu);
+    return log_inv_logit((2 * k + -1) .* logit_mu);
   }
 
   // Each group's sum. `sorted` lists the rows by group, and `ends` where each group's rows end there.

@@ -45,6 +45,11 @@ functions {
     return ceil(1e-300 * x);
   }
 
+  // The same direction, from -pi to pi.
+  vector wrapped_angle(vector angle) {
+    return angle - 2 * pi() * round(angle / (2 * pi()));
+  }
+
   // log(I0(x)) - x, by the power series up to 14 and the asymptotic series beyond.
   vector log_scaled_bessel_i0(vector x) {
     int N = rows(x);
@@ -67,17 +72,20 @@ functions {
   // Each row's log likelihood under the von_mises family.
   vector von_mises_log_density(vector y, vector mu, vector kappa) {
     int N = size(y);
+    vector[N] possible = 1 - is_positive(-((y + 3.141592653589793) .* (3.141592653589793 - y)));
+    vector[N] x = possible .* y;
+    vector[N] centre = wrapped_angle(mu);
+    vector[N] angle = x - centre;
     vector[N] log_total = log(2 * pi()) + log_scaled_bessel_i0(kappa);
-    vector[N] outside = is_positive(abs(y) - pi());
-    return log(1 - outside) + kappa .* (cos(y - mu) - 1) - log_total;
+    return -2 * kappa .* square(sin(angle / 2)) - log_total + log(possible);
   }
 
   // Each row's log likelihood under the uniform family.
   vector uniform_log_density(vector y, vector lower_end, vector upper_end) {
     int N = size(y);
     vector[N] width = upper_end - lower_end;
-    vector[N] outside = is_positive((lower_end - y) .* (upper_end - y));
-    return log(1 - outside) - log(width);
+    vector[N] possible = 1 - is_positive(-((y - lower_end) .* (upper_end - y)));
+    return -log(width) + log(possible);
   }
 }
 data {

@@ -1,6 +1,7 @@
 """The families of outcomes: one record for each, which serves NumPy and Stan."""
 
-from stangen.ir.family import Distribution, Family, FamilyParameter, StanForms, Support
+from stangen.ir.family import Distribution, Family, FamilyParameter
+from stangen.library.families.point_masses import distribution_of
 from stangen.library.families.registry import FAMILIES, families_for, family_named
 
 __all__ = [
@@ -8,8 +9,7 @@ __all__ = [
     "Distribution",
     "Family",
     "FamilyParameter",
-    "StanForms",
-    "Support",
+    "distribution_of",
     "families_for",
     "family_named",
 ]

@@ -4,18 +4,7 @@ import numpy as np
 
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array, Floats
-from stangen.library.families.normal_boxes import log_box, normal_score
-
-__all__ = [
-    "ABOVE",
-    "BELOW",
-    "BETWEEN",
-    "MISSING",
-    "POINT",
-    "conditional_score",
-    "copula_log_likelihood",
-    "normal_score",
-]
+from stangen.library.families.normal_boxes import log_box
 
 # What a value says of its normal score: nothing, that it equals `upper`, or that it lies in
 # (-inf, upper], (lower, inf) or (lower, upper].

@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.special import sp
+from stangen.library.special import sp
 
 Integrand = Callable[[Array], Array]
 

@@ -5,19 +5,12 @@ from functools import cache
 import numpy as np
 
 from stangen.ir.arrays import Floats
+from stangen.library.special import normal_score, sp
 
 # Owen's formula errs by about 1e-16 in absolute terms, so smaller probabilities are integrated.
 _SMALLEST_BY_OWEN = 1e-6
 # How many values one block of integration holds in each array.
 _BLOCK = 100_000
-
-
-def normal_score(log_cdf: Floats, log_ccdf: Floats) -> Floats:
-    """The inverse normal CDF of a probability, from the smaller of its two log tails."""
-    from scipy.special import ndtri_exp
-
-    score = ndtri_exp(np.minimum(log_cdf, log_ccdf))
-    return np.asarray(np.where(log_cdf <= log_ccdf, score, -score))
 
 
 def log_box(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
@@ -38,10 +31,8 @@ def log_box(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
 
 
 def _log_interval(lower: Floats, upper: Floats) -> Floats:
-    from scipy.special import log_ndtr
-
     # Of the interval and its mirror image, the lower one keeps its digits.
-    near, far = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
+    near, far = sp.log_ndtr(np.minimum(upper, -lower)), sp.log_ndtr(np.minimum(lower, -upper))
     with np.errstate(divide="ignore"):
         return np.asarray(near + np.log(-np.expm1(far - near)))
 
@@ -65,19 +56,15 @@ def _log_rectangle(lower: Floats, upper: Floats, rho: Floats) -> Floats:
 
 def _owen_cdf(h: Floats, k: Floats, rho: Floats) -> Floats:
     """The bivariate normal CDF, by Owen's T function."""
-    from scipy.special import ndtr, owens_t
-
     # The formula divides by both bounds. In doubles, the CDF is the same at these stand-ins.
     h, k = (np.where(np.abs(bound) < 1e-100, 1e-100, np.minimum(bound, 40)) for bound in (h, k))
     spread = np.sqrt((1 - rho) * (1 + rho))
-    wedges = owens_t(h, (k / h - rho) / spread) + owens_t(k, (h / k - rho) / spread)
-    return np.asarray((ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges)
+    wedges = sp.owens_t(h, (k / h - rho) / spread) + sp.owens_t(k, (h / k - rho) / spread)
+    return np.asarray((sp.ndtr(h) + sp.ndtr(k) - (h * k < 0)) / 2 - wedges)
 
 
 def _log_rectangle_integral(lower: Floats, upper: Floats, rho: Floats) -> Floats:
     """Integrate the density of x times the probability of y's interval given x, in log space."""
-    from scipy.special import logsumexp
-
     edges = _panel_edges(lower, upper, rho)
     nodes, weights = _legendre(24)
     widths = np.diff(edges)[..., None]
@@ -86,7 +73,7 @@ def _log_rectangle_integral(lower: Floats, upper: Floats, rho: Floats) -> Floats
     spread = np.sqrt((1 - rho) * (1 + rho))
     log_given = _log_interval((low - rho * x) / spread, (high - rho * x) / spread)
     scale = widths * weights / np.sqrt(2 * np.pi)
-    return np.asarray(logsumexp(log_given - x**2 / 2, b=scale, axis=(1, 2)))
+    return sp.logsumexp(log_given - x**2 / 2, b=scale, axis=(1, 2))
 
 
 def _panel_edges(lower: Floats, upper: Floats, rho: Floats) -> Floats:
@@ -109,8 +96,6 @@ def _panel_edges(lower: Floats, upper: Floats, rho: Floats) -> Floats:
 
 def _log_nested(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
     """Integrate all but two coordinates over their conditional quantiles, and those two exactly."""
-    from scipy.special import logsumexp
-
     # With the least probable interval first, the integrand is flattest.
     order = np.argsort(_log_interval(lower, upper), axis=1)
     box = np.arange(len(order))[:, None]
@@ -134,7 +119,7 @@ def _log_nested(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
     low, high = (((b - means)[..., -2:] / spreads).reshape(-1, 2) for b in (lower, upper))
     rho = np.repeat(last[:, 1, 0] / spreads[:, 0, 1], len(weights))
     total += _log_rectangle(low, high, rho).reshape(total.shape)
-    return np.asarray(logsumexp(total, b=weights, axis=1))
+    return sp.logsumexp(total, b=weights, axis=1)
 
 
 def _tilts(lower: Floats, upper: Floats, precision: Floats, factor: Floats) -> Floats:
@@ -152,11 +137,9 @@ def _tilts(lower: Floats, upper: Floats, precision: Floats, factor: Floats) -> F
 
 
 def _quantile_within(lower: Floats, upper: Floats, log_mass: Floats, share: Floats) -> Floats:
-    from scipy.special import log_ndtr
-
     return normal_score(
-        np.logaddexp(log_ndtr(lower), log_mass + np.log(share)),
-        np.logaddexp(log_ndtr(-upper), log_mass + np.log1p(-share)),
+        np.logaddexp(sp.log_ndtr(lower), log_mass + np.log(share)),
+        np.logaddexp(sp.log_ndtr(-upper), log_mass + np.log1p(-share)),
     )
 
 

@@ -1,6 +1,16 @@
-"""The supports, parameters and Stan terms that several families share."""
+"""The supports, parameters and terms that several families share."""
 
-from stangen.ir.family import FamilyParameter, Support
+import sys
+
+from stangen.ir.family import FamilyParameter, Prior, Support
+from stangen.ir.symbols import Pair, Symbol, fn, named, pi, symbols
+
+logit_mu, phi = symbols("logit_mu", "phi")
+integer_y, integer_trials, integer_dec = symbols("y", "trials", "dec", as_integers=True)
+
+LOG_SQRT_2PI = 0.5 * fn.log(2 * pi)
+BETA_SHAPES = named("a", phi * fn.inv_logit(logit_mu)), named("b", phi * fn.inv_logit(-logit_mu))
+TINY = sys.float_info.min
 
 REALS = Support("real", "any number")
 POSITIVES = Support("real", "positive numbers", lower=0)
@@ -11,11 +21,7 @@ PROBABILITY_LINKS = ("logit", "probit", "cloglog", "cauchit", "identity", "log")
 
 
 def positive(
-    name: str,
-    meaning: str,
-    *,
-    prior: tuple[str, tuple[float, ...]] | None = None,
-    units: float = 0,
+    name: str, meaning: str, *, prior: Prior | None = None, units: float = 0
 ) -> FamilyParameter:
     return FamilyParameter(name, meaning, POSITIVE_LINKS, lower=0, prior=prior, units=units)
 
@@ -33,15 +39,8 @@ NDT = FamilyParameter(
     "ndt", "non-decision time", POSITIVE_LINKS, lower=0, units=1, below_outcome=True
 )
 
-TAILS = "array[2] vector[N] tails"
-"""The key of a Stan term that holds the log CDF and the log of its complement."""
 
-BETA_SHAPES = {"a": "phi .* inv_logit(logit_mu)", "b": "phi .* inv_logit(-logit_mu)"}
-
-
-def where_positive(value: str) -> dict[str, str]:
-    """Stan terms: the mask `inside`, and `x`, which is the value where positive and 1 elsewhere.
-
-    The stand-in keeps every value and gradient finite. Adding `log(inside)` then gives -inf.
-    """
-    return {"inside": f"is_above_zero({value})", "x": f"inside .* {value} + (1 - inside)"}
+def tails(pair: Symbol) -> tuple[Symbol, Symbol]:
+    """The log CDF and the log CCDF, from a function that gives both."""
+    both = Symbol(Pair("tails", (pair.expr,)))
+    return fn.first(both), fn.second(both)

@@ -65,7 +65,7 @@ def bisect_quantile(distribution: Distribution, u: Array) -> Array:
 
 @np.errstate(all="ignore")
 def newton_quantile(
-    distribution: Distribution, u: Array, sd: Array, lower: float = -np.inf, upper: float = np.inf
+    distribution: Distribution, u: Array, sd: Array, lower: Array | float, upper: Array | float
 ) -> Array:
     """By Newton's steps on a smooth distribution's log tail, kept within a shrinking bracket."""
     u = np.asarray(u, dtype=float)

@@ -10,40 +10,36 @@ from stangen.ir.family import Family
 from stangen.library.families import bounded, counts, levels, positive, proportions, real, wiener
 from stangen.library.families.zeros import hurdle, zero_inflated
 
-FAMILIES: Mapping[str, Family] = MappingProxyType(
-    {
-        family.name: family
-        for family in (
-            real.GAUSSIAN,
-            real.STUDENT,
-            real.SKEW_NORMAL,
-            real.EXGAUSSIAN,
-            positive.LOGNORMAL,
-            positive.SHIFTED_LOGNORMAL,
-            positive.GAMMA,
-            positive.EXPONENTIAL,
-            positive.WEIBULL,
-            positive.INVERSE_GAUSSIAN,
-            hurdle(positive.LOGNORMAL),
-            wiener.WIENER,
-            bounded.VON_MISES,
-            bounded.UNIFORM,
-            proportions.BETA,
-            proportions.ZERO_ONE_INFLATED_BETA,
-            proportions.ORDERED_BETA,
-            counts.BERNOULLI,
-            counts.BINOMIAL,
-            counts.BETA_BINOMIAL,
-            counts.POISSON,
-            counts.NEGBINOMIAL,
-            zero_inflated(counts.POISSON),
-            zero_inflated(counts.NEGBINOMIAL),
-            hurdle(counts.POISSON),
-            levels.CUMULATIVE["logit"],
-            levels.CATEGORICAL,
-        )
-    }
+_RECORDS = (
+    real.GAUSSIAN,
+    real.STUDENT,
+    real.SKEW_NORMAL,
+    real.EXGAUSSIAN,
+    positive.LOGNORMAL,
+    positive.SHIFTED_LOGNORMAL,
+    positive.GAMMA,
+    positive.EXPONENTIAL,
+    positive.WEIBULL,
+    positive.INVERSE_GAUSSIAN,
+    hurdle(positive.LOGNORMAL),
+    wiener.WIENER,
+    bounded.VON_MISES,
+    bounded.UNIFORM,
+    proportions.BETA,
+    proportions.ZERO_ONE_INFLATED_BETA,
+    proportions.ORDERED_BETA,
+    counts.BERNOULLI,
+    counts.BINOMIAL,
+    counts.BETA_BINOMIAL,
+    counts.POISSON,
+    counts.NEGBINOMIAL,
+    zero_inflated(counts.POISSON),
+    zero_inflated(counts.NEGBINOMIAL),
+    hurdle(counts.POISSON),
+    levels.CUMULATIVE["logit"],
+    levels.CATEGORICAL,
 )
+FAMILIES: Mapping[str, Family] = MappingProxyType({family.name: family for family in _RECORDS})
 
 _R_SPELLINGS = {"Gamma": "gamma", "Beta": "beta", "inverse.gaussian": "inverse_gaussian"}
 

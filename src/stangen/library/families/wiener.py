@@ -1,35 +1,69 @@
 """The diffusion model: the time and the boundary at which noisy evidence first reaches one.
 
 The standard process here runs between boundaries at 0 and 1, and `start` is the distance to the
-boundary that it reaches. The density's two series are those of Navarro and Fuss (2009).
+boundary that it reaches.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, FamilyParameter, StanForms
-from stangen.library.families.bases import DistributionWithoutCdf, spread
-from stangen.library.families.parts import NDT, POSITIVES, positive, where_positive
-from stangen.library.families.positive import draw_passage_time
-from stangen.library.families.special import LOG_SQRT_2PI, sp
+from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
+from stangen.ir.symbols import fn, named, symbols, y
+from stangen.library.families.derived import Derived
+from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
+from stangen.library.families.samplers import Shape, passage_time
+from stangen.library.special import log_first_passage, log_free_passage, sp
 
-_SERIES_SWITCH = 0.35
+mu, bs, ndt, bias = symbols("mu", "bs", "ndt", "bias")
+
 _PROPOSALS = 4096
 
 
-def _log_one_boundary(time: Array, start: Array) -> Array:
-    """The log density of the passage time with no drift, were there no other boundary."""
-    return np.asarray(np.log(start) - 1.5 * np.log(time) - start**2 / (2 * time) - LOG_SQRT_2PI)
+def _wiener() -> Formulas:
+    """The density of the time and the decision, which is 1 at the upper boundary and 0 below."""
+    side = named("side", 2 * fn.to_vector(integer_dec) - 1)
+    start = named("start", fn.to_vector(integer_dec) - side * bias)
+    towards, time = named("towards", side * mu * bs), named("time", y / bs**2)
+    tilt = named("tilt", towards * (start - 0.5 * towards * time))
+    return Formulas(fn.log_first_passage(time, start) + tilt - 2 * fn.log(bs), shift=ndt)
 
 
-def _log_two_boundaries(time: Array, start: Array) -> Array:
-    images = sum((1 + 2 * k / start) * np.exp(-2 * k * (k + start) / time) for k in range(-2, 3))
-    decay = np.pi**2 * time / 2
-    waves = sum(k * np.sin(k * np.pi * start) * np.exp((1 - k**2) * decay) for k in range(1, 5))
-    early = _log_one_boundary(time, start) + np.log(images)
-    return np.asarray(np.where(time < _SERIES_SWITCH, early, np.log(np.pi * waves) - decay))
+class Wiener(Derived):
+    def log_density(self, y: Array) -> Array:
+        """Of the time and the decision together or, if `dec` is None, of the time alone."""
+        if self.arguments["dec"] is not None:
+            return super().log_density(y)
+        either = [Derived(self.family, {**self.arguments, "dec": np.array(dec)}) for dec in (0, 1)]
+        return np.asarray(np.logaddexp(*(joint.log_density(y) for joint in either)))
+
+    @np.errstate(all="ignore")
+    def upper_probability(self) -> Array:
+        drift, start = self.value(mu * bs), self.value(bias)
+        pull = -2 * np.abs(drift)
+        ratio = start * sp.exprel(pull * start) / sp.exprel(pull)
+        return np.asarray(ratio * np.exp(2 * np.minimum(drift, 0) * (1 - start)))
+
+    @np.errstate(all="ignore")
+    def mean(self) -> Array:
+        """The mean response time, over both boundaries."""
+        drift, start = self.value(mu * bs), self.value(bias)
+        near_zero = start * (1 - start) * (1 + drift * (1 - 2 * start) / 3)
+        time = np.where(np.abs(drift) < 1e-5, near_zero, (self.upper_probability() - start) / drift)
+        return self.value(ndt + bs**2 * y, y=time)
+
+    def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return self.draw_with_decision(rng, shape)[0]
+
+    @np.errstate(all="ignore")
+    def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]:
+        """Response times, and the boundary that each reached."""
+        dec = np.heaviside(self.upper_probability() - rng.random(shape), 0.0)
+        start = np.where(dec == 1, self.value(1 - bias), self.value(bias))
+        time = _draw_time(rng, start, np.broadcast_to(np.abs(self.value(mu * bs)), start.shape))
+        # A path that starts on a boundary has arrived.
+        return self.value(ndt + bs**2 * y, y=np.where(start == 0, 0.0, time)), dec
 
 
 def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
@@ -44,70 +78,15 @@ def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
     while pending.size:
         tries = max(1, min(4 * tries, _PROPOSALS // pending.size))
         shape, distance = (tries, pending.size), start.flat[pending]
-        proposed = draw_passage_time(rng, distance, speed.flat[pending], shape)
-        log_missed = _log_two_boundaries(proposed, distance) - _log_one_boundary(proposed, distance)
+        proposed = passage_time(rng, distance, speed.flat[pending], shape)
+        log_missed = log_first_passage(proposed, distance) - log_free_passage(proposed, distance)
         kept = np.log(rng.random(shape)) < log_missed
         times[pending] = proposed[kept.argmax(axis=0), np.arange(pending.size)]
         pending = pending[~kept.any(axis=0)]
     return times.reshape(start.shape)
 
 
-@dataclass(frozen=True)
-class Wiener(DistributionWithoutCdf):
-    """`dec` is 1 at the upper boundary and 0 at the lower. Only the density reads it."""
-
-    dec: Array | None
-    mu: Array
-    bs: Array
-    ndt: Array
-    bias: Array
-
-    def log_density(self, y: Array) -> Array:
-        """Of the time and the decision together or, with no `dec`, of the time alone."""
-        if self.dec is not None:
-            return self._log_joint(y, np.asarray(self.dec, dtype=float))
-        either = [self._log_joint(y, np.array(dec)) for dec in (0.0, 1.0)]
-        return np.asarray(np.logaddexp(*either))
-
-    @np.errstate(all="ignore")
-    def _log_joint(self, y: Array, dec: Array) -> Array:
-        start = np.where(dec == 1, 1 - self.bias, self.bias)
-        towards = (2 * dec - 1) * self.mu * self.bs
-        time = (y - self.ndt) / self.bs**2
-        tilt = towards * (start - towards * time / 2) - 2 * np.log(self.bs)
-        impossible = (time <= 0) | np.isinf(time)
-        return np.where(impossible, -np.inf, _log_two_boundaries(time, start) + tilt)
-
-    @np.errstate(all="ignore")
-    def upper_probability(self) -> Array:
-        drift = self.mu * self.bs
-        pull = -2 * np.abs(drift)
-        ratio = self.bias * sp.exprel(pull * self.bias) / sp.exprel(pull)
-        return np.asarray(ratio * np.exp(2 * np.minimum(drift, 0) * (1 - self.bias)))
-
-    @np.errstate(all="ignore")
-    def mean(self) -> Array:
-        """The mean response time, over both boundaries."""
-        drift, bias = self.mu * self.bs, self.bias
-        near_zero = bias * (1 - bias) * (1 + drift * (1 - 2 * bias) / 3)
-        time = np.where(np.abs(drift) < 1e-5, near_zero, (self.upper_probability() - bias) / drift)
-        return np.asarray(self.ndt + self.bs**2 * time)
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        return self.draw_with_decision(rng, shape)[0]
-
-    @np.errstate(all="ignore")
-    def draw_with_decision(
-        self, rng: np.random.Generator, shape: tuple[int, ...]
-    ) -> tuple[Array, Array]:
-        """Response times, and the boundary that each reached."""
-        dec = np.heaviside(self.upper_probability() - rng.random(shape), 0.0)
-        start = np.where(dec == 1, 1 - self.bias, self.bias)
-        time = _draw_time(rng, start, spread(np.abs(self.mu * self.bs), start))
-        # A path that starts on a boundary has arrived.
-        return self.ndt + self.bs**2 * np.where(start == 0, 0.0, time), dec
-
-
+_BIAS_MEANING = "starting point, as a share of the way to the upper boundary"
 WIENER = Family(
     "wiener",
     POSITIVES,
@@ -115,29 +94,10 @@ WIENER = Family(
         FamilyParameter("mu", "drift rate", ("identity", "log", "softplus"), units=-0.5),
         positive("bs", "boundary separation", units=0.5),
         NDT,
-        FamilyParameter(
-            "bias",
-            "starting point, as a share of the way to the upper boundary",
-            ("logit", "identity"),
-            lower=0,
-            upper=1,
-            prior=("beta", (1, 1)),
-        ),
+        replace(probability("bias", _BIAS_MEANING), working="identity"),
     ),
-    Wiener,
-    StanForms(
-        "wiener",
-        terms={
-            "elapsed": "y - ndt",
-            **where_positive("elapsed"),
-            "side": "2 * to_vector(dec) - 1",
-            "start": "to_vector(dec) - side .* bias",
-            "towards": "side .* mu .* bs",
-            "time": "x ./ square(bs)",
-            "tilt": "towards .* (start - 0.5 * towards .* time)",
-        },
-        log_density="log(inside) + log_first_passage(time, start) + tilt - 2 * log(bs)",
-    ),
+    _wiener(),
+    StanForms("wiener"),
+    numpy=Wiener,
     needs=("dec",),
-    has_cdf=False,
 )

@@ -7,10 +7,10 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.bases import RealDistribution
+from stangen.library.families.derived import Derived
 from stangen.library.families.integrals import integrated, mean_by_tails, summed
 from stangen.library.families.quantiles import bisect_quantile, count_quantile
-from stangen.library.families.special import log_diff_exp
+from stangen.library.special import log_diff_exp
 
 _LOG_HALF = float(np.log(0.5))
 
@@ -28,112 +28,99 @@ def log_interval(distribution: Distribution, lower: Array, upper: Array) -> Arra
 class Truncated(Distribution):
     """A distribution given that lower <= Y <= upper. Either bound may be infinite."""
 
-    def __init__(
-        self, distribution: Distribution, lower: Array, upper: Array, *, discrete: bool
-    ) -> None:
-        self.distribution, self.discrete = distribution, discrete
+    def __init__(self, whole: Distribution, lower: Array, upper: Array, *, discrete: bool) -> None:
+        self.whole, self.discrete = whole, discrete
         self.lower = np.asarray(np.ceil(lower) if discrete else lower, dtype=float)
         self.upper = np.asarray(np.floor(upper) if discrete else upper, dtype=float)
         # Just short of the lower bound, so that an atom there is kept.
         self._before = self.lower - 1 if discrete else np.nextafter(self.lower, -np.inf)
-        self._log_mass = log_interval(distribution, self._before, self.upper)
+        self._log_mass = log_interval(whole, self._before, self.upper)
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
         outside = (y < self.lower) | (y > self.upper)
-        return np.where(outside, -np.inf, self.distribution.log_density(y) - self._log_mass)
+        return np.where(outside, -np.inf, self.whole.log_density(y) - self._log_mass)
 
     @np.errstate(all="ignore")
     def log_cdf(self, y: Array) -> Array:
-        part = log_interval(self.distribution, self._before, np.minimum(y, self.upper))
+        part = log_interval(self.whole, self._before, np.minimum(y, self.upper))
         return np.asarray(np.minimum(part - self._log_mass, 0))
 
     @np.errstate(all="ignore")
     def log_ccdf(self, y: Array) -> Array:
-        part = log_interval(self.distribution, np.maximum(y, self._before), self.upper)
+        part = log_interval(self.whole, np.maximum(y, self._before), self.upper)
         return np.asarray(np.minimum(part - self._log_mass, 0))
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
-        log_before = self.distribution.log_cdf(self._before)
+        log_before = self.whole.log_cdf(self._before)
         if np.any(self._log_mass < np.maximum(log_before + np.log(1e-6), -600)):
             # So thin a slice of the whole distribution's probabilities would have too few digits.
             if self.discrete:
                 return count_quantile(self, u, np.maximum(self.lower, 0), self.upper)
             return np.asarray(np.clip(bisect_quantile(self, u), self.lower, self.upper))
-        whole = np.exp(log_before) + u * np.exp(self._log_mass)
-        y = self.distribution.quantile(np.minimum(whole, np.nextafter(1, 0)))
+        share = np.exp(log_before) + u * np.exp(self._log_mass)
+        y = self.whole.quantile(np.minimum(share, np.nextafter(1, 0)))
         return np.asarray(np.clip(y, self.lower, self.upper))
 
     @np.errstate(all="ignore")
     def as_mixture(self, mixture: "Mixture") -> "Mixture":
         """A truncated mixture is a mixture of truncated distributions, with other weights."""
-        weights, distributions = zip(*mixture.components, strict=True)
-        cuts = [
-            Truncated(distribution, self.lower, self.upper, discrete=self.discrete)
-            for distribution in distributions
-        ]
+        weights, parts = zip(*mixture.components, strict=True)
+        cuts = [Truncated(part, self.lower, self.upper, discrete=self.discrete) for part in parts]
         shares = [w + cut._log_mass - self._log_mass for w, cut in zip(weights, cuts, strict=True)]
         return Mixture(shares, cuts)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        if type(self.distribution) is Mixture:
+        if type(self.whole) is Mixture:
             # A plain mixture has no quick quantile, and its components do.
-            return self.as_mixture(self.distribution).draw(rng, shape)
+            return self.as_mixture(self.whole).draw(rng, shape)
         return super().draw(rng, shape)
 
     def mean(self) -> Array:
-        if isinstance(self.distribution, Mixture):
+        if isinstance(self.whole, Mixture):
             return over_parts(self, lambda part: part.mean())
         if self.discrete:
             return summed(self, lambda k: k)
-        if not isinstance(self.distribution, RealDistribution):
+        if not isinstance(self.whole, Derived):
             # An atom stays where it is.
-            return self.distribution.mean()
+            return self.whole.mean()
         mean = integrated(self, lambda y: y, halvings=2, tolerance=1e-6)
         if not (np.isnan(mean) & np.isfinite(self._log_mass)).any():
             return mean
         # Slower, but right for heavy tails, and for a density that peaks at both ends.
-        first, last = self.distribution.edges()
-        return mean_by_tails(self, np.maximum(self.lower, first), np.minimum(self.upper, last))
+        first = np.maximum(self.lower, self.whole.lower)
+        return mean_by_tails(self, first, np.minimum(self.upper, self.whole.upper))
 
 
 class Mixture(Distribution):
     """Each row comes from one of the distributions. The weights sum to 1."""
 
-    def __init__(self, log_weights: Sequence[Array], distributions: Sequence[Distribution]) -> None:
-        self.components = tuple(zip(log_weights, distributions, strict=True))
+    def __init__(self, log_weights: Sequence[Array], parts: Sequence[Distribution]) -> None:
+        self.components = tuple(zip(log_weights, parts, strict=True))
 
     def log_density(self, y: Array) -> Array:
-        return _log_sum(
-            [weight + distribution.log_density(y) for weight, distribution in self.components]
-        )
+        return _log_sum([weight + part.log_density(y) for weight, part in self.components])
 
     def log_cdf(self, y: Array) -> Array:
-        total = _log_sum(
-            [weight + distribution.log_cdf(y) for weight, distribution in self.components]
-        )
+        total = _log_sum([weight + part.log_cdf(y) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def log_ccdf(self, y: Array) -> Array:
-        total = _log_sum(
-            [weight + distribution.log_ccdf(y) for weight, distribution in self.components]
-        )
+        total = _log_sum([weight + part.log_ccdf(y) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def quantile(self, u: Array) -> Array:
         return bisect_quantile(self, u)
 
     def mean(self) -> Array:
-        return np.asarray(
-            sum(np.exp(weight) * distribution.mean() for weight, distribution in self.components)
-        )
+        return np.asarray(sum(np.exp(weight) * part.mean() for weight, part in self.components))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         left = rng.random(shape)
         result = np.full(shape, np.nan)
-        for weight, distribution in self.components:
-            result = np.where(left >= 0, distribution.draw(rng, shape), result)
+        for weight, part in self.components:
+            result = np.where(left >= 0, part.draw(rng, shape), result)
             left = left - np.exp(weight)
         return np.where(np.isnan(left), np.nan, result)
 
@@ -143,8 +130,8 @@ def over_parts(distribution: Distribution, mean_of: Callable[[Distribution], Arr
     """A mean, from the means of the atoms and components, which are each easy to integrate."""
     if isinstance(distribution, Mixture):
         parts = list(distribution.components)
-    elif isinstance(distribution, Truncated) and isinstance(distribution.distribution, Mixture):
-        parts = list(distribution.as_mixture(distribution.distribution).components)
+    elif isinstance(distribution, Truncated) and isinstance(distribution.whole, Mixture):
+        parts = list(distribution.as_mixture(distribution.whole).components)
     else:
         return mean_of(distribution)
     total = np.zeros(np.broadcast_shapes(*(np.shape(log_share) for log_share, _ in parts)))

@@ -1,0 +1,123 @@
+"""A family's formulas for Stan, extended past the edges of its support.
+
+A branch on each row is slow, so rows are selected by masks of 0 and 1. A row off the support is
+given a harmless stand-in, which keeps every gradient finite. Adding log(mask) then gives -inf.
+"""
+
+import math
+
+from stangen.ir.expressions import Call
+from stangen.ir.family import Family
+from stangen.ir.symbols import Symbol, as_symbol, fn, is_one, is_zero, named, y
+from stangen.library.families.parts import integer_y
+
+_ZERO, _ALL = as_symbol(0), as_symbol(1)
+
+
+def masked_forms(family: Family) -> dict[str, Symbol]:
+    """The value of each of the family's Stan functions, by the end of its name.
+
+    Stan forbids a vector function whose name ends in `_cdf`, hence `logcdf`.
+    """
+    masks, formulas = _Masks(family), family.formulas
+    forms = {"log_density": masks.log_density()}
+    if formulas.log_cdf and formulas.log_ccdf:
+        below, above = (masks.at(masks.inside, f) for f in (formulas.log_cdf, formulas.log_ccdf))
+        log_cdf = masks.short * below + fn.log(masks.past)
+        log_ccdf = masks.past * above + fn.log(masks.short)
+        if formulas.log_share:
+            below, above = masks.tails_with_atoms(log_cdf, log_ccdf)
+            log_cdf = masks.short * below + fn.log(masks.from_zero)
+            log_ccdf = masks.from_zero * above + fn.log(masks.short)
+        score = masks.at(_ALL, formulas.score) if formulas.score else fn.normal_score(below, above)
+        forms |= {"logcdf": log_cdf, "logccdf": log_ccdf, "score": score}
+    return forms
+
+
+class _Masks:
+    """`past` is 1 where the CDF is above 0, and `short` where it is below 1, atoms aside."""
+
+    def __init__(self, family: Family) -> None:
+        self.family, self.formulas, support = family, family.formulas, family.support
+        self.lower = lower = self.formulas.lower or _finite(support.lower)
+        self.upper = upper = self.formulas.upper or _finite(support.upper)
+        value = named("k", fn.to_vector(integer_y)) if support.is_discrete else y
+        self.value = value = named("elapsed", value - (self.formulas.shift or 0))
+        self.past = self.short = _ALL
+        if lower and support.is_discrete:
+            self.past = named("past", fn.is_positive(value + (1 - lower)))
+        elif lower:
+            is_above = fn.is_above_zero if lower == _ZERO else fn.is_positive
+            self.past = named("past", is_above(value - lower))
+        if upper:
+            self.short = named("short", fn.is_positive(upper - value))
+        self.inside = named("inside", self.past * self.short)
+        self.from_zero = named("from_zero", 1 - fn.is_above_zero(-value))
+
+    def at(self, mask: Symbol, formula: Symbol) -> Symbol:
+        """The formula at the outcome where the mask is 1, and elsewhere at a stand-in."""
+        if self.lower and self.family.support.is_discrete:
+            stand_in = self.lower
+        elif self.lower:
+            stand_in = 0.5 * (self.lower + self.upper) if self.upper else self.lower + 1
+        else:
+            stand_in = self.upper - 1 if self.upper else _ALL
+        x = named("x", mask * self.value + (1 - mask) * stand_in)
+        return formula.substituted({y: x}, keep_names=True)
+
+    def _possible(self) -> Symbol:
+        """1 where the density is above 0, atoms aside."""
+        if not self.family.is_closed:
+            return self.inside
+        if self.family.support.kind not in ("real", "count"):
+            return _ALL  # The data holds no other levels.
+        is_plain_count = self.family.support.is_discrete and self.lower == _ZERO
+        over = self.value - self.lower if self.lower and not is_plain_count else None
+        under = self.upper - self.value if self.upper else None
+        room = over * under if over and under else over or under
+        return named("possible", 1 - fn.is_positive(-room)) if room else _ALL
+
+    def log_density(self) -> Symbol:
+        formulas, support, possible = self.formulas, self.family.support, self._possible()
+        rest = self.at(possible, formulas.log_density)
+        if not formulas.log_share:
+            return rest + fn.log(possible)
+        rest = named("log_density", rest)
+        at_zero = named("is_zero", self.from_zero - fn.is_above_zero(self.value))
+        if support.is_discrete and not formulas.lower:
+            # The rest can give 0 too.
+            log_extra = named("log_extra", fn.log(at_zero) + formulas.log_share_at(zero=1))
+            return fn.log_sum_exp(log_extra, formulas.log_share_at() + rest + fn.log(possible))
+        at_one = _ZERO
+        if 1 in support.atoms:
+            at_one = named("is_one", 1 - self.short - fn.is_positive(self.value - 1))
+        share = formulas.log_share.substituted({is_zero: at_zero, is_one: at_one}, keep_names=True)
+        return named("log_share", share) + possible * rest + fn.log(possible + at_zero + at_one)
+
+    def tails_with_atoms(self, log_cdf: Symbol, log_ccdf: Symbol) -> tuple[Symbol, Symbol]:
+        """From the tails of the rest. They hold from 0 to just short of the upper end."""
+        share = self.formulas.log_share_at
+        log_cdf, log_ccdf = named("rest_below", log_cdf), named("rest_above", log_ccdf)
+        if 1 in self.family.support.atoms:
+            # An atom keeps each tail from underflow, so the sums need no logs.
+            p_rest = named("p_rest", _exp(share()))
+            below = fn.log(named("p_zero", _exp(share(zero=1))) + p_rest * fn.exp(log_cdf))
+            above = fn.log(named("p_one", _exp(share(one=1))) + p_rest * fn.exp(log_ccdf))
+        else:
+            log_rest = named("log_rest", share())
+            below, above = fn.log_sum_exp(share(zero=1), log_rest + log_cdf), log_rest + log_ccdf
+        return named("log_below", below), named("log_above", above)
+
+
+def _exp(log_p: Symbol) -> Symbol:
+    """A probability, without the logs of its factors."""
+    match log_p.expr:
+        case Call("+", (left, right)):
+            return _exp(Symbol(left)) * _exp(Symbol(right))
+        case Call("log_inv_logit", (logit,)):
+            return fn.inv_logit(Symbol(logit))
+    return fn.exp(log_p)
+
+
+def _finite(edge: float) -> Symbol | None:
+    return as_symbol(edge) if math.isfinite(edge) else None

@@ -1,0 +1,58 @@
+"""A family's whole distribution in NumPy, with any point masses at 0 and 1."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.family import Distribution, Family
+from stangen.library.families.derived import Derived
+from stangen.library.families.wrappers import Mixture
+
+
+def distribution_of(family: Family, /, **arguments: Any) -> Distribution:
+    """Takes `family.arguments` by name, on their working scales."""
+    rest = (family.numpy or Derived)(family, arguments)
+    assert isinstance(rest, Derived)
+    return WithAtoms(rest) if family.formulas.log_share else rest
+
+
+@dataclass(frozen=True)
+class Atom(Distribution):
+    """All of the probability on one value."""
+
+    at: float
+
+    def log_density(self, y: Array) -> Array:
+        return np.where(y == self.at, 0.0, -np.inf)
+
+    def log_cdf(self, y: Array) -> Array:
+        return np.where(y >= self.at, 0.0, -np.inf)
+
+    def log_ccdf(self, y: Array) -> Array:
+        return np.where(y < self.at, 0.0, -np.inf)
+
+    def quantile(self, u: Array) -> Array:
+        return np.full(np.shape(u), self.at)
+
+    def mean(self) -> Array:
+        return np.array(self.at)
+
+
+class WithAtoms(Mixture):
+    """0, or a draw from the rest, or 1 if the support has an atom there."""
+
+    def __init__(self, rest: Derived) -> None:
+        share = rest.formulas.log_share_at
+        shares, parts = [share(zero=1), share()], [Atom(0.0), rest]
+        if 1 in rest.family.support.atoms:
+            shares, parts = [*shares, share(one=1)], [*parts, Atom(1.0)]
+        super().__init__([rest.value(log_share) for log_share in shares], parts)
+
+    @np.errstate(all="ignore")
+    def quantile(self, u: Array) -> Array:
+        (log_zero, _), (log_rest, rest), *one = self.components
+        share = (u - np.exp(log_zero)) / np.exp(log_rest)
+        y = np.where(u <= np.exp(log_zero), 0.0, rest.quantile(np.clip(share, 0, 1)))
+        return np.where(share > 1, 1.0, y) if one else y

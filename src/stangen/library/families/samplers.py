@@ -1,0 +1,58 @@
+"""The random values that formulas may draw: NumPy's own, and a few that it lacks or refuses."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+
+_LARGEST_RATE = 1e15
+
+Shape = tuple[int, ...]
+
+
+def sample(name: str, rng: np.random.Generator, arguments: list[Array], shape: Shape) -> Array:
+    """By the sampler of that name here, or else by the generator's method."""
+    if name in _SAMPLERS:
+        return _SAMPLERS[name](rng, *arguments, shape)
+    return np.asarray(getattr(rng, name)(*arguments, size=shape))
+
+
+def _binomial(rng: np.random.Generator, trials: Array, p: Array, shape: Shape) -> Array:
+    draws = rng.binomial(np.nan_to_num(trials).astype(np.int64), np.nan_to_num(p), shape)
+    return np.where(np.isnan(trials + p), np.nan, draws)
+
+
+def _poisson(rng: np.random.Generator, rate: Array, shape: Shape) -> Array:
+    """NumPy refuses the rates that a wide prior can give. There the distribution is normal."""
+    ordinary = rate < _LARGEST_RATE
+    draws = rng.poisson(np.where(ordinary, rate, 0), shape).astype(float)
+    if ordinary.all():
+        return draws
+    noise = rng.standard_normal(shape) / np.sqrt(np.maximum(rate, _LARGEST_RATE))
+    return np.where(ordinary, draws, np.round(rate * (1 + noise)))
+
+
+def _level(rng: np.random.Generator, probabilities: Array, shape: Shape) -> Array:
+    u = rng.random(shape)
+    passed = (np.heaviside(u - p, 1.0) for p in np.cumsum(probabilities, axis=0)[:-1])
+    return np.asarray(sum(passed, np.ones(shape)))
+
+
+def passage_time(rng: np.random.Generator, distance: Array, speed: Array, shape: Shape) -> Array:
+    """When a Brownian motion with drift `speed` >= 0 first covers a distance.
+
+    This is Michael, Schucany and Haas's method, in a form that holds down to a speed of 0.
+    """
+    chi, pull = rng.standard_normal(shape) ** 2, 2 * distance * speed
+    early = 2 * distance**2 / (pull + chi + np.sqrt(chi * (chi + 2 * pull)))
+    is_early = rng.random(shape) * (distance + speed * early) <= distance
+    return np.asarray(np.where(is_early, early, (distance / speed) ** 2 / early))
+
+
+_SAMPLERS: dict[str, Callable[..., Array]] = {
+    "binomial": _binomial,
+    "poisson": _poisson,
+    "level": _level,
+    "passage_time": passage_time,
+}
