@@ -175,6 +175,7 @@ CASES = (
     ),
     Case("poisson", {"mu": 4}, stats.poisson(4).logpmf, COUNTS),
     Case("negbinomial", {"mu": 4, "shape": 2.5}, negbinomial(4, 2.5), COUNTS),
+    Case("geometric", {"mu": 4}, stats.geom(1 / 5, loc=-1).logpmf, COUNTS),
     Case(
         "zero_inflated_poisson",
         {"mu": 4, "zi": 0.3},
@@ -264,6 +265,13 @@ HARD_CASES = (
         negbinomial(900, 0.6),
         (0, 3, 900, 9000),
         label="dispersed",
+    ),
+    Case(
+        "geometric",
+        {"mu": 900},
+        stats.geom(1 / 901, loc=-1).logpmf,
+        (0, 3, 900, 9000),
+        label="large",
     ),
     Case(
         "hurdle_poisson",

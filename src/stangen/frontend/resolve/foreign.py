@@ -32,7 +32,6 @@ LACKING_FAMILIES = {
     "zero_inflated_beta": "zero_one_inflated_beta",
     "hurdle_gamma": "hurdle_lognormal",
     "hurdle_negbinomial": "zero_inflated_negbinomial",
-    "geometric": "negbinomial",
     "asym_laplace": "skew_normal",
     "frechet": "weibull",
     "cox": "weibull",

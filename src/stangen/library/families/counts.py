@@ -143,3 +143,19 @@ NEGBINOMIAL = Family(
         draws="neg_binomial_2_log_rng(log_mu, shape)",
     ),
 )
+
+# Each further count has the probability mu / (1 + mu).
+_LOG_MORE = named("log_more", fn.log_inv_logit(log_mu))
+GEOMETRIC = Family(
+    "geometric",
+    COUNTS,
+    (_RATE,),
+    Formulas(
+        log_density=fn.times_log(y, _LOG_MORE) - fn.softplus(log_mu),
+        log_cdf=fn.log1m_exp((y + 1) * _LOG_MORE),
+        log_ccdf=(y + 1) * _LOG_MORE,
+        mean=fn.exp(log_mu),
+        quantile=fn.max(fn.ceil(fn.log1m(u) / _LOG_MORE) - 1, 0),
+    ),
+    StanForms("geometric", draws="neg_binomial_2_log_rng(log_mu, 1)"),
+)

@@ -33,6 +33,7 @@ _RECORDS = (
     counts.BETA_BINOMIAL,
     counts.POISSON,
     counts.NEGBINOMIAL,
+    counts.GEOMETRIC,
     zero_inflated(counts.POISSON),
     zero_inflated(counts.NEGBINOMIAL),
     hurdle(counts.POISSON),
