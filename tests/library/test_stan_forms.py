@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import stanli
+from agreement import variables
 from library.cases import CASES, HARD_CASES, TO_WORKING
 from numpy.testing import assert_allclose
 from scipy import special, stats
@@ -188,6 +189,21 @@ def test_a_record_outside_the_registry_serves_both_back_ends():
         source = "functions {" + "\n".join(definitions(name + "(", [family])) + "}"
         in_stan = stanli.Function(name, stan_code=source)(y=y, width=np.full(5, 1.5))
         assert_allclose([in_stan, in_numpy(y)], [outside(y)] * 2)
+
+
+@over([case for case in CASES if case.family.support.atoms])
+def test_draws_with_atoms_compile_on_stanli_and_hit_them_as_often(case, monkeypatch):
+    monkeypatch.setenv("STANLI_NO_INTERPRETER", "1")
+    theta, draws = theta_of(case), f"{case.family.stan.stem}_draws_rng"
+    arguments = arguments_from_theta(case, "2000")
+    code = program(f"""
+        parameters {{ vector[{theta.size}] theta; }}
+        model {{ theta ~ std_normal(); }}
+        generated quantities {{ vector[2000] y = {draws}({arguments}); }}""")
+    y = variables(stanli.Model(stan_code=code), theta)["y"]
+    for atom in case.family.support.atoms:
+        p = float(np.exp(case.log_density(np.array(atom))))
+        assert stats.binomtest(int((y == atom).sum()), y.size, p).pvalue > 1e-3
 
 
 def statement_variants():
