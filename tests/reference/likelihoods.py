@@ -23,6 +23,7 @@ rt Gamma(link=log); rt exponential; rt weibull; rt inverse.gaussian(link=log); a
 amount hurdle_lognormal; rt|dec(hit) wiener; share Beta; slider zero_one_inflated_beta
 hit bernoulli; hit bernoulli(link=probit); hit bernoulli(link=cloglog); hit bernoulli(link=cauchit)
 count|trials(n) binomial; count|trials(n) beta_binomial; count poisson; count negbinomial
+count geometric
 count zero_inflated_poisson; count zero_inflated_negbinomial; count hurdle_poisson
 rating cumulative; rating cumulative(link=probit); rating cumulative(link=cloglog)
 y|weights(w) gaussian; y|se(w) gaussian; y|se(w,sigma=TRUE) gaussian; y|se(w,sigma=TRUE) student
@@ -33,31 +34,54 @@ rating|trunc(lb=1) poisson; y|trunc(lb=-2,ub=9)+weights(w) gaussian
 """
 
 
-def brms_program(left, family):
+# The coefficients of each formula's plain columns and of its monotonic terms, in brms's order.
+MONOTONIC = {
+    "mo(rating)": ([], ["mo(rating)"]),
+    "mo(count)*z": (["z"], ["mo(count)", "mo(count):z"]),
+    "mo(rating)*h": (["h[yes]"], ["mo(rating)", "mo(rating):h[yes]"]),
+}
+
+
+def brms_program(left, family, right):
     family = family if "(" in family else f"brms::brmsfamily('{family}')"
     script = f"""suppressPackageStartupMessages(library(brms))
-        given <- list({left} ~ x, read.csv("table.csv"), family = {family})
+        given <- list({left} ~ {right}, read.csv("table.csv"), family = {family})
         code <- as.character(do.call(make_stancode, given))
         data <- unclass(do.call(make_standata, given))
         cat(jsonlite::toJSON(list(code, data), auto_unbox = TRUE, digits = NA))"""
     return json.loads(subprocess.check_output(["Rscript", "-e", script], cwd=HERE))
 
 
-def measured(left, family):
-    code, data = brms_program(left, family)
+def at_a_point(left, family, right):
+    """The program, its variables' values and their log-likelihood."""
+    code, data = brms_program(left, family, right)
     whole, prior = (
         stanli.Model(stan_code=code, data=json.dumps(data | {"prior_only": flag}))
         for flag in (0, 1)
     )
     point = np.random.default_rng(1).uniform(-0.5, 0.5, whole.n_unconstrained)
     found = {name: x.ravel() for name, x in variables(whole, point).items()}
+    return code, found, whole.log_prob_grad(point)[0] - prior.log_prob_grad(point)[0]
+
+
+def measured_monotonic(right, plain, monotonic):
+    _, found, total = at_a_point("y", "gaussian", right)
+    values = {"b_Intercept": found["b_Intercept"][0], "sigma": found["sigma"][0]}
+    values |= {f"b_{name}": x for name, x in zip(plain, found.get("b", ()), strict=True)}
+    for place, name in enumerate(monotonic):
+        values[f"b_{name}"] = found["bsp"][place]
+        values |= {f"simo_{name}[{k}]": x for k, x in enumerate(found[f"simo_{place + 1}"], 1)}
+    return {"values": values, "log_likelihood": total}
+
+
+def measured(left, family):
+    code, found, total = at_a_point(left, family, "x")
     values = {"b_x": found.pop("b")[0]}
     if family.startswith("cumulative"):
         values |= {f"cutpoint[{k}]": x for k, x in enumerate(found.pop("b_Intercept"), 1)}
     declared = re.findall(r"(\w+);", code.split("\nparameters {")[1].split("}")[0])
     values |= {n: x[0] for n, x in found.items() if n in [*declared, "b_Intercept"]}
     del values["Intercept"]
-    total = whole.log_prob_grad(point)[0] - prior.log_prob_grad(point)[0]
     return {"values": values, "log_likelihood": total}
 
 
@@ -66,4 +90,6 @@ if __name__ == "__main__":
     for left, family in map(str.split, re.split("[;\n]", CASES.strip())):
         text = f"{left.replace('|', ' | ')} {'+' if '|' in left else '|'} {family} ~ x"
         lines.append(f"{json.dumps(text)}: {json.dumps(measured(left, family))}")
+    for right, names in MONOTONIC.items():
+        lines.append(f'"y ~ {right}": {json.dumps(measured_monotonic(right, *names))}')
     (HERE / "likelihoods.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
