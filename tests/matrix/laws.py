@@ -83,7 +83,7 @@ def started_at_truth(row, form, text=None, table=None):
     planner, values = model.compiled.planner, values_of(model, row.truth)
     effects, free = model.compiled.layout.effects, planner.pilot.coordinates.free
     point = Point(
-        np.array([c.interval.release(values[c.parameter.name][0]) for c in free]),
+        np.array([c.interval.unconstrain(values[c.parameter.name][0]) for c in free]),
         {group: values[f"r_{group.name}"][0] for group in effects},
         {group: np.array([values[e.sd][0] for e in own]) for group, own in effects.items()},
     )

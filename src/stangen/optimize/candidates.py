@@ -84,7 +84,7 @@ def mirrored(pilot: Pilot, point: Point, predictors: Collection[str]) -> list[Po
         for place in (place for name in subset for place in places_of(pilot, name)):
             interval, u = pilot.coordinates.free[place].interval, population[place]
             has_signs = interval.lower < 0 < interval.upper
-            population[place] = interval.release(-interval.constrain(u)) if has_signs else -u
+            population[place] = interval.unconstrain(-interval.constrain(u)) if has_signs else -u
         deviations = {
             group: point.deviations[group] * [-1 if e.predictor in subset else 1 for e in effects]
             for group, effects in pilot.layout.effects.items()
@@ -107,7 +107,7 @@ def other_peaks(pilot: Pilot, point: Point, places: list[int], *, thinning: int 
         u = (
             np.linspace(-4, 4, count)
             if x is None
-            else coordinate.interval.release(x - shift[place])
+            else coordinate.interval.unconstrain(x - shift[place])
         )
         line = np.tile(point.population, (count + 1, 1))
         line[:, place] = np.sort(np.append(u, point.population[place]))

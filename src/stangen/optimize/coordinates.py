@@ -31,7 +31,7 @@ class Interval:
             return np.asarray(self.lower + np.exp(u))
         return np.asarray(self.upper - np.exp(u)) if math.isfinite(self.upper) else u
 
-    def release(self, x: Array) -> Array:
+    def unconstrain(self, x: Array) -> Array:
         if math.isfinite(self.upper - self.lower):
             return np.asarray(np.log(x - self.lower) - np.log(self.upper - x))
         if math.isfinite(self.lower):
@@ -72,8 +72,8 @@ class Coordinate:
             # Each weight's own centre could leave nothing for the last.
             share = simplex.total / (len(simplex.names) + 1)
             if self.parameter.lower < share < quantiles[9]:
-                return float(self.interval.release(np.array(share))), 1.0
-        u = self.interval.release(quantiles)
+                return float(self.interval.unconstrain(np.array(share))), 1.0
+        u = self.interval.unconstrain(quantiles)
         width = abs(u[14] - u[4]) / 2
         if self.parameter.is_bounded:
             u, width = np.append(u, np.linspace(-4, 4, 17)), np.fmin(width, 1.0)

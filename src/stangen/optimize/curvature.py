@@ -90,7 +90,7 @@ class Margin:
         for f in self._features:
             value = scope.values[f.expr][:, None] if isinstance(f.expr, str) else rows.value(f.expr)
             shape = (f.width, scope.draws, self.at.size)
-            found.append(np.broadcast_to(f.interval.release(value), shape))
+            found.append(np.broadcast_to(f.interval.unconstrain(value), shape))
         return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
 
     def log_likelihood(self, features: Array) -> Array:

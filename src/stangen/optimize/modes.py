@@ -304,7 +304,7 @@ def _standing_of_priors(pilot: Pilot, found: Approximation) -> tuple[dict[str, f
                 is_ruling = told < 1 and sd > 0.5 * coordinate.interval.constrain(
                     np.array(coordinate.typical[0])
                 )
-                standing.append((coordinate, coordinate.interval.release(sd), 0.0, is_ruling))
+                standing.append((coordinate, coordinate.interval.unconstrain(sd), 0.0, is_ruling))
     falls, ruling = {}, []
     for coordinate, u, shift, is_ruling in standing:
         name, prior = coordinate.parameter.name, coordinate.parameter.prior

@@ -213,7 +213,7 @@ class Pilot:
             for effect, sd in zip(effects, point.sds[group], strict=True):
                 total -= self.shapes[group][0] * np.log(sd)
                 if coordinate := self.coordinates.sds.get(effect.sd):
-                    total += coordinate.log_prior(coordinate.interval.release(sd))
+                    total += coordinate.log_prior(coordinate.interval.unconstrain(sd))
         return float(total) if np.isfinite(total) else -np.inf
 
     def climb(self, point: Point, step: Array) -> Point:
@@ -307,7 +307,7 @@ class Pilot:
             sds[group] = old.copy()
             for k, effect in enumerate(self.layout.effects[group]):
                 if coordinate := self.coordinates.sds.get(effect.sd):
-                    u = coordinate.interval.release(old[k]) + _SD_GRID
+                    u = coordinate.interval.unconstrain(old[k]) + _SD_GRID
                     sd = coordinate.interval.constrain(u)
                     densities = (
                         coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)

@@ -43,7 +43,7 @@ def scattered(
         for name, coordinate in pilot.coordinates.sds.items():
             interval = coordinate.interval
             values[name] = interval.constrain(
-                interval.release(values[name]) + rng.uniform(-0.3, 0.3)
+                interval.unconstrain(values[name]) + rng.uniform(-0.3, 0.3)
             )
         density = log_likelihood(TableScope(pilot.layout, pilot.bound.rows, values)).sum()
         if np.isfinite(density + pilot.coordinates.log_prior(population[None])[0]):

@@ -1,7 +1,8 @@
 """A model in words and equations: what was understood, so that nothing is assumed in silence."""
 
+import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stangen.compiler import Compiled
@@ -10,7 +11,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Component, Group, Outcome, Predictor
-from stangen.ir.terms import Term, data_factors, is_one_column
+from stangen.ir.terms import Term, data_factors, is_one_column, term_text
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import label, prior_text, rounded, written
 from stangen.library.distributions import support
@@ -125,42 +126,39 @@ def _outcome(outcome: Outcome) -> Equation:
     return Equation(outcome.response, "~", right, "; ".join(remarks))
 
 
-def _times(layout: Layout, predictor: Predictor, term: Term, names: list[str]) -> Iterator[ex.Expr]:
-    """Coefficients times their columns. A factor's are written as one lookup."""
-    shapes = layout.shapes(predictor.name, term)
+def _times(
+    layout: Layout, predictor: str, term: Term, names: Sequence[str], lookup: str
+) -> list[ex.Expr]:
+    """Coefficients times their columns. Those of a factor or a basis are written as one lookup."""
+    shapes, data = layout.shapes(predictor, term), data_factors(term)
+    numbers = [factor.expr for factor in data if factor.is_number]
     if is_one_column(term):
-        data = (factor.expr for factor in data_factors(term))
-        yield algebra.multiply(ex.Estimate(names[0]), *shapes, *data)
-        return
-    if shapes:
-        columns = layout.column_labels(predictor.name, data_factors(term))
-        for name, shape, column in zip(names, shapes, columns, strict=True):
-            yield algebra.multiply(ex.Estimate(name), shape, ex.Estimate(column))
-        return
-    stem = (
-        names[0]
-        .removesuffix("]")
-        .rpartition(layout.column_labels(predictor.name, term)[0].removesuffix("]"))[0]
-    )
-    numeric = [factor.expr for factor in term if factor.is_number]
-    others = ":".join(factor.name for factor in term if not factor.is_number)
-    closing = "]" * stem.count("[")
-    yield algebra.multiply(
-        ex.Estimate(f"{stem}{':'.join(f.name for f in term)}[{others}]{closing}"), *numeric
-    )
+        return [algebra.multiply(ex.Estimate(names[0]), *shapes, *numbers)]
+    if not shapes:
+        return [algebra.multiply(ex.Estimate(lookup), *numbers)]
+    columns = zip(names, shapes, layout.column_labels(predictor, data), strict=True)
+    return [algebra.multiply(ex.Estimate(b), shape, ex.Estimate(x)) for b, shape, x in columns]
+
+
+def _lookup(predictor: Predictor, term: Term) -> str:
+    """soa:block[block]."""
+    by = tuple(factor for factor in term if not factor.is_number)
+    return f"{predictor.prefix}{term_text(term)}[{term_text(by)}]"
 
 
 def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     name = predictor.name
     parts = [predictor.body] if predictor.body else []
     for term in predictor.terms:
-        parts += _times(layout, predictor, term, list(layout.coefficients[name, term]))
+        lookup = f"b_{_lookup(predictor, term)}"
+        parts += _times(layout, name, term, layout.coefficients[name, term], lookup)
     deviations: dict[tuple[Group, Term], list[str]] = {}
     for effect, _ in layout.effects_on(name):
         own = deviations.setdefault((effect.group, effect.term), [])
         own.append(f"{deviations_name(effect.group)}[{effect.label}]")
-    for (_, term), names in deviations.items():
-        parts += _times(layout, predictor, term, names)
+    for (group, term), names in deviations.items():
+        lookup = f"{deviations_name(group)}[{_lookup(predictor, term)}]"
+        parts += _times(layout, name, term, names, lookup)
     value = algebra.add(*parts)
     if value == ex.Estimate(name):
         return []
@@ -185,9 +183,8 @@ def prior_row(parameter: Parameter) -> tuple[str, str]:
         and prior.distribution != "uniform"
         and (parameter.lower, parameter.upper) != support(prior)
     ):
-        text += f", from {rounded(parameter.lower)} to {rounded(parameter.upper)}".replace(
-            " to inf", " up"
-        )
+        end = "up" if math.isinf(parameter.upper) else f"to {rounded(parameter.upper)}"
+        text += f", from {rounded(parameter.lower)} {end}"
     return text, "written" if prior.source == "written" else "default"
 
 

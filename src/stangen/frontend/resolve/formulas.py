@@ -71,7 +71,7 @@ class Formulas:
             "This formula holds a parameter, so it is arithmetic, and has no intercept to "
             f"{'add' if sign > 0 else 'remove'}.",
             node.span,
-            fix + " For the number, write offset(1)." * (not is_word),
+            fix if is_word else f"{fix} For the number, write offset(1).",
         )
 
     def _require_parameter(self, node: tree.Node, outright: str | None) -> None:
