@@ -10,13 +10,14 @@ import xarray as xr
 
 from stangen.analysis import deriving, predictions
 from stangen.analysis.arviz_groups import row_groups
+from stangen.analysis.check_options import CheckOptions
+from stangen.analysis.checks import posterior_rows
 from stangen.analysis.comparison import Loo, estimate_loo
 from stangen.analysis.contrasts import differences
 from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.means import Conditions, adjusted_means
 from stangen.analysis.options import choice, require_count
 from stangen.analysis.quantities import outcomes_named
-from stangen.analysis.replication import replicate_fit
 from stangen.analysis.rows import PredictionRows, prediction_rows
 from stangen.errors import warn
 from stangen.files import outputs
@@ -402,10 +403,13 @@ class Fit(SampledModel, Printout):
 
     def check(
         self,
+        expression: str | None = None,
         *,
+        statistic: str | float | Iterable[str | float] | None = None,
+        by: str | Iterable[str] | None = None,
+        where: str | None = None,
         outcome: str | None = None,
         free: bool = False,
-        by: str | None = None,
         draws: int = 200,
         seed: int = 1,
         fixed: str | Iterable[str] | None = None,
@@ -414,49 +418,79 @@ class Fit(SampledModel, Printout):
 
         Parameters
         ----------
+        expression
+            What to compare, in the names of the model, of its columns and of the summary. By
+            default each outcome, by the statistics that suit its family.
+        statistic
+            One or more of "mean" (the default), "sd", "variance", "median", "min", "max", "sum",
+            "count", and numbers between 0 and 1 for quantiles.
+        by
+            One or more columns, outcomes, states, definitions or expressions. Each combination
+            of their levels is checked apart, and each replicate is split by its own values.
+        where
+            A condition that says which rows count, such as "position() > 1".
         outcome
-            The one outcome to check. By default, all.
+            With no expression, the one outcome to check.
         free
             States follow the simulated outcomes, and not the observed history.
-        by
-            A column, outcome, state or definition, each of whose levels is checked apart.
         draws
             How many data sets to simulate, each from one posterior draw.
         seed
             Makes them repeatable.
         fixed
-            With `free`, the columns to keep as recorded.
+            Columns to keep as recorded, though they seem to follow from an outcome. With `free`,
+            also outcomes.
 
         Returns
         -------
         Check
-            Print it, or use its `table` of statistics, its `replicated` outcomes or `plot()`.
+            Print it, or use its `table` of statistics, their `draws`, its `replicated` outcomes
+            or `plot()`.
 
         Examples
         --------
         >>> fit.check(by="condition").plot()
+        >>> fit.check("choice == last", by="won", where="position() > 1", free=True)
+        >>> fit.check("rt", statistic=[0.1, 0.5, 0.9], by=["correct", "condition"])
         """
         from stangen.present.checks import Check
 
-        found = replicate_fit(self, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
-        return Check("Posterior", found, by)
+        options = CheckOptions(
+            expression=expression,
+            statistic=statistic,
+            by=by,
+            where=where,
+            outcome=outcome,
+            free=free,
+            fixed=fixed,
+            draws=draws,
+            seed=seed,
+        )
+        return Check(posterior_rows(self, options), options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
+    def report(
+        self, path: str | os.PathLike[str], *, add: Mapping[str, object] | None = None
+    ) -> None:
         """Writes one self-contained HTML page: the model, summary, diagnostics and plots.
 
         Parameters
         ----------
         path
             The file. It is written whole or not at all, and never over the model's data.
+        add
+            Your own results, by heading. Each is a table, a matplotlib figure, a check or other
+            result that stangen prints, a paragraph of text, the `Path` of a .csv, .tsv or .png
+            file, or a list of those.
 
         Examples
         --------
-        >>> fit.report("report.html")
+        >>> fit.report("report.html", add={"Stay probabilities": fit.check("choice == last")})
         """
+        from stangen.present.additions import added_files
         from stangen.present.report import write_report
 
-        outputs.check_output(path, outputs.REPORT, self.model.data_files)
-        write_report(self, self.run, self.diagnostics, self.versions, path)
+        outputs.check_output(path, outputs.REPORT, [*self.model.data_files, *added_files(add)])
+        write_report(self, self.run, self.diagnostics, self.versions, path, add)
 
     def save(
         self, path: str | os.PathLike[str], *, keep: str | Iterable[str] | None = None

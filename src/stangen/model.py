@@ -569,10 +569,13 @@ def load(path: str | os.PathLike[str]) -> "Fit":
 
 def prior_check(
     model: Model,
+    expression: str | None = None,
     *,
+    statistic: str | float | Iterable[str | float] | None = None,
+    by: str | Iterable[str] | None = None,
+    where: str | None = None,
     outcome: str | None = None,
     free: bool | None = None,
-    by: str | Iterable[str] | None = None,
     draws: int = 200,
     seed: int = 1,
     fixed: str | Iterable[str] | None = None,
@@ -585,13 +588,11 @@ def prior_check(
     ----------
     model
         A `Model` with data, which may be a design without outcomes.
-    outcome
-        The one outcome to check. By default, all.
+    expression, statistic, by, where, outcome
+        What to compare, and in which cells, as in `Fit.check`.
     free
         States follow the simulated outcomes. By default they follow the observed history, if
         there is one and nothing is fixed.
-    by
-        A column, outcome, state or definition, each of whose levels is checked apart.
     draws
         How many data sets to simulate, each from one draw of the priors.
     seed
@@ -612,7 +613,7 @@ def prior_check(
     --------
     >>> print(stangen.prior_check(stangen.Model(text, stangen.design(agent=20, trial=60))))
     """
-    from stangen.analysis.replication import replicate
+    from stangen.analysis.check_options import CheckOptions
     from stangen.analysis.rows import prior_rows
     from stangen.present.checks import Check
 
@@ -624,7 +625,18 @@ def prior_check(
     model = model.with_levels(levels)
     free = bool(model.compiled.with_table().lacking or fixed) if free is None else free
     asked = prior_rows(model.compiled, model.data, values, draws=draws, seed=seed)
-    return Check("Prior", replicate(asked, outcome=outcome, free=free, fixed=fixed), by)
+    options = CheckOptions(
+        expression=expression,
+        statistic=statistic,
+        by=by,
+        where=where,
+        outcome=outcome,
+        free=free,
+        fixed=fixed,
+        draws=draws,
+        seed=seed,
+    )
+    return Check(asked, options)
 
 
 def rebuilt_model(source: Source, data: object, strategy: Strategy, replay: Replay) -> Model:

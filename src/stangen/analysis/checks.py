@@ -1,7 +1,9 @@
 """Prior and posterior predictive checks."""
 
+import copy
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,51 +11,175 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.options import Names, as_list
+from stangen.analysis import grouping
+from stangen.analysis.check_options import CheckOptions, Statistics
+from stangen.analysis.expression_checks import Comparison, ExpressionCheck
+from stangen.analysis.options import as_list
 from stangen.analysis.predictions import as_recorded
-from stangen.analysis.replication import Replication
-from stangen.analysis.rows import row_labels
+from stangen.analysis.recorded_columns import vet_recorded
+from stangen.analysis.replication import Replication, replicate, simulated_columns, to_keep
+from stangen.analysis.rows import (
+    PredictionRows,
+    prediction_rows,
+    prior_rows,
+    row_labels,
+    some_draws,
+)
 from stangen.analysis.statistics import observed_statistics, per_trial, rank_correlation, statistics
-from stangen.errors import counted
+from stangen.errors import StangenError, counted
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import interval
 
-_PROB = 0.95
+PROB = 0.95
 _Compared = tuple[tuple[str, str, str], Array | None, Array]
 """An outcome, level and statistic; then its observed and its replicated values."""
+
+
+def posterior_rows(fit: FittedModel, options: CheckOptions) -> PredictionRows:
+    """The fitted rows, with a draw for each replicate."""
+    return prediction_rows(some_draws(fit, options.draws), seed=options.seed)
 
 
 class PredictiveCheck:
     """The statistics of observed and replicated data, side by side."""
 
-    def __init__(
-        self, kind: Literal["Prior", "Posterior"], replication: Replication, by: Names
-    ) -> None:
-        self.replication, self.by = replication, tuple(as_list(by))
-        self.table = _table(replication, as_list(by))
-        draws = len(next(iter(replication.outcomes.values())).drawn.values)
-        history = ""
-        if replication.asked.compiled.spec.states:
-            history = ", free-running" if replication.free else ", given the observed history"
-        self.heading = (
-            f"{kind} predictive check{history}: {counted(draws, 'replicate')}, 95% intervals"
+    comparison: Comparison | None
+    """That of an expression. None for a check of the outcomes themselves."""
+
+    def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
+        self.asked, self.by = asked, tuple(dict.fromkeys(as_list(options.by)))
+        self.options = replace(options, by=self.by, fixed=as_list(options.fixed))
+        self.kind: Literal["Prior", "Posterior"] = "Prior" if asked.is_prior else "Posterior"
+        if options.is_of_expression:
+            self._of_expression = ExpressionCheck(asked, self.options)
+            self.comparison = self._of_expression.compare()
+            self.table, self.notes = _expression_table(self.comparison), self.comparison.notes
+        else:
+            self.comparison, recorded = None, self._vet()
+            self.table = _table(self.replication, list(self.by))
+            self.notes = [*self.replication.notes, *recorded]
+
+    @property
+    def history(self) -> str:
+        """What the states followed, if the model has any."""
+        if not self.asked.compiled.spec.states:
+            return ""
+        return "free-running" if self.options.free else "given the observed history"
+
+    @property
+    def heading(self) -> str:
+        what = f"{self.kind} predictive check"
+        if self.comparison:
+            what += f" of {self.comparison.text}"
+            what += f" where {self.options.where}" if self.options.where else ""
+            draws = len(self.comparison.drawn)
+        else:
+            draws = self.replication.asked.posterior.shape[1]
+        history = f", {self.history}" if self.history else ""
+        return f"{what}{history}: {counted(draws, 'replicate')}, 95% intervals"
+
+    @cached_property
+    def replication(self) -> Replication:
+        asked, options = replace(self.asked, rng=copy.deepcopy(self.asked.rng)), self.options
+        roots = self._of_expression.roots if self.comparison else self._roots()
+        fixed = to_keep(asked, options.fixed, roots, free=options.free)
+        return replicate(asked, outcome=options.outcome, free=options.free, fixed=fixed)
+
+    def _roots(self) -> list[ex.Expr]:
+        return [grouping.read_by(self.asked, name) or ex.Column(name) for name in self.by]
+
+    def _vet(self) -> list[str]:
+        """Refuses to split by a column that follows from an outcome. Gives notes on others."""
+        compiled, fixed = self.asked.compiled, as_list(self.options.fixed)
+        simulated = simulated_columns(compiled.spec, fixed)
+        return vet_recorded(
+            compiled.with_table(), self._roots(), simulated, fixed, free=self.options.free
         )
+
+    def as_comparison(self, statistic: Statistics) -> Comparison:
+        """Its own. A check of the outcomes has none, and gives that of this statistic."""
+        options = replace(self.options, statistic=statistic)
+        return self.comparison or ExpressionCheck(self.asked, options).compare()
+
+    def under_priors(self) -> "PredictiveCheck":
+        """The same check, with draws from the priors."""
+        if self.asked.is_prior:
+            raise StangenError(
+                "This is a check of the priors already.",
+                fix="Leave out with_prior=, or check a fit.",
+            )
+        asked, options = self.asked, self.options
+        prior = prior_rows(
+            asked.compiled, asked.frame, None, draws=options.draws, seed=options.seed
+        )
+        return PredictiveCheck(prior, options)
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        """A row for each replicate, and a column for each row of `table`."""
+        if self.comparison:
+            values = self.comparison.drawn.reshape(len(self.comparison.drawn), -1)
+        else:
+            values = np.column_stack([x for _, _, x in _compared(self.replication, list(self.by))])
+        return pd.DataFrame(values, columns=self.table.index).rename_axis("draw")
 
     @cached_property
     def replicated(self) -> xr.Dataset:
         """Each outcome's replicates as (draw, row), and missing on rows that are not scored."""
-        found, asked, first = {}, self.replication.asked, self.replication.first
-        for rows in self.replication.outcomes.values():
-            drawn = (rows.drawn.values, rows.drawn.decisions)
-            for column, values in zip(rows.outcome.columns, drawn, strict=False):
-                assert values is not None
-                name, values = as_recorded(asked, rows.outcome, column, values)
-                found[name] = (("draw", "row"), values[:, first])
-        return xr.Dataset(found, {"row": row_labels(asked.frame)[first]})
+        if self.comparison:
+            asked, drawn = self.asked, self._of_expression.responses()
+        else:
+            asked, drawn = self.asked, _scored_responses(self.replication)
+        owners = {c: outcome for outcome in asked.compiled.spec.outcomes for c in outcome.columns}
+        found = dict(as_recorded(asked, owners[column], column, x) for column, x in drawn.items())
+        variables = {name: (("draw", "row"), values) for name, values in found.items()}
+        return xr.Dataset(variables, {"row": row_labels(asked.frame)})
+
+
+def _scored_responses(replication: Replication) -> dict[str, Array]:
+    found = {}
+    for rows in replication.outcomes.values():
+        drawn = (rows.drawn.values, rows.drawn.decisions)
+        for column, values in zip(rows.outcome.columns, drawn, strict=False):
+            assert values is not None
+            found[column] = values[:, replication.first]
+    return found
+
+
+def _expression_table(comparison: Comparison) -> pd.DataFrame:
+    names = [statistic.name for statistic in comparison.statistics]
+    keys = [(*cell, name) for cell in comparison.cells for name in names]
+    index: pd.Index = pd.Index(names, name="statistic")
+    if comparison.levels:
+        index = pd.MultiIndex.from_tuples(keys, names=[*comparison.levels, "statistic"])
+    drawn = comparison.drawn.reshape(-1, len(keys))
+    found = dict(zip(("lower", "median", "upper"), interval(drawn, PROB), strict=True))
+    found = {name: found[name] for name in ("median", "lower", "upper")}
+    if comparison.observed is not None and comparison.rows is not None:
+        observed = comparison.observed.reshape(-1, len(keys))
+        lower, median, upper = interval(observed, PROB)
+        ends = {"observed_lower": lower, "observed_upper": upper} if comparison.varies else {}
+        found = {"observed": median, **ends, **found, "p_above": _share_above(observed, drawn)}
+        found["rows"] = np.repeat(np.median(comparison.rows, axis=0), len(names))
+    return pd.DataFrame(found | {"replicates": (~np.isnan(drawn)).sum(axis=0)}, index)
+
+
+@np.errstate(all="ignore")
+def _share_above(observed: Array, drawn: Array) -> Array:
+    """Along the first axis, of the replicates in which both have a value. Ties count half."""
+    is_defined = ~np.isnan(observed) & ~np.isnan(drawn)
+    above = np.where(np.isclose(drawn, observed, rtol=1e-12, atol=0), 0.5, drawn > observed)
+    return np.asarray((above * is_defined).sum(axis=0) / is_defined.sum(axis=0))
+
+
+def _compared(replication: Replication, by: list[str]) -> list[_Compared]:
+    return [*_margins(replication, by), *_correlations(replication, by)]
 
 
 def _table(replication: Replication, by: list[str]) -> pd.DataFrame:
-    compared = [*_margins(replication, by), *_correlations(replication, by)]
+    compared = _compared(replication, by)
     index = pd.MultiIndex.from_tuples(
         [key for key, _, _ in compared], names=["outcome", ":".join(by), "statistic"]
     )
@@ -91,11 +217,9 @@ def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared
 
 
 def _row(observed: Array | None, drawn: Array) -> dict[str, float]:
-    lower, median, upper = interval(drawn, _PROB)
+    lower, median, upper = interval(drawn, PROB)
     row = {"observed": np.nan, "median": median, "lower": lower, "upper": upper, "p_above": np.nan}
-    if observed is not None and (defined := ~np.isnan(observed) & ~np.isnan(drawn)).any():
-        is_tied = np.isclose(drawn, observed, rtol=1e-12, atol=0)
-        row["p_above"] = np.where(is_tied, 0.5, drawn > observed)[defined].mean()
     if observed is not None:
-        row["observed"] = interval(observed, _PROB)[1]
+        row["p_above"] = float(_share_above(observed, drawn))
+        row["observed"] = interval(observed, PROB)[1]
     return row

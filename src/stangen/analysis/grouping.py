@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import level_text
+from stangen.analysis.quantities import read_expression
+from stangen.analysis.replicate_scopes import replicate_scope
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.splitting import column, quarters
 from stangen.errors import StangenError
@@ -16,7 +18,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import dims_text
 from stangen.numeric.states import TableScope
-from stangen.numeric.supposing import SupposedRows, as_scored
+from stangen.posterior.fitted_model import FittedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +59,21 @@ def members(keys: list[Key], usable: Array) -> Iterator[tuple[str, Members]]:
         yield name, Members(at, observed[:, at] == code, drawn[:, at] == code)
 
 
+def read_text(asked: PredictionRows, text: str) -> ex.Expr:
+    """An expression in the names of the model and of its summary."""
+    return read_expression(FittedModel(asked.compiled, asked.frame, asked.posterior), text)
+
+
 def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
     """What each replicate computes for itself; None for a column that they all share."""
-    compiled, spec = asked.compiled, asked.compiled.spec
+    spec = asked.compiled.spec
     if name in {c for outcome in spec.outcomes for c in outcome.columns}:
         return ex.Column(name)
     is_computed = spec.readings.get(name) in ("state", "definition", "parameter")
     if not is_computed and (name in map(str, asked.frame.columns) or name.isidentifier()):
         column(asked.frame, name)
         return None
-    expr = compiled.resolved.expression(name)
+    expr = read_text(asked, name)
     if expr.dims:
         along = dims_text(expr.dims)
         raise StangenError(
@@ -96,14 +103,9 @@ def computed_key(
     asked: PredictionRows, expr: ex.Expr, drawn: Mapping[str, Array], usable: Array, *, free: bool
 ) -> Key:
     """`drawn` has each simulated column's (sets, rows), as its family scores them."""
-    rows, size = asked.rows, asked.rows.size
+    rows = asked.rows
     table = TableScope(asked.compiled.layout, rows, asked.posterior.values)
-    scope = SupposedRows(table, np.arange(size), {})
-    for outcome in table.spec.outcomes:
-        for name in (name for name in outcome.columns if name in drawn):
-            scope = as_scored(scope, outcome, name, drawn[name])
-    has_history = free and table.spec.reads_state(expr)
-    sides = table.value(expr), _along_own_history(scope, expr) if has_history else scope.value(expr)
+    sides = table.value(expr), replicate_scope(table, drawn, {}, free=free).value(expr)
     seen, new = (np.where(usable, side, np.nan) for side in sides)
     known = seen if np.isfinite(seen).any() else new
     values = pd.Series(known[np.isfinite(known)])
@@ -120,17 +122,3 @@ def computed_key(
     places = [np.nan_to_num(rows.places(x, levels), nan=-1).astype(int) for x in (seen, new)]
     is_truth = declared is not None and declared.kind == "boolean"
     return Key([level_text(bool(x) if is_truth else x) for x in levels], *places)
-
-
-def _along_own_history(scope: SupposedRows, expr: ex.Expr) -> Array:
-    """An expression in each replicate, whose states follow that replicate's outcomes."""
-    simulated = {e.name: x for e, x in scope.given.items() if isinstance(e, ex.Column)}
-    found = []
-    for draw in range(scope.draws):
-        columns = {
-            n: np.broadcast_to(x, (scope.draws, scope.size))[[draw]] for n, x in simulated.items()
-        }
-        rows = replace(scope.rows, columns=scope.rows.columns | columns, settled={})
-        values = {name: x[[draw]] for name, x in scope.values.items()}
-        found.append(TableScope(scope.layout, rows, values).by_row(expr))
-    return np.array(found)

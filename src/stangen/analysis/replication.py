@@ -1,6 +1,6 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import LEFT, Censoring, why_no_limits
 from stangen.numeric.likelihood import outcome_distribution
@@ -127,11 +127,16 @@ class Replication:
         asked, compiled = self.asked, self.asked.compiled
         loaded = load_rows(compiled.spec, compiled.with_table().table, [expr])
         source = np.searchsorted(self.first, np.arange(asked.rows.size), side="right") - 1
-        columns = dict(asked.rows.columns)
+        if loaded.order and not asked.rows.order and asked.rows.size > loaded.size:
+            raise StangenError(
+                f"{written(expr)} needs the order of trials, and weights repeat them here.",
+                fix='Name what to check, so that each trial is replicated once: check("y", by=...)',
+            )
+        columns, order = dict(asked.rows.columns), asked.rows.order or loaded.order
         for name in loaded.columns.keys() - columns.keys():
             levels = loaded.levels_of(loaded.columns[name][0, source])
             columns[name] = np.array([[asked.rows.code(level) for level in levels]])
-        return replace(asked, rows=replace(asked.rows, columns=columns))
+        return replace(asked, rows=replace(asked.rows, columns=columns, order=order))
 
     def split(self, rows: Replicates, by: Names) -> dict[str, Replicates]:
         """An outcome's scored rows in each level."""
@@ -168,11 +173,11 @@ def replicate(
     spec, kept = asked.compiled.spec, as_list(fixed)
     owners = {column: o for o in spec.scored for column in o.columns}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
-    source, weights = _repeated_rows(asked)
+    source, weights = repeated_rows(asked)
     if source.size > asked.rows.size:
         asked = asked.take(source)
     tasks = [o.name for o in spec.outcomes if o.is_task]
-    simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks)
+    simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks, keep_gaps=True)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
         o.name: _replicates(asked, o, drawn, weights[o.name], free)
@@ -185,24 +190,57 @@ def replicate(
         [np.isfinite(r.drawn.values[:, r.weights > 0]).all(axis=1) for r in found.values()], axis=0
     )
     if not usable.any():
-        raise StangenError(
-            "No draw gives data: a parameter of the family is out of range on some row.",
-            fix="Give it a link, or narrower priors.",
-        )
+        raise no_usable_draw()
     first = np.unique(source, return_index=True)[1]
     notes = [note for r in found.values() for note in _notes(r, first)]
     if not usable.all():
         found = {name: _with_draws(r, usable) for name, r in found.items()}
         drawn = {name: x[usable] for name, x in drawn.items()}
         asked = replace(asked, posterior=posterior_at(asked.posterior, usable))
-        notes.append(
-            f"{(~usable).sum():,} of {usable.size:,} draws are left out, since they give values "
-            "that are undefined or infinite. Narrower priors would avoid them."
-        )
+    notes += left_out_note(int(usable.sum()), usable.size)
     return Replication(asked, first, drawn, free, found, tuple(notes))
 
 
-def _repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
+def simulated_columns(spec: Spec, fixed: Collection[str]) -> set[str]:
+    return {c for o in spec.outcomes if not {*o.columns} & {*fixed} for c in o.columns}
+
+
+def to_keep(
+    asked: PredictionRows, fixed: Names, roots: Iterable[ex.Expr], *, free: bool
+) -> list[str]:
+    """What `fixed` tells the simulation. It may also vouch for columns that the check reads."""
+    spec = asked.compiled.spec
+    own = asked.compiled.with_table().rows.columns if free else simulated_columns(spec, ())
+    vouched = {*spec.columns(roots)} - {*own}
+    return [name for name in as_list(fixed) if name not in vouched]
+
+
+def no_usable_draw() -> StangenError:
+    return StangenError(
+        "No draw gives data: a parameter of the family is out of range on some row.",
+        fix="Give it a link, or narrower priors.",
+    )
+
+
+def left_out_note(usable: int, total: int) -> list[str]:
+    if usable == total:
+        return []
+    return [
+        f"{total - usable:,} of {total:,} draws are left out, since they give values that are "
+        "undefined or infinite. Narrower priors would avoid them."
+    ]
+
+
+def weights_note(name: str, weights: Array) -> list[str]:
+    if np.isin(weights, (0, 1)).all():
+        return []
+    return [
+        f"{name}: statistics are weighted. Weights that are fractions, in a sequence, or past "
+        f"{_MOST_ROWS:,} in all are not replicated as that many rows."
+    ]
+
+
+def repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
     """The table's row behind each row to simulate, and each outcome's weights on those.
 
     Whole weights count repeats, and each repeat has noise of its own.
@@ -210,7 +248,7 @@ def _repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
     bound = asked.compiled.with_table()
     scope = bound.scope()
     weights = {o.name: np.where(bound.drawable(o), bound.weights(o), 0) for o in scope.spec.scored}
-    in_sequence = bound.rows.order is not None
+    in_sequence = asked.rows.order is not None
     copies = {name: np.where((w % 1 != 0) | in_sequence, 1, w) for name, w in weights.items()}
     thinning = max(1, np.max([*copies.values()], axis=0).sum() / max(_MOST_ROWS, scope.size))
     copies = {name: np.ceil(x / thinning).astype(int).clip(1) for name, x in copies.items()}
@@ -324,9 +362,4 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
             "toward the model, so this check can miss a misfit. The observed statistics are "
             "medians over those draws. One that the censoring hides is left blank."
         )
-    if not np.isin(replicates.weights, (0, 1)).all():
-        notes.append(
-            f"{name}: statistics are weighted. Weights that are fractions, in a sequence, or past "
-            f"{_MOST_ROWS:,} in all are not replicated as that many rows."
-        )
-    return notes
+    return notes + weights_note(name, replicates.weights)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from stangen.analysis.averaging import average
+from stangen.analysis.cell_statistics import ROUNDING
 from stangen.analysis.replication import Replicates, Sample, level_names
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
@@ -111,9 +112,10 @@ def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
     ranked = np.take_along_axis(y, order, axis=1)
     mass = np.take_along_axis(np.broadcast_to(weights, y.shape), order, axis=1).cumsum(axis=1)
     total, sets = mass[:, -1], np.arange(len(y))
+    places = {name: mass >= (q - ROUNDING) * total[:, None] for name, q in _QUANTILES.items()}
     return {
-        name: np.where(total > 0, ranked[sets, (mass >= q * total[:, None]).argmax(axis=1)], np.nan)
-        for name, q in _QUANTILES.items()
+        name: np.where(total > 0, ranked[sets, is_past.argmax(axis=1)], np.nan)
+        for name, is_past in places.items()
     }
 
 

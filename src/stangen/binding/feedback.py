@@ -18,10 +18,10 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
 from stangen.numeric.rows import Rows
 
-_FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_FUNCTION = 0.04, 0.5, 0.8
+FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_FUNCTION = 0.04, 0.5, 0.8
 """The shares of a column that an outcome must explain. A two-step task's second state, with common
 transitions of 70%, has about 0.1. Outside states, less would mistake an omitted predictor."""
-_LAGS = (1, 2, 3)
+LAGS = (1, 2, 3)
 
 
 def refuse_recorded_feedback(
@@ -66,7 +66,7 @@ def refuse_recorded_consequences(
         if isinstance(part, ex.Read)
         for expr in spec.states[part.name].steps
     ]
-    in_states = _values_used(spec, steps, simulated) - _shown_before(spec, spec.outcomes[0])
+    in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])
     labels = {name for group in spec.groupings for name in group.columns}
     labels |= {*spec.sequence.columns} if spec.sequence else set()
     recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
@@ -75,18 +75,18 @@ def refuse_recorded_consequences(
     # What a state learns from, such as an opponent's move, may be settled before the outcome.
     environment = {*spec.columns(steps, history=False)} - {*simulated, *labels}
     for outcome in outcomes:
-        before = _shown_before(spec, outcome)
+        before = shown_before(spec, outcome)
         cues = [table[name] for name in sorted(before - labels)]
         sources = [source for source in outcome.columns if not np.isnan(table[source]).all()]
         for source, name in itertools.product(sources, sorted(recorded - {*fixed})):
             column, y = table[name], table[source]
-            if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in _LAGS):
+            if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in LAGS):
                 way = f"Carry it in a state, such as:\n  state {name} = START -> {source}"
                 raise _follows(name, f"an earlier row's '{source}'", way)
             if name in before:
                 continue
             others = [] if name in environment else [table[other] for other in sorted(environment)]
-            least = _FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS
+            least = FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS
             if (
                 share_on_own_row(column, y, cues) > least
                 or share_within_cells(column, y, others) > _IS_FUNCTION
@@ -107,11 +107,11 @@ def _follows(name: str, source: str, way: str) -> StangenError:
     )
 
 
-def _shown_before(spec: Spec, outcome: Outcome) -> set[str]:
+def shown_before(spec: Spec, outcome: Outcome) -> set[str]:
     """The columns that an outcome responds to on its own row, and those that they respond to."""
     found = {*spec.columns(outcome.inputs, history=False)}
     earlier = [other for other in spec.outcomes if found & {*other.columns}]
-    return found.union(*(_shown_before(spec, other) for other in earlier))
+    return found.union(*(shown_before(spec, other) for other in earlier))
 
 
 def _is_compared_with(expr: ex.Expr, simulated: Collection[str]) -> bool:

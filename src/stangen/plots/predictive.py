@@ -11,13 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from stangen.analysis.averaging import average
-from stangen.analysis.checks import PredictiveCheck
+from stangen.analysis.check_options import CheckOptions, Statistics
+from stangen.analysis.checks import PredictiveCheck, posterior_rows
 from stangen.analysis.options import Names, as_list
-from stangen.analysis.replication import Replicates, Replication, Sample, level_names, replicate_fit
+from stangen.analysis.replication import Replicates, Replication, Sample, level_names
 from stangen.analysis.statistics import kaplan_meier, observed_statistics, per_trial, statistics
+from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
-from stangen.plots import marks, style
+from stangen.plots import expression_checks, marks, style
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import interval
 
@@ -35,33 +37,35 @@ _Panel = tuple[str, Callable[[Axes], None]]
 
 def check(
     fit: FittedModel | PredictiveCheck,
+    expression: str | None = None,
     *,
+    statistic: Statistics = None,
+    by: Names = None,
+    where: str | None = None,
     outcome: str | None = None,
     free: bool = False,
-    by: Names = None,
     draws: int = 200,
     seed: int = 1,
     fixed: Names = None,
+    kind: str | None = None,
+    only: Names = None,
+    with_prior: bool = False,
 ) -> Figure:
-    """The data beside simulations, drawn as suits each outcome's family.
+    """The data beside simulations, drawn as suits the outcomes' families or an expression's cells.
 
     Parameters
     ----------
     fit
-        A fitted model; or a check, whose own replicates are then drawn, so that only `by`
-        applies.
-    outcome
-        The one outcome to check. By default, all.
-    free
-        States follow the simulated outcomes, and not the observed history.
-    by
-        A column, outcome, state or definition, each of whose levels is checked apart.
-    draws
-        How many data sets to simulate, each from one posterior draw.
-    seed
-        Makes them repeatable.
-    fixed
-        With `free`, the columns to keep as recorded.
+        A fitted model; or a check, whose own replicates are then drawn. `by` splits those anew.
+    expression, statistic, by, where, outcome, free, draws, seed, fixed
+        As in `Fit.check`.
+    kind
+        "curve", "intervals", "quantiles" or "histograms". By default, an expression gets a curve
+        along an ordered `by`, quantiles by cell, intervals by level, or with no `by` a histogram.
+    only
+        The levels to draw, of the first name in `by`.
+    with_prior
+        Adds what the priors predict, to histograms.
 
     Returns
     -------
@@ -70,14 +74,34 @@ def check(
     Examples
     --------
     >>> stangen.plots.check(fit, by="condition")
+    >>> stangen.plots.check(fit, "choice == 1", by="trial", free=True)
+    >>> stangen.plots.check(fit, by="agent", kind="histograms", with_prior=True)
     """
-    if isinstance(fit, PredictiveCheck):
-        return draw(fit.replication, by or fit.by)
-    found = replicate_fit(fit, outcome=outcome, free=free, draws=draws, seed=seed, fixed=fixed)
-    return draw(found, by)
+    options = CheckOptions(
+        expression=expression,
+        statistic=statistic,
+        where=where,
+        outcome=outcome,
+        free=free,
+        fixed=fixed,
+        draws=draws,
+        seed=seed,
+    )
+    if not isinstance(fit, PredictiveCheck):
+        fit = PredictiveCheck(posterior_rows(fit, options), replace(options, by=by))
+    elif options.is_of_expression or outcome or free or fixed:
+        raise StangenError(
+            "A check has its own expression, statistics and replicates.",
+            fix="Pass the fit instead, or leave those options out.",
+        )
+    elif by:
+        fit = PredictiveCheck(fit.asked, replace(fit.options, by=by))
+    if fit.comparison or kind or only or with_prior:
+        return expression_checks.draw(fit, kind, only, with_prior=with_prior)
+    return _of_outcomes(fit.replication, fit.by)
 
 
-def draw(replication: Replication, by: Names) -> Figure:
+def _of_outcomes(replication: Replication, by: Names) -> Figure:
     name = ":".join(as_list(by))
     splits = [replication.split(rows, by) for rows in replication.outcomes.values()]
     panels = [panel for levels in splits for panel in _panels(levels, name)]

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from stangen.analysis.checks import PredictiveCheck
+from stangen.analysis.checks import PROB, PredictiveCheck
+from stangen.analysis.options import Names
 from stangen.plots import predictive
 from stangen.present.printouts import Printout
 
@@ -17,12 +18,32 @@ class Check(PredictiveCheck, Printout):
     table
         By outcome, level and statistic: observed; the replicated median, lower and upper (95%);
         and p_above, the share of replicates above the observed value, with ties counting half.
+        That of an expression is by each name in `by` and statistic, and adds a cell's `rows` in
+        the data and the number of `replicates` that have the statistic. If parameters make the
+        observed value differ by draw, it adds observed_lower and observed_upper.
+    draws
+        Each statistic in each replicate.
+    replicated
+        The simulated outcomes, as (draw, row).
     heading
         What was simulated, and how many times.
     """
 
-    def plot(self) -> Figure:
-        """Draws densities, a rootogram, bars or proportions, as suits each outcome's family.
+    def plot(
+        self, *, kind: str | None = None, only: Names = None, with_prior: bool = False
+    ) -> Figure:
+        """Draws the check, as suits the outcomes' families or the expression's cells.
+
+        Parameters
+        ----------
+        kind
+            "curve", "intervals", "quantiles" or "histograms". By default, an expression gets a
+            curve along an ordered `by`, quantiles by cell, intervals by level, or with no `by`
+            a histogram.
+        only
+            The levels to draw, of the first name in `by`.
+        with_prior
+            Adds what the priors predict, to histograms.
 
         Returns
         -------
@@ -31,8 +52,9 @@ class Check(PredictiveCheck, Printout):
         Examples
         --------
         >>> fit.check(by="condition").plot().savefig("check.pdf")
+        >>> fit.check(by="agent").plot(kind="histograms", with_prior=True)
         """
-        return predictive.draw(self.replication, self.by)
+        return predictive.check(self, kind=kind, only=only, with_prior=with_prior)
 
     def as_text(self) -> pd.DataFrame:
         """The table rounded, with a star where the observed value is outside its interval.
@@ -47,12 +69,15 @@ class Check(PredictiveCheck, Printout):
         >>> fit.check().as_text().to_latex()
         """
         table = self.table
-        rows = [_rounded(row) for _, row in table.iterrows()]
+        counts = [name for name in ("rows", "replicates") if name in table]
+        rows = [_rounded(row) for _, row in table.drop(columns=counts).iterrows()]
         text = pd.DataFrame(rows, table.index)
+        if "rows" in table:
+            text["rows"] = [f"{count:.10g}" for count in table["rows"].round(2)]
+        if self.comparison and np.isnan(self.comparison.drawn).any():
+            text["replicates"] = table["replicates"].astype(str)
         if "observed" in table:
-            slack = 1e-12 * table["observed"].abs()
-            is_low = table["observed"] + slack < table["lower"]
-            text[""] = np.where(is_low | (table["observed"] - slack > table["upper"]), "*", "")
+            text[""] = np.where(_is_extreme(table), "*", "")
         return text
 
     @property
@@ -62,11 +87,24 @@ class Check(PredictiveCheck, Printout):
             "p_above is the share of replicates above the observed value, and * marks a value "
             "outside its interval."
         )
-        notes = list(self.replication.notes)
-        return [key, *notes] if "observed" in self.table else notes
+        if "observed_lower" in self.table:
+            key = (
+                "Parameters make the observed value differ by draw, so it has an interval too. "
+                "p_above is the share of replicates above their own draw's observed value, and * "
+                "marks one below 0.025 or above 0.975."
+            )
+        return [key, *self.notes] if "observed" in self.table else list(self.notes)
 
     def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
         return self.heading, self.as_text(), self.remarks
+
+
+def _is_extreme(table: pd.DataFrame) -> pd.Series:
+    if "observed_lower" in table:
+        return (table["p_above"] - 0.5).abs() > PROB / 2
+    slack = 1e-12 * table["observed"].abs()
+    is_low = table["observed"] + slack < table["lower"]
+    return is_low | (table["observed"] - slack > table["upper"])
 
 
 def _rounded(row: pd.Series) -> dict[str, str]:

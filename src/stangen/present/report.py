@@ -1,10 +1,7 @@
 """One self-contained HTML page about a fit."""
 
-import base64
-import io
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stangen import plots
-from stangen.analysis.replication import replicate_fit
+from stangen.analysis.check_options import CheckOptions
+from stangen.analysis.checks import posterior_rows
 from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write
@@ -24,26 +22,16 @@ from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.sampling import Run
+from stangen.present.additions import read_additions
 from stangen.present.checks import Check
 from stangen.present.describing import describe, equations
+from stangen.present.pictures import Picture, picture_of
 from stangen.present.printouts import model_notes, prior_table
 
-_DPI = 130
-_PIXELS_PER_INCH = 100
 _MOST_OF_A_KIND = 4
 
 _Plan = tuple[str, Callable[[], Figure]]
 """A caption, and how to draw its figure."""
-
-
-@dataclass(frozen=True)
-class _Picture:
-    caption: str
-    png: str = ""
-    """In base64."""
-    width: int = 0
-    refusal: str = ""
-    """Why this model has no such figure."""
 
 
 def write_report(
@@ -52,8 +40,10 @@ def write_report(
     diagnostics: Diagnostics,
     versions: Mapping[str, str],
     path: str | os.PathLike[str],
+    add: Mapping[str, object] | None = None,
 ) -> None:
     """Writes the model, priors, summary, diagnostics, figures, Stan program, versions and seed."""
+    additions = read_additions(add)
     environment = Environment(
         loader=PackageLoader("stangen.templates", ""),
         autoescape=True,
@@ -63,7 +53,7 @@ def write_report(
         keep_trailing_newline=True,
     )
     page = environment.get_template("report.html.jinja").render(
-        _contents(fit, run, diagnostics), versions=versions
+        _contents(fit, run, diagnostics), versions=versions, additions=additions
     )
     with atomic_write(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
@@ -72,7 +62,7 @@ def write_report(
 def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str, Any]:
     compiled = fit.compiled
     try:
-        check, refusal = Check("Posterior", replicate_fit(fit), None), ""
+        check, refusal = Check(posterior_rows(fit, CheckOptions()), CheckOptions()), ""
     except StangenError as error:
         check, refusal = None, error.cause
     return {
@@ -117,15 +107,11 @@ def _run(run: Run, parameterization: str) -> dict[str, object]:
     }
 
 
-def _picture(caption: str, draw: Callable[[], Figure]) -> _Picture:
+def _picture(caption: str, draw: Callable[[], Figure]) -> Picture:
     try:
-        figure = draw()
+        return picture_of(caption, draw())
     except StangenError as error:
-        return _Picture(caption, refusal=error.cause)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-    width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
-    return _Picture(caption, base64.b64encode(image.getvalue()).decode("ascii"), width)
+        return Picture(caption, refusal=error.cause)
 
 
 def _estimate_plans(fit: FittedModel) -> Iterator[_Plan]:

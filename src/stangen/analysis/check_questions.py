@@ -1,0 +1,122 @@
+"""Reads what a check of an expression is about, and refuses what has no meaning."""
+
+from dataclasses import dataclass
+
+from stangen.analysis import grouping
+from stangen.analysis.cell_statistics import Statistic, read_statistics
+from stangen.analysis.check_options import CheckOptions
+from stangen.analysis.options import as_list, choice
+from stangen.analysis.replication import level_names
+from stangen.analysis.rows import PredictionRows
+from stangen.errors import StangenError, listing
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import unnamed
+from stangen.ir.layout import Layout
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import column_text, dims_text, written
+from stangen.numeric.supposing import own_scale, untransformed
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    expr: ex.Expr
+    statistics: list[Statistic]
+    by: dict[str, ex.Expr | None]
+    """None for a column that all data sets share."""
+    where: ex.Expr | None
+
+    @property
+    def computed(self) -> list[ex.Expr]:
+        """What each data set computes for itself."""
+        return [expr for expr in (self.expr, *self.by.values(), self.where) if expr is not None]
+
+    @property
+    def roots(self) -> list[ex.Expr]:
+        return [*self.computed, *(ex.Column(n) for n, expr in self.by.items() if expr is None)]
+
+
+def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
+    if options.expression is None:
+        text, expr = _the_outcome(asked, options.outcome)
+    elif options.outcome is None:
+        text, expr = options.expression, _one_value(asked, options.expression)
+    else:
+        raise StangenError(
+            "outcome= chooses what to check, and so does the expression.", fix="Give one of them."
+        )
+    by = {name: grouping.read_by(asked, name) for name in as_list(options.by)}
+    where = None if options.where is None else _one_value(asked, options.where)
+    question = Question(text, expr, read_statistics(options.statistic), by, where)
+    for outcome in asked.compiled.spec.outcomes:
+        _require_amount(outcome, question)
+        _require_way_back(asked.compiled.layout, outcome, question, free=options.free)
+    return question
+
+
+def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
+    expr = grouping.read_text(asked, text)
+    if expr.dims:
+        along = dims_text(expr.dims)
+        raise StangenError(
+            f"{text} has a value for each level of '{along}', and a check needs one for each row.",
+            fix=f"Index it, as in q[{along}].",
+        )
+    return expr
+
+
+def _the_outcome(asked: PredictionRows, name: str | None) -> tuple[str, ex.Expr]:
+    """With no expression: the outcome in its own units, or a binary one as 0 and 1."""
+    owners = {column: o for o in asked.compiled.spec.scored for column in o.columns}
+    if name is None and len(asked.compiled.spec.scored) > 1:
+        raise StangenError(
+            f"The model has several outcomes: {listing(owners)}.",
+            fix=f'Name the one to summarize: check("{next(iter(owners))}", ...)',
+        )
+    name = next(iter(owners)) if name is None else choice(name, "The outcome", owners)
+    outcome = owners[name]
+    if name == outcome.decision or outcome.family.support.kind == "binary":
+        scored = outcome.additions["dec"] if name == outcome.decision else outcome.response
+        level = level_names(outcome, scored)[1.0]
+        return (written(scored) if level == "1" else f"{name} == {level}"), scored
+    if isinstance(outcome.response, ex.Coded):
+        return name, _one_value(asked, column_text(name))
+    return own_scale(asked.compiled.layout, outcome)
+
+
+def _require_amount(outcome: Outcome, question: Question) -> None:
+    if unnamed(question.expr) != ex.Column(outcome.name):
+        return
+    support, name = outcome.family.support, outcome.name
+    names = {statistic.name for statistic in question.statistics} - {"count"}
+    if support.kind == "nominal" and names and {*(outcome.levels or ())} != {0, 1}:
+        first = next(iter(level_names(outcome).values()), "1")
+        raise StangenError(
+            f"The levels of '{name}' are labels, so it has no {min(names)}.",
+            fix=f'Check the share of one of them: "{name} == {first}"',
+        )
+    if support.is_circular and (linear := names & {"mean", "sd", "variance", "sum"}):
+        raise StangenError(
+            f"'{name}' is an angle, so its {min(linear)} depends on where the circle is cut.",
+            fix=f'Check "cos({name})" and "sin({name})" instead.',
+        )
+
+
+def _require_way_back(layout: Layout, outcome: Outcome, question: Question, *, free: bool) -> None:
+    """For `abs(y) ~ x`, a replicate has abs(y) and no y."""
+    spec, response = layout.spec, outcome.response
+    if isinstance(response, ex.Coded) or untransformed(layout, outcome) is not None:
+        return
+    parts = ex.reachable(question.computed, lambda e: [] if e == response else spec.sources(e))
+    if ex.Column(outcome.name) in parts or (free and outcome.name in _history(spec, question)):
+        raise StangenError(
+            f"The model simulates {written(response)}, which cannot be turned back into "
+            f"'{outcome.name}'.",
+            outcome.span,
+            f'Check "{written(response)}", or an expression of that.',
+        )
+
+
+def _history(spec: Spec, question: Question) -> list[str]:
+    reads = (part for part in spec.walk(question.computed) if isinstance(part, ex.Read))
+    return spec.columns(expr for read in reads for expr in spec.states[read.name].steps)

@@ -1,0 +1,245 @@
+"""Summarizes any expression in the data and in replicates, a few replicates at a time."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stangen.analysis import predictions
+from stangen.analysis.cell_statistics import CellValues, Statistic
+from stangen.analysis.check_cells import Cells, computed_split, shared_split, values_at
+from stangen.analysis.check_options import CheckOptions
+from stangen.analysis.check_questions import read_question
+from stangen.analysis.check_rows import check_rows, starts_note
+from stangen.analysis.options import as_list
+from stangen.analysis.quantities import history_of
+from stangen.analysis.recorded_columns import vet_recorded
+from stangen.analysis.replicate_scopes import replicate_scope
+from stangen.analysis.replication import (
+    left_out_note,
+    no_usable_draw,
+    simulated_columns,
+    to_keep,
+)
+from stangen.analysis.rows import PredictionRows, posterior_at
+from stangen.engines.progress import progress_bar
+from stangen.errors import StangenError, counted
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.writing import written
+from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
+from stangen.numeric.supposing import own_scale
+
+_CHUNK = 1_000_000
+"""Replicates times rows that are held at once."""
+_SLOW = 10 * _CHUNK
+_MOST_RESULTS = 20_000_000
+"""Replicates times cells times statistics."""
+_COUNT = Statistic("count")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """An expression's statistics as (replicates, cells, statistics); NaN where a cell has none."""
+
+    text: str
+    statistics: list[Statistic]
+    levels: dict[str, list[Any]]
+    """Of each name in `by`, in order."""
+    ordered: list[str]
+    """The names whose levels a curve may join."""
+    cells: list[tuple[Any, ...]]
+    drawn: Array
+    observed: Array | None
+    """One set, unless parameters make it differ by draw."""
+    rows: Array | None
+    """The weight of each cell in the data: (sets, cells)."""
+    notes: list[str]
+
+    @property
+    def varies(self) -> bool:
+        return self.observed is not None and len(self.observed) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Chunk:
+    """Some draws, on the recorded rows and on those that they replicate."""
+
+    data: TableScope
+    replicates: Scope
+    drawn: dict[str, Array]
+    is_usable: Array
+
+
+class ExpressionCheck:
+    def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
+        bound, spec, free = asked.compiled.with_table(), asked.compiled.spec, options.free
+        self._question = question = read_question(asked, options)
+        self._free, self._fixed = free, to_keep(asked, options.fixed, question.roots, free=free)
+        self._simulated = simulated_columns(spec, self._fixed)
+        self.rows = rows = check_rows(asked, question, self._simulated, free=free)
+        if not free:
+            rows.asked.require_history(history_of(spec, question.computed))
+        fixed = as_list(options.fixed)
+        self._notes = vet_recorded(bound, question.roots, self._simulated, fixed, free=free)
+        self.roots, self._at = question.roots, np.flatnonzero(rows.weights)
+
+    def compare(self) -> Comparison:
+        question, asked = self._question, self.rows.asked
+        statistics, spec = [*question.statistics, _COUNT], asked.compiled.spec
+        has_data = not asked.empty & {*spec.columns(question.computed)}
+        varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(question.computed))
+        cells, drawn, observed = None, list[Array](), list[Array]()
+        for chunk in self._chunks():
+            cells = self._cells(chunk, has_data) if cells is None else cells
+            if has_data and (varies or not observed):
+                is_kept = chunk.is_usable if varies else np.ones(1, dtype=bool)
+                observed.append(self._summarize(chunk.data, is_kept, cells, "in the data"))
+            drawn.append(self._summarize(chunk.replicates, chunk.is_usable, cells, "in replicates"))
+        if cells is None:
+            raise no_usable_draw()
+        if not len(cells):
+            raise StangenError("where= holds on no row.", fix="Give a condition that some meet.")
+        order, labels, levels = cells.in_order()
+        replicated = _joined(drawn, len(cells), statistics)[:, order, :-1]
+        seen = _joined(observed, len(cells), statistics)[:, order] if has_data else None
+        notes = [*self.rows.notes, *self._notes, *starts_note(self.rows, question)]
+        notes += left_out_note(len(replicated), asked.posterior.shape[1])
+        return Comparison(
+            question.text,
+            question.statistics,
+            dict(zip(question.by, levels, strict=True)),
+            [split.name for split in cells.splits if split.is_ordered],
+            labels,
+            replicated,
+            None if seen is None else seen[..., :-1],
+            None if seen is None else seen[..., -1],
+            notes + _empty_note(replicated),
+        )
+
+    def responses(self) -> dict[str, Array]:
+        """The same replicates again, whole: each column's (sets, rows) as its family scores it."""
+        parts = [
+            {name: x[chunk.is_usable][:, self.rows.first] for name, x in chunk.drawn.items()}
+            for chunk in self._chunks()
+        ]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return found | {name: x.apply(found[name])[0] for name, x in self.rows.censoring.items()}
+
+    def _chunks(self) -> Iterator[_Chunk]:
+        """Those that have a usable draw. Each pass gives the same replicates."""
+        asked = replace(self.rows.asked, rng=copy.deepcopy(self.rows.asked.rng))
+        spec, total = asked.compiled.spec, asked.posterior.shape[1]
+        tasks = [outcome.name for outcome in spec.outcomes if outcome.is_task]
+        each = asked.rows.size * spec.widest
+        stride = max(1, _CHUNK // each)
+        with progress_bar(total, "Replicating", enabled=total * each > _SLOW) as advance_to:
+            for start in range(0, total, stride):
+                at = np.arange(start, min(start + stride, total))
+                part = replace(asked, posterior=posterior_at(asked.posterior, at))
+                responses = predictions.responses(
+                    part, free=self._free, fixed=self._fixed, tasks=tasks, keep_gaps=True
+                )
+                drawn = {name: x[0] for name, x in responses.items()}
+                data = TableScope(asked.compiled.layout, asked.rows, part.posterior.values)
+                replicates = replicate_scope(data, drawn, self.rows.censoring, free=self._free)
+                if (is_usable := self._usable(replicates)).any():
+                    yield _Chunk(data, replicates, drawn, is_usable)
+                advance_to(int(at[-1]) + 1)
+
+    def _usable(self, replicates: Scope) -> Array:
+        """The draws that gave data. A wide prior may put a family's parameter out of range."""
+        bound, spec = self.rows.asked.compiled.with_table(), replicates.spec
+        read = {*spec.columns(self._question.roots, history=self._free)} & self._simulated
+        found = np.ones(replicates.draws, dtype=bool)
+        for outcome in spec.outcomes:
+            if read & {*outcome.columns} or outcome.name in self.rows.censoring:
+                is_drawn = bound.drawable(outcome) & (bound.weights(outcome) > 0)
+                at = np.flatnonzero(is_drawn[self.rows.source])
+                values = values_at(replicates, own_scale(bound.layout, outcome)[1], at)
+                found &= np.isfinite(values).all(axis=1)
+        return found
+
+    def _cells(self, chunk: _Chunk, has_data: bool) -> Cells:
+        asked, splits = self.rows.asked, []
+        for name, expr in self._question.by.items():
+            if expr is None:
+                splits.append(shared_split(asked, name, self.rows.weights > 0))
+                continue
+            scopes = [chunk.data, chunk.replicates] if has_data else [chunk.replicates]
+            samples = [_of(values_at(s, expr, self._at), chunk.is_usable) for s in scopes]
+            splits.append(computed_split(asked, name, expr, samples))
+        return Cells(splits)
+
+    def _summarize(self, scope: Scope, is_kept: Array, cells: Cells, side: str) -> Array:
+        """(kept sets, the cells met so far, statistics), with each cell's weight last."""
+        question, at = self._question, self._at
+
+        def defined(expr: ex.Expr, values: Array, is_wanted: Array) -> Array:
+            values = _of(values, is_kept)
+            if (is_wanted & ~np.isfinite(values)).any():
+                raise _undefined(expr, side)
+            return values
+
+        is_wanted = np.ones((1, at.size), dtype=bool)
+        if question.where is not None:
+            truths = defined(question.where, values_at(scope, question.where, at), is_wanted)
+            is_wanted = _as_truths(question.where, truths)
+        values = defined(question.expr, values_at(scope, question.expr, at), is_wanted)
+        codes = [
+            defined(split.expr or ex.Column(split.name), split.codes(scope, at), is_wanted)
+            for split in cells.splits
+        ]
+        places, statistics = cells.of_rows(codes, is_wanted), [*question.statistics, _COUNT]
+        if self.rows.asked.posterior.shape[1] * len(cells) * len(statistics) > _MOST_RESULTS:
+            raise StangenError(
+                f"by= makes {len(cells):,} cells or more, which is too many for so many draws.",
+                fix='Use fewer draws, or bins, such as by="ceil(trial / 10)".',
+            )
+        within = CellValues(values, self.rows.weights[at], places, len(cells))
+        found = np.stack([within.summarize(statistic) for statistic in statistics], axis=-1)
+        return np.broadcast_to(found, (int(is_kept.sum()), *found.shape[1:]))
+
+
+def _of(values: Array, is_kept: Array) -> Array:
+    return values if len(values) == 1 else values[is_kept]
+
+
+def _as_truths(expr: ex.Expr, values: Array) -> Array:
+    if not np.isin(values, (0, 1)).all():
+        raise StangenError(
+            f"where= needs true or false, and {written(expr)} has other values.",
+            fix=f'Compare it with something: where="{written(expr)} > 0"',
+        )
+    return np.asarray(values == 1)
+
+
+def _undefined(expr: ex.Expr, side: str) -> StangenError:
+    return StangenError(
+        f"{written(expr)} is undefined or infinite on some rows {side}. To leave those out in "
+        "silence would compare unlike rows.",
+        fix="Change the expression, or say which rows count with where=.",
+    )
+
+
+def _joined(parts: list[Array], cells: int, statistics: list[Statistic]) -> Array:
+    """A cell that a later part met first was empty in the earlier ones."""
+    found = np.empty((sum(map(len, parts)), cells, len(statistics)))
+    found[:] = [statistic.of_nothing for statistic in statistics]
+    start = 0
+    for part in parts:
+        found[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return found
+
+
+def _empty_note(drawn: Array) -> list[str]:
+    if not (short := int(np.isnan(drawn).any(axis=(0, 2)).sum())):
+        return []
+    return [
+        f"In {counted(short, 'cell')}, some replicates have too few rows for a statistic. Its "
+        "interval and p_above are of the other replicates."
+    ]
