@@ -407,6 +407,7 @@ class Fit(SampledModel, Printout):
         *,
         statistic: str | float | Iterable[str | float] | None = None,
         by: str | Iterable[str] | None = None,
+        bins: int | None = None,
         where: str | None = None,
         outcome: str | None = None,
         free: bool = False,
@@ -427,6 +428,9 @@ class Fit(SampledModel, Printout):
         by
             One or more columns, outcomes, states, definitions or expressions. Each combination
             of their levels is checked apart, and each replicate is split by its own values.
+        bins
+            Cuts each number in `by` into this many equally full bins, but for the model's groups.
+            By default, only fractions with more than 12 values are cut, into four.
         where
             A condition that says which rows count, such as "position() > 1".
         outcome
@@ -459,6 +463,7 @@ class Fit(SampledModel, Printout):
             expression=expression,
             statistic=statistic,
             by=by,
+            bins=bins,
             where=where,
             outcome=outcome,
             free=free,

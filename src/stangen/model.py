@@ -573,6 +573,7 @@ def prior_check(
     *,
     statistic: str | float | Iterable[str | float] | None = None,
     by: str | Iterable[str] | None = None,
+    bins: int | None = None,
     where: str | None = None,
     outcome: str | None = None,
     free: bool | None = None,
@@ -588,7 +589,7 @@ def prior_check(
     ----------
     model
         A `Model` with data, which may be a design without outcomes.
-    expression, statistic, by, where, outcome
+    expression, statistic, by, bins, where, outcome
         What to compare, and in which cells, as in `Fit.check`.
     free
         States follow the simulated outcomes. By default they follow the observed history, if
@@ -629,6 +630,7 @@ def prior_check(
         expression=expression,
         statistic=statistic,
         by=by,
+        bins=bins,
         where=where,
         outcome=outcome,
         free=free,

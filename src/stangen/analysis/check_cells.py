@@ -1,7 +1,7 @@
 """The cells of a check of an expression. Each data set puts its rows in them for itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.analysis.splitting import column, is_numeric, level_places, quarters
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.numeric.rows import Rows, distinct_rows
+from stangen.numeric.rows import distinct_rows
 from stangen.numeric.scope import Scope
 
 
@@ -28,6 +28,9 @@ class Split:
     """The codes of a column that all data sets share."""
     expr: ex.Expr | None = None
     edges: Array | None = None
+    """Between its bins, if it has any. A bin holds its upper edge."""
+    middles: dict[str, float] | None = None
+    """Each bin's mean."""
 
     def codes(self, scope: Scope, at: Array) -> Array:
         """(sets, rows), with NaN where a row has no level."""
@@ -35,9 +38,7 @@ class Split:
             assert self.shared is not None
             return self.shared[None, at]
         values = values_at(scope, self.expr, at)
-        if self.edges is not None:
-            return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values))
-        return _rounded(values)
+        return _rounded(values) if self.edges is None else _bin_codes(values, self.edges)
 
     def level(self, code: float) -> Any:
         return self.labels.get(code, int(code) if code.is_integer() else code)
@@ -62,19 +63,22 @@ def _rounded(values: Array) -> Array:
     return np.array([float(f"{x:.12g}") for x in distinct])[places].reshape(values.shape)
 
 
-def shared_split(asked: PredictionRows, name: str, usable: Array) -> Split:
-    places, names = level_places(asked.frame, name, usable)
+def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | None) -> Split:
     values, spec = column(asked.frame, name), asked.compiled.spec
-    codes = np.where(places < 0, np.nan, places)
-    first = np.unique(places, return_index=True)[1][-len(names) :]
-    is_cut = quarters(values[usable]) is not None
-    levels = names if is_cut else [_plain(level) for level in values.iloc[first].tolist()]
     inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
-    amounts = {*spec.columns(inputs)} - only_grouping(spec, inputs)
-    amounts |= {spec.sequence.order} if spec.sequence else set()
+    labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
+    if is_numeric(values):
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        if split := _in_bins(name, numbers[usable], None if name in labels else bins):
+            return replace(split, shared=_bin_codes(numbers, split.edges))
+    places, names = level_places(asked.frame, name, usable)
+    first = np.unique(places, return_index=True)[1][-len(names) :]
+    levels = [_plain(level) for level in values.iloc[first].tolist()]
+    amounts = {*spec.columns(inputs), *([spec.sequence.order] if spec.sequence else [])} - labels
     # Other whole numbers may be labels, as those of subjects are.
     is_amount = is_numeric(values) and (name in amounts or bool((values.dropna() % 1).any()))
     is_ordered = is_amount or bool(getattr(values.dtype, "ordered", False))
+    codes = np.where(places < 0, np.nan, places)
     return Split(name, is_ordered, dict(enumerate(levels)), shared=codes)
 
 
@@ -83,23 +87,52 @@ def _plain(level: Any) -> Any:
 
 
 def computed_split(
-    asked: PredictionRows, name: str, expr: ex.Expr, samples: Sequence[Array]
+    asked: PredictionRows, name: str, expr: ex.Expr, samples: Sequence[Array], bins: int | None
 ) -> Split:
     """`samples` are some of its values: in the data first, if that has any, then in replicates."""
-    for values in samples:
-        if cut := quarters(pd.Series(values[np.isfinite(values)])):
-            return Split(name, True, dict(enumerate(cut[0])), expr=expr, edges=cut[1])
     labels = _labels(asked, expr, samples)
-    is_nominal = any(
+    is_nominal = bool(labels) or any(
         expr == ex.Column(o.name) and o.family.support.kind == "nominal"
         for o in asked.compiled.spec.outcomes
     )
-    return Split(name, not (labels or is_nominal), labels, expr=expr)
+    for values in () if is_nominal else samples:
+        if split := _in_bins(name, values, bins):
+            return replace(split, expr=expr)
+    return Split(name, not is_nominal, labels, expr=expr)
+
+
+def _in_bins(name: str, values: Array, bins: int | None) -> Split | None:
+    """Equally full bins, if they were asked for, or if fractions are too many to be levels."""
+    values = values[np.isfinite(values)]
+    has_many = np.unique(values).size > bins if bins else quarters(pd.Series(values)) is not None
+    if not has_many:
+        return None
+    is_whole = not (values % 1).any()
+    shares = np.linspace(0, 1, (bins or 4) + 1)[1:-1]
+    edges = np.quantile(values, shares)
+    edges = np.unique(np.floor(edges) if is_whole else edges)
+    edges = edges[edges < values.max()]
+    lows, highs = np.r_[values.min(), edges + is_whole], np.r_[edges, values.max()]
+    ends = np.unique(np.r_[lows, highs])
+    digits = next(d for d in range(3, 18) if len({f"{end:.{d}g}" for end in ends}) == ends.size)
+    style = ".0f" if is_whole else f".{digits}g"
+    names = [
+        f"{low:{style}}" if low == high else f"{low:{style}} to {high:{style}}"
+        for low, high in zip(lows, highs, strict=True)
+    ]
+    means = pd.Series(values).groupby(np.searchsorted(edges, values)).mean()
+    middles = {text: means.get(i, (lows[i] + highs[i]) / 2) for i, text in enumerate(names)}
+    return Split(name, True, dict(enumerate(names)), edges=edges, middles=middles)
+
+
+def _bin_codes(values: Array, edges: Array | None) -> Array:
+    assert edges is not None
+    return np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
 
 
 def _labels(asked: PredictionRows, expr: ex.Expr, samples: Sequence[Array]) -> dict[float, Any]:
     """Those of an outcome that is text, or true and false."""
-    rows: Rows = asked.rows
+    rows = asked.rows
     name = expr.name if isinstance(expr, ex.Column) else ""
     declared = asked.compiled.with_table().table.columns.get(name)
     if declared and declared.kind == "boolean":

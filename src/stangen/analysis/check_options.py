@@ -16,6 +16,7 @@ class CheckOptions:
     expression: str | None = None
     statistic: Statistics = None
     by: Names = None
+    bins: int | None = None
     where: str | None = None
     outcome: str | None = None
     free: bool = False
@@ -26,4 +27,5 @@ class CheckOptions:
     @property
     def is_of_expression(self) -> bool:
         """Otherwise the check is of each outcome, by the statistics that suit its family."""
-        return any(given is not None for given in (self.expression, self.statistic, self.where))
+        own = (self.expression, self.statistic, self.where, self.bins)
+        return any(given is not None for given in own)

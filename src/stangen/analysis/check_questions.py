@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stangen.analysis import grouping
 from stangen.analysis.cell_statistics import Statistic, read_statistics
 from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.options import as_list, choice
+from stangen.analysis.options import as_list, choice, require_count
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows
 from stangen.errors import StangenError, listing
@@ -14,6 +14,7 @@ from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import column_text, dims_text, written
+from stangen.library.functions import FUNCTIONS
 from stangen.numeric.supposing import own_scale, untransformed
 
 
@@ -24,6 +25,7 @@ class Question:
     statistics: list[Statistic]
     by: dict[str, ex.Expr | None]
     """None for a column that all data sets share."""
+    bins: int | None
     where: ex.Expr | None
 
     @property
@@ -46,12 +48,22 @@ def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
             "outcome= chooses what to check, and so does the expression.", fix="Give one of them."
         )
     by = {name: grouping.read_by(asked, name) for name in as_list(options.by)}
+    bins = None if options.bins is None else require_count(options.bins, "bins", 2)
+    if bins and not by:
+        raise StangenError("bins= cuts what by= names.", fix="Add by=, or leave it out.")
     where = None if options.where is None else _one_value(asked, options.where)
-    question = Question(text, expr, read_statistics(options.statistic), by, where)
+    question = Question(text, expr, read_statistics(options.statistic), by, bins, where)
     for outcome in asked.compiled.spec.outcomes:
         _require_amount(outcome, question)
         _require_way_back(asked.compiled.layout, outcome, question, free=options.free)
     return question
+
+
+def is_truth(spec: Spec, expr: ex.Expr) -> bool:
+    inner = unnamed(expr)
+    binary = [o.response for o in spec.outcomes if o.family.support.kind == "binary"]
+    binary += [o.additions["dec"] for o in spec.outcomes if o.decision]
+    return inner in binary or (isinstance(inner, ex.Call) and FUNCTIONS[inner.name].is_truth)
 
 
 def _one_value(asked: PredictionRows, text: str) -> ex.Expr:

@@ -11,7 +11,7 @@ from stangen.analysis import predictions
 from stangen.analysis.cell_statistics import CellValues, Statistic
 from stangen.analysis.check_cells import Cells, computed_split, shared_split, values_at
 from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.check_questions import read_question
+from stangen.analysis.check_questions import is_truth, read_question
 from stangen.analysis.check_rows import check_rows, starts_note
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import history_of
@@ -46,11 +46,15 @@ class Comparison:
     """An expression's statistics as (replicates, cells, statistics); NaN where a cell has none."""
 
     text: str
+    is_truth: bool
+    """It is 0 or 1, so its mean is a share and its sum a count."""
     statistics: list[Statistic]
     levels: dict[str, list[Any]]
     """Of each name in `by`, in order."""
     ordered: list[str]
     """The names whose levels a curve may join."""
+    middles: dict[str, dict[str, float]]
+    """For each name that is cut into bins, their means."""
     cells: list[tuple[Any, ...]]
     drawn: Array
     observed: Array | None
@@ -110,9 +114,11 @@ class ExpressionCheck:
         notes += left_out_note(len(replicated), asked.posterior.shape[1])
         return Comparison(
             question.text,
+            is_truth(spec, question.expr),
             question.statistics,
             dict(zip(question.by, levels, strict=True)),
             [split.name for split in cells.splits if split.is_ordered],
+            {split.name: split.middles for split in cells.splits if split.middles},
             labels,
             replicated,
             None if seen is None else seen[..., :-1],
@@ -164,14 +170,14 @@ class ExpressionCheck:
         return found
 
     def _cells(self, chunk: _Chunk, has_data: bool) -> Cells:
-        asked, splits = self.rows.asked, []
+        asked, bins, splits = self.rows.asked, self._question.bins, []
         for name, expr in self._question.by.items():
             if expr is None:
-                splits.append(shared_split(asked, name, self.rows.weights > 0))
+                splits.append(shared_split(asked, name, self.rows.weights > 0, bins))
                 continue
             scopes = [chunk.data, chunk.replicates] if has_data else [chunk.replicates]
             samples = [_of(values_at(s, expr, self._at), chunk.is_usable) for s in scopes]
-            splits.append(computed_split(asked, name, expr, samples))
+            splits.append(computed_split(asked, name, expr, samples, bins))
         return Cells(splits)
 
     def _summarize(self, scope: Scope, is_kept: Array, cells: Cells, side: str) -> Array:
@@ -197,7 +203,7 @@ class ExpressionCheck:
         if self.rows.asked.posterior.shape[1] * len(cells) * len(statistics) > _MOST_RESULTS:
             raise StangenError(
                 f"by= makes {len(cells):,} cells or more, which is too many for so many draws.",
-                fix='Use fewer draws, or bins, such as by="ceil(trial / 10)".',
+                fix="Use fewer draws, or bins=10.",
             )
         within = CellValues(values, self.rows.weights[at], places, len(cells))
         found = np.stack([within.summarize(statistic) for statistic in statistics], axis=-1)

@@ -1,6 +1,7 @@
 """The commands that draw: report, check and plot."""
 
 import inspect
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,10 +15,30 @@ from stangen.files import outputs
 from stangen.files.writing import atomic_write
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 By = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="A column to split the rows by.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A column to split by; in a check, any expression."),
+]
+Statistic = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME,...",
+        help="mean, sd, variance, median, min, max, sum, count, or quantiles: 0.1,0.5,0.9.",
+    ),
+]
+Where = Annotated[
+    str | None, typer.Option(metavar="CONDITION", help='The rows that count: "position() > 1".')
+]
+Only = Annotated[list[str] | None, typer.Option(metavar="LEVEL", help="A level of --by to draw.")]
+Kind = Annotated[
+    str | None,
+    typer.Option("--kind", help="A check's figure: curve, intervals, quantiles or histograms."),
+]
+WithPrior = Annotated[
+    bool, typer.Option("--with-prior", help="Add what the priors predict to a check's histograms.")
 ]
 Outcome = Annotated[str | None, typer.Option(help="One of several outcomes.")]
 Free = Annotated[bool, typer.Option("--free", help="Let simulated outcomes feed the states.")]
@@ -31,7 +52,7 @@ _ARGUMENTS = {
     "shrinkage": "group",
     "curves": "x",
     "state": "expression",
-    "check": "outcome",
+    "check": "expression",
     "joint": "outcomes",
 }
 """What each kind of figure makes of the words that follow it."""
@@ -42,15 +63,29 @@ def report_command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The HTML file to write."), outputs.REPORT
     ],
+    add: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HEADING=FILE", help="A .csv or .tsv table, or a .png figure, to add."
+        ),
+    ] = None,
 ) -> None:
     """Write one self-contained HTML page about a saved fit."""
-    stangen.load(fit).report(output)
+    additions: dict[str, list[Path]] = {}
+    for pair in add or ():
+        heading, _, name = ("", "", pair) if os.path.isfile(pair) else pair.rpartition("=")
+        additions.setdefault(heading.strip() or Path(name).stem, []).append(Path(name.strip()))
+    stangen.load(fit).report(output, add=additions)
 
 
 def check_command(
     source: Annotated[
         str, typer.Argument(metavar="FIT_OR_MODEL", help="A saved fit, or a model with its rows.")
     ],
+    expression: Annotated[
+        str | None,
+        typer.Argument(metavar="[EXPRESSION]", help="What to compare. By default, each outcome."),
+    ] = None,
     data: o.Data = None,
     design: o.Design = None,
     family: o.Family = None,
@@ -58,7 +93,12 @@ def check_command(
     value: o.Values = None,
     levels: o.Levels = None,
     outcome: Outcome = None,
+    statistic: Statistic = None,
     by: By = None,
+    bins: Annotated[
+        int | None, typer.Option(help="Cut each number in --by into so many bins.")
+    ] = None,
+    where: Where = None,
     free: Free = False,
     fixed: o.Fixed = None,
     draws: Annotated[int, typer.Option(help="How many replicated data sets.")] = 200,
@@ -68,10 +108,21 @@ def check_command(
         typer.Option("--output", "-o", help="Draw the check: .png, .pdf or .svg."),
         outputs.FIGURE,
     ] = None,
+    kind: Kind = None,
+    only: Only = None,
+    with_prior: WithPrior = False,
+    table: Annotated[
+        Path | None, typer.Option(help="Write the table to this .csv or .tsv file."), outputs.TABLE
+    ] = None,
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
-    shared |= {"draws": draws, "seed": seed}
+    shared |= {"expression": expression, "statistic": _statistics(statistic), "where": where}
+    shared |= {"bins": bins, "draws": draws, "seed": seed}
+    if (kind or only or with_prior) and not output:
+        raise StangenError(
+            "--kind, --only and --with-prior are for the figure.", fix="Add -o check.png."
+        )
     is_model = source == "-" or source.endswith(".stangen") or "~" in source
     if source.endswith(".nc") or not (is_model or data or design):
         if data or design or family or prior or value or levels:
@@ -88,14 +139,25 @@ def check_command(
             levels=o.lists(levels, "--levels"),
             **shared,
         )
-    print(check)
     if output:
-        _save(check.plot(), output)
+        _save(check.plot(kind=kind, only=only, with_prior=with_prior), output)
+    if table:
+        o.emit_table(_flat(check.table), table)
+    print(check)
+
+
+def _statistics(given: list[str] | None) -> list[Any] | None:
+    return [o.cell(word) for words in given for word in words.split(",")] if given else None
+
+
+def _flat(table: "pd.DataFrame") -> "pd.DataFrame":
+    """A name in --by may also be that of a result, as "rows" is."""
+    return table.reset_index(allow_duplicates=True)
 
 
 def plot_command(
     fit: o.FitFile,
-    kind: Annotated[
+    figure: Annotated[
         str, typer.Argument(metavar="KIND", help=f"{listing(_ARGUMENTS, most=9, last='or')}.")
     ],
     output: Annotated[
@@ -114,9 +176,7 @@ def plot_command(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column with a curve for each level."),
     ] = None,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="LEVEL", help="A level of --by to draw.")
-    ] = None,
+    only: Only = None,
     x: Annotated[str | None, typer.Option("--x", help="The column along the axis.")] = None,
     outcome: Outcome = None,
     free: Free = False,
@@ -125,22 +185,37 @@ def plot_command(
     prob: Annotated[float | None, typer.Option(help="The share in each interval.")] = None,
     draws: Annotated[int | None, typer.Option(help="How many draws to use.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of the replicates.")] = None,
+    statistic: Statistic = None,
+    where: Where = None,
+    check_kind: Kind = None,
+    with_prior: WithPrior = False,
+    truth: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="True values to mark, from stangen simulate --truth."),
+    ] = None,
 ) -> None:
     """Draw a saved fit. For example: stangen plot fit.nc curves Days --by Subject -o curves.png"""
-    kind = kind.replace("_", "-")
+    kind = figure.replace("_", "-")
     if kind not in _ARGUMENTS:
         raise StangenError(f"There is no plot '{kind}'.", fix=suggestion(kind, _ARGUMENTS, "plots"))
     draw = getattr(stangen.plots, kind.replace("-", "_"))
     given = {"by": by, "color": color, "only": only, "x": x, "outcome": outcome, "fixed": fixed}
     numbers = {"bins": bins, "prob": prob, "draws": draws, "seed": seed, "free": free or None}
-    options: dict[str, Any] = {n: v for n, v in {**given, **numbers}.items() if v is not None}
+    checks = {"statistic": _statistics(statistic), "where": where, "kind": check_kind}
+    every = {**given, **numbers, **checks, "with_prior": with_prior or None, "truth": truth}
+    options: dict[str, Any] = {name: x for name, x in every.items() if x is not None}
     accepted = inspect.signature(draw).parameters
-    if unused := [f"--{name}" for name in options if name not in accepted]:
+    if unused := [f"--{name.replace('_', '-')}" for name in options if name not in accepted]:
         raise StangenError(f"The {kind} plot does not take {listing(unused)}.", fix="Leave it out.")
     options = _arguments(kind, names or []) | options
     if kind == "curves" and "x" not in options:
         raise StangenError("Curves run along a column.", fix="Name it: stangen plot FIT curves x")
-    _save(draw(stangen.load(fit), **options), output)
+    loaded = stangen.load(fit)
+    outcomes = [name for outcome in loaded.compiled.spec.scored for name in outcome.columns]
+    if kind == "check" and options.get("expression") in outcomes and not outcome:
+        # An outcome's bare name asks for the figure that suits its family.
+        options["outcome"] = options.pop("expression")
+    _save(draw(loaded, **options), output)
 
 
 def _arguments(kind: str, words: list[str]) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from stangen.errors import StangenError
 if TYPE_CHECKING:
     from stangen.studies.results import Study
 
+ModelOrFit = Annotated[
+    str, typer.Argument(metavar="MODEL", help="The text, a .stangen file, or a saved .nc fit.")
+]
 Replications = Annotated[int, typer.Option(help="How many tables to simulate from each setting.")]
 Simulator = Annotated[
     str | None, typer.Option(metavar="MODEL", help="Simulate from this model instead.")
@@ -27,7 +30,7 @@ def _show(study: "Study", options: StudyOptions) -> None:
 
 
 def recover_command(
-    model: o.ModelText,
+    model: ModelOrFit,
     *,
     data: o.Data,
     value: Annotated[
@@ -38,6 +41,9 @@ def recover_command(
     ] = None,
     design: o.Design = None,
     replications: Replications = 5,
+    groups: Annotated[
+        str, typer.Option(help="With a fit: new draws each level's effects anew; known keeps them.")
+    ] = "new",
     simulator: Simulator = None,
     prob: o.Prob = 0.95,
     fixed: o.Fixed = None,
@@ -45,13 +51,25 @@ def recover_command(
     how: ModelOptions,
     options: StudyOptions,
 ) -> None:
-    """Simulate and fit a grid of true values by design sizes, and see what is recovered."""
+    """Simulate and fit a grid of true values by design sizes, and see what is recovered.
+
+    A saved fit gives the design, and its posterior the true values.
+    """
     from stangen.studies.inputs import largest_table
 
     sizes = o.lists(size, "--size")
-    table = None if sizes and not (data or design) else o.table_option(data, design)
+    is_saved = model.endswith(".nc")
+    is_optional = is_saved or sizes
+    table = None if is_optional and not (data or design) else o.table_option(data, design)
+    if is_saved and how != ModelOptions():
+        raise StangenError(
+            "A saved fit has its own model.",
+            fix="Leave out --family, --prior, --parameterization and --no-optimize.",
+        )
     study = stangen.recover(
-        how.build(model, largest_table(table, sizes)),
+        stangen.load(model) if is_saved else how.build(model, largest_table(table, sizes)),
+        table if is_saved else None,
+        groups=groups,
         values=o.lists(value, "--value"),
         sizes=sizes,
         replications=replications,
@@ -148,9 +166,7 @@ def calibrate_command(
 
 
 def sensitivity_command(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="The text, a .stangen file, or a saved .nc fit.")
-    ],
+    model: ModelOrFit,
     *,
     data: o.Data,
     vary: Annotated[

@@ -37,6 +37,7 @@ def histograms(
         len(panels),
         columns=len(statistics) if several and len(statistics) <= 5 else None,
         size=(2.3, 1.6) if len(panels) > 4 else None,
+        sharex=found.is_truth and not several,
     )
     is_cut = False
     for panel, (at, k) in zip(axes, panels, strict=True):
@@ -47,9 +48,9 @@ def histograms(
         observed = None if found.observed is None else found.observed[:, at, k]
         is_cut |= _histogram(panel, drawn, observed)
         title = cell_title(dict(zip(found.levels, cells[at], strict=True)))
-        name = statistic_title(found.text, statistics[k])
+        name = statistic_title(found, statistics[k])
         style.label(panel, title=title or None, x=name if several else None)
-    x = None if several else statistic_title(found.text, statistics[0])
+    x = None if several else statistic_title(found, statistics[0])
     marks.outer_labels(axes, x, "share of replicates")
     cut = "Some replicates lie beyond the axis." if is_cut else ""
     return style.finish(figure, *notes, cut, note)

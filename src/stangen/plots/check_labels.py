@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stangen.analysis.cell_statistics import Statistic
+from stangen.analysis.expression_checks import Comparison
 from stangen.analysis.options import level_text
 
 
@@ -14,5 +15,7 @@ def cell_title(levels: Mapping[str, Any]) -> str:
     )
 
 
-def statistic_title(text: str, statistic: Statistic) -> str:
-    return "rows" if statistic.name == "count" else f"{statistic.name} of {text}"
+def statistic_title(found: Comparison, statistic: Statistic) -> str:
+    names = {"mean": "share", "sum": "count"} if found.is_truth else {}
+    title = f"{names.get(statistic.name, statistic.name)} of {found.text}"
+    return "rows" if statistic.name == "count" else title

@@ -25,7 +25,7 @@ _FEWEST_ON_A_CURVE = 5
 _MOST_COLOURS = 5
 _MOST_PANELS = 24
 _MOST_NAMED = 40
-_REPLICATED = f"replicated: median, {marks.percent(PROB)} interval"
+_REPLICATED = f"replicated, {marks.percent(PROB)} interval"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +51,14 @@ def draw(check: PredictiveCheck, kind: str | None, only: Names, *, with_prior: b
     found = _only(check.as_comparison(statistic), only)
     kind = kind or _usual_kind(found)
     notes = [f"Where {check.options.where}." if check.options.where else ""]
-    notes += [f"Replicates are {check.history}." if check.history else ""]
+    history = f", {check.history}" if check.history else ""
+    source = "prior and the posterior" if with_prior else check.kind.lower()
+    notes += [f"Replicates are from the {source}{history}."]
     if kind == "histograms":
         prior = check.under_priors().as_comparison(statistic) if with_prior else None
         return histograms(found, check.kind.lower(), prior, notes)
-    notes += ["Replicates are from the priors." if check.kind == "Prior" else ""]
+    middle = "Lines are their means" if found.is_truth else "Lines are their medians"
+    notes += [f"{middle}." if kind == "curve" else "Dots are their medians."]
     notes += ["The observed value differs by draw, and has its interval." if found.varies else ""]
     if np.isnan(found.drawn).any():
         notes.append("A cell's interval is of the replicates that have rows in it.")
@@ -136,8 +139,9 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
     along = next(iter(found.levels))
     along = (_curve_axis(found) or along) if is_curve else along
     levels, position = found.levels[along], list(found.levels).index(along)
-    is_scaled = is_curve and all(isinstance(x, int | float) for x in levels)
-    places = {level: level if is_scaled else place for place, level in enumerate(levels)}
+    amounts = [found.middles[along][x] for x in levels] if along in found.middles else levels
+    is_scaled = is_curve and all(isinstance(x, int | float) for x in amounts)
+    places = dict(zip(levels, amounts if is_scaled else range(len(levels)), strict=True))
     colour, facets = _arranged(found, [name for name in found.levels if name != along])
     facets, note = first_few(facets, max(1, _MOST_PANELS // len(found.statistics)), "panels")
     panels = [(k, title) for k in range(len(found.statistics)) for title in facets]
@@ -146,7 +150,7 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
     figure, axes = style.grid(
         len(panels),
         columns=1 if is_wide else len(facets) if several and 1 < len(facets) <= 4 else None,
-        size=(7.0, 2.6) if is_wide else None,
+        size=(7.0, 2.6) if is_wide else _size(len(panels)),
         sharex=True,
         sharey=not several,
     )
@@ -160,23 +164,34 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
             series = _Series(
                 np.sort(x) + aside, found.drawn[:, order, k], observed, style.colour(shade)
             )
-            (_band if is_curve else _ranges)(panel, series)
+            if is_curve:
+                _band(panel, series, through_means=found.is_truth)
+            else:
+                _ranges(panel, series)
         if not is_scaled:
             _name_levels(panel, levels)
         elif all(isinstance(level, int) for level in levels):
             panel.locator_params(axis="x", integer=True)
         heading = [found.statistics[k].name] if several else []
         style.label(panel, title=", ".join([*heading, *filter(None, [title])]) or None)
-    y = found.text if several else statistic_title(found.text, found.statistics[0])
-    marks.outer_labels(axes, along, y)
+    y = found.text if several else statistic_title(found, found.statistics[0])
+    marks.outer_labels(
+        axes, f"{along}, in bins" if is_scaled and along in found.middles else along, y
+    )
     _key(axes[0], found, colour, is_curve=is_curve)
     return style.finish(figure, *notes, note)
+
+
+def _size(panels: int) -> tuple[float, float] | None:
+    return (3.0, 2.6) if 1 < panels <= 6 else None
 
 
 def _name_levels(axes: Axes, levels: list[Any]) -> None:
     names = [level_text(level) for level in levels]
     if len(names) <= _MOST_NAMED:
         style.name_ticks(axes, "x", names)
+        if max(map(len, names)) <= 3:
+            axes.set_xticks(range(len(names)), map(style.plain, names), rotation=0, ha="center")
     else:
         named = range(0, len(names), math.ceil(len(names) / 10))
         axes.set_xticks(named, [style.plain(names[place]) for place in named])
@@ -193,8 +208,7 @@ def _quantiles(found: Comparison, notes: list[str]) -> Figure:
     order = np.argsort(shares)
     colour, facets = _arranged(found, list(found.levels))
     facets, note = first_few(facets, _MOST_PANELS, "panels")
-    size = (3.0, 2.7) if 1 < len(facets) <= 3 else None
-    figure, axes = style.grid(len(facets), size=size, sharex=True, sharey=True)
+    figure, axes = style.grid(len(facets), size=_size(len(facets)), sharex=True, sharey=True)
     shades = len(found.levels[colour]) if colour else 1
     step = min(0.03, np.diff(np.unique(shares)).min(initial=1) / (shades + 1))
     for panel, (title, cells) in zip(axes, facets.items(), strict=True):
@@ -225,8 +239,11 @@ def _ranges(axes: Axes, series: _Series) -> None:
         axes.plot(x, middle, "x", color=style.INK, markersize=size, zorder=4, gid="observed")
 
 
-def _band(axes: Axes, series: _Series) -> None:
+def _band(axes: Axes, series: _Series, *, through_means: bool) -> None:
+    """The medians of a share of few rows would make a staircase."""
     lower, middle, upper = interval(series.drawn, PROB)
+    if through_means:
+        middle = np.ma.masked_invalid(series.drawn).mean(axis=0).filled(np.nan)
     x, colour = series.x, series.colour
     axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
     axes.plot(x, middle, color=colour, linewidth=1.4)

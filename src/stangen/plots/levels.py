@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from stangen.analysis.deriving import level_draws
 from stangen.analysis.options import Names, choice
+from stangen.analysis.truths import read_truth
 from stangen.analysis.unpooled import unpooled_values
 from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
@@ -33,6 +34,21 @@ def _values(fit: FittedModel, group: Group, names: Names) -> tuple[dict[str, Arr
     return first_few(values, _MOST_PANELS, "effects")
 
 
+def _truths(
+    fit: FittedModel, group: Group, values: dict[str, Array], truth: object
+) -> tuple[dict[str, Array], str]:
+    """Each level's true values, or NaN; and a note on those that are not known."""
+    known = {} if truth is None else read_truth(fit, truth).by_level(group)
+    blank = np.full(fit.compiled.layout.group_size(group), np.nan)
+    found = {name: known.get(name, blank) for name in values}
+    unknown = [
+        name if np.isnan(x).all() else f"{name} at some levels"
+        for name, x in found.items()
+        if np.isnan(x).any()
+    ]
+    return found, "" if truth is None else marks.no_truth(unknown)
+
+
 def groups(
     fit: FittedModel,
     group: str | None = None,
@@ -40,6 +56,7 @@ def groups(
     *,
     prob: float = 0.95,
     sort: bool = True,
+    truth: object = None,
 ) -> Figure:
     """Each level's mean and interval, as in `fit.coefficients`.
 
@@ -56,6 +73,9 @@ def groups(
         The share of the posterior in each central interval.
     sort
         Orders the levels by their estimates. If False, they keep their own order.
+    truth
+        True values to mark: a simulated table, its `.attrs["truth"]`, the JSON file of those, or a
+        dict by name. A level's own values may be given as {name: {level: value}}.
 
     Returns
     -------
@@ -67,6 +87,7 @@ def groups(
     """
     chosen = _group(fit, group)
     values, note = _values(fit, chosen, names)
+    true, unknown = _truths(fit, chosen, values, truth)
     labels = np.array(fit.posterior.layout.group_labels(chosen), dtype=object)
     places, is_named = np.arange(len(labels)), len(labels) <= _MOST_NAMED
     height = max(1.7, 0.8 + 0.15 * len(labels)) if is_named else 3.6
@@ -82,6 +103,7 @@ def groups(
         panel.hlines(places, lower, upper, color=style.SKY, linewidth=width)
         means = draws.mean(axis=0)[order]
         panel.plot(means, places, "o", color=style.BLUE, markersize=1 + 1.7 * width, label=text)
+        marks.truth(panel, true[name][order], places, is_dense=not is_named)
         panel.axvline(draws.mean(), color=style.GREY, ls="--", lw=0.8, label="average level")
         style.name_ticks(panel, "y", labels[order] if is_named else [])
         panel.set_ylim(-0.7, len(labels) - 0.3)
@@ -89,11 +111,16 @@ def groups(
         style.label(panel, x=name)
     many = f"{len(labels):,} levels, sorted in each panel" if sort else f"{len(labels):,} levels"
     marks.outer_labels(axes, None, chosen.name if is_named else f"{chosen.name} ({many})")
-    return style.finish(figure, note)
+    return style.finish(figure, note, unknown)
 
 
 def shrinkage(
-    fit: FittedModel, group: str | None = None, names: Names = None, *, prob: float = 0.95
+    fit: FittedModel,
+    group: str | None = None,
+    names: Names = None,
+    *,
+    prob: float = 0.95,
+    truth: object = None,
 ) -> Figure:
     """Each level's unpooled estimate against its partially pooled median and interval.
 
@@ -111,6 +138,9 @@ def shrinkage(
         first 12.
     prob
         The share of the posterior in each central interval.
+    truth
+        True values to mark: a simulated table, its `.attrs["truth"]`, the JSON file of those, or a
+        dict by name. A level's own values may be given as {name: {level: value}}.
 
     Returns
     -------
@@ -122,6 +152,7 @@ def shrinkage(
     """
     chosen = _group(fit, group)
     values, note = _values(fit, chosen, names)
+    true, unknown = _truths(fit, chosen, values, truth)
     unpooled = unpooled_values(fit, chosen)
     size = (4.2, 3.6) if len(values) == 1 else (3.0, 2.8)
     figure, axes = style.grid(len(values), size=size)
@@ -130,6 +161,7 @@ def shrinkage(
         few, text = alone.size <= _MOST_NAMED, f"median and {marks.percent(prob)} interval"
         panel.vlines(alone, lower, upper, color=style.SKY, linewidth=1.2 if few else 0.6)
         panel.plot(alone, middle, "o", color=style.BLUE, ms=4 if few else 2.5, label=text)
+        marks.truth(panel, alone, true[name], is_dense=not few)
         centre = float(middle.mean())
         panel.axline((centre, centre), slope=1, color=style.INK, lw=0.8, label="no pooling")
         panel.axhline(centre, color=style.GREY, ls="--", lw=0.8, label="average level")
@@ -139,4 +171,4 @@ def shrinkage(
         f"Not shown: {counted(int(lost.sum()), 'level')} of {lost.size:,}, whose own rows give no "
         "finite estimate."
     )
-    return style.finish(figure, note, omitted if lost.any() else "")
+    return style.finish(figure, note, unknown, omitted if lost.any() else "")

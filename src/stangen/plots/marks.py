@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.ndimage import gaussian_filter1d
 
+from stangen.errors import listing
 from stangen.ir.arrays import Array
 from stangen.plots import style
 from stangen.posterior.summaries import interval
@@ -51,6 +52,16 @@ def ranges(axes: Axes, x: Array, draws: Array, prob: float) -> None:
     axes.vlines(x, lower, upper, color=style.SKY, linewidth=width, zorder=2)
     label = f"replicated, {percent(prob)} interval"
     axes.plot(x, middle, "o", color=style.BLUE, markersize=1.7 * width, label=label, zorder=3)
+
+
+def truth(axes: Axes, x: Array, y: Array, *, is_dense: bool) -> None:
+    if np.isfinite(x + y).any():
+        size, width = (2.5, 0.6) if is_dense else (5, 1.2)
+        axes.plot(x, y, "x", color=style.RED, ms=size, mew=width, zorder=4, label="true value")
+
+
+def no_truth(names: Sequence[str]) -> str:
+    return f"No true value is known for {listing(names)}." if names else ""
 
 
 def outer_labels(axes: Sequence[Axes], x: object, y: object) -> None:

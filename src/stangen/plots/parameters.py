@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stangen.analysis.options import Names
+from stangen.analysis.truths import read_truth
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
@@ -29,7 +30,7 @@ def _chosen(fit: FittedModel, names: Names, *, groups: bool) -> dict[str, Array]
     return {name: x for name, x in found.items() if name not in repeats and np.ptp(x)} or found
 
 
-def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
+def prior_posterior(fit: FittedModel, names: Names = None, *, truth: object = None) -> Figure:
     """Each parameter's posterior density, and its prior's on the same scale.
 
     Parameters
@@ -38,6 +39,9 @@ def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
         A fitted model.
     names
         Names from the summary, in which `*` stands for any text. By default, the first 24.
+    truth
+        True values to mark: a simulated table, its `.attrs["truth"]`, the JSON file of those, or a
+        dict by name.
 
     Returns
     -------
@@ -49,9 +53,11 @@ def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
     """
     draws, note = first_few(_chosen(fit, names, groups=False), 60 if names else 24, "parameters")
     priors = PriorDensities(fit.compiled, fit.posterior.values)
+    known = None if truth is None else read_truth(fit, truth)
+    true = {name: known.number(name) if known else math.nan for name in draws}
     figure, axes = style.grid(len(draws), size=None if len(draws) == 1 else (2.3, 1.6))
     for panel, (name, x) in zip(axes, draws.items(), strict=True):
-        edges = _window(x, priors.bulk(name), priors.bounds(name))
+        edges = _window(x, priors.bulk(name), priors.bounds(name), true[name])
         if (prior := priors.density(name, edges)) is not None:
             panel.fill_between(marks.middles(edges), prior, color=style.ORANGE, alpha=0.2, lw=0)
             panel.plot(marks.middles(edges), prior, "--", color=style.ORANGE, lw=1.3, label="prior")
@@ -59,20 +65,34 @@ def prior_posterior(fit: FittedModel, names: Names = None) -> Figure:
         panel.fill_between(marks.middles(edges), posterior, color=style.BLUE, alpha=0.25, lw=0)
         panel.plot(marks.middles(edges), posterior, color=style.BLUE, lw=1.3, label="posterior")
         panel.set(yticks=[], ylim=(0, None), xlim=(edges[0], edges[-1]))
+        if math.isfinite(true[name]):
+            _mark_truth(panel, true[name])
         if prior is not None and prior.max() > 3 * posterior.max():
             panel.set_ylim(0, 3 * posterior.max())
         panel.spines["left"].set_visible(False)
         panel.locator_params(axis="x", nbins=4)
         style.label(panel, title=f"{name} (flat prior)" if priors.is_flat(name) else name)
-    return style.finish(figure, note)
+    unknown = [name for name, value in true.items() if known and math.isnan(value)]
+    return style.finish(figure, note, marks.no_truth(unknown))
 
 
-def _window(x: Array, prior: tuple[float, float], bounds: tuple[float, float]) -> Array:
-    """The posterior, and as much of the prior as leaves the posterior's shape visible."""
+def _mark_truth(axes: Axes, value: float) -> None:
+    """It may lie on a bound of the prior, or beyond one."""
+    axes.axvline(value, color=style.INK, linewidth=1.3, label="true value")
+    low, high = axes.get_xlim()
+    margin = 0.03 * (max(high, value) - min(low, value))
+    axes.set_xlim(min(low, value - margin), max(high, value + margin))
+
+
+def _window(
+    x: Array, prior: tuple[float, float], bounds: tuple[float, float], truth: float
+) -> Array:
+    """The posterior, any truth, and as much of the prior as leaves the posterior visible."""
     low, high = np.quantile(x, [0.001, 0.999])
     width = (high - low) or abs(high) or 1.0
     low = min(low - 0.15 * width, max(prior[0], low - 1.5 * width))
     high = max(high + 0.15 * width, min(prior[1], high + 1.5 * width))
+    low, high = np.fmin(low, truth - 0.1 * width), np.fmax(high, truth + 0.1 * width)
     return np.linspace(max(low, bounds[0]), min(high, bounds[1]), 301)
 
 

@@ -41,6 +41,7 @@ def check(
     *,
     statistic: Statistics = None,
     by: Names = None,
+    bins: int | None = None,
     where: str | None = None,
     outcome: str | None = None,
     free: bool = False,
@@ -57,7 +58,7 @@ def check(
     ----------
     fit
         A fitted model; or a check, whose own replicates are then drawn. `by` splits those anew.
-    expression, statistic, by, where, outcome, free, draws, seed, fixed
+    expression, statistic, by, bins, where, outcome, free, draws, seed, fixed
         As in `Fit.check`.
     kind
         "curve", "intervals", "quantiles" or "histograms". By default, an expression gets a curve
@@ -80,6 +81,7 @@ def check(
     options = CheckOptions(
         expression=expression,
         statistic=statistic,
+        bins=bins,
         where=where,
         outcome=outcome,
         free=free,

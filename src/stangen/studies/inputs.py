@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import require_count
-from stangen.analysis.simulating import design, outcomes_to_draw, prior_values, require_simulable
+from stangen.analysis.simulating import (
+    design,
+    outcomes_to_draw,
+    prior_values,
+    require_simulable,
+    simulate_table,
+)
 from stangen.batches.runner import require_feasible
 from stangen.errors import StangenError, counted, nearest
 from stangen.frontend.priors.parameters import require_priors
@@ -100,10 +106,15 @@ class Simulator:
     model: Model
     values: Mapping[str, Any]
     fixed: Sequence[str]
+    keeps_gaps: bool = False
+    """An outcome stays missing where the model's table lacks it."""
 
     def __call__(self, seed: int) -> pd.DataFrame:
-        table = self.model.simulate(self.values, seed=seed, fixed=self.fixed)
-        for outcome in self.model.compiled.spec.outcomes:
+        compiled, frame = self.model.compiled, self.model.data
+        table = simulate_table(
+            compiled, frame, self.values, seed, self.fixed, keep_gaps=self.keeps_gaps
+        )
+        for outcome in compiled.spec.outcomes:
             has_levels = outcome.family.support.has_levels
             is_coded = has_levels or isinstance(outcome.response, ex.Coded)
             if is_coded and outcome.levels and table[outcome.name].dtype != "category":

@@ -1,7 +1,7 @@
 """Parameter recovery: simulate with known values, fit, and see how close the estimates come."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
+from stangen.analysis.truths import relative_predictors, without_relative
 from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, require_feasible, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.compiler import Compiled
-from stangen.errors import listing, require_known
+from stangen.errors import StangenError, listing, require_known
+from stangen.fitted import Fit
 from stangen.ir.arrays import Array
 from stangen.model import Model
 from stangen.numeric.levels import level_values
@@ -22,6 +24,7 @@ from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.measures import estimate_rows, population_draws, true_values
+from stangen.studies.posterior_truths import PosteriorTruths
 from stangen.studies.results import Study
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ class Recovery(Study):
     """
 
     prob: float
+    notes: tuple[str, ...] = ()
     name = "recovery"
 
     def _columns(self, *prefixes: str) -> list[str]:
@@ -123,17 +127,18 @@ class Recovery(Study):
         remarks = [f"Estimates are posterior means; coverage is of {100 * self.prob:g}% intervals."]
         if unknown := list(self.table["parameter"][self.table["truth"].isna()].dropna().unique()):
             remarks.append(f"The simulator has no true value for {listing(unknown)}.")
-        return remarks
+        return [*remarks, *self.notes]
 
 
 @with_options_help
 def recover(
-    model: Model | str,
+    model: Model | str | Fit,
     data: object = None,
     *,
     values: Mapping[str, float | Iterable[float]] | None = None,
     sizes: Mapping[str, int | Iterable[int]] | None = None,
     replications: int = 5,
+    groups: str = "new",
     simulator: Model | str | None = None,
     prob: float = 0.95,
     fixed: Names = None,
@@ -145,14 +150,19 @@ def recover(
     Parameters
     ----------
     model, data
-        A model, or its text with a table or a `stangen.design`. `data` replaces a model's own.
+        A model, a fit, or a model's text with a table or a `stangen.design`. `data` replaces a
+        model's or a fit's own table.
     values
-        The true values to try, by parameter. Those that are not given are drawn from their priors.
+        The true values to try, by parameter. Those that are not given are drawn from their priors;
+        or with a fit, each replication takes them from one draw of its posterior.
     sizes
         The numbers of levels to try, by column. A size keeps the first so many levels; if the
         table lacks that column, it is repeated for each level.
     replications
         How many tables to simulate for each combination.
+    groups
+        With a fit: "new" draws each level's effects anew, from that draw's population. "known"
+        keeps those of the draw.
     simulator
         Another model, which gets the values and makes the data that `model` is fitted to.
     prob
@@ -169,11 +179,14 @@ def recover(
     --------
     >>> stangen.recover("choice ~ bias + (1|agent)", values={"bias": [0, 1], "sd_agent__bias": 0.5},
     ...                 sizes={"agent": [20, 50], "trial": 120})
+    >>> stangen.recover(fit, replications=20)
     """
     runner, replications = Runner(options), require_count(replications, "replications")
     check_prob(prob)
     value_grid = inputs.read_grid(values, "values", '{"bias": [0, 0.5]}')
     size_grid = inputs.read_grid(sizes, "sizes", '{"agent": [20, 50]}')
+    truths = _truths(model, groups, value_grid, simulator)
+    model = model.model if isinstance(model, Fit) else model
     if size_grid:
         if data is None and isinstance(model, Model) and model.compiled.bound:
             data = model.data
@@ -190,14 +203,24 @@ def recover(
         for given in inputs.crossed(value_grid)
         for size, sized in designs
     ]
-    for _, simulate in cells[:: len(designs)]:
-        inputs.check_values(simulate)
-    inputs.fittable(model, cells[0][1](runner.sampler.seeds((1, 1))[0]))
+
+    def completed(simulate: inputs.Simulator, replication: int) -> inputs.Simulator:
+        if truths is None:
+            return simulate
+        # No cell has the number 0, and every cell gets the same draw.
+        drawn = truths.draw(runner.sampler.seeds((0, replication))[0])
+        return replace(simulate, values=drawn | {**simulate.values}, keeps_gaps=True)
+
+    for _, simulate in cells if truths else cells[:: len(designs)]:
+        inputs.check_values(completed(simulate, 1))
+    inputs.fittable(model, completed(cells[0][1], 1)(runner.sampler.seeds((1, 1))[0]))
     tasks = (
         Task(
             (cell, replication),
             {"cell": cell, **labels, "replication": replication},
-            partial(_recover_once, simulate, model, (cell, replication), prob),
+            partial(
+                _recover_once, completed(simulate, replication), model, (cell, replication), prob
+            ),
         )
         for replication in range(1, replications + 1)
         for cell, (labels, simulate) in enumerate(cells, 1)
@@ -205,7 +228,42 @@ def recover(
     study = {"kind": "recovery", **identity(model), "fixed": kept, "prob": prob}
     study["simulator"] = None if simulator is None else identity(source)
     study |= {"values": list(value_grid.items()), "sizes": list(size_grid.items())}
-    return runner.saved(Recovery(*runner.run(study, tasks, len(cells) * replications), prob))
+    study |= {"posterior": truths and truths.digest(), "groups": truths and groups}
+    found = runner.run(study, tasks, len(cells) * replications)
+    return runner.saved(Recovery(*found, prob, tuple(_notes(source, truths))))
+
+
+def _truths(
+    model: object, groups: str, values: Mapping[str, Any], simulator: object
+) -> PosteriorTruths | None:
+    if not isinstance(model, Fit):
+        if groups != "new":
+            raise StangenError(
+                f"groups={groups!r} is for a fit, whose levels have effects to keep.",
+                fix="Pass a fit, or leave it out.",
+            )
+        return None
+    if simulator is not None:
+        raise StangenError(
+            "A fit's posterior gives true values for its own model, and not for simulator=.",
+            fix="Pass fit.model, with the simulator's values in values=.",
+        )
+    return PosteriorTruths(model, groups, list(values))
+
+
+def _notes(source: Model, truths: PosteriorTruths | None) -> Iterator[str]:
+    bound, spec = source.compiled.with_table(), source.compiled.spec
+    if truths:
+        levels = "drawn anew" if truths.groups == "new" else "those of that draw"
+        effects = f", and the levels' effects are {levels}" if spec.groups else ""
+        yield f"Each replication's true values are one draw of the fit's posterior{effects}."
+    if relative := sorted(relative_predictors(bound.layout)):
+        yield (
+            f"The formula of {listing(relative)} is relative to the fastest response, which "
+            "differs in each table, so its coefficients have no one true value."
+        )
+    if not all(np.isin(bound.weights(outcome), (0, 1)).all() for outcome in spec.scored):
+        yield "A row is simulated once and then counted by its weight, so coverage is not nominal."
 
 
 def _prefixed(prefix: str, cell: Mapping[str, Any]) -> dict[str, Any]:
@@ -222,8 +280,7 @@ def _recover_once(
     is_own = simulate.model.compiled.source == model.compiled.source
     source = (fit if is_own else simulate.model.with_data(table, keep_priors=True)).compiled
     values = true_values(source, table.attrs["truth"])
-    population = {name: x for name, x in values.items() if x.ndim == 1}
-    truth = _by_place(source, population, values)
+    truth = _true_places(simulate.model.compiled, source, values)
     draws = _by_place(fit.compiled, population_draws(fit), fit.posterior.values)
     labels = [
         dict(zip(("level", "parameter", "unit"), place, strict=True))
@@ -233,12 +290,26 @@ def _recover_once(
     return fit, estimate_rows(np.column_stack(list(draws.values())), labels, prob)
 
 
+def _true_places(
+    simulator: Compiled, source: Compiled, values: Values
+) -> dict[tuple[str, str, str], Array]:
+    """`source` is the simulator's model on the table that it made."""
+    comparable = without_relative(source.layout, values)
+    population = {name: x for name, x in comparable.items() if x.ndim == 1}
+    found = _by_place(source, population, comparable)
+    if relative := relative_predictors(simulator.layout):
+        # A member's time itself is comparable, as it was under the simulator's fastest response.
+        own = _by_place(simulator, {}, values)
+        found |= {place: x for place, x in own.items() if place[1] in relative}
+    return found
+
+
 def _by_place(
     compiled: Compiled, population: Values, values: Values
 ) -> dict[tuple[str, str, str], Array]:
     """The population's numbers, and then each member's own, by level, parameter and unit."""
     found = {(_POPULATION, name, ""): x for name, x in population.items()}
-    layout, rows = compiled.layout, compiled.observed().rows
+    layout, rows = compiled.layout, compiled.with_table().rows
     for group in compiled.spec.groups:
         level = f"each {group.name}" if group.name == _POPULATION else group.name
         for name, x in level_values(layout, rows, group, values).items():

@@ -1,0 +1,56 @@
+"""The true values of a recovery study that starts from a fit: one posterior draw a replication."""
+
+import hashlib
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stangen.analysis.options import choice
+from stangen.analysis.simulating import truth_of
+from stangen.errors import StangenError, listing
+from stangen.ir.layout import deviations_name
+from stangen.posterior.draws import typical_predictors
+from stangen.posterior.fitted_model import FittedModel
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorTruths:
+    fit: FittedModel
+    groups: str
+    """With "known" each level keeps its own effects, and with "new" they are drawn anew."""
+    given: Collection[str]
+    """The names whose values the user gives instead."""
+
+    def __post_init__(self) -> None:
+        choice(self.groups, "groups", ("new", "known"))
+        layout = self.fit.compiled.layout
+        spreads = {effect.sd for effect in layout.all_effects}
+        for correlation in filter(None, map(layout.correlation, layout.spec.blocks)):
+            spreads |= {*correlation.entries}
+        if self.groups == "known" and (moot := sorted(spreads & {*self.given})):
+            raise StangenError(
+                f'groups="known" keeps the effects, so {listing(moot)} would not be true.',
+                fix='Use groups="new", or leave that out of values=.',
+            )
+
+    def draw(self, seed: int) -> dict[str, Any]:
+        """One whole draw, so that the values keep their posterior relations."""
+        layout, posterior = self.fit.compiled.layout, self.fit.posterior
+        at = np.random.default_rng(seed).integers(math.prod(posterior.shape))
+        truth = truth_of(layout, {name: x[[at]] for name, x in posterior.values.items()})
+        predictors = layout.spec.predictors
+        left_out = {predictor.name for predictor in typical_predictors(layout)} | {*self.given}
+        left_out |= {predictors[name].intercept_name for name in self.given if name in predictors}
+        if self.groups == "new":
+            left_out |= {deviations_name(group) for group in layout.spec.groups}
+        return {name: x for name, x in truth.items() if name not in left_out}
+
+    def digest(self) -> str:
+        """What tells this fit from another of the same model and data."""
+        found = hashlib.sha256()
+        for name, draws in sorted(self.fit.posterior.values.items()):
+            found.update(name.encode() + np.ascontiguousarray(draws, dtype="<f8").tobytes())
+        return found.hexdigest()[:16]
