@@ -13,6 +13,7 @@ from stangen.ir.symbols import fn, named, symbols
 from stangen.ir.symbols import y as outcome
 from stangen.library.families import FAMILIES, distribution_of
 from stangen.library.families.parts import POSITIVES, positive
+from stangen.library.families.zeros import hurdle, zero_inflated
 from stangen.stan.library import definitions
 
 EVERY = (*CASES, *HARD_CASES)
@@ -204,6 +205,36 @@ def test_draws_with_atoms_compile_on_stanli_and_hit_them_as_often(case, monkeypa
     for atom in case.family.support.atoms:
         p = float(np.exp(case.log_density(np.array(atom))))
         assert stats.binomtest(int((y == atom).sum()), y.size, p).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("wrap", "base"),
+    [
+        (zero_inflated, "binomial"),
+        (hurdle, "binomial"),
+        (hurdle, "negbinomial"),
+        (hurdle, "gamma"),
+        (hurdle, "shifted_lognormal"),
+    ],
+)
+def test_zeros_can_be_added_to_other_bases(wrap, base):
+    case = next(case for case in CASES if case.name == base)
+    family = wrap(case.family)
+    y = np.arange(4) if family.support.is_discrete else np.array([0, 0.1, 0.5, 2])
+    with np.errstate(divide="ignore"):
+        p = np.exp(case.log_density(y))
+    if wrap is hurdle:
+        p = np.where(y == 0, 0, p / (1 - p[0]))
+    p = 0.7 * p + 0.3 * (y == 0)
+    values = [np.full(4, value) for value in (*case.working().values(), special.logit(0.3))]
+    arguments = dict(zip(family.stan_arguments, values, strict=True))
+    if "trials" in arguments:
+        arguments["trials"] = arguments["trials"].astype(int)
+    name = f"{family.stan.stem}_log_density"
+    source = "functions {" + "\n".join(definitions(name + "(", [family])) + "}"
+    in_numpy = distribution_of(family, **dict(zip(family.arguments, values, strict=True)))
+    assert_allclose(np.exp(stanli.Function(name, stan_code=source)(y=y, **arguments)), p)
+    assert_allclose(np.exp(in_numpy.log_density(y)), p)
 
 
 def statement_variants():

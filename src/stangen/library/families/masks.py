@@ -41,8 +41,8 @@ class _Masks:
         self.family, self.formulas, support = family, family.formulas, family.support
         self.lower = lower = self.formulas.lower or _finite(support.lower)
         self.upper = upper = self.formulas.upper or _finite(support.upper)
-        value = named("k", fn.to_vector(integer_y)) if support.is_discrete else y
-        self.value = value = named("elapsed", value - (self.formulas.shift or 0))
+        self.outcome = named("k", fn.to_vector(integer_y)) if support.is_discrete else y
+        self.value = value = named("elapsed", self.outcome - (self.formulas.shift or 0))
         self.past = self.short = _ALL
         if lower and support.is_discrete:
             self.past = named("past", fn.is_positive(value + (1 - lower)))
@@ -52,7 +52,7 @@ class _Masks:
         if upper:
             self.short = named("short", fn.is_positive(upper - value))
         self.inside = named("inside", self.past * self.short)
-        self.from_zero = named("from_zero", 1 - fn.is_above_zero(-value))
+        self.from_zero = named("from_zero", 1 - fn.is_above_zero(-self.outcome))
 
     def at(self, mask: Symbol, formula: Symbol) -> Symbol:
         """The formula at the outcome where the mask is 1, and elsewhere at a stand-in."""
@@ -83,14 +83,14 @@ class _Masks:
         if not formulas.log_share:
             return rest + fn.log(possible)
         rest = named("log_density", rest)
-        at_zero = named("is_zero", self.from_zero - fn.is_above_zero(self.value))
+        at_zero = named("is_zero", self.from_zero - fn.is_above_zero(self.outcome))
         if support.is_discrete and not formulas.lower:
             # The rest can give 0 too.
             log_extra = named("log_extra", fn.log(at_zero) + formulas.log_share_at(zero=1))
             return fn.log_sum_exp(log_extra, formulas.log_share_at() + rest + fn.log(possible))
         at_one = _ZERO
         if 1 in support.atoms:
-            at_one = named("is_one", 1 - self.short - fn.is_positive(self.value - 1))
+            at_one = named("is_one", 1 - self.short - fn.is_positive(self.outcome - 1))
         share = formulas.log_share.substituted({is_zero: at_zero, is_one: at_one}, keep_names=True)
         return named("log_share", share) + possible * rest + fn.log(possible + at_zero + at_one)
 
