@@ -33,6 +33,7 @@ class Built:
 
     def __init__(self, model, options=None):
         self.compiled = model.compiled
+        self.parameters = dict(self.compiled.parameters)
         self.program = self.compiled.program(options or Options())
         self.stan = stanli.Model(stan_code=self.program.code, data=stan_json(self.program.data))
 
@@ -70,14 +71,18 @@ class Built:
     def evaluator(self, q):
         compiled, values = self.compiled, self.values(q)
         scope = TableScope(compiled.layout, compiled.bound.rows, values)
-        priors = sum(log_priors(compiled.layout, compiled.parameters, values).values())
+        priors = sum(log_priors(compiled.layout, self.parameters, values).values())
         total = log_likelihood(scope).sum() + priors + log_hierarchy(compiled.layout, values)
         return float(np.squeeze(total))
 
 
 def assert_agrees(model, options=None, points=3, tolerance=1e-4, scatter=0.1):
+    return assert_same_density(Built(model, options), points, tolerance, scatter)
+
+
+def assert_same_density(built, points=3, tolerance=1e-4, scatter=0.1):
     """Stan's density is the evaluator's, up to a constant and the Jacobian, with a gradient."""
-    built, gaps = Built(model, options), []
+    gaps = []
     for seed in range(points):
         q = built.point(seed, scatter)
         density, gradient = built.stan.log_prob_grad(q)

@@ -75,10 +75,13 @@ def _owner(fit):
 # The program
 
 
-def started_at_truth(row, form, text=None, table=None):
+def started_at_truth(row, form, text=None, table=None, optimize=True):
     """The model, with its pilot at the true values in place of a search for modes."""
     model = stangen.Model(
-        text or row.text, row.table() if table is None else table, parameterization=form
+        text or row.text,
+        row.table() if table is None else table,
+        parameterization=form,
+        optimize=optimize,
     )
     planner, values = model.compiled.planner, values_of(model, row.truth)
     effects, free = model.compiled.layout.effects, planner.pilot.coordinates.free
@@ -96,6 +99,7 @@ def stan_has_the_evaluators_density(row):
     forms = ["auto", "noncentered", *(["centered"] if row.model.compiled.spec.groups else [])]
     for form in forms:
         assert_agrees(started_at_truth(row, form), points=2, scatter=0.01)
+    assert_agrees(started_at_truth(row, "noncentered", optimize=False), points=2, scatter=0.01)
 
 
 def stan_generates_the_evaluators_log_likelihood(row):

@@ -86,6 +86,36 @@ STATES = [
     LEARNER + "y ~ beta*v; state v = 0 -> v + alpha*entropy(Phi(v*x + 1))",
 ]
 
+# What a textbook program derives from the columns.
+DERIVED = [
+    "y ~ scale(x) + center(log(size)) + scale(center(z)^2)",
+    SEQUENCE + "y ~ log(position())",
+    "sequence trial | lab:subject; y ~ last; state last = x -> y",
+    "sequence size; y ~ scale(last); state last = 0 -> z",
+    SEQUENCE + "y ~ b; state a = 0 -> a + x; state b = 0 -> b/2 + scale(a)",
+    "y ~ beta*(ifelse(flag, cond, 'b') == 'b') + gamma*(cond != side) + bias*(side == 'left')",
+    LEARNER + "y ~ beta*(q['a'] - q['c']); state q[cond] = 0 -> q[cond] + alpha*(x - q[cond])",
+    LEARNER + "y ~ beta*q[3]; chosen = ifelse(flag, arm, item);"
+    "state q[chosen] = 0 -> q[chosen] + alpha*x else q - alpha*q[chosen]",
+    LEARNER + "y ~ beta*(q[7] + q[n]); taken = ifelse(flag, arm, 7); state q[taken] = 1 -> alpha*x",
+    LEARNER + "y ~ beta*q[x > 0]; state q[flag] = 0 -> q[flag] + alpha*(side == 'left')",
+    LEARNER
+    + "y ~ beta*max(q); state q[cond, arm] = 0 -> alpha*(x + max(q[cond])) else q/2 + 0.1*min(q)",
+    LEARNER + "y ~ beta*v; rate ~ slope*v + (1 | subject); slope ~ factor(cond);"
+    "slope, b_* ~ normal(0, 1); state v = alpha -> v + inv_logit(rate)*(x - v)",
+    LEARNER + "y ~ beta*v + rate; rate ~ seen + cond + (1 | subject); rate, b_* ~ normal(0, 1);"
+    "state seen = 0 -> z; state v = 0 -> v + alpha*(rate - v)",
+    "rt | shifted_lognormal ~ x; logit(ndt/fastest) ~ side + (1 | subject)",
+    "rt ~ mixture(0.9, shifted_lognormal(mu), uniform(lower=0, upper=9)); "
+    "logit(ndt1/fastest) ~ side",
+    "rt | shifted_lognormal + cens(flag) ~ x; logit(ndt/fastest) ~ normal(0, 1)",
+    SEQUENCE
+    + "y ~ ifelse(gain > 0.3, beta, gamma)*v; gain = v/(v + 1); beta, gamma ~ normal(0, 1);"
+    "state v = 1 -> (1 - gain)*v + ifelse(gain > 0.3, size, 0)",
+    "y | cens(ifelse(flag, 'right', 'none')) ~ x",
+    "choice ~ mixture(0.3, bernoulli(inv_logit(beta*x)), bernoulli(0.5), by=subject)",
+]
+
 COPULAS = [
     "y ~ x; y2 | student ~ x; copula(y, y2)",
     "count | poisson ~ x; rating | cumulative ~ x; y | gaussian ~ count; copula(count, y, rating)",
@@ -93,22 +123,32 @@ COPULAS = [
 ]
 
 
-@pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
+FORMS = {
+    "auto": {},
+    "noncentered": {"parameterization": "noncentered"},
+    "centered": {"parameterization": "centered"},
+    "textbook": {"optimize": False},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("text", HIERARCHIES)
 def test_every_form_has_the_models_density(text, form):
-    assert_agrees(stangen.Model(text, mixed(), parameterization=form))
+    assert_agrees(stangen.Model(text, mixed(), **FORMS[form]))
 
 
-@pytest.mark.parametrize("form", ["auto", "noncentered"])
-@pytest.mark.parametrize("text", [*EXPRESSIONS, *STATES, *COPULAS])
+@pytest.mark.parametrize("form", ["auto", "noncentered", "textbook"])
+@pytest.mark.parametrize("text", [*EXPRESSIONS, *STATES, *COPULAS, *DERIVED])
 def test_the_program_has_the_models_density(text, form):
-    assert_agrees(stangen.Model(text, mixed(), parameterization=form))
+    assert_agrees(stangen.Model(text, mixed(), **FORMS[form]))
 
 
-@pytest.mark.parametrize("text", [*HIERARCHIES, *STATES, *COPULAS])
-def test_with_missing_cells_and_shuffled_rows(text):
+@pytest.mark.parametrize("form", ["auto", "textbook"])
+@pytest.mark.parametrize("text", [*HIERARCHIES, *STATES, *COPULAS, *DERIVED])
+def test_with_missing_cells_and_shuffled_rows(text, form):
     columns = ("y", "x", "rt", "choice", "arm", "reward", "other", "cond", "confidence", "count")
-    assert_agrees(stangen.Model(text, with_gaps(mixed().drop(index=[8, 9, 19]), *columns)))
+    table = with_gaps(mixed().drop(index=[8, 9, 19]), *columns)
+    assert_agrees(stangen.Model(text, table, **FORMS[form]))
 
 
 @pytest.mark.parametrize(

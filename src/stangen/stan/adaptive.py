@@ -10,11 +10,7 @@ from stangen.ir.spec import Group
 from stangen.optimize.records import Geometry, Quadratic
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.program import Sampled, Start, from_template
-from stangen.stan.tree import (
-    Declare,
-    Statement,
-    Target,
-)
+from stangen.stan.tree import Declare, Statement, Target
 
 
 class Adaptive:

@@ -9,42 +9,50 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, POINT
 from stangen.numeric.likelihood import copula_kinds
 from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
-from stangen.stan.inputs import Inputs, RowSubset
+from stangen.stan.inputs import Inputs, RowSubset, all_of
 from stangen.stan.likelihood import exact_lines
 from stangen.stan.margins import Margin
-from stangen.stan.program import Sampled
-from stangen.stan.tree import (
-    Assign,
-    Comment,
-    Declare,
-    Statement,
-    Target,
-)
+from stangen.stan.program import Sampled, from_template
+from stangen.stan.tree import Assign, Comment, Declare, Statement, Target
 
 
 def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None) -> list[Statement]:
     """Statements that add to the target, or to the vector `log_lik` if that is named."""
     inputs = margins[0].inputs
-    kinds = cache(lambda: np.stack([copula_kinds(inputs.scope, m.outcome) for m in margins]))
-    layout = cache(lambda: copula_layout(kinds()[:, inputs.kept]))
-    inputs.program.declare(
-        "N_margins", "int<lower=2>", "outcomes in the copula", lambda: len(margins)
-    )
-    for name, kind, meaning in LAYOUT:
-        inputs.program.declare(name, kind, meaning, _entry(layout, name))
+    is_textbook = inputs.plan.is_textbook
+
+    @cache
+    def layout() -> dict[str, int | Array]:
+        kinds = np.stack([copula_kinds(inputs.scope, margin.outcome) for margin in margins])
+        return copula_layout(kinds[:, inputs.kept])
+
+    if not is_textbook:
+        inputs.program.declare(
+            "N_margins", "int<lower=2>", "outcomes in the copula", lambda: len(margins)
+        )
+        for name, kind, meaning in LAYOUT:
+            inputs.program.declare(name, kind, meaning, _entry(layout, name))
     low, high = (inputs.names.named(f"score_{side}") for side in ("low", "high"))
     zeros = "rep_array(rep_vector(0, N), N_margins)"
     lines: list[Statement] = [
         Comment("Each value is a point, or an interval, on its margin's normal scale."),
         *(Declare("array[N_margins] vector[N]", name, zeros) for name in (low, high)),
     ]
-    for place, margin in enumerate(margins):
-        lines.append(Comment(margin.outcome.name))
-        lines += _Scores(margin, place, kinds, low, high, log_lik).lines()
+    scores = [_Scores(margin, place, low, high, log_lik) for place, margin in enumerate(margins, 1)]
+    for each in scores:
+        lines += [Comment(each.outcome.name), *each.lines()]
     latent = _latent(inputs, margins, layout)
+    if is_textbook and not log_lik:
+        derived = from_template(
+            "copula_layout.stan.jinja",
+            margins=len(margins),
+            ranks=inputs.names.named("score_ranks"),
+            scores=[assigned for each in scores for assigned in each.assigned],
+            latent=latent,
+        )
+        inputs.program.add("transformed_data", derived)
     if latent and log_lik:
         raise StangenError(
             "With three or more discrete values on a row, the program has no exact log_lik.",
@@ -69,10 +77,10 @@ def _latent(
     if sum(map(_can_be_interval, margins)) < 3 or (inputs.plan.bound and not layout()["N_latent"]):
         return None
     program, name = inputs.program, inputs.names.named("latent")
-    if "N_latent" not in program.data:
-        program.declare(
-            "N_latent", "int<lower=0>", "intervals beyond two on a row", _entry(layout, "N_latent")
-        )
+    if all(sampled.name != name for sampled in program.sampled):
+        if not inputs.plan.is_textbook:
+            meaning = "intervals beyond two on a row"
+            program.declare("N_latent", "int<lower=0>", meaning, _entry(layout, "N_latent"))
         kind = "vector<lower=0, upper=1>[N_latent]"
         program.add("parameters", Declare(kind, name, remark="a place within each"))
 
@@ -86,31 +94,25 @@ def _latent(
 
 
 class _Scores:
+    """One margin's statements. `place` counts the margins from 1."""
+
     def __init__(
-        self,
-        margin: Margin,
-        place: int,
-        kinds: Callable[[], Array],
-        low: str,
-        high: str,
-        log_lik: str | None,
+        self, margin: Margin, place: int, low: str, high: str, log_lik: str | None
     ) -> None:
         self.margin, self.outcome, self.log_lik = margin, margin.outcome, log_lik
-        self._kinds, self._place, self._low, self._high = kinds, place, low, high
+        self._place, self._low, self._high = place, low, high
+        self._is_exact = margin.censoring("==", 0)
+        self.assigned: list[tuple[str, str, str]] = []
+        """The indices and the number of the scores that were set, and to which end."""
 
-    def _is(self, *kinds: int) -> Array:
-        return np.isin(self._kinds()[self._place], kinds)
+    def _value(self, comparison: str, value: float) -> ex.Expr:
+        return ex.call(comparison, self.outcome.response, ex.Number(value))
 
-    def _is_censored(self) -> Array:
-        return (
-            self.margin.addition("cens") != 0
-            if "cens" in self.outcome.additions
-            else np.array(False)
-        )
-
-    def _assign(self, array: str, subset: RowSubset, value: str) -> Assign:
-        rows = f", {subset.index}" if subset.index else ""
-        return Assign(f"{array}[{self._place + 1}{rows}]", value)
+    def _assign(self, end: str, subset: RowSubset, value: str) -> Assign:
+        """`end` is low, high or point."""
+        indices = f"{self._place}, {subset.index}" if subset.index else str(self._place)
+        self.assigned.append((indices, subset.size, end))
+        return Assign(f"{self._low if end == 'low' else self._high}[{indices}]", value)
 
     def lines(self) -> list[Statement]:
         support = self.outcome.family.support
@@ -121,19 +123,17 @@ class _Scores:
 
     def _points(self) -> list[Statement]:
         margin, meaning = self.margin, f"rows on which {self.outcome.name} is a point"
-        subset = (
-            margin.subset("point", meaning, lambda: self._is(POINT))
-            if _can_be_interval(margin)
-            else margin.scored()
-        )
+        inside = (self._value("!=", atom) for atom in self.outcome.family.support.atoms)
+        is_point = all_of(self._is_exact, *inside)
+        subset = margin.subset("point", meaning, is_point) if is_point else margin.scored()
         if subset is None:
             return []
         y = margin.observed(subset)
-        score = self._assign(self._high, subset, margin.call("score", y, subset))
+        score = self._assign("point", subset, margin.call("score", y, subset))
         if self.log_lik:
             density = margin.call("log_density", y, subset)
-            return [Assign(subset.of(self.log_lik), density, "+="), score]
-        return [*exact_lines(margin, subset), score]
+            return subset.unless_empty(Assign(subset.of(self.log_lik), density, "+="), score)
+        return subset.unless_empty(*exact_lines(margin, subset), score)
 
     def _edges(self) -> list[Statement]:
         """The ends of the intervals that counts, levels and censored values stand for."""
@@ -141,23 +141,40 @@ class _Scores:
         lines: list[Statement] = []
         is_discrete, y = outcome.family.support.is_discrete, outcome.response
         start = algebra.subtract(y, ex.Number(1.0)) if is_discrete else y
-        if is_discrete and "cens" in outcome.additions:
-            start = ex.call(
-                "ifelse", ex.call("==", outcome.additions["cens"], ex.Number(0.0)), start, y
-            )
+        if is_discrete and self._is_exact:
+            start = ex.call("ifelse", self._is_exact, start, y)
+        has_low, has_high = self._has_ends()
         ends = (
-            ("floored", "a lower", self._low, ABOVE, start),
-            ("capped", "an upper", self._high, BELOW, outcome.additions.get("cens_upper", y)),
+            ("floored", "a lower", "low", has_low, start),
+            ("capped", "an upper", "high", has_high, outcome.additions.get("cens_upper", y)),
         )
-        for name, words, array, kind, value in ends:
-
-            def mask(kind: int = kind) -> Array:
-                return self._is(kind, BETWEEN) & (self._is_censored() | is_discrete)
-
-            if subset := margin.subset(name, f"rows on which {outcome.name} has {words} end", mask):
-                end = margin.observed(subset, value, "end")
-                lines.append(self._assign(array, subset, margin.call("score", end, subset)))
+        for name, words, end, has_end, value in ends:
+            if subset := margin.subset(
+                name, f"rows on which {outcome.name} has {words} end", has_end
+            ):
+                score = margin.call("score", margin.observed(subset, value, "end"), subset)
+                lines += subset.unless_empty(self._assign(end, subset, score))
         return lines
+
+    def _has_ends(self) -> tuple[ex.Expr | None, ex.Expr | None]:
+        """The rows whose interval has a lower end, and those where it has an upper end."""
+        outcome, support = self.outcome, self.outcome.family.support
+        is_ordinal = support.kind == "ordinal"
+        top = ex.Number(len(outcome.levels or ()) if is_ordinal else support.upper)
+        low = self._value("!=", 1 if is_ordinal else support.lower)
+        high = ex.call("!=", outcome.response, outcome.additions.get("trials", top))
+        is_above, is_below = self.margin.censoring(">", 0), self.margin.censoring("==", -1)
+        if not (self._is_exact and is_above and is_below):
+            return low, high
+        if end := outcome.additions.get("cens_upper"):
+            is_closed = all_of(self.margin.censoring("==", 2), ex.call("<", end, ex.Number(np.inf)))
+            assert is_closed
+            is_below = ex.call("or", is_below, is_closed)
+        if not support.is_discrete:
+            return is_above, is_below
+        return ex.call("ifelse", self._is_exact, low, is_above), ex.call(
+            "ifelse", self._is_exact, high, is_below
+        )
 
     def _atom(self, atom: float) -> list[Statement]:
         """A point mass at an end of the support: its own probability sets its interval."""
@@ -165,11 +182,10 @@ class _Scores:
         subset = self.margin.subset(
             "top" if is_top else "bottom",
             f"rows on which {self.outcome.name} is exactly {atom:g}",
-            lambda: self._is(ABOVE if is_top else BELOW) & ~self._is_censored(),
+            all_of(self._is_exact, self._value("==", atom)),
         )
         if subset is None:
             return []
         mass = self.margin.call("log_density", self.margin.observed(subset), subset)
-        if is_top:
-            return [self._assign(self._low, subset, f"-score_of_tail({mass})")]
-        return [self._assign(self._high, subset, f"score_of_tail({mass})")]
+        end, sign = ("low", "-") if is_top else ("high", "")
+        return subset.unless_empty(self._assign(end, subset, f"{sign}score_of_tail({mass})"))

@@ -19,11 +19,7 @@ LAYOUT: tuple[tuple[str, str, str], ...] = (
         "array[N_patterns, N_margins] int",
         "points, then two-sided, one-sided, missing",
     ),
-    (
-        "pattern_counts",
-        "array[N_patterns, 5] int",
-        "start, rows; last point, two-sided, one-sided",
-    ),
+    ("pattern_counts", "array[N_patterns, 5] int", "start, rows; last point, two-sided, one-sided"),
 )
 
 # The order in which a pattern takes its outcomes. Two-sided intervals cost the most in the exact

@@ -9,10 +9,7 @@ from stangen.stan.inputs import RowSubset
 from stangen.stan.margins import Margin
 from stangen.stan.printing import REAL, level_of
 from stangen.stan.program import from_template
-from stangen.stan.tree import (
-    Sample,
-    Target,
-)
+from stangen.stan.tree import Sample, Target
 
 
 def distribution(

@@ -4,11 +4,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.stan.copula import copula_lines
 from stangen.stan.likelihood import pieces, row_weights
 from stangen.stan.margins import Margin
-from stangen.stan.tree import (
-    Assign,
-    Declare,
-    Statement,
-)
+from stangen.stan.tree import Assign, Declare, Statement
 
 QUANTITIES = ("log_lik", "y_rep")
 
@@ -34,7 +30,8 @@ def log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]:
         for piece in pieces(margin):
             weights = row_weights(margin, piece.subset)
             value = f"{weights} .* {piece.code}" if weights else piece.code
-            lines.append(Assign(piece.subset.of(name), value, "-=" if piece.is_divisor else "+="))
+            term = Assign(piece.subset.of(name), value, "-=" if piece.is_divisor else "+=")
+            lines += piece.subset.unless_empty(term)
     if factor:
         by_name = {margin.outcome.name: margin for margin in margins}
         lines += copula_lines([by_name[name] for name in joined], factor, name)

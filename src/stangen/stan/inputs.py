@@ -1,21 +1,28 @@
 """The program's data: columns, groups, design matrices and sets of rows, declared on first use."""
 
-from collections.abc import Callable, Hashable
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.spec import Group, Outcome
+from stangen.ir.table import Level
 from stangen.ir.terms import Dot, Term, term_text
-from stangen.ir.writing import dims_text, written
+from stangen.ir.writing import dims_text, label, written
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
 from stangen.stan.printing import ROWS, Symbol
 from stangen.stan.program import Program
+from stangen.stan.tree import (
+    If,
+    Statement,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,11 @@ class RowSubset:
     name: str
     rows: Callable[[], Array]
     """Their places in the table."""
+    may_be_empty: bool = False
+
+    def unless_empty(self, *statements: Statement) -> list[Statement]:
+        """Some densities cannot be taken of no rows."""
+        return [If(f"{self.size} > 0", statements)] if self.may_be_empty else list(statements)
 
     def of(self, name: str) -> str:
         """A variable's values on these rows."""
@@ -35,6 +47,8 @@ class RowSubset:
 
 
 class Inputs:
+    """Whatever the data alone settles is computed here, and handed to Stan ready to use."""
+
     def __init__(self, plan: Plan, program: Program) -> None:
         self.plan, self.program, self.layout = plan, program, plan.layout
         self.names, self.spec = program.names, plan.layout.spec
@@ -44,6 +58,7 @@ class Inputs:
         program.declare("N", "int<lower=1>", meaning, lambda: self.kept.size)
         self.everything = RowSubset(None, "N", "", lambda: self.kept)
         self._integers: dict[ex.Expr, str] = {}
+        self._vectors: set[ex.Expr] = set()
 
     @cached_property
     def scope(self) -> TableScope:
@@ -57,7 +72,10 @@ class Inputs:
         assert bound
         if self.plan.collapse:
             return self.plan.collapse.first
-        if self.spec.reads_state(*self.spec.likelihood):
+        counts_rows = self.plan.is_textbook and ex.Position() in self.spec.walk(
+            self.spec.likelihood
+        )
+        if counts_rows or self.spec.reads_state(*self.spec.likelihood):
             return np.arange(bound.rows.size)
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
 
@@ -75,9 +93,34 @@ class Inputs:
             name = self.names.get(("real", expr), f"{integers}_real")
             return Symbol(self.program.derive(name, "vector[N]", f"to_vector({integers})"), ROWS)
         meaning = meaning or written(expr)
+        self._vectors.add(expr)
         return Symbol(
             self.declare(expr, hint, "vector[N]", meaning, lambda: self.values(expr)), ROWS
         )
+
+    def is_vector(self, expr: ex.Expr) -> bool:
+        """Whether the data block already has it as a vector."""
+        return expr in self._vectors
+
+    def prepared(self, expr: ex.Expr, hint: str) -> ex.Expr | None:
+        """What needs text, the order of trials or something learned. None leaves it to Stan."""
+        return self.vector(expr, hint)
+
+    def operands(self, call: ex.Call) -> tuple[ex.Expr, ...]:
+        return call.arguments
+
+    def compares_text(self, expr: ex.Expr) -> bool:
+        if not (isinstance(expr, ex.Call) and expr.name in ("==", "!=")):
+            return False
+        return any(map(self._is_text, expr.arguments))
+
+    def _is_text(self, expr: ex.Expr) -> bool:
+        expr = algebra.unnamed(expr)
+        if isinstance(expr, ex.Column) and self.plan.bound:
+            return self.plan.bound.table.columns[expr.name].kind == "text"
+        if isinstance(expr, ex.Call) and expr.name == "ifelse":
+            return any(map(self._is_text, expr.arguments[1:]))
+        return isinstance(expr, ex.Text)
 
     def observed(
         self, expr: ex.Expr, hint: str, meaning: str, subset: RowSubset, *, bounds: str | None
@@ -99,27 +142,37 @@ class Inputs:
             self._integers.setdefault(expr, name)
         return name
 
+    def counted(self, outcome: Outcome) -> Array:
+        """Whether each of the table's rows is scored."""
+        bound = self.plan.bound
+        assert bound
+        # A row of weight 0 may have no density, and 0 times that is not a number. A mixture by
+        # group takes no weights, and needs a row of each level, even one without trials.
+        return bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
+
+    def chosen(self, outcome: Outcome, condition: ex.Expr | None) -> Array:
+        """Whether each of the program's rows is scored and meets the condition."""
+        meets = self.scope.by_row(condition) == 1 if condition else True
+        return np.asarray(self.counted(outcome) & meets)[self.kept]
+
     def subset(
-        self, owner: str, name: str, meaning: str, mask: Callable[[], Array]
+        self, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
     ) -> RowSubset | None:
-        """The rows in a mask over the table; None if there are none."""
-        if self.plan.bound:
-            chosen = mask()[self.kept]
-            if chosen.all():
-                return self.everything
-            if not chosen.any():
-                return None
-        elif name == "scored":
+        """An outcome's scored rows that meet a condition; None if there are none."""
+        chosen = self.chosen(outcome, condition)
+        if chosen.all():
             return self.everything
-        size = self.names.named(f"N_{owner}_{name}")
-        self.program.declare(size, "int<lower=0>", meaning, lambda: int(mask()[self.kept].sum()))
+        if not chosen.any():
+            return None
+        size = self.names.named(f"N_{outcome.name}_{name}")
+        self.program.declare(size, "int<lower=0>", meaning, lambda: int(chosen.sum()))
         index = self.program.declare(
-            self.names.named(f"{owner}_{name}_rows"),
+            self.names.named(f"{outcome.name}_{name}_rows"),
             f"array[{size}] int<lower=1, upper=N>",
             "which they are",
-            lambda: np.flatnonzero(mask()[self.kept]) + 1,
+            lambda: np.flatnonzero(chosen) + 1,
         )
-        return RowSubset(index, size, name, lambda: self.kept[mask()[self.kept]])
+        return RowSubset(index, size, name, lambda: self.kept[chosen])
 
     def group_size(self, group: Group) -> str:
         name = self.names.get(("levels", group), f"N_{group.name}")
@@ -170,6 +223,8 @@ class Inputs:
         (factor,) = term
         size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
         meaning = f"each row's level of {factor.name}"
+        if self.plan.is_textbook and self.plan.bound:
+            meaning = f"{factor.name}, {coding(self.layout.learned(predictor, factor) or (), 1)}"
 
         def levels() -> Array:
             places = np.broadcast_to(
@@ -189,6 +244,19 @@ class Inputs:
         name = self.names.get(("dims", dims), f"K_{dims_text(dims)}")
         meaning = f"levels of {dims_text(dims)}"
         return self.program.declare(name, "int<lower=1>", meaning, lambda: self.spec.size(dims))
+
+
+def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:
+    """None stands for a condition that every row meets."""
+    given = [condition for condition in conditions if condition]
+    return functools.reduce(functools.partial(ex.call, "and"), given) if given else None
+
+
+def coding(levels: Sequence[Level], first: int) -> str:
+    """Tells the reader how to turn a column into integers."""
+    if not 0 < len(levels) <= 12:
+        return f"with its levels numbered from {first}"
+    return "coded " + ", ".join(f"{i} for {label(v)}" for i, v in enumerate(levels, first))
 
 
 def _filled(values: Array) -> Array:

@@ -1,25 +1,21 @@
 """Writes each outcome's likelihood: one vectorized statement where Stan has one."""
 
-import functools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.arrays import Array
 from stangen.ir.writing import written
+from stangen.library.functions import FUNCTIONS
 from stangen.stan.densities import distribution, threaded, two_way_choice
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import RowSubset, all_of
 from stangen.stan.margins import Margin
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
-from stangen.stan.tree import (
-    Sample,
-    Statement,
-    Target,
-)
+from stangen.stan.tree import Sample, Statement, Target
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
 
@@ -47,7 +43,8 @@ def likelihood_lines(margin: Margin) -> list[Statement]:
     for piece in pieces(margin):
         weights = row_weights(margin, piece.subset)
         total = f"dot_product({weights}, {piece.code})" if weights else f"sum({piece.code})"
-        lines.append(Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark))
+        term = Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark)
+        lines += piece.subset.unless_empty(term)
     return lines
 
 
@@ -89,15 +86,11 @@ def pieces(margin: Margin) -> list[Piece]:
         # The bounds are inclusive, and a count's tails are taken at whole numbers.
         lower = lower and algebra.subtract(ex.call("ceil", lower), ex.Number(1.0))
         upper = upper and ex.call("floor", upper)
-    exact: RowSubset | None = (
-        margin.scored()
-        if "cens" not in additions
-        else margin.subset(
-            "exact",
-            f"rows on which {outcome.name} is not censored",
-            lambda: margin.addition("cens") == 0,
-        )
-    )
+    exact: RowSubset | None
+    if is_exact := margin.censoring("==", 0):
+        exact = margin.subset("exact", f"rows on which {outcome.name} is not censored", is_exact)
+    else:
+        exact = margin.scored()
     if exact:
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
     for kind, name in _CENSORING.items() if "cens" in additions else ():
@@ -105,10 +98,10 @@ def pieces(margin: Margin) -> list[Piece]:
             continue
         start, end = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}[kind]
         end = ex.call("min", end, upper) if kind == 2 and end and upper else end
-        rows = _Rows(name, f"{name}-censored rows", _equals(margin, kind))
+        rows = _Rows(name, f"{name}-censored rows", margin.censoring("==", kind))
         for subset, code in _intervals(margin, rows, start, end, holds_start=kind == -1):
             found.append(Piece(subset, code, remark=f"{name}-censored"))
-    rows = _Rows("scored", f"rows on which {outcome.name} is scored", lambda: np.array(True))
+    rows = _Rows("scored", f"rows on which {outcome.name} is scored", None)
     for subset, code in _intervals(margin, rows, lower, upper, holds_start=True):
         found.append(Piece(subset, code, "truncation", is_divisor=True))
     return found
@@ -118,7 +111,7 @@ def pieces(margin: Margin) -> list[Piece]:
 class _Rows:
     name: str
     meaning: str
-    mask: Callable[[], Array]
+    condition: ex.Expr | None
 
 
 def _intervals(
@@ -131,35 +124,38 @@ def _intervals(
     supports = [component.family.support for component in margin.outcome.components]
     lowest = min(support.lower for support in supports)
     has_mass = any(lowest in support.atoms for support in supports) and not holds_start
-    cuts = np.greater_equal if has_mass or supports[0].is_discrete else np.greater
-    has_start = _on_rows(margin, start, lambda values: cuts(values, lowest))
-    has_end = _on_rows(margin, end, np.isfinite)
-    kinds = {
-        "between": (start, end, has_start & has_end),
-        "above": (start, None, has_start & ~has_end),
-        "below": (None, end, ~has_start & has_end),
-    }
-    for suffix, (low, high, is_so) in kinds.items():
-        if is_so.all():
-            subset = margin.subset(rows.name, rows.meaning, rows.mask)
-        elif is_so.any():
-            mask = functools.partial(np.logical_and, rows.mask(), is_so)
-            subset = margin.subset(f"{rows.name}_{suffix}", f"some of the {rows.meaning}", mask)
-        else:
-            continue
-        if subset:
-            yield subset, margin.between(low, high, subset)
+    cuts = ">=" if has_mass or supports[0].is_discrete else ">"
+    starts = _has_end(margin, start, cuts, lowest)
+    ends = _has_end(margin, end, "<", math.inf)
+    for suffix, low, high in (
+        ("between", start, end),
+        ("above", start, None),
+        ("below", None, end),
+    ):
+        has_low, has_high = suffix != "below", suffix != "above"
+        if has_low in starts and has_high in ends:
+            if split := all_of(starts[has_low], ends[has_high]):
+                name, meaning = f"{rows.name}_{suffix}", f"some of the {rows.meaning}"
+                subset = margin.subset(name, meaning, all_of(rows.condition, split))
+            else:
+                subset = margin.subset(rows.name, rows.meaning, rows.condition)
+            if subset:
+                yield subset, margin.between(low, high, subset)
 
 
-def _on_rows(margin: Margin, end: ex.Expr | None, test: Callable[[Array], Array]) -> Array:
-    """Whether an interval has this end. One that the data will give, or that is missing, counts."""
+def _has_end(
+    margin: Margin, end: ex.Expr | None, comparison: str, limit: float
+) -> dict[bool, ex.Expr | None]:
+    """Whether intervals have this end: each answer that occurs, with its rows (None for all).
+
+    An end that the data will give, or that is missing, counts.
+    """
+    if end is None:
+        return {False: None}
+    test = ex.call(comparison, end, ex.Number(limit))
     if isinstance(end, ex.Number):
-        return np.asarray(test(np.array(end.value)))
-    if end is None or margin.inputs.plan.bound is None:
-        return np.array(end is not None)
-    values = margin.inputs.scope.by_row(end)
-    return np.asarray(test(values) | np.isnan(values))
-
-
-def _equals(margin: Margin, kind: int) -> Callable[[], Array]:
-    return lambda: margin.addition("cens") == kind
+        return {bool(FUNCTIONS[comparison].numpy(end.value, limit)): None}
+    answers = margin.inputs.scope.by_row(test) != 0 if margin.inputs.plan.bound else np.array(True)
+    if answers.all() or not answers.any():
+        return {bool(answers.all()): None}
+    return {True: test, False: ex.call("not", test)}

@@ -9,19 +9,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Level, Printer, Symbol, level_of
-from stangen.stan.tree import (
-    Assign,
-    Declare,
-    For,
-    Statement,
-)
+from stangen.stan.tree import Assign, Declare, For, Statement
 
 _COMBINERS = {"sum": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
 
@@ -47,7 +41,7 @@ class Lowering:
         self.inputs, self.spec, self.lines = inputs, inputs.spec, lines
         self.loop: Loop | None = None
         self.done: dict[ex.Expr, ex.Expr] = {}
-        self._data, self._linear = data, linear
+        self._data, self.linear = data, linear
         self._written: dict[Hashable, Symbol] = {}
 
     def printer(self, at: str | None = None, level: Level = ROWS) -> Printer:
@@ -69,7 +63,7 @@ class Lowering:
         if isinstance(lowered, ex.Number | Symbol):
             return lowered
         return self.assign(
-            expr, hint or _hint(expr), lowered, "" if hint or expr.size < 3 else written(expr)
+            expr, hint or hint_for(expr), lowered, "" if hint or expr.size < 3 else written(expr)
         )
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
@@ -77,8 +71,8 @@ class Lowering:
             return leaf
         match expr:
             case ex.Linear():
-                assert self._linear
-                return self._linear(self, expr.name)
+                assert self.linear
+                return self.linear(self, expr.name)
             case ex.Defined():
                 body = expr.arguments[0]
                 is_by_row = isinstance(body, ex.Call) and not FUNCTIONS[body.name].vectorized
@@ -97,30 +91,18 @@ class Lowering:
         if FUNCTIONS[expr.name].vectorized:
             return _folded(expr.with_children(tuple(map(self.lower, expr.children))))
         value = self._by_row(expr, hoist=True)
-        return value if isinstance(value, ex.Number) else self.assign(expr, _hint(expr), value)
+        return value if isinstance(value, ex.Number) else self.assign(expr, hint_for(expr), value)
 
     def _leaf(self, expr: ex.Expr) -> ex.Expr | None:
-        """What is computed before the program runs. Text never enters it."""
-        if isinstance(expr, ex.Number):
+        """What comes from the table, or is in the program already."""
+        if isinstance(expr, ex.Number | Symbol):
             return expr
         if isinstance(expr, ex.Column):
             return self.inputs.vector(expr, expr.name, "column of the data")
         is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
-        if is_learned or (isinstance(expr, ex.Call) and self._compares_text(expr)):
-            return self.inputs.vector(expr, _hint(expr))
+        if is_learned or self.inputs.compares_text(expr):
+            return self.inputs.prepared(expr, hint_for(expr))
         return None
-
-    def _compares_text(self, call: ex.Call) -> bool:
-        bound = self.inputs.plan.bound
-
-        def is_text(expr: ex.Expr) -> bool:
-            expr = algebra.unnamed(expr)
-            if isinstance(expr, ex.Column) and bound:
-                return bound.table.columns[expr.name].kind == "text"
-            is_choice = isinstance(expr, ex.Call) and expr.name == "ifelse"
-            return isinstance(expr, ex.Text) or (is_choice and any(map(is_text, expr.children[1:])))
-
-        return call.name in ("==", "!=") and any(map(is_text, call.arguments))
 
     def _data_factors_together(self, product: ex.Call) -> ex.Call:
         """beta*x*z as beta*(x*z), whose second factor is then computed once."""
@@ -139,7 +121,8 @@ class Lowering:
         if isinstance(expr, ex.Call) and not FUNCTIONS[expr.name].vectorized:
             sure = 1 if expr.name == "ifelse" else len(expr.arguments)
             parts = (
-                self._by_row(a, hoist=hoist and i < sure) for i, a in enumerate(expr.arguments)
+                self._by_row(a, hoist=hoist and i < sure)
+                for i, a in enumerate(self.inputs.operands(expr))
             )
             return _folded(expr.with_children(tuple(parts)))
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
@@ -169,13 +152,16 @@ class Lowering:
         remark: str = "",
         value: str | None = None,
     ) -> Symbol:
-        """Declares a new variable. `value` is Stan text."""
+        """Declares a variable, once. `value` is Stan text."""
+        if key in self._written:
+            return self._written[key]
         name = self.inputs.names.get(("value", key), hint)
         kind = "real" if level == REAL else f"vector[{self.size(level)}]"
         if dims:
             kind = f"array[{self.inputs.dims_size(dims)}] {kind}"
         self.lines.append(Declare(kind, name, value, remark=remark))
-        return Symbol(name, level, each=dims)
+        self._written[key] = Symbol(name, level, each=dims)
+        return self._written[key]
 
     def assign(
         self,
@@ -198,9 +184,7 @@ class Lowering:
         )
         is_whole = not (at or needs_loop or value.dims)
         whole = self.vector(value, None, level) if is_whole else None
-        variable = self._written[source] = self.declare(
-            source, hint, level, value.dims, remark, whole
-        )
+        variable = self.declare(source, hint, level, value.dims, remark, whole)
         if needs_loop:
             one = replace(self.printer("n", level), one_row=True)
             each_row = For(
@@ -225,7 +209,7 @@ class Lowering:
     def _reduce(self, expr: ex.Reduce) -> Symbol:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
-        total = self.declare(expr, _hint(expr), ROWS, (), written(expr))
+        total = self.declare(expr, hint_for(expr), ROWS, (), written(expr))
         left = self.printer(at).text(total)
         combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
         lines.append(Assign(left, self.vector(values, at, k="1")))
@@ -247,11 +231,9 @@ class Lowering:
         """
         value = self.named(expr, hint)
         if isinstance(value, Symbol) and value.level == ROWS and subset.index is None:
-            return (
-                value.name
-                if value.each or not (value.before or value.after)
-                else self._copy(value, hint, subset)
-            )
+            if value.each or not value.after:
+                return value.name
+            return self._copy(value, hint, subset)
         if level_of(value) == REAL and not value.dims:
             return f"rep_vector({self.printer().text(value)}, {subset.size})"
         owner = self._data if self._data and not self.spec.needs_parameter(expr) else self
@@ -292,14 +274,14 @@ _WORDS = {"==": "is", "!=": "is_not", "<": "below", "<=": "at_most", ">": "above
 _WORDS |= {"*": "times", "/": "over", "^": "to", "+": "plus", "negate": "minus"}
 
 
-def _hint(expr: ex.Expr) -> str:
+def hint_for(expr: ex.Expr) -> str:
     """A name for an expression that the user gave none: logit_memory, side_is_left."""
     if isinstance(expr, ex.Call) and expr.size > 4:
         named = (p for p in ex.parts(expr) if isinstance(p, ex.Column | ex.Defined | ex.Read))
         kind = "case" if expr.name == "ifelse" else "term"
         return "_".join([*(part.name for part in list(named)[:1]), kind])
     if isinstance(expr, ex.Call):
-        words = [_hint(argument) for argument in expr.arguments]
+        words = [hint_for(argument) for argument in expr.arguments]
         is_infix = len(words) > 1 and expr.name in {*_WORDS, "and", "or"}
         words.insert(1 if is_infix else 0, _WORDS.get(expr.name, expr.name))
         return "_".join(words)

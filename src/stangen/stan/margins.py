@@ -1,20 +1,15 @@
 """One outcome's densities and tails as Stan vectors, on any set of rows."""
 
 import functools
-from collections.abc import Callable
 
 from stangen.ir import expressions as ex
-from stangen.ir.arrays import Array
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import written
 from stangen.numeric.likelihood import log_weight, working_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
-from stangen.stan.tree import (
-    If,
-    Reject,
-)
+from stangen.stan.tree import If, Reject
 
 
 class Margin:
@@ -23,28 +18,19 @@ class Margin:
         self.inputs = lowering.inputs
         self._checked: set[str] = set()
 
-    def subset(
-        self, name: str, meaning: str, mask: Callable[[], Array] | None = None
-    ) -> RowSubset | None:
-        """Those of the outcome's scored rows that are in the mask."""
-
-        def scored() -> Array:
-            bound, outcome = self.inputs.plan.bound, self.outcome
-            assert bound
-            # A row of weight 0 may have no density, and 0 times that is not a number. A mixture by
-            # group takes no weights, and needs a row of each level, even one without trials.
-            counted = bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
-            return counted & mask() if mask else counted
-
-        return self.inputs.subset(self.outcome.name, name, meaning, scored)
+    def subset(self, name: str, meaning: str, condition: ex.Expr | None = None) -> RowSubset | None:
+        """Those of the outcome's scored rows that meet the condition."""
+        return self.inputs.subset(self.outcome, name, meaning, condition)
 
     def scored(self) -> RowSubset:
         subset = self.subset("scored", f"rows on which {self.outcome.name} is scored")
         assert subset
         return subset
 
-    def addition(self, name: str) -> Array:
-        return self.inputs.scope.by_row(self.outcome.additions[name])
+    def censoring(self, comparison: str, kind: int) -> ex.Expr | None:
+        """Compares each row's kind of censoring with one kind. None if nothing is censored."""
+        kinds = self.outcome.additions.get("cens")
+        return kinds and ex.call(comparison, kinds, ex.Number(kind))
 
     def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> str:
         """The outcome on a subset's rows, or another value on its scale, such as a bound."""
@@ -60,6 +46,8 @@ class Margin:
         meaning = "the outcome" if subset.index is None else "the outcome there"
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
+        elif support.has_levels:
+            meaning += ", with its levels numbered from 1"
         elif not isinstance(outcome.response, ex.Column):
             meaning += f": {written(outcome.response)}"
         hint = (

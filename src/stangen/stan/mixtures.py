@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from stangen.ir.arrays import Array
-from stangen.stan.inputs import RowSubset
+from stangen.ir.spec import Group
+from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.margins import Margin
 from stangen.stan.program import from_template
-from stangen.stan.tree import (
-    Statement,
-)
+from stangen.stan.tree import Assign, For, Statement
 
 
 def group_mixture_lines(margin: Margin) -> list[Statement]:
@@ -17,31 +15,11 @@ def group_mixture_lines(margin: Margin) -> list[Statement]:
     assert group
     levels, named = inputs.group_size(group), inputs.names.named
 
-    def index() -> Array:
-        return inputs.scope.rows.groups[group][subset.rows()]
-
-    declare = inputs.program.declare
-    order = declare(
-        named(f"{outcome.name}_by_group"),
-        f"array[{subset.size}] int<lower=1>",
-        f"scored rows, sorted by {group.name}",
-        lambda: np.argsort(index(), kind="stable") + 1,
+    order, ends, first = (
+        named(f"{outcome.name}_{part}") for part in ("by_group", "group_ends", "group_rows")
     )
-    ends = declare(
-        named(f"{outcome.name}_group_ends"),
-        f"array[{levels}] int<lower=1>",
-        "where each level's rows end among them",
-        lambda: np.cumsum(np.bincount(index())),
-    )
-    first = declare(
-        named(f"{outcome.name}_group_rows"),
-        f"array[{levels}] int<lower=1, upper=N>",
-        "one row of each level",
-        lambda: (
-            np.searchsorted(inputs.kept, subset.rows()[np.unique(index(), return_index=True)[1]])
-            + 1
-        ),
-    )
+    sort = _sort_in_stan if inputs.plan.is_textbook else _sort_as_data
+    sort(inputs, group, subset, order, ends, first)
     one_each = RowSubset(first, levels, "each", subset.rows)
     components = [
         {
@@ -63,3 +41,43 @@ def group_mixture_lines(margin: Margin) -> list[Statement]:
             components=components,
         )
     ]
+
+
+_ENDS = "where each level's rows end among them"
+
+
+def _sort_as_data(
+    inputs: Inputs, group: Group, subset: RowSubset, order: str, ends: str, first: str
+) -> None:
+    index, declare = inputs.scope.rows.groups[group][subset.rows()], inputs.program.declare
+    one_each = np.searchsorted(inputs.kept, subset.rows()[np.unique(index, return_index=True)[1]])
+    by_level, meaning = (
+        f"array[{inputs.group_size(group)}] int",
+        f"scored rows, sorted by {group.name}",
+    )
+    declare(
+        order,
+        f"array[{subset.size}] int<lower=1>",
+        meaning,
+        lambda: np.argsort(index, kind="stable") + 1,
+    )
+    declare(ends, f"{by_level}<lower=1>", _ENDS, lambda: np.cumsum(np.bincount(index)))
+    declare(first, f"{by_level}<lower=1, upper=N>", "one row of each level", lambda: one_each + 1)
+
+
+def _sort_in_stan(
+    inputs: Inputs, group: Group, subset: RowSubset, order: str, ends: str, first: str
+) -> None:
+    index, program = inputs.group_index(group), inputs.program
+    by_level, meaning = (
+        f"array[{inputs.group_size(group)}] int",
+        f"scored rows, sorted by {group.name}",
+    )
+    program.derive(
+        order, f"array[{subset.size}] int", f"sort_indices_asc({subset.of(index)})", meaning
+    )
+    program.derive(ends, by_level, None, _ENDS)
+    program.derive(first, by_level, None, "one row of each level")
+    row = f"{subset.index}[{order}[n]]" if subset.index else f"{order}[n]"
+    marks = [Assign(f"{ends}[{index}[{row}]]", "n"), Assign(f"{first}[{index}[{row}]]", row)]
+    program.add("transformed_data", For("n", f"1:{subset.size}", marks))

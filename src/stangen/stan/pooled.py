@@ -3,11 +3,7 @@
 from stangen.optimize.records import Collapse
 from stangen.stan.densities import distribution
 from stangen.stan.margins import Margin
-from stangen.stan.tree import (
-    Sample,
-    Statement,
-    Target,
-)
+from stangen.stan.tree import Sample, Statement, Target
 
 
 def pooled_lines(margin: Margin, collapse: Collapse) -> list[Statement]:

@@ -19,11 +19,11 @@ class Symbol(ex.Expr):
     name: str
     level: Level = REAL
     before: str = ""
-    """Indices in front of the row's, as in q[k, row]."""
+    """Indices in front of the row's, as in q[cue[n]]."""
     after: str = ""
     """Indices behind it, as in r[level, 2]."""
     each: ex.Dims = ()
-    """The dimensions that the loop variable k runs over, if `before` holds it."""
+    """The dimensions that the loop variable k runs over, as in q[k, row]."""
 
     @property
     def dims(self) -> ex.Dims:
@@ -73,11 +73,11 @@ class Printer:
         return f"{self.group_index(level)}[{self.at}]" if self.at else self.group_index(level)
 
     def _symbol(self, variable: Symbol) -> str:
-        before = self.k if variable.each else variable.before
+        level = self.k if variable.each else ""
         index = None if variable.level == REAL else self._index(variable.level)
         if variable.after:
             index = index or ":"
-        indices = [part for part in (before, index, variable.after) if part]
+        indices = [part for part in (variable.before, level, index, variable.after) if part]
         return f"{variable.name}[{', '.join(indices)}]" if indices else variable.name
 
     def _is_vector(self, expr: ex.Expr) -> bool:
@@ -88,17 +88,17 @@ class Printer:
             return self.text(expr, at_least)
         return f"({self.text(expr, PRECEDENCE['+'])} != 0)"
 
+    def _summand(self, term: ex.Expr) -> str:
+        if isinstance(term, ex.Number) and term.value < 0:
+            return f" - {number(-term.value)}"
+        sign, value = ("-", term.children[0]) if is_negated(term) else ("+", term)
+        return f" {sign} {self.text(value, PRECEDENCE['+'] + 1)}"
+
     def _call(self, call: ex.Call) -> tuple[str, int]:
         name, (first, *rest), stan = call.name, call.arguments, FUNCTIONS[call.name].stan
         level = PRECEDENCE.get(name, ATOM)
         if name == "+":
-            terms = (
-                f" - {self.text(t.children[0], level + 1)}"
-                if is_negated(t)
-                else f" + {self.text(t, level + 1)}"
-                for t in rest
-            )
-            return self.text(first, level) + "".join(terms), level
+            return self.text(first, level) + "".join(map(self._summand, rest)), level
         if name in ("*", "/"):
             is_elementwise = self._is_vector(rest[0]) and (name == "/" or self._is_vector(first))
             left = self.text(first, level)

@@ -12,11 +12,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect
 from stangen.stan.formatting import comment
 from stangen.stan.identifiers import Identifiers
-from stangen.stan.tree import (
-    Declare,
-    Statement,
-    Verbatim,
-)
+from stangen.stan.tree import Declare, Statement, Verbatim
 
 Start = Callable[[Mapping[str, Array], np.random.Generator | None], Any]
 """A sampled variable's value, from one point by result name. Without a generator, no jitter."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.optimize.records import Plan
@@ -24,13 +25,10 @@ from stangen.stan.margins import Margin
 from stangen.stan.population import Population
 from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
-from stangen.stan.program import Program, templates
+from stangen.stan.program import Program, from_template
 from stangen.stan.states import write_states
-from stangen.stan.tree import (
-    Braces,
-    Comment,
-    Statement,
-)
+from stangen.stan.textbook import TextbookInputs
+from stangen.stan.tree import Braces, Comment, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +74,14 @@ def render(plan: Plan, header: str) -> Rendered:
     spec, program = plan.layout.spec, Program()
     if spec.copula:
         program.names.reserve("N_margins", "N_latent", *(name for name, _, _ in LAYOUT))
-    inputs = Inputs(plan, program)
+    inputs = TextbookInputs(plan, program) if plan.is_textbook else Inputs(plan, program)
+    data = (
+        inputs.data
+        if isinstance(inputs, TextbookInputs)
+        else Lowering(inputs, program.sections["transformed_data"], None)
+    )
     population = Population(inputs)
     hierarchy = Hierarchy(population)
-    data = Lowering(inputs, program.sections["transformed_data"], None)
 
     def fresh_margins() -> list[Margin]:
         lowering = Lowering(inputs, [], data, functools.partial(lower_predictor, hierarchy))
@@ -108,9 +110,8 @@ def render(plan: Plan, header: str) -> Rendered:
         likelihood += copula_lines([by_name[name] for name in spec.copula], factor)
     if plan.options.generate:
         _generate(program, fresh_margins(), factor, plan.options.generate)
-    return Rendered(
-        _text(program, margins[0].lowering.lines, likelihood, header, spec.notes), plan, program
-    )
+    code = _text(plan, program, margins[0].lowering.lines, likelihood, header)
+    return Rendered(code, plan, program)
 
 
 def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> None:
@@ -119,8 +120,11 @@ def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> Non
     if plan.collapse and plan.collapse.kind != "repeats":
         return
     for outcome in spec.scored:
-        if outcome.name not in spec.copula and "cens" not in outcome.additions:
-            margin = Margin(outcome, data, population)
+        margin = Margin(outcome, data, population)
+        if plan.is_textbook:
+            if isinstance(outcome.response, ex.Column | ex.Coded):
+                margin.observed(data.inputs.everything)
+        elif outcome.name not in spec.copula and "cens" not in outcome.additions:
             margin.observed(margin.scored())
 
 
@@ -147,12 +151,26 @@ def _joined(*parts: tuple[str, list[Statement]]) -> list[Statement]:
     return joined
 
 
+def _optimizations(plan: Plan) -> list[str]:
+    """What sets a program apart from the textbook's."""
+    if plan.is_textbook:
+        return []
+    spec = plan.layout.spec
+    done = {
+        "precomputed data": True,
+        "merged rows": plan.collapse,
+        "rescaled parameters": plan.geometry,
+        "vectorized states": spec.reads_state(*spec.likelihood),
+    }
+    return [words for words, is_done in done.items() if is_done]
+
+
 def _text(
+    plan: Plan,
     program: Program,
     quantities: list[Statement],
     likelihood: list[Statement],
     header: str,
-    notes: tuple[str, ...],
 ) -> str:
     sections = program.sections
     blocks = {
@@ -181,13 +199,12 @@ def _text(
     }
     laid = {name: printed(lines) for name, lines in blocks.items() if lines}
     used = "\n".join([*program.functions, *(line for lines in laid.values() for line in lines)])
-    return (
-        templates()
-        .get_template("program.stan.jinja")
-        .render(
-            model=[comment(line) for line in header.split("\n")],
-            notes=[line for note in notes for line in textwrap.wrap(comment(note), WIDTH - 3)],
-            functions=[*library.definitions(used), *program.functions],
-            blocks=laid,
-        )
-    )
+    notes = [comment(note) for note in plan.layout.spec.notes]
+    return from_template(
+        "program.stan.jinja",
+        model=[comment(line) for line in header.split("\n")],
+        notes=[line for note in notes for line in textwrap.wrap(note, WIDTH - 3)],
+        optimizations=_optimizations(plan),
+        functions=[*library.definitions(used), *program.functions],
+        blocks=laid,
+    ).text

@@ -18,13 +18,9 @@ from stangen.numeric.states import cell_of, depends_on
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering
 from stangen.stan.printing import REAL, ROWS, level_of
-from stangen.stan.tree import (
-    Assign,
-    Comment,
-    Declare,
-    For,
-    Statement,
-)
+from stangen.stan.textbook import TextbookInputs
+from stangen.stan.tree import Assign, Comment, Declare, For, Statement
+from stangen.stan.trials import write_trials
 
 
 def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
@@ -36,6 +32,9 @@ def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
         if isinstance(part, ex.Read) and spec.needs_parameter(part) == with_parameters
     ]
     if not reads:
+        return
+    if isinstance(lowering.inputs, TextbookInputs):
+        write_trials(lowering, lowering.inputs, reads)
         return
     steps, now = _schedule(lowering.inputs)
     histories = {

@@ -8,6 +8,9 @@
 //   logit(alpha), log(beta) ~ 1 + (1|p|subject)
 //   log(beta) ~ normal(0, 1)
 //   reward ~ bernoulli(ifelse(choice == 1, 0.8, 0.2))  # the task: simulated, never scored
+//
+// Optimized for speed: precomputed data, rescaled parameters, vectorized states.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

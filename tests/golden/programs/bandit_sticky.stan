@@ -13,6 +13,25 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+
   // Each row's log_sum_exp, from one vector for each level.
   vector log_sum_of_levels(array[] vector values) {
     vector[rows(values[1])] total = values[1];
@@ -39,40 +58,30 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                            // rows
-  array[N] int<lower=1> choice;              // the outcome
-  int<lower=1> N_subject;                    // levels of subject
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
+  int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                      // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;  // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;    // where each position starts among them
-  array[N_steps] int<lower=1> step_count;    // how many sequences reach it
-  int<lower=1> K_choice;                     // levels of choice
-  array[N] int<lower=1> last_choice_source;  // where each row finds last[choice] in last_history
-  // where each row leaves the other levels in last_history
-  array[K_choice, N] int<lower=1> last_others;
-  array[K_choice, N] int<lower=1> last_source;  // where each row finds last in last_history
-  array[N] int<lower=1> q_choice_source;        // where each row finds q[choice] in q_history
-  vector[N] reward;                             // column of the data
-  array[K_choice, N] int<lower=1> q_source;     // where each row finds q in q_history
+  vector[N] trial;                                 // puts each sequence's rows in order
+  int<lower=1> K_choice;                           // levels of choice
+  vector[N] reward;                                // column of the data
 }
 transformed data {
-  vector[N] last_choice;  // last[choice], before each row's events
-  // Every value of last: each row's update, then its other levels' updates, and at the end its
-  // start.
-  vector[(K_choice + 1) * N + 1] last_history = rep_vector(0, (K_choice + 1) * N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    last_choice[now] = last_history[last_choice_source[now]];
-    for (k in 1:K_choice) {
-      last_history[last_others[k, now]] = rep_vector(0, size(now));
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
+  array[K_choice] vector[N] last_before;            // last before each row's events
+  vector[K_choice] last = rep_vector(0, K_choice);  // the state, for each choice
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      last = rep_vector(0, K_choice);
     }
-    last_history[now] = rep_vector(1, size(now));
-  }
-  array[K_choice] vector[N] last;  // last, before each row's events
-  for (k in 1:K_choice) {
-    last[k] = last_history[last_source[k]];
+    for (k in 1:K_choice) {
+      last_before[k, t] = last[k];
+    }
+    for (k in 1:K_choice) {
+      last[k] = 0;
+    }
+    last[choice[t]] = 1;
   }
 }
 parameters {
@@ -90,27 +99,25 @@ transformed parameters {
       diag_pre_multiply([sd_subject__alpha, sd_subject__beta, sd_subject__kappa]', z_subject)';
 }
 model {
-  vector[N] q_choice;  // q[choice], before each row's events
+  array[K_choice] vector[N] q_before;  // q before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  // Every value of q: each row's update, and at the end its start.
-  vector[N + 1] q_history = rep_vector(0.5, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    q_choice[now] = q_history[q_choice_source[now]];
-    q_history[now] = q_choice[now] + alpha[subject[now]] .* (reward[now] - q_choice[now]);
-  }
-  array[K_choice] vector[N] q;  // q, before each row's events
-  for (k in 1:K_choice) {
-    q[k] = q_history[q_source[k]];
+  vector[K_choice] q = rep_vector(0.5, K_choice);  // the state, for each choice
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      q = rep_vector(0.5, K_choice);
+    }
+    for (k in 1:K_choice) {
+      q_before[k, t] = q[k];
+    }
+    q[choice[t]] = q[choice[t]] + alpha[subject[t]] * (reward[t] - q[choice[t]]);
   }
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 2];
   vector[N_subject] beta = exp(log_beta_by_subject);
   vector[N_subject] kappa_by_subject = kappa + r_subject[:, 3];
   array[K_choice] vector[N] logit_mu;
   for (k in 1:K_choice) {
-    logit_mu[k] = beta[subject] .* q[k] + kappa_by_subject[subject] .* last[k];
+    logit_mu[k] = beta[subject] .* q_before[k] + kappa_by_subject[subject] .* last_before[k];
   }
 
   // Priors

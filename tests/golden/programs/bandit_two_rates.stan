@@ -13,6 +13,25 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+
   // Each row's log_sum_exp, from one vector for each level.
   vector log_sum_of_levels(array[] vector values) {
     vector[rows(values[1])] total = values[1];
@@ -40,17 +59,16 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows
-  array[N] int<lower=1> choice;                    // the outcome
+  array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  array[N] int<lower=1> q_choice_source;           // where each row finds q[choice] in q_history
-  vector[N] reward;                                // column of the data
+  vector[N] trial;                                 // puts each sequence's rows in order
   int<lower=1> K_choice;                           // levels of choice
-  array[K_choice, N] int<lower=1> q_source;        // where each row finds q in q_history
+  vector[N] reward;                                // column of the data
+}
+transformed data {
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
 }
 parameters {
   real logit_alpha_gain;                 // population mean of alpha_gain, on the logit scale
@@ -67,34 +85,28 @@ transformed parameters {
       sd_subject__alpha_loss, sd_subject__beta]', z_subject)';
 }
 model {
-  vector[N] q_choice;  // q[choice], before each row's events
-  vector[N] error;
+  array[K_choice] vector[N] q_before;  // q before each row's events
   vector[N_subject] logit_alpha_gain_by_subject = logit_alpha_gain + r_subject[:, 1];
   vector[N_subject] alpha_gain = inv_logit(logit_alpha_gain_by_subject);
   vector[N_subject] logit_alpha_loss_by_subject = logit_alpha_loss + r_subject[:, 2];
   vector[N_subject] alpha_loss = inv_logit(logit_alpha_loss_by_subject);
-  vector[N] error_case;
-  // Every value of q: each row's update, and at the end its start.
-  vector[N + 1] q_history = rep_vector(0.5, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    q_choice[now] = q_history[q_choice_source[now]];
-    error[now] = reward[now] - q_choice[now];
-    for (n in now) {
-      error_case[n] = error[n] > 0 ? alpha_gain[subject[n]] : alpha_loss[subject[n]];
+  vector[K_choice] q = rep_vector(0.5, K_choice);  // the state, for each choice
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      q = rep_vector(0.5, K_choice);
     }
-    q_history[now] = q_choice[now] + error_case[now] .* error[now];
-  }
-  array[K_choice] vector[N] q;  // q, before each row's events
-  for (k in 1:K_choice) {
-    q[k] = q_history[q_source[k]];
+    for (k in 1:K_choice) {
+      q_before[k, t] = q[k];
+    }
+    real error = reward[t] - q[choice[t]];
+    q[choice[t]] =
+        q[choice[t]] + (error > 0 ? alpha_gain[subject[t]] : alpha_loss[subject[t]]) * error;
   }
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 3];
   vector[N_subject] beta = exp(log_beta_by_subject);
   array[K_choice] vector[N] logit_mu;
   for (k in 1:K_choice) {
-    logit_mu[k] = beta[subject] .* q[k];
+    logit_mu[k] = beta[subject] .* q_before[k];
   }
 
   // Priors

@@ -4,6 +4,9 @@
 //   # Columns: agent, choice (0 or 1).
 //   choice ~ bias + (1|agent)
 //   bias ~ normal(0, 1);  sd_* ~ normal(0, 0.5)
+//
+// Optimized for speed: precomputed data, merged rows, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

@@ -17,6 +17,85 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The rows on which `condition` is 1.
+  array[] int rows_where(vector condition) {
+    array[rows(condition)] int found = rep_array(0, rows(condition));
+    int count = 0;
+    for (n in 1:rows(condition)) {
+      if (condition[n] == 1) {
+        count += 1;
+        found[count] = n;
+      }
+    }
+    return head(found, count);
+  }
+
+  // Whole numbers as integers, by bisection, since not every engine has to_int().
+  array[] int whole_numbers(vector x) {
+    array[rows(x)] int found = rep_array(-1073741823, rows(x));
+    for (n in 1:rows(x)) {
+      int stride = 1073741824;
+      while (stride > 0) {
+        if (found[n] + stride <= x[n]) {
+          found[n] += stride;
+        }
+        stride = stride %/% 2;
+      }
+    }
+    return found;
+  }
+
+  // The rows, sorted so that those with the same ranks (0 to 3) in every margin lie together.
+  array[] int rows_by_pattern(array[] vector ranks) {
+    int N = rows(ranks[1]);
+    vector[N] pattern = ranks[1];
+    for (j in 2:size(ranks)) {
+      pattern = 4 * pattern + ranks[j];
+    }
+    return sort_indices_asc(N * pattern + linspaced_vector(N, 1, N));
+  }
+
+  // For each pattern that has a value: where it starts among the sorted rows, its number of rows, and
+  // its number of margins of rank 0, of rank 1 or less, and of rank 2 or less.
+  array[,] int counts_by_pattern(array[] vector ranks, array[] int sorted) {
+    array[size(sorted), 5] int counts = rep_array(0, size(sorted), 5);
+    int p = 0;
+    for (i in 1:size(sorted)) {
+      vector[size(ranks)] own = to_vector(ranks[:, sorted[i]]);
+      vector[size(ranks)] previous = to_vector(ranks[:, sorted[max(i - 1, 1)]]);
+      if (min(own) < 3) {
+        if (i == 1 || max(abs(own - previous)) > 0) {
+          p += 1;
+          counts[p, 1] = i;
+          for (j in 1:size(ranks)) {
+            for (rank_at_most in 0:2) {
+              counts[p, 3 + rank_at_most] += own[j] <= rank_at_most;
+            }
+          }
+        }
+        counts[p, 2] += 1;
+      }
+    }
+    return counts[1:p];
+  }
+
+  // For each pattern, the margins from the lowest rank up. `examples` holds one row of each.
+  array[,] int margins_by_pattern(array[] vector ranks, array[] int examples) {
+    array[size(examples), size(ranks)] int margins = rep_array(0, size(examples), size(ranks));
+    for (p in 1:size(examples)) {
+      int found = 0;
+      for (wanted in 0:3) {
+        for (j in 1:size(ranks)) {
+          if (ranks[j, examples[p]] == wanted) {
+            found += 1;
+            margins[p, found] = j;
+          }
+        }
+      }
+    }
+    return margins;
+  }
+
   // The entropy of a coin with probability p, in nats; 0 at both ends.
   real entropy(real p) {
     return -lmultiply(p, p) - lmultiply(1 - p, 1 - p);
@@ -82,7 +161,7 @@ functions {
   vector ordered_beta_log_density(vector y, vector logit_mu, vector phi, vector cutpoints) {
     int N = size(y);
     vector[N] short = is_positive(1 - y);
-    vector[N] is_one = 1 - short - is_positive(y + -1);
+    vector[N] is_one = 1 - short - is_positive(y - 1);
     vector[N] from_zero = 1 - is_above_zero(-y);
     vector[N] is_zero = from_zero - is_above_zero(y);
     vector[N] over_first = logit_mu - cutpoints[1];
@@ -98,7 +177,7 @@ functions {
     vector[N] x = inside .* y + (1 - inside) * 0.5;
     vector[N] b = phi .* inv_logit(-logit_mu);
     vector[N] log_density =
-        (a + -1) .* log(x) + (b + -1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi));
+        (a - 1) .* log(x) + (b - 1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi));
     return log_share + inside .* log_density + log(inside + is_zero + is_one);
   }
 
@@ -344,39 +423,84 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                             // rows
-  int<lower=1> N_subject;                     // levels of subject
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=0, upper=1> choice;           // the outcome
+  vector[N] rt;                                    // the outcome
+  vector[N] confidence;                            // the outcome
+  int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=2> N_margins;                     // outcomes in the copula
-  int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
-  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
-  array[N] int pattern_rows;                  // the rows, sorted by pattern
-  array[N_patterns, N_margins] int pattern_outcomes;  // points, then two-sided, one-sided, missing
-  array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
-  int<lower=0> N_choice_floored;              // rows on which choice has a lower end
-  array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
-  array[N_choice_floored] int choice_end_floored;  // choice - 1
-  vector[N] stimulus;                         // column of the data
-  int<lower=0> N_choice_capped;               // rows on which choice has an upper end
-  array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
-  array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
-  vector[N] rt;                               // the outcome
-  int<lower=0> N_confidence_point;            // rows on which confidence is a point
-  array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
-  vector[N_confidence_point] confidence_point;  // the outcome there
-  vector[N] choice;                           // column of the data
-  int<lower=0> N_confidence_bottom;           // rows on which confidence is exactly 0
-  array[N_confidence_bottom] int<lower=1, upper=N> confidence_bottom_rows;  // which they are
-  vector[N_confidence_bottom] confidence_bottom;  // the outcome there
-  int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
-  array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
-  vector[N_confidence_top] confidence_top;    // the outcome there
+  vector[N] stimulus;                              // column of the data
 }
 transformed data {
+  vector[N] is_choice_floored;
+  for (n in 1:N) {
+    is_choice_floored[n] = choice[n] != 0;
+  }
+  // rows on which choice has a lower end
+  int N_choice_floored = size(rows_where(is_choice_floored));
+  array[N_choice_floored] int choice_floored_rows = rows_where(is_choice_floored);
+  vector[N] choice_real = to_vector(choice);
+  vector[N] choice_end_real = choice_real - 1;
+  vector[N_choice_floored] choice_end_real_floored = choice_end_real[choice_floored_rows];
+  // choice - 1
+  array[N_choice_floored] int choice_end_floored = whole_numbers(choice_end_real_floored);
+  vector[N] is_choice_capped;
+  for (n in 1:N) {
+    is_choice_capped[n] = choice[n] != 1;
+  }
+  // rows on which choice has an upper end
+  int N_choice_capped = size(rows_where(is_choice_capped));
+  array[N_choice_capped] int choice_capped_rows = rows_where(is_choice_capped);
+  array[N_choice_capped] int choice_capped = choice[choice_capped_rows];
+  vector[N] is_confidence_point;
+  for (n in 1:N) {
+    is_confidence_point[n] = confidence[n] != 0 && confidence[n] != 1;
+  }
+  // rows on which confidence is a point
+  int N_confidence_point = size(rows_where(is_confidence_point));
+  array[N_confidence_point] int confidence_point_rows = rows_where(is_confidence_point);
+  vector[N_confidence_point] confidence_point = confidence[confidence_point_rows];
   vector[N] correct;
   for (n in 1:N) {
     correct[n] = choice[n] == (stimulus[n] > 0);
   }
+  vector[N] is_confidence_bottom;
+  for (n in 1:N) {
+    is_confidence_bottom[n] = confidence[n] == 0;
+  }
+  // rows on which confidence is exactly 0
+  int N_confidence_bottom = size(rows_where(is_confidence_bottom));
+  array[N_confidence_bottom] int confidence_bottom_rows = rows_where(is_confidence_bottom);
+  vector[N_confidence_bottom] confidence_bottom = confidence[confidence_bottom_rows];
+  vector[N] is_confidence_top;
+  for (n in 1:N) {
+    is_confidence_top[n] = confidence[n] == 1;
+  }
+  // rows on which confidence is exactly 1
+  int N_confidence_top = size(rows_where(is_confidence_top));
+  array[N_confidence_top] int confidence_top_rows = rows_where(is_confidence_top);
+  vector[N_confidence_top] confidence_top = confidence[confidence_top_rows];
+  // The copula takes rows together if their values have the same pattern of ranks: 0 for a point, 1
+  // for an interval with two ends, 2 for one with one end, and 3 for no value.
+  int N_margins = 3;
+  array[N_margins] vector[N] score_ranks = rep_array(rep_vector(3, N), N_margins);
+  // -1 where there is only a lower end
+  array[N_margins] vector[N] interval_sides = rep_array(rep_vector(1, N), N_margins);
+  score_ranks[1, choice_floored_rows] -= 1;
+  interval_sides[1, choice_floored_rows] = rep_vector(-1, N_choice_floored);
+  score_ranks[1, choice_capped_rows] -= 1;
+  interval_sides[1, choice_capped_rows] = rep_vector(1, N_choice_capped);
+  score_ranks[2] = rep_vector(0, N);
+  score_ranks[3, confidence_point_rows] = rep_vector(0, N_confidence_point);
+  score_ranks[3, confidence_bottom_rows] -= 1;
+  interval_sides[3, confidence_bottom_rows] = rep_vector(1, N_confidence_bottom);
+  score_ranks[3, confidence_top_rows] -= 1;
+  interval_sides[3, confidence_top_rows] = rep_vector(-1, N_confidence_top);
+  array[N] int pattern_rows = rows_by_pattern(score_ranks);
+  int N_patterns = size(counts_by_pattern(score_ranks, pattern_rows));
+  array[N_patterns, 5] int pattern_counts = counts_by_pattern(score_ranks, pattern_rows);
+  array[N_patterns, N_margins] int pattern_outcomes =
+      margins_by_pattern(score_ranks, pattern_rows[pattern_counts[:, 1]]);
 }
 parameters {
   real alpha;                        // population mean of alpha
@@ -466,22 +590,32 @@ model {
   array[N_margins] vector[N] score_low = rep_array(rep_vector(0, N), N_margins);
   array[N_margins] vector[N] score_high = rep_array(rep_vector(0, N), N_margins);
   // choice
-  score_low[1, choice_floored_rows] = bernoulli_score(choice_end_floored, logit_mu_choice_floored);
-  score_high[1, choice_capped_rows] = bernoulli_score(choice_capped, logit_mu_choice_capped);
+  if (N_choice_floored > 0) {
+    score_low[1, choice_floored_rows] =
+        bernoulli_score(choice_end_floored, logit_mu_choice_floored);
+  }
+  if (N_choice_capped > 0) {
+    score_high[1, choice_capped_rows] = bernoulli_score(choice_capped, logit_mu_choice_capped);
+  }
   // rt
   target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt_by_row));
   score_high[2] = shifted_lognormal_score(rt, mu_rt, rep_vector(sigma_rt, N), ndt_rt_by_row);
   // confidence
-  target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
-      rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
-  score_high[3, confidence_point_rows] = ordered_beta_score(confidence_point,
-      logit_mu_confidence_point, rep_vector(phi_confidence, N_confidence_point),
-      cutpoint_confidence);
-  score_high[3, confidence_bottom_rows] = score_of_tail(ordered_beta_log_density(confidence_bottom,
-      logit_mu_confidence_bottom, rep_vector(phi_confidence, N_confidence_bottom),
-      cutpoint_confidence));
-  score_low[3, confidence_top_rows] = -score_of_tail(ordered_beta_log_density(confidence_top,
-      logit_mu_confidence_top, rep_vector(phi_confidence, N_confidence_top), cutpoint_confidence));
+  if (N_confidence_point > 0) {
+    target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
+        rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
+    score_high[3, confidence_point_rows] = ordered_beta_score(confidence_point,
+        logit_mu_confidence_point, rep_vector(phi_confidence, N_confidence_point),
+        cutpoint_confidence);
+  }
+  if (N_confidence_bottom > 0) {
+    score_high[3, confidence_bottom_rows] = score_of_tail(ordered_beta_log_density(confidence_bottom, logit_mu_confidence_bottom, rep_vector(phi_confidence, N_confidence_bottom), cutpoint_confidence));
+  }
+  if (N_confidence_top > 0) {
+    score_low[3, confidence_top_rows] = -score_of_tail(ordered_beta_log_density(confidence_top,
+        logit_mu_confidence_top, rep_vector(phi_confidence, N_confidence_top),
+        cutpoint_confidence));
+  }
   target += sum(gaussian_copula_exact(score_low, score_high, L_rescor, interval_sides,
       pattern_rows, pattern_outcomes, pattern_counts));
 }

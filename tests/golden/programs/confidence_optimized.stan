@@ -11,6 +11,9 @@
 //   correct = choice == (stimulus > 0)
 //   alpha ~ normal(0, 1);  log(noise) ~ normal(0, 2);  logit(2*lapse) ~ normal(-3, 1)
 //   rt0, rt1, c0, c1, c2, c3 ~ normal(0, 2)
+//
+// Optimized for speed: precomputed data, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The entropy of a coin with probability p, in nats; 0 at both ends.
@@ -78,7 +81,7 @@ functions {
   vector ordered_beta_log_density(vector y, vector logit_mu, vector phi, vector cutpoints) {
     int N = size(y);
     vector[N] short = is_positive(1 - y);
-    vector[N] is_one = 1 - short - is_positive(y + -1);
+    vector[N] is_one = 1 - short - is_positive(y - 1);
     vector[N] from_zero = 1 - is_above_zero(-y);
     vector[N] is_zero = from_zero - is_above_zero(y);
     vector[N] over_first = logit_mu - cutpoints[1];
@@ -94,7 +97,7 @@ functions {
     vector[N] x = inside .* y + (1 - inside) * 0.5;
     vector[N] b = phi .* inv_logit(-logit_mu);
     vector[N] log_density =
-        (a + -1) .* log(x) + (b + -1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi));
+        (a - 1) .* log(x) + (b - 1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi));
     return log_share + inside .* log_density + log(inside + is_zero + is_one);
   }
 

@@ -5,6 +5,9 @@
 //   rt | wiener + dec(response) ~ 0 + condition + (1|subject)
 //   bs ~ 1 + (1|subject)
 //   ndt ~ 1 + (1|subject)
+//
+// Optimized for speed: precomputed data, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.
@@ -78,7 +81,7 @@ functions {
     vector[N] past = is_above_zero(elapsed);
     vector[N] x = past .* elapsed + (1 - past);
     vector[N] time = x ./ square(bs);
-    vector[N] side = 2 * to_vector(dec) + -1;
+    vector[N] side = 2 * to_vector(dec) - 1;
     vector[N] start = to_vector(dec) - side .* bias;
     vector[N] towards = side .* mu .* bs;
     vector[N] tilt = towards .* (start - 0.5 * towards .* time);

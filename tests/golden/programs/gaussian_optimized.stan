@@ -1,6 +1,9 @@
 // Written by stangen for the model:
 //
 //   y ~ cond + (1 | lab)
+//
+// Optimized for speed: precomputed data, merged rows, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

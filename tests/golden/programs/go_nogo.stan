@@ -16,23 +16,41 @@
 // With no data, taken as numeric columns: cue, should_go and valence.
 // With no data, taken as grouping columns: subject.
 
+functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+}
 data {
   int<lower=1> N;                                  // rows
   array[N] int<lower=0, upper=1> go;               // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  array[N] int<lower=1> q_cue_go_source;           // where each row finds q[cue, go] in q_history
-  array[N] int<lower=1> v_cue_source;              // where each row finds v[cue] in v_history
+  vector[N] trial;                                 // puts each sequence's rows in order
+  int<lower=1> K_cue;                              // levels of cue
+  int<lower=1> K_go;                               // levels of go
+  array[N] int<lower=1> cue;                       // a level of cue, numbered from 1
   vector[N] success;                               // column of the data
   vector[N] valence;                               // column of the data
-  array[N] int<lower=1> q_cue_1_source;            // where each row finds q[cue, 1] in q_history
-  array[N] int<lower=1> q_cue_0_source;            // where each row finds q[cue, 0] in q_history
 }
 transformed data {
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
   vector[N] valence_below_0;
   for (n in 1:N) {
     valence_below_0[n] = valence[n] < 0;
@@ -56,30 +74,32 @@ transformed parameters {
       sd_subject__bias, sd_subject__pavlov]', z_subject)';
 }
 model {
-  vector[N] q_cue_go;  // q[cue, go], before each row's events
-  vector[N] v_cue;     // v[cue], before each row's events
+  vector[N] q_cue_1_before;  // q[cue, 1] before each row's events
+  vector[N] q_cue_0_before;  // q[cue, 0] before each row's events
+  vector[N] v_cue_before;    // v[cue] before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  // Every value of q: each row's update, and at the end its start.
-  vector[N + 1] q_history = rep_vector(0, N + 1);
-  // Every value of v: each row's update, and at the end its start.
-  vector[N + 1] v_history = rep_vector(0, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    q_cue_go[now] = q_history[q_cue_go_source[now]];
-    v_cue[now] = v_history[v_cue_source[now]];
-    q_history[now] = q_cue_go[now] + alpha[subject[now]] .* (payoff[now] - q_cue_go[now]);
-    v_history[now] = v_cue[now] + alpha[subject[now]] .* (payoff[now] - v_cue[now]);
+  matrix[K_cue, K_go] q = rep_matrix(0, K_cue, K_go);  // the state, for each cue and go (0, 1)
+  vector[K_cue] v = rep_vector(0, K_cue);              // the state, for each cue
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      q = rep_matrix(0, K_cue, K_go);
+      v = rep_vector(0, K_cue);
+    }
+    q_cue_1_before[t] = q[cue[t], 2];
+    q_cue_0_before[t] = q[cue[t], 1];
+    v_cue_before[t] = v[cue[t]];
+    q[cue[t], go[t] + 1] =
+        q[cue[t], go[t] + 1] + alpha[subject[t]] * (payoff[t] - q[cue[t], go[t] + 1]);
+    v[cue[t]] = v[cue[t]] + alpha[subject[t]] * (payoff[t] - v[cue[t]]);
   }
-  vector[N] q_cue_1 = q_history[q_cue_1_source];  // q[cue, 1], before each row's events
-  vector[N] q_cue_0 = q_history[q_cue_0_source];  // q[cue, 0], before each row's events
   vector[N_subject] bias_by_subject = bias + r_subject[:, 3];
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 2];
   vector[N_subject] beta = exp(log_beta_by_subject);
   vector[N_subject] pavlov_by_subject = pavlov + r_subject[:, 4];
-  vector[N] logit_mu = bias_by_subject[subject] + beta[subject] .* (q_cue_1 - q_cue_0)
-      + pavlov_by_subject[subject] .* v_cue;
+  vector[N] logit_mu = bias_by_subject[subject]
+      + beta[subject] .* (q_cue_1_before - q_cue_0_before)
+      + pavlov_by_subject[subject] .* v_cue_before;
 
   // Priors
   log_beta ~ normal(1, 1);

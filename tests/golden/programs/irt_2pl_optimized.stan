@@ -7,6 +7,9 @@
 //   difficulty, log(discrimination) ~ 1 + (1|item)
 //   sd_person__ability ~ constant(1)
 //   difficulty ~ normal(0, 1);  log(discrimination) ~ normal(0, 0.5);  sd_item__* ~ normal(0, 1)
+//
+// Optimized for speed: precomputed data, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

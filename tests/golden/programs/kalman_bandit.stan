@@ -16,6 +16,25 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+
   // Each row's log_sum_exp, from one vector for each level.
   vector log_sum_of_levels(array[] vector values) {
     vector[rows(values[1])] total = values[1];
@@ -42,28 +61,21 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                            // rows
-  array[N] int<lower=1> choice;              // the outcome
-  int<lower=1> N_subject;                    // levels of subject
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
+  int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                      // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;  // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;    // where each position starts among them
-  array[N_steps] int<lower=1> step_count;    // how many sequences reach it
-  int<lower=1> K_choice;                     // levels of choice
-  array[N] int<lower=1> m_choice_source;     // where each row finds m[choice] in m_history
-  array[N] int<lower=1> v_choice_source;     // where each row finds v[choice] in v_history
-  array[K_choice, N] int<lower=1> v_source;  // where each row finds v in v_history
-  vector[N] payoff_1;                        // column of the data
-  vector[N] payoff_2;                        // column of the data
-  array[K_choice, N] int<lower=1> v_others;  // where each row leaves the other levels in v_history
-  array[K_choice, N] int<lower=1> m_source;  // where each row finds m in m_history
+  vector[N] trial;                                 // puts each sequence's rows in order
+  int<lower=1> K_choice;                           // levels of choice
+  vector[N] payoff_1;                              // column of the data
+  vector[N] payoff_2;                              // column of the data
 }
 transformed data {
-  vector[N] choice_real = to_vector(choice);
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
   vector[N] reward;
   for (n in 1:N) {
-    reward[n] = choice_real[n] == 1 ? payoff_1[n] : payoff_2[n];
+    reward[n] = choice[n] == 1 ? payoff_1[n] : payoff_2[n];
   }
 }
 parameters {
@@ -80,40 +92,37 @@ transformed parameters {
       diag_pre_multiply([sd_subject__beta, sd_subject__phi]', z_subject)';
 }
 model {
-  vector[N] m_choice;           // m[choice], before each row's events
-  vector[N] v_choice;           // v[choice], before each row's events
-  array[K_choice] vector[N] v;  // v, before each row's events
-  vector[N] gain;
+  array[K_choice] vector[N] m_before;  // m before each row's events
+  array[K_choice] vector[N] v_before;  // v before each row's events
   real drift = exp(log_drift);
-  // Every value of m: each row's update, and at the end its start.
-  vector[N + 1] m_history = rep_vector(0, N + 1);
-  // Every value of v: each row's update, then its other levels' updates, and at the end its start.
-  vector[(K_choice + 1) * N + 1] v_history = rep_vector(4, (K_choice + 1) * N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    m_choice[now] = m_history[m_choice_source[now]];
-    v_choice[now] = v_history[v_choice_source[now]];
-    for (k in 1:K_choice) {
-      v[k, now] = v_history[v_source[k, now]];
+  vector[K_choice] m = rep_vector(0, K_choice);  // the state, for each choice
+  vector[K_choice] v = rep_vector(4, K_choice);  // the state, for each choice
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      m = rep_vector(0, K_choice);
+      v = rep_vector(4, K_choice);
     }
-    gain[now] = v_choice[now] ./ (v_choice[now] + 1);
-    m_history[now] = m_choice[now] + gain[now] .* (reward[now] - m_choice[now]);
     for (k in 1:K_choice) {
-      v_history[v_others[k, now]] = v[k, now] + drift;
+      m_before[k, t] = m[k];
     }
-    v_history[now] = (1 - gain[now]) .* v_choice[now] + drift;
-  }
-  array[K_choice] vector[N] m;  // m, before each row's events
-  for (k in 1:K_choice) {
-    m[k] = m_history[m_source[k]];
+    for (k in 1:K_choice) {
+      v_before[k, t] = v[k];
+    }
+    real gain = v[choice[t]] / (v[choice[t]] + 1);
+    m[choice[t]] = m[choice[t]] + gain * (reward[t] - m[choice[t]]);
+    vector[K_choice] v_next = v;
+    for (k in 1:K_choice) {
+      v_next[k] = v[k] + drift;
+    }
+    v_next[choice[t]] = (1 - gain) * v[choice[t]] + drift;
+    v = v_next;
   }
   vector[N_subject] log_beta_by_subject = log_beta + r_subject[:, 1];
   vector[N_subject] beta = exp(log_beta_by_subject);
   vector[N_subject] phi_by_subject = phi + r_subject[:, 2];
   array[K_choice] vector[N] logit_mu;
   for (k in 1:K_choice) {
-    logit_mu[k] = beta[subject] .* m[k] + phi_by_subject[subject] .* sqrt(v[k]);
+    logit_mu[k] = beta[subject] .* m_before[k] + phi_by_subject[subject] .* sqrt(v_before[k]);
   }
 
   // Priors

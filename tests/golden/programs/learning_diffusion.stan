@@ -14,6 +14,25 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+
   // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
   vector is_above_zero(vector x) {
     return ceil(x ./ (1 + 2 * abs(x)));
@@ -53,7 +72,7 @@ functions {
     vector[N] past = is_above_zero(elapsed);
     vector[N] x = past .* elapsed + (1 - past);
     vector[N] time = x ./ square(bs);
-    vector[N] side = 2 * to_vector(dec) + -1;
+    vector[N] side = 2 * to_vector(dec) - 1;
     vector[N] start = to_vector(dec) - side .* bias;
     vector[N] towards = side .* mu .* bs;
     vector[N] tilt = towards .* (start - 0.5 * towards .* time);
@@ -65,20 +84,18 @@ data {
   vector[N] rt;                                    // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  // where each row finds q[pair, response] in q_history
-  array[N] int<lower=1> q_pair_response_source;
-  vector[N] reward;                       // column of the data
-  array[N] int<lower=1> q_pair_1_source;  // where each row finds q[pair, 1] in q_history
-  array[N] int<lower=1> q_pair_0_source;  // where each row finds q[pair, 0] in q_history
-  array[N] int<lower=0> dec;              // 1 at the upper boundary
+  vector[N] trial;                                 // puts each sequence's rows in order
+  int<lower=1> K_pair;                             // levels of pair
+  int<lower=1> K_response;                         // levels of response
+  array[N] int<lower=1> pair;                      // a level of pair, numbered from 1
+  array[N] int<lower=0> response;                  // a level of response, numbered from 0
+  vector[N] reward;                                // column of the data
 }
 transformed data {
   // starting point, as a share of the way to the upper boundary of rt, fixed by its prior
   real bias = 0.5;
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
 }
 parameters {
   real logit_alpha;                   // population mean of alpha, on the logit scale
@@ -96,22 +113,23 @@ transformed parameters {
       diag_pre_multiply([sd_subject__alpha, sd_subject__scaling, sd_subject__bs]', z_subject)';
 }
 model {
-  vector[N] q_pair_response;  // q[pair, response], before each row's events
+  vector[N] q_pair_1_before;  // q[pair, 1] before each row's events
+  vector[N] q_pair_0_before;  // q[pair, 0] before each row's events
   vector[N_subject] logit_alpha_by_subject = logit_alpha + r_subject[:, 1];
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
-  // Every value of q: each row's update, and at the end its start.
-  vector[N + 1] q_history = rep_vector(0.5, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    q_pair_response[now] = q_history[q_pair_response_source[now]];
-    q_history[now] =
-        q_pair_response[now] + alpha[subject[now]] .* (reward[now] - q_pair_response[now]);
+  // the state, for each pair and response (0, 1)
+  matrix[K_pair, K_response] q = rep_matrix(0.5, K_pair, K_response);
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      q = rep_matrix(0.5, K_pair, K_response);
+    }
+    q_pair_1_before[t] = q[pair[t], 2];
+    q_pair_0_before[t] = q[pair[t], 1];
+    q[pair[t], response[t] + 1] =
+        q[pair[t], response[t] + 1] + alpha[subject[t]] * (reward[t] - q[pair[t], response[t] + 1]);
   }
-  vector[N] q_pair_1 = q_history[q_pair_1_source];  // q[pair, 1], before each row's events
-  vector[N] q_pair_0 = q_history[q_pair_0_source];  // q[pair, 0], before each row's events
   vector[N_subject] scaling_by_subject = scaling + r_subject[:, 2];
-  vector[N] mu = scaling_by_subject[subject] .* (q_pair_1 - q_pair_0);
+  vector[N] mu = scaling_by_subject[subject] .* (q_pair_1_before - q_pair_0_before);
   vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 3];
   vector[N_subject] bs = exp(log_bs_by_subject);
   vector[N] bs_by_row = bs[subject];
@@ -133,6 +151,6 @@ model {
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
 
   // Likelihood
-  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, rep_vector(ndt, N),
+  target += sum(wiener_log_density(rt, response, mu, bs_by_row, rep_vector(ndt, N),
       rep_vector(bias, N)));
 }

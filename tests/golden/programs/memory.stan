@@ -12,31 +12,47 @@
 // With no values of 'choice' to look at, its family is taken to be bernoulli. To choose: choice |
 // FAMILY ~ ...
 
+functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+}
 data {
   int<lower=1> N;                              // rows
   array[N] int<lower=0, upper=1> choice;       // the outcome
   int<lower=1> N_agent;                        // levels of agent
   array[N] int<lower=1, upper=N_agent> agent;  // each row's agent
-  int<lower=1> N_steps;                        // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;    // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;      // where each position starts among them
-  array[N_steps] int<lower=1> step_count;      // how many sequences reach it
-  array[N] int<lower=1> memory_source;         // where each row finds memory in memory_history
+  vector[N] trial;                             // puts each sequence's rows in order
   vector[N] other;                             // column of the data
-  vector[N] position;                          // position()
 }
 transformed data {
-  vector[N] memory;  // memory, before each row's events
-  // Every value of memory: each row's update, and at the end its start.
-  vector[N + 1] memory_history = rep_vector(0.5, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    memory[now] = memory_history[memory_source[now]];
-    memory_history[now] =
-        fmin(fmax(memory[now] + (other[now] - memory[now]) ./ position[now], 0.01), 0.99);
+  array[N] int trial_order = in_trial_order(agent, trial);
+  vector[N] position = places_in_sequence(agent, trial_order);
+  vector[N] memory_before;  // memory before each row's events
+  real memory = 0.5;        // the state
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      memory = 0.5;
+    }
+    memory_before[t] = memory;
+    memory = fmin(fmax(memory + (other[t] - memory) / position[t], 0.01), 0.99);
   }
-  vector[N] logit_memory = logit(memory);
+  vector[N] logit_memory = logit(memory_before);
 }
 parameters {
   real bias;                        // population mean of bias

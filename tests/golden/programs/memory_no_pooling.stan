@@ -7,6 +7,9 @@
 //   sequence trial | agent
 //   state memory = 0.5 -> clip(memory + (other - memory) / position(), 0.01, 0.99)
 //   b_* ~ normal(0, 1)
+//
+// Optimized for speed: precomputed data, vectorized states.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 data {
   int<lower=1> N;                            // rows

@@ -6,6 +6,9 @@
 //   sequence trial | agent
 //   state memory = 0.5 -> clip(memory + (other - memory) / position(), 0.01, 0.99)
 //   bias, beta ~ normal(0, 1);  sd_* ~ normal(0, 0.3);  cor_agent ~ lkj(2)
+//
+// Optimized for speed: precomputed data, rescaled parameters, vectorized states.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

@@ -1,6 +1,9 @@
 // Written by stangen for the model:
 //
 //   rating | cumulative ~ side
+//
+// Optimized for speed: precomputed data, merged rows, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // 1 where x is above 0, else 0: a mask that selects without a slow branch.
@@ -26,7 +29,7 @@ functions {
     vector[N] has_top = is_positive(size(cutpoints) + 1 - k);
     vector[N] top = disc .* (cutpoint_at(y, 0, cutpoints) - mu);
     vector[N] below_top = log_inv_logit(top);
-    vector[N] has_bottom = is_positive(k + -1);
+    vector[N] has_bottom = is_positive(k - 1);
     vector[N] bottom = disc .* (cutpoint_at(y, -1, cutpoints) - mu);
     vector[N] above_bottom = log_inv_logit(-bottom);
     vector[N] has_both = has_top .* has_bottom;

@@ -12,10 +12,10 @@
 
 data {
   int<lower=1> N;                                      // rows
-  array[N] int<lower=0> k_value;                       // the outcome
+  array[N] int<lower=0> k_value;                       // the outcome (k)
   int<lower=1> N_age_group;                            // levels of age_group
   array[N] int<lower=1, upper=N_age_group> age_group;  // each row's age_group
-  array[N] int<lower=0> trials;                        // number of trials
+  array[N] int<lower=0> n_value;                       // number of trials (n)
   vector[N] x;                                         // column of the data
 }
 parameters {
@@ -45,5 +45,5 @@ model {
   to_vector(z_age_group) ~ std_normal();  // non-centered: this makes r_age_group normal
 
   // Likelihood
-  k_value ~ binomial_logit(trials, logit_mu);
+  k_value ~ binomial_logit(n_value, logit_mu);
 }

@@ -12,10 +12,10 @@
 
 data {
   int<lower=1> N;                              // rows
-  array[N] int<lower=0> k_value;               // the outcome
+  array[N] int<lower=0> k_value;               // the outcome (k)
   int<lower=1> N_block;                        // levels of block
   array[N] int<lower=1, upper=N_block> block;  // each row's block
-  array[N] int<lower=0> trials;                // number of trials
+  array[N] int<lower=0> n_value;               // number of trials (n)
   vector[N] x;                                 // column of the data
 }
 parameters {
@@ -44,5 +44,5 @@ model {
   to_vector(z_block) ~ std_normal();  // non-centered: this makes r_block normal
 
   // Likelihood
-  k_value ~ binomial_logit(trials, logit_mu);
+  k_value ~ binomial_logit(n_value, logit_mu);
 }

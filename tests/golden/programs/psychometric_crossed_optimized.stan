@@ -6,6 +6,9 @@
 //   a, b ~ 1 + (1|age_group) + (1|block) + (1|age_group:block)
 //   a ~ normal(0, 0.06);  b ~ normal(3, 1)
 //   sd_*__a ~ normal(0, 0.06);  sd_*__b ~ normal(0, 0.5)
+//
+// Optimized for speed: precomputed data, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

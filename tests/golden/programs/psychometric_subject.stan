@@ -12,10 +12,10 @@
 
 data {
   int<lower=1> N;                                  // rows
-  array[N] int<lower=0> k_value;                   // the outcome
+  array[N] int<lower=0> k_value;                   // the outcome (k)
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  array[N] int<lower=0> trials;                    // number of trials
+  array[N] int<lower=0> n_value;                   // number of trials (n)
   vector[N] x;                                     // column of the data
 }
 parameters {
@@ -44,5 +44,5 @@ model {
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
 
   // Likelihood
-  k_value ~ binomial_logit(trials, logit_mu);
+  k_value ~ binomial_logit(n_value, logit_mu);
 }

@@ -9,11 +9,30 @@
 //   reward ~ bernoulli(ifelse(choice == 1, 0.7, 0.3))  # the task: simulated, never scored
 
 functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+
   // Each row's log likelihood under the bernoulli family.
   vector bernoulli_log_density(array[] int y, vector logit_mu) {
     int N = size(y);
     vector[N] k = to_vector(y);
-    return log_inv_logit((2 * k + -1) .* logit_mu);
+    return log_inv_logit((2 * k - 1) .* logit_mu);
   }
 
   // Each group's sum. `sorted` lists the rows by group, and `ends` where each group's rows end there.
@@ -28,33 +47,31 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                   // rows
-  array[N] int<lower=0, upper=1> choice;            // the outcome
-  int<lower=1> N_steps;                             // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;         // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;           // where each position starts among them
-  array[N_steps] int<lower=1> step_count;           // how many sequences reach it
-  array[N] int<lower=1> advice_source;              // where each row finds advice in advice_history
-  vector[N] reward;                                 // column of the data
-  int<lower=1> N_subject;                           // levels of subject
-  array[N] int<lower=1> choice_by_group;            // scored rows, sorted by subject
-  array[N_subject] int<lower=1> choice_group_ends;  // where each level's rows end among them
-  array[N_subject] int<lower=1, upper=N> choice_group_rows;  // one row of each level
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=0, upper=1> choice;           // the outcome
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  vector[N] trial;                                 // puts each sequence's rows in order
+  vector[N] reward;                                // column of the data
 }
 transformed data {
-  vector[N] advice;  // advice, before each row's events
-  vector[N] choice_real = to_vector(choice);
-  vector[N] choice_case;
-  for (n in 1:N) {
-    choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
+  vector[N] advice_before;  // advice before each row's events
+  real advice = 0;          // the state
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      advice = 0;
+    }
+    advice_before[t] = advice;
+    advice = choice[t] == reward[t] ? 1 : -1;
   }
-  // Every value of advice: each row's update, and at the end its start.
-  vector[N + 1] advice_history = rep_vector(0, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    advice[now] = advice_history[advice_source[now]];
-    advice_history[now] = choice_case[now];
+  array[N] int choice_by_group = sort_indices_asc(subject);  // scored rows, sorted by subject
+  array[N_subject] int choice_group_ends;  // where each level's rows end among them
+  array[N_subject] int choice_group_rows;  // one row of each level
+  for (n in 1:N) {
+    choice_group_ends[subject[choice_by_group[n]]] = n;
+    choice_group_rows[subject[choice_by_group[n]]] = choice_by_group[n];
   }
 }
 parameters {
@@ -65,7 +82,7 @@ parameters {
 model {
   real log_weight1 = log(w);
   real beta = exp(log_beta);
-  vector[N] logit_mu1 = beta * advice;
+  vector[N] logit_mu1 = beta * advice_before;
   real log_weight2 = log1m(w);
 
   // Priors

@@ -7,13 +7,16 @@
 //   state advice = 0 -> ifelse(choice == reward, 1, -1)
 //   w ~ beta(2, 2);  log(beta) ~ normal(0, 0.5);  bias ~ normal(0, 1)
 //   reward ~ bernoulli(ifelse(choice == 1, 0.7, 0.3))  # the task: simulated, never scored
+//
+// Optimized for speed: precomputed data, vectorized states.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // Each row's log likelihood under the bernoulli family.
   vector bernoulli_log_density(array[] int y, vector logit_mu) {
     int N = size(y);
     vector[N] k = to_vector(y);
-    return log_inv_logit((2 * k + -1) .* logit_mu);
+    return log_inv_logit((2 * k - 1) .* logit_mu);
   }
 
   // Each group's sum. `sorted` lists the rows by group, and `ends` where each group's rows end there.

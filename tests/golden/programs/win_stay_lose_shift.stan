@@ -14,34 +14,51 @@
 // With no values of 'choice' to look at, its family is taken to be bernoulli. To choose: choice |
 // FAMILY ~ ...
 
+functions {
+  // The rows, sequence by sequence, and within each from its first trial to its last.
+  array[] int in_trial_order(array[] int sequence, vector trial) {
+    int N = rows(trial);
+    array[N] int by_trial = sort_indices_asc(trial);
+    vector[N] place = to_vector(sequence[by_trial]) * N + linspaced_vector(N, 1, N);
+    return by_trial[sort_indices_asc(place)];
+  }
+
+  // Each row's place in its sequence, from 1. `in_order` lists the rows sequence by sequence.
+  vector places_in_sequence(array[] int sequence, array[] int in_order) {
+    vector[size(sequence)] place = rep_vector(1, size(sequence));
+    for (i in 2:size(sequence)) {
+      if (sequence[in_order[i]] == sequence[in_order[i - 1]]) {
+        place[in_order[i]] = place[in_order[i - 1]] + 1;
+      }
+    }
+    return place;
+  }
+}
 data {
   int<lower=1> N;                                  // rows
   array[N] int<lower=0, upper=1> choice;           // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  array[N] int<lower=1> last_source;               // where each row finds last in last_history
-  array[N] int<lower=1> won_source;                // where each row finds won in won_history
+  vector[N] trial;                                 // puts each sequence's rows in order
   vector[N] reward;                                // column of the data
 }
 transformed data {
-  vector[N] last;  // last, before each row's events
-  vector[N] won;   // won, before each row's events
+  array[N] int trial_order = in_trial_order(subject, trial);
+  vector[N] position = places_in_sequence(subject, trial_order);
+  vector[N] last_before;  // last before each row's events
+  vector[N] won_before;   // won before each row's events
   vector[N] choice_real = to_vector(choice);
-  // Every value of last: each row's update, and at the end its start.
-  vector[N + 1] last_history = rep_vector(0, N + 1);
-  // Every value of won: each row's update, and at the end its start.
-  vector[N + 1] won_history = rep_vector(0, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    last[now] = last_history[last_source[now]];
-    won[now] = won_history[won_source[now]];
-    last_history[now] = 2 * choice_real[now] + -1;
-    won_history[now] = reward[now];
+  real last = 0;  // the state
+  real won = 0;   // the state
+  for (t in trial_order) {
+    if (position[t] == 1) {  // a new sequence
+      last = 0;
+      won = 0;
+    }
+    last_before[t] = last;
+    won_before[t] = won;
+    last = 2 * choice_real[t] - 1;
+    won = reward[t];
   }
 }
 parameters {
@@ -61,9 +78,10 @@ model {
   vector[N_subject] shift_by_subject = shift + r_subject[:, 2];
   vector[N] won_case;
   for (n in 1:N) {
-    won_case[n] = (won[n] != 0) ? stay_by_subject[subject[n]] : -shift_by_subject[subject[n]];
+    won_case[n] =
+        (won_before[n] != 0) ? stay_by_subject[subject[n]] : -shift_by_subject[subject[n]];
   }
-  vector[N] logit_mu = last .* won_case;
+  vector[N] logit_mu = last_before .* won_case;
 
   // Priors
   stay ~ normal(0, 1.5);

@@ -5,6 +5,9 @@
 //   error ~ mixture(w, von_mises(0, kappa=precision), uniform(lower=-pi(), upper=pi()))
 //   logit(w), log(precision) ~ log(set_size) + (1|subject)
 //   log(precision) ~ normal(2, 1)
+//
+// Optimized for speed: precomputed data, rescaled parameters.
+// For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
   // The inverse of the covariance S S'.

@@ -1,0 +1,214 @@
+"""Steps states as a textbook does: in a plain loop over trials, each state under its own name."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from stangen.errors import StangenError, listing
+from stangen.ir import expressions as ex
+from stangen.ir.spec import State
+from stangen.ir.writing import label, written
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.states import depends_on
+from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.printing import REAL, ROWS, Level, Symbol
+from stangen.stan.textbook import TextbookInputs
+from stangen.stan.tree import Assign, Declare, For, If, Statement
+
+
+def write_trials(lowering: Lowering, inputs: TextbookInputs, reads: list[ex.Read]) -> None:
+    """Steps the states of these reads, and keeps each row's values for what follows the loop."""
+    spec = lowering.spec
+    states = {read.name: spec.states[read.name] for read in reads}
+    order, position = inputs.trial_order, inputs.position
+    trial = _Trial(lowering, inputs, states)
+    starts = [Assign(trial.name(s), trial.filled(s, s.start)) for s in states.values()]
+    trial.body.append(If(f"{position}[t] == 1", starts, remark="a new sequence"))
+    others = [state for state in spec.states.values() if state.name not in states]
+    stepped = {read.name for read in spec.walk(spec.likelihood) if isinstance(read, ex.Read)}
+    later = [expr for state in others if state.name in stepped for expr in state.steps]
+    wanted = set(spec.walk([*spec.likelihood, *later], history=False))
+    kept: dict[ex.Expr, ex.Expr] = {read: trial.keep(read) for read in reads if read in wanted}
+    trial.update()
+    for state in states.values():
+        first = trial.filled(
+            state, state.start if isinstance(state.start, ex.Number) else ex.Number(0)
+        )
+        kind, meaning = trial.kind(state.dims), _meaning(inputs, state)
+        lowering.lines.append(Declare(kind, trial.name(state), first, remark=meaning))
+    # Not n: stanli lets this variable's last value leak into the branches of later loops over n.
+    lowering.lines.append(For("t", order, trial.body))
+    lowering.done.update(kept)
+
+
+def _meaning(inputs: TextbookInputs, state: State) -> str:
+    if not state.dims:
+        return "the state"
+    levels = [inputs.spec.dimensions[dimension] for dimension in state.dims]
+    names = [
+        f"{dimension} ({', '.join(map(label, known))})" if known and len(known) < 7 else dimension
+        for dimension, known in zip(state.dims, levels, strict=True)
+    ]
+    return f"the state, for each {' and '.join(names)}"
+
+
+class _Trial(Lowering):
+    """Lowers expressions for row t. A name that no state feeds is computed before the loop."""
+
+    def __init__(self, outer: Lowering, inputs: TextbookInputs, states: dict[str, State]) -> None:
+        super().__init__(inputs, outer.lines, None, outer.linear)
+        self.body: list[Statement] = []
+        self._outer, self._inputs, self._states = outer, inputs, states
+        self._locals: dict[Hashable, Symbol] = {}
+        self._is_live = depends_on(
+            self.spec, lambda part: isinstance(part, ex.Read) and part.name in states
+        )
+
+    def name(self, state: State) -> str:
+        return self.inputs.names.get(("state", state.name), state.name)
+
+    def kind(self, dims: ex.Dims) -> str:
+        sizes = ", ".join(self.inputs.dims_size((dimension,)) for dimension in dims)
+        return ("real", f"vector[{sizes}]", f"matrix[{sizes}]")[len(dims)]
+
+    def filled(self, state: State, expr: ex.Expr) -> str:
+        """A value for every level of the state."""
+        value = self._text(self.lower(expr))
+        sizes = ", ".join(self.inputs.dims_size((dimension,)) for dimension in state.dims)
+        return (value, f"rep_vector({value}, {sizes})", f"rep_matrix({value}, {sizes})")[
+            len(state.dims)
+        ]
+
+    def keep(self, read: ex.Read) -> Symbol:
+        """Records a read, so that the likelihood can take all rows at once."""
+        hint, remark = (
+            f"{written(read).removesuffix(']')}_before",
+            f"{written(read)} before each row's events",
+        )
+        kept = self._outer.declare(("before", read), hint, ROWS, read.dims, remark)
+        level = "k"
+        if len(read.dims) == 2:
+            level = (
+                f"({self._counters(read.dims)[0]} - 1) * {self.inputs.dims_size(read.dims[1:])} + k"
+            )
+        left = f"{kept.name}[{level}, t]" if read.dims else f"{kept.name}[t]"
+        self.body.append(self._each(read.dims, Assign(left, self._text(self.lower(read)))))
+        return kept
+
+    def update(self) -> None:
+        """All states step from their old values, so one that is still to be read is copied."""
+        values = {
+            state: [self.lower(expr) for expr in (state.update, state.otherwise) if expr]
+            for state in self._states.values()
+        }
+        states, copies = list(values), []
+        for place, state in enumerate(states):
+            readers = states[place:] if state.otherwise else states[place + 1 :]
+            parts = ex.parts(*(value for reader in readers for value in values[reader]))
+            name = target = self.name(state)
+            if any(isinstance(part, Symbol) and part.name == name for part in parts):
+                target = self.inputs.names.named(f"{name}_next")
+                self.body.append(Declare(self.kind(state.dims), target, name))
+                copies.append(Assign(name, target))
+            self.body += self._writes(state, target, *values[state])
+        self.body += copies
+
+    def _writes(
+        self, state: State, target: str, own: ex.Expr, otherwise: ex.Expr | None = None
+    ) -> list[Statement]:
+        writes: list[Statement] = []
+        if otherwise:
+            every = self._text(Symbol(target, each=state.dims))
+            writes.append(self._each(state.dims, Assign(every, self._text(otherwise))))
+        writes.append(
+            Assign(self._text(replace(self._read(state.own), name=target)), self._text(own))
+        )
+        if self.inputs.plan.bound:
+            needs = listing(self.spec.columns(state.steps, history=False))
+            meaning = f"0 where a missing cell leaves {state.name} as it was; it needs {needs}"
+            known = self.inputs.scope.known_rows(state.steps)
+            if flags := self._inputs.complete(f"{state.name}_is_updated", meaning, known):
+                return [If(self._text(flags), writes)]
+        return writes
+
+    def _counters(self, dims: ex.Dims) -> list[str]:
+        return [self.inputs.names.named("j"), "k"] if len(dims) == 2 else ["k"] * len(dims)
+
+    def _each(self, dims: ex.Dims, statement: Statement) -> Statement:
+        for counter, dimension in reversed(list(zip(self._counters(dims), dims, strict=True))):
+            statement = For(counter, f"1:{self.inputs.dims_size((dimension,))}", [statement])
+        return statement
+
+    def _text(self, value: ex.Expr) -> str:
+        counters = ", ".join(self._counters(value.dims))
+        return replace(self.printer("t"), one_row=True, k=counters).text(value)
+
+    def _read(self, read: ex.Read) -> Symbol:
+        state = self._states[read.name]
+        indices = zip(state.dims, read.arguments, strict=False)
+        places = [self._inputs.place(d, i) for d, i in indices if not isinstance(i, ex.Each)]
+        return Symbol(self.name(state), REAL, before=", ".join(places), each=read.dims)
+
+    # What differs from lowering to whole vectors
+
+    def lower(self, expr: ex.Expr) -> ex.Expr:
+        if not (self._is_live(expr) or isinstance(expr, ex.Call)):
+            return self._outer.lower(expr)
+        if isinstance(expr, ex.Call) and not FUNCTIONS[expr.name].vectorized:
+            return self._by_row(expr, hoist=True)
+        return super().lower(expr)
+
+    def _leaf(self, expr: ex.Expr) -> ex.Expr | None:
+        if isinstance(expr, ex.Read) and expr.name in self._states:
+            return self._read(expr)
+        if isinstance(expr, ex.Standardized) and self._is_live(expr):
+            if self.inputs.plan.bound is None:
+                cause = f"A state is updated by {written(expr)}, whose mean needs data."
+                raise StangenError(cause, expr.span, "Give the data (--data FILE).")
+            return self.lower(self._inputs.as_learned(expr))
+        return super()._leaf(expr)
+
+    def declare(
+        self,
+        key: Hashable,
+        hint: str,
+        level: Level,
+        dims: ex.Dims,
+        remark: str = "",
+        value: str | None = None,
+    ) -> Symbol:
+        return self._outer.declare(key, hint, level, dims, remark, value)
+
+    def assign(
+        self,
+        source: ex.Expr | Hashable,
+        hint: str,
+        value: ex.Expr,
+        remark: str = "",
+        *,
+        level: Level | None = None,
+    ) -> Symbol:
+        if not (isinstance(source, ex.Expr) and self._is_live(source)):
+            return self._outer.assign(source, hint, value, remark, level=level)
+        if source not in self._locals:
+            local = self._local(source, hint, value.dims, None if value.dims else self._text(value))
+            if value.dims:
+                self.body.append(
+                    self._each(value.dims, Assign(self._text(local), self._text(value)))
+                )
+        return self._locals[source]
+
+    def _local(self, source: ex.Expr, hint: str, dims: ex.Dims, value: str | None) -> Symbol:
+        name = self.inputs.names.get(("value", source), hint)
+        self.body.append(Declare(self.kind(dims), name, value))
+        self._locals[source] = Symbol(name, each=dims)
+        return self._locals[source]
+
+    def _reduce(self, expr: ex.Reduce) -> Symbol:
+        values = self.named(expr.arguments[0])
+        assert isinstance(values, Symbol)
+        whole = f"{values.name}[{values.before}]" if values.before else values.name
+        return self._local(expr, hint_for(expr), (), f"{expr.name}({whole})")
+
+    def _pick(self, expr: ex.Pick) -> Symbol:
+        options = ", ".join(self._text(self.lower(option)) for option in expr.arguments[1:])
+        return self._local(expr, "logits", expr.dims, f"[{options}]'")
