@@ -37,8 +37,9 @@ model {
 
   // Group effects
   // Centered: each agent is drawn about the population's values.
-  coef_agent[:, 1] ~ normal(bias, sd_agent__bias);
-  coef_agent[:, 2] ~ normal(beta, sd_agent__beta);
+  for (k in 1:2) {
+    coef_agent[:, k] ~ normal([bias, beta][k], [sd_agent__bias, sd_agent__beta][k]);
+  }
 
   // Likelihood
   choice ~ bernoulli_logit(logit_mu);
