@@ -17,18 +17,21 @@ from stangen.stan.tree import Declare, Statement, Verbatim
 Start = Callable[[Mapping[str, Array], np.random.Generator | None], Any]
 """A sampled variable's value, from one point by result name. Without a generator, no jitter."""
 
-SECTIONS = (
-    "data",
-    "prior_data",
-    "tuning_data",
-    "transformed_data",
-    "parameters",
-    "transformed_parameters",
-    "priors",
-    "default_priors",
-    "hierarchy",
-    "generated_quantities",
-)
+SECTIONS = {
+    "data": "",
+    "prior_data": "Numbers in the priors, which stangen computes from the data.",
+    "tuning_data": "A rough fit that guides the sampler. Any values here give the same posterior.",
+    "transformed_data": "",
+    "parameters": "",
+    "transformed_parameters": "",
+    "model": "",
+    "priors": "Priors",
+    "default_priors": "Default priors",
+    "hierarchy": "Group effects",
+    "likelihood": "Likelihood",
+    "generated_quantities": "",
+}
+"""The parts of a program, each with its heading."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from stangen.stan.margins import Margin
 from stangen.stan.population import Population
 from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
-from stangen.stan.program import Program, from_template
+from stangen.stan.program import SECTIONS, Program, from_template
 from stangen.stan.states import write_states
 from stangen.stan.textbook import TextbookInputs
 from stangen.stan.tree import Braces, Comment, Statement
@@ -102,16 +102,15 @@ def render(plan: Plan, header: str) -> Rendered:
     write_states(data, with_parameters=False)
     margins = fresh_margins()
     by_name = {margin.outcome.name: margin for margin in margins}
-    likelihood: list[Statement] = []
     for name, margin in by_name.items():
         if name not in spec.copula:
-            likelihood += likelihood_lines(margin)
+            program.add("likelihood", *likelihood_lines(margin))
     if factor:
-        likelihood += copula_lines([by_name[name] for name in spec.copula], factor)
+        program.add("likelihood", *copula_lines([by_name[name] for name in spec.copula], factor))
+    program.add("model", *margins[0].lowering.lines)
     if plan.options.generate:
         _generate(program, fresh_margins(), factor, plan.options.generate)
-    code = _text(plan, program, margins[0].lowering.lines, likelihood, header)
-    return Rendered(code, plan, program)
+    return Rendered(_text(plan, program, header), plan, program)
 
 
 def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> None:
@@ -139,16 +138,13 @@ def _generate(
     program.add("generated_quantities", Braces([*margins[0].lowering.lines, *statements]))
 
 
-def _joined(*parts: tuple[str, list[Statement]]) -> list[Statement]:
-    """The parts that have statements, each under its heading, with a blank line between them."""
+def _joined(sections: dict[str, list[Statement]], *names: str) -> list[Statement]:
+    """Those that have statements, each under its heading, with a blank line between them."""
     joined: list[Statement] = []
-    for heading, part in parts:
-        if part and joined:
-            joined.append(Comment())
-        if part and heading:
-            joined.append(Comment(heading))
-        joined += part
-    return joined
+    for name in filter(sections.get, names):
+        heading = [Comment(SECTIONS[name])] if SECTIONS[name] else []
+        joined += [Comment(), *heading, *sections[name]]
+    return joined[1:]
 
 
 def _optimizations(plan: Plan) -> list[str]:
@@ -165,36 +161,14 @@ def _optimizations(plan: Plan) -> list[str]:
     return [words for words, is_done in done.items() if is_done]
 
 
-def _text(
-    plan: Plan,
-    program: Program,
-    quantities: list[Statement],
-    likelihood: list[Statement],
-    header: str,
-) -> str:
+def _text(plan: Plan, program: Program, header: str) -> str:
     sections = program.sections
     blocks = {
-        "data": _joined(
-            ("", sections["data"]),
-            (
-                "Numbers in the priors, which stangen computes from the data.",
-                sections["prior_data"],
-            ),
-            (
-                "A rough fit that guides the sampler. Any values here give the same posterior.",
-                sections["tuning_data"],
-            ),
-        ),
+        "data": _joined(sections, "data", "prior_data", "tuning_data"),
         "transformed data": sections["transformed_data"],
         "parameters": sections["parameters"],
         "transformed parameters": sections["transformed_parameters"],
-        "model": _joined(
-            ("", quantities),
-            ("Priors", sections["priors"]),
-            ("Default priors", sections["default_priors"]),
-            ("Group effects", sections["hierarchy"]),
-            ("Likelihood", likelihood),
-        ),
+        "model": _joined(sections, "model", "priors", "default_priors", "hierarchy", "likelihood"),
         "generated quantities": sections["generated_quantities"],
     }
     laid = {name: printed(lines) for name, lines in blocks.items() if lines}

@@ -4,7 +4,6 @@ A state's history keeps every value that it is given. The data alone settles whi
 reads, so the loop does nothing but the updates, and all other reads follow it in one step.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -45,8 +44,9 @@ def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
     declarations = [line for history in histories.values() for line in history.declaration()]
     is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in histories)
     loop = lowering.loop = Loop(is_live)
-    for read in filter(stepped.__contains__, reads):
-        histories[read.name].read_in_loop(read, loop)
+    for read in reads:
+        if read in stepped:
+            loop.lines += histories[read.name].assignment(read, "now")
     writes = [line for history in histories.values() for line in history.update()]
     lowering.loop = None
     lowering.lines += [
@@ -64,38 +64,21 @@ def _order(inputs: Inputs) -> Order:
     return inputs.scope.rows.order
 
 
-def _data(inputs: Inputs, name: str, kind: str, meaning: str, value: Callable[[], object]) -> str:
-    return inputs.program.declare(inputs.names.named(name), kind, meaning, value)
-
-
 def _schedule(inputs: Inputs) -> tuple[str, Declare]:
     """The number of steps, and the rows of step t."""
 
-    def counts() -> Array:
-        return np.array([*map(len, _order(inputs).steps)])
+    def data(name: str, kind: str, meaning: str, value: Array | int) -> str:
+        return inputs.program.declare(inputs.names.named(name), kind, meaning, lambda: value)
 
-    steps = _data(
-        inputs, "N_steps", "int<lower=1>", "rows in the longest sequence", lambda: counts().size
-    )
-    by_step = f"array[{steps}] int<lower=1>"
-    rows = _data(
-        inputs,
-        "step_rows",
-        "array[N] int<lower=1, upper=N>",
-        "the rows, by position in their sequence",
-        lambda: np.concatenate(_order(inputs).steps) + 1,
-    )
-    first = _data(
-        inputs,
-        "step_first",
-        by_step,
-        "where each position starts among them",
-        lambda: counts().cumsum() - counts() + 1,
-    )
-    count = _data(inputs, "step_count", by_step, "how many sequences reach it", counts)
-    return steps, Declare(
-        f"array[{count}[t]] int", "now", f"segment({rows}, {first}[t], {count}[t])"
-    )
+    counts = np.array([len(step) for step in _order(inputs).steps])
+    in_order, starts = np.concatenate(_order(inputs).steps) + 1, counts.cumsum() - counts + 1
+    steps = data("N_steps", "int<lower=1>", "rows in the longest sequence", counts.size)
+    by_row, by_step = "array[N] int<lower=1, upper=N>", f"array[{steps}] int<lower=1>"
+    rows = data("step_rows", by_row, "the rows, by position in their sequence", in_order)
+    first = data("step_first", by_step, "where each position starts among them", starts)
+    count = data("step_count", by_step, "how many sequences reach it", counts)
+    now = f"segment({rows}, {first}[t], {count}[t])"
+    return steps, Declare(f"array[{count}[t]] int", "now", now)
 
 
 class _History:
@@ -177,16 +160,13 @@ class _History:
         )
         return self.lowering.done[read]
 
-    def _assignment(self, read: ex.Read, at: str | None) -> list[Statement]:
+    def assignment(self, read: ex.Read, at: str | None) -> list[Statement]:
         left = self.lowering.printer(at).text(self._declare(read))
         return self.lowering.for_each(read.dims, Assign(left, self._source(read, at)))
 
-    def read_in_loop(self, read: ex.Read, loop: Loop) -> None:
-        loop.lines += self._assignment(read, "now")
-
     def read_afterwards(self, read: ex.Read) -> None:
         if read.dims:
-            self.lowering.lines.extend(self._assignment(read, None))
+            self.lowering.lines.extend(self.assignment(read, None))
         else:
             self._declare(read, self._source(read, None))
 
