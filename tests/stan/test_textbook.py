@@ -3,7 +3,9 @@
 import json
 import math
 import re
+import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,6 +137,12 @@ def test_what_was_learned_from_another_table_is_kept(text):
     replay = Replay(compiled.layout.encoding)
     slower = mixed().query("rt > 0.7")
     assert_agrees(rebuilt_model(compiled.source, slower, compiled.planner.strategy, replay))
+
+
+def test_the_manual_quotes_the_loop_as_it_is_written():
+    page = (Path(__file__).parents[2] / "docs" / "states.md").read_text(encoding="utf-8")
+    text, loop = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("stangen", "text"))
+    assert textwrap.indent(loop, "  ") in stangen.compile(text)
 
 
 def test_levels_stay_inside_their_comments():
