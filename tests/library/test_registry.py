@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import stangen
 from stangen.library.families import FAMILIES, families_for, family_named
 from stangen.stan.library import definitions, function_names
 
@@ -77,6 +78,12 @@ def test_every_function_is_named_as_listed_explained_and_narrow():
     for source in sources:
         assert source.startswith("// ")
         assert max(map(len, source.splitlines())) <= 100, source
+
+
+def test_a_program_takes_a_familys_functions_from_the_models_own_record(monkeypatch):
+    monkeypatch.setattr("stangen.stan.library._known_writers", dict)
+    code = stangen.Model("y | geometric ~ 1", {"y": [0, 3, 1, 7]}).stan_code
+    assert "vector geometric_log_density(" in code
 
 
 def described(family):

@@ -172,6 +172,7 @@ def _text(plan: Plan, program: Program, header: str) -> str:
         "generated quantities": sections["generated_quantities"],
     }
     laid = {name: printed(lines) for name, lines in blocks.items() if lines}
+    families = [part.family for each in plan.layout.spec.scored for part in each.components]
     used = "\n".join([*program.functions, *(line for lines in laid.values() for line in lines)])
     notes = [comment(note) for note in plan.layout.spec.notes]
     return from_template(
@@ -179,6 +180,6 @@ def _text(plan: Plan, program: Program, header: str) -> str:
         model=[comment(line) for line in header.split("\n")],
         notes=[line for note in notes for line in textwrap.wrap(note, WIDTH - 3)],
         optimizations=_optimizations(plan),
-        functions=[*library.definitions(used), *program.functions],
+        functions=[*library.definitions(used, families), *program.functions],
         blocks=laid,
     ).text
