@@ -84,6 +84,11 @@ class Margin:
         self._features = list(found.values())
         self.count = sum(feature.width for feature in self._features)
         self._steps: Array | None = None
+        self._pairs = list(itertools.combinations(range(self.count), 2))
+        unit = np.eye(self.count)
+        both = (unit[a] + unit[b] for a, b in self._pairs)
+        self._moves = np.array([np.zeros(self.count), *unit, *-unit, *both])
+        """For finite differences: none, each feature up, each down, and each pair up."""
 
     def features(self, scope: TableScope) -> Array:
         rows, found = scope.subset(self.at), []
@@ -136,11 +141,7 @@ class Margin:
         steps = (
             1e-4 * size if self._steps is None else np.clip(self._steps, 1e-11 * size, 0.1 * size)
         )
-        unit = np.eye(self.count)
-        pairs = list(itertools.combinations(range(self.count), 2))
-        moves = (
-            np.array([0 * unit[0], *unit, *-unit, *(unit[a] + unit[b] for a, b in pairs)]) * steps
-        )
+        moves = self._moves * steps
         chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)
         values = np.concatenate(
             [
@@ -153,7 +154,7 @@ class Margin:
         gradient = (up - down).T / (2 * steps)
         hessian = np.zeros((self.at.size, self.count, self.count))
         np.einsum("nkk->nk", hessian)[:] = (2 * mid - up - down).T / steps**2
-        for (a, b), value in zip(pairs, both, strict=True):
+        for (a, b), value in zip(self._pairs, both, strict=True):
             cross = (up[a] + up[b] - mid[0] - value) / (steps[a] * steps[b])
             hessian[:, a, b] = hessian[:, b, a] = cross
         usable = np.isfinite(values).all(axis=0)
