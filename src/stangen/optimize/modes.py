@@ -250,6 +250,8 @@ def _is_better(mode: Mode, other: Mode) -> bool:
 
 
 def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
+    if one.approximation and other.approximation and _coincide(one.point, other.approximation):
+        return True
     if one.point.sds:
         # Densities under different sds do not compare, so there the masses do.
         lowest = min(one.log_mass, other.log_mass) - _VALLEY
@@ -257,6 +259,18 @@ def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
     else:
         is_one_hill = _on_one_hill(pilot, one.point, other.point)
     return is_one_hill or is_relabelling(pilot, one.point, other.point)
+
+
+def _coincide(point: Point, found: Approximation) -> bool:
+    """Within one posterior sd over all numbers together, which leaves no room for a valley."""
+    centre = found.point
+    sds = np.sqrt(np.diag(found.population_covariance))
+    gaps = [(point.population - centre.population) / sds]
+    for group, information in found.information.items():
+        precisions = np.einsum("jkk->jk", information) + centre.sds[group] ** -2
+        gaps.append((point.deviations[group] - centre.deviations[group]) * np.sqrt(precisions))
+        gaps.append(np.log(point.sds[group] / centre.sds[group]) * np.sqrt(2 * len(precisions)))
+    return bool(sum((gap**2).sum() for gap in gaps) < 1)
 
 
 def _by_level(pilot: Pilot, mode: Mode) -> list[Point]:

@@ -7,7 +7,7 @@ with few rows would be overfitted, and the residual noise underestimated.
 
 import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
@@ -90,6 +90,8 @@ class Pilot:
         }
         self._known: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
         """Log posteriors: a climb asks again for the point that its last step ended on."""
+        self._derivatives: WeakKeyDictionary[Point, tuple[Array, Entries]] = WeakKeyDictionary()
+        """The likelihood's, which climbs from one point under different priors share."""
 
     def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
         """A point by result name, repeated for each row of `population` if that is given."""
@@ -235,41 +237,59 @@ class Pilot:
             length /= 3
         return point
 
-    def _linearize(self, point: Point) -> list[Linearization]:
+    def _linearize(self, sides: Sequence[Point]) -> list[Linearization]:
+        """Each margin at each side. The sides differ only in their deviations."""
+        point = sides[0]
         effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
         steps = 1e-6 * np.array(
             [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
         )
         moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
-        values = self.values(point, point.population + moves[:, len(effects) :])
+        population = point.population + moves[:, len(effects) :]
+        values = self.values(point, np.tile(population, (len(sides), 1)))
+        for group in self.groups:
+            tables = [side.deviations[group] for side in sides]
+            values[deviations_name(group)] = np.repeat(tables, len(moves), axis=0)
         for direction, (group, k) in enumerate(effects):
-            values[deviations_name(group)][direction + 1, :, k] += steps[direction]
+            values[deviations_name(group)][direction + 1 :: len(moves), :, k] += steps[direction]
         found = []
-        for margin, moved in zip(self.margins, moved_features(self.margins, values), strict=True):
-            slopes = ((moved[:, 1:] - moved[:, :1]) / steps[:, None]).transpose(2, 0, 1)
+        for margin, every in zip(self.margins, moved_features(self.margins, values), strict=True):
             places = [
                 self.places[g].start + margin.levels[g] * self.shapes[g][1] + k for g, k in effects
             ]
-            slopes = np.ascontiguousarray(slopes)
-            slopes[~np.isfinite(slopes)] = 0
-            found.append(Linearization(slopes, places, *margin.derivatives(moved[:, 0])))
+            for first in range(0, every.shape[1], len(moves)):
+                centre, moved = every[:, first], every[:, first + 1 : first + len(moves)]
+                slopes = ((moved - centre[:, None]) / steps[:, None]).transpose(2, 0, 1)
+                slopes = np.ascontiguousarray(slopes)
+                slopes[~np.isfinite(slopes)] = 0
+                found.append(Linearization(slopes, places, *margin.derivatives(centre)))
         return found
+
+    def _likelihood_derivatives(self, point: Point) -> Iterator[tuple[Array, Entries]]:
+        """The gradient and the information; and then those with no negative curvature."""
+        sides, parts = self._sides(point), []
+        if point not in self._derivatives:
+            parts = self._linearize(sides)
+            self._derivatives[point] = self._averaged(parts, len(sides), convex=False)
+        yield self._derivatives[point]
+        yield self._averaged(parts or self._linearize(sides), len(sides), convex=True)
+
+    def _averaged(
+        self, parts: Sequence[Linearization], sides: int, *, convex: bool
+    ) -> tuple[Array, Entries]:
+        each = [part.accumulate(self.unknowns, convex=convex) for part in parts]
+        gradients, entries = zip(*each, strict=True)
+        values, rows, columns = joined(itertools.chain(*entries))
+        return np.sum(gradients, axis=0) / sides, (values / sides, rows, columns)
 
     def solve(self, point: Point) -> tuple[Approximation, Array] | None:
         """The approximation at a point, and the gradient there."""
-        sides = self._sides(point)
-        parts = [part for side in sides for part in self._linearize(side)]
         prior_gradient, prior = self._prior_derivatives(point)
-        for convex in (False, True):
-            gradients, entries = zip(
-                *(p.accumulate(self.unknowns, convex=convex) for p in parts), strict=True
-            )
-            values, rows, columns = joined(itertools.chain(*entries))
-            likelihood = (values / len(sides), rows, columns)
+        for gradient, likelihood in self._likelihood_derivatives(point):
             if solver := factorized(joined([likelihood, *prior]), self.unknowns):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
                 found = Approximation(point, solver, information, self.places, self.unknowns)
-                return found, sum(gradients) / len(sides) + prior_gradient
+                return found, gradient + prior_gradient
         return None
 
     def _prior_derivatives(self, point: Point) -> tuple[Array, list[Entries]]:
