@@ -93,10 +93,7 @@ def assert_runs_on_columns(text, table):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_an_example_compiled_without_data_runs_on_the_columns(case, request):
-    if case.name == "contaminant_rt":
-        reason = "The bound of ndt calls quantile(), which stanli lacks, in place of median_of()."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=RuntimeError, strict=True))
+def test_an_example_compiled_without_data_runs_on_the_columns(case):
     table = case.simulate(4, 24).sample(frac=0.8, random_state=3)
     if "condition" in table:
         table["condition"] = pd.factorize(table.condition)[0]  # without data, it is read as numbers

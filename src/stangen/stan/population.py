@@ -170,7 +170,7 @@ class Population:
         is_known = isinstance(outcome.response, Column) and "cens" not in outcome.additions
         if self.plan.bound is None and is_known:
             times = self.inputs.vector(outcome.response, outcome.name, "the outcome").name
-            limit = f"min({times})" if outcome.is_shifted else f"quantile({times}, 0.5)"
+            limit = f"min({times})" if outcome.is_shifted else f"median_of({times})"
             is_own = math.isfinite(parameter.upper)
             return f"fmin({number(parameter.upper)}, {limit})" if is_own else limit
         meaning = f"the response time that {name} must stay below"

@@ -10,6 +10,12 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
+  // The middle value, or the mean of the middle two.
+  real median_of(vector x) {
+    vector[rows(x)] sorted = sort_asc(x);
+    return (sorted[(rows(x) + 1) %/% 2] + sorted[rows(x) %/% 2 + 1]) / 2;
+  }
+
   // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
   vector is_above_zero(vector x) {
     return ceil(x ./ (1 + 2 * abs(x)));
@@ -48,13 +54,13 @@ data {
   vector[N] difficulty;                            // column of the data
 }
 parameters {
-  real mu;                                      // intercept of mu
-  real b_mu_difficulty;                         // effect of difficulty on mu
-  real<lower=0> sigma1;                         // standard deviation on the log scale of rt
-  real<lower=0, upper=quantile(rt, 0.5)> ndt1;  // non-decision time of rt
-  real logit_w;                                 // mixture weight of rt, on the logit scale
-  real<lower=0> sd_subject__mu;                 // spread of mu across subject
-  vector[N_subject] z_subject;                  // each level's deviation, on a unit scale
+  real mu;                                  // intercept of mu
+  real b_mu_difficulty;                     // effect of difficulty on mu
+  real<lower=0> sigma1;                     // standard deviation on the log scale of rt
+  real<lower=0, upper=median_of(rt)> ndt1;  // non-decision time of rt
+  real logit_w;                             // mixture weight of rt, on the logit scale
+  real<lower=0> sd_subject__mu;             // spread of mu across subject
+  vector[N_subject] z_subject;              // each level's deviation, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: mu.
