@@ -434,7 +434,7 @@ class Fit(SampledModel, Printout):
         where
             A condition that says which rows count, such as "position() > 1".
         outcome
-            With no expression, the one outcome to check.
+            The one outcome to check. With an expression of several, the one whose weights count.
         free
             States follow the simulated outcomes, and not the observed history.
         draws

@@ -34,7 +34,8 @@ def a_check_summarizes_each_replicate_as_if_it_were_the_data(row):
     middle = 0.5 if "==" in amount(row) else float(table.y.astype(float).mean())
     text = f"{amount(row)}*size + tanh({_owner(fit)}){with_history(row)}"
     split = f"{amount(row)} > {middle}"
-    check = fit.check(text, statistic=["mean", "sum", 0.3], by=["side", split], free=True)
+    options = {"statistic": ["mean", "sum", 0.3], "by": ["side", split], "outcome": "y"}
+    check = fit.check(text, free=True, **options)
     bound = fit.compiled.bound
     outcome = fit.compiled.spec.outcome("y")
     weights = bound.weights(outcome) * bound.drawable(outcome)
@@ -79,7 +80,8 @@ def a_recovery_simulates_one_draw_on_the_fits_rows(row):
     name = next(name for name in values if name.endswith("x:z"))
     (at,) = np.flatnonzero(values[name] == truth.number(name))
     is_relative = bool(relative_predictors(fit.compiled.layout))
-    for name, draws in values.items():
+    constants = {n for n, p in fit.compiled.parameters.items() if p.constant is not None}
+    for name, draws in ((name, values[name]) for name in values.keys() - constants):
         is_known = ~np.isnan(truth.values[name][0]) | (not is_relative)
         assert_allclose(truth.values[name][0][is_known], draws[at][is_known], err_msg=name)
     assert table.y[row.table().y.isna()].isna().all() and table.y.notna().mean() > 0.7

@@ -7,7 +7,7 @@ import re
 
 import matplotlib
 import pytest
-from matrix import laws, models
+from matrix import check_laws, laws, models
 from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
 
@@ -20,6 +20,9 @@ from stangen.library.families import FAMILIES
 from stangen.library.terms import TERMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+
+LAWS = [*laws.LAWS, *check_laws.LAWS]
+SLOW_LAWS = [*laws.SLOW_LAWS, *check_laws.SLOW_LAWS]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
@@ -39,6 +42,13 @@ REFUSED = [
     (laws.a_subset_has_its_rows_means, "logged_heavy_tails", "no finite mean"),
     (laws.averages_are_sums_over_predictions, "logged_heavy_tails", "no finite mean"),
     (laws.a_curve_averages_the_predictions, "logged_heavy_tails", "no finite mean"),
+    (check_laws.a_check_summarizes_each_replicate_as_if_it_were_the_data, "intervals", "like with"),
+    (check_laws.weights_count_in_a_check_of_an_expression, "intervals", "like with like"),
+    (check_laws.weights_count_in_a_check_of_an_expression, BY_GROUP, "does not take weights"),
+    (check_laws.weights_count_in_a_check_of_an_expression, COPULAS, "a copula's margin cannot"),
+    (check_laws.a_report_holds_an_added_check, "intervals", "like with like"),
+    (check_laws.a_recovery_simulates_one_draw_on_the_fits_rows, "intervals", "cannot be censored"),
+    (check_laws.a_saved_fit_is_recovered_from_its_own_draws, "intervals", "cannot be censored"),
 ]
 """A law, the rows on which it meets an error, and that error's words."""
 
@@ -48,6 +58,11 @@ EXEMPT = [
     (laws.weights_are_dropped_and_repeated_rows, STATES, "its rows depend on earlier ones"),
     (laws.weights_count_in_a_checks_statistics, "intervals", "its values are drawn"),
     (laws.weights_count_in_a_checks_statistics, STATES, "its rows depend on earlier ones"),
+    (
+        check_laws.weights_count_in_a_check_of_an_expression,
+        STATES,
+        "its rows depend on earlier ones",
+    ),
     (
         laws.a_mean_is_given_the_recorded_outcomes_that_predict_it,
         "confidence",
@@ -78,10 +93,10 @@ def entry(table, law, name):
 
 
 def cells():
-    for name, law in itertools.product(ROWS, [*laws.LAWS, *laws.SLOW_LAWS]):
+    for name, law in itertools.product(ROWS, [*LAWS, *SLOW_LAWS]):
         is_moot = law in ABOUT and not re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
         if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
-            marks = [pytest.mark.validate] if law in laws.SLOW_LAWS else []
+            marks = [pytest.mark.validate] if law in SLOW_LAWS else []
             yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks)
 
 

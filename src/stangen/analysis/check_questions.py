@@ -27,6 +27,8 @@ class Question:
     """None for a column that all data sets share."""
     bins: int | None
     where: ex.Expr | None
+    outcome: Outcome | None
+    """The one whose weights count, if that was said."""
 
     @property
     def computed(self) -> list[ex.Expr]:
@@ -39,20 +41,26 @@ class Question:
 
 
 def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
+    owners = {column: o for o in asked.compiled.spec.scored for column in o.columns}
+    named = None if options.outcome is None else choice(options.outcome, "The outcome", owners)
     if options.expression is None:
-        text, expr = _the_outcome(asked, options.outcome)
-    elif options.outcome is None:
-        text, expr = options.expression, _one_value(asked, options.expression)
+        text, expr = _the_outcome(asked, owners, named)
     else:
-        raise StangenError(
-            "outcome= chooses what to check, and so does the expression.", fix="Give one of them."
-        )
+        text, expr = options.expression, _one_value(asked, options.expression)
     by = {name: grouping.read_by(asked, name) for name in as_list(options.by)}
     bins = None if options.bins is None else require_count(options.bins, "bins", 2)
     if bins and not by:
         raise StangenError("bins= cuts what by= names.", fix="Add by=, or leave it out.")
     where = None if options.where is None else _one_value(asked, options.where)
-    question = Question(text, expr, read_statistics(options.statistic), by, bins, where)
+    question = Question(
+        text,
+        expr,
+        read_statistics(options.statistic),
+        by,
+        bins,
+        where,
+        owners[named] if named else None,
+    )
     for outcome in asked.compiled.spec.outcomes:
         _require_amount(outcome, question)
         _require_way_back(asked.compiled.layout, outcome, question, free=options.free)
@@ -77,15 +85,16 @@ def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
     return expr
 
 
-def _the_outcome(asked: PredictionRows, name: str | None) -> tuple[str, ex.Expr]:
+def _the_outcome(
+    asked: PredictionRows, owners: dict[str, Outcome], name: str | None
+) -> tuple[str, ex.Expr]:
     """With no expression: the outcome in its own units, or a binary one as 0 and 1."""
-    owners = {column: o for o in asked.compiled.spec.scored for column in o.columns}
     if name is None and len(asked.compiled.spec.scored) > 1:
         raise StangenError(
             f"The model has several outcomes: {listing(owners)}.",
             fix=f'Name the one to summarize: check("{next(iter(owners))}", ...)',
         )
-    name = next(iter(owners)) if name is None else choice(name, "The outcome", owners)
+    name = name or next(iter(owners))
     outcome = owners[name]
     if name == outcome.decision or outcome.family.support.kind == "binary":
         scored = outcome.additions["dec"] if name == outcome.decision else outcome.response

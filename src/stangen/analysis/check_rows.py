@@ -1,5 +1,6 @@
 """The rows that a check of an expression counts, which are the same in the data and replicates."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
@@ -120,10 +121,11 @@ def _nothing_simulated(spec: Spec, question: Question, simulated: Collection[str
 
 def _deciding(spec: Spec, question: Question) -> list[Outcome]:
     """The fitted outcomes whose rows and weights count: those that the question is closest to."""
-    for history in (False, True):
-        read = {*spec.columns(question.roots, history=history)}
-        found = [o for o in spec.scored if read & {*o.columns, *_censored_columns(spec, o)}]
-        if found:
+    if question.outcome:
+        return [question.outcome]
+    for history, roots in itertools.product((False, True), ([question.expr], question.roots)):
+        read = {*spec.columns(roots, history=history)}
+        if found := [o for o in spec.scored if read & {*o.columns, *_censored_columns(spec, o)}]:
             return found
     return list(spec.scored)
 
@@ -136,7 +138,7 @@ def _complete(asked: PredictionRows, question: Question) -> Array:
     present = replace(rows, columns=rows.columns | to_come, settled={})
     found = TableScope(asked.compiled.layout, present, {}).known_rows(question.computed).copy()
     for name in {*spec.columns(question.computed, history=False)} & outcomes.keys():
-        found &= bound.drawable(outcomes[name])
+        found &= bound.drawable(outcomes[name]) & (bound.weights(outcomes[name]) > 0)
     for name in (name for name, expr in question.by.items() if expr is None):
         found &= column(asked.frame, name).notna().to_numpy()
     return found
@@ -148,7 +150,7 @@ def _require_one_weighting(asked: PredictionRows, outcomes: list[Outcome], at: A
         names = listing(f"'{outcome.name}'" for outcome in outcomes)
         raise StangenError(
             f"{names} weigh the rows differently, so a statistic of them together has no weights.",
-            fix="Check one of them at a time.",
+            fix=f'Say whose weights count: outcome="{outcomes[0].name}"',
         )
 
 

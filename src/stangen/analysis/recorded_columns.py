@@ -4,7 +4,7 @@ A column `correct` in the table belongs to the recorded responses. Beside simula
 say nothing, and the check would show a misfit that is not there.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -25,11 +25,12 @@ from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Outcome, Spec
 
 _IS_FUNCTION = 0.9
 """The share of a column that an outcome must explain. Less may be a predictor that the model
 lacks, which is what a check is there to find."""
+_LEAST_ROWS = 5
 
 
 def vet_recorded(
@@ -87,14 +88,20 @@ def _relation(bound: Bound, name: str, outcome: Outcome, source: str, *, free: b
     if is_feedback and share_on_own_row(column, y, cues) > FOLLOWS_IN_A_STATE:
         return "same"
     others = [table[other] for other in sorted((learned - {name, source}) & table.keys())]
-    shares = (share_within_cells(column, y, cells) for cells in _partners(y, cues, others))
+    # What else it may be computed from: the outcome's last value, or the right answer.
+    partners = [[], [_last(spec, table, source)], cues, *([other] for other in (*cues, *others))]
+    shares = (share_within_cells(column, y, cells, least_rows=_LEAST_ROWS) for cells in partners)
     return "same" if any(share > _IS_FUNCTION for share in shares) else None
 
 
-def _partners(y: Array, cues: list[Array], others: list[Array]) -> Iterator[list[Array]]:
-    """What else a column may be computed from: the outcome's last value, or the right answer."""
-    yield from ([], [np.roll(y, 1)], cues)
-    yield from ([column] for column in (*cues, *others))
+def _last(spec: Spec, table: Mapping[str, Array], name: str) -> Array:
+    """A column on the row before, or NaN where a sequence or a group starts."""
+    within = spec.groupings[0].columns if spec.groupings else ()
+    last = np.r_[np.nan, table[name][:-1]]
+    for key in spec.sequence.within if spec.sequence else within:
+        if key in table:
+            last[1:][np.diff(table[key]) != 0] = np.nan
+    return np.asarray(last)
 
 
 def _follows(name: str, source: str, relation: str) -> StangenError:

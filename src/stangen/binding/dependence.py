@@ -40,12 +40,19 @@ def share_on_own_row(column: Array, outcome: Array, before: list[Array]) -> floa
     return _share(x[is_there], known[is_there], crossed[is_there])
 
 
-def share_within_cells(column: Array, outcome: Array, others: list[Array]) -> float:
-    """Given every combination of some other columns: for a function of them and of the outcome."""
+def share_within_cells(
+    column: Array, outcome: Array, others: list[Array], *, least_rows: int = 1
+) -> float:
+    """Given every combination of some other columns: for a function of them and of the outcome.
+
+    It is 0 if the cells hold fewer than `least_rows` on average, where chance explains much.
+    """
     is_there = np.isfinite(column) & np.isfinite(outcome)
     x, cells = _features(column)[is_there], [_coarse(other, 2)[is_there] for other in others]
     before, spare_before = _within(x, cells)
     after, spare = _within(x, [*cells, _coarse(outcome, _BINS)[is_there]])
+    if len(x) < least_rows * (len(x) - spare):
+        return 0.0
     return _adjusted_share(before, after, spare_before - spare, spare)
 
 

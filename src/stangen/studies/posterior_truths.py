@@ -44,6 +44,7 @@ class PosteriorTruths:
         predictors = layout.spec.predictors
         left_out = {predictor.name for predictor in typical_predictors(layout)} | {*self.given}
         left_out |= {predictors[name].intercept_name for name in self.given if name in predictors}
+        left_out |= {n for n, p in self.fit.compiled.parameters.items() if p.constant is not None}
         if self.groups == "new":
             left_out |= {deviations_name(group) for group in layout.spec.groups}
         return {name: x for name, x in truth.items() if name not in left_out}
