@@ -12,6 +12,7 @@ from stangen.posterior.version import __version__
 
 if TYPE_CHECKING:
     from stangen import plots
+    from stangen.analysis.bayes_factors import bayes_factor
     from stangen.analysis.comparison import compare
     from stangen.analysis.simulating import design
     from stangen.fitted import Fit
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Fit": "fitted",
     "Model": "model",
+    "bayes_factor": "analysis.bayes_factors",
     "calibrate": "studies.calibration",
     "compare": "analysis.comparison",
     "compare_pooling": "studies.pooling",
@@ -48,6 +50,7 @@ __all__ = [
     "StangenError",
     "StangenWarning",
     "__version__",
+    "bayes_factor",
     "calibrate",
     "compare",
     "compare_pooling",

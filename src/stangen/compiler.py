@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from stangen.binding.checks import check
+from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
 from stangen.binding.probabilities import check_probabilities
 from stangen.errors import StangenError, nearest
@@ -10,6 +11,7 @@ from stangen.frontend.priors.origins import refuse_far_origins
 from stangen.frontend.priors.parameters import list_parameters
 from stangen.frontend.resolve.resolver import Resolved, resolve
 from stangen.frontend.resolve.source import Source
+from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.spec import Spec
@@ -79,6 +81,12 @@ class Compiled:
             source = replace(self.source, priors={}) if options.priors_as_data else self.source
             self._programs[options] = render(self.planner.plan(options), source.whole_text)
         return self._programs[options]
+
+    def without(self, is_held: Array) -> "Compiled":
+        """The same model with the same priors, with some rows left out of its likelihood."""
+        bound = hold_out(self.observed(), is_held)
+        planner = Planner(bound.layout, self.parameters, bound, self.planner.strategy)
+        return replace(self, layout=bound.layout, bound=bound, planner=planner, _programs={})
 
     def with_table(self) -> Bound:
         if self.bound is None:

@@ -3,23 +3,23 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis import deriving, predictions
+from stangen.analysis import deriving, predictions, refitting
 from stangen.analysis.arviz_groups import row_groups
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
-from stangen.analysis.comparison import Loo, estimate_loo
 from stangen.analysis.contrasts import differences
 from stangen.analysis.hypotheses import hypothesis
+from stangen.analysis.loo import Loo
 from stangen.analysis.means import Conditions, adjusted_means
 from stangen.analysis.options import choice, require_count
 from stangen.analysis.quantities import outcomes_named
 from stangen.analysis.rows import PredictionRows, prediction_rows
-from stangen.errors import warn
+from stangen.batches.runner import StudyOptions, with_options_help
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
 from stangen.posterior.draws import Posterior
@@ -375,7 +375,10 @@ class Fit(SampledModel, Printout):
         means = adjusted_means(self, expression, conditions, data=data, groups=groups, seed=seed)
         return differences(means, prob)
 
-    def loo(self, *, by: str | None = None, seed: int | None = 1) -> Loo:
+    @with_options_help
+    def loo(
+        self, *, by: str | None = None, refit: bool = False, **options: Unpack[StudyOptions]
+    ) -> Loo:
         """How well the model predicts data that is left out, estimated by PSIS.
 
         Parameters
@@ -383,8 +386,10 @@ class Fit(SampledModel, Printout):
         by
             A column, or several as "subject:block", whose levels are left out whole. By
             default, one row at a time.
-        seed
-            Makes the integration over left-out levels' effects repeatable.
+        refit
+            Fit again without each unit whose Pareto k is too high, and score it exactly. The
+            other parameters are for those fits, which by default are sampled as this one was.
+            `seed` also makes the integration over left-out levels' effects repeatable.
 
         Returns
         -------
@@ -395,11 +400,36 @@ class Fit(SampledModel, Printout):
         Examples
         --------
         >>> fit.loo(by="subject").elpd
+        >>> fit.loo(refit=True)
         """
-        result = estimate_loo(self, by=by, seed=seed)
-        for problem in result.problems:
-            warn(problem)
-        return result
+        return refitting.loo(self, by, refit, options)
+
+    @with_options_help
+    def kfold(
+        self, k: int | None = None, *, by: str | None = None, **options: Unpack[StudyOptions]
+    ) -> Loo:
+        """How well the model predicts each of k folds of the data, when fitted to the others.
+
+        Parameters
+        ----------
+        k
+            The number of folds: by default 10, or one for each unit if there are fewer. The folds
+            depend only on `seed` and the units. The fits are by default sampled as this one was.
+        by
+            A column, or several as "subject:block", whose levels go into the folds whole. By
+            default, rows do.
+
+        Returns
+        -------
+        Loo
+            With `elpd`, `se`, `pointwise` and each refit's diagnostics in `fits`.
+            `stangen.compare` takes it.
+
+        Examples
+        --------
+        >>> fit.kfold(k=10, by="subject", output="folds").elpd
+        """
+        return refitting.kfold(self, k, by, options)
 
     def check(
         self,

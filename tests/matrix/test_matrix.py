@@ -7,7 +7,7 @@ import re
 
 import matplotlib
 import pytest
-from matrix import check_laws, laws, models
+from matrix import check_laws, comparison_laws, laws, models
 from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
 
@@ -21,8 +21,9 @@ from stangen.library.terms import TERMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
-LAWS = [*laws.LAWS, *check_laws.LAWS]
-SLOW_LAWS = [*laws.SLOW_LAWS, *check_laws.SLOW_LAWS]
+LAW_BOOKS = [laws, check_laws, comparison_laws]
+LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
+SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
@@ -143,7 +144,7 @@ def test_features_that_cannot_meet_are_refused(pair):
 
 
 def test_every_public_method_is_in_a_law():
-    nodes = ast.walk(ast.parse(inspect.getsource(laws) + inspect.getsource(models)))
+    nodes = ast.walk(ast.parse("".join(map(inspect.getsource, [*LAW_BOOKS, models]))))
     called = {getattr(node.func, "attr", None) for node in nodes if isinstance(node, ast.Call)}
     for owner in (stangen.Model, stangen.Fit):
         for name, method in inspect.getmembers(owner, inspect.isfunction):

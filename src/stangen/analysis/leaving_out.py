@@ -71,7 +71,7 @@ class Units:
         """The groups whose every level lies within one unit."""
         return [group for group in self.spec.groups if self._holds_whole(self.rows.groups[group])]
 
-    def _integrated(self, posterior: Posterior) -> list[Group]:
+    def integrated(self, posterior: Posterior) -> list[Group]:
         """The groups whose effects reach no other unit, so that they can be integrated out."""
         if not self.columns or self.splits_sequences or self.split_mixtures:
             return []
@@ -87,13 +87,20 @@ class Units:
         pairs = np.unique(index[at] * len(self.labels) + self.of_row[at])
         return len(pairs) == len(np.unique(index[at]))
 
-    def blocks(self, posterior: Posterior, rng: np.random.Generator) -> Iterator[Block]:
-        """All draws for a few units at a time, so that memory does not grow with the table."""
+    def blocks(
+        self, posterior: Posterior, rng: np.random.Generator, *, among: Array | None = None
+    ) -> Iterator[Block]:
+        """All draws for a few units at a time, so that memory does not grow with the table.
+
+        With `among`, only those units, and any whose rows are tied to theirs.
+        """
         linked = self._linked_rows()
         size = max(1, _BLOCK_CELLS // int(np.prod(posterior.shape)))
-        counts = np.bincount(linked)
-        block_of_row = ((np.cumsum(counts) - counts) // size)[linked]
-        for block in np.unique(block_of_row[self.scored]):
+        wanted = self.scored if among is None else np.flatnonzero(np.isin(self.of_row, among))
+        is_needed = np.isin(linked, linked[wanted])
+        counts = np.bincount(linked, is_needed).astype(int)
+        block_of_row = np.where(is_needed, ((np.cumsum(counts) - counts) // size)[linked], -1)
+        for block in np.unique(block_of_row[wanted]):
             at = np.flatnonzero(block_of_row == block)
             units = np.setdiff1d(self.of_row[at], [-1])
             place = np.where(self.of_row[at] < 0, -1, np.searchsorted(units, self.of_row[at]))
@@ -109,7 +116,7 @@ class Units:
             }
             return _by_unit(replace(posterior, draws={**posterior.draws, **changed}), rows, unit)
 
-        if not (integrated := self._integrated(posterior)):
+        if not (integrated := self.integrated(posterior)):
             found = at_effects({})
             return found, found
         owners = {}

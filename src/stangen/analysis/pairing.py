@@ -1,5 +1,6 @@
 """Checks that two fits score the same observations, and pairs their rows."""
 
+import copy
 from collections.abc import Iterable
 
 import numpy as np
@@ -29,9 +30,9 @@ _FIXES = {
 class Observations:
     """What one fit scores. Each array has a hash for each scored row."""
 
-    def __init__(self, name: str, units: Units) -> None:
-        self.name, self.units, at = name, units, units.scored
-        bound = units.bound
+    def __init__(self, units: Units) -> None:
+        self.name, bound, at = "", units.bound, units.scored
+        self.unit: Array = units.of_row[at]
         self.columns = {name: _hashes(column)[at] for name, column in bound.table.columns.items()}
         self.index: Array = pd.util.hash_pandas_object(units.frame.index).to_numpy()[at]
         self.facts: dict[tuple[str, str], Array] = {}
@@ -41,6 +42,12 @@ class Observations:
                 self.facts[key] = np.where(bound.counted[outcome.name], hashes, 0)[at]
         self.outcomes = sorted({column for column, _ in self.facts})
         self.facts |= {(name, "groups"): self.columns[name] for name in units.columns}
+
+    def named(self, name: str) -> "Observations":
+        """For the messages of a comparison."""
+        found = copy.copy(self)
+        found.name = name
+        return found
 
 
 def require_same_data(first: Observations, second: Observations) -> None:

@@ -75,7 +75,7 @@ cores
 executor, scheduler
     Run the fits on a `concurrent.futures` executor, or on the Dask scheduler at this address.
 output
-    A folder for the finished fits, the tables and the figure. The same call resumes from it.
+    A folder for the finished fits and the results. The same call resumes from it.
 progress
     False hides the progress bar.
 

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from stangen.cli import fits, models, reports, studies
+from stangen.cli import comparisons, fits, models, reports, studies
 from stangen.cli.console import forgiving_streams
 from stangen.cli.groups import with_groups
 from stangen.cli.guard import guarded
@@ -20,7 +20,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*models.COMMANDS, *fits.COMMANDS, *reports.COMMANDS, *studies.COMMANDS):
+for command in (
+    *models.COMMANDS,
+    *fits.COMMANDS,
+    *comparisons.COMMANDS,
+    *reports.COMMANDS,
+    *studies.COMMANDS,
+):
     name = command.__name__.removesuffix("_command").replace("_", "-")
     app.command(name)(guarded(with_groups(command)))
 

@@ -7,7 +7,6 @@ import typer
 
 import stangen
 from stangen.cli import options as o
-from stangen.errors import StangenError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,27 +64,6 @@ def predict_command(
         prob=prob,
     )
     o.emit_table(table, output)
-
-
-def compare_command(
-    fits: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more saved fits.")],
-    by: Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")] = None,
-    seed: o.Seed = 1,
-    csv: Csv = False,
-    output: o.TableOutput = None,
-) -> None:
-    """Compare saved fits by leave-one-out cross-validation, best first."""
-    if len(set(fits)) < max(2, len(fits)):
-        raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")
-    is_distinct = len({path.stem for path in fits}) == len(fits)
-    named = {path.stem if is_distinct else str(path): stangen.load(path) for path in fits}
-    table = stangen.compare(named, by=by, seed=seed)
-    if csv or output:
-        _show(table, csv, output)
-    else:
-        print(table.to_string(float_format="{:.2f}".format))
-    for note in table.attrs["notes"]:
-        o.say(note)
 
 
 def hypothesis_command(
@@ -147,7 +125,6 @@ def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
 COMMANDS = (
     summary_command,
     predict_command,
-    compare_command,
     hypothesis_command,
     contrast_command,
 )

@@ -65,6 +65,17 @@ class Joint(Constraint, ABC):
         """Fills the NaN entries. A draw that breaks the constraint is made again."""
 
     @abstractmethod
+    def shares(self, variable: Variable, x: Array) -> Array:
+        """Its `freedom` numbers between 0 and 1, which its prior makes independent betas."""
+
+    @abstractmethod
+    def from_shares(self, variable: Variable, shares: Array) -> Array: ...
+
+    @abstractmethod
+    def share_shapes(self, variable: Variable, arguments: Sequence[float]) -> tuple[Array, Array]:
+        """Of those betas."""
+
+    @abstractmethod
     def beta_shapes(
         self, variable: Variable, place: int, arguments: Sequence[float]
     ) -> tuple[float, float]:
@@ -106,6 +117,18 @@ class Simplex(Joint):
         weights = self._weights(variable, arguments)
         return weights[place], weights.sum() - weights[place]
 
+    def shares(self, variable: Variable, x: Array) -> Array:
+        """What each entry takes of all that the earlier ones leave."""
+        return np.asarray((x / np.cumsum(x[::-1], axis=0)[::-1])[:-1])
+
+    def from_shares(self, variable: Variable, shares: Array) -> Array:
+        ones = np.ones((1, shares.shape[1]))
+        return np.asarray(np.vstack([shares, ones]) * np.vstack([ones, 1 - shares]).cumprod(axis=0))
+
+    def share_shapes(self, variable: Variable, arguments: Sequence[float]) -> tuple[Array, Array]:
+        weights = self._weights(variable, arguments)
+        return weights[:-1], (weights.sum() - weights.cumsum())[:-1]
+
     @staticmethod
     def _weights(variable: Variable, arguments: Sequence[float]) -> Array:
         return np.broadcast_to(arguments, len(variable.entries))
@@ -140,19 +163,33 @@ class Correlation(Joint):
     def draw(
         self, variable: Variable, given: Array, arguments: Sequence[float], rng: np.random.Generator
     ) -> Array:
-        """Through the Cholesky factor, whose partial correlations are independent betas."""
-        size, draws = len(variable.labels), given.shape[1]
+        shapes = self.share_shapes(variable, arguments)[0]
+        shares = np.stack([rng.beta(shape, shape, given.shape[1]) for shape in shapes])
+        return np.where(np.isnan(given), self.from_shares(variable, shares), given)
+
+    def shares(self, variable: Variable, x: Array) -> Array:
+        """The partial correlations, from the Cholesky factor, moved to between 0 and 1."""
+        factor = np.linalg.cholesky(self.matrix(variable, x))
+        remaining = np.cumsum(factor[..., ::-1] ** 2, axis=-1)[..., ::-1]
+        places = variable.entries.values()
+        return np.stack(
+            [(factor[:, j, i] / np.sqrt(remaining[:, j, i]) + 1) / 2 for i, j in places]
+        )
+
+    def from_shares(self, variable: Variable, shares: Array) -> Array:
+        size, draws = len(variable.labels), shares.shape[1]
         factor, remaining = np.zeros((draws, size, size)), np.ones((draws, size))
-        for column in range(size):
-            factor[:, column, column] = np.sqrt(remaining[:, column])
-            shape = arguments[0] + (size - 2 - column) / 2
-            for row in range(column + 1, size):
-                partial = 2 * rng.beta(shape, shape, draws) - 1
-                factor[:, row, column] = partial * np.sqrt(remaining[:, row])
-                remaining[:, row] -= factor[:, row, column] ** 2
+        for share, (i, j) in zip(shares, variable.entries.values(), strict=True):
+            factor[:, j, i] = (2 * share - 1) * np.sqrt(remaining[:, j])
+            remaining[:, j] -= factor[:, j, i] ** 2
+        factor[:, range(size), range(size)] = np.sqrt(remaining)
         matrix = factor @ factor.transpose(0, 2, 1)
-        drawn = [matrix[:, i, j] for i, j in variable.entries.values()]
-        return np.where(np.isnan(given), drawn, given)
+        return np.stack([matrix[:, i, j] for i, j in variable.entries.values()])
+
+    def share_shapes(self, variable: Variable, arguments: Sequence[float]) -> tuple[Array, Array]:
+        columns = np.array([i for i, _ in variable.entries.values()])
+        shapes = arguments[0] + (len(variable.labels) - 2 - columns) / 2
+        return shapes, shapes
 
     def beta_shapes(
         self, variable: Variable, place: int, arguments: Sequence[float]

@@ -44,7 +44,7 @@ def draw_values(
     while pending := [p for p in pending if p.name not in values]:
         ready = [p for p in pending if p.prior and all(name in values for name in p.prior.needs)]
         assert ready, pending
-        values |= {p.name: _draw(p, values, draws, rng) for p in ready}
+        values |= {p.name: draw_one(p, values, draws, rng) for p in ready}
     for variable in layout.constrained("ordered"):
         entries = [parameters[name] for name in variable.entries]
         propose = partial(_draw_ordered, entries, values, draws, rng)
@@ -84,7 +84,7 @@ def with_marginal_priors(parameters: Parameters) -> Parameters:
     return found
 
 
-def _draw(parameter: Parameter, values: Values, draws: int, rng: np.random.Generator) -> Array:
+def draw_one(parameter: Parameter, values: Values, draws: int, rng: np.random.Generator) -> Array:
     drawn = quantile(parameter, rng.random(draws), values)
     assert drawn is not None and parameter.prior
     return drawn - prior_shift(parameter.prior, values)
@@ -112,7 +112,9 @@ def _draw_ordered(
     entries: list[Parameter], values: Values, draws: int, rng: np.random.Generator
 ) -> Array:
     """Independent draws. If they have one prior, sorting them is as good as drawing again."""
-    drawn = [values[p.name] if p.name in values else _draw(p, values, draws, rng) for p in entries]
+    drawn = [
+        values[p.name] if p.name in values else draw_one(p, values, draws, rng) for p in entries
+    ]
     is_alike = len({p.prior for p in entries}) == 1 and not any(p.name in values for p in entries)
     return np.sort(drawn, axis=0) if is_alike else np.stack(drawn)
 
@@ -127,7 +129,7 @@ def _draw_shares(
     def propose() -> Array:
         if all(p.prior and p.prior.source == "default" for p in free):
             return np.asarray(rng.dirichlet(np.ones(len(free) + 1), draws).T[:-1] * left)
-        return np.stack([_draw(parameter, values, draws, rng) for parameter in free])
+        return np.stack([draw_one(parameter, values, draws, rng) for parameter in free])
 
     found = None
     if (left > -1e-12).all():

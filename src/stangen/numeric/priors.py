@@ -48,21 +48,20 @@ def log_prior(parameter: Parameter, x: Array, values: Values | None = None) -> A
     `values` holds its hyperparameters, which also decide how much its bounds cut off.
     """
     prior = parameter.prior
-    if (
-        prior
-        and not prior.hyperparameters
-        and (own := DISTRIBUTIONS[prior.distribution].log_density)
-    ):
-        return own(x, *prior.arguments)
-    known = _in_scipy(prior, values)
-    if known is None:
-        return np.zeros(x.shape)
-    distribution, arguments = known
-    density = distribution.logpdf(x, *arguments)
     if parameter.hyperparameters:
-        start, end, _ = _kept_shares(parameter, distribution, arguments)
-        density -= np.log(np.abs(end - start))
-    return np.asarray(density)
+        return normalized_log_prior(parameter, x, values or {})
+    if prior and (log_density := DISTRIBUTIONS[prior.distribution].log_density):
+        return log_density(x, *prior.arguments)
+    known = _in_scipy(prior, values)
+    return np.asarray(known[0].logpdf(x, *known[1])) if known else np.zeros(x.shape)
+
+
+def normalized_log_prior(parameter: Parameter, x: Array, values: Values) -> Array:
+    """A proper prior's density, which integrates to 1 within its parameter's bounds."""
+    known = _in_scipy(parameter.prior, values)
+    assert known
+    start, end, _ = _kept_shares(parameter, *known)
+    return np.asarray(known[0].logpdf(x, *known[1]) - np.log(np.abs(end - start)))
 
 
 def _kept_shares(

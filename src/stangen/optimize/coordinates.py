@@ -1,7 +1,6 @@
 """The population-level numbers that a search moves, each on an unbounded scale."""
 
 import copy
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,39 +11,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters
 from stangen.library.constraints import JOINT
-from stangen.library.functions import FUNCTIONS
+from stangen.numeric.intervals import Interval
 from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, quantile
-
-
-@dataclass(frozen=True)
-class Interval:
-    """Stan's own map from the real line onto an interval."""
-
-    lower: float
-    upper: float
-
-    def constrain(self, u: Array) -> Array:
-        if math.isfinite(self.upper - self.lower):
-            return self.lower + (self.upper - self.lower) * FUNCTIONS["inv_logit"].numpy(u)
-        if math.isfinite(self.lower):
-            return np.asarray(self.lower + np.exp(u))
-        return np.asarray(self.upper - np.exp(u)) if math.isfinite(self.upper) else u
-
-    def unconstrain(self, x: Array) -> Array:
-        if math.isfinite(self.upper - self.lower):
-            return np.asarray(np.log(x - self.lower) - np.log(self.upper - x))
-        if math.isfinite(self.lower):
-            return np.asarray(np.log(x - self.lower))
-        return np.asarray(np.log(self.upper - x)) if math.isfinite(self.upper) else x
-
-    def slope(self, u: Array) -> Array:
-        """The derivative of `constrain`."""
-        if math.isfinite(self.upper - self.lower):
-            return np.asarray((self.upper - self.lower) / (2 + 2 * np.cosh(u)))
-        if math.isfinite(self.lower):
-            return np.asarray(np.exp(u))
-        return np.asarray(-np.exp(u)) if math.isfinite(self.upper) else np.ones_like(u)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.spec import Outcome
+from stangen.numeric.intervals import Interval
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_weight,
@@ -27,7 +28,6 @@ from stangen.numeric.rows import Values
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import StepScope, TableScope
 from stangen.optimize.collapsing import collapse_rows
-from stangen.optimize.coordinates import Interval
 from stangen.optimize.factoring import Entries, summed
 
 _LINE = Interval(-math.inf, math.inf)

@@ -28,7 +28,7 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
         scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked(points))
         joint = group_log_joint(scope.subset(margin.at), margin.outcome)[1]
         ours, theirs = np.nan_to_num(memberships(joint)).transpose(1, 0, 2)
-        shapes = [_shape(spec, component) for component in margin.outcome.components]
+        shapes = [component_shape(spec, component) for component in margin.outcome.components]
         costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
         costs[[[a != b for a in shapes] for b in shapes]] = np.inf
         before, after = linear_sum_assignment(costs)
@@ -37,7 +37,7 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
     return is_swapped and squares < _SAME_FIT
 
 
-def _shape(spec: Spec, component: Component) -> object:
+def component_shape(spec: Spec, component: Component) -> object:
     """What is left of a component without the names of its parameters."""
 
     def unnamed(expr: ex.Expr) -> object:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from stangen.analysis.comparison import estimate_loo, require_comparable
+from stangen.analysis.comparison import require_comparable
 from stangen.analysis.leaving_out import Units
+from stangen.analysis.loo import estimate_loo
 from stangen.analysis.options import Names, as_list, require_count
 from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, with_options_help

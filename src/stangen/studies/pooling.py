@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.comparison import estimate_loo
+from stangen.analysis.loo import estimate_loo
 from stangen.analysis.options import choice
 from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, with_options_help

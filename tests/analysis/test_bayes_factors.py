@@ -1,0 +1,131 @@
+"""Bayes factors equal exact ones, in models that have them."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_up import made_up
+from scipy import integrate, special, stats
+
+import stangen
+from stangen import StangenError
+from stangen.analysis.evidence import log_evidence
+
+pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame({"g": np.repeat(range(8), 6), "x": np.tile([0.0, 1.0], 24)})
+TABLE["y"] = 0.3 * TABLE.x + RNG.normal(0, 0.6, 8)[TABLE.g] + RNG.normal(size=48)
+TABLE["hit"] = (RNG.random(48) < 0.7).astype(int)
+SAME_GROUP = np.equal.outer(TABLE.g.values, TABLE.g.values)
+FORMS = [
+    {"parameterization": "auto"},
+    {"parameterization": "centered"},
+    {"parameterization": "noncentered"},
+    {"optimize": False},
+]
+NULL = "y ~ 1; sigma = 1; b_Intercept ~ normal(0, 2)"
+
+
+def normal_evidence(extra):
+    return stats.multivariate_normal.logpdf(TABLE.y, cov=np.eye(48) + 4 + extra)
+
+
+def with_a_bar():
+    def density(sd):
+        return np.exp(normal_evidence(sd**2 * SAME_GROUP) + 70) * stats.gamma.pdf(sd, 4, scale=0.2)
+
+    return np.log(integrate.quad(density, 0, 8)[0]) - 70
+
+
+def with_a_slope():
+    return normal_evidence(np.outer(TABLE.x, TABLE.x))
+
+
+def with_a_truncated_slope():
+    """The whole prior's evidence, times the posterior's share above 0.5 over the prior's."""
+    design = np.column_stack([np.ones(48), TABLE.x])
+    covariance = np.linalg.inv(design.T @ design + np.diag([0.25, 1]))
+    mean = (covariance @ design.T @ TABLE.y)[1]
+    above = stats.norm.logsf(0.5, mean, np.sqrt(covariance[1, 1]))
+    return with_a_slope() + above - stats.norm.logsf(0.5)
+
+
+CASES = {
+    "bar": (NULL.replace("~ 1", "~ (1 | g)") + "; sd_* ~ gamma(4, 5)", with_a_bar),
+    "merged": (NULL.replace("~ 1", "~ x") + "; b_x ~ normal(0, 1)", with_a_slope),
+    "truncated": (
+        NULL.replace("~ 1", "~ x") + "; b_x ~ normal(0, 1, lower=0.5)",
+        with_a_truncated_slope,
+    ),
+}
+
+
+@functools.cache
+def null():
+    return stangen.fit(NULL, TABLE, progress=False)
+
+
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: str(*form.values()))
+@pytest.mark.parametrize("case", CASES)
+def test_it_is_the_exact_one(case, form):
+    text, exact = CASES[case]
+    fit = stangen.fit(text, TABLE, progress=False, **form)
+    assert ("merged" in str(fit.model)) == (form == FORMS[0])
+    found = stangen.bayes_factor(fit, null())
+    assert abs(found.log - (exact() - normal_evidence(0))) < min(0.05, 4 * found.error)
+
+
+def test_merged_binary_rows_keep_no_binomial_coefficient():
+    fit = stangen.fit("hit ~ bernoulli(theta); theta ~ beta(2, 3)", TABLE, progress=False)
+    hits = TABLE.hit.sum()
+    exact = special.betaln(2 + hits, 3 + 48 - hits) - special.betaln(2, 3)
+    assert "binomial" in fit.run.stan_code
+    assert log_evidence(fit, np.random.default_rng(0))[0] == pytest.approx(exact, abs=0.02)
+
+
+def test_a_non_decision_times_prior_is_not_cut_at_the_fastest_response():
+    times = 0.3 + np.exp(TABLE.y.values / 3)
+    text = "rt | shifted_lognormal ~ 1; b_Intercept ~ constant(0); sigma = 0.4; ndt ~ uniform(0, 5)"
+    fit = stangen.fit(text, {"rt": times}, progress=False)
+    grid = np.linspace(0, times.min(), 2000, endpoint=False)
+    logs = stats.lognorm.logpdf(times[:, None] - grid, 0.4).sum(axis=0)
+    exact = special.logsumexp(logs) + np.log(grid[1] / 5)
+    assert log_evidence(fit, np.random.default_rng(0))[0] == pytest.approx(exact, abs=0.02)
+
+
+def test_defaults_that_both_models_have_count_at_the_predictors_means():
+    y, x = TABLE.y.values, TABLE.x.values - 0.5
+    a, b, sigma = np.meshgrid(*np.linspace([-3, -3, 0.4], [3, 4, 3], 120).T, indexing="ij")
+    shared = stats.t.pdf(a, 3, y.mean(), 2.5 * y.std(ddof=1))
+    shared *= stats.t.pdf(sigma, 3, 0, 2.5 * y.std(ddof=1))
+
+    def weighted(b):
+        squares = y @ y - 2 * a * y.sum() + 48 * a**2 - 2 * b * (x @ y) + b**2 * (x @ x)
+        return shared * sigma**-48 * np.exp(-squares / (2 * sigma**2))
+
+    exact = np.log(7 * 120 / 119 * (weighted(b) * stats.norm.pdf(b)).mean() / weighted(0).mean())
+    texts = ("y ~ x; b_x ~ normal(0, 1)", "y ~ 1")
+    found = stangen.bayes_factor(*(stangen.fit(text, TABLE, progress=False) for text in texts))
+    assert found.log == pytest.approx(exact, abs=0.02)
+
+
+TWO = "y ~ mixture(0.5, gaussian(mu1, sigma=1), gaussian(mu2, sigma=1))"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y ~ x; sigma = 1; b_Intercept ~ normal(0, 2)", "b_x ~ student_t"),
+        ("y ~ 1; b_Intercept ~ normal(0, 2)", "not the same in the other"),
+        ("y ~ 1; sigma = 1; b_Intercept ~ flat()", "flat"),
+        (f"{TWO}; mu1 ~ normal(-1, 1); mu2 ~ normal(1, 1)", "could swap"),
+        (f"{TWO}; mu1 ~ normal(0, 1, upper=1); mu2 ~ normal(0, 1, lower=1)", "at least 400 draws"),
+        (NULL.replace("y ~", "y/2 ~"), "cannot be compared"),
+        (NULL.replace("~ 1", "~ (1 | g)") + "; sd_* ~ constant(0)", "fixed at 0"),
+    ],
+)
+def test_refusals(text, words):
+    with pytest.raises(StangenError, match=words):
+        stangen.bayes_factor(made_up(text, TABLE), made_up(NULL, TABLE))

@@ -1,0 +1,77 @@
+"""Laws of K-fold cross-validation and of Bayes factors."""
+
+import numpy as np
+import pytest
+from agreement import assert_agrees
+from matrix.laws import FARTHEST, by_row, started_at_truth, values_of
+from numpy.testing import assert_allclose
+
+import stangen
+from stangen.analysis.evidence import integrate, log_evidence
+from stangen.analysis.rows import prior_rows
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.states import TableScope
+from stangen.optimize.modes import Mode
+from stangen.posterior.fitted_model import FittedModel
+
+
+def rows_that_are_held_out_only_lose_their_own_terms(row):
+    """One whole subject, and some rows of each of the others."""
+    model, table = started_at_truth(row, "auto"), row.table()
+    is_held = ((table.subject == 2) | (table.trial % 5 == 0)).to_numpy()
+    whole, values = model.compiled, values_of(model, row.truth)
+    expected, rest = by_row(model, values)[0], whole.without(is_held)
+    found = log_likelihood(TableScope(rest.layout, rest.bound.rows, values))[0]
+    assert not found[is_held].any()
+    if not any(outcome.by for outcome in whole.spec.scored):
+        assert_allclose(found[~is_held], expected[~is_held], atol=1e-9)
+    point = whole.planner.modes[0].point
+    solved = rest.planner.pilot.solve(point)
+    rest.planner.modes = [Mode(point, solved and solved[0])]
+    model.compiled = rest
+    assert_agrees(model, points=2, scatter=0.01)
+
+
+def the_prior_that_simulates_has_a_mass_of_one(row):
+    """So no constant is missing from a Bayes factor."""
+    compiled, table = row.model.compiled, row.table()
+    prior = prior_rows(compiled, table, None, draws=1000, seed=1).posterior
+    nothing = {
+        group: np.zeros((compiled.layout.group_size(group), len(own), len(own)))
+        for group, own in compiled.layout.effects.items()
+    }
+    total, error = integrate(
+        FittedModel(compiled, table, prior), lambda _: 0.0, nothing, np.random.default_rng(0)
+    )
+    assert abs(total) < FARTHEST * error + 1e-9 and error < 0.1, (total, error)
+
+
+def kfold_is_near_loo(row):
+    """With a tenth of 120 rows left out, the estimates lose little."""
+    model = stangen.Model(row.text, row.table(subjects=10))
+    fit = model.fit(chains=2, draws=400, cores=1, progress=False)
+    loo, folds = fit.loo(), fit.kfold(chains=1, cores=1, progress=False)
+    is_reliable = ~(loo.pointwise.pareto_k > loo.k_limit)
+    gaps = (folds.pointwise.elpd - loo.pointwise.elpd)[is_reliable]
+    if folds.problems:
+        pytest.skip(folds.problems[0])
+    assert abs(gaps.mean()) < FARTHEST * gaps.sem() + 0.02
+
+
+def evidence_is_the_same_in_any_form(row):
+    found = []
+    for form in ("auto", "noncentered"):
+        model = stangen.Model(row.text, row.table(subjects=10), parameterization=form)
+        fit = model.fit(chains=2, cores=1, progress=False)
+        if not fit.diagnostics.converged:
+            pytest.skip(f"{form} warns: {fit.diagnostics.problems[0]}")
+        found.append(log_evidence(fit, np.random.default_rng(0)))
+    (first, second), errors = zip(*found, strict=True)
+    assert abs(first - second) < FARTHEST * np.hypot(*errors)
+
+
+LAWS = [
+    rows_that_are_held_out_only_lose_their_own_terms,
+    the_prior_that_simulates_has_a_mass_of_one,
+]
+SLOW_LAWS = [kfold_is_near_loo, evidence_is_the_same_in_any_form]
