@@ -16,9 +16,9 @@ from stangen.posterior.fitted_model import FittedModel
 
 
 def rows_that_are_held_out_only_lose_their_own_terms(row):
-    """One whole subject, and some rows of each of the others."""
+    """The first and the last subject whole, and some rows of each of the others."""
     model, table = started_at_truth(row, "auto"), row.table()
-    is_held = ((table.subject == 2) | (table.trial % 5 == 0)).to_numpy()
+    is_held = (table.subject.isin([1, 5]) | (table.trial % 5 == 0)).to_numpy()
     whole, values = model.compiled, values_of(model, row.truth)
     expected, rest = by_row(model, values)[0], whole.without(is_held)
     found = log_likelihood(TableScope(rest.layout, rest.bound.rows, values))[0]
@@ -26,10 +26,13 @@ def rows_that_are_held_out_only_lose_their_own_terms(row):
     if not any(outcome.by for outcome in whole.spec.scored):
         assert_allclose(found[~is_held], expected[~is_held], atol=1e-9)
     point = whole.planner.modes[0].point
-    solved = rest.planner.pilot.solve(point)
-    rest.planner.modes = [Mode(point, solved and solved[0])]
-    model.compiled = rest
-    assert_agrees(model, points=2, scatter=0.01)
+    with np.errstate(all="ignore"):
+        solved = rest.planner.pilot.solve(point)
+    textbook = started_at_truth(row, "noncentered", optimize=False).compiled.without(is_held)
+    for compiled in (rest, textbook):
+        model.compiled = compiled
+        compiled.planner.modes = [Mode(point, solved and solved[0])]
+        assert_agrees(model, points=2, scatter=0.01)
 
 
 def the_prior_that_simulates_has_a_mass_of_one(row):

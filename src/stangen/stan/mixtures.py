@@ -50,7 +50,11 @@ def _sort_as_data(
     inputs: Inputs, group: Group, subset: RowSubset, order: str, ends: str, first: str
 ) -> None:
     index, declare = inputs.scope.rows.groups[group][subset.rows()], inputs.program.declare
-    one_each = np.searchsorted(inputs.kept, subset.rows()[np.unique(index, return_index=True)[1]])
+    # A level with no scored row adds the log of its weights' sum, which is 0 on any row.
+    one_each = np.zeros(inputs.layout.group_size(group), dtype=int)
+    levels, places = np.unique(index, return_index=True)
+    one_each[levels] = np.searchsorted(inputs.kept, subset.rows()[places])
+    counts = np.bincount(index, minlength=one_each.size)
     by_level, meaning = (
         f"array[{inputs.group_size(group)}] int",
         f"scored rows, sorted by {group.name}",
@@ -61,7 +65,7 @@ def _sort_as_data(
         meaning,
         lambda: np.argsort(index, kind="stable") + 1,
     )
-    declare(ends, f"{by_level}<lower=1>", _ENDS, lambda: np.cumsum(np.bincount(index)))
+    declare(ends, f"{by_level}<lower=0>", _ENDS, counts.cumsum)
     declare(first, f"{by_level}<lower=1, upper=N>", "one row of each level", lambda: one_each + 1)
 
 
@@ -76,8 +80,12 @@ def _sort_in_stan(
     program.derive(
         order, f"array[{subset.size}] int", f"sort_indices_asc({subset.of(index)})", meaning
     )
-    program.derive(ends, by_level, None, _ENDS)
-    program.derive(first, by_level, None, "one row of each level")
+    levels = inputs.group_size(group)
+    program.derive(ends, by_level, f"rep_array(0, {levels})", _ENDS)
+    program.derive(first, by_level, f"rep_array(1, {levels})", "one row of each level")
     row = f"{subset.index}[{order}[n]]" if subset.index else f"{order}[n]"
     marks = [Assign(f"{ends}[{index}[{row}]]", "n"), Assign(f"{first}[{index}[{row}]]", row)]
     program.add("transformed_data", For("n", f"1:{subset.size}", marks))
+    if subset.index:
+        carried = Assign(f"{ends}[n]", f"max({ends}[n], {ends}[n - 1])", remark="if it has none")
+        program.add("transformed_data", For("n", f"2:{levels}", [carried]))

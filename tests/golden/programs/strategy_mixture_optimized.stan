@@ -41,7 +41,7 @@ data {
   vector[N] reward;                                 // column of the data
   int<lower=1> N_subject;                           // levels of subject
   array[N] int<lower=1> choice_by_group;            // scored rows, sorted by subject
-  array[N_subject] int<lower=1> choice_group_ends;  // where each level's rows end among them
+  array[N_subject] int<lower=0> choice_group_ends;  // where each level's rows end among them
   array[N_subject] int<lower=1, upper=N> choice_group_rows;  // one row of each level
 }
 transformed data {
