@@ -68,6 +68,16 @@ def test_compare(run):
     assert "cannot be compared" in run("compare", "levels.nc", "full.nc", status=2)
 
 
+def test_loo_kfold_and_bayes_factor(run):
+    fit = stangen.load("full.nc")
+    assert f"elpd {fit.loo().elpd:.1f}" in run("loo", "full.nc")
+    folds = fit.kfold(2, draws=100, cores=1, progress=False)
+    printed = run("loo", "full.nc", "--kfold", "2", "--draws", "100", "--cores", "1")
+    assert printed.strip() == repr(folds)
+    assert "no use" in run("loo", "full.nc", "--kfold", "2", "--refit", status=2)
+    assert "Default priors of the first" in run("bayes-factor", "full.nc", "poor.nc", status=2)
+
+
 def test_hypothesis_and_contrast(run):
     lines = run("hypothesis", "full.nc", "b_x > 0", "b_x = 0").splitlines()
     assert lines[-2].split()[-1] == "1.000"
