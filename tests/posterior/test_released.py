@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from posterior.saved.recipe import MODELS, answers, table
+from posterior.saved.recipe import MODELS, SINCE_FORMAT_3, answers, table
 
 import stangen
 
@@ -40,3 +40,10 @@ def test_a_fit_of_0_1_0_opens_and_can_be_saved_again(name, tmp_path):
 )
 def test_a_fit_in_format_2_opens(name):
     assert_as_released(stangen.load(SAVED / "format-2" / f"{name}.nc"), "format-2", name)
+
+
+@pytest.mark.parametrize("name", ["regression", *SINCE_FORMAT_3])
+def test_a_fit_in_format_3_opens(name):
+    fit = stangen.load(SAVED / "format-3" / f"{name}.nc")
+    assert_as_released(fit, "format-3", name)
+    assert fit.compiled.planner.strategy.optimize == (name != "not_optimized")

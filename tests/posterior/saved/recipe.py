@@ -60,6 +60,11 @@ MODELS = {
     "two_prices": "price ~ x",
     "decimal_labels": "y ~ x + (1 | item)",
 }
+SINCE_FORMAT_3 = {
+    "monotonic": "y ~ mo(rating)*x + (mo(rating) | subject); simo_* ~ dirichlet(2)",
+    "hyperprior": "k | geometric ~ x + z; b_* ~ normal(0, 2*tau); log(tau) ~ normal(0, 1)",
+    "not_optimized": MODELS["states"],
+}
 
 
 def table():
@@ -114,7 +119,9 @@ def answers(fit):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for name in sys.argv[2:] or MODELS:
-        fit = stangen.fit(MODELS[name], table(), chains=2, draws=10, warmup=100, progress=False)
+        plain = {"optimize": False} if name == "not_optimized" else {}
+        model = stangen.Model((MODELS | SINCE_FORMAT_3)[name], table(), **plain)
+        fit = model.fit(chains=2, draws=10, warmup=100, progress=False)
         fit.save(folder / f"{name}.nc")
         expected = answers(fit) | {"priors": fit.model.priors["prior"].tolist()}
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
