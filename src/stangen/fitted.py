@@ -12,13 +12,13 @@ from stangen.analysis import deriving, predictions, refitting
 from stangen.analysis.arviz_groups import row_groups
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
-from stangen.analysis.contrasts import differences
+from stangen.analysis.contrasts import contrast
+from stangen.analysis.explained import r_squared
 from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.loo import Loo
-from stangen.analysis.means import Conditions, adjusted_means
-from stangen.analysis.options import choice, require_count
-from stangen.analysis.quantities import outcomes_named
-from stangen.analysis.rows import PredictionRows, prediction_rows
+from stangen.analysis.means import Question, adjusted_means
+from stangen.analysis.options import require_count
+from stangen.analysis.slopes import slopes
 from stangen.batches.runner import StudyOptions, with_options_help
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
@@ -166,6 +166,7 @@ class Fit(SampledModel, Printout):
         outcome: str | None = None,
         free: bool = False,
         fixed: str | Iterable[str] | None = None,
+        at: Mapping[str, Any] | None = None,
         summary: bool = False,
         prob: float = 0.95,
     ) -> Any:
@@ -189,6 +190,9 @@ class Fit(SampledModel, Printout):
             For responses: states follow the simulated outcomes, and not the rows' recorded ones.
         fixed
             With `free`, the columns to keep as recorded.
+        at
+            Columns or states, each with the value to hold it at on every row. A list of values
+            adds a dimension, or with `summary` repeats the rows for each.
         summary
             Summarize the draws, a part of the rows at a time, so that a long table fits in memory.
         prob
@@ -205,20 +209,19 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.predict({"Days": [10], "Subject": [308]}, summary=True)
         """
-        choice(kind, "kind", ("mean", "response", "linear"))
-        spec = self.compiled.spec
-        wanted = outcomes_named(spec, outcome)
-        needed = predictions.drawn_outcomes(spec, free=free) if kind == "response" else wanted
-        roots = [expr for each in needed for expr in each.inputs]
-        asked = prediction_rows(self, new_data, roots, groups=groups, seed=seed)
-
-        def answer(rows: PredictionRows) -> list[xr.DataArray]:
-            return predictions.predict(rows, wanted, outcome, kind, free=free, fixed=fixed)
-
-        if summary:
-            return predictions.summarize(asked, answer, prob)
-        found = answer(asked)
-        return xr.Dataset({draws.name: draws for draws in found}) if len(found) > 1 else found[0]
+        return predictions.predict(
+            self,
+            new_data,
+            kind=kind,
+            seed=seed,
+            groups=groups,
+            outcome=outcome,
+            free=free,
+            fixed=fixed,
+            at=at,
+            summary=summary,
+            prob=prob,
+        )
 
     def evaluate(
         self,
@@ -320,41 +323,56 @@ class Fit(SampledModel, Printout):
         """
         return hypothesis(self, *claims, prob=prob)
 
-    def contrast(
+    def means(
         self,
         expression: str,
         *,
-        between: str,
-        levels: Sequence[Any] | None = None,
+        between: str | Sequence[str] | None = None,
+        levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
+        by: str | Sequence[str] | None = None,
         at: Mapping[str, Any] | None = None,
-        by: str | None = None,
+        over: str = "rows",
         data: object = None,
         groups: str = "known",
+        free: bool = False,
+        fixed: str | Iterable[str] | None = None,
+        summary: bool = True,
         prob: float = 0.95,
         seed: int | None = 1,
-    ) -> pd.DataFrame:
-        """How a quantity differs between each two levels of a column, averaged over the rows.
+    ) -> Any:
+        """Adjusted means: a quantity in each condition, with everything else held equal.
 
-        Every row is set to one level, then to the other. Other columns stay as recorded, but for
-        predictors that the fitted table shows to be computed from a column that is set.
+        Columns that are not set stay as recorded, but for predictors that the fitted table shows
+        to be computed from one that is. A warning names those.
 
         Parameters
         ----------
         expression
-            An outcome's name, or any expression. One that holds an outcome stands for its
-            expectation under the model, so "count == 0" is a probability.
+            An outcome, parameter, definition or state, or any expression of them. One that holds
+            an outcome stands for its expectation under the model, so "count == 0" is a probability.
         between
-            The column to set.
+            One or more columns or states. Every row is set to each of their levels in turn.
         levels
-            Two or more of its values. By default all the fitted ones, if there are at most 12.
-        at
-            Other columns, each with the value to hold it at.
+            The values of `between`; for several columns, a dict of such lists. By default all
+            the fitted ones, if there are at most 12.
         by
-            A column, each of whose levels is averaged apart.
+            One or more columns, within whose levels the rows are averaged apart.
+        at
+            Columns or states, each with the value to hold it at. A list gives a result for each.
+        over
+            "rows" averages the rows with their weights. "cells" counts each combination of
+            factors once, with other numbers at their means.
         data
-            The rows to average over. By default the fitted ones, with their weights.
+            The rows to average over. By default, the fitted ones.
         groups
             "known", "new" or "none", as in `predict`.
+        free
+            Outcomes that predict the expression or feed its states follow the model, which gives
+            total effects. By default they stay as recorded.
+        fixed
+            With `free`, the columns to keep as recorded.
+        summary
+            If False, gives the draws behind the table.
         prob
             The share of the posterior in each central interval.
         seed
@@ -362,18 +380,208 @@ class Fit(SampledModel, Printout):
 
         Returns
         -------
-        pandas.DataFrame
-            For each pair of levels, the difference's mean, sd, lower and upper, and the
-            probability that it is above 0. A warning names any predictor that was moved along.
+        pandas.DataFrame or xarray.DataArray
+            Mean, sd, lower and upper for each condition, and for each level of an ordinal or
+            nominal outcome. The table prints its scale, which is also `attrs["scale"]`.
 
         Examples
         --------
-        >>> fit.contrast("log(3) / exp(b)", between="condition", groups="none")
+        >>> fit.means("rt", between="cond", at={"age": [20, 60]})
         """
         summaries.check_prob(prob)
-        conditions = Conditions(between, levels, {} if at is None else at, by)
-        means = adjusted_means(self, expression, conditions, data=data, groups=groups, seed=seed)
-        return differences(means, prob)
+        question = Question(
+            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
+            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
+        )  # fmt: skip
+        return adjusted_means(self, question).result(summary=summary, prob=prob)
+
+    def contrast(
+        self,
+        expression: str,
+        *,
+        between: str | Sequence[str],
+        compare: str = "difference",
+        levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        over: str = "rows",
+        data: object = None,
+        groups: str = "known",
+        free: bool = False,
+        fixed: str | Iterable[str] | None = None,
+        summary: bool = True,
+        prob: float = 0.95,
+        seed: int | None = 1,
+    ) -> Any:
+        """How the adjusted means of `means` differ between each two levels, draw by draw.
+
+        Parameters
+        ----------
+        expression
+            An outcome, parameter, definition or state, or any expression of them. One that holds
+            an outcome stands for its expectation under the model, so "count == 0" is a probability.
+        between
+            The column or state to set. Two give the interaction: a difference of differences, or
+            a ratio of ratios.
+        compare
+            "difference"; "ratio", of means that keep one sign; or "odds_ratio", of probabilities.
+        levels
+            The values of `between`; for several columns, a dict of such lists. By default all
+            the fitted ones, if there are at most 12.
+        by
+            One or more columns, within whose levels the rows are averaged apart.
+        at
+            Columns or states, each with the value to hold it at. A list gives a result for each.
+        over
+            "rows" averages the rows with their weights. "cells" counts each combination of
+            factors once, with other numbers at their means.
+        data
+            The rows to average over. By default, the fitted ones.
+        groups
+            "known", "new" or "none", as in `predict`.
+        free
+            Outcomes that predict the expression or feed its states follow the model, which gives
+            total effects. By default they stay as recorded.
+        fixed
+            With `free`, the columns to keep as recorded.
+        summary
+            If False, gives the draws behind the table.
+        prob
+            The share of the posterior in each central interval.
+        seed
+            Makes new groups, and any expectation that is simulated, repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame or xarray.DataArray
+            For each pair of levels: mean, sd, lower and upper, and the probability that a
+            difference is above 0, or a ratio above 1. The table prints its scale.
+
+        Examples
+        --------
+        >>> fit.contrast("rt", between="cond", compare="ratio")
+        >>> fit.contrast("log(3) / exp(b)", between=["cond", "block"], groups="none")
+        """
+        summaries.check_prob(prob)
+        question = Question(
+            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
+            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
+        )  # fmt: skip
+        return contrast(self, question, compare).result(summary=summary, prob=prob)
+
+    def slopes(
+        self,
+        expression: str,
+        *,
+        of: str,
+        between: str | Sequence[str] | None = None,
+        levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        over: str = "rows",
+        data: object = None,
+        groups: str = "known",
+        free: bool = False,
+        fixed: str | Iterable[str] | None = None,
+        summary: bool = True,
+        prob: float = 0.95,
+        seed: int | None = 1,
+    ) -> Any:
+        """The average derivative of a quantity's mean along a column or a state.
+
+        Parameters
+        ----------
+        expression
+            An outcome, parameter, definition or state, or any expression of them. One that holds
+            an outcome stands for its expectation under the model, so "count == 0" is a probability.
+        of
+            A column of numbers, or a state. The slope is for one of its own units.
+        between
+            One or more columns or states. Every row is set to each of their levels in turn.
+        levels
+            The values of `between`; for several columns, a dict of such lists. By default all
+            the fitted ones, if there are at most 12.
+        by
+            One or more columns, within whose levels the rows are averaged apart.
+        at
+            Columns or states, each with the value to hold it at. A list gives a result for each.
+        over
+            "rows" averages the rows with their weights. "cells" counts each combination of
+            factors once, with other numbers at their means.
+        data
+            The rows to average over. By default, the fitted ones.
+        groups
+            "known", "new" or "none", as in `predict`.
+        free
+            Outcomes that predict the expression or feed its states follow the model, which gives
+            total effects. By default they stay as recorded.
+        fixed
+            With `free`, the columns to keep as recorded.
+        summary
+            If False, gives the draws behind the table.
+        prob
+            The share of the posterior in each central interval.
+        seed
+            Makes new groups, and any expectation that is simulated, repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame or xarray.DataArray
+            Mean, sd, lower and upper, and the probability that the slope is above 0. The table
+            prints its scale.
+
+        Examples
+        --------
+        >>> fit.slopes("rt", of="age", between="cond")
+        """
+        summaries.check_prob(prob)
+        question = Question(
+            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
+            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
+        )  # fmt: skip
+        return slopes(self, question, of).result(summary=summary, prob=prob)
+
+    def r2(
+        self,
+        outcome: str | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        groups: str = "known",
+        summary: bool = True,
+        prob: float = 0.95,
+        seed: int | None = 1,
+    ) -> Any:
+        """Bayesian R²: the variance of the rows' means, over that plus the residual variance.
+
+        It is of the left side as written, such as log(rt), and of the proportion where there are
+        trials. Ordinal, nominal and circular outcomes have none.
+
+        Parameters
+        ----------
+        outcome
+            One of several outcomes. By default, each that has an R².
+        by
+            One or more columns, each of whose levels gets its own.
+        groups
+            "known" counts group effects as explained, and "none" as unexplained.
+        summary
+            If False, gives the draws behind the table.
+        prob
+            The share of the posterior in each central interval.
+        seed
+            Makes a variance that is simulated repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame or xarray.DataArray
+            By outcome: mean, sd, lower and upper.
+
+        Examples
+        --------
+        >>> fit.r2()
+        """
+        summaries.check_prob(prob)
+        return r_squared(self, outcome, by, groups, seed).result(summary=summary, prob=prob)
 
     @with_options_help
     def loo(

@@ -6,14 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from stangen.analysis.quantities import Quantity
-from stangen.analysis.rows import PredictionRows, only_grouping
+from stangen.analysis.rows import PredictionRows, only_grouping, prediction_rows
+from stangen.analysis.scales import angle_of
 from stangen.binding.followers import Follower, find_followers, followed
 from stangen.binding.learning import Bound
 from stangen.binding.loading import index_groups
+from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
+from stangen.ir.table import Level
 from stangen.numeric.states import TableScope
+from stangen.posterior.fitted_model import FittedModel
 
 
 def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> Array:
@@ -24,6 +28,36 @@ def addition(scope: TableScope, outcome: Outcome, name: str, default: float) -> 
 def fitted_weights(bound: Bound) -> Array:
     """The most that each row counts for any outcome; 0 if it was not fitted."""
     return np.asarray(np.max([bound.weights(o) for o in bound.layout.spec.scored], axis=0))
+
+
+def weighted_rows(
+    fit: FittedModel, quantity: Quantity, data: object, groups: str, defaults: Mapping[str, Level]
+) -> tuple[PredictionRows, Array]:
+    """The rows to average over, and how many times each counts."""
+    bound, spec = fit.compiled.with_table(), fit.compiled.spec
+    asked = prediction_rows(fit, data, quantity.roots, groups=groups, defaults=defaults)
+    own = [o for o in spec.scored if {*o.columns} & {*quantity.unknowns}]
+    parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
+    outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
+    if data is None:
+        each = np.array([bound.weights(outcome) for outcome in outcomes])
+    else:
+        # New rows without the weights' column count once each.
+        given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
+        given = [w for w in given if {*spec.columns([w])} <= {*asked.frame}] or [ex.Number(1.0)]
+        asked = prediction_rows(fit, asked.frame, [*quantity.roots, *given], groups=groups)
+        scope = asked.scope()
+        each = np.nan_to_num([scope.by_row(weight) for weight in given])
+    weights = each.max(axis=0)
+    if (each < 0).any():
+        raise StangenError("A row has a negative weight.", fix="Give weights of 0 or more.")
+    if ((each > 0) & (each != weights)).any():
+        raise StangenError(
+            f"{quantity.text} concerns outcomes whose rows have different weights: "
+            f"{listing(outcome.name for outcome in outcomes)}.",
+            fix="Ask about one of them, or pass the rows as data=, without the weights.",
+        )
+    return asked, np.where(each.all(axis=0), weights, 0) if own else weights
 
 
 def followers_of(
@@ -59,14 +93,34 @@ def averages(
 ) -> Array:
     """The mean expectation over each cell's rows: (chain, draw, cell), and any levels.
 
-    With `per`, such as the number of trials, it is divided by the mean of that.
+    With `per`, such as the number of trials, it is divided by the mean of that. An angle's mean
+    is the direction of all the rows' distributions together.
     """
+    if angle := angle_of(asked.compiled.layout, quantity):
+        parts = [replace(quantity, expr=ex.call(name, angle.radians)) for name in ("sin", "cos")]
+
+        def direction(scope: TableScope) -> Array:
+            each = (asked.expected(scope, part, repeats=repeats) for part in parts)
+            return np.asarray(np.arctan2(*(cell_means(x, cells, weights) for x in each)))
+
+        return angle.origin + angle.unit * unwrapped(asked.map(direction), 2 * np.pi)
 
     def compute(scope: TableScope) -> Array:
         means = cell_means(asked.expected(scope, quantity, repeats=repeats), cells, weights)
         return means / cell_means(scope.by_row(per), cells, weights) if per else means
 
     return asked.map(compute)
+
+
+def turned_to(angles: Array, near: Array | float, period: float) -> Array:
+    """The same directions, each within half a turn of `near`."""
+    return np.asarray(angles - period * np.round((angles - near) / period))
+
+
+def unwrapped(angles: Array, period: float) -> Array:
+    """Draws of directions, (chain, draw, ...), with the circle cut opposite to their mean."""
+    centre = np.angle(np.exp(2j * np.pi * angles / period).mean(axis=(0, 1)))
+    return turned_to(angles, centre * period / (2 * np.pi), period)
 
 
 def cell_means(values: Array, cells: Sequence[Array], weights: Array) -> Array:

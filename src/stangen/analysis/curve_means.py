@@ -1,12 +1,14 @@
 """The numbers behind a curve: an outcome's mean along one column, with what follows from it."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stangen.analysis.averaging import addition, averages, cell_means, followers_of, with_values
 from stangen.analysis.deriving import evaluate
+from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, outcome_mean
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows, prediction_rows, some_draws
@@ -67,7 +69,9 @@ class Observed:
         self, asked: PredictionRows, cells: list[Array], weights: Array, grids: list[Array]
     ) -> list[Line]:
         """The fitted mean of each cell, dealt out in order to the places of the grids."""
-        means = averages(asked, self.mean, cells, weights, per=self.outcome.additions.get("trials"))
+        trials = self.outcome.additions.get("trials")
+        with progress_if_slow(math.prod(asked.posterior.shape), "Averaging") as tick:
+            means = averages(replace(asked, tick=tick), self.mean, cells, weights, per=trials)
         by_level = np.moveaxis(np.atleast_3d(means[0]), -1, 0)
         ends = np.cumsum([grid.size for grid in grids])[:-1]
         return list(zip(grids, np.split(by_level, ends, axis=-1), strict=True))
@@ -145,7 +149,7 @@ def _adjusted_curves(
     profiles = [_distinct(profile, at, data.weights) for at in parts]
     is_sampled = any(at.size > most for at, _ in profiles)
     if is_sampled:
-        ranks = _typical_means(data, {x: grids[0][1][grids[0][1].size // 2]}, followers, history)
+        ranks = _typical_means(data, {x: grids[0][1][grids[0][1].size // 2]}, followers)
         profiles = [_spread_sample(at, weights, ranks, most) for at, weights in profiles]
 
     points = [(code, *p) for (_, codes), p in zip(grids, profiles, strict=True) for code in codes]
@@ -154,7 +158,7 @@ def _adjusted_curves(
     sizes = [at.size for _, at, _ in points]
     cells = np.split(np.arange(copies.size), np.cumsum(sizes)[:-1])
     along = np.repeat([code for code, _, _ in points], sizes)
-    moved = with_values(asked.copies(copies, history), {x: along}, followers)
+    moved = with_values(asked.copies(copies, outcome.inputs), {x: along}, followers)
     lines = data.lines(moved, cells, weights, [places for places, _ in grids])
     varied = [n for n in others if any(np.unique(rows.columns[n][0, at]).size > 1 for at in parts)]
     held = [name for name in others if name not in varied]
@@ -188,12 +192,11 @@ def _distinct(profile: Array, at: Array, weights: Array) -> tuple[Array, Array]:
     return at[first], np.bincount(place, weights[at])
 
 
-def _typical_means(
-    data: Observed, codes: Mapping[str, float], followers: list[Follower], history: list[ex.Expr]
-) -> Array:
+def _typical_means(data: Observed, codes: Mapping[str, float], followers: list[Follower]) -> Array:
     """Roughly, each row's mean when all have the same x."""
     fitted = prediction_rows(some_draws(data.fit, 20))
-    moved = with_values(fitted.copies(np.arange(fitted.rows.size), history), codes, followers)
+    copies = fitted.copies(np.arange(fitted.rows.size), data.outcome.inputs)
+    moved = with_values(copies, codes, followers)
 
     def last_level(scope: TableScope) -> Array:
         means = moved.expected(scope, data.mean)

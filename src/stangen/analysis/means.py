@@ -1,230 +1,306 @@
-"""The mean of a quantity in each of some conditions, with everything else held equal."""
+"""The one computation behind means, contrasts, slopes and their figures.
+
+It makes rows, sets them to each condition, and averages an expectation over them for each draw.
+"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from stangen.analysis.averaging import (
-    averages,
-    fitted_weights,
-    followers_of,
-    with_values,
+from stangen.analysis.answers import Answer, Axis
+from stangen.analysis.averaging import averages, weighted_rows
+from stangen.analysis.balanced import balanced_rows
+from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.progress import Tick, progress_if_slow
+from stangen.analysis.quantities import Quantity, history_of, read_quantity
+from stangen.analysis.rows import PredictionRows
+from stangen.analysis.scales import angle_of, mean_name, require_averageable
+from stangen.analysis.settings import (
+    Setting,
+    Settings,
+    read_followers,
+    read_held,
+    read_settings,
+    require_used,
+    set_columns,
+    state_cells,
+    warn_of_followers,
 )
-from stangen.analysis.quantities import Quantity, read_quantity
-from stangen.analysis.rows import PredictionRows, prediction_rows
-from stangen.analysis.simulating import generator
+from stangen.analysis.simulating import generator, outcomes_to_draw
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.followers import Follower
-from stangen.errors import StangenError, counted, listing, suggestion, warn
+from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
+from stangen.ir import limits
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Spec
-from stangen.ir.table import Level
-from stangen.ir.writing import label
+from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import written
 from stangen.numeric.expectations import answerable
-from stangen.numeric.rows import Rows
-from stangen.posterior.fitted_model import FittedModel
-from stangen.tables.lacking import TRIMMED, require_column
+from stangen.numeric.histories import from_sequences
+from stangen.posterior.fitted_model import FittedModel, require_fit
 
-_MOST_LEVELS = 12
-"""Above this many, a column is more likely a measurement than a set of conditions."""
+_MOST_RUNS = 100
+_GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
 
-@dataclass(frozen=True)
-class Conditions:
-    """Which column to set, and what to hold. `Fit.contrast` describes each field."""
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """`Fit.means` describes each field."""
 
-    between: str
-    levels: Sequence[Any] | None
-    at: Mapping[str, Any]
-    by: str | None
+    expression: str
+    between: Names = None
+    levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
+    by: Names = None
+    at: Mapping[str, Any] | None = None
+    over: str = "rows"
+    data: object = None
+    groups: str = "known"
+    free: bool = False
+    fixed: Names = None
+    seed: int | None = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Means:
-    draws: dict[str, Array]
-    """For each level that was set: (chain, draw), followed by the axes."""
-    axes: dict[str, list[Any]]
-    """The levels of `by` and those of the quantity, where there are any."""
+class Averaging:
+    """A question that has been read and checked, with the rows that it is averaged over."""
+
+    fit: FittedModel
+    quantity: Quantity
+    settings: Settings
+    followers: list[Follower]
+    rows: PredictionRows
+    weights: Array
+    cells: list[Array]
+    """The rows of each average."""
+    axes: list[Axis]
+    """Those of the settings, of `by` and of the quantity's levels."""
+    drawn: list[Outcome]
+    """The outcomes that are simulated to feed the states."""
+    repeats: int
+    """How often to simulate what has to be simulated."""
+    seed: int
+    method: str
+
+    @property
+    def runs(self) -> int:
+        return min(self.repeats, _MOST_RUNS) if self.drawn else 1
+
+    @property
+    def work(self) -> int:
+        """The draws that `means` goes through."""
+        return len(self.settings.each()) * self.runs * math.prod(self.rows.posterior.shape)
+
+    def means(self, tick: Tick | None = None, shifts: Mapping[str, float] | None = None) -> Array:
+        """(chain, draw), followed by the axes. `shifts` are added to columns or states."""
+        found = [self._means_at(setting, tick, shifts or {}) for setting in self.settings.each()]
+        shape = [len(axis.levels) for axis in self.axes]
+        return np.stack(found, axis=2).reshape(*self.rows.posterior.shape, *shape)
+
+    def _means_at(self, setting: Setting, tick: Tick | None, shifts: Mapping[str, float]) -> Array:
+        states = {name: state for name in shifts if (state := state_cells(self.fit, name))}
+        columns = {name: step for name, step in shifts.items() if name not in states}
+        shifted = {state: shifts[name] for name, state in states.items()}
+        used = np.unique(np.concatenate(self.cells))
+        cells, weights = [np.searchsorted(used, at) for at in self.cells], self.weights[used]
+        asked = set_columns(self.rows, setting.columns, self.followers, columns)
+        asked = asked.copies(used, self.quantity.roots, setting.states, shifted, self.drawn)
+        # Every condition gets the same random numbers, or their noise would count as a difference.
+        asked = replace(asked, noise=generator(self.seed + 1), tick=tick)
+        repeats, total = math.ceil(self.repeats / self.runs), np.zeros(())
+        for _ in range(self.runs):
+            same_groups = replace(asked, rng=generator(self.seed))
+            total = total + averages(same_groups, self.quantity, cells, weights, repeats=repeats)
+        return total / self.runs
 
 
-def adjusted_means(
-    fit: FittedModel,
-    expression: str,
-    conditions: Conditions,
-    *,
-    data: object,
-    groups: str,
-    seed: int | None,
-) -> Means:
-    """Sets every row to each level in turn, and averages the expression's expectation."""
-    between, spec = conditions.between, fit.compiled.spec
-    if not isinstance(conditions.at, Mapping) or between in conditions.at:
-        raise StangenError(
-            f"at cannot be {conditions.at!r}.", fix='Hold other columns than between: at={"x": 0}'
-        )
-    quantity = read_quantity(fit, expression, [between, *conditions.at])
-    if TRIMMED in fit.data.attrs and between not in spec.readings:
-        require_column(fit.data, between)
-    _check_columns(spec, quantity, conditions)
-    rows, weights = _weighted_rows(fit, quantity, data, groups)
-    held = {name: _level(fit, name, value) for name, value in conditions.at.items()}
-    followers = followers_of(rows, [between, *held], quantity.roots, history=True)
-    for follower in followers:
-        if follower.rule is None:
-            raise _cannot_move(follower, "the table does not show how to move it")
-    by_level = {}
-    for level in _levels(fit, conditions):
-        codes = {name: rows.rows.code(x) for name, x in (held | {between: level}).items()}
-        # Each condition gets the same new groups, or their noise would count as a difference.
-        asked = replace(with_values(rows, codes, followers), rng=generator(seed))
-        _require_moved(asked.rows, followers)
-        asked.require_history(map(ex.Column, quantity.recorded(spec)))
-        by_level[label(level)] = asked
-    axes, cells = _cells(list(by_level.values()), quantity, conditions.by, weights)
-    # Where simulation is needed, its noise should be small beside the posterior's spread.
-    fitted = max(len(fit.data), weights.sum())
-    repeats = int(np.clip(20 * fitted / min(map(len, cells)), 20, 500))
-    draws = {n: averages(x, quantity, cells, weights, repeats=repeats) for n, x in by_level.items()}
-    if not all(np.isfinite(x).all() for x in draws.values()):
+def adjusted_means(fit: FittedModel, question: Question) -> Answer:
+    return mean_answer(read_question(fit, question))
+
+
+def mean_answer(averaging: Averaging) -> Answer:
+    quantity = averaging.quantity
+    with progress_if_slow(averaging.work, "Averaging") as tick:
+        draws = averaging.means(tick)
+    if not np.isfinite(draws).all():
         raise StangenError(
             f"{quantity.text} is undefined in one of the conditions, for some rows or draws.",
             fix="Give a factor only levels that were fitted, and look for a log of 0 or less.",
         )
-    for follower in followers:
-        warn(
-            f"In the table, {follower.name} is a function of {listing(follower.sources)}, so it "
-            f'was moved along. To hold it instead, give at={{"{follower.name}": ...}}.'
-        )
-    if not conditions.by:
-        draws = {name: x[:, :, 0] for name, x in draws.items()}
-    return Means(draws, axes | quantity.levels)
+    warn_of_followers(averaging.followers)
+    name = mean_name(averaging.fit.compiled.layout, quantity)
+    return Answer(name, averaging.method, averaging.axes, draws)
 
 
-def _require_moved(rows: Rows, followers: list[Follower]) -> None:
-    for follower in followers:
-        has_sources = np.all([~np.isnan(rows.columns[name]) for name in follower.sources], axis=0)
-        if (has_sources & ~np.isfinite(rows.columns[follower.name])).any():
-            raise _cannot_move(follower, "the table does not give it at the values that are set")
+def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = ()) -> Averaging:
+    """`moved` names a further column or state that will be changed, as for a slope."""
+    spec, between = require_fit(fit).compiled.spec, as_list(question.between)
+    at, by = read_held(question.at, between), list(dict.fromkeys(as_list(question.by)))
+    choice(question.over, "over", ("rows", "cells"))
+    choice(question.groups, "groups", _GROUPS)
+    if question.fixed and not question.free:
+        raise StangenError("fixed= is for free=True.", fix="Add that, or leave it out.")
+    names = list(dict.fromkeys([*between, *at, *moved]))
+    kept = [*names, *as_list(question.fixed)]
+    quantity = read_quantity(fit, question.expression, kept, free=question.free)
+    require_averageable(fit.compiled.layout, quantity)
+    recorded = quantity.recorded(spec)
+    require_used(fit, names, quantity.text, quantity.roots, recorded, question.groups)
+    settings = read_settings(fit, between, question.levels, at)
+    rows, weights = weighted_rows(fit, quantity, question.data, question.groups, settings.first)
+    columns = [name for name in names if not state_cells(fit, name)]
+    followers = read_followers(rows, columns, quantity.roots)
+    moving = [*columns, *(follower.name for follower in followers)]
+    drawn = []
+    if question.free:
+        given = [name for name in moving if name not in rows.empty]
+        drawn = _free_history(rows, quantity, [*given, *as_list(question.fixed)])
+    _refuse_drawn(quantity, drawn, names, by)
 
+    if question.over == "cells":
+        _require_held(spec, quantity, settings)
+        apart = [*settings.columns, *quantity.unknowns, *(f.name for f in followers)]
+        balanced = balanced_rows(rows, weights, quantity.roots, by, apart)
+        rows, weights, drawn = balanced.rows, balanced.weights, []
+        recorded = [n for n in spec.columns(quantity.roots, history=False) if n not in apart]
+    usable = weights > 0
+    for setting in settings.each():
+        asked = set_columns(rows, setting.columns, followers)
+        asked.require_columns(n for n in recorded if not any(n in o.columns for o in drawn))
+        usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
+    split, cells = _cells(rows, quantity, by, np.flatnonzero(usable))
+    split = [replace(a, names=_by_names(a.names, settings)) for a in split]
+    axes = [*settings.axes, *split, *(Axis.of(*item) for item in quantity.levels.items())]
+    _refuse_too_many(fit, axes)
 
-def _cannot_move(follower: Follower, reason: str) -> StangenError:
-    name, sources = follower.name, follower.sources
-    example = ":".join(sources) if sources[1:] else f"log({sources[0]})"
-    ways = f"Write how '{name}' is computed in the model, as in {example}, and fit again."
-    if follower.rule:
-        ways += " Or set values that the table has."
-    return StangenError(
-        f"In the table, '{name}' is a function of {listing(map(repr, sources))}. It cannot stay as "
-        f"recorded while '{sources[0]}' is set, and {reason}.",
-        fix=f'{ways} To hold it regardless, give at={{"{name}": ...}}.',
+    # Where simulation is needed, its noise should be small beside the posterior's spread.
+    repeats = int(np.clip(20 * max(len(fit.data), weights.sum()) / min(map(len, cells)), 20, 500))
+    chance = generator(question.seed)
+    seed = int(chance.integers(2**62)) if question.seed is None else question.seed
+    over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question.data)
+    method = _method(question, over, settings, quantity, rows, drawn)
+    return Averaging(
+        fit, quantity, settings, followers, rows, weights, cells, axes, drawn, repeats, seed, method
     )
 
 
-def _check_columns(spec: Spec, quantity: Quantity, conditions: Conditions) -> None:
-    used = quantity.recorded(spec)
-    together = {column for outcome in quantity.unknowns.values() for column in outcome.columns}
-    for name in (conditions.between, *conditions.at):
-        if name not in used:
-            fix = "Write it in the model's own names, such as an outcome's or a parameter's."
+def _free_history(rows: PredictionRows, quantity: Quantity, kept: list[str]) -> list[Outcome]:
+    """The outcomes to simulate along the sequences: those that feed a state that is read."""
+    spec = rows.compiled.spec
+    outcomes = outcomes_to_draw(rows.compiled.with_table(), kept, asked=rows.rows)
+    feeding = spec.columns(history_of(spec, quantity.roots))
+    if not any({*outcome.columns} & {*feeding} for outcome in outcomes):
+        return []
+    if angle_of(rows.compiled.layout, quantity):
+        raise StangenError(
+            f"'{quantity.text}' is an angle, and free=True does not average those over histories.",
+            fix="Ask about its sine and its cosine.",
+        )
+    for outcome in outcomes:
+        if outcome.by and outcome.name in quantity.unknowns:
             raise StangenError(
-                f"{quantity.text} does not depend on '{name}'.",
-                fix=suggestion(str(name), used, "columns that it uses") if used else fix,
+                f"'{outcome.name}' is a mixture by {outcome.by.name}, so its history and its "
+                "family would have to be drawn together, which free=True does not do for a mean.",
+                fix='Average the draws of fit.predict(kind="response", free=True).',
             )
-    for name in (conditions.between, *conditions.at, conditions.by or ""):
-        if name in together and (name == conditions.by or name not in quantity.unknowns):
+    return outcomes
+
+
+def _refuse_drawn(
+    quantity: Quantity, drawn: list[Outcome], names: list[str], by: list[str]
+) -> None:
+    together = {column for outcome in quantity.unknowns.values() for column in outcome.columns}
+    simulated = {column for outcome in drawn for column in outcome.columns}
+    for name in (*names, *by):
+        is_split = name in by and name in together | simulated
+        if is_split or (name in together and name not in quantity.unknowns):
             raise StangenError(
-                f"The model draws '{name}' together with {quantity.text}, so a contrast cannot "
+                f"The model draws '{name}' together with {quantity.text}, so a mean cannot "
                 "hold it, or split the rows by it.",
                 fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
             )
 
 
-def _weighted_rows(
-    fit: FittedModel, quantity: Quantity, data: object, groups: str
-) -> tuple[PredictionRows, Array]:
-    """The rows to average over, and how many times each counts."""
-    bound, spec = fit.compiled.with_table(), fit.compiled.spec
-    asked = prediction_rows(fit, data, quantity.roots, groups=groups)
-    own = [o for o in spec.scored if {*o.columns} & {*quantity.unknowns}]
-    parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
-    outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
-    if data is None:
-        each = np.array([bound.weights(outcome) for outcome in outcomes])
-    else:
-        # New rows without the weights' column count once each.
-        given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
-        given = [w for w in given if {*spec.columns([w])} <= {*asked.frame}] or [ex.Number(1.0)]
-        asked = prediction_rows(fit, asked.frame, [*quantity.roots, *given], groups=groups)
-        scope = asked.scope()
-        each = np.nan_to_num([scope.by_row(weight) for weight in given])
-    weights = each.max(axis=0)
-    if (each < 0).any():
-        raise StangenError("A row has a negative weight.", fix="Give weights of 0 or more.")
-    if ((each > 0) & (each != weights)).any():
-        raise StangenError(
-            f"{quantity.text} concerns outcomes whose rows have different weights: "
-            f"{listing(outcome.name for outcome in outcomes)}.",
-            fix="Ask about one of them, or pass the rows as data=, without the weights.",
-        )
-    return asked, np.where(each.all(axis=0), weights, 0) if own else weights
-
-
-def _recorded_levels(fit: FittedModel, name: str) -> list[Level]:
-    bound = fit.compiled.with_table()
-    recorded = bound.table.columns[name]
-    is_fitted = fitted_weights(bound) > 0
-    present = np.unique(recorded.values[is_fitted & ~np.isnan(recorded.values)]).tolist()
-    if recorded.kind == "text":
-        return [recorded.levels[int(place)] for place in present]
-    return [level for level in recorded.levels if level in present] or list(present)
-
-
-def _level(fit: FittedModel, name: str, value: object) -> Level:
-    """A value that a column could hold."""
-    recorded = fit.compiled.with_table().table.columns[name]
-    if (
-        recorded.kind != "text"
-        and isinstance(value, Real | np.bool_)
-        and math.isfinite(float(value))
-    ):
-        return float(value)
-    levels = [label(level) for level in _recorded_levels(fit, name)]
-    if recorded.kind == "text" and str(value) in levels:
-        return str(value)
-    fix = suggestion(str(value), levels, "levels") if recorded.kind == "text" else "Give a number."
-    raise StangenError(f"'{name}' cannot be {value!r}.", fix=fix)
-
-
-def _levels(fit: FittedModel, conditions: Conditions) -> list[Level]:
-    name, given = conditions.between, conditions.levels
-    if given is None:
-        levels = _recorded_levels(fit, name)
-    else:
-        is_list = isinstance(given, Iterable) and not isinstance(given, str)
-        levels = list(dict.fromkeys(_level(fit, name, x) for x in (given if is_list else [given])))
-    if len(levels) < 2 or (given is None and len(levels) > _MOST_LEVELS):
-        raise StangenError(
-            f"'{name}' has {counted(len(levels), 'value')} to compare: "
-            f"{listing(map(label, levels), most=4)}.",
-            fix="Name two or more with levels=[a, b].",
-        )
-    return levels
+def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
+    """A cell has no history to take a state from."""
+    for expr in from_sequences(spec, quantity.roots):
+        name = expr.name if isinstance(expr, ex.Read) else written(expr)
+        held = {p for cells in settings.states.values() if cells.name == name for p in cells.places}
+        if len(held) < spec.size(expr.dims):
+            hold = f', or hold it: at={{"{name}": 0}}' if isinstance(expr, ex.Read) else "."
+            raise StangenError(
+                f'{quantity.text} reads {name}, which comes from a sequence, and over="cells" '
+                "has none.",
+                fix=f'Use over="rows"{hold}',
+            )
 
 
 def _cells(
-    conditions: list[PredictionRows], quantity: Quantity, by: str | None, weights: Array
-) -> tuple[dict[str, list[Any]], list[Array]]:
-    """The rows that each average is over: those that have the quantity in every condition."""
-    known = [answerable(asked.scope(), quantity.expr, quantity.unknowns) for asked in conditions]
-    at = np.flatnonzero(np.all(known, axis=0) & (weights > 0))
-    cells = {(None,): at} if at.size else {}
-    if by is not None:
-        cells = rows_by_level([column(conditions[0].frame, by).iloc[at]], at)
-    if not cells:
+    rows: PredictionRows, quantity: Quantity, by: list[str], at: Array
+) -> tuple[list[Axis], list[Array]]:
+    """The rows that each average is over, and the axis that tells those apart, if any does."""
+    if not at.size:
         raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")
-    return {by: [level for (level,) in cells]} if by else {}, list(cells.values())
+    return split_rows(rows, by, at)
+
+
+def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axis], list[Array]]:
+    if not by:
+        return [], [at]
+    cells = rows_by_level([column(rows.frame, name).iloc[at] for name in by], at)
+    if not cells:
+        raise StangenError(
+            f"'{':'.join(by)}' is missing on every row that is used.", fix="Name another column."
+        )
+    return [Axis(tuple(by), list(cells))], list(cells.values())
+
+
+def _by_names(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
+    """Rows are split by their recorded values, even of a column that is then set."""
+    return tuple(f"{name} (recorded)" if name in settings.values else name for name in names)
+
+
+def _refuse_too_many(fit: FittedModel, axes: list[Axis]) -> None:
+    results, draws = math.prod(len(axis.levels) for axis in axes), math.prod(fit.posterior.shape)
+    if results * draws > limits.DRAW_CELLS:
+        raise StangenError(
+            f"{draws:,} draws of {results:,} results are more than the limit of "
+            f"{limits.DRAW_CELLS:,} numbers.",
+            fix="Ask for fewer levels at a time, or use fewer draws: fit.thinned(100)",
+        )
+
+
+def _rows_text(cells: list[Array], weights: Array, data: object) -> str:
+    used = np.concatenate(cells)
+    rows = counted(used.size, "fitted row" if data is None else "given row")
+    return f"averaged over {rows}" + (" with their weights" if np.ptp(weights[used]) else "")
+
+
+def _method(
+    question: Question,
+    over: str,
+    settings: Settings,
+    quantity: Quantity,
+    rows: PredictionRows,
+    drawn: list[Outcome],
+) -> str:
+    """What a reader must know of how the numbers were come by."""
+    spec, parts = rows.compiled.spec, [over]
+    if held := settings.held_text():
+        parts.append(f"at {listing(held)}")
+    if spec.groups:
+        parts.append(_GROUPS[question.groups])
+    own = spec.columns([quantity.expr], history=False)
+    outcomes = [c for outcome in spec.outcomes for c in outcome.columns if c not in settings.values]
+    read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
+    if given := [name for name in read if name not in quantity.unknowns]:
+        parts.append(f"given the recorded {listing(given)}")
+    if following := [name for name in quantity.unknowns if name not in own]:
+        parts.append(f"with {listing(following)} following the model")
+    if drawn:
+        parts.append("with states that follow simulated outcomes")
+    if any("cens" in outcome.additions for outcome in quantity.unknowns.values()):
+        parts.append("before censoring")
+    return ", ".join(filter(None, parts))

@@ -1,16 +1,32 @@
 """What `Fit.predict` gives: each row's mean, new observation or linear predictor."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.quantities import history_of, names_left_side, outcome_mean
-from stangen.analysis.rows import PredictionRows
+from stangen.analysis.options import as_list, choice
+from stangen.analysis.progress import Tick, progress_if_slow
+from stangen.analysis.quantities import history_of, names_left_side, outcome_mean, outcomes_named
+from stangen.analysis.rows import PredictionRows, prediction_rows
+from stangen.analysis.settings import (
+    Setting,
+    Settings,
+    read_followers,
+    read_held,
+    read_settings,
+    require_used,
+    set_columns,
+    warn_of_followers,
+)
 from stangen.analysis.simulating import outcomes_to_draw
+from stangen.binding.followers import Follower
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -21,6 +37,7 @@ from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import column_values, own_scale, scored_as
+from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import check_prob, estimates
 
 _CELLS = 10_000_000
@@ -28,6 +45,92 @@ _CELLS = 10_000_000
 
 
 def predict(
+    fit: FittedModel,
+    data: object,
+    *,
+    kind: str,
+    seed: int | None,
+    groups: str,
+    outcome: str | None,
+    free: bool,
+    fixed: str | Iterable[str] | None,
+    at: Mapping[str, Any] | None,
+    summary: bool,
+    prob: float,
+) -> Any:
+    """`Fit.predict` describes the options."""
+    choice(kind, "kind", ("mean", "response", "linear"))
+    spec, held = fit.compiled.spec, read_held(at, [])
+    wanted = outcomes_named(spec, outcome)
+    needed = drawn_outcomes(spec, free=free) if kind == "response" else wanted
+    roots = [expr for each in needed for expr in each.inputs]
+    require_used(fit, held, "The prediction", roots, spec.columns(roots), groups)
+    settings = read_settings(fit, [], None, held)
+    if kind == "response":
+        _refuse_simulated(settings, needed, free=free, fixed=fixed)
+    asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=settings.first)
+    followers = read_followers(asked, settings.columns, roots) if held else []
+
+    def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
+        if setting.states:
+            rows = rows.copies(np.arange(rows.rows.size), roots, setting.states)
+        return _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
+
+    found = []
+    with progress_if_slow(len(settings.each()) * asked.rows.size, "Predicting") as tick:
+        for setting in settings.each():
+            # Each setting gets the same new groups.
+            rows = set_columns(replace(asked, rng=deepcopy(asked.rng)), setting.columns, followers)
+            if summary:
+                rows = replace(rows, frame=_as_set(rows, settings, setting, followers))
+                found.append(summarize(rows, partial(answer, setting), prob, tick))
+            else:
+                found.append(xr.Dataset({draws.name: draws for draws in answer(setting, rows)}))
+                tick(rows.rows.size)
+    warn_of_followers(followers)
+    if summary:
+        return pd.concat(found) if found[1:] else found[0]
+    joined = _along_axes(found, settings)
+    return joined if len(joined) > 1 else joined[next(iter(joined))]
+
+
+def _refuse_simulated(
+    settings: Settings, drawn: list[Outcome], *, free: bool, fixed: str | Iterable[str] | None
+) -> None:
+    if free and settings.states:
+        raise StangenError(
+            "A free run computes its own states, so at= cannot hold one.",
+            fix="Leave out free=True, or the state.",
+        )
+    for name in settings.columns:
+        if any(name in outcome.columns for outcome in drawn) and name not in as_list(fixed):
+            raise StangenError(
+                f"'{name}' would be simulated, so at= cannot hold it.",
+                fix=f'Add free=True, fixed="{name}".',
+            )
+
+
+def _as_set(
+    rows: PredictionRows, settings: Settings, setting: Setting, followers: list[Follower]
+) -> pd.DataFrame:
+    """The rows' frame, with the values that they are predicted at."""
+    moved = [*setting.columns, *(follower.name for follower in followers)]
+    columns: dict[str, Any] = {n: rows.rows.levels_of(rows.rows.columns[n][0]) for n in moved}
+    columns |= {name: setting.states[cells] for name, cells in settings.states.items()}
+    return rows.frame.assign(**columns) if columns else rows.frame
+
+
+def _along_axes(found: list[xr.Dataset], settings: Settings) -> xr.Dataset:
+    """One dimension more for each list of values."""
+    for axis in reversed(settings.axes):
+        (name,), size = axis.names, len(axis.levels)
+        name += "_level" if name in found[0].variables else ""
+        along = pd.Index([level for (level,) in axis.levels], name=name)
+        found = [xr.concat(found[i : i + size], along) for i in range(0, len(found), size)]
+    return found[0].transpose("chain", "draw", "row", ...)
+
+
+def _draws(
     asked: PredictionRows,
     outcomes: list[Outcome],
     name: str | None,
@@ -107,7 +210,10 @@ def responses(
 
 
 def summarize(
-    asked: PredictionRows, predict_part: Callable[[PredictionRows], list[xr.DataArray]], prob: float
+    asked: PredictionRows,
+    predict_part: Callable[[PredictionRows], list[xr.DataArray]],
+    prob: float,
+    tick: Tick,
 ) -> pd.DataFrame:
     """The rows, with columns that summarize each prediction's draws."""
     check_prob(prob)
@@ -115,6 +221,7 @@ def summarize(
     for at, part in _in_parts(asked):
         columns = [x for draws in predict_part(part) for x in _row_summaries(spec, draws, prob)]
         parts.append(pd.concat(columns, axis=1).set_axis(at))
+        tick(at.size)
     added = pd.concat(parts).sort_index()
     while added.columns.isin(table.columns).any():
         added = added.add_prefix("predicted_")

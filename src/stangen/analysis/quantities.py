@@ -35,8 +35,13 @@ class Quantity:
         return [c for c in spec.columns(self.roots) if c in history or c not in self.unknowns]
 
 
-def read_quantity(fit: FittedModel, text: str, given: Sequence[str] = ()) -> Quantity:
-    """An outcome among the `given` columns is set, and so is not averaged over."""
+def read_quantity(
+    fit: FittedModel, text: str, given: Sequence[str] = (), *, free: bool = False
+) -> Quantity:
+    """An outcome among the `given` columns is set, and so is not averaged over.
+
+    If `free`, any other that predicts the quantity is averaged over too.
+    """
     layout, spec = fit.compiled.layout, fit.compiled.spec
     for outcome in spec.outcomes:
         if text in outcome.columns:
@@ -44,9 +49,11 @@ def read_quantity(fit: FittedModel, text: str, given: Sequence[str] = ()) -> Qua
             expr: ex.Expr = response if isinstance(response, ex.Coded) else ex.Column(text)
             has_levels = outcome.family.support.has_levels
             levels = {text: list(outcome.levels or ())} if has_levels else {}
-            return Quantity(text, expr, unknowns_of(layout, expr), levels)
+            others = [name for name in given if name not in outcome.columns]
+            return Quantity(text, expr, unknowns_of(layout, expr, others, free=free), levels)
     expr = read_expression(fit, text)
-    return Quantity(text, expr, unknowns_of(layout, expr, given), level_axes(spec, expr))
+    unknowns = unknowns_of(layout, expr, given, free=free)
+    return Quantity(text, expr, unknowns, level_axes(spec, expr))
 
 
 def outcome_mean(layout: Layout, outcome: Outcome, name: str | None) -> Quantity:

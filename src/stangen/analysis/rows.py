@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis.options import choice, require_count
+from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.binding.loading import bind_new
@@ -24,12 +25,23 @@ from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
-from stangen.ir.table import TableColumn
+from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
+from stangen.numeric.censoring import censoring_in_use
 from stangen.numeric.expectations import answerable, expectation
+from stangen.numeric.histories import (
+    StateCells,
+    blank,
+    changed,
+    from_sequences,
+    pin_history,
+    replayed,
+)
 from stangen.numeric.likelihood import group_log_joint, memberships
 from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.rows import Rows
+from stangen.numeric.scope import take_rows
+from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import FittedModel, require_fit
@@ -44,14 +56,33 @@ from stangen.tables.retyping import as_labels
 class _History:
     """Where copied rows find their states and positions: at `at`, among rows in sequences."""
 
-    rows: Rows
+    source: "PredictionRows"
     at: Array
-    exprs: Sequence[ex.Expr]
+    roots: Sequence[ex.Expr]
+    held: Mapping[StateCells, float]
+    shifted: Mapping[StateCells, float]
+    free: Sequence[Outcome]
+    """The outcomes to simulate along the sequences, so that states follow those."""
 
-    def pin(self, scope: TableScope) -> None:
-        in_sequence = TableScope(scope.layout, self.rows, scope.values)
-        for expr in self.exprs:
-            scope.pin(expr, in_sequence.value(expr)[..., self.at])
+    def pin(self, scope: TableScope, rng: np.random.Generator) -> None:
+        found = {}
+        for expr, values in self._in_sequence(scope, rng).items():
+            found[expr] = take_rows(values, self.at)
+            if isinstance(expr, ex.Read):
+                found[expr] = changed(expr, found[expr], self.held, self.shifted)
+        pin_history(scope, self.roots, found)
+
+    def _in_sequence(self, scope: TableScope, rng: np.random.Generator) -> dict[ex.Expr, Array]:
+        wanted = from_sequences(scope.spec, self.roots)
+        if not self.source.rows.order:
+            return {expr: blank(scope.spec, expr, 1, 1) for expr in wanted}
+        table = TableScope(scope.layout, self.source.rows, scope.values)
+        if not self.free:
+            return {expr: table.value(expr) for expr in wanted}
+        outcomes = [self.source.with_membership(table, o) for o in self.free]
+        censoring = censoring_in_use(self.source.compiled.with_table().scope(), outcomes, free=True)
+        drawn = simulate(table, outcomes, rng, censoring, free=True)
+        return replayed(table, drawn.columns, wanted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +100,10 @@ class PredictionRows:
     history: _History | None = None
     is_prior: bool = False
     """The draws are from the priors, so the data says nothing of a level's family either."""
+    noise: np.random.Generator | None = None
+    """For simulated expectations and histories, if those must leave `rng` to the new groups."""
+    tick: Tick | None = None
+    """Told of the draws that `map` has been through."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -78,10 +113,22 @@ class PredictionRows:
         """Some of the rows, in whole sequences if they have any."""
         return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
 
-    def copies(self, at: Array, history: Sequence[ex.Expr]) -> "PredictionRows":
-        """Any rows, out of their sequences. The states in `history` keep the values they had."""
+    def copies(
+        self,
+        at: Array,
+        roots: Sequence[ex.Expr],
+        held: Mapping[StateCells, float] | None = None,
+        shifted: Mapping[StateCells, float] | None = None,
+        free: Sequence[Outcome] = (),
+    ) -> "PredictionRows":
+        """Any rows, out of their sequences. The states that the roots read keep their values.
+
+        Those come from the recorded history, or from a run of the `free` outcomes. Some may then be
+        `held` at a number, or `shifted` by one.
+        """
         unordered = replace(self, rows=replace(self.rows, order=None))
-        return replace(unordered.take(at), history=_History(self.rows, at, history))
+        history = _History(self, at, roots, held or {}, shifted or {}, free)
+        return replace(unordered.take(at), history=history)
 
     def values(self, expr: ex.Expr) -> Array:
         """An expression, with the outcomes as recorded: (chain, draw, row, ...)."""
@@ -92,7 +139,7 @@ class PredictionRows:
         expr, unknowns = quantity.expr, quantity.unknowns
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
         fitted = self.compiled.with_table().scope()
-        values = expectation(scope, expr, weighted, fitted, self.rng, repeats)
+        values = expectation(scope, expr, weighted, fitted, self.noise or self.rng, repeats)
         is_plain = all(expr == outcome.response for outcome in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
@@ -110,14 +157,17 @@ class PredictionRows:
         spec, total = self.compiled.spec, math.prod(self.posterior.shape)
         # A mixture by group also looks at the training rows.
         trained = self.compiled.with_table().rows.size if any(o.by for o in spec.scored) else 0
+        source = self.history.source.rows.size if self.history else 0
         parts = []
-        for values in self.posterior.chunks(max(self.rows.size, trained) * spec.widest):
+        for values in self.posterior.chunks(max(self.rows.size, trained, source) * spec.widest):
             scope = TableScope(self.compiled.layout, self.rows, values | self._deviations(values))
             if self.history:
-                self.history.pin(scope)
+                self.history.pin(scope, self.noise or self.rng)
             part = compute(scope)
             parts.append(np.broadcast_to(part, (*part.shape[:-2], scope.draws, part.shape[-1])))
             _refuse_too_many(total, parts[-1].size // scope.draws)
+            if self.tick:
+                self.tick(scope.draws)
         joined = np.moveaxis(np.concatenate(parts, axis=-2), (-2, -1), (0, 1))
         return joined.reshape(*self.posterior.shape, *joined.shape[1:])
 
@@ -144,7 +194,10 @@ class PredictionRows:
 
     def require_history(self, roots: Iterable[ex.Expr]) -> None:
         """Refuses to condition on an outcome that the rows do not have."""
-        for name in self.compiled.spec.columns(roots):
+        self.require_columns(self.compiled.spec.columns(roots))
+
+    def require_columns(self, names: Iterable[str]) -> None:
+        for name in names:
             if name in self.empty:
                 is_outcome = any(name in outcome.columns for outcome in self.compiled.spec.outcomes)
                 other = 'Or simulate it: predict(data, kind="response", free=True)'
@@ -202,8 +255,12 @@ def prediction_rows(
     *,
     groups: str = "known",
     seed: int | None = 1,
+    defaults: Mapping[str, Level] | None = None,
 ) -> PredictionRows:
-    """Binds `data`, or the training rows if that is None, for the expressions that are wanted."""
+    """Binds `data`, or the training rows if that is None, for the expressions that are wanted.
+
+    `defaults` fill the columns that `data` lacks.
+    """
     compiled, trained = fit.compiled, fit.data
     bound, roots = compiled.with_table(), list(roots)
     choice(groups, "groups", ("known", "new", "none"))
@@ -211,6 +268,8 @@ def prediction_rows(
     frame = trained if data is None else read_frame(data, as_text=labels, fitted=trained)
     if not len(frame):
         raise StangenError("The data has no rows.", fix="Give at least one.")
+    if data is not None and defaults:
+        frame = frame.assign(**{name: x for name, x in defaults.items() if name not in frame})
     _refuse_computed_columns(
         compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
     )

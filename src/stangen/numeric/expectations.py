@@ -31,6 +31,7 @@ from stangen.numeric.likelihood import component_distribution, outcome_distribut
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
+from stangen.numeric.variances import exact_variance
 
 Unknowns = Mapping[str, Outcome]
 """The columns to average over, in the order of simulation, each with its outcome."""
@@ -49,14 +50,25 @@ class _Crossing:
     other: ex.Expr
 
 
-def unknowns_of(layout: Layout, expr: ex.Expr, given: Collection[str] = ()) -> Unknowns:
-    """The outcomes that an expression holds, and those through which one acts on another."""
+class NeedsSimulationError(Exception):
+    """An expectation would have to be simulated, and no repeats were allowed."""
+
+
+def unknowns_of(
+    layout: Layout, expr: ex.Expr, given: Collection[str] = (), *, free: bool = False
+) -> Unknowns:
+    """The outcomes that an expression holds, and those through which one acts on another.
+
+    If `free`, they are joined by all that predict it on its own row.
+    """
     spec = layout.spec
     owners = {c: o for o in spec.outcomes for c in o.columns if c not in given}
     held = {part.name for part in ex.parts(expr) if isinstance(part, ex.Column)} & owners.keys()
+    if free:
+        held = {*spec.columns([expr], history=False)} & owners.keys()
     found: dict[str, Outcome] = {}
     for column, outcome in _with_causes(spec, held, owners).items():
-        if column in held or found.keys() & spec.columns(outcome.inputs, history=False):
+        if free or column in held or found.keys() & spec.columns(outcome.inputs, history=False):
             found[column] = outcome
     uses = [expr, *(e for outcome in found.values() for e in outcome.inputs)]
     for column, outcome in found.items():
@@ -113,12 +125,40 @@ def expectation(
     at = np.flatnonzero(answerable(table, expr, unknowns))
     scope = SupposedRows(table, at, {})
     levelled = [o for o in unknowns.values() if o.response == expr and o.family.support.has_levels]
-    if levelled:
+    integrator = _Integrator(fitted, rng, repeats)
+    if levelled and len(unknowns) == 1:
         mean = np.stack(np.broadcast_arrays(*_probabilities(scope, levelled[0]).values()))
+    elif levelled:
+        numbers = range(1, len(levelled[0].levels or ()) + 1)
+        events = [ex.call("==", expr, ex.Number(float(number))) for number in numbers]
+        mean = np.stack(np.broadcast_arrays(*(integrator.mean(scope, e, unknowns) for e in events)))
     else:
-        mean = _Integrator(fitted, rng, repeats).mean(scope, expr, unknowns)
+        mean = integrator.mean(scope, expr, unknowns)
     result = np.full((*mean.shape[:-2], table.draws, table.size), np.nan)
     result[..., at] = mean
+    return result
+
+
+@np.errstate(all="ignore")
+def variance(
+    table: TableScope,
+    outcome: Outcome,
+    means: Array,
+    fitted: TableScope,
+    rng: np.random.Generator,
+    repeats: int,
+) -> Array:
+    """Of an outcome's left side around its `means`, as `expectation` gives those."""
+    unknowns = {outcome.name: outcome}
+    at = np.flatnonzero(answerable(table, outcome.response, unknowns))
+    exact = exact_variance(_distribution(SupposedRows(table, at, {}), outcome))
+    if exact is None:
+        centre = ex.Estimate(f"mean of {outcome.name}")
+        table.pin(centre, means)
+        squared = ex.call("square", algebra.subtract(outcome.response, centre))
+        return expectation(table, squared, unknowns, fitted, rng, repeats)
+    result = np.full((table.draws, table.size), np.nan)
+    result[:, at] = exact
     return result
 
 
@@ -135,13 +175,12 @@ class _Integrator:
         if not unknowns:
             return scope.value(expr)
         last, outcome = list(unknowns.items())[-1]
+        is_angle = any(c.family.support.is_circular for c in outcome.components)
+        sine, cosine = (ex.call(name, outcome.response) for name in ("sin", "cos"))
         if expr == scored_as(outcome, last):
-            is_angle = any(c.family.support.is_circular for c in outcome.components)
             if is_angle and len(unknowns) > 1:
-                sine, cosine = (
-                    self.mean(scope, ex.call(f, expr), unknowns) for f in ("sin", "cos")
-                )
-                return np.asarray(np.arctan2(sine, cosine))
+                sides = (self.mean(scope, side, unknowns) for side in (sine, cosine))
+                return np.asarray(np.arctan2(*sides))
             if is_angle:
                 return np.asarray(np.angle(over_parts(_distribution(scope, outcome), resultant)))
             if len(unknowns) == 1:
@@ -158,6 +197,9 @@ class _Integrator:
         elif isinstance(expr, ex.Call) and _is_linear_step(scope.spec, expr, unknowns):
             means = [self.mean(scope, argument, unknowns) for argument in expr.arguments]
             return FUNCTIONS[expr.name].numpy(*means)
+        elif len(unknowns) == 1 and is_angle and expr in (sine, cosine):
+            pointer = over_parts(_distribution(scope, outcome), resultant)
+            return pointer.imag if expr == sine else pointer.real
         if _needs_simulation(scope, expr, unknowns):
             return self._simulated(scope, expr, unknowns)
         return self._over_first(scope, expr, unknowns)
@@ -218,6 +260,8 @@ class _Integrator:
         return mean
 
     def _simulated(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
+        if not self.repeats:
+            raise NeedsSimulationError
         outcomes = list({outcome.name: outcome for outcome in unknowns.values()}.values())
         censoring = censoring_in_use(self.fitted, outcomes, free=False)
         total = np.zeros(())

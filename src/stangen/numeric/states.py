@@ -26,6 +26,14 @@ def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
     return algebra.add(*places)
 
 
+def read_from(held: Array, scope: Scope, read: ex.Read) -> Array:
+    """The values that a read means on a scope's rows, among all of its state's."""
+    cell = scope.value(cell_of(scope.spec, read))
+    held = np.broadcast_to(held, (*held.shape[:-1], scope.size))
+    draw, row = np.arange(held.shape[1])[:, None], np.arange(scope.size)
+    return np.where(np.isnan(cell), np.nan, held[np.nan_to_num(cell).astype(int), draw, row])
+
+
 class TableScope(Scope):
     """All of a table's rows. A state is read as the observed history left it."""
 
@@ -112,9 +120,15 @@ class StepScope(Scope):
     def _compute(self, expr: ex.Expr) -> Array:
         if not self._is_live(expr):
             return take_rows(self._table.value(expr), np.asarray(self.at))
-        if isinstance(expr, ex.Read) and self._memory:
+        if not isinstance(expr, ex.Read):
+            return super()._compute(expr)
+        if self._memory:
             return self._memory.read(self, expr)
-        return super()._compute(expr)
+        # The state is as the table has it, and only its indices are live.
+        if not expr.arguments:
+            return take_rows(self._table.value(expr), np.asarray(self.at))
+        held = self._table.value(self.spec.states[expr.name].everything)
+        return read_from(take_rows(held, np.asarray(self.at)), self, expr)
 
     def _is_known(self, expr: ex.Expr) -> Array:
         if self._is_simulated and self._is_live(expr):

@@ -10,8 +10,8 @@ from stangen.ir.inverting import Constants, solve
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import written
-from stangen.numeric.scope import Scope, take_rows
-from stangen.numeric.states import StepScope, TableScope, cell_of, depends_on
+from stangen.numeric.scope import Scope
+from stangen.numeric.states import StepScope, TableScope, depends_on
 
 
 class SupposedRows(StepScope):
@@ -26,14 +26,6 @@ class SupposedRows(StepScope):
 
     def also(self, given: Mapping[ex.Expr, Array]) -> "SupposedRows":
         return SupposedRows(self.table, np.asarray(self.at), {**self.given, **given})
-
-    def _compute(self, expr: ex.Expr) -> Array:
-        if not (isinstance(expr, ex.Read) and self._is_live(expr)):
-            return super()._compute(expr)
-        held = self.table.value(self.spec.states[expr.name].everything)
-        held, cell = take_rows(held, np.asarray(self.at)), self.value(cell_of(self.spec, expr))
-        draw, row = np.arange(held.shape[1])[:, None], np.arange(self.size)
-        return np.where(np.isnan(cell), np.nan, held[np.nan_to_num(cell).astype(int), draw, row])
 
 
 def untransformed(layout: Layout, outcome: Outcome) -> ex.Expr | None:

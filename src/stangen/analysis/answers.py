@@ -1,0 +1,116 @@
+"""The draws that answer a question, and the table that summarizes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stangen.ir.arrays import Array
+from stangen.posterior.labelled import sample_coordinates
+from stangen.posterior.summaries import estimates
+
+
+class Estimates(pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame that prints its scale, which is `attrs["scale"]`, above itself.
+
+    What is computed from it is a plain DataFrame, since the scale may no longer hold.
+    """
+
+    def __repr__(self) -> str:
+        return f"{self.attrs.get('scale', '')}\n{super().__repr__()}".lstrip("\n")
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"<p>{escape(self.attrs.get('scale', ''))}</p>{table}"
+
+    def round(self, *args: Any, **kwargs: Any) -> "Estimates":
+        rounded = Estimates(super().round(*args, **kwargs))
+        rounded.attrs = dict(self.attrs)
+        return rounded
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What tells some results apart: one column's levels, or the combinations of several."""
+
+    names: tuple[str, ...]
+    levels: Sequence[tuple[Any, ...]]
+
+    @classmethod
+    def of(cls, name: str, levels: Sequence[Any]) -> "Axis":
+        return cls((name,), [(level,) for level in levels])
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    name: str
+    """What the numbers are, short enough for a figure's axis."""
+    method: str
+    """How they were come by: the rest of a sentence that starts with the name."""
+    axes: Sequence[Axis]
+    draws: Array
+    """(chain, draw), followed by the axes."""
+    null: float | None = None
+    """The value that means no effect."""
+
+    @property
+    def scale(self) -> str:
+        return f"{self.name[0].upper()}{self.name[1:]}, {self.method}."
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """A row for each result, and a column for each name of the axes."""
+        rows: list[tuple[Any, ...]] = [()]
+        names: list[str] = []
+        for axis in self.axes:
+            rows = [(*row, *level) for row in rows for level in axis.levels]
+            for name in axis.names:
+                names.append(_unused(name, names))
+        return pd.DataFrame(rows, columns=names)
+
+    @property
+    def flat(self) -> Array:
+        """(draws, results)."""
+        return self.draws.reshape(self.draws.shape[0] * self.draws.shape[1], -1)
+
+    def index(self) -> pd.Index:
+        if not self.axes:
+            return pd.Index([self.name], name="quantity")
+        index = pd.MultiIndex.from_frame(self.labels)
+        return index if index.nlevels > 1 else index.get_level_values(0)
+
+    def table(self, prob: float) -> Estimates:
+        table = Estimates(estimates(self.flat, self.index(), prob))
+        if self.null is not None:
+            table["probability"] = (self.flat > self.null).mean(axis=0)
+        table.attrs["scale"] = f"{self.scale} {100 * prob:g}% intervals."
+        return table
+
+    def labelled(self) -> xr.DataArray:
+        """(chain, draw), and a dimension with the table's index if there are any axes."""
+        samples = sample_coordinates((self.draws.shape[0], self.draws.shape[1]))
+        attrs = {"scale": self.scale}
+        if not self.axes:
+            return xr.DataArray(self.draws, samples, tuple(samples), self.name, attrs)
+        index = self.index()
+        taken = [*samples, "row"]
+        index = index.set_names([f"{n}_level" if n in taken else n for n in index.names])
+        along = "row" if index.nlevels > 1 else str(index.name)
+        draws = self.flat.reshape(*self.draws.shape[:2], -1)
+        found = xr.DataArray(draws, samples, (*samples, along), self.name, attrs)
+        if index.nlevels > 1:
+            return found.assign_coords(xr.Coordinates.from_pandas_multiindex(index, along))
+        return found.assign_coords({along: np.asarray(index)})
+
+    def result(self, *, summary: bool, prob: float) -> Any:
+        return self.table(prob) if summary else self.labelled()
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    while name in taken:
+        name += "_level"
+    return name

@@ -1,0 +1,126 @@
+"""Bayesian R²: the share of an outcome's variance that its means explain, draw by draw.
+
+As in Gelman, Goodrich, Gabry and Vehtari (2019), the residual variance is the model's own.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from stangen.analysis.answers import Answer, Axis
+from stangen.analysis.averaging import addition, cell_means
+from stangen.analysis.means import split_rows
+from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.progress import progress_if_slow
+from stangen.analysis.quantities import Quantity, outcomes_named
+from stangen.analysis.rows import PredictionRows, prediction_rows
+from stangen.analysis.scales import is_circular
+from stangen.errors import StangenError, listing
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.ir.writing import written
+from stangen.numeric.expectations import variance
+from stangen.numeric.states import TableScope
+from stangen.posterior.fitted_model import FittedModel
+
+_REPEATS = 20
+
+
+def r_squared(
+    fit: FittedModel, name: str | None, by: Names, groups: str, seed: int | None
+) -> Answer:
+    choice(groups, "groups", ("known", "none"))
+    outcomes, columns = outcomes_named(fit.compiled.spec, name), list(dict.fromkeys(as_list(by)))
+    lacking = [reason for outcome in outcomes if (reason := _why_none(outcome))]
+    outcomes = [outcome for outcome in outcomes if not _why_none(outcome)]
+    if not outcomes:
+        raise StangenError(
+            f"There is no R²: {listing(lacking)}.",
+            fix="Judge the model with fit.check(), or compare it with a simpler one by fit.loo().",
+        )
+    for outcome in outcomes:
+        if split := {*columns} & {*outcome.columns}:
+            raise StangenError(
+                f"The model draws '{min(split)}', so its R² cannot be split by it.",
+                fix="Split by a predictor or a group.",
+            )
+    asked, bound = prediction_rows(fit, seed=seed), fit.compiled.with_table()
+    passes = len(outcomes) * (1 if groups == "known" else 2)
+    levels, found = [], []
+    with progress_if_slow(passes * math.prod(fit.posterior.shape), "Averaging") as tick:
+        for outcome in outcomes:
+            weights = bound.weights(outcome)
+            axes, cells = split_rows(asked, columns, np.flatnonzero(weights > 0))
+            rows = replace(asked, tick=tick)
+            explained, residual = _variances(rows, outcome, cells, weights, with_residual=True)
+            total = explained + residual
+            if not np.isfinite(total).all():
+                raise StangenError(
+                    f"{written(outcome.response)} has no finite variance in some draws, as a "
+                    "student family has none where nu is 2 or less. So it has no R².",
+                    fix="Give a prior that keeps the tails lighter, or compare models by LOO.",
+                )
+            if groups == "none":
+                rows = replace(rows, groups="none")
+                explained = _variances(rows, outcome, cells, weights, with_residual=False)[0]
+            found.append(explained / total)
+            levels += [(_scale(outcome), *level) for level in (axes[0].levels if axes else [()])]
+    method = "the share of the model's variance that is between the fitted rows' means"
+    if fit.compiled.spec.groups:
+        method += ", with group effects" if groups == "known" else ", without group effects"
+    if any("cens" in outcome.additions for outcome in outcomes):
+        method += ", before censoring"
+    method += f". There is none where {listing(lacking)}" if lacking else ""
+    axis = Axis(("outcome", *columns), levels)
+    return Answer("Bayesian R²", method, [axis], np.concatenate(found, axis=-1))
+
+
+def _why_none(outcome: Outcome) -> str | None:
+    if outcome.family.support.has_levels:
+        kind = outcome.family.support.kind
+        return f"'{outcome.name}' is {kind}, with no distances between its levels"
+    return (
+        f"'{outcome.name}' is an angle, with no ordinary variance" if is_circular(outcome) else None
+    )
+
+
+def _scale(outcome: Outcome) -> str:
+    """The left side as written; and a count of trials as a proportion."""
+    if "trials" in outcome.additions:
+        return written(ex.call("/", outcome.response, outcome.additions["trials"]))
+    return outcome.name if isinstance(outcome.response, ex.Coded) else written(outcome.response)
+
+
+def _variances(
+    asked: PredictionRows,
+    outcome: Outcome,
+    cells: list[Array],
+    weights: Array,
+    *,
+    with_residual: bool,
+) -> tuple[Array, Array]:
+    """In each cell, the variance of the rows' means and the mean of their variances."""
+    quantity = Quantity(outcome.name, outcome.response, {outcome.name: outcome}, {})
+    trials = np.where(weights > 0, addition(asked.scope(), outcome, "trials", 1.0), np.nan)
+    # A whole weight counts as so many rows.
+    sizes = np.array([max(at.size, weights[at].sum()) for at in cells])
+    correction = sizes / np.maximum(sizes - 1, 1)
+    cell_of = np.zeros(weights.size, dtype=int)
+    for place, at in enumerate(cells):
+        cell_of[at] = place
+
+    def compute(scope: TableScope) -> Array:
+        means = asked.expected(scope, quantity)
+        shares = means / trials
+        deviations = shares - cell_means(shares, cells, weights)[:, cell_of]
+        explained = correction * cell_means(deviations**2, cells, weights)
+        if not with_residual:
+            return np.stack([explained, np.zeros_like(explained)])
+        weighted, fitted = asked.with_membership(scope, outcome), asked.scope()
+        within = variance(scope, weighted, means, fitted, asked.rng, _REPEATS) / trials**2
+        return np.stack([explained, cell_means(within, cells, weights)])
+
+    found = asked.map(compute)
+    return found[..., 0], found[..., 1]

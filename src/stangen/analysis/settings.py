@@ -1,0 +1,296 @@
+"""Reads the values that a question gives to columns and states, and sets rows to them."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from stangen.analysis.answers import Axis
+from stangen.analysis.averaging import fitted_weights, followers_of, with_values
+from stangen.analysis.quantities import read_expression
+from stangen.analysis.rows import PredictionRows, only_grouping
+from stangen.binding.followers import Follower
+from stangen.errors import StangenError, counted, listing, suggestion, warn
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.table import Level
+from stangen.ir.writing import label
+from stangen.numeric.histories import StateCells
+from stangen.numeric.rows import Rows
+from stangen.numeric.scope import Scope
+from stangen.numeric.states import cell_of
+from stangen.posterior.fitted_model import FittedModel
+from stangen.tables.lacking import TRIMMED, require_column
+
+MOST_LEVELS = 12
+"""Above this many, a column is more likely a measurement than a set of conditions."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One value for each of some columns and states."""
+
+    columns: Mapping[str, Level]
+    states: Mapping[StateCells, float]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The values that columns and states take in turn, by the names that the user gave."""
+
+    values: Mapping[str, list[Level]]
+    states: Mapping[str, StateCells]
+    axes: Sequence[Axis]
+    """One for each name in `between`, and then for each list in `at`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.values if name not in self.states]
+
+    @property
+    def first(self) -> dict[str, Level]:
+        """A value for each column, for new rows that lack it."""
+        return {name: self.values[name][0] for name in self.columns}
+
+    def each(self) -> list[Setting]:
+        """Every combination, with the last axis varying fastest."""
+        found = []
+        for levels in itertools.product(*self.values.values()):
+            chosen = dict(zip(self.values, levels, strict=True))
+            states = {cells: float(chosen[name]) for name, cells in self.states.items()}
+            found.append(Setting({name: chosen[name] for name in self.columns}, states))
+        return found
+
+    def held_text(self) -> list[str]:
+        """For a caption: the values that no axis shows."""
+        shown = {name for axis in self.axes for name in axis.names}
+        return [f"{n} = {label(x[0])}" for n, x in self.values.items() if n not in shown]
+
+
+def read_held(at: object, between: Sequence[str]) -> Mapping[str, Any]:
+    if at is None:
+        return {}
+    if not isinstance(at, Mapping) or any(n in between or not isinstance(n, str) for n in at):
+        raise StangenError(
+            f"at cannot be {at!r}.", fix='Hold other columns than between: at={"x": 0}'
+        )
+    return at
+
+
+def read_settings(
+    fit: FittedModel, between: Sequence[str], levels: object, at: Mapping[str, Any]
+) -> Settings:
+    """The names must have passed `require_used`."""
+    states = {name: cells for name in (*between, *at) if (cells := state_cells(fit, name))}
+    for (one, a), (other, b) in itertools.combinations(states.items(), 2):
+        if a.name == b.name and {*a.places} & {*b.places}:
+            raise StangenError(f"'{one}' and '{other}' set the same value.", fix="Set it once.")
+    values: dict[str, list[Level]] = {}
+    axes = []
+    for name, given in {**_levels_by_name(between, levels), **at}.items():
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        if given is None and name in between:
+            values[name] = _default_levels(fit, name, is_state=name in states)
+        else:
+            listed = given if is_list else [given]
+            read = (_number(name, x) if name in states else _level(fit, name, x) for x in listed)
+            values[name] = list(dict.fromkeys(read))
+        if not values[name]:
+            raise StangenError(f"No value is given for '{name}'.", fix="List one or more.")
+        if is_list or name in between:
+            axes.append(Axis.of(name, _as_shown(fit, name, values[name])))
+    return Settings(values, states, axes)
+
+
+def state_cells(fit: FittedModel, name: str) -> StateCells | None:
+    """What "m", "q" or "q[1]" names; None if it is no state."""
+    spec = fit.compiled.spec
+    state = name.partition("[")[0].strip()
+    if state not in spec.states:
+        return None
+    read = read_expression(fit, name)
+    if not isinstance(read, ex.Read) or spec.columns(read.arguments):
+        raise StangenError(
+            f"'{name}' is not the same one of the state's values on every row.",
+            fix=f"Name a level in the brackets, or all of '{state}' without them.",
+        )
+    if not read.arguments:
+        return StateCells(state, (0,))
+    places = Scope(fit.compiled.layout, Rows(1), {}).value(cell_of(spec, read))
+    return StateCells(state, tuple(places.astype(int).ravel().tolist()))
+
+
+def require_used(
+    fit: FittedModel,
+    names: Iterable[str],
+    text: str,
+    roots: Sequence[ex.Expr],
+    columns: Sequence[str],
+    groups: str,
+) -> None:
+    """Refuses to set what the roots do not read. `columns` are those that they take from rows."""
+    spec = fit.compiled.spec
+    states = [p.name for p in spec.walk(roots, history=False) if isinstance(p, ex.Read)]
+    for name in names:
+        cells, reading = state_cells(fit, name), spec.readings.get(name)
+        if TRIMMED in fit.data.attrs and not (reading or cells):
+            require_column(fit.data, name)
+        if reading in ("definition", "parameter"):
+            raise StangenError(
+                f"'{name}' is a {reading}, which the model computes, so it cannot be set.",
+                fix="Set the columns or states that it is computed from.",
+            )
+        if cells and cells.name not in states:
+            raise StangenError(
+                f"{text} does not read the state '{name}' on its own row.",
+                fix="Set a state that it reads, or the columns that feed this one.",
+            )
+        if not cells and name not in columns:
+            usable = list(dict.fromkeys([*columns, *states]))
+            fix = "Write it in the model's own names, such as an outcome's or a parameter's."
+            raise StangenError(
+                f"{text} does not depend on '{name}'.",
+                fix=suggestion(name, usable, "columns that it uses") if usable else fix,
+            )
+        if groups != "known" and name in only_grouping(spec, list(roots)):
+            raise StangenError(
+                f"With groups=\"{groups}\", no level of '{name}' has its own effects.",
+                fix='Use groups="known" to set it.',
+            )
+
+
+def read_followers(
+    asked: PredictionRows, moved: Collection[str], roots: Sequence[ex.Expr]
+) -> list[Follower]:
+    """The predictors that move with the columns that are set. A warning names each."""
+    followers = followers_of(asked, moved, roots, history=True)
+    for follower in followers:
+        if follower.rule is None:
+            raise cannot_move(follower, "the table does not show how to move it")
+    return followers
+
+
+def warn_of_followers(followers: Iterable[Follower]) -> None:
+    for follower in followers:
+        warn(
+            f"In the table, {follower.name} is a function of {listing(follower.sources)}, so it "
+            f'was moved along. To hold it instead, give at={{"{follower.name}": ...}}.'
+        )
+
+
+def set_columns(
+    asked: PredictionRows,
+    levels: Mapping[str, Level],
+    followers: list[Follower],
+    shifts: Mapping[str, float] | None = None,
+) -> PredictionRows:
+    """The rows with some columns set, then some shifted, and their followers moved."""
+    rows = asked.rows
+    codes: dict[str, Array | float] = {name: rows.code(x) for name, x in levels.items()}
+    for name, step in (shifts or {}).items():
+        codes[name] = codes.get(name, rows.columns[name][0]) + step
+    if not codes:
+        return asked
+    moved = with_values(asked, codes, followers)
+    for follower in followers:
+        columns = moved.rows.columns
+        has_sources = np.all([~np.isnan(columns[name]) for name in follower.sources], axis=0)
+        if (has_sources & ~np.isfinite(columns[follower.name])).any():
+            raise cannot_move(follower, "the table does not give it at the values that are set")
+    return moved
+
+
+def cannot_move(follower: Follower, reason: str) -> StangenError:
+    name, sources = follower.name, follower.sources
+    example = ":".join(sources) if sources[1:] else f"log({sources[0]})"
+    ways = f"Write how '{name}' is computed in the model, as in {example}, and fit again."
+    if follower.rule:
+        ways += " Or set values that the table has."
+    return StangenError(
+        f"In the table, '{name}' is a function of {listing(map(repr, sources))}. It cannot stay as "
+        f"recorded while '{sources[0]}' is set, and {reason}.",
+        fix=f'{ways} To hold it regardless, give at={{"{name}": ...}}.',
+    )
+
+
+def _levels_by_name(between: Sequence[str], levels: object) -> dict[str, Any]:
+    if len({*between}) < len(between):
+        raise StangenError("between names a column twice.", fix="Name each once.")
+    if levels is None:
+        return dict.fromkeys(between)
+    if isinstance(levels, Mapping) and levels.keys() <= {*between}:
+        return {name: levels.get(name) for name in between}
+    if len(between) == 1 and not isinstance(levels, Mapping):
+        return {between[0]: levels}
+    raise StangenError(
+        f"levels cannot be {levels!r}: it chooses values of the columns in between.",
+        fix='Write between=["cond", "age"], levels={"age": [20, 60]}.',
+    )
+
+
+def _default_levels(fit: FittedModel, name: str, *, is_state: bool) -> list[Level]:
+    if is_state:
+        raise StangenError(
+            f"'{name}' is a state, so it has no levels.", fix="Name values with levels=[a, b]."
+        )
+    levels = recorded_levels(fit, name)
+    if len(levels) > MOST_LEVELS:
+        raise too_few_or_many(name, levels)
+    return levels
+
+
+def too_few_or_many(name: str, levels: Sequence[Level]) -> StangenError:
+    return StangenError(
+        f"'{name}' has {counted(len(levels), 'value')} to compare: "
+        f"{listing(map(label, levels), most=4)}.",
+        fix="Name two or more with levels=[a, b].",
+    )
+
+
+def recorded_levels(fit: FittedModel, name: str) -> list[Level]:
+    bound = fit.compiled.with_table()
+    require_column(bound.table, name)
+    recorded, is_fitted = bound.table.columns[name], fitted_weights(bound) > 0
+    # A model that is still to be simulated has no fitted row.
+    is_used = (is_fitted | ~is_fitted.any()) & ~np.isnan(recorded.values)
+    present = np.unique(recorded.values[is_used]).tolist()
+    if recorded.kind == "text":
+        return [recorded.levels[int(place)] for place in present]
+    return [level for level in recorded.levels if level in present] or list(present)
+
+
+def _number(name: str, value: object) -> float:
+    if not (isinstance(value, Real | np.bool_) and math.isfinite(float(value))):
+        raise StangenError(f"'{name}' cannot be {value!r}.", fix="Give a number.")
+    return float(value)
+
+
+def _level(fit: FittedModel, name: str, value: object) -> Level:
+    """A value that a column could hold."""
+    table = fit.compiled.with_table().table
+    if name not in table.columns or table.columns[name].kind == "number":
+        return _number(name, value)
+    if table.columns[name].kind == "boolean":
+        truth = {"true": 1, "false": 0}.get(str(value).lower(), value)
+        if _number(name, truth) not in (0, 1):
+            raise StangenError(f"'{name}' cannot be {value!r}.", fix="Give True or False.")
+        return _number(name, truth)
+    levels = [label(level) for level in recorded_levels(fit, name)]
+    if str(value) not in levels:
+        fix = suggestion(str(value), levels, "levels")
+        raise StangenError(f"'{name}' cannot be {value!r}.", fix=fix)
+    return str(value)
+
+
+def _as_shown(fit: FittedModel, name: str, levels: list[Level]) -> list[Any]:
+    """As the user's own table would hold them: truth values, or whole numbers."""
+    recorded = fit.compiled.with_table().table.columns.get(name)
+    if recorded and recorded.kind == "boolean":
+        return [bool(level) for level in levels]
+    if all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in levels):
+        return [int(level) for level in levels]
+    return levels

@@ -1,0 +1,153 @@
+"""The average derivative of a quantity's mean along a column or a state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stangen.analysis.answers import Answer
+from stangen.analysis.averaging import turned_to
+from stangen.analysis.balanced import level_columns
+from stangen.analysis.means import Averaging, Question, read_question
+from stangen.analysis.progress import Tick, progress_if_slow
+from stangen.analysis.quantities import read_expression
+from stangen.analysis.rows import prediction_rows, some_draws
+from stangen.analysis.scales import angle_of, mean_name
+from stangen.analysis.settings import cannot_move, state_cells, warn_of_followers
+from stangen.errors import StangenError
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.writing import written
+from stangen.library.functions import FUNCTIONS
+from stangen.numeric.expectations import NeedsSimulationError
+from stangen.posterior.fitted_model import FittedModel
+
+_TRIAL_DRAWS = 4
+_FIRST_STEP = 2.0**-10
+"""As a share of the spread of the column's values."""
+_SHRINKING, _TRIES = 8, 8
+_AGREEMENT = 1e-3
+"""Between two steps' slopes. The smaller step's error is then 64 times less."""
+_ROUNDING = 1e-13
+_STEPS = ("sign", "floor", "ceil")
+
+
+def slopes(fit: FittedModel, question: Question, of: str) -> Answer:
+    """By central differences, with a step that is shrunk until it no longer matters."""
+    if not isinstance(of, str):
+        raise StangenError(f"of cannot be {of!r}.", fix='Name one column or state: of="age"')
+    # The noise of a simulation would swamp so small a difference.
+    averaging = replace(read_question(fit, question, [of]), repeats=0)
+    quantity = averaging.quantity
+    _require_smooth(averaging, of)
+    try:
+        if averaging.drawn:
+            raise NeedsSimulationError
+        step = _step(averaging, of)
+        with progress_if_slow(2 * averaging.work, "Averaging") as tick:
+            draws = _differences(averaging, of, step, tick)[0]
+    except NeedsSimulationError:
+        raise StangenError(
+            f"The mean of {quantity.text} has to be simulated, which is too rough for a slope.",
+            fix=_contrast_instead(of),
+        ) from None
+    if not np.isfinite(draws).all():
+        raise _no_slope(averaging, of)
+    warn_of_followers(averaging.followers)
+    name = f"change in the {mean_name(fit.compiled.layout, quantity)} per unit of {of}"
+    return Answer(name, averaging.method, averaging.axes, draws, null=0.0)
+
+
+def _differences(
+    averaging: Averaging, of: str, step: float, tick: Tick | None = None
+) -> tuple[Array, Array]:
+    """The slopes, and how much of each may be rounding error."""
+    below, above = (averaging.means(tick, {of: shift}) for shift in (-step, step))
+    if angle := angle_of(averaging.fit.compiled.layout, averaging.quantity):
+        above = turned_to(above, below, angle.period)
+    with np.errstate(invalid="ignore"):
+        return (above - below) / (2 * step), _ROUNDING * np.abs(above) / step
+
+
+def _step(averaging: Averaging, of: str) -> float:
+    few = some_draws(averaging.fit, _TRIAL_DRAWS)
+    trial = replace(averaging, rows=replace(averaging.rows, posterior=few.posterior))
+    # A power of two is added to a number without rounding, however far that is from 0.
+    step = _FIRST_STEP * 2.0 ** np.floor(np.log2(_spread(few, of)))
+    before = _differences(trial, of, step)[0]
+    for _ in range(_TRIES):
+        step /= _SHRINKING
+        found, rounding = _differences(trial, of, step)
+        allowed = _AGREEMENT * np.abs(found).max(axis=(0, 1)) + rounding
+        if (np.abs(found - before) <= allowed).all():
+            return float(step)
+        before = found
+    raise _no_slope(averaging, of)
+
+
+def _spread(fit: FittedModel, of: str) -> float:
+    """How far the fitted values of the column or state range; their size, if they are all one."""
+    expr = read_expression(fit, of) if state_cells(fit, of) else ex.Column(of)
+    values = prediction_rows(fit, None, [expr]).values(expr)
+    values = values[np.isfinite(values)]
+    return float((values.std() if np.ptp(values) else abs(values[0])) or 1) if values.size else 1.0
+
+
+def _require_smooth(averaging: Averaging, of: str) -> None:
+    spec, quantity = averaging.fit.compiled.spec, averaging.quantity
+    table = averaging.fit.compiled.with_table().table
+    for follower in averaging.followers:
+        if of in follower.sources and not follower.has_formula:
+            raise cannot_move(follower, "the table gives it only at recorded values")
+    moved = {of}
+    for follower in averaging.followers:
+        moved |= {follower.name} if moved & {*follower.sources} else set()
+    state = state_cells(averaging.fit, of)
+    trials = [o.additions["trials"] for o in quantity.unknowns.values() if "trials" in o.additions]
+    labels = level_columns(spec, quantity.roots) | {*spec.columns(trials)}
+    labels |= {name for group in spec.groupings for name in group.columns}
+    for name in sorted(moved & table.columns.keys()) if not state else ():
+        if name in labels or table.columns[name].kind != "number":
+            raise StangenError(
+                f"The model takes '{name}' as levels, with nothing between them, so it has no "
+                "slope.",
+                fix=f'Compare its levels: fit.contrast("{quantity.text}", between="{of}")',
+            )
+
+    def moves(expr: ex.Expr) -> bool:
+        if state is None:
+            return bool(moved.intersection(spec.columns([expr])))
+        parts = spec.walk([expr], history=False)
+        return any(isinstance(part, ex.Read) and part.name == state.name for part in parts)
+
+    # Where a measurement is compared with a threshold, its probability is smooth in that.
+    smooth = {
+        name
+        for name, outcome in quantity.unknowns.items()
+        if name == outcome.name and not outcome.family.support.is_discrete
+    }
+    own_row = {*spec.walk(quantity.roots, history=False)}
+    for part in spec.walk(quantity.roots):
+        steps: list[ex.Expr] = []
+        if isinstance(part, ex.Linear):
+            steps = [f.expr for term in spec.all_terms(part.name) for f in term if f.has_levels]
+        elif isinstance(part, ex.Call) and (FUNCTIONS[part.name].is_truth or part.name in _STEPS):
+            is_chance = part in own_row and smooth & {*spec.columns([part], history=False)}
+            steps = [] if is_chance else [part]
+        for step in filter(moves, steps):
+            raise StangenError(
+                f"{written(step)} changes in steps along '{of}', which a slope would miss.",
+                step.span,
+                f"{_contrast_instead(of)} A bend that is written with min, max or abs has a slope.",
+            )
+
+
+def _no_slope(averaging: Averaging, of: str) -> StangenError:
+    return StangenError(
+        f"{averaging.quantity.text} has no finite slope along '{of}' on some rows, as a square "
+        "root has none at 0.",
+        fix=f'Take it at other values, with at={{"{of}": ...}}. {_contrast_instead(of)}',
+    )
+
+
+def _contrast_instead(of: str) -> str:
+    return f'Compare two values with fit.contrast(..., between="{of}", levels=[a, b]).'

@@ -1,0 +1,89 @@
+"""The values that rows get from their sequences, so that they can be evaluated out of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec, State
+from stangen.numeric.states import Memory, StepScope, TableScope, depends_on, read_from
+
+
+@dataclass(frozen=True)
+class StateCells:
+    """Some of a state's values, by their places from 0. A state without indices has one."""
+
+    name: str
+    places: tuple[int, ...]
+
+
+def whole_state(state: State) -> ex.Read:
+    return state.everything if state.dims else ex.Read(state.name, ())
+
+
+def from_sequences(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
+    """The whole states, and the position, that the roots read on their own row."""
+    found = [
+        whole_state(spec.states[part.name]) if isinstance(part, ex.Read) else part
+        for part in spec.walk(roots, history=False)
+        if isinstance(part, ex.Read | ex.Position)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def replayed(
+    table: TableScope, columns: Mapping[str, Array], wanted: list[ex.Expr]
+) -> dict[ex.Expr, Array]:
+    """The wanted states and position, had some columns held these (draws, rows) values."""
+    spec, order = table.spec, table.rows.order
+    assert order
+    supposed = TableScope(table.layout, table.rows, table.values)
+    for name, values in columns.items():
+        supposed.pin(ex.Column(name), values)
+    names = dict.fromkeys(part.name for part in spec.walk(wanted) if isinstance(part, ex.Read))
+    memory = Memory(supposed, [spec.states[name] for name in names], table.draws)
+    is_live = depends_on(spec, lambda part: isinstance(part, ex.Read))
+    found = {expr: blank(spec, expr, table.draws, table.size) for expr in wanted}
+    for now in order.steps:
+        step = StepScope(supposed, now, is_live, memory)
+        for expr, values in found.items():
+            values[..., now] = step.value(expr)
+        memory.advance(step)
+    return found
+
+
+def blank(spec: Spec, expr: ex.Expr, draws: int, rows: int) -> Array:
+    return np.full((*([spec.size(expr.dims)] if expr.dims else []), draws, rows), np.nan)
+
+
+def changed(
+    read: ex.Read,
+    values: Array,
+    held: Mapping[StateCells, float],
+    shifted: Mapping[StateCells, float],
+) -> Array:
+    """A whole state's values, with some held at a number, and then some shifted by one."""
+    values = values.copy()
+    by_place = values if read.dims else values[None]
+    for cells, value in held.items():
+        if cells.name == read.name:
+            by_place[list(cells.places)] = value
+    for cells, step in shifted.items():
+        if cells.name == read.name:
+            by_place[list(cells.places)] += step
+    return values
+
+
+def pin_history(
+    scope: TableScope, roots: Iterable[ex.Expr], values: Mapping[ex.Expr, Array]
+) -> None:
+    """Gives the scope the values of `from_sequences`, and each read the cell that it means."""
+    for expr, value in values.items():
+        scope.pin(expr, value)
+    reads = [part for part in scope.spec.walk(roots, history=False) if isinstance(part, ex.Read)]
+    # One read may be the index of a larger one.
+    for read in sorted(reads, key=lambda read: read.size):
+        if read not in values:
+            scope.pin(read, read_from(values[scope.spec.states[read.name].everything], scope, read))
