@@ -39,10 +39,12 @@ class Axis:
 
     names: tuple[str, ...]
     levels: Sequence[tuple[Any, ...]]
+    is_own: bool = False
+    """The levels are the quantity's own, as an ordinal outcome's are."""
 
     @classmethod
-    def of(cls, name: str, levels: Sequence[Any]) -> "Axis":
-        return cls((name,), [(level,) for level in levels])
+    def of(cls, name: str, levels: Sequence[Any], *, is_own: bool = False) -> "Axis":
+        return cls((name,), [(level,) for level in levels], is_own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,10 @@ class Answer:
     @property
     def scale(self) -> str:
         return f"{self.name[0].upper()}{self.name[1:]}, {self.method}."
+
+    @property
+    def has_levels(self) -> bool:
+        return any(axis.is_own for axis in self.axes)
 
     @property
     def labels(self) -> pd.DataFrame:

@@ -67,7 +67,9 @@ def followers_of(
     bound, spec = asked.compiled.with_table(), asked.compiled.spec
     labels = only_grouping(spec, list(roots))
     predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
-    return find_followers(bound, fitted_weights(bound), moved, predictors)
+    weights = fitted_weights(bound)
+    # A model that is still to be simulated has no fitted row.
+    return find_followers(bound, weights if weights.any() else weights + 1, moved, predictors)
 
 
 def with_values(

@@ -172,7 +172,11 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
     split, cells = _cells(rows, quantity, by, np.flatnonzero(usable))
     split = [replace(a, names=_by_names(a.names, settings)) for a in split]
-    axes = [*settings.axes, *split, *(Axis.of(*item) for item in quantity.levels.items())]
+    axes = [
+        *settings.axes,
+        *split,
+        *(Axis.of(*item, is_own=True) for item in quantity.levels.items()),
+    ]
     _refuse_too_many(fit, axes)
 
     # Where simulation is needed, its noise should be small beside the posterior's spread.

@@ -1,18 +1,25 @@
-"""The commands that take saved fits: summary, predict, compare, hypothesis and contrast."""
+"""The commands that take saved fits: their summaries, predictions and other tables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import stangen
 from stangen.cli import options as o
+from stangen.cli.questions import At, By, Compare, QuestionOptions
+from stangen.errors import StangenError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 Groups = Annotated[str, typer.Option(help="Group effects: known, new or none.")]
+Expression = Annotated[str, typer.Argument(help="An outcome's name, or any expression.")]
+Free = Annotated[
+    bool, typer.Option("--free", help="Outcomes that predict it follow the model: a total effect.")
+]
+EachDraw = Annotated[bool, typer.Option("--each-draw", help="Print the draws, as CSV.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit. -o writes CSV too.")]
 
 
@@ -42,6 +49,7 @@ def predict_command(
     outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
     free: Annotated[bool, typer.Option("--free", help="Simulated outcomes feed states.")] = False,
     fixed: o.Fixed = None,
+    at: At = None,
     prob: o.Prob = 0.95,
     seed: o.Seed = 1,
     output: o.TableOutput = None,
@@ -60,6 +68,7 @@ def predict_command(
         outcome=outcome,
         free=free,
         fixed=fixed,
+        at=o.singles(at, "--at", o.text_columns(loaded.data)),
         summary=True,
         prob=prob,
     )
@@ -77,40 +86,112 @@ def hypothesis_command(
     _show(stangen.load(fit).hypothesis(claims, prob=prob), csv, output)
 
 
-def contrast_command(
+def means_command(
     fit: o.FitFile,
-    expression: Annotated[str, typer.Argument(help="An outcome's name, or any expression.")],
-    between: Annotated[
-        str, typer.Option(metavar="NAME[=A,B]", help="The column, and maybe its levels to compare.")
-    ],
-    at: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=X", help="A column to hold at one value.")
-    ] = None,
-    by: Annotated[str | None, typer.Option(help="Average within each of its levels.")] = None,
+    expression: Expression,
+    question: QuestionOptions,
+    by: By = None,
     data: o.Data = None,
-    groups: Groups = "known",
+    free: Free = False,
+    fixed: o.Fixed = None,
+    each_draw: EachDraw = False,
     prob: o.Prob = 0.95,
     seed: o.Seed = 1,
     csv: Csv = False,
     output: o.TableOutput = None,
 ) -> None:
-    """Print how a quantity differs between the levels of a column, averaged over the rows."""
-    loaded, levels = stangen.load(fit), None
-    labels = o.text_columns(loaded.model.data)
-    if "=" in between and between not in loaded.model.data:
-        between, levels = o.lists([between], "--between", labels).popitem()
-    table = loaded.contrast(
-        expression,
-        between=between,
-        levels=levels,
-        at=o.singles(at, "--at", labels),
-        by=by,
-        data=data,
-        groups=groups,
-        prob=prob,
-        seed=seed,
-    )
-    _show(table, csv, output)
+    """Print a quantity's mean in each condition, with everything else held equal."""
+    loaded = stangen.load(fit)
+    options = question.read(loaded.data)
+    found = loaded.means(
+        expression, by=by, data=data, free=free, fixed=fixed,
+        summary=not each_draw, prob=prob, seed=seed, **options,
+    )  # fmt: skip
+    _show_answer(found, csv, output)
+
+
+def contrast_command(
+    fit: o.FitFile,
+    expression: Expression,
+    question: QuestionOptions,
+    compare: Compare = None,
+    by: By = None,
+    data: o.Data = None,
+    free: Free = False,
+    fixed: o.Fixed = None,
+    each_draw: EachDraw = False,
+    prob: o.Prob = 0.95,
+    seed: o.Seed = 1,
+    csv: Csv = False,
+    output: o.TableOutput = None,
+) -> None:
+    """Print how a quantity differs between the levels of a column, averaged over the rows. A
+    second --between gives the interaction."""
+    if not question.between:
+        raise StangenError("A contrast is between levels.", fix="Name a column: --between cond")
+    loaded = stangen.load(fit)
+    options = question.read(loaded.data)
+    found = loaded.contrast(
+        expression, compare=compare or "difference", by=by, data=data, free=free, fixed=fixed,
+        summary=not each_draw, prob=prob, seed=seed, **options,
+    )  # fmt: skip
+    _show_answer(found, csv, output)
+
+
+def slopes_command(
+    fit: o.FitFile,
+    expression: Expression,
+    question: QuestionOptions,
+    of: Annotated[str, typer.Option(metavar="NAME", help="The column or state to move.")],
+    by: By = None,
+    data: o.Data = None,
+    free: Free = False,
+    fixed: o.Fixed = None,
+    each_draw: EachDraw = False,
+    prob: o.Prob = 0.95,
+    seed: o.Seed = 1,
+    csv: Csv = False,
+    output: o.TableOutput = None,
+) -> None:
+    """Print the average derivative of a quantity along a column or a state."""
+    loaded = stangen.load(fit)
+    options = question.read(loaded.data)
+    found = loaded.slopes(
+        expression, of=of, by=by, data=data, free=free, fixed=fixed,
+        summary=not each_draw, prob=prob, seed=seed, **options,
+    )  # fmt: skip
+    _show_answer(found, csv, output)
+
+
+def r2_command(
+    fit: o.FitFile,
+    outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
+    by: By = None,
+    groups: Annotated[str, typer.Option(help="Group effects: known or none.")] = "known",
+    each_draw: EachDraw = False,
+    prob: o.Prob = 0.95,
+    seed: o.Seed = 1,
+    csv: Csv = False,
+    output: o.TableOutput = None,
+) -> None:
+    """Print Bayesian R², for each outcome that has one."""
+    loaded = stangen.load(fit)
+    found = loaded.r2(outcome, by=by, groups=groups, summary=not each_draw, prob=prob, seed=seed)
+    _show_answer(found, csv, output)
+
+
+def _show_answer(found: Any, csv: bool, output: Path | None) -> None:
+    """A table under its scale, or the draws. Beside CSV, the scale goes to standard error."""
+    is_table = not hasattr(found, "to_series")
+    if is_table and not (csv or output):
+        print(found.attrs["scale"])
+    else:
+        o.say(found.attrs["scale"])
+    if is_table:
+        _show(found, csv, output)
+    else:
+        draws = found.to_dataframe("value")[["value"]]
+        _show(draws, csv=True, output=output)
 
 
 def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
@@ -126,5 +207,8 @@ COMMANDS = (
     summary_command,
     predict_command,
     hypothesis_command,
+    means_command,
     contrast_command,
+    slopes_command,
+    r2_command,
 )

@@ -16,6 +16,7 @@ import typer
 import stangen
 from stangen.cli import options as o
 from stangen.cli.guard import STUDY_FOLDER
+from stangen.cli.questions import QuestionOptions
 from stangen.errors import StangenError, StangenWarning
 from stangen.tables.sources import Unread
 from stangen.tables.spelling import plain_number
@@ -135,6 +136,7 @@ class StudyOptions(SamplerOptions):
 _GROUPS: dict[object, Callable[..., object]] = {
     o.Data: _unread,
     ModelOptions: ModelOptions,
+    QuestionOptions: QuestionOptions,
     SamplerOptions: SamplerOptions,
     StudyOptions: StudyOptions,
 }

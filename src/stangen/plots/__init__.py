@@ -3,6 +3,7 @@
 >>> stangen.plots.curves(fit, "Days", by="Subject").savefig("curves.pdf")
 """
 
+from stangen.plots.conditions import contrast, means
 from stangen.plots.fitted_curves import curves
 from stangen.plots.levels import groups, shrinkage
 from stangen.plots.outcome_pairs import joint
@@ -12,9 +13,11 @@ from stangen.plots.trials import state
 
 __all__ = [
     "check",
+    "contrast",
     "curves",
     "groups",
     "joint",
+    "means",
     "pairs",
     "prior_posterior",
     "shrinkage",

@@ -1,53 +1,74 @@
 """Fitted means along a column, over the data."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stangen.analysis.curve_means import Observed, curve_means, positions
+from stangen.analysis.means import Question
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.analysis.quantities import outcomes_named
+from stangen.analysis.quantities import outcome_mean, outcomes_named
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import some_draws
 from stangen.analysis.splitting import bins_of, cells
+from stangen.compiler import Compiled
 from stangen.errors import StangenError
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
 from stangen.plots import marks, style
+from stangen.plots.arranging import MOST_COLOURS, MOST_PANELS
 from stangen.plots.selecting import first_panels
-from stangen.posterior.fitted_model import FittedModel
-from stangen.posterior.summaries import interval
+from stangen.plots.swept_curves import expression_curves, value_curves
+from stangen.posterior.fitted_model import FittedModel, WithTable, require_fit
+from stangen.posterior.summaries import check_prob, interval
 
-_MOST_PANELS = 24
-_MOST_COLOURS = len(style.PALETTE)
 _CENSORED_MARKERS = {0: "o", 1: "^", -1: "v", 2: "d"}
 
 
 def curves(
-    fit: FittedModel,
+    fit: WithTable,
     x: str,
     *,
+    expression: str | None = None,
+    values: Mapping[str, Any] | None = None,
     by: Names = None,
     color: Names = None,
     only: Names = None,
     outcome: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    over: str = "rows",
+    groups: str | None = None,
+    free: bool = False,
+    fixed: Names = None,
     smooth: bool = True,
     bins: int = 8,
     prob: float = 0.95,
     draws: int = 400,
+    seed: int | None = 1,
 ) -> Figure:
     """The fitted mean and its interval along `x`, over the data.
 
     A curve sets `x` to each value on all of its rows and averages them. Other predictors stay as
     recorded, unless the table shows them to be computed from `x`. The caption says what was done.
+    With `expression`, `values` or an option of `Fit.means`, the curve is that method's table, and
+    is drawn without the data.
 
     Parameters
     ----------
     fit
-        A fitted model.
+        A fitted model; or with `values`, a model that has a table.
     x
-        A column; or an expression, which is taken at its posterior mean.
+        A column or a state. Over the data it may be any expression, at its posterior mean.
+    expression
+        What to draw in place of the outcome: a parameter, definition, state or any expression.
+    values
+        Parameters' values to draw from, with no fit. A list gives a curve for each: the first
+        list takes the colours, and any others take panels.
     by
         One or more columns, with a panel for each level.
     color
@@ -56,6 +77,17 @@ def curves(
         The levels of `by` to draw. By default, the first 24.
     outcome
         The outcome's name, or its left side as written, such as "log(rt)". By default, the first.
+    at
+        Columns or states, each with the value to hold it at, or a list of values. A list for `x`
+        gives the curve's points.
+    over
+        "rows" averages the rows, and "cells" counts each combination of factors once.
+    groups
+        "known", "new" or "none". By default "known", or "none" with `values`.
+    free
+        Outcomes that predict the expression or feed its states follow the model.
+    fixed
+        With `free`, the columns to keep as recorded.
     smooth
         If False, the fitted rows' means are averaged in the same bins as the data. So they are
         where `x` cannot be set, as when the model does not read it on its own row.
@@ -65,6 +97,8 @@ def curves(
         The share of the posterior in the central interval.
     draws
         How many posterior draws to use.
+    seed
+        Makes new groups, and anything that is simulated, repeatable.
 
     Returns
     -------
@@ -73,8 +107,54 @@ def curves(
     Examples
     --------
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
+    >>> stangen.plots.curves(model, "soa", values={"lapse": [0, 0.1], "noise": 50})
     """
-    fit, bins = some_draws(fit, draws), require_count(bins, "bins")
+    if not isinstance(getattr(fit, "compiled", None), Compiled):
+        require_fit(fit)
+    if values is None and not isinstance(fit, FittedModel):
+        raise StangenError(
+            "This needs a fit, or values for the model's parameters.",
+            fix='Pass what model.fit() gives, or values={"bias": [0, 1]}.',
+        )
+    if expression is not None and outcome is not None:
+        raise StangenError("Both expression and outcome say what to draw.", fix="Give one.")
+    is_plain = all(x is None for x in (expression, values, at, groups, fixed))
+    if is_plain and over == "rows" and not free:
+        few, bins = some_draws(require_fit(fit), draws), require_count(bins, "bins")
+        return _over_data(few, x, by, color, only, outcome, bins, prob, smooth=smooth)
+    if values is not None and groups not in (None, "none"):
+        raise StangenError(
+            "Given values draw the typical group, which has no effects of its own.",
+            fix="Leave out groups=.",
+        )
+    if expression is None:
+        chosen = outcomes_named(fit.compiled.spec, outcome)[0]
+        expression = outcome_mean(fit.compiled.layout, chosen, outcome).text
+        if "trials" in chosen.additions and chosen.response == ex.Column(chosen.name):
+            expression = written(ex.call("/", chosen.response, chosen.additions["trials"]))
+    question = Question(
+        expression=expression, by=[*as_list(by), *as_list(color)], at=at, over=over,
+        groups=groups or ("known" if values is None else "none"), free=free, fixed=fixed, seed=seed,
+    )  # fmt: skip
+    if values is not None:
+        return value_curves(fit, values, question, x, as_list(color), only, smooth=smooth)
+    check_prob(prob)
+    few = some_draws(require_fit(fit), draws)
+    return expression_curves(few, question, x, as_list(color), only, smooth=smooth, prob=prob)
+
+
+def _over_data(
+    fit: FittedModel,
+    x: str,
+    by: Names,
+    color: Names,
+    only: Names,
+    outcome: str | None,
+    bins: int,
+    prob: float,
+    *,
+    smooth: bool,
+) -> Figure:
     across, ticks = positions(fit, x)
     chosen, frame = outcomes_named(fit.compiled.spec, outcome)[0], fit.data
     if own := {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
@@ -90,7 +170,7 @@ def curves(
     usable = (data.weights > 0) & np.isfinite(across)
     if not usable.any():
         raise StangenError(f"'{x}' is missing on every fitted row.", fix="Name another column.")
-    panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
+    panels, note = first_panels(cells(frame, by, usable), by, only, MOST_PANELS)
     colours = _colours(frame, color, usable)
     parts = {
         (panel, shade): at
@@ -135,9 +215,9 @@ def curves(
 
 def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Array]:
     found = cells(frame, color, usable)
-    if len(found) > _MOST_COLOURS:
+    if len(found) > MOST_COLOURS:
         raise StangenError(
-            f"'{':'.join(as_list(color))}' has {len(found):,} levels, and only {_MOST_COLOURS} "
+            f"'{':'.join(as_list(color))}' has {len(found):,} levels, and only {MOST_COLOURS} "
             "colours can be told apart.",
             fix="Pass it as by, for a panel each.",
         )
