@@ -37,7 +37,9 @@ class QuestionOptions:
 
     def read(self, table: "pd.DataFrame") -> dict[str, Any]:
         """Those that were given, as the functions take them."""
-        labels, names, levels = o.text_columns(table), [], {}
+        labels = o.text_columns(table)
+        names: list[str] = []
+        levels: dict[str, list[Any]] = {}
         for name in self.between or ():
             if "=" in name and name not in table:
                 listed = o.lists([name], "--between", labels)

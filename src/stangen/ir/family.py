@@ -115,7 +115,7 @@ class Formulas:
     """A distribution as expressions, from which its NumPy form and its Stan functions both derive.
 
     They are written in the symbols `y` and `Family.stan_arguments`, and need to hold only inside
-    the support. The first four serve both back ends, and the next four NumPy alone.
+    the support. The first four serve both back ends, and the next five NumPy alone.
     """
 
     log_density: Symbol
@@ -124,6 +124,8 @@ class Formulas:
     score: Symbol | None = None
     """inv_Phi of the CDF, where there is a better way than through the two tails."""
     mean: Symbol | None = None
+    variance: Symbol | None = None
+    """For R². Without it, the variance is summed or integrated."""
     quantile: Symbol | None = None
     """At the probability `u`. Without it, the CDF is searched."""
     sd: Symbol | None = None

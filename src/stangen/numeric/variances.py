@@ -4,37 +4,19 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.counts import Bernoulli, Binomial, NegativeBinomial, Poisson
-from stangen.library.families.positive import Gamma, Lognormal
-from stangen.library.families.real import Gaussian, Student
+from stangen.library.families.derived import Derived
+from stangen.library.families.point_masses import Atom
 from stangen.library.families.wrappers import Mixture
 
 
 @np.errstate(all="ignore")
 def exact_variance(distribution: Distribution) -> Array | None:
     """Infinite where the tails are too heavy to have one."""
-    match distribution:
-        case Gaussian():
-            return np.asarray(distribution.sigma**2)
-        case Student():
-            nu = distribution.nu
-            return np.where(nu > 2, distribution.sigma**2 * nu / (nu - 2), np.inf)
-        case Bernoulli():
-            return np.asarray(distribution.mean() * (1 - distribution.mean()))
-        case Binomial():
-            return np.asarray(distribution.mean() * (1 - distribution.mean() / distribution.trials))
-        case Poisson():
-            return distribution.mean()
-        case NegativeBinomial():
-            return np.asarray(distribution.mean() * (1 + distribution.mean() / distribution.shape))
-        case Gamma():
-            return np.asarray(distribution.mean() ** 2 / distribution.shape)
-        case Lognormal():
-            spread = np.expm1(distribution.logged.sigma**2)
-            return np.asarray((distribution.mean() - distribution.ndt) ** 2 * spread)
-        case Mixture():
-            return _of_mixture(distribution)
-    return None
+    if isinstance(distribution, Derived) and distribution.formulas.variance:
+        return distribution.value(distribution.formulas.variance)
+    if isinstance(distribution, Atom):
+        return np.zeros(())
+    return _of_mixture(distribution) if isinstance(distribution, Mixture) else None
 
 
 def _of_mixture(mixture: Mixture) -> Array | None:

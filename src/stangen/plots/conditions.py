@@ -177,11 +177,11 @@ def contrast(
     )  # fmt: skip
     answer = contrasts.contrast(fit, question, compare)
     labels = answer.labels
-    first, *others = labels
-    if others and len(answer.axes[0].levels) == 1:
+    names = list(labels)
+    if len(answer.axes[0].levels) == 1:
         # One contrast is a title, and the lines are for what varies.
-        first, *others = *others, first
-    arrangement = _arranged(answer, others)
+        names = [*names[1:], names[0]]
+    first, arrangement = names[0], _arranged(answer, names[1:])
     places, names = places_along(labels, [first])
     lines = min(len(names), _MOST_PLACES)
     height = 1.3 + lines * max(0.3 if lines <= 12 else 0.15, 0.11 * len(arrangement.colours))

@@ -27,6 +27,7 @@ BERNOULLI = Family(
         log_ccdf=_LOG_SUCCESS,
         score=fn.normal_score(_LOG_SUCCESS - logit_mu, _LOG_SUCCESS),
         mean=fn.inv_logit(logit_mu),
+        variance=fn.inv_logit(logit_mu) * fn.inv_logit(-logit_mu),
         quantile=fn.is_positive(u - fn.inv_logit(-logit_mu)),
     ),
     StanForms(
@@ -47,6 +48,7 @@ def _binomial() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=n * fn.inv_logit(logit_mu),
+        variance=n * fn.inv_logit(logit_mu) * fn.inv_logit(-logit_mu),
         draw=drawn("binomial", n, fn.inv_logit(logit_mu)),
         upper=n,
     )
@@ -76,6 +78,7 @@ def _beta_binomial() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=n * fn.inv_logit(logit_mu),
+        variance=n * fn.inv_logit(logit_mu) * fn.inv_logit(-logit_mu) * (n + phi) / (1 + phi),
         quantile=fn.beta_binomial_quantile(n, a, b, u),
         draw=drawn("binomial", n, drawn("beta", a + TINY, b + TINY)),
         upper=n,
@@ -101,6 +104,7 @@ def _poisson() -> Formulas:
         log_cdf=late,
         log_ccdf=early,
         mean=mean,
+        variance=mean,
         draw=drawn("poisson", mean),
     )
 
@@ -128,6 +132,7 @@ def _negbinomial() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=fn.exp(log_mu),
+        variance=fn.exp(log_mu) + fn.exp(2 * log_mu) / shape,
         draw=drawn("poisson", fn.exp(log_mu) * drawn("standard_gamma", shape) / shape),
     )
 
@@ -155,6 +160,7 @@ GEOMETRIC = Family(
         log_cdf=fn.log1m_exp((y + 1) * _LOG_MORE),
         log_ccdf=(y + 1) * _LOG_MORE,
         mean=fn.exp(log_mu),
+        variance=fn.exp(log_mu) + fn.exp(2 * log_mu),
         quantile=fn.max(fn.ceil(fn.log1m(u) / _LOG_MORE) - 1, 0),
     ),
     StanForms("geometric", draws="neg_binomial_2_log_rng(log_mu, 1)"),

@@ -23,6 +23,7 @@ def _lognormal() -> Formulas:
         log_ccdf=fn.log_Phi(-z),
         score=z,
         mean=fn.exp(mu + sigma**2 / 2),
+        variance=fn.exp(2 * mu + sigma**2) * (fn.exp(sigma**2) - 1),
         quantile=fn.exp(mu + sigma * fn.inv_Phi(u)),
     )
 
@@ -61,6 +62,7 @@ def _gamma() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=fn.exp(log_mu),
+        variance=fn.exp(2 * log_mu) / shape,
         quantile=fn.gamma_quantile(shape, u) * fn.exp(log_mu) / shape,
         # A small shape gives draws that underflow to 0, which the family would refuse as data.
         draw=fn.max(drawn("standard_gamma", shape) * fn.exp(log_mu) / shape, TINY),
@@ -92,6 +94,7 @@ EXPONENTIAL = Family(
         log_cdf=fn.log1m_exp(-_HAZARD),
         log_ccdf=-_HAZARD,
         mean=fn.exp(log_mu),
+        variance=fn.exp(2 * log_mu),
         quantile=fn.exp(log_mu + fn.log(-fn.log1m(u))),
     ),
     StanForms(
@@ -110,6 +113,8 @@ def _weibull() -> Formulas:
         log_cdf=fn.log_inv_cloglog(log_hazard),
         log_ccdf=-fn.exp(log_hazard),
         mean=fn.exp(log_mu),
+        variance=fn.exp(2 * log_mu)
+        * (fn.exp(fn.lgamma(1 + 2 / shape) - 2 * fn.lgamma(1 + 1 / shape)) - 1),
         quantile=fn.exp(log_scale + fn.log(-fn.log1m(u)) / shape),
     )
 
@@ -132,6 +137,7 @@ def _inverse_gaussian() -> Formulas:
         log_cdf=fn.log_sum_exp(fn.log_Phi(z), log_reflected),
         log_ccdf=fn.log_diff_exp(fn.log_Phi(-z), log_reflected),
         mean=mu,
+        variance=mu**3 / shape,
         sd=fn.sqrt(mu**3 / shape),
         draw=drawn("passage_time", fn.sqrt(shape), fn.sqrt(shape) / mu),
     )

@@ -27,6 +27,7 @@ def _beta() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=fn.inv_logit(logit_mu),
+        variance=fn.inv_logit(logit_mu) * fn.inv_logit(-logit_mu) / (1 + phi),
         quantile=fn.clip(fn.beta_quantile(a + TINY, b + TINY, u), *ends),
         draw=fn.clip(drawn("beta", a + TINY, b + TINY), *ends),
     )

@@ -19,6 +19,7 @@ def _gaussian() -> Formulas:
         log_ccdf=fn.log_Phi(-z),
         score=z,
         mean=mu,
+        variance=sigma**2,
         quantile=mu + sigma * fn.inv_Phi(u),
         draw=mu + sigma * drawn("standard_normal"),
     )
@@ -47,6 +48,7 @@ def _student() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=mu,
+        variance=sigma**2 * nu / fn.max(nu - 2, 0),
         quantile=mu + sigma * fn.student_quantile(nu, u),
         draw=mu + sigma * drawn("standard_t", nu),
     )
@@ -81,6 +83,7 @@ def _skew_normal() -> Formulas:
         log_cdf=below,
         log_ccdf=above,
         mean=mu,
+        variance=sigma**2,
         sd=sigma,
         draw=mu + omega * (skewed / fn.sqrt(1 + alpha**2) - shift),
     )
@@ -108,6 +111,7 @@ def _exgaussian() -> Formulas:
         log_cdf=fn.log_diff_exp(fn.log_Phi(z), delayed),
         log_ccdf=fn.log_sum_exp(fn.log_Phi(-z), delayed),
         mean=mu,
+        variance=sigma**2 + beta**2,
         sd=fn.sqrt(sigma**2 + beta**2),
         draw=mu + beta * (drawn("standard_exponential") - 1) + sigma * drawn("standard_normal"),
     )
