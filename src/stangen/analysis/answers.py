@@ -44,11 +44,15 @@ class Axis:
 
     @classmethod
     def of(cls, name: str, levels: Sequence[Any], *, is_own: bool = False) -> "Axis":
+        if all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in levels):
+            levels = [int(level) for level in levels]
         return cls((name,), [(level,) for level in levels], is_own)
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    subject: str
+    """What was asked about, which names the one row of a table that has no axes."""
     name: str
     """What the numbers are, short enough for a figure's axis."""
     method: str
@@ -85,7 +89,7 @@ class Answer:
 
     def index(self) -> pd.Index:
         if not self.axes:
-            return pd.Index([self.name], name="quantity")
+            return pd.Index([self.subject], name="quantity")
         index = pd.MultiIndex.from_frame(self.labels)
         return index if index.nlevels > 1 else index.get_level_values(0)
 

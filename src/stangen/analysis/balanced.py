@@ -71,9 +71,13 @@ def balanced_rows(
     frame = pd.DataFrame({n: asked.frame[n].iloc[source[n]].array for n in by}, range(size))
     rows = replace(with_values(copies, values | means, []), frame=frame, empty=asked.empty)
     varied = [name for name in factors if name not in by]
-    text = f"averaged evenly over the levels of {listing(varied)}" if varied else "in one cell"
+    text = (
+        f"averaged evenly over the levels of {listing(varied)}"
+        if varied
+        else "with no factor to average over"
+    )
     if means:
-        text += f", at the means {listing(f'{name} = {x:.4g}' for name, x in means.items())}"
+        text += f", at the mean of {listing(f'{name} ({x:.4g})' for name, x in means.items())}"
     return Balanced(rows, shares, text)
 
 

@@ -56,7 +56,7 @@ def contrast(fit: FittedModel, question: Question, compare: str) -> Answer:
     name = f"{_NAMES[compare][len(between) > 1]} {means.name}"
     method = f"between levels of {' and '.join(between)}, {means.method}"
     axes = [Axis.of("contrast", texts[0]), *means.axes[len(between) :]]
-    return Answer(name, method, axes, draws, null=1.0 if is_ratio else 0.0)
+    return Answer(means.subject, name, method, axes, draws, null=1.0 if is_ratio else 0.0)
 
 
 def _require_meaning(averaging: Averaging, compare: str) -> None:

@@ -74,7 +74,7 @@ def r_squared(
         method += ", before censoring"
     method += f". There is none where {listing(lacking)}" if lacking else ""
     axis = Axis(("outcome", *columns), levels)
-    return Answer("Bayesian R²", method, [axis], np.concatenate(found, axis=-1))
+    return Answer("R²", "Bayesian R²", method, [axis], np.concatenate(found, axis=-1))
 
 
 def _why_none(outcome: Outcome) -> str | None:

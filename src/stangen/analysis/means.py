@@ -131,7 +131,7 @@ def mean_answer(averaging: Averaging) -> Answer:
         )
     warn_of_followers(averaging.followers)
     name = mean_name(averaging.fit.compiled.layout, quantity)
-    return Answer(name, averaging.method, averaging.axes, draws)
+    return Answer(quantity.text, name, averaging.method, averaging.axes, draws)
 
 
 def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = ()) -> Averaging:
@@ -183,7 +183,7 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
     repeats = int(np.clip(20 * max(len(fit.data), weights.sum()) / min(map(len, cells)), 20, 500))
     chance = generator(question.seed)
     seed = int(chance.integers(2**62)) if question.seed is None else question.seed
-    over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question.data)
+    over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question)
     method = _method(question, over, settings, quantity, rows, drawn)
     return Averaging(
         fit, quantity, settings, followers, rows, weights, cells, axes, drawn, repeats, seed, method
@@ -276,9 +276,12 @@ def _refuse_too_many(fit: FittedModel, axes: list[Axis]) -> None:
         )
 
 
-def _rows_text(cells: list[Array], weights: Array, data: object) -> str:
+def _rows_text(cells: list[Array], weights: Array, question: Question) -> str:
     used = np.concatenate(cells)
-    rows = counted(used.size, "fitted row" if data is None else "given row")
+    noun = "fitted row" if question.data is None else "given row"
+    rows = counted(used.size, noun)
+    if question.by:
+        rows = f"the {noun}s of each {listing(dict.fromkeys(as_list(question.by)))}"
     return f"averaged over {rows}" + (" with their weights" if np.ptp(weights[used]) else "")
 
 

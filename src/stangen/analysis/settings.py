@@ -166,7 +166,7 @@ def require_used(
 def read_followers(
     asked: PredictionRows, moved: Collection[str], roots: Sequence[ex.Expr]
 ) -> list[Follower]:
-    """The predictors that move with the columns that are set. A warning names each."""
+    """The predictors that move with the columns that are set."""
     followers = followers_of(asked, moved, roots, history=True)
     for follower in followers:
         if follower.rule is None:
@@ -287,10 +287,5 @@ def _level(fit: FittedModel, name: str, value: object) -> Level:
 
 
 def _as_shown(fit: FittedModel, name: str, levels: list[Level]) -> list[Any]:
-    """As the user's own table would hold them: truth values, or whole numbers."""
     recorded = fit.compiled.with_table().table.columns.get(name)
-    if recorded and recorded.kind == "boolean":
-        return [bool(level) for level in levels]
-    if all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in levels):
-        return [int(level) for level in levels]
-    return levels
+    return [bool(x) for x in levels] if recorded and recorded.kind == "boolean" else levels

@@ -54,7 +54,9 @@ def slopes(fit: FittedModel, question: Question, of: str) -> Answer:
         raise _no_slope(averaging, of)
     warn_of_followers(averaging.followers)
     name = f"change in the {mean_name(fit.compiled.layout, quantity)} per unit of {of}"
-    return Answer(name, averaging.method, averaging.axes, draws, null=0.0)
+    return Answer(
+        f"{quantity.text} along {of}", name, averaging.method, averaging.axes, draws, null=0.0
+    )
 
 
 def _differences(

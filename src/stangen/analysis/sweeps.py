@@ -51,7 +51,7 @@ def sweep(fit: FittedModel, question: Question, x: str, *, smooth: bool) -> Answ
             fix="Round it into bins, or name a column that the expression reads.",
         )
     answer = adjusted_means(fit, replace(question, by=[x, *as_list(question.by)]))
-    method = f"{answer.method}, split by their {x}, so that other predictors vary as in the table"
+    method = f"{answer.method}, with other predictors varying along {x} as in the table"
     return replace(answer, method=method)
 
 
@@ -109,7 +109,7 @@ def sweep_values(
     held = [f"{name} = {value}" for name, value in values.items() if name not in lists]
     method = answer.method.replace("given row", "row").replace("fitted row", "row")
     method += f", for {listing(held)}" if held else ""
-    return Answer(answer.name, method, [*axes, *answer.axes], draws)
+    return replace(answer, method=method, axes=[*axes, *answer.axes], draws=draws)
 
 
 def _as_posterior(compiled: Compiled, points: list[dict[str, Any]]) -> tuple[Posterior, list[str]]:

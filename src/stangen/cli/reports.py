@@ -10,6 +10,7 @@ import typer
 import stangen
 from stangen.cli import options as o
 from stangen.cli.groups import ModelOptions
+from stangen.cli.questions import Compare, QuestionOptions
 from stangen.errors import StangenError, listing, suggestion
 from stangen.files import outputs
 from stangen.files.writing import atomic_write
@@ -51,6 +52,8 @@ _ARGUMENTS = {
     "groups": "group",
     "shrinkage": "group",
     "curves": "x",
+    "means": "expression",
+    "contrast": "expression",
     "state": "expression",
     "check": "expression",
     "joint": "outcomes",
@@ -156,13 +159,16 @@ def _flat(table: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def plot_command(
-    fit: o.FitFile,
+    source: Annotated[
+        str, typer.Argument(metavar="FIT", help="A saved fit; or with --value, a model.")
+    ],
     figure: Annotated[
-        str, typer.Argument(metavar="KIND", help=f"{listing(_ARGUMENTS, most=9, last='or')}.")
+        str, typer.Argument(metavar="KIND", help=f"{listing(_ARGUMENTS, most=20, last='or')}.")
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .png, .pdf or .svg file."), outputs.FIGURE
     ],
+    question: QuestionOptions,
     names: Annotated[
         list[str] | None,
         typer.Argument(
@@ -181,6 +187,16 @@ def plot_command(
     outcome: Outcome = None,
     free: Free = False,
     fixed: o.Fixed = None,
+    compare: Compare = None,
+    expression: Annotated[
+        str | None, typer.Option(help="What curves draw, in place of the outcome.")
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=X[,Y]", help="Draw a model's curves at a parameter's values."),
+    ] = None,
+    data: o.Data = None,
+    design: o.Design = None,
     bins: Annotated[int | None, typer.Option(help="How many bins of the data.")] = None,
     prob: Annotated[float | None, typer.Option(help="The share in each interval.")] = None,
     draws: Annotated[int | None, typer.Option(help="How many draws to use.")] = None,
@@ -204,18 +220,38 @@ def plot_command(
     checks = {"statistic": _statistics(statistic), "where": where, "kind": check_kind}
     every = {**given, **numbers, **checks, "with_prior": with_prior or None, "truth": truth}
     options: dict[str, Any] = {name: x for name, x in every.items() if x is not None}
+    loaded, asked = _subject(source, kind, value, data, design)
+    asked |= question.read(loaded.data) | {"compare": compare, "expression": expression}
+    options |= {n: v for n, v in asked.items() if v is not None}
     accepted = inspect.signature(draw).parameters
     if unused := [f"--{name.replace('_', '-')}" for name in options if name not in accepted]:
         raise StangenError(f"The {kind} plot does not take {listing(unused)}.", fix="Leave it out.")
     options = _arguments(kind, names or []) | options
     if kind == "curves" and "x" not in options:
         raise StangenError("Curves run along a column.", fix="Name it: stangen plot FIT curves x")
-    loaded = stangen.load(fit)
+    if kind in ("means", "contrast") and "expression" not in options:
+        raise StangenError(f"The {kind} plot is of a quantity.", fix=f"Name it: {kind} rt")
+    if kind == "contrast" and "between" not in options:
+        raise StangenError("A contrast is between levels.", fix="Name a column: --between cond")
     outcomes = [name for outcome in loaded.compiled.spec.scored for name in outcome.columns]
     if kind == "check" and options.get("expression") in outcomes and not outcome:
         # An outcome's bare name asks for the figure that suits its family.
         options["outcome"] = options.pop("expression")
     _save(draw(loaded, **options), output)
+
+
+def _subject(
+    source: str, kind: str, value: list[str] | None, data: o.Data, design: list[str] | None
+) -> tuple[Any, dict[str, Any]]:
+    """The fit or model to draw, and the options that give it values or rows."""
+    if value and kind != "curves":
+        raise StangenError(f"The {kind} plot does not take --value.", fix="Leave it out.")
+    values = o.singles(value, "--value") or None
+    if value and (source == "-" or source.endswith(".stangen") or data or design):
+        return ModelOptions().build(source, o.table_option(data, design)), {"values": values}
+    fit = stangen.load(source)
+    rows = o.table_option(data, design, o.text_columns(fit.data)) if data or design else None
+    return fit, {"values": values, "data": rows}
 
 
 def _arguments(kind: str, words: list[str]) -> dict[str, Any]:

@@ -79,7 +79,7 @@ class Arrangement:
     def shift(self, series: Series) -> float:
         """How far to move a colour's marks, so that they do not hide the others'."""
         count = len(self.colours)
-        return min(0.18, 0.7 / count) * (series.shade - (count - 1) / 2)
+        return min(0.18, 0.6 / count) * (series.shade - (count - 1) / 2)
 
 
 def results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:

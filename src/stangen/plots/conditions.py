@@ -184,7 +184,7 @@ def contrast(
     first, arrangement = names[0], _arranged(answer, names[1:])
     places, names = places_along(labels, [first])
     lines = min(len(names), _MOST_PLACES)
-    height = 1.3 + lines * max(0.3 if lines <= 12 else 0.15, 0.11 * len(arrangement.colours))
+    height = 1.3 + lines * max(0.3 if lines <= 12 else 0.15, 0.16 * len(arrangement.colours))
     figure, axes = arrangement.grid((4.8 if len(arrangement.panels) == 1 else 2.9, height))
     for series in arrangement.series():
         shown = series.at[places[series.at] < _MOST_PLACES]
@@ -192,6 +192,7 @@ def contrast(
         draws = answer.flat[:, shown]
         _points(axes[series.panel], y, draws, prob, colour, series.name, is_upright=False)
     for panel in axes:
+        panel.title.set_text(panel.get_title().replace("contrast = ", ""))
         panel.axvline(answer.null or 0, color=style.GREY, linewidth=0.8, linestyle="--", zorder=0)
         style.name_ticks(panel, "y", names[:_MOST_PLACES])
         panel.set_ylim(lines - 0.4, -0.6)
