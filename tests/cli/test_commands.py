@@ -90,3 +90,64 @@ def test_hypothesis_and_contrast(run):
 def test_a_fit_is_never_overwritten_by_its_own_table(run):
     assert "would overwrite" in run("predict", "full.nc", "-o", "full.nc", status=2)
     assert "Cannot read 'none.nc'" in run("summary", "none.nc", status=2)
+
+
+@pytest.mark.parametrize(
+    ("command", "ask"),
+    [
+        (
+            "means full.nc y --between cond=c,a --at x=0,1 --over cells --groups none",
+            lambda fit: fit.means(
+                "y",
+                between="cond",
+                levels=["c", "a"],
+                at={"x": [0, 1]},
+                over="cells",
+                groups="none",
+            ),
+        ),
+        (
+            "contrast full.nc y>0 --between cond --between x=0,1 --compare odds_ratio --by subject",
+            lambda fit: fit.contrast(
+                "y>0",
+                between=["cond", "x"],
+                levels={"x": [0, 1]},
+                compare="odds_ratio",
+                by="subject",
+            ),
+        ),
+        (
+            "slopes full.nc y>0 --of x --by cond --by subject",
+            lambda fit: fit.slopes("y>0", of="x", by=["cond", "subject"]),
+        ),
+        ("r2 full.nc --groups none", lambda fit: fit.r2(groups="none")),
+    ],
+)
+def test_a_question_prints_its_table_its_scale_and_its_draws(run, command, ask):
+    expected = ask(stangen.load("full.nc"))
+    labels = list(expected.index.names)
+    assert_allclose(read(run(*command.split(), "--csv"), index_col=labels), expected)
+    assert run(*command.split()).startswith(expected.attrs["scale"])
+    draws = read(run(*command.split(), "--each-draw"))
+    assert_allclose(draws.groupby(labels, sort=False)["value"].mean(), expected["mean"])
+
+
+def test_predict_holds_columns(run):
+    table = read(
+        run("predict", "full.nc", "--design", "subject=2", "--at", "x=0,1", "--at", "cond=b")
+    )
+    assert table[["subject", "x"]].to_numpy().tolist() == [[1, 0], [2, 0], [1, 1], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("full.nc means y --between cond --at x=0,1", "mean of y"),
+        ("full.nc contrast y>0 --between cond --compare ratio", "ratio of the probability"),
+        ("full.nc curves x --expression y>0 --groups none", "without group effects"),
+        ("y~x curves x --design x=3 --value b_x=1,2 --value b_Intercept=0", "b_Intercept = 0"),
+    ],
+)
+def test_a_question_is_drawn(run, folder, command, words):
+    run("plot", *command.split(), "-o", "figure.svg")
+    assert words in (folder / "figure.svg").read_text("utf-8")

@@ -8,6 +8,7 @@ import re
 import matplotlib
 import pytest
 from matrix import check_laws, comparison_laws, laws, models
+from matrix import question_laws as asked
 from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
 
@@ -21,12 +22,14 @@ from stangen.library.terms import TERMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
-LAW_BOOKS = [laws, check_laws, comparison_laws]
+LAW_BOOKS = [laws, asked, check_laws, comparison_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
+ANGLES = "von_mises probes"
+LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
 STATES = "bandit lagged censored_history learning_* strategies_*"
 
 REFUSED = [
@@ -50,6 +53,9 @@ REFUSED = [
     (check_laws.a_report_holds_an_added_check, "intervals", "like with like"),
     (check_laws.a_recovery_simulates_one_draw_on_the_fits_rows, "intervals", "cannot be censored"),
     (check_laws.a_saved_fit_is_recovered_from_its_own_draws, "intervals", "cannot be censored"),
+    *((law, "logged_heavy_tails", "no finite mean") for law in asked.OF_THE_MEAN),
+    (asked.a_cell_has_its_numbers_at_their_means, STATES, "comes from a sequence"),
+    (asked.r2_is_the_share_of_simulated_variance, f"{ANGLES} {LEVELS}", "There is no R²"),
 ]
 """A law, the rows on which it meets an error, and that error's words."""
 
@@ -74,11 +80,24 @@ EXEMPT = [
         "truncated_mixture learning_measurement learning_count",
         "truncation changes the weights",
     ),
+    *(
+        (law, ANGLES, "a mean direction is not an average")
+        for law in (
+            laws.averages_are_sums_over_predictions,
+            laws.weights_count_in_the_outcomes_averages,
+            laws.a_curve_averages_the_predictions,
+            asked.means_and_their_ratios_are_sums_over_predictions,
+            asked.an_interaction_is_a_difference_of_differences,
+            asked.a_slope_is_the_limit_of_differences,
+        )
+    ),
 ]
 """A law, the rows on which it is not true, and the reason of mathematics."""
 
 
 ABOUT = {
+    asked.a_total_effect_is_the_mean_of_free_runs: r"state |\*correct",
+    asked.a_mean_direction_is_that_of_all_responses: "von_mises",
     laws.a_groups_coefficients_are_its_predictions: r"\| (lab/)?subject\)",
     laws.a_mean_is_given_the_recorded_outcomes_that_predict_it: r"\*first|\*correct",
     laws.memberships_are_bayes_rule: r"mixture\(",

@@ -36,7 +36,8 @@ def weighted_rows(
     """The rows to average over, and how many times each counts."""
     bound, spec = fit.compiled.with_table(), fit.compiled.spec
     asked = prediction_rows(fit, data, quantity.roots, groups=groups, defaults=defaults)
-    own = [o for o in spec.scored if {*o.columns} & {*quantity.unknowns}]
+    held = [name for name in quantity.unknowns if ex.Column(name) in ex.parts(quantity.expr)]
+    own = [o for o in spec.scored if {*o.columns} & {*held}]
     parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
     outcomes = own or [o for o in spec.scored if parts & {*spec.walk(o.inputs)}] or [*spec.scored]
     if data is None:

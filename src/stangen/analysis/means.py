@@ -165,11 +165,12 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
         balanced = balanced_rows(rows, weights, quantity.roots, by, apart)
         rows, weights, drawn = balanced.rows, balanced.weights, []
         recorded = [n for n in spec.columns(quantity.roots, history=False) if n not in apart]
-    usable = weights > 0
+    usable, unseen = weights > 0, set()
     for setting in settings.each():
         asked = set_columns(rows, setting.columns, followers)
         asked.require_columns(n for n in recorded if not any(n in o.columns for o in drawn))
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
+        unseen |= _unseen_groups(asked, usable, quantity)
     split, cells = _cells(rows, quantity, by, np.flatnonzero(usable))
     split = [replace(a, names=_by_names(a.names, settings)) for a in split]
     axes = [
@@ -185,31 +186,51 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
     seed = int(chance.integers(2**62)) if question.seed is None else question.seed
     over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question)
     method = _method(question, over, settings, quantity, rows, drawn)
+    if unseen and question.groups == "known":
+        method += f", with unseen levels of {listing(sorted(unseen))} drawn from the population"
     return Averaging(
         fit, quantity, settings, followers, rows, weights, cells, axes, drawn, repeats, seed, method
     )
 
 
+def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> set[str]:
+    layout = asked.compiled.layout
+    read = {*layout.spec.columns(quantity.roots)}
+    return {
+        group.name
+        for group, levels in asked.rows.groups.items()
+        if {*group.columns} <= read and (levels[usable] >= layout.group_size(group)).any()
+    }
+
+
 def _free_history(rows: PredictionRows, quantity: Quantity, kept: list[str]) -> list[Outcome]:
-    """The outcomes to simulate along the sequences: those that feed a state that is read."""
+    """The outcomes to simulate along the sequences: those that feed the states, or their causes."""
     spec = rows.compiled.spec
     outcomes = outcomes_to_draw(rows.compiled.with_table(), kept, asked=rows.rows)
-    feeding = spec.columns(history_of(spec, quantity.roots))
-    if not any({*outcome.columns} & {*feeding} for outcome in outcomes):
+    feeding, count = {*spec.columns(history_of(spec, quantity.roots))}, -1
+    while count < len(feeding):
+        count = len(feeding)
+        needed = [o for o in outcomes if feeding & {*o.columns, *_censoring_columns(spec, o)}]
+        feeding |= {*spec.columns(expr for outcome in needed for expr in outcome.inputs)}
+    if not needed:
         return []
     if angle_of(rows.compiled.layout, quantity):
         raise StangenError(
             f"'{quantity.text}' is an angle, and free=True does not average those over histories.",
             fix="Ask about its sine and its cosine.",
         )
-    for outcome in outcomes:
+    for outcome in needed:
         if outcome.by and outcome.name in quantity.unknowns:
             raise StangenError(
                 f"'{outcome.name}' is a mixture by {outcome.by.name}, so its history and its "
                 "family would have to be drawn together, which free=True does not do for a mean.",
                 fix='Average the draws of fit.predict(kind="response", free=True).',
             )
-    return outcomes
+    return needed
+
+
+def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
+    return spec.columns([outcome.additions["cens"]]) if "cens" in outcome.additions else []
 
 
 def _refuse_drawn(

@@ -27,7 +27,7 @@ from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
-from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.censoring import Censoring
 from stangen.numeric.expectations import answerable, expectation
 from stangen.numeric.histories import (
     StateCells,
@@ -80,7 +80,8 @@ class _History:
         if not self.free:
             return {expr: table.value(expr) for expr in wanted}
         outcomes = [self.source.with_membership(table, o) for o in self.free]
-        censoring = censoring_in_use(self.source.compiled.with_table().scope(), outcomes, free=True)
+        fitted = self.source.compiled.with_table().scope()
+        censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
         drawn = simulate(table, outcomes, rng, censoring, free=True)
         return replayed(table, drawn.columns, wanted)
 
