@@ -14,6 +14,8 @@ from scipy.special import expit, logit
 
 from stangen import StangenError, StangenWarning
 from stangen.analysis import progress
+from stangen.library.families import FAMILIES
+from stangen.numeric import expectations
 
 TABLE = mixed(subjects=6, trials=8).assign(w=[0, 1, 3] * 16)
 X, Z = TABLE.x.to_numpy(), TABLE.z.to_numpy()
@@ -266,6 +268,21 @@ def test_r2_without_groups_counts_their_effects_as_unexplained():
     fit = exactly("y ~ x + (1 | subject)")
     total = float(fit.predict()[0, 0].var(ddof=1)) + 0.16
     assert one(fit.r2(groups="none")) == pytest.approx((0.4 * X).var(ddof=1) / total)
+
+
+@pytest.mark.parametrize("name", [n for n, family in FAMILIES.items() if family.formulas.variance])
+def test_a_familys_variance_is_that_of_its_density(name, monkeypatch):
+    family = FAMILIES[name]
+    column = {"binary": "choice", "count": "k", "real": "share"}[family.support.kind]
+    left = f"{column} | {name}" + (" + trials(n)" if family.needs else "")
+    usual = {"nu": 7, "shape": 3, "ndt": 0.01}
+    values = {p.name: usual[p.name] for p in family.parameters if p.name in usual}
+    values |= {"b_Intercept": 3} if name == "inverse_gaussian" else {}
+    values |= {"cutpoint[1]": -1, "cutpoint[2]": 1} if family.cutpoints else {}
+    fit = exactly(f"{left} ~ x", values, TABLE.head(12))
+    exact = one(fit.r2())
+    monkeypatch.setattr(expectations, "exact_variance", lambda distribution: None)
+    assert one(fit.r2()) == pytest.approx(exact, rel=1e-4)
 
 
 def test_r2_names_the_outcomes_that_have_none():
