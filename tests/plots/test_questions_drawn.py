@@ -59,6 +59,13 @@ def test_a_curve_along_a_column_that_is_not_read_splits_the_rows():
     assert_allclose(line.get_ydata(), fit.means("q[1]", by="trial")["mean"])
 
 
+def test_recorded_angles_are_drawn_at_their_mean_direction():
+    table = TABLE.assign(angle=np.resize([3.0, -3.0], len(TABLE)))
+    (panel,) = plots.curves(made_up("angle | von_mises ~ lab", table, draws=2), "lab").axes
+    (means,) = (line for line in panel.lines if line.get_gid() == "means")
+    assert_allclose(np.abs(means.get_ydata()), np.pi)
+
+
 def test_a_model_is_drawn_over_a_grid_of_values(model):
     figure = plots.curves(model, "soa", values={"lapse": [0, 0.1], "noise": [1, 2, 4]})
     panel = figure.axes[2]

@@ -12,6 +12,7 @@ from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, outcome_mean
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows, prediction_rows, some_draws
+from stangen.analysis.scales import angle_of
 from stangen.analysis.splitting import column, is_numeric, level_places
 from stangen.binding.followers import Follower
 from stangen.errors import StangenError, listing
@@ -64,6 +65,14 @@ class Observed:
     def in_bins(self, values: Array, bins: list[Array]) -> Array:
         """The mean of recorded values in each bin, with every trial counting once."""
         return cell_means(values, bins, self.weights * self.trials)
+
+    def means_in_bins(self, level: int, bins: list[Array]) -> Array:
+        """Of the outcome. Angles have a mean direction."""
+        angle = angle_of(self.fit.compiled.layout, self.mean)
+        if angle is None:
+            return self.in_bins(self.values[level], bins)
+        pointers = np.exp(1j * (self.values[level] - angle.origin) / angle.unit)
+        return angle.origin + angle.unit * np.angle(self.in_bins(pointers, bins))
 
     def lines(
         self, asked: PredictionRows, cells: list[Array], weights: Array, grids: list[Array]

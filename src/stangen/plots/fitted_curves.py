@@ -260,5 +260,5 @@ def _points(
                 (dots,) = axes.plot(x[mine], y[mine], marker, color=colour, alpha=alpha)
                 dots.set(rasterized=at.size > 2000, gid="rows", **look)
     if has_means:
-        centres, means = data.in_bins(np.stack([data.x + shift, data.values[level]]), bins)
+        centres, means = data.in_bins(data.x + shift, bins), data.means_in_bins(level, bins)
         axes.plot(centres, means, "o", color=colour, ms=4.5, mec="white", mew=0.5, gid="means")
