@@ -276,6 +276,7 @@ ODD = NORMAL.assign(arm=[1, 2, 3] * 40, w=[1, 2] * 60, size=np.exp(NORMAL.y / 3)
         ("y ~ x", "y", {"statistic": [10, 50]}, "between 0 and 1"),
         ("y ~ x", "y", {"where": "x"}, "true or false"),
         ("y ~ x", "y", {"where": "y > 99"}, "holds on no row"),
+        ("y ~ x", "scale(y)", {}, "has not learned its mean"),
         ("y ~ x", "y", {"bins": 3}, "Add by="),
         ("y ~ x", "log(y)", {}, "undefined or infinite on some rows in the data"),
         (

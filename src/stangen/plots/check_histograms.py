@@ -67,14 +67,25 @@ def _histogram(axes: Axes, drawn: dict[str, Array], observed: Array | None) -> b
         axes.axvspan(seen[0], seen[2], color=style.INK, alpha=0.12, linewidth=0)
     if not drawn:
         return False
-    edges = _edges(list(drawn.values()), seen)
+    samples = list(drawn.values())
+    if is_vast := _is_vast(np.concatenate([*samples, seen])):
+        edges = 10 ** _edges([np.log10(x) for x in samples], np.log10(seen))
+        axes.set_xscale("log")
+    else:
+        edges = _edges(samples, seen)
     for name, values in drawn.items():
         shares = np.histogram(values, edges)[0] / values.size
         colour, text = _COLOURS[name], f"{name} predictive"
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.5, linewidth=0, label=text)
-    if all((values % 1 == 0).all() for values in drawn.values()):
+    if not is_vast and all((values % 1 == 0).all() for values in samples):
         axes.locator_params(axis="x", integer=True)
-    return any(((x < edges[0]) | (x > edges[-1])).any() for x in drawn.values())
+    return any(((x < edges[0]) | (x > edges[-1])).any() for x in samples)
+
+
+def _is_vast(values: Array) -> bool:
+    """A wide prior under a log link spreads a statistic over many powers of ten."""
+    low, high = np.quantile(values, [0.1, 0.9])
+    return bool(values.min() > 0 and high > 1000 * low)
 
 
 def _edges(samples: list[Array], seen: Array) -> Array:
@@ -94,7 +105,9 @@ def _edges(samples: list[Array], seen: Array) -> Array:
     gaps = gaps[gaps > 1e-9 * (high - low)]
     step = 1.0 if (points % 1 == 0).all() else gaps.min(initial=np.inf) if gaps.size else 0.0
     if not (step and np.allclose(gaps / step, np.round(gaps / step), rtol=0, atol=1e-6)):
-        return np.linspace(low, high, _MOST_BINS + 1) if high > low else low + np.array([-0.5, 0.5])
+        # The margin keeps the ends inside, and gives a lone value a narrow bar in the middle.
+        margin = 0.01 * (high - low) or 0.1 * abs(low)
+        return np.linspace(low - margin, high + margin, _MOST_BINS)
     width = step * np.ceil(((high - low) / step + 1) / _MOST_BINS)
     start = points[0] + step * (np.floor((low - points[0]) / step + 1e-6) - 0.5)
     return np.asarray(start + width * np.arange(np.ceil((high - start) / width) + 1))

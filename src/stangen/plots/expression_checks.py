@@ -170,8 +170,9 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
                 _ranges(panel, series)
         if not is_scaled:
             _name_levels(panel, levels)
-        elif all(isinstance(level, int) for level in levels):
-            panel.locator_params(axis="x", integer=True)
+        else:
+            is_whole = all(isinstance(level, int) for level in levels)
+            panel.locator_params(axis="x", nbins=8 if len(panels) == 1 else 5, integer=is_whole)
         heading = [found.statistics[k].name] if several else []
         style.label(panel, title=", ".join([*heading, *filter(None, [title])]) or None)
     y = found.text if several else statistic_title(found, found.statistics[0])
