@@ -220,6 +220,11 @@ def test_a_slope_is_right_in_any_units(unit, origin):
     assert found * unit == pytest.approx((0.4 * p * (1 - p)).mean(), rel=1e-5)
 
 
+def test_a_slope_is_right_far_from_the_data():
+    found = exactly("y ~ x").slopes("y", of="x", at={"x": 1e15})
+    assert one(found) == pytest.approx(0.4, rel=1e-3)
+
+
 def test_a_slope_is_right_where_a_column_spans_orders_of_magnitude():
     dose = np.geomspace(1e-3, 1e3, len(TABLE))
     found = exactly("y ~ log(dose)", table=TABLE.assign(dose=dose)).slopes("y", of="dose")
@@ -345,6 +350,7 @@ def slope(of, expression="y", **options):
         ("y ~ sqrt(count)", slope("count"), "no finite slope"),
         ("y ~ x", slope("x", "abs(y) > 1"), "has to be simulated"),
         ("y ~ x", slope("z"), "does not depend on 'z'"),
+        ("y ~ x", lambda fit: fit.r2(by="x"), "only one at some level of x"),
         ("cond ~ x", lambda fit: fit.r2(), "no distances"),
         ("share | von_mises ~ x", lambda fit: fit.means("2*share"), "is an angle"),
         ("y ~ d; d = 2*x", lambda fit: fit.means("y", at={"d": 1}), "is a definition"),

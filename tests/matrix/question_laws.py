@@ -33,15 +33,19 @@ def mean_at(fit, **columns):
     return means.weighted(weights_of(fit)).mean("row").to_numpy()
 
 
+@functools.cache
+def corners(row):
+    return np.array([mean_at(few_draws(row), x=x, z=z) for x in (0.0, 0.3) for z in (0.0, 0.4)])
+
+
 def assert_draws(found, expected, **tolerance):
     assert_allclose(found.to_numpy().reshape(np.shape(expected)), expected, **tolerance)
 
 
 def means_and_their_ratios_are_sums_over_predictions(row):
     fit = few_draws(row)
-    cells = np.array([mean_at(fit, z=z, u=0.0) for z in (0.2, 0.4)])
-    options = {"between": "z", "levels": [0.2, 0.4], "summary": False}
-    options["at"] = {"u": 0} if "u" in fit.compiled.spec.columns(_inputs(fit)) else None
+    cells = corners(row)[2:]
+    options = {"between": "z", "levels": [0, 0.4], "at": {"x": 0.3}, "summary": False}
     assert_draws(fit.means("y", **options), np.moveaxis(cells, 0, 2), atol=1e-9)
     if (cells > 0).all() or (cells < 0).all():
         assert_draws(fit.contrast("y", compare="ratio", **options), cells[1] / cells[0], rtol=1e-7)
@@ -50,17 +54,11 @@ def means_and_their_ratios_are_sums_over_predictions(row):
             fit.contrast("y", compare="ratio", **options)
 
 
-def _inputs(fit):
-    return fit.compiled.spec.outcome("y").inputs
-
-
 def an_interaction_is_a_difference_of_differences(row):
-    """Rows without an x get one, as they would from `between`."""
     fit = few_draws(row)
-    corners = [mean_at(fit, x=x, z=z) for x in (0.0, 0.3) for z in (0.0, 0.4)]
     levels = {"x": [0, 0.3], "z": [0, 0.4]}
     found = fit.contrast("y", between=["x", "z"], levels=levels, summary=False)
-    assert_draws(found, np.tensordot([1, -1, -1, 1], corners, 1), atol=1e-9)
+    assert_draws(found, np.tensordot([1, -1, -1, 1], corners(row), 1), atol=1e-9)
 
 
 def a_slope_is_the_limit_of_differences(row):

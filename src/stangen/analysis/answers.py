@@ -44,8 +44,6 @@ class Axis:
 
     @classmethod
     def of(cls, name: str, levels: Sequence[Any], *, is_own: bool = False) -> "Axis":
-        if all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in levels):
-            levels = [int(level) for level in levels]
         return cls((name,), [(level,) for level in levels], is_own)
 
 

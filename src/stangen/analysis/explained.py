@@ -53,6 +53,12 @@ def r_squared(
         for outcome in outcomes:
             weights = bound.weights(outcome)
             axes, cells = split_rows(asked, columns, np.flatnonzero(weights > 0))
+            if any(at.size < 2 for at in cells):
+                raise StangenError(
+                    f"An R² compares rows, and '{outcome.name}' has only one"
+                    + (f" at some level of {listing(columns)}." if columns else "."),
+                    fix="Split by a column with fewer levels." if columns else None,
+                )
             rows = replace(asked, tick=tick)
             explained, residual = _variances(rows, outcome, cells, weights, with_residual=True)
             total = explained + residual

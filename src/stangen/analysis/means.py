@@ -21,6 +21,7 @@ from stangen.analysis.scales import angle_of, mean_name, require_averageable
 from stangen.analysis.settings import (
     Setting,
     Settings,
+    as_shown,
     read_followers,
     read_held,
     read_settings,
@@ -172,11 +173,12 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
     split, cells = _cells(rows, quantity, by, np.flatnonzero(usable))
+    table = fit.compiled.with_table().table
     split = [replace(a, names=_by_names(a.names, settings)) for a in split]
     axes = [
         *settings.axes,
         *split,
-        *(Axis.of(*item, is_own=True) for item in quantity.levels.items()),
+        *(Axis.of(n, as_shown(table, n, x), is_own=True) for n, x in quantity.levels.items()),
     ]
     _refuse_too_many(fit, axes)
 

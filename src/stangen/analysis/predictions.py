@@ -18,6 +18,7 @@ from stangen.analysis.rows import PredictionRows, prediction_rows
 from stangen.analysis.settings import (
     Setting,
     Settings,
+    as_shown,
     read_followers,
     read_held,
     read_settings,
@@ -114,8 +115,10 @@ def _as_set(
     rows: PredictionRows, settings: Settings, setting: Setting, followers: list[Follower]
 ) -> pd.DataFrame:
     """The rows' frame, with the values that they are predicted at."""
-    moved = [*setting.columns, *(follower.name for follower in followers)]
-    columns: dict[str, Any] = {n: rows.rows.levels_of(rows.rows.columns[n][0]) for n in moved}
+    columns: dict[str, Any] = {}
+    for name in (*setting.columns, *(follower.name for follower in followers)):
+        levels = rows.rows.levels_of(rows.rows.columns[name][0])
+        columns[name] = as_shown(rows.compiled.with_table().table, name, levels)
     columns |= {name: setting.states[cells] for name, cells in settings.states.items()}
     return rows.frame.assign(**columns) if columns else rows.frame
 

@@ -17,7 +17,7 @@ from stangen.binding.followers import Follower
 from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.table import Level
+from stangen.ir.table import Level, Table
 from stangen.ir.writing import label
 from stangen.numeric.histories import StateCells
 from stangen.numeric.rows import Rows
@@ -102,7 +102,9 @@ def read_settings(
         if not values[name]:
             raise StangenError(f"No value is given for '{name}'.", fix="List one or more.")
         if is_list or name in between:
-            axes.append(Axis.of(name, _as_shown(fit, name, values[name])))
+            axes.append(
+                Axis.of(name, as_shown(fit.compiled.with_table().table, name, values[name]))
+            )
     return Settings(values, states, axes)
 
 
@@ -286,6 +288,9 @@ def _level(fit: FittedModel, name: str, value: object) -> Level:
     return str(value)
 
 
-def _as_shown(fit: FittedModel, name: str, levels: list[Level]) -> list[Any]:
-    recorded = fit.compiled.with_table().table.columns.get(name)
-    return [bool(x) for x in levels] if recorded and recorded.kind == "boolean" else levels
+def as_shown(table: Table, name: str, levels: list[Level]) -> list[Any]:
+    """As a table would hold them: truth values, or whole numbers, where they all are."""
+    if not all(isinstance(x, float) and x.is_integer() and abs(x) < 2**53 for x in levels):
+        return levels
+    is_truth = name in table.columns and table.columns[name].kind == "boolean"
+    return [bool(level) if is_truth else int(level) for level in levels]

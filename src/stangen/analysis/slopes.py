@@ -24,6 +24,8 @@ from stangen.posterior.fitted_model import FittedModel
 _TRIAL_DRAWS = 4
 _FIRST_STEP = 2.0**-10
 """As a share of the spread of the column's values."""
+_LEAST_SPREAD = 2.0**-24
+"""As a share of their size."""
 _SHRINKING, _TRIES = 8, 8
 _AGREEMENT = 1e-3
 """Between two steps' slopes. The smaller step's error is then 64 times less."""
@@ -73,17 +75,26 @@ def _differences(
 def _step(averaging: Averaging, of: str) -> float:
     few = some_draws(averaging.fit, _TRIAL_DRAWS)
     trial = replace(averaging, rows=replace(averaging.rows, posterior=few.posterior))
-    # A power of two is added to a number without rounding, however far that is from 0.
-    step = _FIRST_STEP * 2.0 ** np.floor(np.log2(_spread(few, of)))
+    spread, size = _spread(few, of), _size(averaging, of)
+    # A power of two is added to a number without rounding, if it is within the number's digits.
+    step = _FIRST_STEP * 2.0 ** np.floor(np.log2(max(spread, _LEAST_SPREAD * size)))
     before = _differences(trial, of, step)[0]
     for _ in range(_TRIES):
         step /= _SHRINKING
+        if step < np.spacing(size):
+            break
         found, rounding = _differences(trial, of, step)
         allowed = _AGREEMENT * np.abs(found).max(axis=(0, 1)) + rounding
         if (np.abs(found - before) <= allowed).all():
             return float(step)
         before = found
     raise _no_slope(averaging, of)
+
+
+def _size(averaging: Averaging, of: str) -> float:
+    """The greatest magnitude among the values that the step is added to."""
+    values = averaging.settings.values.get(of, averaging.rows.rows.columns.get(of, ()))
+    return float(np.nanmax(np.abs(np.array(values, dtype=float)), initial=0))
 
 
 def _spread(fit: FittedModel, of: str) -> float:
