@@ -15,6 +15,7 @@ from stangen.frontend.priors.linearity import linear_forms, used_nonlinearly
 from stangen.ir.arrays import Array
 from stangen.library.links import LINKS
 from stangen.optimize import candidates
+from stangen.optimize.coordinates import Coordinate
 from stangen.optimize.curvature import moved_features
 from stangen.optimize.pilot import Approximation, Pilot, Point
 from stangen.optimize.relabelling import is_relabelling
@@ -323,8 +324,18 @@ def _standing_of_priors(pilot: Pilot, found: Approximation) -> tuple[dict[str, f
     for coordinate, u, shift, is_ruling in standing:
         name, prior = coordinate.parameter.name, coordinate.parameter.prior
         if prior and prior.source == "written":
-            peak = coordinate.log_prior(np.array(coordinate.typical[0]))
-            falls[name] = float(peak - coordinate.log_prior(np.array(u), shift))
+            falls[name] = _fall(coordinate, np.array(u), shift)
             if is_ruling:
                 ruling.append(name)
     return falls, ruling
+
+
+def _fall(coordinate: Coordinate, u: Array, shift: float) -> float:
+    """The smaller of a prior's falls on the unbounded scale and on the parameter's own.
+
+    A small sd is far out on the log scale under any wide prior, which yet pulls it no more than a
+    flat one would.
+    """
+    typical, slope = np.array(coordinate.typical[0]), coordinate.interval.slope
+    fall = coordinate.log_prior(typical) - coordinate.log_prior(u, shift)
+    return float(fall - max(0.0, np.log(np.abs(slope(typical) / slope(u)))))
