@@ -8,8 +8,10 @@ import numpy as np
 import stanli
 
 from stangen.engines import stan_json
+from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import log_likelihood
-from stangen.numeric.priors import log_hierarchy, log_priors
+from stangen.numeric.matrices import group_factor
+from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Options
 
@@ -26,6 +28,17 @@ def variables(stan, q):
     pointers = (x.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for x in (q, row))
     assert stanli._lib.stanli_wa_row(stan._m, *pointers) == 0
     return {name: row[index][None, None] for name, (_, index) in columns.items()}
+
+
+def log_hierarchy(layout, values):
+    """The density of every group's deviations, up to a constant."""
+    total = 0.0
+    for group in layout.spec.groups:
+        factor, deviations = group_factor(layout, group, values), values[deviations_name(group)]
+        unit = np.linalg.solve(factor, deviations.transpose(0, 2, 1))
+        log_scale = np.linalg.slogdet(factor)[1]
+        total = total - 0.5 * (unit**2).sum(axis=(1, 2)) - deviations.shape[1] * log_scale
+    return total
 
 
 class Built:

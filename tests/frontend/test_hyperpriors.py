@@ -29,6 +29,8 @@ RIDGE = f"y ~ 0 + {' + '.join(X)}; sigma = 1; b_* ~ normal(0, tau); tau ~ expone
         ("b_* ~ gamma(2, 1/tau)", "b_x0"),
         ("sigma ~ exponential(tau)", "sigma"),
         ("sd_g__Intercept ~ lognormal(0, tau)", "sd_g__Intercept"),
+        ("b_x0 ~ normal(0, kappa); kappa ~ lognormal(0, tau)", "kappa"),
+        ("b_x0 ~ normal(0, exp(-tau)*inv_logit(tau))", "b_x0"),
         ("sd_* ~ half_normal(width); width = 2*tau", "sd_g__Intercept"),
     ],
 )
@@ -92,6 +94,9 @@ def test_pooling_drops_what_only_the_spreads_needed():
     ("text", "words"),
     [
         ("y ~ x0; b_* ~ normal(0, tau); tau ~ normal(0, 1)", "must be positive"),
+        ("y ~ x0; b_* ~ normal(0, mu + 10); mu ~ normal(0, 100)", "must be positive"),
+        ("y ~ x0; b_* ~ normal(0, tau - 0.001); tau ~ exponential(1)", "must be positive"),
+        ("y ~ (x0 | g); b_* ~ normal(0, sd_g__Intercept)", "sd_g__Intercept is not one"),
         ("y ~ x0; b_* ~ normal(0, x1)", "varies by row"),
         ("y ~ x0; b_* ~ normal(0, tau); log(tau) ~ 1 + (1 | g)", "has a formula or a bar"),
         ("y ~ beta*x0; params beta; beta ~ normal(beta, 1)", "depends on itself"),

@@ -61,7 +61,7 @@ def features(model, outcome):
         "bar": any(spec.varying(p.name) for p in predictors),
         "factor": any(factor.is_categorical for factor in factors),
         "basis": any(factor.fewest_values for factor in factors),
-        "estimated shape": any(factor.result_prefixes for factor in factors),
+        "estimated shape": any(factor.expansion for factor in factors),
         "hyperprior": any(
             model.compiled.parameters[name].hyperparameters
             for p in predictors

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from agreement import Built, assert_agrees, variables
+from agreement import Built, assert_agrees, log_hierarchy, variables
 from matrix.models import fit_near
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
@@ -24,7 +24,7 @@ from stangen.ir.spec import Group
 from stangen.model import rebuilt_model
 from stangen.numeric.given import read_values
 from stangen.numeric.likelihood import log_likelihood
-from stangen.numeric.priors import log_hierarchy, log_priors
+from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
 from stangen.optimize.modes import Mode
 from stangen.optimize.pilot import Point

@@ -167,11 +167,12 @@ def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:
             unseen = np.isnan(scope.rows.places(values, levels)) & ~np.isnan(values)
             if unseen.any():
                 found = scope.rows.levels_of(np.unique(values[unseen]))
+                as_group = f" To predict for new levels, make it a group: (1 | {factor.name})"
                 raise StangenError(
                     f"'{factor.name}' is {listing(map(label, found))} on "
                     f"{row_listing(np.flatnonzero(unseen))}, and the fitted data never had that "
                     "level.",
                     factor.expr.span,
-                    f"The fitted levels are {listing(map(label, levels))}. To predict for new "
-                    f"levels, make it a group: (1 | {factor.name})",
+                    f"The fitted levels are {listing(map(label, levels))}."
+                    + (as_group if factor.is_categorical else ""),
                 )

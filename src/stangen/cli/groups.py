@@ -142,6 +142,7 @@ _GROUPS: dict[object, Callable[..., object]] = {
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads options from a signature, so this gives the command one that lists them all."""
     listed: list[inspect.Parameter] = []
     groups = {}
     for name, parameter in inspect.signature(command).parameters.items():

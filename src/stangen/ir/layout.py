@@ -9,7 +9,7 @@ from functools import cached_property
 from stangen.errors import listing
 from stangen.ir import algebra
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Block, Group, Predictor, Spec
+from stangen.ir.spec import Block, Component, Group, Predictor, Spec
 from stangen.ir.table import Level
 from stangen.ir.terms import Expansion, Factor, Learned, Term, is_one_column, term_text
 from stangen.ir.variables import Prior, Variable, vector_entries
@@ -52,7 +52,7 @@ class Effect:
     @property
     def variable(self) -> Variable:
         meaning = f"spread of {self.label} across {self.group.name}"
-        return Variable(self.sd, {self.sd: ()}, "interval", "sd", meaning)
+        return Variable(self.sd, {self.sd: ()}, "interval", "group_sd", meaning, lower=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +116,10 @@ class Layout:
 
     @cached_property
     def _expansions(self) -> dict[tuple[str, frozenset[Factor]], list[list[Expansion]]]:
-        """For each column of each term, those of its factors that expand."""
+        """For each column of each term, those that multiply it."""
         found: dict[tuple[str, frozenset[Factor]], list[list[Expansion]]] = {}
         for name, term in self.coefficients:
-            factors = [factor for factor in term if factor.result_prefixes]
+            factors = [factor for factor in term if factor.expansion == "multiplied"]
             ends = range(1, len(factors) + 1) if len(factors) > 1 else [""]
             stem = self.spec.predictors[name].prefix
             found[name, frozenset(term)] = [
@@ -138,6 +138,28 @@ class Layout:
         """
         columns = self._expansions.get((predictor, frozenset(term)), [])
         return [algebra.multiply(*(each.value for each in column)) for column in columns]
+
+    @cached_property
+    def _added(self) -> dict[str, list[Expansion]]:
+        return {
+            name: [
+                factor.expand(name, predictor.prefix + factor.name, self.learned(name, factor))
+                for term in predictor.terms
+                for factor in term
+                if factor.expansion == "added"
+            ]
+            for name, predictor in self.spec.predictors.items()
+        }
+
+    def addends(self, predictor: str) -> list[Expr]:
+        """What its terms add with no coefficient."""
+        return [expansion.value for expansion in self._added[predictor]]
+
+    def shape_variables(self, predictor: str) -> list[Variable]:
+        terms = self.spec.predictors[predictor].terms
+        columns = (c for term in terms for c in self._expansions[predictor, frozenset(term)])
+        expansions = itertools.chain(*columns, self._added[predictor])
+        return [variable for expansion in expansions for variable in expansion.variables]
 
     def block_effects(self, block: Block) -> tuple[Effect, ...]:
         found = []
@@ -194,12 +216,9 @@ class Layout:
         """Everything that is estimated but the groups' deviations, in the order of summaries."""
         predictors = sorted(self.spec.predictors.values(), key=self._rank)
         found = [self.coefficient_variable(p.name, term) for p in predictors for term in p.terms]
-        for columns in self._expansions.values():
-            found += [v for column in columns for each in column for v in each.variables]
+        found += [shape for name in self.spec.predictors for shape in self.shape_variables(name)]
         components = (c for outcome in self.spec.scored for c in outcome.components)
-        found += [
-            _cutpoints(component.cutpoints) for component in components if component.cutpoints
-        ]
+        found += [_cutpoints(component) for component in components if component.cutpoints]
         found += [effect.variable for effect in self.all_effects]
         found += filter(None, [*map(self.correlation, self.spec.blocks), self.copula])
         return tuple(found)
@@ -227,8 +246,9 @@ def _correlations(name: str, labels: tuple[str, ...]) -> Variable:
     return Variable(name, entries, "correlation", "correlation", meaning, labels, default=default)
 
 
-def _cutpoints(names: tuple[str, ...]) -> Variable:
-    stem, meaning = names[0].rpartition("[")[0], "cutpoints, from lowest to highest"
+def _cutpoints(component: Component) -> Variable:
+    stem, names = component.cutpoint_name, component.cutpoints
+    meaning = "cutpoints, from lowest to highest"
     default = Prior("student_t", (3, 0, 2.5), source="default")
     entries = vector_entries(names)
     return Variable(stem, entries, "ordered", "cutpoint", meaning, names, default=default)

@@ -110,9 +110,14 @@ class Component:
     family: Family
     arguments: Mapping[str, Expr]
     weight: Expr | None = None
-    cutpoints: tuple[str, ...] = ()
+    cutpoint_name: str = ""
+    cutpoint_count: int = 0
     log_guess: float = 0.0
     """Added to its log density: log(1/2) if its neighbours in a mixture also score a decision."""
+
+    @property
+    def cutpoints(self) -> tuple[str, ...]:
+        return tuple(f"{self.cutpoint_name}[{place + 1}]" for place in range(self.cutpoint_count))
 
 
 @dataclass(frozen=True)

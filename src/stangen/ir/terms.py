@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
@@ -60,8 +60,11 @@ class Factor:
     """Its values are among levels that are learned. `columns` and `basis` get their places."""
     is_categorical: ClassVar[bool] = False
     """With `every_level`, its columns span the intercept."""
+    expansion: ClassVar[Literal["multiplied", "added"] | None] = None
+    """How what `expand` gives enters the formula: in place of its column, times the coefficient;
+    or as it is, beside its columns and their coefficients."""
     result_prefixes: ClassVar[tuple[str, ...]] = ()
-    """What the names of its own variables start with. If it has any, it must `expand`."""
+    """What the names of its own variables start with."""
     basis_meaning: ClassVar[str] = ""
     """For the program's reader: what a column of `basis` holds."""
 
@@ -105,7 +108,7 @@ class Factor:
         return [""]
 
     def columns(self, x: Array, learned: Learned) -> Array:
-        """Along a new last axis. If it expands, typical ones, which scale the default priors."""
+        """Along a new last axis. Where an expansion replaces them, typical ones, for priors."""
         return x[..., None]
 
     def remark(self) -> str:
@@ -113,9 +116,10 @@ class Factor:
         return ""
 
     def expand(self, predictor: str, name: str, learned: Learned | None) -> "Expansion":
-        """What takes the place of its column, which is then estimated too.
+        """Its own variables, and the expression of them that enters the formula.
 
-        It is called for each column of each term that holds it, whose label is `name`.
+        One that is multiplied is asked for each column of each term that holds it, whose label is
+        `name`. One that is added stands alone, and is asked once.
         """
         raise NotImplementedError
 
@@ -154,5 +158,5 @@ def is_one_column(term: Term) -> bool:
 
 
 def data_factors(term: Term) -> Term:
-    """Those that never expand."""
-    return tuple(factor for factor in term if not factor.result_prefixes)
+    """Those whose columns no expansion replaces."""
+    return tuple(factor for factor in term if factor.expansion != "multiplied")

@@ -52,15 +52,22 @@ class Variable:
     """Each number's result name, and its index within the variable."""
     constraint: str
     """A key of `library.constraints.CONSTRAINTS`."""
-    role: Literal["coefficient", "shape", "cutpoint", "sd", "correlation"]
-    """A shape belongs to a kind of term."""
+    role: Literal["coefficient", "shape", "cutpoint", "group_sd", "correlation"]
+    """A shape is any variable of a kind of term."""
     meaning: str
     labels: tuple[str, ...] = ()
     """The levels of its dimension. A number has none, and a matrix has them both ways."""
     dimension: str = ""
     """What its labels are, if the data decides how many there are."""
     default: Prior | None = None
-    """Its default prior, if that does not depend on the data."""
+    """Its default prior, if that does not depend on the data. A shape that has none gets a prior
+    in its formula's units, as a group's sd does."""
+    lower: float = -math.inf
+    """Of each entry, whatever its prior."""
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.name in self.entries
 
 
 def vector_entries(names: tuple[str, ...]) -> dict[str, tuple[int, ...]]:

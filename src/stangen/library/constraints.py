@@ -71,7 +71,7 @@ class Joint(Constraint, ABC):
         """One entry's own prior, which is a beta stretched over `bounds`."""
 
 
-class Simplex(Joint):
+class UnitSimplex(Joint):
     stan_type, bounds = "simplex", (0.0, 1.0)
     noun, prior = "a simplex", "dirichlet"
     usage = "dirichlet() is for a simplex, which takes nothing else: simo_* ~ dirichlet(1)"
@@ -161,5 +161,5 @@ class Correlation(Joint):
         return shape, shape
 
 
-JOINT: dict[str, Joint] = {"simplex": Simplex(), "correlation": Correlation()}
+JOINT: dict[str, Joint] = {"simplex": UnitSimplex(), "correlation": Correlation()}
 CONSTRAINTS: dict[str, Constraint] = {"interval": Constraint(), "ordered": Ordered(), **JOINT}

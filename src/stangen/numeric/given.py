@@ -62,7 +62,7 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
     """For the likelihood, which needs all but the sds and correlations of groups."""
-    variables = [v for v in layout.variables if v.role not in ("sd", "correlation")]
+    variables = [v for v in layout.variables if v.role not in ("group_sd", "correlation")]
     variables += [layout.copula] if layout.copula else []
     needed = [name for variable in variables for name in variable.entries]
     needed += map(deviations_name, layout.spec.groups)

@@ -7,12 +7,12 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters, Prior, Variable
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import DISTRIBUTIONS, in_scipy
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.matrices import entries_of, group_factor
+from stangen.numeric.matrices import entries_of
 from stangen.numeric.rows import Values
 
 
@@ -96,17 +96,6 @@ def joint_arguments(variable: Variable, parameters: Parameters) -> tuple[float, 
     prior = parameters[variable.name].prior
     assert prior
     return prior.numbers
-
-
-def log_hierarchy(layout: Layout, values: Values) -> Array | float:
-    """The density of every group's deviations, up to a constant."""
-    total: Array | float = 0.0
-    for group in layout.spec.groups:
-        factor, deviations = group_factor(layout, group, values), values[deviations_name(group)]
-        unit = np.linalg.solve(factor, deviations.transpose(0, 2, 1))
-        log_scale = np.linalg.slogdet(factor)[1]
-        total = total - 0.5 * (unit**2).sum(axis=(1, 2)) - deviations.shape[1] * log_scale
-    return total
 
 
 def quantile(parameter: Parameter, u: Array, values: Values | None = None) -> Array | None:

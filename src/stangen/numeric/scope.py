@@ -196,6 +196,7 @@ class Scope:
         for term in predictor.terms:
             names = self.layout.coefficients[name, term]
             total = total + self._term(name, term, self._stacked(names))
+        total = sum(map(self.value, self.layout.addends(name)), total)
         columns: dict[Term, Array] = {}
         for effect, place in self.layout.effects_on(name):
             deviations = self.values[deviations_name(effect.group)][:, :, place]

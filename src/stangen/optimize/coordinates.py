@@ -94,8 +94,8 @@ class Coordinates:
             centre = JOINT[variable.constraint].centre(variable)
             self.fixed |= dict(zip(variable.entries, centre.tolist(), strict=True))
         moved = [p for p in parameters.values() if p.is_entry and p.constant is None]
-        self.sds = {p.name: Coordinate(p) for p in moved if p.variable.role == "sd"}
-        self.free = [Coordinate(p) for p in moved if p.variable.role != "sd"]
+        self.sds = {p.name: Coordinate(p) for p in moved if p.variable.role == "group_sd"}
+        self.free = [Coordinate(p) for p in moved if p.variable.role != "group_sd"]
         self.names = [coordinate.parameter.name for coordinate in self.free]
         self.place = {name: place for place, name in enumerate(self.names)}
         self.ordered = [

@@ -207,6 +207,11 @@ def _prior_record(prior: Prior) -> Json:
     }
 
 
+def _is_frozen(record: Json) -> bool:
+    """A written prior is read again from the text, and so is one with estimated arguments."""
+    return not (record["is_written"] or any(isinstance(a, str) for a in record["arguments"]))
+
+
 def _default_prior(record: Json) -> Prior:
     return Prior(
         distribution=record["distribution"],
@@ -230,7 +235,7 @@ def _compiled(record: Json, frame: pd.DataFrame) -> Compiled:
             fastest=learned["fastest"],
         ),
         default_priors={
-            name: _default_prior(p) for name, p in priors.items() if p and not p["is_written"]
+            name: _default_prior(p) for name, p in priors.items() if p and _is_frozen(p)
         },
         column_types=types,
         is_from_file=True,

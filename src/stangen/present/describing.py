@@ -96,7 +96,7 @@ def _component(component: Component, outcome: Outcome) -> ex.Expr:
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
-    arguments += [ex.Estimate(name.rpartition("[")[0]) for name in component.cutpoints[:1]]
+    arguments += [ex.Estimate(component.cutpoint_name)] if component.cutpoints else []
     family = component.family
     return ex.call(f"{family.name}_{family.latent}" if family.latent else family.name, *arguments)
 
@@ -152,6 +152,7 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     for term in predictor.terms:
         lookup = f"b_{_lookup(predictor, term)}"
         parts += _times(layout, name, term, layout.coefficients[name, term], lookup)
+    parts += layout.addends(name)
     deviations: dict[tuple[Group, Term], list[str]] = {}
     for effect, _ in layout.effects_on(name):
         own = deviations.setdefault((effect.group, effect.term), [])

@@ -52,7 +52,7 @@ class Population:
         self._terms = {layout.coefficient_variable(*key): key for key in layout.coefficients}
         self._names: dict[Variable, str] = {}
         # The hierarchy declares its own sds and correlations.
-        own = [v for v in layout.variables if v.role not in ("sd", "correlation")]
+        own = [v for v in layout.variables if v.role not in ("group_sd", "correlation")]
         for variable in sorted(own, key=self._depth):
             self._names[variable] = self._declare(variable)
 
@@ -113,7 +113,7 @@ class Population:
         is_joint, meaning = variable.constraint in JOINT, variable.meaning
         names = [variable.name] if is_joint else list(variable.entries)
         parameters = tuple(self.plan.parameters[name] for name in names)
-        if () in variable.entries.values():
+        if variable.is_scalar:
             return self._real(parameters[0], variable.name, meaning).name
         name, size = self.program.names.get(variable, variable.name), self.size(variable)
         is_uniform = len({(p.lower, p.upper) for p in parameters}) == 1

@@ -25,6 +25,7 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
             parts.append(_numeric(hierarchy, lowering, predictor, term, own, is_whole))
         else:
             parts += _expanded(hierarchy, lowering, predictor, term, own)
+    parts += [_estimated(hierarchy, lowering, addend) for addend in layout.addends(name)]
     value = algebra.add(*(term for part in parts for term in _summands(part)))
     if isinstance(value, ex.Number | Symbol):
         return value
@@ -75,23 +76,24 @@ def _coefficients(hierarchy: Hierarchy, predictor: str, term: Term) -> str:
 
 def _shapes(hierarchy: Hierarchy, lowering: Lowering, predictor: str, term: Term) -> list[ex.Expr]:
     """For each of a term's columns, the part that is estimated."""
-    population, inputs = hierarchy.population, hierarchy.inputs
+    return [_estimated(hierarchy, lowering, x) for x in hierarchy.layout.shapes(predictor, term)]
 
-    def lowered(expr: ex.Expr) -> ex.Expr:
-        if isinstance(expr, ex.Estimate):
-            return Symbol(population.code(expr.name))
-        if isinstance(expr, ex.Call):
-            return expr.with_children(tuple(map(lowered, expr.arguments)))
-        if not isinstance(expr, Dot):
-            return lowering.lower(expr)
-        if expr not in lowering.done:
-            basis = inputs.basis(expr, population.size(expr.weights))
-            value = f"{basis} * {population.name(expr.weights)}"
-            hint = f"{population.name(expr.weights)}_by_row"
-            lowering.done[expr] = lowering.declare(expr, hint, ROWS, (), value=value)
-        return lowering.done[expr]
 
-    return [lowered(shape) for shape in hierarchy.layout.shapes(predictor, term)]
+def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Expr:
+    """Lowers what a kind of term has expanded to."""
+    population = hierarchy.population
+    if isinstance(expr, ex.Estimate):
+        return Symbol(population.code(expr.name))
+    if isinstance(expr, ex.Call):
+        return expr.with_children(tuple(_estimated(hierarchy, lowering, x) for x in expr.arguments))
+    if not isinstance(expr, Dot):
+        return lowering.lower(expr)
+    if expr not in lowering.done:
+        basis = hierarchy.inputs.basis(expr, population.size(expr.weights))
+        weights = population.name(expr.weights)
+        value = f"{basis} * {weights}"
+        lowering.done[expr] = lowering.declare(expr, f"{weights}_by_row", ROWS, (), value=value)
+    return lowering.done[expr]
 
 
 def _expanded(

@@ -138,7 +138,10 @@ def _reweighted(x: Array, weights: Array) -> dict[str, float]:
 
 
 def _distance(x: Array, weights: Array) -> float:
-    """The cumulative Jensen-Shannon distance between the draws with and without the weights."""
+    """The cumulative Jensen-Shannon distance between the draws with and without the weights.
+
+    ArviZ gives only the final sensitivity in public, and not the distance at each power.
+    """
     order = np.argsort(x)
     widths = np.diff(x[order])
     p, q = np.arange(1, x.size) / x.size, np.maximum(weights[order].cumsum()[:-1], 1e-300)

@@ -1,6 +1,7 @@
 """Checks the priors whose arguments are parameters, as in `b_* ~ normal(0, tau)`."""
 
 import graphlib
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,11 +15,13 @@ from stangen.ir.writing import written
 from stangen.library.distributions import argument_range, named_arguments
 from stangen.numeric.priors import argument_value
 
-_TRIED = 500
+_STEPS = np.array([1e-9, 1e-3, 0.3, 1, 3, 30, 1e4, 1e9])
+"""From a bound, or either way from 0."""
+_MODERATE, _MOST_POINTS = 30, 100_000
 
 
 def check_hyperpriors(parameters: Parameters, priors: Mapping[str, WrittenPrior]) -> None:
-    graph = {name: p.hyperparameters for name, p in parameters.items() if p.hyperparameters}
+    graph = {name: own for name in priors if (own := parameters[name].hyperparameters)}
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
@@ -47,13 +50,17 @@ def _refuse_joint_bounds(parameter: Parameter, parameters: Parameters, prior: Wr
 
 def _check_ranges(prior: WrittenPrior, parameters: Parameters) -> None:
     """A scale that can be negative would cut its own prior short, in silence."""
-    rng = np.random.default_rng(0)
-    values = {name: _anywhere(parameters[name], rng) for name in prior.prior.hyperparameters}
+    names = prior.prior.hyperparameters
+    grid = itertools.product(*(_probes(parameters[name]) for name in names))
+    points = np.array([*itertools.islice(grid, _MOST_POINTS)])
+    # Far out, rounding may put a sound argument such as exp(x) on its bound, or at inf/inf.
+    is_far = (np.abs(points) > _MODERATE).any(axis=1)
     for meaning, argument in named_arguments(prior.prior).items():
         lower, upper, words = argument_range(meaning)
-        found = argument_value(argument, values)
-        if isinstance(argument, Expr) and not np.all((found > lower) & (found < upper)):
-            name = prior.prior.hyperparameters[0] if len(values) == 1 else "NAME"
+        found = argument_value(argument, dict(zip(names, points.T, strict=True)))
+        is_inside, is_outside = (found > lower) & (found < upper), (found < lower) | (found > upper)
+        if isinstance(argument, Expr) and np.where(is_far, is_outside, ~is_inside).any():
+            name = names[0] if len(names) == 1 else "NAME"
             raise StangenError(
                 f"The {meaning} of {prior.prior.distribution}() must be {words}, and "
                 f"{written(argument)} need not be.",
@@ -63,13 +70,13 @@ def _check_ranges(prior: WrittenPrior, parameters: Parameters) -> None:
             )
 
 
-def _anywhere(parameter: Parameter, rng: np.random.Generator) -> Array:
-    """Values from all over its bounds."""
+def _probes(parameter: Parameter) -> Array:
+    """Values at the ends of its range, and between."""
+    lower, upper = parameter.lower, parameter.upper
     if parameter.constant is not None:
         return np.array([parameter.constant])
-    lower, upper, steps = parameter.lower, parameter.upper, rng.normal(0, 1.5, _TRIED)
     if np.isfinite(upper - lower):
-        return rng.uniform(lower, upper, _TRIED)
+        return np.asarray(lower + (upper - lower) * np.array([1e-9, 0.01, 0.5, 0.99, 1 - 1e-9]))
     if not parameter.is_bounded:
-        return steps
-    return lower + np.exp(steps) if np.isfinite(lower) else upper - np.exp(steps)
+        return np.concatenate([_STEPS, -_STEPS])
+    return np.asarray(lower + _STEPS if np.isfinite(lower) else upper - _STEPS)

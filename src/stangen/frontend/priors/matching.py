@@ -14,7 +14,7 @@ from stangen.library.constraints import JOINT
 def blank_parameters(layout: Layout) -> dict[str, Parameter]:
     """Whatever takes a prior, by name."""
     return {
-        name: Parameter(name, variable)
+        name: Parameter(name, variable, lower=variable.lower)
         for variable in layout.variables
         for name in ([variable.name] if variable.constraint in JOINT else variable.entries)
     }

@@ -49,8 +49,6 @@ def list_parameters(
 
 
 def _bounded(blank: Parameter, layout: Layout, bound: Bound | None) -> Parameter:
-    if blank.variable.role == "sd":
-        return replace(blank, lower=0)
     predictor = layout.spec.predictors.get(blank.name)
     role = predictor.role if predictor else None
     if not (role and predictor and predictor.outcome and is_plain_family_parameter(predictor)):
@@ -81,8 +79,8 @@ def _refuse_clashes(layout: Layout) -> None:
 
 def _with_default(blank: Parameter, prior: Prior | None) -> Parameter:
     """A default that other data has scaled may end below this data's fastest response."""
-    upper = support(prior)[1] if prior and prior.is_settled else math.inf
-    return replace(blank, prior=prior, upper=min(blank.upper, upper))
+    lower, upper = support(prior) if prior and prior.is_settled else (-math.inf, math.inf)
+    return replace(blank, prior=prior, lower=max(blank.lower, lower), upper=min(blank.upper, upper))
 
 
 def _with_written(blank: Parameter, written: WrittenPrior) -> Parameter:

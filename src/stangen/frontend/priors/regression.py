@@ -61,6 +61,10 @@ class Regression:
         for group in self.layout.spec.groups:
             effects = [e for e in self.layout.effects[group] if e.predictor in self.multipliers]
             found |= self._sd_priors(effects, has_intercept=baseline is not None) if effects else {}
+        for name in self.multipliers:
+            for shape in (v for v in self.layout.shape_variables(name) if v.default is None):
+                prior = _prior(self.scale, 0.0, self._unit(self._columns(name, ())), False, ())
+                found |= dict.fromkeys(shape.entries, prior)
         return found
 
     @cached_property

@@ -124,12 +124,12 @@ class Outcomes:
         count = family.cutpoints
         if count == "levels":
             count = len(self._known(head, levels)) - 1
-        stem = self._own_name(head, part, "cutpoint")
         return Component(
             family,
             {parameter.name: arguments[parameter.name] for parameter in family.parameters},
             self.expressions.number(part.weight) if part.weight else None,
-            tuple(f"{stem}[{place + 1}]" for place in range(int(count))),
+            self._own_name(head, part, "cutpoint"),
+            int(count),
             math.log(0.5) if head.decision and "dec" not in family.needs else 0.0,
         )
 

@@ -58,11 +58,11 @@ def sort(
     nodes: Sequence[tree.Node], *, with_family: Collection[str], columns: Collection[str]
 ) -> Statements:
     """`with_family` holds the outcomes whose family is named outside the text."""
-    found = Statements()
+    found, hyperpriors = Statements(), _hyperpriors(nodes, columns)
     for node in nodes:
         foreign.refuse_statement(node)
         match node:
-            case tree.Tilde() if is_prior(node) or _is_hyperprior(node, nodes, columns):
+            case tree.Tilde() if is_prior(node) or node in hyperpriors:
                 found.priors.append(node)
             case tree.Tilde():
                 _sort_tilde(node, found, with_family)
@@ -149,22 +149,27 @@ def may_be_prior(node: tree.Tilde) -> bool:
     return node.additions is None and tree.is_call(node.right, *PRIOR_NAMES)
 
 
-def _is_hyperprior(node: tree.Tilde, nodes: Sequence[tree.Node], columns: Collection[str]) -> bool:
+def _hyperpriors(nodes: Sequence[tree.Node], columns: Collection[str]) -> list[tree.Tilde]:
     """`b_x ~ exponential(tau)` is a prior, and `y ~ exponential(tau)` an outcome."""
-    if not may_be_prior(node):
-        return False
     lines = [line for line in nodes if isinstance(line, tree.Tilde) and not is_prior(line)]
-    if node is lines[0] and is_outright(node.right):
-        return all(isinstance(target, tree.Pattern | tree.String) for target in node.targets)
     declared = {n.name for line in nodes if isinstance(line, tree.Declaration) for n in line.names}
     for line in lines[1:]:
         if not (line.additions or is_outright(line.right) or may_be_prior(line)):
             declared |= {name for target in line.targets for name in _names(target)[:1]}
-    return all(
-        declared.intersection(_names(target)[:1])
-        or (_is_result(target) and target.text not in columns)
-        for target in node.targets
-    )
+
+    def is_parameter(target: tree.Node, line: tree.Tilde) -> bool:
+        if line is lines[0] and is_outright(line.right):
+            return isinstance(target, tree.Pattern | tree.String)
+        is_declared = not declared.isdisjoint(_names(target)[:1])
+        return is_declared or (_is_result(target) and target.text not in columns)
+
+    found: list[tree.Tilde] = []
+    pending = list(filter(may_be_prior, lines))
+    while new := [p for p in pending if all(is_parameter(target, p) for target in p.targets)]:
+        found, pending = [*found, *new], [line for line in pending if line not in new]
+        # What a prior takes as an argument is a parameter too.
+        declared |= {name for line in new for name in _names(line.right)} - {*columns}
+    return found
 
 
 def _is_result(target: tree.Node) -> bool:

@@ -48,6 +48,7 @@ def check_predictors(spec: Spec) -> None:
         ) from None
     _check_extent(spec, inner_first)
     _check_shared_shapes(spec)
+    _check_added_shapes(spec)
 
 
 def _check_shared_shapes(spec: Spec) -> None:
@@ -66,6 +67,15 @@ def _check_shared_shapes(spec: Spec) -> None:
                     block.span,
                     f"Add {term_text(term)} outside the bar too, with the same lower terms.",
                 )
+
+
+def _check_added_shapes(spec: Spec) -> None:
+    for name, predictor in spec.predictors.items():
+        crossed = [term for term in predictor.terms if len(term) > 1]
+        for term in [*crossed, *(term for _, term in spec.varying(name))]:
+            for factor in (factor for factor in term if factor.expansion == "added"):
+                cause = f"{factor.name} cannot be part of an interaction or a bar."
+                raise StangenError(cause, factor.expr.span, "Add it as a term of its own.")
 
 
 def _check_extent(spec: Spec, inner_first: list[str]) -> None:

@@ -8,7 +8,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.links import link_of
-from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES
+from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES, RESULT_PREFIXES
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
@@ -113,6 +113,15 @@ def _needs_numbers(call: tree.Call, reason: str) -> StangenError:
 def hyperparameter(expressions: Expressions, node: tree.Node) -> float | ex.Expr:
     """An expression of parameters that are one number each."""
     names = expressions.names
+    for part in node.walk():
+        name = part.name if isinstance(part, tree.Name) else getattr(part, "function", "")
+        is_own = name in names.declared or name in names.roles or names.is_defined(name)
+        if name.startswith(RESULT_PREFIXES) and not (is_own or names.is_column(name)):
+            raise StangenError(
+                f"A prior's arguments are named parameters, and {part.text} is not one.",
+                part.span,
+                "A coefficient or an sd cannot stand there. Give both priors a parameter of yours.",
+            )
 
     def estimated(expr: ex.Expr) -> ex.Expr:
         if isinstance(expr, ex.Linear):

@@ -27,6 +27,7 @@ class Monotonic(Factor):
     """Its column lists its levels. Otherwise they are whole numbers, and none is skipped."""
 
     has_levels = True
+    expansion = "multiplied"
     result_prefixes = ("simo_",)
     basis_meaning = "for each step, the number of steps if the row is past it, and else 0"
 
