@@ -70,6 +70,7 @@ class PredictiveCheck:
 
     @property
     def heading(self) -> str:
+        """What was simulated, and how many times."""
         what = f"{self.kind} predictive check"
         if self.comparison:
             what += f" of {self.comparison.text}"
@@ -82,6 +83,7 @@ class PredictiveCheck:
 
     @cached_property
     def replication(self) -> Replication:
+        """Each outcome as observed and replicated. It is not part of the stable interface."""
         asked, options = replace(self.asked, rng=copy.deepcopy(self.asked.rng)), self.options
         roots = self._of_expression.roots if self.comparison else self._roots()
         fixed = to_keep(asked, options.fixed, roots, free=options.free)
@@ -97,24 +99,6 @@ class PredictiveCheck:
         return vet_recorded(
             compiled.with_table(), self._roots(), simulated, fixed, free=self.options.free
         )
-
-    def as_comparison(self, statistic: Statistics) -> Comparison:
-        """Its own. A check of the outcomes has none, and gives that of this statistic."""
-        options = replace(self.options, statistic=statistic)
-        return self.comparison or ExpressionCheck(self.asked, options).compare()
-
-    def under_priors(self) -> "PredictiveCheck":
-        """The same check, with draws from the priors."""
-        if self.asked.is_prior:
-            raise StangenError(
-                "This is a check of the priors already.",
-                fix="Leave out with_prior=, or check a fit.",
-            )
-        asked, options = self.asked, self.options
-        prior = prior_rows(
-            asked.compiled, asked.frame, None, draws=options.draws, seed=options.seed
-        )
-        return PredictiveCheck(prior, options)
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -136,6 +120,23 @@ class PredictiveCheck:
         found = dict(as_recorded(asked, owners[column], column, x) for column, x in drawn.items())
         variables = {name: (("draw", "row"), values) for name, values in found.items()}
         return xr.Dataset(variables, {"row": row_labels(asked.frame)})
+
+
+def comparison_of(check: PredictiveCheck, statistic: Statistics) -> Comparison:
+    """Its own. A check of the outcomes has none, and gives that of this statistic."""
+    options = replace(check.options, statistic=statistic)
+    return check.comparison or ExpressionCheck(check.asked, options).compare()
+
+
+def under_priors(check: PredictiveCheck) -> PredictiveCheck:
+    """The same check, with draws from the priors."""
+    asked, options = check.asked, check.options
+    if asked.is_prior:
+        raise StangenError(
+            "This is a check of the priors already.", fix="Leave out with_prior=, or check a fit."
+        )
+    prior = prior_rows(asked.compiled, asked.frame, None, draws=options.draws, seed=options.seed)
+    return PredictiveCheck(prior, options)
 
 
 def _scored_responses(replication: Replication) -> dict[str, Array]:

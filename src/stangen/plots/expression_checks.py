@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.checks import PROB, PredictiveCheck
+from stangen.analysis.checks import PROB, PredictiveCheck, comparison_of, under_priors
 from stangen.analysis.expression_checks import Comparison
 from stangen.analysis.options import Names, as_list, choice, level_text
 from stangen.errors import StangenError, suggestion
@@ -48,14 +48,14 @@ def draw(check: PredictiveCheck, kind: str | None, only: Names, *, with_prior: b
             fix='Use kind="histograms", or draw stangen.prior_check(model, ...) apart.',
         )
     statistic = _usual_statistic(check, kind)
-    found = _only(check.as_comparison(statistic), only)
+    found = _only(comparison_of(check, statistic), only)
     kind = kind or _usual_kind(found)
     notes = [f"Where {check.options.where}." if check.options.where else ""]
     history = f", {check.history}" if check.history else ""
     source = "prior and the posterior" if with_prior else check.kind.lower()
     notes += [f"Replicates are from the {source}{history}."]
     if kind == "histograms":
-        prior = check.under_priors().as_comparison(statistic) if with_prior else None
+        prior = comparison_of(under_priors(check), statistic) if with_prior else None
         return histograms(found, check.kind.lower(), prior, notes)
     middle = "Lines are their means" if found.is_truth else "Lines are their medians"
     notes += [f"{middle}." if kind == "curve" else "Dots are their medians."]
