@@ -16,7 +16,7 @@ from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
-from stangen.ir.writing import dims_text, written
+from stangen.ir.writing import dims_text
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
 
@@ -61,16 +61,7 @@ def members(keys: list[Key], usable: Array) -> Iterator[tuple[str, Members]]:
 
 def read_text(asked: PredictionRows, text: str) -> ex.Expr:
     """An expression in the names of the model and of its summary."""
-    layout = asked.compiled.layout
-    expr = read_expression(FittedModel(asked.compiled, asked.frame, asked.posterior), text)
-    for part in layout.spec.walk([expr]):
-        if isinstance(part, ex.Standardized) and written(part) not in layout.encoding.constants:
-            raise StangenError(
-                f"No outcome uses {written(part)}, so the model has not learned its mean and sd.",
-                part.span,
-                "Write the numbers out, as in (x - 3.2) / 1.5.",
-            )
-    return expr
+    return read_expression(FittedModel(asked.compiled, asked.frame, asked.posterior), text)
 
 
 def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:

@@ -77,7 +77,15 @@ def read_expression(fit: FittedModel, text: str) -> ex.Expr:
     if not isinstance(text, str):
         raise StangenError(f"The expression cannot be {text!r}.", fix='Give text: "exp(b_x)"')
     names = [name for name, x in fit.posterior.draws.items() if x.ndim == 2]
-    return fit.compiled.resolved.expression(text, names)
+    expr, layout = fit.compiled.resolved.expression(text, names), fit.compiled.layout
+    for part in layout.spec.walk([expr]):
+        if isinstance(part, ex.Standardized) and written(part) not in layout.encoding.constants:
+            raise StangenError(
+                f"No outcome uses {written(part)}, so the model has not learned its mean and sd.",
+                part.span,
+                "Write the numbers out, as in (x - 3.2) / 1.5.",
+            )
+    return expr
 
 
 def outcomes_named(spec: Spec, name: str | None) -> list[Outcome]:
