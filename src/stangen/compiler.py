@@ -87,10 +87,7 @@ class Compiled:
 
 
 def compile_model(
-    source: Source,
-    table: Table | None,
-    strategy: Strategy,
-    replay: Replay,
+    source: Source, table: Table | None, strategy: Strategy, replay: Replay
 ) -> Compiled:
     """A model that replays an encoding was accepted once, and is not checked: a fit must open."""
     encoding, frozen = replay.encoding, replay.default_priors

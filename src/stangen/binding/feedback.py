@@ -1,7 +1,7 @@
 """Refuses a simulation that would pair new outcomes with what was recorded for the old ones."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -127,9 +127,7 @@ def _values_used(spec: Spec, roots: list[ex.Expr], simulated: Collection[str]) -
     return {part.name for part in parts if isinstance(part, ex.Column)}
 
 
-def _recorded(
-    spec: Spec, roots: tuple[ex.Expr, ...], simulated: Collection[str]
-) -> list[ex.Column]:
+def _recorded(spec: Spec, roots: Iterable[ex.Expr], simulated: Collection[str]) -> list[ex.Column]:
     """The plain columns in an update, but for those that plainly hold whatever was chosen."""
 
     def is_outcome(expr: ex.Expr) -> bool:
@@ -152,6 +150,5 @@ def _recorded(
 def _varies_within_sequences(rows: Rows, column: str) -> bool:
     assert rows.order
     values = rows.columns[column][0]
-    return not np.array_equal(
-        values, values[rows.order.steps[0]][rows.order.sequence], equal_nan=True
-    )
+    at_start = values[rows.order.steps[0]][rows.order.sequence]
+    return not np.array_equal(values, at_start, equal_nan=True)

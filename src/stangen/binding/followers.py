@@ -25,7 +25,8 @@ _CLEARLY = 30
 """How many times better one account of a column must fit than another."""
 _FIRST_LOOK = 200
 """So many rows rule out most products, before all are looked at."""
-_SHAPES: tuple[Callable[[Array], list[Array]], ...] = (
+_Shape = Callable[[Array], list[Array]]
+_SHAPES: tuple[_Shape, ...] = (
     lambda x: [x],
     lambda x: [x, x**2],
     lambda x: [np.log(x)],
@@ -122,10 +123,8 @@ class _FittedColumns:
 
     def function_of(self, name: str, source: str) -> Follower | None:
         at = self._rows_with(name, source)
-        column = self._column(name)[at]
-        x, first, place = np.unique(
-            self._column(source)[at], return_index=True, return_inverse=True
-        )
+        column, given = self._column(name)[at], self._column(source)[at]
+        x, first, place = np.unique(given, return_index=True, return_inverse=True)
         y = column[first]
         if np.unique(y).size < 2 or not np.array_equal(y[place], column):
             return None
@@ -159,9 +158,8 @@ class _FittedColumns:
         is_designed = x.size <= _FEW_VALUES or np.allclose(np.diff(x), x[1] - x[0])
         # Many evenly spaced values may be the numbers of subjects.
         is_coarser = x.size <= _MOST_LEVELS and counts.size <= (x.size + 1) / 2
-        if not (is_designed and (is_in_order or is_coarser)):
-            return False
-        return self._is_confirmed(name, [source], x.size)
+        is_plausible = is_designed and (is_in_order or is_coarser)
+        return is_plausible and self._is_confirmed(name, [source], x.size)
 
     def _is_confirmed(self, name: str, sources: list[str], spent: int) -> bool:
         """Whether more units obey a rule than would by chance, after those `spent` to learn it.
@@ -231,16 +229,11 @@ class _FittedColumns:
 
 def _formula(x: Array, y: Array) -> _Rule | None:
     """The simplest shape that gives y, from distinct values of x."""
-    for tolerance in (_EXACT, _ROUNDED):
-        for shape in _SHAPES:
-            if rule := _fitted_shape(shape, x, y, tolerance):
-                return rule
-    return None
+    rules = (_fitted_shape(s, x, y, tolerance) for tolerance in (_EXACT, _ROUNDED) for s in _SHAPES)
+    return next(filter(None, rules), None)
 
 
-def _fitted_shape(
-    shape: Callable[[Array], list[Array]], x: Array, y: Array, tolerance: float
-) -> _Rule | None:
+def _fitted_shape(shape: _Shape, x: Array, y: Array, tolerance: float) -> _Rule | None:
     # Powers of a year are nearly collinear unless it is centred.
     centre = x.mean() if len(_columns(shape, x).T) > 2 else 0.0
     design = _columns(shape, x - centre)
@@ -254,7 +247,7 @@ def _fitted_shape(
 
 
 @np.errstate(all="ignore")
-def _columns(shape: Callable[[Array], list[Array]], x: Array) -> Array:
+def _columns(shape: _Shape, x: Array) -> Array:
     return np.column_stack([np.ones(x.size), *shape(x)])
 
 

@@ -78,12 +78,8 @@ def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
         raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
     rows = load_rows(spec, table, needs)
-    lacking = [
-        column
-        for outcome in spec.outcomes
-        for column in outcome.columns
-        if np.isnan(rows.columns[column]).all()
-    ]
+    outcomes = (column for outcome in spec.outcomes for column in outcome.columns)
+    lacking = [column for column in outcomes if np.isnan(rows.columns[column]).all()]
     layout = Layout(spec, encoding or Encoding())
     counted_rows = _counted(layout, rows, lacking)
     needed = {*spec.columns(spec.likelihood)}
@@ -121,13 +117,11 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
         if not found[outcome.name].any():
             columns = layout.spec.columns(outcome.needs, history=False)
             gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in lacking}
-            empty = [c for c, gap in gaps.items() if gap.all()]
+            empty = [repr(c) for c, gap in gaps.items() if gap.all()]
             partial = [repr(c) for c, gap in gaps.items() if gap.any()]
             cause = f"{listing(partial)} are never all there"
             if empty:
-                cause = (
-                    f"{listing(map(repr, empty))} {'have' if len(empty) > 1 else 'has'} no values"
-                )
+                cause = f"{listing(empty)} {'have' if len(empty) > 1 else 'has'} no values"
             elif not partial:
                 cause = "it reads a state that has no value"
             raise StangenError(
@@ -145,10 +139,8 @@ def dropped_notes(bound: Bound) -> list[str]:
     spec, scope, notes = bound.layout.spec, bound.scope(), []
 
     def gaps(roots: Iterable[ex.Expr], among: Array) -> str:
-        counts = {
-            name: int((np.isnan(bound.rows.columns[name][0]) & among).sum())
-            for name in spec.columns(roots, history=False)
-        }
+        names = spec.columns(roots, history=False)
+        counts = {name: np.isnan(bound.rows.columns[name][0, among]).sum() for name in names}
         found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
         return listing(found) or "the start of a state"
 
@@ -191,7 +183,8 @@ class _Learner:
         for group in self.spec.groupings:
             self.encoding.groups[group.name] = self._group_levels(group)
         for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
-            self.encoding.fastest[written(fastest)] = self._fastest(fastest)
+            limits = time_limits(self.bound, self.spec.outcome(fastest.outcome), fastest.cells)
+            self.encoding.fastest[written(fastest)] = [[*c, t] for c, (t, _) in limits.items()]
 
     def _finite(self, expr: ex.Expr, name: str, *, least: int) -> Array:
         """As in R, from every row that has a value, even one that is then dropped."""
@@ -216,8 +209,9 @@ class _Learner:
     def _levels(self, factor: Factor, used: Array) -> list[Level]:
         values = self.scope.by_row(factor.expr)[used]
         found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
-        if not found and (outcome := self._outcome_of(factor.expr)):
-            found = list(outcome.levels or ())
+        for outcome in self.spec.outcomes:
+            if not found and ex.Column(outcome.name) == unnamed(factor.expr):
+                found = list(outcome.levels or ())
         levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
         if len(levels) < 2:
             state = f"is always {label(levels[0])}" if levels else "has no values"
@@ -228,9 +222,6 @@ class _Learner:
                 "Leave it out of the formula, or add rows with another level.",
             )
         return factor.all_levels(levels)
-
-    def _outcome_of(self, expr: ex.Expr) -> Outcome | None:
-        return next((o for o in self.spec.outcomes if ex.Column(o.name) == unnamed(expr)), None)
 
     def _group_levels(self, group: Group) -> list[list[Level]]:
         used = np.zeros(self.bound.rows.size, dtype=bool)
@@ -255,13 +246,6 @@ class _Learner:
         ]
         levels.sort(key=lambda level: [rank[v] for rank, v in zip(ranks, level, strict=True)])
         return [list(level) for level in levels]
-
-    def _fastest(self, fastest: ex.Fastest) -> list[list[Level]]:
-        outcome = self.spec.outcome(fastest.outcome)
-        return [
-            [*cell, limit]
-            for cell, (limit, _) in time_limits(self.bound, outcome, fastest.cells).items()
-        ]
 
 
 def time_limits(

@@ -75,18 +75,10 @@ def _coded(column: TableColumn, rows: Rows) -> Array:
 
 def _only_bounds(spec: Spec) -> set[str]:
     """The columns that are used only as ends of intervals, where infinity means no end."""
-    ends = [
-        outcome.additions[key]
-        for outcome in spec.outcomes
-        for key in ("lb", "ub", "cens_upper")
-        if key in outcome.additions
-    ]
-    others = [
-        expr
-        for outcome in spec.outcomes
-        for expr in outcome.needs
-        if not any(expr is end for end in ends)
-    ]
+    additions = (pair for outcome in spec.outcomes for pair in outcome.additions.items())
+    ends = [expr for key, expr in additions if key in ("lb", "ub", "cens_upper")]
+    needs = (expr for outcome in spec.outcomes for expr in outcome.needs)
+    others = [expr for expr in needs if not any(expr is end for end in ends)]
     return {*spec.columns(ends)} - {*spec.columns(others)}
 
 
@@ -123,10 +115,8 @@ def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]
     if repeated.any():
         row = ranked[np.argmax(repeated)]
         twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
-        where = [
-            f"{name} {label(rows.levels_of(rows.columns[name][0, [row]])[0])}"
-            for name in sequence.columns
-        ]
+        values = (rows.levels_of(rows.columns[name][0, [row]])[0] for name in sequence.columns)
+        where = [f"{name} {label(v)}" for name, v in zip(sequence.columns, values, strict=True)]
         raise StangenError(
             f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
             sequence.span,
@@ -135,9 +125,7 @@ def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]
         )
     position = np.empty(rows.size, dtype=int)
     position[ranked] = np.arange(rows.size) - np.searchsorted(index[ranked], index[ranked]) + 1
-    by_step = np.lexsort((index, position))
-    steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
-    return Order(index, position, tuple(steps))
+    return Order.of(index, position)
 
 
 def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:
@@ -158,12 +146,10 @@ def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr])
 
 def _refuse_unseen_levels(scope: TableScope, roots: list[ex.Expr]) -> None:
     spec = scope.spec
-    for part in spec.walk(roots):
-        terms = spec.all_terms(part.name) if isinstance(part, ex.Linear) else ()
-        for factor in (factor for term in terms for factor in term if factor.has_levels):
-            assert isinstance(part, ex.Linear)
+    for name in (part.name for part in spec.walk(roots) if isinstance(part, ex.Linear)):
+        for factor in (f for term in spec.all_terms(name) for f in term if f.has_levels):
             values = scope.by_row(factor.expr)
-            levels = scope.layout.learned(part.name, factor) or []
+            levels = scope.layout.learned(name, factor) or []
             unseen = np.isnan(scope.rows.places(values, levels)) & ~np.isnan(values)
             if unseen.any():
                 found = scope.rows.levels_of(np.unique(values[unseen]))

@@ -118,8 +118,8 @@ def _check_floor(bound: Bound, outcome: Outcome, component: Component) -> None:
     shifts = [component.arguments[p.name] for p in family.parameters if p.below_outcome]
     if (
         family.transform != "log"
-        or not spec.needs_parameter(*shifts)
         or len(outcome.components) > 1
+        or not spec.needs_parameter(*shifts)
     ):
         return
     written_for = {prior.target for prior in spec.priors if prior.prior.distribution == "constant"}

@@ -35,11 +35,8 @@ def check_probabilities(bound: Bound, parameters: Parameters) -> None:
 
 def _at_prior_draws(bound: Bound, parameters: Parameters, draws: int) -> TableScope:
     layout, rng = bound.layout, np.random.default_rng(0)
-    arbitrary = {
-        name: rng.uniform(0.1, 0.3, draws)
-        for name, parameter in parameters.items()
-        if not has_proper_prior(parameter)
-    }
+    improper = (name for name, parameter in parameters.items() if not has_proper_prior(parameter))
+    arbitrary = {name: rng.uniform(0.1, 0.3, draws) for name in improper}
     for variable in layout.constrained("ordered"):
         arbitrary |= {name: np.full(draws, float(i)) for name, (i,) in variable.entries.items()}
     return TableScope(layout, bound.rows, draw_values(layout, parameters, arbitrary, draws, rng))

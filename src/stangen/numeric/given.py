@@ -27,10 +27,11 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         raise StangenError("The values must map names to numbers.", fix='Write {"bias": 0.5}.')
     groups = {deviations_name(group): group for group in layout.spec.groups}
     linked = {
-        name: p for name, p in layout.spec.predictors.items() if p.link != "identity"
-        and () in p.terms
-        and not p.is_outcome and isinstance(p.scale, ex.Number | None)
-    }  # fmt: skip
+        name: p
+        for name, p in layout.spec.predictors.items()
+        if p.link != "identity" and () in p.terms
+        if not p.is_outcome and isinstance(p.scale, ex.Number | None)
+    }
     bounds = {name: (p.lower, p.upper) for name, p in parameters.items()}
     for name in (name for name, p in parameters.items() if p.upper_from_data):
         # New data will have its own fastest response.

@@ -77,11 +77,9 @@ class _Baseline:
             effects = [(e, place) for e, place in layout.effects_on(name) if e.group == other]
             sources.append({(e.term, e.column): deviations[:, outer, i] for e, i in effects})
         bar = [(e.term, e.column) for e, _ in layout.effects_on(name) if e.group == self.group]
-        total = np.zeros((1, 1))
+        own, total = bar.index((effect.term, effect.column)), np.zeros((1, 1))
         for source in filter(None, sources):
-            weights = self._recoding(name, bar, list(source))[
-                bar.index((effect.term, effect.column))
-            ]
+            weights = self._recoding(name, bar, list(source))[own]
             if np.isnan(weights).any():
                 return None
             total = total + sum(w * x for w, x in zip(weights, source.values(), strict=True) if w)
@@ -108,9 +106,8 @@ class _Baseline:
         if key not in self._recodings:
             same = np.array([[ours == theirs for theirs in source] for ours in bar], dtype=float)
             if not same.any(axis=1).all():
-                same = _recode(
-                    self._design(name, [*bar, *source]), same, [term for term, _ in (*bar, *source)]
-                )
+                columns = [*bar, *source]
+                same = _recode(self._design(name, columns), same, [term for term, _ in columns])
             self._recodings[key] = same
         return self._recodings[key]
 
@@ -180,9 +177,8 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     spec, name = layout.spec, effect.predictor
     predictor, index = spec.predictors[name], rows.groups[effect.group]
     table = TableScope(layout, rows, {})
-    usable = np.flatnonzero(
-        (index < layout.group_size(effect.group)) & table.known_rows([predictor.value])
-    )
+    is_learned = index < layout.group_size(effect.group)
+    usable = np.flatnonzero(is_learned & table.known_rows([predictor.value]))
     _, first, level = np.unique(index[usable], return_index=True, return_inverse=True)
 
     def is_constant(*exprs: ex.Expr) -> bool:
@@ -191,22 +187,19 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
         columns = (rows.columns[column][0, usable] for column in spec.columns(exprs))
         return all(np.array_equal(x, x[first][level], equal_nan=True) for x in columns)
 
-    kept = dict(values)
+    changed = {deviations_name(other.group) for other, _ in layout.effects_on(name)}
+    kept = {key: x.copy() if key in changed else x for key, x in values.items()}
     for term in predictor.terms:
         if not is_constant(*(factor.expr for factor in term)):
             kept |= {n: 0 * values[n] for n in layout.coefficients[name, term]}
     for other, place in layout.effects_on(name):
         if not is_constant(*map(ex.Column, other.group.columns), *(f.expr for f in other.term)):
-            deviations = kept[deviations_name(other.group)] = kept[
-                deviations_name(other.group)
-            ].copy()
-            deviations[..., place] = 0
+            kept[deviations_name(other.group)][..., place] = 0
     # A term that was left out may hold the intercept, as `0 + condition` does.
-    own = kept[deviations_name(effect.group)] = kept[deviations_name(effect.group)].copy()
     place = layout.effects[effect.group].index(effect)
     whole, rest = baseline.part(effect, values), baseline.part(effect, kept)
     assert whole is not None and rest is not None
-    own[..., place] += whole - rest
+    kept[deviations_name(effect.group)][..., place] += whole - rest
     scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
     if predictor.body and not is_constant(predictor.body):
         scope.pin(predictor.body, np.zeros((1, 1)))

@@ -50,14 +50,10 @@ def component_distribution(
 
 def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:
     """The distribution of one row's value, before any censoring."""
-    distributions = [
-        component_distribution(scope, outcome, c, decided=decided) for c in outcome.components
-    ]
-    distribution = distributions[0]
-    if len(distributions) > 1:
-        distribution = Mixture(
-            [scope.value(log_weight(c)) for c in outcome.components], distributions
-        )
+    each = [component_distribution(scope, outcome, c, decided=decided) for c in outcome.components]
+    distribution = each[0]
+    if len(each) > 1:
+        distribution = Mixture([scope.value(log_weight(c)) for c in outcome.components], each)
     if not outcome.additions.keys() & {"lb", "ub"}:
         return distribution
     lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
@@ -95,14 +91,18 @@ def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
         # A group's rows are not independent, so each gets an equal share of the group's total.
         group, joint = group_log_joint(scope, outcome)
         return np.asarray((np.logaddexp.reduce(joint) / np.bincount(group))[:, group])
-    distribution, y = outcome_distribution(scope, outcome), scope.value(outcome.response)
-    result = distribution.log_density(y)
-    if "cens" in outcome.additions:
-        kind = scope.value(outcome.additions["cens"])
-        lower, upper = _censored_interval(scope, outcome)
-        result = np.where(kind == 0, result, log_interval(distribution, lower, upper))
+    result = _recorded_log_density(scope, outcome, outcome_distribution(scope, outcome))
     weights = _addition(scope, outcome, "weights", 1.0)
     return np.where(weights == 0, 0.0, weights * result)
+
+
+def _recorded_log_density(scope: Scope, outcome: Outcome, distribution: Distribution) -> Array:
+    """Of each row's value, or of its interval where it is censored."""
+    exact = distribution.log_density(scope.value(outcome.response))
+    if "cens" not in outcome.additions:
+        return exact
+    censored = log_interval(distribution, *_censored_interval(scope, outcome))
+    return np.where(scope.value(outcome.additions["cens"]) == 0, exact, censored)
 
 
 def memberships(joint: Array) -> Array:
@@ -116,20 +116,13 @@ def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
 
     A mixture's units are its groups, or else its rows.
     """
-    index = np.arange(scope.size)
-    if outcome.by:
-        index = scope.rows.groups[outcome.by][scope.at]
+    index = scope.rows.groups[outcome.by][scope.at] if outcome.by else np.arange(scope.size)
     _, first, unit = np.unique(index, return_index=True, return_inverse=True)
     shape = (scope.draws, scope.size)
     joint = []
     for component in outcome.components:
         distribution = component_distribution(scope, outcome, component)
-        by_row = distribution.log_density(scope.value(outcome.response))
-        if "cens" in outcome.additions:
-            is_exact = scope.value(outcome.additions["cens"]) == 0
-            by_row = np.where(
-                is_exact, by_row, log_interval(distribution, *_censored_interval(scope, outcome))
-            )
+        by_row = _recorded_log_density(scope, outcome, distribution)
         total = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first].copy()
         np.add.at(total.T, unit, np.broadcast_to(by_row, shape).T)
         joint.append(total)
@@ -150,9 +143,9 @@ def _censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
 def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
     """Whether each row's value is missing, a point, or an interval of which sort."""
     support, y = outcome.family.support, scope.by_row(outcome.response)
-    top: Array | float = (
-        len(outcome.levels) if support.kind == "ordinal" and outcome.levels else support.upper
-    )
+    top: Array | float = support.upper
+    if support.kind == "ordinal" and outcome.levels:
+        top = len(outcome.levels)
     if "trials" in outcome.additions:
         top = scope.by_row(outcome.additions["trials"])
     bottom = 1 if support.kind == "ordinal" else support.lower
@@ -208,7 +201,6 @@ def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     if "cens" in outcome.additions:
         is_exact = scope.value(outcome.additions["cens"]) == 0
         start, end = _censored_interval(scope, outcome)
-        return np.where(is_exact, lower, _score(distribution, start)), np.where(
-            is_exact, upper, _score(distribution, end)
-        )
+        lower = np.where(is_exact, lower, _score(distribution, start))
+        upper = np.where(is_exact, upper, _score(distribution, end))
     return lower, upper

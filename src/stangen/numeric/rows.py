@@ -24,12 +24,15 @@ class Order:
     steps: tuple[Array, ...]
     """The rows at each position. The first step lists the sequences in order."""
 
-    def take(self, at: Array) -> "Order":
-        """Of some whole sequences."""
-        sequence, position = np.unique(self.sequence[at], return_inverse=True)[1], self.position[at]
+    @classmethod
+    def of(cls, sequence: Array, position: Array) -> "Order":
         by_step = np.lexsort((sequence, position))
         steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
-        return Order(sequence, position, tuple(steps))
+        return cls(sequence, position, tuple(steps))
+
+    def take(self, at: Array) -> "Order":
+        """Of some whole sequences."""
+        return Order.of(np.unique(self.sequence[at], return_inverse=True)[1], self.position[at])
 
 
 @dataclass(eq=False)

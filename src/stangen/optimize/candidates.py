@@ -104,11 +104,9 @@ def other_peaks(pilot: Pilot, point: Point, places: list[int], *, thinning: int 
     for place in places:
         coordinate = coordinates.free[place]
         x = quantile(coordinate.parameter, np.linspace(0.002, 0.998, count))
-        u = (
-            np.linspace(-4, 4, count)
-            if x is None
-            else coordinate.interval.unconstrain(x - shift[place])
-        )
+        u = np.linspace(-4, 4, count)
+        if x is not None:
+            u = coordinate.interval.unconstrain(x - shift[place])
         line = np.tile(point.population, (count + 1, 1))
         line[:, place] = np.sort(np.append(u, point.population[place]))
         lines += [replace(point, population=population) for population in line]

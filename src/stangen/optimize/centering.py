@@ -44,15 +44,14 @@ def funnels(pilot: Pilot, found: Approximation, parameters: Parameters) -> froze
     used = (part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Linear))
     known = {spec.predictors[name].intercept_name for name in used} & estimates.keys()
     draws = hyperparameter_draws(parameters) | {name: estimates[name] for name in known}
-    errors = np.sqrt(np.diag(found.population_covariance))
+    errors = found.population_sds
     chosen = set[Variable]()
     for prior in set(candidates.values()):
         variables = [variable for variable, own in candidates.items() if own == prior]
         places = [pilot.coordinates.place[name] for v in variables for name in v.entries]
         estimate, error = found.point.population[places, None], errors[places, None]
-        location, scale = (
-            argument_value(named_arguments(prior)[key], draws) for key in ("location", "scale")
-        )
+        given = named_arguments(prior)
+        location, scale = (argument_value(given[key], draws) for key in ("location", "scale"))
         # Each estimate is taken as a normal observation, which weighs the hyperparameters' draws.
         variance = scale**2 + error**2
         fit = -(np.log(variance) + (estimate - location) ** 2 / variance).sum(axis=0) / 2

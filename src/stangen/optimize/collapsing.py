@@ -23,10 +23,8 @@ def collapse_rows(bound: Bound) -> Collapse | None:
     shared = outcome.needs if kind == "repeats" else outcome.components[0].arguments.values()
     at = np.flatnonzero(bound.counted[outcome.name])
     # A cell may be missing in a branch that its row does not take; infinity never occurs in data.
-    columns = [
-        np.nan_to_num(bound.rows.columns[c][0, at], nan=np.inf) for c in spec.columns(shared)
-    ]
-    cell, first = distinct_rows(columns, at.size)
+    columns = (bound.rows.columns[name][0, at] for name in spec.columns(shared))
+    cell, first = distinct_rows([np.nan_to_num(x, nan=np.inf) for x in columns], at.size)
     if first.size > _WORTHWHILE * at.size:
         return None
     y = scope.by_row(outcome.response)[at]

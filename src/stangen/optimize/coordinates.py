@@ -98,6 +98,7 @@ class Coordinates:
         self.free = [Coordinate(p) for p in moved if p.variable.role != "group_sd"]
         self.names = [coordinate.parameter.name for coordinate in self.free]
         self.place = {name: place for place, name in enumerate(self.names)}
+        self.bounded = [place for place, c in enumerate(self.free) if c.parameter.is_bounded]
         self.ordered = [
             [self.place[name] for name in v.entries] for v in layout.constrained("ordered")
         ]
@@ -133,9 +134,8 @@ class Coordinates:
     def natural(self, u: Array) -> Array:
         """(points, coordinates) to the same, on the parameters' own scales."""
         x = u.copy()
-        for place, coordinate in enumerate(self.free):
-            if coordinate.parameter.is_bounded:
-                x[..., place] = coordinate.interval.constrain(u[..., place])
+        for place in self.bounded:
+            x[..., place] = self.free[place].interval.constrain(u[..., place])
         return x
 
     def slopes(self, u: Array) -> Array:
@@ -164,9 +164,8 @@ class Coordinates:
         for place, coordinate in enumerate(self.free):
             centre, width = coordinate.typical
             step = 1e-3 * width
-            low, mid, high = coordinate.log_prior(
-                u[place] + np.array([-step, 0, step]), shift[place]
-            )
+            around = u[place] + np.array([-step, 0, step])
+            low, mid, high = coordinate.log_prior(around, shift[place])
             gradient[place] = (high - low) / (2 * step)
             # A heavy tail is convex; there, this is the curvature that leads back to the centre.
             inward = abs(gradient[place]) / (abs(u[place] + shift[place] - centre) + width)

@@ -65,22 +65,19 @@ class Margin:
         self._data = bound.scope()
         found: dict[Expr | str, _Feature] = {}
         for component in outcome.components:
-            arguments = zip(
-                component.family.parameters, working_arguments(component).values(), strict=True
-            )
-            for parameter, expr in arguments:
+            arguments = working_arguments(component)
+            for parameter in component.family.parameters:
+                expr = arguments[parameter.name]
                 is_open = parameter.working != "identity" or parameter.below_outcome
                 interval = _LINE if is_open else Interval(parameter.lower, parameter.upper)
                 if spec.needs_parameter(expr):
-                    width = spec.size(expr.dims)
-                    found.setdefault(expr, _Feature(expr, interval, width))
+                    found.setdefault(expr, _Feature(expr, interval, spec.size(expr.dims)))
             found |= {name: _Feature(name) for name in component.cutpoints}
         for weight in (c.weight for c in outcome.components[:-1]):
             if weight and spec.needs_parameter(weight):
                 logit = algebra.exact_logit(weight)
-                found[logit or weight] = _Feature(
-                    logit or weight, _LINE if logit else Interval(0, 1)
-                )
+                feature = _Feature(logit) if logit else _Feature(weight, Interval(0, 1))
+                found[feature.expr] = feature
         self._features = list(found.values())
         self.count = sum(feature.width for feature in self._features)
         self._steps: Array | None = None
@@ -138,18 +135,11 @@ class Margin:
         """At one point (features, rows): each row's gradient and negative Hessian, rows first."""
         # A feature that is fixed at its bound, as nu is for a Cauchy, is infinite here.
         size = np.sqrt(np.mean(np.where(np.isfinite(features), features, 0) ** 2, axis=1)) + 1e-3
-        steps = (
-            1e-4 * size if self._steps is None else np.clip(self._steps, 1e-11 * size, 0.1 * size)
-        )
+        steps = 1e-4 * size if self._steps is None else self._steps.clip(1e-11 * size, 0.1 * size)
         moves = self._moves * steps
         chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)
-        values = np.concatenate(
-            [
-                self._row_terms(features[:, None] + c.T[..., None], features)
-                for c in chunks
-                if c.size
-            ]
-        )
+        moved = (features[:, None] + chunk.T[..., None] for chunk in chunks if chunk.size)
+        values = np.concatenate([self._row_terms(points, features) for points in moved])
         mid, up, down, both = np.split(values, [1, 1 + self.count, 1 + 2 * self.count])
         gradient = (up - down).T / (2 * steps)
         hessian = np.zeros((self.at.size, self.count, self.count))
@@ -165,14 +155,13 @@ class Margin:
         return gradient, hessian
 
 
-def without_negative_curvature(hessian: Array) -> Array:
+def semidefinite(hessian: Array) -> Array:
     """The nearest stack of positive semidefinite matrices, in units of their mean diagonal."""
     scale = np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0)) + 1e-150
     sizes = np.outer(scale, scale)
     roots, vectors = np.linalg.eigh(hessian / sizes)
-    return np.asarray(
-        (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1) * sizes
-    )
+    clipped = (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1)
+    return np.asarray(clipped * sizes)
 
 
 def moved_features(margins: list[Margin], values: Values) -> list[Array]:
@@ -203,7 +192,7 @@ class Linearization:
 
     def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, list[Entries]]:
         """The gradient and the information matrix over all unknowns."""
-        hessian = without_negative_curvature(self.hessian) if convex else self.hessian
+        hessian = semidefinite(self.hessian) if convex else self.hessian
         indexed, directions = len(self.places), self.slopes.shape[2]
         population = np.arange(unknowns - directions + indexed, unknowns)
         scores = np.einsum("nm,nmd->dn", self.gradient, self.slopes)
@@ -211,9 +200,8 @@ class Linearization:
         gradient = np.zeros(unknowns)
         gradient[population] = scores[indexed:].sum(axis=1)
         dense = np.zeros((unknowns, population.size))
-        dense[population] = np.tensordot(
-            self.slopes[..., indexed:], weighted[..., indexed:], ([0, 1], [0, 1])
-        )
+        shared = self.slopes[..., indexed:]
+        dense[population] = np.tensordot(shared, weighted[..., indexed:], ([0, 1], [0, 1]))
         entries: list[Entries] = []
         for one, places in enumerate(self.places):
             products = np.einsum("nm,nmd->dn", self.slopes[..., one], weighted)

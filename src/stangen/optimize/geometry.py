@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.optimize.curvature import without_negative_curvature
+from stangen.optimize.curvature import semidefinite
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.records import Form, Geometry, Quadratic
 
@@ -22,28 +22,21 @@ def choose_forms(
     forms, joint = {}, len(pilot.coordinates.free)
     largest = next((group for group in pilot.groups if group in groups), None)
     for group in (group for group in pilot.groups[::-1] if group in groups):
-        (levels, effects), share = pilot.shapes[group], _explained(found, group)
+        (levels, effects), signal = pilot.shapes[group], found.signal(group)
+        # Of the best-informed effect, averaged over levels.
+        share = (signal / (1 + signal)).mean(axis=0).max()
         evidence = f"a level's own rows explain {share:.0%} of its variance"
         fits = joint + levels * effects <= _MOST_JOINT
         if fits and (levels < _FEW_LEVELS or group != largest):
             joint += levels * effects
-            why = (
-                f"it has only {levels} levels"
-                if levels < _FEW_LEVELS
-                else "it overlaps a larger group"
-            )
+            is_small = levels < _FEW_LEVELS
+            why = f"it has only {levels} levels" if is_small else "it overlaps a larger group"
             forms[group] = Form("joint", f"{why}, so it is adapted together with the coefficients")
         elif effects > _MOST_EFFECTS:
             forms[group] = Form("centered" if share > 0.8 else "noncentered", evidence)
         else:
             forms[group] = Form("adaptive", evidence)
     return forms
-
-
-def _explained(found: Approximation, group: Group) -> float:
-    """Of the best-informed effect, averaged over levels."""
-    signal = np.einsum("jkk->jk", found.information[group]) * found.point.sds[group] ** 2
-    return float((signal / (1 + signal)).mean(axis=0).max())
 
 
 def derive_geometry(
@@ -54,10 +47,8 @@ def derive_geometry(
     given, coefficients = _population_parts(pilot, kept_whole)
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
     first = pilot.unknowns - len(coordinates.free)
-    own = [
-        np.arange(pilot.unknowns)[found.places[g]].reshape(pilot.shapes[g]).T.ravel()
-        for g in joint_groups
-    ]
+    every = np.arange(pilot.unknowns)
+    own = [every[pilot.places[g]].reshape(pilot.shapes[g]).T.ravel() for g in joint_groups]
     kept = np.concatenate([first + given, first + coefficients, *own]).astype(int)
     with_kept = found.covariance_with(kept)
     precision = _inverse(with_kept[kept])
@@ -70,13 +61,8 @@ def derive_geometry(
     change[:count, :count] /= coordinates.slopes(point.population)[given]
     change[count:end, count:end] = spread
     natural = coordinates.natural(point.population)
-    mode = np.concatenate(
-        [
-            natural[given],
-            np.zeros(end - count),
-            *(point.deviations[g].T.ravel() for g in joint_groups),
-        ]
-    )
+    deviations = [point.deviations[g].T.ravel() for g in joint_groups]
+    mode = np.concatenate([natural[given], np.zeros(end - count), *deviations])
     regression = with_kept @ precision @ change
     precision = change.T @ precision @ change
 
@@ -84,31 +70,22 @@ def derive_geometry(
     for group in (group for group, form in forms.items() if form.kind == "adaptive"):
         information = found.information[group]
         conditional = information + np.diag(point.sds[group] ** -2)
-        coupling = conditional @ regression[found.places[group]].reshape(*pilot.shapes[group], -1)
+        coupling = conditional @ regression[pilot.places[group]].reshape(*pilot.shapes[group], -1)
         pull = (conditional @ point.deviations[group][..., None])[..., 0] - coupling @ mode
         groups[group] = Quadratic(
             information.transpose(1, 2, 0), pull.T, coupling.transpose(1, 0, 2)
         )
 
     hierarchy = [np.repeat(point.sds[g] ** -2, pilot.shapes[g][0]) for g in joint_groups]
-    information = precision[count:, count:] - np.diag(
-        np.concatenate([np.zeros(end - count), *hierarchy])
-    )
-    joint = Quadratic(
-        without_negative_curvature(information[None])[0] if information.size else information,
-        precision[count:] @ mode,
-        -precision[count:, :count],
-    )
+    prior = np.diag(np.concatenate([np.zeros(end - count), *hierarchy]))
+    information = precision[count:, count:] - prior
+    if information.size:
+        information = semidefinite(information[None])[0]
+    joint = Quadratic(information, precision[count:] @ mode, -precision[count:, :count])
     names = np.array(coordinates.names, dtype=object)
-    return Geometry(
-        tuple(names[given]),
-        tuple(names[coefficients]),
-        natural[coefficients],
-        spread,
-        joint_groups,
-        joint,
-        groups,
-    )
+    given_names, free_names = tuple(names[given]), tuple(names[coefficients])
+    centre = natural[coefficients]
+    return Geometry(given_names, free_names, centre, spread, joint_groups, joint, groups)
 
 
 def _population_parts(pilot: Pilot, kept_whole: Collection[str]) -> tuple[Array, Array]:

@@ -5,7 +5,6 @@ A second mode comes from the likelihood, or from a prior that the data contradic
 runs only where its cause is present, so that a plain regression pays for neither.
 """
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -51,7 +50,8 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     if not pilot.is_feasible:
         return unsearched(pilot)
     first = candidates.from_priors(pilot, 0)
-    modes = [] if _is_nonlinear(pilot) else [_settled(pilot, first)]
+    is_nonlinear = _is_mixture(pilot) or _nonlinear_predictors(pilot)
+    modes = [] if is_nonlinear else [_settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
         modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
     modes = _rivals(pilot, modes or [_settled(pilot, first)])
@@ -87,10 +87,6 @@ def _nonlinear_predictors(pilot: Pilot) -> set[str]:
 
 def _is_mixture(pilot: Pilot) -> bool:
     return any(len(outcome.components) > 1 for outcome in pilot.layout.spec.scored)
-
-
-def _is_nonlinear(pilot: Pilot) -> bool:
-    return _is_mixture(pilot) or bool(_nonlinear_predictors(pilot))
 
 
 def _has_outliers(pilot: Pilot, point: Point) -> bool:
@@ -182,18 +178,17 @@ class _Search:
             if gradient @ step < 0.5 or point is before:
                 break
         # A saddle or a plateau looks wide, and must not hide the modes around it.
-        sds = np.sqrt(np.diag(approximation.population_covariance))
-        self._ends.append((point, np.minimum(sds, 0.1 * pilot.coordinates.typical[1])))
+        sds = np.minimum(approximation.population_sds, 0.1 * pilot.coordinates.typical[1])
+        self._ends.append((point, sds))
         self._keep(point, pilot.log_posterior(point))
 
     def _is_known(self, point: Point) -> bool:
-        return any(
-            (abs(point.population - end.population) < _APART * sds).all()
-            and all(
-                (abs(r - end.deviations[g]) < end.sds[g]).all() for g, r in point.deviations.items()
-            )
-            for end, sds in self._ends
-        )
+        for end, sds in self._ends:
+            levels = (abs(r - end.deviations[g]) < end.sds[g] for g, r in point.deviations.items())
+            is_near = (abs(point.population - end.population) < _APART * sds).all()
+            if is_near and all(map(np.all, levels)):
+                return True
+        return False
 
     def _keep(self, point: Point, density: float) -> None:
         for peak, known in list(self._peaks.items()):
@@ -215,9 +210,10 @@ def _between(one: Point, other: Point) -> Iterator[Point]:
 
 
 def _approximation(pilot: Pilot, point: Point) -> Approximation | None:
-    with contextlib.suppress(np.linalg.LinAlgError):  # too ill-conditioned to approximate
+    try:
         return pilot.approximate(point)
-    return None
+    except np.linalg.LinAlgError:  # too ill-conditioned to approximate
+        return None
 
 
 def _settled(pilot: Pilot, point: Point) -> Mode:
@@ -265,8 +261,7 @@ def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
 def _coincide(point: Point, found: Approximation) -> bool:
     """Within one posterior sd over all numbers together, which leaves no room for a valley."""
     centre = found.point
-    sds = np.sqrt(np.diag(found.population_covariance))
-    gaps = [(point.population - centre.population) / sds]
+    gaps = [(point.population - centre.population) / found.population_sds]
     for group, information in found.information.items():
         precisions = np.einsum("jkk->jk", information) + centre.sds[group] ** -2
         gaps.append((point.deviations[group] - centre.deviations[group]) * np.sqrt(precisions))
@@ -305,20 +300,14 @@ def _standing_of_priors(pilot: Pilot, found: Approximation) -> tuple[dict[str, f
     """How far each written log prior is below its peak, and those that outweigh the data."""
     coordinates, point = pilot.coordinates, found.point
     shifts = coordinates.shift(coordinates.natural(point.population))
-    sds = np.sqrt(np.diag(found.population_covariance))
-    standing = [
-        (coordinate, u, shift, sd > 0.7 * coordinate.typical[1])
-        for coordinate, u, shift, sd in zip(
-            coordinates.free, point.population, shifts, sds, strict=True
-        )
-    ]
+    are_ruling = found.population_sds > 0.7 * coordinates.typical[1]
+    standing = list(zip(coordinates.free, point.population, shifts, are_ruling, strict=True))
     for group, effects in pilot.layout.effects.items():
-        signal = np.einsum("jkk->jk", found.information[group]) * point.sds[group] ** 2
-        for effect, sd, told in zip(effects, point.sds[group], signal.mean(axis=0), strict=True):
+        signal = found.signal(group).mean(axis=0)
+        for effect, sd, told in zip(effects, point.sds[group], signal, strict=True):
             if coordinate := coordinates.sds.get(effect.sd):
-                is_ruling = told < 1 and sd > 0.5 * coordinate.interval.constrain(
-                    np.array(coordinate.typical[0])
-                )
+                typical = coordinate.interval.constrain(np.array(coordinate.typical[0]))
+                is_ruling = told < 1 and sd > 0.5 * typical
                 standing.append((coordinate, coordinate.interval.unconstrain(sd), 0.0, is_ruling))
     falls, ruling = {}, []
     for coordinate, u, shift, is_ruling in standing:

@@ -19,12 +19,7 @@ from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.variables import Parameters
 from stangen.optimize.coordinates import Coordinates
-from stangen.optimize.curvature import (
-    Linearization,
-    Margin,
-    moved_features,
-    without_negative_curvature,
-)
+from stangen.optimize.curvature import Linearization, Margin, moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, joined
 
 _MOST_STEPS = 60
@@ -55,7 +50,6 @@ class Approximation:
     """The factorized precision matrix of all unknowns."""
     information: dict[Group, Array]
     """What each level's own rows say of its effects: (levels, effects, effects)."""
-    places: dict[Group, slice]
     unknowns: int
 
     def covariance_with(self, places: Array) -> Array:
@@ -69,14 +63,22 @@ class Approximation:
         places = np.arange(self.unknowns - self.point.population.size, self.unknowns)
         return self.covariance_with(places)[places]
 
+    @property
+    def population_sds(self) -> Array:
+        return np.asarray(np.sqrt(np.diag(self.population_covariance)))
+
+    def signal(self, group: Group) -> Array:
+        """What each level's own rows say of each effect, over what the hierarchy says."""
+        own = np.einsum("jkk->jk", self.information[group])
+        return np.asarray(own * self.point.sds[group] ** 2)
+
 
 class Pilot:
     def __init__(self, bound: Bound, parameters: Parameters) -> None:
         self.bound, self.layout = bound, bound.layout
         self.coordinates = Coordinates(bound.layout, parameters)
-        self.shapes = {
-            g: (self.layout.group_size(g), len(e)) for g, e in self.layout.effects.items()
-        }
+        effects = self.layout.effects
+        self.shapes = {g: (self.layout.group_size(g), len(effects[g])) for g in effects}
         # With the largest group first, factorizing the precision matrix fills in least.
         self.groups = sorted(self.shapes, key=lambda group: -int(np.prod(self.shapes[group])))
         ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
@@ -126,11 +128,7 @@ class Pilot:
             len(self.coordinates.free) <= _MOST_COORDINATES
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
-            and all(
-                self.coordinates.fixed.get(e.sd, 1) > 0
-                for g in self.groups
-                for e in self.layout.effects[g]
-            )
+            and all(self.coordinates.fixed.get(e.sd, 1) > 0 for e in self.layout.all_effects)
             and bool(self.margins and self.unknowns)
         )
 
@@ -147,27 +145,24 @@ class Pilot:
             step = approximation.solver.solve(gradient)
             gain = float(gradient @ step)
             moved = self.climb(point, step)
-            is_near = gain < 5 * self.unknowns or moved is point
-            following = self._with_new_spreads(moved, approximation) if is_near else moved
+            is_near, is_stuck = gain < 5 * self.unknowns, moved is point
+            following = moved
+            if is_near or is_stuck:
+                following = self._with_new_spreads(moved, approximation)
             change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
             has_offsets = len(point.offsets) == len(self.groups)
-            is_still = gain < 0.1 + 0.01 * self.unknowns or (
-                moved is point and gain < 5 * self.unknowns
-            )
+            is_still = gain < 0.1 + 0.01 * self.unknowns or (is_stuck and is_near)
             if has_offsets and is_still and max(change, default=0) < 0.1:
                 return approximation
             point = following
-        return approximation if gain < 5 * self.unknowns else None
+        return approximation if is_near else None
 
     def _sides(self, point: Point) -> list[Point]:
         if not point.offsets:
             return [point]
-        return [
-            replace(
-                point, deviations={g: r + s * point.offsets[g] for g, r in point.deviations.items()}
-            )
-            for s in (1, -1)
-        ]
+        above = {g: r + point.offsets[g] for g, r in point.deviations.items()}
+        below = {g: r - point.offsets[g] for g, r in point.deviations.items()}
+        return [replace(point, deviations=above), replace(point, deviations=below)]
 
     def by_row(self, points: Sequence[Point]) -> list[Array]:
         """Each margin's log-likelihoods, as (points, rows). Offsets are left out."""
@@ -199,12 +194,10 @@ class Pilot:
     def log_posteriors(self, points: Sequence[Point]) -> Array:
         """As `log_posterior`, of many points at once. Offsets are left out."""
         total = self._log_priors(points)
-        for part in np.array_split(np.arange(len(points)), self._parts(len(points))):
+        parts = min(len(points), 1 + len(points) * self.bound.rows.size // 2_000_000)
+        for part in np.array_split(np.arange(len(points)), parts):
             total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
         return np.where(np.isfinite(total), total, -np.inf)
-
-    def _parts(self, points: int) -> int:
-        return min(points, 1 + points * self.bound.rows.size // 2_000_000)
 
     def log_mass(self, found: Approximation) -> float:
         """Of the posterior about a point, by Laplace's method, up to a constant."""
@@ -218,20 +211,20 @@ class Pilot:
                     total += coordinate.log_prior(coordinate.interval.unconstrain(sd))
         return float(total) if np.isfinite(total) else -np.inf
 
+    def moved(self, point: Point, step: Array) -> Point:
+        """By a step in all the unknowns."""
+        population = point.population + step[self.unknowns - point.population.size :]
+        moves = {g: step[self.places[g]].reshape(shape) for g, shape in self.shapes.items()}
+        deviations = {g: r + moves[g] for g, r in point.deviations.items()}
+        return replace(point, population=population, deviations=deviations)
+
     def climb(self, point: Point, step: Array) -> Point:
         """Along the step, as far as that improves on the point."""
         population = step[self.unknowns - point.population.size :]
-        is_bounded = [c.parameter.is_bounded for c in self.coordinates.free]
-        length = min(1.0, 2 / np.abs(population[is_bounded]).max(initial=1e-9))
+        length = min(1.0, 2 / np.abs(population[self.coordinates.bounded]).max(initial=1e-9))
         density = self.log_posterior(point)
         for _ in range(14):
-            deviations = {
-                g: r + length * step[self.places[g]].reshape(r.shape)
-                for g, r in point.deviations.items()
-            }
-            tried = replace(
-                point, population=point.population + length * population, deviations=deviations
-            )
+            tried = self.moved(point, length * step)
             if self.log_posterior(tried) > density:
                 return tried
             length /= 3
@@ -241,9 +234,8 @@ class Pilot:
         """Each margin at each side. The sides differ only in their deviations."""
         point = sides[0]
         effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
-        steps = 1e-6 * np.array(
-            [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
-        )
+        sizes = [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
+        steps = 1e-6 * np.array(sizes)
         moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
         population = point.population + moves[:, len(effects) :]
         values = self.values(point, np.tile(population, (len(sides), 1)))
@@ -288,7 +280,7 @@ class Pilot:
         for gradient, likelihood in self._likelihood_derivatives(point):
             if solver := factorized(joined([likelihood, *prior]), self.unknowns):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
-                found = Approximation(point, solver, information, self.places, self.unknowns)
+                found = Approximation(point, solver, information, self.unknowns)
                 return found, gradient + prior_gradient
         return None
 
@@ -307,14 +299,13 @@ class Pilot:
 
     def _level_blocks(self, matrix: Entries, group: Group) -> Array:
         """The blocks on the diagonal. A row sees one level, so the group has no other entries."""
-        (values, rows, columns), places = matrix, self.places[group]
+        values, rows, columns = matrix
+        start, stop = self.places[group].start, self.places[group].stop
         levels, size = self.shapes[group]
-        own = (np.minimum(rows, columns) >= places.start) & (
-            np.maximum(rows, columns) < places.stop
-        )
-        cells = (rows[own] - places.start) * size + (columns[own] - places.start) % size
+        own = (np.minimum(rows, columns) >= start) & (np.maximum(rows, columns) < stop)
+        cells = (rows[own] - start) * size + (columns[own] - start) % size
         blocks = np.bincount(cells, values[own], levels * size**2)
-        return without_negative_curvature(blocks.reshape(levels, size, size))
+        return semidefinite(blocks.reshape(levels, size, size))
 
     def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
         """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
@@ -329,9 +320,8 @@ class Pilot:
                 if coordinate := self.coordinates.sds.get(effect.sd):
                     u = coordinate.interval.unconstrain(old[k]) + _SD_GRID
                     sd = coordinate.interval.constrain(u)
-                    densities = (
-                        coordinate.log_prior(u) - learned[k] * np.log(sd) - squares[k] / (2 * sd**2)
-                    )
+                    densities = coordinate.log_prior(u) - learned[k] * np.log(sd)
+                    densities -= squares[k] / (2 * sd**2)
                     sds[group][k] = sd[np.nanargmax(densities)]
             offsets[group] = (np.linalg.cholesky(covariance) @ self._signs[group])[..., 0]
         for share in (1.0, 0.3, 0.1):

@@ -20,11 +20,7 @@ from stangen.optimize.modes import Mode, find_modes, unsearched
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.records import Form, Geometry, Options, Plan, Strategy
 
-_SPELLINGS = {
-    "non-centered": "noncentered",
-    "non_centered": "noncentered",
-    "cholesky": "noncentered",
-}
+_SPELLINGS = dict.fromkeys(("non-centered", "non_centered", "cholesky"), "noncentered")
 _PARAMETERIZATIONS = ("auto", "centered", "noncentered")
 
 
@@ -50,9 +46,8 @@ class Planner:
         self.layout, self.parameters, self.bound = layout, parameters, bound
         self.parameterization = read_parameterization(strategy.parameterization, layout)
         if not isinstance(strategy.optimize, bool):
-            raise StangenError(
-                f"optimize cannot be {strategy.optimize!r}.", fix="Give True or False."
-            )
+            cause = f"optimize cannot be {strategy.optimize!r}."
+            raise StangenError(cause, fix="Give True or False.")
         self.strategy = replace(strategy, parameterization=self.parameterization)
 
     def plan(self, options: Options) -> Plan:
@@ -82,16 +77,15 @@ class Planner:
         reason = "as asked"
         if self.parameterization == "auto":
             reason = "the plain form, with no estimate to adapt to"
+        usual = Form("centered" if self.parameterization == "centered" else "noncentered", reason)
         forms = {}
         for block in self.layout.spec.blocks:
-            own = block.centered is not None
-            is_centered = block.centered if own else self.parameterization == "centered"
             if any(self.parameters[e.sd].constant == 0 for e in self.layout.block_effects(block)):
                 forms[block] = Form("noncentered", "an sd is fixed at 0")
+            elif block.centered is not None:
+                forms[block] = Form("centered" if block.centered else "noncentered", "as gr() asks")
             else:
-                forms[block] = Form(
-                    "centered" if is_centered else "noncentered", "as gr() asks" if own else reason
-                )
+                forms[block] = usual
         return forms
 
     @cached_property
@@ -138,10 +132,8 @@ class Planner:
         if not scatter:
             return [self.pilot.values(mode.point) for mode in taken]
         return [
-            starts.scattered(
-                self.pilot, mode.point, mode.approximation, np.random.default_rng([seed, c])
-            )
-            for c, mode in enumerate(taken)
+            starts.scattered(self.pilot, mode, np.random.default_rng([seed, chain]))
+            for chain, mode in enumerate(taken)
         ]
 
     @property

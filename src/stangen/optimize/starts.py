@@ -1,52 +1,42 @@
 """Where the chains start, and the first guess at the sampler's metric."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
-from stangen.optimize.pilot import Approximation, Pilot, Point
+from stangen.optimize.modes import Mode
+from stangen.optimize.pilot import Approximation, Pilot
 
 _OVERDISPERSION = 2.0
 
 
 @np.errstate(all="ignore")
-def scattered(
-    pilot: Pilot, point: Point, found: Approximation | None, rng: np.random.Generator
-) -> dict[str, Array]:
+def scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, Array]:
     """One chain's start by result name: a point of finite density, off the mode at random."""
-    size = point.population.size
-    if found:
-        covariance = found.covariance_with(np.arange(pilot.unknowns - size, pilot.unknowns))
-        within = covariance[pilot.unknowns - size :]
-        roots, vectors = np.linalg.eigh(within / np.outer(*[np.sqrt(np.diag(within))] * 2))
+    coordinates, point, size = pilot.coordinates, mode.point, mode.point.population.size
+    places = np.arange(pilot.unknowns - size, pilot.unknowns)
+    if mode.approximation:
+        covariance = mode.approximation.covariance_with(places)
+        sds = np.sqrt(np.diag(covariance[places]))
+        roots, vectors = np.linalg.eigh(covariance[places] / np.outer(sds, sds))
         unit = vectors @ (rng.standard_normal(size) / np.sqrt(np.maximum(roots, 1e-14)))
-        move = _OVERDISPERSION * covariance @ (unit / np.sqrt(np.diag(within)))
+        move = _OVERDISPERSION * covariance @ (unit / sds)
     else:
         move = np.zeros(pilot.unknowns)
-        move[pilot.unknowns - size :] = (
-            0.1 * pilot.coordinates.typical[1] * rng.uniform(-1, 1, size)
-        )
+        move[places] = 0.1 * coordinates.typical[1] * rng.uniform(-1, 1, size)
     for share in (1.0, 0.3, 0.1, 0.01):
-        population = point.population + share * move[pilot.unknowns - size :]
-        is_bounded = [coordinate.parameter.is_bounded for coordinate in pilot.coordinates.free]
-        if np.abs(population - point.population)[is_bounded].max(initial=0) > 2:
+        tried = pilot.moved(point, share * move)
+        if np.abs(tried.population - point.population)[coordinates.bounded].max(initial=0) > 2:
             continue
-        deviations = {
-            group: r + share * move[pilot.places[group]].reshape(r.shape)
-            for group, r in point.deviations.items()
-        }
-        values = pilot.values(replace(point, population=population, deviations=deviations))
-        for name, coordinate in pilot.coordinates.sds.items():
-            interval = coordinate.interval
-            values[name] = interval.constrain(
-                interval.unconstrain(values[name]) + rng.uniform(-0.3, 0.3)
-            )
+        values = pilot.values(tried)
+        for name, coordinate in coordinates.sds.items():
+            u = coordinate.interval.unconstrain(values[name])
+            values[name] = coordinate.interval.constrain(u + rng.uniform(-0.3, 0.3))
         density = log_likelihood(TableScope(pilot.layout, pilot.bound.rows, values)).sum()
-        if np.isfinite(density + pilot.coordinates.log_prior(population[None])[0]):
+        if np.isfinite(density + coordinates.log_prior(tried.population[None])[0]):
             return values
     return pilot.values(point)
 
@@ -61,10 +51,8 @@ def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:
         gaps = np.diff(np.eye(diagonal.size)[ordered], axis=0)
         gaps /= (gaps @ found.point.population)[:, None]
         diagonal[ordered[1:]] = np.einsum("ij,jk,ik->i", gaps, covariance, gaps)
+    diagonal[coordinates.bounded] = np.minimum(diagonal[coordinates.bounded], 1.0)
     result = dict(zip(coordinates.names, diagonal.tolist(), strict=True))
-    for name, coordinate in zip(coordinates.names, coordinates.free, strict=True):
-        if coordinate.parameter.is_bounded:
-            result[name] = min(result[name], 1.0)
     for group, effects in pilot.layout.effects.items():
         result |= {effect.sd: min(1.0, 2 / pilot.shapes[group][0]) for effect in effects}
     return result

@@ -31,6 +31,7 @@ _DOUBLINGS = 50
 class _BetterValue:
     """Where the data would put a parameter, and how much better it fits there."""
 
+    name: str
     value: float
     gain: float
 
@@ -49,7 +50,8 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
         if {effect.sd, bound.layout.population_name(effect)} & checked.keys():
             found += _of_hierarchy(bound, effect, draws, centre)
     messages, marginal = {}, with_marginal_priors(parameters)
-    for name, better in sorted(found, key=lambda pair: pair[1].gain):
+    for better in sorted(found, key=lambda better: better.gain):
+        name = better.name
         if name in checked and _is_conflict(marginal[name], better, draws):
             messages[name] = _message(checked[name], better, float(centre[name][0]))
     return [messages[name] for name in checked if name in messages]
@@ -92,7 +94,7 @@ def _message(parameter: Parameter, better: _BetterValue, estimate: float) -> str
 
 def _along_lines(
     bound: Bound, parameters: Parameters, names: list[str], draws: Values, centre: Values
-) -> list[tuple[str, _BetterValue]]:
+) -> list[_BetterValue]:
     """Moves each parameter alone, and with the coefficients that go with it in the posterior."""
     if not names:
         return []
@@ -113,9 +115,8 @@ def _along_lines(
 
     def fit_at(points: Array) -> Array:
         values = {n: np.broadcast_to(x, (len(points), *x.shape[1:])) for n, x in centre.items()}
-        return total_log_likelihood(
-            bound.layout, bound.rows, values | dict(zip(free, points.T, strict=True))
-        )
+        values |= dict(zip(free, points.T, strict=True))
+        return total_log_likelihood(bound.layout, bound.rows, values)
 
     base = fit_at(start[None])[0]
     best, densities = np.tile(start, (len(steps), 1)), np.full(len(steps), base)
@@ -129,14 +130,14 @@ def _along_lines(
         if not rising.size:
             break
     return [
-        (free[place], _BetterValue(float(point[place]), float(density - base)))
+        _BetterValue(free[place], float(point[place]), float(density - base))
         for place, point, density in zip(owners, best, densities, strict=True)
     ]
 
 
 def _of_hierarchy(
     bound: Bound, effect: Effect, draws: Values, centre: Values
-) -> list[tuple[str, _BetterValue]]:
+) -> list[_BetterValue]:
     """An effect's sd and mean, with each level's likelihood taken as normal and integrated over."""
     score, information = _level_likelihoods(bound, effect, draws, centre)
     sd = float(centre[effect.sd][0])
@@ -150,10 +151,10 @@ def _of_hierarchy(
     mean = bound.layout.population_name(effect)
     anywhere = at_mean + pull**2 / precision / 2 if mean else at_mean
     best = int(np.argmax(anywhere))
-    found = [(effect.sd, _BetterValue(float(grid[best]), float(anywhere[best] - anywhere[here])))]
+    found = [_BetterValue(effect.sd, float(grid[best]), float(anywhere[best] - anywhere[here]))]
     if mean:
         value = centre[mean][0] + pull[best] / precision[best]
-        found.append((mean, _BetterValue(float(value), float(anywhere[best] - at_mean.max()))))
+        found.append(_BetterValue(mean, float(value), float(anywhere[best] - at_mean.max())))
     return found
 
 

@@ -89,6 +89,5 @@ def _plain_categories(series: pd.Series) -> pd.Series:
     held = pd.api.types.infer_dtype(series.cat.categories)
     if held in _ARROW_CATEGORIES:
         return series
-    return series.cat.rename_categories(
-        float if held in ("mixed-integer-float", "decimal") else str
-    )
+    are_numbers = held in ("mixed-integer-float", "decimal")
+    return series.cat.rename_categories(float if are_numbers else str)
