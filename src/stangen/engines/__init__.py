@@ -1,8 +1,7 @@
 """From a Stan program and its data to draws. Nothing here knows of formulas."""
 
 from stangen.engines.drivers import CmdStan, Engine, Stanli
-from stangen.engines.job import Draws, Job, Report, Settings
-from stangen.engines.json_data import stan_json
+from stangen.engines.job import Draws, Job, Report, Settings, stan_json
 from stangen.errors import StangenError, suggestion
 
 __all__ = ["Draws", "Engine", "Job", "Report", "Settings", "engine_named", "stan_json"]
@@ -13,7 +12,6 @@ _ENGINES: dict[str, Engine] = {"stanli": Stanli(), "cmdstan": CmdStan()}
 def engine_named(name: str) -> Engine:
     """The engine "stanli" or "cmdstan". Nothing is loaded until it is asked to work."""
     if not isinstance(name, str) or name not in _ENGINES:
-        raise StangenError(
-            f"There is no engine named {name!r}.", fix=suggestion(str(name), _ENGINES, "engines")
-        )
+        fix = suggestion(str(name), _ENGINES, "engines")
+        raise StangenError(f"There is no engine named {name!r}.", fix=fix)
     return _ENGINES[name]

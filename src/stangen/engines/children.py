@@ -84,14 +84,13 @@ def ask(
     except BaseException:
         child.stop()
         raise
-    if kind == "result":
-        _IDLE.keep(child)
-        return content[0], content[1]
-    if kind == "start":
+    if kind in ("result", "start"):
         _IDLE.keep(child)
     else:
         child.stop()
-    raise _failure(service, kind, content[0])
+    if kind != "result":
+        raise _failure(service, kind, content[0])
+    return content[0], content[1]
 
 
 def release(service: Service) -> None:

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stangen.engines.children import Service, ask
-from stangen.engines.job import Draws, Job, Report, StanValues
-from stangen.engines.json_data import stan_json
+from stangen.engines.job import Draws, Job, Report, StanValues, stan_json
 
 _STATS = {
     "lp": ("lp__", float),
@@ -58,12 +57,8 @@ class Engine(ABC):
         self, code: str, data: StanValues, points: Sequence[StanValues]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """The log density, Jacobian included, and its unconstrained gradient at each point."""
-        arguments = {
-            **self._program(code, 1),
-            "data": stan_json(data),
-            "points": [stan_json(point) for point in points],
-        }
-        pairs, _ = ask(self._service, "log_density", arguments)
+        given = {"data": stan_json(data), "points": [stan_json(point) for point in points]}
+        pairs, _ = ask(self._service, "log_density", {**self._program(code, 1), **given})
         values = np.array([value for value, _ in pairs], dtype=float)
         return values, np.array([slope for _, slope in pairs])
 

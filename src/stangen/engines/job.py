@@ -1,11 +1,13 @@
 """What goes into an engine, and what comes out. Nothing here knows of formulas."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from stangen.errors import StangenError
@@ -79,6 +81,18 @@ class Draws:
     """lp, acceptance_rate, step_size, tree_depth, n_steps, diverging and energy: (chain, draw)."""
     cpu_seconds: float
     """CPU time outside this process, a C++ build left out."""
+
+
+def stan_json(data: StanValues) -> str:
+    """`data` in CmdStan's JSON format, one variable to a line, with no digit lost."""
+    lines = []
+    for name, value in data.items():
+        array = np.asarray(value)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"The Stan variable {name} holds {array.dtype}, not numbers.")
+        numbers = (array.astype(int) if array.dtype.kind == "b" else array).tolist()
+        lines.append(f"  {json.dumps(name)}: {json.dumps(numbers, separators=(',', ':'))}")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def usable_cores() -> int:

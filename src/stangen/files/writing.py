@@ -97,7 +97,6 @@ def _problem(target: Path) -> tuple[str, str] | None:
 
 def _write_error(path: str | os.PathLike[str], error: OSError) -> StangenError:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return StangenError(
-            f"Cannot write '{path}': the disk is full.", fix="Free some space, or use another disk."
-        )
+        fix = "Free some space, or use another disk."
+        return StangenError(f"Cannot write '{path}': the disk is full.", fix=fix)
     return StangenError(f"Cannot write '{path}': {error.strerror or error}.")

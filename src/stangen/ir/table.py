@@ -2,11 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stangen.ir.arrays import Array
 
 Level = float | str
+
+
+class MayBeLabels(NamedTuple):
+    """A column may be numbers with flaws, or labels. `factor(x)` says that it is labels."""
+
+    cause: str
+    fix: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from stangen.errors import listing, row_listing
 from stangen.ir.arrays import Array
-from stangen.ir.table import TableColumn
-from stangen.tables.doubts import may_be_labels
+from stangen.ir.table import MayBeLabels, TableColumn
+from stangen.ir.writing import column_text
 from stangen.tables.missing import MISSING_WORD
 from stangen.tables.spelling import is_plain, twins
 
@@ -101,9 +101,8 @@ class Cells:
         is_twice = len(pc.unique(values.view(np.int64))) < len(values)
         # Only the few cells that are not short and ordinary need to be looked at.
         is_odd = ~self._matching(_ORDINARY)[is_number]
-        if is_twice or not all(
-            map(is_plain, cells.filter(is_odd).to_pylist(), values[is_odd].tolist())
-        ):
+        odd = cells.filter(is_odd).to_pylist()
+        if is_twice or not all(map(is_plain, odd, values[is_odd].tolist())):
             return dict(zip(cells.to_pylist(), values.tolist(), strict=True))
         return {} if (values % 1).any() else None
 
@@ -117,9 +116,8 @@ class Cells:
     @cached_property
     def has_marked_numbers(self) -> bool:
         """All are numbers, under one decimal mark or the other, and some have a mark."""
-        are_numbers = self._possible_marks or self._all_match(
-            "|".join(map(_number_pattern, _MARKS))
-        )
+        either = "|".join(map(_number_pattern, _MARKS))
+        are_numbers = self._possible_marks or self._all_match(either)
         return bool(are_numbers and self._matching("[.,]")[~self._absent].any())
 
     @cached_property
@@ -165,10 +163,6 @@ class Cells:
     @cached_property
     def _absent(self) -> Array:
         return self._matching(f"^({MISSING_WORD})$")
-
-    @cached_property
-    def _truths(self) -> Array:
-        return self._matching(_TRUTH)
 
     @cached_property
     def _numeric(self) -> dict[Mark, Array]:
@@ -239,13 +233,13 @@ class Cells:
             return self._unclear_mark()
         # Without a digit anywhere, "inf" is a word, as in "inf" and "sup".
         has_digits = numeric.any() and (numeric & self._matching(r"\d")).any()
-        are_measured = (
-            has_digits and (numeric & self._matching("[.,]")).sum() > _MOST_LABELS_WITH_UNITS
-        )
-        if has_digits and (are_measured or self._mostly(numeric)) and not self._has_leading_zeros:
-            return self._strays(numeric, "numbers")
-        if self._mostly(self._truths):
-            return self._strays(self._truths, "TRUE and FALSE")
+        if has_digits and not self._has_leading_zeros:
+            are_measured = (numeric & self._matching("[.,]")).sum() > _MOST_LABELS_WITH_UNITS
+            if are_measured or self._mostly(numeric):
+                return self._strays(numeric, "numbers")
+        truths = self._matching(_TRUTH)
+        if self._mostly(truths):
+            return self._strays(truths, "TRUE and FALSE")
         negative = self._matching(_ACCOUNTANTS_MINUS)
         with_unit = self._matching(_WITH_UNIT) | negative
         are_many = with_unit.sum() > _MOST_LABELS_WITH_UNITS or (has_digits and negative.any())
@@ -299,6 +293,14 @@ class Cells:
             "Spell them alike in the data. If they do differ, rename one, or use "
             '.astype("category") in pandas.',
         )
+
+
+def may_be_labels(column: str, cause: str, fix: str) -> MayBeLabels:
+    return MayBeLabels(
+        cause,
+        f"{fix} If they are labels, write factor({column_text(column)}) in the formula, or use "
+        '.astype("category") in pandas.',
+    )
 
 
 def folded(labels: Any) -> Any:

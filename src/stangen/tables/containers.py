@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from stangen.errors import StangenError, listing
 
+_SINGLE = ("float32", "Float32", "float[pyarrow]")
+
 
 def as_frame(data: Any) -> pd.DataFrame:
     """`data` as a pandas frame with distinct names as text. The caller's is never changed."""
@@ -92,6 +94,4 @@ def widened(frame: pd.DataFrame, fitted: pd.DataFrame | None) -> pd.DataFrame:
 
 def _single_precision(frame: pd.DataFrame | None) -> set[str]:
     dtypes = {} if frame is None else frame.dtypes
-    return {
-        n for n, dtype in dtypes.items() if str(dtype) in ("float32", "Float32", "float[pyarrow]")
-    }
+    return {name for name, dtype in dtypes.items() if str(dtype) in _SINGLE}

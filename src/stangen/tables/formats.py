@@ -66,9 +66,8 @@ def _opened(path: str, reader: Callable[[Any], T]) -> T:
         reason = getattr(error, "strerror", error)
         raise StangenError(f"Cannot read '{path}': {reason}.", fix="Check the path.") from error
     try:
-        return reader(
-            io.BytesIO(gzip.decompress(content) if path[-3:].lower() == ".gz" else content)
-        )
+        content = gzip.decompress(content) if path.lower().endswith(".gz") else content
+        return reader(io.BytesIO(content))
     except StangenError:
         raise
     except ImportError as error:

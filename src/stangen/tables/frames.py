@@ -15,8 +15,7 @@ from stangen.errors import listing
 from stangen.ir.arrays import Array
 from stangen.ir.table import Table, TableColumn
 from stangen.ir.writing import label
-from stangen.tables.cells import LARGEST_EXACT_INTEGER, Cells
-from stangen.tables.doubts import may_be_labels
+from stangen.tables.cells import LARGEST_EXACT_INTEGER, Cells, may_be_labels
 from stangen.tables.lacking import TRIMMED
 from stangen.tables.spelling import noted_spellings, twins
 from stangen.tables.value_labels import CODES
@@ -73,9 +72,8 @@ def _as_written(name: str, values: Array, spellings: Mapping[str, float]) -> Tab
     each = [[""] if np.isnan(v) else cells.get(v, [label(v)]) for v in distinct.tolist()]
     column = Cells(name, pa.array([ways[0] for ways in each], pa.string()).take(rows)).labels()
     if ways := next((ways for ways in each if len(ways) > 1), None):
-        cause = (
-            f"Column '{name}' has {listing(map(repr, ways))}, which may be one level or several."
-        )
+        shown = listing(map(repr, ways))
+        cause = f"Column '{name}' has {shown}, which may be one level or several."
         fix = 'Spell them alike. To take them as one, use .astype("category") in pandas.'
         merges = bool(twins(pa.array(list(spellings)), np.array(list(spellings.values()))))
         return replace(column, doubt=(cause, fix), merges=merges)
@@ -92,7 +90,7 @@ def _column(name: str, series: pd.Series) -> TableColumn:
     held = pd.api.types.infer_dtype(present)
     if held == "boolean" and len(present):
         return TableColumn("boolean", _floats(series))
-    if present.empty or (held in _NUMBERS and _fits_floats(present, held)):
+    if _fit_floats(present, held):
         return TableColumn("number", _floats(series))
     cells = Cells(name, _strings(series, held))
     if held == "string":
@@ -109,11 +107,7 @@ def _categorical(series: pd.Series) -> TableColumn:
     categories, ordered = series.cat.categories, bool(series.cat.ordered)
     positions = series.cat.codes.to_numpy()
     held = pd.api.types.infer_dtype(categories)
-    if (
-        held == "boolean"
-        or categories.empty
-        or (held in _NUMBERS and _fits_floats(categories, held))
-    ):
+    if held == "boolean" or _fit_floats(categories, held):
         numbers = categories.to_numpy(dtype=float)
         # A missing cell's position is -1, which picks the NaN.
         values = np.append(numbers, np.nan)[positions]
@@ -123,10 +117,11 @@ def _categorical(series: pd.Series) -> TableColumn:
     return TableColumn("text", values, tuple(map(str, categories)), True, ordered)
 
 
-def _fits_floats(present: Any, held: str) -> bool:
-    if held != "integer":
-        return True
-    return max(int(present.max()), -int(present.min())) <= LARGEST_EXACT_INTEGER
+def _fit_floats(present: Any, held: str) -> bool:
+    """All the values, if there are any, are numbers that a float holds."""
+    if held == "integer" and len(present):
+        return max(int(present.max()), -int(present.min())) <= LARGEST_EXACT_INTEGER
+    return held in _NUMBERS or not len(present)
 
 
 def _floats(series: pd.Series) -> Array:

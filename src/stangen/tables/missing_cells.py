@@ -34,10 +34,9 @@ def codes_by_column(missing: Missing | None, frame: pd.DataFrame) -> dict[str, l
         if any(isinstance(code, bool) or not isinstance(code, str | Real) for code in codes):
             fix = 'Give words or numbers, as in missing="null" or missing={"rating": [98, 99]}.'
             raise StangenError(f"missing= cannot be {given!r}.", fix=fix)
+        codes = [code if isinstance(code, str | int) else float(code) for code in codes]
         for name in frame if key == "*" else [key]:
-            found.setdefault(name, []).extend(
-                c if isinstance(c, str | int) else float(c) for c in codes
-            )
+            found.setdefault(name, []).extend(codes)
     return found
 
 

@@ -6,17 +6,11 @@ import numpy as np
 import pandas as pd
 
 from stangen.errors import StangenError, listing, warn
+from stangen.tables import missing_cells
 from stangen.tables.containers import as_frame, widened
 from stangen.tables.converting import converted
 from stangen.tables.formats import read_file
-from stangen.tables.missing_cells import (
-    LISTED,
-    Code,
-    codes_by_column,
-    listed_before,
-    with_whole_numbers,
-    without_missing,
-)
+from stangen.tables.missing_cells import LISTED, listed_before, without_missing
 from stangen.tables.parts import Part
 from stangen.tables.sources import Missing, Sheet, Unread, file_names
 from stangen.tables.value_labels import with_labels
@@ -95,7 +89,7 @@ def _cleaned(
     fitted: pd.DataFrame | None,
 ) -> pd.DataFrame:
     stacked = _stacked(parts, fitted)
-    codes = codes_by_column(missing, stacked)
+    codes = missing_cells.codes_by_column(missing, stacked)
     for name, listed in listed_before(fitted).items():
         if name in stacked:
             codes[name] = [*codes.get(name, ()), *listed]
@@ -103,9 +97,11 @@ def _cleaned(
     if parts[0].is_text:
         frame = converted(frame, parts, as_text)
         # Only now is it known which number 9.999 is.
-        frame = without_missing(frame, _numbers_only(codes, frame))
+        numeric = (name for name in codes if frame[name].dtype.kind in "if")
+        numbers = {name: [c for c in codes[name] if not isinstance(c, str)] for name in numeric}
+        frame = without_missing(frame, numbers)
     else:
-        frame = with_labels(with_whole_numbers(stacked, frame, codes), parts, codes)
+        frame = with_labels(missing_cells.with_whole_numbers(stacked, frame, codes), parts, codes)
     named = missing if isinstance(missing, Mapping) else {}
     for name in named:
         if name != "*" and not frame[name].hasnans:
@@ -125,14 +121,6 @@ def _stacked(parts: Sequence[Part], fitted: pd.DataFrame | None) -> pd.DataFrame
     _note_lacking_columns(parts)
     frames = [widened(part.frame, fitted) for part in parts]
     return pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
-
-
-def _numbers_only(codes: Mapping[str, list[Code]], frame: pd.DataFrame) -> dict[str, list[Code]]:
-    return {
-        name: [code for code in listed if not isinstance(code, str)]
-        for name, listed in codes.items()
-        if frame[name].dtype.kind in "if"
-    }
 
 
 def _free_name(name: str, frame: pd.DataFrame) -> str:

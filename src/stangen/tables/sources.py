@@ -30,9 +30,8 @@ class Unread:
             raise StangenError(f"sep= cannot be {sep!r}.", fix='Give one character, such as ";".')
         if not isinstance(encoding, str | None):
             raise StangenError(f"encoding= cannot be {encoding!r}.", fix='Name one, such as "gbk".')
-        if self.sheet is not None and not (
-            self.sheets and all(isinstance(sheet, str | int) for sheet in self.sheets)
-        ):
+        are_sheets = self.sheets and all(isinstance(sheet, str | int) for sheet in self.sheets)
+        if self.sheet is not None and not are_sheets:
             fix = "Give a name, a position from 0, or a list of them."
             raise StangenError(f"sheet= cannot be {self.sheet!r}.", fix=fix)
 
@@ -59,9 +58,7 @@ def file_names(data: object) -> dict[str, str | None]:
     if isinstance(data, str | os.PathLike):
         path = os.fspath(data)
         return _matches(path) if _is_pattern(path) else {path: None}
-    if not isinstance(data, list | tuple) or not all(
-        isinstance(p, str | os.PathLike) for p in data
-    ):
+    if not (isinstance(data, list | tuple) and all(isinstance(p, str | os.PathLike) for p in data)):
         return {}
     paths = [path for each in data for path in file_names(each)]
     whole = [os.path.abspath(os.path.expanduser(path)) for path in paths]

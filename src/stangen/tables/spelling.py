@@ -50,7 +50,8 @@ def twins(cells: Any, values: Array) -> list[str]:
     import pyarrow.compute as pc
 
     bits = values.view(np.int64)
-    repeated = _repeated(bits)
+    ranked = np.sort(bits)
+    repeated = ranked[1:][ranked[1:] == ranked[:-1]]
     repeated = repeated[~np.isnan(repeated.view(float))]
     if not repeated.size:
         return []
@@ -62,11 +63,6 @@ def twins(cells: Any, values: Array) -> list[str]:
     for number, cell in zip(bits[is_shared], cells.filter(is_shared).to_pylist(), strict=True):
         ways.setdefault(number, set()).add(_short(cell))
     return min((sorted(each) for each in ways.values() if len(each) > 1), default=[])
-
-
-def _repeated(numbers: Array) -> Array:
-    ranked = np.sort(numbers)
-    return np.asarray(ranked[1:][ranked[1:] == ranked[:-1]])
 
 
 def _short(cell: str) -> str:

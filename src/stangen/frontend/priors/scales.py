@@ -100,15 +100,10 @@ def own_scale(bound: Bound | None, outcome: Outcome | None, predictor: Predictor
     if role and outcome:
         if role.below_outcome and link == "logit":
             return Scale(0.0, 1.0, is_wide=False)
-        if link in (*role.links, "identity", "log") and not (
-            predictor.scale or _is_rate(role, link)
-        ):
+        # A probability under a link that does not keep it one has no natural scale.
+        others = ["identity"] if role.upper == 1 else ["identity", "log"]
+        if link in (*role.links, *others) and not predictor.scale:
             return family_scale(bound, outcome, role, link)
     if link in ("logit", "probit") and predictor.scale is None:
         return Scale(0.0, 1.0, is_wide=False)
     return Scale(None, 1.0, is_wide=False) if link == "log" else None
-
-
-def _is_rate(role: FamilyParameter, link: str) -> bool:
-    """A probability under a link that does not keep it one has no natural scale."""
-    return role.upper == 1 and link == "log" and link not in role.links

@@ -3,11 +3,11 @@
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding, literals
 from stangen.frontend.resolve.expressions import Expressions
-from stangen.frontend.resolve.head import Head
+from stangen.frontend.resolve.heads import Head
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.library.families import FAMILIES
+from stangen.library.families import FAMILIES, Family
 
 _EXAMPLES = {"trials": "trials(n)", "dec": "dec(response)", "weights": "weights(w)"}
 
@@ -15,31 +15,26 @@ _EXAMPLES = {"trials": "trials(n)", "dec": "dec(response)", "weights": "weights(
 def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> dict[str, ex.Expr]:
     _check_allowed(head)
 
-    def numeric(node: tree.Node, what: str) -> ex.Expr:
-        expr = expressions.data(node, what)
-        expressions.kinds.require_number(expr)
-        return expr
-
     found = {}
     for name, call in head.additions.items():
         if name in _EXAMPLES:
             literals.check_call(call, 1, 1, _EXAMPLES[name])
         if name in ("trials", "weights"):
-            found[name] = numeric(call.arguments[0], f"{name}()")
+            found[name] = expressions.data_number(call.arguments[0], f"{name}()")
         elif name == "dec":
             value = expressions.data(call.arguments[0], "dec()")
             found[name] = coding.binary(value, expressions.kinds)
         elif name == "trunc":
             literals.check_call(call, 0, 2, "trunc(lb=0, ub=10)", ("lb", "ub"))
-            bounds = literals.by_name(call, ("lb", "ub"))
-            found |= {side: numeric(node, "trunc()") for side, node in bounds.items()}
+            for side, node in literals.by_name(call, ("lb", "ub")).items():
+                found[side] = expressions.data_number(node, "trunc()")
         elif name == "cens":
             literals.check_call(call, 1, 2, "cens(censored) or cens(censored, upper)", ["y2"])
             kind, *upper = literals.by_name(call, ("x", "y2")).values()
             found[name] = coding.censoring(expressions.data(kind, "cens()"), expressions.kinds)
             if upper:
                 is_interval = ex.call("==", found[name], ex.Number(2.0))
-                end = numeric(upper[0], "cens()")
+                end = expressions.data_number(upper[0], "cens()")
                 found["cens_upper"] = ex.call("ifelse", is_interval, end, response)
     return found
 
@@ -54,11 +49,15 @@ def known_error_only(head: Head) -> bool:
 
 
 def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None) -> ex.Expr:
-    error = expressions.data(head.additions["se"].arguments[0], "se()")
-    expressions.kinds.require_number(error)
+    error = expressions.data_number(head.additions["se"].arguments[0], "se()")
     if sigma is None:
         return error
     return ex.call("sqrt", algebra.add(ex.call("square", sigma), ex.call("square", error)))
+
+
+def _takes(family: Family, addition: str) -> bool:
+    optional = {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}
+    return optional.get(addition, addition == "weights" or addition in family.needs)
 
 
 def _check_allowed(head: Head) -> None:
@@ -73,13 +72,7 @@ def _check_allowed(head: Head) -> None:
                     f"Add {_EXAMPLES[need]} after the bar.{other}",
                 )
     for name, call in head.additions.items():
-        able = [
-            family.name
-            for family in FAMILIES.values()
-            if {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}.get(
-                name, name == "weights" or name in family.needs
-            )
-        ]
+        able = [family.name for family in FAMILIES.values() if _takes(family, name)]
         unable = [family.name for family in families if family.name not in able]
         # A contaminant beside a diffusion process guesses at the decision.
         if unable and not (name == "dec" and len(unable) < len(families) and not head.by):

@@ -68,7 +68,8 @@ class Bars:
         members = self._members(bar, owner, lone)
         node, correlated, centered, label = self._options(bar)
         for group in read_groups(node, self.expressions):
-            group = next((b.group for b in self._blocks.values() if _same(b.group, group)), group)
+            earlier = (block.group for block in self._blocks.values())
+            group = next((g for g in earlier if {*g.columns} == {*group.columns}), group)
             for member in members:
                 self._note_repeat(group, member, bar)
             key = (label, group) if label else object()
@@ -84,8 +85,7 @@ class Bars:
         first: dict[object, Block] = {}
         for key, block in self._blocks.items():
             other = first.setdefault(key[0], block) if isinstance(key, tuple) else block
-            nested = set(other.group.columns) <= set(block.group.columns)
-            if not nested:
+            if not set(other.group.columns) <= set(block.group.columns):
                 raise StangenError(
                     f"This id is also used with the group '{other.group.name}'.",
                     block.span,
@@ -150,7 +150,3 @@ class Bars:
             cause = f"{what} varies by '{group.name}' twice."
             self.repeats.append(StangenError(cause, bar.span, fix))
         self._seen.add(key)
-
-
-def _same(one: Group, other: Group) -> bool:
-    return set(one.columns) == set(other.columns)

@@ -57,7 +57,8 @@ def _add_listed(pick: ex.Pick, dimensions: Dimensions) -> None:
     if not pick.arguments[0].dims:
         cause = "A softmax() of listed values cannot be indexed."
         raise StangenError(cause, pick.span, "Use it whole, in categorical().")
-    if len(dimensions.setdefault(pick.dims[0], _counting(size)) or ()) != size:
+    counting = tuple(float(place + 1) for place in range(size))
+    if len(dimensions.setdefault(pick.dims[0], counting) or ()) != size:
         cause = "Every softmax() of listed values in a model must have the same length."
         raise StangenError(cause, pick.span, "Write one outcome as y | categorical ~ ...")
 
@@ -68,7 +69,7 @@ def number_levels(outcome: Outcome, dimensions: Dimensions, kinds: Kinds) -> Out
     if dimension is None:
         return outcome
     levels, column = outcome.levels, kinds.column(outcome.response)
-    if not _picks(outcome):
+    if not any(isinstance(part, ex.Pick) for part in ex.parts(*outcome.inputs)):
         levels = dimensions[dimension]
     elif dimension == LISTED and column and column.declared:
         levels = column.levels
@@ -94,14 +95,6 @@ def _dimension_of(outcome: Outcome) -> str | None:
             "For a state with two indices, read one row of it: softmax(beta*q[cue])",
         )
     return next(iter(dimensions.pop()), None)
-
-
-def _picks(outcome: Outcome) -> bool:
-    return any(isinstance(part, ex.Pick) for part in ex.parts(*outcome.inputs))
-
-
-def _counting(size: int) -> tuple[Level, ...]:
-    return tuple(float(place + 1) for place in range(size))
 
 
 def _sources(index: ex.Expr) -> list[ex.Expr]:

@@ -41,9 +41,8 @@ def _is_bounded_parameter(node: tree.Node, names: Names) -> bool:
     """A rate, as in `choice ~ theta` with `theta ~ beta(2, 2)` or `logit(theta) ~ x`."""
     if not names.is_parameter(node):
         return False
-    priors = (
-        w.prior for w in read_priors(names.statements.priors, unread) if w.target == node.text
-    )
+    written = read_priors(names.statements.priors, unread)
+    priors = (each.prior for each in written if each.target == node.text)
     return node.text in names.links or any(support(prior)[0] == 0 for prior in priors)
 
 

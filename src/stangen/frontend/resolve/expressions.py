@@ -2,8 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import replace
 
 from stangen.errors import Span, StangenError, suggestion
@@ -26,6 +25,8 @@ LISTED = "the listed options"
 
 
 class Expressions:
+    """One for each reading of a text: it is not used again after it has raised an error."""
+
     def __init__(self, names: Names, estimates: Collection[str] = ()) -> None:
         """`estimates` holds result names that expressions may use, such as b_block[post]."""
         self.names, self.kinds, self._estimates = names, Kinds(names.table), estimates
@@ -43,8 +44,10 @@ class Expressions:
 
     def build(self, node: tree.Node, *, arithmetic: bool) -> ex.Expr:
         """In arithmetic, a column with a conventional parameter name is ambiguous."""
-        with self._reading(arithmetic):
-            return self._build(node)
+        before, self._arithmetic = self._arithmetic, arithmetic
+        expr = self._build(node)
+        self._arithmetic = before
+        return expr
 
     def number(self, node: tree.Node, *, arithmetic: bool = True) -> ex.Expr:
         """An expression that must be one number a row."""
@@ -58,6 +61,12 @@ class Expressions:
             fix = "Use a column, or a function of columns."
             raise StangenError(f"{what} cannot depend on a parameter.", node.span, fix)
         return self.single(self.build(node, arithmetic=False), node)
+
+    def data_number(self, node: tree.Node, what: str) -> ex.Expr:
+        """As `data`, where text will not do."""
+        expr = self.data(node, what)
+        self.kinds.require_number(expr)
+        return expr
 
     @staticmethod
     def single(expr: ex.Expr, node: tree.Node) -> ex.Expr:
@@ -102,10 +111,8 @@ class Expressions:
             body = self.names.statements.definitions[name].body
             arithmetic = self._arithmetic or self.names.needs_parameter(body)
             self._open.append(name)
-            try:
-                self._definitions[key] = self.build(body, arithmetic=arithmetic)
-            finally:
-                self._open.pop()
+            self._definitions[key] = self.build(body, arithmetic=arithmetic)
+            self._open.pop()
         return ex.Defined(name, (self._definitions[key],), span=node.span)
 
     def note_product(self, product: tree.Operation) -> None:
@@ -120,20 +127,10 @@ class Expressions:
             if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
                 self.beside_star[node.name] = None
 
-    @contextmanager
-    def _reading(self, arithmetic: bool) -> Iterator[None]:
-        before, self._arithmetic = self._arithmetic, arithmetic
-        try:
-            yield
-        finally:
-            self._arithmetic = before
-
     def _build(self, node: tree.Node) -> ex.Expr:
         self._level += 1
-        try:
-            expr = self._node(node) if self._level <= limits.NESTING else None
-        finally:
-            self._level -= 1
+        expr = self._node(node) if self._level <= limits.NESTING else None
+        self._level -= 1
         if expr is None or expr.depth > limits.NESTING or expr.size > limits.EXPRESSION_NODES:
             raise too_large(node.span)
         return expr
@@ -178,13 +175,10 @@ class Expressions:
 
     def _refuse_loose_comparison(self, node: tree.Operation) -> None:
         """`bias + beta*cond == 1` compares the whole sum, which a parameter never quite equals."""
-        is_arithmetic = any(
-            (isinstance(side, tree.Sum) or tree.is_operation(side, "*"))
-            and any(map(self.names.is_parameter, value_names(side)))
-            for side in node.operands
-        )
-        if is_arithmetic:
-            raise loose_comparison(node)
+        for side in node.operands:
+            is_compound = isinstance(side, tree.Sum) or tree.is_operation(side, "*")
+            if is_compound and any(map(self.names.is_parameter, value_names(side))):
+                raise loose_comparison(node)
 
     def _signed(self, sign: int, node: tree.Node) -> ex.Expr:
         expr = self._build(node)
@@ -278,14 +272,11 @@ class Expressions:
             return ex.Number(math.pi) if name == "pi" else ex.Position(span=node.span)
         check_call(node, 1, limits.TERMS if name == "softmax" else 1, f"{name}(x)")
         if name in ("scale", "center"):
-            values = self.data(node.arguments[0], f"{name}()")
-            self.kinds.require_number(values)
+            values = self.data_number(node.arguments[0], f"{name}()")
             return ex.Standardized(name, (values,), span=node.span)
         if len(node.arguments) > 1:
-            options = tuple(self.number(argument) for argument in node.arguments)
-            return algebra.softmax(
-                ex.Pick("options", (ex.Each((LISTED,)), *options), span=node.span)
-            )
+            options = (ex.Each((LISTED,)), *map(self.number, node.arguments))
+            return algebra.softmax(ex.Pick("options", options, span=node.span))
         inner = self._build(node.arguments[0])
         if name in ("I", "offset"):
             return inner
@@ -326,9 +317,8 @@ class Expressions:
         known = [*public, *_OTHER_FUNCTIONS, *TERMS]
         if all(map(is_constant, node.children)):
             known += sorted(PRIOR_NAMES)
-        return StangenError(
-            f"There is no function '{name}'.", node.span, suggestion(name, known, "functions")
-        )
+        fix = suggestion(name, known, "functions")
+        return StangenError(f"There is no function '{name}'.", node.span, fix)
 
 
 def dimension_name(index: tree.Node) -> str:

@@ -166,9 +166,7 @@ def refuse_formula(node: tree.Tilde, *, is_first: bool, priors: Collection[str])
     target, right = node.targets[0], node.right
     if isinstance(target, tree.Index) and target.text.startswith("cutpoint"):
         raise varying_cutpoints(target)
-    if not isinstance(right, tree.Call) or right.function not in priors:
-        return
-    if family_named(right.function):
+    if not tree.is_call(right, *priors) or family_named(right.function):
         return
     name = next((part.text for part in target.walk() if isinstance(part, tree.Name)), target.text)
     if right.function == "normal" and (is_first or node.additions):

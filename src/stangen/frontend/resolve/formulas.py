@@ -40,7 +40,7 @@ class Formulas:
             if offers:
                 refuse_double_link([node for _, node in rest], blank.link, offers, names)
             body: Expr | None = self._arithmetic(rest, offers.outright if offers else None)
-            lone = [tree.unbracketed(n).text for n in values if self._is_lone(n)]
+            lone = [node.text for node in map(tree.unbracketed, values) if names.is_parameter(node)]
         else:
             reader = Terms(self.expressions)
             terms = reader.read(rest)
@@ -48,9 +48,6 @@ class Formulas:
         for bar in bars:
             self.bars.add(bar, blank.name, lone)
         return replace(blank, terms=terms, body=body)
-
-    def _is_lone(self, node: tree.Node) -> bool:
-        return self.expressions.names.is_parameter(tree.unbracketed(node))
 
     def _arithmetic(self, terms: _Signed, outright: str | None) -> Expr:
         parts = []

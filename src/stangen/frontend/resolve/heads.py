@@ -1,11 +1,10 @@
 """The left of an outcome's `~`: its column, its family and its additions."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve import foreign, literals
-from stangen.frontend.resolve.head import Head, Part
-from stangen.frontend.resolve.inference import inferred_family, unnamed_family_error
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
@@ -14,10 +13,54 @@ from stangen.library.families import FAMILIES, Family, family_named
 ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec")
 
 
+@dataclass
+class Part:
+    """One family of an outcome, with the arguments that the text gives it."""
+
+    family: Family
+    given: dict[str, tree.Node] = field(default_factory=dict)
+    weight: tree.Node | None = None
+
+
+@dataclass
+class Head:
+    """An outcome's statement, taken apart but not yet resolved."""
+
+    statement: tree.Tilde
+    column: tree.Name
+    additions: dict[str, tree.Call]
+    parts: list[Part] = field(default_factory=list)
+    link: str | None = None
+    """The link, if it was written."""
+    by: tree.Node | None = None
+    note: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_outright(self) -> bool:
+        return is_outright(self.statement.right)
+
+    def left(self, family: str | None = None) -> str:
+        """The left of the `~`, with its additions and another family or none."""
+        after = [*([family] if family else []), *(call.text for call in self.additions.values())]
+        target = self.statement.targets[0].text
+        return f"{target} | {' + '.join(after)}" if after else target
+
+    @property
+    def decision(self) -> tree.Node | None:
+        return self.additions["dec"].children[0] if "dec" in self.additions else None
+
+
 def read_head(
     statement: tree.Tilde, names: Names, outside: Mapping[str | None, tree.Node], *, is_first: bool
 ) -> Head:
-    """`outside` holds the families named outside the text, by outcome; None is the first."""
+    """It has no parts if no family is named.
+
+    `outside` holds the families named outside the text, by outcome; None is the first.
+    """
     column = _column(statement, names)
     additions, family = _additions(statement)
     head = Head(statement, column, additions)
@@ -30,10 +73,6 @@ def read_head(
         _read_outright(head, statement.right)
     elif named:
         _read_family(head, named[0])
-    elif is_first:
-        head.parts = [Part(FAMILIES[inferred_family(head, names)])]
-    else:
-        raise unnamed_family_error(head, names)
     return head
 
 
@@ -52,11 +91,8 @@ def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
             "Move the outcome's line above this one." + as_outcome,
         )
     is_like_result = is_conventional(name) or name.startswith(RESULT_PREFIXES)
-    if (
-        head.is_outright
-        and not is_first
-        and (is_used or (is_like_result and not names.in_table(name)))
-    ):
+    is_like_parameter = is_used or (is_like_result and not names.in_table(name))
+    if head.is_outright and not is_first and is_like_parameter:
         raise StangenError(
             f"This would make '{name}' an outcome.",
             statement.right.span,

@@ -5,21 +5,37 @@ import re
 import numpy as np
 
 from stangen.errors import StangenError, listing
-from stangen.frontend.resolve import coding, guesses
-from stangen.frontend.resolve.head import Head
+from stangen.frontend.resolve import coding
+from stangen.frontend.resolve.heads import Head, Part
 from stangen.frontend.resolve.kinds import observed_levels
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.syntax import tree
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label
+from stangen.library.families import FAMILIES
 
 _CODINGS_OF_TWO = ({0, 1}, {1, 2}, {-1, 1})
+_BINARY_NAMES = ("choice", "correct")
+_TIME_WORDS = {"rt", "time", "latency", "duration"}
 _MOST_CATEGORIES = 20
 _MOST_RATINGS = 11
 _AMOUNT = re.compile(r"\W+[\d.,]+\W*|\d[\d.,]* ?(%|m?s|sec)")
 
 
-def inferred_family(head: Head, names: Names) -> str:
+def inferred_part(head: Head, names: Names, *, is_first: bool) -> Part:
+    """An outcome after the first is refused, with the families that suit its values."""
+    family, target = _inferred_family(head, names), head.statement.targets[0]
+    if is_first:
+        return Part(FAMILIES[family])
+    offers = {family: ""}
+    if family == "gaussian" and isinstance(target, tree.Name):
+        column = names.column(head.column) if names.in_table(head.name) else None
+        offers = _for_numbers(head.name, observed_levels(column) if column else ())
+    cause = "After the first outcome, each one's family must be named."
+    raise StangenError(cause, target.span, _write(head, offers))
+
+
+def _inferred_family(head: Head, names: Names) -> str:
     """Where the values could as well mean another family, the text must name one."""
     if "trials" in head.additions:
         return "binomial"
@@ -32,33 +48,21 @@ def inferred_family(head: Head, names: Names) -> str:
     column = names.column(target) if names.in_table(head.name) else None
     if column is None or not (column.declared or observed_levels(column)):
         family = "categorical" if is_index else "gaussian"
-        family = "bernoulli" if guesses.is_binary(head.name) else family
-        head.note = guesses.family_note(head.name, family)
+        family = "bernoulli" if head.name in _BINARY_NAMES else family
+        head.note = (
+            f"With no values of '{head.name}' to look at, its family is taken to be {family}. "
+            f"To choose: {head.name} | FAMILY ~ ..."
+        )
         return family
     if not (is_index or column.declared or (names.table and names.table.is_settled)):
         _require_one_reading(head, column)
     return _from_values(column, is_index)
 
 
-def unnamed_family_error(head: Head, names: Names) -> StangenError:
-    """For an outcome after the first: offers the families that suit its values."""
-    family = inferred_family(head, names)
-    offers = {family: ""}
-    if family == "gaussian" and isinstance(head.statement.targets[0], tree.Name):
-        column = names.column(head.column) if names.in_table(head.name) else None
-        offers = _for_numbers(head.name, observed_levels(column) if column else ())
-    return StangenError(
-        "After the first outcome, each one's family must be named.",
-        head.statement.targets[0].span,
-        _write(head, offers),
-    )
-
-
 def _from_values(column: TableColumn, is_index: bool) -> str:
-    observed = observed_levels(column)
-    levels = (
-        column.levels if column.ordered or (column.declared and len(observed) < 2) else observed
-    )
+    levels = observed_levels(column)
+    if column.ordered or (column.declared and len(levels) < 2):
+        levels = column.levels
     if len(levels) == 2 or (column.kind != "text" and set(levels) <= {0, 1}):
         return "bernoulli"
     if column.ordered:
@@ -106,15 +110,16 @@ def _could_be_counts(levels: tuple[Level, ...]) -> bool:
 
 def _for_numbers(name: str, levels: tuple[Level, ...]) -> dict[str, str]:
     times, counts = {"lognormal": "for times and other positive amounts"}, {"poisson": "for counts"}
+    is_time = not _TIME_WORDS.isdisjoint(re.split("[._]", name.lower()))
     if not levels:
-        return times if guesses.is_time(name) else {"gaussian": "for measurements"} | times | counts
+        return times if is_time else {"gaussian": "for measurements"} | times | counts
     values = np.array(levels, dtype=float)
     if values[0] < 0:
         return {"gaussian": ""}
     if (values % 1).any():
         shares = {"ordered_beta": "for proportions"} if values[-1] <= 1 else {}
         return (times if values[0] > 0 else {"hurdle_lognormal": "for amounts with zeros"}) | shares
-    if guesses.is_time(name) and values[0] > 0:
+    if is_time and values[0] > 0:
         return times
     offers = counts | {"negbinomial": "for counts that vary more"}
     if values[-1] <= _MOST_RATINGS:

@@ -74,14 +74,11 @@ def _bars(right: tree.Node) -> list[tree.Bar]:
 
 
 def _bars_naming(name: str, names: Names) -> list[tree.Bar]:
+    if names.is_column(name):
+        return []
     formulas = [*names.statements.outcomes, *names.statements.formulas]
-    return [
-        bar
-        for formula in formulas
-        for bar in _bars(formula.right)
-        if not names.is_column(name)
-        and any(term.text == name for _, term in tree.signed_terms(bar.terms))
-    ]
+    bars = (bar for formula in formulas for bar in _bars(formula.right))
+    return [bar for bar in bars if any(t.text == name for _, t in tree.signed_terms(bar.terms))]
 
 
 def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
@@ -103,12 +100,12 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
 
 
 def _cell_count(columns: list[str], names: Names) -> int:
-    known = [names.table.columns[c] for c in columns if names.table and names.in_table(c)]
+    known = [names.columns[name] for name in columns if name in names.columns]
     return int(np.prod([len(observed_levels(column)) for column in known]))
 
 
 def _is_categorical(name: str, names: Names) -> bool:
-    if names.table is None or not names.in_table(name) or name in names.outcome_columns:
+    column = names.columns.get(name)
+    if column is None or name in names.outcome_columns:
         return False
-    column = names.table.columns[name]
     return column.kind != "number" or column.declared or len(observed_levels(column)) <= 2

@@ -82,6 +82,5 @@ def check_call(
             fix = "To compare, write '=='." if call.function in ("I", "ifelse") else fix
             raise StangenError(f"{call.function}() has no option '{name}'.", value.span, fix)
     if not least <= len(call.arguments) <= most:
-        raise StangenError(
-            f"{call.function}() has the wrong number of arguments.", call.span, f"Write {example}."
-        )
+        cause = f"{call.function}() has the wrong number of arguments."
+        raise StangenError(cause, call.span, f"Write {example}.")

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -12,11 +12,10 @@ from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.targets import Target, names_a_parameter, read_target
 from stangen.frontend.syntax import tree
-from stangen.ir.table import Table, TableColumn
+from stangen.ir.table import MayBeLabels, Table, TableColumn
 from stangen.ir.writing import column_text
 from stangen.library.families import FamilyParameter
 from stangen.library.terms import TERMS
-from stangen.tables.doubts import MayBeLabels
 from stangen.tables.lacking import NAME_SEPARATOR, keep_hint
 
 Kind = Literal["column", "definition", "state", "parameter", "truth"]
@@ -45,6 +44,7 @@ class Role:
 class Names:
     def __init__(self, statements: Statements, table: Table | None) -> None:
         self.statements, self.table = statements, table
+        self.columns = table.columns if table else {}
         self.outcome_columns: set[str] = set()
         self.roles: dict[str, Role] = {}
         self.allows_family_parameters = False
@@ -92,12 +92,8 @@ class Names:
         finally:
             self.allows_family_parameters = False
 
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.table.columns if self.table else ()
-
     def in_table(self, name: str) -> bool:
-        return self.table is not None and name in self.table.columns
+        return name in self.columns
 
     def is_column(self, name: str) -> bool:
         return self.in_table(name) or name in self.outcome_columns
@@ -110,12 +106,10 @@ class Names:
 
     def column(self, node: tree.Name, *, as_labels: bool = False) -> TableColumn | None:
         """The column of that name; None if it is an outcome yet to come, or there is no data."""
-        if self.table is None or not self.in_table(node.name):
-            if self.table is not None and node.name not in self.outcome_columns:
-                raise self._no_column(node, could_be_parameter=False)
-            return None
-        column = self.table.columns[node.name]
-        if column.doubt and not (as_labels and isinstance(column.doubt, MayBeLabels)):
+        if self.table and not self.is_column(node.name):
+            raise self._no_column(node, could_be_parameter=False)
+        column = self.columns.get(node.name)
+        if column and column.doubt and not (as_labels and isinstance(column.doubt, MayBeLabels)):
             raise StangenError(column.doubt[0], node.span, column.doubt[1])
         return column
 
@@ -227,15 +221,14 @@ class Names:
         close = nearest(node.name, [*self.columns, *(defined if could_be_parameter else [])])
         columns = listing(self.columns, most=20)
         fix = f"Did you mean '{close}'?" if close else f"The columns are {columns}."
-        levels = (c.levels for c in self.table.columns.values()) if self.table else ()
         is_compared = node.span.source[: node.span.start].rstrip().endswith(("==", "!=", "["))
-        if is_compared and any(node.name in some for some in levels):
+        if is_compared and any(node.name in column.levels for column in self.columns.values()):
             fix = f'For the level, write "{node.name}" in quotes.'
         elif close and close != column_text(close):
             fix = f"Did you mean {column_text(close)}, in backticks?"
         if hint := keep_hint(self.table):
             fix += hint
-        elif len([*self.columns]) == 1 or any(re.search("[,;|\t]", name) for name in self.columns):
+        elif len(self.columns) == 1 or any(re.search("[,;|\t]", name) for name in self.columns):
             fix += f" {NAME_SEPARATOR}"
         if could_be_parameter:
             fix += f" If it is a parameter, add the line:\n  params {node.name}"

@@ -10,7 +10,7 @@ from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
-from stangen.frontend.resolve.head import Head, Part
+from stangen.frontend.resolve.heads import Head, Part
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
@@ -91,9 +91,8 @@ class Outcomes:
         additions = read_additions(head, self.expressions, response)
         if sum(constant(part.weight) or 0 for part in head.parts if part.weight) > 1:
             fix = "The last family has the weight that the others leave."
-            raise StangenError(
-                "These weights add up to more than 1.", head.statement.right.span, fix
-            )
+            cause = "These weights add up to more than 1."
+            raise StangenError(cause, head.statement.right.span, fix)
         components = [self._component(head, part, levels) for part in head.parts]
         return Outcome(
             head.name,

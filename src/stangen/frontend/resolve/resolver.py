@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stangen.errors import StangenError, listing, nearest, suggestion
-from stangen.frontend.resolve import guesses, states, wholeness
+from stangen.frontend.resolve import states, wholeness
 from stangen.frontend.resolve.bars import Bars
 from stangen.frontend.resolve.copulas import read_copula
 from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
-from stangen.frontend.resolve.head import Head
-from stangen.frontend.resolve.heads import read_head, refuse_parameter_as_outcome
+from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
+from stangen.frontend.resolve.inference import inferred_part
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
@@ -119,6 +119,7 @@ def _read_heads(
     heads: list[Head] = []
     for statement in statements.outcomes:
         head = read_head(statement, names, families, is_first=not heads)
+        head.parts = head.parts or [inferred_part(head, names, is_first=not heads)]
         decision = [head.decision] if isinstance(head.decision, tree.Name) else []
         for column in [head.column, *decision]:
             if column.name in names.outcome_columns:
@@ -166,10 +167,10 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
 
 
 def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
-    statements, table = expressions.names.statements, expressions.names.table
+    statements = expressions.names.statements
     readings = {}
     for name in expressions.columns:
-        column = table.columns.get(name) if table else None
+        column = expressions.names.columns.get(name)
         kind = "number" if column is None else "factor" if column.declared else column.kind
         words = {"number": "numeric", "boolean": "true/false"}.get(kind, kind)
         readings[name] = f"{words} column"
@@ -181,9 +182,18 @@ def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
 
 
 def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
+    """What is assumed of columns that there is no data to look at."""
     outcomes = expressions.names.outcome_columns
-    return guesses.column_notes(
-        [name for name in expressions.columns if name not in outcomes],
-        list(expressions.beside_star),
-        list(dict.fromkeys(column for group in spec.groups for column in group.columns)),
-    )
+    numeric = [name for name in expressions.columns if name not in outcomes]
+    grouping = list(dict.fromkeys(column for group in spec.groups for column in group.columns))
+    notes = [
+        f"With no data, taken as {kind} columns: {listing(columns, most=50)}."
+        for kind, columns in (("numeric", numeric), ("grouping", grouping))
+        if columns
+    ]
+    if expressions.beside_star:
+        notes.append(
+            "If a name beside '*' is a parameter and not a column, declare it, keeping only the "
+            f"parameters in this line: params {', '.join(expressions.beside_star)}"
+        )
+    return notes

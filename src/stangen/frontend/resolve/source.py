@@ -67,9 +67,8 @@ def read_statements(
     given = source.family
     named = dict(given.items()) if isinstance(given, Mapping) else {None: given} if given else {}
     families: dict[str | None, tree.Node] = {n: parse_expression(f) for n, f in named.items()}
-    statements = sort(
-        parse(source.text), with_family=[name for name in families if name], columns=columns
-    )
+    with_family = [name for name in families if name]
+    statements = sort(parse(source.text), with_family=with_family, columns=columns)
     outside = [parse_prior(line) for line in source.prior_lines]
     replaced = {result_name(node) for prior in outside for node in prior.targets}
     kept = [
@@ -77,9 +76,8 @@ def read_statements(
         for prior in statements.priors
     ]
     # A replaced prior still gives its parameter the link that it was written under.
-    statements.linked = [
-        node for prior in statements.priors for node in prior.targets if isinstance(node, tree.Call)
-    ]
+    targets = (node for prior in statements.priors for node in prior.targets)
+    statements.linked = [node for node in targets if isinstance(node, tree.Call)]
     statements.priors = [*kept, *outside]
     return statements, families
 

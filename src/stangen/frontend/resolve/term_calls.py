@@ -25,9 +25,7 @@ class WrittenCall:
         self.subject = term_name(self._given["x"])
 
     def numbers(self) -> Expr:
-        expr = self._expressions.data(self._given["x"], f"{self.function}()")
-        self._expressions.kinds.require_number(expr)
-        return expr
+        return self._expressions.data_number(self._given["x"], f"{self.function}()")
 
     def labels(self) -> Expr:
         return self._expressions.labels(self._given["x"])

@@ -15,6 +15,7 @@ from stangen.library.terms import TERMS
 from stangen.library.terms.categorical import Categorical
 
 _Product = frozenset[Factor]
+_FEWER_TERMS = "Lower the power, or list the interactions that you need."
 
 
 @dataclass
@@ -152,11 +153,8 @@ def _distinct(products: Iterable[_Product]) -> list[_Product]:
 
 def _cross(left: list[_Product], right: list[_Product], node: tree.Node) -> list[_Product]:
     if len(left) * len(right) > limits.CROSSED_PAIRS:
-        raise StangenError(
-            f"This crosses more than {limits.CROSSED_PAIRS:,} pairs of terms.",
-            node.span,
-            "Lower the power, or list the interactions that you need.",
-        )
+        cause = f"This crosses more than {limits.CROSSED_PAIRS:,} pairs of terms."
+        raise StangenError(cause, node.span, _FEWER_TERMS)
     found: dict[_Product, None] = {}
     for one in left:
         found |= dict.fromkeys(one | other for other in right)
@@ -166,8 +164,5 @@ def _cross(left: list[_Product], right: list[_Product], node: tree.Node) -> list
 
 def _check_count(count: int, node: tree.Node) -> None:
     if count > limits.TERMS:
-        raise StangenError(
-            f"This expands to more than {limits.TERMS:,} terms.",
-            node.span,
-            "Lower the power, or list the interactions that you need.",
-        )
+        cause = f"This expands to more than {limits.TERMS:,} terms."
+        raise StangenError(cause, node.span, _FEWER_TERMS)

@@ -1,7 +1,7 @@
 """Settles the columns whose reading depends on what the model does with them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -134,19 +134,14 @@ def _says_more(labels: TableColumn) -> bool:
     return is_odd or labels.doubt is not None
 
 
-@dataclass
 class _Uses:
     """The columns of a model, by what it does with them."""
 
-    spec: Spec
-    groups: set[str] = field(default_factory=set)
-    levels: set[str] = field(default_factory=set)
-    indices: set[str] = field(default_factory=set)
-    binary: set[str] = field(default_factory=set)
-    numbers: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        spec, roots = self.spec, list[ex.Expr]()
+    def __init__(self, spec: Spec) -> None:
+        self.spec, roots = spec, list[ex.Expr]()
+        self.levels: set[str] = set()
+        self.indices: set[str] = set()
+        self.binary: set[str] = set()
         self.groups = {name for group in spec.groupings for name in group.columns}
         if spec.sequence:
             self.groups |= {*spec.sequence.within}
@@ -172,9 +167,8 @@ class _Uses:
         body = self.spec.predictors[expr.name].body
         sources = [body] if body else []
         for factor in (factor for term in self.spec.all_terms(expr.name) for factor in term):
-            sources += (
-                self._labels(factor.expr, self.levels) if factor.has_levels else [factor.expr]
-            )
+            value = factor.expr
+            sources += self._labels(value, self.levels) if factor.has_levels else [value]
         return sources
 
     def _labels(self, expr: ex.Expr, use: set[str]) -> list[ex.Expr]:

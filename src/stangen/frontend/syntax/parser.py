@@ -74,10 +74,10 @@ def _build(node: Any, source: str, depth: int) -> Any:
             "Remove needless brackets, or compute part of it as a column.",
         )
     parts = [_build(child, source, depth + 1) for child in node.children]
-    return _statement(node.data, span, parts) or _expression(node.data, span, parts)
+    return _from_rule(node.data, span, parts)
 
 
-def _statement(rule: str, span: Span, parts: list[Any]) -> Any:
+def _from_rule(rule: str, span: Span, parts: list[Any]) -> Any:
     match rule:
         case "targets" | "indices" | "keyword":
             return tuple(parts)
@@ -92,11 +92,6 @@ def _statement(rule: str, span: Span, parts: list[Any]) -> Any:
         case "state":
             name, indices, *rest = parts
             return tree.State(span, name, indices or (), *rest)
-    return None
-
-
-def _expression(rule: str, span: Span, parts: list[Any]) -> tree.Node:
-    match rule:
         case "name":
             backticked = parts[0].type == "BACKTICKED"
             return tree.Name(span, parts[0].strip("`"), backticked)
