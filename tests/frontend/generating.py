@@ -4,6 +4,7 @@ import re
 
 TERMS = ["x", "z", "cond", "flag", "x:z", "x*side", "log(size)", "poly(z, 2)", "factor(arm)"]
 TERMS += ["scale(share)", "offset(size)", "C(cond, sum)", "I(x > 0)"]
+TERMS += ["mo(rating)", "mo(x > 0)", "mo(other + 1)", "z:mo(pmin(item, 2))", "mo(arm + other)"]
 OUTCOMES = [
     "y", "y | student", "y | weights(size)", "y | se(size)", "y | cens(flag)", "y | trunc(lb=-9)",
     "y | skew_normal", "choice", "choice | bernoulli(probit)", "k | trials(n)", "count | poisson",
@@ -15,6 +16,10 @@ OUTCOMES = [
 SMOOTH = ["tanh({})", "inv_logit({})", "sin({})", "softplus({})", "exp(tanh({}))", "-{}", "({})^2"]
 JOINS = ["({} + {})", "({} - {})", "{} * {}", "{} / (1 + ({})^2)", "ifelse(z > 0, {}, {})"]
 JOINS += ['ifelse(side == "left" and not flag, {}, {})', "max({}, {} + 9)"]
+HYPERPRIORS = [
+    ["b_* ~ normal(0, tau)", "tau ~ lognormal(-1, 0.3)"],
+    ["b_* ~ student_t(4, tau/2, exp(tau)/3)", "tau ~ normal(0, 0.3)"],
+]
 
 
 def expression(rng, leaves, depth=2):
@@ -51,6 +56,10 @@ def arithmetic(rng):
         ("q[item]", "state q[item] = {} -> (q[item] + {}) / 2"),
         ("v[arm] - v[1]", "state v[arm] = {} -> {} else v / 2"),
         ('w[cond, "left"]', "state w[cond, side] = {} -> (w[cond, side] + {}) / 2"),
+        ("u[other] - u[1 - other]", "state u[other] = {} -> (u[1 - other] + {}) / 2"),
+        ("s[4 - arm] - s[pmax(arm, 2)]", "state s[arm] = {} -> {} else s / 2 + s[3] / 4"),
+        ('h[ifelse(x > 0, side, "left")] * (side != cond)', "state h[side] = {} -> {}"),
+        ("g[ifelse(z > 0, item, 2*other + 1)] + max(g)", "state g[item] = {} -> {}"),
     ]
     chosen = rng.sample(states, rng.choice([0, 0, 1, 2]))
     lines += ["sequence trial | subject"] * bool(chosen)
@@ -72,5 +81,5 @@ def model(rng):
             lines.append(f"copula({left.split()[0]}, y2)")
     if re.search(r"\| [\w:]+\)", " ".join([right, *lines])):
         lines.append("sd_* ~ normal(0, 0.3)")
-    lines += ["b_* ~ normal(0, 0.3)"] * (rng.random() < 0.5)
+    lines += rng.choice([[], [], ["b_* ~ normal(0, 0.3)"], rng.choice(HYPERPRIORS)])
     return [f"{left} ~ {right}", *lines]

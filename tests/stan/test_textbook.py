@@ -1,7 +1,7 @@
 """Programs that people take away run on a table's columns, with no help from stangen."""
 
 import json
-import math
+import random
 import re
 import textwrap
 from dataclasses import replace
@@ -12,14 +12,16 @@ import pandas as pd
 import pytest
 import stanli
 from agreement import Built, assert_agrees, assert_same_density
+from frontend import generating
 from models.cases import BY_NAME, CASES
 from sample_tables import mixed, with_gaps
 
 import stangen
 from stangen.engines import stan_json
 from stangen.ir.replay import Replay
-from stangen.library.distributions import DISTRIBUTIONS
+from stangen.ir.variables import Prior
 from stangen.model import rebuilt_model
+from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -35,12 +37,61 @@ WITHOUT_DATA = [
     LEARNER + "side ~ categorical(softmax(beta*q)); state q[side] = 0 -> alpha*(side == 'left')",
     "rt | shifted_lognormal ~ x; logit(ndt/fastest) ~ 1 + (1 | subject)",
     "count + 1 | negbinomial + trunc(lb=1) + cens(other) ~ x",
+    "rt | shifted_lognormal + cens(other) ~ x",
+    "rt / size | shifted_lognormal ~ x",
+    "rt | shifted_lognormal + weights(reward) ~ x",
 ]
 
 
-def by_hand(code, table):
-    """The data block's values, from nothing but the names in it and the table."""
+def learner(read, index):
+    return LEARNER + f"y ~ beta*({read}); state q[{index}] = 0 -> q[{index}] + alpha*x"
+
+
+CHOOSER = LEARNER + "choice ~ beta*(q[1] - q[0]); state q[choice] = 0 -> alpha*x - q[{}]/2"
+INDEXED = [
+    learner("q[pick] - q[3 - pick]", "pick"),
+    learner("q[other] - q[1 - other]", "other"),
+    learner("q[1] - q[-1]", "pm"),
+    learner("q[pm] - q[-pm]", "pm"),
+    learner("q[30 - ten]", "ten"),
+    learner("q[ten] * ten / 10", "ten"),
+    learner("q[pmax(gaps, skips)] + min(q)", "gaps"),
+    learner("q[1] - q[3]", "gaps"),
+    learner("q[ifelse(x > 0, 1, 2)] + max(q)", "arm"),
+    learner("q[x > 0]", "other"),
+    CHOOSER.format("1 - choice"),
+    learner("q[ifelse(x > 0, 'right', side)] + (side == hand) + (hand != 'left')", "side"),
+    "y ~ beta*(side == 'left') + gamma*(cond != side) + bias*(cond == 'b')",
+    LEARNER
+    + "pick ~ categorical(softmax(beta*q)); state q[pick] = 0 -> alpha*x - q[3 - pick]*q[1]",
+]
+# Without data, mo() takes a design matrix.
+TWO_LEVELS = [
+    "y ~ mo(x > 0)",
+    "y ~ mo(other + 1) + mo(pmin(arm, 2)):x",
+    "y ~ mo(pick) + pick:x",
+    "y ~ mo(last); sequence trial | subject; state last = 1 -> pick",
+]
+
+
+def coded_table():
+    """Options in several codings. `gaps` and `skips` hold 0, 1 and 3."""
+    table = mixed()
+    gaps = (2 ** (table.arm - 1) - 1).to_numpy()
+    return table.assign(
+        pick=table.other + 1,
+        pm=2 * table.other - 1,
+        ten=10 * (table.other + 1),
+        gaps=gaps,
+        skips=gaps[::-1],
+        hand=table.side.to_numpy()[::-1],
+    )
+
+
+def by_hand(program, table):
+    """The data block's values, from nothing but its names, its comments and the table."""
     data = {"N": len(table)}
+    declared = program.sections["data"][1:]
 
     def codes(columns):
         return table.groupby(columns, sort=True).ngroup().to_numpy() + 1
@@ -50,46 +101,47 @@ def by_hand(code, table):
         pairs = {f"{a}_{b}": [a, b] for a in table for b in table}
         return pairs.get(name) or [max((c for c in table if name.endswith(c)), key=len)]
 
-    block = code[code.index("\ndata {") :].split("\n}")[0]
-    for kind, name in re.findall(r"^  (\w[^;]*) (\w+);", block, flags=re.M)[1:]:
+    def levels(column):
+        """Its own come first, in case it indexes a state that its partners do not."""
+        said = " ".join(d.remark for d in declared if d.remark.startswith(f"{column}, with"))
+        partners = set(re.findall(r"\w+", said.partition("together with")[2])) & set(table)
+        columns = sorted({column, *partners}, key=lambda c: (f"K_{c}" not in program.data, c))
+        return list(dict.fromkeys(v for c in columns for v in sorted(table[c].unique())))
+
+    for line in declared:
+        kind, name = line.kind, line.name
         if name.startswith(("N_", "K_")):
-            has_reference = f"upper={name} + 1>" in block
-            data[name] = (
-                int(codes(columns_in(name[2:].removeprefix("factor_"))).max()) - has_reference
-            )
-        elif kind == "int<lower=1>":
-            column, level = name.rsplit("_", 1)
-            data[name] = sorted(table[column].astype(str).unique()).index(level) + 1
+            has_reference = any(f"upper={name} + 1>" in other.kind for other in declared)
+            columns = columns_in(re.sub(r".*factor_", "", name[2:]))
+            data[name] = int(codes(columns).max()) - has_reference
+        elif name.endswith("_levels"):
+            data[name] = np.unique(table[name.removesuffix("_levels")]).astype(float)
+        elif found := re.fullmatch(r'the code of "(\w+)" in (\w+)', line.remark):
+            data[name] = levels(found[2]).index(found[1]) + 1
+        elif found := re.match(r"(\w+), with its levels numbered from 1", line.remark):
+            data[name] = np.array([levels(found[1]).index(v) + 1 for v in table[found[1]]])
         elif "<lower=1" in kind:
-            data[name] = codes(columns_in(re.sub(r"_(level|code)$", "", name)))
+            data[name] = codes(columns_in(re.sub(r".*factor_|_(level|value|\d)$", "", name)))
         else:
-            data[name] = table[name.removesuffix("_value")].to_numpy(
-                int if " int" in kind else float
-            )
+            column = table[re.sub(r"_(value|\d)$", "", name) if name not in table else name]
+            data[name] = column.to_numpy(int if " int" in kind else float)
     return data
 
 
-def at_unit_scale(prior):
-    """A default prior that lacks its data, as the program writes it."""
-    unit = {"location": 0.0, "scale": 2.5 if prior.distribution == "student_t" else 1.0}
-    named = zip(DISTRIBUTIONS[prior.distribution].arguments, prior.arguments, strict=True)
-    arguments = tuple(unit[name] if math.isnan(value) else value for name, value in named)
-    return replace(prior, arguments=arguments, shift=())
-
-
-def assert_runs_on_columns(text, table):
-    bare = stangen.Model(text)
+def assert_runs_on_columns(text, table, **tolerance):
+    """But for the priors at unit scale, which have a test of their own."""
+    bare = stangen.Model(text).compiled
     built = Built(stangen.Model(text, table, optimize=False))
-    built.stan = stanli.Model(
-        stan_code=bare.stan_code, data=stan_json(by_hand(bare.stan_code, table))
-    )
-    priors = {name.partition("[")[0]: p.prior for name, p in bare.compiled.parameters.items()}
+    code = re.sub(r"// AT UNIT SCALE.*?\n\n", "\n", bare.program().code, flags=re.S)
+    data = by_hand(bare.program().program, table)
+    built.stan = stanli.Model(stan_code=code, data=stan_json(data))
+    priors = {name.partition("[")[0]: p.prior for name, p in bare.parameters.items()}
     for name, parameter in built.compiled.parameters.items():
         prior = priors[name.partition("[")[0]]
-        if prior.distribution != "uniform":
-            prior = prior if prior.is_settled else at_unit_scale(prior)
+        if prior and prior.distribution != "uniform":
+            prior = prior if prior.is_settled else Prior("flat", ())
             built.parameters[name] = replace(parameter, prior=prior)
-    assert_same_density(built, points=2)
+    assert_same_density(built, points=2, **tolerance)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -110,19 +162,133 @@ def test_an_example_with_missed_trials_has_the_models_density(case):
     assert_agrees(stangen.Model(case.text, case.ragged()[0], optimize=False), points=2)
 
 
+@pytest.mark.parametrize("text", INDEXED)
+def test_an_index_means_its_level_without_data(text):
+    assert_runs_on_columns(text, coded_table())
+
+
+@pytest.mark.parametrize("gaps", [(), ("x", "other", "pick", "gaps", "side", "arm")])
+@pytest.mark.parametrize(
+    "text", [*INDEXED, *TWO_LEVELS, learner("q[gaps - skips + skips]", "gaps")]
+)
+def test_an_index_means_its_level_with_data(text, gaps):
+    assert_agrees(stangen.Model(text, with_gaps(coded_table(), *gaps), optimize=False), points=2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CHOOSER.format("3 - choice"),
+        learner("q['left'] + q[1 - side]", "side"),
+        "y | cens(ifelse(flag, status, 'none')) ~ beta*(status == 'left')",
+        LEARNER + "arm ~ categorical(softmax(beta*q)); state q[arm] = 0 -> alpha*q[0]",
+    ],
+)
+def test_an_index_that_the_assumed_coding_cannot_hold_needs_data(text):
+    with pytest.raises(stangen.StangenError, match="needs data"):
+        _ = stangen.Model(text).stan_code
+
+
+def test_a_computed_index_that_is_no_level_stops_the_program():
+    program = stangen.Model(learner("q[pick / 2 + 1]", "pick")).compiled.program()
+    with pytest.raises(RuntimeError, match=r"1\.5 is none of the levels"):
+        stanli.Model(
+            stan_code=program.code, data=stan_json(by_hand(program.program, coded_table()))
+        )
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_a_column_of_text_is_asked_for_once(optimize):
+    text = learner("q['left'] + (side == 'right') + (cond == side) + (cond == 'a')", "side")
+    model = stangen.Model(text) if optimize else stangen.Model(text, mixed(), optimize=False)
+    declared = model.compiled.program().program.sections["data"]
+    by_row = {line.name for line in declared if "[N]" in line.kind}
+    assert by_row == {"y", "x", "trial", "subject", "side", "cond"}
+
+
+def test_derived_names_read_as_the_model_does():
+    code = stangen.Model(learner("q[-1] - q[3 - pm] + (side == 'left')", "pm")).stan_code
+    assert {"q_minus_1_before", "q_three_minus_pm_before", "side_is_left"} <= {
+        *re.split(r"\W", code)
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ x + z",
+        "y | student ~ x; sigma ~ z",
+        "choice ~ x + (x | subject)",
+        "y | skew_normal ~ x",
+        "y | exgaussian ~ x",
+        "y ~ tanh(a + b); logit(a) ~ x; log(b) ~ z + (0 + x | subject); log(b) ~ normal(0, 1)",
+    ],
+)
+def test_priors_at_unit_scale_are_those_of_a_standardized_table(text):
+    table = mixed()
+    for name in ("x", "y", "z"):  # an outcome's sd is the sample's, and a predictor's is not
+        table[name] = (table[name] - table[name].mean()) / table[name].std(ddof=name == "y")
+    bare, built = (
+        stangen.Model(text).compiled.program(),
+        Built(stangen.Model(text, table, optimize=False)),
+    )
+    assert "AT UNIT SCALE" in bare.code
+    built.stan = stanli.Model(stan_code=bare.code, data=stan_json(by_hand(bare.program, table)))
+    assert_same_density(built, scatter=1)
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_a_dirichlets_numbers_can_be_data(optimize):
+    codes = set()
+    for numbers in ("2", "1, 5, 9"):
+        priors = {"simo_*": f"dirichlet({numbers})"}
+        model = stangen.Model("y ~ mo(rating)", mixed(), priors=priors, optimize=optimize)
+        codes.add(assert_agrees(model, Options(priors_as_data=True)).program.code)
+    assert len(codes) == 1
+
+
+def generated(seed, table, unless="$^"):
+    """The first model that is not refused, for collinear terms or a prior with nothing to match."""
+    rng = random.Random(seed)
+    while True:
+        text = "\n".join(generating.model(rng))
+        try:
+            if not re.search(unless, text):
+                return text, stangen.Model(text, table, optimize=False)
+        except stangen.StangenError as error:
+            if not re.search("collinear|matches nothing|the same on every row", error.cause):
+                raise
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_generated_model_has_the_evaluators_density(seed):
+    table = with_gaps(mixed(), *("x", "y2", "item", "other", "side") * (seed % 2))
+    assert_agrees(generated(seed, table)[1], points=2, tolerance=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_generated_model_runs_on_the_columns(seed):
+    table = mixed().astype({"flag": int})
+    # These need data or a design matrix, or take a column of text for numbers.
+    needs_more = r"cumulative|poly|C\(|mo\(|x\*side|\+ cond"
+    assert_runs_on_columns(generated(seed, table, needs_more)[0], table, tolerance=1e-3)
+
+
 def test_with_data_it_asks_only_for_columns_and_says_how_to_code_them():
     text = LEARNER + "side ~ categorical(softmax(beta*q)); state q[side] = 0 -> alpha*scale(x)"
     code, data = stangen.Model(text, with_gaps(mixed(), "side"), optimize=False).program()
     flags = {"side_is_scored", "q_is_updated"}
-    assert set(data) == {"N", "K_side", "side", "subject", "trial", "x", *flags}
+    assert set(data) == {"N", "side", "subject", "trial", "x", *flags}
     assert "side, coded 1 for left, 2 for right" in code and "(x - mean(x)) / sd(x)" in code
 
 
 def test_it_scores_kinds_of_row_that_its_own_table_lacked():
     text, table = "rt | lognormal + cens(other) ~ 0 + x; b_x, sigma ~ normal(0, 1)", mixed()
-    code = stangen.Model(text, table.assign(other=0), optimize=False).stan_code
+    lacking = stangen.Model(text, table.assign(other=0), optimize=False).compiled.program()
     built = Built(stangen.Model(text, table, optimize=False))
-    built.stan = stanli.Model(stan_code=code, data=stan_json(by_hand(code, table)))
+    built.stan = stanli.Model(
+        stan_code=lacking.code, data=stan_json(by_hand(lacking.program, table))
+    )
     assert_same_density(built)
 
 

@@ -36,6 +36,15 @@ def unnamed(expr: Expr) -> Expr:
     return expr
 
 
+def branches(*exprs: Expr) -> list[Expr]:
+    """The values that each chooses between with `ifelse`, or else itself."""
+    found: list[Expr] = []
+    for expr in map(unnamed, exprs):
+        is_choice = isinstance(expr, Call) and expr.name == "ifelse"
+        found += branches(*expr.children[1:]) if is_choice else [expr]
+    return found
+
+
 def argument_of(function: str, expr: Expr) -> Expr | None:
     """x, if the expression is function(x)."""
     inner = unnamed(expr)

@@ -184,6 +184,13 @@ def parts(*roots: Expr) -> Iterator[Expr]:
     return reachable(roots, lambda expr: expr.children)
 
 
+def rewritten(expr: Expr, replacement: Callable[[Expr], Expr | None]) -> Expr:
+    """The expression, with its outermost parts that have a replacement replaced."""
+    return replacement(expr) or expr.with_children(
+        tuple(rewritten(child, replacement) for child in expr.children)
+    )
+
+
 def at_level(expr: Expr, index: Expr) -> Expr:
     """An expression with one value a level, read at one level."""
     if isinstance(expr, Each):

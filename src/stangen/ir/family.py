@@ -159,8 +159,11 @@ class StanForms:
     """Statements that are faster but less plain, for a first parameter that is a vector.
     `{no_columns}` is a matrix with a row for each outcome and no columns."""
     draws: str = ""
-    """An outcome for each of `N` rows: an expression or, with several lines, a function's body.
-    It may use `Family.stan_arguments` and the formulas' named terms."""
+    """An expression for an outcome on each row. It may use `Family.stan_arguments`."""
+    draws_use: tuple[str, ...] = ()
+    """The formulas' named terms that it uses too."""
+    before_draws: str = ""
+    """Statements that come before it. They may use the number of rows, `N`."""
 
     @property
     def has_rng(self) -> bool:

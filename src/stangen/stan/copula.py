@@ -1,39 +1,21 @@
 """Writes joint outcomes: each margin's normal scores, and then the Gaussian copula's term."""
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.arrays import Array
-from stangen.numeric.likelihood import copula_kinds
-from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
+from stangen.stan.copula_layout import copula_call
 from stangen.stan.inputs import Inputs, RowSubset, all_of
 from stangen.stan.likelihood import exact_lines
 from stangen.stan.margins import Margin
-from stangen.stan.program import Sampled, from_template
+from stangen.stan.program import Sampled
 from stangen.stan.tree import Assign, Comment, Declare, Statement, Target
 
 
 def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None) -> list[Statement]:
     """Statements that add to the target, or to the vector `log_lik` if that is named."""
     inputs = margins[0].inputs
-    is_textbook = inputs.plan.is_textbook
-
-    @cache
-    def layout() -> dict[str, int | Array]:
-        kinds = np.stack([copula_kinds(inputs.scope, margin.outcome) for margin in margins])
-        return copula_layout(kinds[:, inputs.kept])
-
-    if not is_textbook:
-        inputs.program.declare(
-            "N_margins", "int<lower=2>", "outcomes in the copula", lambda: len(margins)
-        )
-        for name, kind, meaning in LAYOUT:
-            inputs.program.declare(name, kind, meaning, _entry(layout, name))
     low, high = (inputs.names.named(f"score_{side}") for side in ("low", "high"))
     zeros = "rep_array(rep_vector(0, N), N_margins)"
     lines: list[Statement] = [
@@ -43,16 +25,9 @@ def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None)
     scores = [_Scores(margin, place, low, high, log_lik) for place, margin in enumerate(margins, 1)]
     for each in scores:
         lines += [Comment(each.outcome.name), *each.lines()]
-    latent = _latent(inputs, margins, layout)
-    if is_textbook and not log_lik:
-        derived = from_template(
-            "copula_layout.stan.jinja",
-            margins=len(margins),
-            ranks=inputs.names.named("score_ranks"),
-            scores=[assigned for each in scores for assigned in each.assigned],
-            latent=latent,
-        )
-        inputs.program.add("transformed_data", derived)
+    latent = _latent(inputs, margins)
+    if not log_lik:
+        inputs.lay_out_copula([assigned for each in scores for assigned in each.assigned], latent)
     if latent and log_lik:
         raise StangenError(
             "With three or more discrete values on a row, the program has no exact log_lik.",
@@ -62,34 +37,21 @@ def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None)
     return [*lines, Assign(log_lik, call, "+=") if log_lik else Target(call)]
 
 
-def _entry(layout: Callable[[], dict[str, int | Array]], name: str) -> Callable[[], int | Array]:
-    return lambda: layout()[name]
-
-
 def _can_be_interval(margin: Margin) -> bool:
     support = margin.outcome.family.support
     return support.is_discrete or bool(support.atoms) or "cens" in margin.outcome.additions
 
 
-def _latent(
-    inputs: Inputs, margins: list[Margin], layout: Callable[[], dict[str, int | Array]]
-) -> str | None:
-    if sum(map(_can_be_interval, margins)) < 3 or (inputs.plan.bound and not layout()["N_latent"]):
+def _latent(inputs: Inputs, margins: list[Margin]) -> str | None:
+    """Declares the uniforms that a row with more than two intervals needs, if there can be one."""
+    size = int(inputs.copula_layout["N_latent"]) if inputs.plan.bound else 1
+    if sum(map(_can_be_interval, margins)) < 3 or not size:
         return None
-    program, name = inputs.program, inputs.names.named("latent")
-    if all(sampled.name != name for sampled in program.sampled):
-        if not inputs.plan.is_textbook:
-            meaning = "intervals beyond two on a row"
-            program.declare("N_latent", "int<lower=0>", meaning, _entry(layout, "N_latent"))
-        kind = "vector<lower=0, upper=1>[N_latent]"
-        program.add("parameters", Declare(kind, name, remark="a place within each"))
-
-        def size() -> int:
-            return int(layout()["N_latent"])
-
-        program.sampled.append(
-            Sampled(name, lambda *_: np.full(size(), 0.5), lambda: (3.0,) * size())
-        )
+    name, kind = inputs.names.named("latent"), "vector<lower=0, upper=1>[N_latent]"
+    inputs.program.add("parameters", Declare(kind, name, remark="a place within each"))
+    inputs.program.sampled.append(
+        Sampled(name, lambda *_: np.full(size, 0.5), lambda: (3.0,) * size)
+    )
     return name
 
 

@@ -13,12 +13,10 @@ from stangen.ir.variables import Variable
 from stangen.stan.formatting import comment
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Population
-from stangen.stan.printing import Symbol
+from stangen.stan.printing import Stored
 from stangen.stan.priors import prior_arguments, section_of
 from stangen.stan.program import Location, Sampled
-from stangen.stan.tree import (
-    Sample,
-)
+from stangen.stan.tree import Sample
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Hierarchy:
         self.population = population
         self.inputs, self.program = population.inputs, population.program
         self.layout, self.plan = population.plan.layout, population.plan
-        self.deviations: dict[Effect, Symbol] = {}
+        self.deviations: dict[Effect, Stored] = {}
         """Each effect's value for each level."""
         self.includes_mean: set[Effect] = set()
         """The effects whose variable holds the population's coefficient as well."""
@@ -94,7 +92,7 @@ class Hierarchy:
             index = (slice(None), place) if is_matrix else ()
             self.program.deviations[effect] = Location(name, index)
             after = str(place + 1) if is_matrix else ""
-            self.deviations.setdefault(effect, Symbol(name, effect.group, after=after))
+            self.deviations.setdefault(effect, Stored(name, effect.group, after=after))
 
     def _noncentered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
@@ -121,7 +119,7 @@ class Hierarchy:
         means = [self._mean(effect) for effect in effects]
         for place, effect in enumerate(effects):
             after = str(place + 1) if names.size > 1 else ""
-            self.deviations[effect] = Symbol(own, effect.group, after=after)
+            self.deviations[effect] = Stored(own, effect.group, after=after)
         self.includes_mean |= {effect for effect, mean in zip(effects, means, strict=True) if mean}
         self.program.add_template(
             f"hierarchy/centered_{'correlated' if names.factor else 'independent'}.stan.jinja",

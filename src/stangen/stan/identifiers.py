@@ -90,5 +90,5 @@ def _spelled(name: str) -> str:
             letters.append(described.split()[-1].lower())
         elif not unicodedata.combining(character):
             letters.append(character)
-    plain = re.sub(r"[^A-Za-z0-9_]+", "_", "".join(letters))[:60].strip("_")
+    plain = re.sub(r"_*[^A-Za-z0-9_][^A-Za-z0-9]*", "_", "".join(letters))[:60].strip("_")
     return plain if plain[:1].isalpha() else f"x{plain}"

@@ -1,7 +1,7 @@
 """The program's data: columns, groups, design matrices and sets of rows, declared on first use."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,17 +12,16 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group, Outcome
-from stangen.ir.table import Level
-from stangen.ir.terms import Dot, Term, term_text
-from stangen.ir.writing import dims_text, label, written
+from stangen.ir.terms import Dot, Factor, Term, term_text
+from stangen.ir.variables import Parameter
+from stangen.ir.writing import dims_text, written
+from stangen.numeric.likelihood import copula_kinds
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.printing import ROWS, Symbol
+from stangen.stan.copula_layout import LAYOUT, copula_layout
+from stangen.stan.printing import ROWS, Stored
 from stangen.stan.program import Program
-from stangen.stan.tree import (
-    If,
-    Statement,
-)
+from stangen.stan.tree import If, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +32,8 @@ class RowSubset:
     """The array that lists them; None for all rows."""
     size: str
     name: str
-    rows: Callable[[], Array]
-    """Their places in the table."""
+    rows: Array | None = None
+    """Their places in the table, if they are chosen here and are not all of the rows."""
     may_be_empty: bool = False
 
     def unless_empty(self, *statements: Statement) -> list[Statement]:
@@ -56,9 +55,11 @@ class Inputs:
             "rows, once those with the same predictors are merged" if plan.collapse else "rows"
         )
         program.declare("N", "int<lower=1>", meaning, lambda: self.kept.size)
-        self.everything = RowSubset(None, "N", "", lambda: self.kept)
-        self._integers: dict[ex.Expr, str] = {}
-        self._vectors: set[ex.Expr] = set()
+        self.everything = RowSubset(None, "N", "")
+        self.integers: dict[ex.Expr, str] = {}
+        """What the data block has as integers on all rows, with its name there."""
+        self.vectors: set[ex.Expr] = set()
+        """What it has as vectors."""
 
     @cached_property
     def scope(self) -> TableScope:
@@ -67,40 +68,56 @@ class Inputs:
 
     @cached_property
     def kept(self) -> Array:
-        """The table's rows that the program has. A state needs even those that are not scored."""
+        """The table's rows that the program has."""
         bound = self.plan.bound
         assert bound
         if self.plan.collapse:
             return self.plan.collapse.first
-        counts_rows = self.plan.is_textbook and ex.Position() in self.spec.walk(
-            self.spec.likelihood
-        )
-        if counts_rows or self.spec.reads_state(*self.spec.likelihood):
+        if self.needs_every_row():
             return np.arange(bound.rows.size)
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
 
-    def values(self, expr: ex.Expr, subset: RowSubset | None = None) -> Array:
-        return _filled(self.scope.by_row(expr)[(subset or self.everything).rows()])
+    def needs_every_row(self) -> bool:
+        """A state needs even the rows that are not scored."""
+        return self.spec.reads_state(*self.spec.likelihood)
+
+    def opening_rows(self, outcome: Outcome) -> RowSubset | None:
+        """The rows on which an outcome opens the data block, if it enters in one piece."""
+        is_pooled = self.plan.collapse and self.plan.collapse.kind != "repeats"
+        if is_pooled or outcome.name in self.spec.copula or "cens" in outcome.additions:
+            return None
+        return self.subset(outcome, "scored", f"rows on which {outcome.name} is scored", None)
+
+    def values(self, expr: ex.Expr, rows: Array | None = None) -> Array:
+        return _filled(self.scope.by_row(expr)[self.kept if rows is None else rows])
 
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
     ) -> str:
         return self.program.declare(self.names.get(key, hint), kind, meaning, value)
 
-    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Symbol:
+    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Stored:
         """An expression of the data, computed here rather than in Stan."""
-        if integers := self._integers.get(expr):
-            name = self.names.get(("real", expr), f"{integers}_real")
-            return Symbol(self.program.derive(name, "vector[N]", f"to_vector({integers})"), ROWS)
+        if integers := self.integers.get(expr):
+            return self.as_reals(integers)
         meaning = meaning or written(expr)
-        self._vectors.add(expr)
-        return Symbol(
+        self.vectors.add(expr)
+        return Stored(
             self.declare(expr, hint, "vector[N]", meaning, lambda: self.values(expr)), ROWS
         )
 
-    def is_vector(self, expr: ex.Expr) -> bool:
-        """Whether the data block already has it as a vector."""
-        return expr in self._vectors
+    def as_reals(self, integers: str) -> Stored:
+        name = self.names.get(("real", integers), f"{integers}_real")
+        return Stored(self.program.derive(name, "vector[N]", f"to_vector({integers})"), ROWS)
+
+    def as_given(self, expr: ex.Expr, hint: str, meaning: str, bounds: str) -> str:
+        """Integers on all rows, computed here."""
+        kind = f"array[N] int{bounds}"
+        name = self.declare(
+            (expr, bounds), hint, kind, meaning, lambda: self.values(expr).astype(int)
+        )
+        self.integers.setdefault(expr, name)
+        return name
 
     def prepared(self, expr: ex.Expr, hint: str) -> ex.Expr | None:
         """What needs text, the order of trials or something learned. None leaves it to Stan."""
@@ -112,14 +129,14 @@ class Inputs:
     def compares_text(self, expr: ex.Expr) -> bool:
         if not (isinstance(expr, ex.Call) and expr.name in ("==", "!=")):
             return False
-        return any(map(self._is_text, expr.arguments))
+        return any(map(self.is_text, expr.arguments))
 
-    def _is_text(self, expr: ex.Expr) -> bool:
+    def is_text(self, expr: ex.Expr) -> bool:
         expr = algebra.unnamed(expr)
         if isinstance(expr, ex.Column) and self.plan.bound:
             return self.plan.bound.table.columns[expr.name].kind == "text"
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
-            return any(map(self._is_text, expr.arguments[1:]))
+            return any(map(self.is_text, expr.arguments[1:]))
         return isinstance(expr, ex.Text)
 
     def observed(
@@ -128,19 +145,12 @@ class Inputs:
         """Values on a subset's rows: integers within `bounds`, or a vector if that is None."""
         if subset.index is None and bounds is None:
             return self.vector(expr, hint, meaning).name
-        kind = f"vector[{subset.size}]" if bounds is None else f"array[{subset.size}] int{bounds}"
-        cast = float if bounds is None else int
-        hint = hint if subset.index is None else f"{hint}_{subset.name}".removesuffix("_")
-        name = self.declare(
-            (expr, subset.index, bounds),
-            hint,
-            kind,
-            meaning,
-            lambda: self.values(expr, subset).astype(cast),
-        )
         if subset.index is None:
-            self._integers.setdefault(expr, name)
-        return name
+            return self.as_given(expr, hint, meaning, bounds or "")
+        kind = f"vector[{subset.size}]" if bounds is None else f"array[{subset.size}] int{bounds}"
+        values = self.values(expr, subset.rows).astype(float if bounds is None else int)
+        key = (expr, subset.index, bounds)
+        return self.declare(key, f"{hint}_{subset.name}", kind, meaning, lambda: values)
 
     def counted(self, outcome: Outcome) -> Array:
         """Whether each of the table's rows is scored."""
@@ -150,29 +160,52 @@ class Inputs:
         # group takes no weights, and needs a row of each level, even one without trials.
         return bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
 
-    def chosen(self, outcome: Outcome, condition: ex.Expr | None) -> Array:
-        """Whether each of the program's rows is scored and meets the condition."""
-        meets = self.scope.by_row(condition) == 1 if condition else True
-        return np.asarray(self.counted(outcome) & meets)[self.kept]
-
     def subset(
         self, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
     ) -> RowSubset | None:
         """An outcome's scored rows that meet a condition; None if there are none."""
-        chosen = self.chosen(outcome, condition)
+        meets = self.scope.by_row(condition) == 1 if condition else True
+        chosen = np.asarray(self.counted(outcome) & meets)[self.kept]
         if chosen.all():
             return self.everything
         if not chosen.any():
             return None
-        size = self.names.named(f"N_{outcome.name}_{name}")
+        size, index = self.subset_names(outcome, name)
         self.program.declare(size, "int<lower=0>", meaning, lambda: int(chosen.sum()))
-        index = self.program.declare(
-            self.names.named(f"{outcome.name}_{name}_rows"),
-            f"array[{size}] int<lower=1, upper=N>",
-            "which they are",
-            lambda: np.flatnonzero(chosen) + 1,
+        kind = f"array[{size}] int<lower=1, upper=N>"
+        self.program.declare(index, kind, "which they are", lambda: np.flatnonzero(chosen) + 1)
+        return RowSubset(index, size, name, self.kept[chosen])
+
+    def subset_names(self, outcome: Outcome, name: str) -> tuple[str, str]:
+        """Of its size, and of the array that lists its rows."""
+        stem = f"{outcome.name}_{name}"
+        return self.names.named(f"N_{stem}"), self.names.named(f"{stem}_rows")
+
+    def time_limit(self, parameter: Parameter, name: str) -> str:
+        """The upper bound of a non-decision time."""
+        key, meaning = ("limit", name), f"the response time that {name} must stay below"
+        return self.declare(key, f"{name}_limit", "real<lower=0>", meaning, lambda: parameter.upper)
+
+    def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
+        """Numbers in a prior that another fit may change. `text` is the same as a literal."""
+        return self.program.declare(
+            self.names.named(hint), kind, meaning, values.copy, "prior_data"
         )
-        return RowSubset(index, size, name, lambda: self.kept[chosen])
+
+    @cached_property
+    def copula_layout(self) -> dict[str, int | Array]:
+        kinds = [copula_kinds(self.scope, self.spec.outcome(name)) for name in self.spec.copula]
+        return copula_layout(np.stack(kinds)[:, self.kept])
+
+    def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
+        """Declares which rows share a pattern. `scores` says where the program sets each end."""
+        margins = len(self.spec.copula)
+        self.program.declare("N_margins", "int<lower=2>", "outcomes in the copula", lambda: margins)
+        extra = [("N_latent", "int<lower=0>", "intervals beyond two on a row")] if latent else []
+        for name, kind, meaning in [*LAYOUT, *extra]:
+            self.program.declare(
+                name, kind, meaning, functools.partial(self.copula_layout.get, name)
+            )
 
     def group_size(self, group: Group) -> str:
         name = self.names.get(("levels", group), f"N_{group.name}")
@@ -222,9 +255,7 @@ class Inputs:
         """For a lone factor, each row's level."""
         (factor,) = term
         size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
-        meaning = f"each row's level of {factor.name}"
-        if self.plan.is_textbook and self.plan.bound:
-            meaning = f"{factor.name}, {coding(self.layout.learned(predictor, factor) or (), 1)}"
+        meaning = self.level_meaning(predictor, factor)
 
         def levels() -> Array:
             places = np.broadcast_to(
@@ -240,6 +271,9 @@ class Inputs:
             levels,
         )
 
+    def level_meaning(self, predictor: str, factor: Factor) -> str:
+        return f"each row's level of {factor.name}"
+
     def dims_size(self, dims: ex.Dims) -> str:
         name = self.names.get(("dims", dims), f"K_{dims_text(dims)}")
         meaning = f"levels of {dims_text(dims)}"
@@ -250,13 +284,6 @@ def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:
     """None stands for a condition that every row meets."""
     given = [condition for condition in conditions if condition]
     return functools.reduce(functools.partial(ex.call, "and"), given) if given else None
-
-
-def coding(levels: Sequence[Level], first: int) -> str:
-    """Tells the reader how to turn a column into integers."""
-    if not 0 < len(levels) <= 12:
-        return f"with its levels numbered from {first}"
-    return "coded " + ", ".join(f"{i} for {label(v)}" for i, v in enumerate(levels, first))
 
 
 def _filled(values: Array) -> Array:

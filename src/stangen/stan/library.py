@@ -6,13 +6,13 @@ from functools import cache, partial
 from importlib.resources import files
 
 from stangen.ir import expressions as ex
-from stangen.ir.symbols import Argument, Pair
+from stangen.ir.symbols import Argument, Pair, zeros
 from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.formatting import printed
-from stangen.stan.printing import REAL, ROWS, Printer, Symbol, level_of
+from stangen.stan.printing import REAL, ROWS, Printer, Stored, level_of
 from stangen.stan.tree import Braces, Declare, Statement, Verbatim
 
 Writers = dict[str, Callable[[], str]]
@@ -22,11 +22,10 @@ _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _CALL = re.compile(r"\b([A-Za-z]\w*)\s*\(")
 # A program indents its functions by two more.
 _WIDTH = 98
-_PRINTER = Printer(group_index=str)
 _SPECIAL_ARGUMENTS = {
-    "zeros": Symbol("zeros_vector(N)", ROWS),
-    "pi": Symbol("pi()"),
-    "cutpoints": Symbol("cutpoints"),
+    "zeros": Stored("zeros_vector(N)", ROWS),
+    "pi": Stored("pi()"),
+    "cutpoints": Stored("cutpoints"),
 }
 
 _PURPOSES = {
@@ -89,15 +88,17 @@ def _family_function(family: Family, form: str) -> str:
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
         returns, rows, text = outcome_type, f"rows({first})", family.stan.draws
         for term in ex.parts(*(formula.expr for formula in forms.values())):
-            if isinstance(term, ex.Defined) and re.search(rf"\b{term.name}\b", text):
+            if isinstance(term, ex.Defined) and term.name in family.stan.draws_use:
                 _lowered(term, terms)
+        steps = [Verbatim(family.stan.before_draws)] if family.stan.before_draws else []
     else:
-        returns, rows = "vector", "size(y)"
-        text = _PRINTER.text(_lowered(forms[form].expr, terms))
+        returns, rows, steps = "vector", "size(y)", []
+        text = Printer().text(_lowered(forms[form].expr, terms))
         arguments.insert(0, f"{outcome_type} y")
-    statements = [*terms.values(), Verbatim(text if "\n" in text else f"return {text};")]
-    if terms or re.search(r"\bN\b", text):
+    statements = [*terms.values(), *steps]
+    if statements or (form in forms and zeros.expr in ex.parts(forms[form].expr)):
         statements.insert(0, Declare("int", "N", rows))
+    statements.append(Verbatim(f"return {text};"))
     name = f"{family.name} ({family.latent})" if family.latent else family.name
     head = f"{returns} {family.stan.stem}_{form}({', '.join(arguments)}) {{"
     if len(head) > _WIDTH:
@@ -109,18 +110,21 @@ def _family_function(family: Family, form: str) -> str:
 
 def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
     """The expression over Stan's variables. Its named terms are declared in `terms`, in order."""
-    if isinstance(expr, Argument):
-        return _SPECIAL_ARGUMENTS.get(expr.name) or Symbol(expr.name, ROWS)
-    children = tuple(_lowered(child, terms) for child in expr.children)
-    if isinstance(expr, ex.Defined):
-        (value,) = children
-        kind = "real" if level_of(value) == REAL else "vector[N]"
-        kind = f"array[2] {kind}" if isinstance(expr, Pair) else kind
-        terms[expr] = Declare(kind, expr.name, _PRINTER.text(value))
-        return Symbol(expr.name, level_of(value))
-    if isinstance(expr, ex.Call) and FUNCTIONS[expr.name].stan == "*":
-        return ex.call("*", *children)
-    return expr.with_children(children)
+
+    def stored(part: ex.Expr) -> ex.Expr | None:
+        if isinstance(part, Argument):
+            return _SPECIAL_ARGUMENTS.get(part.name) or Stored(part.name, ROWS)
+        if isinstance(part, ex.Defined):
+            value = _lowered(part.arguments[0], terms)
+            kind = "real" if level_of(value) == REAL else "vector[N]"
+            kind = f"array[2] {kind}" if isinstance(part, Pair) else kind
+            terms[part] = Declare(kind, part.name, Printer().text(value))
+            return Stored(part.name, level_of(value))
+        if isinstance(part, ex.Call) and FUNCTIONS[part.name].stan == "*":
+            return ex.call("*", *(_lowered(factor, terms) for factor in part.arguments))
+        return None
+
+    return ex.rewritten(expr, stored)
 
 
 def _typed_arguments(family: Family) -> Iterator[str]:

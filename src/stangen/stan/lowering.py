@@ -14,7 +14,7 @@ from stangen.ir.spec import Group
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import Inputs, RowSubset
-from stangen.stan.printing import REAL, ROWS, Level, Printer, Symbol, level_of
+from stangen.stan.printing import REAL, ROWS, Extent, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Declare, For, Statement
 
 _COMBINERS = {"sum": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
@@ -42,9 +42,9 @@ class Lowering:
         self.loop: Loop | None = None
         self.done: dict[ex.Expr, ex.Expr] = {}
         self._data, self.linear = data, linear
-        self._written: dict[Hashable, Symbol] = {}
+        self.declared: dict[Hashable, Stored] = {}
 
-    def printer(self, at: str | None = None, level: Level = ROWS) -> Printer:
+    def printer(self, at: str | None = None, level: Extent = ROWS) -> Printer:
         return Printer(self.inputs.group_index, level, at)
 
     def lower(self, expr: ex.Expr) -> ex.Expr:
@@ -60,7 +60,7 @@ class Lowering:
         if self._data and not self.spec.needs_parameter(expr):
             return self._data.named(expr, hint)
         lowered = self.lower(expr)
-        if isinstance(lowered, ex.Number | Symbol):
+        if isinstance(lowered, ex.Number | Stored):
             return lowered
         return self.assign(
             expr, hint or hint_for(expr), lowered, "" if hint or expr.size < 3 else written(expr)
@@ -77,7 +77,7 @@ class Lowering:
                 body = expr.arguments[0]
                 is_by_row = isinstance(body, ex.Call) and not FUNCTIONS[body.name].vectorized
                 value = self._by_row(body, hoist=True) if is_by_row else self.lower(body)
-                is_simple = isinstance(value, ex.Number | Symbol)
+                is_simple = isinstance(value, ex.Number | Stored)
                 return value if is_simple else self.assign(expr, expr.name, value)
             case ex.Probabilities():
                 return self.named(expr.arguments[0], "probabilities")
@@ -95,7 +95,7 @@ class Lowering:
 
     def _leaf(self, expr: ex.Expr) -> ex.Expr | None:
         """What comes from the table, or is in the program already."""
-        if isinstance(expr, ex.Number | Symbol):
+        if isinstance(expr, ex.Number | Stored):
             return expr
         if isinstance(expr, ex.Column):
             return self.inputs.vector(expr, expr.name, "column of the data")
@@ -140,28 +140,28 @@ class Lowering:
             return self.loop.lines, "now"
         return self.lines, None
 
-    def size(self, level: Level) -> str:
+    def size(self, level: Extent) -> str:
         return self.inputs.group_size(level) if isinstance(level, Group) else "N"
 
     def declare(
         self,
         key: Hashable,
         hint: str,
-        level: Level,
+        level: Extent,
         dims: ex.Dims,
         remark: str = "",
         value: str | None = None,
-    ) -> Symbol:
+    ) -> Stored:
         """Declares a variable, once. `value` is Stan text."""
-        if key in self._written:
-            return self._written[key]
+        if key in self.declared:
+            return self.declared[key]
         name = self.inputs.names.get(("value", key), hint)
         kind = "real" if level == REAL else f"vector[{self.size(level)}]"
         if dims:
             kind = f"array[{self.inputs.dims_size(dims)}] {kind}"
         self.lines.append(Declare(kind, name, value, remark=remark))
-        self._written[key] = Symbol(name, level, each=dims)
-        return self._written[key]
+        self.declared[key] = Stored(name, level, each=dims)
+        return self.declared[key]
 
     def assign(
         self,
@@ -170,11 +170,11 @@ class Lowering:
         value: ex.Expr,
         remark: str = "",
         *,
-        level: Level | None = None,
-    ) -> Symbol:
+        level: Extent | None = None,
+    ) -> Stored:
         """Gives a lowered value a name. `source` is the expression that it stands for, or a key."""
-        if source in self._written:
-            return self._written[source]
+        if source in self.declared:
+            return self.declared[source]
         lines, at = self._target(source if isinstance(source, ex.Expr) else None)
         level = ROWS if at else level or level_of(value)
         remark = "" if remark == hint else remark
@@ -196,7 +196,7 @@ class Lowering:
             lines += self.for_each(value.dims, Assign(left, self.vector(value, at, level)))
         return variable
 
-    def vector(self, value: ex.Expr, at: str | None, level: Level = ROWS, k: str = "k") -> str:
+    def vector(self, value: ex.Expr, at: str | None, level: Extent = ROWS, k: str = "k") -> str:
         """A lowered value as Stan text of the level's own type, so a real may be repeated."""
         text = replace(self.printer(at, level), k=k).text(value)
         if level == REAL or level_of(value) != REAL:
@@ -206,7 +206,7 @@ class Lowering:
     def for_each(self, dims: ex.Dims, body: Statement, first: int = 1) -> list[Statement]:
         return [For("k", f"{first}:{self.inputs.dims_size(dims)}", [body]) if dims else body]
 
-    def _reduce(self, expr: ex.Reduce) -> Symbol:
+    def _reduce(self, expr: ex.Reduce) -> Stored:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
         total = self.declare(expr, hint_for(expr), ROWS, (), written(expr))
@@ -216,7 +216,7 @@ class Lowering:
         lines += self.for_each(values.dims, Assign(left, combined), first=2)
         return total
 
-    def _pick(self, expr: ex.Pick) -> Symbol:
+    def _pick(self, expr: ex.Pick) -> Stored:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
         variable = self.declare(expr, "logits", ROWS, expr.dims, "one for each level")
@@ -230,7 +230,7 @@ class Lowering:
         It always has a name: stanli is slow on an indexed expression that a function loops over.
         """
         value = self.named(expr, hint)
-        if isinstance(value, Symbol) and value.level == ROWS and subset.index is None:
+        if isinstance(value, Stored) and value.level == ROWS and subset.index is None:
             if value.each or not value.after:
                 return value.name
             return self._copy(value, hint, subset)
@@ -241,8 +241,8 @@ class Lowering:
 
     def _copy(self, value: ex.Expr, hint: str, subset: RowSubset) -> str:
         key = (value, subset.index)
-        if key not in self._written:
-            stem = value.name if isinstance(value, Symbol) else hint
+        if key not in self.declared:
+            stem = value.name if isinstance(value, Stored) else hint
             name = self.inputs.names.get(("value", key), f"{stem}_{subset.name or 'by_row'}")
             text, kind = self.vector(value, subset.index), f"vector[{subset.size}]"
             if value.dims:
@@ -252,8 +252,8 @@ class Lowering:
                 self.lines += self.for_each(value.dims, Assign(f"{name}[k]", text))
             else:
                 self.lines.append(Declare(kind, name, text))
-            self._written[key] = Symbol(name)
-        return self._written[key].name
+            self.declared[key] = Stored(name)
+        return self.declared[key].name
 
 
 def _is_total(expr: ex.Expr) -> bool:
@@ -272,6 +272,7 @@ def _folded(call: ex.Expr) -> ex.Expr:
 
 _WORDS = {"==": "is", "!=": "is_not", "<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
 _WORDS |= {"*": "times", "/": "over", "^": "to", "+": "plus", "negate": "minus"}
+_DIGITS = {"1": "one", "2": "two", "3": "three"}
 
 
 def hint_for(expr: ex.Expr) -> str:
@@ -280,9 +281,22 @@ def hint_for(expr: ex.Expr) -> str:
         named = (p for p in ex.parts(expr) if isinstance(p, ex.Column | ex.Defined | ex.Read))
         kind = "case" if expr.name == "ifelse" else "term"
         return "_".join([*(part.name for part in list(named)[:1]), kind])
-    if isinstance(expr, ex.Call):
-        words = [hint_for(argument) for argument in expr.arguments]
-        is_infix = len(words) > 1 and expr.name in {*_WORDS, "and", "or"}
-        words.insert(1 if is_infix else 0, _WORDS.get(expr.name, expr.name))
-        return "_".join(words)
-    return written(expr)
+    match expr:
+        case ex.Call("+", (left, ex.Call("negate", (right,)))):
+            words = [hint_for(left), "minus", hint_for(right)]
+        case ex.Call(name, arguments):
+            words = [hint_for(argument) for argument in arguments]
+            is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
+            words.insert(1 if is_infix else 0, _WORDS.get(name, name))
+        case ex.Read(name, indices):
+            words = [
+                name,
+                *(hint_for(index) for index in indices if not isinstance(index, ex.Each)),
+            ]
+        case _:
+            return (
+                written(expr).replace("-", "minus_")
+                if isinstance(expr, ex.Number)
+                else written(expr)
+            )
+    return "_".join([_DIGITS.get(words[0], words[0]), *words[1:]])

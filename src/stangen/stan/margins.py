@@ -47,7 +47,7 @@ class Margin:
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
         elif support.has_levels:
-            meaning += ", with its levels numbered from 1"
+            meaning += ", whose levels are taken to be 1, 2, ..."
         elif not isinstance(outcome.response, ex.Column):
             meaning += f": {written(outcome.response)}"
         hint = (

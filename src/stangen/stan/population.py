@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.ir.algebra import unnamed
 from stangen.ir.arrays import Array
-from stangen.ir.expressions import Column, Estimate, Expr
+from stangen.ir.expressions import Defined, Estimate, Expr, rewritten
 from stangen.ir.layout import Effect
 from stangen.ir.terms import is_one_column
 from stangen.ir.variables import Parameter, Prior, Variable
@@ -16,12 +15,9 @@ from stangen.ir.writing import ATOM
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import named_arguments
 from stangen.stan.inputs import Inputs
-from stangen.stan.printing import Printer, Symbol, number
+from stangen.stan.printing import Printer, Stored, number
 from stangen.stan.program import Location, Sampled
-from stangen.stan.tree import (
-    Declare,
-    Statement,
-)
+from stangen.stan.tree import Declare, Statement
 
 
 @dataclass(frozen=True)
@@ -160,23 +156,9 @@ class Population:
             left = " - ".join([number(simplex.total), *map(self.code, earlier)])
             is_own = parameter.upper < simplex.total
             bounds["upper"] = f"fmin({bounds['upper']}, {left})" if is_own else left
-        if parameter.upper_from_data and not (self.plan.is_textbook and self.plan.bound):
-            bounds["upper"] = self._time_limit(parameter, name)
+        if parameter.upper_from_data:
+            bounds["upper"] = self.inputs.time_limit(parameter, name)
         return bounds
-
-    def _time_limit(self, parameter: Parameter, name: str) -> str:
-        spec = self.plan.layout.spec
-        outcome = spec.outcome(spec.predictors[parameter.name].outcome or "")
-        is_known = isinstance(outcome.response, Column) and "cens" not in outcome.additions
-        if self.plan.bound is None and is_known:
-            times = self.inputs.vector(outcome.response, outcome.name, "the outcome").name
-            limit = f"min({times})" if outcome.is_shifted else f"median_of({times})"
-            is_own = math.isfinite(parameter.upper)
-            return f"fmin({number(parameter.upper)}, {limit})" if is_own else limit
-        meaning = f"the response time that {name} must stay below"
-        return self.inputs.declare(
-            ("limit", name), f"{name}_limit", "real<lower=0>", meaning, lambda: parameter.upper
-        )
 
     def _scaling(self, prior: Prior) -> dict[str, str]:
         """What makes Stan sample a variable in units of its prior."""
@@ -218,12 +200,11 @@ def _entries(parameter: Parameter, index: tuple[int, ...]) -> list[tuple[str, tu
 def argument_text(argument: float | Expr, symbols: Mapping[str, str], at_least: int = 0) -> str:
     """A prior's argument in Stan."""
 
-    def lowered(expr: Expr) -> Expr:
-        expr = unnamed(expr)
-        if isinstance(expr, Estimate):
-            return Symbol(symbols[expr.name])
-        return expr.with_children(tuple(map(lowered, expr.children)))
+    def stored(expr: Expr) -> Expr | None:
+        if isinstance(expr, Defined):
+            return rewritten(expr.arguments[0], stored)
+        return Stored(symbols[expr.name]) if isinstance(expr, Estimate) else None
 
     if not isinstance(argument, Expr):
         return number(argument)
-    return Printer(lambda group: group.name).text(lowered(argument), at_least)
+    return Printer().text(rewritten(argument, stored), at_least)

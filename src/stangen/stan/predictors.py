@@ -9,7 +9,7 @@ from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Lowering
-from stangen.stan.printing import ROWS, Symbol, level_of
+from stangen.stan.printing import ROWS, Stored, level_of
 
 
 def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
@@ -27,7 +27,7 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
             parts += _expanded(hierarchy, lowering, predictor, term, own)
     parts += [_estimated(hierarchy, lowering, addend) for addend in layout.addends(name)]
     value = algebra.add(*(term for part in parts for term in _summands(part)))
-    if isinstance(value, ex.Number | Symbol):
+    if isinstance(value, ex.Number | Stored):
         return value
     return lowering.assign(ex.Linear(name), _hint(lowering, predictor, value), value)
 
@@ -57,7 +57,7 @@ def _numeric(
     """One column, times the sum of its coefficient and the groups' deviations from that."""
     pieces: list[ex.Expr] = [hierarchy.deviations[effect] for effect in effects]
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficient = Symbol(_coefficients(hierarchy, predictor.name, term))
+        coefficient = Stored(_coefficients(hierarchy, predictor.name, term))
         if effects and not (is_whole and len(effects) == 1):
             hint = f"{coefficient.name}_by_{effects[0].group.name}"
             pieces[0] = lowering.assign(effects[0], hint, algebra.add(coefficient, pieces[0]))
@@ -82,18 +82,17 @@ def _shapes(hierarchy: Hierarchy, lowering: Lowering, predictor: str, term: Term
 def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Expr:
     """Lowers what a kind of term has expanded to."""
     population = hierarchy.population
-    if isinstance(expr, ex.Estimate):
-        return Symbol(population.code(expr.name))
-    if isinstance(expr, ex.Call):
-        return expr.with_children(tuple(_estimated(hierarchy, lowering, x) for x in expr.arguments))
-    if not isinstance(expr, Dot):
-        return lowering.lower(expr)
-    if expr not in lowering.done:
-        basis = hierarchy.inputs.basis(expr, population.size(expr.weights))
-        weights = population.name(expr.weights)
-        value = f"{basis} * {weights}"
-        lowering.done[expr] = lowering.declare(expr, f"{weights}_by_row", ROWS, (), value=value)
-    return lowering.done[expr]
+
+    def stored(part: ex.Expr) -> ex.Expr | None:
+        if isinstance(part, ex.Estimate):
+            return Stored(population.code(part.name))
+        if not isinstance(part, Dot):
+            return None if isinstance(part, ex.Call) else lowering.lower(part)
+        basis = hierarchy.inputs.basis(part, population.size(part.weights))
+        weights = population.name(part.weights)
+        return lowering.declare(part, f"{weights}_by_row", ROWS, (), value=f"{basis} * {weights}")
+
+    return ex.rewritten(expr, stored)
 
 
 def _expanded(
@@ -111,12 +110,12 @@ def _expanded(
         raise StangenError(cause, predictor.span, "Give the data (--data FILE).")
 
     def times(weight: ex.Expr, column: int) -> ex.Expr:
-        design = Symbol(inputs.design(name, data_factors(term)), ROWS, after=str(column + 1))
+        design = Stored(inputs.design(name, data_factors(term)), ROWS, after=str(column + 1))
         return algebra.multiply(weight, *shapes[column : column + 1], design)
 
     if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
         coefficients = _coefficients(hierarchy, name, term)
-        parts += [times(Symbol(coefficients, before=str(k + 1)), k) for k in range(len(shapes))]
+        parts += [times(Stored(coefficients, before=str(k + 1)), k) for k in range(len(shapes))]
         if not shapes:
             hint, code = (
                 f"{inputs.term_name(name, term)}_effect",

@@ -1,23 +1,29 @@
 """Prints expressions whose leaves are Stan variables, as whole vectors or for one row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
 from stangen.ir.writing import ATOM, PRECEDENCE, is_negated
 from stangen.library.functions import FUNCTIONS
 
-Level = Group | str
+Extent = Group | str
 """What a value varies over: nothing (REAL), the levels of a group, or ROWS."""
 REAL, ROWS = "real", "rows"
 _TERNARY = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Symbol(ex.Expr):
+class Stored(ex.Expr):
+    """A value that a Stan variable holds."""
+
     name: str
-    level: Level = REAL
+    level: Extent = REAL
     before: str = ""
     """Indices in front of the row's, as in q[cue[n]]."""
     after: str = ""
@@ -30,8 +36,8 @@ class Symbol(ex.Expr):
         return self.each
 
 
-def level_of(expr: ex.Expr) -> Level:
-    levels = {part.level for part in ex.parts(expr) if isinstance(part, Symbol)} - {REAL}
+def level_of(expr: ex.Expr) -> Extent:
+    levels = {part.level for part in ex.parts(expr) if isinstance(part, Stored)} - {REAL}
     return ROWS if len(levels) > 1 else next(iter(levels), REAL)
 
 
@@ -42,10 +48,20 @@ def number(value: float) -> str:
     return str(int(value)) if float(value).is_integer() and abs(value) < 1e4 else repr(float(value))
 
 
+def listed(values: Iterable[Any]) -> str:
+    """A row vector, or a matrix."""
+    return f"[{', '.join(listed(v) if np.ndim(v) else number(v) for v in values)}]"
+
+
+def literal(values: Array) -> str:
+    """A vector, or one number if all are the same."""
+    return f"{listed(values)}'" if np.ptp(values) else number(values.flat[0])
+
+
 @dataclass(frozen=True)
 class Printer:
-    group_index: Callable[[Group], str]
-    level: Level = ROWS
+    group_index: Callable[[Group], str] = str
+    level: Extent = ROWS
     at: str | None = None
     """An array of the rows that are meant, or with `one_row` the row itself; None for all."""
     one_row: bool = False
@@ -59,7 +75,7 @@ class Printer:
         if isinstance(expr, ex.Number):
             return number(expr.value), PRECEDENCE["negate"] if expr.value < 0 else ATOM
         level = level_of(expr)
-        if isinstance(expr, Symbol):
+        if isinstance(expr, Stored):
             return self._symbol(expr), ATOM
         assert isinstance(expr, ex.Call), expr
         if isinstance(level, Group) and self.level == ROWS and not self.one_row:
@@ -67,12 +83,12 @@ class Printer:
             return f"{whole}[{self._index(level)}]", ATOM
         return self._call(expr)
 
-    def _index(self, level: Level) -> str | None:
+    def _index(self, level: Extent) -> str | None:
         if not isinstance(level, Group) or level == self.level:
             return self.at
         return f"{self.group_index(level)}[{self.at}]" if self.at else self.group_index(level)
 
-    def _symbol(self, variable: Symbol) -> str:
+    def _symbol(self, variable: Stored) -> str:
         level = self.k if variable.each else ""
         index = None if variable.level == REAL else self._index(variable.level)
         if variable.after:

@@ -10,13 +10,8 @@ from stangen.ir.variables import Parameter, Prior
 from stangen.library.distributions import DISTRIBUTIONS, own_support
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Declared, Population, argument_text
-from stangen.stan.printing import number
-from stangen.stan.tree import (
-    Comment,
-    Sample,
-    Statement,
-    Target,
-)
+from stangen.stan.printing import listed, literal, number
+from stangen.stan.tree import Comment, Sample, Statement, Target
 
 _UNIT_SCALE = (
     "AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen "
@@ -69,7 +64,10 @@ def _statement(
         return [Comment(f"{target} has a flat prior{where}.")]
     priors = [parameter.prior for parameter in parameters if parameter.prior]
     symbols = population.symbols(prior)
-    arguments = ", ".join(prior_arguments(population.inputs, target, priors, size, symbols))
+    if DISTRIBUTIONS[prior.distribution].is_variadic:
+        arguments = _concentrations(population.inputs, target, parameters[0], size)
+    else:
+        arguments = ", ".join(prior_arguments(population.inputs, target, priors, size, symbols))
     call = f"{prior.distribution}({arguments})"
     if not prior.is_settled:
         return [Sample(target, call)]
@@ -97,31 +95,32 @@ def prior_arguments(
 ) -> list[str]:
     """Of the priors of one statement, which differ only in numbers that the data has set."""
     first, found = priors[0], []
-    record = DISTRIBUTIONS[first.distribution]
-    if record.is_variadic:
-        is_shared = len(first.numbers) == 1
-        text = _literal(np.array(first.numbers))
-        return [f"rep_vector({text}, {size})" if is_shared else text]
-    for place, meaning in enumerate(record.arguments):
+    for place, meaning in enumerate(DISTRIBUTIONS[first.distribution].arguments):
         values = np.array([prior.numbers[place] for prior in priors])
         is_scaled = first.source == "scaled" and meaning != "df" and bool(values.any())
         if isinstance(first.arguments[place], Expr):
             found.append(argument_text(first.arguments[place], symbols))
         elif np.isnan(values).any():
             found.append(_unit_value(first.distribution, meaning))
-        elif inputs.plan.options.priors_as_data or (is_scaled and not inputs.plan.is_textbook):
-            found.append(
-                inputs.program.declare(
-                    inputs.names.named(f"{target}_prior_{meaning}"),
-                    f"vector[{size}]" if size else "real",
-                    f"{meaning} of the prior of {target}",
-                    (values if size else values[0]).copy,
-                    "prior_data",
-                )
-            )
+        elif inputs.plan.options.priors_as_data or is_scaled:
+            hint, words = f"{target}_prior_{meaning}", f"{meaning} of the prior of {target}"
+            kind, values = (f"vector[{size}]", values) if size else ("real", values[0])
+            found.append(inputs.prior_numbers(hint, kind, words, values, literal(values)))
         else:
-            found.append(_literal(values if np.ptp(values) else values[:1]))
+            found.append(literal(values))
     return found
+
+
+def _concentrations(inputs: Inputs, target: str, parameter: Parameter, size: str | None) -> str:
+    """Of a Dirichlet prior, where one number stands for all."""
+    assert parameter.prior
+    given = parameter.prior.numbers
+    text = f"{listed(given)}'" if len(given) > 1 else f"rep_vector({number(given[0])}, {size})"
+    if not inputs.plan.options.priors_as_data:
+        return text
+    values, meaning = np.resize(given, len(parameter.variable.entries)), f"of the prior of {target}"
+    hint = f"{target}_prior_concentration"
+    return inputs.prior_numbers(hint, f"vector[{size}]", f"concentrations {meaning}", values, text)
 
 
 def _unit_value(distribution: str, meaning: str) -> str:
@@ -129,15 +128,6 @@ def _unit_value(distribution: str, meaning: str) -> str:
     if meaning != "scale":
         return "0"
     return "2.5" if distribution == "student_t" else "1"
-
-
-def _literal(values: Array) -> str:
-    return number(values[0]) if values.size == 1 else f"{_listed(values)}'"
-
-
-def _listed(values: Array) -> str:
-    """A row vector, or a matrix."""
-    return f"[{', '.join(map(number if values.ndim == 1 else _listed, values))}]"
 
 
 def _shifts(
@@ -158,20 +148,11 @@ def _weighted(
         kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
     else:
         kind, weights = f"row_vector[{source.size}]" if source.size else "real", weights[0]
-    if inputs.plan.is_textbook:
-        if source.size:
-            return f"{_listed(weights)} * {source.name}"
-        return f"{_literal(weights.ravel())} * {source.name}"
+    weights = weights if source.size else weights[..., 0]
+    text = listed(weights) if source.size else literal(weights)
     # A first use is the intercept's, whose weights are plain means.
     wanted, meaning = f"{source.name}_x_mean", f"mean of what {source.name} multiplies"
     if size or inputs.names.named(wanted) in inputs.program.data:
         wanted = f"{source.name}_in_{target}"
         meaning = f"weight of {source.name} in the prior of {target}"
-    name = inputs.program.declare(
-        inputs.names.named(wanted),
-        kind,
-        meaning,
-        (weights if source.size else weights[..., 0]).copy,
-        "prior_data",
-    )
-    return f"{name} * {source.name}"
+    return f"{inputs.prior_numbers(wanted, kind, meaning, weights, text)} * {source.name}"

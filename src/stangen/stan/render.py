@@ -2,7 +2,7 @@
 
 import functools
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,8 +26,9 @@ from stangen.stan.population import Population
 from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
 from stangen.stan.program import SECTIONS, Program, from_template
-from stangen.stan.states import write_states
-from stangen.stan.textbook import TextbookInputs
+from stangen.stan.states import write_histories
+from stangen.stan.textbook.columns import TextbookInputs
+from stangen.stan.textbook.trials import write_trials
 from stangen.stan.tree import Braces, Comment, Statement
 
 
@@ -74,21 +75,24 @@ def render(plan: Plan, header: str) -> Rendered:
     spec, program = plan.layout.spec, Program()
     if spec.copula:
         program.names.reserve("N_margins", "N_latent", *(name for name, _, _ in LAYOUT))
-    inputs = TextbookInputs(plan, program) if plan.is_textbook else Inputs(plan, program)
-    data = (
-        inputs.data
-        if isinstance(inputs, TextbookInputs)
-        else Lowering(inputs, program.sections["transformed_data"], None)
-    )
+    data, step_states = _mode(plan, program)
+    inputs = data.inputs
     population = Population(inputs)
     hierarchy = Hierarchy(population)
+
+    def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
+        reads = (part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read))
+        if own := [read for read in reads if spec.needs_parameter(read) == with_parameters]:
+            step_states(lowering, own)
 
     def fresh_margins() -> list[Margin]:
         lowering = Lowering(inputs, [], data, functools.partial(lower_predictor, hierarchy))
         write_states(lowering, with_parameters=True)
         return [Margin(outcome, lowering, population) for outcome in spec.scored]
 
-    _declare_outcomes(plan, data, population)
+    for outcome in spec.scored:  # they open the data block, and so have first claim to their names
+        if rows := inputs.opening_rows(outcome):
+            Margin(outcome, data, population).observed(rows)
     hierarchy.write()
     factor = None
     if correlation := plan.layout.copula:
@@ -113,18 +117,15 @@ def render(plan: Plan, header: str) -> Rendered:
     return Rendered(_text(plan, program, header), plan, program)
 
 
-def _declare_outcomes(plan: Plan, data: Lowering, population: Population) -> None:
-    """They open the data block, and so also have first claim to their names."""
-    spec = plan.layout.spec
-    if plan.collapse and plan.collapse.kind != "repeats":
-        return
-    for outcome in spec.scored:
-        margin = Margin(outcome, data, population)
-        if plan.is_textbook:
-            if isinstance(outcome.response, ex.Column | ex.Coded):
-                margin.observed(data.inputs.everything)
-        elif outcome.name not in spec.copula and "cens" not in outcome.additions:
-            margin.observed(margin.scored())
+def _mode(
+    plan: Plan, program: Program
+) -> tuple[Lowering, Callable[[Lowering, list[ex.Read]], None]]:
+    """What writes `transformed data`, and what steps the states."""
+    if plan.is_textbook:
+        inputs = TextbookInputs(plan, program)
+        return inputs.data, functools.partial(write_trials, inputs)
+    data = Lowering(Inputs(plan, program), program.sections["transformed_data"], None)
+    return data, write_histories
 
 
 def _generate(

@@ -15,26 +15,14 @@ from stangen.ir.writing import written
 from stangen.numeric.rows import Order
 from stangen.numeric.states import cell_of, depends_on
 from stangen.stan.inputs import Inputs
-from stangen.stan.lowering import Loop, Lowering
+from stangen.stan.lowering import Loop, Lowering, hint_for
 from stangen.stan.printing import REAL, ROWS, level_of
-from stangen.stan.textbook import TextbookInputs
 from stangen.stan.tree import Assign, Comment, Declare, For, Statement
-from stangen.stan.trials import write_trials
 
 
-def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
-    """The loop for the states that need a parameter, or for those that do not."""
+def write_histories(lowering: Lowering, reads: list[ex.Read]) -> None:
+    """The loop for the states of these reads."""
     spec = lowering.spec
-    reads = [
-        part
-        for part in spec.walk(spec.likelihood)
-        if isinstance(part, ex.Read) and spec.needs_parameter(part) == with_parameters
-    ]
-    if not reads:
-        return
-    if isinstance(lowering.inputs, TextbookInputs):
-        write_trials(lowering, lowering.inputs, reads)
-        return
     steps, now = _schedule(lowering.inputs)
     histories = {
         name: _History(lowering, spec.states[name], [read for read in reads if read.name == name])
@@ -145,7 +133,7 @@ class _History:
         size = f"{self.inputs.dims_size(read.dims)}, N" if read.dims else "N"
         name = self.inputs.declare(
             ("source", read),
-            f"{_name(read)}_source",
+            f"{hint_for(read)}_source",
             f"array[{size}] int<lower=1>",
             f"where each row finds {written(read)} in {self.name}",
             lambda: self._sources[read] + 1,
@@ -156,7 +144,7 @@ class _History:
     def _declare(self, read: ex.Read, value: str | None = None) -> ex.Expr:
         remark = f"{written(read)}, before each row's events"
         self.lowering.done[read] = self.lowering.declare(
-            read, _name(read), ROWS, read.dims, remark, value
+            read, hint_for(read), ROWS, read.dims, remark, value
         )
         return self.lowering.done[read]
 
@@ -184,7 +172,3 @@ class _History:
             lines += lowering.for_each(dims, Assign(f"{self.name}[{places}[k, now]]", value))
         value = lowering.vector(lowering.lower(state.update), "now")
         return [*lines, Assign(f"{self.name}[now]", value)]
-
-
-def _name(read: ex.Read) -> str:
-    return written(read).removesuffix("]")

@@ -8,7 +8,7 @@ from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.expressions import LISTED
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import unnamed
+from stangen.ir.algebra import branches
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label, written
@@ -97,13 +97,6 @@ def _dimension_of(outcome: Outcome) -> str | None:
     return next(iter(dimensions.pop()), None)
 
 
-def _sources(index: ex.Expr) -> list[ex.Expr]:
-    inner = unnamed(index)
-    if isinstance(inner, ex.Call) and inner.name == "ifelse":
-        return [source for branch in inner.arguments[1:] for source in _sources(branch)]
-    return [inner]
-
-
 def _levels(
     indices: list[ex.Expr], kinds: Kinds, binary: Mapping[str, tuple[Level, ...] | None]
 ) -> tuple[Level, ...] | None:
@@ -111,7 +104,7 @@ def _levels(
     declared: list[Level] = []
     values: set[Level] = set()
     lacking = False
-    for source in (s for index in indices if index not in literals for s in _sources(index)):
+    for source in branches(*(index for index in indices if index not in literals)):
         if (column := kinds.column(source)) and column.declared:
             declared += column.levels
         elif column:

@@ -23,6 +23,7 @@ from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import branches
 from stangen.ir.spec import Predictor, Spec
 from stangen.ir.table import Table
 from stangen.tables.lacking import keep_hint
@@ -184,11 +185,15 @@ def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
 def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
     """What is assumed of columns that there is no data to look at."""
     outcomes = expressions.names.outcome_columns
-    numeric = [name for name in expressions.columns if name not in outcomes]
+    reads = [part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)]
+    indices = branches(*(index for read in reads for index in read.arguments))
+    given = [name for name in expressions.columns if name not in outcomes]
+    numeric = [name for name in given if ex.Column(name) not in indices]
+    index = [name for name in given if name not in numeric]
     grouping = list(dict.fromkeys(column for group in spec.groups for column in group.columns))
     notes = [
         f"With no data, taken as {kind} columns: {listing(columns, most=50)}."
-        for kind, columns in (("numeric", numeric), ("grouping", grouping))
+        for kind, columns in (("numeric", numeric), ("index", index), ("grouping", grouping))
         if columns
     ]
     if expressions.beside_star:

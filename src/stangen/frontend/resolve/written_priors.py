@@ -123,7 +123,7 @@ def hyperparameter(expressions: Expressions, node: tree.Node) -> float | ex.Expr
                 "A coefficient or an sd cannot stand there. Give both priors a parameter of yours.",
             )
 
-    def estimated(expr: ex.Expr) -> ex.Expr:
+    def estimated(expr: ex.Expr) -> ex.Expr | None:
         if isinstance(expr, ex.Linear):
             link = link_of(expr.name, names)[0]
             return ex.Estimate(on_link_scale(expr.name, link), span=expr.span)
@@ -134,9 +134,9 @@ def hyperparameter(expressions: Expressions, node: tree.Node) -> float | ex.Expr
                 "Use parameters and numbers. To let a parameter depend on a column, give it a "
                 "formula: alpha ~ 1 + x",
             )
-        return expr.with_children(tuple(map(estimated, expr.children)))
+        return None
 
     with names.using_family_parameters():
-        expr = estimated(expressions.number(node))
+        expr = ex.rewritten(expressions.number(node), estimated)
     is_fixed = not any(isinstance(part, ex.Estimate) for part in ex.parts(expr))
     return float(argument_value(expr, {})) if is_fixed else expr

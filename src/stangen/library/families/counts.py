@@ -87,7 +87,7 @@ BETA_BINOMIAL = Family(
     _SUCCESSES,
     (probability("mu", "mean probability of success", PROBABILITY_LINKS[:-1]), parts.PHI),
     _beta_binomial(),
-    StanForms("beta_binomial", draws="beta_binomial_rng(trials, a, b)"),
+    StanForms("beta_binomial", draws="beta_binomial_rng(trials, a, b)", draws_use=("a", "b")),
     needs=("trials",),
 )
 

@@ -67,8 +67,7 @@ for (cut in 1:size(cutpoints)) {{
   for (n in 1:N) {{
     level[n] += log_u[n] > log_below[n];
   }}
-}}
-return level;"""
+}}"""
 
 _DISC = FamilyParameter(
     "disc", "discrimination", POSITIVE_LINKS, lower=0, prior=("lognormal", (0, 1)), fixed=1
@@ -79,7 +78,9 @@ CUMULATIVE = {
         Support("ordinal", "ordered levels", lower=1, closed=True),
         (FamilyParameter("mu", "location on the latent scale", ("identity",)), _DISC),
         _cumulative(link),
-        StanForms(f"cumulative_{link}", draws=_CUMULATIVE_DRAWS.format(link=link)),
+        StanForms(
+            f"cumulative_{link}", draws="level", before_draws=_CUMULATIVE_DRAWS.format(link=link)
+        ),
         numpy=Cumulative,
         cutpoints="levels",
         latent=link,

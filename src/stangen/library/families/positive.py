@@ -119,7 +119,9 @@ WEIBULL = Family(
     POSITIVES,
     (_MEAN, _SHAPE),
     _weibull(),
-    StanForms("weibull", draws="to_vector(weibull_rng(shape, exp(log_scale)))"),
+    StanForms(
+        "weibull", draws="to_vector(weibull_rng(shape, exp(log_scale)))", draws_use=("log_scale",)
+    ),
 )
 
 

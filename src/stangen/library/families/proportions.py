@@ -14,6 +14,7 @@ logit_zoi, logit_coi = symbols("logit_zoi", "logit_coi")
 _WITH_ENDS = Support("real", "numbers from 0 to 1", lower=0, upper=1, atoms=(0, 1))
 _MEAN_BETWEEN = "mean of the values between 0 and 1"
 _DRAWS_WITH_ENDS = "with_ends_rng(to_vector(beta_rng(a, b)), p_zero, p_one)"
+_ENDS_USE = ("a", "b", "p_zero", "p_one")
 _IS_BETWEEN = named("is_between", 1 - is_zero - is_one)
 
 
@@ -44,6 +45,7 @@ BETA = Family(
             "identity": "beta_proportion({mu}, {phi})",
         },
         draws="to_vector(beta_rng(a, b))",
+        draws_use=("a", "b"),
     ),
 )
 
@@ -64,7 +66,7 @@ ZERO_ONE_INFLATED_BETA = Family(
         probability("coi", "probability of a 1, given a 0 or a 1"),
     ),
     replace(BETA.formulas, log_share=_inflated_share()),
-    StanForms("zero_one_inflated_beta", draws=_DRAWS_WITH_ENDS),
+    StanForms("zero_one_inflated_beta", draws=_DRAWS_WITH_ENDS, draws_use=_ENDS_USE),
 )
 
 
@@ -84,6 +86,6 @@ ORDERED_BETA = Family(
     _WITH_ENDS,
     (probability("mu", _MEAN_BETWEEN, ("logit",)), PHI),
     replace(BETA.formulas, log_share=_ordered_share()),
-    StanForms("ordered_beta", draws=_DRAWS_WITH_ENDS),
+    StanForms("ordered_beta", draws=_DRAWS_WITH_ENDS, draws_use=_ENDS_USE),
     cutpoints=2,
 )

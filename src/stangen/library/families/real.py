@@ -94,7 +94,11 @@ SKEW_NORMAL = Family(
     REALS,
     (_MEAN, _SIGMA, _ALPHA),
     _skew_normal(),
-    StanForms("skew_normal", draws="to_vector(skew_normal_rng(mu - omega .* shift, omega, alpha))"),
+    StanForms(
+        "skew_normal",
+        draws="to_vector(skew_normal_rng(mu - omega .* shift, omega, alpha))",
+        draws_use=("omega", "shift"),
+    ),
     takes_se=True,
 )
 

@@ -12,24 +12,22 @@ _DRAWS_WITH_ZEROS = """\
 {type} outcome = {stem}_draws_rng({arguments});
 for (n in 1:N) {{
   outcome[n] *= 1 - bernoulli_logit_rng({logit}[n]);
-}}
-return outcome;"""
+}}"""
 
 # Where the base gives 0, which is common only if its counts are small, walk up its probabilities.
 _COUNT_HURDLE_DRAWS = """\
-{type} count = {stem}_draws_rng({arguments});
+{type} outcome = {stem}_draws_rng({arguments});
 for (n in 1:N) {{
   if (bernoulli_logit_rng({logit}[n])) {{
-    count[n] = 0;
-  }} else if (count[n] == 0) {{
+    outcome[n] = 0;
+  }} else if (outcome[n] == 0) {{
     real left = uniform_rng(0, 1 - 1e-12);
     while (left >= 0) {{
-      count[n] += 1;
-      left -= exp({stem}_log_density(count[n:n], {one_row})[1] - log_nonzero[n]);
+      outcome[n] += 1;
+      left -= exp({stem}_log_density(outcome[n:n], {one_row})[1] - log_nonzero[n]);
     }}
   }}
-}}
-return count;"""
+}}"""
 
 
 def zero_inflated(base: Family) -> Family:
@@ -43,11 +41,13 @@ def hurdle(base: Family) -> Family:
     hu = probability("hu", "probability of a zero")
     if base.support.is_discrete:
         positive_part = replace(base, formulas=_without_zero(base.formulas))
-        return _with_zeros("hurdle", positive_part, hu, _COUNT_HURDLE_DRAWS)
+        return _with_zeros("hurdle", positive_part, hu, _COUNT_HURDLE_DRAWS, ("log_nonzero",))
     return _with_zeros("hurdle", replace(base, support=_FROM_ZERO), hu, _DRAWS_WITH_ZEROS)
 
 
-def _with_zeros(prefix: str, base: Family, share: FamilyParameter, draws: str) -> Family:
+def _with_zeros(
+    prefix: str, base: Family, share: FamilyParameter, draws: str, use: tuple[str, ...] = ()
+) -> Family:
     (logit,) = symbols(share.stan_name)
     draws = draws.format(
         type="array[N] int" if base.support.is_discrete else "vector[N]",
@@ -62,7 +62,9 @@ def _with_zeros(prefix: str, base: Family, share: FamilyParameter, draws: str) -
         name=f"{prefix}_{base.name}",
         parameters=(*base.parameters, share),
         formulas=replace(base.formulas, log_share=log_share, score=None),
-        stan=StanForms(f"{prefix}_{base.stan.stem}", draws=draws),
+        stan=StanForms(
+            f"{prefix}_{base.stan.stem}", draws="outcome", draws_use=use, before_draws=draws
+        ),
     )
 
 

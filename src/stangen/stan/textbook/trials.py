@@ -10,16 +10,18 @@ from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.lowering import Lowering, hint_for
-from stangen.stan.printing import REAL, ROWS, Level, Symbol
-from stangen.stan.textbook import TextbookInputs
+from stangen.stan.printing import REAL, ROWS, Extent, Stored
+from stangen.stan.textbook import sequences
+from stangen.stan.textbook.columns import TextbookInputs
+from stangen.stan.textbook.subsets import flagged
 from stangen.stan.tree import Assign, Declare, For, If, Statement
 
 
-def write_trials(lowering: Lowering, inputs: TextbookInputs, reads: list[ex.Read]) -> None:
+def write_trials(inputs: TextbookInputs, lowering: Lowering, reads: list[ex.Read]) -> None:
     """Steps the states of these reads, and keeps each row's values for what follows the loop."""
     spec = lowering.spec
     states = {read.name: spec.states[read.name] for read in reads}
-    order, position = inputs.trial_order, inputs.position
+    order, position = sequences.trial_order(inputs), sequences.position(inputs)
     trial = _Trial(lowering, inputs, states)
     starts = [Assign(trial.name(s), trial.filled(s, s.start)) for s in states.values()]
     trial.body.append(If(f"{position}[t] == 1", starts, remark="a new sequence"))
@@ -43,7 +45,7 @@ def write_trials(lowering: Lowering, inputs: TextbookInputs, reads: list[ex.Read
 def _meaning(inputs: TextbookInputs, state: State) -> str:
     if not state.dims:
         return "the state"
-    levels = [inputs.spec.dimensions[dimension] for dimension in state.dims]
+    levels = [inputs.levels.of(dimension) for dimension in state.dims]
     names = [
         f"{dimension} ({', '.join(map(label, known))})" if known and len(known) < 7 else dimension
         for dimension, known in zip(state.dims, levels, strict=True)
@@ -58,7 +60,8 @@ class _Trial(Lowering):
         super().__init__(inputs, outer.lines, None, outer.linear)
         self.body: list[Statement] = []
         self._outer, self._inputs, self._states = outer, inputs, states
-        self._locals: dict[Hashable, Symbol] = {}
+        self.declared = outer.declared
+        self._locals: dict[Hashable, Stored] = {}
         self._is_live = depends_on(
             self.spec, lambda part: isinstance(part, ex.Read) and part.name in states
         )
@@ -78,13 +81,10 @@ class _Trial(Lowering):
             len(state.dims)
         ]
 
-    def keep(self, read: ex.Read) -> Symbol:
+    def keep(self, read: ex.Read) -> Stored:
         """Records a read, so that the likelihood can take all rows at once."""
-        hint, remark = (
-            f"{written(read).removesuffix(']')}_before",
-            f"{written(read)} before each row's events",
-        )
-        kept = self._outer.declare(("before", read), hint, ROWS, read.dims, remark)
+        hint, remark = f"{hint_for(read)}_before", f"{written(read)} before each row's events"
+        kept = self.declare(("before", read), hint, ROWS, read.dims, remark)
         level = "k"
         if len(read.dims) == 2:
             level = (
@@ -105,7 +105,7 @@ class _Trial(Lowering):
             readers = states[place:] if state.otherwise else states[place + 1 :]
             parts = ex.parts(*(value for reader in readers for value in values[reader]))
             name = target = self.name(state)
-            if any(isinstance(part, Symbol) and part.name == name for part in parts):
+            if any(isinstance(part, Stored) and part.name == name for part in parts):
                 target = self.inputs.names.named(f"{name}_next")
                 self.body.append(Declare(self.kind(state.dims), target, name))
                 copies.append(Assign(name, target))
@@ -117,7 +117,7 @@ class _Trial(Lowering):
     ) -> list[Statement]:
         writes: list[Statement] = []
         if otherwise:
-            every = self._text(Symbol(target, each=state.dims))
+            every = self._text(Stored(target, each=state.dims))
             writes.append(self._each(state.dims, Assign(every, self._text(otherwise))))
         writes.append(
             Assign(self._text(replace(self._read(state.own), name=target)), self._text(own))
@@ -126,7 +126,7 @@ class _Trial(Lowering):
             needs = listing(self.spec.columns(state.steps, history=False))
             meaning = f"0 where a missing cell leaves {state.name} as it was; it needs {needs}"
             known = self.inputs.scope.known_rows(state.steps)
-            if flags := self._inputs.complete(f"{state.name}_is_updated", meaning, known):
+            if flags := flagged(self.inputs, f"{state.name}_is_updated", meaning, known):
                 return [If(self._text(flags), writes)]
         return writes
 
@@ -142,11 +142,11 @@ class _Trial(Lowering):
         counters = ", ".join(self._counters(value.dims))
         return replace(self.printer("t"), one_row=True, k=counters).text(value)
 
-    def _read(self, read: ex.Read) -> Symbol:
+    def _read(self, read: ex.Read) -> Stored:
         state = self._states[read.name]
         indices = zip(state.dims, read.arguments, strict=False)
-        places = [self._inputs.place(d, i) for d, i in indices if not isinstance(i, ex.Each)]
-        return Symbol(self.name(state), REAL, before=", ".join(places), each=read.dims)
+        places = [self._inputs.levels.place(d, i) for d, i in indices if not isinstance(i, ex.Each)]
+        return Stored(self.name(state), REAL, before=", ".join(places), each=read.dims)
 
     # What differs from lowering to whole vectors
 
@@ -167,17 +167,6 @@ class _Trial(Lowering):
             return self.lower(self._inputs.as_learned(expr))
         return super()._leaf(expr)
 
-    def declare(
-        self,
-        key: Hashable,
-        hint: str,
-        level: Level,
-        dims: ex.Dims,
-        remark: str = "",
-        value: str | None = None,
-    ) -> Symbol:
-        return self._outer.declare(key, hint, level, dims, remark, value)
-
     def assign(
         self,
         source: ex.Expr | Hashable,
@@ -185,8 +174,8 @@ class _Trial(Lowering):
         value: ex.Expr,
         remark: str = "",
         *,
-        level: Level | None = None,
-    ) -> Symbol:
+        level: Extent | None = None,
+    ) -> Stored:
         if not (isinstance(source, ex.Expr) and self._is_live(source)):
             return self._outer.assign(source, hint, value, remark, level=level)
         if source not in self._locals:
@@ -197,18 +186,18 @@ class _Trial(Lowering):
                 )
         return self._locals[source]
 
-    def _local(self, source: ex.Expr, hint: str, dims: ex.Dims, value: str | None) -> Symbol:
+    def _local(self, source: ex.Expr, hint: str, dims: ex.Dims, value: str | None) -> Stored:
         name = self.inputs.names.get(("value", source), hint)
         self.body.append(Declare(self.kind(dims), name, value))
-        self._locals[source] = Symbol(name, each=dims)
+        self._locals[source] = Stored(name, each=dims)
         return self._locals[source]
 
-    def _reduce(self, expr: ex.Reduce) -> Symbol:
+    def _reduce(self, expr: ex.Reduce) -> Stored:
         values = self.named(expr.arguments[0])
-        assert isinstance(values, Symbol)
+        assert isinstance(values, Stored)
         whole = f"{values.name}[{values.before}]" if values.before else values.name
         return self._local(expr, hint_for(expr), (), f"{expr.name}({whole})")
 
-    def _pick(self, expr: ex.Pick) -> Symbol:
+    def _pick(self, expr: ex.Pick) -> Stored:
         options = ", ".join(self._text(self.lower(option)) for option in expr.arguments[1:])
         return self._local(expr, "logits", expr.dims, f"[{options}]'")

@@ -1,0 +1,149 @@
+"""A textbook program's inputs: the table's columns as data, and what Stan computes from them."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from stangen.ir import algebra
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.ir.terms import Factor
+from stangen.ir.variables import Parameter
+from stangen.ir.writing import written
+from stangen.library.functions import FUNCTIONS
+from stangen.optimize.records import Plan
+from stangen.stan.inputs import Inputs, RowSubset
+from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.printing import ROWS, Stored, number
+from stangen.stan.program import Program, from_template
+from stangen.stan.textbook import sequences, subsets, time_limits
+from stangen.stan.textbook.levels import Levels, coding
+
+
+class TextbookInputs(Inputs):
+    def __init__(self, plan: Plan, program: Program) -> None:
+        super().__init__(plan, program)
+        self.data = Lowering(self, program.sections["transformed_data"], None)
+        """Writes `transformed data`."""
+        self.levels = Levels(self.data)
+        self._column_names = set(self.spec.columns(self.spec.likelihood))
+
+    def needs_every_row(self) -> bool:
+        return super().needs_every_row() or ex.Position() in self.spec.walk(self.spec.likelihood)
+
+    def opening_rows(self, outcome: Outcome) -> RowSubset | None:
+        return self.everything if isinstance(outcome.response, ex.Column | ex.Coded) else None
+
+    def declare(
+        self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
+    ) -> str:
+        if hint in self._column_names and self.names.get(key, hint) != hint:
+            meaning = f"{meaning} ({hint})"
+        return super().declare(key, hint, kind, meaning, value)
+
+    def prepared(self, expr: ex.Expr, hint: str) -> ex.Expr | None:
+        match expr:
+            case ex.Position():
+                return Stored(sequences.position(self), ROWS)
+            case ex.Standardized():
+                return self._standardized(expr, hint)
+            case ex.Fastest():
+                return time_limits.fastest(self.data, expr, hint)
+            case ex.Coded():
+                return self.as_reals(self.levels.codes(expr))
+        return None
+
+    def observed(
+        self, expr: ex.Expr, hint: str, meaning: str, subset: RowSubset, *, bounds: str | None
+    ) -> str:
+        if bounds is None:
+            if isinstance(expr, ex.Column):
+                self.vector(expr, expr.name, meaning)
+            return self.data.argument(expr, hint, subset)
+        if isinstance(expr, ex.Coded):
+            whole = self.levels.codes(expr)
+        elif isinstance(expr, ex.Column) and self._can_be_integers(expr):
+            # Only the rows that are scored have been checked against the bounds.
+            scored = self.spec.scored if self.plan.bound else ()
+            bounds = bounds if all(self.counted(o)[self.kept].all() for o in scored) else ""
+            whole = self.integers.get(expr) or self.as_given(expr, expr.name, meaning, bounds)
+        else:
+            value = f"whole_numbers({self.data.argument(expr, f'{hint}_real', subset)})"
+            name = self.names.get((expr, subset.index), f"{hint}_{subset.name}")
+            return self.program.derive(name, f"array[{subset.size}] int", value, written(expr))
+        if subset.index is None:
+            return whole
+        name = self.names.get((expr, subset.index), f"{whole}_{subset.name}")
+        return self.program.derive(name, f"array[{subset.size}] int", subset.of(whole))
+
+    def _can_be_integers(self, column: ex.Column) -> bool:
+        values = self.values(column) if self.plan.bound else np.zeros(1)
+        is_whole = ((values == np.round(values)) & (np.abs(values) < 2**30)).all()
+        return bool(is_whole) and column not in self.vectors
+
+    def _standardized(self, expr: ex.Standardized, hint: str) -> ex.Expr:
+        """By the mean of the program's rows, unless the model learned another from its table."""
+        if self.plan.bound:
+            x = self.values(expr.arguments[0])
+            own = [np.mean(x), np.std(x, ddof=1) if expr.name == "scale" else 1.0]
+            if own != self.layout.encoding.constants[written(expr)]:
+                return self.data.named(self.as_learned(expr), hint)
+        name = self.data.argument(expr.arguments[0], hint_for(expr.arguments[0]), self.everything)
+        value = f"{name} - mean({name})"
+        value = f"({value}) / sd({name})" if expr.name == "scale" else value
+        return self.data.declare(expr, hint, ROWS, (), value=value)
+
+    def as_learned(self, expr: ex.Standardized) -> ex.Expr:
+        mean, sd = map(ex.Number, self.layout.encoding.constants[written(expr)])
+        centered = algebra.subtract(expr.arguments[0], mean)
+        return ex.call("/", centered, sd) if expr.name == "scale" else centered
+
+    def is_text(self, expr: ex.Expr) -> bool:
+        return super().is_text(expr) if self.plan.bound else self.levels.meets_text(expr)
+
+    def operands(self, call: ex.Call) -> tuple[ex.Expr, ...]:
+        """Integers are compared as they are, and text by its codes."""
+        if self.compares_text(call):
+            return self.levels.compared(call)
+        integers = self.integers if FUNCTIONS[call.name].is_truth else {}
+        return tuple(Stored(integers[a], ROWS) if a in integers else a for a in call.arguments)
+
+    def level_meaning(self, predictor: str, factor: Factor) -> str:
+        if self.plan.bound is None:
+            return super().level_meaning(predictor, factor)
+        return f"{factor.name}, {coding(self.layout.learned(predictor, factor) or (), 1)}"
+
+    def dims_size(self, dims: ex.Dims) -> str:
+        if len(dims) > 1:
+            return " * ".join(self.dims_size((dimension,)) for dimension in dims)
+        if levels := self.levels.of(dims[0]):
+            name = self.names.get(("dims", dims), f"K_{dims[0]}")
+            return self.program.derive(name, "int", str(len(levels)), f"levels of {dims[0]}")
+        return super().dims_size(dims)
+
+    def subset(
+        self, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
+    ) -> RowSubset:
+        return subsets.subset(self.data, outcome, name, meaning, condition)
+
+    def time_limit(self, parameter: Parameter, name: str) -> str:
+        if self.plan.bound:
+            return number(parameter.upper)
+        fastest = ex.Fastest(self.spec.predictors[parameter.name].outcome or "", ())
+        limit = self.data.printer().text(self.data.named(fastest))
+        is_own = math.isfinite(parameter.upper)
+        return f"fmin({number(parameter.upper)}, {limit})" if is_own else limit
+
+    def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
+        is_data = self.plan.options.priors_as_data
+        return super().prior_numbers(hint, kind, meaning, values, text) if is_data else text
+
+    def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
+        ranks, margins = self.names.named("score_ranks"), len(self.spec.copula)
+        layout = from_template(
+            "copula_layout.stan.jinja", margins=margins, ranks=ranks, scores=scores, latent=latent
+        )
+        self.program.add("transformed_data", layout)

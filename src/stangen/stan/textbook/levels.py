@@ -1,0 +1,223 @@
+"""Levels as integers. Numbers are looked up among the levels, and text comes as codes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stangen.errors import StangenError, listing
+from stangen.ir import expressions as ex
+from stangen.ir.algebra import branches, unnamed
+from stangen.ir.table import Level
+from stangen.ir.writing import label, written
+from stangen.numeric.priors import argument_value
+from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.printing import ROWS, Stored, listed, number
+from stangen.stan.textbook.subsets import flagged
+
+
+class Levels:
+    def __init__(self, data: Lowering) -> None:
+        self.data, self.inputs, self.spec = data, data.inputs, data.spec
+        self.program, self.bound = data.inputs.program, data.inputs.plan.bound
+        self._given: dict[ex.Expr, ex.Coded] = {}
+        """How the data block codes each column of text."""
+        scored = self.spec.scored
+        self._ranked = [o.response for o in scored if o.family.support.has_levels]
+        """Outcomes that a program without data takes as 1, 2, ..."""
+        self._options = {d: [o.response] for o in scored for e in o.inputs for d in e.dims}
+        """The dimensions that an outcome chooses from."""
+        self._alike: dict[str | ex.Expr, list[ex.Expr]] = dict(self._options.items())
+        """What indexes each dimension, and what each test of equality compares."""
+        for part in self.spec.walk(self.spec.likelihood):
+            if isinstance(part, ex.Call) and part.name in ("==", "!="):
+                self._alike[part] = branches(*part.arguments)
+            elif isinstance(part, ex.Read):
+                dims = self.spec.states[part.name].dims
+                for dim, index in zip(dims, part.arguments, strict=False):
+                    if not isinstance(index, ex.Each):
+                        self._alike[dim] = [*self._alike.get(dim, ()), *branches(index)]
+
+    def of(self, dimension: str) -> tuple[Level, ...]:
+        """Its levels, if they are known. Without data, a column may add to those that are named."""
+        levels = self.spec.dimensions[dimension] or ()
+        is_open = _columns(self._alike.get(dimension, [])) and dimension not in self._options
+        return levels if self.bound or levels == (0, 1) or not is_open else ()
+
+    def _related(self, *exprs: ex.Expr) -> list[ex.Expr]:
+        """Whatever must be coded as these are, because a chain of columns joins them."""
+
+        def partners(source: ex.Expr) -> list[ex.Expr]:
+            groups = self._alike.values() if isinstance(source, ex.Column) else ()
+            return [other for group in groups if source in group for other in group]
+
+        return list(ex.reachable(branches(*exprs), partners))
+
+    def meets_text(self, *exprs: ex.Expr) -> bool:
+        return any(isinstance(source, ex.Text) for source in self._related(*exprs))
+
+    def place(self, dimension: str, index: ex.Expr) -> str:
+        """Where an index points along a dimension, on row t."""
+        levels, inner, sources = self.of(dimension), unnamed(index), self._alike[dimension]
+        first = _first_of_run(levels)
+        coded = ex.Coded("level", (index,), levels, 1 if first is None else first)
+        if not levels and _columns(sources) != sources and not self.meets_text(*sources):
+            return self._place_by_value(dimension, index)
+        if isinstance(inner, ex.Number) and levels:
+            return str(levels.index(inner.value) + 1)
+        if isinstance(inner, ex.Number | ex.Text):
+            return self.data.printer().text(self._code(inner, coded, sources))
+        codes, gap = self.codes(coded, sources), 1 - coded.first
+        return f"{codes}[t] {'+' if gap > 0 else '-'} {abs(gap)}" if gap else f"{codes}[t]"
+
+    def _place_by_value(self, dimension: str, index: ex.Expr) -> str:
+        """Without data, where the model names or computes levels: they must keep their values."""
+        inner, size = unnamed(index), self.inputs.dims_size((dimension,))
+        if dimension not in self._options:
+            levels = self.inputs.names.named(f"{dimension}_levels")
+            self.program.declare(levels, f"vector[{size}]", f"each level of {dimension}, once", list)
+        elif inner in self._options[dimension]:
+            return f"{self._outcome_codes(inner)}[t]"
+        elif not isinstance(inner, ex.Number):
+            levels = f"linspaced_vector({size}, 1, {size})"
+        elif inner.value >= 1 and inner.value % 1 == 0:
+            return str(int(inner.value))
+        else:
+            raise _needs_data(index, f"the levels of {dimension} are 1, 2, ...")
+        name = self.inputs.names.get(("place", dimension, inner), f"place_of_{hint_for(index)}")
+        if isinstance(inner, ex.Number):
+            value = f"codes_among([{number(inner.value)}]', {levels}, 1)[1]"
+            return self.program.derive(name, "int", value)
+        values = self.data.argument(index, hint_for(index), self.inputs.everything)
+        self.program.derive(name, "array[N] int", f"codes_among({values}, {levels}, 1)")
+        return f"{name}[t]"
+
+    def compared(self, call: ex.Call) -> tuple[ex.Expr, ...]:
+        """The two sides of a comparison of text, in one coding: a column's own, if it has one."""
+        sources = branches(*call.arguments)
+        given = (self._given[source] for source in sources if source in self._given)
+        coded = next(given, ex.Coded("level", (), (), 1))
+        if self.bound:
+            levels = [v for c in _columns(sources) for v in self.bound.table.columns[c.name].levels]
+            levels += [source.value for source in sources if isinstance(source, ex.Text)]
+            coded = replace(coded, levels=tuple(dict.fromkeys([*coded.levels, *levels])))
+        return tuple(self._code(side, coded, sources) for side in call.arguments)
+
+    def codes(self, coded: ex.Coded, sources: Sequence[ex.Expr] = ()) -> str:
+        """An array of the codes on all rows. `sources` are the values that share its coding."""
+        inner, levels, first = unnamed(coded.arguments[0]), coded.levels, coded.first
+        is_column = isinstance(inner, ex.Column)
+        hint = hint_for(inner if is_column else coded.arguments[0])
+        if not levels or isinstance(levels[0], str):
+            if is_column:
+                return self._text_codes(inner, coded)
+            chosen = ex.Defined(hint, (self._code(inner, coded, sources or branches(inner)),))
+            value = f"whole_numbers({self.data.argument(chosen, hint, self.inputs.everything)})"
+        elif is_column and _first_of_run(levels) == first and inner not in self.inputs.vectors:
+            known = self.inputs.integers.get(inner)
+            return known or self.inputs.as_given(inner, hint, "column of the data", _bounds(coded))
+        else:
+            values = self.data.argument(self._checked(coded), hint, self.inputs.everything)
+            value = f"codes_among({values}, {listed(levels)}', {first})"
+        return self._derive(coded, value)
+
+    def _derive(self, coded: ex.Coded, value: str) -> str:
+        name = self.inputs.names.get(("codes", value), f"{hint_for(coded.arguments[0])}_code")
+        meaning = f"{written(coded.arguments[0])}, {coding(coded.levels, coded.first)}"
+        return self.program.derive(name, "array[N] int", value, meaning)
+
+    def _checked(self, coded: ex.Coded) -> ex.Expr:
+        """The value to look up. What a missing cell's stand-in computes need not be a level."""
+        (expr,), hint = coded.arguments, hint_for(coded.arguments[0])
+        if self.bound and not isinstance(unnamed(expr), ex.Column):
+            meaning = f"0 where a cell of {written(expr)} is missing"
+            is_known = ~np.isnan(self.inputs.scope.by_row(coded))
+            if flags := flagged(self.inputs, f"{hint}_is_known", meaning, is_known):
+                stand_in = ex.Number(float(coded.levels[0]))
+                return ex.Defined(f"{hint}_filled", (ex.call("ifelse", flags, expr, stand_in),))
+        elif not self.bound:
+            self._refuse_other_coding(expr, coded.levels)
+        return expr
+
+    def _refuse_other_coding(self, expr: ex.Expr, levels: tuple[Level, ...]) -> None:
+        """`3 - choice` is no level if the choice is 0 or 1, as it is taken to be without data."""
+        binary = [o.response for o in self.spec.scored if o.family.support.kind == "binary"]
+        for response in binary:
+            for value in map(ex.Number, (0.0, 1.0)):
+                index = ex.rewritten(expr, {response: value}.get)
+                is_fixed = all(isinstance(p, ex.Call | ex.Defined | ex.Number) for p in ex.parts(index))
+                if is_fixed and argument_value(index, {}).item() not in levels:
+                    raise _needs_data(expr, f"{written(response)} is 0 or 1")
+
+    def _outcome_codes(self, column: ex.Expr) -> str:
+        return self.inputs.observed(column, hint_for(column), "", self.inputs.everything, bounds="")
+
+    def _text_codes(self, column: ex.Expr, coded: ex.Coded) -> str:
+        """A column is asked for once. Stan derives any other coding of it."""
+        if not coded.levels and column in self._ranked:
+            return self._outcome_codes(column)
+        given = self._given.setdefault(column, replace(coded, arguments=(column,)))
+        meaning = f"{written(column)}, {coding(given.levels, given.first)}"
+        others = [other.name for other in _columns(self._related(column)) if other != column]
+        if others and not given.levels:
+            meaning += f" together with {listing(others, most=50)}"
+        codes = self.inputs.as_given(given, hint_for(column), meaning, _bounds(given))
+        if not self.bound and given.levels != coded.levels:
+            raise _needs_data(column, "it cannot be coded in two ways")
+        if (given.levels, given.first) == (coded.levels[: len(given.levels)], coded.first):
+            return codes
+        own = listed(_code_of(level, given) for level in coded.levels)
+        return self._derive(coded, f"codes_among(to_vector({codes}), {own}', {coded.first})")
+
+    def _code(self, expr: ex.Expr, coded: ex.Coded, sources: Sequence[ex.Expr]) -> ex.Expr:
+        """Text in the coding of `coded`, for a loop over rows."""
+        expr = unnamed(expr)
+        if isinstance(expr, ex.Call) and expr.name == "ifelse":
+            test, *sides = expr.arguments
+            return ex.call("ifelse", test, *(self._code(side, coded, sources) for side in sides))
+        if isinstance(expr, ex.Column):
+            return Stored(self._text_codes(expr, replace(coded, arguments=(expr,))), ROWS)
+        if not isinstance(expr, ex.Text | ex.Number):
+            raise _needs_data(expr, "what it is matched with is text")
+        columns = _columns(sources if self.bound else self._related(*sources))
+        owner = min((column.name for column in columns), default="text")
+        key = ("code", expr, owner, coded.levels, coded.first)
+        name = self.inputs.names.get(key, f"{owner}_{hint_for(expr)}")
+        meaning = f"the code of {written(expr)} in {owner}"
+        if not coded.levels:
+            return Stored(self.program.declare(name, "int<lower=1>", meaning, list))
+        return Stored(self.program.derive(name, "int", str(_code_of(expr.value, coded)), meaning))
+
+
+def coding(levels: Sequence[Level], first: int) -> str:
+    """Tells the reader how to turn a column into integers."""
+    if not 0 < len(levels) <= 12:
+        return f"with its levels numbered from {first}"
+    return "coded " + ", ".join(f"{i} for {label(v)}" for i, v in enumerate(levels, first))
+
+
+def _code_of(level: Level, coded: ex.Coded) -> int:
+    """A level that the coding lacks gets a code that no row has."""
+    return coded.first + (*coded.levels, level).index(level)
+
+
+def _bounds(coded: ex.Coded) -> str:
+    upper = f", upper={coded.first + len(coded.levels) - 1}" if coded.levels else ""
+    return f"<lower={coded.first}{upper}>"
+
+
+def _columns(sources: Sequence[ex.Expr]) -> list[ex.Column]:
+    return [source for source in sources if isinstance(source, ex.Column)]
+
+
+def _needs_data(expr: ex.Expr, assumed: str) -> StangenError:
+    cause = f"{written(expr)} needs data: without it, {assumed}."
+    return StangenError(cause, expr.span, "Give the data (--data FILE).")
+
+
+def _first_of_run(levels: tuple[Level, ...]) -> int | None:
+    """The first level, if the levels are small whole numbers that count up from it."""
+    if not levels or isinstance(levels[0], str) or abs(levels[0]) >= 2**30:
+        return None
+    first = int(levels[0])
+    return first if levels == tuple(range(first, first + len(levels))) else None

@@ -1,0 +1,42 @@
+"""Sets of rows, which Stan finds from the columns and from flags for missing cells."""
+
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome
+from stangen.stan.inputs import Inputs, RowSubset, all_of
+from stangen.stan.lowering import Lowering
+from stangen.stan.printing import ROWS, Stored
+
+
+def flagged(inputs: Inputs, hint: str, meaning: str, mask: Array) -> Stored | None:
+    """Flags the rows in a mask over the table, unless that is all of them."""
+    flags, kind = mask[inputs.kept].astype(int), "array[N] int<lower=0, upper=1>"
+    if flags.all():
+        return None
+    return Stored(inputs.declare(("flags", hint), hint, kind, meaning, lambda: flags), ROWS)
+
+
+def subset(
+    data: Lowering, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
+) -> RowSubset:
+    """It stays in the program even if this table has no such rows."""
+    inputs, weights = data.inputs, outcome.additions.get("weights")
+    is_scored: ex.Expr | None = None
+    if inputs.plan.bound:
+        why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
+        is_scored = flagged(inputs, f"{outcome.name}_is_scored", why, inputs.counted(outcome))
+    elif weights and any(p.below_outcome for c in outcome.components for p in c.family.parameters):
+        # A time of weight 0 sets no limit, and so may have no density.
+        is_scored = ex.call(">", weights, ex.Number(0.0))
+    test, name = all_of(is_scored, condition), name if condition else "scored"
+    if test is None:
+        return inputs.everything
+    if isinstance(test, Stored):
+        marks = f"to_vector({test.name})"
+    else:
+        hint = f"is_{outcome.name}_{name}"
+        marks = data.argument(ex.Defined(hint, (test,)), hint, inputs.everything)
+    size, index = inputs.subset_names(outcome, name)
+    inputs.program.derive(size, "int", f"size(rows_where({marks}))", meaning)
+    inputs.program.derive(index, f"array[{size}] int", f"rows_where({marks})")
+    return RowSubset(index, size, name, may_be_empty=bool(condition))
