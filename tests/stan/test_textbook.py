@@ -38,7 +38,7 @@ WITHOUT_DATA = [
     "rt | shifted_lognormal ~ x; logit(ndt/fastest) ~ 1 + (1 | subject)",
     "count + 1 | negbinomial + trunc(lb=1) + cens(other) ~ x",
     "rt | shifted_lognormal + cens(other) ~ x",
-    "rt / size | shifted_lognormal ~ x",
+    "sqrt(rt) | shifted_lognormal ~ x",
     "rt | shifted_lognormal + weights(reward) ~ x",
 ]
 
@@ -110,9 +110,10 @@ def by_hand(program, table):
 
     for line in declared:
         kind, name = line.kind, line.name
+        factor = re.findall(r"(?:columns|level) of (?:factor\()?(\w+)", line.remark)
         if name.startswith(("N_", "K_")):
             has_reference = any(f"upper={name} + 1>" in other.kind for other in declared)
-            columns = columns_in(re.sub(r".*factor_", "", name[2:]))
+            columns = factor or columns_in(name[2:])
             data[name] = int(codes(columns).max()) - has_reference
         elif name.endswith("_levels"):
             data[name] = np.unique(table[name.removesuffix("_levels")]).astype(float)
@@ -121,7 +122,7 @@ def by_hand(program, table):
         elif found := re.match(r"(\w+), with its levels numbered from 1", line.remark):
             data[name] = np.array([levels(found[1]).index(v) + 1 for v in table[found[1]]])
         elif "<lower=1" in kind:
-            data[name] = codes(columns_in(re.sub(r".*factor_|_(level|value|\d)$", "", name)))
+            data[name] = codes(factor or columns_in(re.sub(r"_(level|value|\d)$", "", name)))
         else:
             column = table[re.sub(r"_(value|\d)$", "", name) if name not in table else name]
             data[name] = column.to_numpy(int if " int" in kind else float)
@@ -180,7 +181,7 @@ def test_an_index_means_its_level_with_data(text, gaps):
     [
         CHOOSER.format("3 - choice"),
         learner("q['left'] + q[1 - side]", "side"),
-        "y | cens(ifelse(flag, status, 'none')) ~ beta*(status == 'left')",
+        "y | cens(ifelse(flag, kind, 'none')) ~ v; sequence trial; state v = 0 -> kind == 'left'",
         LEARNER + "arm ~ categorical(softmax(beta*q)); state q[arm] = 0 -> alpha*q[0]",
     ],
 )
@@ -226,6 +227,7 @@ def test_derived_names_read_as_the_model_does():
 )
 def test_priors_at_unit_scale_are_those_of_a_standardized_table(text):
     table = mixed()
+    table["z"] -= np.polyfit(table.x, table.z, 1)[0] * table.x  # a correlation widens the priors
     for name in ("x", "y", "z"):  # an outcome's sd is the sample's, and a predictor's is not
         table[name] = (table[name] - table[name].mean()) / table[name].std(ddof=name == "y")
     bare, built = (

@@ -428,6 +428,7 @@ data {
   vector[N] stimulus;                     // column of the data
 }
 transformed data {
+  real fastest_rt = min(rt);
   vector[N] is_choice_floored;
   for (n in 1:N) {
     is_choice_floored[n] = choice[n] != 0;
@@ -499,19 +500,19 @@ transformed data {
       margins_by_pattern(score_ranks, pattern_rows[pattern_counts[:, 1]]);
 }
 parameters {
-  real logit_lapse;                     // lapse, shared by all rows, on the logit scale
-  real alpha;                           // alpha, shared by all rows
-  real log_noise;                       // noise, shared by all rows, on the log scale
-  real rt0;                             // rt0, shared by all rows
-  real rt1;                             // rt1, shared by all rows
-  real c0;                              // c0, shared by all rows
-  real c1;                              // c1, shared by all rows
-  real c2;                              // c2, shared by all rows
-  real c3;                              // c3, shared by all rows
-  real<lower=0> sigma_rt;               // standard deviation on the log scale of rt
-  real<lower=0, upper=min(rt)> ndt_rt;  // non-decision time of rt
-  real<lower=0> phi_confidence;         // precision of confidence
-  ordered[2] cutpoint_confidence;       // cutpoints, from lowest to highest
+  real logit_lapse;                        // lapse, shared by all rows, on the logit scale
+  real alpha;                              // alpha, shared by all rows
+  real log_noise;                          // noise, shared by all rows, on the log scale
+  real rt0;                                // rt0, shared by all rows
+  real rt1;                                // rt1, shared by all rows
+  real c0;                                 // c0, shared by all rows
+  real c1;                                 // c1, shared by all rows
+  real c2;                                 // c2, shared by all rows
+  real c3;                                 // c3, shared by all rows
+  real<lower=0> sigma_rt;                  // standard deviation on the log scale of rt
+  real<lower=0, upper=fastest_rt> ndt_rt;  // non-decision time of rt
+  real<lower=0> phi_confidence;            // precision of confidence
+  ordered[2] cutpoint_confidence;          // cutpoints, from lowest to highest
   // Cholesky factor of the correlations of choice, rt, confidence
   cholesky_factor_corr[3] L_rescor;
 }

@@ -345,12 +345,6 @@ functions {
 data {
   int<lower=1> N;                             // rows
   real<lower=0> ndt_rt_limit;                 // the response time that ndt_rt must stay below
-  int<lower=2> N_margins;                     // outcomes in the copula
-  int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
-  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
-  array[N] int pattern_rows;                  // the rows, sorted by pattern
-  array[N_patterns, N_margins] int pattern_outcomes;  // points, then two-sided, one-sided, missing
-  array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
   int<lower=0> N_choice_floored;              // rows on which choice has a lower end
   array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
   array[N_choice_floored] int choice_end_floored;  // choice - 1
@@ -369,6 +363,12 @@ data {
   int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
   array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
   vector[N_confidence_top] confidence_top;    // the outcome there
+  int<lower=2> N_margins;                     // outcomes in the copula
+  int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
+  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
+  array[N] int pattern_rows;                  // the rows, sorted by pattern
+  array[N_patterns, N_margins] int pattern_outcomes;  // points, then two-sided, one-sided, missing
+  array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
 
   // Numbers in the priors, which stangen computes from the data.
   real sigma_rt_prior_scale;  // scale of the prior of sigma_rt

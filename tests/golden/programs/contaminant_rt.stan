@@ -53,14 +53,17 @@ data {
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] difficulty;                            // column of the data
 }
+transformed data {
+  real fastest_rt = median_of(rt);
+}
 parameters {
-  real mu;                                  // intercept of mu
-  real b_mu_difficulty;                     // effect of difficulty on mu
-  real<lower=0> sigma1;                     // standard deviation on the log scale of rt
-  real<lower=0, upper=median_of(rt)> ndt1;  // non-decision time of rt
-  real logit_w;                             // mixture weight of rt, on the logit scale
-  real<lower=0> sd_subject__mu;             // spread of mu across subject
-  vector[N_subject] z_subject;              // each level's deviation, on a unit scale
+  real mu;                               // intercept of mu
+  real b_mu_difficulty;                  // effect of difficulty on mu
+  real<lower=0> sigma1;                  // standard deviation on the log scale of rt
+  real<lower=0, upper=fastest_rt> ndt1;  // non-decision time of rt
+  real logit_w;                          // mixture weight of rt, on the logit scale
+  real<lower=0> sd_subject__mu;          // spread of mu across subject
+  vector[N_subject] z_subject;           // each level's deviation, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: mu.

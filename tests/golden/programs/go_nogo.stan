@@ -13,7 +13,8 @@
 //   log(beta) ~ normal(1, 1);  bias, pavlov ~ normal(0, 1);  sd_* ~ normal(0, 0.5)
 //   success ~ bernoulli(ifelse(go == should_go, 0.8, 0.2))  # the task: simulated, never scored
 //
-// With no data, taken as numeric columns: cue, should_go and valence.
+// With no data, taken as numeric columns: should_go and valence.
+// With no data, taken as columns that index a state: cue.
 // With no data, taken as grouping columns: subject.
 
 functions {
@@ -43,14 +44,14 @@ data {
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] trial;                                 // puts each sequence's rows in order
   int<lower=1> K_cue;                              // levels of cue
-  int<lower=1> K_go;                               // levels of go
-  array[N] int<lower=1> cue;                       // a level of cue, numbered from 1
+  array[N] int<lower=1> cue;                       // cue, with its levels numbered from 1
   vector[N] success;                               // column of the data
   vector[N] valence;                               // column of the data
 }
 transformed data {
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
+  int K_go = 2;  // levels of go
   vector[N] valence_below_0;
   for (n in 1:N) {
     valence_below_0[n] = valence[n] < 0;

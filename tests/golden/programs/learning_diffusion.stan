@@ -10,7 +10,7 @@
 //   scaling ~ normal(0, 3);  bias ~ constant(0.5);  sd_* ~ normal(0, 0.5)
 //   reward ~ bernoulli(ifelse(response == 1, 0.8, 0.2))  # the task: simulated, never scored
 //
-// With no data, taken as numeric columns: pair.
+// With no data, taken as columns that index a state: pair.
 // With no data, taken as grouping columns: subject.
 
 functions {
@@ -86,26 +86,27 @@ data {
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] trial;                                 // puts each sequence's rows in order
   int<lower=1> K_pair;                             // levels of pair
-  int<lower=1> K_response;                         // levels of response
-  array[N] int<lower=1> pair;                      // a level of pair, numbered from 1
-  array[N] int<lower=0> response;                  // a level of response, numbered from 0
+  array[N] int<lower=1> pair;                      // pair, with its levels numbered from 1
+  array[N] int<lower=0, upper=1> response;         // column of the data
   vector[N] reward;                                // column of the data
 }
 transformed data {
+  real fastest_rt = min(rt);
   // starting point, as a share of the way to the upper boundary of rt, fixed by its prior
   real bias = 0.5;
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
+  int K_response = 2;  // levels of response
 }
 parameters {
-  real logit_alpha;                   // population mean of alpha, on the logit scale
-  real scaling;                       // population mean of scaling
-  real log_bs;                        // population mean of bs, on the log scale
-  real<lower=0, upper=min(rt)> ndt;   // non-decision time of rt
-  real<lower=0> sd_subject__alpha;    // spread of alpha across subject
-  real<lower=0> sd_subject__scaling;  // spread of scaling across subject
-  real<lower=0> sd_subject__bs;       // spread of bs across subject
-  matrix[3, N_subject] z_subject;     // each level's deviations, on a unit scale
+  real logit_alpha;                     // population mean of alpha, on the logit scale
+  real scaling;                         // population mean of scaling
+  real log_bs;                          // population mean of bs, on the log scale
+  real<lower=0, upper=fastest_rt> ndt;  // non-decision time of rt
+  real<lower=0> sd_subject__alpha;      // spread of alpha across subject
+  real<lower=0> sd_subject__scaling;    // spread of scaling across subject
+  real<lower=0> sd_subject__bs;         // spread of bs across subject
+  matrix[3, N_subject] z_subject;       // each level's deviations, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: alpha, scaling, bs.

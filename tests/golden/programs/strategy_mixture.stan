@@ -67,11 +67,16 @@ transformed data {
     advice = choice[t] == reward[t] ? 1 : -1;
   }
   array[N] int choice_by_group = sort_indices_asc(subject);  // scored rows, sorted by subject
-  array[N_subject] int choice_group_ends;  // where each level's rows end among them
-  array[N_subject] int choice_group_rows;  // one row of each level
+  // where each level's rows end among them
+  array[N_subject] int choice_group_ends = rep_array(0, N_subject);
+  array[N_subject] int choice_group_rows = rep_array(1, N_subject);  // one row of each level
   for (n in 1:N) {
     choice_group_ends[subject[choice_by_group[n]]] = n;
     choice_group_rows[subject[choice_by_group[n]]] = choice_by_group[n];
+  }
+  // A level with no scored row adds the log of its weights' sum, which is 0 on any row.
+  for (n in 2:N_subject) {
+    choice_group_ends[n] = max(choice_group_ends[n], choice_group_ends[n - 1]);
   }
 }
 parameters {

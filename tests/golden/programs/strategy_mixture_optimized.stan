@@ -31,18 +31,16 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                   // rows
-  array[N] int<lower=0, upper=1> choice;            // the outcome
-  int<lower=1> N_steps;                             // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;         // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;           // where each position starts among them
-  array[N_steps] int<lower=1> step_count;           // how many sequences reach it
-  array[N] int<lower=1> advice_source;              // where each row finds advice in advice_history
-  vector[N] reward;                                 // column of the data
-  int<lower=1> N_subject;                           // levels of subject
-  array[N] int<lower=1> choice_by_group;            // scored rows, sorted by subject
-  array[N_subject] int<lower=1> choice_group_ends;  // where each level's rows end among them
-  array[N_subject] int<lower=1, upper=N> choice_group_rows;  // one row of each level
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=0, upper=1> choice;           // the outcome
+  int<lower=1> N_steps;                            // rows in the longest sequence
+  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
+  array[N_steps] int<lower=1> step_first;          // where each position starts among them
+  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
+  array[N] int<lower=1> advice_source;             // where each row finds advice in advice_history
+  vector[N] reward;                                // column of the data
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
 }
 transformed data {
   vector[N] advice;  // advice, before each row's events
@@ -58,6 +56,18 @@ transformed data {
     array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
     advice[now] = advice_history[advice_source[now]];
     advice_history[now] = choice_case[now];
+  }
+  array[N] int choice_by_group = sort_indices_asc(subject);  // scored rows, sorted by subject
+  // where each level's rows end among them
+  array[N_subject] int choice_group_ends = rep_array(0, N_subject);
+  array[N_subject] int choice_group_rows = rep_array(1, N_subject);  // one row of each level
+  for (n in 1:N) {
+    choice_group_ends[subject[choice_by_group[n]]] = n;
+    choice_group_rows[subject[choice_by_group[n]]] = choice_by_group[n];
+  }
+  // A level with no scored row adds the log of its weights' sum, which is 0 on any row.
+  for (n in 2:N_subject) {
+    choice_group_ends[n] = max(choice_group_ends[n], choice_group_ends[n - 1]);
   }
 }
 parameters {

@@ -75,7 +75,9 @@ class Levels:
         inner, size = unnamed(index), self.inputs.dims_size((dimension,))
         if dimension not in self._options:
             levels = self.inputs.names.named(f"{dimension}_levels")
-            self.program.declare(levels, f"vector[{size}]", f"each level of {dimension}, once", list)
+            self.program.declare(
+                levels, f"vector[{size}]", f"each level of {dimension}, once", list
+            )
         elif inner in self._options[dimension]:
             return f"{self._outcome_codes(inner)}[t]"
         elif not isinstance(inner, ex.Number):
@@ -145,7 +147,9 @@ class Levels:
         for response in binary:
             for value in map(ex.Number, (0.0, 1.0)):
                 index = ex.rewritten(expr, {response: value}.get)
-                is_fixed = all(isinstance(p, ex.Call | ex.Defined | ex.Number) for p in ex.parts(index))
+                is_fixed = all(
+                    isinstance(p, ex.Call | ex.Defined | ex.Number) for p in ex.parts(index)
+                )
                 if is_fixed and argument_value(index, {}).item() not in levels:
                     raise _needs_data(expr, f"{written(response)} is 0 or 1")
 
@@ -177,10 +181,12 @@ class Levels:
             return ex.call("ifelse", test, *(self._code(side, coded, sources) for side in sides))
         if isinstance(expr, ex.Column):
             return Stored(self._text_codes(expr, replace(coded, arguments=(expr,))), ROWS)
-        if not isinstance(expr, ex.Text | ex.Number):
-            raise _needs_data(expr, "what it is matched with is text")
         columns = _columns(sources if self.bound else self._related(*sources))
         owner = min((column.name for column in columns), default="text")
+        if not isinstance(expr, ex.Text):
+            raise _needs_data(
+                ex.Column(owner, span=expr.span), "it is taken for text and for numbers"
+            )
         key = ("code", expr, owner, coded.levels, coded.first)
         name = self.inputs.names.get(key, f"{owner}_{hint_for(expr)}")
         meaning = f"the code of {written(expr)} in {owner}"
