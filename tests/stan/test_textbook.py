@@ -207,6 +207,16 @@ def test_a_column_of_text_is_asked_for_once(optimize):
     assert by_row == {"y", "x", "trial", "subject", "side", "cond"}
 
 
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("subject", [1, 5, 12])
+def test_a_mixture_by_group_allows_a_level_with_no_scored_rows(subject, optimize):
+    text = "choice ~ mixture(0.3, bernoulli(inv_logit(beta*x)), bernoulli(0.5), by=subject)"
+    table = mixed()
+    table["choice"] = table.choice.mask(table.subject == subject)
+    model = stangen.Model(f"{text}; y | gaussian ~ (1 | subject)", table, optimize=optimize)
+    assert_agrees(model, points=2)
+
+
 def test_derived_names_read_as_the_model_does():
     code = stangen.Model(learner("q[-1] - q[3 - pm] + (side == 'left')", "pm")).stan_code
     assert {"q_minus_1_before", "q_three_minus_pm_before", "side_is_left"} <= {

@@ -87,7 +87,7 @@ class _Scores:
         margin, meaning = self.margin, f"rows on which {self.outcome.name} is a point"
         inside = (self._value("!=", atom) for atom in self.outcome.family.support.atoms)
         is_point = all_of(self._is_exact, *inside)
-        subset = margin.subset("point", meaning, is_point) if is_point else margin.scored()
+        subset = margin.subset("point", meaning, is_point)
         if subset is None:
             return []
         y = margin.observed(subset)

@@ -49,12 +49,10 @@ def copula_call(
 ) -> str:
     """The Stan expression for the copula's term: its sum over rows, or a vector if `by_row`.
 
-    Leave out `latent` only if no row can have more than two intervals.
+    Leave out `latent` only if no row can have more than two intervals, as `by_row` requires.
     """
     layout = ", ".join(name for name, _, _ in LAYOUT[1:])
     if latent is None:
         terms = f"gaussian_copula_exact({lower}, {upper}, {cholesky}, {layout})"
         return terms if by_row else f"sum({terms})"
-    if by_row:
-        raise ValueError("A row's term given its latent uniforms is not its likelihood.")
     return f"gaussian_copula({lower}, {upper}, {cholesky}, {latent}, {layout})"

@@ -94,14 +94,16 @@ class Hierarchy:
             after = str(place + 1) if is_matrix else ""
             self.deviations.setdefault(effect, Stored(name, effect.group, after=after))
 
+    def _lay_out(self, form: str, block: Block, names: BlockNames, **context: object) -> None:
+        r = self.program.names.get((block, "r"), f"r_{names.suffix}")
+        template = f"hierarchy/{form}_{'correlated' if names.factor else 'independent'}.stan.jinja"
+        self.program.add_template(template, block=names, r=r, **context)
+        self.report(self.layout.block_effects(block), r, is_matrix=names.size > 1)
+
     def _noncentered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
-        z, r = (
-            self.program.names.get((block, letter), f"{letter}_{names.suffix}") for letter in "zr"
-        )
-        form = "correlated" if names.factor else "independent"
-        self.program.add_template(f"hierarchy/noncentered_{form}.stan.jinja", block=names, z=z, r=r)
-        self.report(effects, r, is_matrix=names.size > 1)
+        z = self.program.names.get((block, "z"), f"z_{names.suffix}")
+        self._lay_out("noncentered", block, names, z=z)
 
         def start(point: Mapping[str, Array], _: object) -> Array:
             sds = np.concatenate([point[effect.sd] for effect in effects])
@@ -112,23 +114,14 @@ class Hierarchy:
 
     def _centered(self, block: Block, names: BlockNames) -> None:
         effects = self.layout.block_effects(block)
-        own, r = (
-            self.program.names.get((block, word), f"{word}_{names.suffix}")
-            for word in ("coef", "r")
-        )
+        own = self.program.names.get((block, "coef"), f"coef_{names.suffix}")
         means = [self._mean(effect) for effect in effects]
         for place, effect in enumerate(effects):
             after = str(place + 1) if names.size > 1 else ""
             self.deviations[effect] = Stored(own, effect.group, after=after)
         self.includes_mean |= {effect for effect, mean in zip(effects, means, strict=True) if mean}
-        self.program.add_template(
-            f"hierarchy/centered_{'correlated' if names.factor else 'independent'}.stan.jinja",
-            block=names,
-            own=own,
-            r=r,
-            means=[self.population.code(mean) if mean else "0" for mean in means],
-        )
-        self.report(effects, r, is_matrix=names.size > 1)
+        codes = [self.population.code(mean) if mean else "0" for mean in means]
+        self._lay_out("centered", block, names, own=own, means=codes)
 
         def start(point: Mapping[str, Array], _: object) -> Array:
             values = self._deviations_at(block, point) + [point[m][0] if m else 0 for m in means]

@@ -51,10 +51,8 @@ class Inputs:
     def __init__(self, plan: Plan, program: Program) -> None:
         self.plan, self.program, self.layout = plan, program, plan.layout
         self.names, self.spec = program.names, plan.layout.spec
-        meaning = (
-            "rows, once those with the same predictors are merged" if plan.collapse else "rows"
-        )
-        program.declare("N", "int<lower=1>", meaning, lambda: self.kept.size)
+        merged = ", once those with the same predictors are merged" if plan.collapse else ""
+        program.declare("N", "int<lower=1>", f"rows{merged}", lambda: self.kept.size)
         self.everything = RowSubset(None, "N", "")
         self.integers: dict[ex.Expr, str] = {}
         """What the data block has as integers on all rows, with its name there."""
@@ -86,7 +84,12 @@ class Inputs:
         is_pooled = self.plan.collapse and self.plan.collapse.kind != "repeats"
         if is_pooled or outcome.name in self.spec.copula or "cens" in outcome.additions:
             return None
-        return self.subset(outcome, "scored", f"rows on which {outcome.name} is scored", None)
+        return self.scored(outcome)
+
+    def scored(self, outcome: Outcome) -> RowSubset:
+        subset = self.subset(outcome, "scored", f"rows on which {outcome.name} is scored", None)
+        assert subset
+        return subset
 
     def values(self, expr: ex.Expr, rows: Array | None = None) -> Array:
         return _filled(self.scope.by_row(expr)[self.kept if rows is None else rows])
@@ -100,11 +103,9 @@ class Inputs:
         """An expression of the data, computed here rather than in Stan."""
         if integers := self.integers.get(expr):
             return self.as_reals(integers)
-        meaning = meaning or written(expr)
         self.vectors.add(expr)
-        return Stored(
-            self.declare(expr, hint, "vector[N]", meaning, lambda: self.values(expr)), ROWS
-        )
+        values = functools.partial(self.values, expr)
+        return Stored(self.declare(expr, hint, "vector[N]", meaning or written(expr), values), ROWS)
 
     def as_reals(self, integers: str) -> Stored:
         name = self.names.get(("real", integers), f"{integers}_real")
@@ -207,12 +208,12 @@ class Inputs:
                 name, kind, meaning, functools.partial(self.copula_layout.get, name)
             )
 
+    def size(self, key: Hashable, hint: str, meaning: str, value: Callable[[], int]) -> str:
+        return self.declare(key, hint, "int<lower=1>", meaning, value)
+
     def group_size(self, group: Group) -> str:
-        name = self.names.get(("levels", group), f"N_{group.name}")
-        meaning = f"levels of {group.name}"
-        return self.program.declare(
-            name, "int<lower=1>", meaning, lambda: self.layout.group_size(group)
-        )
+        size = functools.partial(self.layout.group_size, group)
+        return self.size(("levels", group), f"N_{group.name}", f"levels of {group.name}", size)
 
     def group_index(self, group: Group) -> str:
         def levels() -> Array:
@@ -224,11 +225,9 @@ class Inputs:
 
     def term_size(self, predictor: str, term: Term) -> str:
         """The number of a term's columns."""
-        name = self.names.get(("width", predictor, term), f"K_{self.term_name(predictor, term)}")
-        meaning = f"columns of {term_text(term)}"
-        return self.program.declare(
-            name, "int<lower=1>", meaning, lambda: self.layout.width(predictor, term)
-        )
+        hint, meaning = f"K_{self.term_name(predictor, term)}", f"columns of {term_text(term)}"
+        width = functools.partial(self.layout.width, predictor, term)
+        return self.size(("width", predictor, term), hint, meaning, width)
 
     def term_name(self, predictor: str, term: Term) -> str:
         return self.spec.predictors[predictor].prefix + "_".join(factor.name for factor in term)
@@ -258,9 +257,8 @@ class Inputs:
         meaning = self.level_meaning(predictor, factor)
 
         def levels() -> Array:
-            places = np.broadcast_to(
-                self.scope.level_places(predictor, factor), (1, self.scope.size)
-            )
+            places = self.scope.level_places(predictor, factor)
+            places = np.broadcast_to(places, (1, self.scope.size))
             return np.asarray(np.maximum(places[0, self.kept], 0) + 1)
 
         return self.declare(
@@ -275,9 +273,8 @@ class Inputs:
         return f"each row's level of {factor.name}"
 
     def dims_size(self, dims: ex.Dims) -> str:
-        name = self.names.get(("dims", dims), f"K_{dims_text(dims)}")
-        meaning = f"levels of {dims_text(dims)}"
-        return self.program.declare(name, "int<lower=1>", meaning, lambda: self.spec.size(dims))
+        hint, meaning = f"K_{dims_text(dims)}", f"levels of {dims_text(dims)}"
+        return self.size(("dims", dims), hint, meaning, lambda: self.spec.size(dims))
 
 
 def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:

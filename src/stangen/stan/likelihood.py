@@ -18,6 +18,8 @@ from stangen.stan.pooled import pooled_lines
 from stangen.stan.tree import Sample, Statement, Target
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
+_KINDS_OF_INTERVAL = {(True, True): "between", (True, False): "above", (False, True): "below"}
+"""By whether it has a lower end, and an upper."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,8 @@ def exact_lines(margin: Margin, subset: RowSubset) -> list[Statement]:
 def row_weights(margin: Margin, subset: RowSubset) -> str | None:
     inputs, collapse = margin.inputs, margin.inputs.plan.collapse
     if weights := margin.outcome.additions.get("weights"):
-        return inputs.observed(
-            weights, "weights", f"weights: {written(weights)}", subset, bounds=None
-        )
+        meaning = f"weights: {written(weights)}"
+        return inputs.observed(weights, "weights", meaning, subset, bounds=None)
     if collapse is None:
         return None
     name = inputs.declare(
@@ -86,12 +87,8 @@ def pieces(margin: Margin) -> list[Piece]:
         # The bounds are inclusive, and a count's tails are taken at whole numbers.
         lower = lower and algebra.subtract(ex.call("ceil", lower), ex.Number(1.0))
         upper = upper and ex.call("floor", upper)
-    exact: RowSubset | None
-    if is_exact := margin.censoring("==", 0):
-        exact = margin.subset("exact", f"rows on which {outcome.name} is not censored", is_exact)
-    else:
-        exact = margin.scored()
-    if exact:
+    meaning = f"rows on which {outcome.name} is not censored"
+    if exact := margin.subset("exact", meaning, margin.censoring("==", 0)):
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
     for kind, name in _CENSORING.items() if "cens" in additions else ():
         if kind == 2 and "cens_upper" not in additions:
@@ -127,19 +124,13 @@ def _intervals(
     cuts = ">=" if has_mass or supports[0].is_discrete else ">"
     starts = _has_end(margin, start, cuts, lowest)
     ends = _has_end(margin, end, "<", math.inf)
-    for suffix, low, high in (
-        ("between", start, end),
-        ("above", start, None),
-        ("below", None, end),
-    ):
-        has_low, has_high = suffix != "below", suffix != "above"
+    for (has_low, has_high), suffix in _KINDS_OF_INTERVAL.items():
         if has_low in starts and has_high in ends:
+            name, meaning = rows.name, rows.meaning
             if split := all_of(starts[has_low], ends[has_high]):
-                name, meaning = f"{rows.name}_{suffix}", f"some of the {rows.meaning}"
-                subset = margin.subset(name, meaning, all_of(rows.condition, split))
-            else:
-                subset = margin.subset(rows.name, rows.meaning, rows.condition)
-            if subset:
+                name, meaning = f"{name}_{suffix}", f"some of the {meaning}"
+            if subset := margin.subset(name, meaning, all_of(rows.condition, split)):
+                low, high = start if has_low else None, end if has_high else None
                 yield subset, margin.between(low, high, subset)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group
-from stangen.ir.writing import written
+from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Extent, Printer, Stored, level_of
@@ -62,9 +62,8 @@ class Lowering:
         lowered = self.lower(expr)
         if isinstance(lowered, ex.Number | Stored):
             return lowered
-        return self.assign(
-            expr, hint or hint_for(expr), lowered, "" if hint or expr.size < 3 else written(expr)
-        )
+        remark = "" if hint or expr.size < 3 else written(expr)
+        return self.assign(expr, hint or hint_for(expr), lowered, remark)
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
         if leaf := self._leaf(expr):
@@ -130,13 +129,12 @@ class Lowering:
             return self.lower(expr)
         if isinstance(expr, ex.Defined):
             return self._by_row(expr.arguments[0], hoist=False)
-        return _folded(
-            expr.with_children(tuple(self._by_row(a, hoist=False) for a in expr.children))
-        )
+        operands = tuple(self._by_row(a, hoist=False) for a in expr.children)
+        return _folded(expr.with_children(operands))
 
-    def _target(self, source: ex.Expr | None) -> tuple[list[Statement], str | None]:
+    def _target(self, source: Hashable) -> tuple[list[Statement], str | None]:
         """Where a value's statements go, and the rows that they are for."""
-        if self.loop and source is not None and self.loop.is_live(source):
+        if self.loop and isinstance(source, ex.Expr) and self.loop.is_live(source):
             return self.loop.lines, "now"
         return self.lines, None
 
@@ -163,20 +161,12 @@ class Lowering:
         self.declared[key] = Stored(name, level, each=dims)
         return self.declared[key]
 
-    def assign(
-        self,
-        source: ex.Expr | Hashable,
-        hint: str,
-        value: ex.Expr,
-        remark: str = "",
-        *,
-        level: Extent | None = None,
-    ) -> Stored:
+    def assign(self, source: Hashable, hint: str, value: ex.Expr, remark: str = "") -> Stored:
         """Gives a lowered value a name. `source` is the expression that it stands for, or a key."""
         if source in self.declared:
             return self.declared[source]
-        lines, at = self._target(source if isinstance(source, ex.Expr) else None)
-        level = ROWS if at else level or level_of(value)
+        lines, at = self._target(source)
+        level = ROWS if at else level_of(value)
         remark = "" if remark == hint else remark
         needs_loop = level != REAL and any(
             isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized
@@ -246,9 +236,8 @@ class Lowering:
             name = self.inputs.names.get(("value", key), f"{stem}_{subset.name or 'by_row'}")
             text, kind = self.vector(value, subset.index), f"vector[{subset.size}]"
             if value.dims:
-                self.lines.append(
-                    Declare(f"array[{self.inputs.dims_size(value.dims)}] {kind}", name)
-                )
+                kind = f"array[{self.inputs.dims_size(value.dims)}] {kind}"
+                self.lines.append(Declare(kind, name))
                 self.lines += self.for_each(value.dims, Assign(f"{name}[k]", text))
             else:
                 self.lines.append(Declare(kind, name, text))
@@ -293,10 +282,8 @@ def hint_for(expr: ex.Expr) -> str:
                 name,
                 *(hint_for(index) for index in indices if not isinstance(index, ex.Each)),
             ]
+        case ex.Number(value) if value < 0:
+            words = ["minus", label(-value)]
         case _:
-            return (
-                written(expr).replace("-", "minus_")
-                if isinstance(expr, ex.Number)
-                else written(expr)
-            )
+            return written(expr)
     return "_".join([_DIGITS.get(words[0], words[0]), *words[1:]])

@@ -11,6 +11,8 @@ from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
 from stangen.stan.tree import If, Reject
 
+_BOUNDS = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}
+
 
 class Margin:
     def __init__(self, outcome: Outcome, lowering: Lowering, population: Population) -> None:
@@ -18,14 +20,14 @@ class Margin:
         self.inputs = lowering.inputs
         self._checked: set[str] = set()
 
-    def subset(self, name: str, meaning: str, condition: ex.Expr | None = None) -> RowSubset | None:
-        """Those of the outcome's scored rows that meet the condition."""
+    def subset(self, name: str, meaning: str, condition: ex.Expr | None) -> RowSubset | None:
+        """Those of the outcome's scored rows that meet the condition, if there is one."""
+        if condition is None:
+            return self.scored()
         return self.inputs.subset(self.outcome, name, meaning, condition)
 
     def scored(self) -> RowSubset:
-        subset = self.subset("scored", f"rows on which {self.outcome.name} is scored")
-        assert subset
-        return subset
+        return self.inputs.scored(self.outcome)
 
     def censoring(self, comparison: str, kind: int) -> ex.Expr | None:
         """Compares each row's kind of censoring with one kind. None if nothing is censored."""
@@ -35,26 +37,18 @@ class Margin:
     def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> str:
         """The outcome on a subset's rows, or another value on its scale, such as a bound."""
         outcome, support = self.outcome, self.outcome.family.support
-        bounds = None
-        if support.is_discrete:
-            bounds = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}.get(
-                support.kind, "<lower=1>"
-            )
+        bounds = _BOUNDS.get(support.kind, "<lower=1>") if support.is_discrete else None
         if value is not None and value != outcome.response:
             name = f"{outcome.name}_{hint}"
             return self.inputs.observed(value, name, written(value), subset, bounds=bounds and "")
-        meaning = "the outcome" if subset.index is None else "the outcome there"
+        hint, meaning = outcome.name, "the outcome" if subset.index is None else "the outcome there"
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
         elif support.has_levels:
             meaning += ", whose levels are taken to be 1, 2, ..."
         elif not isinstance(outcome.response, ex.Column):
-            meaning += f": {written(outcome.response)}"
-        hint = (
-            outcome.name
-            if isinstance(outcome.response, ex.Column | ex.Coded)
-            else written(outcome.response)
-        )
+            hint = written(outcome.response)
+            meaning += f": {hint}"
         return self.inputs.observed(outcome.response, hint, meaning, subset, bounds=bounds)
 
     def need(self, name: str, subset: RowSubset) -> str:
@@ -73,12 +67,10 @@ class Margin:
         if isinstance(given := component.arguments[family.main.name], ex.Probabilities):
             self._require_total_of_one(given, subset)
         found = [self.need(name, subset) for name in family.needs]
-        for parameter, expr in zip(
-            family.parameters, working_arguments(component).values(), strict=True
-        ):
-            found.append(
-                self.lowering.argument(expr, self.hint(component, parameter.stan_name), subset)
-            )
+        values = working_arguments(component).values()
+        for parameter, expr in zip(family.parameters, values, strict=True):
+            hint = self.hint(component, parameter.stan_name)
+            found.append(self.lowering.argument(expr, hint, subset))
         return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
 
     def _require_total_of_one(self, probabilities: ex.Probabilities, subset: RowSubset) -> None:
@@ -103,9 +95,8 @@ class Margin:
         if len(components) == 1:
             return self.of_component(components[0], form, y, subset)
         if form == "score":
-            return (
-                f"normal_score({self.call('logcdf', y, subset)}, {self.call('logccdf', y, subset)})"
-            )
+            below, above = (self.call(tail, y, subset) for tail in ("logcdf", "logccdf"))
+            return f"normal_score({below}, {above})"
         parts = [
             f"{self.weight(c, subset)} + {self.of_component(c, form, y, subset)}"
             for c in components

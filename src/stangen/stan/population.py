@@ -70,9 +70,7 @@ class Population:
         if not variable.dimension:
             return str(len(variable.entries))
         key, hint = (variable.dimension, variable.labels), f"K_{variable.dimension}"
-        return self.inputs.declare(
-            key, hint, "int<lower=1>", variable.dimension, lambda: len(variable.entries)
-        )
+        return self.inputs.size(key, hint, variable.dimension, lambda: len(variable.entries))
 
     def holder(self, name: str) -> Declared:
         return self._holder[name][0]

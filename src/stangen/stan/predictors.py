@@ -117,10 +117,8 @@ def _expanded(
         coefficients = _coefficients(hierarchy, name, term)
         parts += [times(Stored(coefficients, before=str(k + 1)), k) for k in range(len(shapes))]
         if not shapes:
-            hint, code = (
-                f"{inputs.term_name(name, term)}_effect",
-                _product(inputs, name, term, coefficients),
-            )
+            hint = f"{inputs.term_name(name, term)}_effect"
+            code = _product(inputs, name, term, coefficients)
             parts.append(lowering.declare((name, term), hint, ROWS, (), value=code))
     return [*parts, *(times(hierarchy.deviations[effect], effect.column) for effect in effects)]
 

@@ -14,7 +14,7 @@
 //   success ~ bernoulli(ifelse(go == should_go, 0.8, 0.2))  # the task: simulated, never scored
 //
 // With no data, taken as numeric columns: should_go and valence.
-// With no data, taken as columns that index a state: cue.
+// With no data, taken as index columns: cue.
 // With no data, taken as grouping columns: subject.
 
 functions {

@@ -10,7 +10,7 @@
 //   scaling ~ normal(0, 3);  bias ~ constant(0.5);  sd_* ~ normal(0, 0.5)
 //   reward ~ bernoulli(ifelse(response == 1, 0.8, 0.2))  # the task: simulated, never scored
 //
-// With no data, taken as columns that index a state: pair.
+// With no data, taken as index columns: pair.
 // With no data, taken as grouping columns: subject.
 
 functions {

@@ -10,11 +10,13 @@ from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.lowering import Lowering, hint_for
-from stangen.stan.printing import REAL, ROWS, Extent, Stored
+from stangen.stan.printing import REAL, ROWS, Stored
 from stangen.stan.textbook import sequences
 from stangen.stan.textbook.columns import TextbookInputs
 from stangen.stan.textbook.subsets import flagged
 from stangen.stan.tree import Assign, Declare, For, If, Statement
+
+_TYPES = {1: "vector", 2: "matrix"}
 
 
 def write_trials(inputs: TextbookInputs, lowering: Lowering, reads: list[ex.Read]) -> None:
@@ -32,11 +34,11 @@ def write_trials(inputs: TextbookInputs, lowering: Lowering, reads: list[ex.Read
     kept: dict[ex.Expr, ex.Expr] = {read: trial.keep(read) for read in reads if read in wanted}
     trial.update()
     for state in states.values():
-        first = trial.filled(
-            state, state.start if isinstance(state.start, ex.Number) else ex.Number(0)
-        )
+        start = state.start if isinstance(state.start, ex.Number) else ex.Number(0)
         kind, meaning = trial.kind(state.dims), _meaning(inputs, state)
-        lowering.lines.append(Declare(kind, trial.name(state), first, remark=meaning))
+        lowering.lines.append(
+            Declare(kind, trial.name(state), trial.filled(state, start), remark=meaning)
+        )
     # Not n: stanli lets this variable's last value leak into the branches of later loops over n.
     lowering.lines.append(For("t", order, trial.body))
     lowering.done.update(kept)
@@ -61,7 +63,7 @@ class _Trial(Lowering):
         self.body: list[Statement] = []
         self._outer, self._inputs, self._states = outer, inputs, states
         self.declared = outer.declared
-        self._locals: dict[Hashable, Stored] = {}
+        self._locals: set[ex.Expr] = set()
         self._is_live = depends_on(
             self.spec, lambda part: isinstance(part, ex.Read) and part.name in states
         )
@@ -70,16 +72,15 @@ class _Trial(Lowering):
         return self.inputs.names.get(("state", state.name), state.name)
 
     def kind(self, dims: ex.Dims) -> str:
-        sizes = ", ".join(self.inputs.dims_size((dimension,)) for dimension in dims)
-        return ("real", f"vector[{sizes}]", f"matrix[{sizes}]")[len(dims)]
+        return f"{_TYPES[len(dims)]}[{self._sizes(dims)}]" if dims else "real"
 
     def filled(self, state: State, expr: ex.Expr) -> str:
         """A value for every level of the state."""
-        value = self._text(self.lower(expr))
-        sizes = ", ".join(self.inputs.dims_size((dimension,)) for dimension in state.dims)
-        return (value, f"rep_vector({value}, {sizes})", f"rep_matrix({value}, {sizes})")[
-            len(state.dims)
-        ]
+        value, dims = self._text(self.lower(expr)), state.dims
+        return f"rep_{_TYPES[len(dims)]}({value}, {self._sizes(dims)})" if dims else value
+
+    def _sizes(self, dims: ex.Dims) -> str:
+        return ", ".join(self.inputs.dims_size((dimension,)) for dimension in dims)
 
     def keep(self, read: ex.Read) -> Stored:
         """Records a read, so that the likelihood can take all rows at once."""
@@ -87,9 +88,7 @@ class _Trial(Lowering):
         kept = self.declare(("before", read), hint, ROWS, read.dims, remark)
         level = "k"
         if len(read.dims) == 2:
-            level = (
-                f"({self._counters(read.dims)[0]} - 1) * {self.inputs.dims_size(read.dims[1:])} + k"
-            )
+            level = f"({self._counters(read.dims)[0]} - 1) * {self._sizes(read.dims[1:])} + k"
         left = f"{kept.name}[{level}, t]" if read.dims else f"{kept.name}[t]"
         self.body.append(self._each(read.dims, Assign(left, self._text(self.lower(read)))))
         return kept
@@ -119,9 +118,8 @@ class _Trial(Lowering):
         if otherwise:
             every = self._text(Stored(target, each=state.dims))
             writes.append(self._each(state.dims, Assign(every, self._text(otherwise))))
-        writes.append(
-            Assign(self._text(replace(self._read(state.own), name=target)), self._text(own))
-        )
+        cell = replace(self._read(state.own), name=target)
+        writes.append(Assign(self._text(cell), self._text(own)))
         if self.inputs.plan.bound:
             needs = listing(self.spec.columns(state.steps, history=False))
             meaning = f"0 where a missing cell leaves {state.name} as it was; it needs {needs}"
@@ -167,30 +165,22 @@ class _Trial(Lowering):
             return self.lower(self._inputs.as_learned(expr))
         return super()._leaf(expr)
 
-    def assign(
-        self,
-        source: ex.Expr | Hashable,
-        hint: str,
-        value: ex.Expr,
-        remark: str = "",
-        *,
-        level: Extent | None = None,
-    ) -> Stored:
+    def assign(self, source: Hashable, hint: str, value: ex.Expr, remark: str = "") -> Stored:
         if not (isinstance(source, ex.Expr) and self._is_live(source)):
-            return self._outer.assign(source, hint, value, remark, level=level)
-        if source not in self._locals:
-            local = self._local(source, hint, value.dims, None if value.dims else self._text(value))
-            if value.dims:
-                self.body.append(
-                    self._each(value.dims, Assign(self._text(local), self._text(value)))
-                )
-        return self._locals[source]
+            return self._outer.assign(source, hint, value, remark)
+        return self._local(source, hint, value.dims, self._text(value), by_level=bool(value.dims))
 
-    def _local(self, source: ex.Expr, hint: str, dims: ex.Dims, value: str | None) -> Stored:
-        name = self.inputs.names.get(("value", source), hint)
-        self.body.append(Declare(self.kind(dims), name, value))
-        self._locals[source] = Stored(name, each=dims)
-        return self._locals[source]
+    def _local(
+        self, source: ex.Expr, hint: str, dims: ex.Dims, value: str, *, by_level: bool = False
+    ) -> Stored:
+        """A variable inside the loop. With `by_level`, the value is that of one level."""
+        local = Stored(self.inputs.names.get(("value", source), hint), each=dims)
+        if source not in self._locals:
+            self._locals.add(source)
+            self.body.append(Declare(self.kind(dims), local.name, None if by_level else value))
+            if by_level:
+                self.body.append(self._each(dims, Assign(self._text(local), value)))
+        return local
 
     def _reduce(self, expr: ex.Reduce) -> Stored:
         values = self.named(expr.arguments[0])
