@@ -42,6 +42,21 @@ def test_stan_has_the_evaluators_density(line, name, form):
     assert_agrees(model)
 
 
+@pytest.mark.parametrize(
+    ("text", "family", "name"),
+    [
+        ("y | gamma ~ x0; shape ~ exponential(tau)", None, "shape"),
+        ("y ~ x0; nu ~ gamma(2, tau)", "student", "nu"),
+        ("rating | zero_inflated_poisson ~ x0; zi ~ beta(tau, 2)", None, "zi"),
+        ("x1 ~ x0; y | gamma ~ x0; shape_y ~ exponential(tau)", None, "shape_y"),
+        ("y ~ mixture(0.5, gamma(mu=1), gamma(mu=2)); shape2 ~ exponential(tau)", None, "shape2"),
+    ],
+)
+def test_a_familys_own_parameter_takes_one(text, family, name):
+    model = stangen.Model(f"{text}; tau ~ gamma(4, 4)", TABLE, family=family)
+    assert model.compiled.parameters[name].hyperparameters == ("tau",)
+
+
 def test_a_column_on_the_left_stays_an_outcome():
     text = "x0 ~ 1; y ~ exponential(tau); sd_rt ~ gamma(tau); tau ~ gamma(2, 2)"
     outcomes = stangen.Model(text, TABLE).compiled.spec.scored

@@ -78,6 +78,15 @@ def test_refusals(text, words):
         stangen.Model(text, TABLE)
 
 
+def test_the_levels_of_a_state_follow_the_simulated_outcome():
+    text = "y ~ mo(last); sequence z | g; state last = 0 -> (y > 0) + (y > 2)"
+    values = {"b_Intercept": 0.5, "b_mo(last)": 1, "simo_mo(last)": [0.9, 0.1], "sigma": 1e-9}
+    table = stangen.Model(text, TABLE.assign(y=3 * TABLE.y)).simulate(values).sort_values("z")
+    assert_allclose(table.y[table.g == 1], [0.5, 2.3, *[2.5] * 13], atol=1e-6)
+    with pytest.raises(stangen.StangenError, match="not known until 'y' has values"):
+        stangen.Model(text, TABLE.drop(columns="y"))
+
+
 def test_shares_that_do_not_add_up_are_refused():
     with pytest.raises(stangen.StangenError, match="must add up to 1"):
         stangen.Model("y ~ mo(x)", TABLE).simulate(shares("mo(x)", 0.5, 0.4, 0.3))

@@ -66,6 +66,7 @@ def design(subjects):
     columns = {
         "lab": np.where(table.subject % 2, "north", "south"),
         "item": table.trial % 3 + 1,
+        "grade": table.trial % 4 + 1,
         "cond": rng.permuted(np.resize(["a", "b", "c"], size)),
         "side": rng.choice(["left", "right"], size),
         "flag": rng.random(size) < 0.6,
@@ -165,6 +166,9 @@ ROWS |= {
     "monotonic": Row(
         "y ~ TERMS + mo(item)*cond + mo(item):u + (mo(item) | subject); sigma ~ mo(n)",
         gaps=("item", "y"),
+    ),
+    "monotonic_mediator": Row(
+        "y ~ TERMS + mo(grade); grade | cumulative ~ u", {"b_y_mo(grade)": 1.0}
     ),
     "cell_means": Row("y ~ 0 + cond + TERMS + (0 + cond || subject)"),
     "factor_in_a_bar": Row("y ~ TERMS + side + (0 + side | subject)", gaps=("side", "y")),

@@ -213,6 +213,14 @@ class _Learner:
             if not found and ex.Column(outcome.name) == unnamed(factor.expr):
                 found = list(outcome.levels or ())
         levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
+        unseen = [c for c in self.spec.columns([factor.expr]) if c in self.bound.lacking]
+        if unseen and len(levels) < 2:
+            raise StangenError(
+                f"The levels of '{factor.name}' are not known until '{unseen[0]}' has values.",
+                factor.expr.span,
+                f"Give '{unseen[0]}' example values that bring out every level. A simulation "
+                "replaces them.",
+            )
         if len(levels) < 2:
             state = f"is always {label(levels[0])}" if levels else "has no values"
             raise StangenError(

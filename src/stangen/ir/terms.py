@@ -140,6 +140,10 @@ class Dot(Expr):
     factor: Factor
     weights: Variable
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.factor.expr,)
+
 
 @dataclass(frozen=True)
 class Expansion:

@@ -2,12 +2,12 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from stangen.errors import StangenError, listing, suggestion
+from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
@@ -40,7 +40,7 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         bounds.pop(variable.name, None)
         bounds |= dict.fromkeys(variable.entries, JOINT[variable.constraint].bounds)
     found = {n: np.array([p.constant]) for n, p in parameters.items() if p.constant is not None}
-    for name, value in items():
+    for name, value in _by_entry(layout, items()):
         if name in groups:
             found[name] = _deviations(layout, groups[name], value)[None]
             continue
@@ -59,6 +59,19 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         if key not in found or key == name:
             found[key] = np.array([number])
     return found
+
+
+def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """A list under the name of a simplex, or of cutpoints, gives each of its entries."""
+    vectors = {v.name: v.entries for v in layout.constrained("simplex", "ordered")}
+    for name, value in given:
+        if name not in vectors:
+            yield name, value
+        elif np.shape(value) == (len(vectors[name]),):
+            yield from zip(vectors[name], value, strict=True)
+        else:
+            cause = f"'{name}' is {counted(len(vectors[name]), 'number')}."
+            raise StangenError(cause, fix=f"Give a list for {listing(vectors[name])}.")
 
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:

@@ -67,8 +67,7 @@ def read_statements(
     given = source.family
     named = dict(given.items()) if isinstance(given, Mapping) else {None: given} if given else {}
     families: dict[str | None, tree.Node] = {n: parse_expression(f) for n, f in named.items()}
-    with_family = [name for name in families if name]
-    statements = sort(parse(source.text), with_family=with_family, columns=columns)
+    statements = sort(parse(source.text), families, columns)
     outside = [parse_prior(line) for line in source.prior_lines]
     replaced = {result_name(node) for prior in outside for node in prior.targets}
     kept = [

@@ -1,7 +1,8 @@
 """Sorts a model's statements by kind. One `~` may be an outcome, a formula or a prior."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from string import digits
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import foreign
@@ -55,17 +56,17 @@ class Statements:
 
 
 def sort(
-    nodes: Sequence[tree.Node], *, with_family: Collection[str], columns: Collection[str]
+    nodes: Sequence[tree.Node], families: Mapping[str | None, tree.Node], columns: Collection[str]
 ) -> Statements:
-    """`with_family` holds the outcomes whose family is named outside the text."""
-    found, hyperpriors = Statements(), _hyperpriors(nodes, columns)
+    """`families` are those named outside the text, by outcome."""
+    found, hyperpriors = Statements(), _hyperpriors(nodes, families.values(), columns)
     for node in nodes:
         foreign.refuse_statement(node)
         match node:
             case tree.Tilde() if is_prior(node) or node in hyperpriors:
                 found.priors.append(node)
             case tree.Tilde():
-                _sort_tilde(node, found, with_family)
+                _sort_tilde(node, found, families)
             case tree.Definition() | tree.State():
                 _add_named(node, found)
             case tree.Declaration():
@@ -125,7 +126,7 @@ def _add_named(node: tree.Definition | tree.State, found: Statements) -> None:
         found.definitions[name] = node
 
 
-def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Collection[str]) -> None:
+def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Iterable[str | None]) -> None:
     foreign.refuse_formula(node, is_first=not found.outcomes, priors=PRIOR_NAMES)
     names = {part.name for part in node.targets[0].walk() if isinstance(part, tree.Name)}
     named = node.additions is not None or is_outright(node.right) or names & set(with_family)
@@ -149,19 +150,24 @@ def may_be_prior(node: tree.Tilde) -> bool:
     return node.additions is None and tree.is_call(node.right, *PRIOR_NAMES)
 
 
-def _hyperpriors(nodes: Sequence[tree.Node], columns: Collection[str]) -> list[tree.Tilde]:
+def _hyperpriors(
+    nodes: Sequence[tree.Node], families: Iterable[tree.Node], columns: Collection[str]
+) -> list[tree.Tilde]:
     """`b_x ~ exponential(tau)` is a prior, and `y ~ exponential(tau)` an outcome."""
     lines = [line for line in nodes if isinstance(line, tree.Tilde) and not is_prior(line)]
     declared = {n.name for line in nodes if isinstance(line, tree.Declaration) for n in line.names}
     for line in lines[1:]:
         if not (line.additions or is_outright(line.right) or may_be_prior(line)):
             declared |= {name for target in line.targets for name in _names(target)[:1]}
+    heads = [*families, *(line.additions for line in lines if line.additions)]
+    own = _family_parameters([*heads, *(line.right for line in lines[:1])])
 
     def is_parameter(target: tree.Node, line: tree.Tilde) -> bool:
         if line is lines[0] and is_outright(line.right):
             return isinstance(target, tree.Pattern | tree.String)
         is_declared = not declared.isdisjoint(_names(target)[:1])
-        return is_declared or (_is_result(target) and target.text not in columns)
+        is_result = _is_result(target) or target.text.partition("_")[0].rstrip(digits) in own
+        return is_declared or (is_result and target.text not in columns)
 
     found: list[tree.Tilde] = []
     pending = list(filter(may_be_prior, lines))
@@ -170,6 +176,13 @@ def _hyperpriors(nodes: Sequence[tree.Node], columns: Collection[str]) -> list[t
         # What a prior takes as an argument is a parameter too.
         declared |= {name for line in new for name in _names(line.right)} - {*columns}
     return found
+
+
+def _family_parameters(nodes: Iterable[tree.Node]) -> set[str]:
+    """Of the families that are named, all but the first: `shape`, `nu`, `zi`."""
+    parts = (part for node in nodes for part in node.walk())
+    words = (part.function if isinstance(part, tree.Call) else part.text for part in parts)
+    return {p.name for family in map(family_named, words) if family for p in family.parameters[1:]}
 
 
 def _is_result(target: tree.Node) -> bool:

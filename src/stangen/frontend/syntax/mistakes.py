@@ -83,7 +83,7 @@ def explain(text: str, start: int, end: int) -> StangenError:
     if re.match(r"[\w(`\"']", found_text) and re.search(r"[\w)\]`\"']\s*$", code[first:start]):
         fix = "Add an operator, such as '+' or '*'. A column with a space goes in backticks: `a b`."
         return StangenError(f"Something is missing before '{found_text}'.", span, fix)
-    fix = "Check for a missing name or number. A column with such a sign goes in backticks."
+    fix = "Check for a missing name or number. A name with such a sign in it goes in backticks."
     return StangenError(f"{found_text!r} cannot stand here.", span, fix)
 
 
