@@ -74,6 +74,10 @@ transformed data {
     choice_group_ends[subject[choice_by_group[n]]] = n;
     choice_group_rows[subject[choice_by_group[n]]] = choice_by_group[n];
   }
+  // A level with no scored row adds the log of its weights' sum, which is 0 on any row.
+  for (n in 2:N_subject) {
+    choice_group_ends[n] = max(choice_group_ends[n], choice_group_ends[n - 1]);
+  }
 }
 parameters {
   real log_beta;             // beta, shared by all rows, on the log scale

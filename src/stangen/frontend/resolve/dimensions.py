@@ -8,7 +8,7 @@ from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.expressions import LISTED
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import unnamed
+from stangen.ir.algebra import branches
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label, written
@@ -57,7 +57,8 @@ def _add_listed(pick: ex.Pick, dimensions: Dimensions) -> None:
     if not pick.arguments[0].dims:
         cause = "A softmax() of listed values cannot be indexed."
         raise StangenError(cause, pick.span, "Use it whole, in categorical().")
-    if len(dimensions.setdefault(pick.dims[0], _counting(size)) or ()) != size:
+    counting = tuple(float(place + 1) for place in range(size))
+    if len(dimensions.setdefault(pick.dims[0], counting) or ()) != size:
         cause = "Every softmax() of listed values in a model must have the same length."
         raise StangenError(cause, pick.span, "Write one outcome as y | categorical ~ ...")
 
@@ -68,7 +69,7 @@ def number_levels(outcome: Outcome, dimensions: Dimensions, kinds: Kinds) -> Out
     if dimension is None:
         return outcome
     levels, column = outcome.levels, kinds.column(outcome.response)
-    if not _picks(outcome):
+    if not any(isinstance(part, ex.Pick) for part in ex.parts(*outcome.inputs)):
         levels = dimensions[dimension]
     elif dimension == LISTED and column and column.declared:
         levels = column.levels
@@ -96,21 +97,6 @@ def _dimension_of(outcome: Outcome) -> str | None:
     return next(iter(dimensions.pop()), None)
 
 
-def _picks(outcome: Outcome) -> bool:
-    return any(isinstance(part, ex.Pick) for part in ex.parts(*outcome.inputs))
-
-
-def _counting(size: int) -> tuple[Level, ...]:
-    return tuple(float(place + 1) for place in range(size))
-
-
-def _sources(index: ex.Expr) -> list[ex.Expr]:
-    inner = unnamed(index)
-    if isinstance(inner, ex.Call) and inner.name == "ifelse":
-        return [source for branch in inner.arguments[1:] for source in _sources(branch)]
-    return [inner]
-
-
 def _levels(
     indices: list[ex.Expr], kinds: Kinds, binary: Mapping[str, tuple[Level, ...] | None]
 ) -> tuple[Level, ...] | None:
@@ -118,7 +104,7 @@ def _levels(
     declared: list[Level] = []
     values: set[Level] = set()
     lacking = False
-    for source in (s for index in indices if index not in literals for s in _sources(index)):
+    for source in branches(*(index for index in indices if index not in literals)):
         if (column := kinds.column(source)) and column.declared:
             declared += column.levels
         elif column:
