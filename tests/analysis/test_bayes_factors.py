@@ -129,3 +129,26 @@ TWO = "y ~ mixture(0.5, gaussian(mu1, sigma=1), gaussian(mu2, sigma=1))"
 def test_refusals(text, words):
     with pytest.raises(StangenError, match=words):
         stangen.bayes_factor(made_up(text, TABLE), made_up(NULL, TABLE))
+
+
+@pytest.mark.parametrize("head", ["(y > 0) | bernoulli", "rating | cumulative"])
+def test_a_default_prior_under_another_link_is_another_prior(head):
+    table = TABLE.assign(rating=np.arange(48) % 3 + 1)
+    fits = [made_up(f"{head}({link}) ~ 1", table) for link in ("logit", "probit")]
+    with pytest.raises(StangenError, match="not the same in the other"):
+        stangen.bayes_factor(*fits)
+
+
+def test_a_mode_that_the_fit_did_not_look_for_is_found():
+    table = TABLE.assign(y=TABLE.y / 2 + np.resize([-4, 4], 48))
+    text = "y ~ mixture(0.5, gaussian(mu, sigma=1), gaussian(mu + gap, sigma=1))"
+    fit = stangen.fit(f"{text}; mu, gap ~ normal(0, 5)", table, optimize=False, chains=1)
+    with pytest.raises(StangenError, match="do not move between its modes"):
+        stangen.bayes_factor(fit, made_up(NULL, table))
+
+
+def test_only_a_groups_effects_are_free():
+    fit = stangen.fit("y ~ 0 + (1 | g); sigma = 1; sd_* ~ constant(1)", TABLE, progress=False)
+    covariance = np.eye(48) + np.equal.outer(TABLE.g.values, TABLE.g.values)
+    exact = stats.multivariate_normal.logpdf(TABLE.y, cov=covariance)
+    assert stangen.bayes_factor(fit, null()).log_evidence[0] == pytest.approx(exact, abs=0.05)

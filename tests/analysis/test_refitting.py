@@ -10,6 +10,8 @@ from scipy import stats
 
 import stangen
 from stangen import StangenError
+from stangen.batches import tasks
+from stangen.posterior import sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -77,6 +79,29 @@ def test_it_resumes_and_runs_in_other_processes_alike(tmp_path):
         loaded.kfold(k=3, draws=200, output=folder, **HERE)
 
 
+def test_a_groups_family_is_judged_from_the_other_folds_alone():
+    text = "y ~ mixture(0.5, gaussian(-0.3, sigma=2), gaussian(mu, sigma=2), by=g)"
+    fit = stangen.fit(f"{text}; mu ~ normal(1, 0.0001)", TABLE, chains=1, progress=False)
+    found = fit.kfold(k=2, **HERE).pointwise
+    each, expected = stats.norm.pdf(TABLE.y.values[:, None], [-0.3, 1], 2), []
+    for row in range(12):
+        rest = each[(TABLE.g == TABLE.g[row]) & (found.fold != found.fold[row])].prod(axis=0)
+        expected.append(np.log(each[row] @ rest / rest.sum()))
+    assert_allclose(found.elpd, expected, atol=1e-3)
+
+
+def test_refits_warm_up_as_the_fit_did(monkeypatch):
+    fit, seen = stangen.fit("y ~ 1", TABLE, chains=1, warmup=777, progress=False), []
+
+    def sample(compiled, settings, *rest, **options):
+        seen.append(settings.warmup)
+        return sampling.sample(compiled, settings, *rest, **options)
+
+    monkeypatch.setattr(tasks, "sample", sample)
+    fit.kfold(k=2, **HERE)
+    assert seen == [777, 777]
+
+
 def test_compare_takes_results_that_left_out_alike():
     other = stangen.fit("y ~ 1", TABLE, chains=1, draws=300, progress=False)
     a, b = (fit.kfold(k=2, draws=200, **HERE) for fit in (fitted(), other))
@@ -86,6 +111,8 @@ def test_compare_takes_results_that_left_out_alike():
     assert table.se_diff.max() == pytest.approx(np.sqrt(12 * gaps.var()))
     with pytest.raises(StangenError, match="different ways"):
         stangen.compare({"a": a, "b": other})
+    with pytest.raises(StangenError, match="different folds"):
+        stangen.compare({"a": a, "b": other.kfold(k=2, draws=200, seed=2, **HERE)})
     with pytest.raises(StangenError, match="leave out different things"):
         stangen.compare({"a": fitted().loo(by="g"), "b": other.loo()})
 

@@ -1,13 +1,12 @@
 """Laws of K-fold cross-validation and of Bayes factors."""
 
 import numpy as np
-import pytest
 from agreement import assert_agrees
 from matrix.laws import FARTHEST, by_row, started_at_truth, values_of
 from numpy.testing import assert_allclose
 
 import stangen
-from stangen.analysis.evidence import integrate, log_evidence
+from stangen.analysis.evidence import integrate
 from stangen.analysis.rows import prior_rows
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
@@ -53,24 +52,18 @@ def kfold_is_near_loo(row):
     """With a tenth of 120 rows left out, the estimates lose little."""
     model = stangen.Model(row.text, row.table(subjects=10))
     fit = model.fit(chains=2, draws=400, cores=1, progress=False)
-    loo, folds = fit.loo(), fit.kfold(chains=1, cores=1, progress=False)
-    is_reliable = ~(loo.pointwise.pareto_k > loo.k_limit)
-    gaps = (folds.pointwise.elpd - loo.pointwise.elpd)[is_reliable]
-    if folds.problems:
-        pytest.skip(folds.problems[0])
+    options = {"chains": 1, "cores": 1, "progress": False}
+    gaps = fit.kfold(**options).pointwise.elpd - fit.loo(refit=True, **options).pointwise.elpd
     assert abs(gaps.mean()) < FARTHEST * gaps.sem() + 0.02
 
 
 def evidence_is_the_same_in_any_form(row):
-    found = []
-    for form in ("auto", "noncentered"):
-        model = stangen.Model(row.text, row.table(subjects=10), parameterization=form)
-        fit = model.fit(chains=2, cores=1, progress=False)
-        if not fit.diagnostics.converged:
-            pytest.skip(f"{form} warns: {fit.diagnostics.problems[0]}")
-        found.append(log_evidence(fit, np.random.default_rng(0)))
-    (first, second), errors = zip(*found, strict=True)
-    assert abs(first - second) < FARTHEST * np.hypot(*errors)
+    models = (
+        stangen.Model(row.text, row.table(subjects=10), parameterization=form)
+        for form in ("auto", "noncentered")
+    )
+    found = stangen.bayes_factor(*(m.fit(chains=2, cores=1, progress=False) for m in models))
+    assert abs(found.log) < FARTHEST * found.error
 
 
 LAWS = [

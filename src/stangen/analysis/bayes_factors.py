@@ -17,7 +17,9 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Component
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import prior_text, rounded
+from stangen.optimize.modes import find_modes
 from stangen.optimize.relabelling import component_shape
+from stangen.optimize.visits import unmixed_modes
 from stangen.posterior.fitted_model import SampledModel, require_fit
 
 _ROUGH, _USELESS = 0.1, 0.3
@@ -87,11 +89,11 @@ def bayes_factor(a: SampledModel, b: SampledModel, *, seed: int | None = 1) -> B
     for (name, fit), other in zip(fits.items(), (b, a), strict=True):
         _refuse_priors(name, fit.compiled, other.compiled)
         _refuse_swapping(name, fit.compiled)
-        if fit.run.unmixed_modes:
+        if _has_unmixed_modes(fit):
             raise StangenError(
                 f"The chains of {name} fit do not move between its modes, so their shares of the "
                 "evidence are not known.",
-                fix="See its diagnostics, and fit a model with one mode.",
+                fix="Keep one mode with a bound, a link or a prior.",
             )
     (first, first_error), (second, second_error) = (log_evidence(fit, rng) for fit in (a, b))
     error = math.hypot(first_error, second_error)
@@ -122,7 +124,13 @@ def _refuse_priors(name: str, own: Compiled, other: Compiled) -> None:
             fix=priors_to_write(flat),
         )
     defaults = [own.parameters[key] for key, prior in priors.items() if prior.source != "written"]
-    if unshared := [p for p in defaults if not _is_same(p, other.parameters.get(p.name))]:
+    links, their_links = _links(own), _links(other)
+    if unshared := [
+        p
+        for p in defaults
+        if links.get(p.name) != their_links.get(p.name)
+        or not _is_same(p, other.parameters.get(p.name))
+    ]:
         shown = listing(f"{p.name} ~ {prior_text(p.prior)}" for p in unshared if p.prior)
         raise StangenError(
             f"Default priors of {name} model are not the same in the other, and would decide the "
@@ -132,6 +140,20 @@ def _refuse_priors(name: str, own: Compiled, other: Compiled) -> None:
     if zero := [e.sd for e in own.layout.all_effects if own.parameters[e.sd].constant == 0]:
         cause = f"In {name} model {listing(zero)} is fixed at 0, so its effects have no density."
         raise StangenError(cause, fix="Leave that term out of the bar.")
+
+
+def _links(compiled: Compiled) -> dict[str, object]:
+    """By parameter, the scale that it acts on. A prior means something else on another."""
+    spec, layout = compiled.spec, compiled.layout
+    by_predictor: dict[str, object] = {n: (p.link, p.scale) for n, p in spec.predictors.items()}
+    found: dict[str, object] = {}
+    for component in (c for outcome in spec.scored for c in outcome.components if c.cutpoints):
+        found |= dict.fromkeys(component.cutpoints, component.family.latent)
+        if isinstance(mu := component.arguments["mu"], ex.Linear):
+            by_predictor[mu.name] = component.family.latent
+    for (predictor, _), names in layout.coefficients.items():
+        found |= dict.fromkeys(names, by_predictor[predictor])
+    return found | {effect.sd: by_predictor[effect.predictor] for effect in layout.all_effects}
 
 
 def _is_same(one: Parameter, other: Parameter | None) -> bool:
@@ -144,6 +166,13 @@ def _is_same(one: Parameter, other: Parameter | None) -> bool:
     return one.prior.distribution == other.prior.distribution and np.allclose(
         ours, theirs, rtol=1e-6, atol=0
     )
+
+
+def _has_unmixed_modes(fit: SampledModel) -> bool:
+    """The search is made here too, since a fit may have been asked to skip it."""
+    planner = fit.compiled.planner
+    modes = planner.modes if planner.strategy.optimize else find_modes(planner.pilot)
+    return bool(unmixed_modes(planner.pilot, modes, fit.posterior.draws))
 
 
 def _refuse_swapping(name: str, compiled: Compiled) -> None:

@@ -117,11 +117,14 @@ def _differences(ours: Observations, own: Loo, theirs: Observations, other: Loo)
     places, alike = pair_rows(ours, theirs)
     our_units, their_units = ours.unit, theirs.unit
     first = np.unique(our_units, return_index=True)[1]
+    theirs_in_order = other.pointwise.iloc[their_units[places[first]]]
+    if own.folds and (own.pointwise["fold"].to_numpy() != theirs_in_order["fold"]).any():
+        raise StangenError(
+            "These were cut into different folds, so chance alone would set them apart.",
+            fix="Give kfold() one seed, and fit both to the table in one order.",
+        )
     pair = pd.DataFrame(
-        {
-            "own": own.pointwise["elpd"].to_numpy(),
-            "other": other.pointwise["elpd"].to_numpy()[their_units[places[first]]],
-        }
+        {"own": own.pointwise["elpd"].to_numpy(), "other": theirs_in_order["elpd"].to_numpy()}
     )
     # Rows that look alike may pair in any order, so long as one fit scores them alike too.
     spread = pair.groupby(alike[first]).std()

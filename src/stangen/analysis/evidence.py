@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.analysis.bridging import Normal, bridge
+from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.standardizing import StandardizedEffects
 from stangen.compiler import Compiled
-from stangen.engines.progress import progress_bar
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
@@ -65,16 +65,15 @@ def integrate(
     )
     space = _Space(compiled, shaping, information)
     normal = Normal.learn(space.points(shaping), space.population_size)
-    points, done = space.points(bridged), 0
-    with progress_bar(6 * len(points), "Bridge sampling", enabled=True) as advance_to:
+    points = space.points(bridged)
+    with progress_if_slow(6 * len(points), "Bridge sampling") as tick:
 
         def log_density(points: Array) -> Array:
-            nonlocal done
             parts = []
             for part in np.array_split(points, 1 + len(points) // _CHUNK):
                 values, log_prior = space.values(part)
                 parts.append(log_prior + log_likelihood(values))
-                advance_to(done := done + len(part))
+                tick(len(part))
             found = np.concatenate(parts)
             return np.where(np.isfinite(found), found, -np.inf)
 

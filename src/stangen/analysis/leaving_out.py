@@ -88,11 +88,17 @@ class Units:
         return len(pairs) == len(np.unique(index[at]))
 
     def blocks(
-        self, posterior: Posterior, rng: np.random.Generator, *, among: Array | None = None
+        self,
+        posterior: Posterior,
+        rng: np.random.Generator,
+        *,
+        among: Array | None = None,
+        together: bool = False,
     ) -> Iterator[Block]:
         """All draws for a few units at a time, so that memory does not grow with the table.
 
-        With `among`, only those units, and any whose rows are tied to theirs.
+        With `among`, only those units, and any whose rows are tied to theirs. If they are left
+        out `together`, none is given the others.
         """
         linked = self._linked_rows()
         size = max(1, _BLOCK_CELLS // int(np.prod(posterior.shape)))
@@ -104,17 +110,19 @@ class Units:
             at = np.flatnonzero(block_of_row == block)
             units = np.setdiff1d(self.of_row[at], [-1])
             place = np.where(self.of_row[at] < 0, -1, np.searchsorted(units, self.of_row[at]))
-            yield Block(units, *self._evaluate(posterior, self.rows.take(at), place, rng))
+            hidden = np.isin(at, wanted) & together
+            yield Block(units, *self._evaluate(posterior, self.rows.take(at), place, hidden, rng))
 
     def _evaluate(
-        self, posterior: Posterior, rows: Rows, unit: Array, rng: np.random.Generator
+        self, posterior: Posterior, rows: Rows, unit: Array, hidden: Array, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         def at_effects(effects: dict[Group, Array]) -> Array:
             changed = {
                 deviations_name(group): x.reshape(*posterior.shape, *x.shape[1:])
                 for group, x in effects.items()
             }
-            return _by_unit(replace(posterior, draws={**posterior.draws, **changed}), rows, unit)
+            moved = replace(posterior, draws={**posterior.draws, **changed})
+            return _by_unit(moved, rows, unit, hidden)
 
         if not (integrated := self.integrated(posterior)):
             found = at_effects({})
@@ -178,7 +186,7 @@ def _sums(values: Array, index: Array) -> Array:
     return np.asarray(flat).reshape(*values.shape[:-1], -1)
 
 
-def _by_unit(posterior: Posterior, rows: Rows, unit: Array) -> Array:
+def _by_unit(posterior: Posterior, rows: Rows, unit: Array, hidden: Array) -> Array:
     layout, parts = posterior.layout, []
     for values in posterior.chunks(rows.size * layout.spec.widest):
         scope = TableScope(layout, rows, values)
@@ -187,15 +195,17 @@ def _by_unit(posterior: Posterior, rows: Rows, unit: Array) -> Array:
             if outcome.by and (at := scored_rows(scope, outcome)).size:
                 # A row's equal share of its group's total gives way to the conditional density.
                 shares = _sums(margin_log_likelihood(scope.subset(at), outcome), unit[at])
-                conditional = _given_rest_of_group(scope, outcome, at, unit[at])
+                conditional = _given_rest_of_group(scope, outcome, at, unit[at], hidden[at])
                 total[:, : shares.shape[1]] += conditional - shares
         parts.append(total)
     return np.concatenate(parts)
 
 
 @np.errstate(all="ignore")
-def _given_rest_of_group(table: TableScope, outcome: Outcome, at: Array, unit: Array) -> Array:
-    """In a mixture by group, the group's other rows say which family a unit is likely from."""
+def _given_rest_of_group(
+    table: TableScope, outcome: Outcome, at: Array, unit: Array, hidden: Array
+) -> Array:
+    """The rest of a group, but for its hidden rows, says which family a unit is likely from."""
     assert outcome.by
     scope, group = table.subset(at), table.rows.groups[outcome.by][at]
     shape = (scope.draws, scope.size)
@@ -210,9 +220,9 @@ def _given_rest_of_group(table: TableScope, outcome: Outcome, at: Array, unit: A
     # Rows that a family cannot produce are counted apart, since -inf cannot be subtracted.
     possible = np.isfinite(by_row)
     both = np.stack([np.where(possible, by_row, 0), ~possible])
-    whole = _sums(both, group)[..., group[first]]
+    rest = _sums(both * ~hidden, group)[..., group[first]] - _sums(both * ~hidden, cell)
     with_unit, without = (
         np.logaddexp.reduce(np.where(impossible > 0, -np.inf, total + weights[..., first]))
-        for total, impossible in (whole, whole - _sums(both, cell))
+        for total, impossible in (rest + _sums(both, cell), rest)
     )
     return _sums(with_unit - without, unit[first])

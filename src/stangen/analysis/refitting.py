@@ -105,7 +105,8 @@ def _within_sample(fit: SampledModel, units: Units, among: Array, runner: Runner
 def _as_fitted(fit: SampledModel, options: StudyOptions) -> StudyOptions:
     """Unless they are given, the sampler's settings are those of the fit."""
     settings = asdict(fit.run.settings)
-    own: Any = {name: settings[name] for name in ("chains", "draws", "target_accept", "max_depth")}
+    names = ("chains", "draws", "warmup", "target_accept", "max_depth")
+    own: Any = {name: settings[name] for name in names}
     return StudyOptions(**{**own, "engine": fit.run.engine, **options})
 
 
@@ -162,7 +163,7 @@ def _without(recipe: _Recipe, key: Key, held: Array, sampler: Sampler) -> tuple[
     fit = sampler.fit(_Unfitted(rest, recipe.data), fit_seed)
     posterior = _with_guides(replace(fit.posterior, layout=whole.layout), recipe.own_effects)
     rows = []
-    for block in units.blocks(posterior, generator(score_seed), among=held):
+    for block in units.blocks(posterior, generator(score_seed), among=held, together=True):
         at = np.isin(block.units, held)
         densities = block.for_density[:, at]
         with np.errstate(invalid="ignore"):

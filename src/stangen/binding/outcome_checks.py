@@ -1,5 +1,7 @@
 """Checks an outcome's values, and those of its additions, against its family."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stangen.binding.learning import Bound, time_limits
@@ -10,6 +12,7 @@ from stangen.ir.spec import Component, Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.library.families import families_for
 from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
 
 _LARGEST_COUNT = 2**31 - 1
 
@@ -17,6 +20,8 @@ _LARGEST_COUNT = 2**31 - 1
 def check_outcome(bound: Bound, outcome: Outcome) -> None:
     scope, used = bound.scope(), bound.counted[outcome.name]
     check_values(scope, outcome, used)
+    if "cens" in outcome.additions:
+        _check_direction(bound, outcome)
     for component in outcome.components:
         _check_arguments(scope, outcome, component, used)
         _check_floor(bound, outcome, component)
@@ -71,6 +76,23 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         what = "Interval censoring needs an upper end above the outcome, and lacks one"
         bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
         _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
+
+
+def _check_direction(bound: Bound, outcome: Outcome) -> None:
+    """Past a deadline, rt is censored on the right, and 1/rt on the left."""
+    scope, x = bound.scope(), bound.rows.columns[outcome.name]
+    columns = {**bound.rows.columns, outcome.name: x + 1e-6 * (np.abs(x) + 1e-6)}
+    raised = TableScope(bound.layout, replace(bound.rows, columns=columns, settled={}), {})
+    falls = raised.by_row(outcome.response) < scope.by_row(outcome.response)
+    is_one_sided = np.abs(scope.by_row(outcome.additions["cens"])) == 1
+    if (bound.counted[outcome.name] & is_one_sided & falls).any():
+        name = written(outcome.response)
+        raise StangenError(
+            f"{name} falls as {outcome.name} rises, so left and right censoring could be meant "
+            "of either.",
+            outcome.span,
+            f"Model -({name}), which has the sides of {outcome.name}; or put {name} in a column.",
+        )
 
 
 def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used: Array) -> None:

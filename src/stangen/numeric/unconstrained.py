@@ -47,7 +47,7 @@ class Unconstrained:
 
     @np.errstate(divide="ignore")
     def points(self, values: Values) -> Array:
-        columns = []
+        columns = [np.empty((len(next(iter(values.values()))), 0))]
         for parameter in self._free:
             interval, offset, scale = self._interval(parameter, values)
             columns.append(interval.unconstrain((values[parameter.name] - offset) / scale))
