@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.analysis.check_questions import Question
+from stangen.analysis.check_targets import CheckTarget
 from stangen.analysis.replication import repeated_rows, weights_note
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.splitting import column
@@ -38,27 +38,27 @@ class CheckRows:
 
 
 def check_rows(
-    asked: PredictionRows, question: Question, simulated: Collection[str], *, free: bool
+    asked: PredictionRows, target: CheckTarget, simulated: Collection[str], *, free: bool
 ) -> CheckRows:
-    asked, spec = _with_columns(asked, question), asked.compiled.spec
-    read = {*spec.columns(question.roots, history=free)}
+    asked, spec = _with_columns(asked, target), asked.compiled.spec
+    read = {*spec.columns(target.roots, history=free)}
     censoring = {
         outcome.name: _limits(asked, outcome)
         for outcome in spec.scored
         if outcome.name in simulated and read & _censored_columns(spec, outcome)
     }
     if not read & {*simulated, *(name for x in censoring.values() for name in x.cells)}:
-        raise _nothing_simulated(spec, question, simulated)
+        raise _nothing_simulated(spec, target, simulated)
     source, by_outcome = repeated_rows(asked)
-    outcomes = _deciding(spec, question)
-    usable = _complete(asked, question)[source]
+    outcomes = _deciding(spec, target)
+    usable = _complete(asked, target)[source]
     for outcome in outcomes:
         usable &= by_outcome[outcome.name] > 0
     weights = [np.where(usable, by_outcome[outcome.name], 0) for outcome in outcomes]
     _require_one_weighting(asked, outcomes, source[usable])
     if not usable.any():
         raise StangenError(
-            f"No row is scored and has all of {listing(spec.columns(question.roots))}.",
+            f"No row is scored and has all of {listing(spec.columns(target.roots))}.",
             fix="Check an expression of fewer columns.",
         )
     notes = [note for name, limits in censoring.items() for note in _censoring_note(name, limits)]
@@ -67,16 +67,16 @@ def check_rows(
             f"The data and the replicates both leave out {counted(left_out, 'row')}, for a missing "
             "cell or a weight of 0."
         )
-    notes += weights_note(question.text, weights[0])
+    notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
     return CheckRows(repeated, source, weights[0], censoring, notes)
 
 
-def _with_columns(asked: PredictionRows, question: Question) -> PredictionRows:
-    """A question may read columns that the outcomes do not, and may need the order of trials."""
+def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:
+    """A check may read columns that the outcomes do not, and may need the order of trials."""
     spec = asked.compiled.spec
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
-    rows = load_rows(spec, asked.compiled.with_table().table, [*needs, *question.computed])
+    rows = load_rows(spec, asked.compiled.with_table().table, [*needs, *target.computed])
     index_groups(asked.compiled.layout, rows)
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
     return replace(asked, rows=rows, empty=empty)
@@ -106,40 +106,40 @@ def _censoring_note(name: str, limits: Censoring) -> Iterator[str]:
         yield f"{name}: replicates are censored as the data was, and count at their limit."
 
 
-def _nothing_simulated(spec: Spec, question: Question, simulated: Collection[str]) -> StangenError:
+def _nothing_simulated(spec: Spec, target: CheckTarget, simulated: Collection[str]) -> StangenError:
     fix = "Use an outcome in the expression or in by=."
-    if {*spec.columns(question.roots)} & {*simulated}:
+    if {*spec.columns(target.roots)} & {*simulated}:
         fix = "Its states follow the recorded history. Add free=True to let them follow their own."
-    elif fixed := {*spec.columns(question.roots)} & {c for o in spec.outcomes for c in o.columns}:
+    elif fixed := {*spec.columns(target.roots)} & {c for o in spec.outcomes for c in o.columns}:
         fix = f"Take {listing(sorted(fixed))} out of fixed=."
     return StangenError(
-        f"{question.text} is the same in the data and in every replicate, so there is nothing to "
+        f"{target.text} is the same in the data and in every replicate, so there is nothing to "
         "check.",
         fix=fix,
     )
 
 
-def _deciding(spec: Spec, question: Question) -> list[Outcome]:
-    """The fitted outcomes whose rows and weights count: those that the question is closest to."""
-    if question.outcome:
-        return [question.outcome]
-    for history, roots in itertools.product((False, True), ([question.expr], question.roots)):
+def _deciding(spec: Spec, target: CheckTarget) -> list[Outcome]:
+    """The fitted outcomes whose rows and weights count: those that the check is closest to."""
+    if target.outcome:
+        return [target.outcome]
+    for history, roots in itertools.product((False, True), ([target.expr], target.roots)):
         read = {*spec.columns(roots, history=history)}
         if found := [o for o in spec.scored if read & {*o.columns, *_censored_columns(spec, o)}]:
             return found
     return list(spec.scored)
 
 
-def _complete(asked: PredictionRows, question: Question) -> Array:
-    """The rows that have every cell that the question reads, and on which those can be drawn."""
+def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
+    """The rows that have every cell that the check reads, and on which those can be drawn."""
     bound, spec, rows = asked.compiled.with_table(), asked.compiled.spec, asked.rows
     outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
     to_come = {name: np.zeros((1, rows.size)) for name in asked.empty & outcomes.keys()}
     present = replace(rows, columns=rows.columns | to_come, settled={})
-    found = TableScope(asked.compiled.layout, present, {}).known_rows(question.computed).copy()
-    for name in {*spec.columns(question.computed, history=False)} & outcomes.keys():
+    found = TableScope(asked.compiled.layout, present, {}).known_rows(target.computed).copy()
+    for name in {*spec.columns(target.computed, history=False)} & outcomes.keys():
         found &= bound.drawable(outcomes[name]) & (bound.weights(outcomes[name]) > 0)
-    for name in (name for name, expr in question.by.items() if expr is None):
+    for name in (name for name, expr in target.by.items() if expr is None):
         found &= column(asked.frame, name).notna().to_numpy()
     return found
 
@@ -154,12 +154,12 @@ def _require_one_weighting(asked: PredictionRows, outcomes: list[Outcome], at: A
         )
 
 
-def starts_note(rows: CheckRows, question: Question) -> list[str]:
+def starts_note(rows: CheckRows, target: CheckTarget) -> list[str]:
     """A first trial has no last choice, though a state that carries one has a value there."""
     spec, order = rows.asked.compiled.spec, rows.asked.rows.order
-    reads = [e for e in spec.walk(question.computed, history=False) if isinstance(e, ex.Read)]
+    reads = [e for e in spec.walk(target.computed, history=False) if isinstance(e, ex.Read)]
     names = [f"'{read.name}'" for read in reads if not spec.needs_parameter(read)]
-    if question.where or not (order and names and rows.weights[order.position == 1].any()):
+    if target.where or not (order and names and rows.weights[order.position == 1].any()):
         return []
     return [
         f"First trials count too, with the starting value of {listing(dict.fromkeys(names))}. "

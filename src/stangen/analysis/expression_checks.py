@@ -11,9 +11,10 @@ from stangen.analysis import predictions
 from stangen.analysis.cell_statistics import CellValues, Statistic
 from stangen.analysis.check_cells import Cells, computed_split, shared_split, values_at
 from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.check_questions import is_truth, read_question
 from stangen.analysis.check_rows import check_rows, starts_note
+from stangen.analysis.check_targets import is_binary, read_target
 from stangen.analysis.options import as_list
+from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import history_of
 from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.replicate_scopes import replicate_scope
@@ -24,7 +25,6 @@ from stangen.analysis.replication import (
     to_keep,
 )
 from stangen.analysis.rows import PredictionRows, posterior_at
-from stangen.engines.progress import progress_bar
 from stangen.errors import StangenError, counted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -35,7 +35,6 @@ from stangen.numeric.supposing import own_scale
 
 _CHUNK = 1_000_000
 """Replicates times rows that are held at once."""
-_SLOW = 10 * _CHUNK
 _MOST_RESULTS = 20_000_000
 """Replicates times cells times statistics."""
 _COUNT = Statistic("count")
@@ -81,21 +80,21 @@ class _Chunk:
 class ExpressionCheck:
     def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
         bound, spec, free = asked.compiled.with_table(), asked.compiled.spec, options.free
-        self._question = question = read_question(asked, options)
-        self._free, self._fixed = free, to_keep(asked, options.fixed, question.roots, free=free)
+        self._target = target = read_target(asked, options)
+        self._free, self._fixed = free, to_keep(asked, options.fixed, target.roots, free=free)
         self._simulated = simulated_columns(spec, self._fixed)
-        self.rows = rows = check_rows(asked, question, self._simulated, free=free)
+        self.rows = rows = check_rows(asked, target, self._simulated, free=free)
         if not free:
-            rows.asked.require_history(history_of(spec, question.computed))
+            rows.asked.require_history(history_of(spec, target.computed))
         fixed = as_list(options.fixed)
-        self._notes = vet_recorded(bound, question.roots, self._simulated, fixed, free=free)
-        self.roots, self._at = question.roots, np.flatnonzero(rows.weights)
+        self._notes = vet_recorded(bound, target.roots, self._simulated, fixed, free=free)
+        self.roots, self._at = target.roots, np.flatnonzero(rows.weights)
 
     def compare(self) -> Comparison:
-        question, asked = self._question, self.rows.asked
-        statistics, spec = [*question.statistics, _COUNT], asked.compiled.spec
-        has_data = not asked.empty & {*spec.columns(question.computed)}
-        varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(question.computed))
+        target, asked = self._target, self.rows.asked
+        statistics, spec = [*target.statistics, _COUNT], asked.compiled.spec
+        has_data = not asked.empty & {*spec.columns(target.computed)}
+        varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(target.computed))
         cells, drawn, observed = None, list[Array](), list[Array]()
         for chunk in self._chunks():
             cells = self._cells(chunk, has_data) if cells is None else cells
@@ -110,13 +109,13 @@ class ExpressionCheck:
         order, labels, levels = cells.in_order()
         replicated = _joined(drawn, len(cells), statistics)[:, order, :-1]
         seen = _joined(observed, len(cells), statistics)[:, order] if has_data else None
-        notes = [*self.rows.notes, *self._notes, *starts_note(self.rows, question)]
+        notes = [*self.rows.notes, *self._notes, *starts_note(self.rows, target)]
         notes += left_out_note(len(replicated), asked.posterior.shape[1])
         return Comparison(
-            question.text,
-            is_truth(spec, question.expr),
-            question.statistics,
-            dict(zip(question.by, levels, strict=True)),
+            target.text,
+            is_binary(spec, target.expr),
+            target.statistics,
+            dict(zip(target.by, levels, strict=True)),
             [split.name for split in cells.splits if split.is_ordered],
             {split.name: split.middles for split in cells.splits if split.middles},
             labels,
@@ -140,9 +139,8 @@ class ExpressionCheck:
         asked = replace(self.rows.asked, rng=copy.deepcopy(self.rows.asked.rng))
         spec, total = asked.compiled.spec, asked.posterior.shape[1]
         tasks = [outcome.name for outcome in spec.outcomes if outcome.is_task]
-        each = asked.rows.size * spec.widest
-        stride = max(1, _CHUNK // each)
-        with progress_bar(total, "Replicating", enabled=total * each > _SLOW) as advance_to:
+        stride = max(1, _CHUNK // (asked.rows.size * spec.widest))
+        with progress_if_slow(total, "Replicating") as tick:
             for start in range(0, total, stride):
                 at = np.arange(start, min(start + stride, total))
                 part = replace(asked, posterior=posterior_at(asked.posterior, at))
@@ -154,12 +152,12 @@ class ExpressionCheck:
                 replicates = replicate_scope(data, drawn, self.rows.censoring, free=self._free)
                 if (is_usable := self._usable(replicates)).any():
                     yield _Chunk(data, replicates, drawn, is_usable)
-                advance_to(int(at[-1]) + 1)
+                tick(at.size)
 
     def _usable(self, replicates: Scope) -> Array:
         """The draws that gave data. A wide prior may put a family's parameter out of range."""
         bound, spec = self.rows.asked.compiled.with_table(), replicates.spec
-        read = {*spec.columns(self._question.roots, history=self._free)} & self._simulated
+        read = {*spec.columns(self._target.roots, history=self._free)} & self._simulated
         found = np.ones(replicates.draws, dtype=bool)
         for outcome in spec.outcomes:
             if read & {*outcome.columns} or outcome.name in self.rows.censoring:
@@ -170,8 +168,8 @@ class ExpressionCheck:
         return found
 
     def _cells(self, chunk: _Chunk, has_data: bool) -> Cells:
-        asked, bins, splits = self.rows.asked, self._question.bins, []
-        for name, expr in self._question.by.items():
+        asked, bins, splits = self.rows.asked, self._target.bins, []
+        for name, expr in self._target.by.items():
             if expr is None:
                 splits.append(shared_split(asked, name, self.rows.weights > 0, bins))
                 continue
@@ -182,7 +180,7 @@ class ExpressionCheck:
 
     def _summarize(self, scope: Scope, is_kept: Array, cells: Cells, side: str) -> Array:
         """(kept sets, the cells met so far, statistics), with each cell's weight last."""
-        question, at = self._question, self._at
+        target, at = self._target, self._at
 
         def defined(expr: ex.Expr, values: Array, is_wanted: Array) -> Array:
             values = _of(values, is_kept)
@@ -191,15 +189,15 @@ class ExpressionCheck:
             return values
 
         is_wanted = np.ones((1, at.size), dtype=bool)
-        if question.where is not None:
-            truths = defined(question.where, values_at(scope, question.where, at), is_wanted)
-            is_wanted = _as_truths(question.where, truths)
-        values = defined(question.expr, values_at(scope, question.expr, at), is_wanted)
+        if target.where is not None:
+            truths = defined(target.where, values_at(scope, target.where, at), is_wanted)
+            is_wanted = _as_truths(target.where, truths)
+        values = defined(target.expr, values_at(scope, target.expr, at), is_wanted)
         codes = [
             defined(split.expr or ex.Column(split.name), split.codes(scope, at), is_wanted)
             for split in cells.splits
         ]
-        places, statistics = cells.of_rows(codes, is_wanted), [*question.statistics, _COUNT]
+        places, statistics = cells.of_rows(codes, is_wanted), [*target.statistics, _COUNT]
         if self.rows.asked.posterior.shape[1] * len(cells) * len(statistics) > _MOST_RESULTS:
             raise StangenError(
                 f"by= makes {len(cells):,} cells or more, which is too many for so many draws.",

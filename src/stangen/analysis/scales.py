@@ -86,7 +86,7 @@ def mean_name(layout: Layout, quantity: Quantity) -> str:
         if _is_binary(outcome, name) and isinstance(expr, ex.Column | ex.Coded):
             level = expr.levels[1] if isinstance(expr, ex.Coded) else 1
             return f"probability of {name} = {label(level)}"
-    if quantity.unknowns and _is_truth(expr):
+    if quantity.unknowns and is_truth(expr):
         return f"probability of {quantity.text}"
     return f"mean of {quantity.text}"
 
@@ -95,13 +95,13 @@ def _is_binary(outcome: Outcome, column: str) -> bool:
     return column == outcome.decision or outcome.family.support.kind == "binary"
 
 
-def _is_truth(expr: ex.Expr) -> bool:
+def is_truth(expr: ex.Expr) -> bool:
     return isinstance(expr, ex.Call) and FUNCTIONS[expr.name].is_truth
 
 
 def is_probability(compiled: Compiled, expr: ex.Expr) -> bool:
     """Whether the model makes it a probability or a share. Lying between 0 and 1 is not enough."""
-    if expr in _probabilities(compiled.spec) or _is_truth(expr):
+    if expr in _probabilities(compiled.spec) or is_truth(expr):
         return True
     if isinstance(expr, ex.Defined | ex.Probabilities):
         return is_probability(compiled, expr.arguments[0])

@@ -8,18 +8,20 @@ from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.options import as_list, choice, require_count
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows
+from stangen.analysis.scales import is_truth
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import column_text, dims_text, written
-from stangen.library.functions import FUNCTIONS
 from stangen.numeric.supposing import own_scale, untransformed
 
 
 @dataclass(frozen=True)
-class Question:
+class CheckTarget:
+    """An expression, the statistics to take of it, and the cells and rows to take them in."""
+
     text: str
     expr: ex.Expr
     statistics: list[Statistic]
@@ -40,7 +42,7 @@ class Question:
         return [*self.computed, *(ex.Column(n) for n, expr in self.by.items() if expr is None)]
 
 
-def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
+def read_target(asked: PredictionRows, options: CheckOptions) -> CheckTarget:
     owners = {column: o for o in asked.compiled.spec.scored for column in o.columns}
     named = None if options.outcome is None else choice(options.outcome, "The outcome", owners)
     if options.expression is None:
@@ -52,7 +54,7 @@ def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
     if bins and not by:
         raise StangenError("bins= cuts what by= names.", fix="Add by=, or leave it out.")
     where = None if options.where is None else _one_value(asked, options.where)
-    question = Question(
+    target = CheckTarget(
         text,
         expr,
         read_statistics(options.statistic),
@@ -62,16 +64,17 @@ def read_question(asked: PredictionRows, options: CheckOptions) -> Question:
         owners[named] if named else None,
     )
     for outcome in asked.compiled.spec.outcomes:
-        _require_amount(outcome, question)
-        _require_way_back(asked.compiled.layout, outcome, question, free=options.free)
-    return question
+        _require_amount(outcome, target)
+        _require_way_back(asked.compiled.layout, outcome, target, free=options.free)
+    return target
 
 
-def is_truth(spec: Spec, expr: ex.Expr) -> bool:
+def is_binary(spec: Spec, expr: ex.Expr) -> bool:
+    """A condition, or an outcome that is scored as 0 and 1."""
     inner = unnamed(expr)
     binary = [o.response for o in spec.outcomes if o.family.support.kind == "binary"]
     binary += [o.additions["dec"] for o in spec.outcomes if o.decision]
-    return inner in binary or (isinstance(inner, ex.Call) and FUNCTIONS[inner.name].is_truth)
+    return inner in binary or is_truth(inner)
 
 
 def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
@@ -105,11 +108,11 @@ def _the_outcome(
     return own_scale(asked.compiled.layout, outcome)
 
 
-def _require_amount(outcome: Outcome, question: Question) -> None:
-    if unnamed(question.expr) != ex.Column(outcome.name):
+def _require_amount(outcome: Outcome, target: CheckTarget) -> None:
+    if unnamed(target.expr) != ex.Column(outcome.name):
         return
     support, name = outcome.family.support, outcome.name
-    names = {statistic.name for statistic in question.statistics} - {"count"}
+    names = {statistic.name for statistic in target.statistics} - {"count"}
     if support.kind == "nominal" and names and {*(outcome.levels or ())} != {0, 1}:
         first = next(iter(level_names(outcome).values()), "1")
         raise StangenError(
@@ -123,13 +126,13 @@ def _require_amount(outcome: Outcome, question: Question) -> None:
         )
 
 
-def _require_way_back(layout: Layout, outcome: Outcome, question: Question, *, free: bool) -> None:
+def _require_way_back(layout: Layout, outcome: Outcome, target: CheckTarget, *, free: bool) -> None:
     """For `abs(y) ~ x`, a replicate has abs(y) and no y."""
     spec, response = layout.spec, outcome.response
     if isinstance(response, ex.Coded) or untransformed(layout, outcome) is not None:
         return
-    parts = ex.reachable(question.computed, lambda e: [] if e == response else spec.sources(e))
-    if ex.Column(outcome.name) in parts or (free and outcome.name in _history(spec, question)):
+    parts = ex.reachable(target.computed, lambda e: [] if e == response else spec.sources(e))
+    if ex.Column(outcome.name) in parts or (free and outcome.name in _history(spec, target)):
         raise StangenError(
             f"The model simulates {written(response)}, which cannot be turned back into "
             f"'{outcome.name}'.",
@@ -138,6 +141,6 @@ def _require_way_back(layout: Layout, outcome: Outcome, question: Question, *, f
         )
 
 
-def _history(spec: Spec, question: Question) -> list[str]:
-    reads = (part for part in spec.walk(question.computed) if isinstance(part, ex.Read))
+def _history(spec: Spec, target: CheckTarget) -> list[str]:
+    reads = (part for part in spec.walk(target.computed) if isinstance(part, ex.Read))
     return spec.columns(expr for read in reads for expr in spec.states[read.name].steps)
