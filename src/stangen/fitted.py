@@ -546,7 +546,6 @@ class Fit(SampledModel, Printout):
         outcome: str | None = None,
         *,
         by: str | Sequence[str] | None = None,
-        groups: str = "known",
         summary: bool = True,
         prob: float = 0.95,
         seed: int | None = 1,
@@ -554,7 +553,7 @@ class Fit(SampledModel, Printout):
         """Bayesian R²: the variance of the rows' means, over that plus the residual variance.
 
         It is of the left side as written, such as log(rt), and of the proportion where there are
-        trials. Ordinal, nominal and circular outcomes have none.
+        trials. Group effects count as explained. Ordinal, nominal and circular outcomes have none.
 
         Parameters
         ----------
@@ -562,8 +561,6 @@ class Fit(SampledModel, Printout):
             One of several outcomes. By default, each that has an R².
         by
             One or more columns, each of whose levels gets its own.
-        groups
-            "known" counts group effects as explained, and "none" as unexplained.
         summary
             If False, gives the draws behind the table.
         prob
@@ -581,7 +578,7 @@ class Fit(SampledModel, Printout):
         >>> fit.r2()
         """
         summaries.check_prob(prob)
-        return r_squared(self, outcome, by, groups, seed).result(summary=summary, prob=prob)
+        return r_squared(self, outcome, by, seed).result(summary=summary, prob=prob)
 
     @with_options_help
     def loo(

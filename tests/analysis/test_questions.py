@@ -100,6 +100,30 @@ def test_cells_count_each_combination_once():
         assert_allclose(found, expected)
 
 
+def test_a_factor_with_one_level_leaves_the_others_crossed():
+    table = TABLE[(TABLE.cond != "a") | (TABLE.side != "left")]
+    fit = few("y ~ cond + side + lab", table=table)
+    one_lab = table[table.lab == table.lab.iloc[0]]
+    held = fit.means("y", over="cells", at={"lab": table.lab.iloc[0]})
+    assert one(fit.means("y", over="cells", data=one_lab)) == pytest.approx(one(held))
+
+
+@pytest.mark.parametrize("kind", ["mean", "response"])
+@pytest.mark.parametrize(("left", "turn"), [("share", 2 * np.pi), ("share*pi()/180", 360)])
+def test_a_summary_of_directions_is_not_cut_at_half_a_turn(left, turn, kind):
+    fit = made_up(f"{left} | von_mises ~ 1", TABLE, {"kappa": 30}, draws=200)
+    fit.posterior.draws["b_Intercept"][:] = np.resize([-60, 50, 70], 200)
+    found = fit.predict(TABLE.head(1), kind=kind, summary=True).iloc[0]
+    assert abs(found["share_mean"]) == pytest.approx(turn / 2, rel=0.02)
+    assert found["share_upper"] - found["share_lower"] < turn / 6
+
+
+def test_a_parameter_under_a_logit_link_has_odds():
+    fit = few("choice ~ bernoulli(0.05 + 0.9*p); logit(p) ~ side")
+    found = fit.contrast("p", between="side", compare="odds_ratio", summary=False)
+    assert_allclose(found, np.exp(by_row(fit, "b_p_side[right]")))
+
+
 @pytest.mark.parametrize("group", ["subject", "lab:subject"])
 def test_cells_keep_a_level_in_the_cell_that_it_is_nested_in(group):
     table = TABLE[TABLE.subject != 4].iloc[3:]
@@ -269,10 +293,10 @@ def test_r2_is_of_the_left_side_and_of_proportions():
     assert found.loc["k/n", "mean"] == pytest.approx(expected)
 
 
-def test_r2_without_groups_counts_their_effects_as_unexplained():
+def test_r2_counts_group_effects_as_explained_also_within_a_split():
     fit = exactly("y ~ x + (1 | subject)")
-    total = float(fit.predict()[0, 0].var(ddof=1)) + 0.16
-    assert one(fit.r2(groups="none")) == pytest.approx((0.4 * X).var(ddof=1) / total)
+    explained = fit.predict()[0, 0].to_series().groupby(TABLE.side).var()
+    assert_allclose(fit.r2(by="side")["mean"], explained / (explained + 0.16))
 
 
 @pytest.mark.parametrize("name", [n for n, family in FAMILIES.items() if family.formulas.variance])

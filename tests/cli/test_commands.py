@@ -120,7 +120,7 @@ def test_a_fit_is_never_overwritten_by_its_own_table(run):
             "slopes full.nc y>0 --of x --by cond --by subject",
             lambda fit: fit.slopes("y>0", of="x", by=["cond", "subject"]),
         ),
-        ("r2 full.nc --groups none", lambda fit: fit.r2(groups="none")),
+        ("r2 full.nc --prob 0.5", lambda fit: fit.r2(prob=0.5)),
     ],
 )
 def test_a_question_prints_its_table_its_scale_and_its_draws(run, command, ask):

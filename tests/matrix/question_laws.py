@@ -3,11 +3,13 @@
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from matrix.laws import FARTHEST, SAMPLES, each_outcome
 from numpy.testing import assert_allclose
 
+import stangen
 from stangen import StangenError
 from stangen.ir.writing import written
 
@@ -76,6 +78,16 @@ def a_cell_has_its_numbers_at_their_means(row):
     assert_draws(fit.means("y", over="cells", data=rows, summary=False), expected, atol=1e-9)
 
 
+def cells_cross_the_factors(row):
+    """Three of the four combinations are given, one of them twice."""
+    fit = few_draws(row)
+    one = fit.data.dropna().head(1).iloc[[0] * 4].assign(trial=[1, 2, 3, 4])
+    given = one.assign(cond=["a", "a", "a", "b"], side=["left", "left", "right", "left"])
+    crossed = one.assign(cond=["a", "a", "b", "b"], side=["left", "right"] * 2)
+    expected = fit.predict(crossed, outcome="y").mean("row")
+    assert_draws(fit.means("y", over="cells", data=given, summary=False), expected, atol=1e-9)
+
+
 def r2_is_the_share_of_simulated_variance(row):
     fit, table, spec = one_point(row), row.table(), row.model.compiled.spec
     found, outcome = fit.thinned(1).r2("y")["mean"].item(), spec.outcome("y")
@@ -94,6 +106,13 @@ def r2_is_the_share_of_simulated_variance(row):
     size = max(float(weights.sum()), int((weights > 0).sum()))
     explained = mean.weighted(weights).var() * size / (size - 1)
     assert abs(explained * (1 / found - 1) - residual) < FARTHEST * np.sqrt((errors**2).sum())
+
+
+def a_saved_fit_has_the_same_means(row):
+    fit = few_draws(row)
+    fit.save("fit.nc")
+    found = (f.means("y", between="z", levels=[1]) for f in (fit, stangen.load("fit.nc")))
+    pd.testing.assert_frame_equal(*found)
 
 
 def a_total_effect_is_the_mean_of_free_runs(row):
@@ -125,6 +144,8 @@ OF_THE_MEAN = [
     an_interaction_is_a_difference_of_differences,
     a_slope_is_the_limit_of_differences,
     a_cell_has_its_numbers_at_their_means,
+    cells_cross_the_factors,
+    a_saved_fit_has_the_same_means,
 ]
 LAWS = [
     *OF_THE_MEAN,

@@ -129,4 +129,5 @@ def _nested_together(spec: Spec, codes: dict[str, Array]) -> list[list[str]]:
 
 def _are_nested(one: Array, other: Array) -> bool:
     first = distinct_rows([one, other], one.size)[1]
-    return first.size in (np.unique(one[first]).size, np.unique(other[first]).size)
+    fewer, more = sorted(np.unique(codes[first]).size for codes in (one, other))
+    return bool(fewer > 1 and first.size == more)

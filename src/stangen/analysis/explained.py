@@ -11,7 +11,7 @@ import numpy as np
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.averaging import addition, cell_means
 from stangen.analysis.means import split_rows
-from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.options import Names, as_list
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, outcomes_named
 from stangen.analysis.rows import PredictionRows, prediction_rows
@@ -28,10 +28,7 @@ from stangen.posterior.fitted_model import FittedModel
 _REPEATS = 20
 
 
-def r_squared(
-    fit: FittedModel, name: str | None, by: Names, groups: str, seed: int | None
-) -> Answer:
-    choice(groups, "groups", ("known", "none"))
+def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -> Answer:
     outcomes, columns = outcomes_named(fit.compiled.spec, name), list(dict.fromkeys(as_list(by)))
     lacking = [reason for outcome in outcomes if (reason := _why_none(outcome))]
     outcomes = [outcome for outcome in outcomes if not _why_none(outcome)]
@@ -47,9 +44,8 @@ def r_squared(
                 fix="Split by a predictor or a group.",
             )
     asked, bound = prediction_rows(fit, seed=seed), fit.compiled.with_table()
-    passes = len(outcomes) * (1 if groups == "known" else 2)
     levels, found = [], []
-    with progress_if_slow(passes * math.prod(fit.posterior.shape), "Averaging") as tick:
+    with progress_if_slow(len(outcomes) * math.prod(fit.posterior.shape), "Averaging") as tick:
         for outcome in outcomes:
             weights = bound.weights(outcome)
             axes, cells = split_rows(asked, columns, np.flatnonzero(weights > 0))
@@ -59,8 +55,7 @@ def r_squared(
                     + (f" at some level of {listing(columns)}." if columns else "."),
                     fix="Split by a column with fewer levels." if columns else None,
                 )
-            rows = replace(asked, tick=tick)
-            explained, residual = _variances(rows, outcome, cells, weights, with_residual=True)
+            explained, residual = _variances(replace(asked, tick=tick), outcome, cells, weights)
             total = explained + residual
             if not np.isfinite(total).all():
                 raise StangenError(
@@ -68,14 +63,11 @@ def r_squared(
                     "student family has none where nu is 2 or less. So it has no R².",
                     fix="Give a prior that keeps the tails lighter, or compare models by LOO.",
                 )
-            if groups == "none":
-                rows = replace(rows, groups="none")
-                explained = _variances(rows, outcome, cells, weights, with_residual=False)[0]
             found.append(explained / total)
             levels += [(_scale(outcome), *level) for level in (axes[0].levels if axes else [()])]
     method = "the share of the model's variance that is between the fitted rows' means"
     if fit.compiled.spec.groups:
-        method += ", with group effects" if groups == "known" else ", without group effects"
+        method += ", with group effects"
     if any("cens" in outcome.additions for outcome in outcomes):
         method += ", before censoring"
     method += f". There is none where {listing(lacking)}" if lacking else ""
@@ -100,12 +92,7 @@ def _scale(outcome: Outcome) -> str:
 
 
 def _variances(
-    asked: PredictionRows,
-    outcome: Outcome,
-    cells: list[Array],
-    weights: Array,
-    *,
-    with_residual: bool,
+    asked: PredictionRows, outcome: Outcome, cells: list[Array], weights: Array
 ) -> tuple[Array, Array]:
     """In each cell, the variance of the rows' means and the mean of their variances."""
     quantity = Quantity(outcome.name, outcome.response, {outcome.name: outcome}, {})
@@ -122,8 +109,6 @@ def _variances(
         shares = means / trials
         deviations = shares - cell_means(shares, cells, weights)[:, cell_of]
         explained = correction * cell_means(deviations**2, cells, weights)
-        if not with_residual:
-            return np.stack([explained, np.zeros_like(explained)])
         weighted, fitted = asked.with_membership(scope, outcome), asked.scope()
         within = variance(scope, weighted, means, fitted, asked.rng, _REPEATS) / trials**2
         return np.stack([explained, cell_means(within, cells, weights)])

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.averaging import unwrapped
 from stangen.analysis.options import as_list, choice
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import history_of, names_left_side, outcome_mean, outcomes_named
 from stangen.analysis.rows import PredictionRows, prediction_rows
+from stangen.analysis.scales import angle_of, is_circular
 from stangen.analysis.settings import (
     Setting,
     Settings,
@@ -31,6 +33,7 @@ from stangen.binding.followers import Follower
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use
@@ -75,7 +78,10 @@ def predict(
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
         if setting.states:
             rows = rows.copies(np.arange(rows.rows.size), roots, setting.states)
-        return _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
+        found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
+        if summary and kind != "linear":
+            return _with_whole_arcs(fit.compiled.layout, wanted, outcome, found)
+        return found
 
     found = []
     with progress_if_slow(len(settings.each()) * asked.rows.size, "Predicting") as tick:
@@ -93,6 +99,18 @@ def predict(
         return pd.concat(found) if found[1:] else found[0]
     joined = _along_axes(found, settings)
     return joined if len(joined) > 1 else joined[next(iter(joined))]
+
+
+def _with_whole_arcs(
+    layout: Layout, outcomes: list[Outcome], name: str | None, found: list[xr.DataArray]
+) -> list[xr.DataArray]:
+    """Before an angle's draws are summarized, the circle is cut on their far side."""
+    means = (outcome_mean(layout, outcome, name) for outcome in filter(is_circular, outcomes))
+    periods = {mean.text: angle.period for mean in means if (angle := angle_of(layout, mean))}
+    return [
+        x.copy(data=unwrapped(x.to_numpy(), periods[str(x.name)])) if x.name in periods else x
+        for x in found
+    ]
 
 
 def _refuse_simulated(

@@ -118,7 +118,8 @@ def _require_smooth(averaging: Averaging, of: str) -> None:
     trials = [o.additions["trials"] for o in quantity.unknowns.values() if "trials" in o.additions]
     labels = level_columns(spec, quantity.roots) | {*spec.columns(trials)}
     labels |= {name for group in spec.groupings for name in group.columns}
-    for name in sorted(moved & table.columns.keys()) if not state else ():
+    columns = [] if state else sorted(moved & table.columns.keys())
+    for name in columns:
         if name in labels or table.columns[name].kind != "number":
             raise StangenError(
                 f"The model takes '{name}' as levels, with nothing between them, so it has no "
@@ -146,7 +147,7 @@ def _require_smooth(averaging: Averaging, of: str) -> None:
         elif isinstance(part, ex.Call) and (FUNCTIONS[part.name].is_truth or part.name in _STEPS):
             is_chance = part in own_row and smooth & {*spec.columns([part], history=False)}
             steps = [] if is_chance else [part]
-        for step in filter(moves, steps):
+        if step := next(filter(moves, steps), None):
             raise StangenError(
                 f"{written(step)} changes in steps along '{of}', which a slope would miss.",
                 step.span,

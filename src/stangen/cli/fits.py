@@ -167,7 +167,6 @@ def r2_command(
     fit: o.FitFile,
     outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
     by: By = None,
-    groups: Annotated[str, typer.Option(help="Group effects: known or none.")] = "known",
     each_draw: EachDraw = False,
     prob: o.Prob = 0.95,
     seed: o.Seed = 1,
@@ -176,7 +175,7 @@ def r2_command(
 ) -> None:
     """Print Bayesian R², for each outcome that has one."""
     loaded = stangen.load(fit)
-    found = loaded.r2(outcome, by=by, groups=groups, summary=not each_draw, prob=prob, seed=seed)
+    found = loaded.r2(outcome, by=by, summary=not each_draw, prob=prob, seed=seed)
     _show_answer(found, csv, output)
 
 
