@@ -128,15 +128,13 @@ class Adaptive:
         self, group: Group, quadratic: Quadratic, settled: str | None, *, is_first: bool
     ) -> None:
         names, z = self._group(group), self.program.names.get((group, "z"), f"z_{group.name}")
-        data = self._data(
-            group.name, information=quadratic.information, pull=quadratic.pull.ravel()
-        )
+        data = self._data(group.name, information=quadratic.information)
+        data |= self._data(group.name, pull=quadratic.pull.ravel())
         pull = data["pull"]
         if settled:
             data["columns"] = self._data("N", settled=quadratic.coupling.shape[2])["settled"]
-            data |= self._data(
-                group.name, coupling=quadratic.coupling.reshape(quadratic.pull.size, -1)
-            )
+            coupling = quadratic.coupling.reshape(quadratic.pull.size, -1)
+            data |= self._data(group.name, coupling=coupling)
             pull = f"{pull} + {data['coupling']} * {settled}"
         self.program.add_template(
             "hierarchy/adaptive.stan.jinja",

@@ -49,9 +49,8 @@ def _latent(inputs: Inputs, margins: list[Margin]) -> str | None:
         return None
     name, kind = inputs.names.named("latent"), "vector<lower=0, upper=1>[N_latent]"
     inputs.program.add("parameters", Declare(kind, name, remark="a place within each"))
-    inputs.program.sampled.append(
-        Sampled(name, lambda *_: np.full(size, 0.5), lambda: (3.0,) * size)
-    )
+    sampled = Sampled(name, lambda *_: np.full(size, 0.5), lambda: (3.0,) * size)
+    inputs.program.sampled.append(sampled)
     return name
 
 
@@ -111,9 +110,8 @@ class _Scores:
             ("capped", "an upper", "high", has_high, outcome.additions.get("cens_upper", y)),
         )
         for name, words, end, has_end, value in ends:
-            if subset := margin.subset(
-                name, f"rows on which {outcome.name} has {words} end", has_end
-            ):
+            meaning = f"rows on which {outcome.name} has {words} end"
+            if subset := margin.subset(name, meaning, has_end):
                 score = margin.call("score", margin.observed(subset, value, "end"), subset)
                 lines += subset.unless_empty(self._assign(end, subset, score))
         return lines
@@ -134,18 +132,15 @@ class _Scores:
             is_below = ex.call("or", is_below, is_closed)
         if not support.is_discrete:
             return is_above, is_below
-        return ex.call("ifelse", self._is_exact, low, is_above), ex.call(
-            "ifelse", self._is_exact, high, is_below
-        )
+        low = ex.call("ifelse", self._is_exact, low, is_above)
+        return low, ex.call("ifelse", self._is_exact, high, is_below)
 
     def _atom(self, atom: float) -> list[Statement]:
         """A point mass at an end of the support: its own probability sets its interval."""
         is_top = atom == self.outcome.family.support.upper
-        subset = self.margin.subset(
-            "top" if is_top else "bottom",
-            f"rows on which {self.outcome.name} is exactly {atom:g}",
-            all_of(self._is_exact, self._value("==", atom)),
-        )
+        meaning = f"rows on which {self.outcome.name} is exactly {atom:g}"
+        is_atom = all_of(self._is_exact, self._value("==", atom))
+        subset = self.margin.subset("top" if is_top else "bottom", meaning, is_atom)
         if subset is None:
             return []
         mass = self.margin.call("log_density", self.margin.observed(subset), subset)

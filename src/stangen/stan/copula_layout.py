@@ -6,21 +6,15 @@ from stangen.ir.arrays import Array
 from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
 
 # Name, Stan type and meaning of each data declaration, in order.
-LAYOUT: tuple[tuple[str, str, str], ...] = (
+MARGINS = ("N_margins", "int<lower=2>", "outcomes in the copula")
+LAYOUT = (
     ("N_patterns", "int<lower=0>", "patterns of points, intervals and missing outcomes"),
-    (
-        "interval_sides",
-        "array[N_margins] vector[N]",
-        "-1 where there is only a lower bound, else 1",
-    ),
+    ("interval_sides", "array[N_margins] vector[N]", "-1 where there is only a lower end, else 1"),
     ("pattern_rows", "array[N] int", "the rows, sorted by pattern"),
-    (
-        "pattern_outcomes",
-        "array[N_patterns, N_margins] int",
-        "points, then two-sided, one-sided, missing",
-    ),
+    ("pattern_outcomes", "array[N_patterns, N_margins] int", "point, two-sided, one-sided, none"),
     ("pattern_counts", "array[N_patterns, 5] int", "start, rows; last point, two-sided, one-sided"),
 )
+LATENT = ("N_latent", "int<lower=0>", "intervals beyond two on a row")
 
 # The order in which a pattern takes its outcomes. Two-sided intervals cost the most in the exact
 # bivariate step, which takes the last two.

@@ -6,6 +6,7 @@ from stangen.ir.spec import Component
 from stangen.ir.writing import ATOM
 from stangen.library.families import FAMILIES
 from stangen.stan.inputs import RowSubset
+from stangen.stan.library import typed_arguments
 from stangen.stan.margins import Margin
 from stangen.stan.printing import REAL, level_of
 from stangen.stan.program import from_template
@@ -41,40 +42,27 @@ def two_way_choice(margin: Margin, component: Component, subset: RowSubset) -> S
     """A softmax over two levels is a logistic regression on their difference, and faster so."""
     is_second = algebra.subtract(margin.outcome.response, Number(1.0))
     (logits,) = margin.arguments(component, subset)
-    right = (
-        FAMILIES["bernoulli"]
-        .stan.faster["logit"]
-        .format(mu=f"{logits}[2] - {logits}[1]", no_columns=_no_columns(margin, subset))
-    )
+    statement, none = FAMILIES["bernoulli"].stan.faster["logit"], _no_columns(margin, subset)
+    right = statement.format(mu=f"{logits}[2] - {logits}[1]", no_columns=none)
     return Sample(margin.observed(subset, is_second, "is_second"), right)
 
 
 def _no_columns(margin: Margin, subset: RowSubset) -> str:
-    name = margin.inputs.names.get(("no columns", subset.index), "no_columns")
-    remark = "the GLM form is faster, even with no columns"
-    return margin.inputs.program.derive(name, f"matrix[{subset.size}, 0]", None, remark)
+    key, remark = ("no columns", subset.index), "the GLM form is faster, even with no columns"
+    return margin.inputs.derive(key, "no_columns", f"matrix[{subset.size}, 0]", None, remark)
 
 
 def threaded(margin: Margin, component: Component, y: str, subset: RowSubset) -> Target:
     """A statement that gives each thread an equal share of the rows."""
     inputs, family = margin.inputs, component.family
-    types = dict.fromkeys(family.needs, "array[] int") | {
-        "y": "array[] int" if family.support.is_discrete else "vector"
-    }
-    if family.support.kind == "nominal":
-        types[family.main.stan_name] = "array[] vector"
     function = inputs.names.named(f"{margin.outcome.name}_partial_sum")
-    typed = [(types.get(name, "vector"), name) for name in ("y", *family.stan_arguments)]
-    source = from_template(
-        "partial_sum.stan.jinja", name=function, stem=family.stan.stem, arguments=typed
-    )
+    context = {"name": function, "stem": family.stan.stem, "arguments": typed_arguments(family)}
+    source = from_template("partial_sum.stan.jinja", **context)
     inputs.program.functions.append(source.text.rstrip())
     inputs.program.is_threaded = True
     threads = inputs.plan.options.threads
-    rows = inputs.names.get(("all rows", subset.index), "row_numbers")
-    inputs.program.derive(
-        rows, f"array[{subset.size}] int", f"linspaced_int_array({subset.size}, 1, {subset.size})"
-    )
+    value = f"linspaced_int_array({subset.size}, 1, {subset.size})"
+    rows = inputs.derive(("rows", subset.index), "row_numbers", f"array[{subset.size}] int", value)
     arguments = ", ".join([y, *margin.arguments(component, subset)])
     share = f"{subset.size} %/% {threads} + 1"
     return Target(f"reduce_sum_static({function}, {rows}, {share}, {arguments})")

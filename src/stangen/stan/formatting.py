@@ -5,19 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from stangen.stan.tree import (
-    Assign,
-    Braces,
-    Comment,
-    Declare,
-    For,
-    If,
-    Reject,
-    Sample,
-    Statement,
-    Target,
-    Verbatim,
-)
+from stangen.stan import tree
 
 WIDTH = 100
 _COMMENT = "  // "
@@ -32,43 +20,43 @@ def comment(text: str) -> str:
     return re.sub(r"[^\S ]|[\x00-\x1f\x7f-\x9f]", " ", text).rstrip()
 
 
-def printed(statements: Sequence[Statement]) -> list[str]:
+def printed(statements: Sequence[tree.Statement]) -> list[str]:
     """The lines of one of a program's blocks."""
     runs = itertools.groupby(_lines(statements, "  "), lambda line: bool(line[1]))
     return [text for _, run in runs for text in _aligned(list(run))]
 
 
-def _lines(statements: Sequence[Statement], indent: str) -> Iterator[_Line]:
+def _lines(statements: Sequence[tree.Statement], indent: str) -> Iterator[_Line]:
     for statement in statements:
-        if isinstance(statement, Comment):
+        if isinstance(statement, tree.Comment):
             yield from _fitted(indent, "", statement.text)
-        elif isinstance(statement, Verbatim):
+        elif isinstance(statement, tree.Verbatim):
             for line in statement.text.strip().split("\n"):
                 code, _, remark = line.partition("// ")
                 depth = len(line) - len(line.lstrip())
                 yield from _fitted(indent + " " * depth, code.strip(), remark)
         else:
             yield from _fitted(indent, _first_line(statement), statement.remark)
-        if isinstance(statement, For | If | Braces):
+        if isinstance(statement, tree.For | tree.If | tree.Braces):
             yield from _lines(statement.body, indent + "  ")
             yield f"{indent}}}", ""
 
 
-def _first_line(statement: Statement) -> str:
+def _first_line(statement: tree.Statement) -> str:
     match statement:
-        case Declare(kind, name, value):
+        case tree.Declare(kind, name, value):
             return f"{kind} {name} = {value};" if value else f"{kind} {name};"
-        case Assign(left, value, operator):
+        case tree.Assign(left, value, operator):
             return f"{left} {operator} {value};"
-        case Sample(left, distribution):
+        case tree.Sample(left, distribution):
             return f"{left} ~ {distribution};"
-        case Target(value):
+        case tree.Target(value):
             return f"target += {value};"
-        case Reject(message):
+        case tree.Reject(message):
             return f'reject("{message}");'
-        case For(variable, over):
+        case tree.For(variable, over):
             return f"for ({variable} in {over}) {{"
-        case If(test):
+        case tree.If(test):
             return f"if ({test}) {{"
     return "{"
 

@@ -4,7 +4,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.stan.copula import copula_lines
 from stangen.stan.likelihood import pieces, row_weights
 from stangen.stan.margins import Margin
-from stangen.stan.tree import Assign, Declare, Statement
+from stangen.stan.tree import Assign, Braces, Declare, Statement
 
 QUANTITIES = ("log_lik", "y_rep")
 
@@ -12,13 +12,18 @@ QUANTITIES = ("log_lik", "y_rep")
 def check_quantities(names: tuple[str, ...]) -> None:
     for name in names:
         if name not in QUANTITIES:
-            raise StangenError(
-                f"The program cannot generate '{name}'.",
-                fix=suggestion(name, QUANTITIES, "choices"),
-            )
+            fix = suggestion(name, QUANTITIES, "choices")
+            raise StangenError(f"The program cannot generate '{name}'.", fix=fix)
 
 
-def log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]:
+def write_quantities(margins: list[Margin], factor: str | None) -> None:
+    inputs = margins[0].inputs
+    lines = _log_lik_lines(margins, factor) if "log_lik" in inputs.plan.options.generate else []
+    lines += _y_rep_lines(margins) if "y_rep" in inputs.plan.options.generate else []
+    inputs.program.add("generated_quantities", Braces([*margins[0].lowering.lines, *lines]))
+
+
+def _log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]:
     """Declares log_lik, and gives the statements that fill it."""
     inputs = margins[0].inputs
     lines: list[Statement] = []
@@ -40,7 +45,7 @@ def log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]:
     return lines
 
 
-def y_rep_lines(margins: list[Margin]) -> list[Statement]:
+def _y_rep_lines(margins: list[Margin]) -> list[Statement]:
     """Each outcome is drawn given the observed history, and the row's other observed outcomes."""
     lines: list[Statement] = []
     for margin in margins:
@@ -53,11 +58,8 @@ def y_rep_lines(margins: list[Margin]) -> list[Statement]:
                 'Leave out y_rep: fit.predict(kind="response") gives it after sampling.',
             )
         name = margin.inputs.names.named("y_rep" if len(margins) == 1 else f"y_rep_{outcome.name}")
-        kind = (
-            f"array[{subset.size}] int"
-            if outcome.family.support.is_discrete
-            else f"vector[{subset.size}]"
-        )
+        is_discrete = outcome.family.support.is_discrete
+        kind = f"array[{subset.size}] int" if is_discrete else f"vector[{subset.size}]"
         declaration = Declare(kind, name, remark="a new outcome for each scored row")
         margin.inputs.program.add("generated_quantities", declaration)
         arguments = ", ".join(margin.arguments(outcome.components[0], subset))

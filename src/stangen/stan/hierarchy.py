@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.spec import Block
 from stangen.ir.variables import Variable
 from stangen.stan.formatting import comment
-from stangen.stan.inputs import Inputs
+from stangen.stan.inputs import Inputs, needs_data
 from stangen.stan.population import Population
 from stangen.stan.printing import Stored
 from stangen.stan.priors import prior_arguments, section_of
@@ -52,11 +51,10 @@ class Hierarchy:
     def write(self) -> None:
         """Declares every block's sds and correlations, and the blocks of plain forms whole."""
         for block in self.layout.spec.blocks:
-            if self.plan.bound is None and any(
-                f.is_categorical for _, term in block.members for f in term
-            ):
+            factors = [factor for _, term in block.members for factor in term]
+            if self.plan.bound is None and any(factor.is_categorical for factor in factors):
                 cause = "This bar has an effect for each level of a factor, so it needs data."
-                raise StangenError(cause, block.span, "Give the data (--data FILE).")
+                raise needs_data(cause, block.span)
             self.inputs.group_index(block.group)
             names = self.blocks[block] = self._declare(block)
             if self.plan.forms[block].kind == "centered":
@@ -145,25 +143,15 @@ def declare_correlation(inputs: Inputs, correlation: Variable, suffix: str, labe
     """Declares a Cholesky factor with its prior, reports the matrix, and names the factor."""
     program, size = inputs.program, len(correlation.labels)
     factor = program.names.get((correlation, "L"), f"L_{suffix}")
-    matrix = program.names.get(
-        correlation, "rescor" if correlation.name == "rescor" else f"cor_{suffix}"
-    )
+    hint = "rescor" if correlation.name == "rescor" else f"cor_{suffix}"
+    matrix = program.names.get(correlation, hint)
     prior = inputs.plan.parameters[correlation.name].prior
     assert prior
-    program.add_template(
-        "hierarchy/correlation.stan.jinja",
-        factor=factor,
-        matrix=matrix,
-        size=size,
-        labels=labels,
-    )
+    context = {"factor": factor, "matrix": matrix, "size": size, "labels": labels}
+    program.add_template("hierarchy/correlation.stan.jinja", **context)
     (shape,) = prior_arguments(inputs, factor, [prior], None, {})
     program.add(section_of(prior), Sample(factor, f"lkj_corr_cholesky({shape})"))
-    program.results |= {
-        name: Location(matrix, place) for name, place in correlation.entries.items()
-    }
-    guess = 0.01 if correlation.name == "rescor" else 0.1
-    program.sampled.append(
-        Sampled(factor, lambda *_: np.eye(size), lambda: (guess,) * len(correlation.entries))
-    )
+    program.results |= {name: Location(matrix, at) for name, at in correlation.entries.items()}
+    guesses = (0.01 if correlation.name == "rescor" else 0.1,) * len(correlation.entries)
+    program.sampled.append(Sampled(factor, lambda *_: np.eye(size), lambda: guesses))
     return factor

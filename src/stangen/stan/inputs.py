@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stangen.errors import Span, StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -18,7 +19,7 @@ from stangen.ir.writing import dims_text, written
 from stangen.numeric.likelihood import copula_kinds
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.copula_layout import LAYOUT, copula_layout
+from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS, copula_layout
 from stangen.stan.printing import ROWS, Stored
 from stangen.stan.program import Program
 from stangen.stan.tree import If, Statement
@@ -99,6 +100,15 @@ class Inputs:
     ) -> str:
         return self.program.declare(self.names.get(key, hint), kind, meaning, value)
 
+    def given(self, hint: str, kind: str, meaning: str, value: Any, section: str = "data") -> str:
+        """Declares data whose value is at hand, and whose hint says what it stands for."""
+        return self.program.declare(self.names.named(hint), kind, meaning, lambda: value, section)
+
+    def derive(
+        self, key: Hashable, hint: str, kind: str, value: str | None, meaning: str = ""
+    ) -> str:
+        return self.program.derive(self.names.get(key, hint), kind, value, meaning)
+
     def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Stored:
         """An expression of the data, computed here rather than in Stan."""
         if integers := self.integers.get(expr):
@@ -108,15 +118,13 @@ class Inputs:
         return Stored(self.declare(expr, hint, "vector[N]", meaning or written(expr), values), ROWS)
 
     def as_reals(self, integers: str) -> Stored:
-        name = self.names.get(("real", integers), f"{integers}_real")
-        return Stored(self.program.derive(name, "vector[N]", f"to_vector({integers})"), ROWS)
+        key, value = ("real", integers), f"to_vector({integers})"
+        return Stored(self.derive(key, f"{integers}_real", "vector[N]", value), ROWS)
 
     def as_given(self, expr: ex.Expr, hint: str, meaning: str, bounds: str) -> str:
         """Integers on all rows, computed here."""
-        kind = f"array[N] int{bounds}"
-        name = self.declare(
-            (expr, bounds), hint, kind, meaning, lambda: self.values(expr).astype(int)
-        )
+        key, kind = (expr, bounds), f"array[N] int{bounds}"
+        name = self.declare(key, hint, kind, meaning, lambda: self.values(expr).astype(int))
         self.integers.setdefault(expr, name)
         return name
 
@@ -128,16 +136,12 @@ class Inputs:
         return call.arguments
 
     def compares_text(self, expr: ex.Expr) -> bool:
-        if not (isinstance(expr, ex.Call) and expr.name in ("==", "!=")):
-            return False
-        return any(map(self.is_text, expr.arguments))
+        is_equality = isinstance(expr, ex.Call) and expr.name in ("==", "!=")
+        return is_equality and any(map(self.is_text, algebra.branches(*expr.children)))
 
     def is_text(self, expr: ex.Expr) -> bool:
-        expr = algebra.unnamed(expr)
         if isinstance(expr, ex.Column) and self.plan.bound:
             return self.plan.bound.table.columns[expr.name].kind == "text"
-        if isinstance(expr, ex.Call) and expr.name == "ifelse":
-            return any(map(self.is_text, expr.arguments[1:]))
         return isinstance(expr, ex.Text)
 
     def observed(
@@ -184,14 +188,12 @@ class Inputs:
 
     def time_limit(self, parameter: Parameter, name: str) -> str:
         """The upper bound of a non-decision time."""
-        key, meaning = ("limit", name), f"the response time that {name} must stay below"
-        return self.declare(key, f"{name}_limit", "real<lower=0>", meaning, lambda: parameter.upper)
+        meaning = f"the response time that {name} must stay below"
+        return self.given(f"{name}_limit", "real<lower=0>", meaning, parameter.upper)
 
     def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
         """Numbers in a prior that another fit may change. `text` is the same as a literal."""
-        return self.program.declare(
-            self.names.named(hint), kind, meaning, values.copy, "prior_data"
-        )
+        return self.given(hint, kind, meaning, values.copy(), "prior_data")
 
     @cached_property
     def copula_layout(self) -> dict[str, int | Array]:
@@ -200,13 +202,9 @@ class Inputs:
 
     def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
         """Declares which rows share a pattern. `scores` says where the program sets each end."""
-        margins = len(self.spec.copula)
-        self.program.declare("N_margins", "int<lower=2>", "outcomes in the copula", lambda: margins)
-        extra = [("N_latent", "int<lower=0>", "intervals beyond two on a row")] if latent else []
-        for name, kind, meaning in [*LAYOUT, *extra]:
-            self.program.declare(
-                name, kind, meaning, functools.partial(self.copula_layout.get, name)
-            )
+        values = {**self.copula_layout, "N_margins": len(self.spec.copula)}
+        for name, kind, meaning in [MARGINS, *LAYOUT, *([LATENT] if latent else [])]:
+            self.program.declare(name, kind, meaning, functools.partial(values.get, name))
 
     def size(self, key: Hashable, hint: str, meaning: str, value: Callable[[], int]) -> str:
         return self.declare(key, hint, "int<lower=1>", meaning, value)
@@ -255,19 +253,16 @@ class Inputs:
         (factor,) = term
         size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
         meaning = self.level_meaning(predictor, factor)
+        meaning += "" if factor.every_level else "; 1 is the reference"
 
         def levels() -> Array:
             places = self.scope.level_places(predictor, factor)
             places = np.broadcast_to(places, (1, self.scope.size))
             return np.asarray(np.maximum(places[0, self.kept], 0) + 1)
 
-        return self.declare(
-            ("level", predictor, term),
-            f"{self.term_name(predictor, term)}_level",
-            f"array[N] int<lower=1, upper={size}>",
-            meaning if factor.every_level else f"{meaning}; 1 is the reference",
-            levels,
-        )
+        hint = f"{self.term_name(predictor, term)}_level"
+        kind = f"array[N] int<lower=1, upper={size}>"
+        return self.declare(("level", predictor, term), hint, kind, meaning, levels)
 
     def level_meaning(self, predictor: str, factor: Factor) -> str:
         return f"each row's level of {factor.name}"
@@ -275,6 +270,10 @@ class Inputs:
     def dims_size(self, dims: ex.Dims) -> str:
         hint, meaning = f"K_{dims_text(dims)}", f"levels of {dims_text(dims)}"
         return self.size(("dims", dims), hint, meaning, lambda: self.spec.size(dims))
+
+
+def needs_data(cause: str, span: Span | None) -> StangenError:
+    return StangenError(cause, span, "Give the data (--data FILE).")
 
 
 def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:

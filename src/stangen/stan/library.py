@@ -1,7 +1,7 @@
 """The Stan functions that a program may call: the families' own, and the function files."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib.resources import files
 
@@ -81,12 +81,11 @@ def _family_writers(families: Iterable[Family]) -> Writers:
 
 def _family_function(family: Family, form: str) -> str:
     """It returns one value a row, and takes any outcome and then `Family.stan_arguments`."""
-    outcome_type = "array[] int" if family.support.is_discrete else "vector"
-    arguments, forms = list(_typed_arguments(family)), masked_forms(family)
+    arguments, forms = typed_arguments(family), masked_forms(family)
     terms: dict[ex.Expr, Statement] = {}
     if form == "draws_rng":
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
-        returns, rows, text = outcome_type, f"rows({first})", family.stan.draws
+        (returns, _), rows, text = arguments.pop(0), f"rows({first})", family.stan.draws
         for term in ex.parts(*(formula.expr for formula in forms.values())):
             if isinstance(term, ex.Defined) and term.name in family.stan.draws_use:
                 _lowered(term, terms)
@@ -94,13 +93,12 @@ def _family_function(family: Family, form: str) -> str:
     else:
         returns, rows, steps = "vector", "size(y)", []
         text = Printer().text(_lowered(forms[form].expr, terms))
-        arguments.insert(0, f"{outcome_type} y")
     statements = [*terms.values(), *steps]
     if statements or (form in forms and zeros.expr in ex.parts(forms[form].expr)):
         statements.insert(0, Declare("int", "N", rows))
     statements.append(Verbatim(f"return {text};"))
     name = f"{family.name} ({family.latent})" if family.latent else family.name
-    head = f"{returns} {family.stan.stem}_{form}({', '.join(arguments)}) {{"
+    head = f"{returns} {family.stan.stem}_{form}({', '.join(map(' '.join, arguments))}) {{"
     if len(head) > _WIDTH:
         head = head.replace("(", "(\n    ")
     # In braces, the lines are broken for the depth at which a program holds them.
@@ -127,11 +125,10 @@ def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
     return ex.rewritten(expr, stored)
 
 
-def _typed_arguments(family: Family) -> Iterator[str]:
-    for name in family.stan_arguments:
-        if name in family.needs:
-            yield f"array[] int {name}"
-        elif family.support.kind == "nominal" and name == family.main.stan_name:
-            yield f"array[] vector {name}"
-        else:
-            yield f"vector {name}"
+def typed_arguments(family: Family) -> list[tuple[str, str]]:
+    """The type and name of the outcome, and of each of `Family.stan_arguments`."""
+    types: dict[str, str] = dict.fromkeys(family.needs, "array[] int")
+    types["y"] = "array[] int" if family.support.is_discrete else "vector"
+    if family.support.kind == "nominal":
+        types[family.main.stan_name] = "array[] vector"
+    return [(types.get(name, "vector"), name) for name in ("y", *family.stan_arguments)]

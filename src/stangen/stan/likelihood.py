@@ -72,9 +72,7 @@ def row_weights(margin: Margin, subset: RowSubset) -> str | None:
         return inputs.observed(weights, "weights", meaning, subset, bounds=None)
     if collapse is None:
         return None
-    name = inputs.declare(
-        "repeats", "repeats", "vector[N]", "rows that each stands for", lambda: collapse.count * 1.0
-    )
+    name = inputs.given("repeats", "vector[N]", "rows that each stands for", collapse.count * 1.0)
     return subset.of(name)
 
 

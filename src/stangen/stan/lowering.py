@@ -4,15 +4,16 @@ What needs no parameter is computed once, in transformed data. What varies only 
 computed for each level and then gathered. What a state feeds is computed inside its loop.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Group
+from stangen.ir.spec import Group, Spec
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
+from stangen.numeric.states import depends_on
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Extent, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Declare, For, Statement
@@ -119,18 +120,16 @@ class Lowering:
             return leaf
         if isinstance(expr, ex.Call) and not FUNCTIONS[expr.name].vectorized:
             sure = 1 if expr.name == "ifelse" else len(expr.arguments)
-            parts = (
-                self._by_row(a, hoist=hoist and i < sure)
-                for i, a in enumerate(self.inputs.operands(expr))
-            )
+            operands = enumerate(self.inputs.operands(expr))
+            parts = (self._by_row(a, hoist=hoist and i < sure) for i, a in operands)
             return _folded(expr.with_children(tuple(parts)))
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
         if hoist or is_parameter or not isinstance(expr, ex.Call | ex.Defined) or _is_total(expr):
             return self.lower(expr)
         if isinstance(expr, ex.Defined):
             return self._by_row(expr.arguments[0], hoist=False)
-        operands = tuple(self._by_row(a, hoist=False) for a in expr.children)
-        return _folded(expr.with_children(operands))
+        children = tuple(self._by_row(a, hoist=False) for a in expr.children)
+        return _folded(expr.with_children(children))
 
     def _target(self, source: Hashable) -> tuple[list[Statement], str | None]:
         """Where a value's statements go, and the rows that they are for."""
@@ -168,19 +167,15 @@ class Lowering:
         lines, at = self._target(source)
         level = ROWS if at else level_of(value)
         remark = "" if remark == hint else remark
-        needs_loop = level != REAL and any(
-            isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized
-            for part in ex.parts(value)
-        )
+        calls = [FUNCTIONS[part.name] for part in ex.parts(value) if isinstance(part, ex.Call)]
+        needs_loop = level != REAL and not all(function.vectorized for function in calls)
         is_whole = not (at or needs_loop or value.dims)
         whole = self.vector(value, None, level) if is_whole else None
         variable = self.declare(source, hint, level, value.dims, remark, whole)
         if needs_loop:
             one = replace(self.printer("n", level), one_row=True)
-            each_row = For(
-                "n", at or f"1:{self.size(level)}", [Assign(one.text(variable), one.text(value))]
-            )
-            lines += self.for_each(value.dims, each_row)
+            body = [Assign(one.text(variable), one.text(value))]
+            lines += self.for_each(value.dims, For("n", at or f"1:{self.size(level)}", body))
         elif not is_whole:
             left = self.printer(at, level).text(variable)
             lines += self.for_each(value.dims, Assign(left, self.vector(value, at, level)))
@@ -245,6 +240,11 @@ class Lowering:
         return self.declared[key].name
 
 
+def fed_by(spec: Spec, states: Container[str]) -> Callable[[ex.Expr], bool]:
+    """Tells whether an expression depends on one of these states."""
+    return depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in states)
+
+
 def _is_total(expr: ex.Expr) -> bool:
     """Whether it is defined everywhere: a name for sums and products."""
     calls = [part.name for part in ex.parts(expr) if isinstance(part, ex.Call)]
@@ -278,10 +278,7 @@ def hint_for(expr: ex.Expr) -> str:
             is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
             words.insert(1 if is_infix else 0, _WORDS.get(name, name))
         case ex.Read(name, indices):
-            words = [
-                name,
-                *(hint_for(index) for index in indices if not isinstance(index, ex.Each)),
-            ]
+            words = [name, *(hint_for(i) for i in indices if not isinstance(i, ex.Each))]
         case ex.Number(value) if value < 0:
             words = ["minus", label(-value)]
         case _:

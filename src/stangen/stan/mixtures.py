@@ -11,9 +11,8 @@ def group_mixture_lines(margin: Margin) -> list[Statement]:
     group, y, named = outcome.by, margin.observed(subset), inputs.names.named
     assert group
     levels, index = inputs.group_size(group), inputs.group_index(group)
-    order, ends, first = (
-        named(f"{outcome.name}_{part}") for part in ("by_group", "group_ends", "group_rows")
-    )
+    order, ends = named(f"{outcome.name}_by_group"), named(f"{outcome.name}_group_ends")
+    first = named(f"{outcome.name}_group_rows")
     names = {"group": group.name, "levels": levels, "rows": subset, "order": order, "ends": ends}
     sorting = from_template("rows_by_group.stan.jinja", index=index, first=first, **names)
     inputs.program.add("transformed_data", sorting)

@@ -38,10 +38,8 @@ class Population:
         self.inputs, self.plan, self.program = inputs, inputs.plan, inputs.program
         self.declared: list[Declared] = []
         self._holder: dict[str, tuple[Declared, int]] = {}
-        geometry = self.plan.geometry
-        self._whitened = {
-            name: i for i, name in enumerate(geometry.coefficients if geometry else ())
-        }
+        whitened = self.plan.geometry.coefficients if self.plan.geometry else ()
+        self._whitened = {name: place for place, name in enumerate(whitened)}
         self.derived: list[Statement] = []
         """The statements that take coefficients out of the vector that they are sampled in."""
         layout = self.plan.layout

@@ -1,42 +1,35 @@
 """A predictor on its link scale: body, plus terms times coefficients, plus group effects."""
 
-from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Effect
 from stangen.ir.spec import Group, Predictor
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.stan.hierarchy import Hierarchy
-from stangen.stan.inputs import Inputs
+from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored, level_of
 
 
 def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
     layout = hierarchy.layout
-    predictor = layout.spec.predictors[name]
+    predictor, terms = layout.spec.predictors[name], layout.spec.all_terms(name)
     parts = [lowering.lower(predictor.body)] if predictor.body else []
-    effects = [effect for effect, _ in layout.effects_on(name)]
-    terms = layout.spec.all_terms(name)
     for term in terms:
-        own = [effect for effect in effects if effect.term == term]
-        if is_one_column(term):
-            is_whole = len(terms) == 1 and not predictor.body and not term
-            parts.append(_numeric(hierarchy, lowering, predictor, term, own, is_whole))
-        else:
-            parts += _expanded(hierarchy, lowering, predictor, term, own)
+        own = _Term(hierarchy, lowering, predictor, term)
+        is_whole = len(terms) == 1 and not predictor.body and not term
+        parts += [own.one_column(is_whole=is_whole)] if is_one_column(term) else own.columns()
     parts += [_estimated(hierarchy, lowering, addend) for addend in layout.addends(name)]
     value = algebra.add(*(term for part in parts for term in _summands(part)))
     if isinstance(value, ex.Number | Stored):
         return value
-    return lowering.assign(ex.Linear(name), _hint(lowering, predictor, value), value)
+    return lowering.assign(ex.Linear(name), _hint(predictor, value), value)
 
 
 def _summands(expr: ex.Expr) -> tuple[ex.Expr, ...]:
     return expr.arguments if isinstance(expr, ex.Call) and expr.name == "+" else (expr,)
 
 
-def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
+def _hint(predictor: Predictor, value: ex.Expr) -> str:
     if predictor.is_outcome:
         stem = "mu" if predictor.link == "identity" else f"{predictor.link}_mu"
         return f"{stem}_{predictor.prefix}".removesuffix("_")
@@ -44,39 +37,6 @@ def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
         return predictor.intercept_name
     level = level_of(value)
     return f"{predictor.intercept_name}_by_{level.name if isinstance(level, Group) else 'row'}"
-
-
-def _numeric(
-    hierarchy: Hierarchy,
-    lowering: Lowering,
-    predictor: Predictor,
-    term: Term,
-    effects: list[Effect],
-    is_whole: bool,
-) -> ex.Expr:
-    """One column, times the sum of its coefficient and the groups' deviations from that."""
-    pieces: list[ex.Expr] = [hierarchy.deviations[effect] for effect in effects]
-    if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficient = Stored(_coefficients(hierarchy, predictor.name, term))
-        if effects and not (is_whole and len(effects) == 1):
-            hint = f"{coefficient.name}_by_{effects[0].group.name}"
-            pieces[0] = lowering.assign(effects[0], hint, algebra.add(coefficient, pieces[0]))
-        else:
-            pieces.insert(0, coefficient)
-    total = algebra.add(*pieces)
-    factors = _shapes(hierarchy, lowering, predictor.name, term)
-    if data := data_factors(term):
-        factors.append(lowering.lower(algebra.multiply(*(factor.expr for factor in data))))
-    return algebra.multiply(total, *factors)
-
-
-def _coefficients(hierarchy: Hierarchy, predictor: str, term: Term) -> str:
-    return hierarchy.population.name(hierarchy.layout.coefficient_variable(predictor, term))
-
-
-def _shapes(hierarchy: Hierarchy, lowering: Lowering, predictor: str, term: Term) -> list[ex.Expr]:
-    """For each of a term's columns, the part that is estimated."""
-    return [_estimated(hierarchy, lowering, x) for x in hierarchy.layout.shapes(predictor, term)]
 
 
 def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Expr:
@@ -95,37 +55,57 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
     return ex.rewritten(expr, stored)
 
 
-def _expanded(
-    hierarchy: Hierarchy,
-    lowering: Lowering,
-    predictor: Predictor,
-    term: Term,
-    effects: list[Effect],
-) -> list[ex.Expr]:
-    """A term with several columns."""
-    inputs, name, parts = hierarchy.inputs, predictor.name, list[ex.Expr]()
-    shapes = _shapes(hierarchy, lowering, name, term)
-    if shapes and inputs.plan.bound is None and any(factor.is_categorical for factor in term):
-        cause = f"{term_text(term)} has a shape for each level of a factor, so it needs data."
-        raise StangenError(cause, predictor.span, "Give the data (--data FILE).")
+class _Term:
+    """What one term adds to a predictor."""
 
-    def times(weight: ex.Expr, column: int) -> ex.Expr:
-        design = Stored(inputs.design(name, data_factors(term)), ROWS, after=str(column + 1))
-        return algebra.multiply(weight, *shapes[column : column + 1], design)
+    def __init__(
+        self, hierarchy: Hierarchy, lowering: Lowering, predictor: Predictor, term: Term
+    ) -> None:
+        layout, name = hierarchy.layout, predictor.name
+        self.lowering, self.predictor, self.term = lowering, predictor, term
+        own = [effect for effect, _ in layout.effects_on(name) if effect.term == term]
+        self.effects = {effect: hierarchy.deviations[effect] for effect in own}
+        self.shapes = [_estimated(hierarchy, lowering, x) for x in layout.shapes(name, term)]
+        """For each of its columns, the part that is estimated."""
+        self.coefficients: str | None = None
+        """None if it has none, or if the groups' effects hold them."""
+        if term in predictor.terms and not hierarchy.includes_mean.intersection(self.effects):
+            self.coefficients = hierarchy.population.name(layout.coefficient_variable(name, term))
 
-    if term in predictor.terms and not hierarchy.includes_mean.intersection(effects):
-        coefficients = _coefficients(hierarchy, name, term)
-        parts += [times(Stored(coefficients, before=str(k + 1)), k) for k in range(len(shapes))]
-        if not shapes:
-            hint = f"{inputs.term_name(name, term)}_effect"
-            code = _product(inputs, name, term, coefficients)
-            parts.append(lowering.declare((name, term), hint, ROWS, (), value=code))
-    return [*parts, *(times(hierarchy.deviations[effect], effect.column) for effect in effects)]
+    def one_column(self, *, is_whole: bool) -> ex.Expr:
+        """The column, times the sum of its coefficient and the groups' deviations from that."""
+        effects, pieces = list(self.effects), list[ex.Expr](self.effects.values())
+        if self.coefficients:
+            pieces.insert(0, Stored(self.coefficients))
+            if effects and not (is_whole and len(effects) == 1):
+                hint = f"{self.coefficients}_by_{effects[0].group.name}"
+                pieces[:2] = [self.lowering.assign(effects[0], hint, algebra.add(*pieces[:2]))]
+        data = [factor.expr for factor in data_factors(self.term)]
+        column = [self.lowering.lower(algebra.multiply(*data))] if data else []
+        return algebra.multiply(algebra.add(*pieces), *self.shapes, *column)
 
+    def columns(self) -> list[ex.Expr]:
+        inputs, name, term = self.lowering.inputs, self.predictor.name, self.term
+        if self.shapes and inputs.plan.bound is None and any(f.is_categorical for f in term):
+            cause = f"{term_text(term)} has a shape for each level of a factor, so it needs data."
+            raise needs_data(cause, self.predictor.span)
+        weights = [(deviation, effect.column) for effect, deviation in self.effects.items()]
+        parts: list[ex.Expr] = []
+        if self.coefficients and self.shapes:
+            columns = range(len(self.shapes))
+            weights[:0] = [(Stored(self.coefficients, before=str(k + 1)), k) for k in columns]
+        elif self.coefficients:
+            hint, code = f"{inputs.term_name(name, term)}_effect", self._product(self.coefficients)
+            parts.append(self.lowering.declare((name, term), hint, ROWS, (), value=code))
+        for weight, k in weights:
+            design = Stored(inputs.design(name, data_factors(term)), ROWS, after=str(k + 1))
+            parts.append(algebra.multiply(weight, *self.shapes[k : k + 1], design))
+        return parts
 
-def _product(inputs: Inputs, predictor: str, term: Term, coefficients: str) -> str:
-    """A term's design matrix times its coefficients."""
-    if len(term) > 1 or not term[0].is_lookup:
-        return f"{inputs.design(predictor, term)} * {coefficients}"
-    by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
-    return f"{by_level}[{inputs.level_index(predictor, term)}]"
+    def _product(self, coefficients: str) -> str:
+        """Its design matrix times its coefficients."""
+        inputs, name, term = self.lowering.inputs, self.predictor.name, self.term
+        if len(term) > 1 or not term[0].is_lookup:
+            return f"{inputs.design(name, term)} * {coefficients}"
+        by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
+        return f"{by_level}[{inputs.level_index(name, term)}]"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.variables import Parameter, Prior
 from stangen.library.distributions import DISTRIBUTIONS, own_support
@@ -52,11 +51,10 @@ def _form(prior: Prior | None) -> object:
 def _statement(
     population: Population, target: str, parameters: Sequence[Parameter], size: str | None
 ) -> list[Statement]:
-    prior = parameters[0].prior
+    inputs, prior = population.inputs, parameters[0].prior
     if prior is None:
-        return [
-            Comment(f"NO PRIOR for {target}: it has no natural scale, so write one in the model.")
-        ]
+        advice = "it has no natural scale, so write one in the model"
+        return [Comment(f"NO PRIOR for {target}: {advice}.")]
     if prior.distribution == "constant":
         return []
     if prior.distribution in ("flat", "uniform"):
@@ -65,15 +63,16 @@ def _statement(
     priors = [parameter.prior for parameter in parameters if parameter.prior]
     symbols = population.symbols(prior)
     if DISTRIBUTIONS[prior.distribution].is_variadic:
-        arguments = _concentrations(population.inputs, target, parameters[0], size)
+        arguments = _concentrations(inputs, target, parameters[0], size)
     else:
-        arguments = ", ".join(prior_arguments(population.inputs, target, priors, size, symbols))
+        arguments = ", ".join(prior_arguments(inputs, target, priors, size, symbols))
     call = f"{prior.distribution}({arguments})"
     if not prior.is_settled:
         return [Sample(target, call)]
     if not prior.shift:
         return [Sample(target, call + _truncation(population, target, parameters[0]))]
-    shifted = " + ".join([target, *_shifts(population, target, priors, size)])
+    sources = dict.fromkeys(population.holder(name) for name, _ in prior.shift)
+    shifted = " + ".join([target, *(_shift(inputs, target, size, s, priors) for s in sources)])
     return [
         Comment(f"This one is for {target} with the predictors at their means, not at zero."),
         Target(f"{prior.distribution}_lpdf({shifted} | {arguments})"),
@@ -130,20 +129,12 @@ def _unit_value(distribution: str, meaning: str) -> str:
     return "2.5" if distribution == "student_t" else "1"
 
 
-def _shifts(
-    population: Population, target: str, priors: list[Prior], size: str | None
-) -> list[str]:
-    """What moves a coefficient from its predictors' zeros to their means."""
-    shifts, terms = [dict(prior.shift) for prior in priors], []
-    for source in dict.fromkeys(map(population.holder, shifts[0])):
-        weights = np.array([[s.get(p.name, 0.0) for p in source.parameters] for s in shifts])
-        terms.append(_weighted(population.inputs, target, size, source, weights))
-    return terms
-
-
-def _weighted(
-    inputs: Inputs, target: str, size: str | None, source: Declared, weights: Array
+def _shift(
+    inputs: Inputs, target: str, size: str | None, source: Declared, priors: list[Prior]
 ) -> str:
+    """What one variable adds to a coefficient, between the predictors' zeros and their means."""
+    shifts = [dict(prior.shift) for prior in priors]
+    weights = np.array([[s.get(p.name, 0.0) for p in source.parameters] for s in shifts])
     if size:
         kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
     else:

@@ -15,7 +15,7 @@ from stangen.optimize.records import Plan
 from stangen.stan import generated, library
 from stangen.stan.adaptive import Adaptive
 from stangen.stan.copula import copula_lines
-from stangen.stan.copula_layout import LAYOUT
+from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS
 from stangen.stan.formatting import WIDTH, comment, printed
 from stangen.stan.hierarchy import Hierarchy, declare_correlation
 from stangen.stan.inputs import Inputs
@@ -29,7 +29,7 @@ from stangen.stan.program import SECTIONS, Program, from_template
 from stangen.stan.states import write_histories
 from stangen.stan.textbook.columns import TextbookInputs
 from stangen.stan.textbook.trials import write_trials
-from stangen.stan.tree import Braces, Comment, Statement
+from stangen.stan.tree import Comment, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ def render(plan: Plan, header: str) -> Rendered:
     generated.check_quantities(plan.options.generate)
     spec, program = plan.layout.spec, Program()
     if spec.copula:
-        program.names.reserve("N_margins", "N_latent", *(name for name, _, _ in LAYOUT))
+        program.names.reserve(*(name for name, _, _ in (MARGINS, *LAYOUT, LATENT)))
     data, step_states = _mode(plan, program)
     inputs = data.inputs
     population = Population(inputs)
@@ -113,30 +113,17 @@ def render(plan: Plan, header: str) -> Rendered:
         program.add("likelihood", *copula_lines([by_name[name] for name in spec.copula], factor))
     program.add("model", *margins[0].lowering.lines)
     if plan.options.generate:
-        _generate(program, fresh_margins(), factor, plan.options.generate)
+        generated.write_quantities(fresh_margins(), factor)
     return Rendered(_text(plan, program, header), plan, program)
 
 
-def _mode(
-    plan: Plan, program: Program
-) -> tuple[Lowering, Callable[[Lowering, list[ex.Read]], None]]:
+def _mode(plan: Plan, program: Program) -> tuple[Lowering, Callable[..., None]]:
     """What writes `transformed data`, and what steps the states."""
     if plan.is_textbook:
         inputs = TextbookInputs(plan, program)
         return inputs.data, functools.partial(write_trials, inputs)
     data = Lowering(Inputs(plan, program), program.sections["transformed_data"], None)
     return data, write_histories
-
-
-def _generate(
-    program: Program, margins: list[Margin], factor: str | None, wanted: tuple[str, ...]
-) -> None:
-    statements: list[Statement] = []
-    if "log_lik" in wanted:
-        statements += generated.log_lik_lines(margins, factor)
-    if "y_rep" in wanted:
-        statements += generated.y_rep_lines(margins)
-    program.add("generated_quantities", Braces([*margins[0].lowering.lines, *statements]))
 
 
 def _joined(sections: dict[str, list[Statement]], *names: str) -> list[Statement]:

@@ -13,9 +13,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import State
 from stangen.ir.writing import written
 from stangen.numeric.rows import Order
-from stangen.numeric.states import cell_of, depends_on
+from stangen.numeric.states import cell_of
 from stangen.stan.inputs import Inputs
-from stangen.stan.lowering import Loop, Lowering, hint_for
+from stangen.stan.lowering import Loop, Lowering, fed_by, hint_for
 from stangen.stan.printing import REAL, ROWS, level_of
 from stangen.stan.tree import Assign, Comment, Declare, For, Statement
 
@@ -30,8 +30,7 @@ def write_histories(lowering: Lowering, reads: list[ex.Read]) -> None:
     }
     stepped = set(spec.walk(expr for name in histories for expr in spec.states[name].steps))
     declarations = [line for history in histories.values() for line in history.declaration()]
-    is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in histories)
-    loop = lowering.loop = Loop(is_live)
+    loop = lowering.loop = Loop(fed_by(spec, histories))
     for read in reads:
         if read in stepped:
             loop.lines += histories[read.name].assignment(read, "now")
@@ -54,17 +53,13 @@ def _order(inputs: Inputs) -> Order:
 
 def _schedule(inputs: Inputs) -> tuple[str, Declare]:
     """The number of steps, and the rows of step t."""
-
-    def data(name: str, kind: str, meaning: str, value: Array | int) -> str:
-        return inputs.program.declare(inputs.names.named(name), kind, meaning, lambda: value)
-
     counts = np.array([len(step) for step in _order(inputs).steps])
     in_order, starts = np.concatenate(_order(inputs).steps) + 1, counts.cumsum() - counts + 1
-    steps = data("N_steps", "int<lower=1>", "rows in the longest sequence", counts.size)
+    steps = inputs.given("N_steps", "int<lower=1>", "rows in the longest sequence", counts.size)
     by_row, by_step = "array[N] int<lower=1, upper=N>", f"array[{steps}] int<lower=1>"
-    rows = data("step_rows", by_row, "the rows, by position in their sequence", in_order)
-    first = data("step_first", by_step, "where each position starts among them", starts)
-    count = data("step_count", by_step, "how many sequences reach it", counts)
+    rows = inputs.given("step_rows", by_row, "the rows, by position in their sequence", in_order)
+    first = inputs.given("step_first", by_step, "where each position starts among them", starts)
+    count = inputs.given("step_count", by_step, "how many sequences reach it", counts)
     now = f"segment({rows}, {first}[t], {count}[t])"
     return steps, Declare(f"array[{count}[t]] int", "now", now)
 
@@ -143,10 +138,9 @@ class _History:
 
     def _declare(self, read: ex.Read, value: str | None = None) -> ex.Expr:
         remark = f"{written(read)}, before each row's events"
-        self.lowering.done[read] = self.lowering.declare(
-            read, hint_for(read), ROWS, read.dims, remark, value
-        )
-        return self.lowering.done[read]
+        stored = self.lowering.declare(read, hint_for(read), ROWS, read.dims, remark, value)
+        self.lowering.done[read] = stored
+        return stored
 
     def assignment(self, read: ex.Read, at: str | None) -> list[Statement]:
         left = self.lowering.printer(at).text(self._declare(read))

@@ -365,9 +365,9 @@ data {
   vector[N_confidence_top] confidence_top;    // the outcome there
   int<lower=2> N_margins;                     // outcomes in the copula
   int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
-  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower bound, else 1
+  array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower end, else 1
   array[N] int pattern_rows;                  // the rows, sorted by pattern
-  array[N_patterns, N_margins] int pattern_outcomes;  // points, then two-sided, one-sided, missing
+  array[N_patterns, N_margins] int pattern_outcomes;  // point, two-sided, one-sided, none
   array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
 
   // Numbers in the priors, which stangen computes from the data.

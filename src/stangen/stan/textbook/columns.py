@@ -63,6 +63,7 @@ class TextbookInputs(Inputs):
             if isinstance(expr, ex.Column):
                 self.vector(expr, expr.name, meaning)
             return self.data.argument(expr, hint, subset)
+        key, kind = (expr, subset.index), f"array[{subset.size}] int"
         if isinstance(expr, ex.Coded):
             whole = self.levels.codes(expr)
         elif isinstance(expr, ex.Column) and self._can_be_integers(expr):
@@ -72,12 +73,10 @@ class TextbookInputs(Inputs):
             whole = self.integers.get(expr) or self.as_given(expr, expr.name, meaning, bounds)
         else:
             value = f"whole_numbers({self.data.argument(expr, f'{hint}_real', subset)})"
-            name = self.names.get((expr, subset.index), f"{hint}_{subset.name}")
-            return self.program.derive(name, f"array[{subset.size}] int", value, written(expr))
+            return self.derive(key, f"{hint}_{subset.name}", kind, value, written(expr))
         if subset.index is None:
             return whole
-        name = self.names.get((expr, subset.index), f"{whole}_{subset.name}")
-        return self.program.derive(name, f"array[{subset.size}] int", subset.of(whole))
+        return self.derive(key, f"{whole}_{subset.name}", kind, subset.of(whole))
 
     def _can_be_integers(self, column: ex.Column) -> bool:
         values = self.values(column) if self.plan.bound else np.zeros(1)
@@ -120,8 +119,8 @@ class TextbookInputs(Inputs):
         if len(dims) > 1:
             return " * ".join(self.dims_size((dimension,)) for dimension in dims)
         if levels := self.levels.of(dims[0]):
-            name = self.names.get(("dims", dims), f"K_{dims[0]}")
-            return self.program.derive(name, "int", str(len(levels)), f"levels of {dims[0]}")
+            hint, meaning = f"K_{dims[0]}", f"levels of {dims[0]}"
+            return self.derive(("dims", dims), hint, "int", str(len(levels)), meaning)
         return super().dims_size(dims)
 
     def subset(
@@ -142,8 +141,6 @@ class TextbookInputs(Inputs):
         return super().prior_numbers(hint, kind, meaning, values, text) if is_data else text
 
     def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
-        ranks, margins = self.names.named("score_ranks"), len(self.spec.copula)
-        layout = from_template(
-            "copula_layout.stan.jinja", margins=margins, ranks=ranks, scores=scores, latent=latent
-        )
+        context = {"margins": len(self.spec.copula), "ranks": self.names.named("score_ranks")}
+        layout = from_template("copula_layout.stan.jinja", scores=scores, latent=latent, **context)
         self.program.add("transformed_data", layout)

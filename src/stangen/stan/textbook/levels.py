@@ -11,6 +11,7 @@ from stangen.ir.algebra import branches, unnamed
 from stangen.ir.table import Level
 from stangen.ir.writing import label, written
 from stangen.numeric.priors import argument_value
+from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering, hint_for
 from stangen.stan.printing import ROWS, Stored, listed, number
 from stangen.stan.textbook.subsets import flagged
@@ -74,10 +75,8 @@ class Levels:
         """Without data, where the model names or computes levels: they must keep their values."""
         inner, size = unnamed(index), self.inputs.dims_size((dimension,))
         if dimension not in self._options:
-            levels = self.inputs.names.named(f"{dimension}_levels")
-            self.program.declare(
-                levels, f"vector[{size}]", f"each level of {dimension}, once", list
-            )
+            meaning = f"each level of {dimension}, once"
+            levels = self.inputs.given(f"{dimension}_levels", f"vector[{size}]", meaning, None)
         elif inner in self._options[dimension]:
             return f"{self._outcome_codes(inner)}[t]"
         elif not isinstance(inner, ex.Number):
@@ -124,9 +123,9 @@ class Levels:
         return self._derive(coded, value)
 
     def _derive(self, coded: ex.Coded, value: str) -> str:
-        name = self.inputs.names.get(("codes", value), f"{hint_for(coded.arguments[0])}_code")
+        hint = f"{hint_for(coded.arguments[0])}_code"
         meaning = f"{written(coded.arguments[0])}, {coding(coded.levels, coded.first)}"
-        return self.program.derive(name, "array[N] int", value, meaning)
+        return self.inputs.derive(("codes", value), hint, "array[N] int", value, meaning)
 
     def _checked(self, coded: ex.Coded) -> ex.Expr:
         """The value to look up. What a missing cell's stand-in computes need not be a level."""
@@ -184,9 +183,8 @@ class Levels:
         columns = _columns(sources if self.bound else self._related(*sources))
         owner = min((column.name for column in columns), default="text")
         if not isinstance(expr, ex.Text):
-            raise _needs_data(
-                ex.Column(owner, span=expr.span), "it is taken for text and for numbers"
-            )
+            column = ex.Column(owner, span=expr.span)
+            raise _needs_data(column, "it is taken for text and for numbers")
         key = ("code", expr, owner, coded.levels, coded.first)
         name = self.inputs.names.get(key, f"{owner}_{hint_for(expr)}")
         meaning = f"the code of {written(expr)} in {owner}"
@@ -217,8 +215,7 @@ def _columns(sources: Sequence[ex.Expr]) -> list[ex.Column]:
 
 
 def _needs_data(expr: ex.Expr, assumed: str) -> StangenError:
-    cause = f"{written(expr)} needs data: without it, {assumed}."
-    return StangenError(cause, expr.span, "Give the data (--data FILE).")
+    return needs_data(f"{written(expr)} needs data: without it, {assumed}.", expr.span)
 
 
 def _first_of_run(levels: tuple[Level, ...]) -> int | None:

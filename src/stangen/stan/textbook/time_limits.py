@@ -17,9 +17,8 @@ def fastest(data: Lowering, expr: ex.Fastest, hint: str) -> ex.Expr:
             return inputs.vector(expr, hint)  # it was learned from another table
     cens = outcome.additions.get("cens")
     condition = cens and ex.call("<=", cens, ex.Number(0.0))
-    rows = subsets.subset(
-        data, outcome, "timed", "rows that limit the non-decision time", condition
-    )
+    meaning = "rows that limit the non-decision time"
+    rows = subsets.subset(data, outcome, "timed", meaning, condition)
     times = inputs.observed(outcome.response, outcome.name, "the outcome", rows, bounds=None)
     if not expr.cells:
         value = f"min({times})" if outcome.is_shifted else f"median_of({times})"

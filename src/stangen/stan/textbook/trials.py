@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from stangen.errors import StangenError, listing
+from stangen.errors import listing
 from stangen.ir import expressions as ex
 from stangen.ir.spec import State
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.states import depends_on
-from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.inputs import needs_data
+from stangen.stan.lowering import Lowering, fed_by, hint_for
 from stangen.stan.printing import REAL, ROWS, Stored
 from stangen.stan.textbook import sequences
 from stangen.stan.textbook.columns import TextbookInputs
@@ -35,10 +35,8 @@ def write_trials(inputs: TextbookInputs, lowering: Lowering, reads: list[ex.Read
     trial.update()
     for state in states.values():
         start = state.start if isinstance(state.start, ex.Number) else ex.Number(0)
-        kind, meaning = trial.kind(state.dims), _meaning(inputs, state)
-        lowering.lines.append(
-            Declare(kind, trial.name(state), trial.filled(state, start), remark=meaning)
-        )
+        kind, first = trial.kind(state.dims), trial.filled(state, start)
+        trial.lines.append(Declare(kind, trial.name(state), first, remark=_meaning(inputs, state)))
     # Not n: stanli lets this variable's last value leak into the branches of later loops over n.
     lowering.lines.append(For("t", order, trial.body))
     lowering.done.update(kept)
@@ -64,9 +62,7 @@ class _Trial(Lowering):
         self._outer, self._inputs, self._states = outer, inputs, states
         self.declared = outer.declared
         self._locals: set[ex.Expr] = set()
-        self._is_live = depends_on(
-            self.spec, lambda part: isinstance(part, ex.Read) and part.name in states
-        )
+        self._is_live = fed_by(self.spec, states)
 
     def name(self, state: State) -> str:
         return self.inputs.names.get(("state", state.name), state.name)
@@ -161,7 +157,7 @@ class _Trial(Lowering):
         if isinstance(expr, ex.Standardized) and self._is_live(expr):
             if self.inputs.plan.bound is None:
                 cause = f"A state is updated by {written(expr)}, whose mean needs data."
-                raise StangenError(cause, expr.span, "Give the data (--data FILE).")
+                raise needs_data(cause, expr.span)
             return self.lower(self._inputs.as_learned(expr))
         return super()._leaf(expr)
 
