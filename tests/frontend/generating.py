@@ -4,7 +4,7 @@ import re
 
 TERMS = ["x", "z", "cond", "flag", "x:z", "x*side", "log(size)", "poly(z, 2)", "factor(arm)"]
 TERMS += ["scale(share)", "offset(size)", "C(cond, sum)", "I(x > 0)"]
-TERMS += ["mo(rating)", "mo(x > 0)", "mo(other + 1)", "z:mo(pmin(item, 2))", "mo(arm + other)"]
+TERMS += ["mo(item)", "mo(x > 0)", "mo(other + 1)", "z:mo(pmin(item, 2))", "mo(arm + other)"]
 OUTCOMES = [
     "y", "y | student", "y | weights(size)", "y | se(size)", "y | cens(flag)", "y | trunc(lb=-9)",
     "y | skew_normal", "choice", "choice | bernoulli(probit)", "k | trials(n)", "count | poisson",
