@@ -4,7 +4,7 @@ It makes rows, sets them to each condition, and averages an expectation over the
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,6 +43,10 @@ from stangen.numeric.expectations import answerable
 from stangen.numeric.histories import from_sequences
 from stangen.posterior.fitted_model import FittedModel, require_fit
 
+Splitter = Callable[[PredictionRows, list[str], Array], tuple[list[Axis], list[Array]]]
+"""Takes and gives what `split_rows` does."""
+
+MOST_REPEATS = 500
 _MOST_RUNS = 100
 _GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
@@ -135,8 +139,17 @@ def mean_answer(averaging: Averaging) -> Answer:
     return Answer(quantity.text, name, averaging.method, averaging.axes, draws)
 
 
-def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = ()) -> Averaging:
-    """`moved` names a further column or state that will be changed, as for a slope."""
+def read_question(
+    fit: FittedModel,
+    question: Question,
+    moved: Sequence[str] = (),
+    *,
+    splitter: Splitter | None = None,
+) -> Averaging:
+    """`moved` names a further column or state that will be changed, as for a slope.
+
+    A `splitter` makes the cells, if those are not simply the levels of `by`.
+    """
     spec, between = require_fit(fit).compiled.spec, as_list(question.between)
     at, by = read_held(question.at, between), list(dict.fromkeys(as_list(question.by)))
     choice(question.over, "over", ("rows", "cells"))
@@ -172,7 +185,7 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
         asked.require_columns(n for n in recorded if not any(n in o.columns for o in drawn))
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
-    split, cells = _cells(rows, quantity, by, np.flatnonzero(usable))
+    split, cells = _cells(rows, quantity, by, np.flatnonzero(usable), splitter or split_rows)
     table = fit.compiled.with_table().table
     split = [replace(a, names=_by_names(a.names, settings)) for a in split]
     axes = [
@@ -183,7 +196,8 @@ def read_question(fit: FittedModel, question: Question, moved: Sequence[str] = (
     _refuse_too_many(fit, axes)
 
     # Where simulation is needed, its noise should be small beside the posterior's spread.
-    repeats = int(np.clip(20 * max(len(fit.data), weights.sum()) / min(map(len, cells)), 20, 500))
+    rarity = max(len(fit.data), weights.sum()) / min(map(len, cells))
+    repeats = int(np.clip(20 * rarity, 20, MOST_REPEATS))
     chance = generator(question.seed)
     seed = int(chance.integers(2**62)) if question.seed is None else question.seed
     over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question)
@@ -265,12 +279,12 @@ def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
 
 
 def _cells(
-    rows: PredictionRows, quantity: Quantity, by: list[str], at: Array
+    rows: PredictionRows, quantity: Quantity, by: list[str], at: Array, splitter: Splitter
 ) -> tuple[list[Axis], list[Array]]:
     """The rows that each average is over, and the axis that tells those apart, if any does."""
     if not at.size:
         raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")
-    return split_rows(rows, by, at)
+    return splitter(rows, by, at)
 
 
 def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axis], list[Array]]:
