@@ -16,7 +16,8 @@ from stangen.analysis.contrasts import contrast
 from stangen.analysis.explained import r_squared
 from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.loo import Loo
-from stangen.analysis.means import Question, adjusted_means
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.means import adjusted_means
 from stangen.analysis.options import require_count
 from stangen.analysis.slopes import slopes
 from stangen.batches.runner import StudyOptions, with_options_help
@@ -389,11 +390,8 @@ class Fit(SampledModel, Printout):
         >>> fit.means("rt", between="cond", at={"age": [20, 60]})
         """
         summaries.check_prob(prob)
-        question = Question(
-            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
-            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
-        )  # fmt: skip
-        return adjusted_means(self, question).result(summary=summary, prob=prob)
+        options = MeanOptions.among(locals())
+        return adjusted_means(self, options).result(summary=summary, prob=prob)
 
     def contrast(
         self,
@@ -463,11 +461,8 @@ class Fit(SampledModel, Printout):
         >>> fit.contrast("log(3) / exp(b)", between=["cond", "block"], groups="none")
         """
         summaries.check_prob(prob)
-        question = Question(
-            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
-            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
-        )  # fmt: skip
-        return contrast(self, question, compare).result(summary=summary, prob=prob)
+        options = MeanOptions.among(locals())
+        return contrast(self, options, compare).result(summary=summary, prob=prob)
 
     def slopes(
         self,
@@ -535,11 +530,8 @@ class Fit(SampledModel, Printout):
         >>> fit.slopes("rt", of="age", between="cond")
         """
         summaries.check_prob(prob)
-        question = Question(
-            expression=expression, between=between, levels=levels, by=by, at=at, over=over,
-            data=data, groups=groups, free=free, fixed=fixed, seed=seed,
-        )  # fmt: skip
-        return slopes(self, question, of).result(summary=summary, prob=prob)
+        options = MeanOptions.among(locals())
+        return slopes(self, options, of).result(summary=summary, prob=prob)
 
     def r2(
         self,

@@ -6,7 +6,8 @@ import numpy as np
 
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.averaging import turned_to, unwrapped
-from stangen.analysis.means import Averaging, Question, mean_answer, read_question
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.means import Averaging, mean_answer, read_averaging
 from stangen.analysis.options import as_list, choice
 from stangen.analysis.scales import angle_of, is_probability
 from stangen.analysis.settings import too_few_or_many
@@ -23,13 +24,13 @@ _NAMES = {
 """Of one column's levels, and of an interaction."""
 
 
-def contrast(fit: FittedModel, question: Question, compare: str) -> Answer:
+def contrast(fit: FittedModel, options: MeanOptions, compare: str) -> Answer:
     """Each two levels of `between`; with several columns, each contrast of such contrasts."""
     choice(compare, "compare", _NAMES)
-    between = as_list(question.between)
+    between = as_list(options.between)
     if not between:
         raise StangenError("A contrast is between levels.", fix='Name a column: between="cond"')
-    averaging = read_question(fit, question)
+    averaging = read_averaging(fit, options)
     levels = [averaging.settings.values[name] for name in between]
     for name, own in zip(between, levels, strict=True):
         if len(own) < 2:

@@ -6,18 +6,20 @@ It makes rows, sets them to each condition, and averages an expectation over the
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.averaging import averages, weighted_rows
-from stangen.analysis.balanced import balanced_rows
-from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.balanced import Balanced, balanced_rows
+from stangen.analysis.mean_captions import conditions_text, outcomes_text, rows_text, unseen_text
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.mean_outcomes import free_history, refuse_drawn
+from stangen.analysis.options import as_list
 from stangen.analysis.progress import Tick, progress_if_slow
-from stangen.analysis.quantities import Quantity, history_of, read_quantity
+from stangen.analysis.quantities import Quantity, read_quantity
 from stangen.analysis.rows import PredictionRows
-from stangen.analysis.scales import angle_of, mean_name, require_averageable
+from stangen.analysis.scales import mean_name, require_averageable
 from stangen.analysis.settings import (
     Setting,
     Settings,
@@ -30,10 +32,10 @@ from stangen.analysis.settings import (
     state_cells,
     warn_of_followers,
 )
-from stangen.analysis.simulating import generator, outcomes_to_draw
+from stangen.analysis.simulating import generator
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.followers import Follower
-from stangen.errors import StangenError, counted, listing
+from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
@@ -48,29 +50,11 @@ Splitter = Callable[[PredictionRows, list[str], Array], tuple[list[Axis], list[A
 
 MOST_REPEATS = 500
 _MOST_RUNS = 100
-_GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Question:
-    """`Fit.means` describes each field."""
-
-    expression: str
-    between: Names = None
-    levels: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None
-    by: Names = None
-    at: Mapping[str, Any] | None = None
-    over: str = "rows"
-    data: object = None
-    groups: str = "known"
-    free: bool = False
-    fixed: Names = None
-    seed: int | None = 1
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Averaging:
-    """A question that has been read and checked, with the rows that it is averaged over."""
+    """A quantity, the conditions to take it in, and the rows to average it over."""
 
     fit: FittedModel
     quantity: Quantity
@@ -121,8 +105,8 @@ class Averaging:
         return total / self.runs
 
 
-def adjusted_means(fit: FittedModel, question: Question) -> Answer:
-    return mean_answer(read_question(fit, question))
+def adjusted_means(fit: FittedModel, options: MeanOptions) -> Answer:
+    return mean_answer(read_averaging(fit, options))
 
 
 def mean_answer(averaging: Averaging) -> Answer:
@@ -139,9 +123,9 @@ def mean_answer(averaging: Averaging) -> Answer:
     return Answer(quantity.text, name, averaging.method, averaging.axes, draws)
 
 
-def read_question(
+def read_averaging(
     fit: FittedModel,
-    question: Question,
+    options: MeanOptions,
     moved: Sequence[str] = (),
     *,
     splitter: Splitter | None = None,
@@ -150,63 +134,101 @@ def read_question(
 
     A `splitter` makes the cells, if those are not simply the levels of `by`.
     """
-    spec, between = require_fit(fit).compiled.spec, as_list(question.between)
-    at, by = read_held(question.at, between), list(dict.fromkeys(as_list(question.by)))
-    choice(question.over, "over", ("rows", "cells"))
-    choice(question.groups, "groups", _GROUPS)
-    if question.fixed and not question.free:
-        raise StangenError("fixed= is for free=True.", fix="Add that, or leave it out.")
+    spec = require_fit(fit).compiled.spec
+    estimand, rows, weights = _read_estimand(fit, options, moved)
+    quantity, settings = estimand.quantity, estimand.settings
+    cells_text = None
+    if options.over == "cells":
+        balanced = _balance(estimand, rows, weights, options.split_by)
+        rows, weights, cells_text = balanced.rows, balanced.weights, balanced.text
+    usable, unseen = _usable_rows(estimand, rows, weights)
+    split, cells = (splitter or split_rows)(rows, options.split_by, usable)
+    caption = [
+        cells_text or rows_text(options, cells, weights),
+        *conditions_text(spec, options, settings),
+        *outcomes_text(spec, quantity, settings, estimand.drawn),
+        unseen_text(options, unseen),
+    ]
+    return Averaging(
+        fit=fit,
+        quantity=quantity,
+        settings=settings,
+        followers=estimand.followers,
+        drawn=estimand.drawn,
+        rows=rows,
+        weights=weights,
+        cells=cells,
+        axes=_axes(fit, estimand, split),
+        repeats=_repeats(fit, weights, cells),
+        seed=_settled_seed(options.seed),
+        method=", ".join(filter(None, caption)),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Estimand:
+    """What is averaged and under which conditions, whatever the rows are."""
+
+    quantity: Quantity
+    settings: Settings
+    followers: list[Follower]
+    drawn: list[Outcome]
+    recorded: list[str]
+    """The columns that the rows must have values of."""
+
+
+def _read_estimand(
+    fit: FittedModel, options: MeanOptions, moved: Sequence[str]
+) -> tuple[_Estimand, PredictionRows, Array]:
+    """With the rows that were asked about, and their weights."""
+    spec, between, fixed = fit.compiled.spec, as_list(options.between), as_list(options.fixed)
+    at = read_held(options.at, between)
     names = list(dict.fromkeys([*between, *at, *moved]))
-    kept = [*names, *as_list(question.fixed)]
-    quantity = read_quantity(fit, question.expression, kept, free=question.free)
+    quantity = read_quantity(fit, options.expression, [*names, *fixed], free=options.free)
     require_averageable(fit.compiled.layout, quantity)
     recorded = quantity.recorded(spec)
-    require_used(fit, names, quantity.text, quantity.roots, recorded, question.groups)
-    settings = read_settings(fit, between, question.levels, at)
-    rows, weights = weighted_rows(fit, quantity, question.data, question.groups, settings.first)
+    require_used(fit, names, quantity.text, quantity.roots, recorded, options.groups)
+    settings = read_settings(fit, between, options.levels, at)
+    rows, weights = weighted_rows(fit, quantity, options.data, options.groups, settings.first)
     columns = [name for name in names if not state_cells(fit, name)]
     followers = read_followers(rows, columns, quantity.roots)
     moving = [*columns, *(follower.name for follower in followers)]
     drawn = []
-    if question.free:
+    if options.free:
         given = [name for name in moving if name not in rows.empty]
-        drawn = _free_history(rows, quantity, [*given, *as_list(question.fixed)])
-    _refuse_drawn(quantity, drawn, names, by)
-
-    if question.over == "cells":
-        _require_held(spec, quantity, settings)
-        apart = [*settings.columns, *quantity.unknowns, *(f.name for f in followers)]
-        balanced = balanced_rows(rows, weights, quantity.roots, by, apart)
-        rows, weights, drawn = balanced.rows, balanced.weights, []
+        drawn = free_history(rows, quantity, [*given, *fixed])
+    refuse_drawn(quantity, drawn, names, options.split_by)
+    if options.over == "cells":
+        apart = {*moving, *quantity.unknowns}
         recorded = [n for n in spec.columns(quantity.roots, history=False) if n not in apart]
-    usable, unseen = weights > 0, set()
-    for setting in settings.each():
-        asked = set_columns(rows, setting.columns, followers)
-        asked.require_columns(n for n in recorded if not any(n in o.columns for o in drawn))
+        drawn = []
+    recorded = [name for name in recorded if not any(name in o.columns for o in drawn)]
+    estimand = _Estimand(
+        quantity=quantity, settings=settings, followers=followers, drawn=drawn, recorded=recorded
+    )
+    return estimand, rows, weights
+
+
+def _balance(estimand: _Estimand, rows: PredictionRows, weights: Array, by: list[str]) -> Balanced:
+    quantity, settings = estimand.quantity, estimand.settings
+    _require_held(rows.compiled.spec, quantity, settings)
+    apart = [*settings.columns, *quantity.unknowns, *(f.name for f in estimand.followers)]
+    return balanced_rows(rows, weights, quantity.roots, by, apart)
+
+
+def _usable_rows(
+    estimand: _Estimand, rows: PredictionRows, weights: Array
+) -> tuple[Array, set[str]]:
+    """Those that have an answer in every condition, and the groups with unseen levels on them."""
+    quantity, usable, unseen = estimand.quantity, weights > 0, set()
+    for setting in estimand.settings.each():
+        asked = set_columns(rows, setting.columns, estimand.followers)
+        asked.require_columns(estimand.recorded)
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
-    split, cells = _cells(rows, quantity, by, np.flatnonzero(usable), splitter or split_rows)
-    table = fit.compiled.with_table().table
-    split = [replace(a, names=_by_names(a.names, settings)) for a in split]
-    axes = [
-        *settings.axes,
-        *split,
-        *(Axis.of(n, as_shown(table, n, x), is_own=True) for n, x in quantity.levels.items()),
-    ]
-    _refuse_too_many(fit, axes)
-
-    # Where simulation is needed, its noise should be small beside the posterior's spread.
-    rarity = max(len(fit.data), weights.sum()) / min(map(len, cells))
-    repeats = int(np.clip(20 * rarity, 20, MOST_REPEATS))
-    chance = generator(question.seed)
-    seed = int(chance.integers(2**62)) if question.seed is None else question.seed
-    over = balanced.text if question.over == "cells" else _rows_text(cells, weights, question)
-    method = _method(question, over, settings, quantity, rows, drawn)
-    if unseen and question.groups == "known":
-        method += f", with unseen levels of {listing(sorted(unseen))} drawn from the population"
-    return Averaging(
-        fit, quantity, settings, followers, rows, weights, cells, axes, drawn, repeats, seed, method
-    )
+    if not usable.any():
+        raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")
+    return np.flatnonzero(usable), unseen
 
 
 def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> set[str]:
@@ -217,51 +239,6 @@ def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> 
         for group, levels in asked.rows.groups.items()
         if {*group.columns} <= read and (levels[usable] >= layout.group_size(group)).any()
     }
-
-
-def _free_history(rows: PredictionRows, quantity: Quantity, kept: list[str]) -> list[Outcome]:
-    """The outcomes to simulate along the sequences: those that feed the states, or their causes."""
-    spec = rows.compiled.spec
-    outcomes = outcomes_to_draw(rows.compiled.with_table(), kept, asked=rows.rows)
-    feeding, count = {*spec.columns(history_of(spec, quantity.roots))}, -1
-    while count < len(feeding):
-        count = len(feeding)
-        needed = [o for o in outcomes if feeding & {*o.columns, *_censoring_columns(spec, o)}]
-        feeding |= {*spec.columns(expr for outcome in needed for expr in outcome.inputs)}
-    if not needed:
-        return []
-    if angle_of(rows.compiled.layout, quantity):
-        raise StangenError(
-            f"'{quantity.text}' is an angle, and free=True does not average those over histories.",
-            fix="Ask about its sine and its cosine.",
-        )
-    for outcome in needed:
-        if outcome.by and outcome.name in quantity.unknowns:
-            raise StangenError(
-                f"'{outcome.name}' is a mixture by {outcome.by.name}, so its history and its "
-                "family would have to be drawn together, which free=True does not do for a mean.",
-                fix='Average the draws of fit.predict(kind="response", free=True).',
-            )
-    return needed
-
-
-def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
-    return spec.columns([outcome.additions["cens"]]) if "cens" in outcome.additions else []
-
-
-def _refuse_drawn(
-    quantity: Quantity, drawn: list[Outcome], names: list[str], by: list[str]
-) -> None:
-    together = {column for outcome in quantity.unknowns.values() for column in outcome.columns}
-    simulated = {column for outcome in drawn for column in outcome.columns}
-    for name in (*names, *by):
-        is_split = name in by and name in together | simulated
-        if is_split or (name in together and name not in quantity.unknowns):
-            raise StangenError(
-                f"The model draws '{name}' together with {quantity.text}, so a mean cannot "
-                "hold it, or split the rows by it.",
-                fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
-            )
 
 
 def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
@@ -278,16 +255,8 @@ def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
             )
 
 
-def _cells(
-    rows: PredictionRows, quantity: Quantity, by: list[str], at: Array, splitter: Splitter
-) -> tuple[list[Axis], list[Array]]:
-    """The rows that each average is over, and the axis that tells those apart, if any does."""
-    if not at.size:
-        raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")
-    return splitter(rows, by, at)
-
-
 def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axis], list[Array]]:
+    """The rows that each average is over, and the axis that tells those apart, if any does."""
     if not by:
         return [], [at]
     cells = rows_by_level([column(rows.frame, name).iloc[at] for name in by], at)
@@ -296,6 +265,15 @@ def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axi
             f"'{':'.join(by)}' is missing on every row that is used.", fix="Name another column."
         )
     return [Axis(tuple(by), list(cells))], list(cells.values())
+
+
+def _axes(fit: FittedModel, estimand: _Estimand, split: list[Axis]) -> list[Axis]:
+    table, settings = fit.compiled.with_table().table, estimand.settings
+    axes = [*settings.axes, *(replace(a, names=_by_names(a.names, settings)) for a in split)]
+    for name, levels in estimand.quantity.levels.items():
+        axes.append(Axis.of(name, as_shown(table, name, levels), is_own=True))
+    _refuse_too_many(fit, axes)
+    return axes
 
 
 def _by_names(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
@@ -313,38 +291,13 @@ def _refuse_too_many(fit: FittedModel, axes: list[Axis]) -> None:
         )
 
 
-def _rows_text(cells: list[Array], weights: Array, question: Question) -> str:
-    used = np.concatenate(cells)
-    noun = "fitted row" if question.data is None else "given row"
-    rows = counted(used.size, noun)
-    if question.by:
-        rows = f"the {noun}s of each {listing(dict.fromkeys(as_list(question.by)))}"
-    return f"averaged over {rows}" + (" with their weights" if np.ptp(weights[used]) else "")
+def _repeats(fit: FittedModel, weights: Array, cells: list[Array]) -> int:
+    """Where simulation is needed, its noise should be small beside the posterior's spread."""
+    rarity = max(len(fit.data), weights.sum()) / min(map(len, cells))
+    return int(np.clip(20 * rarity, 20, MOST_REPEATS))
 
 
-def _method(
-    question: Question,
-    over: str,
-    settings: Settings,
-    quantity: Quantity,
-    rows: PredictionRows,
-    drawn: list[Outcome],
-) -> str:
-    """What a reader must know of how the numbers were come by."""
-    spec, parts = rows.compiled.spec, [over]
-    if held := settings.held_text():
-        parts.append(f"at {listing(held)}")
-    if spec.groups:
-        parts.append(_GROUPS[question.groups])
-    own = spec.columns([quantity.expr], history=False)
-    outcomes = [c for outcome in spec.outcomes for c in outcome.columns if c not in settings.values]
-    read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
-    if given := [name for name in read if name not in quantity.unknowns]:
-        parts.append(f"given the recorded {listing(given)}")
-    if following := [name for name in quantity.unknowns if name not in own]:
-        parts.append(f"with {listing(following)} following the model")
-    if drawn:
-        parts.append("with states that follow simulated outcomes")
-    if any("cens" in outcome.additions for outcome in quantity.unknowns.values()):
-        parts.append("before censoring")
-    return ", ".join(filter(None, parts))
+def _settled_seed(seed: int | None) -> int:
+    """The conditions share their random numbers, so they need a seed even if none is given."""
+    chance = generator(seed)
+    return int(chance.integers(2**62)) if seed is None else seed

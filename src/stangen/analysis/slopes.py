@@ -7,7 +7,8 @@ import numpy as np
 from stangen.analysis.answers import Answer
 from stangen.analysis.averaging import turned_to
 from stangen.analysis.balanced import level_columns
-from stangen.analysis.means import Averaging, Question, read_question
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.means import Averaging, read_averaging
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import read_expression
 from stangen.analysis.rows import prediction_rows, some_draws
@@ -33,12 +34,12 @@ _ROUNDING = 1e-13
 _STEPS = ("sign", "floor", "ceil")
 
 
-def slopes(fit: FittedModel, question: Question, of: str) -> Answer:
+def slopes(fit: FittedModel, options: MeanOptions, of: str) -> Answer:
     """By central differences, with a step that is shrunk until it no longer matters."""
     if not isinstance(of, str):
         raise StangenError(f"of cannot be {of!r}.", fix='Name one column or state: of="age"')
     # The noise of a simulation would swamp so small a difference.
-    averaging = replace(read_question(fit, question, [of]), repeats=0)
+    averaging = replace(read_averaging(fit, options, [of]), repeats=0)
     quantity = averaging.quantity
     _require_smooth(averaging, of)
     try:

@@ -11,7 +11,8 @@ import pandas as pd
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.balanced import level_columns
 from stangen.analysis.curve_means import positions
-from stangen.analysis.means import Question, adjusted_means
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.means import adjusted_means
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import read_quantity
 from stangen.analysis.settings import read_held, recorded_levels, state_cells
@@ -33,16 +34,16 @@ _MOST_VALUES = 1000
 _MOST_COMBINATIONS = 200
 
 
-def sweep(fit: FittedModel, question: Question, x: str, *, smooth: bool) -> Answer:
+def sweep(fit: FittedModel, options: MeanOptions, x: str, *, smooth: bool) -> Answer:
     """`x` is set to each of some values if the expression reads it, or if `at` lists them."""
-    spec, at = fit.compiled.spec, dict(read_held(question.at, []))
-    roots = read_quantity(fit, question.expression, [x, *at], free=question.free).roots
+    spec, at = fit.compiled.spec, dict(read_held(options.at, []))
+    roots = read_quantity(fit, options.expression, [x, *at], free=options.free).roots
     own_row = list(spec.walk(roots, history=False))
     indices = spec.columns([part for part in own_row if isinstance(part, ex.Read)], history=False)
     is_read = ex.Column(x) in own_row and x not in indices
     if x in at or state_cells(fit, x) or (smooth and is_read):
         values = at.pop(x) if x in at else _grid(fit, x, roots)
-        asked = replace(question, between=x, levels=values, at=at)
+        asked = replace(options, between=x, levels=values, at=at)
         return adjusted_means(fit, asked)
     if column(fit.data, x).nunique() > _MOST_VALUES:
         raise StangenError(
@@ -50,7 +51,7 @@ def sweep(fit: FittedModel, question: Question, x: str, *, smooth: bool) -> Answ
             f"{_MOST_VALUES:,}.",
             fix="Round it into bins, or name a column that the expression reads.",
         )
-    answer = adjusted_means(fit, replace(question, by=[x, *as_list(question.by)]))
+    answer = adjusted_means(fit, replace(options, by=[x, *as_list(options.by)]))
     method = f"{answer.method}, with other predictors varying along {x} as in the table"
     return replace(answer, method=method)
 
@@ -73,7 +74,7 @@ def sweep_values(
     compiled: Compiled,
     frame: pd.DataFrame,
     values: Mapping[str, Any],
-    question: Question,
+    options: MeanOptions,
     x: str,
     *,
     smooth: bool,
@@ -94,14 +95,14 @@ def sweep_values(
         )
     posterior, lacking = _as_posterior(compiled, [{**values, **each} for each in combinations])
     is_fitted = any(compiled.with_table().weights(o).any() for o in compiled.spec.scored)
-    question = replace(question, data=None if is_fitted else frame)
+    options = replace(options, data=None if is_fitted else frame)
     try:
-        answer = sweep(FittedModel(compiled, frame, posterior), question, x, smooth=smooth)
+        answer = sweep(FittedModel(compiled, frame, posterior), options, x, smooth=smooth)
     except StangenError as error:
         if not lacking or not any(w in error.cause for w in ("is undefined", "no finite mean")):
             raise
         raise StangenError(
-            f"{question.expression} cannot be computed from these values.",
+            f"{options.expression} cannot be computed from these values.",
             fix=f"Give those that it needs of {listing(lacking)}.",
         ) from None
     axes = [Axis.of(name, listed) for name, listed in lists.items()]

@@ -9,7 +9,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from stangen.analysis import contrasts
 from stangen.analysis.answers import Answer
-from stangen.analysis.means import Question, adjusted_means
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.means import adjusted_means
 from stangen.analysis.options import Names
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
@@ -81,11 +82,8 @@ def means(
     >>> stangen.plots.means(fit, "rt", between=["cond", "block"])
     """
     check_prob(prob)
-    question = Question(
-        expression=expression, between=between, levels=levels, by=by, at=at, over=over,
-        data=data, groups=groups, free=free, fixed=fixed, seed=seed,
-    )  # fmt: skip
-    answer = adjusted_means(fit, question)
+    options = MeanOptions.among(locals())
+    answer = adjusted_means(fit, options)
     labels = answer.labels
     along, others = list(labels)[:1], list(labels)[1:]
     arrangement = _arranged(answer, others)
@@ -171,11 +169,8 @@ def contrast(
     >>> stangen.plots.contrast(fit, "rt", between="cond", compare="ratio", by="block")
     """
     check_prob(prob)
-    question = Question(
-        expression=expression, between=between, levels=levels, by=by, at=at, over=over,
-        data=data, groups=groups, free=free, fixed=fixed, seed=seed,
-    )  # fmt: skip
-    answer = contrasts.contrast(fit, question, compare)
+    options = MeanOptions.among(locals())
+    answer = contrasts.contrast(fit, options, compare)
     labels = answer.labels
     names = list(labels)
     if len(answer.axes[0].levels) == 1:

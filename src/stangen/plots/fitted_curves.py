@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stangen.analysis.curve_means import Observed, curve_means, positions
-from stangen.analysis.means import Question
+from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.options import Names, as_list, require_count
 from stangen.analysis.quantities import outcome_mean, outcomes_named
 from stangen.analysis.replication import level_names
@@ -132,15 +132,15 @@ def curves(
         expression = outcome_mean(fit.compiled.layout, chosen, outcome).text
         if "trials" in chosen.additions and chosen.response == ex.Column(chosen.name):
             expression = written(ex.call("/", chosen.response, chosen.additions["trials"]))
-    question = Question(
+    options = MeanOptions(
         expression=expression, by=[*as_list(by), *as_list(color)], at=at, over=over,
         groups=groups or ("known" if values is None else "none"), free=free, fixed=fixed, seed=seed,
     )  # fmt: skip
     if values is not None:
-        return value_curves(fit, values, question, x, as_list(color), only, smooth=smooth)
+        return value_curves(fit, values, options, x, as_list(color), only, smooth=smooth)
     check_prob(prob)
     few = some_draws(require_fit(fit), draws)
-    return expression_curves(few, question, x, as_list(color), only, smooth=smooth, prob=prob)
+    return expression_curves(few, options, x, as_list(color), only, smooth=smooth, prob=prob)
 
 
 def _over_data(

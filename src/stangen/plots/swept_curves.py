@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from stangen.analysis.answers import Answer
-from stangen.analysis.means import Question
+from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.options import Names, as_list
 from stangen.analysis.sweeps import sweep, sweep_values
 from stangen.plots import marks, style
@@ -18,7 +18,7 @@ from stangen.posterior.summaries import interval
 
 def expression_curves(
     fit: FittedModel,
-    question: Question,
+    options: MeanOptions,
     x: str,
     color: list[str],
     only: Names,
@@ -27,25 +27,25 @@ def expression_curves(
     prob: float,
 ) -> Figure:
     """The question's `by` holds the columns of the panels and of the colours."""
-    return _draw(sweep(fit, question, x, smooth=smooth), question, x, color, only, prob)
+    return _draw(sweep(fit, options, x, smooth=smooth), options, x, color, only, prob)
 
 
 def value_curves(
     model: WithTable,
     values: Mapping[str, Any],
-    question: Question,
+    options: MeanOptions,
     x: str,
     color: list[str],
     only: Names,
     *,
     smooth: bool,
 ) -> Figure:
-    found = sweep_values(model.compiled, model.data, values, question, x, smooth=smooth)
-    return _draw(found, question, x, color, only, None)
+    found = sweep_values(model.compiled, model.data, values, options, x, smooth=smooth)
+    return _draw(found, options, x, color, only, None)
 
 
 def _draw(
-    answer: Answer, question: Question, x: str, color: list[str], only: Names, prob: float | None
+    answer: Answer, options: MeanOptions, x: str, color: list[str], only: Names, prob: float | None
 ) -> Figure:
     """With no `prob`, there is one draw and so no interval."""
     labels, draws = answer.labels, answer.flat
@@ -53,7 +53,7 @@ def _draw(
     if answer.has_levels:
         color = others[-1:]
     elif not color:
-        color = [name for name in others if name not in as_list(question.by)][:1]
+        color = [name for name in others if name not in as_list(options.by)][:1]
     color = [name if name in labels else f"{name} (recorded)" for name in color]
     arrangement = Arrangement.of(labels, color, [n for n in others if n not in color], only)
     is_number = labels[x].dtype.kind in "iuf"
