@@ -10,6 +10,7 @@ from scipy.special import expit
 import stangen
 from stangen import StangenError
 from stangen.cli import main
+from stangen.studies.designs import resized
 
 TEXT = "y ~ bernoulli(rate); logit(rate) ~ 1 + (1 | agent)"
 TABLE = stangen.Model(TEXT, stangen.design(agent=4, trial=10)).simulate({"sd_agent__rate": 0.5})
@@ -42,6 +43,54 @@ def test_given_values_and_sizes_replace_the_fits():
     population = truths(study, "population").droplevel("unit", axis=1)
     assert_allclose(population["rate"], [0.2, 0.7])
     assert population["sd_agent__rate"].nunique() == 1 and truths(study, "agent").shape == (2, 3)
+
+
+TRIALS = pd.DataFrame({"x": [-1] * 30 + [1] * 30, "y": [0] * 20 + [1] * 10 + [0] * 5 + [1] * 25})
+COUNTS = TRIALS.value_counts(sort=False).rename("w").reset_index()
+
+
+def test_whole_weights_are_that_many_trials():
+    priors = "; b_* ~ normal(0, 2)"
+    rows = made_up("y ~ x" + priors, TRIALS)
+    counts = made_up("y | weights(w) ~ x" + priors, COUNTS)
+    expected, found = (stangen.recover(fit, replications=2, **QUICK) for fit in (rows, counts))
+    assert_allclose(found.table["mean"], expected.table["mean"], atol=1e-3)
+    assert "not nominal" not in str(found)
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        stangen.recover,
+        stangen.calibrate,
+        lambda model: stangen.recover_models({"a": model, "b": model}),
+    ],
+)
+@pytest.mark.parametrize("text", ["y | weights(2*w) ~ x", "y | weights(w) ~ w"])
+def test_counts_that_cannot_be_made_rows_are_refused(study, text):
+    with pytest.raises(StangenError, match="counts repeated trials"):
+        study(stangen.Model(text, COUNTS))
+
+
+@pytest.mark.parametrize("labels", [list("abcdef"), [1, 2, 3, 4, 5, 6]])
+@pytest.mark.parametrize(("agents", "trials"), [(3, 2), (6, 4), (9, 10), (18, 4)])
+def test_sizes_keep_groups_in_proportion_and_may_exceed_the_tables(labels, agents, trials):
+    table = stangen.design(agent=labels, trial=4).assign(group=["old"] * 16 + ["young"] * 8)
+    model = stangen.Model("y | bernoulli ~ group + (1 | agent)", table)
+    found = resized(model, {"agent": agents, "trial": trials})
+    assert [*found.groupby("group").agent.nunique()] == [2 * agents // 3, agents // 3]
+    for _, rows in found.groupby("agent", observed=True):
+        assert sorted(rows.trial) == [*range(1, trials + 1)] and rows.group.nunique() == 1
+
+
+def test_a_fit_is_recovered_on_a_larger_design():
+    fit, sizes = made_up(TEXT, TABLE), {"agent": 6, "trial": 25}
+    study = stangen.recover(fit, sizes=sizes, replications=1, **QUICK)
+    assert truths(study, "agent").shape == (1, 6)
+    with pytest.raises(StangenError, match="does not have 6 of 'agent'"):
+        stangen.recover(fit, sizes=sizes, groups="known")
+    with pytest.raises(StangenError, match="cannot be made up"):
+        stangen.recover(made_up("y ~ trial", TABLE), sizes={"trial": 25})
 
 
 def test_a_folder_resumes_only_for_the_same_fit(tmp_path):

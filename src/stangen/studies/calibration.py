@@ -158,11 +158,11 @@ def calibrate(
     """
     runner, replications = Runner(options), require_count(replications, "replications")
     _check(runner.sampler, alpha)
-    model, kept = inputs.as_model(model, data).with_levels(levels), as_list(fixed)
+    model, kept = inputs.to_simulate(model, data, levels), as_list(fixed)
     if callable(simulator):
         simulate = simulator
     else:
-        source = model if simulator is None else inputs.as_model(simulator, model.data)
+        source = model if simulator is None else inputs.to_simulate(simulator, model.data)
         simulate = inputs.Simulator(source, {}, kept)
         inputs.check_values(simulate)
 

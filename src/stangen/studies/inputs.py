@@ -18,11 +18,12 @@ from stangen.analysis.simulating import (
     simulate_table,
 )
 from stangen.batches.runner import require_feasible
-from stangen.errors import StangenError, counted, nearest
+from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.model import Model
+from stangen.studies.designs import as_trials
 from stangen.tables.reading import read_frame
 
 Levels = Mapping[str, Sequence[Any]] | None
@@ -39,6 +40,11 @@ def as_model(model: Model | str, data: object, *, keep_priors: bool = True) -> M
         model = model.with_data(data, keep_priors=keep_priors)
     model.compiled.with_table()
     return model
+
+
+def to_simulate(model: Model | str, data: object, levels: Levels = None) -> Model:
+    """The model on a table that has a row for each trial."""
+    return as_trials(as_model(model, data).with_levels(levels))
 
 
 def read_grid(given: object, option: str, example: str) -> dict[str, list[Any]]:
@@ -83,20 +89,6 @@ def largest_table(data: object, sizes: Mapping[str, Sequence[Any]]) -> pd.DataFr
     if rows * table.shape[1] > limits.DESIGN_CELLS:
         raise StangenError(f"This design would have {rows:,} rows.", fix="Give smaller sizes.")
     return design(**lacking).merge(table, how="cross") if lacking else table
-
-
-def first_levels(table: pd.DataFrame, sizes: Mapping[str, int]) -> pd.DataFrame:
-    """The rows of each column's first so many values, in sorted order."""
-    kept = np.ones(len(table), dtype=bool)
-    for name, size in sizes.items():
-        codes, levels = pd.factorize(table[name], sort=True)
-        if size > len(levels):
-            raise StangenError(
-                f"The table has {counted(len(levels), 'level')} of '{name}', not {size}.",
-                fix=f"Give a smaller size, or a table without '{name}' to repeat for each level.",
-            )
-        kept &= (codes >= 0) & (codes < size)
-    return table[kept]
 
 
 @dataclass(frozen=True)

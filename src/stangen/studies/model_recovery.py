@@ -126,7 +126,7 @@ def recover_models(
     """
     runner, replications = Runner(options), require_count(replications, "replications")
     given, kept = _read_values(models, values), as_list(fixed)
-    built = {name: inputs.as_model(m, data).with_levels(levels) for name, m in models.items()}
+    built = {name: inputs.to_simulate(m, data, levels) for name, m in models.items()}
     simulators = {name: inputs.Simulator(built[name], given.get(name, {}), kept) for name in built}
     for simulator in simulators.values():
         inputs.check_values(simulator)

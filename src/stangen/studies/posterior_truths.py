@@ -2,11 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stangen.analysis.options import choice
 from stangen.analysis.simulating import truth_of
@@ -35,6 +36,17 @@ class PosteriorTruths:
                 f'groups="known" keeps the effects, so {listing(moot)} would not be true.',
                 fix='Use groups="new", or leave that out of values=.',
             )
+
+    def require_members(self, table: pd.DataFrame, sizes: Mapping[str, Sequence[int]]) -> None:
+        """Only the fit's own levels have effects to keep."""
+        grouping = {name for group in self.fit.compiled.spec.groups for name in group.columns}
+        for name in sorted(grouping & {*sizes}):
+            if self.groups == "known" and max(sizes[name]) > table[name].nunique():
+                raise StangenError(
+                    f'groups="known" keeps the effects of the fit\'s levels, and it does not have '
+                    f"{max(sizes[name])} of '{name}'.",
+                    fix='Use groups="new", or a smaller size.',
+                )
 
     def draw(self, seed: int) -> dict[str, Any]:
         """One whole draw, so that the values keep their posterior relations."""

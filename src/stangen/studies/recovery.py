@@ -23,6 +23,7 @@ from stangen.numeric.rows import Values
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
+from stangen.studies.designs import resized
 from stangen.studies.measures import estimate_rows, population_draws, true_values
 from stangen.studies.posterior_truths import PosteriorTruths
 from stangen.studies.results import Study
@@ -156,7 +157,8 @@ def recover(
         The true values to try, by parameter. Those that are not given are drawn from their priors;
         or with a fit, each replication takes them from one draw of its posterior.
     sizes
-        The numbers of levels to try, by column. A size keeps the first so many levels; if the
+        The numbers of levels to try, by column. A smaller size keeps the first levels, and keeps
+        groups of subjects in proportion. A larger one repeats levels under new labels. If the
         table lacks that column, it is repeated for each level.
     replications
         How many tables to simulate for each combination.
@@ -191,10 +193,12 @@ def recover(
         if data is None and isinstance(model, Model) and model.compiled.bound:
             data = model.data
         data = inputs.largest_table(data, size_grid)
-    model, kept = inputs.as_model(model, data).with_levels(levels), as_list(fixed)
-    source = model if simulator is None else inputs.as_model(simulator, model.data)
+    model, kept = inputs.to_simulate(model, data, levels), as_list(fixed)
+    source = model if simulator is None else inputs.to_simulate(simulator, model.data)
+    if truths:
+        truths.require_members(model.data, size_grid)
     designs = [
-        (size, source.with_data(inputs.first_levels(model.data, size), keep_priors=True))
+        (size, source.with_data(resized(source, size), keep_priors=True))
         for size in inputs.crossed(size_grid)
     ]
     require_feasible(len(designs) * len(inputs.crossed(value_grid)) * replications)
@@ -263,7 +267,10 @@ def _notes(source: Model, truths: PosteriorTruths | None) -> Iterator[str]:
             "differs in each table, so its coefficients have no one true value."
         )
     if not all(np.isin(bound.weights(outcome), (0, 1)).all() for outcome in spec.scored):
-        yield "A row is simulated once and then counted by its weight, so coverage is not nominal."
+        yield (
+            "A row with a fractional weight, or in a sequence, is simulated once and then counted "
+            "by its weight, so coverage is not nominal."
+        )
 
 
 def _prefixed(prefix: str, cell: Mapping[str, Any]) -> dict[str, Any]:
