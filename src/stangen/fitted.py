@@ -659,7 +659,7 @@ class Fit(SampledModel, Printout):
             Cuts each number in `by` into this many equally full bins, but for the model's groups.
             By default, only fractions with more than 12 values are cut, into four.
         where
-            A condition that says which rows count, such as "position() > 1".
+            A condition that says which rows count, such as "rt < 2".
         outcome
             The one outcome to check. With an expression of several, the one whose weights count.
         free
@@ -681,7 +681,7 @@ class Fit(SampledModel, Printout):
         Examples
         --------
         >>> fit.check(by="condition").plot()
-        >>> fit.check("choice == last", by="won", where="position() > 1", free=True)
+        >>> fit.check("choice == last", by="won", where="last != -9", free=True)
         >>> fit.check("rt", statistic=[0.1, 0.5, 0.9], by=["correct", "condition"])
         """
         from stangen.present.checks import Check

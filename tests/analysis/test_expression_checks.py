@@ -14,6 +14,7 @@ from scipy.special import expit
 import stangen
 from stangen import StangenError
 from stangen.analysis import expression_checks
+from stangen.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -152,6 +153,64 @@ def test_a_level_that_only_replicates_have_is_kept(monkeypatch):
     assert np.isnan(check.table.loc[(4, "mean"), "observed"])
 
 
+def test_a_check_of_the_outcomes_has_the_same_cells_as_one_of_an_expression():
+    table = NORMAL.assign(c=[0, 1, 2] * 40)
+    fit = made_up("c | poisson ~ 1; y | gaussian ~ c", table)
+    plain, named = fit.check(by="c", outcome="y", draws=20), fit.check("y", by="c", draws=20)
+    means = plain.draws.xs("mean", level="statistic", axis=1).droplevel("outcome", axis=1)
+    expected = pd.DataFrame(x.groupby("c").y.mean() for x in replicates(named, table))
+    expected = expected.sort_index(axis=1)
+    assert [*means] == [f"{level:g}" for level in expected] and len(expected.columns) > 3
+    assert_allclose(means, expected)
+    assert_allclose(named.draws, expected)
+    assert np.isnan(plain.table.loc[("y", "4", "mean"), "observed"])
+    fit.check(by="c > 2", draws=20).plot().savefig(io.BytesIO(), dpi=20)
+
+
+def test_trials_before_the_first_choice_have_no_last_one():
+    table = TRIALS.copy()
+    table.loc[(table.trial <= 2) & (table.subject <= 4), ["choice", "reward"]] = np.nan
+    fit = made_up(BANDIT.replace("last = 0", "last = -9"), table, VALUES)
+    made = table.dropna().sort_values("trial")
+    before = made.groupby("subject")[["choice", "reward"]].shift().dropna()
+    stays = (made.choice[before.index] == before.choice).groupby(before.reward)
+    check = fit.check("choice == last", by="won", where="last != -9", free=True, draws=2)
+    assert_allclose(check.table[["observed", "rows"]], stays.agg(["mean", "size"]))
+    assert not check.cautions
+    check = fit.check("choice == last", by="won", where="position() > 1", draws=2)
+    assert "starting value of 'last' and 'won': 4 rows" in check.cautions[0]
+
+
+def test_every_repeated_condition_holds(tmp_path):
+    made_up("y ~ x", NORMAL).save(tmp_path / "fit.nc")
+    conditions = ["--where", "x > 1 or x < 0", "--where", "y > 0"]
+    with pytest.raises(SystemExit):
+        main(["check", str(tmp_path / "fit.nc"), *conditions, "--table", str(tmp_path / "t.csv")])
+    expected = NORMAL.query("(x > 1 or x < 0) and y > 0").y.mean()
+    assert pd.read_csv(tmp_path / "t.csv").observed.item() == pytest.approx(expected)
+
+
+def test_a_value_with_many_ties_has_a_bin_of_its_own():
+    table = NORMAL.assign(sure=np.r_[np.arange(1, 73) / 100, np.ones(48)])
+    fit = made_up("sure | ordered_beta ~ 1; y | gaussian ~ 1", table, {"cutpoint_sure[1]": -2})
+    check = fit.check("y", by="sure", bins=5, draws=20)
+    assert [*check.table["rows"]] == [18, 18, 18, 18, 48]
+    assert [*check.table.index.get_level_values("sure")][-2:] == ["0.54 to under 1", "1"]
+    expected = [x.y[x.sure == 1].mean() for x in replicates(check, table)]
+    assert_allclose(check.draws.iloc[:, -1], expected)
+
+
+def test_bins_of_a_few_values_are_named_by_those_they_hold():
+    table = NORMAL.assign(soa=[-0.25, -0.1, -0.05, 0.1, 0.15, 0.25] * 20)
+    found = made_up("y ~ soa", table).check("y", by="soa", bins=3, draws=2).table
+    assert [*found.index.get_level_values("soa")] == [
+        "-0.25 to -0.1",
+        "-0.05 to 0.1",
+        "0.15 to 0.25",
+    ]
+    assert_allclose(found["observed"], table.y.groupby(table.index % 6 // 2).mean())
+
+
 def test_a_missing_cell_leaves_its_row_out_of_both_sides():
     table = NORMAL.assign(z=np.where(NORMAL.x > 0, 1.0, np.nan))
     fit = made_up("y ~ x", table, {"b_Intercept": 0, "b_x": 1, "sigma": 1e-6}, spread=0)
@@ -182,6 +241,12 @@ def test_text_levels_keep_their_order():
     last = TRIALS.sort_values("trial").groupby("subject").choice.shift().sort_index()
     assert [*check.table.index.get_level_values("arm")] == ["right", "left"]
     assert_allclose(check.table["observed"], (TRIALS.choice == last).groupby(TRIALS.choice).mean())
+    later = made_up(text, TRIALS.assign(arm=arms)).check(
+        "last[arm]", where='last["left"] + last["right"] > 0', draws=2
+    )
+    assert later.table["observed"].item() == pytest.approx(
+        (TRIALS.choice == last)[last >= 0].mean()
+    )
 
 
 def test_replicates_are_censored_before_the_expression_reads_them():
@@ -266,6 +331,7 @@ def test_rewards_that_were_recorded_for_other_choices_are_refused():
 
 
 ODD = NORMAL.assign(arm=[1, 2, 3] * 40, w=[1, 2] * 60, size=np.exp(NORMAL.y / 3), kind=[0, 1] * 60)
+ODD["sure"] = pd.Categorical.from_codes(ODD.arm - 1, ["no", "maybe", "yes"], ordered=True)
 
 
 @pytest.mark.parametrize(
@@ -277,6 +343,14 @@ ODD = NORMAL.assign(arm=[1, 2, 3] * 40, w=[1, 2] * 60, size=np.exp(NORMAL.y / 3)
         ("y ~ x", "y", {"where": "x"}, "true or false"),
         ("y ~ x", "y", {"where": "y > 99"}, "holds on no row"),
         ("y ~ x", "scale(y)", {}, "has not learned its mean"),
+        ("y ~ x", "mean(y)", {}, r'check\("y", statistic="mean"\)'),
+        ("y ~ x", "max(y)", {}, 'statistic="max"'),
+        ("y ~ x", "sum(y)", {}, 'statistic="sum"'),
+        ("y ~ x", "y", {"by": "arm,kind"}, "--by arm --by kind"),
+        ("y ~ x", None, {"by": "log(y)"}, "undefined or infinite"),
+        ("size | wiener + dec(kind) ~ 1", "size", {"fixed": "kind"}, "Take kind out of"),
+        ("sure | cumulative ~ x", 'sure >= "maybe"', {}, 'sure == "maybe" or sure == "yes"'),
+        ("sure | cumulative ~ x", None, {"statistic": "median"}, "an order but no amounts"),
         ("y ~ x", "y", {"bins": 3}, "Add by="),
         ("y ~ x", "log(y)", {}, "undefined or infinite on some rows in the data"),
         (

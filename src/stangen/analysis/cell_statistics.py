@@ -13,6 +13,7 @@ from stangen.ir.arrays import Array
 
 _OF_WEIGHTS = ("mean", "sd", "variance", "sum", "count")
 _QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
+NAMES = (*_OF_WEIGHTS, *_QUANTILES)
 ROUNDING = 1e-9
 """The share of a total weight by which rounding may miss it: 70% of 10 rows is 7 rows."""
 
@@ -39,14 +40,13 @@ def read_statistics(given: Statistics) -> list[Statistic]:
 
 
 def _read_statistic(given: object) -> Statistic:
-    names = [*_OF_WEIGHTS, *_QUANTILES]
-    if isinstance(given, str) and given in names:
+    if isinstance(given, str) and given in NAMES:
         return Statistic(given, _QUANTILES.get(given))
     if isinstance(given, numbers.Real) and 0 < float(given) < 1:
         return Statistic(f"{100 * float(given):.10g}% quantile", float(given))
     fix = "A quantile is a number between 0 and 1, such as 0.9."
     if not isinstance(given, numbers.Real):
-        fix = f"{suggestion(str(given), names, 'statistics')} {fix}"
+        fix = f"{suggestion(str(given), NAMES, 'statistics')} {fix}"
     raise StangenError(f"The statistic cannot be {given!r}.", fix=fix)
 
 

@@ -1,4 +1,4 @@
-"""The cells of a check of an expression. Each data set puts its rows in them for itself."""
+"""The cells of a check. Each data set puts its rows in them for itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.bins import equal_bins
 from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.analysis.splitting import column, is_numeric, level_places, quarters
+from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.writing import written
 from stangen.numeric.rows import distinct_rows
 from stangen.numeric.scope import Scope
 
@@ -37,7 +40,9 @@ class Split:
         if self.expr is None:
             assert self.shared is not None
             return self.shared[None, at]
-        values = values_at(scope, self.expr, at)
+        return self.codes_of(values_at(scope, self.expr, at))
+
+    def codes_of(self, values: Array) -> Array:
         return _rounded(values) if self.edges is None else _bin_codes(values, self.edges)
 
     def level(self, code: float) -> Any:
@@ -55,6 +60,14 @@ def values_at(scope: Scope, expr: ex.Expr, at: Array) -> Array:
     return np.broadcast_to(values, (len(values), scope.size))[:, at].astype(float)
 
 
+def undefined(expr: ex.Expr, side: str) -> StangenError:
+    return StangenError(
+        f"{written(expr)} is undefined or infinite on some rows {side}. To leave those out in "
+        "silence would compare unlike rows.",
+        fix="Change the expression, or say which rows count with where=.",
+    )
+
+
 def _rounded(values: Array) -> Array:
     """0.1 + 0.2 and 0.3 are one level."""
     if not np.nan_to_num(values % 1).any():
@@ -69,7 +82,7 @@ def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | No
     labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
     if is_numeric(values):
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
-        if split := _in_bins(name, numbers[usable], None if name in labels else bins):
+        if split := _in_bins(name, numbers[usable], [], None if name in labels else bins):
             return replace(split, shared=_bin_codes(numbers, split.edges))
     places, names = level_places(asked.frame, name, usable)
     first = np.unique(places, return_index=True)[1][-len(names) :]
@@ -96,33 +109,20 @@ def computed_split(
         for o in asked.compiled.spec.outcomes
     )
     for values in () if is_nominal else samples:
-        if split := _in_bins(name, values, bins):
+        if split := _in_bins(name, values, samples, bins):
             return replace(split, expr=expr)
     return Split(name, not is_nominal, labels, expr=expr)
 
 
-def _in_bins(name: str, values: Array, bins: int | None) -> Split | None:
+def _in_bins(name: str, values: Array, others: Sequence[Array], bins: int | None) -> Split | None:
     """Equally full bins, if they were asked for, or if fractions are too many to be levels."""
     values = values[np.isfinite(values)]
     has_many = np.unique(values).size > bins if bins else quarters(pd.Series(values)) is not None
     if not has_many:
         return None
-    is_whole = not (values % 1).any()
-    shares = np.linspace(0, 1, (bins or 4) + 1)[1:-1]
-    edges = np.quantile(values, shares)
-    edges = np.unique(np.floor(edges) if is_whole else edges)
-    edges = edges[edges < values.max()]
-    lows, highs = np.r_[values.min(), edges + is_whole], np.r_[edges, values.max()]
-    ends = np.unique(np.r_[lows, highs])
-    digits = next(d for d in range(3, 18) if len({f"{end:.{d}g}" for end in ends}) == ends.size)
-    style = ".0f" if is_whole else f".{digits}g"
-    names = [
-        f"{low:{style}}" if low == high else f"{low:{style}} to {high:{style}}"
-        for low, high in zip(lows, highs, strict=True)
-    ]
-    means = pd.Series(values).groupby(np.searchsorted(edges, values)).mean()
-    middles = {text: means.get(i, (lows[i] + highs[i]) / 2) for i, text in enumerate(names)}
-    return Split(name, True, dict(enumerate(names)), edges=edges, middles=middles)
+    found = equal_bins(values, bins or 4, others)
+    middles = dict(zip(found.names, found.means, strict=True))
+    return Split(name, True, dict(enumerate(found.names)), edges=found.edges, middles=middles)
 
 
 def _bin_codes(values: Array, edges: Array | None) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.analysis.check_targets import CheckTarget
-from stangen.analysis.replication import repeated_rows, weights_note
+from stangen.analysis.replication import repeated_rows, simulated_columns, weights_note
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.splitting import column
 from stangen.binding.loading import index_groups, load_rows
@@ -38,9 +38,10 @@ class CheckRows:
 
 
 def check_rows(
-    asked: PredictionRows, target: CheckTarget, simulated: Collection[str], *, free: bool
+    asked: PredictionRows, target: CheckTarget, fixed: Collection[str], *, free: bool
 ) -> CheckRows:
     asked, spec = _with_columns(asked, target), asked.compiled.spec
+    simulated = simulated_columns(spec, fixed)
     read = {*spec.columns(target.roots, history=free)}
     censoring = {
         outcome.name: _limits(asked, outcome)
@@ -48,7 +49,7 @@ def check_rows(
         if outcome.name in simulated and read & _censored_columns(spec, outcome)
     }
     if not read & {*simulated, *(name for x in censoring.values() for name in x.cells)}:
-        raise _nothing_simulated(spec, target, simulated)
+        raise _nothing_simulated(spec, target, fixed)
     source, by_outcome = repeated_rows(asked)
     outcomes = _deciding(spec, target)
     usable = _complete(asked, target)[source]
@@ -106,12 +107,14 @@ def _censoring_note(name: str, limits: Censoring) -> Iterator[str]:
         yield f"{name}: replicates are censored as the data was, and count at their limit."
 
 
-def _nothing_simulated(spec: Spec, target: CheckTarget, simulated: Collection[str]) -> StangenError:
-    fix = "Use an outcome in the expression or in by=."
-    if {*spec.columns(target.roots)} & {*simulated}:
+def _nothing_simulated(spec: Spec, target: CheckTarget, fixed: Collection[str]) -> StangenError:
+    read, fix = {*spec.columns(target.roots)}, "Use an outcome in the expression or in by=."
+    if read & simulated_columns(spec, fixed):
         fix = "Its states follow the recorded history. Add free=True to let them follow their own."
-    elif fixed := {*spec.columns(target.roots)} & {c for o in spec.outcomes for c in o.columns}:
-        fix = f"Take {listing(sorted(fixed))} out of fixed=."
+    elif kept := [outcome for outcome in spec.outcomes if read & {*outcome.columns}]:
+        fix = f"Take {listing(c for o in kept for c in o.columns if c in fixed)} out of fixed=."
+        for pair in (outcome.columns for outcome in kept if not {*outcome.columns} <= {*fixed}):
+            fix += f" To fix one of {listing(pair)} keeps both, since they are drawn together."
     return StangenError(
         f"{target.text} is the same in the data and in every replicate, so there is nothing to "
         "check.",
@@ -130,13 +133,19 @@ def _deciding(spec: Spec, target: CheckTarget) -> list[Outcome]:
     return list(spec.scored)
 
 
+def _with_outcomes(asked: PredictionRows) -> TableScope:
+    """To ask which cells are there, once the outcomes that the table lacks are simulated."""
+    rows, outcomes = asked.rows, {c for o in asked.compiled.spec.outcomes for c in o.columns}
+    to_come = {name: np.zeros((1, rows.size)) for name in asked.empty & outcomes}
+    present = replace(rows, columns=rows.columns | to_come, settled={})
+    return TableScope(asked.compiled.layout, present, {})
+
+
 def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
     """The rows that have every cell that the check reads, and on which those can be drawn."""
-    bound, spec, rows = asked.compiled.with_table(), asked.compiled.spec, asked.rows
+    bound, spec = asked.compiled.with_table(), asked.compiled.spec
     outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
-    to_come = {name: np.zeros((1, rows.size)) for name in asked.empty & outcomes.keys()}
-    present = replace(rows, columns=rows.columns | to_come, settled={})
-    found = TableScope(asked.compiled.layout, present, {}).known_rows(target.computed).copy()
+    found = _with_outcomes(asked).known_rows(target.computed).copy()
     for name in {*spec.columns(target.computed, history=False)} & outcomes.keys():
         found &= bound.drawable(outcomes[name]) & (bound.weights(outcomes[name]) > 0)
     for name in (name for name, expr in target.by.items() if expr is None):
@@ -154,14 +163,35 @@ def _require_one_weighting(asked: PredictionRows, outcomes: list[Outcome], at: A
         )
 
 
-def starts_note(rows: CheckRows, target: CheckTarget) -> list[str]:
-    """A first trial has no last choice, though a state that carries one has a value there."""
+def selected_rows(rows: CheckRows, target: CheckTarget, simulated: Collection[str]) -> Array | None:
+    """The rows of the table that `where` picks, if they are the same in every data set."""
+    spec, where = rows.asked.compiled.spec, target.where
+    if where is None or spec.needs_parameter(where) or {*spec.columns([where])} & {*simulated}:
+        return None
+    scope = TableScope(rows.asked.compiled.layout, rows.asked.rows, {})
+    return np.asarray(scope.by_row(where)[rows.first] == 1)
+
+
+def starts_note(rows: CheckRows, target: CheckTarget, counted_rows: Array) -> list[str]:
+    """Until a choice is made there is no last one, though a state that carries it has a value."""
     spec, order = rows.asked.compiled.spec, rows.asked.rows.order
-    reads = [e for e in spec.walk(target.computed, history=False) if isinstance(e, ex.Read)]
-    names = [f"'{read.name}'" for read in reads if not spec.needs_parameter(read)]
-    if target.where or not (order and names and rows.weights[order.position == 1].any()):
+    reads = (e for e in spec.walk(target.computed, history=False) if isinstance(e, ex.Read))
+    names = dict.fromkeys(read.name for read in reads if not spec.needs_parameter(read))
+    if not (order and names):
         return []
+    scope, early = _with_outcomes(rows.asked), {}
+    for name in names:
+        is_updated = scope.known_rows(spec.states[name].steps)
+        first_update = np.full(order.sequence.max() + 1, np.inf)
+        np.minimum.at(first_update, order.sequence[is_updated], order.position[is_updated])
+        is_early = order.position <= first_update[order.sequence]
+        if is_early[counted_rows].any():
+            early[f"'{name}'"] = is_early[counted_rows]
+    if not early:
+        return []
+    count = int(np.any([*early.values()], axis=0).sum())
     return [
-        f"First trials count too, with the starting value of {listing(dict.fromkeys(names))}. "
-        'where="position() > 1" leaves them out.'
+        f"First trials count too, with the starting value of {listing(early)}: "
+        f"{counted(count, 'row')}, up to each sequence's first that was not missed. To leave them "
+        'out, start a state at a value that it never takes again, as in where="last != -9".'
     ]

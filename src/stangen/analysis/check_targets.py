@@ -1,9 +1,10 @@
 """Reads what a check of an expression is about, and refuses what has no meaning."""
 
+import re
 from dataclasses import dataclass
 
 from stangen.analysis import grouping
-from stangen.analysis.cell_statistics import Statistic, read_statistics
+from stangen.analysis.cell_statistics import NAMES, Statistic, read_statistics
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.options import as_list, choice, require_count
 from stangen.analysis.replication import level_names
@@ -78,7 +79,12 @@ def is_binary(spec: Spec, expr: ex.Expr) -> bool:
 
 
 def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
-    expr = grouping.read_text(asked, text)
+    try:
+        expr = grouping.read_text(asked, text)
+    except StangenError as error:
+        if fix := _better_fix(asked.compiled.spec, str(text), error):
+            raise StangenError(error.cause, error.span, fix) from None
+        raise
     if expr.dims:
         along = dims_text(expr.dims)
         raise StangenError(
@@ -86,6 +92,26 @@ def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
             fix=f"Index it, as in q[{along}].",
         )
     return expr
+
+
+def _better_fix(spec: Spec, text: str, error: StangenError) -> str | None:
+    """For the mistakes that have another way out in a check than in a model."""
+    at_fault = error.span.text if error.span else ""
+    call = re.fullmatch(r"\s*(\w+)\(([^,]+)\)\s*", text)
+    if call and call[1] in NAMES and at_fault in (call[1], text.strip()):
+        return (
+            f'A summary over rows is a statistic: check("{call[2]}", statistic="{call[1]}"), '
+            f"or --statistic {call[1]}"
+        )
+    for outcome in spec.outcomes:
+        is_ordered = outcome.family.support.kind == "ordinal"
+        if is_ordered and at_fault == outcome.name and "is text" in error.cause:
+            upper = " or ".join(f'{at_fault} == "{x}"' for x in (outcome.levels or ())[1:][-2:])
+            return (
+                f"Its levels have an order but no amounts. Name those that count, as in {upper}. "
+                "With no expression and no statistic, a check gives each level's share."
+            )
+    return None
 
 
 def _the_outcome(

@@ -47,6 +47,8 @@ class PredictiveCheck:
 
     comparison: Comparison | None
     """That of an expression. None for a check of the outcomes themselves."""
+    cautions: list[str]
+    """The notes that a figure repeats."""
 
     def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
         self.asked, self.by = asked, tuple(dict.fromkeys(as_list(options.by)))
@@ -56,10 +58,11 @@ class PredictiveCheck:
             self._of_expression = ExpressionCheck(asked, self.options)
             self.comparison = self._of_expression.compare()
             self.table, self.notes = _expression_table(self.comparison), self.comparison.notes
+            self.cautions = self.comparison.cautions
         else:
-            self.comparison, recorded = None, self._vet()
+            self.comparison, self.cautions = None, self._vet()
             self.table = _table(self.replication, list(self.by))
-            self.notes = [*self.replication.notes, *recorded]
+            self.notes = [*self.replication.notes, *self.cautions]
 
     @property
     def history(self) -> str:

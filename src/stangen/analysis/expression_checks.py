@@ -9,9 +9,9 @@ import numpy as np
 
 from stangen.analysis import predictions
 from stangen.analysis.cell_statistics import CellValues, Statistic
-from stangen.analysis.check_cells import Cells, computed_split, shared_split, values_at
+from stangen.analysis.check_cells import Cells, computed_split, shared_split, undefined, values_at
 from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.check_rows import check_rows, starts_note
+from stangen.analysis.check_rows import check_rows, selected_rows, starts_note
 from stangen.analysis.check_targets import is_binary, read_target
 from stangen.analysis.options import as_list
 from stangen.analysis.progress import progress_if_slow
@@ -61,6 +61,8 @@ class Comparison:
     rows: Array | None
     """The weight of each cell in the data: (sets, cells)."""
     notes: list[str]
+    cautions: list[str]
+    """Those of the notes without which a figure could mislead."""
 
     @property
     def varies(self) -> bool:
@@ -83,11 +85,13 @@ class ExpressionCheck:
         self._target = target = read_target(asked, options)
         self._free, self._fixed = free, to_keep(asked, options.fixed, target.roots, free=free)
         self._simulated = simulated_columns(spec, self._fixed)
-        self.rows = rows = check_rows(asked, target, self._simulated, free=free)
+        self.rows = rows = check_rows(asked, target, self._fixed, free=free)
         if not free:
             rows.asked.require_history(history_of(spec, target.computed))
-        fixed = as_list(options.fixed)
-        self._notes = vet_recorded(bound, target.roots, self._simulated, fixed, free=free)
+        fixed, selected = as_list(options.fixed), selected_rows(rows, target, self._simulated)
+        self._cautions = vet_recorded(
+            bound, target.roots, self._simulated, fixed, free=free, selected=selected
+        )
         self.roots, self._at = target.roots, np.flatnonzero(rows.weights)
 
     def compare(self) -> Comparison:
@@ -97,7 +101,9 @@ class ExpressionCheck:
         varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(target.computed))
         cells, drawn, observed = None, list[Array](), list[Array]()
         for chunk in self._chunks():
-            cells = self._cells(chunk, has_data) if cells is None else cells
+            if cells is None:
+                cells = self._cells(chunk, has_data)
+                counted_rows = self._counted(chunk.data if has_data else chunk.replicates)
             if has_data and (varies or not observed):
                 is_kept = chunk.is_usable if varies else np.ones(1, dtype=bool)
                 observed.append(self._summarize(chunk.data, is_kept, cells, "in the data"))
@@ -109,7 +115,8 @@ class ExpressionCheck:
         order, labels, levels = cells.in_order()
         replicated = _joined(drawn, len(cells), statistics)[:, order, :-1]
         seen = _joined(observed, len(cells), statistics)[:, order] if has_data else None
-        notes = [*self.rows.notes, *self._notes, *starts_note(self.rows, target)]
+        cautions = [*self._cautions, *starts_note(self.rows, target, counted_rows)]
+        notes = [*self.rows.notes, *cautions]
         notes += left_out_note(len(replicated), asked.posterior.shape[1])
         return Comparison(
             target.text,
@@ -123,6 +130,7 @@ class ExpressionCheck:
             None if seen is None else seen[..., :-1],
             None if seen is None else seen[..., -1],
             notes + _empty_note(replicated),
+            cautions,
         )
 
     def responses(self) -> dict[str, Array]:
@@ -167,6 +175,12 @@ class ExpressionCheck:
                 found &= np.isfinite(values).all(axis=1)
         return found
 
+    def _counted(self, scope: Scope) -> Array:
+        """The rows on which `where` holds in some data set."""
+        if (where := self._target.where) is None:
+            return self._at
+        return np.asarray(self._at[(values_at(scope, where, self._at) == 1).any(axis=0)])
+
     def _cells(self, chunk: _Chunk, has_data: bool) -> Cells:
         asked, bins, splits = self.rows.asked, self._target.bins, []
         for name, expr in self._target.by.items():
@@ -185,7 +199,7 @@ class ExpressionCheck:
         def defined(expr: ex.Expr, values: Array, is_wanted: Array) -> Array:
             values = _of(values, is_kept)
             if (is_wanted & ~np.isfinite(values)).any():
-                raise _undefined(expr, side)
+                raise undefined(expr, side)
             return values
 
         is_wanted = np.ones((1, at.size), dtype=bool)
@@ -219,14 +233,6 @@ def _as_truths(expr: ex.Expr, values: Array) -> Array:
             fix=f'Compare it with something: where="{written(expr)} > 0"',
         )
     return np.asarray(values == 1)
-
-
-def _undefined(expr: ex.Expr, side: str) -> StangenError:
-    return StangenError(
-        f"{written(expr)} is undefined or infinite on some rows {side}. To leave those out in "
-        "silence would compare unlike rows.",
-        fix="Change the expression, or say which rows count with where=.",
-    )
 
 
 def _joined(parts: list[Array], cells: int, statistics: list[Statistic]) -> Array:

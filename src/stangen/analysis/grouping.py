@@ -1,24 +1,26 @@
-"""Which rows of each data set belong to each level of a check's `by`."""
+"""Reads a check's `by`, and lists the rows that each data set has in each of its cells."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from stangen.analysis.check_cells import Cells, Split
 from stangen.analysis.options import level_text
 from stangen.analysis.quantities import read_expression
-from stangen.analysis.replicate_scopes import replicate_scope
 from stangen.analysis.rows import PredictionRows
-from stangen.analysis.splitting import column, quarters
+from stangen.analysis.splitting import column
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import dims_text
-from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
+
+_MOST_NEW_CELLS = 1000
+"""That only replicates have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,33 +32,29 @@ class Members:
     drawn: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Key:
-    """Each row's level of one name, as its place in `levels`, or -1: (sets, rows)."""
-
-    levels: list[str]
-    observed: Array
-    drawn: Array
-
-
-def members(keys: list[Key], usable: Array) -> Iterator[tuple[str, Members]]:
-    """For each combination of the keys' levels that some usable row of some data set has."""
-    sides = [np.zeros((1, usable.size), dtype=int)] * 2
-    for key in keys:
-        sides = [
-            np.where((so_far < 0) | (own < 0), -1, so_far * len(key.levels) + own)
-            for so_far, own in zip(sides, (key.observed, key.drawn), strict=True)
-        ]
-    observed, drawn = sides
-    every = np.concatenate(sides)
-    pairs = np.unique((every * usable.size + np.arange(usable.size))[usable & (every >= 0)])
-    codes, rows = np.divmod(pairs, usable.size)
-    found, starts = np.unique(codes, return_index=True)
-    for code, (start, end) in zip(found, itertools.pairwise([*starts, rows.size]), strict=True):
-        places = np.unravel_index(code, [len(key.levels) for key in keys])
-        name = ":".join(key.levels[place] for key, place in zip(keys, places, strict=True))
-        at = rows[start:end]
-        yield name, Members(at, observed[:, at] == code, drawn[:, at] == code)
+def members(
+    splits: Sequence[Split], observed: Sequence[Array], drawn: Sequence[Array], at: Array
+) -> dict[str, Members]:
+    """For each cell that some data set has, given each split's codes on the rows `at`."""
+    cells, every = Cells(splits), np.ones((1, at.size), dtype=bool)
+    in_data = cells.of_rows(observed, every)
+    most = len(cells) + _MOST_NEW_CELLS
+    in_replicates = cells.of_rows(drawn, every)
+    if len(cells) > most:
+        raise StangenError(f"by= makes {len(cells):,} cells in the replicates.", fix="Add bins=10.")
+    pairs = np.unique(np.concatenate([in_data, in_replicates]) * at.size + np.arange(at.size))
+    numbers, places = np.divmod(pairs, at.size)
+    starts = np.searchsorted(numbers, np.arange(len(cells) + 1))
+    own = [places[start:end] for start, end in itertools.pairwise(starts)]
+    order, levels, _ = cells.in_order()
+    return {
+        ":".join(map(level_text, cell)): Members(
+            at[own[number]],
+            in_data[:, own[number]] == number,
+            in_replicates[:, own[number]] == number,
+        )
+        for number, cell in zip(order, levels, strict=True)
+    }
 
 
 def read_text(asked: PredictionRows, text: str) -> ex.Expr:
@@ -73,6 +71,7 @@ def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
     if not is_computed and (name in map(str, asked.frame.columns) or name.isidentifier()):
         column(asked.frame, name)
         return None
+    _refuse_list(name)
     expr = read_text(asked, name)
     if expr.dims:
         along = dims_text(expr.dims)
@@ -86,6 +85,15 @@ def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
     return expr
 
 
+def _refuse_list(text: str) -> None:
+    if re.fullmatch(r"[\w\s.]+(,[\w\s.]+)+", text):
+        names = [name.strip() for name in text.split(",")]
+        flags = " ".join(f"--by {name}" for name in names)
+        raise StangenError(
+            f"'{text}' is several names in one.", fix=f"Write by={names!r}, or repeat --by: {flags}"
+        )
+
+
 def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> None:
     """A level that depends on what was censored would hold other rows in the data."""
     used = set(spec.columns([expr], history=free))
@@ -97,28 +105,3 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
                 "compare its levels like with like.",
                 fix="Split by another column.",
             )
-
-
-def computed_key(
-    asked: PredictionRows, expr: ex.Expr, drawn: Mapping[str, Array], usable: Array, *, free: bool
-) -> Key:
-    """`drawn` has each simulated column's (sets, rows), as its family scores them."""
-    rows = asked.rows
-    table = TableScope(asked.compiled.layout, rows, asked.posterior.values)
-    sides = table.value(expr), replicate_scope(table, drawn, {}, free=free).value(expr)
-    seen, new = (np.where(usable, side, np.nan) for side in sides)
-    known = seen if np.isfinite(seen).any() else new
-    values = pd.Series(known[np.isfinite(known)])
-    if values.empty:
-        raise StangenError("What by= names is missing on every row.", expr.span, "Name another.")
-    if cut := quarters(values):
-        names, inner = cut
-        places = [np.where(np.isnan(x), -1, np.searchsorted(inner, x)) for x in (seen, new)]
-        return Key(names, *places)
-    declared = asked.compiled.with_table().table.columns.get(getattr(expr, "name", ""))
-    levels = rows.levels_of(np.unique(values))
-    order = [x for x in (declared.levels if declared else ()) if x in levels]
-    levels = order if len(order) == len(levels) else levels
-    places = [np.nan_to_num(rows.places(x, levels), nan=-1).astype(int) for x in (seen, new)]
-    is_truth = declared is not None and declared.kind == "boolean"
-    return Key([level_text(bool(x) if is_truth else x) for x in levels], *places)

@@ -14,6 +14,7 @@ from stangen.binding.dependence import (
     share_on_own_row,
     share_within_cells,
 )
+from stangen.binding.exact_rules import follows_exactly
 from stangen.binding.feedback import (
     FOLLOWS_IN_A_STATE,
     LAGS,
@@ -40,8 +41,12 @@ def vet_recorded(
     fixed: Collection[str],
     *,
     free: bool,
+    selected: Array | None = None,
 ) -> list[str]:
-    """Refuses a column that follows from what is simulated. Gives a note on others that might."""
+    """Refuses a column that follows from what is simulated. Gives a note on others that might.
+
+    It is enough that a column follows on the `selected` rows of the table.
+    """
     spec = bound.layout.spec
     reads = [part for part in spec.walk(roots) if isinstance(part, ex.Read)]
     if free and reads:
@@ -57,7 +62,7 @@ def vet_recorded(
     for name in names:
         for outcome in spec.outcomes:
             for source in (c for c in outcome.columns if c in simulated):
-                if relation := _relation(bound, name, outcome, source, free=free):
+                if relation := _relation(bound, name, outcome, source, selected, free=free):
                     raise _follows(name, source, relation)
     if unused := [f"'{name}'" for name in names if name not in bound.rows.columns]:
         return [
@@ -67,7 +72,9 @@ def vet_recorded(
     return []
 
 
-def _relation(bound: Bound, name: str, outcome: Outcome, source: str, *, free: bool) -> str | None:
+def _relation(
+    bound: Bound, name: str, outcome: Outcome, source: str, selected: Array | None, *, free: bool
+) -> str | None:
     """Whether the table shows a column to follow from the "same" or an "earlier" row's source."""
     spec, at = bound.layout.spec, in_order(bound)
     if np.isnan(bound.rows.columns[source]).all():
@@ -91,7 +98,11 @@ def _relation(bound: Bound, name: str, outcome: Outcome, source: str, *, free: b
     # What else it may be computed from: the outcome's last value, or the right answer.
     partners = [[], [_last(spec, table, source)], cues, *([other] for other in (*cues, *others))]
     shares = (share_within_cells(column, y, cells, least_rows=_LEAST_ROWS) for cells in partners)
-    return "same" if any(share > _IS_FUNCTION for share in shares) else None
+    if any(share > _IS_FUNCTION for share in shares):
+        return "same"
+    parts = [None] if selected is None else [None, selected]
+    is_exact = any(follows_exactly(bound, name, outcome, source, cues, rows) for rows in parts)
+    return "same" if is_exact else None
 
 
 def _last(spec: Spec, table: Mapping[str, Array], name: str) -> Array:
@@ -111,8 +122,9 @@ def _follows(name: str, source: str, relation: str) -> StangenError:
     else:
         origin = f"'{source}'"
         way = (
-            f'Write it as an expression of {source}, such as "{source} == answer", which each '
-            f"replicate computes. If it is random, model it as part of the task."
+            f'Write it as an expression of {source}, such as "{source} == answer" or '
+            f'"{source} > 1", which each replicate computes. If it is random, model it as part of '
+            "the task."
         )
     return StangenError(
         f"In the table, '{name}' follows from {origin}, which the check simulates while '{name}' "

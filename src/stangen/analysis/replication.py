@@ -7,10 +7,12 @@ import numpy as np
 
 from stangen.analysis import grouping, predictions
 from stangen.analysis.averaging import addition
-from stangen.analysis.grouping import Key, Members
+from stangen.analysis.check_cells import Split, computed_split, shared_split, undefined, values_at
+from stangen.analysis.grouping import Members
 from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.replicate_scopes import replicate_scope
 from stangen.analysis.rows import PredictionRows, posterior_at, prediction_rows, some_draws
-from stangen.analysis.splitting import level_places
+from stangen.analysis.splitting import column
 from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
@@ -19,6 +21,7 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import LEFT, Censoring, why_no_limits
 from stangen.numeric.likelihood import outcome_distribution
+from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
 
@@ -107,20 +110,53 @@ class Replication:
 
         Each data set is split by its own values of an outcome, a state or a definition.
         """
-        names, keys = as_list(by), []
-        for name in names:
-            expr, spec = grouping.read_by(self.asked, name), self.asked.compiled.spec
+        spec = self.asked.compiled.spec
+        exprs = {name: grouping.read_by(self.asked, name) for name in as_list(by)}
+        for name, expr in exprs.items():
             grouping.refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
-            if expr is None:
-                places, levels = level_places(self.asked.frame, name, usable)
-                keys.append(Key(levels, places[None], places[None]))
-            else:
-                asked = self._with_columns(expr)
-                keys.append(grouping.computed_key(asked, expr, self.drawn, usable, free=self.free))
-        if not (found := dict(grouping.members(keys, usable))):
-            cause = f"'{':'.join(names)}' is missing on every row that is used."
+            usable = usable & self._has_level(name, expr)
+        if not (at := np.flatnonzero(usable)).size:
+            cause = f"'{':'.join(exprs)}' is missing on every row that is used."
             raise StangenError(cause, fix="Name another column.")
-        return found
+        splits, observed, drawn = [], [], []
+        for name, expr in exprs.items():
+            split, codes = self._coded(name, expr, usable)
+            splits.append(split)
+            observed.append(codes[0])
+            drawn.append(codes[-1])
+        return grouping.members(splits, observed, drawn, at)
+
+    def _has_level(self, name: str, expr: ex.Expr | None) -> Array:
+        """The rows on which the data and the replicates both have what a name reads."""
+        if expr is None:
+            return np.asarray(column(self.asked.frame, name).notna())
+        scopes = self._scopes(expr)
+        found = next(iter(scopes.values())).known_rows([expr]).copy()
+        for read in {*self.asked.compiled.spec.columns([expr], history=False)} & self.drawn.keys():
+            found &= np.isfinite(self.drawn[read]).any(axis=0)
+        return np.asarray(found)
+
+    def _coded(self, name: str, expr: ex.Expr | None, usable: Array) -> tuple[Split, list[Array]]:
+        """A name's split, and its codes on the usable rows: the data's first, if it has any."""
+        at = np.flatnonzero(usable)
+        if expr is None:
+            split = shared_split(self.asked, name, usable, None)
+            return split, [split.codes(self.asked.scope(), at)]
+        scopes = self._scopes(expr)
+        samples = {side: values_at(scope, expr, at) for side, scope in scopes.items()}
+        for side, values in samples.items():
+            if not np.isfinite(values).all():
+                raise undefined(expr, side)
+        split = computed_split(self._with_columns(expr), name, expr, [*samples.values()], None)
+        return split, [split.codes_of(values) for values in samples.values()]
+
+    def _scopes(self, expr: ex.Expr) -> dict[str, Scope]:
+        """The data, unless it lacks what the expression reads; and the replicates."""
+        asked = self._with_columns(expr)
+        table = TableScope(asked.compiled.layout, asked.rows, asked.posterior.values)
+        found = {"in replicates": replicate_scope(table, self.drawn, {}, free=self.free)}
+        read = (asked.rows.columns[name] for name in table.spec.columns([expr]))
+        return found if any(np.isnan(x).all() for x in read) else {"in the data": table, **found}
 
     def _with_columns(self, expr: ex.Expr) -> PredictionRows:
         """An expression may read columns that the model does not."""
@@ -171,7 +207,7 @@ def replicate(
 ) -> Replication:
     """One data set for each draw, on the model's own rows. The draws are in one chain."""
     spec, kept = asked.compiled.spec, as_list(fixed)
-    owners = {column: o for o in spec.scored for column in o.columns}
+    owners = {name: o for o in spec.scored for name in o.columns}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
     source, weights = repeated_rows(asked)
     if source.size > asked.rows.size:

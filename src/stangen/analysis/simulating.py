@@ -184,7 +184,7 @@ def require_simulable(layout: Layout) -> None:
             raise StangenError(
                 f"The levels of '{outcome.name}' are not known, since the table does not have it.",
                 outcome.span,
-                f'List them: simulate(levels={{"{outcome.name}": [1, 2]}})',
+                f'List them: levels={{"{outcome.name}": [1, 2]}}, or --levels {outcome.name}=1,2',
             )
     for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
         if isinstance(part, ex.Fastest) and not any(layout.encoding.fastest.values()):

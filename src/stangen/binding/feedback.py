@@ -11,6 +11,7 @@ from stangen.binding.dependence import (
     share_on_own_row,
     share_within_cells,
 )
+from stangen.binding.exact_rules import follows_exactly
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import algebra
@@ -91,6 +92,7 @@ def refuse_recorded_consequences(
                 share_on_own_row(column, y, cues) > least
                 or share_within_cells(column, y, others) > _IS_FUNCTION
                 or share_within_cells(column, y, [*others, *cues]) > _IS_FUNCTION
+                or follows_exactly(bound, name, outcome, source, cues)
             ):
                 way = (
                     f"Define it by an expression of {source}:\n  {name} = ...\n"

@@ -31,7 +31,8 @@ Statistic = Annotated[
     ),
 ]
 Where = Annotated[
-    str | None, typer.Option(metavar="CONDITION", help='The rows that count: "position() > 1".')
+    list[str] | None,
+    typer.Option(metavar="CONDITION", help='The rows that count: "rt < 2". If repeated, all hold.'),
 ]
 Only = Annotated[list[str] | None, typer.Option(metavar="LEVEL", help="A level of --by to draw.")]
 Kind = Annotated[
@@ -120,7 +121,11 @@ def check_command(
 ) -> None:
     """Compare the data with simulations: from a saved fit, or from a model's priors."""
     shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
-    shared |= {"expression": expression, "statistic": _statistics(statistic), "where": where}
+    shared |= {
+        "expression": expression,
+        "statistic": _statistics(statistic),
+        "where": _all_of(where),
+    }
     shared |= {"bins": bins, "draws": draws, "seed": seed}
     if (kind or only or with_prior) and not output:
         raise StangenError(
@@ -151,6 +156,12 @@ def check_command(
 
 def _statistics(given: list[str] | None) -> list[Any] | None:
     return [o.cell(word) for words in given for word in words.split(",")] if given else None
+
+
+def _all_of(conditions: list[str] | None) -> str | None:
+    if conditions and len(conditions) > 1:
+        return " and ".join(f"({condition})" for condition in conditions)
+    return conditions[0] if conditions else None
 
 
 def _flat(table: "pd.DataFrame") -> "pd.DataFrame":
@@ -217,7 +228,7 @@ def plot_command(
     draw = getattr(stangen.plots, kind.replace("-", "_"))
     given = {"by": by, "color": color, "only": only, "x": x, "outcome": outcome, "fixed": fixed}
     numbers = {"bins": bins, "prob": prob, "draws": draws, "seed": seed, "free": free or None}
-    checks = {"statistic": _statistics(statistic), "where": where, "kind": check_kind}
+    checks = {"statistic": _statistics(statistic), "where": _all_of(where), "kind": check_kind}
     every = {**given, **numbers, **checks, "with_prior": with_prior or None, "truth": truth}
     options: dict[str, Any] = {name: x for name, x in every.items() if x is not None}
     loaded, asked = _subject(source, kind, value, data, design)

@@ -53,7 +53,7 @@ def draw(check: PredictiveCheck, kind: str | None, only: Names, *, with_prior: b
     notes = [f"Where {check.options.where}." if check.options.where else ""]
     history = f", {check.history}" if check.history else ""
     source = "prior and the posterior" if with_prior else check.kind.lower()
-    notes += [f"Replicates are from the {source}{history}."]
+    notes += [f"Replicates are from the {source}{history}.", *found.cautions]
     if kind == "histograms":
         prior = comparison_of(under_priors(check), statistic) if with_prior else None
         return histograms(found, check.kind.lower(), prior, notes)

@@ -1,7 +1,7 @@
 """Figures of predictive checks, each suited to its outcome's family."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -100,10 +100,10 @@ def check(
         fit = PredictiveCheck(fit.asked, replace(fit.options, by=by))
     if fit.comparison or kind or only or with_prior:
         return expression_checks.draw(fit, kind, only, with_prior=with_prior)
-    return _of_outcomes(fit.replication, fit.by)
+    return _of_outcomes(fit.replication, fit.by, fit.cautions)
 
 
-def _of_outcomes(replication: Replication, by: Names) -> Figure:
+def _of_outcomes(replication: Replication, by: Names, notes: Sequence[str] = ()) -> Figure:
     name = ":".join(as_list(by))
     splits = [replication.split(rows, by) for rows in replication.outcomes.values()]
     panels = [panel for levels in splits for panel in _panels(levels, name)]
@@ -114,7 +114,7 @@ def _of_outcomes(replication: Replication, by: Names) -> Figure:
     for panel, (title, paint) in zip(axes, panels, strict=True):
         paint(panel)
         style.label(panel, title=title or None)
-    return style.finish(figure)
+    return style.finish(figure, *notes)
 
 
 def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
