@@ -14,7 +14,7 @@ from stangen.binding.dependence import (
     share_on_own_row,
     share_within_cells,
 )
-from stangen.binding.exact_rules import follows_exactly
+from stangen.binding.exact_rules import are_copies, follows_exactly
 from stangen.binding.feedback import (
     FOLLOWS_IN_A_STATE,
     LAGS,
@@ -97,6 +97,7 @@ def _relation(
     others = [table[other] for other in sorted((learned - {name, source}) & table.keys())]
     # What else it may be computed from: the outcome's last value, or the right answer.
     partners = [[], [_last(spec, table, source)], cues, *([other] for other in (*cues, *others))]
+    column = np.where(are_copies([*table.values()]), np.nan, column)
     shares = (share_within_cells(column, y, cells, least_rows=_LEAST_ROWS) for cells in partners)
     if any(share > _IS_FUNCTION for share in shares):
         return "same"

@@ -43,7 +43,7 @@ def follows_exactly(
     table = {other: column.values[at] for other, column in bound.table.columns.items()}
     column, y = table[name], table[source]
     is_there = np.isfinite(column) & np.isfinite(y) & (True if selected is None else selected[at])
-    is_there &= ~_are_copies([*table.values()])
+    is_there &= ~are_copies([*table.values()])
     column, y = column[is_there], y[is_there]
     if np.unique(column).size < 2:
         return False
@@ -63,7 +63,7 @@ def follows_exactly(
     return any(_has_rule(column, y, cells) for cells in _splits(units, cues, labels, y.size))
 
 
-def _are_copies(columns: list[Array]) -> Array:
+def are_copies(columns: list[Array]) -> Array:
     """The rows that repeat an earlier one, where some column shows that trials are never alike."""
     size = columns[0].size
     first = np.unique(_numbered(columns, size), return_index=True)[1]
