@@ -337,3 +337,28 @@ def test_a_row_without_trials_is_no_observation():
 def test_stan_agrees_where_a_subject_has_no_trials(rest):
     table = TABLE.assign(n=TABLE.n * (TABLE.subject > 1), k=TABLE.k * (TABLE.subject > 1))
     assert_agrees(Model(f"k | trials(n) ~ {rest}", table), points=2, scatter=0.01)
+
+
+@pytest.mark.parametrize("expression", ["rt/y", "exp(y2)*rt"])
+def test_a_simulated_mean_must_exist(expression):
+    text = "rt | lognormal ~ x; y | gaussian ~ x; y2 | student ~ x; copula(rt, y, y2)"
+    fit = made_up(text, TABLE, {"nu_y2": 5}, draws=1, spread=0)
+    with pytest.raises(StangenError, match="no finite mean"):
+        fit.means(expression)
+    assert np.isfinite(fit.means("y/rt")["mean"]).all()
+
+
+@pytest.mark.parametrize("kappa", [0.1, 5, 3000])
+def test_a_function_of_an_angle_is_integrated_around_the_circle(kappa):
+    text = "a ~ von_mises(m); m ~ normal(0, 1)"
+    fit = made_up(text, TABLE.assign(a=np.sin(TABLE.x)), {"m": 3, "kappa": kappa}, spread=0)
+    angles = np.linspace(-np.pi, np.pi, 200_001)
+    expected = np.average(abs(angles), weights=np.exp(kappa * (np.cos(angles - 3) - 1)))
+    assert fit.means("abs(a)")["mean"].item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_sum_that_grows_without_end_is_refused():
+    fit = made_up("k | negbinomial ~ 1", TABLE, {"b_Intercept": 2.0, "shape": 1.0}, spread=0)
+    with pytest.raises(StangenError, match="no finite mean"):
+        fit.means("1.2^k")
+    assert fit.means("1.1^k")["mean"].item() == pytest.approx(1 / (1 - 0.1 * np.exp(2)))

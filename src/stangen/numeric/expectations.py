@@ -22,7 +22,7 @@ from stangen.ir.writing import written
 from stangen.library.families import Distribution
 from stangen.library.families.bounded import resultant
 from stangen.library.families.derived import Derived
-from stangen.library.families.integrals import integrated, stepped, summed
+from stangen.library.families.integrals import Integrand, around_circle, integrated, stepped, summed
 from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
@@ -247,17 +247,9 @@ class _Integrator:
             )
         if discrete:
             return over_parts(distribution, lambda part: summed(part, given, points))
-        mean = over_parts(distribution, lambda part: integrated(part, given, points))
-        for pole in (value for crossing, value in breaks if crossing.kind == "pole"):
-            is_inside = np.minimum(
-                distribution.log_cdf(pole), distribution.log_ccdf(pole)
-            ) > np.log(1e-12)
-            mean = np.where(is_inside, np.nan, mean)
-        for far in () if later else (np.array(-_FAR), np.array(_FAR)):
-            # No tail that falls more slowly than an exponential can hold exp(y) down.
-            if (is_heavy := distribution.log_density(far) > -1e7).any():
-                mean = np.where(is_heavy & np.isinf(given(far)), np.nan, mean)
-        return mean
+        mean = over_parts(distribution, lambda part: _integral(part, given, points))
+        poles = [value for crossing, value in breaks if crossing.kind == "pole"]
+        return np.where(_has_no_mean(distribution, poles, None if later else given), np.nan, mean)
 
     def _simulated(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
         if not self.repeats:
@@ -271,7 +263,52 @@ class _Integrator:
             for column, outcome in unknowns.items():
                 supposed = as_scored(supposed, outcome, column, drawn[column][:, scope.at])
             total = total + supposed.value(expr)
+        # A simulation gives a number even where there is no mean.
+        for column in unknowns:
+            others = {other: y[:, scope.at] for other, y in drawn.items() if other != column}
+            total = np.where(_diverges(scope, expr, unknowns, column, others), np.nan, total)
         return total / self.repeats
+
+
+def _integral(distribution: Distribution, function: Integrand, breaks: list[Array]) -> Array:
+    if isinstance(distribution, Derived) and distribution.family.support.is_circular:
+        return around_circle(distribution, function, breaks)
+    return integrated(distribution, function, breaks)
+
+
+def _has_no_mean(
+    distribution: Distribution, poles: list[Array], function: Integrand | None
+) -> Array:
+    """Where a pole lies among the likely values, or the function outgrows a heavy tail."""
+    found = np.zeros((), dtype=bool)
+    for pole in poles:
+        nearer_tail = np.minimum(distribution.log_cdf(pole), distribution.log_ccdf(pole))
+        found = found | (nearer_tail > np.log(1e-12))
+    for far in (np.array(-_FAR), np.array(_FAR)):
+        # No tail that falls more slowly than an exponential can hold exp(y) down.
+        if function and (is_heavy := distribution.log_density(far) > -1e7).any():
+            found = found | (is_heavy & np.isinf(function(far)))
+    return found
+
+
+def _diverges(
+    scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns, column: str, others: Mapping[str, Array]
+) -> Array:
+    """Where the mean over one unknown is not finite, with the others at some drawn values."""
+    outcome = unknowns[column]
+    has_cdf = all(component.family.has_cdf for component in outcome.components)
+    if outcome.family.support.is_discrete or outcome.decision or not has_cdf:
+        return np.zeros((), dtype=bool)
+    for other in (other for other in unknowns if other in others):
+        scope = as_scored(scope, unknowns[other], other, others[other])
+    alone = {column: outcome}
+    crossings = (c for c in _crossings(scope.layout, expr, alone) if c.kind == "pole")
+    poles = [x for c in crossings if (x := _where_equal(scope, alone, c)) is not None]
+
+    def given(y: Array) -> Array:
+        return as_scored(scope, outcome, column, np.atleast_2d(y)).value(expr)
+
+    return _has_no_mean(_distribution(scope, outcome), poles, given)
 
 
 def _distribution(scope: SupposedRows, outcome: Outcome) -> Distribution:

@@ -15,6 +15,7 @@ Integrand = Callable[[Array], Array]
 _LONGEST_SUM = 10_000
 _NEGLIGIBLE = 1e-13
 _HALVINGS = 6
+_MOST_DOUBLINGS = 20
 _SETTLED, _TOLERABLE = 1e-6, 1e-3
 """Relative errors: at the first a rule stops refining, and past the second it has failed."""
 
@@ -75,12 +76,45 @@ def integrated(
 
 
 @np.errstate(all="ignore")
+def around_circle(
+    distribution: Distribution, function: Integrand, breaks: Sequence[Array]
+) -> Array:
+    """As `integrated`, but over the density of an angle, whose quantiles are slow to find."""
+    inner = [np.nan_to_num(x).clip(-np.pi, np.pi) for x in (*breaks, distribution.mean())]
+    edges = np.sort(np.broadcast_arrays(-np.pi, np.pi, *inner), axis=0)
+
+    def integrand(start: Array, end: Array, t: Array) -> Array:
+        share = sp.expit(np.pi * np.sinh(t))
+        y, slope = start + (end - start) * share, np.pi * np.cosh(t) * share * (1 - share)
+        weight = (end - start) * slope * np.exp(distribution.log_density(y))
+        return np.where((end - start > 1e-10) & (weight > 1e-100), weight * function(y), 0)
+
+    return np.asarray(sum(_trapezoids(partial(integrand, *ends), 3) for ends in pairwise(edges)))
+
+
+def _terms_overflow(distribution: Distribution, function: Integrand, start: Array) -> bool:
+    """Whether some sum's terms grow from `start` on, at each doubling, until they overflow."""
+    is_growing, before = np.ones((), dtype=bool), np.array(-np.inf)
+    for doublings in range(_MOST_DOUBLINGS):
+        k = (start + 1) * 2**doublings
+        log_term = distribution.log_density(k) + np.log(abs(function(k)))
+        is_growing, before = is_growing & (log_term > before), log_term
+        if not is_growing.any():
+            break
+        if doublings >= 3 and (is_growing & np.isinf(log_term)).any():
+            return True
+    return False
+
+
+@np.errstate(all="ignore")
 def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Array] = ()) -> Array:
-    """The mean of a function of a count."""
+    """The mean of a function of a count. If one sum grows without end, none is taken."""
     k, last = (
         distribution.quantile(np.array(_NEGLIGIBLE)),
         distribution.quantile(np.array(1 - 1e-9)),
     )
+    if _terms_overflow(distribution, function, last):
+        return np.full(np.broadcast_shapes(np.shape(last), np.shape(function(last))), np.nan)
     # Counts that spread over so many values are as good as continuous.
     is_wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
     total, size = np.zeros(()), np.zeros(())
