@@ -371,7 +371,7 @@ class Fit(SampledModel, Printout):
             Outcomes that predict the expression or feed its states follow the model, which gives
             total effects. By default they stay as recorded.
         fixed
-            With `free`, the columns to keep as recorded.
+            Columns or outcomes to keep as recorded, where they would follow others or be refused.
         summary
             If False, gives the draws behind the table.
         prob
@@ -441,7 +441,7 @@ class Fit(SampledModel, Printout):
             Outcomes that predict the expression or feed its states follow the model, which gives
             total effects. By default they stay as recorded.
         fixed
-            With `free`, the columns to keep as recorded.
+            Columns or outcomes to keep as recorded, where they would follow others or be refused.
         summary
             If False, gives the draws behind the table.
         prob
@@ -511,7 +511,7 @@ class Fit(SampledModel, Printout):
             Outcomes that predict the expression or feed its states follow the model, which gives
             total effects. By default they stay as recorded.
         fixed
-            With `free`, the columns to keep as recorded.
+            Columns or outcomes to keep as recorded, where they would follow others or be refused.
         summary
             If False, gives the draws behind the table.
         prob

@@ -382,7 +382,7 @@ def slope(of, expression="y", **options):
         ("y ~ x", lambda fit: fit.means("y", at={"x": []}), "No value"),
         ("y ~ x", lambda fit: fit.means("y", levels=[1]), "levels cannot be"),
         ("y ~ x", lambda fit: fit.means("y", over="cell"), "Did you mean 'cells'"),
-        ("y ~ mo(item)", lambda fit: fit.means("y", at={"item": 1.5}), "levels that were fitted"),
+        ("y ~ mo(item)", lambda fit: fit.means("y", at={"item": 1.5}), "'item' would be 1.5"),
         (
             "y ~ (1 | subject)",
             lambda fit: fit.means("y", between="subject", groups="none"),

@@ -114,3 +114,31 @@ def test_a_product_that_reads_both_ways_is_not_guessed():
     with pytest.raises(StangenError, match="does not show how to move it"):
         fit.contrast("y", between="sign")
     assert "cannot be followed" in " ".join(plots.curves(fit, "sign").get_supxlabel().split())
+
+
+@pytest.mark.parametrize("groups", ["(1 | batch/sample)", "(1 | batch) + (1 | sample)"])
+def test_a_nested_group_takes_its_outer_group_along(groups):
+    table = TABLE.assign(sample="s" + TABLE.subject.astype(str), batch=TABLE.subject % 3)
+    fit = made_up(f"y ~ {groups}", table, draws=2)
+    first, second = (mean_of(fit, table[table.subject == subject]) for subject in (1, 5))
+    with pytest.warns(stangen.StangenWarning, match="batch is a function of sample"):
+        found = fit.contrast("y", between="sample", levels=["s1", "s5"])
+    assert found["mean"].item() == pytest.approx(second - first)
+
+
+@pytest.mark.parametrize("digits", [20, 3])
+def test_a_quotient_is_refused_until_one_column_is_held(digits):
+    table = TABLE.assign(pop=TABLE["size"], gdp=20 + 3 * TABLE.x)
+    table["percap"] = (table.gdp / table["pop"]).round(digits)
+    fit = made_up("y ~ gdp + pop + percap", table, draws=2, spread=0)
+    for name in ("gdp", "pop", "percap"):
+        with pytest.raises(StangenError, match="does not show which was computed"):
+            fit.slopes("y", of=name)
+    for name, held, along in [
+        ("pop", "gdp", -table.gdp / table["pop"] ** 2),
+        ("gdp", "pop", 1 / table["pop"]),
+        ("pop", "percap", table.percap),
+    ]:
+        with pytest.warns(stangen.StangenWarning, match="moved along"):
+            found = fit.slopes("y", of=name, fixed=held)["mean"].item()
+        assert found == pytest.approx(0.4 * (1 + along.mean()), rel=1e-3)

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows import PredictionRows, only_grouping, prediction_rows
 from stangen.analysis.scales import angle_of
-from stangen.binding.followers import Follower, find_followers, followed
+from stangen.binding.followers import Follower, find_followers, find_outer_groups, followed
 from stangen.binding.learning import Bound
 from stangen.binding.loading import index_groups
 from stangen.errors import StangenError, listing
@@ -35,7 +35,7 @@ def weighted_rows(
 ) -> tuple[PredictionRows, Array]:
     """The rows to average over, and how many times each counts."""
     bound, spec = fit.compiled.with_table(), fit.compiled.spec
-    asked = prediction_rows(fit, data, quantity.roots, groups=groups, defaults=defaults)
+    asked = prediction_rows(fit, data, quantity.run_roots, groups=groups, defaults=defaults)
     held = [name for name in quantity.unknowns if ex.Column(name) in ex.parts(quantity.expr)]
     own = [o for o in spec.scored if {*o.columns} & {*held}]
     parts = {p for p in spec.walk(quantity.roots) if isinstance(p, ex.Linear | ex.Read)}
@@ -46,7 +46,7 @@ def weighted_rows(
         # New rows without the weights' column count once each.
         given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
         given = [w for w in given if {*spec.columns([w])} <= {*asked.frame}] or [ex.Number(1.0)]
-        asked = prediction_rows(fit, asked.frame, [*quantity.roots, *given], groups=groups)
+        asked = prediction_rows(fit, asked.frame, [*quantity.run_roots, *given], groups=groups)
         scope = asked.scope()
         each = np.nan_to_num([scope.by_row(weight) for weight in given])
     weights = each.max(axis=0)
@@ -62,7 +62,12 @@ def weighted_rows(
 
 
 def followers_of(
-    asked: PredictionRows, moved: Collection[str], roots: Sequence[ex.Expr], *, history: bool
+    asked: PredictionRows,
+    moved: Collection[str],
+    roots: Sequence[ex.Expr],
+    *,
+    history: bool,
+    fixed: Collection[str] = (),
 ) -> list[Follower]:
     """The predictors in the roots that the fitted table shows to follow from the moved columns."""
     bound, spec = asked.compiled.with_table(), asked.compiled.spec
@@ -70,7 +75,12 @@ def followers_of(
     predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
     weights = fitted_weights(bound)
     # A model that is still to be simulated has no fitted row.
-    return find_followers(bound, weights if weights.any() else weights + 1, moved, predictors)
+    weights = weights if weights.any() else weights + 1
+    followers = find_followers(bound, weights, moved, predictors, fixed)
+    if asked.groups == "known":
+        groups = [name for name in spec.columns(roots, history=history) if name in labels]
+        followers += find_outer_groups(bound, weights, moved, groups, fixed)
+    return followers
 
 
 def with_values(

@@ -8,6 +8,7 @@ import xarray as xr
 
 from stangen.analysis.options import choice
 from stangen.analysis.quantities import level_axes, outcomes_named, read_expression
+from stangen.analysis.restarts import warn_of_restarts
 from stangen.analysis.rows import family_shares, prediction_rows
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.outcome_checks import check_values
@@ -33,12 +34,15 @@ def evaluate(
     spec, expr = fit.compiled.spec, read_expression(fit, text)
     asked = prediction_rows(fit, data, [expr], groups=groups, seed=seed)
     asked.require_history([expr])
+    note = warn_of_restarts(asked, [expr])
     values = asked.values(expr)
     levels = level_axes(spec, expr)
     if not (by or spec.columns([expr]) or values.shape[2] > 1 or levels):
         coordinates = sample_coordinates(asked.posterior.shape)
         return xr.DataArray(values[..., 0], coordinates, tuple(coordinates), text)
     result = asked.labelled(values, text, **levels)
+    if note:
+        result.attrs["note"] = note
     if not by:
         return result
     return _by_level(asked.frame, result, [by] if isinstance(by, str) else list(by))
@@ -75,7 +79,10 @@ def log_likelihoods(fit: FittedModel, data: object, seed: int | None) -> xr.Data
         check_values(scope, outcome, scope.known_rows(outcome.needs))
     if not any(scope.known_rows(outcome.needs).any() for outcome in spec.scored):
         asked.require_history(spec.likelihood)
-    return asked.labelled(asked.map(log_likelihood), "log_likelihood")
+    result = asked.labelled(asked.map(log_likelihood), "log_likelihood")
+    if note := warn_of_restarts(asked, spec.likelihood):
+        result.attrs["note"] = note
+    return result
 
 
 def level_draws(fit: FittedModel, group: Group) -> dict[str, Array]:

@@ -1,15 +1,16 @@
 """What a reader must be told of how a mean was come by."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
-from stangen.analysis.settings import Settings
+from stangen.analysis.settings import Settings, in_history
 from stangen.errors import counted, listing
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.spec import Spec
 
 _GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
@@ -29,18 +30,23 @@ def conditions_text(spec: Spec, options: MeanOptions, settings: Settings) -> lis
 
 
 def outcomes_text(
-    spec: Spec, quantity: Quantity, settings: Settings, drawn: Sequence[Outcome]
+    spec: Spec, options: MeanOptions, quantity: Quantity, settings: Settings
 ) -> list[str]:
     """Which outcomes stay as recorded, and which follow the model."""
     parts = []
     own = spec.columns([quantity.expr], history=False)
     outcomes = [c for outcome in spec.outcomes for c in outcome.columns if c not in settings.values]
     read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
-    if given := [name for name in read if name not in quantity.unknowns]:
+    fixed = as_list(options.fixed)
+    if given := [name for name in read if name not in {*quantity.unknowns, *fixed}]:
         parts.append(f"given the recorded {listing(given)}")
+    if fixed:
+        parts.append(f"with {listing(fixed)} held as recorded")
+    if not options.free and (apart := in_history(spec, settings.columns)):
+        parts.append(f"with states that follow the recorded {listing(apart)}")
     if following := [name for name in quantity.unknowns if name not in own]:
         parts.append(f"with {listing(following)} following the model")
-    if drawn:
+    if quantity.feeders:
         parts.append("with states that follow simulated outcomes")
     if any("cens" in outcome.additions for outcome in quantity.unknowns.values()):
         parts.append("before censoring")

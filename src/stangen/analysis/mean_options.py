@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from stangen.analysis.options import Names, as_list, choice
-from stangen.errors import StangenError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +26,6 @@ class MeanOptions:
     def __post_init__(self) -> None:
         choice(self.over, "over", ("rows", "cells"))
         choice(self.groups, "groups", ("known", "new", "none"))
-        if self.fixed and not self.free:
-            raise StangenError("fixed= is for free=True.", fix="Add that, or leave it out.")
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:

@@ -1,58 +1,156 @@
-"""Which outcomes a mean draws anew, and what then cannot stay as it was recorded."""
+"""Which outcomes a mean draws anew, and what then cannot stay as it was recorded.
 
+A mean takes no evidence from the rows about an outcome that it averages over. So it can neither
+read, nor split the rows by, anything that was recorded of that outcome.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity, history_of
+from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.scales import angle_of
 from stangen.analysis.simulating import outcomes_to_draw
+from stangen.binding.feedback import refuse_recorded_feedback
+from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
+from stangen.tables.frames import to_table
 
 
-def free_history(rows: PredictionRows, quantity: Quantity, kept: list[str]) -> list[Outcome]:
-    """The outcomes to simulate along the sequences: those that feed the states, or their causes."""
-    spec = rows.compiled.spec
-    outcomes = outcomes_to_draw(rows.compiled.with_table(), kept, asked=rows.rows)
-    needed = _feeding(spec, outcomes, history_of(spec, quantity.roots))
-    if not needed:
-        return []
-    if angle_of(rows.compiled.layout, quantity):
+def require_free_run(
+    rows: PredictionRows, quantity: Quantity, moving: list[str], fixed: list[str]
+) -> None:
+    """Refuses what cannot be simulated with the `moving` columns set all along the sequences."""
+    bound, spec, given = rows.compiled.with_table(), rows.compiled.spec, rows.rows
+    kept = [name for name in (*moving, *fixed) if name in given.columns and name not in rows.empty]
+    steps = (expr for state in spec.states.values() for expr in state.steps)
+    if not {*spec.columns(steps)} <= {*given.columns}:
+        # The rows were read for other states, so only the fitted ones can show the feedback.
+        given = replace(given, order=None)
+    drawn = _columns(outcomes_to_draw(bound, kept, asked=given))
+    history = spec.columns(history_of(spec, quantity.run_roots))
+    if bound.rows.order and (rewritten := {*moving} & {*history} & _columns(spec.outcomes)):
+        refuse_recorded_feedback(spec, bound.rows, drawn | rewritten, kept)
+    if quantity.feeders and angle_of(rows.compiled.layout, quantity):
         raise StangenError(
             f"'{quantity.text}' is an angle, and free=True does not average those over histories.",
             fix="Ask about its sine and its cosine.",
         )
-    for outcome in needed:
+    for outcome in quantity.feeders:
         if outcome.by and outcome.name in quantity.unknowns:
             raise StangenError(
                 f"'{outcome.name}' is a mixture by {outcome.by.name}, so its history and its "
                 "family would have to be drawn together, which free=True does not do for a mean.",
                 fix='Average the draws of fit.predict(kind="response", free=True).',
             )
-    return needed
 
 
-def _feeding(spec: Spec, outcomes: list[Outcome], roots: list[ex.Expr]) -> list[Outcome]:
-    """Those of the outcomes that the roots read, directly or through another."""
-    read = {*spec.columns(roots)}
-    found = [o for o in outcomes if read & {*o.columns, *_censoring_columns(spec, o)}]
-    causes = [expr for outcome in found for expr in outcome.inputs]
-    if {*spec.columns(causes)} <= read:
-        return found
-    return _feeding(spec, outcomes, [*roots, *causes])
-
-
-def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
-    return spec.columns([outcome.additions["cens"]]) if "cens" in outcome.additions else []
-
-
-def refuse_drawn(quantity: Quantity, drawn: list[Outcome], names: list[str], by: list[str]) -> None:
-    together = {column for outcome in quantity.unknowns.values() for column in outcome.columns}
-    simulated = {column for outcome in drawn for column in outcome.columns}
-    for name in (*names, *by):
-        is_split = name in by and name in together | simulated
+def refuse_recorded_outcomes(
+    spec: Spec, quantity: Quantity, options: MeanOptions, moving: Collection[str]
+) -> None:
+    """Refuses to take as given an outcome that the model ties to those that are averaged over."""
+    together, tied = _columns(quantity.unknowns.values()), _columns(_tied(spec, quantity))
+    for name in (*moving, *options.split_by):
+        is_split = name in options.split_by and name in tied
         if is_split or (name in together and name not in quantity.unknowns):
             raise StangenError(
                 f"The model draws '{name}' together with {quantity.text}, so a mean cannot "
                 "hold it, or split the rows by it.",
-                fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
+                fix=f"Compare its levels in simulated data: {_check_by(quantity, name)}",
             )
+    settled = {*together, *moving, *as_list(options.fixed)}
+    for name in spec.columns(quantity.roots, history=False):
+        if name in tied and name not in settled:
+            raise StangenError(
+                f"{quantity.text} depends on '{name}' both in its formula and through the copula, "
+                f"and a mean given the recorded '{name}' would miss the second.",
+                fix=f"Let '{name}' follow the model, with free=True. Or set it, which cuts its tie "
+                f'to the copula: at={{"{name}": ...}}, or fixed="{name}" for its recorded values. '
+                f"To compare its recorded levels: {_check_by(quantity, name)}",
+            )
+
+
+def refuse_recorded_columns(
+    rows: PredictionRows, quantity: Quantity, options: MeanOptions, moving: Collection[str]
+) -> None:
+    """Refuses a column that the table shows to follow from an outcome that is drawn or set."""
+    spec = rows.compiled.spec
+    labels = {name for group in spec.groupings for name in group.columns}
+    labels |= {*spec.sequence.columns} if spec.sequence else set()
+    settled = {*labels, *_columns(spec.outcomes), *as_list(options.fixed)}
+    read = spec.columns(quantity.roots, history=False)
+    changed = [o for o in spec.outcomes if {*o.columns} & {*quantity.unknowns, *moving}]
+    suspects = {name: changed for name in read if name not in moving}
+    suspects |= {name: _tied(spec, quantity) for name in options.split_by if name not in read}
+    for bound in _tables(rows, options):
+        for name in (name for name in suspects if name not in settled):
+            if source := _source_of(bound, name, suspects[name], free=bool(quantity.feeders)):
+                raise _follows(quantity, name, source, is_read=name in read)
+
+
+def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:
+    """The outcomes that are averaged over, their partners in a copula, and their consequences."""
+    drawn = {outcome.name for outcome in (*quantity.unknowns.values(), *quantity.feeders)}
+    if drawn & {*spec.copula}:
+        drawn |= {*spec.copula}
+    found: list[Outcome] = []
+    for outcome in spec.outcomes:
+        causes = {*spec.columns(outcome.inputs, history=False)} & _columns(found)
+        learned = {*spec.columns(outcome.inputs)} & _columns(quantity.feeders)
+        if outcome.name in drawn or causes or learned:
+            found.append(outcome)
+    return found
+
+
+def _columns(outcomes: Iterable[Outcome]) -> set[str]:
+    return {column for outcome in outcomes for column in outcome.columns}
+
+
+def _tables(rows: PredictionRows, options: MeanOptions) -> list[Bound]:
+    """The fitted table, and the given rows if they bring a column to split by."""
+    bound = rows.compiled.with_table()
+    if options.data is None or {*options.split_by} <= bound.table.columns.keys():
+        return [bound]
+    return [bound, replace(bound, table=to_table(rows.frame), rows=rows.rows)]
+
+
+def _source_of(bound: Bound, name: str, outcomes: list[Outcome], *, free: bool) -> str | None:
+    """The outcomes' column that the named one follows from, if the table shows one."""
+    for outcome in outcomes:
+        mark = outcome.additions.get("cens")
+        if mark and bound.layout.spec.columns([mark]) == [name]:
+            return outcome.name
+        for source in (column for column in outcome.columns if column in bound.table.columns):
+            try:
+                vet_recorded(bound, [ex.Column(name)], [source], (), free=free)
+            except StangenError:
+                # Its advice is for a check.
+                return source
+    return None
+
+
+def _follows(quantity: Quantity, name: str, source: str, *, is_read: bool) -> StangenError:
+    if is_read:
+        way = (
+            f"Define it in the model by an expression of {source}, or model it as part of the "
+            f"task:\n  {name} ~ FAMILY(...)\nFor the recorded {source}, use fit.evaluate()."
+        )
+    else:
+        way = (
+            f"Split simulated data by {source}, or by an expression of it: "
+            f"{_check_by(quantity, source)}"
+        )
+    return StangenError(
+        f"In the table, '{name}' follows from '{source}', which the mean of {quantity.text} does "
+        f"not take as recorded, while '{name}' would stay as it was.",
+        fix=f'{way}\nIf it was settled beforehand, keep it: fixed=["{name}"], or --fixed {name}',
+    )
+
+
+def _check_by(quantity: Quantity, name: str) -> str:
+    return f'fit.check("{quantity.text}", by="{name}")'

@@ -14,10 +14,15 @@ from stangen.analysis.averaging import averages, weighted_rows
 from stangen.analysis.balanced import Balanced, balanced_rows
 from stangen.analysis.mean_captions import conditions_text, outcomes_text, rows_text, unseen_text
 from stangen.analysis.mean_options import MeanOptions
-from stangen.analysis.mean_outcomes import free_history, refuse_drawn
+from stangen.analysis.mean_outcomes import (
+    refuse_recorded_columns,
+    refuse_recorded_outcomes,
+    require_free_run,
+)
 from stangen.analysis.options import as_list
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import Quantity, read_quantity
+from stangen.analysis.restarts import warn_of_restarts
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.scales import mean_name, require_averageable
 from stangen.analysis.settings import (
@@ -27,6 +32,8 @@ from stangen.analysis.settings import (
     read_followers,
     read_held,
     read_settings,
+    require_on_own_row,
+    require_possible,
     require_used,
     set_columns,
     state_cells,
@@ -42,14 +49,16 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
 from stangen.numeric.expectations import answerable
-from stangen.numeric.histories import from_sequences
+from stangen.numeric.histories import unheld
 from stangen.posterior.fitted_model import FittedModel, require_fit
+from stangen.tables.lacking import require_column
 
 Splitter = Callable[[PredictionRows, list[str], Array], tuple[list[Axis], list[Array]]]
 """Takes and gives what `split_rows` does."""
 
 MOST_REPEATS = 500
 _MOST_RUNS = 100
+_SPLIT_INSTEAD = "Give whole sequences, and split them with by= a column that marks the part."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,6 +77,8 @@ class Averaging:
     """Those of the settings, of `by` and of the quantity's levels."""
     drawn: list[Outcome]
     """The outcomes that are simulated to feed the states."""
+    free: bool
+    """Whether an outcome that is set is set in the states' history too."""
     repeats: int
     """How often to simulate what has to be simulated."""
     seed: int
@@ -94,7 +105,7 @@ class Averaging:
         shifted = {state: shifts[name] for name, state in states.items()}
         used = np.unique(np.concatenate(self.cells))
         cells, weights = [np.searchsorted(used, at) for at in self.cells], self.weights[used]
-        asked = set_columns(self.rows, setting.columns, self.followers, columns)
+        asked = set_columns(self.rows, setting.columns, self.followers, columns, free=self.free)
         asked = asked.copies(used, self.quantity.roots, setting.states, shifted, self.drawn)
         # Every condition gets the same random numbers, or their noise would count as a difference.
         asked = replace(asked, noise=generator(self.seed + 1), tick=tick)
@@ -116,7 +127,7 @@ def mean_answer(averaging: Averaging) -> Answer:
     if not np.isfinite(draws).all():
         raise StangenError(
             f"{quantity.text} is undefined in one of the conditions, for some rows or draws.",
-            fix="Give a factor only levels that were fitted, and look for a log of 0 or less.",
+            fix="Look for a log of 0 or less, or a division by 0, at the values that are set.",
         )
     warn_of_followers(averaging.followers)
     name = mean_name(averaging.fit.compiled.layout, quantity)
@@ -146,15 +157,17 @@ def read_averaging(
     caption = [
         cells_text or rows_text(options, cells, weights),
         *conditions_text(spec, options, settings),
-        *outcomes_text(spec, quantity, settings, estimand.drawn),
+        *outcomes_text(spec, options, quantity, settings),
         unseen_text(options, unseen),
+        warn_of_restarts(rows, quantity.run_roots, _SPLIT_INSTEAD, settings.states.values()),
     ]
     return Averaging(
         fit=fit,
         quantity=quantity,
         settings=settings,
         followers=estimand.followers,
-        drawn=estimand.drawn,
+        drawn=list(quantity.feeders),
+        free=options.free,
         rows=rows,
         weights=weights,
         cells=cells,
@@ -172,7 +185,6 @@ class _Estimand:
     quantity: Quantity
     settings: Settings
     followers: list[Follower]
-    drawn: list[Outcome]
     recorded: list[str]
     """The columns that the rows must have values of."""
 
@@ -185,28 +197,45 @@ def _read_estimand(
     at = read_held(options.at, between)
     names = list(dict.fromkeys([*between, *at, *moved]))
     quantity = read_quantity(fit, options.expression, [*names, *fixed], free=options.free)
+    if options.over == "cells":
+        # A cell has no history to simulate.
+        quantity = replace(quantity, feeders=())
     require_averageable(fit.compiled.layout, quantity)
     recorded = quantity.recorded(spec)
     require_used(fit, names, quantity.text, quantity.roots, recorded, options.groups)
     settings = read_settings(fit, between, options.levels, at)
-    rows, weights = weighted_rows(fit, quantity, options.data, options.groups, settings.first)
+    defaults = settings.defaults(spec, free=options.free)
+    rows, weights = weighted_rows(fit, quantity, options.data, options.groups, defaults)
+    _require_recorded(rows, [*options.split_by, *fixed])
     columns = [name for name in names if not state_cells(fit, name)]
-    followers = read_followers(rows, columns, quantity.roots)
+    followers = read_followers(rows, columns, quantity.run_roots, fixed)
     moving = [*columns, *(follower.name for follower in followers)]
-    drawn = []
     if options.free:
-        given = [name for name in moving if name not in rows.empty]
-        drawn = free_history(rows, quantity, [*given, *fixed])
-    refuse_drawn(quantity, drawn, names, options.split_by)
+        require_free_run(rows, quantity, moving, fixed)
+    refuse_recorded_outcomes(spec, quantity, options, moving)
+    refuse_recorded_columns(rows, quantity, options, moving)
     if options.over == "cells":
         apart = {*moving, *quantity.unknowns}
         recorded = [n for n in spec.columns(quantity.roots, history=False) if n not in apart]
-        drawn = []
-    recorded = [name for name in recorded if not any(name in o.columns for o in drawn)]
+    elif not options.free:
+        require_on_own_row(rows, columns, quantity.text, quantity.roots)
     estimand = _Estimand(
-        quantity=quantity, settings=settings, followers=followers, drawn=drawn, recorded=recorded
+        quantity=quantity, settings=settings, followers=followers, recorded=recorded
     )
     return estimand, rows, weights
+
+
+def _require_recorded(rows: PredictionRows, names: list[str]) -> None:
+    for name in (name for name in names if name not in rows.frame):
+        reading = rows.compiled.spec.readings.get(name)
+        if reading in ("definition", "state", "parameter"):
+            raise StangenError(
+                f"'{name}' is a {reading}, which the model computes, and by= and fixed= take "
+                "recorded columns.",
+                fix=f'Split simulated data by it: fit.check(..., by="{name}"). If it is computed '
+                "from predictors alone, you can also add it to the table, under another name.",
+            )
+        require_column(rows.frame, name)
 
 
 def _balance(estimand: _Estimand, rows: PredictionRows, weights: Array, by: list[str]) -> Balanced:
@@ -223,6 +252,7 @@ def _usable_rows(
     quantity, usable, unseen = estimand.quantity, weights > 0, set()
     for setting in estimand.settings.each():
         asked = set_columns(rows, setting.columns, estimand.followers)
+        require_possible(asked, setting.columns, quantity.run_roots)
         asked.require_columns(estimand.recorded)
         usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
@@ -233,7 +263,7 @@ def _usable_rows(
 
 def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> set[str]:
     layout = asked.compiled.layout
-    read = {*layout.spec.columns(quantity.roots)}
+    read = {*layout.spec.columns(quantity.run_roots)}
     return {
         group.name
         for group, levels in asked.rows.groups.items()
@@ -243,16 +273,14 @@ def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> 
 
 def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
     """A cell has no history to take a state from."""
-    for expr in from_sequences(spec, quantity.roots):
+    for expr in unheld(spec, quantity.roots, settings.states.values()):
         name = expr.name if isinstance(expr, ex.Read) else written(expr)
-        held = {p for cells in settings.states.values() if cells.name == name for p in cells.places}
-        if len(held) < spec.size(expr.dims):
-            hold = f', or hold it: at={{"{name}": 0}}' if isinstance(expr, ex.Read) else "."
-            raise StangenError(
-                f'{quantity.text} reads {name}, which comes from a sequence, and over="cells" '
-                "has none.",
-                fix=f'Use over="rows"{hold}',
-            )
+        hold = f', or hold it: at={{"{name}": 0}}' if isinstance(expr, ex.Read) else "."
+        raise StangenError(
+            f'{quantity.text} reads {name}, which comes from a sequence, and over="cells" '
+            "has none.",
+            fix=f'Use over="rows"{hold}',
+        )
 
 
 def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axis], list[Array]]:

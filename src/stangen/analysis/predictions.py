@@ -15,6 +15,7 @@ from stangen.analysis.averaging import unwrapped
 from stangen.analysis.options import as_list, choice
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import history_of, names_left_side, outcome_mean, outcomes_named
+from stangen.analysis.restarts import warn_of_restarts
 from stangen.analysis.rows import PredictionRows, prediction_rows
 from stangen.analysis.scales import angle_of, is_circular
 from stangen.analysis.settings import (
@@ -24,6 +25,8 @@ from stangen.analysis.settings import (
     read_followers,
     read_held,
     read_settings,
+    require_on_own_row,
+    require_possible,
     require_used,
     set_columns,
     warn_of_followers,
@@ -72,11 +75,14 @@ def predict(
     settings = read_settings(fit, [], None, held)
     if kind == "response":
         _refuse_simulated(settings, needed, free=free, fixed=fixed)
-    asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=settings.first)
+    defaults = settings.defaults(spec, free=free)
+    asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=defaults)
+    if not free:
+        require_on_own_row(asked, settings.columns, "The prediction", roots)
     followers = read_followers(asked, settings.columns, roots) if held else []
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
-        if setting.states:
+        if setting.states or rows.past:
             rows = rows.copies(np.arange(rows.rows.size), roots, setting.states)
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
         if summary and kind != "linear":
@@ -87,7 +93,9 @@ def predict(
     with progress_if_slow(len(settings.each()) * asked.rows.size, "Predicting") as tick:
         for setting in settings.each():
             # Each setting gets the same new groups.
-            rows = set_columns(replace(asked, rng=deepcopy(asked.rng)), setting.columns, followers)
+            rows = replace(asked, rng=deepcopy(asked.rng))
+            rows = set_columns(rows, setting.columns, followers, free=free)
+            require_possible(rows, setting.columns, roots)
             if summary:
                 rows = replace(rows, frame=_as_set(rows, settings, setting, followers))
                 found.append(summarize(rows, partial(answer, setting), prob, tick))
@@ -95,8 +103,13 @@ def predict(
                 found.append(xr.Dataset({draws.name: draws for draws in answer(setting, rows)}))
                 tick(rows.rows.size)
     warn_of_followers(followers)
-    if summary:
-        return pd.concat(found) if found[1:] else found[0]
+    result = pd.concat(found) if summary else _joined(found, settings)
+    if note := warn_of_restarts(asked, roots, held=settings.states.values()):
+        result.attrs["note"] = note
+    return result
+
+
+def _joined(found: list[xr.Dataset], settings: Settings) -> xr.Dataset | xr.DataArray:
     joined = _along_axes(found, settings)
     return joined if len(joined) > 1 else joined[next(iter(joined))]
 

@@ -1,7 +1,7 @@
 """What a question is about: an outcome, or an expression in the model's names."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stangen.analysis.options import choice
 from stangen.errors import StangenError
@@ -24,15 +24,24 @@ class Quantity:
     unknowns: Unknowns
     levels: dict[str, list[Level]]
     """If it has a value for each level of something: that thing's name, and its levels."""
+    feeders: tuple[Outcome, ...] = ()
+    """In a free run, the outcomes to simulate along the sequences, for its states to follow."""
 
     @property
     def roots(self) -> list[ex.Expr]:
         return [self.expr, *(expr for o in self.unknowns.values() for expr in o.inputs)]
 
+    @property
+    def run_roots(self) -> list[ex.Expr]:
+        """The roots, and what the feeders are simulated from."""
+        return [*self.roots, *(expr for outcome in self.feeders for expr in outcome.inputs)]
+
     def recorded(self, spec: Spec) -> list[str]:
         """The columns that it reads from the rows."""
         history = spec.columns(history_of(spec, self.roots))
-        return [c for c in spec.columns(self.roots) if c in history or c not in self.unknowns]
+        fed = {column for outcome in self.feeders for column in outcome.columns}
+        read = (c for c in spec.columns(self.run_roots) if c not in fed)
+        return [c for c in read if c in history or c not in self.unknowns]
 
 
 def read_quantity(
@@ -42,6 +51,28 @@ def read_quantity(
 
     If `free`, any other that predicts the quantity is averaged over too.
     """
+    spec, quantity = fit.compiled.spec, _on_own_row(fit, text, given, free=free)
+    if not free:
+        return quantity
+    outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*given}]
+    return replace(quantity, feeders=_feeding(spec, outcomes, history_of(spec, quantity.roots)))
+
+
+def _feeding(spec: Spec, outcomes: list[Outcome], roots: list[ex.Expr]) -> tuple[Outcome, ...]:
+    """Those of the outcomes that the roots read, directly or through another."""
+    read = {*spec.columns(roots)}
+    found = tuple(o for o in outcomes if read & {*o.columns, *_censoring_columns(spec, o)})
+    causes = [expr for outcome in found for expr in outcome.inputs]
+    if {*spec.columns(causes)} <= read:
+        return found
+    return _feeding(spec, outcomes, [*roots, *causes])
+
+
+def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
+    return spec.columns([outcome.additions["cens"]]) if "cens" in outcome.additions else []
+
+
+def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool) -> Quantity:
     layout, spec = fit.compiled.layout, fit.compiled.spec
     for outcome in spec.outcomes:
         if text in outcome.columns:

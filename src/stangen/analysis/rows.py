@@ -105,6 +105,8 @@ class PredictionRows:
     """For simulated expectations and histories, if those must leave `rng` to the new groups."""
     tick: Tick | None = None
     """Told of the draws that `map` has been through."""
+    past: Rows | None = None
+    """If outcomes are set: the rows with those as recorded, where `copies` finds its states."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -112,7 +114,8 @@ class PredictionRows:
 
     def take(self, at: Array) -> "PredictionRows":
         """Some of the rows, in whole sequences if they have any."""
-        return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at))
+        past = self.past.take(at) if self.past else None
+        return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at), past=past)
 
     def copies(
         self,
@@ -127,8 +130,9 @@ class PredictionRows:
         Those come from the recorded history, or from a run of the `free` outcomes. Some may then be
         `held` at a number, or `shifted` by one.
         """
-        unordered = replace(self, rows=replace(self.rows, order=None))
-        history = _History(self, at, roots, held or {}, shifted or {}, free)
+        unordered = replace(self, rows=replace(self.rows, order=None), past=None)
+        source = replace(self, rows=self.past or self.rows, past=None)
+        history = _History(source, at, roots, held or {}, shifted or {}, free)
         return replace(unordered.take(at), history=history)
 
     def values(self, expr: ex.Expr) -> Array:

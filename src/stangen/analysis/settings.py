@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -11,14 +11,15 @@ import numpy as np
 
 from stangen.analysis.answers import Axis
 from stangen.analysis.averaging import fitted_weights, followers_of, with_values
-from stangen.analysis.quantities import read_expression
+from stangen.analysis.quantities import history_of, read_expression
 from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.binding.followers import Follower
 from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level, Table
-from stangen.ir.writing import label
+from stangen.ir.writing import label, written
 from stangen.numeric.histories import StateCells
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope
@@ -51,10 +52,10 @@ class Settings:
     def columns(self) -> list[str]:
         return [name for name in self.values if name not in self.states]
 
-    @property
-    def first(self) -> dict[str, Level]:
-        """A value for each column, for new rows that lack it."""
-        return {name: self.values[name][0] for name in self.columns}
+    def defaults(self, spec: Spec, *, free: bool) -> dict[str, Level]:
+        """A value for each column, for new rows that lack it. A recorded history has none."""
+        recorded = [] if free else in_history(spec, self.columns)
+        return {name: self.values[name][0] for name in self.columns if name not in recorded}
 
     def each(self) -> list[Setting]:
         """Every combination, with the last axis varying fastest."""
@@ -91,7 +92,8 @@ def read_settings(
             raise StangenError(f"'{one}' and '{other}' set the same value.", fix="Set it once.")
     values: dict[str, list[Level]] = {}
     axes = []
-    for name, given in {**_levels_by_name(between, levels), **at}.items():
+    for name, listed_or_one in {**_levels_by_name(between, levels), **at}.items():
+        given = listed_or_one.tolist() if isinstance(listed_or_one, np.ndarray) else listed_or_one
         is_list = isinstance(given, Iterable) and not isinstance(given, str)
         if given is None and name in between:
             values[name] = _default_levels(fit, name, is_state=name in states)
@@ -151,6 +153,11 @@ def require_used(
                 f"{text} does not read the state '{name}' on its own row.",
                 fix="Set a state that it reads, or the columns that feed this one.",
             )
+        if not cells and name not in columns and spec.sequence and name in spec.sequence.columns:
+            raise StangenError(
+                f"'{name}' only places rows in their sequences, so setting it changes nothing.",
+                fix=f'Split the rows by it instead: fit.means(..., by="{name}")',
+            )
         if not cells and name not in columns:
             usable = list(dict.fromkeys([*columns, *states]))
             fix = "Write it in the model's own names, such as an outcome's or a parameter's."
@@ -166,11 +173,16 @@ def require_used(
 
 
 def read_followers(
-    asked: PredictionRows, moved: Collection[str], roots: Sequence[ex.Expr]
+    asked: PredictionRows,
+    moved: Collection[str],
+    roots: Sequence[ex.Expr],
+    fixed: Collection[str] = (),
 ) -> list[Follower]:
     """The predictors that move with the columns that are set."""
-    followers = followers_of(asked, moved, roots, history=True)
+    followers = followers_of(asked, moved, roots, history=True, fixed=fixed)
     for follower in followers:
+        if follower.is_tied:
+            raise _tied(follower)
         if follower.rule is None:
             raise cannot_move(follower, "the table does not show how to move it")
     return followers
@@ -189,8 +201,13 @@ def set_columns(
     levels: Mapping[str, Level],
     followers: list[Follower],
     shifts: Mapping[str, float] | None = None,
+    *,
+    free: bool = False,
 ) -> PredictionRows:
-    """The rows with some columns set, then some shifted, and their followers moved."""
+    """The rows with some columns set, then some shifted, and their followers moved.
+
+    Unless `free`, an outcome is set on each row alone: in the rows' past it stays as recorded.
+    """
     rows = asked.rows
     codes: dict[str, Array | float] = {name: rows.code(x) for name, x in levels.items()}
     for name, step in (shifts or {}).items():
@@ -203,7 +220,73 @@ def set_columns(
         has_sources = np.all([~np.isnan(columns[name]) for name in follower.sources], axis=0)
         if (has_sources & ~np.isfinite(columns[follower.name])).any():
             raise cannot_move(follower, "the table does not give it at the values that are set")
-    return moved
+    if free or not (outcomes := in_history(asked.compiled.spec, codes)):
+        return moved
+    others = {name: code for name, code in codes.items() if name not in outcomes}
+    return replace(moved, past=with_values(asked, others, followers).rows if others else rows)
+
+
+def in_history(spec: Spec, names: Iterable[str]) -> list[str]:
+    """The outcomes among the names that some state learns from."""
+    learned = spec.columns(expr for state in spec.states.values() for expr in state.steps)
+    return [n for n in names if n in learned and any(n in o.columns for o in spec.outcomes)]
+
+
+def require_on_own_row(
+    asked: PredictionRows, names: Iterable[str], text: str, roots: Sequence[ex.Expr]
+) -> None:
+    """Beside a recorded history, an outcome that is set can act only on its own row."""
+    spec = asked.compiled.spec
+    for name in in_history(spec, names):
+        if name not in spec.columns(roots, history=False):
+            raise StangenError(
+                f"{text} reads '{name}' only through states, and those follow the recorded "
+                f"'{name}'.",
+                fix="Set a state instead. Or add free=True, to set it all along the sequences.",
+            )
+        if name in spec.columns(history_of(spec, roots)):
+            asked.require_columns([name])
+
+
+def require_possible(
+    asked: PredictionRows, names: Collection[str], roots: Sequence[ex.Expr]
+) -> None:
+    """Of rows on which the named columns have been set: their factors' levels and their trials."""
+    spec, scope = asked.compiled.spec, asked.scope()
+
+    def is_set(expr: ex.Expr) -> bool:
+        return bool({*names} & {*spec.columns([expr])}) and not spec.needs_parameter(expr)
+
+    for name in (part.name for part in spec.walk(roots) if isinstance(part, ex.Linear)):
+        for factor in (f for term in spec.all_terms(name) for f in term if f.has_levels):
+            if not is_set(factor.expr):
+                continue
+            values, levels = scope.by_row(factor.expr), scope.layout.learned(name, factor) or []
+            unseen = values[np.isnan(asked.rows.places(values, levels)) & ~np.isnan(values)]
+            if unseen.size:
+                raise StangenError(
+                    f"'{written(factor.expr)}' would be {label(asked.rows.levels_of(unseen)[0])}, "
+                    "and the fitted data never had that level.",
+                    fix=f"The fitted levels are {listing(map(label, levels))}.",
+                )
+    for trials in (o.additions["trials"] for o in spec.outcomes if "trials" in o.additions):
+        if trials in roots and is_set(trials):
+            values = scope.by_row(trials)
+            if (wrong := values[(values < 0) | (values % 1 > 0)]).size:
+                raise StangenError(
+                    f"'{written(trials)}' counts trials, so it cannot be {wrong[0]:g}.",
+                    fix="Give a whole number, 0 or more.",
+                )
+
+
+def _tied(follower: Follower) -> StangenError:
+    name, (moved, other) = follower.name, follower.sources
+    return StangenError(
+        f"In the table, any two of '{moved}', '{name}' and '{other}' give the third, and it does "
+        f"not show which was computed. So either '{name}' or '{other}' may follow '{moved}'.",
+        fix=f'Hold one, and the other follows: at={{"{name}": ...}}, or fixed="{name}" to average '
+        "over its recorded values. Or write the computed one in the model, as in I(a/b) or a:b.",
+    )
 
 
 def cannot_move(follower: Follower, reason: str) -> StangenError:

@@ -1,6 +1,6 @@
 """The values that rows get from their sequences, so that they can be evaluated out of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,17 @@ def from_sequences(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
         if isinstance(part, ex.Read | ex.Position)
     ]
     return list(dict.fromkeys(found))
+
+
+def unheld(spec: Spec, roots: Iterable[ex.Expr], held: Collection[StateCells]) -> list[ex.Expr]:
+    """Those of `from_sequences` that still need a sequence, with some values held."""
+    found = []
+    for expr in from_sequences(spec, roots):
+        name = expr.name if isinstance(expr, ex.Read) else None
+        places = {place for cells in held if cells.name == name for place in cells.places}
+        if len(places) < spec.size(expr.dims):
+            found.append(expr)
+    return found
 
 
 def replayed(

@@ -67,7 +67,7 @@ def means(
     free
         Outcomes that predict the expression or feed its states follow the model.
     fixed
-        With `free`, the columns to keep as recorded.
+        Columns or outcomes to keep as recorded, where they would follow others or be refused.
     prob
         The share of the posterior in each central interval.
     seed
@@ -154,7 +154,7 @@ def contrast(
     free
         Outcomes that predict the expression or feed its states follow the model.
     fixed
-        With `free`, the columns to keep as recorded.
+        Columns or outcomes to keep as recorded, where they would follow others or be refused.
     prob
         The share of the posterior in each central interval.
     seed
