@@ -110,8 +110,11 @@ def test_a_choice_is_set_on_each_row_beside_the_recorded_history():
 
 
 def test_a_choice_is_set_all_along_only_if_the_rewards_can_follow():
+    fit = exactly(LEARNER + TIMED)
     with pytest.raises(StangenError, match="recorded for other values"):
-        exactly(LEARNER + TIMED).means("rt", between="choice", free=True)
+        fit.means("rt", between="choice", free=True)
+    with pytest.raises(StangenError, match="recorded for other values"):
+        fit.predict(kind="response", free=True, fixed="choice", at={"choice": 1})
     found = exactly(LEARNER + TASK, draws=10).means("q[1]", at={"choice": 1}, free=True)
     assert one(found) == pytest.approx(0.8 * LEARNED, abs=0.005)
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.options import as_list
-from stangen.analysis.quantities import Quantity, history_of
+from stangen.analysis.quantities import Quantity
 from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.scales import angle_of
+from stangen.analysis.settings import refuse_rewritten_history
 from stangen.analysis.simulating import outcomes_to_draw
-from stangen.binding.feedback import refuse_recorded_feedback
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
@@ -32,10 +32,8 @@ def require_free_run(
     if not {*spec.columns(steps)} <= {*given.columns}:
         # The rows were read for other states, so only the fitted ones can show the feedback.
         given = replace(given, order=None)
-    drawn = _columns(outcomes_to_draw(bound, kept, asked=given))
-    history = spec.columns(history_of(spec, quantity.run_roots))
-    if bound.rows.order and (rewritten := {*moving} & {*history} & _columns(spec.outcomes)):
-        refuse_recorded_feedback(spec, bound.rows, drawn | rewritten, kept)
+    outcomes_to_draw(bound, kept, asked=given)
+    refuse_rewritten_history(bound, quantity.run_roots, moving, fixed)
     if quantity.feeders and angle_of(rows.compiled.layout, quantity):
         raise StangenError(
             f"'{quantity.text}' is an angle, and free=True does not average those over histories.",

@@ -25,6 +25,7 @@ from stangen.analysis.settings import (
     read_followers,
     read_held,
     read_settings,
+    refuse_rewritten_history,
     require_on_own_row,
     require_possible,
     require_used,
@@ -77,7 +78,9 @@ def predict(
         _refuse_simulated(settings, needed, free=free, fixed=fixed)
     defaults = settings.defaults(spec, free=free)
     asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=defaults)
-    if not free:
+    if free:
+        refuse_rewritten_history(fit.compiled.with_table(), roots, settings.columns, as_list(fixed))
+    else:
         require_on_own_row(asked, settings.columns, "The prediction", roots)
     followers = read_followers(asked, settings.columns, roots) if held else []
 

@@ -13,7 +13,9 @@ from stangen.analysis.answers import Axis
 from stangen.analysis.averaging import fitted_weights, followers_of, with_values
 from stangen.analysis.quantities import history_of, read_expression
 from stangen.analysis.rows import PredictionRows, only_grouping
+from stangen.binding.feedback import refuse_recorded_feedback
 from stangen.binding.followers import Follower
+from stangen.binding.learning import Bound
 from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -246,6 +248,17 @@ def require_on_own_row(
             )
         if name in spec.columns(history_of(spec, roots)):
             asked.require_columns([name])
+
+
+def refuse_rewritten_history(
+    bound: Bound, roots: Sequence[ex.Expr], moving: Collection[str], fixed: Collection[str]
+) -> None:
+    """In a free run, an outcome that is set cannot keep the feedback on its recorded values."""
+    spec = bound.layout.spec
+    if bound.rows.order and {*in_history(spec, moving)} & {*spec.columns(history_of(spec, roots))}:
+        outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
+        changed = {name for name in outcomes if name in moving or name not in fixed}
+        refuse_recorded_feedback(spec, bound.rows, changed, [*moving, *fixed])
 
 
 def require_possible(
