@@ -146,6 +146,11 @@ def test_predict_holds_columns(run):
         ("full.nc contrast y>0 --between cond --compare ratio", "ratio of the probability"),
         ("full.nc curves x --expression y>0 --groups none", "without group effects"),
         ("y~x curves x --design x=3 --value b_x=1,2 --value b_Intercept=0", "b_Intercept = 0"),
+        (
+            "y|cumulative~x curves x --design x=3 --value b_x=1 --value cutpoint=0,1 "
+            "--levels y=low,mid,high",
+            "probability of each y",
+        ),
     ],
 )
 def test_a_question_is_drawn(run, folder, command, words):

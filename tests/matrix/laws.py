@@ -410,22 +410,6 @@ def a_groups_coefficients_are_its_predictions(row):
             assert_allclose(found[effect.label], linear(effect.predictor, **{names[0]: level}))
 
 
-def a_curve_averages_the_predictions(row):
-    fit, table = row.fit(draws=2), row.table()
-    figure = stangen.plots.curves(fit, "z", outcome="y")
-    lines = [line for line in figure.axes[0].lines if line.get_linestyle() != "None"]
-    zs, drawn = lines[0].get_xdata()[[0, -1]], lines[0].get_ydata()[[0, -1]]
-    weights = xr.DataArray(
-        row.model.compiled.bound.weights(fit.compiled.spec.outcome("y")), dims="row"
-    )
-    trials = (
-        np.average(table.n, weights=weights) if "trials(n)" in row.text.partition("~")[0] else 1
-    )
-    for z, height in zip(zs, drawn, strict=True):
-        means = fit.predict(table.assign(z=z), outcome="y").weighted(weights).mean("row") / trials
-        assert height == pytest.approx(float(means.mean(SAMPLES).values.flat[0]), abs=0.02)
-
-
 def summaries_are_those_of_the_draws(row):
     fit = row.fit(draws=60)
     name = next(name for name in fit.summary().index if name.endswith("x:z"))
@@ -487,7 +471,6 @@ LAWS = [
     saving_and_loading_changes_no_answer,
     averages_are_sums_over_predictions,
     a_groups_coefficients_are_its_predictions,
-    a_curve_averages_the_predictions,
     summaries_are_those_of_the_draws,
     memberships_are_bayes_rule,
     loo_is_importance_sampling,

@@ -7,7 +7,7 @@ import re
 
 import matplotlib
 import pytest
-from matrix import check_laws, comparison_laws, laws, models
+from matrix import check_laws, comparison_laws, figure_laws, laws, models
 from matrix import question_laws as asked
 from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
@@ -22,7 +22,7 @@ from stangen.library.terms import TERMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
-LAW_BOOKS = [laws, asked, check_laws, comparison_laws]
+LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 
@@ -45,7 +45,7 @@ REFUSED = [
     (laws.weights_count_in_the_outcomes_averages, "logged_heavy_tails", "no finite mean"),
     (laws.a_subset_has_its_rows_means, "logged_heavy_tails", "no finite mean"),
     (laws.averages_are_sums_over_predictions, "logged_heavy_tails", "no finite mean"),
-    (laws.a_curve_averages_the_predictions, "logged_heavy_tails", "no finite mean"),
+    *((law, "logged_heavy_tails", "no finite mean") for law in figure_laws.OF_THE_MEAN),
     (check_laws.a_check_summarizes_each_replicate_as_if_it_were_the_data, "intervals", "like with"),
     (check_laws.weights_count_in_a_check_of_an_expression, "intervals", "like with like"),
     (check_laws.weights_count_in_a_check_of_an_expression, BY_GROUP, "does not take weights"),
@@ -86,7 +86,7 @@ EXEMPT = [
         for law in (
             laws.averages_are_sums_over_predictions,
             laws.weights_count_in_the_outcomes_averages,
-            laws.a_curve_averages_the_predictions,
+            figure_laws.a_curve_averages_the_predictions,
             asked.means_and_their_ratios_are_sums_over_predictions,
             asked.an_interaction_is_a_difference_of_differences,
             asked.a_slope_is_the_limit_of_differences,

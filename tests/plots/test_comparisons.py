@@ -11,7 +11,7 @@ from sample_tables import mixed
 from scipy import stats
 
 from stangen import StangenError, plots
-from stangen.analysis import curve_means
+from stangen.analysis import abridging
 
 TABLE = mixed(subjects=4, trials=12).assign(w=[0, 1, 3] * 16, near=lambda t: t.x + 0.3 * t.z)
 
@@ -34,7 +34,7 @@ def test_a_curve_averages_the_same_weighted_rows_at_each_point(left):
     figure = plots.curves(fit, "x")
     x, y = curve_of(figure)[:, ::12]
     assert_allclose(y, [averaged(fit, TABLE.assign(x=point), TABLE.w) for point in x])
-    assert "averaged at each x over the same recorded values of near and subject" in caption(figure)
+    assert "averaged over 32 fitted rows with their weights" in caption(figure)
 
 
 def test_levels_are_adjusted_as_a_contrast_is():
@@ -54,7 +54,7 @@ def test_a_long_table_is_averaged_on_a_sample_that_stands_for_it(monkeypatch):
     table = mixed(subjects=20, trials=50)
     fit = made_up("y ~ x + z", table, draws=5)
     whole = curve_of(plots.curves(fit, "x"))
-    monkeypatch.setattr(curve_means, "_MOST_ROWS", 5000)
+    monkeypatch.setattr(abridging, "_MOST_ROWS", 5000)
     figure = plots.curves(fit, "x")
     assert_allclose(curve_of(figure), whole, atol=0.004)
     assert "on 100 of each curve's rows" in caption(figure)
@@ -63,7 +63,7 @@ def test_a_long_table_is_averaged_on_a_sample_that_stands_for_it(monkeypatch):
 def test_a_curve_in_log_units_says_so():
     fit = made_up("log(rt) ~ x", TABLE, draws=5)
     for name in ("rt", "log(rt)"):
-        assert plots.curves(fit, "x", outcome=name).axes[0].get_ylabel() == name
+        assert plots.curves(fit, "x", outcome=name).axes[0].get_ylabel() == f"mean of {name}"
 
 
 def test_each_replicate_is_split_by_its_own_outcome():

@@ -78,7 +78,7 @@ def test_a_model_is_drawn_over_a_grid_of_values(model):
     ("options", "message"),
     [
         ({}, "or values for the model's parameters"),
-        ({"values": {"lapse": [0, 0.1]}}, "needs of log_noise"),
+        ({"values": {"lapse": [0, 0.1]}}, "needs of noise\\."),
         ({"values": {"laps": 0.1}}, "Did you mean 'lapse'"),
         ({"values": {"lapse": 0.1, "noise": [1, -1]}}, "cannot be -1"),
         ({"values": {"lapse": [0.1, 3], "noise": 1}}, "lapse|undefined|computed"),

@@ -95,6 +95,17 @@ def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     return named | only_grouping(spec, list(roots))
 
 
+def stepwise_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
+    """The columns that mean nothing between their recorded values: labels, groups and trials."""
+    parts = list(spec.walk(roots))
+    predictors = [part.name for part in parts if isinstance(part, ex.Linear)]
+    terms = [term for name in predictors for term in spec.all_terms(name)]
+    factors = [factor.expr for term in terms for factor in term if factor.has_levels]
+    trials = [o.additions["trials"] for o in spec.outcomes if o.additions.get("trials") in parts]
+    groups = [name for group in spec.groupings for name in group.columns]
+    return {*level_columns(spec, roots), *spec.columns([*factors, *trials]), *groups}
+
+
 def _is_factor(asked: PredictionRows, name: str, values: Array) -> bool:
     bound = asked.compiled.with_table()
     recorded = bound.table.columns.get(name)

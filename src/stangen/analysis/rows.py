@@ -52,6 +52,10 @@ from stangen.tables.reading import read_frame
 from stangen.tables.retyping import as_labels
 
 
+class UndefinedMeanError(StangenError):
+    """An expectation is not finite."""
+
+
 @dataclass(frozen=True, eq=False)
 class _History:
     """Where copied rows find their states and positions: at `at`, among rows in sequences."""
@@ -59,7 +63,7 @@ class _History:
     source: "PredictionRows"
     at: Array
     roots: Sequence[ex.Expr]
-    held: Mapping[StateCells, float]
+    held: Mapping[StateCells, Array | float]
     shifted: Mapping[StateCells, float]
     free: Sequence[Outcome]
     """The outcomes to simulate along the sequences, so that states follow those."""
@@ -121,14 +125,14 @@ class PredictionRows:
         self,
         at: Array,
         roots: Sequence[ex.Expr],
-        held: Mapping[StateCells, float] | None = None,
+        held: Mapping[StateCells, Array | float] | None = None,
         shifted: Mapping[StateCells, float] | None = None,
         free: Sequence[Outcome] = (),
     ) -> "PredictionRows":
         """Any rows, out of their sequences. The states that the roots read keep their values.
 
         Those come from the recorded history, or from a run of the `free` outcomes. Some may then be
-        `held` at a number, or `shifted` by one.
+        `held` at a number or at one a row, or `shifted` by one.
         """
         unordered = replace(self, rows=replace(self.rows, order=None), past=None)
         source = replace(self, rows=self.past or self.rows, past=None)
@@ -148,7 +152,7 @@ class PredictionRows:
         is_plain = all(expr == outcome.response for outcome in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
-            raise StangenError(
+            raise UndefinedMeanError(
                 f"{written(expr)} has no finite mean under this model, for some rows or draws: "
                 "it is undefined for values that the family allows, or its tails are too heavy.",
                 outcome.span,

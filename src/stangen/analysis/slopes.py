@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.analysis.answers import Answer
 from stangen.analysis.averaging import turned_to
-from stangen.analysis.balanced import level_columns
+from stangen.analysis.balanced import stepwise_columns
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.means import Averaging, read_averaging
 from stangen.analysis.progress import Tick, progress_if_slow
@@ -116,9 +116,7 @@ def _require_smooth(averaging: Averaging, of: str) -> None:
     for follower in averaging.followers:
         moved |= {follower.name} if moved & {*follower.sources} else set()
     state = state_cells(averaging.fit, of)
-    trials = [o.additions["trials"] for o in quantity.unknowns.values() if "trials" in o.additions]
-    labels = level_columns(spec, quantity.roots) | {*spec.columns(trials)}
-    labels |= {name for group in spec.groupings for name in group.columns}
+    labels = stepwise_columns(spec, quantity.roots)
     columns = [] if state else sorted(moved & table.columns.keys())
     for name in columns:
         if name in labels or table.columns[name].kind != "number":

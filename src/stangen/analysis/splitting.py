@@ -34,7 +34,8 @@ def quarters(values: pd.Series) -> tuple[list[str], Array] | None:
     return [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in pairwise(edges)], edges[1:-1]
 
 
-def _levels(values: pd.Series) -> pd.Series:
+def as_levels(values: pd.Series) -> pd.Series:
+    """The values themselves, or their quarters if they are too many."""
     if not (cut := quarters(values)):
         return values
     return pd.cut(values.astype(float), [-np.inf, *cut[1], np.inf], labels=cut[0])
@@ -50,7 +51,7 @@ def cells(frame: pd.DataFrame, by: Names, usable: Array) -> dict[str, Array]:
     at, names = np.flatnonzero(usable), as_list(by)
     if not names:
         return {"": at}
-    keys = [_levels(column(frame, name).iloc[at]) for name in dict.fromkeys(names)]
+    keys = [as_levels(column(frame, name).iloc[at]) for name in dict.fromkeys(names)]
     found = {
         ":".join(map(level_text, level)): rows for level, rows in rows_by_level(keys, at).items()
     }

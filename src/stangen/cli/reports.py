@@ -206,6 +206,7 @@ def plot_command(
         list[str] | None,
         typer.Option(metavar="NAME=X[,Y]", help="Draw a model's curves at a parameter's values."),
     ] = None,
+    levels: o.Levels = None,
     data: o.Data = None,
     design: o.Design = None,
     bins: Annotated[int | None, typer.Option(help="How many bins of the data.")] = None,
@@ -231,7 +232,7 @@ def plot_command(
     checks = {"statistic": _statistics(statistic), "where": _all_of(where), "kind": check_kind}
     every = {**given, **numbers, **checks, "with_prior": with_prior or None, "truth": truth}
     options: dict[str, Any] = {name: x for name, x in every.items() if x is not None}
-    loaded, asked = _subject(source, kind, value, data, design)
+    loaded, asked = _subject(source, kind, value, levels, data, design)
     asked |= question.read(loaded.data) | {"compare": compare, "expression": expression}
     options |= {n: v for n, v in asked.items() if v is not None}
     accepted = inspect.signature(draw).parameters
@@ -252,14 +253,25 @@ def plot_command(
 
 
 def _subject(
-    source: str, kind: str, value: list[str] | None, data: o.Data, design: list[str] | None
+    source: str,
+    kind: str,
+    value: list[str] | None,
+    levels: list[str] | None,
+    data: o.Data,
+    design: list[str] | None,
 ) -> tuple[Any, dict[str, Any]]:
     """The fit or model to draw, and the options that give it values or rows."""
     if value and kind != "curves":
         raise StangenError(f"The {kind} plot does not take --value.", fix="Leave it out.")
     values = o.singles(value, "--value") or None
     if value and (source == "-" or source.endswith(".stangen") or data or design):
-        return ModelOptions().build(source, o.table_option(data, design)), {"values": values}
+        model = ModelOptions().build(source, o.table_option(data, design))
+        return model, {"values": values, "levels": o.lists(levels, "--levels") or None}
+    if levels:
+        raise StangenError(
+            "--levels names the levels of a model's outcomes, and a saved fit has its own.",
+            fix="To choose a column's values, write --between cond=a,b or --at x=0,1.",
+        )
     fit = stangen.load(source)
     rows = o.table_option(data, design, o.text_columns(fit.data)) if data or design else None
     return fit, {"values": values, "data": rows}

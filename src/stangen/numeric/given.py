@@ -26,12 +26,7 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
     if items is None:
         raise StangenError("The values must map names to numbers.", fix='Write {"bias": 0.5}.')
     groups = {deviations_name(group): group for group in layout.spec.groups}
-    linked = {
-        name: p
-        for name, p in layout.spec.predictors.items()
-        if p.link != "identity" and () in p.terms
-        if not p.is_outcome and isinstance(p.scale, ex.Number | None)
-    }
+    linked = linked_predictors(layout)
     bounds = {name: (p.lower, p.upper) for name, p in parameters.items()}
     for name in (name for name, p in parameters.items() if p.upper_from_data):
         # New data will have its own fastest response.
@@ -59,6 +54,16 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         if key not in found or key == name:
             found[key] = np.array([number])
     return found
+
+
+def linked_predictors(layout: Layout) -> dict[str, Predictor]:
+    """Those whose intercept may be given on their own scale: `beta` for `log_beta`."""
+    return {
+        name: p
+        for name, p in layout.spec.predictors.items()
+        if p.link != "identity" and () in p.terms
+        if not p.is_outcome and isinstance(p.scale, ex.Number | None)
+    }
 
 
 def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -72,11 +72,12 @@ def blank(spec: Spec, expr: ex.Expr, draws: int, rows: int) -> Array:
 def changed(
     read: ex.Read,
     values: Array,
-    held: Mapping[StateCells, float],
+    held: Mapping[StateCells, Array | float],
     shifted: Mapping[StateCells, float],
 ) -> Array:
-    """A whole state's values, with some held at a number, and then some shifted by one."""
-    values = values.copy()
+    """A whole state's values, with some held, and then some shifted by a number."""
+    shape = np.broadcast_shapes(values.shape, *map(np.shape, held.values()))
+    values = np.broadcast_to(values, shape).copy()
     by_place = values if read.dims else values[None]
     for cells, value in held.items():
         if cells.name == read.name:

@@ -53,7 +53,7 @@ class Arrangement:
                 fix = suggestion(level, panels, "panels") if panel else "Name a column with by=."
                 raise StangenError(f"There is no panel '{level}'.", fix=fix)
         titled = {
-            ", ".join(f"{n} = {level_text(labels[n].iloc[at[0]])}" for n in panel): at
+            ", ".join(_titled(name, labels[name].iloc[at[0]]) for name in panel): at
             for at in (panels[level] for level in as_list(only) or panels)
         }
         titled, note = first_few(titled, max(MOST_PANELS, len(as_list(only))), "panels")
@@ -80,6 +80,11 @@ class Arrangement:
         """How far to move a colour's marks, so that they do not hide the others'."""
         count = len(self.colours)
         return min(0.18, 0.6 / count) * (series.shade - (count - 1) / 2)
+
+
+def _titled(name: str, level: object) -> str:
+    """A contrast's label, such as "hard - easy", explains itself."""
+    return level_text(level) if name == "contrast" else f"{name} = {level_text(level)}"
 
 
 def results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:

@@ -99,11 +99,12 @@ def means(
             shown = series.at[places[series.at] < _MOST_PLACES]
             x = places[shown] + arrangement.shift(series)
             _points(panel, x, answer.flat[:, shown], prob, colour, series.name)
-    for panel in () if is_scale else axes:
-        style.name_ticks(panel, "x", names[:_MOST_PLACES])
-        panel.set_xlim(-0.6, min(len(names), _MOST_PLACES) - 0.4)
-    if len(names) > 20 and not is_scale:
-        figure.set_figwidth(max(figure.get_figwidth(), 0.16 * min(len(names), _MOST_PLACES)))
+    if not is_scale:
+        for panel in axes:
+            style.name_ticks(panel, "x", names[:_MOST_PLACES])
+            panel.set_xlim(-0.6, min(len(names), _MOST_PLACES) - 0.4)
+        if len(names) > 20:
+            figure.set_figwidth(max(figure.get_figwidth(), 0.16 * min(len(names), _MOST_PLACES)))
     marks.outer_labels(axes, ":".join(along), answer.name)
     return _finished(figure, answer, arrangement, prob, 0 if is_scale else len(names))
 
@@ -187,12 +188,11 @@ def contrast(
         draws = answer.flat[:, shown]
         _points(axes[series.panel], y, draws, prob, colour, series.name, is_upright=False)
     for panel in axes:
-        panel.title.set_text(panel.get_title().replace("contrast = ", ""))
         panel.axvline(answer.null or 0, color=style.GREY, linewidth=0.8, linestyle="--", zorder=0)
         style.name_ticks(panel, "y", names[:_MOST_PLACES])
         panel.set_ylim(lines - 0.4, -0.6)
-    for panel in axes if compare != "difference" else ():
-        _ratio_axis(panel)
+        if compare != "difference":
+            _ratio_axis(panel)
     marks.outer_labels(axes, answer.name, None if first == "contrast" else first)
     return _finished(figure, answer, arrangement, prob, len(names))
 

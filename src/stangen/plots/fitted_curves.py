@@ -1,33 +1,37 @@
-"""Fitted means along a column, over the data."""
+"""Means along a column or a state, over the data: from a fit, or from given values."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.curve_means import Observed, curve_means, positions
+from stangen.analysis.averaging import cell_means
+from stangen.analysis.curve_data import Recorded
+from stangen.analysis.given_curves import GivenValues
 from stangen.analysis.mean_options import MeanOptions
-from stangen.analysis.options import Names, as_list, require_count
+from stangen.analysis.options import Names, as_list
 from stangen.analysis.quantities import outcome_mean, outcomes_named
-from stangen.analysis.replication import level_names
 from stangen.analysis.rows import some_draws
-from stangen.analysis.splitting import bins_of, cells
+from stangen.analysis.sweeps import Curves, Sweep, read_sweep
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
 from stangen.plots import marks, style
-from stangen.plots.arranging import MOST_COLOURS, MOST_PANELS
+from stangen.plots.arranging import MOST_PANELS, Arrangement
 from stangen.plots.selecting import first_panels
-from stangen.plots.swept_curves import expression_curves, value_curves
 from stangen.posterior.fitted_model import FittedModel, WithTable, require_fit
 from stangen.posterior.summaries import check_prob, interval
 
 _CENSORED_MARKERS = {0: "o", 1: "^", -1: "v", 2: "d"}
+
+
+@runtime_checkable
+class _Model(Protocol):
+    def with_levels(self, levels: Mapping[str, Sequence[Any]] | None) -> WithTable: ...
 
 
 def curves(
@@ -36,6 +40,7 @@ def curves(
     *,
     expression: str | None = None,
     values: Mapping[str, Any] | None = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
     by: Names = None,
     color: Names = None,
     only: Names = None,
@@ -46,29 +51,30 @@ def curves(
     free: bool = False,
     fixed: Names = None,
     smooth: bool = True,
-    bins: int = 8,
+    bins: int | None = None,
     prob: float = 0.95,
     draws: int = 400,
     seed: int | None = 1,
 ) -> Figure:
     """The fitted mean and its interval along `x`, over the data.
 
-    A curve sets `x` to each value on all of its rows and averages them. Other predictors stay as
-    recorded, unless the table shows them to be computed from `x`. The caption says what was done.
-    With `expression`, `values` or an option of `Fit.means`, the curve is that method's table, and
-    is drawn without the data.
+    A curve is the table of `Fit.means`, with `x` set to each of many values. Other predictors stay
+    as recorded, unless the table shows them to be computed from `x`. The data is drawn wherever it
+    gives the same quantity, with the same weights. The caption says what was done.
 
     Parameters
     ----------
     fit
         A fitted model; or with `values`, a model that has a table.
     x
-        A column or a state. Over the data it may be any expression, at its posterior mean.
+        A column, a state, or any expression of them. Rows are placed at its posterior mean.
     expression
         What to draw in place of the outcome: a parameter, definition, state or any expression.
     values
         Parameters' values to draw from, with no fit. A list gives a curve for each: the first
         list takes the colours, and any others take panels.
+    levels
+        With `values`, the levels of each categorical or ordinal outcome that the table lacks.
     by
         One or more columns, with a panel for each level.
     color
@@ -77,6 +83,7 @@ def curves(
         The levels of `by` to draw. By default, the first 24.
     outcome
         The outcome's name, or its left side as written, such as "log(rt)". By default, the first.
+        One that has trials is drawn as a proportion.
     at
         Columns or states, each with the value to hold it at, or a list of values. A list for `x`
         gives the curve's points.
@@ -90,9 +97,10 @@ def curves(
         With `free`, the columns to keep as recorded.
     smooth
         If False, the fitted rows' means are averaged in the same bins as the data. So they are
-        where `x` cannot be set, as when the model does not read it on its own row.
+        where the model does not read `x` on its own row, or where `x` also feeds a state.
     bins
-        How many bins of `x` the data's shares, and binned means, are taken in.
+        How many bins of `x` the data's shares, and binned means, are taken in. By default 8; or
+        where no data is drawn and `x` is a whole number, one for each value.
     prob
         The share of the posterior in the central interval.
     draws
@@ -109,6 +117,41 @@ def curves(
     >>> stangen.plots.curves(fit, "soa", by="subject", color="block")
     >>> stangen.plots.curves(model, "soa", values={"lapse": [0, 0.1], "noise": 50})
     """
+    fit = _subject(fit, values, levels, groups)
+    check_prob(prob)
+    if expression is not None and outcome is not None:
+        raise StangenError("Both expression and outcome say what to draw.", fix="Give one.")
+    if groups is None:
+        groups = "known" if values is None else "none"
+    options = MeanOptions(
+        expression=_outcome_text(fit.compiled, outcome) if expression is None else expression,
+        by=[*as_list(by), *as_list(color)], at=at, over=over, groups=groups, free=free,
+        fixed=fixed, seed=seed,
+    )  # fmt: skip
+    given = None if values is None else GivenValues.read(fit.compiled, fit.data, values)
+    if given:
+        sweep = given.sweep(options, x, smooth=smooth, bins=bins)
+    else:
+        few = some_draws(require_fit(fit), draws)
+        sweep = read_sweep(few, options, x, smooth=smooth, bins=bins)
+
+    by, color = as_list(by), as_list(color)
+    if sweep.averaging.quantity.levels:
+        # The outcome's levels take the colours.
+        by, color = [*by, *color], []
+    note = ""
+    if by:
+        panels, note = first_panels(sweep.parts_by(by), by, only, MOST_PANELS)
+        sweep = sweep.of_parts(np.concatenate(list(panels.values())))
+    found = given.curves(sweep) if given else sweep.curves()
+    arrangement = _arranged(sweep, found, by, color, only)
+    return _draw(sweep, found, arrangement, None if given else prob, note)
+
+
+def _subject(
+    fit: WithTable, values: object, levels: Mapping[str, Sequence[Any]] | None, groups: str | None
+) -> WithTable:
+    """The fit or model to draw, once the options are found to suit it."""
     if not isinstance(getattr(fit, "compiled", None), Compiled):
         require_fit(fit)
     if values is None and not isinstance(fit, FittedModel):
@@ -116,143 +159,114 @@ def curves(
             "This needs a fit, or values for the model's parameters.",
             fix='Pass what model.fit() gives, or values={"bias": [0, 1]}.',
         )
-    if expression is not None and outcome is not None:
-        raise StangenError("Both expression and outcome say what to draw.", fix="Give one.")
-    is_plain = all(x is None for x in (expression, values, at, groups, fixed))
-    if is_plain and over == "rows" and not free:
-        few, bins = some_draws(require_fit(fit), draws), require_count(bins, "bins")
-        return _over_data(few, x, by, color, only, outcome, bins, prob, smooth=smooth)
     if values is not None and groups not in (None, "none"):
         raise StangenError(
             "Given values draw the typical group, which has no effects of its own.",
             fix="Leave out groups=.",
         )
-    if expression is None:
-        chosen = outcomes_named(fit.compiled.spec, outcome)[0]
-        expression = outcome_mean(fit.compiled.layout, chosen, outcome).text
-        if "trials" in chosen.additions and chosen.response == ex.Column(chosen.name):
-            expression = written(ex.call("/", chosen.response, chosen.additions["trials"]))
-    options = MeanOptions(
-        expression=expression, by=[*as_list(by), *as_list(color)], at=at, over=over,
-        groups=groups or ("known" if values is None else "none"), free=free, fixed=fixed, seed=seed,
-    )  # fmt: skip
-    if values is not None:
-        return value_curves(fit, values, options, x, as_list(color), only, smooth=smooth)
-    check_prob(prob)
-    few = some_draws(require_fit(fit), draws)
-    return expression_curves(few, options, x, as_list(color), only, smooth=smooth, prob=prob)
+    if isinstance(fit, _Model):
+        return fit.with_levels(levels)
+    if levels is not None:
+        raise StangenError(
+            "levels= names the levels of a model's outcomes, and a fit has its own.",
+            fix='To choose the points of a curve, write at={"x": [0, 1]}.',
+        )
+    return fit
 
 
-def _over_data(
-    fit: FittedModel,
-    x: str,
-    by: Names,
-    color: Names,
-    only: Names,
-    outcome: str | None,
-    bins: int,
-    prob: float,
-    *,
-    smooth: bool,
+def _outcome_text(compiled: Compiled, name: str | None) -> str:
+    outcome = outcomes_named(compiled.spec, name)[0]
+    mean = outcome_mean(compiled.layout, outcome, name)
+    if "trials" in outcome.additions:
+        return written(ex.call("/", mean.expr, outcome.additions["trials"]))
+    return mean.text
+
+
+def _arranged(
+    sweep: Sweep, found: Curves, by: list[str], color: list[str], only: Names
+) -> Arrangement:
+    """An outcome's levels take the colours; or else `color`, or the first list of values."""
+    labels = found.answer.labels
+    others = [name for name in labels if name != sweep.x]
+    split = [sweep.label_of(name) for name in by]
+    if found.answer.has_levels:
+        colours = others[-1:]
+    elif color:
+        colours = [sweep.label_of(name) for name in dict.fromkeys(color)]
+    else:
+        colours = [name for name in others if name not in split][:1]
+    panels = [name for name in others if name in split or name not in colours]
+    return Arrangement.of(labels, colours, panels, only if not by or panels == split else None)
+
+
+def _draw(
+    sweep: Sweep, found: Curves, arrangement: Arrangement, prob: float | None, note: str
 ) -> Figure:
-    across, ticks = positions(fit, x)
-    chosen, frame = outcomes_named(fit.compiled.spec, outcome)[0], fit.data
-    if own := {x, *as_list(by), *as_list(color)} & {*chosen.columns}:
-        name = min(own)
-        raise StangenError(
-            f"A curve is the mean over all values of '{name}', so it cannot be split by them.",
-            fix=f'Compare its levels in simulated data: fit.check(by="{name}")',
-        )
-    data = Observed.of(fit, chosen, outcome, across)
-    if len(data.values) > 1:
-        # The outcome's levels take the colours.
-        by, color = [*as_list(by), *as_list(color)], None
-    usable = (data.weights > 0) & np.isfinite(across)
-    if not usable.any():
-        raise StangenError(f"'{x}' is missing on every fitted row.", fix="Name another column.")
-    panels, note = first_panels(cells(frame, by, usable), by, only, MOST_PANELS)
-    colours = _colours(frame, color, usable)
-    parts = {
-        (panel, shade): at
-        for panel, rows in enumerate(panels.values())
-        for shade, others in enumerate(colours.values())
-        if (at := np.intersect1d(rows, others)).size
-    }
-    binned = [bins_of(across, at, len(ticks) or bins) for at in parts.values()]
-    found = curve_means(data, x, [*parts.values()], binned, smooth=smooth, has_levels=bool(ticks))
-    if not any(np.isfinite(means).all(axis=1).any() for _, means in found.lines):
-        raise StangenError(f"'{data.outcome.name}' has no finite mean.", fix="Use the check plot.")
-
-    size = (1.55, 1.45) if len(panels) > 9 else (2.6, 2.2) if len(panels) > 1 else None
-    columns = 6 if len(panels) > 12 else None
-    figure, axes = style.grid(len(panels), columns=columns, size=size, sharex=True, sharey=True)
-    names = list(level_names(data.outcome).values() if len(data.values) > 1 else colours)
-    for ((panel, shade), at), own_bins, (grid, means) in zip(
-        parts.items(), binned, found.lines, strict=True
-    ):
-        for level, drawn in enumerate(means):
-            number = shade + level
-            colour, text = style.colour(number), names[number] or None
-            shift = 0.5 * (number - (len(names) - 1) / 2) / len(names) if ticks else 0.0
-            if ticks or grid.size == 1:
-                _estimates(axes[panel], grid + shift, drawn, prob, colour, text)
-            else:
-                marks.band(axes[panel], grid, drawn, prob, colour, text)
-            _points(axes[panel], data, level, at, own_bins, shift, colour, found.is_smooth)
-    for axis, title in zip(axes, panels, strict=True):
-        style.label(axis, title=title or None)
+    """With no `prob`, there is one draw and so no interval."""
+    answer, ticks, data = found.answer, found.ticks, sweep.recorded
+    figure, axes = arrangement.grid()
+    every = [(s, arrangement.shift(s) if ticks else 0.0) for s in arrangement.series()]
+    for series, shift in every:
+        at = series.at[np.isfinite(found.places[series.at])]
+        at = at[np.argsort(found.places[at])]
+        panel, colour = axes[series.panel], style.colour(series.shade)
+        places, draws = found.places[at] + shift, answer.flat[:, at]
+        if ticks or at.size == 1:
+            _estimates(panel, places, draws, prob, colour, series.name)
+        elif prob:
+            marks.band(panel, places, draws, prob, colour, series.name)
+        else:
+            panel.plot(places, draws[0], color=colour, linewidth=1.4, label=series.name)
+    if data:
+        for series, shift in every:
+            panel, colour = axes[series.panel], style.colour(series.shade)
+            level, part = series.shade if answer.has_levels else 0, found.parts[series.at[0]]
+            bins = sweep.bins_in(sweep.averaging.cells[part])
+            _points(panel, data, level, sweep.places + shift, bins, colour, found.is_smooth)
+    whole = sweep.places if data else found.places
+    for panel in axes:
         if ticks:
-            style.name_ticks(axis, "x", ticks)
-            axis.set_xlim(-0.6, len(ticks) - 0.4)
-        elif (data.x[np.isfinite(data.x)] % 1 == 0).all():
-            axis.locator_params(axis="x", integer=True)
-    marks.outer_labels(axes, x, _quantity(data))
-    title = data.outcome.name if len(data.values) > 1 else ":".join(as_list(color))
-    censored = "Triangles and diamonds are censored." if data.censoring.any() else ""
-    caption = f"{found.caption}; {marks.percent(prob)} interval."
-    return style.finish(figure, caption, censored, note, legend_title=title or None)
+            style.name_ticks(panel, "x", ticks)
+            panel.set_xlim(-0.6, len(ticks) - 0.4)
+        elif (whole[np.isfinite(whole)] % 1 == 0).all():
+            panel.locator_params(axis="x", integer=True)
+    marks.outer_labels(axes, sweep.x, answer.name)
 
-
-def _colours(frame: pd.DataFrame, color: Names, usable: Array) -> dict[str, Array]:
-    found = cells(frame, color, usable)
-    if len(found) > MOST_COLOURS:
-        raise StangenError(
-            f"'{':'.join(as_list(color))}' has {len(found):,} levels, and only {MOST_COLOURS} "
-            "colours can be told apart.",
-            fix="Pass it as by, for a panel each.",
-        )
-    return found
-
-
-def _quantity(data: Observed) -> str:
-    name = written(data.mean.expr)
-    if data.outcome.family.support.kind == "binary":
-        return f"share of {name} = {level_names(data.outcome)[1]}"
-    return f"proportion ({name})" if data.is_share else name
+    notes = [answer.scale]
+    notes.append(
+        f"Posterior mean and {marks.percent(prob)} interval." if prob else "Nothing is estimated."
+    )
+    if found.has_gaps:
+        notes.append("The mean is undefined where a curve has a gap.")
+    if data and data.censoring[np.concatenate(sweep.averaging.cells)].any():
+        notes.append("Triangles and diamonds are censored.")
+    notes += [note, arrangement.note]
+    return style.finish(figure, *notes, legend_title=arrangement.legend_title)
 
 
 def _estimates(
-    axes: Axes, x: Array, draws: Array, prob: float, colour: str, text: str | None
+    axes: Axes, x: Array, draws: Array, prob: float | None, colour: str, text: str | None
 ) -> None:
-    lower, _, upper = interval(draws, prob)
-    axes.vlines(x, lower, upper, color=colour, linewidth=6, alpha=0.35)
+    if prob:
+        lower, _, upper = interval(draws, prob)
+        axes.vlines(x, lower, upper, color=colour, linewidth=6, alpha=0.35)
     axes.plot(x, draws.mean(axis=0), "_", color=colour, markersize=12, mew=1.6, label=text)
 
 
 def _points(
     axes: Axes,
-    data: Observed,
+    data: Recorded,
     level: int,
-    at: Array,
+    places: Array,
     bins: list[Array],
-    shift: float,
     colour: str,
     is_smooth: bool,
 ) -> None:
     """The rows themselves, unless they are shares; and their means wherever those are the guide."""
-    x, y, censoring = data.x[at] + shift, data.values[level, at], data.censoring[at]
-    has_means = data.is_share or not (is_smooth or censoring.any())
-    if not data.is_share:
+    at = np.sort(np.concatenate(bins))
+    x, y, censoring = places[at], data.values[level, at], data.censoring[at]
+    has_means = (data.is_share or not is_smooth) and not censoring.any()
+    if not (data.is_share and has_means):
         alpha = float(np.clip(8 / np.sqrt(at.size), 0.08, 0.85)) * (0.4 if has_means else 1)
         for kind, marker in _CENSORED_MARKERS.items():
             if (mine := censoring == kind).any():
@@ -260,5 +274,5 @@ def _points(
                 (dots,) = axes.plot(x[mine], y[mine], marker, color=colour, alpha=alpha)
                 dots.set(rasterized=at.size > 2000, gid="rows", **look)
     if has_means:
-        centres, means = data.in_bins(data.x + shift, bins), data.means_in_bins(level, bins)
+        centres, means = cell_means(places, bins, data.weights), data.means(level, bins)
         axes.plot(centres, means, "o", color=colour, ms=4.5, mec="white", mew=0.5, gid="means")
