@@ -61,7 +61,7 @@ def test_the_data_is_drawn_where_it_gives_the_expression(fit, options, expected)
 
 
 @pytest.mark.parametrize(
-    "options", [{"expression": "rt - b_x*x"}, {"at": {"side": "left"}}, {"over": "cells"}]
+    "options", [{"expression": "rt/sigma"}, {"at": {"side": "left"}}, {"over": "cells"}]
 )
 def test_the_data_is_left_out_where_it_is_of_something_else(fit, options):
     figure = plots.curves(fit, "x", **options)

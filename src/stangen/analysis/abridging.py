@@ -126,7 +126,9 @@ def _merged(averaging: Averaging) -> tuple[list[Array], Array]:
 def _rough_means(averaging: Averaging, setting: Setting, cells: list[Array]) -> Array:
     """Each row's mean under one setting, from a few draws."""
     at, few = np.concatenate(cells), some_draws(averaging.fit, _RANKING_DRAWS).posterior
-    asked = replace(_copies(averaging, [setting], [at]), posterior=few, rng=generator(averaging.seed))
+    asked = replace(
+        _copies(averaging, [setting], [at]), posterior=few, rng=generator(averaging.seed)
+    )
 
     def last_level(scope: TableScope) -> Array:
         means = asked.expected(scope, averaging.quantity)

@@ -17,7 +17,7 @@ from stangen.analysis.balanced import stepwise_columns
 from stangen.analysis.curve_data import Recorded, positions, recorded_values
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.means import MOST_REPEATS, Averaging, read_averaging
-from stangen.analysis.options import as_list, level_text, require_count
+from stangen.analysis.options import level_text, require_count
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, read_expression, read_quantity
 from stangen.analysis.rows import (
@@ -204,9 +204,7 @@ def read_sweep(
             method += ", so other predictors vary as they do in the data"
         averaging = replace(averaging, method=f"{method} ({hindrance})" if hindrance else method)
     # The data is of other conditions than those that are held, or than balanced cells.
-    recorded = (
-        None if at or is_balanced or options.data is not None else recorded_values(averaging)
-    )
+    recorded = None if at or is_balanced or options.data is not None else recorded_values(averaging)
     return Sweep(averaging, x, False, places, ticks, is_balanced, bins, recorded)
 
 
