@@ -120,9 +120,9 @@ class Expressions:
         for operand in product.operands:
             node = tree.signed_terms(operand)[0][1]
             for name in _possible_parameters(operand):
-                if self.names.kind(name) == "column":
+                if name.name not in self._estimates and self.names.kind(name) == "column":
                     self.names.refuse_ambiguous(name)
-            if not isinstance(node, tree.Name) or node.backticked:
+            if not isinstance(node, tree.Name) or node.backticked or node.name in self._estimates:
                 continue
             if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
                 self.beside_star[node.name] = None
