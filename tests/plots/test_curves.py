@@ -104,6 +104,32 @@ def test_a_column_that_feeds_a_state_is_set_only_when_its_values_are_listed():
     assert_allclose(marks(plots.curves(fit, "x", at={"x": [0, 6]}))[0][1], [0, 0.5])
 
 
+def test_a_column_that_starts_a_state_is_set_there_too():
+    text = "y ~ a*(x + last); sequence trial | subject; state last = x -> 0; params a"
+    fit = made_up(text, TABLE.assign(x=TABLE.subject), {"a": 1}, spread=0)
+    assert_allclose(marks(plots.curves(fit, "x", at={"x": [0, 12]}))[0][1], [0, 13])
+
+
+@pytest.mark.parametrize("groups", ["known", "none"])
+def test_a_learner_with_no_fitted_row_is_left_out(groups):
+    text = LEARNER.replace("q[0])\n", "q[0]) + offset(x)\n") + "logit(alpha) ~ 1 + (1 | subject)"
+    fit = made_up(text, TABLE.assign(x=TABLE.x.where(TABLE.subject > 1)), draws=2)
+    ((x, y),) = marks(plots.curves(fit, "x", groups=groups))
+    assert_allclose(y[::24], fit.means("choice", at={"x": x[::24]}, groups=groups)["mean"])
+
+
+@pytest.mark.parametrize(("x", "options"), [("x", {"color": "fast"}), ("fast", {}), ("2*fast", {})])
+def test_a_column_that_follows_from_the_outcome_does_not_split_a_curve(x, options):
+    fit = made_up("rt | lognormal ~ x", TABLE.assign(fast=1 * (TABLE.rt < 1)), draws=2)
+    with pytest.raises(StangenError, match="'fast' follows from 'rt'"):
+        plots.curves(fit, x, **options)
+
+
+def test_a_coefficient_can_be_a_factor_of_the_expression(fit):
+    ((x, y),) = marks(plots.curves(fit, "x", expression="b_x*x"))
+    assert_allclose(y, x * fit.posterior.draws["b_x"].mean())
+
+
 def test_a_factor_of_a_function_is_drawn_at_recorded_values():
     fit = made_up("y ~ factor(2*trial)", TABLE, draws=2)
     ((x, y),) = marks(plots.curves(fit, "trial"))

@@ -5,7 +5,7 @@ draws. Only the sampling changes a mean, and the averaging's method then says so
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,12 +13,12 @@ import numpy as np
 from stangen.analysis.averaging import averages, with_values
 from stangen.analysis.means import Averaging
 from stangen.analysis.progress import Tick
-from stangen.analysis.quantities import history_of
 from stangen.analysis.rows import PredictionRows, some_draws
-from stangen.analysis.settings import Setting
+from stangen.analysis.settings import Setting, in_history
 from stangen.analysis.simulating import generator
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
 from stangen.numeric.expectations import NeedsSimulationError
 from stangen.numeric.states import TableScope
 
@@ -46,7 +46,7 @@ def abridged(averaging: Averaging, wanted: Array) -> Averaging:
                 weights[cells[number]] = counts
         method += f", on {most:,} of each curve's rows"
     shorter = replace(averaging, cells=cells, weights=weights, method=method)
-    return shorter if _changes_history(averaging) else _InOnePass(**vars(shorter), wanted=wanted)
+    return _InOnePass(**vars(shorter), wanted=wanted) if _shares_history(averaging) else shorter
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,9 +92,20 @@ def _moving(averaging: Averaging) -> set[str]:
     return {*averaging.settings.columns, *(follower.name for follower in averaging.followers)}
 
 
-def _changes_history(averaging: Averaging) -> bool:
-    spec = averaging.fit.compiled.spec
-    return bool(_moving(averaging) & {*spec.columns(history_of(spec, averaging.quantity.roots))})
+def _shares_history(averaging: Averaging) -> bool:
+    """Whether the states are the same in every condition, and copies of rows can read them."""
+    spec, roots = averaging.fit.compiled.spec, averaging.quantity.roots
+    if spec.reads_state(*roots) and any(averaging.rows.rows.unseen.values()):
+        # The copies would number their unseen levels otherwise than the sequences do.
+        return False
+    return not (_moving(averaging) & feeding(spec, roots, free=averaging.free))
+
+
+def feeding(spec: Spec, roots: Sequence[ex.Expr], *, free: bool) -> set[str]:
+    """The columns that change the roots' states if they are set. An outcome does only if `free`."""
+    states = [spec.states[part.name] for part in spec.walk(roots) if isinstance(part, ex.Read)]
+    columns = spec.columns(expr for state in states for expr in (state.start, *state.steps))
+    return {*columns} if free else {*columns} - {*in_history(spec, columns)}
 
 
 def _is_simulated(averaging: Averaging) -> bool:

@@ -101,13 +101,11 @@ def averages(
     cells: Sequence[Array],
     weights: Array,
     *,
-    per: ex.Expr | None = None,
     repeats: int = 200,
 ) -> Array:
     """The mean expectation over each cell's rows: (chain, draw, cell), and any levels.
 
-    With `per`, such as the number of trials, it is divided by the mean of that. An angle's mean
-    is the direction of all the rows' distributions together.
+    An angle's mean is the direction of all the rows' distributions together.
     """
     if angle := angle_of(asked.compiled.layout, quantity):
         parts = [replace(quantity, expr=ex.call(name, angle.radians)) for name in ("sin", "cos")]
@@ -119,8 +117,7 @@ def averages(
         return angle.origin + angle.unit * unwrapped(asked.map(direction), 2 * np.pi)
 
     def compute(scope: TableScope) -> Array:
-        means = cell_means(asked.expected(scope, quantity, repeats=repeats), cells, weights)
-        return means / cell_means(scope.by_row(per), cells, weights) if per else means
+        return cell_means(asked.expected(scope, quantity, repeats=repeats), cells, weights)
 
     return asked.map(compute)
 

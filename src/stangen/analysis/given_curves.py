@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.answers import Axis
-from stangen.analysis.averaging import fitted_weights
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.rows import UndefinedMeanError
 from stangen.analysis.simulating import require_simulable
@@ -60,8 +59,9 @@ class GivenValues:
         return cls(FittedModel(compiled, frame, posterior), axes, held, lacking)
 
     def sweep(self, options: MeanOptions, x: str, *, smooth: bool, bins: int | None) -> Sweep:
-        is_design = not fitted_weights(self.fit.compiled.with_table()).any()
-        options = replace(options, data=self.fit.data if is_design else None)
+        table, scored = self.fit.data, self.fit.compiled.spec.scored
+        is_design = not any(o.name in table and table[o.name].notna().any() for o in scored)
+        options = replace(options, data=table if is_design else None)
         return replace(read_sweep(self.fit, options, x, smooth=smooth, bins=bins), recorded=None)
 
     def curves(self, sweep: Sweep) -> Curves:

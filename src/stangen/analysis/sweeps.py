@@ -10,24 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from stangen.analysis.abridging import abridged
+from stangen.analysis.abridging import abridged, feeding
 from stangen.analysis.answers import Answer, Axis
-from stangen.analysis.averaging import fitted_weights, followers_of
+from stangen.analysis.averaging import followers_of, weighted_rows
 from stangen.analysis.balanced import stepwise_columns
 from stangen.analysis.curve_data import Recorded, positions, recorded_values
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.means import MOST_REPEATS, Averaging, read_averaging
-from stangen.analysis.options import level_text, require_count
+from stangen.analysis.options import as_list, level_text, require_count
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, read_expression, read_quantity
 from stangen.analysis.rows import (
     PredictionRows,
     UndefinedMeanError,
     only_grouping,
-    prediction_rows,
 )
 from stangen.analysis.scales import mean_name
-from stangen.analysis.settings import as_shown, read_held, recorded_levels, state_cells
+from stangen.analysis.settings import as_shown, in_history, read_held, state_cells
 from stangen.analysis.splitting import as_levels, bins_of, column, rows_by_level
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
@@ -63,7 +62,7 @@ class Sweep:
     x: str
     is_listed: bool
     places: Array
-    """Along the axis: of the listed values, or else of the table's rows."""
+    """Along the axis: of the listed values, or else of the table's rows that count."""
     ticks: list[str]
     is_balanced: bool
     """The averaging's rows are cells, and not those of the table."""
@@ -110,7 +109,8 @@ class Sweep:
             return self._in_bins()
         is_smooth = not self.ticks and _is_smooth(self.averaging, self.x)
         points, wanted = self._grid(is_smooth=is_smooth)
-        levels = points.tolist() if is_smooth else self._recorded_at(points)
+        fit = self.averaging.fit
+        levels = points.tolist() if is_smooth else _recorded_at(fit, self.x, self.places, points)
         averaging = _with_levels(self.averaging, self.x, levels)
         return self._at_points(averaging, points, wanted, is_smooth=is_smooth)
 
@@ -126,9 +126,7 @@ class Sweep:
     def _grid(self, *, is_smooth: bool) -> tuple[Array, Array]:
         """Places along the axis, and which of them each part's curve has: (places, parts)."""
         if self.is_balanced:
-            is_fitted = fitted_weights(self.averaging.fit.compiled.with_table()) > 0
-            is_used = np.isfinite(self.places) & (is_fitted | ~is_fitted.any())
-            parts = [np.unique(self.places[is_used])] * len(self.averaging.cells)
+            parts = [np.unique(self.places[np.isfinite(self.places)])] * len(self.averaging.cells)
         else:
             parts = [self.places[at] for at in self.averaging.cells]
         shared = np.unique(np.concatenate(parts))
@@ -139,13 +137,6 @@ class Sweep:
         own = parts if self.ticks else [_within(shared, x.min(), x.max()) for x in parts]
         points = np.unique(np.concatenate(own))
         return points, np.column_stack([np.isin(points, x) for x in own])
-
-    def _recorded_at(self, points: Array) -> list[Level]:
-        """The column's value at each of some places that rows have."""
-        recorded = self.averaging.fit.compiled.with_table().table.columns[self.x]
-        places, first = np.unique(self.places, return_index=True)
-        values: list[Any] = recorded.values[first[np.searchsorted(places, points)]].tolist()
-        return [recorded.levels[int(x)] for x in values] if recorded.kind == "text" else values
 
     def _at_points(
         self, averaging: Averaging, points: Array, wanted: Array, *, is_smooth: bool
@@ -188,13 +179,16 @@ def read_sweep(
         places, ticks = _listed_places([level for (level,) in averaging.axes[0].levels])
         return Sweep(averaging, x, True, places, ticks, is_balanced, bins, None)
 
+    rows, weights = weighted_rows(fit, quantity, options.data, options.groups, {})
     places, ticks = positions(fit, x)
+    places = np.where(weights > 0, places, np.nan)
     if not np.isfinite(places).any():
         raise StangenError(f"'{x}' is missing on every fitted row.", fix="Name another column.")
     split = _Parts(x, by, None if is_balanced else np.isfinite(places))
-    hindrance = _why_not_set(fit, options, quantity, x) if smooth else ""
+    hindrance = _why_not_set(fit, rows, options, quantity, x) if smooth else ""
     if hindrance is None:
-        first = [0.0] if state_cells(fit, x) else recorded_levels(fit, x)[:1]
+        lowest = np.nanmin(places, keepdims=True)
+        first = lowest.tolist() if state_cells(fit, x) else _recorded_at(fit, x, places, lowest)
         averaging = read_averaging(fit, replace(options, between=x, levels=first), splitter=split)
     else:
         along = _columns_along(fit, options, x)
@@ -247,7 +241,9 @@ def _require_recorded(
         )
 
 
-def _why_not_set(fit: FittedModel, options: MeanOptions, quantity: Quantity, x: str) -> str | None:
+def _why_not_set(
+    fit: FittedModel, rows: PredictionRows, options: MeanOptions, quantity: Quantity, x: str
+) -> str | None:
     """None if x can be set on each row and still be compared with the data.
 
     Otherwise words for a caption, which are empty if the quantity does not read x on its own row.
@@ -265,12 +261,12 @@ def _why_not_set(fit: FittedModel, options: MeanOptions, quantity: Quantity, x: 
     is_idle = options.groups != "known" and x in only_grouping(spec, roots)
     if ex.Column(x) not in own_row or is_idle or (is_asked_about and _holds(quantity, x)):
         return ""
-    in_states = {*spec.columns(reads)}
+    in_states = {*spec.columns(reads, history=False), *feeding(spec, roots, free=options.free)}
     if x in in_states:
         return f"{x} also enters a state"
-    held = read_held(options.at, [])
-    followers = followers_of(prediction_rows(fit), [x, *held], roots, history=True)
-    if stuck := [f.name for f in followers if f.rule is None or f.name in in_states]:
+    moved = [x, *read_held(options.at, [])]
+    followers = followers_of(rows, moved, roots, history=True, fixed=as_list(options.fixed))
+    if stuck := [f.name for f in followers if f.is_tied or f.rule is None or f.name in in_states]:
         return f"the table ties {listing(stuck)} to {x} in a way that cannot be followed"
     return None
 
@@ -288,10 +284,10 @@ def _columns_along(fit: FittedModel, options: MeanOptions, x: str) -> list[str]:
             f'{x} cannot be set here, and over="cells" has no rows to put into bins of it.',
             fix='Use over="rows".',
         )
-    spec = fit.compiled.spec
-    read = spec.columns([read_expression(fit, x)], history=False)
-    unknowns = read_quantity(fit, options.expression, free=options.free).unknowns
-    return [name for name in read if any(name in o.columns for o in unknowns.values())]
+    spec, expr = fit.compiled.spec, read_expression(fit, x)
+    # The rows are placed by their recorded history, which a free run would not share.
+    learned = in_history(spec, spec.columns([expr])) if options.free else []
+    return [*spec.columns([expr], history=False), *learned]
 
 
 def _is_smooth(averaging: Averaging, x: str) -> bool:
@@ -308,6 +304,14 @@ def _listed_places(levels: list[Any]) -> tuple[Array, list[str]]:
     if any(isinstance(level, str | bool) for level in levels):
         return np.arange(len(levels), dtype=float), [level_text(level) for level in levels]
     return np.array(levels, dtype=float), []
+
+
+def _recorded_at(fit: FittedModel, x: str, places: Array, points: Array) -> list[Level]:
+    """The column's value at some points, which are among the rows' places."""
+    recorded = fit.compiled.with_table().table.columns[x]
+    distinct, first = np.unique(places, return_index=True)
+    values: list[Any] = recorded.values[first[np.searchsorted(distinct, points)]].tolist()
+    return [recorded.levels[int(code)] for code in values] if recorded.kind == "text" else values
 
 
 def _within(points: Array, low: float, high: float) -> Array:
