@@ -135,6 +135,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "normal_score": (special.normal_score, 2),
     "log_sequence": (special.log_sequence, 3),
     "log_delayed": (special.log_delayed, 2),
+    "log_delayed_share": (special.log_delayed_share, 2),
     "log_scaled_bessel_i0": (lambda x: np.log(sp.i0e(x)), 1),
     "log_von_mises_arc": (special.log_von_mises_arc, 3),
     "log_first_passage": (special.log_first_passage, 2),

@@ -183,6 +183,13 @@ def log_delayed(z: Array, rate: Array) -> Array:
     return np.where(z < rate, scaled, rate * (rate / 2 - z) + sp.log_ndtr(z - rate))
 
 
+def log_delayed_share(z: Array, rate: Array) -> Array:
+    """log P(z < Z + E | Z <= z). Far below 0 it is too small to find as a difference of logs."""
+    ratio = sp.erfcx((rate - z) / math.sqrt(2)) / sp.erfcx(-z / math.sqrt(2))
+    near = np.where(z < 0, np.log(ratio), log_delayed(z, rate) - sp.log_ndtr(z))
+    return np.where(z < -1e4, -np.log1p(-rate / z), near)
+
+
 def log_von_mises_arc(start: Array, end: Array, kappa: Array) -> Array:
     """The log integral of exp(kappa (cos(t) - 1)), over the half turns on which that only falls."""
     total = np.array(-np.inf)

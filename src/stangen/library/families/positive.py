@@ -132,7 +132,7 @@ def _inverse_gaussian() -> Formulas:
     return Formulas(
         log_density=0.5 * (fn.log(shape) - z**2) - (1.5 * fn.log(y) + LOG_SQRT_2PI),
         log_cdf=fn.log_sum_exp(fn.log_Phi(z), log_reflected),
-        log_ccdf=fn.log_diff_exp(fn.log_Phi(-z), log_reflected),
+        log_ccdf=fn.log_Phi(-z) + fn.log1m_exp(fn.log_delayed_share(-z, 2 * root)),
         mean=mu,
         sd=fn.sqrt(mu**3 / shape),
         draw=drawn("passage_time", fn.sqrt(shape), fn.sqrt(shape) / mu),

@@ -106,10 +106,11 @@ SKEW_NORMAL = Family(
 def _exgaussian() -> Formulas:
     """A normal plus an exponential with mean `beta`. `mu` is the mean of the sum."""
     z = named("z", (y - mu + beta) / sigma)
-    delayed = named("delayed", fn.log_delayed(z, named("rate", sigma / beta)))
+    rate = named("rate", sigma / beta)
+    delayed = named("delayed", fn.log_delayed(z, rate))
     return Formulas(
         log_density=delayed - fn.log(beta),
-        log_cdf=fn.log_diff_exp(fn.log_Phi(z), delayed),
+        log_cdf=fn.log_Phi(z) + fn.log1m_exp(fn.log_delayed_share(z, rate)),
         log_ccdf=fn.log_sum_exp(fn.log_Phi(-z), delayed),
         mean=mu,
         sd=fn.sqrt(sigma**2 + beta**2),
