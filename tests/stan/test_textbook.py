@@ -15,11 +15,15 @@ from agreement import Built, assert_agrees, assert_same_density
 from frontend import generating
 from models.cases import BY_NAME, CASES
 from sample_tables import mixed, with_gaps
+from scipy.integrate import quad
+from scipy.special import erfcx
+from scipy.stats import norm
 
 import stangen
 from stangen.engines import stan_json
 from stangen.ir.replay import Replay
 from stangen.ir.variables import Prior
+from stangen.library.special import log_delayed_share
 from stangen.model import rebuilt_model
 from stangen.optimize.records import Options
 
@@ -40,6 +44,7 @@ WITHOUT_DATA = [
     "rt | shifted_lognormal + cens(other) ~ x",
     "sqrt(rt) | shifted_lognormal ~ x",
     "rt | shifted_lognormal + weights(reward) ~ x",
+    "rt | lognormal + cens(1 - other) ~ x + other",
 ]
 
 
@@ -64,6 +69,12 @@ INDEXED = [
     "y ~ beta*(side == 'left') + gamma*(cond != side) + bias*(cond == 'b')",
     LEARNER
     + "pick ~ categorical(softmax(beta*q)); state q[pick] = 0 -> alpha*x - q[3 - pick]*q[1]",
+    LEARNER
+    + "gaps ~ categorical(softmax(beta*q)); state q[gaps] = 0 -> alpha*x*(gaps == 0) - q[3]",
+    LEARNER + "pm ~ categorical(softmax(beta*q)); state q[pm] = 0 -> alpha*pm*x - q[-pm]/2",
+    LEARNER + "gaps ~ categorical(softmax(beta*q)); state q[gaps] = 0 -> alpha*(gaps == skips)",
+    LEARNER + "gaps ~ categorical(softmax(0, beta*v, x)); state v = 0 -> alpha*(gaps == 1)",
+    LEARNER + "gaps ~ categorical(softmax(0, beta*q[1], q[0])); state q[gaps] = 0 -> alpha*x",
 ]
 # Without data, mo() takes a design matrix.
 TWO_LEVELS = [
@@ -182,7 +193,8 @@ def test_an_index_means_its_level_with_data(text, gaps):
         CHOOSER.format("3 - choice"),
         learner("q['left'] + q[1 - side]", "side"),
         "y | cens(ifelse(flag, kind, 'none')) ~ v; sequence trial; state v = 0 -> kind == 'left'",
-        LEARNER + "arm ~ categorical(softmax(beta*q)); state q[arm] = 0 -> alpha*q[0]",
+        LEARNER + "choice ~ beta*v; state v = 0 -> alpha*(choice == 2)",
+        LEARNER + "rt | wiener + dec(side) ~ beta*v; state v = 0 -> alpha*(side > 1)",
     ],
 )
 def test_an_index_that_the_assumed_coding_cannot_hold_needs_data(text):
@@ -196,6 +208,110 @@ def test_a_computed_index_that_is_no_level_stops_the_program():
         stanli.Model(
             stan_code=program.code, data=stan_json(by_hand(program.program, coded_table()))
         )
+
+
+@pytest.mark.parametrize(
+    ("addition", "value", "complaint"),
+    [
+        ("cens(c)", 2, "less than or equal to 1"),
+        ("cens(c, rt + 1)", 3, "less than or equal to 2"),
+        ("cens(c/2)", 1, "must be -1, 0 or 1"),
+        ("cens(c, rt - 1)", 2, "upper end above"),
+        ("trunc(lb=c)", 99, "outside its truncation bounds"),
+        ("trunc(lb=c)", np.nan, "outside its truncation bounds"),
+        ("weights(c)", -1, "0 or more"),
+    ],
+)
+def test_a_row_that_cannot_be_scored_stops_the_program(addition, value, complaint):
+    program = stangen.Model(f"rt | lognormal + {addition} ~ 1").compiled.program()
+    data = by_hand(program.program, pd.DataFrame({"rt": [1.0, 2.0], "c": [0, value]}))
+    with pytest.raises(RuntimeError, match=complaint):
+        stanli.Model(stan_code=program.code, data=stan_json(data))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "y | gaussian + trunc(lb=low, ub=high)",
+        "count | poisson + trunc(lb=low, ub=high)",
+        "rt | lognormal + trunc(lb=low, ub=high) + cens(censored)",
+        "rt | weibull + cens(2*other, high)",
+        "since | weibull + cens(2*other, high)",
+    ],
+)
+def test_an_end_may_be_infinite_on_some_rows(head):
+    table = mixed()
+    table["low"] = np.resize([-np.inf, -9, -9], len(table))
+    table["high"] = np.resize([np.inf, 60], len(table))
+    table["since"] = table.rt * (1 - table.other)  # its intervals start at the edge of the support
+    table["censored"] = table.censored.clip(upper=1)
+    assert_runs_on_columns(f"{head} ~ x", table)
+
+
+@pytest.mark.parametrize("bound", [-3, -1e5, -1e12])
+def test_a_distant_bound_leaves_an_exgaussians_gradient_alone(bound):
+    table = pd.DataFrame({"y": [0.4, 0.5, 0.9]})
+    far, none = (
+        Built(stangen.Model(f"y | exgaussian + trunc({lb}ub=1) ~ 1", table, optimize=False)).stan
+        for lb in (f"lb={bound}, ", "")
+    )
+    for point in np.random.default_rng(0).normal([0.55, -3, -2], 0.1, (20, 3)):
+        np.testing.assert_allclose(far.log_prob_grad(point)[1], none.log_prob_grad(point)[1])
+
+
+def test_a_distant_bound_leaves_an_inverse_gaussians_gradient_alone():
+    table = pd.DataFrame({"y": [0.4, 0.5, 0.9]})
+    texts = (f"y | inverse_gaussian + trunc(lb=0.1{ub}) ~ 1" for ub in (", ub=1e9", ""))
+    far, none = (Built(stangen.Model(text, table, optimize=False)).stan for text in texts)
+    for point in np.random.default_rng(0).uniform(0.2, 3, (20, 2)):
+        np.testing.assert_allclose(far.log_prob_grad(point)[1], none.log_prob_grad(point)[1])
+
+
+@pytest.mark.parametrize("z", [-1.0, -34.9, -35.1, -2e4])
+def test_an_exgaussians_far_left_tail_is_its_integral(z):
+    """P(Z + E <= z) is the normal density at z - t, times P(E <= t), over all t."""
+    area, _ = quad(lambda t: np.exp(z * t - t**2 / 2) * -np.expm1(-t / 2), 0, -50 / z, epsabs=0)
+    text = "y | exgaussian + cens(c) ~ 1; sigma = 1; beta = 2; b_Intercept ~ normal(2, 1)"
+    table = pd.DataFrame({"y": [z], "c": [-1]})
+    share = np.log1p(-area / (np.sqrt(np.pi / 2) * erfcx(-z / np.sqrt(2))))
+    assert log_delayed_share(np.array(z), np.array(0.5)) == pytest.approx(share, rel=1e-7)
+    program = stangen.Model(text).compiled.program()
+    stan = stanli.Model(stan_code=program.code, data=stan_json(by_hand(program.program, table)))
+    expected = np.log(area) + norm.logpdf(z)
+    assert stan.log_prob_grad(np.array([2.0]))[0] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("target", "complaint"),
+    [
+        ("b_x[2]", "needs data"),
+        ("b_x[second]", "needs data"),
+        ("b_*cond*", r'names are b_Intercept, "b_x\[\*\]" and sigma'),
+    ],
+)
+def test_without_data_no_level_has_a_name(target, complaint):
+    with pytest.raises(stangen.StangenError, match=complaint):
+        stangen.compile(f'y ~ factor(x); "{target}" ~ normal(0, 1)')
+
+
+def test_without_data_the_priors_are_listed_for_all_levels():
+    assert list(stangen.Model("y ~ 0 + factor(x)").priors.name) == ["b_x[*]", "sigma"]
+
+
+@pytest.mark.parametrize(
+    ("term", "words"),
+    [
+        ("poly(x, 2)", "R's poly(x, 2)"),
+        ("poly(x, 3, raw=true)", "the powers 1 to 3 of x"),
+        ("bs(x, df=4)", "R's splines::bs(x, df=4, degree=3)"),
+        ("C(k, sum)", "but the last, whose rows are -1"),
+        ("x*factor(k)", "x (its values) and of k (a 0/1 column for each level but the first)"),
+        ("x:factor(k)", "k (a 0/1 column for each level)"),
+    ],
+)
+def test_a_design_matrix_says_how_to_build_it(term, words):
+    declared = stangen.Model(f"y ~ {term}").compiled.program().program.sections["data"]
+    assert any(words in line.remark for line in declared)
 
 
 @pytest.mark.parametrize("optimize", [True, False])

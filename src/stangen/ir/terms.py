@@ -10,6 +10,8 @@ from stangen.ir.expressions import Expr
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.variables import Variable
 
+STAND_IN_LEVELS = ("first", "second")
+"""Without data, these stand in for however many levels a factor will have."""
 Learned = Sequence[Any]
 """What the fitted table taught a factor: its levels if it has any, and else its constants."""
 
@@ -90,6 +92,11 @@ class Factor:
     def fewest_values(self) -> int:
         """The distinct values that `learn` needs; 0 if it learns no constants."""
         return 0
+
+    @property
+    def columns_meaning(self) -> str:
+        """For the program's reader: how to compute `columns`."""
+        return "its values"
 
     def key(self, subject: str) -> str:
         """What a saved fit files its learned values under. It can never change."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from stangen.compiler import Compiled
 from stangen.errors import counted, listing
+from stangen.frontend.priors.matching import known_names
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout, deviations_name
@@ -169,7 +170,14 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     return [Equation(ex.Estimate(_row_name(layout, predictor)), "=", value)]
 
 
-def prior_row(parameter: Parameter) -> tuple[str, str]:
+def prior_lines(compiled: Compiled) -> list[tuple[str, str, str]]:
+    """Each parameter's name, its prior, and where that came from."""
+    names = known_names(compiled.layout, compiled.parameters)
+    rows = {names[name]: _prior_row(parameter) for name, parameter in compiled.parameters.items()}
+    return [(name, *row) for name, row in rows.items()]
+
+
+def _prior_row(parameter: Parameter) -> tuple[str, str]:
     """A prior as text, and where it came from."""
     prior = parameter.prior
     if prior is None:
@@ -194,7 +202,7 @@ def describe(compiled: Compiled) -> str:
     by_reading: dict[str, list[str]] = {}
     for name, reading in spec.readings.items():
         by_reading.setdefault(reading, []).append(name)
-    priors = [(name, *prior_row(parameter)) for name, parameter in compiled.parameters.items()]
+    priors = prior_lines(compiled)
     width = max(len(name) for name, _, _ in priors)
     plan = compiled.planner.plan(Options())
     sections = {

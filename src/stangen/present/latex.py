@@ -13,7 +13,7 @@ from stangen.ir.writing import (
     precedence,
     written,
 )
-from stangen.present.describing import equations, prior_row
+from stangen.present.describing import equations, prior_lines
 
 _GREEK = re.compile(
     "(alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau"
@@ -30,9 +30,7 @@ def to_latex(compiled: Compiled) -> str:
         + (f" && {_words(e.remark)}" if e.remark else "")
         for e in equations(compiled.layout)
     ]
-    lines += [
-        rf"{_name(name)} &\sim {_words(prior_row(p)[0])}" for name, p in compiled.parameters.items()
-    ]
+    lines += [rf"{_name(name)} &\sim {_words(prior)}" for name, prior, _ in prior_lines(compiled)]
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from stangen.compiler import Compiled
-from stangen.present.describing import prior_row
+from stangen.present.describing import prior_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,8 +18,7 @@ def model_notes(compiled: Compiled) -> tuple[str, ...]:
 def prior_table(compiled: Compiled) -> "pd.DataFrame":
     import pandas as pd
 
-    rows = [(name, *prior_row(parameter)) for name, parameter in compiled.parameters.items()]
-    return pd.DataFrame(rows, columns=["name", "prior", "source"])
+    return pd.DataFrame(prior_lines(compiled), columns=["name", "prior", "source"])
 
 
 class Printout(ABC):

@@ -87,6 +87,9 @@ class Inputs:
             return None
         return self.scored(outcome)
 
+    def check_additions(self, outcome: Outcome) -> None:
+        """This program's data has been checked already."""
+
     def scored(self, outcome: Outcome) -> RowSubset:
         subset = self.subset(outcome, "scored", f"rows on which {outcome.name} is scored", None)
         assert subset
@@ -235,9 +238,12 @@ class Inputs:
             ("design", predictor, term),
             f"X_{self.term_name(predictor, term)}",
             f"matrix[N, {self.term_size(predictor, term)}]",
-            f"design columns of {term_text(term)}",
+            self.design_meaning(term),
             lambda: _filled(self.scope.design(predictor, term)[self.kept]),
         )
+
+    def design_meaning(self, term: Term) -> str:
+        return f"design columns of {term_text(term)}"
 
     def basis(self, dot: Dot, size: str) -> str:
         return self.declare(

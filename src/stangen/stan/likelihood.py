@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.writing import written
@@ -137,14 +135,17 @@ def _has_end(
 ) -> dict[bool, ex.Expr | None]:
     """Whether intervals have this end: each answer that occurs, with its rows (None for all).
 
-    An end that the data will give, or that is missing, counts.
+    Without data, any end but the outcome itself may be open on some rows.
     """
     if end is None:
         return {False: None}
     test = ex.call(comparison, end, ex.Number(limit))
     if isinstance(end, ex.Number):
         return {bool(FUNCTIONS[comparison].numpy(end.value, limit)): None}
-    answers = margin.inputs.scope.by_row(test) != 0 if margin.inputs.plan.bound else np.array(True)
-    if answers.all() or not answers.any():
-        return {bool(answers.all()): None}
+    if margin.inputs.plan.bound:
+        answers = margin.inputs.scope.by_row(test) != 0
+        if answers.all() or not answers.any():
+            return {bool(answers.all()): None}
+    elif end == margin.outcome.response:
+        return {True: None}
     return {True: test, False: ex.call("not", test)}

@@ -45,7 +45,7 @@ class Margin:
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
         elif support.has_levels:
-            meaning += ", whose levels are taken to be 1, 2, ..."
+            meaning += ", with its levels numbered from 1"
         elif not isinstance(outcome.response, ex.Column):
             hint = written(outcome.response)
             meaning += f": {hint}"
@@ -54,7 +54,8 @@ class Margin:
     def need(self, name: str, subset: RowSubset) -> str:
         expr = self.outcome.additions[name]
         meaning = {"trials": "number of trials", "dec": "1 at the upper boundary"}[name]
-        return self.inputs.observed(expr, name, meaning, subset, bounds="<lower=0>")
+        bounds = _BOUNDS["binary" if name == "dec" else "count"]
+        return self.inputs.observed(expr, name, meaning, subset, bounds=bounds)
 
     def hint(self, component: Component, name: str) -> str:
         several = len(self.outcome.components) > 1

@@ -93,6 +93,8 @@ def render(plan: Plan, header: str) -> Rendered:
     for outcome in spec.scored:  # they open the data block, and so have first claim to their names
         if rows := inputs.opening_rows(outcome):
             Margin(outcome, data, population).observed(rows)
+    for outcome in spec.scored:
+        inputs.check_additions(outcome)
     hierarchy.write()
     factor = None
     if correlation := plan.layout.copula:

@@ -58,13 +58,13 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                // rows
-  array[N] int<lower=1> choice;  // the outcome, whose levels are taken to be 1, 2, ...
-  int<lower=1> N_subject;        // levels of subject
+  int<lower=1> N;                                  // rows
+  array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
+  int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  vector[N] trial;               // puts each sequence's rows in order
-  int<lower=1> K_choice;         // levels of choice
-  vector[N] reward;              // column of the data
+  vector[N] trial;                                 // puts each sequence's rows in order
+  int<lower=1> K_choice;                           // levels of choice
+  vector[N] reward;                                // column of the data
 }
 transformed data {
   array[N] int trial_order = in_trial_order(subject, trial);

@@ -94,7 +94,7 @@ data {
   vector[N] rt;                                              // the outcome
   int<lower=1> N_subject;                                    // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;            // each row's subject
-  array[N] int<lower=0> dec;                                 // 1 at the upper boundary
+  array[N] int<lower=0, upper=1> dec;                        // 1 at the upper boundary
   array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
 
   // Numbers in the priors, which stangen computes from the data.

@@ -61,21 +61,23 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                // rows
-  array[N] int<lower=1> choice;  // the outcome, whose levels are taken to be 1, 2, ...
-  int<lower=1> N_subject;        // levels of subject
+  int<lower=1> N;                  // rows
+  array[N] int<lower=1> choice;    // the outcome, with its levels numbered from 1
+  int<lower=1> N_subject;          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  vector[N] trial;               // puts each sequence's rows in order
-  int<lower=1> K_choice;         // levels of choice
-  vector[N] payoff_1;            // column of the data
-  vector[N] payoff_2;            // column of the data
+  vector[N] trial;                 // puts each sequence's rows in order
+  int<lower=1> K_choice;           // levels of choice
+  vector[K_choice] choice_levels;  // the table's value of choice for each of its codes, ascending
+  vector[N] payoff_1;              // column of the data
+  vector[N] payoff_2;              // column of the data
 }
 transformed data {
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
+  vector[N] choice_number = choice_levels[choice];
   vector[N] reward;
   for (n in 1:N) {
-    reward[n] = choice[n] == 1 ? payoff_1[n] : payoff_2[n];
+    reward[n] = choice_number[n] == 1 ? payoff_1[n] : payoff_2[n];
   }
 }
 parameters {

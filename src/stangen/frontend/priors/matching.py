@@ -1,11 +1,13 @@
 """Decides which written prior applies to each parameter."""
 
+import itertools
 import re
 from collections.abc import Mapping
 
 from stangen.errors import StangenError, listing, nearest
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
+from stangen.ir.terms import STAND_IN_LEVELS
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, target_text
 from stangen.library.constraints import JOINT
@@ -56,9 +58,23 @@ def _matches(pattern: str, name: str) -> bool:
     return name.startswith(first) and name.endswith(last) and place <= len(name) - len(last)
 
 
+def known_names(layout: Layout, names: Parameters) -> dict[str, str]:
+    """Each name, with a star for a level that only the data could name."""
+    known = {name: name for name in names}
+    for predictor in layout.spec.predictors:
+        factors = {f for term in layout.spec.all_terms(predictor) for f in term if f.is_categorical}
+        for factor, level in itertools.product(factors, STAND_IN_LEVELS):
+            if layout.learned(predictor, factor) is None:
+                stand_in, star = f"{factor.name}[{level}]", f"{factor.name}[*]"
+                known = {name: text.replace(stand_in, star) for name, text in known.items()}
+    return known
+
+
 def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozenset[str]:
     target = written.target
-    covered = {target} if target in names else {name for name in names if _matches(target, name)}
+    known = known_names(layout, names)
+    covered = {name for name in names if known[name] == target}
+    covered = covered or {name for name in names if _matches(target, known[name])}
     if target == "cutpoint":
         covered = {name for name in names if names[name].variable.role == "cutpoint"}
     if target not in names and target.startswith("b_") and not target.endswith("Intercept"):
@@ -82,7 +98,7 @@ def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozen
                 f"Give one number for all, or one for each of {listing(variable.labels)}.",
             )
     if not covered:
-        raise _unmatched(layout, written, list(names))
+        raise _unmatched(layout, written, list(dict.fromkeys(known.values())))
     return frozenset(fitting)
 
 
@@ -114,6 +130,12 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
             cause = f"A prior is for a whole {whole}, and not for one entry."
             fix = f"Write {target_text(variable.name)} ~ {prior_text(variable.default)}."
             return StangenError(cause, written.span, fix)
+    if every := next((name for name in names if "[*]" in name and _matches(name, target)), None):
+        cause = f"A prior on '{target}' needs data: without it, the levels are not known."
+        fix = (
+            f"Give the data (--data FILE), or one prior for all levels: {target_text(every)} ~ ..."
+        )
+        return StangenError(cause, written.span, fix)
     close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
     fix = f"Did you mean {target_text(close)}? " if close else ""
     return StangenError(

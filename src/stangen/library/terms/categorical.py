@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.terms import Factor, Learned, TermCall
+from stangen.ir.terms import STAND_IN_LEVELS, Factor, Learned, TermCall
 from stangen.ir.writing import label
 
 
@@ -31,11 +31,19 @@ class Categorical(Factor):
     def is_lookup(self) -> bool:
         return self.contrast == "treatment"
 
+    @property
+    def columns_meaning(self) -> str:
+        if self.every_level:
+            return "a 0/1 column for each level"
+        if self.is_lookup:
+            return "a 0/1 column for each level but the first"
+        return "a 0/1 column for each level but the last, whose rows are -1 in every column"
+
     def key(self, subject: str) -> str:
         return f"{self.contrast}({subject}, 1, 1)"
 
     def suffixes(self, learned: Learned | None) -> list[str]:
-        levels = learned or ["first", "second"]  # these stand in for however many there will be
+        levels = learned or STAND_IN_LEVELS
         if not self.every_level:
             levels = levels[1:] if self.is_lookup else levels[:-1]
         return [f"[{bool(level) if self.is_truth else label(level)}]" for level in levels]

@@ -7,6 +7,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.terms import Factor, Learned, TermCall
+from stangen.ir.writing import written
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Polynomial(Factor):
     @property
     def fewest_values(self) -> int:
         return self.degree + 1
+
+    @property
+    def columns_meaning(self) -> str:
+        if self.is_raw:
+            return f"the powers 1 to {self.degree} of {written(self.expr)}"
+        return f"R's poly({written(self.expr)}, {self.degree}), whose columns are orthonormal"
 
     def key(self, subject: str) -> str:
         return f"{'raw_poly' if self.is_raw else 'poly'}({subject}, {self.degree}, {self.degree})"

@@ -7,6 +7,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.terms import Factor, Learned, TermCall
+from stangen.ir.writing import written
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Spline(Factor):
     @property
     def fewest_values(self) -> int:
         return self.size + 1
+
+    @property
+    def columns_meaning(self) -> str:
+        return f"R's splines::bs({written(self.expr)}, df={self.size}, degree={self.degree})"
 
     def key(self, subject: str) -> str:
         return f"bs({subject}, {self.degree}, {self.size})"

@@ -10,7 +10,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.ir.terms import Factor
+from stangen.ir.terms import Factor, Term
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
@@ -19,7 +19,7 @@ from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.lowering import Lowering, hint_for
 from stangen.stan.printing import ROWS, Stored, number
 from stangen.stan.program import Program, from_template
-from stangen.stan.textbook import sequences, subsets, time_limits
+from stangen.stan.textbook import additions, sequences, subsets, time_limits
 from stangen.stan.textbook.levels import Levels, coding
 
 
@@ -36,6 +36,13 @@ class TextbookInputs(Inputs):
 
     def opening_rows(self, outcome: Outcome) -> RowSubset | None:
         return self.everything if isinstance(outcome.response, ex.Column | ex.Coded) else None
+
+    def check_additions(self, outcome: Outcome) -> None:
+        additions.check(self.data, outcome)
+
+    def vector(self, expr: ex.Expr, hint: str, meaning: str = "") -> Stored:
+        is_coded = expr in self.levels.chosen
+        return self.levels.numbers(expr) if is_coded else super().vector(expr, hint, meaning)
 
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
@@ -107,8 +114,18 @@ class TextbookInputs(Inputs):
         """Integers are compared as they are, and text by its codes."""
         if self.compares_text(call):
             return self.levels.compared(call)
-        integers = self.integers if FUNCTIONS[call.name].is_truth else {}
-        return tuple(Stored(integers[a], ROWS) if a in integers else a for a in call.arguments)
+        if not FUNCTIONS[call.name].is_truth:
+            return call.arguments
+        self.levels.refuse_idle_test(call)
+        whole = self.integers.keys() - self.levels.chosen.keys()
+        return tuple(Stored(self.integers[a], ROWS) if a in whole else a for a in call.arguments)
+
+    def design_meaning(self, term: Term) -> str:
+        meaning = super().design_meaning(term)
+        if len(term) == 1:
+            return f"{meaning}: {term[0].columns_meaning}"
+        parts = " and of ".join(f"{factor.name} ({factor.columns_meaning})" for factor in term)
+        return f"{meaning}: all products of the columns of {parts}; the first varies fastest"
 
     def level_meaning(self, predictor: str, factor: Factor) -> str:
         if self.plan.bound is None:

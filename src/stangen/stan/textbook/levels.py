@@ -24,8 +24,12 @@ class Levels:
         self._given: dict[ex.Expr, ex.Coded] = {}
         """How the data block codes each column of text."""
         scored = self.spec.scored
-        self._ranked = [o.response for o in scored if o.family.support.has_levels]
-        """Outcomes that a program without data takes as 1, 2, ..."""
+        unread = () if self.bound else scored
+        self.chosen = {o.response: d for o in unread for e in o.inputs for d in e.dims}
+        """Outcomes that a program without data takes as codes from 1, each with its dimension."""
+        self._binary = [o.response for o in unread if o.family.support.kind == "binary"]
+        self._binary += [o.additions["dec"] for o in unread if "dec" in o.additions]
+        """What it takes as 0 or 1."""
         self._options = {d: [o.response] for o in scored for e in o.inputs for d in e.dims}
         """The dimensions that an outcome chooses from."""
         self._alike: dict[str | ex.Expr, list[ex.Expr]] = dict(self._options.items())
@@ -73,18 +77,11 @@ class Levels:
 
     def _place_by_value(self, dimension: str, index: ex.Expr) -> str:
         """Without data, where the model names or computes levels: they must keep their values."""
-        inner, size = unnamed(index), self.inputs.dims_size((dimension,))
-        if dimension not in self._options:
-            meaning = f"each level of {dimension}, once"
-            levels = self.inputs.given(f"{dimension}_levels", f"vector[{size}]", meaning, None)
-        elif inner in self._options[dimension]:
+        inner = unnamed(index)
+        if self.chosen.get(inner) == dimension:
             return f"{self._outcome_codes(inner)}[t]"
-        elif not isinstance(inner, ex.Number):
-            levels = f"linspaced_vector({size}, 1, {size})"
-        elif inner.value >= 1 and inner.value % 1 == 0:
-            return str(int(inner.value))
-        else:
-            raise _needs_data(index, f"the levels of {dimension} are 1, 2, ...")
+        choosers = (o for o, own in self.chosen.items() if dimension in (own, written(o)))
+        levels = self._listed(dimension, next(choosers, None))
         name = self.inputs.names.get(("place", dimension, inner), f"place_of_{hint_for(index)}")
         if isinstance(inner, ex.Number):
             value = f"codes_among([{number(inner.value)}]', {levels}, 1)[1]"
@@ -92,6 +89,21 @@ class Levels:
         values = self.data.argument(index, hint_for(index), self.inputs.everything)
         self.program.derive(name, "array[N] int", f"codes_among({values}, {levels}, 1)")
         return f"{name}[t]"
+
+    def _listed(self, dimension: str, outcome: ex.Expr | None) -> str:
+        """Asks for its levels, which are those of the outcome that chooses from it, if one does."""
+        name, meaning = dimension, f"each level of {dimension}, once"
+        if outcome:
+            name = written(outcome)
+            meaning = f"the table's value of {name} for each of its codes, ascending"
+        size = len(self.of(dimension)) or self.inputs.dims_size((dimension,))
+        return self.inputs.given(f"{name}_levels", f"vector[{size}]", meaning, None)
+
+    def numbers(self, outcome: ex.Expr) -> Stored:
+        """The model computes with an outcome's own numbers, and not with their codes."""
+        value = f"{self._listed(self.chosen[outcome], outcome)}[{self._outcome_codes(outcome)}]"
+        name = self.inputs.derive(value, f"{hint_for(outcome)}_number", "vector[N]", value)
+        return Stored(name, ROWS)
 
     def compared(self, call: ex.Call) -> tuple[ex.Expr, ...]:
         """The two sides of a comparison of text, in one coding: a column's own, if it has one."""
@@ -108,13 +120,14 @@ class Levels:
         """An array of the codes on all rows. `sources` are the values that share its coding."""
         inner, levels, first = unnamed(coded.arguments[0]), coded.levels, coded.first
         is_column = isinstance(inner, ex.Column)
+        is_own_code = is_column and inner not in self.inputs.vectors and inner not in self.chosen
         hint = hint_for(inner if is_column else coded.arguments[0])
         if not levels or isinstance(levels[0], str):
             if is_column:
                 return self._text_codes(inner, coded)
             chosen = ex.Defined(hint, (self._code(inner, coded, sources or branches(inner)),))
             value = f"whole_numbers({self.data.argument(chosen, hint, self.inputs.everything)})"
-        elif is_column and _first_of_run(levels) == first and inner not in self.inputs.vectors:
+        elif is_own_code and _first_of_run(levels) == first:
             known = self.inputs.integers.get(inner)
             return known or self.inputs.as_given(inner, hint, "column of the data", _bounds(coded))
         else:
@@ -142,22 +155,23 @@ class Levels:
 
     def _refuse_other_coding(self, expr: ex.Expr, levels: tuple[Level, ...]) -> None:
         """`3 - choice` is no level if the choice is 0 or 1, as it is taken to be without data."""
-        binary = [o.response for o in self.spec.scored if o.family.support.kind == "binary"]
-        for response in binary:
-            for value in map(ex.Number, (0.0, 1.0)):
-                index = ex.rewritten(expr, {response: value}.get)
-                is_fixed = all(
-                    isinstance(p, ex.Call | ex.Defined | ex.Number) for p in ex.parts(index)
-                )
-                if is_fixed and argument_value(index, {}).item() not in levels:
-                    raise _needs_data(expr, f"{written(response)} is 0 or 1")
+        for column in self._binary:
+            if not {*_at_zero_and_one(expr, column)} <= {*levels}:
+                raise _needs_data(expr, f"{written(column)} is 0 or 1")
+
+    def refuse_idle_test(self, test: ex.Call) -> None:
+        """Nor could `choice == 2` then tell the choices apart."""
+        for column in self._binary:
+            is_read = column in map(unnamed, test.arguments)
+            if is_read and _at_zero_and_one(test, column) in ([0, 0], [1, 1]):
+                raise _needs_data(test, f"{written(column)} is 0 or 1")
 
     def _outcome_codes(self, column: ex.Expr) -> str:
         return self.inputs.observed(column, hint_for(column), "", self.inputs.everything, bounds="")
 
     def _text_codes(self, column: ex.Expr, coded: ex.Coded) -> str:
         """A column is asked for once. Stan derives any other coding of it."""
-        if not coded.levels and column in self._ranked:
+        if not coded.levels and column in self.chosen:
             return self._outcome_codes(column)
         given = self._given.setdefault(column, replace(coded, arguments=(column,)))
         meaning = f"{written(column)}, {coding(given.levels, given.first)}"
@@ -198,6 +212,13 @@ def coding(levels: Sequence[Level], first: int) -> str:
     if not 0 < len(levels) <= 12:
         return f"with its levels numbered from {first}"
     return "coded " + ", ".join(f"{i} for {label(v)}" for i, v in enumerate(levels, first))
+
+
+def _at_zero_and_one(expr: ex.Expr, column: ex.Expr) -> list[float]:
+    """Its values when the column is 0 and 1; none if they depend on anything else."""
+    cases = [ex.rewritten(expr, {column: ex.Number(value)}.get) for value in (0.0, 1.0)]
+    is_fixed = all(isinstance(p, ex.Call | ex.Defined | ex.Number) for p in ex.parts(*cases))
+    return [argument_value(case, {}).item() for case in cases] if is_fixed else []
 
 
 def _code_of(level: Level, coded: ex.Coded) -> int:

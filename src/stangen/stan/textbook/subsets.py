@@ -16,19 +16,24 @@ def flagged(inputs: Inputs, hint: str, meaning: str, mask: Array) -> Stored | No
     return Stored(inputs.declare(("flags", hint), hint, kind, meaning, lambda: flags), ROWS)
 
 
+def is_scored(inputs: Inputs, outcome: Outcome) -> ex.Expr | None:
+    """None if every row is."""
+    if inputs.plan.bound:
+        why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
+        return flagged(inputs, f"{outcome.name}_is_scored", why, inputs.counted(outcome))
+    weights = outcome.additions.get("weights")
+    if weights and any(p.below_outcome for c in outcome.components for p in c.family.parameters):
+        # A time of weight 0 sets no limit, and so may have no density.
+        return ex.call("!=", weights, ex.Number(0.0))
+    return None
+
+
 def subset(
     data: Lowering, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
 ) -> RowSubset:
     """It stays in the program even if this table has no such rows."""
-    inputs, weights = data.inputs, outcome.additions.get("weights")
-    is_scored: ex.Expr | None = None
-    if inputs.plan.bound:
-        why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
-        is_scored = flagged(inputs, f"{outcome.name}_is_scored", why, inputs.counted(outcome))
-    elif weights and any(p.below_outcome for c in outcome.components for p in c.family.parameters):
-        # A time of weight 0 sets no limit, and so may have no density.
-        is_scored = ex.call(">", weights, ex.Number(0.0))
-    test, name = all_of(is_scored, condition), name if condition else "scored"
+    inputs = data.inputs
+    test, name = all_of(is_scored(inputs, outcome), condition), name if condition else "scored"
     if test is None:
         return inputs.everything
     if isinstance(test, Stored):

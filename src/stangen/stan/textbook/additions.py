@@ -1,0 +1,58 @@
+"""Checks of an outcome's additions, which the program makes since it may be given any table."""
+
+import functools
+
+from stangen.errors import listing
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Outcome
+from stangen.stan.inputs import all_of
+from stangen.stan.lowering import Lowering
+from stangen.stan.textbook import subsets
+from stangen.stan.tree import If, Reject
+
+_CENSORING = {-1: "left-censored", 0: "observed", 1: "right-censored", 2: "interval-censored"}
+
+
+def check(data: Lowering, outcome: Outcome) -> None:
+    """Stops at a row that the likelihood would leave out, or score wrongly."""
+    y, added, name = outcome.response, outcome.additions, outcome.name
+
+    def require(holds: ex.Expr | None, hint: str, message: str) -> None:
+        if holds:
+            test = all_of(subsets.is_scored(data.inputs, outcome), ex.call("not", holds))
+            assert test
+            hint = f"{name}_{hint}"
+            faults = data.argument(ex.Defined(hint, (test,)), hint, data.inputs.everything)
+            data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
+
+    if kind := added.get("cens"):
+        codes = range(-1, 3 if "cens_upper" in added else 2)
+        coding = ", ".join(f"{code} if {_CENSORING[code]}" for code in codes)
+        if not _declare_codes(data, kind, f"for {name}: {coding}", codes):
+            is_code = (ex.call("==", kind, ex.Number(code)) for code in codes)
+            is_known = functools.reduce(functools.partial(ex.call, "or"), is_code)
+            require(
+                is_known, "is_miscoded", f"cens() must be {listing(map(str, codes), last='or')}."
+            )
+        if end := added.get("cens_upper"):
+            has_end = ex.call("or", ex.call("!=", kind, ex.Number(2)), ex.call(">", end, y))
+            require(has_end, "lacks_end", "An interval needs an upper end above the outcome.")
+    sides = {"lb": ">=", "ub": "<="}
+    inside = all_of(*(ex.call(sides[side], y, added[side]) for side in sides if side in added))
+    require(inside, "is_outside", "An outcome is outside its truncation bounds.")
+    if (weights := added.get("weights")) and not isinstance(weights, ex.Number):
+        require(
+            ex.call(">=", weights, ex.Number(0)), "has_bad_weight", "Weights must be 0 or more."
+        )
+
+
+def _declare_codes(data: Lowering, kind: ex.Expr, meaning: str, codes: range) -> bool:
+    """Whether the data block can bound them: they are a column that is not yet declared."""
+    inputs = data.inputs
+    if not isinstance(kind, ex.Column) or kind in inputs.integers or kind in inputs.vectors:
+        return False
+    if inputs.plan.bound and not set(inputs.values(kind)) <= set(codes):
+        inputs.vector(kind, kind.name, meaning)  # a row that is not scored has another code
+        return False
+    inputs.as_given(kind, kind.name, meaning, f"<lower={codes[0]}, upper={codes[-1]}>")
+    return True
