@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import stanli
+from agreement import Built
 from scipy import special
 
+import stangen
 from stangen.library.families.normal_boxes import log_box
 from stangen.library.special import normal_score
 from stangen.stan.library import definitions
@@ -48,6 +50,23 @@ def test_log_phi_and_its_slope_hold_in_both_tails():
     np.testing.assert_allclose(call("log_Phi", z=SCORES), special.log_ndtr(SCORES), rtol=1e-12)
     hazard = np.sqrt(2 / np.pi) / special.erfcx(-SCORES / np.sqrt(2))
     np.testing.assert_allclose(slopes("log_Phi(z)", z=SCORES)[0], hazard, rtol=1e-10)
+
+
+def test_a_delay_that_vanishes_leaves_the_normal_density():
+    z, rate = np.linspace(-3, 3, 12), np.logspace(9, 20, 12)
+    found = call("log_delayed", z=z, rate=rate) + np.log(rate)
+    np.testing.assert_allclose(found, -(z**2) / 2 - np.log(2 * np.pi) / 2, rtol=1e-8)
+
+
+def test_a_beta_binomial_of_great_precision_stays_the_binomial():
+    model = stangen.Model(
+        "y | beta_binomial + trials(9) ~ 1; phi ~ lognormal(0, 1e9)",
+        {"y": [1, 4, 8]},
+        optimize=False,
+    )
+    stan = Built(model).stan
+    found = [stan.log_prob_grad(np.array([0.3, log_phi]))[0] for log_phi in range(18, 60)]
+    assert np.ptp(found) < 1e-3
 
 
 def test_normal_score_inverts_both_tails():

@@ -1,5 +1,6 @@
 """The matrix's columns: what holds for every model. Each law takes a row of models.py."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -100,6 +101,19 @@ def stan_has_the_evaluators_density(row):
     for form in forms:
         assert_agrees(started_at_truth(row, form), points=2, scatter=0.01)
     assert_agrees(started_at_truth(row, "noncentered", optimize=False), points=2, scatter=0.01)
+
+
+def stan_has_no_peak_far_from_the_truth(row):
+    """Rounding makes such peaks, and a chain that leaps there in its warmup never comes back."""
+    built, rng = Built(started_at_truth(row, "noncentered")), np.random.default_rng(0)
+    point = built.point(0, scatter=0)
+    # The truth is below the highest point by about half a unit for each parameter.
+    limit = built.stan.log_prob_grad(point)[0] + 10 + point.size
+    for _ in range(200):
+        far, moved = point.copy(), rng.choice(point.size, 2)
+        far[moved] += rng.choice([-1, 1], 2) * rng.uniform(10, 60, 2)
+        with contextlib.suppress(RuntimeError):  # Stan rejects the point
+            assert not built.stan.log_prob_grad(far)[0] > limit, far - point
 
 
 def stan_generates_the_evaluators_log_likelihood(row):
@@ -472,6 +486,7 @@ def a_check_accepts_the_true_model(row):
 
 LAWS = [
     stan_has_the_evaluators_density,
+    stan_has_no_peak_far_from_the_truth,
     stan_generates_the_evaluators_log_likelihood,
     simulated_data_has_no_gradient_at_the_truth,
     the_mean_is_that_of_many_responses,
