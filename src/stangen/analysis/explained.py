@@ -68,6 +68,8 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
     method = "the share of the model's variance that is between the fitted rows' means"
     if fit.compiled.spec.groups:
         method += ", with group effects"
+    if {outcome.name for outcome in outcomes} & {*fit.compiled.spec.copula}:
+        method += ", without the copula"
     if any("cens" in outcome.additions for outcome in outcomes):
         method += ", before censoring"
     method += f". There is none where {listing(lacking)}" if lacking else ""
