@@ -104,6 +104,17 @@ def test_a_column_that_feeds_a_state_is_set_only_when_its_values_are_listed():
     assert_allclose(marks(plots.curves(fit, "x", at={"x": [0, 6]}))[0][1], [0, 0.5])
 
 
+@pytest.mark.parametrize("copula", ["", "; copula(choice, y)"])
+def test_a_cause_of_a_recorded_outcome_is_not_set_apart_from_it(copula):
+    text = "choice ~ x; y | gaussian ~ a*(choice == (x > 0)); a ~ normal(0, 1)"
+    figure = plots.curves(
+        made_up(text + copula, TABLE, {"a": 1}, spread=0), "x", outcome="y", bins=2
+    )
+    correct = (TABLE.choice == (TABLE.x > 0)).groupby(TABLE.x > TABLE.x.median()).mean()
+    assert_allclose(marks(figure)[0][1], correct)
+    assert "x also affects choice" in caption(figure)
+
+
 def test_a_column_that_starts_a_state_is_set_there_too():
     text = "y ~ a*(x + last); sequence trial | subject; state last = x -> 0; params a"
     fit = made_up(text, TABLE.assign(x=TABLE.subject), {"a": 1}, spread=0)

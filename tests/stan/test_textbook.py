@@ -448,6 +448,7 @@ def test_a_state_that_standardizes_another_needs_data():
         _ = stangen.Model(text).stan_code
 
 
+@pytest.mark.validate
 @pytest.mark.cmdstan
 @pytest.mark.parametrize("name", ["go_nogo", "confidence"])
 def test_cmdstan_computes_the_same_gradient(name, tmp_path, conda_compiler):

@@ -265,6 +265,10 @@ def _why_not_set(
     if x in in_states:
         return f"{x} also enters a state"
     moved = [x, *read_held(options.at, [])]
+    for outcome in spec.outcomes:
+        is_kept = ex.Column(outcome.name) in own_row and outcome.name not in quantity.unknowns
+        if is_kept and outcome.name not in moved and x in spec.columns(outcome.inputs):
+            return f"{x} also affects {outcome.name}, which stays as recorded"
     followers = followers_of(rows, moved, roots, history=True, fixed=as_list(options.fixed))
     if stuck := [f.name for f in followers if f.is_tied or f.rule is None or f.name in in_states]:
         return f"the table ties {listing(stuck)} to {x} in a way that cannot be followed"

@@ -19,6 +19,7 @@ from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.plots import marks, style
 from stangen.plots.arranging import MOST_PANELS, Arrangement
@@ -94,10 +95,11 @@ def curves(
     free
         Outcomes that predict the expression or feed its states follow the model.
     fixed
-        With `free`, the columns to keep as recorded.
+        The columns to keep as recorded.
     smooth
         If False, the fitted rows' means are averaged in the same bins as the data. So they are
-        where the model does not read `x` on its own row, or where `x` also feeds a state.
+        where the model does not read `x` on its own row, or where `x` also feeds a state or
+        an outcome that stays as recorded.
     bins
         How many bins of `x` the data's shares, and binned means, are taken in. By default 8; or
         where no data is drawn and `x` is a whole number, one for each value.
@@ -123,6 +125,8 @@ def curves(
         raise StangenError("Both expression and outcome say what to draw.", fix="Give one.")
     if groups is None:
         groups = "known" if values is None else "none"
+    if expression is None and not free:
+        fixed = [*as_list(fixed), *_partners_read(fit.compiled.spec, outcome)]
     options = MeanOptions(
         expression=_outcome_text(fit.compiled, outcome) if expression is None else expression,
         by=[*as_list(by), *as_list(color)], at=at, over=over, groups=groups, free=free,
@@ -180,6 +184,13 @@ def _outcome_text(compiled: Compiled, name: str | None) -> str:
     if "trials" in outcome.additions:
         return written(ex.call("/", mean.expr, outcome.additions["trials"]))
     return mean.text
+
+
+def _partners_read(spec: Spec, name: str | None) -> list[str]:
+    """An outcome's curve is of its own margin, with its predictors in the copula as recorded."""
+    outcome = outcomes_named(spec, name)[0]
+    read = spec.columns(outcome.inputs, history=False) if outcome.name in spec.copula else []
+    return [column for column in read if column in spec.copula]
 
 
 def _arranged(
