@@ -72,7 +72,7 @@ BINOMIAL = Family(
 def _beta_binomial() -> Formulas:
     # Beyond this it is the binomial, and the rounding of the lgammas would make false peaks.
     total = named("total", fn.min(phi, 1e10))
-    a, b = named("a", fn.inv_logit(logit_mu) * total), named("b", fn.inv_logit(-logit_mu) * total)
+    a, b = parts.beta_shapes(total)
     log_after = named("log_after", fn.quick_lbeta(y + a, n - y + b, n + total))
     below, above = tails(fn.log_beta_binomial_tails(parts.integer_y, parts.integer_trials, a, b))
     return Formulas(

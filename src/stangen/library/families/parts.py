@@ -5,11 +5,10 @@ import sys
 from stangen.ir.family import FamilyParameter, Prior, Support
 from stangen.ir.symbols import Pair, Symbol, fn, named, pi, symbols
 
-logit_mu, phi = symbols("logit_mu", "phi")
+(logit_mu,) = symbols("logit_mu")
 integer_y, integer_trials, integer_dec = symbols("y", "trials", "dec", as_integers=True)
 
 LOG_SQRT_2PI = 0.5 * fn.log(2 * pi)
-BETA_SHAPES = named("a", phi * fn.inv_logit(logit_mu)), named("b", phi * fn.inv_logit(-logit_mu))
 TINY = sys.float_info.min
 
 REALS = Support("real", "any number")
@@ -18,6 +17,11 @@ COUNTS = Support("count", "whole numbers from 0", lower=0, closed=True)
 
 POSITIVE_LINKS = ("log", "identity", "softplus")
 PROBABILITY_LINKS = ("logit", "probit", "cloglog", "cauchit", "identity", "log")
+
+
+def beta_shapes(total: Symbol) -> tuple[Symbol, Symbol]:
+    """Of the beta distribution with the mean `mu`."""
+    return named("a", total * fn.inv_logit(logit_mu)), named("b", total * fn.inv_logit(-logit_mu))
 
 
 def positive(

@@ -19,7 +19,7 @@ _IS_BETWEEN = named("is_between", 1 - is_zero - is_one)
 
 
 def _beta() -> Formulas:
-    a, b = parts.BETA_SHAPES
+    a, b = parts.beta_shapes(phi)
     below, above = tails(fn.log_beta_tails(y, a, b))
     # Small shapes put draws so near an end that they round to it, which is a different outcome.
     ends = TINY, math.nextafter(1, 0)
