@@ -5,8 +5,9 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from stangen.errors import Span, StangenError, suggestion
+from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.links import natural_value
 from stangen.frontend.resolve.literals import TRUTHS, check_call, constant, is_constant
@@ -166,6 +167,10 @@ class Expressions:
                 return self._index(node)
             case tree.Call():
                 return self._call(node)
+            case tree.Applied():
+                body = self._build(node.body)
+                name = " ".join(node.text.split())
+                return body if node.is_nested else ex.Defined(name, (body,), span=node.span)
         raise StangenError(
             "A bar must be added at the top level of a formula.",
             node.span,
@@ -336,15 +341,6 @@ def loose_comparison(node: tree.Operation) -> StangenError:
         node.span,
         f"Put brackets around the comparison that you mean, as in (x {node.operator} 1). For "
         f"this one, write ({left}) {node.operator} ({right}).",
-    )
-
-
-def too_large(span: Span) -> StangenError:
-    return StangenError(
-        f"With the names in it written out, this is more than {limits.NESTING} levels deep or has "
-        f"more than {limits.EXPRESSION_NODES:,} parts.",
-        span,
-        "Simplify it, or compute part of it as a column.",
     )
 
 

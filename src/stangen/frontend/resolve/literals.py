@@ -24,7 +24,7 @@ def constant(node: tree.Node) -> float | None:
         return None
     if isinstance(node, tree.Sum):
         return sum(sign * value for (sign, _), value in zip(node.terms, known, strict=True))
-    if isinstance(node, tree.Brackets) or tree.is_operation(node, "keep"):
+    if isinstance(node, tree.Brackets | tree.Applied) or tree.is_operation(node, "keep"):
         return known[0]
     name = node.operator if isinstance(node, tree.Operation) else getattr(node, "function", "")
     function = FUNCTIONS.get(R_SPELLINGS.get(name, name))

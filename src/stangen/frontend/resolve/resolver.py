@@ -12,6 +12,7 @@ from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
+from stangen.frontend.resolve.functions import written_out
 from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
 from stangen.frontend.resolve.inference import inferred_part
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
@@ -43,7 +44,8 @@ class Resolved:
 
     def expression(self, text: str, estimates: Collection[str] = ()) -> ex.Expr:
         """A further expression, in the finished model's names and those of its estimates."""
-        names, node = self._expressions.names, parse_expression(text)
+        names = self._expressions.names
+        node = written_out(parse_expression(text), names.statements.functions)
         own = [name for name in estimates if name not in self.spec.predictors]
         try:
             expr = Expressions(names, own).build(node, arithmetic=False)

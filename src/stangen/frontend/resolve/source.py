@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
+from stangen.frontend.resolve.functions import read_functions, written_out
 from stangen.frontend.resolve.statements import (
     RESULT_PREFIXES,
     Statements,
@@ -67,8 +68,12 @@ def read_statements(
     given = source.family
     named = dict(given.items()) if isinstance(given, Mapping) else {None: given} if given else {}
     families: dict[str | None, tree.Node] = {n: parse_expression(f) for n, f in named.items()}
-    statements = sort(parse(source.text), families, columns)
-    outside = [parse_prior(line) for line in source.prior_lines]
+    nodes = parse(source.text)
+    functions = read_functions(nodes)
+    lines = [written_out(node, functions) for node in nodes if not isinstance(node, tree.Function)]
+    statements = sort(lines, families, columns)
+    statements.functions = functions
+    outside = [written_out(parse_prior(line), functions) for line in source.prior_lines]
     replaced = {result_name(node) for prior in outside for node in prior.targets}
     kept = [
         replace(prior, targets=tuple(n for n in prior.targets if result_name(n) not in replaced))

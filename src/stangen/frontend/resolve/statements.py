@@ -29,6 +29,7 @@ class Statements:
     formulas: list[tree.Tilde] = field(default_factory=list)
     priors: list[tree.Tilde] = field(default_factory=list)
     definitions: dict[str, tree.Definition] = field(default_factory=dict)
+    functions: dict[str, tree.Function] = field(default_factory=dict)
     states: dict[str, tree.State] = field(default_factory=dict)
     declared: dict[str, tree.Name] = field(default_factory=dict)
     linked: list[tree.Node] = field(default_factory=list)

@@ -3,8 +3,8 @@
 import graphlib
 
 from stangen.errors import StangenError, listing, nearest, suggestion
-from stangen.frontend.resolve.expressions import too_large
 from stangen.frontend.resolve.foreign import varying_cutpoints
+from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.heads import Head
 from stangen.frontend.resolve.kinds import refuse_other_coding
 from stangen.frontend.resolve.literals import is_constant

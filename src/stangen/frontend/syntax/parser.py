@@ -16,6 +16,7 @@ from stangen.ir import limits
 
 _SPELLINGS = {"&": "and", "&&": "and", "!": "not", "**": "^"}
 _SIGNS = {"-": "negate", "+": "keep"}
+_LINKS = ("log", "logit", "probit", "softplus")
 
 
 def parse(text: str) -> tuple[tree.Node, ...]:
@@ -84,7 +85,7 @@ def _from_rule(rule: str, span: Span, parts: list[Any]) -> Any:
         case "tilde":
             return tree.Tilde(span, *parts)
         case "definition":
-            return tree.Definition(span, *parts)
+            return _definition(span, *parts)
         case "declaration":
             return tree.Declaration(span, tuple(parts))
         case "sequence":
@@ -120,6 +121,21 @@ def _from_rule(rule: str, span: Span, parts: list[Any]) -> Any:
         case "shared_bar":
             return tree.Bar(span, parts[0], parts[2], True, parts[1].text)
     return tree.Bar(span, parts[0], parts[1], rule == "correlated_bar")
+
+
+def _definition(span: Span, left: tree.Node, body: tree.Node) -> tree.Definition | tree.Function:
+    if isinstance(left, tree.Name):
+        return tree.Definition(span, left, body)
+    if isinstance(left, tree.Index):
+        return tree.Definition(span, left.base, body, left.indices)
+    if isinstance(left, tree.Call) and left.function not in _LINKS:
+        names = tuple(node for node in left.arguments if isinstance(node, tree.Name))
+        if names and len(names) == len(left.children):
+            return tree.Function(span, left, names, body)
+        fix = "Write, for example:\n  utility(x, rho) = sign(x) * abs(x)^rho"
+        raise StangenError("A function's arguments are plain names.", left.span, fix)
+    place = span.source.index("=", left.span.end)
+    raise explain(span.source, place, place + 1)
 
 
 def _call(span: Span, function: Token, parts: list[Any]) -> tree.Call:

@@ -1,8 +1,9 @@
 """What was written. Every node knows where, so that any later check can point at it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TypeGuard
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, TypeGuard, TypeVar
 
 from stangen.errors import Span
 
@@ -23,6 +24,17 @@ class Node:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(child.size for child in self.children)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.children), default=0)
+
+
+AnyNode = TypeVar("AnyNode", bound=Node)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +99,20 @@ class Call(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Applied(Node):
+    """A call of a user's function: its body, with the call's arguments in their places."""
+
+    function: str
+    body: Node
+    is_nested: bool
+    """The call stands in another function, so its text has the names of that one's arguments."""
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.body,)
+
+
+@dataclass(frozen=True, eq=False)
 class Index(Node):
     base: Name
     indices: tuple[Node, ...]
@@ -117,6 +143,14 @@ class Tilde(Node):
 class Definition(Node):
     name: Name
     body: Node
+    indices: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Node):
+    head: Call
+    arguments: tuple[Name, ...]
+    body: Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +173,20 @@ class State(Node):
     otherwise: Node | None
 
 
-STATEMENTS = (Tilde, Definition, Declaration, Sequence, State)
+STATEMENTS = (Tilde, Definition, Function, Declaration, Sequence, State)
+
+
+def with_parts(node: AnyNode, change: Callable[[Node], Node]) -> AnyNode:
+    """The node with each node directly inside it changed, those of bars and statements too."""
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(changed, part))
+        if isinstance(part, dict):
+            return {key: changed(value) for key, value in part.items()}
+        return change(part) if isinstance(part, Node) else part
+
+    return replace(node, **{f.name: changed(getattr(node, f.name)) for f in fields(node)})
 
 
 def unbracketed(node: Node) -> Node:
