@@ -80,8 +80,11 @@ def _build(node: Any, source: str, depth: int) -> Any:
 
 def _from_rule(rule: str, span: Span, parts: list[Any]) -> Any:
     match rule:
-        case "targets" | "indices" | "keyword":
+        case "targets" | "indices":
             return tuple(parts)
+        case "keyword":
+            word, value = parts
+            return word[1:-1] if word.type in ("STRING", "BACKTICKED") else word, value
         case "tilde":
             return tree.Tilde(span, *parts)
         case "definition":
