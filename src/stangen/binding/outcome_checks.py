@@ -40,6 +40,8 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
     y, name, span = scope.by_row(outcome.response), written(outcome.response), outcome.span
     added = {key: scope.by_row(expr) for key, expr in outcome.additions.items()}
     support = outcome.family.support
+    if outcome.can_be_missed:
+        _check_missed(scope, outcome, used)
     if support.kind not in ("ordinal", "nominal"):
         holds = np.any([c.family.support.holds(y) for c in outcome.components], axis=0)
         # A value that is only known to lie above y may have y at the very edge of the support.
@@ -64,7 +66,8 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         weights, where = added["weights"], outcome.additions["weights"].span
         _refuse(used & (weights < 0), weights, "A weight is negative", where, "Use 0 or more.")
     if "dec" in added:
-        bad, where = used & ~np.isin(added["dec"], (0, 1)), outcome.additions["dec"].span
+        is_decided = used & ~np.isnan(added["dec"])
+        bad, where = is_decided & ~np.isin(added["dec"], (0, 1)), outcome.additions["dec"].span
         _refuse(bad, added["dec"], "dec() is not 0 or 1", where, "Code the upper boundary 1.")
     lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
     what = f"{name} is outside its truncation bounds"
@@ -76,6 +79,31 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         what = "Interval censoring needs an upper end above the outcome, and lacks one"
         bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
         _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
+
+
+def _check_missed(scope: Scope, outcome: Outcome, used: Array) -> None:
+    """A censored row has its limit for a time, and no decision."""
+    kind, decision = outcome.additions["cens"], outcome.additions["dec"]
+    time = scope.by_row(outcome.response)
+    is_censored, is_late = (np.isin(scope.by_row(kind), kinds) for kinds in ((-1, 1, 2), 1))
+    if (timeless := np.flatnonzero((is_censored & np.isnan(time)) | (is_late & (time <= 0)))).size:
+        name = outcome.name
+        raise StangenError(
+            f"'{name}' is censored on {row_listing(timeless)}, but has no time there. How likely "
+            "a miss is depends on the deadline.",
+            kind.span,
+            f"Put the deadline in '{name}' on those rows. For empty cells and a deadline of 2:\n"
+            f"  data[{name!r}] = data[{name!r}].fillna(2.0)",
+        )
+    if (decided := np.flatnonzero(used & is_censored & ~np.isnan(scope.by_row(decision)))).size:
+        raise StangenError(
+            f"'{outcome.name}' is censored on {row_listing(decided)}, where '{outcome.decision}' "
+            "has a value. A censored time is scored over all decisions, so that value would be "
+            "ignored.",
+            decision.span,
+            f"Leave '{outcome.decision}' empty on those rows. If a late response was timed, give "
+            "its time and do not mark it as censored.",
+        )
 
 
 def _check_direction(bound: Bound, outcome: Outcome) -> None:
@@ -103,7 +131,7 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
             continue
         values = scope.by_row(expr)
         bad = (values < parameter.lower) | (values > parameter.upper)
-        if parameter.upper > 1 and not parameter.below_outcome:
+        if parameter.upper > 1 and not parameter.below_outcome and parameter.fixed != 0:
             bad |= values == parameter.lower
         fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
         what = f"The {parameter.meaning} of '{outcome.name}' is out of range"

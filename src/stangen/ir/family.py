@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -115,7 +115,8 @@ class Formulas:
     """A distribution as expressions, from which its NumPy form and its Stan functions both derive.
 
     They are written in the symbols `y` and `Family.stan_arguments`, and need to hold only inside
-    the support. The first four serve both back ends, and the next five NumPy alone.
+    the support. The first four serve both back ends, and the next five NumPy alone. With a
+    decision, the density is of it and the time together, and the rest are of the time alone.
     """
 
     log_density: Symbol
@@ -195,6 +196,8 @@ class Family:
     """The link that names an ordinal family's latent distribution: 'probit'."""
     latent_links: tuple[str, ...] = ()
     """The choices for `latent`, the default first."""
+    extended: tuple["Family", ...] = ()
+    """Its records with further parameters, which a model has only if it passes them by keyword."""
 
     @property
     def main(self) -> FamilyParameter:
@@ -204,6 +207,27 @@ class Family:
     def has_cdf(self) -> bool:
         """It has an ordered CDF, so it can be censored, truncated and a copula's margin."""
         return self.formulas.log_cdf is not None
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        """The ends of the names of its Stan functions, but for `draws_rng`."""
+        tails = ("logcdf", "logccdf") if self.has_cdf else ()
+        return ("log_density", *tails, *(["score"] if tails and "dec" not in self.needs else []))
+
+    def needs_in(self, form: str) -> tuple[str, ...]:
+        """The additions that one of its Stan functions takes. A time's tails take no decision."""
+        is_tail = form in ("logcdf", "logccdf")
+        return tuple(need for need in self.needs if not (is_tail and need == "dec"))
+
+    def taking(self, keywords: Collection[str]) -> "Family":
+        """The record that has those of its further parameters that are among the keywords."""
+        further = (e for e in self.extended if {*e.arguments} <= {*self.arguments, *keywords})
+        return max(further, key=lambda record: len(record.parameters), default=self)
+
+    @property
+    def further_parameters(self) -> list[str]:
+        names = (name for record in self.extended for name in record.arguments)
+        return [name for name in dict.fromkeys(names) if name not in self.arguments]
 
     @property
     def is_closed(self) -> bool:

@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from stangen.errors import Span
-from stangen.ir.expressions import Column, Dims, Each, Expr, Fastest, Linear, Read, reachable
+from stangen.ir.expressions import (
+    Column,
+    Dims,
+    Each,
+    Expr,
+    Fastest,
+    Linear,
+    Number,
+    Read,
+    call,
+    reachable,
+)
 from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
@@ -156,8 +167,17 @@ class Outcome:
 
     @property
     def needs(self) -> tuple[Expr, ...]:
-        """What a row must have to be scored."""
-        return (self.response, *self.additions.values(), *self.inputs)
+        """What a row must have to be scored. One whose time is censored has no decision."""
+        added = dict(self.additions)
+        if self.can_be_missed:
+            is_exact = call("==", added["cens"], Number(0.0))
+            added["dec"] = call("ifelse", is_exact, added["dec"], Number(0.0))
+        return (self.response, *added.values(), *self.inputs)
+
+    @property
+    def can_be_missed(self) -> bool:
+        """It has a decision, which is empty on the rows where its time is censored."""
+        return self.additions.keys() >= {"dec", "cens"}
 
     @property
     def is_shifted(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library import special
+from stangen.library import passages, special
 from stangen.library.special import sp
 
 
@@ -139,6 +139,10 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_scaled_bessel_i0": (lambda x: np.log(sp.i0e(x)), 1),
     "log_von_mises_arc": (special.log_von_mises_arc, 3),
     "log_first_passage": (special.log_first_passage, 2),
+    "log_passage_density": (passages.log_passage_density, 4),
+    "log_passage_part": (passages.log_passage_part, 6),
+    "log_passage_delayed": (passages.log_passage_delayed, 7),
+    "log_passage_ranged": (passages.log_passage_ranged, 9),
     "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
     "at_own_level": (special.pick, 2),
     "log_sum_of_levels": (special.log_sum_of_levels, 1),

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope
@@ -77,8 +77,18 @@ def censoring_in_use(
     return {
         outcome.name: Censoring.learn(fitted, outcome)
         for outcome in outcomes
-        if "cens" in outcome.additions and outcome.name in used
+        if "cens" in outcome.additions and {*outcome.columns} & {*used}
     }
+
+
+def skipped_by(spec: Spec, outcome: Outcome) -> list[Outcome]:
+    """The outcomes that use its decision on their own row, and so have no value if it is missed."""
+    found, empty = [], {outcome.decision} if outcome.can_be_missed else set()
+    for other in spec.outcomes:
+        if empty & {*spec.columns(other.inputs, history=False)}:
+            found.append(other)
+            empty |= {*other.columns}
+    return found
 
 
 def cannot_censor(outcome: Outcome, reason: str) -> StangenError:

@@ -6,7 +6,7 @@ not hold stays as recorded, and so does the history that states follow.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -27,6 +27,7 @@ from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.decisions import truncated_share
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
@@ -39,6 +40,8 @@ Unknowns = Mapping[str, Outcome]
 _ZERO = ex.Number(0.0)
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _FAR = 1e12
+_FURTHER_REPEATS = 1000
+"""What follows a decision has its mean over the trials that were not missed, and needs one."""
 
 
 @dataclass(frozen=True)
@@ -256,18 +259,22 @@ class _Integrator:
             raise NeedsSimulationError
         outcomes = list({outcome.name: outcome for outcome in unknowns.values()}.values())
         censoring = censoring_in_use(self.fitted, outcomes, free=False)
-        total = np.zeros(())
-        for _ in range(self.repeats):
-            drawn = simulate(scope.table, outcomes, self.rng, censoring, free=False).responses
-            supposed = scope
+        total = count = np.zeros(())
+        for done in range(1, self.repeats + _FURTHER_REPEATS):
+            simulated = simulate(scope.table, outcomes, self.rng, censoring, free=False)
+            supposed, drawn, is_there = scope, simulated.responses, np.ones((), dtype=bool)
             for column, outcome in unknowns.items():
                 supposed = as_scored(supposed, outcome, column, drawn[column][:, scope.at])
-            total = total + supposed.value(expr)
+                if column in simulated.skipped:
+                    is_there = is_there & ~simulated.skipped[column][:, scope.at]
+            total, count = total + np.where(is_there, supposed.value(expr), 0), count + is_there
+            if done >= self.repeats and count.all():
+                break
         # A simulation gives a number even where there is no mean.
         for column in unknowns:
             others = {other: y[:, scope.at] for other, y in drawn.items() if other != column}
             total = np.where(_diverges(scope, expr, unknowns, column, others), np.nan, total)
-        return total / self.repeats
+        return np.asarray(total / count)
 
 
 def _integral(distribution: Distribution, function: Integrand, breaks: list[Array]) -> Array:
@@ -312,9 +319,7 @@ def _diverges(
 
 
 def _distribution(scope: SupposedRows, outcome: Outcome) -> Distribution:
-    # No decision is scored here, so no family pays for guessing one.
-    components = tuple(replace(component, log_guess=0) for component in outcome.components)
-    return outcome_distribution(scope, replace(outcome, components=components), decided=False)
+    return outcome_distribution(scope, outcome, decided=False)
 
 
 def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
@@ -326,6 +331,8 @@ def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
 
 def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
     """The probability of the upper decision. A family that says nothing of decisions guesses."""
+    if outcome.additions.keys() & {"lb", "ub"}:
+        return truncated_share(scope, outcome, 1.0)
     total = np.zeros(())
     for component in outcome.components:
         upper: Array | float = 0.5

@@ -4,10 +4,11 @@ import numpy as np
 
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
-from stangen.ir.expressions import Expr, Number
+from stangen.ir.expressions import Expr
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Component, Outcome
 from stangen.library.families import Distribution, copula, distribution_of
+from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.matrices import correlation_matrix
@@ -30,8 +31,7 @@ def working_arguments(component: Component) -> dict[str, Expr]:
 
 def log_weight(component: Component) -> Expr:
     assert component.weight
-    weight = algebra.log_probability(component.weight)
-    return algebra.add(weight, Number(component.log_guess)) if component.log_guess else weight
+    return algebra.log_probability(component.weight)
 
 
 def component_distribution(
@@ -45,7 +45,8 @@ def component_distribution(
         arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
-    return distribution_of(component.family, **arguments)
+    own = distribution_of(component.family, **arguments)
+    return Guessed(own, component.log_guess) if decided and component.log_guess else own
 
 
 def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:

@@ -10,12 +10,16 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.library.families import Distribution, copula
+from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.censoring import Censoring, cannot_censor
+from stangen.numeric.censoring import Censoring, cannot_censor, skipped_by
+from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
+
+_REDRAWS = 30
 
 
 @dataclass
@@ -23,11 +27,13 @@ class Simulated:
     """Each array is (draws, rows), with NaN where a row lacks a predictor."""
 
     responses: dict[str, Array] = field(default_factory=dict)
-    """By column, as the family scores it."""
+    """By column, as the family scores it, before any censoring."""
     columns: dict[str, Array] = field(default_factory=dict)
     """By column, in the table's own codes; absent if a response cannot be turned back."""
     components: dict[str, Array] = field(default_factory=dict)
     """For a mixture by group, each level's component, from 0: (draws, levels)."""
+    skipped: dict[str, Array] = field(default_factory=dict)
+    """By column, where it has no value since it follows a decision that was missed."""
 
 
 def simulate(
@@ -67,7 +73,16 @@ def simulate(
 def _gaps(table: TableScope, outcomes: Collection[Outcome]) -> dict[str, Array]:
     """By column, the cells that are missing. One that has no values at all is yet to be drawn."""
     missing = {c: np.isnan(table.rows.columns[c][0]) for o in outcomes for c in o.columns}
-    return {column: is_missing for column, is_missing in missing.items() if not is_missing.all()}
+    missing = {column: is_missing for column, is_missing in missing.items() if not is_missing.all()}
+    for outcome in (outcome for outcome in outcomes if outcome.can_be_missed):
+        # What a missed deadline left empty is no gap: the simulation misses its own deadlines.
+        is_missed = np.abs(table.by_row(outcome.additions["cens"])) > 0
+        emptied = [
+            outcome.decision,
+            *(c for o in skipped_by(table.spec, outcome) for c in o.columns),
+        ]
+        missing |= {column: missing[column] & ~is_missed for column in missing if column in emptied}
+    return missing
 
 
 @dataclass
@@ -79,6 +94,8 @@ class _Step:
     censoring: Mapping[str, Censoring]
     gaps: Mapping[str, Array]
     scores: dict[str, Array] = field(default_factory=dict)
+    missed: dict[str, Array] = field(default_factory=dict)
+    """By outcome, where a decision that it uses was missed."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,6 +108,11 @@ class _Step:
             known = self.scope.known(*outcome.inputs)
             for weight in (c.weight for c in outcome.components if c.weight):
                 known = known & (self.scope.value(weight) > -1e-12)
+            for column in outcome.columns if outcome.name in self.missed else ():
+                skipped = self.result.skipped.setdefault(
+                    column, np.zeros((self.table.draws, self.table.size), dtype=bool)
+                )
+                skipped[:, self.scope.at] = self.missed[outcome.name] & ~known
             y = self._where_known(outcome.name, y, known)
             self._store(self.result.responses, outcome.name, y)
             if outcome.name in self.censoring:
@@ -100,7 +122,16 @@ class _Step:
             if outcome.decision:
                 decision = self._where_known(outcome.decision, decision, known)
                 self._store(self.result.responses, outcome.decision, decision)
+                if outcome.name in self.censoring:
+                    decision = np.where(self._miss(outcome, y), np.nan, decision)
                 self._set(outcome, outcome.decision, outcome.additions["dec"], decision)
+
+    def _miss(self, outcome: Outcome, y: Array) -> Array:
+        """Where these times are censored, which it notes for the outcomes that follow."""
+        is_missed = np.asarray(self.censoring[outcome.name].apply(y)[1] != 0)
+        for other in skipped_by(self.scope.spec, outcome):
+            self.missed[other.name] = self.missed.get(other.name, False) | is_missed
+        return is_missed
 
     def _where_known(self, column: str, values: Array, known: Array) -> Array:
         if column in self.gaps:
@@ -143,8 +174,28 @@ class _Step:
             return outcome_distribution(self.scope, outcome).quantile(
                 self._uniform(outcome)
             ), nothing
-        if len(outcome.components) == 1 or outcome.additions.keys() & {"lb", "ub"}:
-            return self._from(outcome_distribution(self.scope, outcome, decided=False))
+        if not outcome.additions.keys() & {"lb", "ub"}:
+            return self._untruncated(outcome)
+        truncated = outcome_distribution(self.scope, outcome, decided=False)
+        if not outcome.decision:
+            return self._from(truncated)
+        # Drawing again is much quicker than searching for a quantile, unless little is kept.
+        assert isinstance(truncated, Truncated)
+        y = decision = np.full(self.shape, np.inf)
+        for _ in range(_REDRAWS):
+            times, decisions = self._untruncated(outcome)
+            is_kept = ~((times < truncated.lower) | (times > truncated.upper))
+            is_kept &= np.isinf(y)
+            y, decision = np.where(is_kept, times, y), np.where(is_kept, decisions, decision)
+            if not np.isinf(y).any():
+                return y, decision
+        y = truncated.draw(self.rng, self.shape)
+        return y, draw_decision(self.scope, outcome, y, self.rng)
+
+    def _untruncated(self, outcome: Outcome) -> tuple[Array, Array]:
+        nothing, (first, *others) = np.zeros((1, 1)), outcome.components
+        if not others:
+            return self._from(component_distribution(self.scope, outcome, first, decided=False))
         chosen = self._components(outcome)
         y = decision = nothing
         for place, component in enumerate(outcome.components):

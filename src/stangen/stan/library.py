@@ -73,15 +73,14 @@ def _known_writers() -> Writers:
 def _family_writers(families: Iterable[Family]) -> Writers:
     writers: Writers = {}
     for family in families:
-        forms = ["log_density", "logcdf", "logccdf", "score"] if family.has_cdf else ["log_density"]
-        for form in [*forms, "draws_rng"] if family.stan.has_rng else forms:
+        for form in [*family.forms, "draws_rng"] if family.stan.has_rng else family.forms:
             writers[f"{family.stan.stem}_{form}"] = partial(_family_function, family, form)
     return writers
 
 
 def _family_function(family: Family, form: str) -> str:
     """It returns one value a row, and takes any outcome and then `Family.stan_arguments`."""
-    arguments, forms = typed_arguments(family), masked_forms(family)
+    arguments, forms = typed_arguments(family, form), masked_forms(family)
     terms: dict[ex.Expr, Statement] = {}
     if form == "draws_rng":
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
@@ -125,10 +124,11 @@ def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
     return ex.rewritten(expr, stored)
 
 
-def typed_arguments(family: Family) -> list[tuple[str, str]]:
-    """The type and name of the outcome, and of each of `Family.stan_arguments`."""
+def typed_arguments(family: Family, form: str = "log_density") -> list[tuple[str, str]]:
+    """The type and name of the outcome, and of those of `Family.stan_arguments` that it takes."""
     types: dict[str, str] = dict.fromkeys(family.needs, "array[] int")
     types["y"] = "array[] int" if family.support.is_discrete else "vector"
     if family.support.kind == "nominal":
         types[family.main.stan_name] = "array[] vector"
-    return [(types.get(name, "vector"), name) for name in ("y", *family.stan_arguments)]
+    names = ("y", *family.needs_in(form), *family.stan_arguments[len(family.needs) :])
+    return [(types.get(name, "vector"), name) for name in names]

@@ -1,6 +1,7 @@
 """One outcome's densities and tails as Stan vectors, on any set of rows."""
 
 import functools
+import math
 
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Component, Outcome
@@ -63,11 +64,13 @@ class Margin:
         suffix = f"_{self.outcome.name}" if len(self.lowering.spec.scored) > 1 else ""
         return f"{name}{place if several else ''}{suffix}"
 
-    def arguments(self, component: Component, subset: RowSubset) -> list[str]:
+    def arguments(
+        self, component: Component, subset: RowSubset, form: str = "log_density"
+    ) -> list[str]:
         family = component.family
         if isinstance(given := component.arguments[family.main.name], ex.Probabilities):
             self._require_total_of_one(given, subset)
-        found = [self.need(name, subset) for name in family.needs]
+        found = [self.need(name, subset) for name in family.needs_in(form)]
         values = working_arguments(component).values()
         for parameter, expr in zip(family.parameters, values, strict=True):
             hint = self.hint(component, parameter.stan_name)
@@ -83,8 +86,10 @@ class Margin:
             self.lowering.lines.append(If(f"max(abs({total} - 1)) > 1e-6", [refusal]))
 
     def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
-        arguments = ", ".join([y, *self.arguments(component, subset)])
-        return f"{component.family.stan.stem}_{form}({arguments})"
+        arguments = ", ".join([y, *self.arguments(component, subset, form)])
+        value = f"{component.family.stan.stem}_{form}({arguments})"
+        is_guessed = component.log_guess and form == "log_density"
+        return f"{value} - log({round(math.exp(-component.log_guess))})" if is_guessed else value
 
     def weight(self, component: Component, subset: RowSubset) -> str:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))

@@ -16,6 +16,12 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
             fix = f"The outcomes that are fitted are {listing(scored)}."
             raise StangenError(f"'{name}' is not a fitted outcome.", node.span, fix)
         outcome = scored[name]
+        if outcome.decision:
+            raise StangenError(
+                f"'{name}' has a decision, so it cannot be part of a copula.",
+                node.span,
+                "Leave it out of the copula; it can still share parameters with the others.",
+            )
         for component in outcome.components:
             if not component.family.has_cdf:
                 raise StangenError(

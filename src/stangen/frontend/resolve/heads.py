@@ -172,11 +172,15 @@ def _link(node: tree.Node, family: Family) -> str:
 
 
 def _read_family(head: Head, node: tree.Node) -> None:
-    family = _family(node)
-    if isinstance(node, tree.Call) and node.children:
-        literals.check_call(node, 0, 1 - len(node.keywords), "binomial(link=probit)", ["link"])
-        head.link = _link(node.children[0], family)
-    head.parts = [Part(_family(node, head.link))]
+    family, given = _family(node), {}
+    if isinstance(node, tree.Call):
+        further, keywords = family.further_parameters, node.keywords
+        example = f"{family.name}({further[0]}=s)" if further else "binomial(link=probit)"
+        literals.check_call(node, 0, int("link" not in keywords), example, ["link", *further])
+        given = {name: keywords[name] for name in further if name in keywords}
+        if link := keywords.get("link", next(iter(node.arguments), None)):
+            head.link = _link(link, family)
+    head.parts = [Part(_family(node, head.link).taking(given), given)]
     if family.latent_links:
         head.link = "identity"
 
@@ -211,14 +215,14 @@ def _part(call: tree.Call) -> Part:
     given = dict(call.keywords)
     if "link" in given and family.latent_links:
         family = _family(call, _link(given.pop("link"), family))
-    names = [parameter.name for parameter in family.parameters]
+    names = [*(parameter.name for parameter in family.parameters), *family.further_parameters]
     if len(call.arguments) > 1:
         raise _unnamed_arguments_error(call, family)
     for name, node in given.items():
         if name not in names or (name == names[0] and call.arguments):
             cause = f"The {family.name} family has no further parameter '{name}'."
             raise StangenError(cause, node.span, f"Its parameters are {listing(names)}.")
-    return Part(family, given | dict(zip(names, call.arguments, strict=False)))
+    return Part(family.taking(given), given | dict(zip(names, call.arguments, strict=False)))
 
 
 def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:

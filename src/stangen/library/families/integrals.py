@@ -152,6 +152,22 @@ def stepped(
 
 
 @np.errstate(all="ignore")
+def over_density(
+    distribution: Distribution, function: Integrand, lower: Array, upper: Array
+) -> Array:
+    """The integral of a function times a smooth density, from a finite lower end."""
+    scale, room = distribution.quantile(np.array(0.5)) - lower, upper - lower
+
+    def integrand(t: Array) -> Array:
+        free = scale * np.exp(np.pi / 2 * np.sinh(t))
+        squeeze = 1 / (1 + free / room)
+        slope, y = np.pi / 2 * np.cosh(t) * free * squeeze**2, lower + free * squeeze
+        return np.asarray(slope * np.exp(distribution.log_density(y)) * function(y))
+
+    return _trapezoids(integrand, 3.25)
+
+
+@np.errstate(all="ignore")
 def mean_by_tails(distribution: Distribution, lower: Array, upper: Array) -> Array:
     """The median, plus the area under the upper tail's probability, minus that under the lower's.
 

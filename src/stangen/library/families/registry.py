@@ -68,8 +68,9 @@ def family_named(name: str, link: str | None = None) -> Family | None:
 
 
 def every_record() -> list[Family]:
-    """Each family, and each latent distribution of one that has several."""
-    return [*(each for each in FAMILIES.values() if not each.latent), *levels.CUMULATIVE.values()]
+    """Each family, its extended records, and each latent distribution of one that has several."""
+    plain = (e for each in FAMILIES.values() if not each.latent for e in (each, *each.extended))
+    return [*plain, *levels.CUMULATIVE.values()]
 
 
 def families_for(y: Array) -> list[str]:

@@ -1,33 +1,67 @@
 """The diffusion model: the time and the boundary at which noisy evidence first reaches one.
 
 The standard process here runs between boundaries at 0 and 1, and `start` is the distance to the
-boundary that it reaches.
+boundary that it reaches. Its drift, start and non-decision time may each vary from trial to trial.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
-from stangen.ir.symbols import fn, named, symbols, y
+from stangen.ir.symbols import Symbol, as_symbol, fn, named, symbols, y, zeros
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
 from stangen.library.families.samplers import Shape, passage_time
+from stangen.library.passages import ABOVE, BELOW, DENSITY, REACH, legendre_rule
 from stangen.library.special import log_first_passage, log_free_passage, sp
 
-mu, bs, ndt, bias = symbols("mu", "bs", "ndt", "bias")
+mu, bs, ndt, bias, sv, sz, st = symbols("mu", "bs", "ndt", "bias", "sv", "sz", "st")
 
 _PROPOSALS = 4096
+_DRIFT_NODES, _DRIFT_REACH = 65, 6.5
+_NO_RANGE = 1e-20
+"""Added to a range, so that an average over a range of 0 is the value there."""
 
 
-def _wiener() -> Formulas:
-    """The density of the time and the decision, which is 1 at the upper boundary and 0 below."""
+def _formulas(varying: Collection[str]) -> Formulas:
+    """The decision is 1 at the upper boundary and 0 below."""
     side = named("side", 2 * fn.to_vector(integer_dec) - 1)
     start = named("start", fn.to_vector(integer_dec) - side * bias)
     towards, time = named("towards", side * mu * bs), named("time", y / bs**2)
-    tilt = named("tilt", towards * (start - 0.5 * towards * time))
-    return Formulas(fn.log_first_passage(time, start) + tilt - 2 * fn.log(bs), shift=ndt)
+    spread = named("spread", sv * bs) if "sv" in varying else zeros
+    reach = as_symbol(REACH if "sv" in varying else 0)
+    span = named("span", st / bs**2 + _NO_RANGE) if "st" in varying else zeros
+
+    def at_boundary(part: int, start: Symbol, towards: Symbol) -> Symbol:
+        process = (time, start, towards, spread)
+        if "sz" in varying:
+            extent = named("extent", sz + _NO_RANGE)
+            return fn.log_passage_ranged(part, *process, reach, span, "st" in varying, extent)
+        if "st" in varying:
+            return fn.log_passage_delayed(part, *process, reach, span)
+        if part != DENSITY:
+            return fn.log_passage_part(part, *process, reach)
+        if "sv" in varying:
+            return fn.log_passage_density(*process)
+        tilt = named("tilt", towards * (start - 0.5 * towards * time))
+        return fn.log_first_passage(time, start) + tilt
+
+    def tail(part: int) -> Symbol:
+        drift = named("drift", mu * bs)
+        lower = named("at_lower", at_boundary(part, bias, -drift))
+        return fn.log_sum_exp(lower, named("at_upper", at_boundary(part, 1 - bias, drift)))
+
+    return Formulas(
+        log_density=at_boundary(DENSITY, start, towards) - 2 * fn.log(bs),
+        log_cdf=tail(BELOW),
+        log_ccdf=tail(ABOVE),
+        sd=0.36 * bs**2 + (st if "st" in varying else 0),
+        shift=ndt,
+    )
 
 
 class Wiener(Derived):
@@ -38,20 +72,38 @@ class Wiener(Derived):
         either = [Derived(self.family, {**self.arguments, "dec": np.array(dec)}) for dec in (0, 1)]
         return np.asarray(np.logaddexp(*(joint.log_density(y) for joint in either)))
 
+    def quantile(self, u: Array) -> Array:
+        return Derived.quantile(Wiener(self.family, {**self.arguments, "dec": None}), u)  # type: ignore[dict-item]
+
+    def _start(self, place: Array | float) -> Array:
+        """At a place from 0 to 1 in its range; NaN if that range crosses a boundary."""
+        middle, half = self.value(bias), self.arguments.get("sz", 0.0) / 2
+        is_inside = half <= np.minimum(middle, 1 - middle)
+        return np.where(is_inside, middle + (2 * place - 1) * half, np.nan)
+
+    def _processes(self) -> Iterator[tuple[Array, Array, Array]]:
+        """The weight, drift and start at each node of a quadrature over the trials."""
+        drift = self.value(mu * bs)
+        starts = legendre_rule(10) if "sz" in self.arguments else [(0.5, 1.0)]
+        drifts = [(drift, np.ones(()))]
+        for node, share in (
+            _drifts(drift, self.value(sv * bs)) if "sv" in self.arguments else drifts
+        ):
+            for place, weight in starts:
+                yield share * weight, node, self._start(place)
+
     @np.errstate(all="ignore")
     def upper_probability(self) -> Array:
-        drift, start = self.value(mu * bs), self.value(bias)
-        pull = -2 * np.abs(drift)
-        ratio = start * sp.exprel(pull * start) / sp.exprel(pull)
-        return np.asarray(ratio * np.exp(2 * np.minimum(drift, 0) * (1 - start)))
+        return np.asarray(
+            sum(w * _upper_probability(*process) for w, *process in self._processes())
+        )
 
     @np.errstate(all="ignore")
     def mean(self) -> Array:
         """The mean response time, over both boundaries."""
-        drift, start = self.value(mu * bs), self.value(bias)
-        near_zero = start * (1 - start) * (1 + drift * (1 - 2 * start) / 3)
-        time = np.where(np.abs(drift) < 1e-5, near_zero, (self.upper_probability() - start) / drift)
-        return self.value(ndt + bs**2 * y, y=time)
+        time = sum(w * _mean_time(*process) for w, *process in self._processes())
+        delay = self.arguments.get("st", 0.0) / 2
+        return np.asarray(self.value(ndt + bs**2 * y, y=time) + delay)
 
     def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
         return self.draw_with_decision(rng, shape)[0]
@@ -59,11 +111,39 @@ class Wiener(Derived):
     @np.errstate(all="ignore")
     def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]:
         """Response times, and the boundary that each reached."""
-        dec = np.heaviside(self.upper_probability() - rng.random(shape), 0.0)
-        start = np.where(dec == 1, self.value(1 - bias), self.value(bias))
-        time = _draw_time(rng, start, np.broadcast_to(np.abs(self.value(mu * bs)), start.shape))
+        given, drift = self.arguments, self.value(mu * bs)
+        if "sv" in given:
+            drift = drift + self.value(sv * bs) * rng.standard_normal(shape)
+        origin = self._start(rng.random(shape) if "sz" in given else 0.5)
+        delay = given["st"] * rng.random(shape) if "st" in given else 0.0
+        dec = np.heaviside(_upper_probability(drift, origin) - rng.random(shape), 0.0)
+        start = np.where(dec == 1, 1 - origin, origin)
+        time = _draw_time(rng, start, np.broadcast_to(np.abs(drift), start.shape))
         # A path that starts on a boundary has arrived.
-        return self.value(ndt + bs**2 * y, y=np.where(start == 0, 0.0, time)), dec
+        return self.value(ndt + bs**2 * y, y=np.where(start == 0, 0.0, time)) + delay, dec
+
+
+def _drifts(mean: Array, sd: Array) -> Iterator[tuple[Array, Array]]:
+    """Nodes and weights for a normal drift. They crowd near 0, where its effects change fastest."""
+    sd = np.maximum(sd, 1e-6)
+    low, high = (np.arcsinh((mean + side * _DRIFT_REACH * sd) / np.pi) for side in (-1, 1))
+    step = (high - low) / (_DRIFT_NODES - 1)
+    for place in range(_DRIFT_NODES):
+        drift = np.pi * np.sinh(low + place * step)
+        density = np.exp(-(((drift - mean) / sd) ** 2) / 2) / (np.sqrt(2 * np.pi) * sd)
+        yield drift, density * np.hypot(drift, np.pi) * step
+
+
+def _upper_probability(drift: Array, start: Array) -> Array:
+    pull = -2 * np.abs(drift)
+    ratio = start * sp.exprel(pull * start) / sp.exprel(pull)
+    return np.asarray(ratio * np.exp(2 * np.minimum(drift, 0) * (1 - start)))
+
+
+def _mean_time(drift: Array, start: Array) -> Array:
+    near_zero = start * (1 - start) * (1 + drift * (1 - 2 * start) / 3)
+    elsewhere = (_upper_probability(drift, start) - start) / drift
+    return np.where(np.abs(drift) < 1e-5, near_zero, elsewhere)
 
 
 def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
@@ -87,17 +167,35 @@ def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
 
 
 _BIAS_MEANING = "starting point, as a share of the way to the upper boundary"
-WIENER = Family(
-    "wiener",
-    POSITIVES,
-    (
-        FamilyParameter("mu", "drift rate", ("identity", "log", "softplus"), units=-0.5),
-        positive("bs", "boundary separation", units=0.5),
-        NDT,
-        replace(probability("bias", _BIAS_MEANING), working="identity"),
+_PARAMETERS = (
+    FamilyParameter("mu", "drift rate", ("identity", "log", "softplus"), units=-0.5),
+    positive("bs", "boundary separation", units=0.5),
+    NDT,
+    replace(probability("bias", _BIAS_MEANING), working="identity"),
+)
+_VARIABILITIES = (
+    positive("sv", "drift rate's sd across trials", units=-0.5),
+    replace(
+        probability("sz", "starting point's range"), working="identity", prior=("beta", (1, 3))
     ),
-    _wiener(),
-    StanForms("wiener"),
-    numpy=Wiener,
-    needs=("dec",),
+    positive("st", "non-decision time's range", units=1),
+)
+
+
+def _record(varying: tuple[FamilyParameter, ...]) -> Family:
+    names = [parameter.name for parameter in varying]
+    return Family(
+        "wiener",
+        POSITIVES,
+        (*_PARAMETERS, *(replace(parameter, fixed=0.0) for parameter in varying)),
+        _formulas(names),
+        StanForms("_".join(["wiener", *names])),
+        numpy=Wiener,
+        needs=("dec",),
+    )
+
+
+WIENER = replace(
+    _record(()),
+    extended=tuple(_record(some) for k in (1, 2, 3) for some in combinations(_VARIABILITIES, k)),
 )

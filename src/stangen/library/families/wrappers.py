@@ -8,7 +8,13 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 from stangen.library.families.derived import Derived
-from stangen.library.families.integrals import integrated, mean_by_tails, summed
+from stangen.library.families.integrals import (
+    Integrand,
+    integrated,
+    mean_by_tails,
+    over_density,
+    summed,
+)
 from stangen.library.families.quantiles import bisect_quantile, count_quantile
 from stangen.library.special import log_diff_exp
 
@@ -77,6 +83,12 @@ class Truncated(Distribution):
             return self.as_mixture(self.whole).draw(rng, shape)
         return super().draw(rng, shape)
 
+    def over_times(self, function: Integrand) -> Array:
+        """A function times the density, integrated. That of a time and a decision is quicker to
+        compute than the time's tails."""
+        assert isinstance(self.whole, Derived)
+        return over_density(self, function, np.maximum(self.lower, self.whole.lower), self.upper)
+
     def mean(self) -> Array:
         if isinstance(self.whole, Mixture):
             return over_parts(self, lambda part: part.mean())
@@ -85,6 +97,8 @@ class Truncated(Distribution):
         if not isinstance(self.whole, Derived):
             # An atom stays where it is.
             return self.whole.mean()
+        if "dec" in self.whole.family.needs:
+            return self.over_times(lambda y: y)
         mean = integrated(self, lambda y: y, halvings=2, tolerance=1e-6)
         if not (np.isnan(mean) & np.isfinite(self._log_mass)).any():
             return mean
