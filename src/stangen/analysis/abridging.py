@@ -103,7 +103,7 @@ def _shares_history(averaging: Averaging) -> bool:
 
 def feeding(spec: Spec, roots: Sequence[ex.Expr], *, free: bool) -> set[str]:
     """The columns that change the roots' states if they are set. An outcome does only if `free`."""
-    states = [spec.states[part.name] for part in spec.walk(roots) if isinstance(part, ex.Read)]
+    states = spec.states_read(roots)
     columns = spec.columns(expr for state in states for expr in (state.start, *state.steps))
     return {*columns} if free else {*columns} - {*in_history(spec, columns)}
 

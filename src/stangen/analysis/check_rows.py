@@ -145,7 +145,13 @@ def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
     """The rows that have every cell that the check reads, and on which those can be drawn."""
     bound, spec = asked.compiled.with_table(), asked.compiled.spec
     outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
-    found = _with_outcomes(asked).known_rows(target.computed).copy()
+    scope = _with_outcomes(asked)
+    # Nor can a lag read a row that is not drawn.
+    for name, outcome in outcomes.items():
+        scope.pin(
+            ex.Column(name), np.where(bound.drawable(outcome), scope.rows.columns[name], np.nan)
+        )
+    found = scope.known_rows(target.computed).copy()
     for name in {*spec.columns(target.computed, history=False)} & outcomes.keys():
         found &= bound.drawable(outcomes[name]) & (bound.weights(outcomes[name]) > 0)
     for name in (name for name, expr in target.by.items() if expr is None):
@@ -176,12 +182,12 @@ def starts_note(rows: CheckRows, target: CheckTarget, counted_rows: Array) -> li
     """Until a choice is made there is no last one, though a state that carries it has a value."""
     spec, order = rows.asked.compiled.spec, rows.asked.rows.order
     reads = (e for e in spec.walk(target.computed, history=False) if isinstance(e, ex.Read))
-    names = dict.fromkeys(read.name for read in reads if not spec.needs_parameter(read))
-    if not (order and names):
+    states = {read.name: spec.state_of(read) for read in reads if not spec.needs_parameter(read)}
+    if not (order and states):
         return []
     scope, early = _with_outcomes(rows.asked), {}
-    for name in names:
-        is_updated = scope.known_rows(spec.states[name].steps)
+    for name, state in states.items():
+        is_updated = scope.known_rows(state.steps)
         first_update = np.full(order.sequence.max() + 1, np.inf)
         np.minimum.at(first_update, order.sequence[is_updated], order.position[is_updated])
         is_early = order.position <= first_update[order.sequence]
@@ -193,5 +199,5 @@ def starts_note(rows: CheckRows, target: CheckTarget, counted_rows: Array) -> li
     return [
         f"First trials count too, with the starting value of {listing(early)}: "
         f"{counted(count, 'row')}, up to each sequence's first that was not missed. To leave them "
-        'out, start a state at a value that it never takes again, as in where="last != -9".'
+        "out, use lag() with no start."
     ]

@@ -168,5 +168,4 @@ def _require_way_back(layout: Layout, outcome: Outcome, target: CheckTarget, *, 
 
 
 def _history(spec: Spec, target: CheckTarget) -> list[str]:
-    reads = (part for part in spec.walk(target.computed) if isinstance(part, ex.Read))
-    return spec.columns(expr for read in reads for expr in spec.states[read.name].steps)
+    return spec.columns(e for state in spec.states_read(target.computed) for e in state.steps)

@@ -67,7 +67,8 @@ class PredictiveCheck:
     @property
     def history(self) -> str:
         """What the states followed, if the model has any."""
-        if not self.asked.compiled.spec.states:
+        is_lagged = self.comparison and self._of_expression.reads_history
+        if not (self.asked.compiled.spec.states or is_lagged):
             return ""
         return "free-running" if self.options.free else "given the observed history"
 

@@ -93,6 +93,7 @@ class ExpressionCheck:
             bound, target.roots, self._simulated, fixed, free=free, selected=selected
         )
         self.roots, self._at = target.roots, np.flatnonzero(rows.weights)
+        self.reads_history = spec.reads_state(*target.computed)
 
     def compare(self) -> Comparison:
         target, asked = self._target, self.rows.asked

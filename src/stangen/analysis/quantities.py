@@ -136,5 +136,4 @@ def names_left_side(outcome: Outcome, name: str | None) -> bool:
 
 def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
     """What the states that the roots read are computed from."""
-    reads = (part for part in spec.walk(roots) if isinstance(part, ex.Read))
-    return [expr for read in reads for expr in spec.states[read.name].steps]
+    return [expr for state in spec.states_read(roots) for expr in state.steps]

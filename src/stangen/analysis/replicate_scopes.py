@@ -63,8 +63,7 @@ class _OwnHistory(TableScope):
             return super()._compute(expr)
         spec, order = self.spec, self.rows.order
         assert order
-        names = {part.name for part in spec.walk([expr]) if isinstance(part, ex.Read)}
-        memory = Memory(self, [spec.states[name] for name in names], self.draws)
+        memory = Memory(self, spec.states_read([expr]), self.draws)
         is_live = depends_on(spec, lambda part: isinstance(part, ex.Read))
         found = np.empty((*([spec.size(expr.dims)] if expr.dims else []), self.draws, self.size))
         for now in order.steps:

@@ -212,6 +212,15 @@ def _refuse_gaps(scope: TableScope, outcome: Outcome, expected: Array, drawn: Ar
     """A row that has its predictors gets a value, or the user hears why not."""
     if not (gaps := expected & ~np.isfinite(drawn)).any():
         return
+    spec = scope.spec
+    for lag in (part for part in spec.walk(outcome.inputs) if isinstance(part, ex.Lag)):
+        if not scope.known_rows([lag])[gaps].all():
+            raise StangenError(
+                f"'{outcome.name}' cannot be simulated on {row_listing(np.flatnonzero(gaps))}: "
+                f"{lag.name} has no value there.",
+                lag.span,
+                "Give it start=, for each sequence's first row, and fill in missing predictors.",
+            )
     for expr in outcome.inputs:
         refuse_undefined(
             scope, expr, gaps & scope.known_rows([expr]) & (not scope.spec.reads_state(expr))

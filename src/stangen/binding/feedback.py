@@ -34,8 +34,7 @@ def refuse_recorded_feedback(
 ) -> None:
     """Of the states that the outcomes read, and that the expressions in `also` do."""
     roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
-    live = {part.name for part in spec.walk(roots) if isinstance(part, ex.Read)}
-    for state in (state for state in spec.states.values() if state.name in live):
+    for state in spec.states_read(roots):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
         recorded = _recorded(spec, state.steps, simulated) if outcomes else []
         for column in recorded:
@@ -61,12 +60,7 @@ def refuse_recorded_consequences(
     spec = bound.layout.spec
     simulated = {column for outcome in outcomes for column in outcome.columns}
     roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
-    steps = [
-        expr
-        for part in spec.walk(roots)
-        if isinstance(part, ex.Read)
-        for expr in spec.states[part.name].steps
-    ]
+    steps = [expr for state in spec.states_read(roots) for expr in state.steps]
     in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])
     labels = {name for group in spec.groupings for name in group.columns}
     labels |= {*spec.sequence.columns} if spec.sequence else set()
@@ -82,7 +76,7 @@ def refuse_recorded_consequences(
         for source, name in itertools.product(sources, sorted(recorded - {*fixed})):
             column, y = table[name], table[source]
             if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in LAGS):
-                way = f"Carry it in a state, such as:\n  state {name} = START -> {source}"
+                way = f"Define it by a lag, such as:\n  {name} = lag({source}, start=0)"
                 raise _follows(name, f"an earlier row's '{source}'", way)
             if name in before:
                 continue

@@ -9,7 +9,7 @@ from stangen.binding.loading import index_groups, load_rows
 from stangen.binding.sizes import check_sizes
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import unnamed
+from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout, factor_key
 from stangen.ir.spec import Group, Outcome, Spec
@@ -138,9 +138,11 @@ def dropped_notes(bound: Bound) -> list[str]:
         return []
     spec, scope, notes = bound.layout.spec, bound.scope(), []
 
-    def gaps(roots: Iterable[ex.Expr], among: Array) -> str:
+    def gaps(roots: tuple[ex.Expr, ...], among: Array) -> str:
         names = spec.columns(roots, history=False)
         counts = {name: np.isnan(bound.rows.columns[name][0, among]).sum() for name in names}
+        lags = (part for part in spec.walk(roots, history=False) if isinstance(part, ex.Lag))
+        counts |= {lag.name: (~scope.known_rows([lag]))[among].sum() for lag in lags}
         found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
         return listing(found) or "the start of a state"
 
@@ -150,9 +152,8 @@ def dropped_notes(bound: Bound) -> list[str]:
                 f"Dropped {int(dropped.sum()):,} of {counted(dropped.size, 'row')} from "
                 f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
             )
-    read = {part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)}
-    for state in spec.states.values():
-        if state.name in read and (held := ~scope.known_rows(state.steps)).any():
+    for state in spec.states_read(spec.likelihood):
+        if not state.is_lag and (held := ~scope.known_rows(state.steps)).any():
             notes.append(
                 f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
                 f"Missing: {gaps(state.steps, held)}."
@@ -199,19 +200,21 @@ class _Learner:
         return x
 
     def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
-        inner = unnamed(expr)
+        inner = unlagged(expr)
         column = self.bound.table.columns.get(inner.name) if isinstance(inner, ex.Column) else None
         if column and column.levels:
-            present = set(levels)
-            return [level for level in column.levels if level in present]
+            places = {level: place for place, level in enumerate(column.levels)}
+            return sorted(levels, key=lambda level: places.get(level, len(places)))
         return sorted(levels, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v)
 
     def _levels(self, factor: Factor, used: Array) -> list[Level]:
         values = self.scope.by_row(factor.expr)[used]
         found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
         for outcome in self.spec.outcomes:
-            if not found and ex.Column(outcome.name) == unnamed(factor.expr):
-                found = list(outcome.levels or ())
+            if outcome.name in self.bound.lacking and ex.Column(outcome.name) == unlagged(
+                factor.expr
+            ):
+                found = list(dict.fromkeys([*(outcome.levels or ()), *found]))
         levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
         unseen = [c for c in self.spec.columns([factor.expr]) if c in self.bound.lacking]
         if unseen and len(levels) < 2:

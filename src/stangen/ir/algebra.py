@@ -5,6 +5,7 @@ from stangen.ir.expressions import (
     Column,
     Defined,
     Expr,
+    Lag,
     Number,
     Position,
     Read,
@@ -36,12 +37,22 @@ def unnamed(expr: Expr) -> Expr:
     return expr
 
 
+def unlagged(expr: Expr) -> Expr:
+    """What it takes its values from, on whichever row."""
+    inner = unnamed(expr)
+    return unlagged(inner.of) if isinstance(inner, Lag) else inner
+
+
 def branches(*exprs: Expr) -> list[Expr]:
-    """The values that each chooses between with `ifelse`, or else itself."""
+    """The values that each chooses between with `ifelse` or `lag`, or else itself."""
     found: list[Expr] = []
     for expr in map(unnamed, exprs):
-        is_choice = isinstance(expr, Call) and expr.name == "ifelse"
-        found += branches(*expr.children[1:]) if is_choice else [expr]
+        if isinstance(expr, Lag):
+            found += branches(expr.of, *filter(None, [expr.start]))
+        elif isinstance(expr, Call) and expr.name == "ifelse":
+            found += branches(*expr.children[1:])
+        else:
+            found.append(expr)
     return found
 
 

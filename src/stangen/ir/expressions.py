@@ -139,6 +139,15 @@ class Read(Compound):
     """A state's value before the row's events; the arguments are its indices."""
 
 
+@dataclass(frozen=True, eq=False)
+class Lag(Read):
+    """`of` on the sequence's previous row: a state that is missing wherever that was."""
+
+    of: Expr
+    start: Expr | None
+    """Its value on a sequence's first row, if it has one."""
+
+
 class Reduce(Compound):
     """`sum`, `min`, `max` or `log_sum_exp` over the levels of its one argument."""
 

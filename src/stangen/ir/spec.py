@@ -12,6 +12,7 @@ from stangen.ir.expressions import (
     Each,
     Expr,
     Fastest,
+    Lag,
     Linear,
     Number,
     Read,
@@ -22,6 +23,8 @@ from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
+
+_MISSING = Number(math.nan)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,15 @@ class State:
     """The value that a row updates."""
     update: Expr
     otherwise: Expr | None
-    span: Span
+    span: Span | None
+
+    @classmethod
+    def of_lag(cls, lag: Lag) -> "State":
+        return cls(lag.name, (), lag.start or _MISSING, lag, lag.of, None, lag.span)
+
+    @property
+    def is_lag(self) -> bool:
+        return isinstance(self.own, Lag)
 
     @cached_property
     def everything(self) -> Read:
@@ -100,6 +111,8 @@ class State:
     @property
     def steps(self) -> tuple[Expr, ...]:
         """Everything that one step evaluates."""
+        if self.is_lag:
+            return (self.update,)
         return (self.own, self.update, *([self.otherwise] if self.otherwise else []))
 
 
@@ -233,6 +246,22 @@ class Spec:
     def outcome(self, name: str) -> Outcome:
         return next(outcome for outcome in self.outcomes if outcome.name == name)
 
+    def state_of(self, read: Read) -> State:
+        """A question to a fit may hold lags that the model has not."""
+        return State.of_lag(read) if isinstance(read, Lag) else self.states[read.name]
+
+    def states_read(self, roots: Iterable[Expr]) -> list[State]:
+        """By the roots, and by those states in turn."""
+        reads = {part.name: part for part in self.walk(roots) if isinstance(part, Read)}
+        return [self.state_of(read) for read in reads.values()]
+
+    def is_shift(self, expr: Expr) -> bool:
+        """It is a lag of columns alone, which needs no stepping."""
+        return isinstance(expr, Lag) and all(
+            isinstance(part, Lag) or not isinstance(part, Read | Linear)
+            for part in self.walk([expr])
+        )
+
     def varying(self, predictor: str) -> list[tuple[Group, Term]]:
         return [
             (block.group, term)
@@ -262,7 +291,7 @@ class Spec:
 
         def step(expr: Expr) -> list[Expr]:
             if history and isinstance(expr, Read):
-                state = self.states[expr.name]
+                state = self.state_of(expr)
                 return [*expr.children, state.start, *state.steps]
             return self.sources(expr)
 
@@ -284,6 +313,14 @@ class Spec:
 
     def reads_state(self, *roots: Expr) -> bool:
         return any(isinstance(expr, Read) for expr in self.walk(roots, history=False))
+
+    def reads_lag(self, root: Expr) -> bool:
+        return any(isinstance(expr, Lag) for expr in self.walk([root], history=False))
+
+    @cached_property
+    def lagged_columns(self) -> frozenset[str]:
+        lagged = (state.update for state in self.states.values() if state.is_lag)
+        return frozenset(self.columns(lagged, history=False))
 
     @cached_property
     def likelihood(self) -> tuple[Expr, ...]:

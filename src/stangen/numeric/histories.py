@@ -20,13 +20,13 @@ class StateCells:
 
 
 def whole_state(state: State) -> ex.Read:
-    return state.everything if state.dims else ex.Read(state.name, ())
+    return state.everything if state.dims else state.own
 
 
 def from_sequences(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
     """The whole states, and the position, that the roots read on their own row."""
     found = [
-        whole_state(spec.states[part.name]) if isinstance(part, ex.Read) else part
+        whole_state(spec.state_of(part)) if isinstance(part, ex.Read) else part
         for part in spec.walk(roots, history=False)
         if isinstance(part, ex.Read | ex.Position)
     ]
@@ -53,8 +53,7 @@ def replayed(
     supposed = TableScope(table.layout, table.rows, table.values)
     for name, values in columns.items():
         supposed.pin(ex.Column(name), values)
-    names = dict.fromkeys(part.name for part in spec.walk(wanted) if isinstance(part, ex.Read))
-    memory = Memory(supposed, [spec.states[name] for name in names], table.draws)
+    memory = Memory(supposed, spec.states_read(wanted), table.draws)
     is_live = depends_on(spec, lambda part: isinstance(part, ex.Read))
     found = {expr: blank(spec, expr, table.draws, table.size) for expr in wanted}
     for now in order.steps:
@@ -98,4 +97,4 @@ def pin_history(
     # One read may be the index of a larger one.
     for read in sorted(reads, key=lambda read: read.size):
         if read not in values:
-            scope.pin(read, read_from(values[scope.spec.states[read.name].everything], scope, read))
+            scope.pin(read, read_from(values[scope.spec.state_of(read).everything], scope, read))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,14 @@ class Order:
         by_step = np.lexsort((sequence, position))
         steps = np.split(by_step, np.cumsum(np.bincount(position)[1:-1]))
         return cls(sequence, position, tuple(steps))
+
+    @cached_property
+    def previous(self) -> Array:
+        """The row before each. A sequence's first row has itself."""
+        ranked = np.lexsort((self.position, self.sequence))
+        found = np.empty_like(ranked)
+        found[ranked] = np.where(self.position[ranked] == 1, ranked, np.roll(ranked, 1))
+        return found
 
     def take(self, at: Array) -> "Order":
         """Of some whole sequences."""

@@ -63,7 +63,7 @@ class Scope:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        if isinstance(expr, ex.Column):
+        if isinstance(expr, ex.Column) or (isinstance(expr, ex.Lag) and expr in self._cache):
             return np.asarray(~np.isnan(self.value(expr)))
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
             test, yes, no = expr.arguments

@@ -16,6 +16,7 @@ from stangen.numeric.censoring import Censoring, cannot_censor, skipped_by
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
 
@@ -54,14 +55,14 @@ def simulate(
     simulated = {column for outcome in outcomes for column in outcome.columns}
     needs = [expr for outcome in outcomes for expr in outcome.inputs]
     simulated |= {name for limits in censoring.values() for name in limits.cells}
-    states = {part.name for part in spec.walk(needs) if isinstance(part, ex.Read)}
+    states = spec.states_read(needs)
     is_live = depends_on(
         spec,
         lambda e: isinstance(e, ex.Read) or (isinstance(e, ex.Column) and e.name in simulated),
     )
     gaps = _gaps(table, outcomes) if keep_gaps else {}
     order = table.rows.order if states else None
-    memory = Memory(table, [spec.states[s] for s in states], table.draws) if order else None
+    memory = Memory(table, states, table.draws) if order else None
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
         _Step(step, table, result, rng, censoring, gaps).draw(outcomes)
@@ -148,6 +149,10 @@ class _Step:
         values = column_values(self.scope, response, column, y, {})
         spec = self.scope.spec
         if values is not None:
+            if column in spec.lagged_columns:
+                # As in the fit, what cannot be modelled is given. Else a gap would never close.
+                recorded = take_rows(self.table.value(ex.Column(column)), np.asarray(self.scope.at))
+                values = np.where(self.scope.known(*outcome.inputs), values, recorded)
             self.scope.set_column(column, values)
             self._store(self.result.columns, column, values)
         elif column in spec.columns(expr for other in spec.outcomes for expr in other.inputs):

@@ -14,7 +14,7 @@ from stangen.numeric.scope import Scope, take_rows
 
 def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
     """Which of a sequence's values a read means, from 0. The last index varies fastest."""
-    dims = spec.states[read.name].dims
+    dims = spec.state_of(read).dims
     places: list[ex.Expr] = [
         index
         if isinstance(index, ex.Each)
@@ -52,28 +52,33 @@ class TableScope(Scope):
         return recorded[expr]
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        known = super()._is_known(expr)
-        if isinstance(expr, ex.Read) and self.rows.order:
-            first = self.rows.order.steps[0][self.rows.order.sequence]
-            return known & take_rows(self.known(self.spec.states[expr.name].start), first)
+        known, order = super()._is_known(expr), self.rows.order
+        if isinstance(expr, ex.Lag) and order:
+            at_start = self.known(expr.start) if expr.start else False
+            later = take_rows(self.known(expr.of), order.previous)
+            return np.where(order.position == 1, at_start, later)
+        if isinstance(expr, ex.Read) and order:
+            first = order.steps[0][order.sequence]
+            return known & take_rows(self.known(self.spec.state_of(expr).start), first)
         return known
 
     def _sweep(self, wanted: ex.Read, needs_parameter: bool) -> dict[ex.Expr, Array]:
         """Records, for every row, the reads of the states that the wanted one steps with."""
         spec, order = self.spec, self.rows.order
         assert order
-        names = {
-            part.name
-            for part in spec.walk([wanted])
-            if isinstance(part, ex.Read) and spec.needs_parameter(part) == needs_parameter
-        }
+        states = [
+            state
+            for state in spec.states_read([wanted])
+            if spec.needs_parameter(state.own) == needs_parameter
+        ]
+        names = {state.name for state in states}
         reads = [
             part
             for part in spec.walk([wanted, *spec.likelihood])
             if isinstance(part, ex.Read) and part.name in names
         ]
         draws = self.draws if needs_parameter else 1
-        memory = Memory(self, [spec.states[name] for name in names], draws)
+        memory = Memory(self, states, draws)
         is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in names)
         recorded: dict[ex.Expr, Array] = {
             read: np.empty((*([spec.size(read.dims)] if read.dims else []), draws, self.size))
@@ -127,11 +132,13 @@ class StepScope(Scope):
         # The state is as the table has it, and only its indices are live.
         if not expr.arguments:
             return take_rows(self._table.value(expr), np.asarray(self.at))
-        held = self._table.value(self.spec.states[expr.name].everything)
+        held = self._table.value(self.spec.state_of(expr).everything)
         return read_from(take_rows(held, np.asarray(self.at)), self, expr)
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        if self._is_simulated and self._is_live(expr):
+        if isinstance(expr, ex.Lag) and self._is_live(expr):
+            return np.asarray(~np.isnan(self.value(expr)))
+        if self._is_live(expr) and (self._is_simulated or self.spec.reads_lag(expr)):
             return super()._is_known(expr)
         return take_rows(self._table.known(expr), np.asarray(self.at))
 
@@ -172,5 +179,6 @@ class Memory:
         for read, update in [*updates, (state.own, state.update)]:
             values = step.value(update)
             if not self._is_complete:
-                values = np.where(step.known(*state.steps), values, step.value(read))
+                otherwise = np.nan if state.is_lag else step.value(read)
+                values = np.where(step.known(*state.steps), values, otherwise)
             yield read, values

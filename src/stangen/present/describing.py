@@ -46,7 +46,7 @@ def equations(layout: Layout) -> list[Equation]:
             found += _predictor(layout, spec.predictors[part.name])
         elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
             found.append(Equation(part, "=", part.arguments[0]))
-    for state in spec.states.values():
+    for state in (state for state in spec.states.values() if not state.is_lag):
         found.append(Equation(state.own, "=", state.start, "at the start of a sequence"))
         found.append(Equation(state.own, "->", state.update, "after each row"))
         if state.otherwise:

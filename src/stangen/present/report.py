@@ -119,7 +119,7 @@ def _estimate_plans(fit: FittedModel) -> Iterator[_Plan]:
     yield "Each parameter's prior and posterior", partial(plots.prior_posterior, fit)
     for group in spec.groups[:_MOST_OF_A_KIND]:
         yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
-    for state in list(spec.states.values())[:_MOST_OF_A_KIND]:
+    for state in [state for state in spec.states.values() if not state.is_lag][:_MOST_OF_A_KIND]:
         read = state.name + "".join(f"[{column_text(dim)}]" for dim in state.dims[:-1])
         yield f"The state {read} across trials", partial(plots.state, fit, read)
 

@@ -100,7 +100,7 @@ class Lowering:
         if isinstance(expr, ex.Column):
             return self.inputs.vector(expr, expr.name, "column of the data")
         is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
-        if is_learned or self.inputs.compares_text(expr):
+        if is_learned or self.spec.is_shift(expr) or self.inputs.compares_text(expr):
             return self.inputs.prepared(expr, hint_for(expr))
         return None
 
@@ -277,6 +277,8 @@ def hint_for(expr: ex.Expr) -> str:
             words = [hint_for(argument) for argument in arguments]
             is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
             words.insert(1 if is_infix else 0, _WORDS.get(name, name))
+        case ex.Lag():
+            words = ["previous", hint_for(expr.of)]
         case ex.Read(name, indices):
             words = [name, *(hint_for(i) for i in indices if not isinstance(i, ex.Each))]
         case ex.Number(value) if value < 0:

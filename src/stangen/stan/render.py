@@ -82,7 +82,8 @@ def render(plan: Plan, header: str) -> Rendered:
 
     def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
         reads = (part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read))
-        if own := [read for read in reads if spec.needs_parameter(read) == with_parameters]:
+        stepped = (read for read in reads if not spec.is_shift(read))
+        if own := [read for read in stepped if spec.needs_parameter(read) == with_parameters]:
             step_states(lowering, own)
 
     def fresh_margins() -> list[Margin]:

@@ -21,7 +21,7 @@ def find_dimensions(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Dimension
     indices: dict[str, list[ex.Expr]] = {a: [] for s in spec.states.values() for a in s.dims}
     for part in spec.walk(roots):
         if isinstance(part, ex.Read):
-            for dimension, index in zip(spec.states[part.name].dims, part.arguments, strict=False):
+            for dimension, index in zip(spec.state_of(part).dims, part.arguments, strict=False):
                 indices[dimension].append(index)
     for outcome in spec.outcomes:
         if (options := _dimension_of(outcome)) and options in indices:

@@ -9,6 +9,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import foreign
 from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.kinds import Kinds
+from stangen.frontend.resolve.lags import lag_of
 from stangen.frontend.resolve.links import natural_value
 from stangen.frontend.resolve.literals import TRUTHS, check_call, constant, is_constant
 from stangen.frontend.resolve.names import Names, value_names
@@ -20,7 +21,7 @@ from stangen.ir.writing import dims_text
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
 from stangen.library.terms import TERMS
 
-_OTHER_FUNCTIONS = ("softmax", "sum", "position", "pi", "scale", "center", "offset", "I")
+_OTHER_FUNCTIONS = ("softmax", "sum", "position", "lag", "pi", "scale", "center", "offset", "I")
 LISTED = "the listed options"
 """The dimension of softmax(a, b, c)."""
 
@@ -33,6 +34,7 @@ class Expressions:
         self.names, self.kinds, self._estimates = names, Kinds(names.table), estimates
         self.parameters: dict[str, tree.Node] = {}
         self.columns: dict[str, tree.Name] = {}
+        self.lags: dict[str, ex.Lag] = {}
         self.beside_star: dict[str, None] = {}
         self.dims = {
             name: tuple(map(dimension_name, state.indices))
@@ -272,6 +274,8 @@ class Expressions:
 
     def _special_call(self, node: tree.Call) -> ex.Expr:
         name = node.function
+        if name == "lag":
+            return self._lag(node)
         if name in ("pi", "position"):
             check_call(node, 0, 0, f"{name}()")
             return ex.Number(math.pi) if name == "pi" else ex.Position(span=node.span)
@@ -300,6 +304,14 @@ class Expressions:
                 f"Give it a whole state, or write {listed}.",
             )
         return ex.Reduce(name, (values,), span=node.span)
+
+    def _lag(self, node: tree.Call) -> ex.Lag:
+        check_call(
+            node, 1, 1, "lag(x) or lag(x, start=0); for two rows back, lag(lag(x))", ["start"]
+        )
+        value, *start = (self.single(self._build(part), part) for part in node.children)
+        lag = lag_of(value, start[0] if start else None, node.span, self.kinds)
+        return self.lags.setdefault(lag.name, lag)
 
     @staticmethod
     def _unknown_function(node: tree.Call) -> StangenError:

@@ -9,7 +9,7 @@ from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
 
 _SMOOTH = "A regression spline is close: bs(x, df=5)."
-_LAG = "A state can carry the last row's value:\n  sequence trial | subject\n  state last = 0 -> y"
+_LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
 _SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
     **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
@@ -59,7 +59,6 @@ _OTHERWISE = {
     "mean": "To subtract a column's mean, write center(x).",
     "sd": "To standardize a column, write scale(x).",
     "ns": _SMOOTH,
-    "lag": _LAG,
     "pow": "Write x^y.",
     "ln": "Write log(x).",
     "if_else": "Write ifelse(test, yes, no).",

@@ -1,5 +1,6 @@
 """Keeps text, numbers and truth values apart, so that a column always means its own values."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -23,6 +24,15 @@ def observed_levels(column: TableColumn) -> tuple[Level, ...]:
     return tuple(v for v in column.levels if v in present) if column.declared else tuple(values)
 
 
+def _with_start(column: TableColumn, start: ex.Expr) -> TableColumn | None:
+    """The values of a lag: its column's, and its start, which is the last level if it is new."""
+    if not isinstance(start, ex.Number | ex.Text):
+        return None
+    levels = tuple(dict.fromkeys([*column.levels, start.value])) if column.levels else ()
+    code = levels.index(start.value) if column.kind == "text" else start.value
+    return replace(column, values=np.append(column.values, code), levels=levels)
+
+
 def refuse_other_coding(column: ex.Expr, number: ex.Number, levels: tuple[Level, ...]) -> None:
     """`choice == 2` of a 0/1 column. Any other absent value may only be absent from these rows."""
     if set(levels) in ({0, 1}, {1, 2}, {-1, 1}) and number.value in {0, 1, 2} - set(levels):
@@ -42,6 +52,9 @@ class Kinds:
 
     def column(self, expr: ex.Expr) -> TableColumn | None:
         inner = unnamed(expr)
+        if isinstance(inner, ex.Lag):
+            column = self.column(inner.of)
+            return _with_start(column, unnamed(inner.start)) if column and inner.start else column
         return self._columns.get(inner.name) if isinstance(inner, ex.Column) else None
 
     def of(self, expr: ex.Expr) -> Kind:
@@ -49,6 +62,12 @@ class Kinds:
         if isinstance(inner, ex.Column):
             column = self.column(inner)
             return column.kind if column else "unknown"
+        if isinstance(inner, ex.Lag):
+            kind = self.of(inner.of)
+            is_truth = inner.start in (None, ex.Number(0.0), ex.Number(1.0))
+            return (
+                self.of(inner.start) if inner.start and kind == "boolean" and not is_truth else kind
+            )
         if isinstance(inner, ex.Call) and inner.name == "ifelse":
             yes, no = map(self.of, inner.arguments[1:])
             return yes if yes == no or "text" in (yes, no) else "number"

@@ -15,6 +15,7 @@ from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.functions import written_out
 from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
 from stangen.frontend.resolve.inference import inferred_part
+from stangen.frontend.resolve.lags import check_lags
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
@@ -25,7 +26,7 @@ from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches
-from stangen.ir.spec import Predictor, Spec
+from stangen.ir.spec import Predictor, Spec, State
 from stangen.ir.table import Table
 from stangen.tables.lacking import keep_hint
 
@@ -62,6 +63,7 @@ class Resolved:
                 fix = suggestion(part.name, known, "parameters")
                 raise StangenError(f"The model has no parameter '{part.name}'.", part.span, fix)
         states.check_states(self.spec, [expr])
+        check_lags(self.spec, [expr], self._expressions.kinds)
         self._expressions.kinds.require_number(expr)
         return expr
 
@@ -81,6 +83,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     priors = tuple(read_priors(statements.priors, partial(hyperparameter, expressions)))
     predictors = builder.predictors | _parameters(formulas)
     formulas.bars.check_labels()
+    state_by_name |= {name: State.of_lag(lag) for name, lag in expressions.lags.items()}
     sequence = statements.sequence
     spec = Spec(
         text=source.text,
@@ -101,6 +104,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     roots = [*(e for o in outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
     states.check_states(spec, roots)
+    check_lags(spec, roots, expressions.kinds)
     wholeness.check_binary_comparisons(spec, roots, names)
     dimensions = find_dimensions(spec, roots, expressions.kinds)
     ordered = wholeness.in_simulation_order(spec)

@@ -1,7 +1,5 @@
 """States, and the sequence that they step through."""
 
-from collections.abc import Iterable
-
 from stangen.errors import StangenError
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.expressions import Expressions
@@ -45,9 +43,9 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
     return State(name, dims, start, ex.Read(name, indices), update, otherwise, node.name.span)
 
 
-def check_states(spec: Spec, roots: Iterable[ex.Expr]) -> None:
+def check_states(spec: Spec, roots: list[ex.Expr]) -> None:
     outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
-    for state in spec.states.values():
+    for state in spec.states_read(roots):
         for part in spec.walk([state.start], history=False):
             if isinstance(part, ex.Read) or (isinstance(part, ex.Column) and part.name in outcomes):
                 raise StangenError(
@@ -61,11 +59,12 @@ def check_states(spec: Spec, roots: Iterable[ex.Expr]) -> None:
     for part in spec.walk(roots):
         if isinstance(part, ex.Read | ex.Position) and spec.sequence is None:
             raise StangenError(
-                "States and position() need the order of trials.",
-                spec.states[part.name].span if isinstance(part, ex.Read) else part.span,
+                "States, lag() and position() need the order of trials.",
+                spec.state_of(part).span if isinstance(part, ex.Read) else part.span,
                 "Add a line such as:\n  sequence trial | subject",
             )
         indices = part.arguments if isinstance(part, ex.Read) else ()
-        if spec.reads_state(*indices):
+        within = spec.walk(indices, history=False)
+        if any(isinstance(inner, ex.Read) and not spec.is_shift(inner) for inner in within):
             fix = "Index it by a column or a level."
             raise StangenError("An index cannot depend on a state.", part.span, fix)

@@ -159,7 +159,7 @@ class _Uses:
         if isinstance(expr, ex.Coded) and expr.name == "binary":
             self._labels(expr.arguments[0], self.binary)
         if isinstance(expr, ex.Read):
-            state = self.spec.states[expr.name]
+            state = self.spec.state_of(expr)
             rest = [part for index in expr.arguments for part in self._labels(index, self.indices)]
             return [*rest, state.start, *state.steps]
         if not isinstance(expr, ex.Linear):
@@ -174,6 +174,8 @@ class _Uses:
     def _labels(self, expr: ex.Expr, use: set[str]) -> list[ex.Expr]:
         """Notes the columns whose own values are the expression's, and returns its other parts."""
         inner = unnamed(expr)
+        if isinstance(inner, ex.Lag):
+            return self._labels(inner.of, use)
         if isinstance(inner, ex.Column):
             use.add(inner.name)
             return []

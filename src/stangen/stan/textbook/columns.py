@@ -55,6 +55,10 @@ class TextbookInputs(Inputs):
         match expr:
             case ex.Position():
                 return Stored(sequences.position(self), ROWS)
+            case ex.Lag():
+                return self.data.named(
+                    sequences.shifted(self.data, expr, expr.of, expr.start), hint
+                )
             case ex.Standardized():
                 return self._standardized(expr, hint)
             case ex.Fastest():

@@ -14,6 +14,7 @@ from stangen.numeric.priors import argument_value
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering, hint_for
 from stangen.stan.printing import ROWS, Stored, listed, number
+from stangen.stan.textbook.sequences import shifted
 from stangen.stan.textbook.subsets import flagged
 
 
@@ -38,7 +39,7 @@ class Levels:
             if isinstance(part, ex.Call) and part.name in ("==", "!="):
                 self._alike[part] = branches(*part.arguments)
             elif isinstance(part, ex.Read):
-                dims = self.spec.states[part.name].dims
+                dims = self.spec.state_of(part).dims
                 for dim, index in zip(dims, part.arguments, strict=False):
                     if not isinstance(index, ex.Each):
                         self._alike[dim] = [*self._alike.get(dim, ()), *branches(index)]
@@ -192,6 +193,10 @@ class Levels:
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
             test, *sides = expr.arguments
             return ex.call("ifelse", test, *(self._code(side, coded, sources) for side in sides))
+        if isinstance(expr, ex.Lag):
+            start = expr.start and self._code(expr.start, coded, sources)
+            value = ex.Defined(hint_for(expr.of), (self._code(expr.of, coded, sources),))
+            return shifted(self.data, expr, value, start)
         if isinstance(expr, ex.Column):
             return Stored(self._text_codes(expr, replace(coded, arguments=(expr,))), ROWS)
         columns = _columns(sources if self.bound else self._related(*sources))

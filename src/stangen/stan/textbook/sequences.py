@@ -3,8 +3,11 @@
 import numpy as np
 
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import branches
 from stangen.ir.spec import Group
-from stangen.stan.inputs import Inputs
+from stangen.stan.inputs import Inputs, needs_data
+from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.printing import ROWS, Stored
 
 
 def cells(inputs: Inputs, columns: tuple[str, ...]) -> str:
@@ -43,3 +46,21 @@ def position(inputs: Inputs) -> str:
     within, order = cells(inputs, inputs.spec.sequence.within), trial_order(inputs)
     name = inputs.names.named("position")
     return inputs.program.derive(name, "vector[N]", f"places_in_sequence({within}, {order})")
+
+
+def shifted(data: Lowering, lag: ex.Lag, value: ex.Expr, start: ex.Expr | None) -> ex.Expr:
+    """A lag of columns alone, from its value and its start as the program codes them."""
+    inputs, sequence = data.inputs, data.spec.sequence
+    assert sequence
+    if start is None and inputs.plan.bound is None:
+        raise needs_data(f"Without start=, {lag.name} drops rows, and that needs data.", lag.span)
+    before = f"previous_rows({cells(inputs, sequence.within)}, {trial_order(inputs)})"
+    rows = inputs.program.derive(inputs.names.named("previous_row"), "array[N] int", before)
+    code = f"{data.argument(value, hint_for(lag.of), inputs.everything)}[{rows}]"
+    code = f"to_vector({code})" if any(map(inputs.is_text, branches(lag))) else code
+    hint = f"{hint_for(lag.of)}_shifted" if start else hint_for(lag)
+    moved = data.declare(("shifted", value), hint, ROWS, (), value=code)
+    if start is None:
+        return moved
+    is_first = ex.call("==", Stored(position(inputs), ROWS), ex.Number(1.0))
+    return ex.call("ifelse", is_first, start, moved)

@@ -1,0 +1,38 @@
+"""`lag(x)`: a value from the sequence's previous row."""
+
+from collections.abc import Iterable
+
+from stangen.errors import Span, StangenError
+from stangen.frontend.resolve.kinds import Kinds
+from stangen.ir import expressions as ex
+from stangen.ir.spec import Spec
+from stangen.ir.writing import written
+
+
+def lag_of(value: ex.Expr, start: ex.Expr | None, call: Span, kinds: Kinds) -> ex.Lag:
+    if start and {kinds.of(value), kinds.of(start)} > {"text"} and kinds.of(value) != "unknown":
+        fix = 'Start a lag of text at text, as in start="none", and one of numbers at a number.'
+        raise StangenError("A lag and its start must be of one kind.", start.span, fix)
+    name = f"lag({written(value)}{f',start={written(start)}' if start else ''})"
+    return ex.Lag(name, (), value, start, span=call)
+
+
+def check_lags(spec: Spec, roots: Iterable[ex.Expr], kinds: Kinds) -> None:
+    def sources(expr: ex.Expr) -> list[ex.Expr]:
+        return [expr.of] if isinstance(expr, ex.Lag) else spec.sources(expr)
+
+    for lag in (part for part in spec.walk(roots) if isinstance(part, ex.Lag)):
+        if lag in ex.reachable([lag.of], sources):
+            raise StangenError(
+                f"{written(lag.of)} depends on its own lag.",
+                lag.span,
+                "A value that follows from its own past is a state:\n  state NAME = START -> NEXT",
+            )
+        if not spec.is_shift(lag):
+            kinds.require_number(lag.of)
+        if lag.start is None and not spec.is_shift(lag) and lag.name in spec.states:
+            raise StangenError(
+                "A lag of a parameter or a state needs a value for each sequence's first row.",
+                lag.span,
+                f"Write lag({written(lag.of)}, start=0), or another value.",
+            )
