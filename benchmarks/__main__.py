@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import baseline, commands, report
+from benchmarks import baseline, commands, report, row_costs
 from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
@@ -16,7 +16,7 @@ from stangen.engines import engine_named
 from stangen.engines.job import usable_cores
 from stangen.errors import EngineError
 
-_EVERYTHING = [*CASES, "cold", "scaling"]
+_EVERYTHING = [*CASES, "cold", "scaling", "row_costs"]
 
 
 def _count(text: str) -> int:
@@ -99,6 +99,8 @@ def main() -> int:
         sections.append(report.cold_section(commands.cold_start(session)))
     if "scaling" in wanted:
         sections.append(report.scaling_section(commands.scaling(session)))
+    if "row_costs" in wanted:
+        sections.append(row_costs.section())
     print("\n\n".join(sections))
     return 1 if session.failures else 0
 

@@ -1,0 +1,74 @@
+"""python -m benchmarks.row_costs [NAME ...]: what one row adds to a gradient, on stanli."""
+
+import json
+import sys
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+import stangen
+from stangen.engines import stan_json
+from stangen.optimize.records import Options
+
+_SEQUENCES, _TRIALS = 40, 100
+_BATCHES, _BATCH_SECONDS = 7, 0.03
+
+
+@dataclass(frozen=True)
+class RowCost:
+    """A model of `x`, which differs on every row, so that no rows merge."""
+
+    text: str
+    values: Mapping[str, float]
+    """To simulate from, and so near which the gradient is taken."""
+
+
+_DRIFT = {"b_Intercept": 1.0, "b_x": 0.5, "ndt": 0.25}
+COSTS = {
+    "wiener": RowCost("rt | wiener + dec(response) ~ x", _DRIFT | {"bs": 1.5, "bias": 0.5}),
+}
+"""The first is the yardstick."""
+
+
+def _table(cost: RowCost) -> pd.DataFrame:
+    design = stangen.design(subject=_SEQUENCES, trial=_TRIALS)
+    design["x"] = np.random.default_rng(1).uniform(-1, 1, len(design))
+    return stangen.Model(cost.text, design).simulate(dict(cost.values), seed=1)
+
+
+def seconds_a_row(cost: RowCost) -> float:
+    """CPU time, in the quickest of several batches of gradients of the optimized program."""
+    import stanli
+
+    table = _table(cost)
+    compiled = stangen.Model(cost.text, table).compiled
+    program = compiled.program(Options())
+    stan = stanli.Model(stan_code=program.code, data=stan_json(program.data))
+    start = program.start(compiled.planner.starts(1, 1)[0], None)
+    point = stan.unconstrain(json.loads(stan_json(start)))
+    if not np.isfinite(stan.log_prob_grad(point)[1]).all():
+        raise FloatingPointError("The gradient is not finite.")
+    batches = []
+    for _ in range(_BATCHES):
+        started, count = time.process_time(), 0
+        while (spent := time.process_time() - started) < _BATCH_SECONDS:
+            stan.log_prob_grad(point)
+            count += 1
+        batches.append(spent / count)
+    return min(batches) / len(table)
+
+
+def section(names: Collection[str] = ()) -> str:
+    """A Markdown table of these models and the yardstick; with no names, of all."""
+    first = next(iter(COSTS))
+    found = {name: seconds_a_row(COSTS[name]) for name in dict.fromkeys([first, *(names or COSTS)])}
+    lines = [f"| {name} | {1e6 * s:.2f} | {s / found[first]:.1f} |" for name, s in found.items()]
+    head = [f"| Model | µs a row | Times `{first}` |", "| --- | --- | --- |"]
+    return "\n".join(["### The cost of a row", "", *head, *lines])
+
+
+if __name__ == "__main__":
+    print(section(sys.argv[1:]))
