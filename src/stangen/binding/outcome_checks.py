@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stangen.binding.densities import check_ends
 from stangen.binding.learning import Bound, time_limits
 from stangen.errors import Span, StangenError, listing, row_listing
 from stangen.ir import expressions as ex
@@ -25,6 +26,8 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
     for component in outcome.components:
         _check_arguments(scope, outcome, component, used)
         _check_floor(bound, outcome, component)
+        if component.family.written:
+            check_ends(bound, outcome, component)
     if outcome.by:
         _check_group_weights(bound, outcome)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stangen.binding.densities import check_at_prior
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.ir import expressions as ex
@@ -12,6 +13,7 @@ from stangen.numeric.priors import has_proper_prior
 from stangen.numeric.states import TableScope
 
 _MOST_DRAWS, _MOST_CELLS = 200, 1_000_000
+_DENSITY_DRAWS = 7
 _RARELY = 0.05
 """The share of the priors that may lie where weights add up to more than 1."""
 
@@ -24,6 +26,8 @@ def check_probabilities(bound: Bound, parameters: Parameters) -> None:
         if isinstance(part, ex.Probabilities):
             # The evaluator refuses those that do not add up to 1.
             _at_prior_draws(bound, parameters, 3).value(part)
+    if spec.written_densities:
+        check_at_prior(bound, _at_prior_draws(bound, parameters, _DENSITY_DRAWS).values)
     on_simplex = {name for name, parameter in parameters.items() if parameter.simplex}
     for outcome in spec.scored:
         weights = [c.weight for c in outcome.components if c.weight]

@@ -8,7 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from stangen.errors import Span
 from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr
 from stangen.ir.symbols import Symbol, is_one, is_zero
 
 Prior = tuple[str, tuple[float, ...]]
@@ -174,6 +176,21 @@ class StanForms:
 
 
 @dataclass(frozen=True)
+class Written:
+    """What the user wrote of a density of their own."""
+
+    given: Mapping[str, Expr]
+    """`density`, and any `lower`, `upper` and `cdf`, in the model's own names."""
+    landmarks: tuple[Symbol, ...]
+    """The outcomes at which the density may have a peak or a kink."""
+    span: Span
+    cdf_span: Span | None
+
+
+_NO_PARAMETER = FamilyParameter("", "", ())
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     support: Support
@@ -198,10 +215,17 @@ class Family:
     """The choices for `latent`, the default first."""
     extended: tuple["Family", ...] = ()
     """Its records with further parameters, which a model has only if it passes them by keyword."""
+    written: Written | None = None
 
     @property
     def main(self) -> FamilyParameter:
-        return self.parameters[0]
+        """A written density has none that a formula could predict."""
+        return _NO_PARAMETER if self.written else self.parameters[0]
+
+    @property
+    def has_quantiles(self) -> bool:
+        """NumPy has its CDF and its quantiles, if only by numerical integration."""
+        return self.has_cdf or self.written is not None
 
     @property
     def has_cdf(self) -> bool:

@@ -328,6 +328,14 @@ class Spec:
         return tuple(expr for outcome in self.scored for expr in outcome.needs)
 
     @cached_property
+    def written_densities(self) -> tuple[Expr, ...]:
+        """The parts of each `custom()`. They hold their outcomes, and so are not among `inputs`."""
+        families = (c.family for outcome in self.outcomes for c in outcome.components)
+        return tuple(
+            e for family in families if family.written for e in family.written.given.values()
+        )
+
+    @cached_property
     def prior_arguments(self) -> tuple[Expr, ...]:
         """Those that are estimated."""
         every = (argument for written in self.priors for argument in written.prior.arguments)

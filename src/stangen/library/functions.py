@@ -56,6 +56,16 @@ def _entropy_of_logit(x: Array) -> Array:
     return np.asarray(sp.expit(x) * _softplus(-x) + sp.expit(-x) * _softplus(x))
 
 
+def _log_beta(a: Array, b: Array) -> Array:
+    return np.where(np.minimum(a, b) < 0, np.nan, sp.betaln(a, b))
+
+
+def _log_choose(n: Array, k: Array) -> Array:
+    fewer = np.minimum(k, n - k)
+    inside = np.where(1 + fewer == 1, 0.0, special.log_choose(n, k))
+    return np.where((fewer < -1) | (n < -1), np.nan, inside)
+
+
 _PROBABILITIES = "values strictly between 0 and 1"
 
 FUNCTIONS = {
@@ -96,6 +106,24 @@ FUNCTIONS = {
     "sin": Function(np.sin, "sin"),
     "cos": Function(np.cos, "cos"),
     "entropy": Function(_entropy, "entropy", domain="values from 0 to 1"),
+    # What densities are written with.
+    "lgamma": Function(sp.gammaln, "lgamma", domain="positive values"),
+    "lfactorial": Function(
+        lambda x: sp.gammaln(x + 1), "lgamma({0} + 1)", domain="values above -1"
+    ),
+    "lbeta": Function(_log_beta, "lbeta", 2, domain="positive values"),
+    "lchoose": Function(_log_choose, "lchoose", 2, domain="an n and a k with 0 <= k <= n"),
+    "expm1": Function(np.expm1, "expm1", domain="values below 709"),
+    "log1m": Function(lambda x: np.log1p(-x), "log1m", domain="values below 1"),
+    "log1m_exp": Function(special.log1m_exp, "log1m_exp", domain="negative values"),
+    "log_inv_logit": Function(sp.log_expit, "log_inv_logit"),
+    "log_pnorm": Function(sp.log_ndtr, "log_pnorm"),
+    "erf": Function(sp.erf, "erf"),
+    "erfc": Function(sp.erfc, "erfc"),
+    "atan": Function(np.arctan, "atan"),
+    "sinh": Function(np.sinh, "sinh", domain="values between -709 and 709"),
+    "cosh": Function(np.cosh, "cosh", domain="values between -709 and 709"),
+    "asinh": Function(np.arcsinh, "asinh"),
     # Inverse links, and the forms that keep digits in the tails.
     "floor": _internal(np.floor, "floor"),
     "ceil": _internal(np.ceil, "ceil"),
@@ -106,7 +134,6 @@ FUNCTIONS = {
     "inv_cauchit": _internal(lambda x: np.arctan(x) / np.pi + 0.5, "(atan({0}) / pi() + 0.5)"),
     "inv_tan_half": _internal(lambda x: 2 * np.arctan(x), "(2 * atan({0}))"),
     "expp1": _internal(lambda x: np.exp(x) + 1, "(exp({0}) + 1)"),
-    "log_inv_logit": _internal(sp.log_expit, "log_inv_logit"),
     "log_probability": _internal(np.log, "log_probability"),
     "logit_Phi": _internal(lambda x: sp.log_ndtr(x) - sp.log_ndtr(-x), "logit_Phi"),
     "logit_inv_cloglog": _internal(
@@ -123,13 +150,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "is_positive": (lambda x: np.heaviside(x, 0.0), 1),
     "is_above_zero": (lambda x: np.heaviside(x, 0.0), 1),
     "wrapped_angle": (lambda x: x - 2 * np.pi * np.round(x / (2 * np.pi)), 1),
-    "asinh": (np.arcsinh, 1),
     "atan2": (np.arctan2, 2),
-    "lgamma": (sp.gammaln, 1),
-    "lchoose": (special.log_choose, 2),
-    "lbeta": (sp.betaln, 2),
-    "log1m": (lambda x: np.log1p(-x), 1),
-    "log1m_exp": (special.log1m_exp, 1),
     "log_diff_exp": (special.log_diff_exp, 2),
     "log_Phi": (sp.log_ndtr, 1),
     "normal_score": (special.normal_score, 2),
@@ -171,4 +192,4 @@ PRIMITIVES = {
 FUNCTIONS |= PRIMITIVES
 
 R_SPELLINGS = {"plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi", "qnorm": "inv_Phi"}
-R_SPELLINGS |= {"pmin": "min", "pmax": "max", "log1p_exp": "softplus"}
+R_SPELLINGS |= {"pmin": "min", "pmax": "max", "log1p_exp": "softplus", "log_Phi": "log_pnorm"}

@@ -303,7 +303,7 @@ def _diverges(
 ) -> Array:
     """Where the mean over one unknown is not finite, with the others at some drawn values."""
     outcome = unknowns[column]
-    has_cdf = all(component.family.has_cdf for component in outcome.components)
+    has_cdf = all(component.family.has_quantiles for component in outcome.components)
     if outcome.family.support.is_discrete or outcome.decision or not has_cdf:
         return np.zeros((), dtype=bool)
     for other in (other for other in unknowns if other in others):
@@ -445,7 +445,7 @@ def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) ->
             continue
         rest = {name: unknowns[name] for name in columns[place:]}
         is_plain_mean = len(rest) == 1 and expr == outcome.response
-        has_cdf = all(component.family.has_cdf for component in outcome.components)
+        has_cdf = all(component.family.has_quantiles for component in outcome.components)
         if not (is_plain_mean or (has_cdf and not outcome.decision)):
             return True
         for crossing in _crossings(scope.layout, expr, rest):

@@ -4,6 +4,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
+from stangen.library.families.custom import Custom
 from stangen.library.families.derived import Derived
 from stangen.library.families.point_masses import Atom
 from stangen.library.families.wrappers import Mixture
@@ -14,6 +15,8 @@ def exact_variance(distribution: Distribution) -> Array | None:
     """Infinite where the tails are too heavy to have one."""
     if isinstance(distribution, Derived) and distribution.formulas.variance:
         return distribution.value(distribution.formulas.variance)
+    if isinstance(distribution, Custom):
+        return distribution.variance()
     if isinstance(distribution, Atom):
         return np.zeros(())
     return _of_mixture(distribution) if isinstance(distribution, Mixture) else None

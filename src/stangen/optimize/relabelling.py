@@ -50,4 +50,6 @@ def component_shape(spec: Spec, component: Component) -> object:
         operation = expr.name if isinstance(expr, ex.Call | ex.Reduce) else type(expr)
         return operation, *map(unnamed, expr.children)
 
-    return component.family.name, *map(unnamed, component.arguments.values())
+    family = component.family
+    values = family.written.given if family.written else component.arguments
+    return family.name, *map(unnamed, values.values())

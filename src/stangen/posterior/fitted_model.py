@@ -6,6 +6,7 @@ from typing import Protocol
 
 import pandas as pd
 
+from stangen.binding.densities import posterior_faults
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.posterior.conflicts import prior_conflicts
@@ -36,7 +37,9 @@ class SampledModel(FittedModel):
         parameterization = compiled.planner.parameterization
         found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
         conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
-        return replace(found, problems=(*conflicts, *found.problems), conflicts=(*conflicts,))
+        faults = posterior_faults(compiled.observed(), self.posterior.values)
+        problems, converged = (*faults, *conflicts, *found.problems), found.converged and not faults
+        return replace(found, problems=problems, conflicts=(*conflicts,), converged=converged)
 
 
 class WithTable(Protocol):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from stangen.binding.checks import refuse_undefined
+from stangen.binding.densities import faults
 from stangen.compiler import Compiled
 from stangen.engines import Draws, Job, Settings, engine_named
 from stangen.engines.progress import sampling_progress
@@ -61,6 +62,10 @@ def sample(
         raise StangenError(
             "Every parameter is fixed, so there is nothing to sample.", fix="Use simulate()."
         )
+    if compiled.spec.written_densities:
+        likeliest = compiled.planner.starts(1, 0, scatter=False)[0]
+        if fault := next(faults(compiled.observed(), likeliest), None):
+            raise fault
     with sampling_progress(settings, enabled=progress) as report:
         try:
             draws = engine.sample(_job(compiled, program, settings, scatter=True), report)

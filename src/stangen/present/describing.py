@@ -41,7 +41,7 @@ def equations(layout: Layout) -> list[Equation]:
         margins = ex.Call("", tuple(map(ex.Column, spec.copula)))
         found.append(Equation(margins, "~", ex.call("gaussian_copula", ex.Estimate("rescor"))))
     inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
-    for part in spec.walk([*inputs, *spec.prior_arguments]):
+    for part in spec.walk([*spec.written_densities, *inputs, *spec.prior_arguments]):
         if isinstance(part, ex.Linear):
             found += _predictor(layout, spec.predictors[part.name])
         elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
@@ -92,13 +92,16 @@ def _row_name(layout: Layout, predictor: Predictor) -> str:
 
 
 def _component(component: Component, outcome: Outcome) -> ex.Expr:
-    first, *others = component.arguments.items()
+    own = component.family.written
+    first, *others = (own.given if own else component.arguments).items()
     arguments = [first[1], *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
     arguments += [ex.Estimate(component.cutpoint_name)] if component.cutpoints else []
     family = component.family
+    if own and family.support.is_discrete:
+        arguments.append(ex.Call("=", (ex.Estimate("discrete"), ex.Estimate("true"))))
     return ex.call(f"{family.name}_{family.latent}" if family.latent else family.name, *arguments)
 
 

@@ -19,6 +19,8 @@ def distribution(
     """The right side of `y ~ ...`, on the scale that keeps most digits."""
     family = FAMILIES["binomial"] if trials else component.family
     statements, main = family.stan.statements, family.main
+    if not statements:
+        return None
     natural = component.arguments[main.name]
     exact = algebra.exact_on_scale(main.working, natural)
     scale = main.working if exact and main.working in statements else "identity"

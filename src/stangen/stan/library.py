@@ -13,7 +13,7 @@ from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Printer, Stored, level_of
-from stangen.stan.tree import Braces, Declare, Statement, Verbatim
+from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
 
 Writers = dict[str, Callable[[], str]]
 """For each function's name, what writes its source."""
@@ -105,7 +105,7 @@ def _family_function(family: Family, form: str) -> str:
     return "\n".join([f"// {_PURPOSES[form]} under the {name} family.", head, *lines])
 
 
-def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
+def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement], *, in_loop: bool = False) -> ex.Expr:
     """The expression over Stan's variables. Its named terms are declared in `terms`, in order."""
 
     def stored(part: ex.Expr) -> ex.Expr | None:
@@ -117,11 +117,26 @@ def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement]) -> ex.Expr:
             kind = f"array[2] {kind}" if isinstance(part, Pair) else kind
             terms[part] = Declare(kind, part.name, Printer().text(value))
             return Stored(part.name, level_of(value))
+        if isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized and not in_loop:
+            return _by_row(part, terms)
         if isinstance(part, ex.Call) and FUNCTIONS[part.name].stan == "*":
-            return ex.call("*", *(_lowered(factor, terms) for factor in part.arguments))
+            return ex.call(
+                "*", *(_lowered(factor, terms, in_loop=in_loop) for factor in part.arguments)
+            )
         return None
 
     return ex.rewritten(expr, stored)
+
+
+def _by_row(call: ex.Call, terms: dict[ex.Expr, Statement]) -> Stored:
+    """A branch or a comparison, which Stan has only for one number at a time."""
+    value = _lowered(call, terms, in_loop=True)
+    if not isinstance(declared := terms.get(call), Declare):
+        count = sum(isinstance(statement, For) for statement in terms.values())
+        declared = terms[call] = Declare("vector[N]", f"case_{count + 1}")
+        line = Assign(f"{declared.name}[n]", Printer(at="n", one_row=True).text(value))
+        terms[Stored(declared.name)] = For("n", "1:N", [line])
+    return Stored(declared.name, ROWS)
 
 
 def typed_arguments(family: Family, form: str = "log_density") -> list[tuple[str, str]]:

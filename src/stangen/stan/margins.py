@@ -68,7 +68,7 @@ class Margin:
         self, component: Component, subset: RowSubset, form: str = "log_density"
     ) -> list[str]:
         family = component.family
-        if isinstance(given := component.arguments[family.main.name], ex.Probabilities):
+        if isinstance(given := component.arguments.get(family.main.name), ex.Probabilities):
             self._require_total_of_one(given, subset)
         found = [self.need(name, subset) for name in family.needs_in(form)]
         values = working_arguments(component).values()

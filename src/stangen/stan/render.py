@@ -11,6 +11,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
+from stangen.library.stan_names import functions_of
 from stangen.optimize.records import Plan
 from stangen.stan import generated, library
 from stangen.stan.adaptive import Adaptive
@@ -75,6 +76,8 @@ def render(plan: Plan, header: str) -> Rendered:
     spec, program = plan.layout.spec, Program()
     if spec.copula:
         program.names.reserve(*(name for name, _, _ in (MARGINS, *LAYOUT, LATENT)))
+    stems = (c.family.stan.stem for outcome in spec.scored for c in outcome.components)
+    program.names.reserve(*functions_of(*stems))
     data, step_states = _mode(plan, program)
     inputs = data.inputs
     population = Population(inputs)

@@ -48,7 +48,8 @@ def _plain(bound: Bound | None, outcome: Outcome, predictor: Predictor) -> dict[
     role, name = predictor.role, predictor.name
     assert role
     if role.below_outcome:
-        return {name: Prior("uniform", (0, fastest_response(bound, outcome)), source="scaled")}
+        fastest = fastest_response(bound, outcome)
+        return {} if fastest <= 0 else {name: Prior("uniform", (0, fastest), source="scaled")}
     if role.prior:
         return {name: Prior(*role.prior, source="default")}
     if math.isfinite(role.upper - role.lower):

@@ -24,6 +24,8 @@ class LinearForm:
 
 def linear_forms(spec: Spec, component: Component) -> list[LinearForm]:
     """One form, or one for each listed level of a nominal outcome."""
+    if component.family.written:
+        return []
     natural = component.arguments[component.family.main.name]
     logits = algebra.softmax_argument(natural)
     if isinstance(logits, ex.Pick):
@@ -77,5 +79,6 @@ def used_nonlinearly(spec: Spec) -> set[str]:
     rest: list[ex.Expr] = []
     for component in (c for outcome in spec.scored for c in outcome.components):
         rest += [expr for form in linear_forms(spec, component) for expr in form.rest]
-        rest += [*list(component.arguments.values())[1:], *filter(None, [component.weight])]
+        rest += [e for name, e in component.arguments.items() if name != component.family.main.name]
+        rest += filter(None, [component.weight])
     return {part.name for part in spec.walk(rest) if isinstance(part, ex.Linear)}

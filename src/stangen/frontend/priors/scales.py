@@ -98,6 +98,8 @@ def own_scale(bound: Bound | None, outcome: Outcome | None, predictor: Predictor
     """The scale that a predictor's family or link gives it."""
     role, link = predictor.role, predictor.link
     if role and outcome:
+        if role.below_outcome and fastest_response(bound, outcome) <= 0:
+            return None
         if role.below_outcome and link == "logit":
             return Scale(0.0, 1.0, is_wide=False)
         # A probability under a link that does not keep it one has no natural scale.

@@ -2,6 +2,7 @@
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.syntax import tree
+from stangen.ir.family import Family
 from stangen.ir.spec import Outcome
 
 
@@ -23,6 +24,7 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                 "Leave it out of the copula; it can still share parameters with the others.",
             )
         for component in outcome.components:
+            _check_written(component.family, name, node)
             if not component.family.has_cdf:
                 raise StangenError(
                     f"The {component.family.name} family has no ordered CDF, so '{name}' cannot "
@@ -38,3 +40,13 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                 "Leave it out of the copula.",
             )
     return tuple(margins)
+
+
+def _check_written(family: Family, name: str, node: tree.Node) -> None:
+    if family.written and not family.has_cdf:
+        cause = f"Without a CDF, the density of '{name}' cannot be part of a copula."
+        raise StangenError(cause, node.span, "Give it to custom() as cdf=.")
+    formulas = family.formulas
+    if family.written and family.support.is_discrete and (formulas.lower or formulas.upper):
+        cause = f"'{name}' is a count whose ends vary by row, so it cannot be part of a copula."
+        raise StangenError(cause, node.span, "Give lower= and upper= as numbers.")

@@ -1,6 +1,6 @@
 """Users' functions. Each call is written out where it stands, before any name has a meaning."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
@@ -11,13 +11,16 @@ from stangen.frontend.syntax import tree
 from stangen.ir import limits
 
 
-def read_functions(nodes: Iterable[tree.Node]) -> dict[str, tree.Function]:
+def read_functions(nodes: Sequence[tree.Node]) -> dict[str, tree.Function]:
     found: dict[str, tree.Function] = {}
+    rights = (line.right for line in nodes if isinstance(line, tree.Tilde))
+    # A density of the user's may have a prior's name, unless that could be meant as the prior.
+    priors = PRIOR_NAMES & {right.function for right in rights if isinstance(right, tree.Call)}
     for node in (node for node in nodes if isinstance(node, tree.Function)):
         name = node.head.function
         if name in found:
             raise StangenError(f"{name}() is defined twice.", node.head.span, "Keep one.")
-        if is_outright(node.head) or name in PRIOR_NAMES:
+        if is_outright(node.head) or name in priors:
             fix = f"Give yours another name, such as {name}_own."
             raise StangenError(f"'{name}' is a distribution.", node.head.span, fix)
         _check_arguments(node)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve.custom import blank_family
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
@@ -20,6 +21,8 @@ class Part:
     family: Family
     given: dict[str, tree.Node] = field(default_factory=dict)
     weight: tree.Node | None = None
+    custom: tree.Call | None = None
+    """The call that the family is still to be made from."""
 
 
 @dataclass
@@ -155,6 +158,9 @@ def _family(node: tree.Node, link: str | None = None) -> Family:
     if name == "mixture":
         fix = "Write:\n  y ~ mixture(w, gaussian(mu1), gaussian(mu2))\nand give mu1 a formula."
         raise StangenError("A mixture stands on the right of '~'.", node.span, fix)
+    if name == "custom":
+        fix = "Write:\n  y ~ custom(log(rate) - rate*y, lower=0)\nand give log(rate) a formula."
+        raise StangenError("A density of your own stands on the right of '~'.", node.span, fix)
     if other := foreign.LACKING_FAMILIES.get(name):
         cause = f"stangen has no {name} family."
         raise StangenError(cause, node.span, f"The nearest is {other}. Or use brms for this model.")
@@ -211,6 +217,9 @@ def _read_outright(head: Head, call: tree.Call) -> None:
 
 
 def _part(call: tree.Call) -> Part:
+    if call.function == "custom":
+        blank = blank_family(call)
+        return Part(blank, {p.name: call.keywords[p.name] for p in blank.parameters}, custom=call)
     family = _family(call)
     given = dict(call.keywords)
     if "link" in given and family.latent_links:

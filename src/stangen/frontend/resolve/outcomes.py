@@ -7,6 +7,7 @@ from stangen.errors import StangenError
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.frontend.resolve.bars import read_group
+from stangen.frontend.resolve.custom import read_custom
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
@@ -35,6 +36,7 @@ class Outcomes:
     """Those of the outcomes' own formulas."""
 
     def __post_init__(self) -> None:
+        self._stems: list[str] = []
         self._tasks = {head.name for head in self.heads[1:] if self._is_task(head)}
         self._several = len(self.heads) - len(self._tasks) > 1
         names = self.expressions.names
@@ -109,6 +111,10 @@ class Outcomes:
     def _component(self, head: Head, part: Part, levels: tuple[Level, ...] | None) -> Component:
         family = part.family
         arguments = {name: self._given(part, name, node) for name, node in part.given.items()}
+        if part.custom:
+            family, arguments = read_custom(
+                part.custom, head.statement, self.expressions, self._stems
+            )
         if not head.is_outright:
             arguments[family.main.name] = self._by_formula(head, levels)
         elif family.support.kind == "nominal" and not arguments:

@@ -196,7 +196,7 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
     used = {
         part.name
-        for part in spec.walk([*needs, *spec.prior_arguments])
+        for part in spec.walk([*needs, *spec.prior_arguments, *spec.written_densities])
         if isinstance(part, ex.Defined | ex.Read)
     }
     # A definition with one value a level is written out where it is indexed.

@@ -118,7 +118,7 @@ def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Arr
     # Counts that spread over so many values are as good as continuous.
     is_wide = (last - k > _LONGEST_SUM) | (last >= 2.0**52)
     total, size = np.zeros(()), np.zeros(())
-    while True:
+    for _ in range(4 * _LONGEST_SUM):
         probability = np.exp(distribution.log_density(k))
         term = np.where(probability == 0, 0, probability * function(k))
         total, size = total + term, size + abs(term)
@@ -126,6 +126,9 @@ def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Arr
         if not (is_open & ~is_wide & np.isfinite(total)).any():
             break
         k = k + 1
+    else:
+        # A tail that falls as a power may never be spent.
+        is_wide = is_wide | is_open
     if not is_wide.any():
         return total
     sides = [side for value in breaks for side in (np.ceil(value) - 1, value)]

@@ -104,7 +104,12 @@ class Truncated(Distribution):
             return mean
         # Slower, but right for heavy tails, and for a density that peaks at both ends.
         first = np.maximum(self.lower, self.whole.lower)
-        return mean_by_tails(self, first, np.minimum(self.upper, self.whole.upper))
+        last = np.minimum(self.upper, self.whole.upper)
+        mean = mean_by_tails(self, first, last)
+        if self.whole.family.written:
+            # A written CDF may round to 1 in a tail that is too heavy to have a mean.
+            return np.where(np.isinf(last - first) & np.isnan(self.whole.mean()), np.nan, mean)
+        return mean
 
 
 class Mixture(Distribution):

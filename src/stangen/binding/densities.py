@@ -1,0 +1,99 @@
+"""Checks the densities that users wrote: on the data, and at values of the parameters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stangen.binding.learning import Bound
+from stangen.errors import StangenError, row_listing
+from stangen.ir.spec import Component, Outcome
+from stangen.ir.writing import written
+from stangen.library.families.custom import Custom, DensityError, IntegrationError
+from stangen.numeric.likelihood import component_distribution
+from stangen.numeric.rows import Values
+from stangen.numeric.states import TableScope
+
+_MOST_ROWS, _POSTERIOR_DRAWS = 2000, 10
+
+
+def written_components(bound: Bound) -> list[tuple[Outcome, Component]]:
+    spec = bound.layout.spec
+    return [(o, c) for o in spec.scored for c in o.components if c.family.written]
+
+
+def check_ends(bound: Bound, outcome: Outcome, component: Component) -> None:
+    """Those that the data gives row by row."""
+    assert component.family.written
+    scope, given, used = bound.scope(), component.family.written.given, bound.counted[outcome.name]
+    y, is_count = scope.by_row(outcome.response), component.family.support.is_discrete
+    for side, sign, word in (("lower", -1, "below"), ("upper", 1, "above")):
+        if side not in given or scope.spec.needs_parameter(given[side]):
+            continue
+        end, name = scope.by_row(given[side]), f"{side}={written(given[side])}"
+        is_odd = ~np.isfinite(end) | (is_count & ((end < 0) | (end != np.floor(end))))
+        is_outside = (sign * (y - end) > 0) & (len(outcome.components) == 1)
+        for bad, what in (
+            (is_odd, f"{name} is not a {'count' if is_count else 'finite number'}"),
+            (is_outside, f"{written(outcome.response)} is {word} {name}"),
+        ):
+            if (used & bad).any():
+                cause = f"{what} on {row_listing(np.flatnonzero(used & bad))}."
+                raise StangenError(cause, given[side].span, "Correct those rows, or that end.")
+
+
+def check_at_prior(bound: Bound, values: Values) -> None:
+    """A wide prior reaches values that no formula is meant for, so most draws decide."""
+    for outcome, component in written_components(bound):
+        wrong, passed = list[StangenError](), 0
+        for verdict in _verdicts(bound, outcome, component, values):
+            passed += verdict is True
+            wrong += [verdict] if isinstance(verdict, DensityError) else []
+        if len(wrong) > passed:
+            raise wrong[0]
+
+
+def faults(bound: Bound, values: Values) -> Iterator[StangenError]:
+    """What is wrong with any of the densities, at any of these draws."""
+    for outcome, component in written_components(bound):
+        for verdict in _verdicts(bound, outcome, component, values):
+            if isinstance(verdict, StangenError):
+                yield verdict
+
+
+def posterior_faults(bound: Bound, values: Values) -> list[str]:
+    """For a fit's diagnostics. The draws with the most extreme values are among those tried."""
+    if not written_components(bound):
+        return []
+    scalars = [x for x in values.values() if x.ndim == 1]
+    extremes = dict.fromkeys(int(pick(x)) for x in scalars for pick in (np.argmin, np.argmax))
+    spread = np.linspace(0, len(scalars[0]) - 1, _POSTERIOR_DRAWS, dtype=int)
+    tried = np.unique([*list(extremes)[: 2 * _POSTERIOR_DRAWS], *spread])
+    fault = next(faults(bound, {name: x[tried] for name, x in values.items()}), None)
+    if fault is None:
+        return []
+    return [
+        f"{fault.cause} The posterior reaches there, so do not use these estimates. {fault.fix}"
+    ]
+
+
+def _verdicts(
+    bound: Bound, outcome: Outcome, component: Component, values: Values
+) -> Iterator[StangenError | bool]:
+    """For each draw, its fault, or else whether it gives a density at all."""
+    scope, at = (
+        TableScope(bound.layout, bound.rows, values),
+        np.flatnonzero(bound.counted[outcome.name]),
+    )
+    whole = component_distribution(scope.subset(at), outcome, component)
+    assert isinstance(whole, Custom)
+    rng = np.random.default_rng(0)
+    for draw in range(scope.draws):
+        rows = rng.permutation(at.size)[:_MOST_ROWS]
+        arguments = {
+            name: np.broadcast_to(x, (scope.draws, at.size))[draw, rows]
+            for name, x in whole.arguments.items()
+        }
+        try:
+            yield Custom(component.family, arguments).check()
+        except (DensityError, IntegrationError) as error:
+            yield error
