@@ -128,7 +128,7 @@ def test_a_question_may_hold_a_lag_that_the_model_has_not():
     for free in (False, True):
         (row,) = fit.check("y == lag(y)", free=free).table.itertuples()
         assert row.observed == pytest.approx(stays)
-        assert np.isfinite(row.mean)
+        assert np.isfinite(row.median)
 
 
 @pytest.mark.parametrize(
