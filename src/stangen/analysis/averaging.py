@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows import PredictionRows, only_grouping, prediction_rows
@@ -12,9 +13,10 @@ from stangen.binding.followers import Follower, find_followers, find_outer_group
 from stangen.binding.learning import Bound
 from stangen.binding.loading import index_groups
 from stangen.errors import StangenError, listing
+from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
@@ -44,8 +46,8 @@ def weighted_rows(
         each = np.array([bound.weights(outcome) for outcome in outcomes])
     else:
         # New rows without the weights' column count once each.
-        given = [o.additions.get("weights", ex.Number(1.0)) for o in outcomes]
-        given = [w for w in given if {*spec.columns([w])} <= {*asked.frame}] or [ex.Number(1.0)]
+        given = [w for o in outcomes if (w := _weight_of_new_rows(spec, o, asked.frame))]
+        given = given or [ex.Number(1.0)]
         asked = prediction_rows(fit, asked.frame, [*quantity.run_roots, *given], groups=groups)
         scope = asked.scope()
         each = np.nan_to_num([scope.by_row(weight) for weight in given])
@@ -59,6 +61,13 @@ def weighted_rows(
             fix="Ask about one of them, or pass the rows as data=, without the weights.",
         )
     return asked, np.where(each.all(axis=0), weights, 0) if own else weights
+
+
+def _weight_of_new_rows(spec: Spec, outcome: Outcome, frame: pd.DataFrame) -> ex.Expr | None:
+    """None if it has weights, and the rows lack their columns."""
+    weight, once = outcome.additions.get("weights", ex.Number(1.0)), outcome.additions.get("per")
+    found = [x for x in (weight, once) if x and {*spec.columns([x])} <= {*frame}]
+    return algebra.multiply(*found) if found else None
 
 
 def followers_of(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
-from stangen.analysis.recorded_columns import identifying_columns, vet_recorded
+from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.scales import angle_of
 from stangen.analysis.settings import refuse_rewritten_history
@@ -78,7 +78,7 @@ def refuse_recorded_columns(
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that is drawn or set."""
     spec = rows.compiled.spec
-    settled = {*identifying_columns(spec), *_columns(spec.outcomes), *as_list(options.fixed)}
+    settled = {*spec.identifiers, *_columns(spec.outcomes), *as_list(options.fixed)}
     read = spec.columns(quantity.roots, history=False)
     changed = [o for o in spec.outcomes if {*o.columns} & {*quantity.unknowns, *moving}]
     suspects = {name: changed for name in read if name not in moving}

@@ -54,7 +54,7 @@ def vet_recorded(
         rows = load_rows(spec, bound.table, [*needs, *reads])
         refuse_recorded_feedback(spec, rows, simulated, fixed, reads)
     marks = spec.columns(o.additions["cens"] for o in spec.scored if "cens" in o.additions)
-    settled = {*simulated, *fixed, *identifying_columns(spec), *marks}
+    settled = {*simulated, *fixed, *spec.identifiers, *marks}
     names = [name for name in spec.columns(roots, history=free) if name not in settled]
     names = [name for name in names if name in bound.table.columns]
     for name in names:
@@ -68,12 +68,6 @@ def vet_recorded(
             "should be an expression or a state instead."
         ]
     return []
-
-
-def identifying_columns(spec: Spec) -> set[str]:
-    """Those that say which group and trial a row is, and so follow from no outcome."""
-    groups = {name for group in spec.groupings for name in group.columns}
-    return groups | {*spec.sequence.columns} if spec.sequence else groups
 
 
 def _relation(

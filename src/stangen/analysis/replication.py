@@ -284,8 +284,8 @@ def repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
     bound = asked.compiled.with_table()
     scope = bound.scope()
     weights = {o.name: np.where(bound.drawable(o), bound.weights(o), 0) for o in scope.spec.scored}
-    in_sequence = asked.rows.order is not None
-    copies = {name: np.where((w % 1 != 0) | in_sequence, 1, w) for name, w in weights.items()}
+    is_one = asked.rows.order is not None or bool(asked.rows.firsts)
+    copies = {name: np.where((w % 1 != 0) | is_one, 1, w) for name, w in weights.items()}
     thinning = max(1, np.max([*copies.values()], axis=0).sum() / max(_MOST_ROWS, scope.size))
     copies = {name: np.ceil(x / thinning).astype(int).clip(1) for name, x in copies.items()}
     source = np.repeat(np.arange(scope.size), np.max([*copies.values()], axis=0))

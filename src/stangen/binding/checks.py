@@ -4,7 +4,7 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.binding.outcome_checks import check_outcome
-from stangen.binding.repeats import refuse_repeated_values
+from stangen.binding.repeats import refuse_repeated_values, require_one_value
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -19,6 +19,8 @@ _COLLINEAR = 1e-10
 
 
 def check(bound: Bound) -> None:
+    for outcome in bound.layout.spec.outcomes:
+        require_one_value(bound, outcome)
     if bound.lacking:
         return
     spec, scope = bound.layout.spec, bound.scope()

@@ -62,8 +62,7 @@ def refuse_recorded_consequences(
     roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
     steps = [expr for state in spec.states_read(roots) for expr in state.steps]
     in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])
-    labels = {name for group in spec.groupings for name in group.columns}
-    labels |= {*spec.sequence.columns} if spec.sequence else set()
+    labels = spec.identifiers
     recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
     at = in_order(bound)
     table = {name: values[0, at] for name, values in bound.rows.columns.items()}
@@ -75,6 +74,8 @@ def refuse_recorded_consequences(
         sources = [source for source in outcome.columns if not np.isnan(table[source]).all()]
         for source, name in itertools.product(sources, sorted(recorded - {*fixed})):
             column, y = table[name], table[source]
+            if outcome.per:  # its copies on the other rows are no further evidence
+                y = np.where(bound.rows.firsts[outcome.name][at], y, np.nan)
             if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in LAGS):
                 way = f"Define it by a lag, such as:\n  {name} = lag({source}, start=0)"
                 raise _follows(name, f"an earlier row's '{source}'", way)

@@ -147,9 +147,11 @@ def dropped_notes(bound: Bound) -> list[str]:
         return listing(found) or "the start of a state"
 
     for outcome in spec.scored:
-        if (dropped := ~bound.counted[outcome.name]).any():
+        due = bound.rows.firsts.get(outcome.name, np.ones(bound.rows.size, dtype=bool))
+        if (dropped := due & ~bound.counted[outcome.name]).any():
+            whole = counted(int(due.sum()), "level" if outcome.per else "row")
             notes.append(
-                f"Dropped {int(dropped.sum()):,} of {counted(dropped.size, 'row')} from "
+                f"Dropped {int(dropped.sum()):,} of {whole} from "
                 f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
             )
     for state in spec.states_read(spec.likelihood):

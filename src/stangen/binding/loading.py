@@ -12,6 +12,7 @@ from stangen.ir.layout import Layout
 from stangen.ir.spec import Sequence, Spec
 from stangen.ir.table import Table, TableColumn
 from stangen.ir.writing import label
+from stangen.numeric.once import first_rows
 from stangen.numeric.rows import Order, Rows
 from stangen.numeric.states import TableScope
 from stangen.tables.lacking import require_column
@@ -22,7 +23,8 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
     rows, (names, sequence) = Rows(table.size), _needed(spec, list(roots))
     outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
     open_ended = _only_bounds(spec)
-    for name in names:
+    levels = (name for o in spec.outcomes if o.per for name in o.per.columns)
+    for name in dict.fromkeys([*names, *(name for name in levels if name in table.columns)]):
         if name in table.columns:
             rows.columns[name] = _coded(table.columns[name], rows)[None]
             if name not in open_ended:
@@ -33,6 +35,7 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
             require_column(table, name)
     if sequence:
         rows.order = _order(sequence, table, rows, outcomes)
+    rows.firsts = {o.name: first_rows(spec, rows, o) for o in spec.outcomes if o.per}
     return rows
 
 

@@ -1,15 +1,16 @@
-"""Refuses an outcome that is one value for each subject, copied onto all of the subject's rows."""
+"""An outcome with one value for each subject must say so, and one that says so must have one."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from stangen.binding.learning import Bound
-from stangen.errors import StangenError
+from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.ir.writing import column_text
+from stangen.ir.writing import column_text, label
+from stangen.numeric.once import columns_to_score, differing_rows
 from stangen.numeric.rows import distinct_rows
 
 _BY_CHANCE = 1e-6
@@ -19,6 +20,35 @@ _FEWEST_IN_RUNS, _FEWEST_SCATTERED = 5, 13
 _TYPING_ERRORS = 0.01
 """The share of a measurement's copies that may differ."""
 _GLANCE = 5_000
+
+
+def require_one_value(bound: Bound, outcome: Outcome) -> None:
+    if not outcome.per:
+        return
+    rows, group = bound.rows, outcome.per
+    level, labels = rows.combinations(group.columns)
+    if (level < 0).any() and (
+        unplaced := np.flatnonzero((level < 0) & bound.scope().known_rows([outcome.response]))
+    ).size:
+        cause = (
+            f"'{group.name}' is missing on {row_listing(unplaced)}, where '{outcome.name}' is not."
+        )
+        raise StangenError(
+            cause, outcome.additions["per"].span, "Fill those cells, or remove the rows."
+        )
+    for name in columns_to_score(bound.layout.spec, rows, outcome):
+        if (differing := differing_rows(rows.columns[name][0], level)).size:
+            own = level[differing[0]]
+            values = rows.columns[name][0, level == own]
+            found = rows.levels_of(np.unique(values[~np.isnan(values)]))
+            raise StangenError(
+                f"'{outcome.name}' is scored once for each '{group.name}', but '{name}' changes "
+                f"within {':'.join(map(label, labels[own]))}: "
+                f"{listing(map(label, found), most=4)}.",
+                outcome.additions["per"].span,
+                f"Give '{name}' one value for each level, or name every column that sets a value "
+                f"apart, as in per({group.name}:session).",
+            )
 
 
 def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
@@ -96,7 +126,6 @@ def _repeated(outcome: Outcome, columns: tuple[str, ...], units: int, rows: int)
         f"'{name}' has one value for each '{':'.join(columns)}', repeated on all of its rows. "
         f"That is {units:,} observations, and they would be counted as {rows:,}.",
         outcome.span,
-        f"To score it once, leave it empty on all but one row of each:\n"
-        f"  data[{name!r}] = data[{name!r}].mask(data.duplicated({list(columns)!r}))\n"
+        f"To score it once, add per({':'.join(map(column_text, columns))}) after the bar.\n"
         f"If every row is an observation, say so: {column_text(name)} | weights(1)",
     )

@@ -115,6 +115,14 @@ class Fastest(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Once(Expr):
+    """1 on the one row that scores an outcome in each cell of some columns, and else missing."""
+
+    outcome: str
+    cells: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Compound(Expr):
     name: str
     arguments: tuple[Expr, ...]

@@ -15,6 +15,7 @@ from stangen.ir.expressions import (
     Lag,
     Linear,
     Number,
+    Once,
     Read,
     call,
     reachable,
@@ -156,7 +157,7 @@ class Outcome:
     by: Group | None = None
     """The groups that a mixture assigns whole."""
     additions: Mapping[str, Expr] = field(default_factory=dict)
-    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb and ub."""
+    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub and per."""
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
@@ -191,6 +192,12 @@ class Outcome:
     def can_be_missed(self) -> bool:
         """It has a decision, which is empty on the rows where its time is censored."""
         return self.additions.keys() >= {"dec", "cens"}
+
+    @property
+    def per(self) -> Group | None:
+        """The group for each of whose levels it is scored once."""
+        once = self.additions.get("per")
+        return Group(once.cells) if isinstance(once, Once) else None
 
     @property
     def is_shifted(self) -> bool:
@@ -243,6 +250,13 @@ class Spec:
         """The groups of the bars, and those that mixtures assign whole."""
         return tuple(dict.fromkeys([*self.groups, *(o.by for o in self.outcomes if o.by)]))
 
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
+        """The columns that say which group and trial a row is, and so follow from no outcome."""
+        groups = [*self.groupings, *(outcome.per for outcome in self.outcomes if outcome.per)]
+        names = [name for group in groups for name in group.columns]
+        return frozenset([*names, *(self.sequence.columns if self.sequence else ())])
+
     def outcome(self, name: str) -> Outcome:
         return next(outcome for outcome in self.outcomes if outcome.name == name)
 
@@ -277,7 +291,7 @@ class Spec:
 
     def sources(self, expr: Expr) -> list[Expr]:
         """What an expression's value on a row is computed from, on that same row."""
-        if isinstance(expr, Fastest):
+        if isinstance(expr, Fastest | Once):
             return [Column(name) for name in expr.cells]
         if not isinstance(expr, Linear):
             return list(expr.children)

@@ -53,6 +53,8 @@ class Rows:
     """Each row's level, from 0; -1 if it has none. Unseen levels follow the learned ones."""
     unseen: dict[Group, list[tuple[Level, ...]]] = field(default_factory=dict)
     order: Order | None = None
+    firsts: dict[str, Array] = field(default_factory=dict)
+    """For each outcome that is scored once a level, whether a row is the one that scores it."""
     settled: dict[Expr, Array] = field(default_factory=dict)
     """The values of expressions that need no parameter, once they have been computed."""
     _codes: dict[str, float] = field(default_factory=dict)
@@ -62,7 +64,16 @@ class Rows:
         columns = {name: values[:, at] for name, values in self.columns.items()}
         groups = {group: index[at] for group, index in self.groups.items()}
         order = self.order.take(at) if self.order else None
-        return replace(self, size=len(at), columns=columns, groups=groups, order=order, settled={})
+        firsts = {name: is_first[at] for name, is_first in self.firsts.items()}
+        return replace(
+            self,
+            size=len(at),
+            columns=columns,
+            groups=groups,
+            order=order,
+            firsts=firsts,
+            settled={},
+        )
 
     def code(self, level: Level) -> float:
         """A number is itself. Equal text gets equal codes, which no plausible number equals."""

@@ -63,7 +63,9 @@ class Scope:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        if isinstance(expr, ex.Column) or (isinstance(expr, ex.Lag) and expr in self._cache):
+        if isinstance(expr, ex.Column | ex.Once) or (
+            isinstance(expr, ex.Lag) and expr in self._cache
+        ):
             return np.asarray(~np.isnan(self.value(expr)))
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
             test, yes, no = expr.arguments
@@ -102,6 +104,8 @@ class Scope:
                 return self._coded(expr)
             case ex.Probabilities():
                 return self._probabilities(expr)
+            case ex.Once():
+                return np.where(self.rows.firsts[expr.outcome][None, self.at], 1.0, np.nan)
             case ex.Fastest():
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr

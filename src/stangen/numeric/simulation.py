@@ -16,6 +16,7 @@ from stangen.numeric.censoring import Censoring, cannot_censor, skipped_by
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.once import units
 from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
@@ -61,11 +62,12 @@ def simulate(
         lambda e: isinstance(e, ex.Read) or (isinstance(e, ex.Column) and e.name in simulated),
     )
     gaps = _gaps(table, outcomes) if keep_gaps else {}
+    held: dict[str, tuple[Array, Array]] = {}
     order = table.rows.order if states else None
     memory = Memory(table, states, table.draws) if order else None
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
-        _Step(step, table, result, rng, censoring, gaps).draw(outcomes)
+        _Step(step, table, result, rng, censoring, gaps, held).draw(outcomes)
         if memory:
             memory.advance(step if free else StepScope(table, now, is_live, memory))
     return result
@@ -94,6 +96,8 @@ class _Step:
     rng: np.random.Generator
     censoring: Mapping[str, Censoring]
     gaps: Mapping[str, Array]
+    held: dict[str, tuple[Array, Array]]
+    """For each outcome with per(): every row's unit, and the units' values and decisions so far."""
     scores: dict[str, Array] = field(default_factory=dict)
     missed: dict[str, Array] = field(default_factory=dict)
     """By outcome, where a decision that it uses was missed."""
@@ -106,6 +110,8 @@ class _Step:
         for outcome in outcomes:
             with np.errstate(all="ignore"):
                 y, decision = self._draw(outcome)
+            if outcome.per:
+                y, decision = self._once(outcome, y, decision)
             known = self.scope.known(*outcome.inputs)
             for weight in (c.weight for c in outcome.components if c.weight):
                 known = known & (self.scope.value(weight) > -1e-12)
@@ -126,6 +132,22 @@ class _Step:
                 if outcome.name in self.censoring:
                     decision = np.where(self._miss(outcome, y), np.nan, decision)
                 self._set(outcome, outcome.decision, outcome.additions["dec"], decision)
+
+    def _once(self, outcome: Outcome, y: Array, decision: Array) -> tuple[Array, Array]:
+        """All of a level's rows get the values of the first that was drawn."""
+        if outcome.name not in self.held:
+            unit = units(self.table.spec, self.table.rows, outcome)
+            self.held[outcome.name] = unit, np.full((2, self.shape[0], unit.max() + 2), np.nan)
+        unit, held = self.held[outcome.name]
+        here, drawn = (
+            unit[self.scope.at],
+            np.stack(np.broadcast_arrays(y, decision, np.empty(self.shape))[:2]),
+        )
+        is_new = np.isnan(held[0][:, here]).all(axis=0) & self.scope.known_rows(outcome.inputs)
+        fresh = np.flatnonzero(is_new & (here >= 0))
+        fresh = fresh[np.unique(here[fresh], return_index=True)[1]]
+        held[..., here[fresh]] = drawn[..., fresh]
+        return held[0][:, here], held[1][:, here]
 
     def _miss(self, outcome: Outcome, y: Array) -> Array:
         """Where these times are censored, which it notes for the outcomes that follow."""

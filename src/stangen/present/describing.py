@@ -125,6 +125,7 @@ def _outcome(outcome: Outcome) -> Equation:
     remarks += [
         f"{words[key]} {written(expr)}" for key, expr in outcome.additions.items() if key in words
     ]
+    remarks += [f"once for each {outcome.per.name}"] if outcome.per else []
     remarks += [f"one family for each {outcome.by.name}"] if outcome.by else []
     right = ex.call("mixture", *weights, *parts) if weights else parts[0]
     return Equation(outcome.response, "~", right, "; ".join(remarks))

@@ -23,12 +23,12 @@ def as_trials(model: Model) -> Model:
     """The model with a row for each trial that a whole weight counts.
 
     Simulated once and then weighted, those trials would all have the same noise. A row in a
-    sequence is one trial whatever its weight, and so is one whose weight is a fraction.
+    sequence or under per() is one trial whatever its weight, and so is one with a fraction.
     """
     bound, spec = model.compiled.with_table(), model.compiled.spec
     weights = np.array([bound.weights(outcome) for outcome in spec.scored])
     counts = np.where(weights % 1 == 0, weights, 1).max(axis=0, initial=1)
-    if bound.rows.order or (counts == 1).all():
+    if bound.rows.order or bound.rows.firsts or (counts == 1).all():
         return model
     name = _column_of_counts(spec)
     _require_room(counts.sum(), model.data, "Give smaller weights.")

@@ -268,8 +268,8 @@ def _notes(source: Model, truths: PosteriorTruths | None) -> Iterator[str]:
         )
     if not all(np.isin(bound.weights(outcome), (0, 1)).all() for outcome in spec.scored):
         yield (
-            "A row with a fractional weight, or in a sequence, is simulated once and then counted "
-            "by its weight, so coverage is not nominal."
+            "A row with a fractional weight, in a sequence or under per() is simulated once and "
+            "then counted by its weight, so coverage is not nominal."
         )
 
 

@@ -1,7 +1,8 @@
-"""An outcome's additions: trials, weights, censoring, truncation, se and dec."""
+"""An outcome's additions: trials, weights, censoring, truncation, se, dec and per."""
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding, literals
+from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.heads import Head
 from stangen.frontend.syntax import tree
@@ -9,7 +10,12 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.library.families import FAMILIES, Family
 
-_EXAMPLES = {"trials": "trials(n)", "dec": "dec(response)", "weights": "weights(w)"}
+_EXAMPLES = {
+    "trials": "trials(n)",
+    "dec": "dec(response)",
+    "weights": "weights(w)",
+    "per": "per(subject)",
+}
 
 
 def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> dict[str, ex.Expr]:
@@ -24,6 +30,9 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
         elif name == "dec":
             value = expressions.data(call.arguments[0], "dec()")
             found[name] = coding.binary(value, expressions.kinds)
+        elif name == "per":
+            group = read_group(call.arguments[0], expressions)
+            found[name] = ex.Once(head.name, group.columns, span=call.span)
         elif name == "trunc":
             literals.check_call(call, 0, 2, "trunc(lb=0, ub=10)", ("lb", "ub"))
             for side, node in literals.by_name(call, ("lb", "ub")).items():
@@ -57,7 +66,7 @@ def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None
 
 def _takes(family: Family, addition: str) -> bool:
     optional = {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}
-    return optional.get(addition, addition == "weights" or addition in family.needs)
+    return optional.get(addition, addition in ("weights", "per") or addition in family.needs)
 
 
 def _check_allowed(head: Head) -> None:

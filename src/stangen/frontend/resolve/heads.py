@@ -11,7 +11,7 @@ from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
 from stangen.library.families import FAMILIES, Family, family_named
 
-ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec")
+ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec", "per")
 
 
 @dataclass

@@ -19,6 +19,7 @@ from stangen.frontend.resolve.lags import check_lags
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
+from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
@@ -104,6 +105,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     roots = [*(e for o in outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
     states.check_states(spec, roots)
+    check_per(spec)
     check_lags(spec, roots, expressions.kinds)
     wholeness.check_binary_comparisons(spec, roots, names)
     dimensions = find_dimensions(spec, roots, expressions.kinds)

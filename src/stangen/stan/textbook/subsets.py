@@ -7,20 +7,27 @@ from stangen.stan.inputs import Inputs, RowSubset, all_of
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored
 
+_FLAGS = "array[N] int<lower=0, upper=1>"
+
 
 def flagged(inputs: Inputs, hint: str, meaning: str, mask: Array) -> Stored | None:
     """Flags the rows in a mask over the table, unless that is all of them."""
-    flags, kind = mask[inputs.kept].astype(int), "array[N] int<lower=0, upper=1>"
+    flags = mask[inputs.kept].astype(int)
     if flags.all():
         return None
-    return Stored(inputs.declare(("flags", hint), hint, kind, meaning, lambda: flags), ROWS)
+    return Stored(inputs.declare(("flags", hint), hint, _FLAGS, meaning, lambda: flags), ROWS)
 
 
 def is_scored(inputs: Inputs, outcome: Outcome) -> ex.Expr | None:
     """None if every row is."""
+    hint = f"{outcome.name}_is_scored"
+    why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
+    if outcome.per:
+        why = f"1 on one row for each {outcome.per.name} that has {outcome.name}"
     if inputs.plan.bound:
-        why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
-        return flagged(inputs, f"{outcome.name}_is_scored", why, inputs.counted(outcome))
+        return flagged(inputs, hint, why, inputs.counted(outcome))
+    if outcome.per:
+        return Stored(inputs.given(hint, _FLAGS, why, None), ROWS)
     weights = outcome.additions.get("weights")
     if weights and any(p.below_outcome for c in outcome.components for p in c.family.parameters):
         # A time of weight 0 sets no limit, and so may have no density.

@@ -1,0 +1,57 @@
+"""The rows of outcomes that are scored once for each level of a group."""
+
+import numpy as np
+
+from stangen.ir.arrays import Array
+from stangen.ir.spec import Outcome, Spec
+from stangen.numeric.rows import Rows, distinct_rows
+
+
+def columns_to_score(spec: Spec, rows: Rows, outcome: Outcome) -> list[str]:
+    """Those that it needs, of the ones that the rows have. A copula's margins go together."""
+    together = [spec.outcome(n) for n in spec.copula] if outcome.name in spec.copula else [outcome]
+    # Rows that are held out of a fit must not hand the outcome on to others.
+    needs = [e for o in together for e in o.needs if e is not o.additions.get("subset")]
+    return [name for name in spec.columns(needs) if name in rows.columns]
+
+
+def differing_rows(values: Array, level: Array) -> Array:
+    """Where a value is not the first that its level has. A missing one differs from none."""
+    at = np.flatnonzero(~np.isnan(values) & (level >= 0))
+    _, first, place = np.unique(level[at], return_index=True, return_inverse=True)
+    return np.asarray(at[values[at] != values[at[first]][place]])
+
+
+def units(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
+    """Numbers the sets of rows that share one value of the outcome; -1 is in none.
+
+    In a fitted table those are the levels. New rows may give a level several predictors, each of
+    which then has an outcome of its own, as every row has if they name no level.
+    """
+    assert outcome.per
+    if not rows.columns.keys() >= {*outcome.per.columns}:
+        return np.arange(rows.size)
+    level = rows.combinations(outcome.per.columns)[0]
+    predictors = (
+        rows.columns[name][0] for name in spec.columns(outcome.inputs) if name in rows.columns
+    )
+    changing = [values for values in predictors if differing_rows(values, level).size]
+    return distinct_rows([np.where(level < 0, np.nan, level), *changing], rows.size)[0]
+
+
+def first_rows(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
+    """Marks each unit's first row among those that lack the fewest cells.
+
+    Where they can, a level's outcomes share a row, so that they are left out together.
+    """
+
+    def lacking(other: Outcome) -> Array:
+        cells = [rows.columns[name][0] for name in columns_to_score(spec, rows, other)]
+        return np.asarray(np.isnan(cells).sum(axis=0))
+
+    unit = units(spec, rows, outcome)
+    place = rows.order.position if rows.order else np.arange(rows.size)
+    of_all = sum(lacking(other) for other in spec.outcomes if other.per == outcome.per)
+    ranked = np.lexsort((place, of_all, lacking(outcome)))
+    firsts = ranked[np.unique(unit[ranked], return_index=True)[1]]
+    return np.asarray(np.isin(np.arange(rows.size), firsts) & (unit >= 0))
