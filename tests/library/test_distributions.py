@@ -12,7 +12,8 @@ from stangen.library.families.registry import every_record
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:stangen")
 
 EVERY = (*CASES, *HARD_CASES)
-ORDERED = [case for case in EVERY if case.family.has_cdf]
+ORDERED = [case for case in EVERY if case.family.has_cdf and "dec" not in case.values]
+"""With a decision, the tails are not those of the density. Such a family has a file of its own."""
 
 
 def over(cases):
@@ -60,7 +61,8 @@ def outside_log_mass(case, after, through, weight=lambda y: 0):
 
 
 def test_the_table_holds_every_family():
-    assert {case.family.stan.stem for case in CASES} == {f.stan.stem for f in every_record()}
+    extended = {record.stan.stem for family in every_record() for record in family.extended}
+    assert {c.family.stan.stem for c in CASES} == {f.stan.stem for f in every_record()} - extended
 
 
 @over(EVERY)

@@ -28,16 +28,17 @@ def program(blocks):
 
 
 def forms(family):
-    return ("log_density", "logcdf", "logccdf", "score") if family.has_cdf else ("log_density",)
+    """Those of one value."""
+    return tuple(form for form in family.forms if form != "logbetween")
 
 
-def arguments_from_theta(case, rows="N"):
+def arguments_from_theta(case, rows="N", form="log_density"):
     """The family's arguments in Stan, read from the flat vector `theta`."""
     texts, at = [], 1
     for name, value in case.working().items():
         entries = [f"rep_vector(theta[{at + i}], {rows})" for i in range(value.size)]
         if name in case.family.needs:
-            texts.append(f"rep_array(addition, {rows})")
+            texts += [f"rep_array(addition, {rows})"] if name in case.family.needs_in(form) else []
             continue
         if name == "cutpoints":
             texts.append(f"theta[{at}:{at + value.size - 1}]")
@@ -58,7 +59,7 @@ def addition_of(case):
 
 def call(case, form):
     outcome = "k" if case.family.support.is_discrete else "y"
-    return f"{case.family.stan.stem}_{form}({outcome}, {arguments_from_theta(case)})"
+    return f"{case.family.stan.stem}_{form}({outcome}, {arguments_from_theta(case, form=form)})"
 
 
 class Probe:

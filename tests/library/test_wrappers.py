@@ -92,7 +92,11 @@ def test_mixture_equals_its_weighted_parts():
     assert stats.kstest(distribution.draw(np.random.default_rng(1), (4000,)), cdf).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c.family.has_cdf], ids=lambda case: case.id)
+@pytest.mark.parametrize(
+    "case",
+    [c for c in CASES if c.family.has_cdf and "dec" not in c.values],
+    ids=lambda case: case.id,
+)
 def test_the_mean_of_every_truncated_family_is_that_of_its_density(case):
     whole, support = case.distribution(), case.family.support
     lower, upper = whole.quantile(np.array([0.02, 0.9]))

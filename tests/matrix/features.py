@@ -10,8 +10,6 @@ KINDS = ("trials", "dec", "se", "ordinal", "nominal")
 """Each belongs to families of its own, so no two meet."""
 
 CANNOT_MEET = {
-    ("cens", "dec"): "y | wiener + dec(flag) + cens(kind) ~ x",
-    ("dec", "trunc"): "y | wiener + dec(flag) + trunc(lb=0) ~ x",
     ("cens", "ordinal"): "item | cumulative + cens(kind) ~ x",
     ("ordinal", "trunc"): "item | cumulative + trunc(lb=1) ~ x",
     ("cens", "nominal"): "cond | categorical + cens(kind) ~ x",

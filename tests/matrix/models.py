@@ -121,6 +121,8 @@ def _simulated(row, subjects):
         floor, deadline = table.y.quantile([0.15, 0.8], interpolation="lower")
         table["kind"] = np.select([table.y <= floor, table.y > deadline], [-1, 1], 0)
         table["y"] = table.y.clip(floor, deadline)
+        if "dec(response)" in row.text:
+            table["response"] = table.response.mask(table.kind != 0)
     rng = np.random.default_rng(2)
     for name in row.gaps:
         table[name] = table[name].mask(rng.random(len(table)) < 0.06)
@@ -267,6 +269,12 @@ ROWS |= {
     "learning_diffusion": _learning(
         "y/2 | dec(response) + weights(w) ~ mixture(0.9, wiener(eta), uniform(lower=0, upper=5));"
         "bs1_y ~ side"
+    ),
+    "learning_deadline": Row(
+        "y | wiener(sv=s) + dec(response) + cens(kind) + trunc(lb=0.2) ~ TERMS + last; params s;"
+        "sequence trial | subject; state last = 0 -> 2*response - 1",
+        {"b_last": 0.8, "s": 0.8},
+        gaps=("x", "response"),
     ),
     "learning_rating": _learning(
         "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS

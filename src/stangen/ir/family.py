@@ -140,6 +140,8 @@ class Formulas:
     """The least and the greatest value, where they are not the support's: `trials`."""
     shift: Symbol | None = None
     """The outcome is this plus the variable that the formulas describe: `ndt`."""
+    log_between: Symbol | None = None
+    """For Stan, if it is quicker than four tails: log P(y < Y <= y_end), for any finite y."""
     log_share: Symbol | None = None
     """With point masses at 0 or 1: the log probability of the part that `is_zero` and `is_one`
     pick. Where both are 0, that is the part which the other formulas describe."""
@@ -236,11 +238,17 @@ class Family:
     def forms(self) -> tuple[str, ...]:
         """The ends of the names of its Stan functions, but for `draws_rng`."""
         tails = ("logcdf", "logccdf") if self.has_cdf else ()
-        return ("log_density", *tails, *(["score"] if tails and "dec" not in self.needs else []))
+        score = ("score",) if tails and "dec" not in self.needs else ()
+        return (
+            "log_density",
+            *tails,
+            *score,
+            *(["logbetween"] if self.formulas.log_between else []),
+        )
 
     def needs_in(self, form: str) -> tuple[str, ...]:
         """The additions that one of its Stan functions takes. A time's tails take no decision."""
-        is_tail = form in ("logcdf", "logccdf")
+        is_tail = form in ("logcdf", "logccdf", "logbetween")
         return tuple(need for need in self.needs if not (is_tail and need == "dec"))
 
     def taking(self, keywords: Collection[str]) -> "Family":

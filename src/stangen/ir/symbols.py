@@ -130,5 +130,7 @@ fn = _Functions()
 
 # The outcome, the probability whose quantile is wanted, and whether the outcome is at a point mass.
 y, u, is_zero, is_one = symbols("y", "u", "is_zero", "is_one")
+# The upper end of an interval that starts at y.
+(y_end,) = symbols("y_end")
 # Two constants. In Stan, `zeros` is a vector.
 pi, zeros = symbols("pi", "zeros")

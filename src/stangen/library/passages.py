@@ -84,7 +84,7 @@ def log_passage_delayed(
     fading = 2 * time * (22 + np.abs(towards) * start + spread * start) / start**2
     width = np.minimum(span, time * fading / (1 + fading))
     log_ratio, total = np.log1p(-width / time), np.array(-np.inf)
-    for node, weight in legendre_rule(20):
+    for node, weight in legendre_rule(12):
         passage, share = time * np.exp(node * log_ratio), -time * np.expm1(node * log_ratio) / span
         counted = {BELOW: share, DENSITY: 1 / span, ABOVE: 1 - share}[part]
         density = log_passage_density(passage, start, towards, spread)

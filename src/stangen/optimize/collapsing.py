@@ -1,10 +1,13 @@
 """Merges rows that share every predictor: Bernoulli to binomial, Gaussian to its sufficient
 statistics, and any other family's identical rows to one with a count."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
 from stangen.numeric.rows import distinct_rows
 from stangen.optimize.records import Collapse
 
@@ -12,21 +15,30 @@ _WORTHWHILE = 0.7
 """The share of rows that may remain."""
 
 
-def collapse_rows(bound: Bound) -> Collapse | None:
+def alike_rows(bound: Bound, shared: Iterable[ex.Expr], at: Array) -> tuple[Array, Array] | None:
+    """Numbers some rows alike where the expressions must be equal, and gives the first of each.
+
+    None if a row's place in the table matters, or if merging them would save little.
+    """
     spec = bound.layout.spec
-    (outcome, *others), scope = spec.scored, bound.scope()
-    if others or outcome.by or "weights" in outcome.additions:
-        return None
     if any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(spec.likelihood)):
+        return None
+    # A cell may be missing in a branch that its row does not take; infinity never occurs in data.
+    columns = (bound.rows.columns[name][0, at] for name in spec.columns(shared))
+    cell, first = distinct_rows([np.nan_to_num(x, nan=np.inf) for x in columns], at.size)
+    return (cell, first) if first.size <= _WORTHWHILE * at.size else None
+
+
+def collapse_rows(bound: Bound) -> Collapse | None:
+    (outcome, *others), scope = bound.layout.spec.scored, bound.scope()
+    if others or outcome.by or "weights" in outcome.additions:
         return None
     kind = outcome.family.pooling if outcome.is_plain else "repeats"
     shared = outcome.needs if kind == "repeats" else outcome.components[0].arguments.values()
     at = np.flatnonzero(bound.counted[outcome.name])
-    # A cell may be missing in a branch that its row does not take; infinity never occurs in data.
-    columns = (bound.rows.columns[name][0, at] for name in spec.columns(shared))
-    cell, first = distinct_rows([np.nan_to_num(x, nan=np.inf) for x in columns], at.size)
-    if first.size > _WORTHWHILE * at.size:
+    if not (alike := alike_rows(bound, shared, at)):
         return None
+    cell, first = alike
     y = scope.by_row(outcome.response)[at]
     count, total = np.bincount(cell), np.bincount(cell, y)
     squares = np.bincount(cell, (y - (total / count)[cell]) ** 2)

@@ -32,6 +32,7 @@ _PURPOSES = {
     "log_density": "Each row's log likelihood",
     "logcdf": "Each row's log P(Y <= y)",
     "logccdf": "Each row's log P(Y > y)",
+    "logbetween": "Each row's log P(y < Y <= y_end)",
     "score": "Each row's normal score, inv_Phi(P(Y <= y)),",
     "draws_rng": "A random outcome for each row",
 }
@@ -100,6 +101,9 @@ def _family_function(family: Family, form: str) -> str:
     head = f"{returns} {family.stan.stem}_{form}({', '.join(map(' '.join, arguments))}) {{"
     if len(head) > _WIDTH:
         head = head.replace("(", "(\n    ")
+        while len(last := head.splitlines()[-1]) > _WIDTH:
+            cut = len(head) - len(last) + last.rindex(", ", 0, _WIDTH)
+            head = f"{head[:cut]},\n    {head[cut + 2 :]}"
     # In braces, the lines are broken for the depth at which a program holds them.
     _, *lines = (line.removeprefix("  ") for line in printed([Braces(statements)]))
     return "\n".join([f"// {_PURPOSES[form]} under the {name} family.", head, *lines])
@@ -145,5 +149,6 @@ def typed_arguments(family: Family, form: str = "log_density") -> list[tuple[str
     types["y"] = "array[] int" if family.support.is_discrete else "vector"
     if family.support.kind == "nominal":
         types[family.main.stan_name] = "array[] vector"
-    names = ("y", *family.needs_in(form), *family.stan_arguments[len(family.needs) :])
+    ends = ("y", "y_end") if form == "logbetween" else ("y",)
+    names = (*ends, *family.needs_in(form), *family.stan_arguments[len(family.needs) :])
     return [(types.get(name, "vector"), name) for name in names]

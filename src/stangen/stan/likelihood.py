@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -11,6 +11,7 @@ from stangen.library.functions import FUNCTIONS
 from stangen.stan.densities import distribution, threaded, two_way_choice
 from stangen.stan.inputs import RowSubset, all_of
 from stangen.stan.margins import Margin
+from stangen.stan.merged import merged_rows
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
 from stangen.stan.tree import Sample, Statement, Target
@@ -29,6 +30,8 @@ class Piece:
     remark: str = ""
     is_divisor: bool = False
     """It is subtracted, as the mass that truncation leaves is."""
+    repeats: str | None = None
+    """If its rows are merged ones, the total weight that each stands for."""
 
 
 def likelihood_lines(margin: Margin) -> list[Statement]:
@@ -40,8 +43,8 @@ def likelihood_lines(margin: Margin) -> list[Statement]:
     if outcome.is_plain and not (plan.collapse or "weights" in outcome.additions):
         return exact_lines(margin, margin.scored())
     lines: list[Statement] = []
-    for piece in pieces(margin):
-        weights = row_weights(margin, piece.subset)
+    for piece in pieces(margin, merge=True):
+        weights = piece.repeats or row_weights(margin, piece.subset)
         total = f"dot_product({weights}, {piece.code})" if weights else f"sum({piece.code})"
         term = Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark)
         lines += piece.subset.unless_empty(term)
@@ -74,8 +77,11 @@ def row_weights(margin: Margin, subset: RowSubset) -> str | None:
     return subset.of(name)
 
 
-def pieces(margin: Margin) -> list[Piece]:
-    """The log-likelihood of censored and truncated rows, kind by kind."""
+def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
+    """The log-likelihood of censored and truncated rows, kind by kind.
+
+    With `merge`, one row may stand for all those that have the same tail.
+    """
     outcome, found = margin.outcome, []
     additions, y = outcome.additions, outcome.response
     lower, upper = additions.get("lb"), additions.get("ub")
@@ -91,12 +97,12 @@ def pieces(margin: Margin) -> list[Piece]:
             continue
         start, end = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}[kind]
         end = ex.call("min", end, upper) if kind == 2 and end and upper else end
-        rows = _Rows(name, f"{name}-censored rows", margin.censoring("==", kind))
-        for subset, code in _intervals(margin, rows, start, end, holds_start=kind == -1):
-            found.append(Piece(subset, code, remark=f"{name}-censored"))
-    rows = _Rows("scored", f"rows on which {outcome.name} is scored", None)
-    for subset, code in _intervals(margin, rows, lower, upper, holds_start=True):
-        found.append(Piece(subset, code, "truncation", is_divisor=True))
+        rows = _Rows(name, f"{name}-censored rows", margin.censoring("==", kind), merge)
+        for piece in _intervals(margin, rows, start, end, holds_start=kind == -1):
+            found.append(replace(piece, remark=f"{name}-censored"))
+    rows = _Rows("scored", f"rows on which {outcome.name} is scored", None, merge)
+    for piece in _intervals(margin, rows, lower, upper, holds_start=True):
+        found.append(replace(piece, remark="truncation", is_divisor=True))
     return found
 
 
@@ -105,11 +111,12 @@ class _Rows:
     name: str
     meaning: str
     condition: ex.Expr | None
+    may_merge: bool
 
 
 def _intervals(
     margin: Margin, rows: _Rows, start: ex.Expr | None, end: ex.Expr | None, *, holds_start: bool
-) -> Iterator[tuple[RowSubset, str]]:
+) -> Iterator[Piece]:
     """log P(start < Y <= end), apart for the rows on which an end cuts nothing off.
 
     With `holds_start`, a continuous family's point mass at the start is inside the interval.
@@ -125,9 +132,12 @@ def _intervals(
             name, meaning = rows.name, rows.meaning
             if split := all_of(starts[has_low], ends[has_high]):
                 name, meaning = f"{name}_{suffix}", f"some of the {meaning}"
-            if subset := margin.subset(name, meaning, all_of(rows.condition, split)):
-                low, high = start if has_low else None, end if has_high else None
-                yield subset, margin.between(low, high, subset)
+            low, high = start if has_low else None, end if has_high else None
+            which, limits = all_of(rows.condition, split), filter(None, (low, high))
+            merged = merged_rows(margin, name, meaning, which, limits) if rows.may_merge else None
+            subset, repeats = merged or (margin.subset(name, meaning, which), None)
+            if subset:
+                yield Piece(subset, margin.between(low, high, subset), repeats=repeats)
 
 
 def _has_end(

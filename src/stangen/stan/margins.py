@@ -96,7 +96,7 @@ class Margin:
         return self.lowering.printer(subset.index).text(value)
 
     def call(self, form: str, y: str, subset: RowSubset) -> str:
-        """`form` is log_density, logcdf, logccdf or score."""
+        """`form` is one of `Family.forms`."""
         components = self.outcome.components
         if len(components) == 1:
             return self.of_component(components[0], form, y, subset)
@@ -118,5 +118,7 @@ class Margin:
         high = upper and self.observed(subset, upper, "through")
         if not (low and high):
             return self.call("logccdf" if low else "logcdf", low or high or "", subset)
+        if len(self.outcome.components) == 1 and self.outcome.family.formulas.log_between:
+            return self.call("logbetween", f"{low}, {high}", subset)
         tails = (self.call(form, y, subset) for y in (low, high) for form in ("logcdf", "logccdf"))
         return f"log_between({', '.join(tails)})"

@@ -8,7 +8,7 @@ import math
 
 from stangen.ir.expressions import Call
 from stangen.ir.family import Family
-from stangen.ir.symbols import Symbol, as_symbol, fn, is_one, is_zero, named, y
+from stangen.ir.symbols import Symbol, as_symbol, fn, is_one, is_zero, named, y, y_end
 from stangen.library.families.parts import integer_y
 
 _ZERO, _ALL = as_symbol(0), as_symbol(1)
@@ -31,6 +31,9 @@ def masked_forms(family: Family) -> dict[str, Symbol]:
             log_ccdf = masks.from_zero * above + fn.log(masks.short)
         score = masks.at(_ALL, formulas.score) if formulas.score else fn.normal_score(below, above)
         forms |= {"logcdf": log_cdf, "logccdf": log_ccdf, "score": score}
+    if formulas.log_between:
+        ends = {y: masks.value, y_end: named("latest", y_end - (formulas.shift or 0))}
+        forms["logbetween"] = formulas.log_between.substituted(ends, keep_names=True)
     return forms
 
 

@@ -4,15 +4,17 @@ The standard process here runs between boundaries at 0 and 1, and `start` is the
 boundary that it reaches. Its drift, start and non-decision time may each vary from trial to trial.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
-from stangen.ir.symbols import Symbol, as_symbol, fn, named, symbols, y, zeros
+from stangen.ir.symbols import Symbol, as_symbol, fn, named, symbols, y, y_end, zeros
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
 from stangen.library.families.samplers import Shape, passage_time
@@ -50,21 +52,30 @@ def _formulas(varying: Collection[str]) -> Formulas:
         tilt = named("tilt", towards * (start - 0.5 * towards * time))
         return fn.log_first_passage(time, start) + tilt
 
-    def tail(part: int) -> Symbol:
-        drift = named("drift", mu * bs)
-        lower = named("at_lower", at_boundary(part, bias, -drift))
-        return fn.log_sum_exp(lower, named("at_upper", at_boundary(part, 1 - bias, drift)))
+    def between(start: Symbol, towards: Symbol) -> Symbol:
+        through = named("through", y_end / bs**2)
+        since = named("since", fn.max(y / bs**2, 1e-30 * through))
+        return fn.log_passage_between(since, through, start, towards, spread, reach)
 
     return Formulas(
         log_density=at_boundary(DENSITY, start, towards) - 2 * fn.log(bs),
-        log_cdf=tail(BELOW),
-        log_ccdf=tail(ABOVE),
+        log_cdf=_at_either(partial(at_boundary, BELOW)),
+        log_ccdf=_at_either(partial(at_boundary, ABOVE)),
+        log_between=None if {"sz", "st"} & {*varying} else _at_either(between),
         sd=0.36 * bs**2 + (st if "st" in varying else 0),
         shift=ndt,
     )
 
 
+def _at_either(at_boundary: Callable[[Symbol, Symbol], Symbol]) -> Symbol:
+    """A log probability, from that at a boundary given the start and the drift towards it."""
+    drift = named("drift", mu * bs)
+    lower = named("at_lower", at_boundary(bias, -drift))
+    return fn.log_sum_exp(lower, named("at_upper", at_boundary(1 - bias, drift)))
+
+
 class Wiener(Derived):
+    @np.errstate(invalid="ignore")
     def log_density(self, y: Array) -> Array:
         """Of the time and the decision together or, if `dec` is None, of the time alone."""
         if self.arguments["dec"] is not None:
@@ -73,7 +84,8 @@ class Wiener(Derived):
         return np.asarray(np.logaddexp(*(joint.log_density(y) for joint in either)))
 
     def quantile(self, u: Array) -> Array:
-        return Derived.quantile(Wiener(self.family, {**self.arguments, "dec": None}), u)  # type: ignore[dict-item]
+        undecided: dict[str, Any] = {**self.arguments, "dec": None}
+        return Derived.quantile(Wiener(self.family, undecided), u)
 
     def _start(self, place: Array | float) -> Array:
         """At a place from 0 to 1 in its range; NaN if that range crosses a boundary."""
@@ -143,7 +155,7 @@ def _upper_probability(drift: Array, start: Array) -> Array:
 def _mean_time(drift: Array, start: Array) -> Array:
     near_zero = start * (1 - start) * (1 + drift * (1 - 2 * start) / 3)
     elsewhere = (_upper_probability(drift, start) - start) / drift
-    return np.where(np.abs(drift) < 1e-5, near_zero, elsewhere)
+    return np.asarray(np.where(np.abs(drift) < 1e-5, near_zero, elsewhere))
 
 
 def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
