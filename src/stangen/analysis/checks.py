@@ -68,7 +68,7 @@ class PredictiveCheck:
     def history(self) -> str:
         """What the states followed, if the model has any."""
         is_lagged = self.comparison and self._of_expression.reads_history
-        if not (self.asked.compiled.spec.states or is_lagged):
+        if not (self.asked.compiled.spec.remembered or is_lagged):
             return ""
         return "free-running" if self.options.free else "given the observed history"
 

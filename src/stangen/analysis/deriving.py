@@ -9,12 +9,13 @@ import xarray as xr
 from stangen.analysis.options import choice
 from stangen.analysis.quantities import level_axes, outcomes_named, read_expression
 from stangen.analysis.restarts import warn_of_restarts
-from stangen.analysis.rows import family_shares, prediction_rows
+from stangen.analysis.rows import prediction_rows
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.outcome_checks import check_values
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
+from stangen.numeric.chains import Path, family_shares
 from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.posterior.fitted_model import FittedModel
@@ -114,6 +115,8 @@ def membership(fit: FittedModel, name: str | None) -> pd.DataFrame:
     (mixture,), compiled = mixtures, trained.compiled
     shares = trained.map(lambda scope: family_shares(scope, mixture)[1]).mean(axis=(0, 1))
     at = np.flatnonzero(compiled.with_table().counted[mixture.name])
+    if mixture.chain:
+        at = np.sort(Path.of(trained.scope(), mixture.chain).at)
     index = trained.frame.index[at]
     if mixture.by:
         levels = pd.Index(level_coordinate(compiled.layout, mixture.by), name=mixture.by.name)

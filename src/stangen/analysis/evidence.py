@@ -18,8 +18,8 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
 from stangen.numeric.joint_bounds import log_share_within
-from stangen.numeric.likelihood import total_log_likelihood
 from stangen.numeric.rows import Values
+from stangen.numeric.totals import total_log_likelihood
 from stangen.numeric.unconstrained import Unconstrained
 from stangen.optimize.pilot import Point
 from stangen.posterior.fitted_model import FittedModel

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from stangen.analysis.averaging import fitted_weights
+from stangen.analysis.chain_units import given_rest_of_chain
 from stangen.analysis.own_effects import integrate_effects
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing
@@ -62,6 +63,12 @@ class Units:
         return not self._holds_whole(order.sequence)
 
     @cached_property
+    def split_chains(self) -> list[str]:
+        """The Markov mixtures, if a sequence has rows in several units."""
+        order, names = self.rows.order, [o.name for o in self.spec.scored if o.chain]
+        return names if order and names and not self._holds_whole(order.sequence) else []
+
+    @cached_property
     def split_mixtures(self) -> list[Group]:
         groups = (outcome.by for outcome in self.spec.scored if outcome.by)
         return [group for group in groups if not self._holds_whole(self.rows.groups[group])]
@@ -73,7 +80,7 @@ class Units:
 
     def integrated(self, posterior: Posterior) -> list[Group]:
         """The groups whose effects reach no other unit, so that they can be integrated out."""
-        if not self.columns or self.splits_sequences or self.split_mixtures:
+        if not self.columns or self.splits_sequences or self.split_mixtures or self.split_chains:
             return []
         layout, values = posterior.layout, posterior.values
         return [
@@ -190,7 +197,11 @@ def _by_unit(posterior: Posterior, rows: Rows, unit: Array, hidden: Array) -> Ar
     layout, parts = posterior.layout, []
     for values in posterior.chunks(rows.size * layout.spec.widest):
         scope = TableScope(layout, rows, values)
-        total = _sums(log_likelihood(scope), unit)
+        chained = [outcome for outcome in layout.spec.scored if outcome.chain]
+        by_row = log_likelihood(scope, without=[outcome.name for outcome in chained])
+        total = _sums(
+            sum((given_rest_of_chain(scope, o, unit, hidden) for o in chained), by_row), unit
+        )
         for outcome in layout.spec.scored:
             if outcome.by and (at := scored_rows(scope, outcome)).size:
                 # A row's equal share of its group's total gives way to the conditional density.

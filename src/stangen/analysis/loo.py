@@ -151,9 +151,14 @@ def leaving_out_notes(units: Units) -> tuple[str, ...]:
             "A row is left out with all of its weight. If weights count repeats, and one repeat "
             "should be left out at a time, give each its own row."
         )
+    within = ":".join(units.spec.sequence.within) if units.spec.sequence else ""
+    way_out = f' To leave out whole sequences, use by="{within}".' if within else ""
+    notes += [
+        f"The earlier and the later rows of a sequence still say which hidden state '{name}' is "
+        f"in, so this measures filling in, not forecasting.{way_out}"
+        for name in units.split_chains
+    ]
     if units.splits_sequences:
-        within = ":".join(units.spec.sequence.within) if units.spec.sequence else ""
-        way_out = f' To leave out whole sequences, use by="{within}".' if within else ""
         notes.append(
             "Each row is predicted from its observed history, and a left-out row still updates "
             f"the states of later ones.{way_out}"

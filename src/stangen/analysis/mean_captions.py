@@ -46,6 +46,9 @@ def outcomes_text(
         parts.append(f"with states that follow the recorded {listing(apart)}")
     if following := [name for name in quantity.unknowns if name not in own]:
         parts.append(f"with {listing(following)} following the model")
+    hidden = [outcome.name for outcome in quantity.unknowns.values() if outcome.chain]
+    if hidden and not options.free:
+        parts.append("with hidden states as the recorded earlier rows suggest")
     if quantity.feeders:
         parts.append("with states that follow simulated outcomes")
     if any("cens" in outcome.additions for outcome in quantity.unknowns.values()):

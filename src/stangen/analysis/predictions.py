@@ -85,7 +85,7 @@ def predict(
     followers = read_followers(asked, settings.columns, roots) if held else []
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
-        if setting.states or rows.past:
+        if setting.states or rows.past or rows.unset:
             rows = rows.copies(np.arange(rows.rows.size), roots, setting.states)
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
         if summary and kind != "linear":

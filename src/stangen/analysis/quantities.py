@@ -135,5 +135,8 @@ def names_left_side(outcome: Outcome, name: str | None) -> bool:
 
 
 def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
-    """What the states that the roots read are computed from."""
-    return [expr for state in spec.states_read(roots) for expr in state.steps]
+    """What the states and the beliefs that the roots read are computed from."""
+    roots = list(roots)
+    hidden = dict.fromkeys(part.outcome for part in spec.walk(roots) if isinstance(part, ex.Belief))
+    steps = [expr for state in spec.states_read(roots) for expr in state.steps]
+    return [*steps, *(expr for name in hidden for expr in spec.outcome(name).needs)]

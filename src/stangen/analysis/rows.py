@@ -28,6 +28,7 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
 from stangen.numeric.censoring import Censoring
+from stangen.numeric.chains import family_shares
 from stangen.numeric.expectations import answerable, expectation
 from stangen.numeric.histories import (
     StateCells,
@@ -37,7 +38,6 @@ from stangen.numeric.histories import (
     pin_history,
     replayed,
 )
-from stangen.numeric.likelihood import group_log_joint, memberships
 from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import take_rows
@@ -82,7 +82,8 @@ class _History:
             return {expr: blank(scope.spec, expr, 1, 1) for expr in wanted}
         table = TableScope(scope.layout, self.source.rows, scope.values)
         if not self.free:
-            return {expr: table.value(expr) for expr in wanted}
+            unset = TableScope(scope.layout, self.source.unset or table.rows, scope.values)
+            return {e: (unset if isinstance(e, ex.Belief) else table).value(e) for e in wanted}
         outcomes = [self.source.with_membership(table, o) for o in self.free]
         fitted = self.source.compiled.with_table().scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
@@ -111,6 +112,9 @@ class PredictionRows:
     """Told of the draws that `map` has been through."""
     past: Rows | None = None
     """If outcomes are set: the rows with those as recorded, where `copies` finds its states."""
+    unset: Rows | None = None
+    """If columns are set: the rows as recorded, where `copies` finds a hidden chain's beliefs.
+    Beside other predictors, the recorded outcomes would be false evidence of the state."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -119,7 +123,10 @@ class PredictionRows:
     def take(self, at: Array) -> "PredictionRows":
         """Some of the rows, in whole sequences if they have any."""
         past = self.past.take(at) if self.past else None
-        return replace(self, frame=self.frame.iloc[at], rows=self.rows.take(at), past=past)
+        unset = self.unset.take(at) if self.unset else None
+        return replace(
+            self, frame=self.frame.iloc[at], rows=self.rows.take(at), past=past, unset=unset
+        )
 
     def copies(
         self,
@@ -134,7 +141,7 @@ class PredictionRows:
         Those come from the recorded history, or from a run of the `free` outcomes. Some may then be
         `held` at a number or at one a row, or `shifted` by one.
         """
-        unordered = replace(self, rows=replace(self.rows, order=None), past=None)
+        unordered = replace(self, rows=replace(self.rows, order=None), past=None, unset=None)
         source = replace(self, rows=self.past or self.rows, past=None)
         history = _History(source, at, roots, held or {}, shifted or {}, free)
         return replace(unordered.take(at), history=history)
@@ -232,14 +239,6 @@ class PredictionRows:
             scope.pin(weight, np.where(is_known, shares[number][:, place], prior))
             components.append(replace(component, weight=weight))
         return replace(outcome, components=tuple(components))
-
-
-def family_shares(trained: TableScope, mixture: Outcome) -> tuple[Array, Array]:
-    """A mixture's scored rows or levels, and their (families, draws, units) probabilities."""
-    at = np.flatnonzero(trained.known_rows(mixture.needs))
-    joint = group_log_joint(trained.subset(at), mixture)[1]
-    units = np.unique(trained.rows.groups[mixture.by][at]) if mixture.by else at
-    return units, memberships(joint)
 
 
 def row_labels(frame: pd.DataFrame) -> Array:

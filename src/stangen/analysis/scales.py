@@ -138,4 +138,5 @@ def _probabilities(spec: Spec) -> list[ex.Expr]:
             shares = [p.name for p in component.family.parameters if (p.lower, p.upper) == (0, 1)]
             found += [component.arguments[name] for name in shares if name in component.arguments]
             found += [component.weight] if component.weight else []
+        found += outcome.chain.inputs if outcome.chain else ()
     return found

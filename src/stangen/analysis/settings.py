@@ -56,7 +56,8 @@ class Settings:
 
     def defaults(self, spec: Spec, *, free: bool) -> dict[str, Level]:
         """A value for each column, for new rows that lack it. A recorded history has none."""
-        recorded = [] if free else in_history(spec, self.columns)
+        filtered = spec.columns(belief for chain in spec.chains for belief in chain.beliefs)
+        recorded = [] if free else [*in_history(spec, self.columns), *filtered]
         return {name: self.values[name][0] for name in self.columns if name not in recorded}
 
     def each(self) -> list[Setting]:
@@ -222,6 +223,8 @@ def set_columns(
         has_sources = np.all([~np.isnan(columns[name]) for name in follower.sources], axis=0)
         if (has_sources & ~np.isfinite(columns[follower.name])).any():
             raise cannot_move(follower, "the table does not give it at the values that are set")
+    if asked.compiled.spec.chains and not free:
+        moved = replace(moved, unset=rows)
     if free or not (outcomes := in_history(asked.compiled.spec, codes)):
         return moved
     others = {name: code for name, code in codes.items() if name not in outcomes}
@@ -229,8 +232,8 @@ def set_columns(
 
 
 def in_history(spec: Spec, names: Iterable[str]) -> list[str]:
-    """The outcomes among the names that some state learns from."""
-    learned = spec.columns(expr for state in spec.states.values() for expr in state.steps)
+    """The outcomes among the names that some state, hidden or not, learns from."""
+    learned = spec.columns(spec.remembered)
     return [n for n in names if n in learned and any(n in o.columns for o in spec.outcomes)]
 
 

@@ -153,6 +153,10 @@ def simulate_table(
             zip(level_coordinate(layout, group), (chosen[0] + 1).tolist(), strict=False)
         )
         table.attrs.setdefault("components", {})[name] = by_level
+    labels = frame.index if frame.index.is_unique else range(len(frame))
+    for name, path in simulated.paths.items():
+        families = zip(labels, (path.families[0] + 1).tolist(), strict=True)
+        table.attrs.setdefault("components", {})[name] = {row: k for row, k in families if k}
     return table
 
 

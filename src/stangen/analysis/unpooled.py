@@ -62,7 +62,8 @@ def _require_separate(fit: FittedModel, group: Group) -> None:
         expr for state in spec.states.values() for expr in (state.start, *state.steps)
     )
     ties = [("mixture", rows.groups[o.by]) for o in spec.scored if o.by]
-    if rows.order and any(getattr(part, "name", None) in varying for part in steps):
+    parts = [*steps, *spec.walk(belief for chain in spec.chains for belief in chain.beliefs)]
+    if rows.order and any(getattr(part, "name", None) in varying for part in parts):
         ties.append(("sequence", rows.order.sequence))
     index = rows.groups[group]
     for what, units in ties:

@@ -33,6 +33,8 @@ def check(bound: Bound) -> None:
     for outcome in spec.scored:
         for expr in outcome.needs:
             refuse_undefined(scope, expr, bound.counted[outcome.name])
+        for expr in (moves := outcome.chain.inputs if outcome.chain else ()):
+            refuse_undefined(scope, expr, scope.known_rows(moves))
         check_outcome(bound, outcome)
         refuse_repeated_values(bound, outcome)
     for predictor in spec.predictors.values():

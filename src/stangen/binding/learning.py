@@ -67,6 +67,8 @@ class Bound:
         for state in spec.states.values():
             if expr in spec.walk([state.start, *state.steps], history=False):
                 return np.ones(self.rows.size)
+        if any(expr in spec.walk(chain.inputs, history=False) for chain in spec.chains):
+            return np.ones(self.rows.size)
         outcomes = [o for o in spec.outcomes if expr in spec.walk(o.needs, history=False)]
         each = map(by_row, [o for o in outcomes if not o.is_task] or outcomes)
         return np.asarray(np.max([np.zeros(self.rows.size), *each], axis=0))
@@ -159,6 +161,12 @@ def dropped_notes(bound: Bound) -> list[str]:
             notes.append(
                 f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
                 f"Missing: {gaps(state.steps, held)}."
+            )
+    for chain in (outcome.chain for outcome in spec.scored if outcome.chain):
+        if (held := ~scope.known_rows(chain.inputs)).any():
+            notes.append(
+                f"The hidden state of '{chain.outcome}' stays as it was on "
+                f"{counted(int(held.sum()), 'row')}. Missing: {gaps(chain.inputs, held)}."
             )
     return notes
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stangen.binding.chain_checks import check_chain
 from stangen.binding.densities import check_at_prior
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
@@ -19,9 +20,12 @@ _RARELY = 0.05
 
 
 def check_probabilities(bound: Bound, parameters: Parameters) -> None:
+    spec, draws = bound.layout.spec, int(np.clip(_MOST_CELLS // bound.rows.size, 2, _MOST_DRAWS))
+    for outcome in spec.outcomes:
+        if outcome.chain:
+            check_chain(_at_prior_draws(bound, parameters, draws), outcome, outcome.chain, _RARELY)
     if bound.lacking:
         return
-    spec = bound.layout.spec
     for part in ex.parts(*spec.likelihood):
         if isinstance(part, ex.Probabilities):
             # The evaluator refuses those that do not add up to 1.
@@ -32,8 +36,7 @@ def check_probabilities(bound: Bound, parameters: Parameters) -> None:
     for outcome in spec.scored:
         weights = [c.weight for c in outcome.components if c.weight]
         used = {part.name for part in spec.walk(weights) if isinstance(part, ex.Linear)}
-        if len(weights) > 2 and not (used and used <= on_simplex):
-            draws = int(np.clip(_MOST_CELLS // bound.rows.size, 2, _MOST_DRAWS))
+        if len(weights) > 2 and not (outcome.chain or (used and used <= on_simplex)):
             _check_weights(_at_prior_draws(bound, parameters, draws), bound, outcome)
 
 

@@ -86,6 +86,20 @@ class Position(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Belief(Expr):
+    """What a sequence's earlier rows say of the hidden state of an outcome's Markov mixture."""
+
+    outcome: str
+    family: int | None
+    """It is the log probability that the last row came from this one. For None, it is 1 on a row
+    with no earlier one and otherwise 0."""
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (Position(),)
+
+
+@dataclass(frozen=True, eq=False)
 class Linear(Expr):
     """A predictor's value, on its link scale."""
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from stangen.errors import Span
+from stangen.ir.chains import Chain
 from stangen.ir.expressions import (
+    Belief,
     Column,
     Dims,
     Each,
@@ -161,6 +163,8 @@ class Outcome:
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
+    chain: Chain | None = None
+    """What moves a Markov mixture between its families. Their weights are written in its terms."""
 
     @property
     def family(self) -> Family:
@@ -177,7 +181,15 @@ class Outcome:
         for component in self.components:
             found += component.arguments.values()
             found += [component.weight] if component.weight else []
+        found += self.chain.inputs if self.chain else ()
         return (*found, *(Column(name) for name in (self.by.columns if self.by else ())))
+
+    @property
+    def mixing(self) -> list[list[Expr]]:
+        """A mixture's probabilities as they are written, in sets that add up to at most 1."""
+        if self.chain:
+            return [shares.free for shares in self.chain.shares]
+        return [[component.weight for component in self.components[:-1] if component.weight]]
 
     @property
     def needs(self) -> tuple[Expr, ...]:
@@ -257,6 +269,16 @@ class Spec:
         names = [name for group in groups for name in group.columns]
         return frozenset([*names, *(self.sequence.columns if self.sequence else ())])
 
+    @cached_property
+    def chains(self) -> tuple[Chain, ...]:
+        return tuple(outcome.chain for outcome in self.outcomes if outcome.chain)
+
+    @cached_property
+    def remembered(self) -> tuple[Expr, ...]:
+        """What states and hidden chains take from a row to the later ones."""
+        steps = (expr for state in self.states.values() for expr in state.steps)
+        return (*steps, *(expr for o in self.outcomes if o.chain for expr in o.needs))
+
     def outcome(self, name: str) -> Outcome:
         return next(outcome for outcome in self.outcomes if outcome.name == name)
 
@@ -307,6 +329,8 @@ class Spec:
             if history and isinstance(expr, Read):
                 state = self.state_of(expr)
                 return [*expr.children, state.start, *state.steps]
+            if history and isinstance(expr, Belief):
+                return [*expr.children, *self.outcome(expr.outcome).needs]
             return self.sources(expr)
 
         return reachable(roots, step)
@@ -322,7 +346,7 @@ class Spec:
         known = self._needs_parameter
         for root in roots:
             if root not in known:
-                known[root] = any(isinstance(expr, Linear) for expr in self.walk([root]))
+                known[root] = any(isinstance(expr, Linear | Belief) for expr in self.walk([root]))
         return any(known[root] for root in roots)
 
     def reads_state(self, *roots: Expr) -> bool:
@@ -363,7 +387,7 @@ class Spec:
     def widest(self) -> int:
         """The most values that an expression has on one row."""
         every = [*((name,) for name in self.dimensions), *(s.dims for s in self.states.values())]
-        return max(map(self.size, every), default=1)
+        return max([1, *map(self.size, every), *(len(c.moves) ** 2 for c in self.chains)])
 
     def levels_along(self, dims: Dims) -> tuple[Level, ...]:
         """One dimension's levels. The cells of two are numbered from 1."""

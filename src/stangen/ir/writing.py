@@ -64,6 +64,8 @@ def _text(expr: ex.Expr) -> str:
             return column_text(expr.name)
         case ex.Position():
             return "position()"
+        case ex.Belief():
+            return f"the hidden state of {column_text(expr.outcome)}"
         case ex.Fastest():
             return f"fastest({', '.join(map(column_text, (expr.outcome, *expr.cells)))})"
         case ex.Linear() | ex.Defined() | ex.Estimate():

@@ -24,11 +24,11 @@ def whole_state(state: State) -> ex.Read:
 
 
 def from_sequences(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
-    """The whole states, and the position, that the roots read on their own row."""
+    """The whole states, the beliefs and the position that the roots read on their own row."""
     found = [
         whole_state(spec.state_of(part)) if isinstance(part, ex.Read) else part
         for part in spec.walk(roots, history=False)
-        if isinstance(part, ex.Read | ex.Position)
+        if isinstance(part, ex.Read | ex.Belief | ex.Position)
     ]
     return list(dict.fromkeys(found))
 
@@ -47,7 +47,7 @@ def unheld(spec: Spec, roots: Iterable[ex.Expr], held: Collection[StateCells]) -
 def replayed(
     table: TableScope, columns: Mapping[str, Array], wanted: list[ex.Expr]
 ) -> dict[ex.Expr, Array]:
-    """The wanted states and position, had some columns held these (draws, rows) values."""
+    """The wanted values of `from_sequences`, had some columns held these (draws, rows) values."""
     spec, order = table.spec, table.rows.order
     assert order
     supposed = TableScope(table.layout, table.rows, table.values)
@@ -55,13 +55,19 @@ def replayed(
         supposed.pin(ex.Column(name), values)
     memory = Memory(supposed, spec.states_read(wanted), table.draws)
     is_live = depends_on(spec, lambda part: isinstance(part, ex.Read))
-    found = {expr: blank(spec, expr, table.draws, table.size) for expr in wanted}
+    beliefs = [expr for expr in wanted if isinstance(expr, ex.Belief)]
+    filtered = [expr for belief in beliefs for expr in spec.outcome(belief.outcome).needs]
+    stepped = (
+        e for e in [*wanted, *from_sequences(spec, filtered)] if not isinstance(e, ex.Belief)
+    )
+    found = {expr: blank(spec, expr, table.draws, table.size) for expr in stepped}
     for now in order.steps:
         step = StepScope(supposed, now, is_live, memory)
         for expr, values in found.items():
             values[..., now] = step.value(expr)
         memory.advance(step)
-    return found
+    pin_history(supposed, filtered, found)
+    return {expr: supposed.value(expr) for expr in wanted}
 
 
 def blank(spec: Spec, expr: ex.Expr, draws: int, rows: int) -> Array:

@@ -1,22 +1,19 @@
 """Each row's log-likelihood, as (draws, rows)."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.layout import Layout
 from stangen.ir.spec import Component, Outcome
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.matrices import correlation_matrix
-from stangen.numeric.rows import Rows, Values
-from stangen.numeric.scope import Scope
-from stangen.numeric.states import TableScope
-
-_CELLS = 1_000_000
+from stangen.numeric.scope import Scope, WholeScope
 
 
 def working_arguments(component: Component) -> dict[str, Expr]:
@@ -65,24 +62,14 @@ def scored_rows(scope: Scope, outcome: Outcome) -> Array:
     return np.flatnonzero(scope.known_rows(outcome.needs))
 
 
-def log_likelihood(scope: TableScope) -> Array:
-    """Summed over outcomes; 0 where nothing is scored."""
+def log_likelihood(scope: WholeScope, without: Collection[str] = ()) -> Array:
+    """Summed over outcomes, but for those in `without`; 0 where nothing is scored."""
     total = np.zeros((scope.draws, scope.size))
     for outcome in scope.spec.scored:
-        if outcome.name not in scope.spec.copula:
+        if outcome.name not in (*scope.spec.copula, *without):
             at = scored_rows(scope, outcome)
             total[:, at] += margin_log_likelihood(scope.subset(at), outcome)
     return total + _joint(scope) if scope.spec.copula else total
-
-
-def total_log_likelihood(layout: Layout, rows: Rows, values: Values) -> Array:
-    """Of all the rows, for each draw. A few draws are evaluated at a time."""
-    stride = max(1, _CELLS // rows.size)
-    parts = (
-        {name: x[start : start + stride] for name, x in values.items()}
-        for start in range(0, len(next(iter(values.values()))), stride)
-    )
-    return np.concatenate([log_likelihood(TableScope(layout, rows, p)).sum(axis=1) for p in parts])
 
 
 @np.errstate(all="ignore")
@@ -165,7 +152,7 @@ def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
 
 
 @np.errstate(all="ignore")
-def _joint(scope: TableScope) -> Array:
+def _joint(scope: WholeScope) -> Array:
     correlation = scope.layout.copula
     assert correlation
     outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]

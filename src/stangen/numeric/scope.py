@@ -5,6 +5,7 @@ A value with dimensions has one more axis in front: (levels, draws, rows).
 
 import functools
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -221,6 +222,13 @@ class Scope:
             draw = np.arange(len(by_level))[:, None]
             return by_level[draw, self.level_places(predictor, term[0])]
         return _weighed(self.term_columns(predictor, term), coefficients)
+
+
+class WholeScope(Scope, ABC):
+    """All of a table's rows."""
+
+    @abstractmethod
+    def subset(self, at: Array) -> Scope: ...
 
 
 def _weighed(columns: Array, weights: Array) -> Array:

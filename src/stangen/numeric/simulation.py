@@ -13,6 +13,7 @@ from stangen.library.families import Distribution, copula
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import Censoring, cannot_censor, skipped_by
+from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
@@ -34,6 +35,8 @@ class Simulated:
     """By column, in the table's own codes; absent if a response cannot be turned back."""
     components: dict[str, Array] = field(default_factory=dict)
     """For a mixture by group, each level's component, from 0: (draws, levels)."""
+    paths: dict[str, DrawnPath] = field(default_factory=dict)
+    """For a Markov mixture that runs freely."""
     skipped: dict[str, Array] = field(default_factory=dict)
     """By column, where it has no value since it follows a decision that was missed."""
 
@@ -59,11 +62,14 @@ def simulate(
     states = spec.states_read(needs)
     is_live = depends_on(
         spec,
-        lambda e: isinstance(e, ex.Read) or (isinstance(e, ex.Column) and e.name in simulated),
+        lambda e: (
+            isinstance(e, ex.Read | ex.Belief) or (isinstance(e, ex.Column) and e.name in simulated)
+        ),
     )
     gaps = _gaps(table, outcomes) if keep_gaps else {}
     held: dict[str, tuple[Array, Array]] = {}
-    order = table.rows.order if states else None
+    result.paths = {o.name: DrawnPath(table, o.chain) for o in outcomes if o.chain and free}
+    order = table.rows.order if states or result.paths else None
     memory = Memory(table, states, table.draws) if order else None
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
@@ -244,10 +250,15 @@ class _Step:
         return distribution.draw(self.rng, self.shape), np.zeros((1, 1))
 
     def _components(self, outcome: Outcome) -> Array:
+        if path := self.result.paths.get(outcome.name):
+            path.pin(self.scope)
         weights = [self.scope.value(c.weight) for c in outcome.components[:-1] if c.weight]
         edges = np.cumsum(np.broadcast_arrays(*weights, np.empty(self.shape))[:-1], axis=0)
         if outcome.by is None:
-            return np.asarray((self.rng.random(self.shape) >= edges).sum(axis=0))
+            drawn = np.asarray((self.rng.random(self.shape) >= edges).sum(axis=0))
+            if path:
+                path.advance(self.scope, drawn)
+            return drawn
         levels = self.table.rows.groups[outcome.by]
         if outcome.name not in self.result.components:
             self.result.components[outcome.name] = np.full((self.shape[0], levels.max() + 1), -1)

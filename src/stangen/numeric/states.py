@@ -9,7 +9,8 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec, State
-from stangen.numeric.scope import Scope, take_rows
+from stangen.numeric.chains import beliefs
+from stangen.numeric.scope import Scope, WholeScope, take_rows
 
 
 def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
@@ -34,7 +35,7 @@ def read_from(held: Array, scope: Scope, read: ex.Read) -> Array:
     return np.where(np.isnan(cell), np.nan, held[np.nan_to_num(cell).astype(int), draw, row])
 
 
-class TableScope(Scope):
+class TableScope(WholeScope):
     """All of a table's rows. A state is read as the observed history left it."""
 
     def subset(self, at: Array, *, alone: bool = False) -> Scope:
@@ -44,6 +45,9 @@ class TableScope(Scope):
     def _compute(self, expr: ex.Expr) -> Array:
         if expr in self.rows.settled:
             return self.rows.settled[expr]
+        if isinstance(expr, ex.Belief):
+            self._cache.update(beliefs(self, self.spec.outcome(expr.outcome)))
+            return self._cache[expr]
         if not isinstance(expr, ex.Read):
             return super()._compute(expr)
         needs_parameter = self.spec.needs_parameter(expr)
@@ -123,7 +127,7 @@ class StepScope(Scope):
         self._is_simulated = True
 
     def _compute(self, expr: ex.Expr) -> Array:
-        if not self._is_live(expr):
+        if isinstance(expr, ex.Belief) or not self._is_live(expr):
             return take_rows(self._table.value(expr), np.asarray(self.at))
         if not isinstance(expr, ex.Read):
             return super()._compute(expr)

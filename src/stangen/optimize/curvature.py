@@ -44,7 +44,8 @@ class _Feature:
 class Margin:
     """One outcome's log-likelihood, as a function of its features: (features, points, rows)."""
 
-    def __init__(self, bound: Bound, outcome: Outcome) -> None:
+    def __init__(self, bound: Bound, outcome: Outcome, at: Array | None = None) -> None:
+        """`at` are its rows, if not those that are scored."""
         spec = bound.layout.spec
         self._totals: dict[Expr, Array] = {}
         """The successes and trials of merged.first."""
@@ -56,7 +57,7 @@ class Margin:
             trials = outcome.additions["trials"]
             self._totals = {outcome.response: merged.total[None], trials: merged.count[None]}
         self.bound, self.outcome = bound, outcome
-        self.at = np.flatnonzero(bound.counted[outcome.name])
+        self.at = np.flatnonzero(bound.counted[outcome.name]) if at is None else at
         self.levels = {
             group: np.clip(bound.rows.groups[group][self.at], 0, bound.layout.group_size(group) - 1)
             for group in bound.layout.effects
@@ -73,11 +74,11 @@ class Margin:
                 if spec.needs_parameter(expr):
                     found.setdefault(expr, _Feature(expr, interval, spec.size(expr.dims)))
             found |= {name: _Feature(name) for name in component.cutpoints}
-        for weight in (c.weight for c in outcome.components[:-1]):
-            if weight and spec.needs_parameter(weight):
+        for weight in itertools.chain(*outcome.mixing):
+            if spec.needs_parameter(weight):
                 logit = algebra.exact_logit(weight)
                 feature = _Feature(logit) if logit else _Feature(weight, Interval(0, 1))
-                found[feature.expr] = feature
+                found.setdefault(feature.expr, feature)
         self._features = list(found.values())
         self.count = sum(feature.width for feature in self._features)
         self._steps: Array | None = None

@@ -18,8 +18,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.variables import Parameters
+from stangen.optimize.chain_curvature import margin_of
 from stangen.optimize.coordinates import Coordinates
-from stangen.optimize.curvature import Linearization, Margin, moved_features, semidefinite
+from stangen.optimize.curvature import Linearization, moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, joined
 
 _MOST_STEPS = 60
@@ -84,7 +85,7 @@ class Pilot:
         ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
         self.places = {g: slice(ends[i], ends[i + 1]) for i, g in enumerate(self.groups)}
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
-        self.margins = [Margin(bound, outcome) for outcome in self.layout.spec.scored]
+        self.margins = [margin_of(bound, outcome) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
         self._signs = {
             group: np.random.default_rng(0).choice([-1.0, 1.0], (*shape, 1))

@@ -16,10 +16,10 @@ from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
 from stangen.numeric.likelihood import (
     margin_log_likelihood,
-    total_log_likelihood,
     working_arguments,
 )
 from stangen.numeric.states import TableScope
+from stangen.numeric.totals import total_log_likelihood
 from stangen.optimize.records import Options
 from stangen.optimize.visits import unmixed_modes
 from stangen.posterior.draws import Posterior, with_typical

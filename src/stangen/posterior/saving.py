@@ -28,7 +28,7 @@ from stangen.ir.layout import Encoding, deviations_name
 from stangen.ir.replay import ColumnType, Replay
 from stangen.ir.variables import Parameter, Prior
 from stangen.ir.writing import written
-from stangen.numeric.likelihood import total_log_likelihood
+from stangen.numeric.totals import total_log_likelihood
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
 from stangen.posterior.fitted_model import FittedModel

@@ -71,7 +71,8 @@ def heading(posterior: Posterior, rows: int) -> str:
 
 def _outcome_text(outcome: Outcome) -> str:
     family, response = outcome.family.name, outcome.response
-    facts = ["mixture" if len(outcome.components) > 1 else family]
+    mixture = "Markov mixture" if outcome.chain else "mixture"
+    facts = [mixture if len(outcome.components) > 1 else family]
     if isinstance(response, Coded) and response.first == 0:
         facts.append(f"{label(response.levels[1])} is 1")
     return f"{outcome.name} ({'; '.join(facts)})"

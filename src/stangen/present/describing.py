@@ -10,6 +10,7 @@ from stangen.errors import counted, listing
 from stangen.frontend.priors.matching import known_names
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.chains import Chain, Shares
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Component, Group, Outcome, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column, term_text
@@ -105,9 +106,19 @@ def _component(component: Component, outcome: Outcome) -> ex.Expr:
     return ex.call(f"{family.name}_{family.latent}" if family.latent else family.name, *arguments)
 
 
+def _markov(chain: Chain) -> ex.Expr:
+    def shown(shares: Shares, own: int) -> ex.Expr:
+        return shares.entries[own] if len(shares.entries) == 2 else ex.call("c", *shares.entries)
+
+    start = [ex.call("=", ex.Estimate("start"), shown(chain.start, 0))] if chain.start else []
+    return ex.call(
+        "markov", *(shown(shares, own) for own, shares in enumerate(chain.moves)), *start
+    )
+
+
 def _outcome(outcome: Outcome) -> Equation:
     parts = [_component(component, outcome) for component in outcome.components]
-    weights = [c.weight for c in outcome.components[:-1] if c.weight]
+    weights = [_markov(outcome.chain)] if outcome.chain else outcome.mixing[0]
     remarks = ["the task: simulated, and never scored"] if outcome.is_task else []
     for expr in (outcome.response, outcome.additions.get("dec")):
         if isinstance(expr, ex.Coded) and expr.first == 0:
@@ -127,6 +138,8 @@ def _outcome(outcome: Outcome) -> Equation:
     ]
     remarks += [f"once for each {outcome.per.name}"] if outcome.per else []
     remarks += [f"one family for each {outcome.by.name}"] if outcome.by else []
+    if outcome.chain and not outcome.chain.start:
+        remarks.append("each sequence starts from the stationary distribution")
     right = ex.call("mixture", *weights, *parts) if weights else parts[0]
     return Equation(outcome.response, "~", right, "; ".join(remarks))
 

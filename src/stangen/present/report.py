@@ -147,7 +147,7 @@ def _data_plans(fit: FittedModel, check: Check | None) -> Iterator[_Plan]:
 def _main_predictor(fit: FittedModel, outcome: Outcome) -> str | None:
     """The trial, if there are states; otherwise the first predictor that is best drawn along."""
     spec, frame = fit.compiled.spec, fit.data
-    if spec.sequence and spec.reads_state(*outcome.inputs):
+    if spec.sequence and (outcome.chain or spec.reads_state(*outcome.inputs)):
         return spec.sequence.order if is_numeric(column(frame, spec.sequence.order)) else None
     others = {name for group in spec.groupings for name in group.columns}
     others |= {*spec.columns(outcome.additions.values())}

@@ -1,6 +1,7 @@
 """Optional generated quantities, for people who take the program elsewhere."""
 
 from stangen.errors import StangenError, suggestion
+from stangen.stan.chains import chain_log_lik
 from stangen.stan.copula import copula_lines
 from stangen.stan.likelihood import pieces, row_weights
 from stangen.stan.margins import Margin
@@ -32,6 +33,9 @@ def _log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]
         if margin.outcome.by:
             cause = "A mixture by group has no log_lik for single rows."
             raise StangenError(cause, margin.outcome.span, "Use fit.loo(by=...) after sampling.")
+        if margin.outcome.chain:
+            lines += chain_log_lik(margin, name)
+            continue
         for piece in pieces(margin):
             weights = row_weights(margin, piece.subset)
             value = f"{weights} .* {piece.code}" if weights else piece.code

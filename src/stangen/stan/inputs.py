@@ -77,8 +77,10 @@ class Inputs:
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
 
     def needs_every_row(self) -> bool:
-        """A state needs even the rows that are not scored."""
-        return self.spec.reads_state(*self.spec.likelihood)
+        """A state, hidden or not, needs even the rows that are not scored."""
+        return self.spec.reads_state(*self.spec.likelihood) or any(
+            o.chain for o in self.spec.scored
+        )
 
     def opening_rows(self, outcome: Outcome) -> RowSubset | None:
         """The rows on which an outcome opens the data block, if it enters in one piece."""

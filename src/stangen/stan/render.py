@@ -15,6 +15,7 @@ from stangen.library.stan_names import functions_of
 from stangen.optimize.records import Plan
 from stangen.stan import generated, library
 from stangen.stan.adaptive import Adaptive
+from stangen.stan.chains import chain_lines
 from stangen.stan.copula import copula_lines
 from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS
 from stangen.stan.formatting import WIDTH, comment, printed
@@ -114,7 +115,8 @@ def render(plan: Plan, header: str) -> Rendered:
     by_name = {margin.outcome.name: margin for margin in margins}
     for name, margin in by_name.items():
         if name not in spec.copula:
-            program.add("likelihood", *likelihood_lines(margin))
+            write = chain_lines if margin.outcome.chain else likelihood_lines
+            program.add("likelihood", *write(margin))
     if factor:
         program.add("likelihood", *copula_lines([by_name[name] for name in spec.copula], factor))
     program.add("model", *margins[0].lowering.lines)
@@ -151,6 +153,7 @@ def _optimizations(plan: Plan) -> list[str]:
         "merged rows": plan.collapse,
         "rescaled parameters": plan.geometry,
         "vectorized states": spec.reads_state(*spec.likelihood),
+        "hidden states in pairs of rows": any(outcome.chain for outcome in spec.scored),
     }
     return [words for words, is_done in done.items() if is_done]
 

@@ -16,7 +16,7 @@ from stangen.errors import StangenError, counted, listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.model import Model
-from stangen.numeric.likelihood import total_log_likelihood
+from stangen.numeric.totals import total_log_likelihood
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import SampledModel
 from stangen.studies import inputs, uniformity

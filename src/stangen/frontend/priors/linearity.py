@@ -80,5 +80,5 @@ def used_nonlinearly(spec: Spec) -> set[str]:
     for component in (c for outcome in spec.scored for c in outcome.components):
         rest += [expr for form in linear_forms(spec, component) for expr in form.rest]
         rest += [e for name, e in component.arguments.items() if name != component.family.main.name]
-        rest += filter(None, [component.weight])
+    rest += [weight for outcome in spec.scored for weights in outcome.mixing for weight in weights]
     return {part.name for part in spec.walk(rest) if isinstance(part, ex.Linear)}

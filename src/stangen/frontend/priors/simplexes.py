@@ -1,11 +1,10 @@
-"""Keeps a mixture's weights on the simplex, where they are plain parameters."""
+"""Keeps a mixture's weights or transitions on the simplex, where they are plain parameters."""
 
 from dataclasses import replace
 
 from stangen.frontend.priors.defaults import is_plain_family_parameter
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome
 from stangen.ir.variables import Parameter, Simplex
 
 
@@ -15,16 +14,17 @@ def with_simplexes(layout: Layout, parameters: dict[str, Parameter]) -> dict[str
     For the default beta(1, 1) priors, that is a flat Dirichlet.
     """
     found = dict(parameters)
-    for outcome in layout.spec.scored:
-        if simplex := _simplex(layout, outcome, found):
+    for weights in (weights for outcome in layout.spec.scored for weights in outcome.mixing):
+        if simplex := _simplex(layout, weights, found):
             for name in simplex.names:
                 upper = min(found[name].upper, simplex.total)
                 found[name] = replace(found[name], upper=upper, simplex=simplex)
     return found
 
 
-def _simplex(layout: Layout, outcome: Outcome, parameters: dict[str, Parameter]) -> Simplex | None:
-    weights = [component.weight for component in outcome.components[:-1]]
+def _simplex(
+    layout: Layout, weights: list[ex.Expr], parameters: dict[str, Parameter]
+) -> Simplex | None:
     plain = {n for n, p in layout.spec.predictors.items() if is_plain_family_parameter(p)}
     free, total = set[str](), 1.0
     for weight in weights:

@@ -17,6 +17,10 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
             fix = f"The outcomes that are fitted are {listing(scored)}."
             raise StangenError(f"'{name}' is not a fitted outcome.", node.span, fix)
         outcome = scored[name]
+        if outcome.chain:
+            cause = f"'{name}' is a Markov mixture, so it cannot be part of a copula."
+            fix = "Leave it out of the copula; it can still share parameters with the others."
+            raise StangenError(cause, node.span, fix)
         if outcome.decision:
             raise StangenError(
                 f"'{name}' has a decision, so it cannot be part of a copula.",

@@ -317,6 +317,10 @@ class Expressions:
     def _unknown_function(node: tree.Call) -> StangenError:
         foreign.refuse_lacking(node)
         name = node.function
+        if name == "markov":
+            cause = "markov() stands alone, in the place of all of a mixture's weights."
+            fix = "Write y ~ mixture(markov(stay1, stay2), gaussian(mu1), gaussian(mu2))."
+            return StangenError(cause, node.span, fix)
         if name in TERMS:
             return StangenError(
                 f"{name}() makes columns that each need a coefficient, so it must be a term of a "

@@ -36,6 +36,7 @@ class Head:
     link: str | None = None
     """The link, if it was written."""
     by: tree.Node | None = None
+    markov: tree.Call | None = None
     note: str | None = None
 
     @property
@@ -199,7 +200,9 @@ def _read_outright(head: Head, call: tree.Call) -> None:
     literals.check_call(call, 2, 20, example, ["by"])
     weights = [node for node in call.arguments if not is_outright(node)]
     calls = [node for node in call.arguments[len(weights) :] if isinstance(node, tree.Call)]
-    if len(calls) != len(weights) + 1 or not all(map(is_outright, calls)):
+    if len(weights) == 1 and tree.is_call(weights[0], "markov") and len(calls) > 1:
+        head.markov, weights = weights[0], []
+    if not (head.markov or len(calls) == len(weights) + 1) or not all(map(is_outright, calls)):
         raise StangenError(
             "A mixture lists a weight for each family but the last, and then the families.",
             call.span,

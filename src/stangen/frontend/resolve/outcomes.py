@@ -7,6 +7,7 @@ from stangen.errors import StangenError
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.frontend.resolve.bars import read_group
+from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
 from stangen.frontend.resolve.custom import read_custom
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
@@ -18,6 +19,7 @@ from stangen.frontend.resolve.names import Role
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.chains import Chain
 from stangen.ir.spec import Component, Outcome, Predictor
 from stangen.ir.table import Level
 from stangen.ir.writing import label
@@ -48,6 +50,7 @@ class Outcomes:
         for head in self.heads:
             for part in head.parts:
                 passed = [(p, part.given.get(p.name)) for p in part.family.parameters]
+                passed += [(PROBABILITY, node) for node in probability_nodes(head)]
                 for parameter, node in [*passed, (_WEIGHT, part.weight)]:
                     if isinstance(node, tree.Name) and names.is_parameter(node):
                         names.roles.setdefault(node.name, Role(parameter, head.name, is_own=False))
@@ -96,16 +99,18 @@ class Outcomes:
             cause = "These weights add up to more than 1."
             raise StangenError(cause, head.statement.right.span, fix)
         components = [self._component(head, part, levels) for part in head.parts]
+        chain = read_chain(head, head.markov, self.expressions) if head.markov else None
         return Outcome(
             head.name,
             response,
-            _with_last_weight(components),
+            _with_weights(components, chain),
             head.statement.targets[0].span,
             levels,
             read_group(head.by, self.expressions) if head.by else None,
             additions,
             head.decision.name if isinstance(head.decision, tree.Name) else None,
             head.name in self._tasks,
+            chain=chain,
         )
 
     def _component(self, head: Head, part: Part, levels: tuple[Level, ...] | None) -> Component:
@@ -233,7 +238,9 @@ def _require_in_range(parameter: FamilyParameter, node: tree.Node) -> None:
         raise StangenError(cause, node.span, fix)
 
 
-def _with_last_weight(components: list[Component]) -> tuple[Component, ...]:
+def _with_weights(components: list[Component], chain: Chain | None) -> tuple[Component, ...]:
+    if chain:
+        return tuple(replace(c, weight=chain.weight(place)) for place, c in enumerate(components))
     weights = [component.weight for component in components if component.weight]
     if weights:
         components[-1] = replace(components[-1], weight=algebra.complement(algebra.add(*weights)))
