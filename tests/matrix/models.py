@@ -139,7 +139,8 @@ def _family_row(name):
 
 
 LEARNING = """
-eta = level + beta*(q[1] - q[0]) + gamma*first
+eta = level + beta*gap(q) + gamma*first + offset(lag(first, start=0)/4)
+gap(values) = values[1] - values[0]
 level ~ TERMS + cond + poly(size, 2) + mo(item) + offset(share/4) + (1 + x | subject)
 first | bernoulli ~ 1
 sequence trial | subject
@@ -244,6 +245,10 @@ ROWS |= {
         "state mean_so_far = share -> mean_so_far + (y - mean_so_far)/position()",
         {"b_mean_so_far": 0.9},
     ),
+    "autoregression": Row(
+        'y ~ TERMS + lag(y, start=0) + lag(side, start="left"); sequence trial | subject',
+        gaps=("y", "side"),
+    ),
     "censored_history": Row(
         "y | lognormal + cens(kind) ~ TERMS + last; sequence trial | subject; state last = 0 -> y",
         {"b_last": -0.6},
@@ -255,6 +260,12 @@ ROWS |= {
         rt | shifted_lognormal ~ rt0 + rt1*H; confidence | ordered_beta ~ c0 + c1*H + c2*correct
         copula(y, rt, confidence); log(noise), rt0, rt1, c0, c1, c2 ~ normal(0, 1)""",
         gaps=("y", "rt"),
+    ),
+    "learning_symptoms": Row(
+        """y | bernoulli ~ level + offset(m); level ~ TERMS; logit(alpha) ~ 1 + (1 | subject)
+        sequence trial | subject; state m = 0 -> m + alpha*(u - m)
+        score | gaussian + per(subject:item) ~ alpha + beta*item; beta ~ normal(0, 1)""",
+        gaps=("score",),
     ),
     "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
     # Every kind of observation, on a predictor with every feature

@@ -30,7 +30,7 @@ BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
-STATES = "bandit lagged censored_history learning_* strategies_*"
+STATES = "bandit lagged autoregression censored_history learning_* strategies_*"
 
 REFUSED = [
     (laws.stan_generates_the_evaluators_log_likelihood, BY_GROUP, "no log_lik for single rows"),
@@ -43,6 +43,7 @@ REFUSED = [
     (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
     (laws.the_mean_is_that_of_many_responses, "logged_heavy_tails", "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, "logged_heavy_tails", "no finite mean"),
+    (laws.weights_count_in_the_outcomes_averages, "learning_symptoms", "'w' changes within"),
     (laws.a_subset_has_its_rows_means, "logged_heavy_tails", "no finite mean"),
     (laws.averages_are_sums_over_predictions, "logged_heavy_tails", "no finite mean"),
     *((law, "logged_heavy_tails", "no finite mean") for law in figure_laws.OF_THE_MEAN),

@@ -82,6 +82,12 @@ def cues(subjects, trials):
     return table.assign(should_go=table.cue % 2, valence=np.where(table.cue <= 2, 1, -1))
 
 
+def reversals(subjects, trials):
+    """The likelier outcome changes every 20 trials."""
+    table, rng = trials_of(subjects, trials), np.random.default_rng(0)
+    return table.assign(outcome=rng.binomial(1, np.where(table.trial // 20 % 2, 0.8, 0.2)))
+
+
 def wandering_payoffs(subjects, trials):
     def payoff(rng, size):
         means = np.cumsum(rng.normal(0, 0.3, (subjects, trials)), axis=1)
@@ -336,6 +342,24 @@ CASES = (
         {"w": 0.6, "beta": 1.5, "bias": 0.5},
         loops.strategy_mixture,
         PLAYED,
+    ),
+    Case(
+        "hgf",
+        reversals,
+        (16, 200),
+        {"omega": -2.5, "zeta": 2.0} | sds("subject", omega=0.6, zeta=0.4),
+        loops.gaussian_filter,
+        ("choice",),
+    ),
+    Case(
+        "learning_symptoms",
+        trials_of,
+        (40, 100),
+        {"alpha": 0.35, "beta": 4, "intercept": 12, "slope": 20, "sigma_symptoms": 3}
+        | sds("subject", alpha=0.9, beta=0.3),
+        loops.learning_symptoms,
+        (*PLAYED, "symptoms"),
+        ARMS,
     ),
     Case("confidence", SIGNED, (1, 400), OBSERVER | {"ndt_rt": 0.3}, loops.confidence, ("rt",)),
     Case(

@@ -96,6 +96,29 @@ def bandit(start):
     return loop
 
 
+def learning_symptoms(rows, own):
+    choices = list(bandit(start=0.5)(rows, own))
+    mean = own.truth["intercept"] + own.truth["slope"] * expit(own("logit_alpha", rows[0]))
+    first = next(place for place, row in enumerate(rows) if not isnan(row.symptoms))
+    choices[first] += stats.norm.logpdf(rows[first].symptoms, mean, own.truth["sigma_symptoms"])
+    return choices
+
+
+def gaussian_filter(rows, own):
+    """The updates of Mathys et al. (2014), in precisions."""
+    mu2, pi2, mu3, pi3 = 0.0, 1.0, 0.0, 2.0
+    for row in rows:
+        predicted, zeta = expit(mu2), exp(own("log_zeta", row))
+        yield coin(row.choice, predicted**zeta / (predicted**zeta + (1 - predicted) ** zeta))
+        volatility = exp(mu3 + own("omega", row))
+        pihat2, pihat3 = 1 / (1 / pi2 + volatility), 1 / (1 / pi3 + 0.01)
+        pi2 = pihat2 + predicted * (1 - predicted)
+        before, mu2 = mu2, mu2 + (row.outcome - predicted) / pi2
+        delta2, w2 = (1 / pi2 + (mu2 - before) ** 2) * pihat2 - 1, volatility * pihat2
+        pi3 = pihat3 + 0.5 * w2 * (w2 + (2 * w2 - 1) * delta2)
+        mu3 += 0.5 * w2 * delta2 / pi3
+
+
 def go_nogo(rows, own):
     q, v = defaultdict(float), defaultdict(float)
     for row in rows:

@@ -221,9 +221,9 @@ def _refuse_gaps(scope: TableScope, outcome: Outcome, expected: Array, drawn: Ar
         if not scope.known_rows([lag])[gaps].all():
             raise StangenError(
                 f"'{outcome.name}' cannot be simulated on {row_listing(np.flatnonzero(gaps))}: "
-                f"{lag.name} has no value there.",
+                f"{lag.name} reads a row that has no value.",
                 lag.span,
-                "Give it start=, for each sequence's first row, and fill in missing predictors.",
+                "Give every lag start=, for each sequence's first row, and fill in missing predictors.",
             )
     for expr in outcome.inputs:
         refuse_undefined(

@@ -51,7 +51,7 @@ def first_rows(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
 
     unit = units(spec, rows, outcome)
     place = rows.order.position if rows.order else np.arange(rows.size)
-    of_all = sum(lacking(other) for other in spec.outcomes if other.per == outcome.per)
+    of_all = np.sum([lacking(o) for o in spec.outcomes if o.per == outcome.per], axis=0)
     ranked = np.lexsort((place, of_all, lacking(outcome)))
     firsts = ranked[np.unique(unit[ranked], return_index=True)[1]]
     return np.asarray(np.isin(np.arange(rows.size), firsts) & (unit >= 0))
