@@ -15,7 +15,7 @@ from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
-from stangen.numeric.censoring import Censoring, why_no_limits
+from stangen.numeric.censoring import Censoring, emptied_columns, why_no_limits
 from stangen.numeric.states import TableScope
 
 
@@ -30,6 +30,8 @@ class CheckRows:
     censoring: dict[str, Censoring]
     """Of the censored outcomes that the check reads."""
     notes: list[str]
+    leaves_out_missed: bool
+    """It reads what a missed trial leaves empty, so each data set counts its own other rows."""
 
     @property
     def first(self) -> Array:
@@ -68,9 +70,15 @@ def check_rows(
             f"The data and the replicates both leave out {counted(left_out, 'row')}, for a missing "
             "cell or a weight of 0."
         )
+    emptied = read & {c for name in censoring for c in emptied_columns(spec, spec.outcome(name))}
+    if emptied:
+        notes.append(
+            f"A missed trial has no {listing(sorted(emptied), last='or')}, so the data and each "
+            "replicate leave out their own."
+        )
     notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
-    return CheckRows(repeated, source, weights[0], censoring, notes)
+    return CheckRows(repeated, source, weights[0], censoring, notes, bool(emptied))
 
 
 def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:
@@ -87,7 +95,8 @@ def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
     if "cens" not in outcome.additions:
         return set()
     marks = [outcome.additions[key] for key in ("cens", "cens_upper") if key in outcome.additions]
-    return {outcome.name, *({*spec.columns(marks)} - {*spec.columns(outcome.inputs)})}
+    own = {*spec.columns(marks)} - {*spec.columns(outcome.inputs)}
+    return {outcome.name, *own, *emptied_columns(spec, outcome)}
 
 
 def _limits(asked: PredictionRows, outcome: Outcome) -> Censoring:
@@ -148,9 +157,11 @@ def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
     scope = _with_outcomes(asked)
     # Nor can a lag read a row that is not drawn.
     for name, outcome in outcomes.items():
-        scope.pin(
-            ex.Column(name), np.where(bound.drawable(outcome), scope.rows.columns[name], np.nan)
-        )
+        values = scope.rows.columns[name]
+        if name == outcome.decision:
+            # A replicate may respond on a trial that was missed.
+            values = np.nan_to_num(values, nan=np.nanmax(values))
+        scope.pin(ex.Column(name), np.where(bound.drawable(outcome), values, np.nan))
     found = scope.known_rows(target.computed).copy()
     for name in {*spec.columns(target.computed, history=False)} & outcomes.keys():
         found &= bound.drawable(outcomes[name]) & (bound.weights(outcomes[name]) > 0)

@@ -1,7 +1,7 @@
 """Summarizes any expression in the data and in replicates, a few replicates at a time."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -141,7 +141,11 @@ class ExpressionCheck:
             for chunk in self._chunks()
         ]
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return found | {name: x.apply(found[name])[0] for name, x in self.rows.censoring.items()}
+        for name, limits in self.rows.censoring.items():
+            if decision := self.rows.asked.compiled.spec.outcome(name).decision:
+                found[decision] = limits.emptied(found[decision], found[name])
+            found[name] = limits.apply(found[name])[0]
+        return found
 
     def _chunks(self) -> Iterator[_Chunk]:
         """Those that have a usable draw. Each pass gives the same replicates."""
@@ -173,8 +177,14 @@ class ExpressionCheck:
                 is_drawn = bound.drawable(outcome) & (bound.weights(outcome) > 0)
                 at = np.flatnonzero(is_drawn[self.rows.source])
                 values = values_at(replicates, own_scale(bound.layout, outcome)[1], at)
-                found &= np.isfinite(values).all(axis=1)
+                is_due = self._has(replicates, outcome.inputs)[:, at]
+                found &= (np.isfinite(values) | ~is_due).all(axis=1)
         return found
+
+    def _has(self, scope: Scope, exprs: Iterable[ex.Expr]) -> Array:
+        """(sets, rows): false where a missed trial leaves empty a cell that they need."""
+        known = scope.known(*exprs) if self.rows.leaves_out_missed else np.ones((1, 1), dtype=bool)
+        return np.broadcast_to(known, (len(known), scope.size))
 
     def _counted(self, scope: Scope) -> Array:
         """The rows on which `where` holds in some data set."""
@@ -203,10 +213,10 @@ class ExpressionCheck:
                 raise undefined(expr, side)
             return values
 
-        is_wanted = np.ones((1, at.size), dtype=bool)
+        is_wanted = _of(self._has(scope, target.computed)[:, at], is_kept)
         if target.where is not None:
             truths = defined(target.where, values_at(scope, target.where, at), is_wanted)
-            is_wanted = _as_truths(target.where, truths)
+            is_wanted = _as_truths(target.where, np.where(is_wanted, truths, 0))
         values = defined(target.expr, values_at(scope, target.expr, at), is_wanted)
         codes = [
             defined(split.expr or ex.Column(split.name), split.codes(scope, at), is_wanted)

@@ -17,6 +17,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import dims_text
+from stangen.numeric.censoring import emptied_columns
 from stangen.posterior.fitted_model import FittedModel
 
 _MOST_NEW_CELLS = 1000
@@ -104,4 +105,10 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
                 f"'{name}' depends on how '{outcome.name}' was censored, so a check cannot "
                 "compare its levels like with like.",
                 fix="Split by another column.",
+            )
+        if emptied := used & emptied_columns(spec, outcome):
+            raise StangenError(
+                f"'{name}' has no level on a missed trial, where '{min(emptied)}' is empty.",
+                fix="Name a statistic, and each data set leaves out its own missed trials: "
+                'statistic="median"',
             )

@@ -30,6 +30,9 @@ def replicate_scope(
         for name in (name for name in outcome.columns if name in drawn):
             if name in censoring:
                 scope = _censored(scope, outcome, drawn[name], censoring[name])
+            elif outcome.name in censoring:
+                decisions = censoring[outcome.name].emptied(drawn[name], drawn[outcome.name])
+                scope = as_scored(scope, outcome, name, decisions)
             else:
                 scope = as_scored(scope, outcome, name, drawn[name])
     return _OwnHistory(table, scope.given) if free else scope

@@ -19,7 +19,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import LEFT, Censoring, why_no_limits
+from stangen.numeric.censoring import LEFT, Censoring, skipped_by, why_no_limits
+from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
@@ -222,9 +223,8 @@ def replicate(
     }
     if not found:
         raise StangenError(f"'{outcome}' is fixed, so it is not replicated.", fix="Check another.")
-    usable = np.all(
-        [np.isfinite(r.drawn.values[:, r.weights > 0]).all(axis=1) for r in found.values()], axis=0
-    )
+    is_sound = (np.isfinite(r.drawn.values) | (r.drawn.weights == 0) for r in found.values())
+    usable = np.all([x.all(axis=1) for x in is_sound], axis=0)
     if not usable.any():
         raise no_usable_draw()
     first = np.unique(source, return_index=True)[1]
@@ -303,7 +303,8 @@ def _replicates(
     values = np.where(weights > 0, drawn[outcome.name], np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
-    replicated = Sample(values, weights[None], decisions, _previous(scope, values))
+    counted_rows = weights[None] * ~_follows_a_miss(asked, outcome, drawn)
+    replicated = Sample(values, counted_rows, decisions, _previous(scope, values))
     if {*outcome.columns} & {*asked.compiled.with_table().lacking}:
         nothing = np.zeros(scope.size)
         return Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
@@ -322,24 +323,34 @@ def _replicates(
     return _made_alike(asked, found, observed) if censoring.any() else found
 
 
+def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array]) -> Array:
+    """Where a replicate has no value of an outcome, since it missed a decision that this uses."""
+    spec, found = asked.compiled.spec, np.zeros((1, 1), dtype=bool)
+    for other in (o for o in spec.outcomes if o.name in drawn and outcome in skipped_by(spec, o)):
+        limits = Censoring.learn(asked.compiled.with_table().scope(), other)
+        found = found | ((limits.apply(drawn[other.name])[1] != 0) & np.isnan(drawn[outcome.name]))
+    return found
+
+
 def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Replicates:
     """Censors the replicates as the data was. Where that cannot be done, fills in the data."""
     fitted = asked.compiled.with_table().scope()
     if why_no_limits(fitted, rows.outcome):
-        values = _filled_in(asked, rows)
-        return replace(rows, observed=replace(observed, values=values), is_filled_in=True)
+        return replace(rows, observed=_filled_in(asked, rows, observed), is_filled_in=True)
     limits = Censoring.learn(fitted, rows.outcome)
     values, kinds = limits.apply(rows.drawn.values)
+    if (decisions := rows.drawn.decisions) is not None:
+        decisions = limits.emptied(decisions, rows.drawn.values)
     return replace(
         rows,
         observed=replace(observed, censoring=rows.censoring[None]),
-        drawn=replace(rows.drawn, values=values, censoring=kinds),
+        drawn=replace(rows.drawn, values=values, decisions=decisions, censoring=kinds),
         limits=limits,
     )
 
 
 @np.errstate(all="ignore")
-def _filled_in(asked: PredictionRows, rows: Replicates) -> Array:
+def _filled_in(asked: PredictionRows, rows: Replicates, observed: Sample) -> Sample:
     """The data, with each censored value drawn from the model within its known interval.
 
     A censoring time is no observation, and the rows that escaped censoring are no fair sample.
@@ -350,15 +361,21 @@ def _filled_in(asked: PredictionRows, rows: Replicates) -> Array:
     lower, upper = np.where(kind == LEFT, -np.inf, y), np.where(kind == LEFT, y, end)
 
     def draw(table: TableScope) -> Array:
-        model = outcome_distribution(table.subset(at), asked.with_membership(table, outcome))
+        scope, weighted = table.subset(at), asked.with_membership(table, outcome)
+        model = outcome_distribution(scope, weighted, decided=False)
         below, through = np.exp(model.log_cdf(lower)), np.exp(model.log_cdf(upper))
         u = below + asked.rng.random((table.draws, at.size)) * (through - below)
         drawn = np.clip(model.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
-        return np.where(np.isfinite(drawn), drawn, y)
+        drawn = np.where(np.isfinite(drawn), drawn, y)
+        decided = [draw_decision(scope, weighted, drawn, asked.rng)] if outcome.decision else []
+        return np.stack([drawn, *decided])
 
-    completed = np.tile(rows.recorded, (asked.posterior.shape[1], 1))
-    completed[:, at] = asked.map(draw)[0]
-    return completed
+    recorded = [x for x in (observed.values, observed.decisions) if x is not None]
+    completed = np.tile(recorded, (1, asked.posterior.shape[1], 1))
+    completed[..., at] = np.moveaxis(asked.map(draw)[0], -1, 0)
+    return replace(
+        observed, values=completed[0], decisions=completed[1] if outcome.decision else None
+    )
 
 
 def _previous(scope: TableScope, values: Array) -> Array | None:

@@ -92,7 +92,8 @@ def _by_decision(
 ) -> dict[str, Array]:
     outcome = rows.outcome
     names = level_names(outcome, outcome.additions["dec"])
-    found = {f"share of {outcome.decision} {names[1]}": average(decisions, weights)}
+    answered = weights * ~np.isnan(decisions)
+    found = {f"share of {outcome.decision} {names[1]}": average(decisions == 1, answered)}
     found["median"] = _quantiles(times, weights)["median"]
     for level, name in names.items():
         quantiles = _quantiles(times, weights * (decisions == level))

@@ -47,6 +47,10 @@ class Censoring:
         kinds = np.select([y <= self.floor, y > self.deadline], [LEFT, RIGHT], _NONE)
         return np.clip(y, self.floor, self.deadline), kinds
 
+    def emptied(self, decisions: Array, y: Array) -> Array:
+        """The decisions as they would be recorded: there is none where the time is censored."""
+        return np.where(self.apply(y)[1] == _NONE, decisions, np.nan)
+
     def columns(self, kinds: Array, rows: Rows) -> dict[str, Array]:
         """The columns of cens() that say so, in the codes of these rows."""
         return {
@@ -89,6 +93,13 @@ def skipped_by(spec: Spec, outcome: Outcome) -> list[Outcome]:
             found.append(other)
             empty |= {*other.columns}
     return found
+
+
+def emptied_columns(spec: Spec, outcome: Outcome) -> set[str]:
+    """Those that a censored row leaves empty: its decision, and the outcomes that use that."""
+    if not (outcome.decision and outcome.can_be_missed):
+        return set()
+    return {outcome.decision, *(c for other in skipped_by(spec, outcome) for c in other.columns)}
 
 
 def cannot_censor(outcome: Outcome, reason: str) -> StangenError:

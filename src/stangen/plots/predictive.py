@@ -230,7 +230,11 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
     """The lower decision's times run to the left, so each side's area is its share."""
 
     def signed(sample: Sample) -> Sample:
-        return replace(sample, values=np.where(sample.decisions == 1, 1, -1) * sample.values)
+        return replace(
+            sample,
+            values=np.select([sample.decisions == 1, sample.decisions == 0], [1, -1])
+            * sample.values,
+        )
 
     edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
 
