@@ -156,9 +156,11 @@ class PredictionRows:
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
         fitted = self.compiled.with_table().scope()
         values = expectation(scope, expr, weighted, fitted, self.noise or self.rng, repeats)
-        is_plain = all(expr == outcome.response for outcome in unknowns.values())
+        is_plain = all(expr == o.response and not o.has_heavy_tail for o in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
+            if outcome.has_heavy_tail and outcome.name in unknowns:
+                raise _too_long(expr, outcome)
             raise UndefinedMeanError(
                 f"{written(expr)} has no finite mean under this model, for some rows or draws: "
                 "it is undefined for values that the family allows, or its tails are too heavy.",
@@ -239,6 +241,18 @@ class PredictionRows:
             scope.pin(weight, np.where(is_known, shares[number][:, place], prior))
             components.append(replace(component, weight=weight))
         return replace(outcome, components=tuple(components))
+
+
+def _too_long(expr: ex.Expr, outcome: Outcome) -> UndefinedMeanError:
+    name = outcome.name
+    return UndefinedMeanError(
+        f"{written(expr)} has no finite mean under this model, for some rows or draws. An lba by "
+        "itself is too often very slow, and a wald whose drift is not positive may never finish.",
+        outcome.span,
+        'Ask for quantiles: those of predict(kind="response"), or '
+        f'check("{name}", statistic=[0.1, 0.5, 0.9], by=...). Or ask about "{name} < 1" or '
+        f'"1/{name}", which have means.',
+    )
 
 
 def row_labels(frame: pd.DataFrame) -> Array:

@@ -18,7 +18,8 @@ _MOST_ROWS, _POSTERIOR_DRAWS = 2000, 10
 
 def written_components(bound: Bound) -> list[tuple[Outcome, Component]]:
     spec = bound.layout.spec
-    return [(o, c) for o in spec.scored for c in o.components if c.family.written]
+    parts = ((o, part) for o in spec.scored for c in o.components for part in c.parts)
+    return [(outcome, part) for outcome, part in parts if part.family.written]
 
 
 def check_ends(bound: Bound, outcome: Outcome, component: Component) -> None:

@@ -69,8 +69,9 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         weights, where = added["weights"], outcome.additions["weights"].span
         _refuse(used & (weights < 0), weights, "A weight is negative", where, "Use 0 or more.")
     if "dec" in added:
+        codes = range(len(outcome.decision_levels))
         is_decided = used & ~np.isnan(added["dec"])
-        bad, where = is_decided & ~np.isin(added["dec"], (0, 1)), outcome.additions["dec"].span
+        bad, where = is_decided & ~np.isin(added["dec"], codes), outcome.additions["dec"].span
         _refuse(bad, added["dec"], "dec() is not 0 or 1", where, "Code the upper boundary 1.")
     lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
     what = f"{name} is outside its truncation bounds"

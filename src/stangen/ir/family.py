@@ -99,6 +99,8 @@ class FamilyParameter:
     """Its value when the model does not mention it: 1 for `disc`."""
     below_outcome: bool = False
     """It must stay below every outcome that it applies to: a non-decision time."""
+    below: str | None = None
+    """Another of the family's parameters that it must stay below."""
 
     def typical(self, mean: float, sd: float) -> float:
         """Its size for an outcome of this mean and sd."""
@@ -193,6 +195,13 @@ _NO_PARAMETER = FamilyParameter("", "", ())
 
 
 @dataclass(frozen=True)
+class Racer:
+    family: "Family"
+    names: Mapping[str, str]
+    """What the race calls each of its arguments."""
+
+
+@dataclass(frozen=True)
 class Family:
     name: str
     support: Support
@@ -218,6 +227,9 @@ class Family:
     extended: tuple["Family", ...] = ()
     """Its records with further parameters, which a model has only if it passes them by keyword."""
     written: Written | None = None
+    racers: tuple[Racer, ...] = ()
+    has_heavy_tail: bool = False
+    """It is a time that may be too long to have a mean, or even infinite: a missed response."""
 
     @property
     def main(self) -> FamilyParameter:

@@ -226,7 +226,8 @@ class Layout:
     def _rank(self, predictor: Predictor) -> tuple[bool, bool]:
         """Outcomes' formulas come first, and a family's further parameters last."""
         outcome = self.spec.outcome(predictor.outcome) if predictor.outcome else None
-        is_further = outcome is not None and predictor.role != outcome.family.main
+        mains = [part.family.main for part in outcome.components[0].parts] if outcome else []
+        is_further = outcome is not None and predictor.role not in mains
         return not predictor.is_outcome, is_further
 
     def constrained(self, *constraints: str) -> list[Variable]:

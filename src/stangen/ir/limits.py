@@ -12,6 +12,7 @@ CROSSED_PAIRS = 100_000
 COEFFICIENTS = 5_000
 """In one formula, once factors are expanded."""
 EFFECTS_PER_GROUP = 200
+RACERS = 30
 HIDDEN_STATES = 8
 """The families of one Markov mixture."""
 DESIGN_CELLS = 200_000_000

@@ -9,6 +9,7 @@ from stangen.errors import Span
 from stangen.ir.chains import Chain
 from stangen.ir.expressions import (
     Belief,
+    Coded,
     Column,
     Dims,
     Each,
@@ -140,7 +141,15 @@ class Component:
     cutpoint_name: str = ""
     cutpoint_count: int = 0
     log_guess: float = 0.0
-    """Added to its log density: log(1/2) if its neighbours in a mixture also score a decision."""
+    """Added to its log density: log(1/K) if its neighbours in a mixture also score a decision."""
+
+    @property
+    def parts(self) -> tuple["Component", ...]:
+        """A race's racers, with their arguments under their own names; or else itself."""
+        return tuple(
+            Component(racer.family, {own: self.arguments[key] for own, key in racer.names.items()})
+            for racer in self.family.racers
+        ) or (self,)
 
     @property
     def cutpoints(self) -> tuple[str, ...]:
@@ -210,6 +219,23 @@ class Outcome:
         """The group for each of whose levels it is scored once."""
         once = self.additions.get("per")
         return Group(once.cells) if isinstance(once, Once) else None
+
+    @property
+    def decision_levels(self) -> tuple[Level, ...]:
+        """What its decision can be. `dec` numbers them from 0."""
+        coded = self.additions.get("dec")
+        return coded.levels if isinstance(coded, Coded) else (0.0, 1.0)
+
+    def levels_of(self, column: str) -> dict[float, Level]:
+        """By their numbers, the levels of a column of its own that has no one value for a mean."""
+        if column == self.decision and len(self.decision_levels) > 2:
+            return {float(k): level for k, level in enumerate(self.decision_levels)}
+        levels = self.levels if column == self.name and self.family.support.has_levels else None
+        return {float(k): level for k, level in enumerate(levels or (), 1)}
+
+    @property
+    def has_heavy_tail(self) -> bool:
+        return any(component.family.has_heavy_tail for component in self.components)
 
     @property
     def is_shifted(self) -> bool:
@@ -368,7 +394,7 @@ class Spec:
     @cached_property
     def written_densities(self) -> tuple[Expr, ...]:
         """The parts of each `custom()`. They hold their outcomes, and so are not among `inputs`."""
-        families = (c.family for outcome in self.outcomes for c in outcome.components)
+        families = (p.family for o in self.outcomes for c in o.components for p in c.parts)
         return tuple(
             e for family in families if family.written for e in family.written.given.values()
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library import passages, special
+from stangen.library import ballistic, passages, special
 from stangen.library.special import sp
 
 
@@ -165,6 +165,10 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_passage_part": (passages.log_passage_part, 6),
     "log_passage_delayed": (passages.log_passage_delayed, 7),
     "log_passage_ranged": (passages.log_passage_ranged, 9),
+    "log_wald_survival": (special.log_wald_survival, 3),
+    "log_lba_density": (ballistic.log_lba_density, 5),
+    "log_lba_survival": (ballistic.log_lba_survival, 5),
+    "log_lba_arrival": (ballistic.log_lba_arrival, 5),
     "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
     "at_own_level": (special.pick, 2),
     "log_sum_of_levels": (special.log_sum_of_levels, 1),

@@ -190,6 +190,13 @@ def log_delayed_share(z: Array, rate: Array) -> Array:
     return np.where(z < -1e4, -np.log1p(-rate / z), near)
 
 
+def log_wald_survival(time: Array, drift: Array, threshold: Array) -> Array:
+    """The log probability that a diffusion with noise 1 has yet to reach its threshold."""
+    root = np.sqrt(time)
+    z = (threshold - drift * time) / root
+    return np.asarray(sp.log_ndtr(z) + log1m_exp(log_delayed_share(z, 2 * threshold / root)))
+
+
 def log_von_mises_arc(start: Array, end: Array, kappa: Array) -> Array:
     """The log integral of exp(kappa (cos(t) - 1)), over the half turns on which that only falls."""
     total = np.array(-np.inf)

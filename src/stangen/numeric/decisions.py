@@ -1,4 +1,4 @@
-"""What truncating a time does to the decision that goes with it."""
+"""How likely each decision is, and what truncating its time does to that."""
 
 from dataclasses import replace
 
@@ -9,11 +9,11 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.library.families import Distribution
 from stangen.library.families.decisions import Guessed
+from stangen.library.families.races import Race
+from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import Truncated, over_parts
-from stangen.numeric.likelihood import outcome_distribution
+from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.scope import Scope
-
-_DECISIONS = (0.0, 1.0)
 
 
 def _joint(scope: Scope, outcome: Outcome, decision: float) -> Distribution:
@@ -22,7 +22,25 @@ def _joint(scope: Scope, outcome: Outcome, decision: float) -> Distribution:
     return outcome_distribution(scope, replace(outcome, additions=additions))
 
 
-def truncated_share(scope: Scope, outcome: Outcome, decision: float) -> Array:
+def decision_probabilities(scope: Scope, outcome: Outcome) -> dict[float, Array]:
+    """By its number, given that there is one. A family that says nothing of decisions guesses."""
+    count = len(outcome.decision_levels)
+    if outcome.additions.keys() & {"lb", "ub"}:
+        shares = [_truncated_share(scope, outcome, float(k)) for k in range(count)]
+    else:
+        shares = [np.zeros(())] * count
+        for component in outcome.components:
+            own = [np.array(1 / count)] * count
+            if "dec" in component.family.needs:
+                distribution = component_distribution(scope, outcome, component, decided=False)
+                assert isinstance(distribution, Wiener | Race)
+                own = distribution.decision_probabilities(count)
+            weight = scope.value(component.weight) if component.weight else 1
+            shares = [total + weight * p for total, p in zip(shares, own, strict=True)]
+    return {float(k): share / sum(shares) for k, share in enumerate(shares)}
+
+
+def _truncated_share(scope: Scope, outcome: Outcome, decision: float) -> Array:
     """A decision's probability, among the trials whose time is within the bounds of trunc()."""
 
     def share(part: Distribution) -> Array:
@@ -36,7 +54,8 @@ def truncated_share(scope: Scope, outcome: Outcome, decision: float) -> Array:
 
 def draw_decision(scope: Scope, outcome: Outcome, time: Array, rng: np.random.Generator) -> Array:
     """A decision for each time, in proportion to the densities of both together."""
-    joint = np.stack([_joint(scope, outcome, k).log_density(time) for k in _DECISIONS])
+    decisions = range(len(outcome.decision_levels))
+    joint = np.stack([_joint(scope, outcome, k).log_density(time) for k in decisions])
     edges = np.exp(joint - np.logaddexp.reduce(joint)).cumsum(axis=0)[:-1]
     place = (rng.random(time.shape) >= edges).sum(axis=0)
-    return np.where(np.isnan(time), np.nan, np.array(_DECISIONS)[place])
+    return np.where(np.isfinite(time), place, np.nan)

@@ -22,13 +22,19 @@ from stangen.ir.writing import written
 from stangen.library.families import Distribution
 from stangen.library.families.bounded import resultant
 from stangen.library.families.derived import Derived
-from stangen.library.families.integrals import Integrand, around_circle, integrated, stepped, summed
-from stangen.library.families.wiener import Wiener
+from stangen.library.families.integrals import (
+    Integrand,
+    around_circle,
+    integrated,
+    outweighs_tail,
+    stepped,
+    summed,
+)
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use
-from stangen.numeric.decisions import truncated_share
-from stangen.numeric.likelihood import component_distribution, outcome_distribution
+from stangen.numeric.decisions import decision_probabilities
+from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
@@ -127,13 +133,13 @@ def expectation(
     """
     at = np.flatnonzero(answerable(table, expr, unknowns))
     scope = SupposedRows(table, at, {})
-    levelled = [o for o in unknowns.values() if o.response == expr and o.family.support.has_levels]
+    levelled = [(c, o) for c, o in unknowns.items() if scored_as(o, c) == expr and o.levels_of(c)]
     integrator = _Integrator(fitted, rng, repeats)
     if levelled and len(unknowns) == 1:
-        mean = np.stack(np.broadcast_arrays(*_probabilities(scope, levelled[0]).values()))
+        mean = np.stack(np.broadcast_arrays(*_probabilities(scope, *levelled[0]).values()))
     elif levelled:
-        numbers = range(1, len(levelled[0].levels or ()) + 1)
-        events = [ex.call("==", expr, ex.Number(float(number))) for number in numbers]
+        column, outcome = levelled[0]
+        events = [ex.call("==", expr, ex.Number(number)) for number in outcome.levels_of(column)]
         mean = np.stack(np.broadcast_arrays(*(integrator.mean(scope, e, unknowns) for e in events)))
     else:
         mean = integrator.mean(scope, expr, unknowns)
@@ -187,10 +193,7 @@ class _Integrator:
             if is_angle:
                 return np.asarray(np.angle(over_parts(_distribution(scope, outcome), resultant)))
             if len(unknowns) == 1:
-                is_decision = last == outcome.decision
-                return (
-                    _upper(scope, outcome) if is_decision else _distribution(scope, outcome).mean()
-                )
+                return _own_mean(scope, last, outcome)
         elif last == outcome.name and expr == ex.Column(last):
             inverse = untransformed(scope.layout, outcome)
             if inverse is not None:
@@ -214,11 +217,8 @@ class _Integrator:
             supposed = as_scored(scope, outcome, column, np.atleast_2d(y))
             return self.mean(supposed, expr, dict(later))
 
-        if column == outcome.decision:
-            upper = _upper(scope, outcome)
-            return _weighted({0.0: 1 - upper, 1.0: upper}, given)
-        if outcome.family.support.kind not in ("real", "count"):
-            return _weighted(_probabilities(scope, outcome), given)
+        if column == outcome.decision or outcome.family.support.kind not in ("real", "count"):
+            return _weighted(_probabilities(scope, column, outcome), given)
         distribution = _distribution(scope, outcome)
         if (
             isinstance(distribution, Derived)
@@ -252,7 +252,10 @@ class _Integrator:
             return over_parts(distribution, lambda part: summed(part, given, points))
         mean = over_parts(distribution, lambda part: _integral(part, given, points))
         poles = [value for crossing, value in breaks if crossing.kind == "pole"]
-        return np.where(_has_no_mean(distribution, poles, None if later else given), np.nan, mean)
+        has_none = _has_no_mean(distribution, poles, None if later else given)
+        if outcome.has_heavy_tail:
+            has_none = has_none | outweighs_tail(distribution.log_ccdf, given)
+        return np.where(has_none, np.nan, mean)
 
     def _simulated(self, scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> Array:
         if not self.repeats:
@@ -275,6 +278,15 @@ class _Integrator:
             others = {other: y[:, scope.at] for other, y in drawn.items() if other != column}
             total = np.where(_diverges(scope, expr, unknowns, column, others), np.nan, total)
         return np.asarray(total / count)
+
+
+def _own_mean(scope: SupposedRows, column: str, outcome: Outcome) -> Array:
+    if column == outcome.decision:
+        return _weighted(_probabilities(scope, column, outcome), np.asarray)
+    distribution = _distribution(scope, outcome)
+    if not outcome.has_heavy_tail:
+        return distribution.mean()
+    return np.where(outweighs_tail(distribution.log_ccdf, np.asarray), np.inf, distribution.mean())
 
 
 def _integral(distribution: Distribution, function: Integrand, breaks: list[Array]) -> Array:
@@ -304,7 +316,8 @@ def _diverges(
     """Where the mean over one unknown is not finite, with the others at some drawn values."""
     outcome = unknowns[column]
     has_cdf = all(component.family.has_quantiles for component in outcome.components)
-    if outcome.family.support.is_discrete or outcome.decision or not has_cdf:
+    is_bounded = outcome.decision and not (outcome.has_heavy_tail and column == outcome.name)
+    if outcome.family.support.is_discrete or is_bounded or not has_cdf:
         return np.zeros((), dtype=bool)
     for other in (other for other in unknowns if other in others):
         scope = as_scored(scope, unknowns[other], other, others[other])
@@ -315,33 +328,22 @@ def _diverges(
     def given(y: Array) -> Array:
         return as_scored(scope, outcome, column, np.atleast_2d(y)).value(expr)
 
-    return _has_no_mean(_distribution(scope, outcome), poles, given)
+    distribution = _distribution(scope, outcome)
+    is_outweighed = outcome.has_heavy_tail and outweighs_tail(distribution.log_ccdf, given)
+    return np.asarray(_has_no_mean(distribution, poles, given) | is_outweighed)
 
 
 def _distribution(scope: SupposedRows, outcome: Outcome) -> Distribution:
     return outcome_distribution(scope, outcome, decided=False)
 
 
-def _probabilities(scope: SupposedRows, outcome: Outcome) -> dict[float, Array]:
-    """Of each value of a binary, ordinal or nominal response."""
+def _probabilities(scope: SupposedRows, column: str, outcome: Outcome) -> dict[float, Array]:
+    """Of each value of a decision, or of a binary, ordinal or nominal response."""
+    if column == outcome.decision:
+        return decision_probabilities(scope, outcome)
     distribution, has_levels = _distribution(scope, outcome), outcome.family.support.has_levels
     values = range(1, len(outcome.levels or ()) + 1) if has_levels else (0, 1)
     return {k: np.exp(distribution.log_density(np.full((1, scope.size), float(k)))) for k in values}
-
-
-def _upper(scope: SupposedRows, outcome: Outcome) -> Array:
-    """The probability of the upper decision. A family that says nothing of decisions guesses."""
-    if outcome.additions.keys() & {"lb", "ub"}:
-        return truncated_share(scope, outcome, 1.0)
-    total = np.zeros(())
-    for component in outcome.components:
-        upper: Array | float = 0.5
-        if "dec" in component.family.needs:
-            distribution = component_distribution(scope, outcome, component)
-            assert isinstance(distribution, Wiener)
-            upper = distribution.upper_probability()
-        total = total + upper * (scope.value(component.weight) if component.weight else 1)
-    return total
 
 
 def _weighted(probabilities: Mapping[float, Array], given: Callable[[Array], Array]) -> Array:

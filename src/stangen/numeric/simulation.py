@@ -214,13 +214,13 @@ class _Step:
             return self._from(truncated)
         # Drawing again is much quicker than searching for a quantile, unless little is kept.
         assert isinstance(truncated, Truncated)
-        y = decision = np.full(self.shape, np.inf)
+        y, decision, is_open = *np.zeros((2, *self.shape)), np.ones(self.shape, dtype=bool)
         for _ in range(_REDRAWS):
             times, decisions = self._untruncated(outcome)
             is_kept = ~((times < truncated.lower) | (times > truncated.upper))
-            is_kept &= np.isinf(y)
+            is_kept, is_open = is_kept & is_open, is_open & ~is_kept
             y, decision = np.where(is_kept, times, y), np.where(is_kept, decisions, decision)
-            if not np.isinf(y).any():
+            if not is_open.any():
                 return y, decision
         y = truncated.draw(self.rng, self.shape)
         return y, draw_decision(self.scope, outcome, y, self.rng)
@@ -237,7 +237,10 @@ class _Step:
             )
             if outcome.decision and "dec" not in component.family.needs:
                 # A family that says nothing of decisions guesses.
-                drawn = drawn[0], self.rng.integers(0, 2, self.shape).astype(float)
+                drawn = (
+                    drawn[0],
+                    self.rng.integers(0, len(outcome.decision_levels), self.shape) * 1.0,
+                )
             y = np.where(chosen == place, drawn[0], y)
             decision = np.where(chosen == place, drawn[1], decision)
         return y, decision

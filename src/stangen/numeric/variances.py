@@ -7,6 +7,7 @@ from stangen.ir.family import Distribution
 from stangen.library.families.custom import Custom
 from stangen.library.families.derived import Derived
 from stangen.library.families.point_masses import Atom
+from stangen.library.families.races import Race
 from stangen.library.families.wrappers import Mixture
 
 
@@ -15,7 +16,7 @@ def exact_variance(distribution: Distribution) -> Array | None:
     """Infinite where the tails are too heavy to have one."""
     if isinstance(distribution, Derived) and distribution.formulas.variance:
         return distribution.value(distribution.formulas.variance)
-    if isinstance(distribution, Custom):
+    if isinstance(distribution, Custom | Race):
         return distribution.variance()
     if isinstance(distribution, Atom):
         return np.zeros(())

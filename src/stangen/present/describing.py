@@ -92,10 +92,20 @@ def _row_name(layout: Layout, predictor: Predictor) -> str:
     return f"{name}[row]" if varies and has_namesake else name
 
 
+def _race(race: Component, outcome: Outcome) -> list[ex.Expr]:
+    """Each racer under its level, and then the non-decision time."""
+    racers = [_component(racer, outcome) for racer in race.parts]
+    if len(racers) == len(outcome.decision_levels):
+        labels = (ex.Estimate(label(level)) for level in outcome.decision_levels)
+        racers = [ex.call("=", *pair) for pair in zip(labels, racers, strict=True)]
+    return [*racers, ex.call("=", ex.Estimate("ndt"), race.arguments["ndt"])]
+
+
 def _component(component: Component, outcome: Outcome) -> ex.Expr:
     own = component.family.written
     first, *others = (own.given if own else component.arguments).items()
     arguments = [first[1], *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
+    arguments = _race(component, outcome) if component.family.racers else arguments
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
@@ -121,10 +131,10 @@ def _outcome(outcome: Outcome) -> Equation:
     weights = [_markov(outcome.chain)] if outcome.chain else outcome.mixing[0]
     remarks = ["the task: simulated, and never scored"] if outcome.is_task else []
     for expr in (outcome.response, outcome.additions.get("dec")):
-        if isinstance(expr, ex.Coded) and expr.first == 0:
+        if isinstance(expr, ex.Coded) and expr.name == "binary":
             zero, one = map(label, expr.levels)
             remarks.append(f"{written(expr)} is 1 for {one} and 0 for {zero}")
-        elif isinstance(expr, ex.Coded):
+        elif isinstance(expr, ex.Coded) and expr.name != "decision":
             sign = " < " if outcome.family.support.kind == "ordinal" else ", "
             remarks.append(f"levels {sign.join(map(label, expr.levels))}")
     words = {

@@ -57,8 +57,8 @@ def _y_rep_lines(margins: list[Margin]) -> list[Statement]:
         is_simple = len(outcome.components) == 1 and not outcome.additions.keys() & {"lb", "ub"}
         if not (is_simple and outcome.family.stan.has_rng) or margin.inputs.spec.copula:
             raise StangenError(
-                "The program cannot draw y_rep for a copula, a mixture, truncation, wiener or "
-                "custom.",
+                "The program cannot draw y_rep for a copula, a mixture, truncation, wiener, wald, "
+                "lba, a race or custom.",
                 outcome.span,
                 'Leave out y_rep: fit.predict(kind="response") gives it after sampling.',
             )

@@ -3,9 +3,10 @@
 import functools
 import math
 
+from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Component, Outcome
-from stangen.ir.writing import written
+from stangen.ir.writing import label, written
 from stangen.numeric.likelihood import log_weight, working_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
@@ -56,6 +57,10 @@ class Margin:
         expr = self.outcome.additions[name]
         meaning = {"trials": "number of trials", "dec": "1 at the upper boundary"}[name]
         bounds = _BOUNDS["binary" if name == "dec" else "count"]
+        if name == "dec" and any(component.family.racers for component in self.outcome.components):
+            levels = self.outcome.decision_levels
+            meaning = f"the winner, numbered from 0: {listing(map(label, levels), most=8)}"
+            bounds = f"<lower=0, upper={len(levels) - 1}>"
         return self.inputs.observed(expr, name, meaning, subset, bounds=bounds)
 
     def hint(self, component: Component, name: str) -> str:
@@ -70,6 +75,13 @@ class Margin:
         family = component.family
         if isinstance(given := component.arguments.get(family.main.name), ex.Probabilities):
             self._require_total_of_one(given, subset)
+        if len(family.racers) == 1:
+            raise StangenError(
+                f"This race has a racer for each level of '{self.outcome.decision}', so its "
+                "program needs data.",
+                self.outcome.span,
+                "Give the data (--data FILE), or list the racers.",
+            )
         found = [self.need(name, subset) for name in family.needs_in(form)]
         values = working_arguments(component).values()
         for parameter, expr in zip(family.parameters, values, strict=True):

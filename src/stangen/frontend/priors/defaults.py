@@ -70,7 +70,7 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
     nonlinear = used_nonlinearly(spec)
     for outcome in spec.scored:
         weights = bound.weights(outcome) if bound else None
-        for component in outcome.components:
+        for component in (part for whole in outcome.components for part in whole.parts):
             family = component.family
             for form in linear_forms(spec, component):
                 linear = {

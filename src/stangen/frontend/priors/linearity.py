@@ -24,6 +24,8 @@ class LinearForm:
 
 def linear_forms(spec: Spec, component: Component) -> list[LinearForm]:
     """One form, or one for each listed level of a nominal outcome."""
+    if component.family.racers:
+        return [form for racer in component.parts for form in linear_forms(spec, racer)]
     if component.family.written:
         return []
     natural = component.arguments[component.family.main.name]
@@ -79,6 +81,8 @@ def used_nonlinearly(spec: Spec) -> set[str]:
     rest: list[ex.Expr] = []
     for component in (c for outcome in spec.scored for c in outcome.components):
         rest += [expr for form in linear_forms(spec, component) for expr in form.rest]
-        rest += [e for name, e in component.arguments.items() if name != component.family.main.name]
+        for part in component.parts:
+            rest += [e for name, e in part.arguments.items() if name != part.family.main.name]
+        rest += [component.arguments["ndt"]] if component.family.racers else []
     rest += [weight for outcome in spec.scored for weights in outcome.mixing for weight in weights]
     return {part.name for part in spec.walk(rest) if isinstance(part, ex.Linear)}

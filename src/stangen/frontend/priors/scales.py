@@ -42,7 +42,8 @@ def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tu
     mean, count = float(np.average(y, weights=weights)), max(weights.sum(), 2.0)
     variance = np.average((y - mean) ** 2, weights=weights) * count / (count - 1)
     sd = math.sqrt(variance) if np.ptp(y) else 0.0
-    if family.transform == "log" and any(p.below_outcome for p in family.parameters):
+    is_racer = any(r.family is family for c in outcome.components for r in c.family.racers)
+    if family.transform == "log" and (is_racer or any(p.below_outcome for p in family.parameters)):
         # A long shift squeezes log(y), and says nothing of the spread of what is added to it.
         return mean, max(sd, 1.0)
     return mean, sd or abs(mean) or 1.0
@@ -54,8 +55,10 @@ def fastest_response(bound: Bound | None, outcome: Outcome) -> float:
 
 
 def family_of(outcome: Outcome, role: FamilyParameter) -> Family:
-    families = (component.family for component in outcome.components)
-    return next((family for family in families if role in family.parameters), outcome.family)
+    families = [part.family for component in outcome.components for part in component.parts]
+    found = [family for family in families if role in family.parameters]
+    found += [family for family in families if role.name in family.arguments]
+    return next(iter(found), outcome.family)
 
 
 def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, link: str) -> Scale:
@@ -66,6 +69,11 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
         return Scale(0.0, 1.0, is_wide=is_main)
     mean, sd = outcome_moments(bound, outcome, family)
     is_location = role.units == 1 and math.isinf(role.lower)
+    if role.prior and role.prior[0] == "normal":
+        # It has no units, and tails that the data may not hold down.
+        centre, spread = role.prior[1]
+        is_own = link == "identity"
+        return Scale(centre, spread, is_wide=False) if is_own else Scale(0.0, 1.0, is_wide=False)
     if is_main and role.units >= 0:
         if link == "identity":
             return Scale(mean, sd, True, True)

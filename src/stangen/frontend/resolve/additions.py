@@ -1,7 +1,7 @@
 """An outcome's additions: trials, weights, censoring, truncation, se, dec and per."""
 
 from stangen.errors import StangenError, listing
-from stangen.frontend.resolve import coding, literals
+from stangen.frontend.resolve import coding, literals, races
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.heads import Head
@@ -28,8 +28,7 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
         if name in ("trials", "weights"):
             found[name] = expressions.data_number(call.arguments[0], f"{name}()")
         elif name == "dec":
-            value = expressions.data(call.arguments[0], "dec()")
-            found[name] = coding.binary(value, expressions.kinds)
+            found[name] = _decision(head, expressions.data(call.arguments[0], "dec()"), expressions)
         elif name == "per":
             group = read_group(call.arguments[0], expressions)
             found[name] = ex.Once(head.name, group.columns, span=call.span)
@@ -46,6 +45,14 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
                 end = expressions.data_number(upper[0], "cens()")
                 found["cens_upper"] = ex.call("ifelse", is_interval, end, response)
     return found
+
+
+def _decision(head: Head, value: ex.Expr, expressions: Expressions) -> ex.Expr:
+    """If one racer stands for all the levels, `races.with_racers` numbers them."""
+    if any("dec" in part.family.needs and not part.racers for part in head.parts):
+        return coding.binary(value, expressions.kinds)
+    lineups = [part.lineup for part in head.parts if part.lineup]
+    return races.coded(value, races.listed_levels(value, lineups, expressions.kinds))
 
 
 def known_error_only(head: Head) -> bool:
@@ -82,6 +89,7 @@ def _check_allowed(head: Head) -> None:
                 )
     for name, call in head.additions.items():
         able = [family.name for family in FAMILIES.values() if _takes(family, name)]
+        able += ["race"] if name == "dec" else []
         unable = [family.name for family in families if not _takes(family, name)]
         # A contaminant beside a diffusion process guesses at the decision.
         if unable and not (name == "dec" and len(unable) < len(families) and not head.by):

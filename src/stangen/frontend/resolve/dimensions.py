@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from stangen.errors import StangenError, counted, listing
-from stangen.frontend.resolve import coding
+from stangen.frontend.resolve import coding, races
 from stangen.frontend.resolve.expressions import LISTED
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
 from stangen.ir import expressions as ex
@@ -26,8 +26,10 @@ def find_dimensions(spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> Dimension
     for outcome in spec.outcomes:
         if (options := _dimension_of(outcome)) and options in indices:
             indices[options].append(outcome.response)
+        if (options := races.race_dimension(outcome)) and options in indices:
+            indices[options].append(ex.Column(outcome.decision or ""))
     binary = {o.name: o.levels for o in spec.outcomes if o.family.support.kind == "binary"}
-    binary |= {o.decision: (0.0, 1.0) for o in spec.outcomes if o.decision}
+    binary |= {o.decision: races.settled_levels(o) for o in spec.outcomes if o.decision}
     dimensions = {dimension: _levels(found, kinds, binary) for dimension, found in indices.items()}
     for state in spec.states.values():
         for dimension, index in zip(state.dims, state.own.arguments, strict=True):

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
-from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve import foreign, literals, races
 from stangen.frontend.resolve.custom import blank_family
+from stangen.frontend.resolve.lineup import Lineup
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
 from stangen.library.families import FAMILIES, Family, family_named
+from stangen.library.families.races import RACE, unshifted
 
 ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec", "per")
 
@@ -23,6 +25,11 @@ class Part:
     weight: tree.Node | None = None
     custom: tree.Call | None = None
     """The call that the family is still to be made from."""
+    racers: list["Part"] = field(default_factory=list)
+    """As they are written. Without a `lineup`, one stands for all the levels."""
+    lineup: Lineup | None = None
+    suffix: str = ""
+    """What the names of its own parameters end in: the 2 of `sigma2`."""
 
 
 @dataclass
@@ -46,6 +53,10 @@ class Head:
     @property
     def is_outright(self) -> bool:
         return is_outright(self.statement.right)
+
+    @property
+    def every_part(self) -> list[Part]:
+        return [each for part in self.parts for each in (*part.racers, part)]
 
     def left(self, family: str | None = None) -> str:
         """The left of the `~`, with its additions and another family or none."""
@@ -159,6 +170,9 @@ def _family(node: tree.Node, link: str | None = None) -> Family:
     if name == "mixture":
         fix = "Write:\n  y ~ mixture(w, gaussian(mu1), gaussian(mu2))\nand give mu1 a formula."
         raise StangenError("A mixture stands on the right of '~'.", node.span, fix)
+    if name == "race":
+        fix = f"Write:\n  rt | dec(response) ~ {races.EXAMPLE}\nand give v1 and v2 formulas."
+        raise StangenError("A race stands on the right of '~'.", node.span, fix)
     if name == "custom":
         fix = "Write:\n  y ~ custom(log(rate) - rate*y, lower=0)\nand give log(rate) a formula."
         raise StangenError("A density of your own stands on the right of '~'.", node.span, fix)
@@ -209,6 +223,10 @@ def _read_outright(head: Head, call: tree.Call) -> None:
             f"Write {example}.",
         )
     head.parts, head.by = [_part(node) for node in calls], call.keywords.get("by")
+    for number, part in enumerate(head.parts, 1):
+        part.suffix = str(number)
+        for racer in part.racers:
+            racer.suffix += f"_{number}" if racer.suffix else str(number)
     for part, weight in zip(head.parts, weights, strict=False):
         part.weight = weight
     if len({part.family.support.kind for part in head.parts}) > 1:
@@ -219,7 +237,19 @@ def _read_outright(head: Head, call: tree.Call) -> None:
         )
 
 
+def _race(call: tree.Call) -> Part:
+    nodes, lineup = races.read_racers(call)
+    racers = [_part(node) for node in nodes]
+    for place, (node, racer) in enumerate(zip(nodes, racers, strict=True)):
+        races.require_racer(node, racer.family, racer.given)
+        racer.family, racer.suffix = unshifted(racer.family), races.suffix(lineup, place)
+    given = {name: call.keywords[name] for name in RACE.arguments[1:] if name in call.keywords}
+    return Part(RACE, given, racers=racers, lineup=lineup)
+
+
 def _part(call: tree.Call) -> Part:
+    if call.function == "race":
+        return _race(call)
     if call.function == "custom":
         blank = blank_family(call)
         return Part(blank, {p.name: call.keywords[p.name] for p in blank.parameters}, custom=call)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
-from stangen.frontend.resolve import coding
+from stangen.frontend.resolve import coding, races
 from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
@@ -12,6 +12,7 @@ from stangen.frontend.resolve.custom import read_custom
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
+from stangen.frontend.resolve.gaps import gaps, share_of
 from stangen.frontend.resolve.heads import Head, Part
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
@@ -43,13 +44,14 @@ class Outcomes:
         self._several = len(self.heads) - len(self._tasks) > 1
         names = self.expressions.names
         for head in self.heads:
-            for part in head.parts:
+            for part in head.every_part:
                 for parameter in self._estimated(head, part):
                     role = Role(parameter, head.name, is_own=True)
                     names.roles[self._own_name(head, part, parameter.name)] = role
         for head in self.heads:
-            for part in head.parts:
+            for part in head.every_part:
                 passed = [(p, part.given.get(p.name)) for p in part.family.parameters]
+                passed += gaps(part)
                 passed += [(PROBABILITY, node) for node in probability_nodes(head)]
                 for parameter, node in [*passed, (_WEIGHT, part.weight)]:
                     if isinstance(node, tree.Name) and names.is_parameter(node):
@@ -57,23 +59,30 @@ class Outcomes:
 
     def _is_task(self, head: Head) -> bool:
         free = any(
-            part.family.cutpoints or any(p.fixed is None for p in self._estimated(head, part))
-            for part in head.parts
+            part.family.cutpoints or any(p.fixed is None for p in self._left_out(head, part))
+            for part in head.every_part
         )
         right = head.statement.right
         values = right.arguments if head.by and isinstance(right, tree.Call) else (right,)
         return head.is_outright and not free and not self.expressions.names.needs_parameter(*values)
 
+    def _estimated(self, head: Head, part: Part) -> list[FamilyParameter]:
+        """One that must stay below another is a share of it, unless the text has more to say."""
+        names = self.expressions.names
+        said = {*names.declared, *names.statements.definitions}
+        return [
+            share_of(p) if p.below and self._own_name(head, part, p.name) not in said else p
+            for p in self._left_out(head, part)
+        ]
+
     @staticmethod
-    def _estimated(head: Head, part: Part) -> list[FamilyParameter]:
+    def _left_out(head: Head, part: Part) -> list[FamilyParameter]:
         parameters = part.family.parameters[0 if head.is_outright else 1 :]
         left_out = {*part.given, *(["sigma"] if known_error_only(head) else [])}
         return [parameter for parameter in parameters if parameter.name not in left_out]
 
     def _own_name(self, head: Head, part: Part, name: str) -> str:
-        place = next(i for i, other in enumerate(head.parts, 1) if other is part)
-        number = str(place) if len(head.parts) > 1 else ""
-        return name + number + (f"_{head.name}" if self._several else "")
+        return name + part.suffix + (f"_{head.name}" if self._several else "")
 
     def build(self, head: Head) -> Outcome:
         """The outcome, with a nominal response still to be numbered by `dims.number_levels`."""
@@ -98,7 +107,12 @@ class Outcomes:
             fix = "The last family has the weight that the others leave."
             cause = "These weights add up to more than 1."
             raise StangenError(cause, head.statement.right.span, fix)
-        components = [self._component(head, part, levels) for part in head.parts]
+        components = [
+            self._race(head, part, additions["dec"])
+            if part.racers
+            else self._component(head, part, levels)
+            for part in head.parts
+        ]
         chain = read_chain(head, head.markov, self.expressions) if head.markov else None
         return Outcome(
             head.name,
@@ -113,9 +127,23 @@ class Outcomes:
             chain=chain,
         )
 
-    def _component(self, head: Head, part: Part, levels: tuple[Level, ...] | None) -> Component:
+    def _race(self, head: Head, part: Part, decision: ex.Expr) -> Component:
+        racers = [self._component(head, r, None, is_whole=not part.lineup) for r in part.racers]
+        racers = races.in_order(racers, part.lineup, decision, self.expressions.kinds)
+        if not part.lineup:
+            races.require_levels(racers[0], head.statement.right)
+        own = self._component(head, part, None)
+        return replace(races.race_component(racers, own.arguments["ndt"]), weight=own.weight)
+
+    def _component(
+        self, head: Head, part: Part, levels: tuple[Level, ...] | None, *, is_whole: bool = False
+    ) -> Component:
+        """If `is_whole`, an argument may have a value for each level."""
         family = part.family
-        arguments = {name: self._given(part, name, node) for name, node in part.given.items()}
+        arguments = {
+            name: self._given(part, name, node, is_whole=is_whole)
+            for name, node in part.given.items()
+        }
         if part.custom:
             family, arguments = read_custom(
                 part.custom, head.statement, self.expressions, self._stems
@@ -127,6 +155,12 @@ class Outcomes:
             raise StangenError("categorical() needs probabilities.", head.statement.right.span, fix)
         for parameter in self._estimated(head, part):
             arguments[parameter.name] = self._own_parameter(head, part, parameter)
+        for parameter in family.parameters:
+            if parameter.below and parameter.name not in arguments:
+                product = ex.call(
+                    "*", arguments[share_of(parameter).name], arguments[parameter.below]
+                )
+                arguments[parameter.name] = product
         if "se" in head.additions:
             arguments["sigma"] = with_known_error(head, self.expressions, arguments.get("sigma"))
         if part.weight:
@@ -143,10 +177,12 @@ class Outcomes:
             math.log(0.5) if head.decision and "dec" not in family.needs else 0.0,
         )
 
-    def _given(self, part: Part, name: str, node: tree.Node) -> ex.Expr:
+    def _given(self, part: Part, name: str, node: tree.Node, *, is_whole: bool) -> ex.Expr:
         if part.family.support.kind != "nominal":
             _require_in_range(next(p for p in part.family.parameters if p.name == name), node)
-            return self.expressions.number(node)
+            expr = self.expressions.build(node, arithmetic=True)
+            self.expressions.kinds.require_number(expr)
+            return expr if is_whole else self.expressions.single(expr, node)
         expr = self.expressions.build(node, arithmetic=True)
         if not expr.dims:
             raise StangenError(

@@ -20,6 +20,7 @@ from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
+from stangen.frontend.resolve.races import with_racers
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
@@ -109,7 +110,7 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     check_lags(spec, roots, expressions.kinds)
     wholeness.check_binary_comparisons(spec, roots, names)
     dimensions = find_dimensions(spec, roots, expressions.kinds)
-    ordered = wholeness.in_simulation_order(spec)
+    ordered = [with_racers(o, dimensions) for o in wholeness.in_simulation_order(spec)]
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
     names.allows_family_parameters = True
     spec = replace(

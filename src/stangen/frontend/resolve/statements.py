@@ -109,7 +109,7 @@ def plain(name: tree.Name) -> str:
 
 def is_outright(node: tree.Node) -> bool:
     return isinstance(node, tree.Call) and (
-        node.function in ("mixture", "custom") or family_named(node.function) is not None
+        node.function in ("mixture", "race", "custom") or family_named(node.function) is not None
     )
 
 

@@ -14,6 +14,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table, TableColumn
+from stangen.ir.writing import written
 from stangen.tables.retyping import as_labels, with_levels
 from stangen.tables.spelling import is_plain, number_in, twins
 
@@ -159,6 +160,9 @@ class _Uses:
     def _numeric_sources(self, expr: ex.Expr) -> list[ex.Expr]:
         if isinstance(expr, ex.Coded) and expr.name == "binary":
             self._labels(expr.arguments[0], self.binary)
+        if isinstance(expr, ex.Coded) and expr.name == "decision":
+            is_index = written(expr) in self.spec.dimensions
+            return self._labels(expr.arguments[0], self.indices if is_index else self.levels)
         if isinstance(expr, ex.Read):
             state = self.spec.state_of(expr)
             rest = [part for index in expr.arguments for part in self._labels(index, self.indices)]

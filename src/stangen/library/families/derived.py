@@ -84,6 +84,8 @@ class Derived(Distribution):
             return self._shift + self.value(self.formulas.quantile, u=u)
         if self.family.support.is_discrete:
             return quantiles.count_quantile(self, u, self.lower, self.upper)
+        if self.family.has_heavy_tail:
+            return quantiles.time_quantile(self, u, self.lower)
         if self.formulas.sd:
             sd = self.value(self.formulas.sd)
             return quantiles.newton_quantile(self, u, sd, self.lower, self.upper)

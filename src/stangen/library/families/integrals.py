@@ -92,6 +92,17 @@ def around_circle(
     return np.asarray(sum(_trapezoids(partial(integrand, *ends), 3) for ends in pairwise(edges)))
 
 
+@np.errstate(all="ignore")
+def outweighs_tail(log_ccdf: Integrand, function: Integrand) -> Array:
+    """Whether a function grows as fast as an upper tail falls, and so has no mean.
+
+    Both are read as powers, so far out that a tail of the least weight has shown its nature.
+    """
+    near, far = np.array(1e20), np.array(1e23)
+    growth = np.log(abs(function(far) / function(near)))
+    return np.asarray((growth > 0.01) & (growth + log_ccdf(far) - log_ccdf(near) > -0.01))
+
+
 def _terms_overflow(distribution: Distribution, function: Integrand, start: Array) -> bool:
     """Whether some sum's terms grow from `start` on, at each doubling, until they overflow."""
     is_growing, before = np.ones((), dtype=bool), np.array(-np.inf)

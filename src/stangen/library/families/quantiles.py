@@ -8,6 +8,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 
 _LARGEST_COUNT = 2.0**53
+_LOG_LONGEST = 64.0
 _MAGNITUDE_BITS = np.int64(2**63 - 1)
 
 
@@ -85,3 +86,26 @@ def newton_quantile(
         step = y - gap * np.exp(goal + sign * gap - distribution.log_density(y))
         y = np.where(moving, np.where((step > low) & (step < high), step, (low + high) / 2), y)
     return np.where(u == 0, lower, np.where(u == 1, upper, y))
+
+
+@np.errstate(all="ignore")
+def time_quantile(distribution: Distribution, u: Array, lower: Array | float) -> Array:
+    """By Newton's steps in log time, which need no mean. Infinite if the time may never come."""
+    u = np.asarray(u, dtype=float)
+    interior = np.where((u == 0) | (u == 1), 0.5, u)
+    excess = _excess(distribution, interior)
+    sign, goal = np.where(interior <= 0.5, 1, -1), np.log(np.minimum(interior, 1 - interior))
+    at_last = excess(lower + np.exp(_LOG_LONGEST))
+    x = np.zeros(at_last.shape)
+    low, high, last, before = x - _LOG_LONGEST, x + _LOG_LONGEST, x + 8, x + 8
+    for _ in range(200):
+        gap = excess(y := lower + np.exp(x))
+        if not (moving := (np.abs(gap) > 1e-11) & (last > 1e-13) & (at_last >= 0)).any():
+            break
+        low, high = np.where(gap < 0, x, low), np.where(gap > 0, x, high)
+        step = -gap * np.exp(goal + sign * gap - distribution.log_density(y) - x)
+        is_closing = (x + step > low) & (x + step < high) & (np.abs(step) < before / 2)
+        step = np.where(moving, np.where(is_closing, step, (low + high) / 2 - x), 0)
+        x, last, before = x + step, np.abs(step), last
+    y = np.where((at_last < 0) | (u == 1), np.inf, np.where(u == 0, lower, y))
+    return np.where(np.isnan(gap), np.nan, y)

@@ -7,7 +7,16 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family
-from stangen.library.families import bounded, counts, levels, positive, proportions, real, wiener
+from stangen.library.families import (
+    accumulators,
+    bounded,
+    counts,
+    levels,
+    positive,
+    proportions,
+    real,
+    wiener,
+)
 from stangen.library.families.zeros import hurdle, zero_inflated
 
 _RECORDS = (
@@ -23,6 +32,8 @@ _RECORDS = (
     positive.INVERSE_GAUSSIAN,
     hurdle(positive.LOGNORMAL),
     wiener.WIENER,
+    accumulators.WALD,
+    accumulators.LBA,
     bounded.VON_MISES,
     bounded.UNIFORM,
     proportions.BETA,

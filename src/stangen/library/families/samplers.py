@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.library.special import sp
 
 _LARGEST_RATE = 1e15
 
@@ -50,9 +51,27 @@ def passage_time(rng: np.random.Generator, distance: Array, speed: Array, shape:
     return np.asarray(np.where(is_early, early, (distance / speed) ** 2 / early))
 
 
+def _passage_or_never(
+    rng: np.random.Generator, distance: Array, drift: Array, shape: Shape
+) -> Array:
+    """A path that drifts away and still arrives does so as one that drifts toward its goal."""
+    time = passage_time(rng, np.where(distance > 0, distance, np.nan), np.abs(drift), shape)
+    return np.where(np.log(rng.random(shape)) > 2 * distance * drift, np.inf * time, time)
+
+
+def _ballistic_time(
+    rng: np.random.Generator, drift: Array, threshold: Array, start: Array, sd: Array, shape: Shape
+) -> Array:
+    speed = drift - sd * sp.ndtri_exp(np.log(rng.random(shape)) + sp.log_ndtr(drift / sd))
+    is_valid = (start >= 0) & (start <= threshold) & (sd > 0)
+    return np.where(is_valid, (threshold - start * rng.random(shape)) / speed, np.nan)
+
+
 _SAMPLERS: dict[str, Callable[..., Array]] = {
     "binomial": _binomial,
     "poisson": _poisson,
     "level": _level,
     "passage_time": passage_time,
+    "passage_or_never": _passage_or_never,
+    "ballistic_time": _ballistic_time,
 }

@@ -110,6 +110,10 @@ class Wiener(Derived):
             sum(w * _upper_probability(*process) for w, *process in self._processes())
         )
 
+    def decision_probabilities(self, count: int) -> list[Array]:
+        upper = self.upper_probability()
+        return [1 - upper, upper]
+
     @np.errstate(all="ignore")
     def mean(self) -> Array:
         """The mean response time, over both boundaries."""

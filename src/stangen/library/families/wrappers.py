@@ -97,7 +97,7 @@ class Truncated(Distribution):
         if not isinstance(self.whole, Derived):
             # An atom stays where it is.
             return self.whole.mean()
-        if "dec" in self.whole.family.needs:
+        if "dec" in self.whole.family.needs or self.whole.family.has_heavy_tail:
             return self.over_times(lambda y: y)
         mean = integrated(self, lambda y: y, halvings=2, tolerance=1e-6)
         if not (np.isnan(mean) & np.isfinite(self._log_mass)).any():
