@@ -151,5 +151,5 @@ def cell_means(values: Array, cells: Sequence[Array], weights: Array) -> Array:
 def average(values: Array, weights: Array) -> Array:
     """The weighted mean along the last axis; NaN where nothing has weight."""
     with np.errstate(all="ignore"):
-        total = (values * weights).sum(axis=-1)
+        total = np.where(weights == 0, 0, values * weights).sum(axis=-1)
         return np.asarray(total / weights.sum(axis=-1))

@@ -142,7 +142,13 @@ def simulate_table(
     for outcome in outcomes:
         if outcome.name not in simulated.columns:
             raise not_invertible(outcome)
-        _refuse_gaps(scope, outcome, bound.drawable(outcome), simulated.columns[outcome.name][0])
+        is_skipped = simulated.skipped.get(outcome.name, np.zeros((1, 1), dtype=bool))[0]
+        _refuse_gaps(
+            scope,
+            outcome,
+            bound.drawable(outcome) & ~is_skipped,
+            simulated.columns[outcome.name][0],
+        )
     for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}

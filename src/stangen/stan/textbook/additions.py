@@ -4,8 +4,8 @@ import functools
 
 from stangen.errors import listing
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
-from stangen.stan.inputs import all_of
+from stangen.ir.spec import Outcome, Spec
+from stangen.stan.inputs import all_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.textbook import subsets
 from stangen.stan.tree import If, Reject
@@ -25,6 +25,8 @@ def check(data: Lowering, outcome: Outcome) -> None:
             faults = data.argument(ex.Defined(hint, (test,)), hint, data.inputs.everything)
             data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
 
+    if outcome.can_be_missed and not data.inputs.plan.bound:
+        _refuse_use_of_decision(data.spec, outcome)
     if kind := added.get("cens"):
         codes = range(-1, 3 if "cens_upper" in added else 2)
         coding = ", ".join(f"{code} if {_CENSORING[code]}" for code in codes)
@@ -43,6 +45,16 @@ def check(data: Lowering, outcome: Outcome) -> None:
     if (weights := added.get("weights")) and not isinstance(weights, ex.Number):
         require(
             ex.call(">=", weights, ex.Number(0)), "has_bad_weight", "Weights must be 0 or more."
+        )
+
+
+def _refuse_use_of_decision(spec: Spec, outcome: Outcome) -> None:
+    """A program without data has no empty cells, so a missed trial would pass for a decision."""
+    if outcome.decision in spec.columns(expr for other in spec.scored for expr in other.inputs):
+        raise needs_data(
+            f"The model uses '{outcome.decision}', which is empty on a missed trial, and a program "
+            "with empty cells needs data.",
+            outcome.additions["dec"].span,
         )
 
 
