@@ -229,7 +229,7 @@ def _refuse_gaps(scope: TableScope, outcome: Outcome, expected: Array, drawn: Ar
                 f"'{outcome.name}' cannot be simulated on {row_listing(np.flatnonzero(gaps))}: "
                 f"{lag.name} reads a row that has no value.",
                 lag.span,
-                "Give every lag start=, for each sequence's first row, and fill in missing predictors.",
+                "Give every lag a start=, and fill in missing predictors.",
             )
     for expr in outcome.inputs:
         refuse_undefined(

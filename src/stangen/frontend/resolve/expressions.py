@@ -112,6 +112,7 @@ class Expressions:
         key = (name, self._arithmetic)
         if key not in self._definitions:
             body = self.names.statements.definitions[name].body
+            body = body.body if isinstance(body, tree.Applied) else body  # one name is enough
             arithmetic = self._arithmetic or self.names.needs_parameter(body)
             self._open.append(name)
             self._definitions[key] = self.build(body, arithmetic=arithmetic)
