@@ -156,17 +156,19 @@ class PredictionRows:
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
         fitted = self.compiled.with_table().scope()
         values = expectation(scope, expr, weighted, fitted, self.noise or self.rng, repeats)
-        is_plain = all(expr == o.response and not o.has_heavy_tail for o in unknowns.values())
+        is_plain = all(expr == o.response and o.is_sure_of_mean for o in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
             if outcome.has_heavy_tail and outcome.name in unknowns:
                 raise _too_long(expr, outcome)
+            other = f'Ask about "{written(outcome.response)}" instead, as the outcome or expression'
+            if expr == outcome.response:
+                other = f'Ask about an event, such as "{written(expr)} < 1", instead'
             raise UndefinedMeanError(
                 f"{written(expr)} has no finite mean under this model, for some rows or draws: "
                 "it is undefined for values that the family allows, or its tails are too heavy.",
                 outcome.span,
-                f'Ask about "{written(outcome.response)}" instead, as the outcome or expression. '
-                'Or take medians of predict(kind="response").',
+                f'{other}. Or take medians of predict(kind="response").',
             )
         return values
 

@@ -72,9 +72,8 @@ def posterior_faults(bound: Bound, values: Values) -> list[str]:
     fault = next(faults(bound, {name: x[tried] for name, x in values.items()}), None)
     if fault is None:
         return []
-    return [
-        f"{fault.cause} The posterior reaches there, so do not use these estimates. {fault.fix}"
-    ]
+    verdict = "do not use these estimates" if isinstance(fault, DensityError) else "check it"
+    return [f"{fault.cause} The posterior reaches there, so {verdict}. {fault.fix}"]
 
 
 def _verdicts(

@@ -45,6 +45,10 @@ class Distribution(ABC):
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         return self.quantile(rng.random(shape))
 
+    def rough_points(self) -> list[Array]:
+        """Where its quantiles are not smooth: at kinks, and between modes. NaN pads the list."""
+        return []
+
 
 @dataclass(frozen=True)
 class Support:
@@ -185,8 +189,11 @@ class Written:
 
     given: Mapping[str, Expr]
     """`density`, and any `lower`, `upper` and `cdf`, in the model's own names."""
-    landmarks: tuple[Symbol, ...]
-    """The outcomes at which the density may have a peak or a kink."""
+    peaks: tuple[Symbol, ...]
+    kinks: tuple[Symbol, ...]
+    """The outcomes at which the density may have one of each."""
+    has_location: bool
+    """The family's first parameter only moves the density along the line."""
     span: Span
     cdf_span: Span | None
 
@@ -233,8 +240,9 @@ class Family:
 
     @property
     def main(self) -> FamilyParameter:
-        """A written density has none that a formula could predict."""
-        return _NO_PARAMETER if self.written else self.parameters[0]
+        """A written density has none, unless it has a location."""
+        has_none = self.written and not self.written.has_location
+        return _NO_PARAMETER if has_none else self.parameters[0]
 
     @property
     def has_quantiles(self) -> bool:

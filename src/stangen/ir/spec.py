@@ -238,6 +238,11 @@ class Outcome:
         return any(component.family.has_heavy_tail for component in self.components)
 
     @property
+    def is_sure_of_mean(self) -> bool:
+        """Its families have a mean, whatever their parameters."""
+        return not (self.has_heavy_tail or any(c.family.written for c in self.components))
+
+    @property
     def is_shifted(self) -> bool:
         """Each of its families has a non-decision time."""
         return all(any(p.below_outcome for p in c.family.parameters) for c in self.components)

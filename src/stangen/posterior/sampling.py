@@ -14,6 +14,7 @@ from stangen.engines.progress import sampling_progress
 from stangen.errors import StangenError, StartError, row_listing
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
+from stangen.library.families.custom import DensityError
 from stangen.numeric.likelihood import (
     margin_log_likelihood,
     working_arguments,
@@ -64,8 +65,9 @@ def sample(
         )
     if compiled.spec.written_densities:
         likeliest = compiled.planner.starts(1, 0, scatter=False)[0]
-        if fault := next(faults(compiled.observed(), likeliest), None):
-            raise fault
+        for fault in faults(compiled.observed(), likeliest):
+            if isinstance(fault, DensityError):
+                raise fault
     with sampling_progress(settings, enabled=progress) as report:
         try:
             draws = engine.sample(_job(compiled, program, settings, scatter=True), report)

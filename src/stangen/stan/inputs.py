@@ -194,7 +194,8 @@ class Inputs:
     def time_limit(self, parameter: Parameter, name: str) -> str:
         """The upper bound of a non-decision time."""
         meaning = f"the response time that {name} must stay below"
-        return self.given(f"{name}_limit", "real<lower=0>", meaning, parameter.upper)
+        kind = "real<lower=0>" if parameter.lower >= 0 else "real"
+        return self.given(f"{name}_limit", kind, meaning, parameter.upper)
 
     def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
         """Numbers in a prior that another fit may change. `text` is the same as a literal."""

@@ -26,7 +26,7 @@ def linear_forms(spec: Spec, component: Component) -> list[LinearForm]:
     """One form, or one for each listed level of a nominal outcome."""
     if component.family.racers:
         return [form for racer in component.parts for form in linear_forms(spec, racer)]
-    if component.family.written:
+    if not component.family.main.links:
         return []
     natural = component.arguments[component.family.main.name]
     logits = algebra.softmax_argument(natural)

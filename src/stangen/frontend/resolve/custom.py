@@ -16,23 +16,21 @@ from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms, Support, Written
-from stangen.ir.inverting import solve
 from stangen.ir.symbols import Argument, Symbol, y
 from stangen.ir.writing import written
 from stangen.library import stan_names
+from stangen.library.families import shapes
 from stangen.library.families.custom import Custom
 from stangen.library.families.registry import every_record
-from stangen.library.families.tails import log_tails
 from stangen.library.functions import FUNCTIONS
 
 LOWER_END = FamilyParameter("lower", "lower end", ("identity", "log"), units=1, below_outcome=True)
 """The role of a parameter that is given as `lower=`."""
 
 _EXAMPLE = "custom(log(rate) - rate*y, lower=0)"
-_OWN_NAMES = "y u x zeros rng size trials dec cutpoints share from to elapsed past inside possible"
+_OWN_NAMES = """y u x zeros rng size trials dec decision ndt cutpoints share from to elapsed past
+inside possible"""
 """Those that the evaluator and the Stan function of any family use."""
-_MOST_LANDMARKS = 12
-_ZERO = ex.Number(0.0)
 
 
 def blank_family(call: tree.Call) -> Family:
@@ -72,14 +70,26 @@ def _support(call: tree.Call) -> Support:
 
 
 def read_custom(
-    call: tree.Call, statement: tree.Tilde, expressions: Expressions, stems: list[str]
+    call: tree.Call,
+    statement: tree.Tilde,
+    expressions: Expressions,
+    stems: list[str],
+    *,
+    is_whole: bool,
 ) -> tuple[Family, dict[str, ex.Expr]]:
-    """The family, and its arguments. `stems` holds those of the model's other densities."""
+    """The family, and its arguments. `stems` holds those of the model's other densities.
+
+    If `is_whole`, it is one racer for all levels, and an argument may have a value for each.
+    """
     response = expressions.data(statement.targets[0], "An outcome")
     outcome = value_names(statement.targets[0])[0].name
     blank, nodes = blank_family(call), {"density": call.arguments[0], **call.keywords}
     nodes.pop("discrete", None)
-    given = {word: expressions.number(node) for word, node in nodes.items()}
+    given = {word: expressions.build(node, arithmetic=True) for word, node in nodes.items()}
+    for word, expr in given.items():
+        expressions.kinds.require_number(expr)
+        if not is_whole:
+            expressions.single(expr, nodes[word])
     stem = _stem(nodes["density"], outcome, stems)
     reader = _Reader(response, outcome, {*_OWN_NAMES.split(), *stan_names.functions_of(*stems)})
     formulas = {word: reader.formula(_body(expr, outcome)) for word, expr in given.items()}
@@ -89,25 +99,26 @@ def read_custom(
         for s in ("lower", "upper")
         if s in nodes and not literals.is_constant(nodes[s])
     }
-    below, above = log_tails(Symbol(formulas["cdf"])) if "cdf" in formulas else (None, None)
+    below, above = shapes.log_tails(Symbol(formulas["cdf"])) if "cdf" in formulas else (None, None)
     shift = given["lower"] if blank.parameters else None
     cdf_span = nodes["cdf"].span if "cdf" in nodes else None
+    density, arguments = formulas["density"], {n: e for e, n in reader.arguments.items()}
+    parameters = [_parameter(n, e, is_shift=e == shift) for n, e in arguments.items()]
+    is_unbounded = blank.support.lower == -math.inf and not nodes.keys() & {"lower", "upper"}
+    if location := shapes.location(density) if is_unbounded else None:
+        main = FamilyParameter(location, written(arguments[location]), ("identity",), units=1)
+        parameters = [main, *(other for other in parameters if other.name != location)]
+    landmarks = shapes.peaks(density), shapes.kinks(density)
     family = replace(
         blank,
-        parameters=tuple(
-            _parameter(n, e, is_shift=e == shift) for e, n in reader.arguments.items()
-        ),
+        parameters=tuple(parameters),
         formulas=Formulas(
-            Symbol(formulas["density"]),
-            below,
-            above,
-            lower=ends.get("lower"),
-            upper=ends.get("upper"),
+            Symbol(density), below, above, lower=ends.get("lower"), upper=ends.get("upper")
         ),
         stan=StanForms(stem),
-        written=Written(given, _landmarks(formulas["density"]), nodes["density"].span, cdf_span),
+        written=Written(given, *landmarks, bool(location), nodes["density"].span, cdf_span),
     )
-    return family, {name: expr for expr, name in reader.arguments.items()}
+    return family, arguments
 
 
 def _body(expr: ex.Expr, outcome: str) -> ex.Expr:
@@ -211,18 +222,3 @@ class _Reader:
             expr.span,
             "Write out each level's term, or use mixture().",
         )
-
-
-def _landmarks(density: ex.Expr) -> tuple[Symbol, ...]:
-    """The outcomes at which a sum is 0, or two sides are equal: where peaks and kinks lie."""
-    found: dict[ex.Expr | None, None] = {}
-    for part in (part for part in ex.parts(density) if isinstance(part, ex.Call)):
-        first, *others = part.arguments
-        if part.name == "+" and part != algebra.unnamed(density):
-            found[solve(part, y.expr, _ZERO, {})] = None
-        elif part.name in ("abs", "sign"):
-            found[solve(first, y.expr, _ZERO, {})] = None
-        elif part.name in ("min", "max", "clip") or FUNCTIONS[part.name].is_truth:
-            gaps = (algebra.subtract(first, other) for other in others)
-            found |= {solve(gap, y.expr, _ZERO, {}): None for gap in gaps}
-    return tuple(Symbol(mark) for mark in found if mark)[:_MOST_LANDMARKS]

@@ -146,7 +146,7 @@ class Outcomes:
         }
         if part.custom:
             family, arguments = read_custom(
-                part.custom, head.statement, self.expressions, self._stems
+                part.custom, head.statement, self.expressions, self._stems, is_whole=is_whole
             )
         if not head.is_outright:
             arguments[family.main.name] = self._by_formula(head, levels)

@@ -29,7 +29,7 @@ _ATTEMPTS = ((2048, 2**9, False), (128, 2**14, True), (4, 2**20, True))
 """How many distributions at a time, how many terms of a sum, and whether to scan for peaks."""
 _BULK, _TAILS = 0.1, 1e-12
 """The least mass to resolve: for draws and means, and for quantiles."""
-_AT_ONCE = 8192
+_AT_ONCE, _MOST_VALLEYS = 8192, 6
 _CANCELS = 1e9
 """The size of the terms whose sum is too rough to be judged."""
 
@@ -87,6 +87,15 @@ class Custom(Derived):
     def variance(self) -> Array:
         return self._summary(2, lambda t: t.moments[1] / t.total - (t.moments[0] / t.total) ** 2)
 
+    @np.errstate(all="ignore")
+    def rough_points(self) -> list[Array]:
+        index = self._distinct[1]
+        found = np.full((_MOST_VALLEYS, index.max(initial=-1) + 2), np.nan)
+        for cells, table, places in () if self.family.support.is_discrete else self._kept_tables:
+            found[:, cells] = _valleys(*table.steps())[:, places]
+        valleys = [values[index] for values in found if not np.isnan(values).all()]
+        return [self._shift + y for y in (*valleys, *map(self.value, self.written.kinks))]
+
     def check(self) -> bool:
         """Raises what a draw would. False if the density is not a number for any arguments."""
         return bool([cells for cells, _, _ in self._tables(0, _BULK)])
@@ -137,8 +146,9 @@ class Custom(Derived):
             failed = failed[~self._is_undefined(some[failed], table.total[failed])]
             if failed.size and is_last:
                 raise self._total_error(some, table, failed[0])
-            if failed.size:
-                yield from self._tables(powers, least_mass, some[failed], attempt + 1)
+            # One goes alone, so that a wrong density is refused at once.
+            for again in np.split(some[failed], [1]) if failed.size else ():
+                yield from self._tables(powers, least_mass, again, attempt + 1)
 
     def _table(self, cells: Array, powers: int, least_mass: float, terms: int, scan: bool) -> Table:
         def log_density(y: Array, at: Array) -> Array:
@@ -146,7 +156,7 @@ class Custom(Derived):
             return np.broadcast_to(values, np.shape(y))
 
         each = self._at(cells)
-        marks = [each.value(mark) for mark in self.written.landmarks]
+        marks = [each.value(mark) for mark in (*self.written.peaks, *self.written.kinks)]
         # An argument is often a location, even where the formula does not show it.
         marks += list(each.arguments.values()) if scan else []
         lower, upper, *marks = np.broadcast_arrays(
@@ -159,6 +169,7 @@ class Custom(Derived):
             log_density, *ends, landmarks, powers=powers, least_mass=least_mass, scan=scan
         )
 
+    @np.errstate(all="ignore")
     def _is_undefined(self, cells: Array, total: Array) -> Array:
         each = self._at(cells)
         lower, upper = each.lower - each._shift, each.upper
@@ -218,13 +229,13 @@ class Custom(Derived):
                 "It is the probability of a value at or below the outcome, and not its log.",
             )
 
+    @np.errstate(all="ignore")
     def _total_error(self, cells: Array, table: Table, place: int) -> StangenError:
         total, where, span = table.total[place], self._where(cells[place]), self.written.span
         verb = "add up" if self.family.support.is_discrete else "integrate"
         each, centre = self._at(cells[place]), table.centre[place]
-        terms = (each.value(Symbol(term), y=centre) for term in _terms(self.formulas.log_density))
         is_known = table.doubt[place] < abs(total - 1) / 10 or total > 1e6
-        if not is_known or (total < 1e6 and any(abs(term) > _CANCELS for term in terms)):
+        if not is_known or _cancels(each, centre):
             return IntegrationError(
                 f"This density could not be made to {verb} to 1{where}: it is too narrow, too "
                 "rough or too extreme there to tell whether it does.",
@@ -250,6 +261,21 @@ class Custom(Derived):
         return f" where {listing(shown, most=12)}" if shown else ""
 
 
-def _terms(formula: Symbol) -> list[ex.Expr]:
+def _valleys(y: Array, mass: Array) -> Array:
+    """The middles of the steps that are lower than their neighbours, and far below a peak on
+    each side."""
+    height = np.nan_to_num(np.diff(mass, axis=0) / np.diff(y, axis=0))
+    before, after = np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1]
+    is_low = (height < np.minimum(before, after) / 3) & (abs(mass[1:] - 0.5) < 0.5 - 1e-9)
+    is_low[1:-1] &= (height[1:-1] < height[:-2]) & (height[1:-1] <= height[2:])
+    middles = np.where(is_low, (y[:-1] + y[1:]) / 2, np.nan)
+    padded = np.vstack([middles, np.full((_MOST_VALLEYS, y.shape[1]), np.nan)])
+    return np.sort(padded, axis=0)[:_MOST_VALLEYS]
+
+
+def _cancels(density: Derived, y: Array) -> bool:
+    """Whether its log is what rounding leaves of terms that are far larger."""
+    formula = density.formulas.log_density
     sums = (p for p in ex.parts(formula.expr) if isinstance(p, ex.Call) and p.name == "+")
-    return [term for total in sums for term in total.arguments]
+    sizes = [abs(density.value(Symbol(term), y=y)) for total in sums for term in total.arguments]
+    return bool(max(sizes, default=0) > _CANCELS * (1 + abs(density.value(formula, y=y)) / 1e3))

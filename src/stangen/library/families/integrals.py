@@ -1,4 +1,4 @@
-"""Sums and integrals over a distribution with one mode. A result that is not finite is NaN."""
+"""Sums and integrals over a distribution. A result that is not finite is NaN."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -55,6 +55,7 @@ def integrated(
     tolerance: float = _TOLERABLE,
 ) -> Array:
     """The mean of a function that is smooth except at `breaks`, as an integral over quantiles."""
+    breaks = [*breaks, *distribution.rough_points()]
     inner = [np.nan_to_num(np.exp(distribution.log_cdf(value))) for value in breaks]
     edges = np.sort(np.broadcast_arrays(0.0, 1.0, *inner), axis=0)
 

@@ -254,6 +254,10 @@ def integrate(
     sizes = np.maximum(abs(totals), 1)
     moments = np.where(doubts < 10 * _ACCURACY * sizes, totals, np.nan)[1:]
 
+    # Mass that seems to be lacking may lie beyond an end, towards which the density does not fall.
+    at_ends = density.log_height(np.stack([[first, last], [first + 1, last - 1]]), at)
+    is_lost = (at_ends[0] > at_ends[1] - 1e-6).any(axis=0) & (totals[0] < 1 - 10 * _ACCURACY)
+
     order = np.lexsort((edges[0], owner))
     owner, counts = owner[order], np.bincount(owner, minlength=at.size)
     place = np.arange(owner.size) - (np.cumsum(counts) - counts)[owner]
@@ -266,7 +270,7 @@ def integrate(
         np.cumsum(below, axis=0),
         rates,
         totals[0],
-        np.where(is_found, doubts[0], np.inf),
+        np.where(is_found & ~is_lost, doubts[0], np.inf),
         centre,
         moments * spread ** np.arange(1, powers + 1)[:, None],
     )
@@ -331,5 +335,8 @@ class _Integrand:
         errors = np.where(
             rate > 1e-6, abs(beyond) * change / rate**2, np.where(change < 1e-4, 0, np.inf)
         )
+        # So low a tail, though it is level here, may yet fall in time.
+        is_unsure = (abs(rate) < 1e-6) & (abs(last) < 1e-5)
+        beyond, errors = np.where(is_unsure, 0, beyond), np.where(is_unsure, np.inf, errors)
         errors[1:][np.isinf(beyond[1:])] = np.inf
         return beyond, np.where(is_over, 0, errors).sum(axis=1), np.where(is_over, 1, rate)[0]

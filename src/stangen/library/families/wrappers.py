@@ -69,6 +69,9 @@ class Truncated(Distribution):
         y = self.whole.quantile(np.minimum(share, np.nextafter(1, 0)))
         return np.asarray(np.clip(y, self.lower, self.upper))
 
+    def rough_points(self) -> list[Array]:
+        return self.whole.rough_points()
+
     @np.errstate(all="ignore")
     def as_mixture(self, mixture: "Mixture") -> "Mixture":
         """A truncated mixture is a mixture of truncated distributions, with other weights."""
