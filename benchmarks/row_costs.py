@@ -27,8 +27,20 @@ class RowCost:
 
 
 _DRIFT = {"b_Intercept": 1.0, "b_x": 0.5, "ndt": 0.25}
+_TWO = "gaussian(a + b*x), gaussian(m)); a, b ~ normal(0, 1); m ~ normal(3, 1)"
+_MEANS = {"a": 0.0, "b": 0.5, "m": 3.0, "sigma1": 1.0, "sigma2": 1.0}
+_MARKOV = f"y ~ mixture(markov(stay1, stay2), {_TWO}; params stay1, stay2"
+_STAYS = _MEANS | {"stay1": 0.9, "stay2": 0.8}
 COSTS = {
     "wiener": RowCost("rt | wiener + dec(response) ~ x", _DRIFT | {"bs": 1.5, "bias": 0.5}),
+    "mixture": RowCost(f"y ~ mixture(w, {_TWO}; params w", _MEANS | {"w": 0.7}),
+    "markov, 40 sequences": RowCost(f"{_MARKOV}; sequence trial | subject", _STAYS),
+    "markov, 1 sequence": RowCost(f"{_MARKOV}; sequence row", _STAYS),
+    "markov, 800 sequences": RowCost(f"{_MARKOV}; sequence trial | run", _STAYS),
+    "markov, absorbing": RowCost(
+        f"y ~ mixture(markov(stay1, 1, start=1), {_TWO}; params stay1; sequence trial | subject",
+        _MEANS | {"stay1": 0.98},
+    ),
 }
 """The first is the yardstick."""
 
@@ -36,6 +48,7 @@ COSTS = {
 def _table(cost: RowCost) -> pd.DataFrame:
     design = stangen.design(subject=_SEQUENCES, trial=_TRIALS)
     design["x"] = np.random.default_rng(1).uniform(-1, 1, len(design))
+    design["row"], design["run"] = design.index, design.index // 5
     return stangen.Model(cost.text, design).simulate(dict(cost.values), seed=1)
 
 

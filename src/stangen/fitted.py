@@ -294,7 +294,8 @@ class Fit(SampledModel, Printout):
         -------
         pandas.DataFrame
             A column for each family, and a row for each scored row, or each level of the
-            mixture's `by`.
+            mixture's `by`. A Markov mixture's are given all rows, earlier and later, and also
+            cover the rows whose outcome is missing.
 
         Examples
         --------

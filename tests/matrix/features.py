@@ -9,6 +9,7 @@ from stangen.ir import expressions as ex
 KINDS = ("trials", "dec", "se", "ordinal", "nominal")
 """Each belongs to families of its own, so no two meet."""
 
+_MARKOV = "mixture(markov(0.9, 0.9), gaussian(mu), gaussian(0)"
 CANNOT_MEET = {
     ("cens", "ordinal"): "item | cumulative + cens(kind) ~ x",
     ("ordinal", "trunc"): "item | cumulative + trunc(lb=1) ~ x",
@@ -16,6 +17,14 @@ CANNOT_MEET = {
     ("nominal", "trunc"): "cond | categorical + trunc(lb=1) ~ x",
     ("ordinal", "transformed"): "item + 1 | cumulative ~ x",
     ("nominal", "transformed"): "item + 1 | categorical ~ x",
+    ("by", "markov"): f"y ~ {_MARKOV}, by=subject); sequence trial | subject",
+    ("markov", "per"): f"y | per(subject) ~ {_MARKOV}); sequence trial | subject",
+    ("markov", "trunc"): f"y | trunc(lb=0) ~ {_MARKOV}); sequence trial | subject",
+    ("markov", "weights"): f"y | weights(w) ~ {_MARKOV}); sequence trial | subject",
+    (
+        "copula",
+        "markov",
+    ): f"y ~ {_MARKOV}); sequence trial | subject; u | gaussian ~ 1; copula(y, u)",
     ("by", "cens"): "y | cens(kind) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
     ("by", "trunc"): "y | trunc(lb=0) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
     ("by", "weights"): "y | weights(w) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
@@ -45,6 +54,7 @@ def features(model, outcome):
         "transformed": isinstance(outcome.response, ex.Call),
         "mixture": len(outcome.components) > 1,
         "by": outcome.by is not None,
+        "markov": outcome.chain is not None,
         "copula": outcome.name in spec.copula,
         "outcome as predictor": bool(others & {*spec.columns(outcome.inputs, history=False)}),
         "task": any(other.is_task and other.name in columns for other in spec.outcomes),

@@ -1,7 +1,7 @@
 """Laws of the figures of means: the numbers that are drawn are those of the tables."""
 
 import numpy as np
-from matrix.laws import SAMPLES
+from matrix.laws import SAMPLES, predicted_at
 from matrix.question_laws import few_draws, weights_of
 from numpy.testing import assert_allclose
 
@@ -32,7 +32,7 @@ def a_curve_averages_the_predictions(row):
     fit = few_draws(row)
     places, heights = drawn(plots.curves(fit, "z", outcome="y"))
     for end in (0, -1):
-        each = fit.predict(fit.data.assign(z=places[end]), outcome="y")
+        each = predicted_at(fit, z=places[end])
         if has_trials(fit):
             each = each / fit.data.n.to_numpy()
         expected = each.weighted(weights_of(fit)).mean("row").mean(SAMPLES)

@@ -61,6 +61,13 @@ def each_outcome(predicted):
     return predicted if isinstance(predicted, xr.Dataset) else {predicted.name: predicted}
 
 
+def predicted_at(fit, **columns):
+    """With columns set on every row. A hidden chain's beliefs stay those of the recorded rows."""
+    if fit.compiled.spec.chains:
+        return fit.predict(at=columns, outcome="y")
+    return fit.predict(fit.data.assign(**columns), outcome="y")
+
+
 def linear_answers(fit, rows=None):
     """What every model can answer, even one whose outcome has no mean."""
     return {"log_likelihood": fit.log_likelihood(rows), "u": fit.evaluate(_owner(fit), rows)}
@@ -372,7 +379,7 @@ def averages_are_sums_over_predictions(row, fit=None):
     fit = fit or row.fit(draws=2)
     table, bound = fit.model.data, fit.model.compiled.bound
     weights = xr.DataArray(bound.weights(fit.model.compiled.spec.outcome("y")), dims="row")
-    low, high = (fit.predict(table.assign(z=z), outcome="y") for z in (-0.5, 0.5))
+    low, high = (predicted_at(fit, z=z) for z in (-0.5, 0.5))
     for by, cells in (
         (None, {"": True}),
         ("side", {s: table.side == s for s in ("left", "right")}),
@@ -451,7 +458,7 @@ def loo_is_importance_sampling(row):
     fit = row.fit(draws=60, spread=0.003)
     (pointwise,) = fit.extend_idata().log_likelihood.values()
     pointwise = pointwise.values.reshape(120, -1)
-    if not fit.compiled.spec.outcome("y").by:
+    if not (fit.compiled.spec.outcome("y").by or fit.compiled.spec.chains):
         assert pointwise.sum() == pytest.approx(float(fit.log_likelihood().sum()))
     assert fit.loo().elpd == pytest.approx((np.log(120) - logsumexp(-pointwise, 0)).sum(), abs=0.02)
 

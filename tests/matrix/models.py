@@ -312,6 +312,21 @@ ROWS |= {
         "by=subject)",
         OPTIONS,
     ),
+    "switching_measurement": _learning(
+        "log(y) | se(error, sigma=true) + cens(kind) ~ mixture(markov(stay, Phi(0.5 + q[1])),"
+        "gaussian(eta), gaussian(1)); logit(stay) ~ u + (1 | subject); sigma1_y ~ side"
+    ),
+    "switching_kinds": Row(
+        """y | dec(response) ~ mixture(markov(p, 0.6), wiener(m), uniform(lower=0, upper=5))
+        k | trials(n) ~ mixture(markov(p, 1, start=1), binomial(0.2), binomial(0.8))
+        rating ~ mixture(markov(p, 0.5), cumulative(m), cumulative(2))
+        option ~ mixture(markov(c(1 - p1 - p2, p1, p2), c(0, p, 1 - p), c(0.3, 0.3, 0.4)),
+            categorical(softmax(0, m, 1)), categorical(softmax(2, 0, 0)),
+            categorical(softmax(0, 0, 2)))
+        m ~ TERMS; logit(p) ~ lag(k, start=0); params p1, p2; sequence trial | subject""",
+        {"logit_p": 1.5},
+        {"rating": [1, 2, 3], "option": ["down", "left", "up"]},
+    ),
     "learning_copula": _learning(
         """log(y) | se(error, sigma=true) ~ mixture(0.7, gaussian(eta), gaussian(1))
         k | trials(n) ~ binomial(inv_logit(eta)); rating ~ cumulative(eta)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from matrix.laws import FARTHEST, SAMPLES, each_outcome
+from matrix.laws import FARTHEST, SAMPLES, each_outcome, predicted_at
 from numpy.testing import assert_allclose
 
 import stangen
@@ -31,7 +31,7 @@ def weights_of(fit):
 
 def mean_at(fit, **columns):
     """(chain, draw), and any levels."""
-    means = fit.predict(fit.data.assign(**columns), outcome="y")
+    means = predicted_at(fit, **columns)
     return means.weighted(weights_of(fit)).mean("row").to_numpy()
 
 

@@ -25,12 +25,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
+SLOW_ROWS = ["switching_kinds"]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
-STATES = "bandit lagged autoregression censored_history learning_* strategies_*"
+STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"
+MARKOV = "switching_*"
 
 REFUSED = [
     (laws.stan_generates_the_evaluators_log_likelihood, BY_GROUP, "no log_lik for single rows"),
@@ -40,6 +42,7 @@ REFUSED = [
     (laws.weights_count_in_a_checks_statistics, BY_GROUP, "does not take weights"),
     (laws.weights_count_in_a_checks_statistics, COPULAS, "a copula's margin cannot have"),
     (laws.weights_count_in_the_outcomes_averages, BY_GROUP, "does not take weights"),
+    (laws.weights_count_in_the_outcomes_averages, MARKOV, "does not take weights"),
     (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
     (laws.the_mean_is_that_of_many_responses, "logged_heavy_tails", "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, "logged_heavy_tails", "no finite mean"),
@@ -62,6 +65,12 @@ REFUSED = [
 """A law, the rows on which it meets an error, and that error's words."""
 
 EXEMPT = [
+    (asked.a_slope_is_the_limit_of_differences, MARKOV, "other predictors change the beliefs"),
+    (
+        comparison_laws.rows_that_are_held_out_only_lose_their_own_terms,
+        MARKOV,
+        "a row that is held out says nothing of the later rows' hidden state",
+    ),
     (laws.simulated_data_has_no_gradient_at_the_truth, "uniform", "its support has a parameter"),
     (laws.one_column_space_gives_one_estimate, "uniform", "its mode is at an edge"),
     (laws.weights_are_dropped_and_repeated_rows, STATES, "its rows depend on earlier ones"),
@@ -98,7 +107,7 @@ EXEMPT = [
 
 
 ABOUT = {
-    asked.a_total_effect_is_the_mean_of_free_runs: r"state |\*correct",
+    asked.a_total_effect_is_the_mean_of_free_runs: r"state |markov|\*correct",
     asked.a_mean_direction_is_that_of_all_responses: "von_mises",
     laws.a_groups_coefficients_are_its_predictions: r"\| (lab/)?subject\)",
     laws.a_mean_is_given_the_recorded_outcomes_that_predict_it: r"\*first|\*correct",
@@ -118,7 +127,7 @@ def cells():
     for name, law in itertools.product(ROWS, [*LAWS, *SLOW_LAWS]):
         is_moot = law in ABOUT and not re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
         if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
-            marks = [pytest.mark.validate] if law in SLOW_LAWS else []
+            marks = [pytest.mark.validate] if law in SLOW_LAWS or name in SLOW_ROWS else []
             yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import loops
+from models import loops, markov_cases
 
 import stangen
 
@@ -360,6 +360,14 @@ CASES = (
         loops.learning_symptoms,
         (*PLAYED, "symptoms"),
         ARMS,
+    ),
+    Case(
+        "lapsing",
+        markov_cases.design,
+        (12, 300),
+        markov_cases.VALUES,
+        markov_cases.lapsing,
+        ("choice",),
     ),
     Case("confidence", SIGNED, (1, 400), OBSERVER | {"ndt_rt": 0.3}, loops.confidence, ("rt",)),
     Case(

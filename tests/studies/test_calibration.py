@@ -73,6 +73,17 @@ def test_the_bandit():
 
 
 @pytest.mark.validate
+def test_a_markov_mixture():
+    text = """y ~ mixture(markov(stay1, stay2), gaussian(low, sigma=1), gaussian(high, sigma=1))
+        sequence trial | subject; logit(stay1) ~ x + (1 | subject); stay2 ~ beta(6, 2)
+        logit(stay1) ~ normal(1.5, 0.7); b_stay1_x, sd_* ~ normal(0, 0.7)
+        low ~ normal(-1, 0.3); high ~ normal(1, 0.3)"""
+    design = stangen.design(subject=5, trial=30).assign(x=np.resize([-1, 0, 1, 0.5], 150))
+    study = stangen.calibrate(text, design, replications=200, cores=1, **SAMPLER)
+    assert study.passed, study
+
+
+@pytest.mark.validate
 def test_a_copula():
     text = """choice ~ x; rt | lognormal ~ x; confidence | ordered_beta ~ x + choice
         copula(choice, rt, confidence)

@@ -162,8 +162,17 @@ def simulate_table(
     labels = frame.index if frame.index.is_unique else range(len(frame))
     for name, path in simulated.paths.items():
         families = zip(labels, (path.families[0] + 1).tolist(), strict=True)
-        table.attrs.setdefault("components", {})[name] = {row: k for row, k in families if k}
+        table.attrs.setdefault("components", {})[name] = _ByRow(
+            {row: k for row, k in families if k}
+        )
     return table
+
+
+class _ByRow(dict[Any, int]):
+    """pandas copies a table's attrs at every step, which is slow if it goes entry by entry."""
+
+    def __deepcopy__(self, memo: object) -> "_ByRow":
+        return _ByRow(self)
 
 
 def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> dict[str, Array]:

@@ -50,8 +50,12 @@ def chain_lines(margin: Margin) -> list[Statement]:
 def chain_log_lik(margin: Margin, name: str) -> list[Statement]:
     """Adds to a vector each row's log-likelihood, given the earlier rows."""
     writer = _Writer(margin)
-    by_row = writer.forward()
-    return [*writer.lines, Assign(name, by_row, "+=")]
+    value, by_row, scored = writer.forward(), writer.name("log_lik"), margin.scored()
+    return [
+        *writer.lines,
+        Declare("vector[N]", by_row, value),
+        Assign(scored.of(name), scored.of(by_row), "+="),
+    ]
 
 
 class _OneFamily(Margin):
