@@ -105,7 +105,8 @@ def computed_split(
     """`samples` are some of its values: in the data first, if that has any, then in replicates."""
     labels = _labels(asked, expr, samples)
     is_nominal = bool(labels) or any(
-        expr == ex.Column(o.name) and o.family.support.kind == "nominal"
+        (expr == ex.Column(o.name) and o.family.support.kind == "nominal")
+        or (o.decision and expr == ex.Column(o.decision) and o.levels_of(o.decision))
         for o in asked.compiled.spec.outcomes
     )
     for values in () if is_nominal else samples:

@@ -15,7 +15,7 @@ from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
-from stangen.numeric.censoring import Censoring, emptied_columns, why_no_limits
+from stangen.numeric.censoring import Censoring, emptied_columns, lost_with, why_no_limits
 from stangen.numeric.states import TableScope
 
 
@@ -76,9 +76,13 @@ def check_rows(
             f"A missed trial has no {listing(sorted(emptied), last='or')}, so the data and each "
             "replicate leave out their own."
         )
+    unending = [o for o in spec.outcomes if o.has_heavy_tail]
+    may_be_lost = {c for o in unending for each in (o, *lost_with(spec, o)) for c in each.columns}
     notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
-    return CheckRows(repeated, source, weights[0], censoring, notes, bool(emptied))
+    return CheckRows(
+        repeated, source, weights[0], censoring, notes, bool(emptied or read & may_be_lost)
+    )
 
 
 def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:

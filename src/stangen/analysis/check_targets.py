@@ -15,7 +15,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
-from stangen.ir.writing import column_text, dims_text, written
+from stangen.ir.writing import column_text, dims_text, label, written
 from stangen.numeric.supposing import own_scale, untransformed
 
 
@@ -74,7 +74,9 @@ def is_binary(spec: Spec, expr: ex.Expr) -> bool:
     """A condition, or an outcome that is scored as 0 and 1."""
     inner = unnamed(expr)
     binary = [o.response for o in spec.outcomes if o.family.support.kind == "binary"]
-    binary += [o.additions["dec"] for o in spec.outcomes if o.decision]
+    binary += [
+        o.additions["dec"] for o in spec.outcomes if o.decision and not o.levels_of(o.decision)
+    ]
     return inner in binary or is_truth(inner)
 
 
@@ -125,6 +127,8 @@ def _the_outcome(
         )
     name = name or next(iter(owners))
     outcome = owners[name]
+    if name == outcome.decision and outcome.levels_of(name):
+        raise _has_no_amounts(name, "one share", label(outcome.decision_levels[0]))
     if name == outcome.decision or outcome.family.support.kind == "binary":
         scored = outcome.additions["dec"] if name == outcome.decision else outcome.response
         level = level_names(outcome, scored)[1.0]
@@ -135,21 +139,27 @@ def _the_outcome(
 
 
 def _require_amount(outcome: Outcome, target: CheckTarget) -> None:
-    if unnamed(target.expr) != ex.Column(outcome.name):
-        return
     support, name = outcome.family.support, outcome.name
     names = {statistic.name for statistic in target.statistics} - {"count"}
+    is_decision = outcome.decision and unnamed(target.expr) == ex.Column(outcome.decision)
+    if outcome.decision and is_decision and names and outcome.levels_of(outcome.decision):
+        raise _has_no_amounts(outcome.decision, min(names), label(outcome.decision_levels[0]))
+    if unnamed(target.expr) != ex.Column(name):
+        return
     if support.kind == "nominal" and names and {*(outcome.levels or ())} != {0, 1}:
-        first = next(iter(level_names(outcome).values()), "1")
-        raise StangenError(
-            f"The levels of '{name}' are labels, so it has no {min(names)}.",
-            fix=f'Check the share of one of them: "{name} == {first}"',
-        )
+        raise _has_no_amounts(name, min(names), next(iter(level_names(outcome).values()), "1"))
     if support.is_circular and (linear := names & {"mean", "sd", "variance", "sum"}):
         raise StangenError(
             f"'{name}' is an angle, so its {min(linear)} depends on where the circle is cut.",
             fix=f'Check "cos({name})" and "sin({name})" instead.',
         )
+
+
+def _has_no_amounts(name: str, statistic: str, level: str) -> StangenError:
+    return StangenError(
+        f"The levels of '{name}' are labels, so it has no {statistic}.",
+        fix=f'Check the share of one of them: "{name} == {level}"',
+    )
 
 
 def _require_way_back(layout: Layout, outcome: Outcome, target: CheckTarget, *, free: bool) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from stangen.analysis.averaging import addition, cell_means
 from stangen.analysis.deriving import evaluate
 from stangen.analysis.means import Averaging
-from stangen.analysis.replication import level_names
 from stangen.analysis.scales import Angle, angle_of, is_probability
 from stangen.analysis.splitting import column, is_numeric, level_places
 from stangen.errors import StangenError
@@ -58,7 +57,8 @@ def recorded_values(averaging: Averaging) -> Recorded | None:
                 return None
             censoring = marks
     if quantity.levels:
-        values = np.array([values[0] == level for level in level_names(outcomes[0])], dtype=float)
+        levels = outcomes[0].levels_of(quantity.text)
+        values = np.array([values[0] == level for level in levels], dtype=float)
     has_trials = any("trials" in outcome.additions for outcome in outcomes)
     are_events = bool(np.isin(values[:, used], (0, 1)).all())
     is_share = is_probability(compiled, expr) and (has_trials or are_events)

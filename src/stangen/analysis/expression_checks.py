@@ -20,6 +20,7 @@ from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.replicate_scopes import replicate_scope
 from stangen.analysis.replication import (
     left_out_note,
+    lost_note,
     no_usable_draw,
     simulated_columns,
     to_keep,
@@ -101,10 +102,17 @@ class ExpressionCheck:
         has_data = not asked.empty & {*spec.columns(target.computed)}
         varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(target.computed))
         cells, drawn, observed = None, list[Array](), list[Array]()
+        unending = {o.name for o in spec.scored if o.has_heavy_tail} - self.rows.censoring.keys()
+        lost, trials = (
+            dict.fromkeys(sorted(unending), 0.0),
+            self._at.size * asked.posterior.shape[1],
+        )
         for chunk in self._chunks():
             if cells is None:
                 cells = self._cells(chunk, has_data)
                 counted_rows = self._counted(chunk.data if has_data else chunk.replicates)
+            for name in unending & chunk.drawn.keys():
+                lost[name] += np.isposinf(chunk.drawn[name][:, self._at]).sum() / trials
             if has_data and (varies or not observed):
                 is_kept = chunk.is_usable if varies else np.ones(1, dtype=bool)
                 observed.append(self._summarize(chunk.data, is_kept, cells, "in the data"))
@@ -118,6 +126,7 @@ class ExpressionCheck:
         seen = _joined(observed, len(cells), statistics)[:, order] if has_data else None
         cautions = [*self._cautions, *starts_note(self.rows, target, counted_rows)]
         notes = [*self.rows.notes, *cautions]
+        notes += [note for name, share in lost.items() for note in lost_note(name, share)]
         notes += left_out_note(len(replicated), asked.posterior.shape[1])
         return Comparison(
             target.text,
@@ -163,11 +172,11 @@ class ExpressionCheck:
                 drawn = {name: x[0] for name, x in responses.items()}
                 data = TableScope(asked.compiled.layout, asked.rows, part.posterior.values)
                 replicates = replicate_scope(data, drawn, self.rows.censoring, free=self._free)
-                if (is_usable := self._usable(replicates)).any():
+                if (is_usable := self._usable(replicates, drawn)).any():
                     yield _Chunk(data, replicates, drawn, is_usable)
                 tick(at.size)
 
-    def _usable(self, replicates: Scope) -> Array:
+    def _usable(self, replicates: Scope, drawn: dict[str, Array]) -> Array:
         """The draws that gave data. A wide prior may put a family's parameter out of range."""
         bound, spec = self.rows.asked.compiled.with_table(), replicates.spec
         read = {*spec.columns(self._target.roots, history=self._free)} & self._simulated
@@ -178,6 +187,8 @@ class ExpressionCheck:
                 at = np.flatnonzero(is_drawn[self.rows.source])
                 values = values_at(replicates, own_scale(bound.layout, outcome)[1], at)
                 is_due = self._has(replicates, outcome.inputs)[:, at]
+                if outcome.has_heavy_tail and outcome.name in drawn:
+                    is_due = is_due & ~np.isposinf(drawn[outcome.name][:, at])
                 found &= (np.isfinite(values) | ~is_due).all(axis=1)
         return found
 

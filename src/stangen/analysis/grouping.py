@@ -40,7 +40,8 @@ def members(
     cells, every = Cells(splits), np.ones((1, at.size), dtype=bool)
     in_data = cells.of_rows(observed, every)
     most = len(cells) + _MOST_NEW_CELLS
-    in_replicates = cells.of_rows(drawn, every)
+    has_level = np.asarray(np.isfinite(np.broadcast_arrays(every, *drawn)).all(axis=0))
+    in_replicates = cells.of_rows(drawn, has_level)
     if len(cells) > most:
         raise StangenError(f"by= makes {len(cells):,} cells in the replicates.", fix="Add bins=10.")
     pairs = np.unique(np.concatenate([in_data, in_replicates]) * at.size + np.arange(at.size))

@@ -40,7 +40,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.censoring import censoring_in_use, without_never
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
@@ -69,7 +69,8 @@ def predict(
     """`Fit.predict` describes the options."""
     choice(kind, "kind", ("mean", "response", "linear"))
     spec, held = fit.compiled.spec, read_held(at, [])
-    wanted = outcomes_named(spec, outcome)
+    wanted = [o for o in spec.scored if outcome and outcome == o.decision]
+    wanted = wanted or outcomes_named(spec, outcome)
     needed = drawn_outcomes(spec, free=free) if kind == "response" else wanted
     roots = [expr for each in needed for expr in each.inputs]
     require_used(fit, held, "The prediction", roots, spec.columns(roots), groups)
@@ -101,7 +102,8 @@ def predict(
             require_possible(rows, setting.columns, roots)
             if summary:
                 rows = replace(rows, frame=_as_set(rows, settings, setting, followers))
-                found.append(summarize(rows, partial(answer, setting), prob, tick))
+                of_part = partial(answer, setting)
+                found.append(summarize(rows, of_part, prob, tick, are_drawn=kind == "response"))
             else:
                 found.append(xr.Dataset({draws.name: draws for draws in answer(setting, rows)}))
                 tick(rows.rows.size)
@@ -180,7 +182,7 @@ def _draws(
     if kind == "response":
         drawn = responses(asked, free=free, fixed=fixed)
         found = _labelled_responses(asked, outcomes, name, drawn)
-        return found if name is None else found[:1]
+        return found if name is None else [found[name == outcomes[0].decision]]
     if free or fixed:
         raise StangenError(
             f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
@@ -192,11 +194,17 @@ def _draws(
         if kind == "mean":
             mean = outcome_mean(asked.compiled.layout, outcome, name)
             title, values = mean.text, asked.map(partial(asked.expected, quantity=mean))
+        elif name and name == outcome.decision:
+            cause = f"'{name}' is a decision, so it has no linear predictor."
+            raise StangenError(cause, fix='For its probability, leave out kind="linear".')
         else:
             is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
             title = outcome.name if is_coded else written(outcome.response)
             values = asked.values(_linear(asked.compiled.spec, outcome))
-        levels = {f"{outcome.name}_level": list(outcome.levels or ())} if values.ndim > 3 else {}
+        column = name if name and name == outcome.decision else outcome.name
+        levels = (
+            {f"{column}_level": [*outcome.levels_of(column).values()]} if values.ndim > 3 else {}
+        )
         found.append(asked.labelled(values, title, **levels))
     return found if name is None else found[:1]
 
@@ -217,7 +225,7 @@ def responses(
 ) -> dict[str, Array]:
     """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
 
-    A diffusion model's decision comes too, under its own column's name, as 0 or 1. `tasks` names
+    A decision comes too, under its own column's name and numbered from 0. `tasks` names
     the task's outcomes to draw even where no fitted outcome needs them. With `keep_gaps`, what is
     missing in the rows stays missing.
     """
@@ -251,12 +259,17 @@ def summarize(
     predict_part: Callable[[PredictionRows], list[xr.DataArray]],
     prob: float,
     tick: Tick,
+    *,
+    are_drawn: bool = False,
 ) -> pd.DataFrame:
-    """The rows, with columns that summarize each prediction's draws."""
+    """The rows, with columns that summarize each prediction's draws: of new outcomes, if drawn."""
     check_prob(prob)
     spec, table, parts = asked.compiled.spec, asked.frame, []
     for at, part in _in_parts(asked):
-        columns = [x for draws in predict_part(part) for x in _row_summaries(spec, draws, prob)]
+        columns = []
+        for draws in predict_part(part):
+            own = _of_race(spec, draws, prob) if are_drawn else []
+            columns += own or _row_summaries(spec, draws, prob)
         parts.append(pd.concat(columns, axis=1).set_axis(at))
         tick(at.size)
     added = pd.concat(parts).sort_index()
@@ -283,6 +296,22 @@ def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.Data
     ]
 
 
+def _of_race(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
+    """A time that need not have a mean gets quantiles. Both they and a decision's shares are of
+    the trials with a response."""
+    name, values = str(draws.name), pd.DataFrame(draws.to_numpy().reshape(-1, draws.shape[2]))
+    for outcome in (outcome for outcome in spec.scored if outcome.has_heavy_tail):
+        if name == outcome.decision:
+            counts = {f"[{label(x)}]": (values == x).sum() for x in outcome.decision_levels}
+            shares = pd.DataFrame(counts).div(values.count(), axis=0)
+            return [shares.add_prefix(name).add_suffix("_share")]
+        if name in (outcome.name, written(outcome.response)):
+            found = values.quantile([0.5, (1 - prob) / 2, (1 + prob) / 2]).T
+            found = found.set_axis(["median", "lower", "upper"], axis=1)
+            return [found.assign(missed=values.isna().mean()).add_prefix(f"{name}_")]
+    return []
+
+
 def _in_parts(asked: PredictionRows) -> Iterator[tuple[Array, PredictionRows]]:
     """The rows' positions and the rows, few enough at a time to hold their draws.
 
@@ -304,7 +333,7 @@ def _labelled_responses(
     for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
         for column in outcome.columns:
             if column == outcome.name and names_left_side(outcome, name):
-                title, values = written(outcome.response), drawn[column]
+                title, values = written(outcome.response), without_never(outcome, drawn[column])
             else:
                 title, values = as_recorded(asked, outcome, column, drawn[column])
             found.append(asked.labelled(values, title))
@@ -333,7 +362,7 @@ def as_recorded(
 
 def in_own_units(asked: PredictionRows, outcome: Outcome, y: Array) -> tuple[str, Array]:
     """Undoes the left side's transformation if that can be done, and names the result."""
-    layout = asked.compiled.layout
+    layout, y = asked.compiled.layout, without_never(outcome, y)
     title, expr = own_scale(layout, outcome)
     if expr == outcome.response:
         return title, y
@@ -345,8 +374,9 @@ def in_own_units(asked: PredictionRows, outcome: Outcome, y: Array) -> tuple[str
 
 
 def _linear(spec: Spec, outcome: Outcome) -> ex.Expr:
-    if len(outcome.components) > 1:
-        cause = f"'{outcome.name}' is a mixture, so it has no one linear predictor."
+    if len(outcome.components) > 1 or outcome.family.racers:
+        kind = "mixture" if len(outcome.components) > 1 else "race"
+        cause = f"'{outcome.name}' is a {kind}, so it has no one linear predictor."
         raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
     own = [n for n, p in spec.predictors.items() if p.is_outcome and p.outcome == outcome.name]
     if own and outcome.family.support.kind != "nominal":

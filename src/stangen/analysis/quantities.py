@@ -78,8 +78,7 @@ def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool
         if text in outcome.columns:
             response = scored_as(outcome, text)
             expr: ex.Expr = response if isinstance(response, ex.Coded) else ex.Column(text)
-            has_levels = outcome.family.support.has_levels
-            levels = {text: list(outcome.levels or ())} if has_levels else {}
+            levels = {text: [*own.values()]} if (own := outcome.levels_of(text)) else {}
             others = [name for name in given if name not in outcome.columns]
             return Quantity(text, expr, unknowns_of(layout, expr, others, free=free), levels)
     expr = read_expression(fit, text)
@@ -88,7 +87,9 @@ def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool
 
 
 def outcome_mean(layout: Layout, outcome: Outcome, name: str | None) -> Quantity:
-    """An outcome's mean, in its own units unless `name` is its left side as written."""
+    """An outcome's mean, in its own units unless `name` is its left side or its decision."""
+    if name is not None and name == outcome.decision:
+        return Quantity(name, outcome.additions["dec"], {name: outcome}, {})
     if names_left_side(outcome, name):
         text, expr = written(outcome.response), outcome.response
     else:

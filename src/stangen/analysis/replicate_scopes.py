@@ -8,7 +8,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.numeric.censoring import Censoring
+from stangen.numeric.censoring import Censoring, without_never
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import SupposedRows, as_scored
@@ -34,14 +34,14 @@ def replicate_scope(
                 decisions = censoring[outcome.name].emptied(drawn[name], drawn[outcome.name])
                 scope = as_scored(scope, outcome, name, decisions)
             else:
-                scope = as_scored(scope, outcome, name, drawn[name])
+                scope = as_scored(scope, outcome, name, without_never(outcome, drawn[name]))
     return _OwnHistory(table, scope.given) if free else scope
 
 
 def _censored(scope: SupposedRows, outcome: Outcome, y: Array, limits: Censoring) -> SupposedRows:
     table, column = scope.table, ex.Column(outcome.name)
     clipped, kinds = limits.apply(y)
-    scope = as_scored(scope, outcome, outcome.name, clipped)
+    scope = as_scored(scope, outcome, outcome.name, without_never(outcome, clipped))
     values, status = scope.value(column), table.by_row(outcome.additions["cens"])
     recorded = np.unique(table.by_row(column)[status != 0])
     # exp(log(3)) is not quite 3, and an expression may compare a value with its deadline.

@@ -19,7 +19,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import LEFT, Censoring, skipped_by, why_no_limits
+from stangen.numeric.censoring import LEFT, Censoring, lost_with, skipped_by, why_no_limits
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.scope import Scope
@@ -77,6 +77,8 @@ class Replicates:
     """Where the replicates are censored, if the table's censored rows share their limits."""
     is_filled_in: bool = False
     """They share none, so each draw fills in the data's censored values."""
+    lost: float = 0.0
+    """The share of the drawn trials that never finish."""
 
     @property
     def name(self) -> str:
@@ -146,7 +148,8 @@ class Replication:
         scopes = self._scopes(expr)
         samples = {side: values_at(scope, expr, at) for side, scope in scopes.items()}
         for side, values in samples.items():
-            if not np.isfinite(values).all():
+            # A replicate's missed response is in no level.
+            if not (np.isfinite(values) | ~_known_at(scopes[side], expr, at)).all():
                 raise undefined(expr, side)
         split = computed_split(self._with_columns(expr), name, expr, [*samples.values()], None)
         return split, [split.codes_of(values) for values in samples.values()]
@@ -178,6 +181,11 @@ class Replication:
     def split(self, rows: Replicates, by: Names) -> dict[str, Replicates]:
         """An outcome's scored rows in each level."""
         return {name: rows.take(m.at, m) for name, m in self.levels(by, rows.weights > 0).items()}
+
+
+def _known_at(scope: Scope, expr: ex.Expr, at: Array) -> Array:
+    known = scope.known(expr)
+    return np.asarray(np.broadcast_to(known, (len(known), scope.size))[:, at])
 
 
 def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, str]:
@@ -217,7 +225,7 @@ def replicate(
     simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks, keep_gaps=True)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
-        o.name: _replicates(asked, o, drawn, weights[o.name], free)
+        o.name: _responded(_replicates(asked, o, drawn, weights[o.name], free))
         for o in wanted
         if o.name in drawn
     }
@@ -329,7 +337,34 @@ def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Ar
     for other in (o for o in spec.outcomes if o.name in drawn and outcome in skipped_by(spec, o)):
         limits = Censoring.learn(asked.compiled.with_table().scope(), other)
         found = found | ((limits.apply(drawn[other.name])[1] != 0) & np.isnan(drawn[outcome.name]))
+    for other in (o for o in spec.outcomes if o.name in drawn and outcome in lost_with(spec, o)):
+        found = found | (np.isposinf(drawn[other.name]) & np.isnan(drawn[outcome.name]))
     return found
+
+
+def _responded(rows: Replicates) -> Replicates:
+    """Without the trials whose time never comes, as the data is without its missed responses."""
+    if not rows.outcome.has_heavy_tail:
+        return rows
+
+    def kept(sample: Sample) -> Sample:
+        is_lost = np.isposinf(sample.values)
+        values = np.where(is_lost, np.nan, sample.values)
+        return replace(sample, values=values, weights=sample.weights * ~is_lost)
+
+    lost = float(np.isposinf(rows.drawn.values[:, rows.weights > 0]).mean())
+    return replace(
+        rows, drawn=kept(rows.drawn), observed=rows.observed and kept(rows.observed), lost=lost
+    )
+
+
+def lost_note(name: str, share: float) -> list[str]:
+    if not share:
+        return []
+    return [
+        f"{name}: {100 * share:.2g}% of the replicated trials never finish. Like missed responses, "
+        "they are left out."
+    ]
 
 
 def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Replicates:
@@ -366,7 +401,9 @@ def _filled_in(asked: PredictionRows, rows: Replicates, observed: Sample) -> Sam
         below, through = np.exp(model.log_cdf(lower)), np.exp(model.log_cdf(upper))
         u = below + asked.rng.random((table.draws, at.size)) * (through - below)
         drawn = np.clip(model.quantile(np.clip(u, 1e-300, 1 - 1e-15)), lower, upper)
-        drawn = np.where(np.isfinite(drawn), drawn, y)
+        drawn = np.where(
+            np.isfinite(drawn) | (np.isposinf(drawn) & outcome.has_heavy_tail), drawn, y
+        )
         decided = [draw_decision(scope, weighted, drawn, asked.rng)] if outcome.decision else []
         return np.stack([drawn, *decided])
 
@@ -415,4 +452,4 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
             "toward the model, so this check can miss a misfit. The observed statistics are "
             "medians over those draws. One that the censoring hides is left blank."
         )
-    return notes + weights_note(name, replicates.weights)
+    return notes + lost_note(name, replicates.lost) + weights_note(name, replicates.weights)

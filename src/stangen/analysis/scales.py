@@ -81,7 +81,7 @@ def mean_name(layout: Layout, quantity: Quantity) -> str:
     for name, outcome in quantity.unknowns.items():
         if expr != scored_as(outcome, name):
             continue
-        if outcome.family.support.has_levels:
+        if outcome.levels_of(name):
             return f"probability of each {name}"
         if _is_binary(outcome, name) and isinstance(expr, ex.Column | ex.Coded):
             level = expr.levels[1] if isinstance(expr, ex.Coded) else 1

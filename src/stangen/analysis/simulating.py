@@ -143,6 +143,8 @@ def simulate_table(
         if outcome.name not in simulated.columns:
             raise not_invertible(outcome)
         is_skipped = simulated.skipped.get(outcome.name, np.zeros((1, 1), dtype=bool))[0]
+        if outcome.has_heavy_tail:
+            is_skipped = is_skipped | np.isposinf(simulated.responses[outcome.name][0])
         _refuse_gaps(
             scope,
             outcome,
@@ -196,14 +198,14 @@ def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> 
 def require_simulable(layout: Layout) -> None:
     spec = layout.spec
     for outcome in spec.outcomes:
-        unknown_axes = [
-            a for a, levels in spec.dimensions.items() if levels is None and a == outcome.name
-        ]
+        is_open_race = any(len(c.family.racers) == 1 for c in outcome.components)
+        name = outcome.columns[-1] if is_open_race else outcome.name
+        unknown_axes = is_open_race or spec.dimensions.get(name, ()) is None
         if unknown_axes or (outcome.family.support.has_levels and not outcome.levels):
             raise StangenError(
-                f"The levels of '{outcome.name}' are not known, since the table does not have it.",
+                f"The levels of '{name}' are not known, since the table does not have it.",
                 outcome.span,
-                f'List them: levels={{"{outcome.name}": [1, 2]}}, or --levels {outcome.name}=1,2',
+                f'List them: levels={{"{name}": [1, 2]}}, or --levels {name}=1,2',
             )
     for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
         if isinstance(part, ex.Fastest) and not any(layout.encoding.fastest.values()):

@@ -59,8 +59,8 @@ def _of_values(rows: Replicates, sample: Sample) -> dict[str, Array]:
         return found
     atoms = (0.0,) if support.kind == "count" else support.atoms
     shares = {f"share of {label(atom)}": average(y == atom, weights) for atom in atoms}
-    if rows.is_filled_in:
-        # The moments and extremes would rest on the filled-in values.
+    if rows.is_filled_in or rows.outcome.has_heavy_tail:
+        # The moments and extremes would rest on the filled-in values, or on the few slowest.
         quantiles = _quantiles(y, weights)
         return {"median": quantiles["median"], **quantiles, **shares}
     moments = {"mean": average(y, weights), "sd": _sd(y, weights)}
@@ -93,7 +93,11 @@ def _by_decision(
     outcome = rows.outcome
     names = level_names(outcome, outcome.additions["dec"])
     answered = weights * ~np.isnan(decisions)
-    found = {f"share of {outcome.decision} {names[1]}": average(decisions == 1, answered)}
+    found = {
+        f"share of {outcome.decision} {name}": average(decisions == level, answered)
+        for level, name in names.items()
+        if level or len(names) > 2
+    }
     found["median"] = _quantiles(times, weights)["median"]
     for level, name in names.items():
         quantiles = _quantiles(times, weights * (decisions == level))
@@ -139,8 +143,9 @@ def conditional_means(
     x: Array, y: Array, weights: Array, levels: Collection[float], bins: int
 ) -> Array:
     """In each data set, the mean of y at each level of x; with no levels, in its own bins of x."""
+    weights = weights * ~np.isnan(x + y)
     if not levels:
-        edges = np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1], axis=1)
+        edges = np.nanquantile(x, np.linspace(0, 1, bins + 1)[1:-1], axis=1)
         x = (x > edges[..., None]).sum(axis=0)
     return np.stack([average(y, weights * (x == k)) for k in levels or range(bins)], axis=1)
 

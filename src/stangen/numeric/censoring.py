@@ -87,7 +87,21 @@ def censoring_in_use(
 
 def skipped_by(spec: Spec, outcome: Outcome) -> list[Outcome]:
     """The outcomes that use its decision on their own row, and so have no value if it is missed."""
-    found, empty = [], {outcome.decision} if outcome.can_be_missed else set()
+    return _following(spec, outcome.columns[1:] if outcome.can_be_missed else ())
+
+
+def lost_with(spec: Spec, outcome: Outcome) -> list[Outcome]:
+    """The outcomes that have no value on a trial where this one's time never comes."""
+    return _following(spec, outcome.columns if outcome.has_heavy_tail else ())
+
+
+def without_never(outcome: Outcome, y: Array) -> Array:
+    """Drawn times as they are recorded: one that never comes is a missed response."""
+    return np.where(np.isposinf(y), np.nan, y) if outcome.has_heavy_tail else y
+
+
+def _following(spec: Spec, columns: Collection[str]) -> list[Outcome]:
+    found, empty = [], set(columns)
     for other in spec.outcomes:
         if empty & {*spec.columns(other.inputs, history=False)}:
             found.append(other)

@@ -12,7 +12,7 @@ from stangen.ir.spec import Outcome
 from stangen.library.families import Distribution, copula
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.censoring import Censoring, cannot_censor, skipped_by
+from stangen.numeric.censoring import Censoring, cannot_censor, lost_with, skipped_by, without_never
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
@@ -30,7 +30,7 @@ class Simulated:
     """Each array is (draws, rows), with NaN where a row lacks a predictor."""
 
     responses: dict[str, Array] = field(default_factory=dict)
-    """By column, as the family scores it, before any censoring."""
+    """By column, as the family scores it, before any censoring. A time may be infinite."""
     columns: dict[str, Array] = field(default_factory=dict)
     """By column, in the table's own codes; absent if a response cannot be turned back."""
     components: dict[str, Array] = field(default_factory=dict)
@@ -121,12 +121,12 @@ class _Step:
             known = self.scope.known(*outcome.inputs)
             for weight in (c.weight for c in outcome.components if c.weight):
                 known = known & (self.scope.value(weight) > -1e-12)
-            for column in outcome.columns if outcome.name in self.missed else ():
-                skipped = self.result.skipped.setdefault(
-                    column, np.zeros((self.table.draws, self.table.size), dtype=bool)
-                )
-                skipped[:, self.scope.at] = self.missed[outcome.name] & ~known
+            if outcome.name in self.missed:
+                self._skip(outcome.columns, self.missed[outcome.name] & ~known)
             y = self._where_known(outcome.name, y, known)
+            if outcome.has_heavy_tail:
+                self._skip(outcome.columns[1:], np.isposinf(y))
+                self._note_missed(lost_with(self.scope.spec, outcome), np.isposinf(y))
             self._store(self.result.responses, outcome.name, y)
             if outcome.name in self.censoring:
                 self._set_censored(outcome, y)
@@ -158,9 +158,18 @@ class _Step:
     def _miss(self, outcome: Outcome, y: Array) -> Array:
         """Where these times are censored, which it notes for the outcomes that follow."""
         is_missed = np.asarray(self.censoring[outcome.name].apply(y)[1] != 0)
-        for other in skipped_by(self.scope.spec, outcome):
-            self.missed[other.name] = self.missed.get(other.name, False) | is_missed
+        self._note_missed(skipped_by(self.scope.spec, outcome), is_missed)
         return is_missed
+
+    def _note_missed(self, followers: Collection[Outcome], is_missed: Array) -> None:
+        for other in followers:
+            self.missed[other.name] = self.missed.get(other.name, False) | is_missed
+
+    def _skip(self, columns: Collection[str], is_skipped: Array) -> None:
+        for column in columns:
+            if column not in self.result.skipped:
+                self.result.skipped[column] = np.zeros((self.table.draws, self.table.size), bool)
+            self.result.skipped[column][:, self.scope.at] |= is_skipped
 
     def _where_known(self, column: str, values: Array, known: Array) -> Array:
         if column in self.gaps:
@@ -174,7 +183,7 @@ class _Step:
 
     def _set(self, outcome: Outcome, column: str, response: ex.Expr, y: Array) -> None:
         # A scale() is not undone: fitting the simulated table would learn another one.
-        values = column_values(self.scope, response, column, y, {})
+        values = column_values(self.scope, response, column, without_never(outcome, y), {})
         spec = self.scope.spec
         if values is not None:
             if column in spec.lagged_columns:

@@ -135,7 +135,10 @@ def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
 def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
     support = rows.outcome.family.support
     if rows.outcome.decision:
-        return [_by_decision]
+        names = level_names(rows.outcome, rows.outcome.additions["dec"])
+        if len(names) == 2:
+            return [_by_decision]
+        return [partial(_one_decision, decision=level) for level in names]
     if is_censored:
         return [_survival]
     if rows.trials is not None:
@@ -233,7 +236,7 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
         return replace(
             sample,
             values=np.select([sample.decisions == 1, sample.decisions == 0], [1, -1])
-            * sample.values,
+            * np.nan_to_num(sample.values),
         )
 
     edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
@@ -254,6 +257,25 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
     lower, upper = level_names(outcome, outcome.additions["dec"]).values()
     sides = f"{outcome.decision} {lower} left, {upper} right"
     style.label(axes, x=f"{rows.name} ({sides})", y="density")
+
+
+def _one_decision(axes: Axes, rows: Replicates, *, decision: float) -> None:
+    """The times of one decision among several, whose area is its share."""
+
+    def own(sample: Sample) -> Sample:
+        return replace(sample, values=np.where(sample.decisions == decision, sample.values, 0))
+
+    edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
+
+    def curve(y: Array, shares: Array) -> Array:
+        return np.asarray((shares * (y > 0)).sum() * marks.density(y, edges, shares * (y > 0)))
+
+    _overlay(
+        axes, marks.middles(edges), curve, own(rows.drawn), rows.observed and own(rows.observed)
+    )
+    name = level_names(rows.outcome, rows.outcome.additions["dec"])[decision]
+    axes.set(ylim=(0, None))
+    style.label(axes, x=f"{rows.name} ({rows.outcome.decision} {name})", y="density")
 
 
 def _survival(axes: Axes, rows: Replicates) -> None:

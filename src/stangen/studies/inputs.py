@@ -112,6 +112,10 @@ class Simulator:
             if is_coded and outcome.levels and table[outcome.name].dtype != "category":
                 # A level that happens not to be drawn must stay in the model.
                 table[outcome.name] = pd.Categorical(table[outcome.name], list(outcome.levels))
+            decision = outcome.decision
+            is_race = any(component.family.racers for component in outcome.components)
+            if decision and is_race and table[decision].dtype != "category":
+                table[decision] = pd.Categorical(table[decision], list(outcome.decision_levels))
         return table
 
 
