@@ -10,7 +10,13 @@ KINDS = ("trials", "dec", "se", "ordinal", "nominal")
 """Each belongs to families of its own, so no two meet."""
 
 _MARKOV = "mixture(markov(0.9, 0.9), gaussian(mu), gaussian(0)"
+_OWN = "custom(-log(9), discrete=true, upper=8)"
+
 CANNOT_MEET = {
+    ("custom", "trials"): f"item | trials(n) ~ mixture(0.5, binomial(mu), {_OWN})",
+    ("custom", "se"): "y | se(error) ~ custom(-abs(y - mu) - log(2))",
+    ("custom", "ordinal"): f"item ~ mixture(0.5, cumulative(mu), {_OWN})",
+    ("custom", "nominal"): f"item ~ mixture(0.5, categorical(softmax(0, mu, 1)), {_OWN})",
     ("cens", "ordinal"): "item | cumulative + cens(kind) ~ x",
     ("ordinal", "trunc"): "item | cumulative + trunc(lb=1) ~ x",
     ("cens", "nominal"): "cond | categorical + cens(kind) ~ x",
@@ -52,6 +58,7 @@ def features(model, outcome):
         "ordinal": outcome.family.support.kind == "ordinal",
         "nominal": outcome.family.support.kind == "nominal",
         "transformed": isinstance(outcome.response, ex.Call),
+        "custom": any(part.family.written for c in outcome.components for part in c.parts),
         "mixture": len(outcome.components) > 1,
         "by": outcome.by is not None,
         "markov": outcome.chain is not None,

@@ -264,10 +264,14 @@ ROWS |= {
     "learning_symptoms": Row(
         """y | bernoulli ~ level + offset(m); level ~ TERMS; logit(alpha) ~ 1 + (1 | subject)
         sequence trial | subject; state m = 0 -> m + alpha*(u - m)
-        score | gaussian + per(subject:item) ~ alpha + beta*item; beta ~ normal(0, 1)""",
+        score | gaussian + per(subject:item) ~ alpha + beta*item; beta ~ normal(0, 1)
+        age | per(subject) ~ custom(-abs(age - alpha) - log(2))""",
         gaps=("score",),
     ),
-    "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
+    "rescor": Row(
+        "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait);"
+        "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"
+    ),
     # Every kind of observation, on a predictor with every feature
     "learning_measurement": _learning(
         "log(y) | se(error, sigma=true) + weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~ "
@@ -317,7 +321,8 @@ ROWS |= {
         "gaussian(eta), gaussian(1)); logit(stay) ~ u + (1 | subject); sigma1_y ~ side"
     ),
     "switching_kinds": Row(
-        """y | dec(response) ~ mixture(markov(p, 0.6), wiener(m), uniform(lower=0, upper=5))
+        """y | dec(response) ~ mixture(markov(p, 0.6), wiener(m),
+            custom(-log(5), lower=0, upper=5))
         k | trials(n) ~ mixture(markov(p, 1, start=1), binomial(0.2), binomial(0.8))
         rating ~ mixture(markov(p, 0.5), cumulative(m), cumulative(2))
         option ~ mixture(markov(c(1 - p1 - p2, p1, p2), c(0, p, 1 - p), c(0.3, 0.3, 0.4)),
@@ -326,6 +331,21 @@ ROWS |= {
         m ~ TERMS; logit(p) ~ lag(k, start=0); params p1, p2; sequence trial | subject""",
         {"logit_p": 1.5},
         {"rating": [1, 2, 3], "option": ["down", "left", "up"]},
+    ),
+    "custom": Row(
+        """y ~ custom(rayleigh(y - shift, width), lower=shift)
+        rayleigh(t, s) = log(t) - 2*log(s) - t^2/(2*s^2)
+        log(width) ~ TERMS + (1 | subject); log(width) ~ normal(0, 1); params shift"""
+    ),
+    "learning_custom": _learning(
+        """log(y) | weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~ mixture(p, gaussian(1),
+        custom(-abs(away) - log(2*spread), cdf=ifelse(away < 0, exp(away)/2, 1 - exp(-away)/2)))
+        away = (log(y) - eta)/spread; log(spread) ~ normal(0, 1); logit(p) ~ side"""
+    ),
+    "strategies_custom": Row(
+        "y ~ mixture(0.7, custom(y*log(m) - m - lfactorial(y), discrete=true), poisson(3),"
+        "by=subject); log(m) ~ TERMS + last; log(m) ~ normal(0, 1); sequence trial | subject;"
+        "state last = 0 -> y > 1"
     ),
     "learning_copula": _learning(
         """log(y) | se(error, sigma=true) ~ mixture(0.7, gaussian(eta), gaussian(1))

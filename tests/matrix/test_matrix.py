@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
-SLOW_ROWS = ["switching_kinds"]
+SLOW_ROWS = ["learning_custom", "strategies_custom", "switching_kinds"]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor learning_copula"
@@ -145,7 +145,7 @@ def test_cell(name, law, tmp_path, monkeypatch):
 def test_every_family_term_and_addition_has_a_row():
     specs = [row.model.compiled.spec for row in ROWS.values()]
     families = {c.family.name for spec in specs for o in spec.scored for c in o.components}
-    assert families == {*FAMILIES}
+    assert families == {"custom", *FAMILIES}
     terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
     assert {type(factor) for term in terms for factor in term} == {Factor, *TERMS.values()}
     heads = (o for row in ROWS.values() for o in read_statements(Source(row.text))[0].outcomes)
@@ -168,7 +168,8 @@ def test_every_pair_of_features_meets_on_some_outcome():
 
 @pytest.mark.parametrize("pair", CANNOT_MEET, ids="-".join)
 def test_features_that_cannot_meet_are_refused(pair):
-    words = "does not take|must be a plain column|part of a copula|margin cannot have"
+    words = "does not take|the same kind of value|"
+    words += "must be a plain column|part of a copula|margin cannot have"
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(CANNOT_MEET[pair], design(5).assign(y=lambda table: table["size"]))
 

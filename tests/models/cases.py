@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import loops, markov_cases
+from models import custom_loops, loops, markov_cases
 
 import stangen
 
@@ -315,6 +315,15 @@ CASES = (
         | sds("subject", alpha=0.4, scaling=0.6, bs=0.25),
         loops.learning_diffusion,
         ("rt", "response", "reward"),
+    ),
+    Case(
+        "log_logistic_rt",
+        with_columns(difficulty=one_of(-1, 0, 1)),
+        (10, 80),
+        {"log_typical": 5.8, "b_typical_difficulty": 0.2, "log_steepness": 1.3, "shift": 250}
+        | sds("subject", typical=0.25),
+        custom_loops.log_logistic_rt,
+        ("rt",),
     ),
     Case(
         "contaminant_rt",

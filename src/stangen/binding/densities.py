@@ -84,7 +84,7 @@ def _verdicts(
         TableScope(bound.layout, bound.rows, values),
         np.flatnonzero(bound.counted[outcome.name]),
     )
-    whole = component_distribution(scope.subset(at), outcome, component)
+    whole = component_distribution(scope.subset(at), outcome, component, decided=False)
     assert isinstance(whole, Custom)
     rng = np.random.default_rng(0)
     for draw in range(scope.draws):

@@ -80,6 +80,8 @@ def _refuse_clashes(layout: Layout) -> None:
 def _with_default(blank: Parameter, prior: Prior | None) -> Parameter:
     """A default that other data has scaled may end below this data's fastest response."""
     lower, upper = support(prior) if prior and prior.is_settled else (-math.inf, math.inf)
+    if prior and blank.upper_from_data and prior.distribution == "uniform":
+        lower = prior.numbers[0]  # only its upper end waits for the data
     return replace(blank, prior=prior, lower=max(blank.lower, lower), upper=min(blank.upper, upper))
 
 
