@@ -11,7 +11,7 @@ from stangen.analysis.predictions import in_own_units
 from stangen.analysis.rows import prediction_rows, row_labels
 from stangen.analysis.simulating import generator
 from stangen.ir.arrays import Array
-from stangen.numeric.supposing import own_scale
+from stangen.numeric.supposing import own_scale, scored_as
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import sample_coordinates, variable_name
 
@@ -31,7 +31,8 @@ def row_groups(fit: FittedModel, *, seed: int | None) -> dict[str, xr.Dataset]:
     predicted, observed = {}, {}
     for outcome in spec.scored:
         at = np.flatnonzero(bound.counted[outcome.name])
-        scored = [(outcome.name, outcome.response, outcome.family.support.is_discrete)]
+        is_count = outcome.family.support.is_discrete
+        scored = [(c, scored_as(outcome, c), is_count) for c in outcome.scored_columns]
         scored += [(outcome.decision, outcome.additions["dec"], True)] if outcome.decision else []
         for column, response, is_discrete in scored:
             title, new, seen = column, drawn[column], bound.scope().by_row(response)

@@ -16,6 +16,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
+from stangen.ir.writing import written
 from stangen.numeric.rows import distinct_rows
 
 _MOST_CELLS = 200_000
@@ -68,6 +69,11 @@ def balanced_rows(
     means = {n: _mean(spec, n, codes[n], weights[at]) for n in read if n not in factors}
     values = {name: asked.rows.columns[name][0][source[name]] for name in read if name in factors}
     copies = replace(asked, rows=replace(asked.rows, order=None)).take(np.full(size, at[0]))
+    totals = {
+        part: np.full((1, size), np.round(_mean(spec, "", recorded[0, at], weights[at])))
+        for part, recorded in asked.rows.totals.items()
+    }
+    copies = replace(copies, rows=replace(copies.rows, totals=totals))
     frame = pd.DataFrame({n: asked.frame[n].iloc[source[n]].array for n in by}, range(size))
     rows = replace(with_values(copies, values | means, []), frame=frame, empty=asked.empty)
     varied = [name for name in factors if name not in by]
@@ -76,6 +82,7 @@ def balanced_rows(
         if varied
         else "with no factor to average over"
     )
+    means |= {written(part): x[0, 0] for part, x in totals.items() if part in spec.walk(roots)}
     if means:
         text += f", at the mean of {listing(f'{name} ({x:.4g})' for name, x in means.items())}"
     return Balanced(rows, shares, text)

@@ -150,6 +150,9 @@ def _scored_responses(replication: Replication) -> dict[str, Array]:
         for column, values in zip(rows.outcome.columns, drawn, strict=False):
             assert values is not None
             found[column] = values[:, replication.first]
+        for column in replication.asked.compiled.spec.outcome(rows.outcome.name).cbind:
+            drawn_too = np.where(rows.weights > 0, replication.drawn[column], np.nan)
+            found.setdefault(column, drawn_too[:, replication.first])
     return found
 
 

@@ -21,6 +21,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.writing import written
+from stangen.numeric.column_margins import column_margin
 from stangen.numeric.expectations import variance
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
@@ -45,9 +46,11 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
             )
     asked, bound = prediction_rows(fit, seed=seed), fit.compiled.with_table()
     levels, found = [], []
-    with progress_if_slow(len(outcomes) * math.prod(fit.posterior.shape), "Averaging") as tick:
-        for outcome in outcomes:
-            weights = bound.weights(outcome)
+    each = [(o, c) for o in outcomes for c in o.scored_columns]
+    each = [(o, c) for o, c in each if c == name] or each
+    with progress_if_slow(len(each) * math.prod(fit.posterior.shape), "Averaging") as tick:
+        for whole, column in each:
+            outcome, weights = column_margin(whole, column), bound.weights(whole)
             axes, cells = split_rows(asked, columns, np.flatnonzero(weights > 0))
             if any(at.size < 2 for at in cells):
                 raise StangenError(
@@ -57,6 +60,12 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
                 )
             explained, residual = _variances(replace(asked, tick=tick), outcome, cells, weights)
             total = explained + residual
+            if whole.response.dims and not total.all():
+                raise StangenError(
+                    f"'{column}' never varies under the model, on some of these rows, so it has "
+                    "no R².",
+                    fix="Name one of the other columns, or leave out by=.",
+                )
             if not np.isfinite(total).all():
                 raise StangenError(
                     f"{written(outcome.response)} has no finite variance in some draws, as a "
@@ -97,7 +106,8 @@ def _variances(
     asked: PredictionRows, outcome: Outcome, cells: list[Array], weights: Array
 ) -> tuple[Array, Array]:
     """In each cell, the variance of the rows' means and the mean of their variances."""
-    quantity = Quantity(outcome.name, outcome.response, {outcome.name: outcome}, {})
+    whole = asked.compiled.spec.outcome(outcome.name)
+    quantity = Quantity(outcome.name, outcome.response, {outcome.name: whole}, {})
     trials = np.where(weights > 0, addition(asked.scope(), outcome, "trials", 1.0), np.nan)
     # A whole weight counts as so many rows.
     sizes = np.array([max(at.size, weights[at].sum()) for at in cells])
@@ -111,7 +121,8 @@ def _variances(
         shares = means / trials
         deviations = shares - cell_means(shares, cells, weights)[:, cell_of]
         explained = correction * cell_means(deviations**2, cells, weights)
-        weighted, fitted = asked.with_membership(scope, outcome), asked.scope()
+        weighted = column_margin(asked.with_membership(scope, whole), outcome.name)
+        fitted = asked.scope()
         within = variance(scope, weighted, means, fitted, asked.rng, _REPEATS) / trials**2
         return np.stack([explained, cell_means(within, cells, weights)])
 

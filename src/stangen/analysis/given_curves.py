@@ -60,7 +60,8 @@ class GivenValues:
 
     def sweep(self, options: MeanOptions, x: str, *, smooth: bool, bins: int | None) -> Sweep:
         table, scored = self.fit.data, self.fit.compiled.spec.scored
-        is_design = not any(o.name in table and table[o.name].notna().any() for o in scored)
+        names = (outcome.columns[0] for outcome in scored)
+        is_design = not any(name in table and table[name].notna().any() for name in names)
         options = replace(options, data=table if is_design else None)
         return replace(read_sweep(self.fit, options, x, smooth=smooth, bins=bins), recorded=None)
 

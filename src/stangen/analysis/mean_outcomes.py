@@ -40,7 +40,7 @@ def require_free_run(
             fix="Ask about its sine and its cosine.",
         )
     for outcome in quantity.feeders:
-        if outcome.by and outcome.name in quantity.unknowns:
+        if outcome.by and {*outcome.columns} & {*quantity.unknowns}:
             raise StangenError(
                 f"'{outcome.name}' is a mixture by {outcome.by.name}, so its history and its "
                 "family would have to be drawn together, which free=True does not do for a mean.",

@@ -14,6 +14,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.ir.table import TableColumn
 from stangen.ir.writing import label, written
+from stangen.numeric.column_margins import scored_margins
 from stangen.numeric.states import TableScope
 
 _FIXES = {
@@ -38,8 +39,9 @@ class Observations:
         self.facts: dict[tuple[str, str], Array] = {}
         """By column and by what is said of it: a key of _FIXES."""
         for outcome in units.spec.scored:
-            for key, hashes in _facts(bound.scope(), outcome).items():
-                self.facts[key] = np.where(bound.counted[outcome.name], hashes, 0)[at]
+            for margin in scored_margins(outcome):
+                for key, hashes in _facts(bound.scope(), margin).items():
+                    self.facts[key] = np.where(bound.counted[outcome.name], hashes, 0)[at]
         self.outcomes = sorted({column for column, _ in self.facts})
         self.facts |= {(name, "groups"): self.columns[name] for name in units.columns}
 

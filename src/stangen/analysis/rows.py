@@ -17,6 +17,7 @@ from stangen.analysis.options import choice, require_count
 from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator, prior_values, require_simulable
+from stangen.binding.cbind_checks import require_totals
 from stangen.binding.loading import bind_new
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
@@ -214,6 +215,8 @@ class PredictionRows:
 
     def require_history(self, roots: Iterable[ex.Expr]) -> None:
         """Refuses to condition on an outcome that the rows do not have."""
+        roots = list(roots)
+        require_totals(self.compiled.spec, self.rows, roots)
         self.require_columns(self.compiled.spec.columns(roots))
 
     def require_columns(self, names: Iterable[str]) -> None:

@@ -266,8 +266,8 @@ def _why_not_set(
         return f"{x} also enters a state"
     moved = [x, *read_held(options.at, [])]
     for outcome in spec.outcomes:
-        is_kept = ex.Column(outcome.name) in own_row and outcome.name not in quantity.unknowns
-        if is_kept and outcome.name not in moved and x in spec.columns(outcome.inputs):
+        held = {name for name in (outcome.name, *outcome.cbind) if ex.Column(name) in own_row}
+        if held - {*quantity.unknowns, *moved} and x in spec.columns(outcome.inputs):
             return f"{x} also affects {outcome.name}, which stays as recorded"
     followers = followers_of(rows, moved, roots, history=True, fixed=as_list(options.fixed))
     if stuck := [f.name for f in followers if f.is_tied or f.rule is None or f.name in in_states]:

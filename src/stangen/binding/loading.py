@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stangen.binding.cbind_checks import require_totals
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -33,6 +34,9 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
             rows.columns[name] = np.full((1, table.size), np.nan)
         else:
             require_column(table, name)
+    for total in (o.additions.get("trials") for o in spec.outcomes):
+        if isinstance(total, ex.Total):
+            rows.totals[total] = np.sum([rows.columns[name] for name in total.columns], axis=0)
     if sequence:
         rows.order = _order(sequence, table, rows, outcomes)
     rows.firsts = {o.name: first_rows(spec, rows, o) for o in spec.outcomes if o.per}
@@ -56,6 +60,7 @@ def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Ex
     roots = list(roots)
     rows = load_rows(layout.spec, _like_fitted(layout.spec, trained, table, roots), roots)
     index_groups(layout, rows)
+    require_totals(layout.spec, rows, roots)
     _refuse_unseen_levels(TableScope(layout, rows, {}), roots)
     return rows
 

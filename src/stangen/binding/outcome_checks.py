@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stangen.binding.cbind_checks import check_columns, refuse_ruled_out
 from stangen.binding.densities import check_ends
 from stangen.binding.learning import Bound, time_limits
 from stangen.errors import Span, StangenError, listing, row_listing
@@ -12,6 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Component, Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.library.families import families_for
+from stangen.numeric.column_margins import column_margin
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 
@@ -21,6 +23,8 @@ _LARGEST_COUNT = 2**31 - 1
 def check_outcome(bound: Bound, outcome: Outcome) -> None:
     scope, used = bound.scope(), bound.counted[outcome.name]
     check_values(scope, outcome, used)
+    if outcome.response.dims:
+        refuse_ruled_out(scope, outcome, bound.weights(outcome) > 0)
     if "cens" in outcome.additions:
         _check_direction(bound, outcome)
     for component in outcome.components:
@@ -40,6 +44,9 @@ def _refuse(bad: Array, values: Array, what: str, span: Span | None, fix: str) -
 
 
 def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
+    if outcome.cbind:
+        check_columns(scope, outcome, used)
+        outcome = column_margin(outcome, outcome.cbind[0])
     y, name, span = scope.by_row(outcome.response), written(outcome.response), outcome.span
     added = {key: scope.by_row(expr) for key, expr in outcome.additions.items()}
     support = outcome.family.support

@@ -56,7 +56,10 @@ def refuse_repeated_values(bound: Bound, outcome: Outcome) -> None:
     at = np.flatnonzero(weights)
     if isinstance(outcome.additions.get("weights"), ex.Number) or outcome.by or not at.size:
         return
-    y = bound.scope().by_row(outcome.response)[at]
+    if outcome.response.dims:
+        y = distinct_rows([bound.rows.columns[c][0, at] for c in outcome.cbind], at.size)[0]
+    else:
+        y = bound.scope().by_row(outcome.response)[at]
     tying = ((np.unique(y, return_counts=True)[1] / y.size) ** 2).sum()
     is_measurement = not outcome.family.support.is_discrete and tying < 0.2
     if tying * y.size < 1.5:
@@ -122,10 +125,11 @@ def _are_whole_copies(bound: Bound, at: Array, originals: Array) -> bool:
 
 def _repeated(outcome: Outcome, columns: tuple[str, ...], units: int, rows: int) -> StangenError:
     name = outcome.name
+    left = f"cbind({', '.join(map(column_text, outcome.cbind))})" if outcome.cbind else None
     return StangenError(
         f"'{name}' has one value for each '{':'.join(columns)}', repeated on all of its rows. "
         f"That is {units:,} observations, and they would be counted as {rows:,}.",
         outcome.span,
         f"To score it once, add per({':'.join(map(column_text, columns))}) after the bar.\n"
-        f"If every row is an observation, say so: {column_text(name)} | weights(1)",
+        f"If every row is an observation, say so: {left or column_text(name)} | weights(1)",
     )

@@ -137,6 +137,13 @@ class Once(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Total(Expr):
+    """The sum of an outcome's columns, as recorded. It stays when they are drawn anew or set."""
+
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Compound(Expr):
     name: str
     arguments: tuple[Expr, ...]

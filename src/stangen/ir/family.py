@@ -231,6 +231,15 @@ class Family:
     """The link that names an ordinal family's latent distribution: 'probit'."""
     latent_links: tuple[str, ...] = ()
     """The choices for `latent`, the default first."""
+    of_one_column: "Family | None" = None
+    """If its outcome is several columns: the family of each alone, with the same parameters. The
+    outcome and the first parameter then have one more axis in front."""
+
+    @property
+    def has_options(self) -> bool:
+        """Its first parameter is a probability for each level or column."""
+        return self.support.kind == "nominal" or self.of_one_column is not None
+
     extended: tuple["Family", ...] = ()
     """Its records with further parameters, which a model has only if it passes them by keyword."""
     written: Written | None = None

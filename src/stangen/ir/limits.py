@@ -17,5 +17,7 @@ HIDDEN_STATES = 8
 """The families of one Markov mixture."""
 DESIGN_CELLS = 200_000_000
 """Rows times coefficients of one formula; also rows times the levels of a state."""
+SUM_ERROR = 1e-6
+"""How far shares may be from adding up to 1."""
 DRAW_CELLS = 500_000_000
 """Chains times draws times the numbers kept for each draw."""

@@ -172,6 +172,9 @@ class Outcome:
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
+    cbind: tuple[str, ...] = ()
+    """Columns that share out a total. Either the response runs along them, and `name` joins
+    theirs; or they are successes, which `name` is and the family scores, and failures."""
     chain: Chain | None = None
     """What moves a Markov mixture between its families. Their weights are written in its terms."""
 
@@ -181,7 +184,12 @@ class Outcome:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.name, *([self.decision] if self.decision else []))
+        return self.cbind or (self.name, *([self.decision] if self.decision else []))
+
+    @property
+    def scored_columns(self) -> tuple[str, ...]:
+        """Those that the response is made of."""
+        return self.cbind if self.response.dims else (self.name,)
 
     @property
     def inputs(self) -> tuple[Expr, ...]:
@@ -207,7 +215,7 @@ class Outcome:
         if self.can_be_missed:
             is_exact = call("==", added["cens"], Number(0.0))
             added["dec"] = call("ifelse", is_exact, added["dec"], Number(0.0))
-        return (self.response, *added.values(), *self.inputs)
+        return (self.response, *map(Column, self.cbind), *added.values(), *self.inputs)
 
     @property
     def can_be_missed(self) -> bool:
@@ -311,7 +319,7 @@ class Spec:
         return (*steps, *(expr for o in self.outcomes if o.chain for expr in o.needs))
 
     def outcome(self, name: str) -> Outcome:
-        return next(outcome for outcome in self.outcomes if outcome.name == name)
+        return next(outcome for outcome in self.outcomes if name in (outcome.name, *outcome.cbind))
 
     def state_of(self, read: Read) -> State:
         """A question to a fit may hold lags that the model has not."""

@@ -62,6 +62,10 @@ def _text(expr: ex.Expr) -> str:
             return f'"{expr.value}"'
         case ex.Column():
             return column_text(expr.name)
+        case ex.Total():
+            return f"({' + '.join(map(column_text, expr.columns))})"
+        case ex.Pick(name="cbind"):
+            return f"cbind({', '.join(map(written, expr.arguments[1:]))})"
         case ex.Position():
             return "position()"
         case ex.Belief():

@@ -171,6 +171,8 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_lba_arrival": (ballistic.log_lba_arrival, 5),
     "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
     "at_own_level": (special.pick, 2),
+    "log_counts": (special.log_counts, 2),
+    "log_shares": (special.log_shares, 3),
     "log_sum_of_levels": (special.log_sum_of_levels, 1),
     "log_beta_tails": (lambda x, a, b: special.log_beta_tails(x, 1 - x, a, b), 3),
     "log_beta_tails_at_logit": (special.log_beta_tails_at_logit, 3),

@@ -80,6 +80,15 @@ def pick(stack: Array, level: Array) -> Array:
     return result
 
 
+def log_counts(counts: Array, log_weights: Array) -> Array:
+    return np.asarray((times_log(counts, log_weights) - sp.gammaln(counts + 1)).sum(axis=0))
+
+
+def log_shares(shares: Array, log_weights: Array, log_scale: Array) -> Array:
+    shapes = np.exp(log_weights + log_scale)
+    return np.asarray(((shapes - 1) * np.log(shares) - sp.gammaln(shapes)).sum(axis=0))
+
+
 def log_sum_of_levels(stack: Array) -> Array:
     largest = np.max(stack, axis=0)
     return np.asarray(largest + np.log(np.exp(stack - largest).sum(axis=0)))

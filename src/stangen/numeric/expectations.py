@@ -33,6 +33,7 @@ from stangen.library.families.integrals import (
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.column_margins import with_margins
 from stangen.numeric.decisions import decision_probabilities
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.simulation import simulate
@@ -77,7 +78,11 @@ def unknowns_of(
         held = {*spec.columns([expr], history=False)} & owners.keys()
     found: dict[str, Outcome] = {}
     for column, outcome in _with_causes(spec, held, owners).items():
-        if free or column in held or found.keys() & spec.columns(outcome.inputs, history=False):
+        if (
+            free
+            or held & {column, *outcome.cbind}
+            or found.keys() & spec.columns(outcome.inputs, history=False)
+        ):
             found[column] = outcome
     uses = [expr, *(e for outcome in found.values() for e in outcome.inputs)]
     for column, outcome in found.items():
@@ -183,6 +188,10 @@ class _Integrator:
         unknowns = _with_causes(scope.spec, scope.spec.columns([expr], history=False), unknowns)
         if not unknowns:
             return scope.value(expr)
+        if isinstance(expr, ex.Pick) and expr.dims:
+            entries = (self.mean(scope, entry, unknowns) for entry in expr.arguments[1:])
+            return np.stack(np.broadcast_arrays(*entries))
+        unknowns = with_margins(scope.spec, unknowns)
         last, outcome = list(unknowns.items())[-1]
         is_angle = any(c.family.support.is_circular for c in outcome.components)
         sine, cosine = (ex.call(name, outcome.response) for name in ("sin", "cos"))
@@ -436,7 +445,7 @@ def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) ->
     if scope.given:
         # The whole expression was already found to need none.
         return False
-    if len(unknowns.keys() & scope.spec.copula) > 1:
+    if len(unknowns.keys() & scope.spec.copula) > 1 or any(o.cbind for o in unknowns.values()):
         return True
     columns = list(unknowns)
     for place, (column, outcome) in enumerate(unknowns.items()):

@@ -53,6 +53,8 @@ class Rows:
     """Each row's level, from 0; -1 if it has none. Unseen levels follow the learned ones."""
     unseen: dict[Group, list[tuple[Level, ...]]] = field(default_factory=dict)
     order: Order | None = None
+    totals: dict[Expr, Array] = field(default_factory=dict)
+    """The (1, rows) values of each `Total`."""
     firsts: dict[str, Array] = field(default_factory=dict)
     """For each outcome that is scored once a level, whether a row is the one that scores it."""
     settled: dict[Expr, Array] = field(default_factory=dict)
@@ -70,6 +72,7 @@ class Rows:
             size=len(at),
             columns=columns,
             groups=groups,
+            totals={total: values[:, at] for total, values in self.totals.items()},
             order=order,
             firsts=firsts,
             settled={},

@@ -66,9 +66,15 @@ def column_values(
     if inverse is None:
         return None
     alone = Scope(scope.layout, scope.rows, {})
+    # In cbind(n - k, k), the way back to k is through n.
+    for part in ex.parts(inverse):
+        if isinstance(part, ex.Column | ex.Total):
+            alone.pin(part, scope.value(part))
     alone.pin(scored, y)
     return alone.value(inverse)
 
 
 def scored_as(outcome: Outcome, column: str) -> ex.Expr:
+    if column in outcome.cbind:
+        return ex.Column(column)
     return outcome.response if column == outcome.name else outcome.additions["dec"]

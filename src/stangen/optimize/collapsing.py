@@ -39,7 +39,8 @@ def collapse_rows(bound: Bound) -> Collapse | None:
     if not (alike := alike_rows(bound, shared, at)):
         return None
     cell, first = alike
-    y = scope.by_row(outcome.response)[at]
+    # Repeats are only counted.
+    y = np.zeros(at.size) if kind == "repeats" else scope.by_row(outcome.response)[at]
     count, total = np.bincount(cell), np.bincount(cell, y)
     squares = np.bincount(cell, (y - (total / count)[cell]) ** 2)
     if kind == "binomial" and "trials" in outcome.additions:

@@ -153,6 +153,7 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
         at = np.flatnonzero(used)
         bad = at[~np.isfinite(margin_log_likelihood(scope.subset(at), outcome)[0])]
         if bad.size:
+            y = np.atleast_1d(scope.value(outcome.response)[..., 0, bad[0]])
             shown = ", ".join(
                 f"{name} = {np.broadcast_to(scope.value(expr), (1, scope.size))[0, bad[0]]:g}"
                 for component in outcome.components
@@ -162,7 +163,7 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
             return StartError(
                 f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} "
                 f"at every starting value tried. On the first it is "
-                f"{scope.by_row(outcome.response)[bad[0]]:g}, with {shown}.",
+                f"{', '.join(f'{value:g}' for value in y)}{f', with {shown}' if shown else ''}.",
                 outcome.span,
                 "Check those rows. Keep the family's parameters in range with links or priors.",
             )

@@ -55,6 +55,10 @@ def _y_rep_lines(margins: list[Margin]) -> list[Statement]:
     for margin in margins:
         outcome, subset = margin.outcome, margin.scored()
         is_simple = len(outcome.components) == 1 and not outcome.additions.keys() & {"lb", "ub"}
+        if outcome.response.dims:
+            fix = 'Leave out y_rep: fit.predict(kind="response") gives it after sampling.'
+            cause = "The program cannot draw y_rep for an outcome of several columns."
+            raise StangenError(cause, outcome.span, fix)
         if not (is_simple and outcome.family.stan.has_rng) or margin.inputs.spec.copula:
             raise StangenError(
                 "The program cannot draw y_rep for a copula, a mixture, truncation, wiener, wald, "

@@ -91,7 +91,7 @@ def _family_function(family: Family, form: str) -> str:
                 _lowered(term, terms)
         steps = [Verbatim(family.stan.before_draws)] if family.stan.before_draws else []
     else:
-        returns, rows, steps = "vector", "size(y)", []
+        returns, rows, steps = "vector", "rows(y[1])" if family.of_one_column else "size(y)", []
         text = Printer().text(_lowered(forms[form].expr, terms))
     statements = [*terms.values(), *steps]
     if statements or (form in forms and zeros.expr in ex.parts(forms[form].expr)):
@@ -147,8 +147,10 @@ def typed_arguments(family: Family, form: str = "log_density") -> list[tuple[str
     """The type and name of the outcome, and of those of `Family.stan_arguments` that it takes."""
     types: dict[str, str] = dict.fromkeys(family.needs, "array[] int")
     types["y"] = "array[] int" if family.support.is_discrete else "vector"
-    if family.support.kind == "nominal":
+    if family.has_options:
         types[family.main.stan_name] = "array[] vector"
+    if family.of_one_column:
+        types["y"] = "array[] vector"
     ends = ("y", "y_end") if form == "logbetween" else ("y",)
     names = (*ends, *family.needs_in(form), *family.stan_arguments[len(family.needs) :])
     return [(types.get(name, "vector"), name) for name in names]

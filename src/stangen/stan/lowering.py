@@ -99,6 +99,8 @@ class Lowering:
             return expr
         if isinstance(expr, ex.Column):
             return self.inputs.vector(expr, expr.name, "column of the data")
+        if isinstance(expr, ex.Total):
+            return self.lower(ex.call("+", *map(ex.Column, expr.columns)))
         is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
         if is_learned or self.spec.is_shift(expr) or self.inputs.compares_text(expr):
             return self.inputs.prepared(expr, hint_for(expr))

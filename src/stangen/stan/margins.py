@@ -43,6 +43,8 @@ class Margin:
         if value is not None and value != outcome.response:
             name = f"{outcome.name}_{hint}"
             return self.inputs.observed(value, name, written(value), subset, bounds=bounds and "")
+        if outcome.response.dims:
+            return self._columns(subset, bounds)
         hint, meaning = outcome.name, "the outcome" if subset.index is None else "the outcome there"
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"
@@ -52,6 +54,18 @@ class Margin:
             hint = written(outcome.response)
             meaning += f": {hint}"
         return self.inputs.observed(outcome.response, hint, meaning, subset, bounds=bounds)
+
+    def _columns(self, subset: RowSubset, bounds: str | None) -> str:
+        """An outcome of several columns, as an array of vectors."""
+        outcome, inputs = self.outcome, self.inputs
+        names = [
+            inputs.observed(ex.Column(name), name, "a column of the outcome", subset, bounds=bounds)
+            for name in outcome.cbind
+        ]
+        value = ", ".join(f"to_vector({name})" if bounds else name for name in names)
+        kind = f"array[{len(names)}] vector[{subset.size}]"
+        hint = f"{outcome.name}_{subset.name}" if subset.name else outcome.name
+        return inputs.derive((outcome.response, subset.index), hint, kind, f"{{{value}}}")
 
     def need(self, name: str, subset: RowSubset) -> str:
         expr = self.outcome.additions[name]

@@ -168,7 +168,8 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
     table, has_member = model.data.copy(), bound.rows.groups[group] >= 0
     if not has_member.all():
         for outcome in compiled.spec.scored:
-            table[outcome.name] = table[outcome.name].where(bound.counted[outcome.name])
+            first = outcome.columns[0]
+            table[first] = table[first].where(bound.counted[outcome.name])
     derived = {
         kind: rebuilt_model(
             source,

@@ -26,7 +26,7 @@ class Scale:
 
 def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tuple[float, float]:
     """The mean and sd of the outcome, on the scale of its family's first parameter."""
-    if bound is None:
+    if bound is None or outcome.response.dims:
         return math.nan, math.nan
     scope = bound.scope()
     with np.errstate(all="ignore"):
@@ -65,7 +65,9 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     """For a family's parameter under a link."""
     family = family_of(outcome, role)
     is_main = role == family.main
-    if LINKS[link].has_unit_scale or (is_main and family.support.has_levels):
+    if LINKS[link].has_unit_scale or (
+        is_main and (family.support.has_levels or family.has_options)
+    ):
         return Scale(0.0, 1.0, is_wide=is_main)
     mean, sd = outcome_moments(bound, outcome, family)
     is_location = role.units == 1 and math.isinf(role.lower)

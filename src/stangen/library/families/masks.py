@@ -19,6 +19,9 @@ def masked_forms(family: Family) -> dict[str, Symbol]:
 
     Stan forbids a vector function whose name ends in `_cdf`, hence `logcdf`.
     """
+    if family.of_one_column:
+        # Only the data is ever scored, and that is checked.
+        return {"log_density": family.formulas.log_density}
     masks, formulas = _Masks(family), family.formulas
     forms = {"log_density": masks.log_density()}
     if formulas.log_cdf and formulas.log_ccdf:

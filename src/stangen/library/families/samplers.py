@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.special import sp
+from stangen.library.families.parts import TINY
+from stangen.library.special import log_sum_of_levels, sp
 
 _LARGEST_RATE = 1e15
 
@@ -40,6 +41,23 @@ def _level(rng: np.random.Generator, probabilities: Array, shape: Shape) -> Arra
     return np.asarray(sum(passed, np.ones(shape)))
 
 
+def _multinomial(rng: np.random.Generator, trials: Array, shares: Array, shape: Shape) -> Array:
+    """Each level takes its part of the trials that the earlier ones left."""
+    counts, later = [], np.cumsum(shares[::-1], axis=0)[::-1]
+    for share, rest in zip(shares, later, strict=True):
+        counts.append(_binomial(rng, trials, np.where(rest == 0, 0, share / rest), shape))
+        trials = trials - counts[-1]
+    return np.stack(counts)
+
+
+def _dirichlet(rng: np.random.Generator, shapes: Array, shape: Shape) -> Array:
+    """Through the logs of gamma draws, since those of small shapes underflow."""
+    size = (len(shapes), *shape)
+    logs = np.log(rng.standard_gamma(shapes + 1, size)) - rng.standard_exponential(size) / shapes
+    # As for a beta, a draw that rounds to 0 or 1 would be a different outcome.
+    return np.asarray(np.clip(np.exp(logs - log_sum_of_levels(logs)), TINY, np.nextafter(1, 0)))
+
+
 def passage_time(rng: np.random.Generator, distance: Array, speed: Array, shape: Shape) -> Array:
     """When a Brownian motion with drift `speed` >= 0 first covers a distance.
 
@@ -71,6 +89,8 @@ _SAMPLERS: dict[str, Callable[..., Array]] = {
     "binomial": _binomial,
     "poisson": _poisson,
     "level": _level,
+    "multinomial": _multinomial,
+    "dirichlet": _dirichlet,
     "passage_time": passage_time,
     "passage_or_never": _passage_or_never,
     "ballistic_time": _ballistic_time,

@@ -3,6 +3,7 @@
 import functools
 
 from stangen.errors import listing
+from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
 from stangen.stan.inputs import all_of, needs_data
@@ -39,6 +40,12 @@ def check(data: Lowering, outcome: Outcome) -> None:
         if end := added.get("cens_upper"):
             has_end = ex.call("or", ex.call("!=", kind, ex.Number(2)), ex.call(">", end, y))
             require(has_end, "lacks_end", "An interval needs an upper end above the outcome.")
+    total = added.get("trials", ex.Number(1.0))
+    if outcome.cbind and not isinstance(total, ex.Total):
+        gap = algebra.subtract(algebra.add(*map(ex.Column, outcome.cbind)), total)
+        adds_up = ex.call("<=", ex.call("abs", gap), ex.Number(limits.SUM_ERROR))
+        whole = "trials()" if "trials" in added else "1"
+        require(adds_up, "is_off", f"The outcome's columns must add up to {whole}.")
     sides = {"lb": ">=", "ub": "<="}
     inside = all_of(*(ex.call(sides[side], y, added[side]) for side in sides if side in added))
     require(inside, "is_outside", "An outcome is outside its truncation bounds.")

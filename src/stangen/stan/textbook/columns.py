@@ -35,7 +35,8 @@ class TextbookInputs(Inputs):
         return super().needs_every_row() or ex.Position() in self.spec.walk(self.spec.likelihood)
 
     def opening_rows(self, outcome: Outcome) -> RowSubset | None:
-        return self.everything if isinstance(outcome.response, ex.Column | ex.Coded) else None
+        is_as_given = isinstance(outcome.response, ex.Column | ex.Coded) or outcome.cbind
+        return self.everything if is_as_given else None
 
     def check_additions(self, outcome: Outcome) -> None:
         additions.check(self.data, outcome)

@@ -24,7 +24,7 @@ class Levels:
         self.program, self.bound = data.inputs.program, data.inputs.plan.bound
         self._given: dict[ex.Expr, ex.Coded] = {}
         """How the data block codes each column of text."""
-        scored = self.spec.scored
+        scored = [outcome for outcome in self.spec.scored if not outcome.response.dims]
         unread = () if self.bound else scored
         self.chosen = {o.response: d for o in unread for e in o.inputs for d in e.dims}
         """Outcomes that a program without data takes as codes from 1, each with its dimension."""
