@@ -89,6 +89,9 @@ def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
         raise
     if expr.dims:
         along = dims_text(expr.dims)
+        if shared := [o for o in asked.compiled.spec.outcomes if o.response.dims == expr.dims]:
+            cause = f"{text} has several columns, and a check needs one value for each row."
+            raise StangenError(cause, fix=f'Check one of them, such as "{shared[0].cbind[0]}".')
         raise StangenError(
             f"{text} has a value for each level of '{along}', and a check needs one for each row.",
             fix=f"Index it, as in q[{along}].",
@@ -125,8 +128,15 @@ def _the_outcome(
             f"The model has several outcomes: {listing(owners)}.",
             fix=f'Name the one to summarize: check("{next(iter(owners))}", ...)',
         )
+    if name is None and (only := asked.compiled.spec.scored[0]).response.dims:
+        raise StangenError(
+            f"The outcome has several columns: {listing(only.cbind)}.",
+            fix=f'Name the one to summarize: check("{only.cbind[0]}", ...)',
+        )
     name = name or next(iter(owners))
     outcome = owners[name]
+    if name in outcome.cbind:
+        return name, ex.Column(name)
     if name == outcome.decision and outcome.levels_of(name):
         raise _has_no_amounts(name, "one share", label(outcome.decision_levels[0]))
     if name == outcome.decision or outcome.family.support.kind == "binary":

@@ -20,7 +20,7 @@ class Recorded:
     """A curve's expression on the fitted rows, with the outcomes as they were recorded."""
 
     values: Array
-    """(levels, rows): one row of values, unless the outcome is ordinal or nominal."""
+    """(levels, rows): one row of values, unless the outcome has levels or several columns."""
     weights: Array
     """Those of the curve's own average."""
     censoring: Array
@@ -42,10 +42,13 @@ def recorded_values(averaging: Averaging) -> Recorded | None:
     expr, scope = quantity.expr, averaging.rows.scope()
     parts = list(compiled.spec.walk([expr]))
     outcomes = [o for name, o in quantity.unknowns.items() if ex.Column(name) in ex.parts(expr)]
-    if not outcomes or expr.dims or any(isinstance(p, ex.Linear | ex.Estimate) for p in parts):
+    if not outcomes or any(isinstance(p, ex.Linear | ex.Estimate) for p in parts):
         return None
-    used, values = np.concatenate(averaging.cells), scope.by_row(expr)[None]
-    if not np.isfinite(values[0, used]).all():
+    if expr.dims not in ((), outcomes[0].response.dims):
+        return None
+    used = np.concatenate(averaging.cells)
+    values = scope.value(expr)[:, 0] if expr.dims else scope.by_row(expr)[None]
+    if not np.isfinite(values[:, used]).all():
         return None
 
     censoring = np.zeros(averaging.weights.size)
@@ -56,7 +59,7 @@ def recorded_values(averaging: Averaging) -> Recorded | None:
                 # A censored value does not say which way a function of it is censored.
                 return None
             censoring = marks
-    if quantity.levels:
+    if quantity.levels and not expr.dims:
         levels = outcomes[0].levels_of(quantity.text)
         values = np.array([values[0] == level for level in levels], dtype=float)
     has_trials = any("trials" in outcome.additions for outcome in outcomes)

@@ -30,6 +30,7 @@ from stangen.errors import StangenError, counted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
+from stangen.numeric.column_margins import column_margin
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import own_scale
@@ -185,7 +186,8 @@ class ExpressionCheck:
             if read & {*outcome.columns} or outcome.name in self.rows.censoring:
                 is_drawn = bound.drawable(outcome) & (bound.weights(outcome) > 0)
                 at = np.flatnonzero(is_drawn[self.rows.source])
-                values = values_at(replicates, own_scale(bound.layout, outcome)[1], at)
+                one = column_margin(outcome, outcome.columns[0])
+                values = values_at(replicates, own_scale(bound.layout, one)[1], at)
                 is_due = self._has(replicates, outcome.inputs)[:, at]
                 if outcome.has_heavy_tail and outcome.name in drawn:
                     is_due = is_due & ~np.isposinf(drawn[outcome.name][:, at])

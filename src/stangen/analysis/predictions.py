@@ -181,8 +181,7 @@ def _draws(
     """`name` is how the one outcome was asked for, if it was."""
     if kind == "response":
         drawn = responses(asked, free=free, fixed=fixed)
-        found = _labelled_responses(asked, outcomes, name, drawn)
-        return found if name is None else [found[name == outcomes[0].decision]]
+        return _labelled_responses(asked, outcomes, name, drawn)
     if free or fixed:
         raise StangenError(
             f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
@@ -194,6 +193,9 @@ def _draws(
         if kind == "mean":
             mean = outcome_mean(asked.compiled.layout, outcome, name)
             title, values = mean.text, asked.map(partial(asked.expected, quantity=mean))
+            if mean.expr.dims:
+                found += map(asked.labelled, np.moveaxis(values, -1, 0), outcome.cbind)
+                continue
         elif name and name == outcome.decision:
             cause = f"'{name}' is a decision, so it has no linear predictor."
             raise StangenError(cause, fix='For its probability, leave out kind="linear".')
@@ -202,17 +204,16 @@ def _draws(
             title = outcome.name if is_coded else written(outcome.response)
             values = asked.values(_linear(asked.compiled.spec, outcome))
         column = name if name and name == outcome.decision else outcome.name
-        levels = (
-            {f"{column}_level": [*outcome.levels_of(column).values()]} if values.ndim > 3 else {}
-        )
+        own = outcome.levels_of(column).values() or outcome.cbind
+        levels = {f"{column}_level": [*own]} if values.ndim > 3 else {}
         found.append(asked.labelled(values, title, **levels))
-    return found if name is None else found[:1]
+    return found
 
 
 def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
     """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
     used = [*spec.columns(spec.likelihood, history=False), *tasks]
-    return [o for o in spec.outcomes if free or not o.is_task or o.name in used]
+    return [o for o in spec.outcomes if free or not o.is_task or {o.name, *o.cbind} & {*used}]
 
 
 def responses(
@@ -243,7 +244,7 @@ def responses(
         raise StangenError(
             "Every outcome is fixed, so there is nothing to predict.", fix="Fix fewer."
         )
-    names = [c for o in outcomes for c in o.columns if not o.is_task or c in tasks]
+    names = [c for o in outcomes for c in o.columns if not o.is_task or o.name in tasks]
     censoring = censoring_in_use(bound.scope(), outcomes, free=free)
 
     def draw(scope: TableScope) -> Array:
@@ -330,8 +331,9 @@ def _labelled_responses(
     asked: PredictionRows, outcomes: list[Outcome], name: str | None, drawn: dict[str, Array]
 ) -> list[xr.DataArray]:
     found = []
-    for outcome in (outcome for outcome in outcomes if outcome.name in drawn):
-        for column in outcome.columns:
+    for outcome in (outcome for outcome in outcomes if outcome.columns[0] in drawn):
+        named = [name] if name and name in outcome.columns else outcome.scored_columns
+        for column in outcome.columns if name is None else named:
             if column == outcome.name and names_left_side(outcome, name):
                 title, values = written(outcome.response), without_never(outcome, drawn[column])
             else:
@@ -379,6 +381,6 @@ def _linear(spec: Spec, outcome: Outcome) -> ex.Expr:
         cause = f"'{outcome.name}' is a {kind}, so it has no one linear predictor."
         raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
     own = [n for n, p in spec.predictors.items() if p.is_outcome and p.outcome == outcome.name]
-    if own and outcome.family.support.kind != "nominal":
+    if own and not outcome.family.has_options:
         return ex.Linear(own[0])
     return next(iter(working_arguments(outcome.components[0]).values()))

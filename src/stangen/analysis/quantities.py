@@ -10,6 +10,7 @@ from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, written
+from stangen.numeric.column_margins import with_totals
 from stangen.numeric.expectations import Unknowns, unknowns_of
 from stangen.numeric.supposing import own_scale, scored_as
 from stangen.posterior.fitted_model import FittedModel
@@ -75,6 +76,8 @@ def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
 def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool) -> Quantity:
     layout, spec = fit.compiled.layout, fit.compiled.spec
     for outcome in spec.outcomes:
+        if text == outcome.name and outcome.response.dims:
+            text = written(outcome.response)
         if text in outcome.columns:
             response = scored_as(outcome, text)
             expr: ex.Expr = response if isinstance(response, ex.Coded) else ex.Column(text)
@@ -82,6 +85,8 @@ def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool
             others = [name for name in given if name not in outcome.columns]
             return Quantity(text, expr, unknowns_of(layout, expr, others, free=free), levels)
     expr = read_expression(fit, text)
+    for outcome in spec.outcomes:
+        expr = expr if {*outcome.columns} & {*given} else with_totals(expr, outcome)
     unknowns = unknowns_of(layout, expr, given, free=free)
     return Quantity(text, expr, unknowns, level_axes(spec, expr))
 
@@ -90,11 +95,13 @@ def outcome_mean(layout: Layout, outcome: Outcome, name: str | None) -> Quantity
     """An outcome's mean, in its own units unless `name` is its left side or its decision."""
     if name is not None and name == outcome.decision:
         return Quantity(name, outcome.additions["dec"], {name: outcome}, {})
+    if name and name in outcome.cbind:
+        return Quantity(name, ex.Column(name), {name: outcome}, {})
     if names_left_side(outcome, name):
         text, expr = written(outcome.response), outcome.response
     else:
         text, expr = own_scale(layout, outcome)
-    return Quantity(text, expr, {outcome.name: outcome}, {})
+    return Quantity(text, expr, dict.fromkeys(outcome.scored_columns, outcome), {})
 
 
 def level_axes(spec: Spec, expr: ex.Expr) -> dict[str, list[Level]]:
@@ -126,6 +133,7 @@ def outcomes_named(spec: Spec, name: str | None) -> list[Outcome]:
     if name is None:
         return list(scored.values())
     as_written = [outcome for outcome in scored.values() if names_left_side(outcome, name)]
+    scored |= {column: outcome for outcome in spec.scored for column in outcome.cbind}
     return as_written or [scored[choice(name, "The outcome", scored)]]
 
 

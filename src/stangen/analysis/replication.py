@@ -20,6 +20,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import LEFT, Censoring, lost_with, skipped_by, why_no_limits
+from stangen.numeric.column_margins import scored_margins
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.scope import Scope
@@ -217,6 +218,7 @@ def replicate(
     """One data set for each draw, on the model's own rows. The draws are in one chain."""
     spec, kept = asked.compiled.spec, as_list(fixed)
     owners = {name: o for o in spec.scored for name in o.columns}
+    owners |= {o.name: o for o in spec.scored}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
     source, weights = repeated_rows(asked)
     if source.size > asked.rows.size:
@@ -225,9 +227,10 @@ def replicate(
     simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks, keep_gaps=True)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
-        o.name: _responded(_replicates(asked, o, drawn, weights[o.name], free))
+        margin.name: _responded(_replicates(asked, margin, drawn, weights[o.name], free))
         for o in wanted
-        if o.name in drawn
+        for margin in scored_margins(o)
+        if margin.name in drawn
     }
     if not found:
         raise StangenError(f"'{outcome}' is fixed, so it is not replicated.", fix="Check another.")

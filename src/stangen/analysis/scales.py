@@ -129,11 +129,12 @@ def _probabilities(spec: Spec) -> list[ex.Expr]:
         if all(
             s.kind == "binary" or s.has_levels or (s.lower, s.upper) == (0, 1) for s in supports
         ):
-            found.append(outcome.response)
+            found += [outcome.response, *map(ex.Column, outcome.cbind)]
         if outcome.decision:
             found.append(outcome.additions["dec"])
         if "trials" in outcome.additions:
-            found.append(ex.call("/", outcome.response, outcome.additions["trials"]))
+            counts = (outcome.response, *map(ex.Column, outcome.cbind))
+            found += [ex.call("/", count, outcome.additions["trials"]) for count in counts]
         for component in outcome.components:
             shares = [p.name for p in component.family.parameters if (p.lower, p.upper) == (0, 1)]
             found += [component.arguments[name] for name in shares if name in component.arguments]

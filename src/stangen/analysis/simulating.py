@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stangen.binding.cbind_checks import require_totals
 from stangen.binding.checks import refuse_undefined
 from stangen.binding.feedback import refuse_recorded_consequences, refuse_recorded_feedback
 from stangen.binding.learning import Bound
@@ -115,6 +116,7 @@ def outcomes_to_draw(
                 f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
             )
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
+    require_totals(spec, rows, (expr for outcome in outcomes for expr in outcome.inputs))
     for table in (bound.rows, rows):
         if table.order:
             refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
@@ -140,16 +142,16 @@ def simulate_table(
     simulated = simulate(scope, outcomes, rng, censoring, free=True, keep_gaps=keep_gaps)
     table = frame.copy()
     for outcome in outcomes:
-        if outcome.name not in simulated.columns:
+        if (first := outcome.columns[0]) not in simulated.columns:
             raise not_invertible(outcome)
-        is_skipped = simulated.skipped.get(outcome.name, np.zeros((1, 1), dtype=bool))[0]
+        is_skipped = simulated.skipped.get(first, np.zeros((1, 1), dtype=bool))[0]
         if outcome.has_heavy_tail:
             is_skipped = is_skipped | np.isposinf(simulated.responses[outcome.name][0])
         _refuse_gaps(
             scope,
             outcome,
             bound.drawable(outcome) & ~is_skipped,
-            simulated.columns[outcome.name][0],
+            simulated.columns[first][0],
         )
     for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)

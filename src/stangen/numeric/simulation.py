@@ -123,6 +123,9 @@ class _Step:
                 known = known & (self.scope.value(weight) > -1e-12)
             if outcome.name in self.missed:
                 self._skip(outcome.columns, self.missed[outcome.name] & ~known)
+            if outcome.cbind:
+                self._share_out(outcome, y, known)
+                continue
             y = self._where_known(outcome.name, y, known)
             if outcome.has_heavy_tail:
                 self._skip(outcome.columns[1:], np.isposinf(y))
@@ -141,19 +144,21 @@ class _Step:
 
     def _once(self, outcome: Outcome, y: Array, decision: Array) -> tuple[Array, Array]:
         """All of a level's rows get the values of the first that was drawn."""
+        values = [*(y if outcome.response.dims else [y]), decision]
         if outcome.name not in self.held:
             unit = units(self.table.spec, self.table.rows, outcome)
-            self.held[outcome.name] = unit, np.full((2, self.shape[0], unit.max() + 2), np.nan)
+            shape = (len(values), self.shape[0], unit.max() + 2)
+            self.held[outcome.name] = unit, np.full(shape, np.nan)
         unit, held = self.held[outcome.name]
         here, drawn = (
             unit[self.scope.at],
-            np.stack(np.broadcast_arrays(y, decision, np.empty(self.shape))[:2]),
+            np.stack([np.broadcast_to(x, self.shape) for x in values]),
         )
         is_new = np.isnan(held[0][:, here]).all(axis=0) & self.scope.known_rows(outcome.inputs)
         fresh = np.flatnonzero(is_new & (here >= 0))
         fresh = fresh[np.unique(here[fresh], return_index=True)[1]]
         held[..., here[fresh]] = drawn[..., fresh]
-        return held[0][:, here], held[1][:, here]
+        return (held[:-1] if outcome.response.dims else held[0])[..., here], held[-1][:, here]
 
     def _miss(self, outcome: Outcome, y: Array) -> Array:
         """Where these times are censored, which it notes for the outcomes that follow."""
@@ -170,6 +175,15 @@ class _Step:
             if column not in self.result.skipped:
                 self.result.skipped[column] = np.zeros((self.table.draws, self.table.size), bool)
             self.result.skipped[column][:, self.scope.at] |= is_skipped
+
+    def _share_out(self, outcome: Outcome, y: Array, known: Array) -> None:
+        """The columns of cbind(): all of the response's values, or successes and failures."""
+        if not outcome.response.dims:
+            y = np.stack([y, self.scope.value(outcome.additions["trials"]) - y])
+        for column, drawn in zip(outcome.cbind, y, strict=True):
+            values = self._where_known(column, drawn, known)
+            self._store(self.result.responses, column, values)
+            self._set(outcome, column, ex.Column(column), values)
 
     def _where_known(self, column: str, values: Array, known: Array) -> Array:
         if column in self.gaps:
