@@ -31,8 +31,14 @@ _TWO = "gaussian(a + b*x), gaussian(m)); a, b ~ normal(0, 1); m ~ normal(3, 1)"
 _MEANS = {"a": 0.0, "b": 0.5, "m": 3.0, "sigma1": 1.0, "sigma2": 1.0}
 _MARKOV = f"y ~ mixture(markov(stay1, stay2), {_TWO}; params stay1, stay2"
 _STAYS = _MEANS | {"stay1": 0.9, "stay2": 0.8}
+_RACE = "rt | dec(response) ~ race({0}(v + b*x, {1}), {0}(v - b*x, {1})); v, b ~ normal(1, 1)"
+_RACERS = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt": 0.25}
 COSTS = {
     "wiener": RowCost("rt | wiener + dec(response) ~ x", _DRIFT | {"bs": 1.5, "bias": 0.5}),
+    "race of two wald": RowCost(_RACE.format("wald", "threshold=B") + "; params B", _RACERS),
+    "race of two lba": RowCost(
+        _RACE.format("lba", "threshold=A + B, start=A") + "; params A, B", _RACERS | {"A": 0.5}
+    ),
     "mixture": RowCost(f"y ~ mixture(w, {_TWO}; params w", _MEANS | {"w": 0.7}),
     "markov, 40 sequences": RowCost(f"{_MARKOV}; sequence trial | subject", _STAYS),
     "markov, 1 sequence": RowCost(f"{_MARKOV}; sequence row", _STAYS),

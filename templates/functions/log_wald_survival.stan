@@ -1,5 +1,5 @@
 // The log probability that a diffusion with noise 1 has yet to reach its threshold. That is half
-// of erfc(direct) - exp(2 drift threshold) erfc(mirror), with far tails scaled to keep their digits.
+// of erfc(direct) - exp(2 drift threshold) erfc(mirror), with far tails scaled up.
 vector log_wald_survival(vector time, vector drift, vector threshold) {
   int N = rows(time);
   vector[N] root = sqrt(2 * time);

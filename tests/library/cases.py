@@ -94,6 +94,19 @@ def wiener(drift, bs, ndt, bias):
     return log_density
 
 
+def lba(drift, threshold, start, sd, ndt):
+    """The density of distance / speed, averaged over the distance by quadrature."""
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    distance = threshold - start * (nodes + 1) / 2
+
+    def log_density(y):
+        t = np.asarray(y)[..., None] - ndt
+        each = stats.norm.logpdf(distance / t, drift, sd) + np.log(distance * weights / 2)
+        return special.logsumexp(each - 2 * np.log(t), axis=-1) - stats.norm.logcdf(drift / sd)
+
+    return log_density
+
+
 REALS = (-60, -4, 0.3, 1.5, 2.4, 9, 90)
 TIMES = (1e-30, 1e-3, 0.4, 1, 2.5, 12, 900)
 COUNTS = (0, 1, 2, 5, 11, 40, 400)
@@ -146,6 +159,18 @@ CASES = (
         {"dec": 0, "mu": 0.8, "bs": 1.5, "ndt": 0.3, "bias": 0.4},
         wiener(0.8, 1.5, 0.3, 0.4),
         (0.32, 0.5, 1.08, 1.09, 2, 40),
+    ),
+    Case(
+        "wald",
+        {"mu": 2, "threshold": 1.2, "ndt": 0.3},
+        stats.invgauss(1 / 2.4, 0.3, 1.44).logpdf,
+        (0.301, 0.5, 0.9, 3, 900),
+    ),
+    Case(
+        "lba",
+        {"mu": 2, "threshold": 1.2, "start": 0.5, "sd": 0.8, "ndt": 0.3},
+        lba(2, 1.2, 0.5, 0.8, 0.3),
+        (0.4, 0.5, 0.9, 3, 900),
     ),
     Case("von_mises", {"mu": 0.7, "kappa": 6}, stats.vonmises(6, 0.7).logpdf, (-3.1, -1, 0.7, 3)),
     Case("uniform", {"lower": -1, "upper": 3}, stats.uniform(-1, 4).logpdf, (-0.99, 0, 2.9)),

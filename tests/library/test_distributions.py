@@ -30,6 +30,7 @@ def ends(case):
 def log_integral(log_f, start, end, peak):
     """By Gauss-Legendre panels that shrink towards the peak and both ends."""
     offsets = np.geomspace(1e-160, 1e-14, 220), np.geomspace(1e-14, 1e9, 500)
+    offsets += (np.geomspace(1e9, 1e20, 100),) if np.isinf(peak) else ()
     marks = [at + side * np.concatenate(offsets) for at in (start, end, peak) for side in (-1, 1)]
     marks = np.unique(np.clip(np.concatenate(marks), start, end))
     marks = marks[np.isfinite(marks)]
@@ -90,7 +91,7 @@ def test_past_the_support(case):
     assert_allclose(distribution.log_ccdf(y), [0, 0, -np.inf, -np.inf], atol=1e-15)
 
 
-@over([case for case in ORDERED if case.name != "von_mises"])
+@over([case for case in ORDERED if case.name not in ("von_mises", "lba")])
 def test_mean_equals_the_outside_density_weighted(case):
     def part(after, through):
         return np.exp(outside_log_mass(case, after, through, lambda y: np.log(np.abs(y))))

@@ -29,6 +29,8 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
         _check_direction(bound, outcome)
     for component in outcome.components:
         _check_arguments(scope, outcome, component, used)
+        for part in component.parts:
+            _check_order(scope, outcome, part, used)
         _check_floor(bound, outcome, component)
         if component.family.written:
             check_ends(bound, outcome, component)
@@ -151,6 +153,15 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
             y = scope.by_row(outcome.response)
             what = f"'{outcome.name}' is not above its {parameter.meaning}"
             _refuse(used & (y <= values), y, what, expr.span, "Lower it, or remove those rows.")
+
+
+def _check_order(scope: Scope, outcome: Outcome, component: Component, used: Array) -> None:
+    for parameter in (p for p in component.family.parameters if p.below):
+        low, high = component.arguments[parameter.name], component.arguments[parameter.below or ""]
+        if not (low.dims or high.dims or scope.spec.needs_parameter(low, high)):
+            values = scope.by_row(low)
+            what = f"The {parameter.meaning} of '{outcome.name}' is not below its {parameter.below}"
+            _refuse(used & (values >= scope.by_row(high)), values, what, low.span, "Lower it.")
 
 
 def _check_group_weights(bound: Bound, outcome: Outcome) -> None:
