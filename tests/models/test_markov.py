@@ -269,6 +269,19 @@ def test_the_pilot_has_the_likelihoods_gradient():
         assert gradient[row, feature] == pytest.approx(slope, abs=1e-4)
 
 
+def test_what_the_chain_is_filtered_from_is_no_predictor():
+    missed = "rt | dec(side) + cens(late) ~ mixture(markov(0.9, 0.8), wiener(m), wiener(0))"
+    assert "markov_forward" in stangen.compile(missed + ORDER)
+    table = small_table().assign(kind=lambda t: 1 * (t.y > 2), y=lambda t: t.y.clip(upper=2))
+    chain = f" ~ mixture(markov(0.9, 0.8), {TWO}){ORDER}"
+    with pytest.raises(stangen.StangenError, match="censored"):
+        made_up(f"y | cens(kind){chain}", table).check(by="kind", draws=2)
+    scaled = made_up(f"scale(y){chain}", table, draws=2)
+    assert scaled.predict(kind="response", free=True).notnull().any()
+    with pytest.raises(stangen.StangenError, match="cannot be turned back"):
+        scaled.means("y", free=True)
+
+
 def test_plain_entries_of_a_row_are_on_a_simplex():
     model = stangen.Model(CHAINS["three"][0] + ORDER, small_table())
     assert model.compiled.parameters["a"].simplex.names == ("a", "b")

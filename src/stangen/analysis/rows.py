@@ -42,7 +42,7 @@ from stangen.numeric.histories import (
 from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import take_rows
-from stangen.numeric.simulation import simulate
+from stangen.numeric.simulation import not_invertible, simulate
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import FittedModel, require_fit
@@ -89,6 +89,8 @@ class _History:
         fitted = self.source.compiled.with_table().scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
         drawn = simulate(table, outcomes, rng, censoring, free=True)
+        for outcome in (o for o in outcomes if o.chain and o.name not in drawn.columns):
+            raise not_invertible(outcome)
         return replayed(table, drawn.columns, wanted)
 
 

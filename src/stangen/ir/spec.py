@@ -377,6 +377,15 @@ class Spec:
     def columns(self, roots: Iterable[Expr], *, history: bool = True) -> list[str]:
         return [e.name for e in self.walk(roots, history=history) if isinstance(e, Column)]
 
+    def predicting_columns(self, outcomes: Iterable[Outcome]) -> list[str]:
+        """Those that the outcomes respond to, on their own row or through states.
+
+        What a hidden chain is filtered from is only evidence of its state, and no cause.
+        """
+        inputs = [expr for outcome in outcomes for expr in outcome.inputs]
+        states = [state.own for state in self.states_read(inputs)]
+        return [*self.columns(inputs, history=False), *self.columns(states)]
+
     @cached_property
     def _needs_parameter(self) -> dict[Expr, bool]:
         return {}

@@ -77,7 +77,8 @@ def censoring_in_use(
     fitted: Scope, outcomes: Collection[Outcome], *, free: bool
 ) -> dict[str, Censoring]:
     """Of the outcomes that the model goes on to use, since it was fitted to censored values."""
-    used = fitted.spec.columns([e for outcome in outcomes for e in outcome.inputs], history=free)
+    spec, inputs = fitted.spec, [expr for outcome in outcomes for expr in outcome.inputs]
+    used = spec.predicting_columns(outcomes) if free else spec.columns(inputs, history=False)
     return {
         outcome.name: Censoring.learn(fitted, outcome)
         for outcome in outcomes

@@ -206,7 +206,7 @@ class _Step:
                 values = np.where(self.scope.known(*outcome.inputs), values, recorded)
             self.scope.set_column(column, values)
             self._store(self.result.columns, column, values)
-        elif column in spec.columns(expr for other in spec.outcomes for expr in other.inputs):
+        elif column in spec.predicting_columns(spec.outcomes):
             raise not_invertible(outcome)
 
     def _set_censored(self, outcome: Outcome, y: Array) -> None:

@@ -57,7 +57,7 @@ def check(data: Lowering, outcome: Outcome) -> None:
 
 def _refuse_use_of_decision(spec: Spec, outcome: Outcome) -> None:
     """A program without data has no empty cells, so a missed trial would pass for a decision."""
-    if outcome.decision in spec.columns(expr for other in spec.scored for expr in other.inputs):
+    if outcome.decision in spec.predicting_columns(spec.scored):
         raise needs_data(
             f"The model uses '{outcome.decision}', which is empty on a missed trial, and a program "
             "with empty cells needs data.",
