@@ -268,7 +268,8 @@ ROWS |= {
         age | per(subject) ~ custom(-abs(age - alpha) - log(2))""",
         gaps=("score",),
     ),
-    "rescor": Row(
+    "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
+    "rescor_custom": Row(
         "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait);"
         "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"
     ),

@@ -25,10 +25,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
-SLOW_ROWS = ["learning_custom", "strategies_custom", "switching_kinds"]
+SLOW_ROWS = ["rescor_custom", "learning_custom", "strategies_custom", "switching_kinds"]
 
 BY_GROUP = "guessers strategies_*"
-COPULAS = "confidence rescor learning_copula"
+COPULAS = "confidence rescor* learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
 STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"

@@ -100,21 +100,21 @@ def slow_but(*names):
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
-@pytest.mark.parametrize("name", slow_but("gaussian", "weibull", "poisson"))
+@pytest.mark.parametrize("name", slow_but("weibull", "poisson"))
 def test_each_question_has_one_answer(name, question):
     known, own = map(QUESTIONS[question], fits(name))
     assert np.isfinite(known).all()
     assert_allclose(own, known, rtol=2e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", slow_but("gaussian", "weibull", "poisson", "racer"))
 def test_the_likelihood_is_the_same_and_stan_has_it(name):
     known, own = fits(name)
     assert_allclose(own.log_likelihood(), known.log_likelihood())
     assert_agrees(own.model, points=2, scatter=0.01)
 
 
-@pytest.mark.parametrize("name", ["weibull", "copula"])
+@pytest.mark.parametrize("name", ["weibull", pytest.param("copula", marks=validate)])
 def test_one_seed_gives_the_same_data_and_checks(name):
     """These built-in families are drawn through their quantiles too."""
     known, own = rows(name)
