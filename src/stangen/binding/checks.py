@@ -93,10 +93,16 @@ def _undefined(scope: Scope, call: ex.Call, rows: Array) -> StangenError:
     )
 
 
+def _are_explained(gram: Array) -> Array:
+    """Whether the columns before each one explain it, from their correlations."""
+    left_over = np.diag(np.linalg.cholesky(gram + 1e-12 * np.eye(len(gram)))) ** 2
+    return np.asarray(left_over < _COLLINEAR * (1 + len(gram)))
+
+
 def _check_design(bound: Bound, predictor: Predictor) -> None:
     """A column that the others explain would be estimated from its prior alone."""
     name, spec, scope = predictor.name, bound.layout.spec, bound.scope()
-    terms = [term for term in predictor.terms if term]
+    terms = [term for term in predictor.terms if term and bound.layout.width(name, term)]
     if not terms:
         return
     used = bound.users(ex.Linear(name)) & scope.known_rows([ex.Linear(name)])
@@ -128,17 +134,24 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
                 "Leave it out. In an interaction, this means a combination of levels with no rows.",
             )
     gram = design.T @ design / np.outer(norms, norms)
-    left_over = np.diag(np.linalg.cholesky(gram + 1e-12 * np.eye(len(gram)))) ** 2
-    is_explained = left_over < _COLLINEAR * (1 + len(gram))
-    if is_explained.any():
+    # Curves may share a straight line, as s(x) and s(x, by=g) do: only their sum is read.
+    curves = np.flatnonzero([term[0].expansion == "added" for _, term in labels])
+    kept = np.delete(np.arange(len(gram)), curves[_are_explained(gram[np.ix_(curves, curves)])])
+    gram, labels = gram[np.ix_(kept, kept)], [labels[place] for place in kept]
+    if (is_explained := _are_explained(gram)).any():
         place = int(is_explained.argmax())
         weights = np.linalg.solve(gram[:place, :place], gram[:place, place])
         others = [repr(labels[i][0]) for i in np.flatnonzero(np.abs(weights) > 1e-6)]
         column, term = labels[place]
+        involved = [term, *(labels[i][1] for i in np.flatnonzero(np.abs(weights) > 1e-6))]
+        curve = next((own[0].name for own in involved if own[0].expansion == "added"), None)
         raise StangenError(
             f"'{column}' is collinear with {listing(others)}, so their effects cannot be told "
             "apart.",
             term[-1].expr.span,
-            "Leave one of them out. For one coefficient a cell, write 0 + a:b. For the powers of "
-            "a column far from 0, such as a year, write poly(x, 3).",
+            f"{curve} holds a straight line, and with a numeric by= that column itself. Leave "
+            "out the plain term."
+            if curve
+            else "Leave one of them out. For one coefficient a cell, write 0 + a:b. For the "
+            "powers of a column far from 0, such as a year, write poly(x, 3).",
         )

@@ -14,9 +14,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout, factor_key
 from stangen.ir.spec import Group, Outcome, Spec
 from stangen.ir.table import Level, Table
-from stangen.ir.terms import Factor
+from stangen.ir.terms import Factor, Together
 from stangen.ir.writing import label, written
-from stangen.numeric.rows import Rows
+from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.states import TableScope
 
 
@@ -180,7 +180,7 @@ class _Learner:
         parts = list(self.spec.walk(roots))
         standardized = [part for part in parts if isinstance(part, ex.Standardized)]
         for part in sorted(standardized, key=lambda part: len([*self.spec.walk([part])])):
-            x = self._finite(part.arguments[0], written(part), least=2)
+            x = self._finite(Factor(written(part), part.arguments[0]), least=2)
             spread = float(np.std(x, ddof=1)) if part.name == "scale" else 1.0
             self.encoding.constants[written(part)] = [float(np.mean(x)), spread]
         for name in self.spec.predictors:
@@ -189,7 +189,9 @@ class _Learner:
                 if factor.has_levels:
                     self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
                 elif factor.fewest_values:
-                    x = self._finite(factor.expr, factor.name, least=factor.fewest_values)
+                    # As in brms, a curve is laid out on the fitted rows alone.
+                    among = used if factor.expansion == "added" else slice(None)
+                    x = self._finite(factor, least=factor.fewest_values, among=among)
                     self.encoding.constants[factor_key(name, factor)] = factor.learn(x)
         for group in self.spec.groupings:
             self.encoding.groups[group.name] = self._group_levels(group)
@@ -197,17 +199,19 @@ class _Learner:
             limits = time_limits(self.bound, self.spec.outcome(fastest.outcome), fastest.cells)
             self.encoding.fastest[written(fastest)] = [[*c, t] for c, (t, _) in limits.items()]
 
-    def _finite(self, expr: ex.Expr, name: str, *, least: int) -> Array:
+    def _finite(self, factor: Factor, *, least: int, among: Array | slice = slice(None)) -> Array:
         """As in R, from every row that has a value, even one that is then dropped."""
-        x = self.scope.by_row(expr)
-        x = x[np.isfinite(x)]
-        if (count := np.unique(x).size) < least:
+        expr = factor.expr
+        variables = expr.arguments if isinstance(expr, Together) else (expr,)
+        x = np.column_stack([self.scope.by_row(variable)[among] for variable in variables])
+        x = x[np.isfinite(x).all(axis=1)]
+        if (count := distinct_rows(list(x.T), len(x))[1].size) < least:
             raise StangenError(
-                f"{name} needs at least {least} different values, and the data has {count}.",
+                f"{factor.name} needs at least {least} different values, and the data has {count}.",
                 expr.span,
-                "Leave it out, or lower its degree.",
+                factor.fewer_values(count),
             )
-        return x
+        return np.asarray(x if isinstance(expr, Together) else x[:, 0])
 
     def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
         inner = unlagged(expr)

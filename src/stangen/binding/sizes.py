@@ -8,6 +8,7 @@ from stangen.ir.layout import Layout
 def check_sizes(layout: Layout, size: int) -> None:
     for name, predictor in layout.spec.predictors.items():
         width = sum(layout.width(name, term) for term in layout.spec.all_terms(name))
+        width += sum(len(v.entries) for v in layout.shape_variables(name) if v.role == "weight")
         if width > limits.COEFFICIENTS or width * size > limits.DESIGN_CELLS:
             raise StangenError(
                 f"This formula has {width:,} columns on {size:,} rows. The limits are "

@@ -8,10 +8,18 @@ from functools import cached_property
 
 from stangen.errors import listing
 from stangen.ir import algebra
-from stangen.ir.expressions import Expr
+from stangen.ir.expressions import Expr, Number, Text, call
 from stangen.ir.spec import Block, Component, Group, Predictor, Spec
 from stangen.ir.table import Level
-from stangen.ir.terms import Expansion, Factor, Learned, Term, is_one_column, term_text
+from stangen.ir.terms import (
+    STAND_IN_LEVELS,
+    Expansion,
+    Factor,
+    Learned,
+    Term,
+    is_one_column,
+    term_text,
+)
 from stangen.ir.variables import Prior, Variable, vector_entries
 from stangen.ir.writing import label, written
 
@@ -140,25 +148,39 @@ class Layout:
         return [algebra.multiply(*(each.value for each in column)) for column in columns]
 
     @cached_property
-    def _added(self) -> dict[str, list[Expansion]]:
+    def added(self) -> Mapping[str, list[tuple[Expansion, Factor, Expr]]]:
+        """Each predictor's added expansions, with their factors and what multiplies them."""
         return {
             name: [
-                factor.expand(name, predictor.prefix + factor.name, self.learned(name, factor))
+                (f.expand(name, predictor.prefix + f.name + end, self.learned(name, f)), f, times)
                 for term in predictor.terms
-                for factor in term
-                if factor.expansion == "added"
+                for f in term
+                if f.expansion == "added"
+                for end, times in self._by_columns(name, f.by)
             ]
             for name, predictor in self.spec.predictors.items()
         }
 
+    def _by_columns(self, predictor: str, by: Factor | None) -> list[tuple[str, Expr]]:
+        if by is None:
+            return [("", Number(1.0))]
+        ends = [f":{column}" for column in self.column_labels(predictor, (by,))]
+        if by.is_number:
+            return [(ends[0], by.expr)]
+        levels = (self.learned(predictor, by) or STAND_IN_LEVELS)[-len(ends) :]
+        values = (Text(level) if isinstance(level, str) else Number(level) for level in levels)
+        return [(end, call("==", by.expr, value)) for end, value in zip(ends, values, strict=True)]
+
     def addends(self, predictor: str) -> list[Expr]:
         """What its terms add with no coefficient."""
-        return [expansion.value for expansion in self._added[predictor]]
+        return [
+            algebra.multiply(e.value, by) if f.by else e.value for e, f, by in self.added[predictor]
+        ]
 
     def shape_variables(self, predictor: str) -> list[Variable]:
         terms = self.spec.predictors[predictor].terms
         columns = (c for term in terms for c in self._expansions[predictor, frozenset(term)])
-        expansions = itertools.chain(*columns, self._added[predictor])
+        expansions = itertools.chain(*columns, (each for each, _, _ in self.added[predictor]))
         return [variable for expansion in expansions for variable in expansion.variables]
 
     def block_effects(self, block: Block) -> tuple[Effect, ...]:
@@ -216,6 +238,7 @@ class Layout:
         """Everything that is estimated but the groups' deviations, in the order of summaries."""
         predictors = sorted(self.spec.predictors.values(), key=self._rank)
         found = [self.coefficient_variable(p.name, term) for p in predictors for term in p.terms]
+        found = [variable for variable in found if variable.entries]
         found += [shape for name in self.spec.predictors for shape in self.shape_variables(name)]
         components = (c for outcome in self.spec.scored for c in outcome.components)
         found += [_cutpoints(component) for component in components if component.cutpoints]

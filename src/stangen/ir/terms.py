@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
-from stangen.ir.expressions import Expr
+from stangen.ir.expressions import Compound, Expr
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.variables import Variable
 
@@ -21,10 +21,23 @@ class TermCall(Protocol):
 
     function: str
     subject: str
-    """The first argument, as it is written in result names."""
+    """The first argument, or all of its variables, as written in result names."""
 
-    def takes(self, example: str, *, by_place: Sequence[str], by_name: Sequence[str]) -> None:
-        """Names the options, and refuses any other. It comes before they are read."""
+    def takes(
+        self, example: str, *, by_place: Sequence[str], by_name: Sequence[str], variables: int = 1
+    ) -> None:
+        """Names the options, and refuses any other. It comes before they are read.
+
+        A call that may have several `variables` takes no option by place.
+        """
+
+    def together(self) -> "Together":
+        """All of its variables, which must be numbers."""
+
+    def by(self) -> "Factor | None":
+        """The option `by`: a number, or a factor with a column for every level."""
+
+    def has(self, option: str) -> bool: ...
 
     def numbers(self) -> Expr:
         """The first argument, which must be numbers."""
@@ -45,7 +58,18 @@ class TermCall(Protocol):
 
     def word(self, option: str, default: str) -> str: ...
 
+    def words(self, option: str) -> tuple[str, ...]:
+        """One, or those in `c(...)`; none if the option is not given."""
+
+    def constants(self, option: str) -> tuple[float, ...]:
+        """As `words`, of numbers."""
+
     def error(self, option: str, cause: str, fix: str) -> StangenError: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Together(Compound):
+    """The variables of a factor that may have several. It gets them along a last axis."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +81,9 @@ class Factor:
     is_truth: bool = field(default=False, kw_only=True)
     every_level: bool = field(default=False, kw_only=True)
     """One column for each level, rather than contrasts."""
+    by: "Factor | None" = field(default=None, kw_only=True)
+    """Of one that is added. It follows in the term, and each of its columns multiplies an
+    expansion of its own."""
 
     has_levels: ClassVar[bool] = False
     """Its values are among levels that are learned. `columns` and `basis` get their places."""
@@ -98,6 +125,10 @@ class Factor:
         """For the program's reader: how to compute `columns`."""
         return "its values"
 
+    def fewer_values(self, count: int) -> str:
+        """What to do when the data has only so many distinct values."""
+        return "Leave it out, or lower its degree."
+
     def key(self, subject: str) -> str:
         """What a saved fit files its learned values under. It can never change."""
         return f"{type(self).__name__.lower()}({subject})"
@@ -111,7 +142,10 @@ class Factor:
         return seen
 
     def suffixes(self, learned: Learned | None) -> list[str]:
-        """What each column adds to its name. Without data, nothing is learned."""
+        """What each column adds to its name. Without data, nothing is learned.
+
+        One that is added may have no columns.
+        """
         return [""]
 
     def columns(self, x: Array, learned: Learned) -> Array:
@@ -126,7 +160,7 @@ class Factor:
         """Its own variables, and the expression of them that enters the formula.
 
         One that is multiplied is asked for each column of each term that holds it, whose label is
-        `name`. One that is added stands alone, and is asked once.
+        `name`. One that is added is asked once, or for each column of its `by`.
         """
         raise NotImplementedError
 

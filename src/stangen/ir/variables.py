@@ -52,8 +52,9 @@ class Variable:
     """Each number's result name, and its index within the variable."""
     constraint: str
     """A key of `library.constraints.CONSTRAINTS`."""
-    role: Literal["coefficient", "shape", "cutpoint", "group_sd", "correlation"]
-    """A shape is any variable of a kind of term."""
+    role: Literal["coefficient", "shape", "weight", "cutpoint", "group_sd", "correlation"]
+    """Shapes and weights belong to a kind of term. Weights are many, and mean little one by one,
+    so summaries leave them out as they do a group's deviations."""
     meaning: str
     labels: tuple[str, ...] = ()
     """The levels of its dimension. A number has none, and a matrix has them both ways."""
@@ -64,6 +65,8 @@ class Variable:
     in its formula's units, as a group's sd does."""
     lower: float = -math.inf
     """Of each entry, whatever its prior."""
+    unit: float = field(default=1.0, compare=False)
+    """For a shape with no `default`: about how much 1 of it moves its formula. NaN if unknown."""
 
     @property
     def is_scalar(self) -> bool:

@@ -14,7 +14,7 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.terms import Dot, Factor, Learned, Term, data_factors
+from stangen.ir.terms import Dot, Factor, Learned, Term, Together, data_factors
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.rows import Rows, Values
@@ -92,6 +92,8 @@ class Scope:
             case Dot():
                 basis = self._through(expr.factor.basis, expr.predictor, expr.factor)
                 return _weighed(basis, self._stacked(expr.weights.entries))
+            case Together():
+                return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments)))
             case ex.Each():
                 return np.arange(float(self.spec.size(expr.dims)))[:, None, None]
             case ex.Reduce():
@@ -176,7 +178,7 @@ class Scope:
         for factor in term:
             columns = self._through(factor.columns, predictor, factor)
             outer = columns[..., :, None] * product[..., None, :]
-            product = outer.reshape(*outer.shape[:2], -1)
+            product = outer.reshape(*outer.shape[:2], outer.shape[2] * outer.shape[3])
         return product
 
     def _through(
@@ -184,6 +186,8 @@ class Scope:
     ) -> Array:
         """A factor's columns or basis on these rows; NaN where its value is missing."""
         learned = self._learned(predictor, factor)
+        if isinstance(factor.expr, Together):
+            return expand(np.moveaxis(self.value(factor.expr), 0, -1), learned)
         if not factor.has_levels:
             return expand(self.value(factor.expr), learned)
         by_level = _with_missing(expand(np.arange(len(learned)), learned), axis=0)
@@ -199,8 +203,8 @@ class Scope:
         predictor = self.spec.predictors[name]
         total = self.value(predictor.body) if predictor.body else np.zeros((1, 1))
         for term in predictor.terms:
-            names = self.layout.coefficients[name, term]
-            total = total + self._term(name, term, self._stacked(names))
+            if names := self.layout.coefficients[name, term]:
+                total = total + self._term(name, term, self._stacked(names))
         total = sum(map(self.value, self.layout.addends(name)), total)
         columns: dict[Term, Array] = {}
         for effect, place in self.layout.effects_on(name):

@@ -81,8 +81,12 @@ class Posterior:
             yield {name: x[start : start + stride] for name, x in self.values.items()}
 
     def table(self, *, groups: bool) -> tuple[list[str], Array]:
-        """Each number's name, and their draws as (chain, draw, number)."""
-        names = [name for name, x in self.draws.items() if x.ndim == 2]
+        """Each number's name, and their draws as (chain, draw, number).
+
+        `groups` adds the groups' deviations, and the weights of curves.
+        """
+        weights = {n for v in self.layout.variables if v.role == "weight" for n in v.entries}
+        names = [n for n, x in self.draws.items() if x.ndim == 2 and (groups or n not in weights)]
         columns = [self.draws[name][..., None] for name in names]
         for group, effects in self.layout.effects.items() if groups else ():
             name = deviations_name(group)

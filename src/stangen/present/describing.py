@@ -160,6 +160,8 @@ def _times(
     """Coefficients times their columns. Those of a factor or a basis are written as one lookup."""
     shapes, data = layout.shapes(predictor, term), data_factors(term)
     numbers = [factor.expr for factor in data if factor.is_number]
+    if not names:
+        return []
     if is_one_column(term):
         return [algebra.multiply(ex.Estimate(names[0]), *shapes, *numbers)]
     if not shapes:
@@ -200,6 +202,9 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
 def prior_lines(compiled: Compiled) -> list[tuple[str, str, str]]:
     """Each parameter's name, its prior, and where that came from."""
     names = known_names(compiled.layout, compiled.parameters)
+    for variable in (v for v in compiled.layout.variables if v.role == "weight"):
+        if len({compiled.parameters[name].prior for name in variable.entries}) == 1:
+            names |= dict.fromkeys(variable.entries, f"{variable.name}[*]")
     rows = {names[name]: _prior_row(parameter) for name, parameter in compiled.parameters.items()}
     return [(name, *row) for name, row in rows.items()]
 

@@ -15,6 +15,11 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
     predictor, terms = layout.spec.predictors[name], layout.spec.all_terms(name)
     parts = [lowering.lower(predictor.body)] if predictor.body else []
     for term in terms:
+        if hierarchy.inputs.plan.bound is None and any(f.by and f.by.has_levels for f in term):
+            cause = f"{term_text(term)} has a curve for each level of a factor, so it needs data."
+            raise needs_data(cause, predictor.span)
+        if not layout.width(name, term):
+            continue
         own = _Term(hierarchy, lowering, predictor, term)
         is_whole = len(terms) == 1 and not predictor.body and not term
         parts += [own.one_column(is_whole=is_whole)] if is_one_column(term) else own.columns()
@@ -47,7 +52,8 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
         if isinstance(part, ex.Estimate):
             return Stored(population.code(part.name))
         if not isinstance(part, Dot):
-            return None if isinstance(part, ex.Call) else lowering.lower(part)
+            is_estimated = any(isinstance(p, Dot | ex.Estimate) for p in ex.parts(part))
+            return None if is_estimated else lowering.lower(part)
         basis = hierarchy.inputs.basis(part, population.size(part.weights))
         weights = population.name(part.weights)
         return lowering.declare(part, f"{weights}_by_row", ROWS, (), value=f"{basis} * {weights}")

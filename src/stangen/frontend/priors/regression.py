@@ -54,6 +54,7 @@ class Regression:
     def priors(self) -> dict[str, Prior]:
         predictors = self.layout.spec.predictors
         terms = [self._columns(n, term) for n in self.multipliers for term in predictors[n].terms]
+        terms = [columns for columns in terms if columns.names]
         terms.sort(key=lambda c: (c.is_numeric, len(c.variables)))
         baseline = self._baseline(terms)
         slopes = [c for c in terms if c is not baseline]
@@ -62,9 +63,21 @@ class Regression:
             effects = [e for e in self.layout.effects[group] if e.predictor in self.multipliers]
             found |= self._sd_priors(effects, has_intercept=baseline is not None) if effects else {}
         for name in self.multipliers:
-            for shape in (v for v in self.layout.shape_variables(name) if v.default is None):
-                prior = _prior(self.scale, 0.0, self._unit(self._columns(name, ())), False, ())
-                found |= dict.fromkeys(shape.entries, prior)
+            found |= self._shape_priors(name)
+        return found
+
+    def _shape_priors(self, name: str) -> dict[str, Prior]:
+        """Their tails are heavy under any link, since a curve with many bends needs a large sd."""
+        found, unit = dict[str, Prior](), self._unit(self._columns(name, ()))
+        added = self.layout.added[name]
+        by_of = {v: f.by for each, f, _ in added for v in each.variables}
+        for shape in (v for v in self.layout.shape_variables(name) if v.default is None):
+            size = shape.unit
+            if (by := by_of.get(shape)) and by.is_number and not by.is_truth:
+                size *= math.sqrt(self._mean(ex.call("square", by.expr))) or 1.0
+            width = unit * size * (1.0 if self.scale.is_wide else _WIDE)
+            prior = _prior(replace(self.scale, is_wide=True), 0.0, width, size != 1, ())
+            found |= dict.fromkeys(shape.entries, prior)
         return found
 
     @cached_property

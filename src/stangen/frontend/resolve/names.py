@@ -249,4 +249,6 @@ def value_names(node: tree.Node) -> list[tree.Name]:
         return [node]
     has_options = tree.is_call(node, "gr", "scale", *TERMS)
     children = node.children[:1] if has_options else node.children
+    if tree.is_call(node, *(name for name, kind in TERMS.items() if kind.expansion == "added")):
+        children = (*node.arguments, *filter(None, [node.keywords.get("by")]))
     return [name for child in children for name in value_names(child)]

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import coding, literals
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.syntax import tree
+from stangen.ir import limits
 from stangen.ir.expressions import Expr
 from stangen.ir.table import TableColumn
+from stangen.ir.terms import Factor, Together
+from stangen.library.terms.categorical import Categorical
 
 
 class WrittenCall:
@@ -19,10 +23,38 @@ class WrittenCall:
         self._given: dict[str, tree.Node] = {}
         self.function, self.subject = node.function, ""
 
-    def takes(self, example: str, *, by_place: Sequence[str], by_name: Sequence[str]) -> None:
-        literals.check_call(self._node, 1, 1 + len(by_place), example, by_name)
+    def takes(
+        self, example: str, *, by_place: Sequence[str], by_name: Sequence[str], variables: int = 1
+    ) -> None:
+        literals.check_call(self._node, 1, variables + len(by_place), example, by_name)
         self._given = literals.by_name(self._node, ("x", *by_place))
-        self.subject = term_name(self._given["x"])
+        self.subject = ",".join(map(term_name, self._node.arguments[:variables]))
+
+    def together(self) -> Together:
+        nodes = self._node.arguments
+        exprs = tuple(self._expressions.data_number(node, f"{self.function}()") for node in nodes)
+        for place, node in enumerate(nodes):
+            if exprs[place] in exprs[:place] or literals.is_constant(node):
+                cause = f"{self.function}() takes variables that differ, and no numbers by place."
+                raise StangenError(cause, node.span, "Give each option by its name, as in k=5.")
+        return Together("", exprs, span=self._node.span)
+
+    def by(self) -> Factor | None:
+        if (node := self._given.get("by")) is None:
+            return None
+        if literals.is_constant(node):
+            raise StangenError(f"by cannot be {node.text}.", node.span, "Give a column.")
+        if tree.is_call(node, "factor", "as.factor"):
+            factor = Categorical.read(WrittenCall(node, self._expressions))
+            return replace(factor, every_level=True)
+        expr = self._expressions.data(node, "The option by")
+        column = self.column(expr)
+        if self._expressions.kinds.of(expr) == "text" or (column is not None and column.declared):
+            return Categorical(term_name(node), expr, every_level=True)
+        return Factor(term_name(node), expr, is_truth=self.is_truth(expr))
+
+    def has(self, option: str) -> bool:
+        return option in self._given
 
     def numbers(self) -> Expr:
         return self._expressions.data_number(self._given["x"], f"{self.function}()")
@@ -52,8 +84,22 @@ class WrittenCall:
     def word(self, option: str, default: str) -> str:
         return literals.word(self._given[option]) if option in self._given else default
 
+    def _listed(self, option: str) -> Sequence[tree.Node]:
+        if (node := self._given.get(option)) is None:
+            return ()
+        if not tree.is_call(node, "c"):
+            return (node,)
+        literals.check_call(node, 1, limits.TERMS, f"{option}=c(...), with its entries")
+        return node.arguments
+
+    def words(self, option: str) -> tuple[str, ...]:
+        return tuple(map(literals.word, self._listed(option)))
+
+    def constants(self, option: str) -> tuple[float, ...]:
+        return tuple(literals.number(n, f"Each entry of {option}") for n in self._listed(option))
+
     def error(self, option: str, cause: str, fix: str) -> StangenError:
-        return StangenError(cause, self._given[option].span, fix)
+        return StangenError(cause, self._given.get(option, self._node).span, fix)
 
 
 def term_name(node: tree.Node) -> str:

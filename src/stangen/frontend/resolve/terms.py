@@ -143,6 +143,7 @@ class Terms:
                 if factor.is_truth and factor.is_lookup and not every_level:
                     factor = Factor(factor.name, factor.expr, is_truth=True)
                 term.append(replace(factor, every_level=every_level))
+                term += [factor.by] if factor.by else []
             terms.append(tuple(term))
         return terms
 

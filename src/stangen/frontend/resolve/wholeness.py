@@ -71,11 +71,14 @@ def _check_shared_shapes(spec: Spec) -> None:
 
 def _check_added_shapes(spec: Spec) -> None:
     for name, predictor in spec.predictors.items():
-        crossed = [term for term in predictor.terms if len(term) > 1]
+        crossed = [
+            term for term in predictor.terms if len(term) > 1 + sum(bool(f.by) for f in term)
+        ]
         for term in [*crossed, *(term for _, term in spec.varying(name))]:
             for factor in (factor for factor in term if factor.expansion == "added"):
                 cause = f"{factor.name} cannot be part of an interaction or a bar."
-                raise StangenError(cause, factor.expr.span, "Add it as a term of its own.")
+                fix = "Add it as a term of its own. Its option by= gives each level a curve."
+                raise StangenError(cause, factor.expr.span, fix)
 
 
 def _check_extent(spec: Spec, inner_first: list[str]) -> None:
