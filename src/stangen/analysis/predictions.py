@@ -42,6 +42,7 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use, without_never
 from stangen.numeric.likelihood import working_arguments
+from stangen.numeric.offers import off_offer_empty
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import column_values, own_scale, scored_as
@@ -202,7 +203,8 @@ def _draws(
         else:
             is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
             title = outcome.name if is_coded else written(outcome.response)
-            values = asked.values(_linear(asked.compiled.spec, outcome))
+            linear = _linear(asked.compiled.spec, outcome)
+            values = asked.map(partial(off_offer_empty, among=outcome.among, expr=linear))
         column = name if name and name == outcome.decision else outcome.name
         own = outcome.levels_of(column).values() or outcome.cbind
         levels = {f"{column}_level": [*own]} if values.ndim > 3 else {}

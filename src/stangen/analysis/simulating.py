@@ -12,6 +12,7 @@ from stangen.binding.cbind_checks import require_totals
 from stangen.binding.checks import refuse_undefined
 from stangen.binding.feedback import refuse_recorded_consequences, refuse_recorded_feedback
 from stangen.binding.learning import Bound
+from stangen.binding.offers import refuse_values_of_the_chosen_only
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, listing, row_listing, suggestion
 from stangen.frontend.priors.parameters import priors_to_write
@@ -120,6 +121,7 @@ def outcomes_to_draw(
     for table in (bound.rows, rows):
         if table.order:
             refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
+    refuse_values_of_the_chosen_only(bound, {c for o in outcomes for c in o.columns})
     refuse_recorded_consequences(bound, outcomes, kept)
     return outcomes
 

@@ -64,7 +64,8 @@ def refuse_undefined(scope: Scope, root: ex.Expr, rows: Array) -> None:
                 visit(no, bad & ~taken)
             return
         for source in spec.sources(expr):
-            visit(source, bad)
+            # An entry that a row does not read may be empty there.
+            visit(source, bad & scope.known_rows([source]) if isinstance(expr, ex.Chosen) else bad)
         if not is_open and bad.any() and isinstance(expr, ex.Call) and expr.span:
             raise _undefined(scope, expr, np.flatnonzero(bad))
 

@@ -1,7 +1,8 @@
 """Refuses a simulation that would pair new outcomes with what was recorded for the old ones."""
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -140,10 +141,23 @@ def _recorded(spec: Spec, roots: Iterable[ex.Expr], simulated: Collection[str]) 
             yes, no = ({*spec.columns([b], history=False)} for b in expr.arguments[1:])
             if not spec.needs_parameter(expr) and yes and no and not yes & no:
                 return [expr.arguments[0]]
+        if isinstance(expr, ex.Vector | ex.Chosen):
+            return _not_one_options_own(spec, expr.arguments[1:], simulated)
         return spec.sources(expr)
 
     parts = ex.reachable(roots, step)
     return [part for part in parts if isinstance(part, ex.Column) and part.name not in simulated]
+
+
+def _not_one_options_own(
+    spec: Spec, entries: Sequence[ex.Expr], simulated: Collection[str]
+) -> list[ex.Expr]:
+    """Where options have columns of their own, only the columns that they share are in doubt."""
+    by_entry = [[*dict.fromkeys(_recorded(spec, [entry], simulated))] for entry in entries]
+    uses = Counter(column for columns in by_entry for column in columns)
+    own = [column for column, count in uses.items() if count == 1]
+    has_own = sum(not {*own}.isdisjoint(columns) for columns in by_entry) > 1
+    return [column for column in uses if not (has_own and column in own)]
 
 
 def _varies_within_sequences(rows: Rows, column: str) -> bool:

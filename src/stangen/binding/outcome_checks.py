@@ -7,6 +7,7 @@ import numpy as np
 from stangen.binding.cbind_checks import check_columns, refuse_ruled_out
 from stangen.binding.densities import check_ends
 from stangen.binding.learning import Bound, time_limits
+from stangen.binding.offers import check_offers
 from stangen.errors import Span, StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -52,6 +53,8 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
     y, name, span = scope.by_row(outcome.response), written(outcome.response), outcome.span
     added = {key: scope.by_row(expr) for key, expr in outcome.additions.items()}
     support = outcome.family.support
+    if outcome.among and isinstance(outcome.response, ex.Coded):
+        check_offers(scope, outcome.among, outcome.response)
     if outcome.can_be_missed:
         _check_missed(scope, outcome, used)
     if support.kind not in ("ordinal", "nominal"):

@@ -2,6 +2,7 @@
 
 from stangen.ir.expressions import (
     Call,
+    Chosen,
     Column,
     Defined,
     Expr,
@@ -44,12 +45,12 @@ def unlagged(expr: Expr) -> Expr:
 
 
 def branches(*exprs: Expr) -> list[Expr]:
-    """The values that each chooses between with `ifelse` or `lag`, or else itself."""
+    """The values that each chooses between with `ifelse`, `lag` or an index, or else itself."""
     found: list[Expr] = []
     for expr in map(unnamed, exprs):
         if isinstance(expr, Lag):
             found += branches(expr.of, *filter(None, [expr.start]))
-        elif isinstance(expr, Call) and expr.name == "ifelse":
+        elif isinstance(expr, Chosen) or (isinstance(expr, Call) and expr.name == "ifelse"):
             found += branches(*expr.children[1:])
         else:
             found.append(expr)

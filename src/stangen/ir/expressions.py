@@ -178,11 +178,30 @@ class Lag(Read):
 
 
 class Reduce(Compound):
-    """`sum`, `min`, `max` or `log_sum_exp` over the levels of its one argument."""
+    """`sum`, `mean`, `min`, `max` or `log_sum_exp` over the levels of its one argument."""
 
 
 class Pick(Compound):
     """One expression for each level of a dimension. The first argument says which is meant."""
+
+
+class Vector(Pick):
+    """A `Pick` that lines up by level, and can be read at one. A lone entry is every level's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chosen(Compound):
+    """A `Vector` at the level that the first argument gives. It needs only that level's entry."""
+
+    dimension: str
+
+    @property
+    def whole(self) -> Vector:
+        return Vector(self.name, (Each((self.dimension,)), *self.arguments[1:]))
+
+
+class Offered(Compound):
+    """1 where its first argument has a value that none of the others has, and else 0."""
 
 
 class Probabilities(Compound):
@@ -235,5 +254,9 @@ def at_level(expr: Expr, index: Expr) -> Expr:
         return index
     if not expr.dims:
         return expr
+    if isinstance(expr, Vector):
+        entries = expr.arguments[1:]
+        chosen = Chosen(expr.name, (index, *entries), expr.dims[0], span=expr.span)
+        return chosen if entries[1:] else entries[0]
     children = tuple(at_level(child, index) for child in expr.children)
     return children[0] if isinstance(expr, Defined) else expr.with_children(children)

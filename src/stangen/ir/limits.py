@@ -12,6 +12,10 @@ CROSSED_PAIRS = 100_000
 COEFFICIENTS = 5_000
 """In one formula, once factors are expanded."""
 EFFECTS_PER_GROUP = 200
+LEVEL_PARAMETERS = 500
+"""The levels of a parameter with an index."""
+OFFERS = 30
+"""The columns of one `among`."""
 RACERS = 30
 HIDDEN_STATES = 8
 """The families of one Markov mixture."""

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from stangen.errors import Span
 from stangen.ir.chains import Chain
 from stangen.ir.expressions import (
     Belief,
+    Chosen,
     Coded,
     Column,
     Dims,
@@ -24,6 +25,7 @@ from stangen.ir.expressions import (
     reachable,
 )
 from stangen.ir.family import Family, FamilyParameter
+from stangen.ir.offers import Among
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
@@ -142,6 +144,8 @@ class Component:
     cutpoint_count: int = 0
     log_guess: float = 0.0
     """Added to its log density: log(1/K) if its neighbours in a mixture also score a decision."""
+    whole: Mapping[str, Expr] | None = None
+    """Its arguments over all levels, if `arguments` hold only those on offer."""
 
     @property
     def parts(self) -> tuple["Component", ...]:
@@ -175,6 +179,8 @@ class Outcome:
     cbind: tuple[str, ...] = ()
     """Columns that share out a total. Either the response runs along them, and `name` joins
     theirs; or they are successes, which `name` is and the family scores, and failures."""
+    among: Among | None = None
+    """What each row offers to choose from, if that is not every level."""
     chain: Chain | None = None
     """What moves a Markov mixture between its families. Their weights are written in its terms."""
 
@@ -199,7 +205,25 @@ class Outcome:
             found += component.arguments.values()
             found += [component.weight] if component.weight else []
         found += self.chain.inputs if self.chain else ()
+        found += self.among.filled if self.among else ()
         return (*found, *(Column(name) for name in (self.by.columns if self.by else ())))
+
+    def offering(self, among: Among) -> "Outcome":
+        """The outcome, with its families' vectors cut down to what is on offer."""
+        cut = among.probabilities if self.family.support.kind == "nominal" else among.restricted
+        components = tuple(
+            replace(
+                c, arguments={name: cut(e) for name, e in c.arguments.items()}, whole=c.arguments
+            )
+            for c in self.as_written.components
+        )
+        return replace(self, among=among, components=components)
+
+    @property
+    def as_written(self) -> "Outcome":
+        """With its vectors over all levels again. It is for showing, and not for scoring."""
+        whole = (replace(c, arguments=c.whole or c.arguments, whole=None) for c in self.components)
+        return replace(self, components=tuple(whole))
 
     @property
     def mixing(self) -> list[list[Expr]]:
@@ -436,6 +460,19 @@ class Spec:
         """The most values that an expression has on one row."""
         every = [*((name,) for name in self.dimensions), *(s.dims for s in self.states.values())]
         return max([1, *map(self.size, every), *(len(c.moves) ** 2 for c in self.chains)])
+
+    def place_of(self, chosen: Chosen) -> Coded:
+        """Which entry each row means, from 1."""
+        index, levels = chosen.arguments[0], self.dimensions[chosen.dimension] or ()
+        return Coded("level", (index,), levels, 1, span=index.span)
+
+    def start_places(self, state: State) -> list[int]:
+        """For each of a state's values, which of its start's values it begins with."""
+        last, along = self.size(state.dims[-1:]), state.start.dims
+        cells = range(self.size(state.dims))
+        return [
+            0 if not along else c % last if along == state.dims[-1:] else c // last for c in cells
+        ]
 
     def levels_along(self, dims: Dims) -> tuple[Level, ...]:
         """One dimension's levels. The cells of two are numbered from 1."""

@@ -80,6 +80,12 @@ def _text(expr: ex.Expr) -> str:
             return written(expr.arguments[0], ATOM)
         case ex.Probabilities():
             return written(expr.arguments[0])
+        case ex.Vector():
+            entries = ", ".join(map(written, expr.arguments[1:]))
+            return f"c({entries})" if expr.arguments[2:] else written(expr.arguments[1], ATOM)
+        case ex.Chosen():
+            whole = written(expr.whole) if expr.name == "c" else expr.name
+            return f"{whole}[{written(expr.arguments[0])}]"
         case ex.Pick():
             return f"({', '.join(map(written, expr.arguments[1:]))})"
         case ex.Read():

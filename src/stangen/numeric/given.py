@@ -67,11 +67,19 @@ def linked_predictors(layout: Layout) -> dict[str, Predictor]:
 
 
 def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """A list under the name of a simplex, or of cutpoints, gives each of its entries."""
-    vectors = {v.name: v.entries for v in layout.constrained("simplex", "ordered")}
+    """A list under the name of a simplex, of cutpoints or of an indexed parameter gives each of
+    its entries. The last may also be given by level."""
+    vectors = {v.name: [*v.entries] for v in layout.constrained("simplex", "ordered")}
+    indexed: dict[str, list[str]] = {}
+    for p in (p for p in layout.spec.predictors.values() if not p.is_outcome and "[" in p.name):
+        for own in dict.fromkeys([p.name, p.intercept_name]):
+            indexed.setdefault(own.partition("[")[0], []).append(own)
+    vectors |= indexed
     for name, value in given:
         if name not in vectors:
             yield name, value
+        elif name in indexed and isinstance(value, Mapping):
+            yield from ((f"{name}[{label(level)}]", x) for level, x in value.items())
         elif np.shape(value) == (len(vectors[name]),):
             yield from zip(vectors[name], value, strict=True)
         else:

@@ -13,6 +13,7 @@ from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.offers import Offers, OnOffer
 from stangen.numeric.scope import Scope, WholeScope
 
 
@@ -43,6 +44,8 @@ def component_distribution(
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
     own = distribution_of(component.family, **arguments)
+    if outcome.among and outcome.family.support.has_levels:
+        return OnOffer(own, Offers(scope, outcome.among))
     return Guessed(own, component.log_guess) if decided and component.log_guess else own
 
 

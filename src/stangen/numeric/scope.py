@@ -73,7 +73,21 @@ class Scope:
             if not (self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.dims):
                 taken = np.where(self.value(test) != 0, self.known(yes), self.known(no))
                 return np.asarray(self.known(test) & taken)
+        if isinstance(expr, ex.Offered):
+            return self.known()
+        if isinstance(expr, ex.Chosen):
+            index, *entries = expr.arguments
+            known = self.known(index)
+            for place, entry in enumerate(entries):
+                if not self.known(entry).all():
+                    known = known & (self.known(entry) | (self.places(expr) != place))
+            return known
         return self.known(*self.spec.sources(expr))
+
+    def places(self, expr: ex.Chosen) -> Array:
+        """Which entry each row means, from 0; NaN if it names no level."""
+        levels = self.spec.dimensions[expr.dimension] or ()
+        return self.rows.places(self.value(expr.arguments[0]), levels)
 
     def _compute(self, expr: ex.Expr) -> Array:
         match expr:
@@ -96,10 +110,20 @@ class Scope:
                 return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments)))
             case ex.Each():
                 return np.arange(float(self.spec.size(expr.dims)))[:, None, None]
+            case ex.Reduce(name="mean"):
+                return np.asarray(self.value(expr.arguments[0]).mean(axis=0))
             case ex.Reduce():
                 return np.asarray(_REDUCTIONS[expr.name].reduce(self.value(expr.arguments[0])))
             case ex.Pick():
-                return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))
+                entries = self._entries(expr)
+                size = self.spec.size(expr.dims) if len(entries) == 1 else len(entries)
+                return np.broadcast_to(entries, (size, *entries.shape[1:]))
+            case ex.Chosen():
+                return self._chosen(expr)
+            case ex.Offered():
+                offer, *earlier = expr.arguments
+                is_new = (self.value(offer) != self.value(other) for other in earlier)
+                return np.asarray(functools.reduce(operator.and_, is_new, self.known(offer)) * 1.0)
             case ex.Standardized():
                 centre, spread = self.layout.encoding.constants[written(expr)]
                 return (self.value(expr.arguments[0]) - centre) / spread
@@ -113,6 +137,15 @@ class Scope:
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr
         return self.rows.order.position[None, self.at].astype(float)
+
+    def _entries(self, expr: ex.Pick | ex.Chosen) -> Array:
+        return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))
+
+    def _chosen(self, expr: ex.Chosen) -> Array:
+        entries, places = self._entries(expr), self.value(self.spec.place_of(expr)) - 1
+        draw, row = np.arange(entries.shape[1])[:, None], np.arange(entries.shape[2])
+        found = entries[np.nan_to_num(places).astype(int), draw, row]
+        return np.where(np.isnan(places), np.nan, found)
 
     def _coded(self, expr: ex.Coded) -> Array:
         values = self.value(expr.arguments[0])

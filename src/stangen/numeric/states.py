@@ -160,7 +160,9 @@ class Memory:
         for state in self._states:
             # One more cell, of NaN, is what a missing index reads.
             held = np.full((draws, len(first), table.spec.size(state.dims) + 1), np.nan)
-            held[..., :-1] = take_rows(table.value(state.start), first)[..., None]
+            start = take_rows(table.value(state.start), first)
+            by_cell = start[table.spec.start_places(state)] if state.start.dims else start[None]
+            held[..., :-1] = np.moveaxis(by_cell, 0, -1)
             self._held[state.name] = held
         self._is_complete = all(table.known(*state.steps).all() for state in self._states)
 

@@ -37,14 +37,17 @@ class Equation:
 def equations(layout: Layout) -> list[Equation]:
     """The model with nothing implied: every coefficient, link and level is written out."""
     spec = layout.spec
-    found = [_outcome(outcome) for outcome in spec.outcomes]
+    outcomes = [outcome.as_written for outcome in spec.outcomes]
+    found = [_outcome(outcome) for outcome in outcomes]
     if spec.copula:
         margins = ex.Call("", tuple(map(ex.Column, spec.copula)))
         found.append(Equation(margins, "~", ex.call("gaussian_copula", ex.Estimate("rescor"))))
-    inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
+    inputs = [expr for outcome in outcomes for expr in outcome.inputs]
     for part in spec.walk([*spec.written_densities, *inputs, *spec.prior_arguments]):
         if isinstance(part, ex.Linear):
             found += _predictor(layout, spec.predictors[part.name])
+        elif (vector := _named_vector(part)) is not None:
+            found += {_vector(layout, vector)} - {*found}
         elif isinstance(part, ex.Defined) and part.name not in spec.predictors:
             found.append(Equation(part, "=", part.arguments[0]))
     for state in (state for state in spec.states.values() if not state.is_lag):
@@ -67,6 +70,21 @@ def equations(layout: Layout) -> list[Equation]:
     return [replace(equation, right=_shown(layout, equation.right)) for equation in found]
 
 
+def _named_vector(expr: ex.Expr) -> ex.Vector | None:
+    """That of a definition with an index, whether it is read whole or at one level."""
+    inner = expr.children[0] if isinstance(expr, ex.Defined) else None
+    found = expr.whole if isinstance(expr, ex.Chosen) and expr.name != "c" else inner
+    return (
+        found if isinstance(found, ex.Vector) and found.name == getattr(expr, "name", "") else None
+    )
+
+
+def _vector(layout: Layout, vector: ex.Vector) -> Equation:
+    levels = listing(map(label, layout.spec.levels_along(vector.dims)), most=20)
+    remark = f"for {levels}" if vector.arguments[2:] and levels else "for every level"
+    return Equation(ex.Estimate(f"{vector.name}[{vector.dims[0]}]"), "=", vector, remark)
+
+
 def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
     """As the user would write it: softmax and entropy, rather than what they are computed by."""
     if isinstance(expr, ex.Defined):
@@ -76,8 +94,10 @@ def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
     if isinstance(expr, ex.Linear):
         return ex.Estimate(_row_name(layout, layout.spec.predictors[expr.name]))
     if logits := algebra.softmax_argument(expr):
-        expr = ex.call(
-            "softmax", *(logits.children[1:] if isinstance(logits, ex.Pick) else [logits])
+        expr = ex.call("softmax", *(logits.children[1:] if type(logits) is ex.Pick else [logits]))
+    elif isinstance(expr, ex.Vector):
+        return _shown(
+            layout, ex.call("c", *expr.children[1:]) if expr.children[2:] else expr.children[1]
         )
     elif isinstance(expr, ex.Call) and expr.name == "entropy_of_logit" and expr.span:
         return ex.Estimate(expr.span.text)
@@ -109,6 +129,8 @@ def _component(component: Component, outcome: Outcome) -> ex.Expr:
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
+    if outcome.among:
+        arguments.append(ex.call("=", ex.Estimate("among"), ex.call("c", *outcome.among.offers)))
     arguments += [ex.Estimate(component.cutpoint_name)] if component.cutpoints else []
     family = component.family
     if own and family.support.is_discrete:

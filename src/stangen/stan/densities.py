@@ -42,7 +42,7 @@ def distribution(
 
 def two_way_choice(margin: Margin, component: Component, subset: RowSubset) -> Sample:
     """A softmax over two levels is a logistic regression on their difference, and faster so."""
-    is_second = algebra.subtract(margin.outcome.response, Number(1.0))
+    is_second = algebra.subtract(margin.position, Number(1.0))
     (logits,) = margin.arguments(component, subset)
     statement, none = FAMILIES["bernoulli"].stan.faster["logit"], _no_columns(margin, subset)
     right = statement.format(mu=f"{logits}[2] - {logits}[1]", no_columns=none)

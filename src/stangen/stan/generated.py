@@ -1,11 +1,12 @@
 """Optional generated quantities, for people who take the program elsewhere."""
 
 from stangen.errors import StangenError, suggestion
+from stangen.ir.offers import Among
 from stangen.stan.chains import chain_log_lik
 from stangen.stan.copula import copula_lines
 from stangen.stan.likelihood import pieces, row_weights
 from stangen.stan.margins import Margin
-from stangen.stan.tree import Assign, Braces, Declare, Statement
+from stangen.stan.tree import Assign, Braces, Declare, For, Statement
 
 QUANTITIES = ("log_lik", "y_rep")
 
@@ -73,4 +74,16 @@ def _y_rep_lines(margins: list[Margin]) -> list[Statement]:
         margin.inputs.program.add("generated_quantities", declaration)
         arguments = ", ".join(margin.arguments(outcome.components[0], subset))
         lines.append(Assign(name, f"{outcome.family.stan.stem}_draws_rng({arguments})"))
+        if outcome.among:
+            lines.append(_offers_to_levels(margin, outcome.among, name))
     return lines
+
+
+def _offers_to_levels(margin: Margin, among: Among, name: str) -> Statement:
+    subset, meaning = margin.scored(), "the level of an offer, numbered from 1"
+    *others, value = (
+        f"{margin.inputs.observed(number, f'offer_{slot}', meaning, subset, bounds='')}[n]"
+        for slot, number in enumerate(among.numbers, 1)
+    )
+    tests = "".join(f"{name}[n] == {slot} ? {level} : " for slot, level in enumerate(others, 1))
+    return For("n", f"1:{subset.size}", [Assign(f"{name}[n]", tests + value)])

@@ -57,7 +57,8 @@ def exact_lines(margin: Margin, subset: RowSubset) -> list[Statement]:
     component, *others = outcome.components
     if plan.options.threads > 1 and not others:
         return [threaded(margin, component, margin.observed(subset), subset)]
-    is_two_way = outcome.family.support.kind == "nominal" and len(outcome.levels or ()) == 2
+    options = outcome.among.offers if outcome.among else outcome.levels or ()
+    is_two_way = outcome.family.support.kind == "nominal" and len(options) == 2
     if is_two_way and plan.is_optimized and not others:
         return [two_way_choice(margin, component, subset)]
     y = margin.observed(subset)

@@ -18,7 +18,7 @@ from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Extent, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Declare, For, Statement
 
-_COMBINERS = {"sum": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
+_COMBINERS = {"sum": "+", "mean": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
 
 
 @dataclass
@@ -85,6 +85,8 @@ class Lowering:
                 return self._reduce(expr)
             case ex.Pick():
                 return self._pick(expr)
+            case ex.Chosen():
+                return self._chosen(expr)
         assert isinstance(expr, ex.Call), expr
         if expr.name == "*":
             expr = self._data_factors_together(expr)
@@ -101,7 +103,13 @@ class Lowering:
             return self.inputs.vector(expr, expr.name, "column of the data")
         if isinstance(expr, ex.Total):
             return self.lower(ex.call("+", *map(ex.Column, expr.columns)))
+        if isinstance(expr, ex.Offered):
+            offer = expr.arguments[0]
+            meaning = f"0 where {written(offer)} offers nothing"
+            return self.inputs.vector(expr, f"{hint_for(offer)}_is_offered", meaning)
         is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
+        if isinstance(expr, ex.Chosen):
+            is_learned = not (self.spec.needs_parameter(expr) or self.spec.reads_state(expr))
         if is_learned or self.spec.is_shift(expr) or self.inputs.compares_text(expr):
             return self.inputs.prepared(expr, hint_for(expr))
         return None
@@ -201,15 +209,68 @@ class Lowering:
         combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
         lines.append(Assign(left, self.vector(values, at, k="1")))
         lines += self.for_each(values.dims, Assign(left, combined), first=2)
+        if expr.name == "mean":
+            lines.append(Assign(left, f"{left} / {self.inputs.dims_size(values.dims)}"))
         return total
 
     def _pick(self, expr: ex.Pick) -> Stored:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
-        variable = self.declare(expr, "logits", ROWS, expr.dims, "one for each level")
+        variable = self.declare(expr, hint_for(expr), ROWS, expr.dims, "one for each level")
+        if len(options) == 1:
+            every = Assign(self.vector(variable, at), self.vector(options[0], at))
+            lines += self.for_each(expr.dims, every)
+            return variable
         for place, option in enumerate(options, 1):
             lines.append(Assign(self.vector(variable, at, k=str(place)), self.vector(option, at)))
         return variable
+
+    def is_stepped(self, expr: ex.Expr) -> bool:
+        """Whether it is computed inside a state's loop."""
+        return bool(self.loop and self.loop.is_live(expr))
+
+    def _chosen(self, expr: ex.Chosen) -> ex.Expr:
+        """The entries are laid end to end, as small as they are, and each row looks its own up."""
+        place, hint = self.spec.place_of(expr), hint_for(expr)
+        if self.is_stepped(expr):
+            return self.lower(_halved(place, expr.arguments[1:], 1))
+        index, inputs = expr.arguments[0], self.inputs
+        meaning = f"{written(index)}, with its levels numbered from 1"
+        places = inputs.observed(
+            place, hint_for(index), meaning, inputs.everything, bounds="<lower=1>"
+        )
+        entries = [self.lower(entry) for entry in expr.arguments[1:]]
+        level = level_of(ex.call("+", *entries))
+        table = self._laid_out(expr, entries, level)
+        if level != REAL:
+            places = self._in_table(places, level)
+        return self.declare(expr, hint, ROWS, (), written(expr), f"{table}[{places}]")
+
+    def _in_table(self, places: str, level: Extent) -> str:
+        """Where each row finds its entry, among entries that each have a value for this extent."""
+        inputs, key, data = self.inputs, ("places", places, level), self._data or self
+        if key not in data.declared:
+            own = f"{inputs.group_index(level)}[n]" if isinstance(level, Group) else "n"
+            hint = f"{places}_by_{level.name if isinstance(level, Group) else 'row'}"
+            place = f"({places}[n] - 1) * {self.size(level)} + {own}"
+            name = inputs.derive(key, hint, "array[N] int", None, "where each row finds its entry")
+            data.lines.append(For("n", "1:N", [Assign(f"{name}[n]", place)]))
+            data.declared[key] = Stored(name)
+        return data.declared[key].name
+
+    def _laid_out(self, expr: ex.Chosen, entries: list[ex.Expr], level: Extent) -> str:
+        key = ("entries", expr.whole)
+        if key not in self.declared:
+            name, count = self.inputs.names.get(key, hint_for(expr.whole)), len(entries)
+            self.declared[key] = Stored(name)
+            values = [self.vector(entry, None, level) for entry in entries]
+            if level == REAL:
+                self.lines.append(Declare(f"vector[{count}]", name, f"[{', '.join(values)}]'"))
+            else:
+                self.lines.append(Declare(f"matrix[{self.size(level)}, {count}]", name))
+                self.lines += [Assign(f"{name}[:, {k}]", v) for k, v in enumerate(values, 1)]
+        name = self.declared[key].name
+        return name if level == REAL else f"to_vector({name})"
 
     def argument(self, expr: ex.Expr, hint: str, subset: RowSubset) -> str:
         """A vector on the subset's rows (or an array of them), to pass to a function.
@@ -247,6 +308,17 @@ def fed_by(spec: Spec, states: Container[str]) -> Callable[[ex.Expr], bool]:
     return depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in states)
 
 
+def _halved(place: ex.Expr, entries: tuple[ex.Expr, ...], first: int) -> ex.Expr:
+    """The entry at a place, by comparisons."""
+    if (half := len(entries) // 2) == 0:
+        return entries[0]
+    lower, upper = (
+        _halved(place, entries[:half], first),
+        _halved(place, entries[half:], first + half),
+    )
+    return ex.call("ifelse", ex.call("<", place, ex.Number(first + half)), lower, upper)
+
+
 def _is_total(expr: ex.Expr) -> bool:
     """Whether it is defined everywhere: a name for sums and products."""
     calls = [part.name for part in ex.parts(expr) if isinstance(part, ex.Call)]
@@ -279,6 +351,10 @@ def hint_for(expr: ex.Expr) -> str:
             words = [hint_for(argument) for argument in arguments]
             is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
             words.insert(1 if is_infix else 0, _WORDS.get(name, name))
+        case ex.Chosen():
+            words = [hint_for(expr.whole), "of", hint_for(expr.arguments[0])]
+        case ex.Pick():
+            return {"options": "logits", "c": "listed"}.get(expr.name, expr.name)
         case ex.Lag():
             words = ["previous", hint_for(expr.of)]
         case ex.Read(name, indices):

@@ -36,6 +36,12 @@ class Margin:
         kinds = self.outcome.additions.get("cens")
         return kinds and ex.call(comparison, kinds, ex.Number(kind))
 
+    @property
+    def position(self) -> ex.Expr:
+        """The outcome's place among the values that its family is given."""
+        among, response = self.outcome.among, self.outcome.response
+        return among.slot_of(response) if among else response
+
     def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> str:
         """The outcome on a subset's rows, or another value on its scale, such as a bound."""
         outcome, support = self.outcome, self.outcome.family.support
@@ -45,6 +51,9 @@ class Margin:
             return self.inputs.observed(value, name, written(value), subset, bounds=bounds and "")
         if outcome.response.dims:
             return self._columns(subset, bounds)
+        if outcome.among and support.has_levels:
+            name, meaning = f"{outcome.name}_offer", "which of the offers was chosen"
+            return self.inputs.observed(self.position, name, meaning, subset, bounds=bounds)
         hint, meaning = outcome.name, "the outcome" if subset.index is None else "the outcome there"
         if isinstance(outcome.response, ex.Coded):
             meaning += f", with its levels numbered from {outcome.response.first}"

@@ -24,6 +24,7 @@ from stangen.stan.inputs import Inputs
 from stangen.stan.likelihood import likelihood_lines
 from stangen.stan.lowering import Lowering
 from stangen.stan.margins import Margin
+from stangen.stan.offers import with_known_offers
 from stangen.stan.population import Population
 from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
@@ -74,6 +75,7 @@ class Rendered:
 def render(plan: Plan, header: str) -> Rendered:
     """`header` is the model text, which the program opens with."""
     generated.check_quantities(plan.options.generate)
+    plan = with_known_offers(plan)
     spec, program = plan.layout.spec, Program()
     if spec.copula:
         program.names.reserve(*(name for name, _, _ in (MARGINS, *LAYOUT, LATENT)))

@@ -79,6 +79,8 @@ class _History:
         if self._else_dims:
             updates = f"({inputs.dims_size(self._else_dims)} + 1) * N"
             meaning += ", then its other levels' updates"
+        if self._start.dims:
+            return [Comment(f"{meaning}, and at the end its starts."), *self._by_level(updates)]
         if level_of(self._start) == REAL:
             size = f"{updates} + 1"
             start = f"rep_vector({self.lowering.printer().text(self._start)}, {size})"
@@ -89,6 +91,19 @@ class _History:
             start = f"append_row(rep_vector(0, {updates}), {by_sequence})"
         meaning = f"{meaning}, and at the end its start."
         return [Comment(meaning), Declare(f"vector[{size}]", self.name, start)]
+
+    def _by_level(self, updates: str) -> list[Statement]:
+        """Each sequence has a start for each level."""
+        named, dims = self.inputs.names.named, self._start.dims
+        count, starts = f"{named('step_count')}[1]", named(f"{self.state.name}_starts")
+        levels = self.inputs.dims_size(dims)
+        first = self.lowering.printer(f"{named('step_rows')}[1:{count}]").text(self._start)
+        value = f"append_row(rep_vector(0, {updates}), to_vector({starts}))"
+        return [
+            Declare(f"matrix[{count}, {levels}]", starts),
+            *self.lowering.for_each(dims, Assign(f"{starts}[:, k]", first)),
+            Declare(f"vector[{updates} + {count} * {levels}]", self.name, value),
+        ]
 
     def _cells(self, read: ex.Read) -> Array:
         """Which of its sequence's values each row means, as (row) or (level, row)."""
@@ -113,7 +128,8 @@ class _History:
         first = order.sequence[order.steps[0]]
         latest = np.full((self.inputs.spec.size(state.dims), first.size), writes[0][1].max() + 1)
         if level_of(self._start) != REAL:
-            latest[:, first] += np.arange(first.size)
+            places = np.array(self.inputs.spec.start_places(state))
+            latest[:, first] += np.arange(first.size) + first.size * places[:, None]
         cells = {read: self._cells(read) for read in self.reads}
         sources = {read: np.empty_like(found) for read, found in cells.items()}
         for now in order.steps:

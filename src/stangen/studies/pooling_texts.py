@@ -90,10 +90,13 @@ def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bar
     """The source with the group's bars rewritten, less the priors of the names that are gone."""
     written = match_priors(compiled.layout)
     kept = _still_used(compiled, gone)
-    needed = {prior.target for name, prior in written.items() if name in kept}
+    needed = {prior.span for name, prior in written.items() if name in kept}
+    # A prior may be the only line that gives a parameter its index.
+    by_level = [node.span for node in _statements(compiled).by_level.values()]
+    needed |= {p.span for p in compiled.spec.priors for s in by_level if _holds(p.span, s)}
 
     def left_side(prior: tree.Tilde) -> str:
-        return ", ".join(node.text for node in prior.targets if result_name(node) in needed)
+        return ", ".join(node.text for node in prior.targets if node.span in needed)
 
     statements = parse(compiled.source.text)
     text = statements[0].span.source
@@ -108,6 +111,10 @@ def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bar
     beside = map(parse_prior, compiled.source.prior_lines)
     priors = {left: prior.right.text for prior in beside if (left := left_side(prior))}
     return Source(text.rstrip(), compiled.source.family, priors)
+
+
+def _holds(outer: Span, inner: Span) -> bool:
+    return outer.source == inner.source and outer.start <= inner.start < outer.end
 
 
 def _still_used(compiled: Compiled, gone: Collection[str]) -> set[str]:

@@ -10,6 +10,9 @@ from stangen.frontend.resolve import foreign
 from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.lags import lag_of
+from stangen.frontend.resolve.level_parameters import ByLevel, level_name
+from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
+from stangen.frontend.resolve.lining import LISTED, Lining, named_entries
 from stangen.frontend.resolve.links import natural_value
 from stangen.frontend.resolve.literals import TRUTHS, check_call, constant, is_constant
 from stangen.frontend.resolve.names import Names, value_names
@@ -17,27 +20,26 @@ from stangen.frontend.resolve.statements import PRIOR_NAMES, is_outright
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
-from stangen.ir.writing import dims_text
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
 from stangen.library.terms import TERMS
 
-_OTHER_FUNCTIONS = ("softmax", "sum", "position", "lag", "pi", "scale", "center", "offset", "I")
-LISTED = "the listed options"
-"""The dimension of softmax(a, b, c)."""
+_OVER_LEVELS = ("c", "softmax", "sum", "mean", "log_sum_exp")
+_OTHER_FUNCTIONS = (*_OVER_LEVELS, "position", "lag", "pi", "scale", "center", "offset", "I")
 
 
 class Expressions:
     """One for each reading of a text: it is not used again after it has raised an error."""
 
-    def __init__(self, names: Names, estimates: Collection[str] = ()) -> None:
+    def __init__(self, names: Names, lining: Lining, estimates: Collection[str] = ()) -> None:
         """`estimates` holds result names that expressions may use, such as b_block[post]."""
         self.names, self.kinds, self._estimates = names, Kinds(names.table), estimates
+        self.lining = lining
         self.parameters: dict[str, tree.Node] = {}
         self.columns: dict[str, tree.Name] = {}
         self.lags: dict[str, ex.Lag] = {}
         self.beside_star: dict[str, None] = {}
         self.dims = {
-            name: tuple(map(dimension_name, state.indices))
+            name: tuple(lining.name(dimension_name(index)) for index in state.indices)
             for name, state in names.statements.states.items()
         }
         self._definitions: dict[tuple[str, bool], ex.Expr] = {}
@@ -71,17 +73,22 @@ class Expressions:
         self.kinds.require_number(expr)
         return expr
 
-    @staticmethod
-    def single(expr: ex.Expr, node: tree.Node) -> ex.Expr:
-        if expr.dims:
-            raise StangenError(
-                f"This has one value for each level of {dims_text(expr.dims)}, "
-                "where one number is needed.",
-                node.span,
-                "Read one level, as in q[1] or q[choice], or use it whole in "
-                "categorical(softmax(...)).",
-            )
-        return expr
+    def single(self, expr: ex.Expr, node: tree.Node) -> ex.Expr:
+        if not expr.dims:
+            return expr
+        fix = (
+            "Read one level, as in q[1] or q[choice], or use it whole in categorical(softmax(...))."
+        )
+        for part in (part for part in ex.parts(expr) if isinstance(part, ex.Defined)):
+            if own := self.names.statements.by_level.get(part.name):
+                fix = f"For each row's own, write {own.text}. To pool the levels, write a bar in "
+                fix += f"the place of the index:\n  {part.name} ~ 1 + (1 | {own.indices[0].text})"
+        raise StangenError(
+            f"This has one value for each level of {self.lining.words(expr.dims)}, "
+            "where one number is needed.",
+            node.span,
+            fix,
+        )
 
     def labels(self, node: tree.Node) -> ex.Expr:
         """The argument of factor(), whose cells need not be sound as numbers."""
@@ -111,13 +118,35 @@ class Expressions:
         # Used in arithmetic, a definition is part of that arithmetic.
         key = (name, self._arithmetic)
         if key not in self._definitions:
-            body = self.names.statements.definitions[name].body
+            line = self.names.statements.definitions[name]
+            body = line.body
             body = body.body if isinstance(body, tree.Applied) else body  # one name is enough
             arithmetic = self._arithmetic or self.names.needs_parameter(body)
             self._open.append(name)
-            self._definitions[key] = self.build(body, arithmetic=arithmetic)
+            value = self.build(body, arithmetic=arithmetic)
+            self._definitions[key] = self._for_each_level(line, value) if line.indices else value
             self._open.pop()
         return ex.Defined(name, (self._definitions[key],), span=node.span)
+
+    def _for_each_level(self, line: tree.Definition, value: ex.Expr) -> ex.Expr:
+        """The value of `payoff[choice] = ...`. One number is every level's."""
+        name, index = line.name.name, line.indices[0]
+        if is_constant(index) or isinstance(index, tree.String) or line.indices[1:]:
+            fix = f"Give all levels at once:\n  {name}[choice] = c(a, b, c)"
+            raise StangenError("A definition's index is one column.", index.span, fix)
+        dims = (self.lining.name(dimension_name(index)),)
+        self.lining.note(dims[0], self.data(index, "An index"))
+        self.kinds.require_number(value)
+        self.lining.join([dims, value.dims], line.body.span)
+        if value.dims and not isinstance(value, ex.Vector):
+            return value
+        entries = value.children[1:] if value.dims else (value,)
+        return ex.Vector(name, (ex.Each(dims), *entries), span=value.span)
+
+    def listed(self, lineup: Lineup) -> ex.Vector:
+        dimension, entries = self.lining.line_up(lineup)
+        values = (self.number(entry, arithmetic=self._arithmetic) for entry in entries)
+        return ex.Vector("c", (ex.Each((dimension,)), *values), span=lineup.call.span)
 
     def note_product(self, product: tree.Operation) -> None:
         """Beside `*` and `/` is where a parameter and a column are easiest to confuse."""
@@ -166,6 +195,11 @@ class Expressions:
                 if node.operator in ("==", "!=") and not self._estimates:
                     self._refuse_loose_comparison(node)
                 return self._apply(node.operator, node, *map(self._build, node.operands))
+            case Listed():
+                return self.listed(read_lineup(node))
+            case ByLevel():
+                each = ex.Each((self.lining.name(dimension_name(node.index)),))
+                return ex.Vector("c", (each, *map(self._name, node.entries)), span=node.span)
             case tree.Index():
                 return self._index(node)
             case tree.Call():
@@ -224,6 +258,10 @@ class Expressions:
         return ex.Read(node.name, (*indices, *rest), span=node.span)
 
     def _index(self, node: tree.Index) -> ex.Expr:
+        first, own = node.indices[0], level_name(node.base.name, node.indices[0])
+        is_column = self.names.is_column(first.text) or self.names.is_defined(first.text)
+        if own in self.names.declared and isinstance(first, tree.Name) and not is_column:
+            return self.parameter(own, node)  # its result name
         indices = tuple(self.data(index, "An index") for index in node.indices)
         if self.names.kind(node.base) == "state":
             return replace(self._read(node.base, indices), span=node.span)
@@ -232,25 +270,23 @@ class Expressions:
             raise StangenError(
                 f"'{node.base.name}' has no levels to index.",
                 node.span,
-                "Only an indexed state has. To vary a parameter by group, write:\n"
+                "Only a name with an index has. To vary a parameter by group, write:\n"
                 f"  {node.base.text} ~ 1 + (1 | {node.indices[0].text})",
             )
         if len(whole.dims) > 1:
             cause = f"'{node.base.name}' runs over two indices, so one cannot read it."
             raise StangenError(cause, node.span, "Define it from one row of the state: q[cue]")
-        return ex.at_level(whole, indices[0])
+        if not any(isinstance(part, ex.Vector) for part in ex.parts(whole)):
+            return ex.at_level(whole, indices[0])
+        self.lining.note(whole.dims[0], indices[0])
+        if not isinstance(indices[0], ex.Number | ex.Text):
+            self.lining.columns.setdefault(whole.dims[0], dimension_name(first))
+        return named_entries(ex.at_level(whole, indices[0]), self.lining.levels)
 
     def _apply(self, name: str, node: tree.Node, *arguments: ex.Expr) -> ex.Expr:
         call = ex.call(name, *arguments, span=node.span)
         self.kinds.check(call)
-        dims = sorted({dims_text(argument.dims) for argument in arguments if argument.dims})
-        if len(dims) > 1:
-            raise StangenError(
-                f"This mixes values for each level of {dims[0]} with values for each level of "
-                f"{dims[1]}.",
-                node.span,
-                "Index both states by the same column, or read one level of each.",
-            )
+        self.lining.join((argument.dims for argument in arguments), node.span)
         value = constant(node)
         if value is not None and not math.isfinite(value):
             raise StangenError("This is not a finite number.", node.span, "Check its arguments.")
@@ -277,6 +313,14 @@ class Expressions:
         name = node.function
         if name == "lag":
             return self._lag(node)
+        if name == "c":
+            return self.listed(read_lineup(node))
+        if name == "softmax" and node.keywords and not node.arguments:
+            return algebra.softmax(self.listed(read_lineup(node)))
+        if name == "log_sum_exp" and node.arguments[1:]:
+            check_call(node, 2, limits.NESTING, "log_sum_exp(x)")
+            terms = map(self._build, node.arguments)
+            return functools.reduce(lambda a, b: self._apply(name, node, a, b), terms)
         if name in ("pi", "position"):
             check_call(node, 0, 0, f"{name}()")
             return ex.Number(math.pi) if name == "pi" else ex.Position(span=node.span)
@@ -291,13 +335,14 @@ class Expressions:
         if name in ("I", "offset"):
             return inner
         self.kinds.require_number(inner)
-        total = self._reduce("sum", node, inner)
-        return total if name == "sum" else algebra.softmax(inner)
+        total = self._reduce(name, node, inner)
+        return algebra.softmax(inner) if name == "softmax" else total
 
     @staticmethod
     def _reduce(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:
         if not values.dims:
             listed = "a + b" if node.function == "sum" else f"{node.function}(a, b)"
+            listed = "center(x) to subtract a column's mean" if name == "mean" else listed
             raise StangenError(
                 f"{node.function}() of one argument runs over the levels of an indexed state, "
                 "never over rows.",

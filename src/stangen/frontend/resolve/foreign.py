@@ -56,7 +56,6 @@ _R_DENSITIES = {
 }
 
 _OTHERWISE = {
-    "mean": "To subtract a column's mean, write center(x).",
     "sd": "To standardize a column, write scale(x).",
     "ns": _SMOOTH,
     "pow": "Write x^y.",

@@ -73,7 +73,8 @@ class Formulas:
 
     def _require_parameter(self, node: tree.Node, outright: str | None) -> None:
         names = self.expressions.names
-        is_written = any(map(names.is_parameter, value_names(node)))
+        by_level = names.statements.by_level
+        is_written = any(names.is_parameter(n) or n.text in by_level for n in value_names(node))
         if is_written or tree.is_call(node, "offset") or constant(node) is not None:
             return
         text = node.text

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve import foreign, literals, races
 from stangen.frontend.resolve.custom import blank_family
-from stangen.frontend.resolve.lineup import Lineup
+from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
@@ -23,6 +23,7 @@ class Part:
     family: Family
     given: dict[str, tree.Node] = field(default_factory=dict)
     weight: tree.Node | None = None
+    among: tree.Node | None = None
     custom: tree.Call | None = None
     """The call that the family is still to be made from."""
     racers: list["Part"] = field(default_factory=list)
@@ -258,6 +259,8 @@ def _part(call: tree.Call) -> Part:
     if "link" in given and family.latent_links:
         family = _family(call, _link(given.pop("link"), family))
     names = [*(parameter.name for parameter in family.parameters), *family.further_parameters]
+    if family.support.kind == "nominal":
+        return _nominal_part(call, family)
     if len(call.arguments) > 1:
         raise _unnamed_arguments_error(call, family)
     for name, node in given.items():
@@ -267,17 +270,20 @@ def _part(call: tree.Call) -> Part:
     return Part(family.taking(given), given | dict(zip(names, call.arguments, strict=False)))
 
 
+def _nominal_part(call: tree.Call, family: Family) -> Part:
+    """Its probabilities are one vector, or are listed, and then every keyword is a label."""
+    labelled = {word: node for word, node in call.keywords.items() if word != "among"}
+    entries, main = [*call.arguments, *labelled.values()], family.main.name
+    if len(entries) > 1 or labelled.keys() - {main}:
+        listed = Listed(call.span, call.function, call.arguments, labelled)
+        read_lineup(listed, ["among"])
+        entries = [listed]
+    return Part(family, dict(zip([main], entries, strict=False)), among=call.keywords.get("among"))
+
+
 def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
     first, *rest = (node.text for node in call.arguments)
     names, span = [parameter.name for parameter in family.parameters], call.arguments[1].span
-    if family.support.kind == "nominal":
-        others = [first, *rest[:-1]]
-        last = " - ".join(["1", *(text if text.isidentifier() else f"({text})" for text in others)])
-        logs = ", ".join(f"log({text})" for text in (*others, last))
-        fix = f"The last probability is what the others leave: categorical(softmax({logs}))."
-        if len(rest) == 1:
-            fix = f"With two levels, give the later one's probability: bernoulli({rest[0]})."
-        return StangenError("categorical() takes all its probabilities as one argument.", span, fix)
     cause = "Only a family's first argument goes without its name."
     if "trials" in family.needs:
         return StangenError(cause, span, f"Write k | trials(n) ~ {family.name}(p).")

@@ -12,6 +12,10 @@ from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label
 
 
+class Listed(tree.Call):
+    """A family's call, cut down to the entries that it lists: `categorical(p1, p2, p3)`."""
+
+
 @dataclass(frozen=True)
 class Lineup:
     """One entry for each level."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from stangen.errors import StangenError
 from stangen.frontend.resolve import coding, races
 from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
+from stangen.frontend.resolve.among import read_among
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
 from stangen.frontend.resolve.custom import read_custom
@@ -14,6 +15,7 @@ from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.gaps import gaps, share_of
 from stangen.frontend.resolve.heads import Head, Part
+from stangen.frontend.resolve.lining import LISTED
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
@@ -93,6 +95,8 @@ class Outcomes:
             levels = coding.outcome_levels(response, family, kinds)
             if family.support.kind == "ordinal":
                 response = coding.numbered(response, levels)
+            elif levels is None:
+                levels = self.expressions.lining.levels.get(head.name)
         elif family.support.kind == "binary":
             response = coding.binary(response, kinds)
             levels = response.levels if isinstance(response, ex.Coded) else (0.0, 1.0)
@@ -113,6 +117,9 @@ class Outcomes:
             else self._component(head, part, levels)
             for part in head.parts
         ]
+        arguments = [argument for c in components for argument in c.arguments.values()]
+        self._line_up(head, arguments)
+        offers = [part.among for part in head.parts]
         chain = read_chain(head, head.markov, self.expressions) if head.markov else None
         return Outcome(
             head.name,
@@ -124,8 +131,16 @@ class Outcomes:
             additions,
             head.decision.name if isinstance(head.decision, tree.Name) else None,
             head.name in self._tasks,
+            among=read_among(offers, head.name, arguments, self.expressions),
             chain=chain,
         )
+
+    def _line_up(self, head: Head, arguments: list[ex.Expr]) -> None:
+        """Its families' vectors meet, and a bare list is of the levels that it chooses between."""
+        if every := [e.dims for e in arguments if len(e.dims) == 1 and LISTED not in e.dims]:
+            self.expressions.lining.join(every, head.statement.right.span)
+            chosen = dimension_name(head.decision or head.column)
+            self.expressions.lining.columns[every[0][0]] = chosen
 
     def _race(self, head: Head, part: Part, decision: ex.Expr) -> Component:
         racers = [self._component(head, r, None, is_whole=not part.lineup) for r in part.racers]
@@ -192,7 +207,8 @@ class Outcomes:
                 "for each level. For one probability, use bernoulli().",
             )
         is_normalized = any(isinstance(part, ex.Reduce) for part in ex.parts(expr))
-        if tree.is_operation(node, "*") and not is_normalized:
+        is_listed = any(isinstance(part, ex.Vector) for part in ex.parts(expr))
+        if tree.is_operation(node, "*") and not (is_normalized or is_listed):
             cause = "categorical() takes probabilities, which add up to 1."
             raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
         if algebra.softmax_argument(expr):

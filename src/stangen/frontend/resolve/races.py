@@ -9,6 +9,7 @@ from stangen.errors import Span, StangenError, counted, listing
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.lineup import Lineup, read_lineup
+from stangen.frontend.resolve.lining import named_entries
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
@@ -158,7 +159,9 @@ def with_racers(outcome: Outcome, dimensions: Mapping[str, tuple[Level, ...] | N
         if outcome.additions["dec"] == ex.Column(outcome.decision):
             decision = coded(outcome.additions["dec"], levels)
             outcome = replace(outcome, additions={**outcome.additions, "dec": decision})
-        components = (_written_out(c, outcome.decision_levels) for c in outcome.components)
+        components = (
+            _written_out(c, outcome.decision_levels, dimensions) for c in outcome.components
+        )
         outcome = replace(outcome, components=tuple(components))
     log_guess = -math.log(len(outcome.decision_levels))
     guessing = (replace(c, log_guess=log_guess) if c.log_guess else c for c in outcome.components)
@@ -177,13 +180,23 @@ def _require_same_levels(outcome: Outcome, levels: tuple[Level, ...]) -> None:
         )
 
 
-def _written_out(component: Component, levels: tuple[Level, ...]) -> Component:
+def _written_out(
+    component: Component,
+    levels: tuple[Level, ...],
+    dimensions: Mapping[str, tuple[Level, ...] | None],
+) -> Component:
     if len(component.family.racers) != 1:
         return component
     (racer,) = component.parts
     indices = [ex.Text(x) if isinstance(x, str) else ex.Number(x) for x in levels]
     racers = [
-        replace(racer, arguments={n: ex.at_level(e, index) for n, e in racer.arguments.items()})
+        replace(
+            racer,
+            arguments={
+                n: named_entries(ex.at_level(e, index), dimensions)
+                for n, e in racer.arguments.items()
+            },
+        )
         for index in indices
     ]
     return replace(race_component(racers, component.arguments["ndt"]), weight=component.weight)

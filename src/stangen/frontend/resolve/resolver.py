@@ -8,19 +8,22 @@ from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve import states, wholeness
 from stangen.frontend.resolve.bars import Bars
 from stangen.frontend.resolve.copulas import read_copula
-from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
+from stangen.frontend.resolve.dimensions import find_dimensions, number_levels, settle
 from stangen.frontend.resolve.double_links import Offers
-from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.functions import written_out
 from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
 from stangen.frontend.resolve.inference import inferred_part
 from stangen.frontend.resolve.lags import check_lags
+from stangen.frontend.resolve.level_parameters import with_level_parameters
+from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
+from stangen.frontend.resolve.shifts import shift_notes
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
@@ -51,7 +54,11 @@ class Resolved:
         node = written_out(parse_expression(text), names.statements.functions)
         own = [name for name in estimates if name not in self.spec.predictors]
         try:
-            expr = Expressions(names, own).build(node, arithmetic=False)
+            lining = self._expressions.lining.settled()
+            expr = Expressions(names, lining, own).build(node, arithmetic=False)
+            lining.settle_further()
+            if lining.lineups:
+                expr = Expressions(names, lining.settled(), own).build(node, arithmetic=False)
         except StangenError as error:
             close = error.span and nearest(error.span.text, own)
             if close and error.span and error.cause.startswith("No column"):
@@ -72,23 +79,35 @@ class Resolved:
 
 def resolve(source: Source, table: Table | None) -> Resolved:
     statements, families = read_statements(source, table.columns if table else ())
+    return _resolve(source.text, statements, families, table, Lining())
+
+
+def _resolve(
+    text: str,
+    written: Statements,
+    families: Mapping[str | None, tree.Node],
+    table: Table | None,
+    lining: Lining,
+) -> Resolved:
+    statements = with_level_parameters(written, _parameter_levels(written, lining, table))
     names = Names(statements, table)
     heads = _read_heads(statements, names, families)
     wholeness.refuse_varying_cutpoints(heads, names)
-    expressions = Expressions(names)
+    expressions = Expressions(names, lining)
     formulas = Formulas(expressions, Bars(expressions))
     builder = Outcomes(heads, expressions, formulas)
 
     outcomes = tuple(builder.build(head) for head in heads)
     state_by_name = {n: states.read_state(s, expressions) for n, s in statements.states.items()}
     definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
-    priors = tuple(read_priors(statements.priors, partial(hyperparameter, expressions)))
+    lines = [] if lining.needs_settling else statements.priors  # which may name a level
+    priors = tuple(read_priors(lines, partial(hyperparameter, expressions)))
     predictors = builder.predictors | _parameters(formulas)
     formulas.bars.check_labels()
     state_by_name |= {name: State.of_lag(lag) for name, lag in expressions.lags.items()}
     sequence = statements.sequence
     spec = Spec(
-        text=source.text,
+        text=text,
         outcomes=outcomes,
         predictors=predictors,
         blocks=formulas.bars.blocks,
@@ -102,16 +121,20 @@ def resolve(source: Source, table: Table | None) -> Resolved:
     )
 
     wholeness.check_predictors(spec)
-    wholeness.check_used(spec, names, expressions.parameters)
     roots = [*(e for o in outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
+    if lining.needs_settling:
+        settle(lining, spec, roots, expressions.kinds)
+        return _resolve(text, written, families, table, lining.settled())
+    wholeness.check_used(spec, names, expressions.parameters)
     states.check_states(spec, roots)
     check_per(spec)
     check_lags(spec, roots, expressions.kinds)
     wholeness.check_binary_comparisons(spec, roots, names)
-    dimensions = find_dimensions(spec, roots, expressions.kinds)
+    dimensions = find_dimensions(spec, roots, expressions.kinds, lining)
     ordered = [with_racers(o, dimensions) for o in wholeness.in_simulation_order(spec)]
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
+    notes += shift_notes(spec, statements.by_level)
     names.allows_family_parameters = True
     spec = replace(
         spec,
@@ -121,6 +144,17 @@ def resolve(source: Source, table: Table | None) -> Resolved:
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
     return Resolved(spec, tuple(formulas.bars.repeats), expressions)
+
+
+def _parameter_levels(statements: Statements, lining: Lining, table: Table | None) -> Dimensions:
+    found: Dimensions = {}
+    for name, node in statements.by_level.items():
+        index = node.indices[0]
+        found[name] = lining.levels.get(lining.name(dimension_name(index)))
+        if lining.is_settled and table is None and found[name] is None:
+            cause = f"'{name}' has a parameter for each level of {index.text}, so it needs data."
+            raise StangenError(cause, node.span, "Give the data (--data FILE).")
+    return found
 
 
 def _read_heads(
@@ -188,6 +222,7 @@ def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
     readings |= {column: "outcome" for outcome in spec.outcomes for column in outcome.columns}
     readings |= {n: "parameter" for n, p in spec.predictors.items() if not p.is_outcome}
     readings |= dict.fromkeys(statements.definitions, "definition")
+    readings |= dict.fromkeys(statements.by_level, "parameter for each level")
     return readings | dict.fromkeys(statements.states, "state")
 
 
@@ -195,7 +230,9 @@ def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
     """What is assumed of columns that there is no data to look at."""
     outcomes = expressions.names.outcome_columns
     reads = [part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)]
-    indices = branches(*(index for read in reads for index in read.arguments))
+    others = (index for found in expressions.lining.indices.values() for index in found)
+    offers = (offer for o in spec.outcomes if o.among for offer in o.among.offers)
+    indices = branches(*(index for read in reads for index in read.arguments), *others, *offers)
     given = [name for name in expressions.columns if name not in outcomes]
     numeric = [name for name in given if ex.Column(name) not in indices]
     index = [name for name in given if name not in numeric]

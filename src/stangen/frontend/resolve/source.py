@@ -1,11 +1,13 @@
 """A model as the user gives it: text, and the families and priors passed beside the text."""
 
+import re
 import textwrap
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve.functions import read_functions, written_out
+from stangen.frontend.resolve.level_parameters import Unindexed
 from stangen.frontend.resolve.statements import (
     RESULT_PREFIXES,
     Statements,
@@ -58,6 +60,7 @@ class Source:
 def _left_side(name: str) -> str:
     """A key of `priors=` is a result name as summaries show it, or a left side as in the text."""
     is_one_result = name.startswith(RESULT_PREFIXES) and "," not in name
+    is_one_result |= re.fullmatch(r"\w+\[.*\]", name) is not None and "]," not in name
     return target_text(name) if is_one_result else name
 
 
@@ -71,9 +74,13 @@ def read_statements(
     nodes = parse(source.text)
     functions = read_functions(nodes)
     lines = [written_out(node, functions) for node in nodes if not isinstance(node, tree.Function)]
-    statements = sort(lines, families, columns)
-    statements.functions = functions
     outside = [written_out(parse_prior(line), functions) for line in source.prior_lines]
+    unindexed = Unindexed.of(lines, columns)
+    statements = sort(unindexed.lines(lines), families, columns)
+    statements.by_level = unindexed.found
+    statements.functions = functions
+    outside = [unindexed.line(line) for line in outside]
+    statements.declared |= {name.name: name for name in unindexed.names(outside)}
     replaced = {result_name(node) for prior in outside for node in prior.targets}
     kept = [
         replace(prior, targets=tuple(n for n in prior.targets if result_name(n) not in replaced))

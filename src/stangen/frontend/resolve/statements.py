@@ -32,6 +32,8 @@ class Statements:
     functions: dict[str, tree.Function] = field(default_factory=dict)
     states: dict[str, tree.State] = field(default_factory=dict)
     declared: dict[str, tree.Name] = field(default_factory=dict)
+    by_level: dict[str, tree.Index] = field(default_factory=dict)
+    """The parameters that have an index, each as it is first written."""
     linked: list[tree.Node] = field(default_factory=list)
     """Further mentions of parameters under their links."""
     sequence: tree.Sequence | None = None
@@ -41,6 +43,7 @@ class Statements:
     def expressions(self) -> list[tree.Node]:
         """Both sides of every outcome and formula, and the parts of definitions and states."""
         found: list[tree.Node | None] = [d.body for d in self.definitions.values()]
+        found += [index for d in self.definitions.values() for index in d.indices]
         for line in (*self.outcomes, *self.formulas):
             found += [*line.targets, line.additions, line.right]
         for state in self.states.values():

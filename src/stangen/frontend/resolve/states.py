@@ -2,7 +2,7 @@
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve.bars import read_group
-from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
@@ -23,8 +23,9 @@ def read_sequence(node: tree.Sequence, expressions: Expressions) -> Sequence:
 
 def read_state(node: tree.State, expressions: Expressions) -> State:
     name, dims = node.name.name, expressions.dims[node.name.name]
+    is_repeated = len({*map(dimension_name, node.indices)}) < len(dims)
     for index in node.indices:
-        if is_constant(index) or isinstance(index, tree.String) or len(set(dims)) < len(dims):
+        if is_constant(index) or isinstance(index, tree.String) or is_repeated:
             fix = f"Write state {name}[choice] = ..., which keeps a value for each level."
             raise StangenError("A state's indices are different columns.", index.span, fix)
     if len(dims) > 2:
@@ -37,10 +38,25 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
     if node.otherwise:
         otherwise = expressions.build(node.otherwise, arithmetic=True)
         expressions.kinds.require_number(otherwise)
-        if otherwise.dims != dims:
+        if len(otherwise.dims) != len(dims):
             expressions.single(otherwise, node.otherwise)
-    start, update = expressions.number(node.start), expressions.number(node.update)
+        expressions.lining.join([dims, otherwise.dims], node.otherwise.span)
+    start, update = _start(node.start, dims, expressions), expressions.number(node.update)
     return State(name, dims, start, ex.Read(name, indices), update, otherwise, node.name.span)
+
+
+def _start(node: tree.Node, dims: ex.Dims, expressions: Expressions) -> ex.Expr:
+    """One number, or one for each level of an index: of the last, unless it names the other."""
+    start = expressions.build(node, arithmetic=True)
+    expressions.kinds.require_number(start)
+    if not dims or len(start.dims) != 1:
+        return expressions.single(start, node)
+    if len({*dims}) < len(dims):
+        cause = "Both of this state's indices have the same levels, so its start could be either's."
+        raise StangenError(cause, node.span, "Start it from one number.")
+    if start.dims[0] not in dims:
+        expressions.lining.join([dims[-1:], start.dims], node.span)
+    return start
 
 
 def check_states(spec: Spec, roots: list[ex.Expr]) -> None:
@@ -64,6 +80,7 @@ def check_states(spec: Spec, roots: list[ex.Expr]) -> None:
                 "Add a line such as:\n  sequence trial | subject",
             )
         indices = part.arguments if isinstance(part, ex.Read) else ()
+        indices = part.arguments[:1] if isinstance(part, ex.Chosen | ex.Offered) else indices
         within = spec.walk(indices, history=False)
         if any(isinstance(inner, ex.Read) and not spec.is_shift(inner) for inner in within):
             fix = "Index it by a column or a level."

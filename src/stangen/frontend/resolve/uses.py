@@ -151,6 +151,9 @@ class _Uses:
         for outcome in spec.outcomes:
             by = [ex.Column(name) for name in outcome.by.columns] if outcome.by else []
             roots += [expr for expr in outcome.needs if expr not in by]
+            for offer in outcome.among.filled if outcome.among else ():
+                roots.remove(offer)
+                roots += self._labels(offer, self.indices)
             if outcome.family.support.kind == "nominal":
                 roots.remove(outcome.response)
                 (self.indices if outcome.name in spec.dimensions else self.levels).add(outcome.name)
@@ -167,6 +170,12 @@ class _Uses:
             state = self.spec.state_of(expr)
             rest = [part for index in expr.arguments for part in self._labels(index, self.indices)]
             return [*rest, state.start, *state.steps]
+        if isinstance(expr, ex.Chosen | ex.Offered):
+            count = 1 if isinstance(expr, ex.Chosen) else len(expr.arguments)
+            rest = [
+                p for index in expr.arguments[:count] for p in self._labels(index, self.indices)
+            ]
+            return [*rest, *expr.arguments[count:]]
         if not isinstance(expr, ex.Linear):
             return list(expr.children)
         body = self.spec.predictors[expr.name].body

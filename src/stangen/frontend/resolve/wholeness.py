@@ -203,9 +203,7 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
         if isinstance(part, ex.Defined | ex.Read)
     }
     # A definition with one value a level is written out where it is indexed.
-    lines = [*statements.outcomes, *statements.formulas, *statements.states.values()]
-    bodies = [getattr(node, "right", None) or getattr(node, "update", node) for node in lines]
-    bodies += [definition.body for definition in statements.definitions.values()]
+    bodies = statements.expressions
     used |= {n.base.name for body in bodies for n in body.walk() if isinstance(n, tree.Index)}
     notes = []
     for name, node in (statements.definitions | statements.states).items():

@@ -26,18 +26,29 @@ class Levels:
         """How the data block codes each column of text."""
         scored = [outcome for outcome in self.spec.scored if not outcome.response.dims]
         unread = () if self.bound else scored
-        self.chosen = {o.response: d for o in unread for e in o.inputs for d in e.dims}
+        along = [(o, d) for o in scored for e in o.as_written.inputs for d in e.dims]
+        self.chosen = {o.response: d for o, d in along if not self.bound}
         """Outcomes that a program without data takes as codes from 1, each with its dimension."""
         self._binary = [o.response for o in unread if o.family.support.kind == "binary"]
         self._binary += [o.additions["dec"] for o in unread if "dec" in o.additions]
         """What it takes as 0 or 1."""
-        self._options = {d: [o.response] for o in scored for e in o.inputs for d in e.dims}
+        self._options = {
+            d: [o.response, *branches(*(o.among.offers if o.among else ()))] for o, d in along
+        }
         """The dimensions that an outcome chooses from."""
         self._alike: dict[str | ex.Expr, list[ex.Expr]] = dict(self._options.items())
         """What indexes each dimension, and what each test of equality compares."""
+        self._listed_dims: set[str] = set()
+        """Those that the text has an entry for each level of, so that no column can add one."""
         for part in self.spec.walk(self.spec.likelihood):
             if isinstance(part, ex.Call) and part.name in ("==", "!="):
                 self._alike[part] = branches(*part.arguments)
+            elif isinstance(part, ex.Vector):
+                self._listed_dims.update(part.dims if part.arguments[2:] else ())
+            elif isinstance(part, ex.Chosen):
+                dim = part.dimension
+                self._listed_dims.add(dim)
+                self._alike[dim] = [*self._alike.get(dim, ()), *branches(part.arguments[0])]
             elif isinstance(part, ex.Read):
                 dims = self.spec.state_of(part).dims
                 for dim, index in zip(dims, part.arguments, strict=False):
@@ -47,7 +58,10 @@ class Levels:
     def of(self, dimension: str) -> tuple[Level, ...]:
         """Its levels, if they are known. Without data, a column may add to those that are named."""
         levels = self.spec.dimensions[dimension] or ()
-        is_open = _columns(self._alike.get(dimension, [])) and dimension not in self._options
+        is_open = _columns(self._alike.get(dimension, [])) and dimension not in {
+            *self._options,
+            *self._listed_dims,
+        }
         return levels if self.bound or levels == (0, 1) or not is_open else ()
 
     def _related(self, *exprs: ex.Expr) -> list[ex.Expr]:

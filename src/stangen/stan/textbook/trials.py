@@ -25,7 +25,7 @@ def write_trials(inputs: TextbookInputs, lowering: Lowering, reads: list[ex.Read
     states = {read.name: spec.states[read.name] for read in reads}
     order, position = sequences.trial_order(inputs), sequences.position(inputs)
     trial = _Trial(lowering, inputs, states)
-    starts = [Assign(trial.name(s), trial.filled(s, s.start)) for s in states.values()]
+    starts = [trial.start(state) for state in states.values()]
     trial.body.append(If(f"{position}[t] == 1", starts, remark="a new sequence"))
     others = [state for state in spec.states.values() if state.name not in states]
     stepped = {read.name for read in spec.walk(spec.likelihood) if isinstance(read, ex.Read)}
@@ -74,6 +74,14 @@ class _Trial(Lowering):
         """A value for every level of the state."""
         value, dims = self._text(self.lower(expr)), state.dims
         return f"rep_{_TYPES[len(dims)]}({value}, {self._sizes(dims)})" if dims else value
+
+    def start(self, state: State) -> Statement:
+        if not state.start.dims:
+            return Assign(self.name(state), self.filled(state, state.start))
+        counter = self._counters(state.dims)[state.dims.index(state.start.dims[0])]
+        value = replace(self.printer("t"), one_row=True, k=counter).text(self.lower(state.start))
+        every = self._text(Stored(self.name(state), each=state.dims))
+        return self._each(state.dims, Assign(every, value))
 
     def _sizes(self, dims: ex.Dims) -> str:
         return ", ".join(self.inputs.dims_size((dimension,)) for dimension in dims)
@@ -186,4 +194,9 @@ class _Trial(Lowering):
 
     def _pick(self, expr: ex.Pick) -> Stored:
         options = ", ".join(self._text(self.lower(option)) for option in expr.arguments[1:])
-        return self._local(expr, "logits", expr.dims, f"[{options}]'")
+        every = f"rep_vector({options}, {self._sizes(expr.dims)})"
+        value = f"[{options}]'" if expr.arguments[2:] else every
+        return self._local(expr, hint_for(expr), expr.dims, value)
+
+    def is_stepped(self, expr: ex.Expr) -> bool:
+        return self._is_live(expr)

@@ -1,0 +1,68 @@
+"""`among=c(left, right)`: the columns that hold the levels on offer."""
+
+from collections.abc import Sequence
+
+from stangen.errors import StangenError
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.lining import LISTED, Join
+from stangen.frontend.resolve.literals import check_call
+from stangen.frontend.syntax import tree
+from stangen.ir import expressions as ex
+from stangen.ir import limits
+from stangen.ir.offers import Among
+
+_EXAMPLE = "among=c(left, right)"
+
+
+def read_among(
+    nodes: Sequence[tree.Node | None],
+    column: str,
+    arguments: Sequence[ex.Expr],
+    expressions: Expressions,
+) -> Among | None:
+    """`nodes` has each family's `among`, and `arguments` what is written in those families' calls.
+
+    The first argument that has a dimension runs over the levels of the `column` that is chosen.
+    """
+    given = [node for node in nodes if node]
+    if not given:
+        return None
+    node, (offers, *others) = given[0], (_offers(node, expressions) for node in given)
+    if len(given) < len(nodes) or any({*other} != {*offers} for other in others):
+        cause = "A mixture's families must all choose among the same offers."
+        raise StangenError(cause, node.span, f"Write among={node.text} in each.")
+    dims = next((argument.dims for argument in arguments if argument.dims), ())
+    if len(dims) != 1 or LISTED in dims:
+        raise StangenError(
+            "among= picks from a vector that has a value for each level, and this call has none.",
+            node.span,
+            "Give it a state with one index, as in beta*q, or define a vector:\n"
+            f"  values[{column}] = c(a, b, c)",
+        )
+    expressions.lining.note(dims[0])
+    for part in ex.parts(*arguments):
+        if isinstance(part, ex.Reduce):
+            _note_reduced(part, dims[0], expressions)
+    return Among.of(offers, dims[0], column)
+
+
+def _offers(node: tree.Node, expressions: Expressions) -> tuple[ex.Expr, ...]:
+    if not tree.is_call(node, "c"):
+        cause = "among= lists the columns that hold the levels on offer."
+        raise StangenError(cause, node.span, f"Write {_EXAMPLE}.")
+    check_call(node, 2, limits.OFFERS, f"{_EXAMPLE}, with up to {limits.OFFERS} columns")
+    offers = tuple(expressions.data(offer, "An offer") for offer in node.arguments)
+    if len({*offers}) < len(offers):
+        raise StangenError("among= lists an offer twice.", node.span, "Keep one.")
+    return offers
+
+
+def _note_reduced(total: ex.Reduce, dimension: str, expressions: Expressions) -> None:
+    dims = total.arguments[0].dims
+    if len(dims) > 1 or LISTED in dims:
+        raise StangenError(
+            "Beside among=, this must run over one index, so that it can leave out levels.",
+            total.span,
+            "Read one row of the state, as in q[cue].",
+        )
+    expressions.lining.beside.append(Join(dimension, dims[0], total.span))

@@ -1,0 +1,180 @@
+"""Which dimensions are one and the same, and how each `c(...)` lines up with its levels.
+
+A vector's levels come from every column that indexes it or a vector that it meets, anywhere in the
+text. So a model with such vectors is read twice: once to take notes, and once with them settled.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from stangen.errors import Span, StangenError, listing
+from stangen.frontend.resolve.lineup import Lineup
+from stangen.frontend.syntax import tree
+from stangen.ir import expressions as ex
+from stangen.ir.table import Level
+from stangen.ir.writing import dims_text, label, written
+
+LISTED = "the listed options"
+"""The dimension of softmax(a, b, c), which goes by position alone and so meets no other."""
+
+Dimensions = dict[str, tuple[Level, ...] | None]
+_Entries = tuple[tree.Node, ...]
+
+
+@dataclass(frozen=True)
+class Join:
+    one: str
+    other: str
+    span: Span | None
+
+
+@dataclass
+class Lining:
+    # Noted while reading
+    joins: list[Join] = field(default_factory=list)
+    beside: list[Join] = field(default_factory=list)
+    """Dimensions inside a call with `among`. They join its own, unless they share no level."""
+    indices: dict[str, list[ex.Expr]] = field(default_factory=dict)
+    """What gives levels to each dimension, besides the reads of states."""
+    lineups: dict[str, Lineup] = field(default_factory=dict)
+    """Each `c(...)` has a dimension of its own, until it is settled."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The dimension that one of those takes if it meets no other."""
+
+    # Settled
+    is_settled: bool = False
+    names: dict[str, str] = field(default_factory=dict)
+    """The one name of dimensions that are joined."""
+    levels: Dimensions = field(default_factory=dict)
+    in_order: set[str] = field(default_factory=set)
+    """Those in which a position gives the level."""
+    entries: dict[_Entries, tuple[str, _Entries]] = field(default_factory=dict)
+    """By a lineup's entries as written: its dimension, and the same in the order of the levels."""
+
+    @property
+    def needs_settling(self) -> bool:
+        return not self.is_settled and bool(self.joins or self.indices or self.lineups)
+
+    def settled(self) -> "Lining":
+        """To read again with, or to read a further expression."""
+        return Lining(
+            is_settled=True,
+            names=self.names,
+            levels=self.levels,
+            in_order=self.in_order,
+            entries=dict(self.entries),
+        )
+
+    def name(self, dimension: str) -> str:
+        return self.names.get(dimension, dimension)
+
+    def note(self, dimension: str, *indices: ex.Expr) -> None:
+        self.indices.setdefault(dimension, []).extend(indices)
+
+    def line_up(self, lineup: Lineup) -> tuple[str, _Entries]:
+        if lineup.entries in self.entries:
+            return self.entries[lineup.entries]
+        same = (name for name, other in self.lineups.items() if other.entries == lineup.entries)
+        name = next(same, f"{lineup.call.function}() number {len(self.lineups) + 1}")
+        self.lineups[name] = lineup
+        return name, lineup.entries
+
+    def join(self, every: Iterable[ex.Dims], span: Span | None) -> None:
+        """Values along these dimensions meet, level by level."""
+        first, *others = [*dict.fromkeys(filter(None, every))] or [()]
+        for dims in others:
+            if len(dims) != len(first) or LISTED in (*dims, *first):
+                one, other = sorted(self.words(d) for d in (first, dims))
+                raise StangenError(
+                    f"This mixes values for each level of {one} with values for each level of "
+                    f"{other}.",
+                    span,
+                    "Write softmax(c(a, b)), which lines up by level."
+                    if LISTED in (*dims, *first)
+                    else "Read one row of the state with two indices, as in q[cue].",
+                )
+            self.joins += [Join(a, b, span) for a, b in zip(first, dims, strict=True) if a != b]
+
+    def words(self, dims: ex.Dims) -> str:
+        return "c()" if dims[0] in self.lineups else dims_text(dims)
+
+    def joined(self, dimension: str) -> list[str]:
+        """The dimensions that a chain of joins leads to, with this one first."""
+        found = [dimension]
+        for name in found:
+            pairs = ((join.one, join.other) for join in self.joins)
+            found += {d: None for pair in pairs if name in pair for d in pair if d not in found}
+        return found
+
+    def named(self, lineup: str) -> list[str]:
+        """The columns' dimensions that a lineup's is joined with."""
+        members = self.joined(lineup)
+        if found := [name for name in members if name not in self.lineups]:
+            return found
+        call = self.lineups[lineup].call
+        for name in (name for name in members if name in self.columns):
+            self.joins.append(Join(name, self.columns[name], call.span))
+            return self.named(lineup)
+        raise StangenError(
+            f"Nothing says whose levels this {call.function}() lists.",
+            call.span,
+            f"Name their column:\n  values[choice] = {call.text}\n"
+            "For plain numbers, write a + b or max(a, b).",
+        )
+
+    def arrange(self, lineup: Lineup, dimension: str) -> None:
+        by_level = lineup.with_levels(
+            dimension,
+            self.levels[dimension] or (),
+            is_in_order=dimension in self.in_order,
+            is_closed=True,
+        )
+        self.entries[lineup.entries] = dimension, tuple(by_level.values())
+
+    def settle_further(self) -> None:
+        """For an expression about a finished model, whose dimensions cannot change."""
+        self.columns = {name: self.name(column) for name, column in self.columns.items()}
+        for name, lineup in self.lineups.items():
+            own = next((d for d in self.named(name) if d in self.levels), None)
+            if own is None:
+                cause = "The model has no values for each level of this."
+                raise StangenError(cause, lineup.call.span, "Choose between them with ifelse().")
+            self.arrange(lineup, own)
+        for join in self.joins:
+            ours, theirs = (self.levels.get(name) for name in (join.one, join.other))
+            if ours and theirs and ours != theirs:
+                raise other_levels(join, ours, theirs)
+
+
+def named_entries(root: ex.Expr, dimensions: Mapping[str, tuple[Level, ...] | None]) -> ex.Expr:
+    """`payoff[2]` is that level's entry and no more, once the levels are known."""
+
+    def entry(expr: ex.Expr) -> ex.Expr | None:
+        if not isinstance(expr, ex.Chosen):
+            return None if isinstance(expr, ex.Call | ex.Read) else expr
+        (index, *entries), levels = expr.arguments, dimensions.get(expr.dimension)
+        if not (levels and isinstance(index, ex.Number | ex.Text)):
+            return expr
+        if index.value not in levels:
+            raise no_such_level("This", index, levels)
+        return entries[levels.index(index.value)]
+
+    return ex.rewritten(root, entry)
+
+
+def no_such_level(owner: str, literal: ex.Expr, levels: Iterable[Level]) -> StangenError:
+    return StangenError(
+        f"{owner} has no level {written(literal)}.",
+        literal.span,
+        f"An index is a level, never a position. The levels are {listing(map(label, levels))}.",
+    )
+
+
+def other_levels(join: Join, ours: Iterable[Level], theirs: Iterable[Level]) -> StangenError:
+    return StangenError(
+        f"This mixes values for each level of {join.one} ({listing(map(label, ours))}) with values "
+        f"for each level of {join.other} ({listing(map(label, theirs))}).",
+        join.span,
+        "Index both by the same column, or read one level of each. If they are the same options, "
+        "make both columns categoricals with the same categories.",
+    )
