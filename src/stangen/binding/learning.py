@@ -101,6 +101,8 @@ class _Presence(TableScope):
     def _is_known(self, expr: ex.Expr) -> Array:
         if isinstance(expr, ex.Column) and expr.name in self.lacking:
             return np.ones((1, 1), dtype=bool)
+        if isinstance(expr, ex.Total):
+            return self.known(*map(ex.Column, expr.columns))
         return super()._is_known(expr)
 
     def _compute(self, expr: ex.Expr) -> Array:

@@ -64,7 +64,7 @@ class Scope:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        if isinstance(expr, ex.Column | ex.Once) or (
+        if isinstance(expr, ex.Total | ex.Column | ex.Once) or (
             isinstance(expr, ex.Lag) and expr in self._cache
         ):
             return np.asarray(~np.isnan(self.value(expr)))
@@ -95,6 +95,8 @@ class Scope:
                 return np.full((1, 1), self.rows.code(expr.value))
             case ex.Column():
                 return self.rows.columns[expr.name][:, self.at]
+            case ex.Total():
+                return self.rows.totals[expr][:, self.at]
             case ex.Call():
                 return FUNCTIONS[expr.name].numpy(*map(self.value, expr.arguments))
             case ex.Defined():
