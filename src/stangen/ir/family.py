@@ -103,6 +103,8 @@ class FamilyParameter:
     """Its value when the model does not mention it: 1 for `disc`."""
     below_outcome: bool = False
     """It must stay below every outcome that it applies to: a non-decision time."""
+    range_around: str = ""
+    """It is the width of a range around this other parameter, which must stay within 0 and 1."""
     below: str | None = None
     """Another of the family's parameters that it must stay below."""
 

@@ -86,6 +86,14 @@ class Simplex:
 
 
 @dataclass(frozen=True)
+class Range:
+    """Two parameters that keep `middle`, plus or minus half of `width`, within 0 and 1."""
+
+    middle: str
+    width: str
+
+
+@dataclass(frozen=True)
 class Parameter:
     """What one prior is on: an entry of a variable, or the whole of a simplex or a matrix."""
 
@@ -97,6 +105,7 @@ class Parameter:
     upper_from_data: bool = False
     """The upper bound is the fastest response, where there is one."""
     simplex: Simplex | None = None
+    range: Range | None = None
 
     @property
     def is_entry(self) -> bool:

@@ -1,4 +1,4 @@
-"""How much of their independent priors is left once cutpoints are in order, and weights fit."""
+"""How much of their independent priors is left once cutpoints are in order, and others fit."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.variables import Parameter, Parameters, Prior
-from stangen.numeric.prior_draws import draw_one, draw_values
+from stangen.numeric.prior_draws import draw_one, draw_values, range_fits
 
 _DRAWS, _FEWEST_WITHIN = 200_000, 100
 _FLAT = Prior("beta", (1, 1))
@@ -20,6 +20,8 @@ def log_share_within(
     sets = [[parameters[name] for name in v.entries] for v in layout.constrained("ordered")]
     for simplex in dict.fromkeys(p.simplex for p in parameters.values() if p.simplex):
         sets.append([parameters[name] for name in simplex.names])
+    for pair in dict.fromkeys(p.range for p in parameters.values() if p.range):
+        sets.append([parameters[pair.middle], parameters[pair.width]])
     total, variance = 0.0, 0.0
     for members in sets:
         if _has_equal_orders(members):
@@ -37,7 +39,7 @@ def _has_equal_orders(members: list[Parameter]) -> bool:
         forms = {(p.prior.distribution, p.prior.arguments) for p in members if p.prior}
         is_whole = all((p.lower, p.upper) == (0, members[0].simplex.total) for p in members)
         return is_whole and forms == {(_FLAT.distribution, _FLAT.arguments)}
-    return len({p.prior for p in members}) == 1
+    return not members[0].range and len({p.prior for p in members}) == 1
 
 
 def _simulated_share(
@@ -49,10 +51,10 @@ def _simulated_share(
         given |= {name: np.array([float(place)]) for name, (place,) in variable.entries.items()}
     values = draw_values(layout, parameters, given, _DRAWS, rng)
     drawn = np.stack([draw_one(member, values, _DRAWS, rng) for member in members])
-    simplex = members[0].simplex
-    is_within = (
-        drawn.sum(axis=0) <= simplex.total if simplex else (np.diff(drawn.T) > 0).all(axis=1)
-    )
+    if simplex := members[0].simplex:
+        is_within = drawn.sum(axis=0) <= simplex.total
+    else:
+        is_within = range_fits(*drawn) if members[0].range else (np.diff(drawn.T) > 0).all(axis=1)
     if is_within.sum() < _FEWEST_WITHIN:
         raise StangenError(
             f"The priors of {listing(p.name for p in members)} so seldom keep to their joint "

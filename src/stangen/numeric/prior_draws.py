@@ -10,7 +10,7 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.variables import Parameter, Parameters, Prior, Simplex, Variable
+from stangen.ir.variables import Parameter, Parameters, Prior, Range, Simplex, Variable
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.numeric.matrices import draw_deviations
 from stangen.numeric.priors import (
@@ -40,6 +40,8 @@ def draw_values(
         values |= _within_constraint(variable, propose, values)
     for simplex in dict.fromkeys(p.simplex for p in parameters.values() if p.simplex):
         values |= _draw_shares(simplex, parameters, values, draws, rng)
+    for pair in dict.fromkeys(p.range for p in parameters.values() if p.range):
+        values |= _draw_range(pair, parameters, values, draws, rng)
     pending = [p for p in parameters.values() if p.variable.constraint == "interval"]
     while pending := [p for p in pending if p.name not in values]:
         ready = [p for p in pending if p.prior and all(name in values for name in p.prior.needs)]
@@ -117,6 +119,33 @@ def _draw_ordered(
     ]
     is_alike = len({p.prior for p in entries}) == 1 and not any(p.name in values for p in entries)
     return np.sort(drawn, axis=0) if is_alike else np.stack(drawn)
+
+
+def _draw_range(
+    pair: Range, parameters: Parameters, values: Values, draws: int, rng: np.random.Generator
+) -> Values:
+    """Independent priors, given that the range fits."""
+    names = (pair.middle, pair.width)
+
+    def propose() -> Array:
+        return np.stack(
+            [
+                values[n] if n in values else draw_one(parameters[n], values, draws, rng)
+                for n in names
+            ]
+        )
+
+    found = _by_rejection(propose, lambda tried: range_fits(*tried))
+    if found is None:
+        raise StangenError(
+            f"{pair.middle}, plus or minus half of {pair.width}, must stay within 0 and 1.",
+            fix=f"Give {pair.width} a smaller value or prior.",
+        )
+    return dict(zip(names, found, strict=True))
+
+
+def range_fits(middle: Array, width: Array) -> Array:
+    return np.asarray(width / 2 <= np.minimum(middle, 1 - middle))
 
 
 def _draw_shares(

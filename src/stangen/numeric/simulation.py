@@ -12,7 +12,14 @@ from stangen.ir.spec import Outcome
 from stangen.library.families import Distribution, copula
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.censoring import Censoring, cannot_censor, lost_with, skipped_by, without_never
+from stangen.numeric.censoring import (
+    Censoring,
+    cannot_censor,
+    emptied_columns,
+    lost_with,
+    skipped_by,
+    without_never,
+)
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
@@ -86,10 +93,7 @@ def _gaps(table: TableScope, outcomes: Collection[Outcome]) -> dict[str, Array]:
     for outcome in (outcome for outcome in outcomes if outcome.can_be_missed):
         # What a missed deadline left empty is no gap: the simulation misses its own deadlines.
         is_missed = np.abs(table.by_row(outcome.additions["cens"])) > 0
-        emptied = [
-            outcome.decision,
-            *(c for o in skipped_by(table.spec, outcome) for c in o.columns),
-        ]
+        emptied = emptied_columns(table.spec, outcome)
         missing |= {column: missing[column] & ~is_missed for column in missing if column in emptied}
     return missing
 
@@ -203,7 +207,8 @@ class _Step:
             if column in spec.lagged_columns:
                 # As in the fit, what cannot be modelled is given. Else a gap would never close.
                 recorded = take_rows(self.table.value(ex.Column(column)), np.asarray(self.scope.at))
-                values = np.where(self.scope.known(*outcome.inputs), values, recorded)
+                is_drawn = self.scope.known(*outcome.inputs) | self.missed.get(outcome.name, False)
+                values = np.where(is_drawn, values, recorded)
             self.scope.set_column(column, values)
             self._store(self.result.columns, column, values)
         elif column in spec.predicting_columns(spec.outcomes):

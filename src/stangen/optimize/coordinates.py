@@ -42,6 +42,9 @@ class Coordinate:
             share = simplex.total / (len(simplex.names) + 1)
             if self.parameter.lower < share < quantiles[9]:
                 return float(self.interval.unconstrain(np.array(share))), 1.0
+        if (pair := self.parameter.range) and self.parameter.name == pair.width:
+            # A narrow range fits around nearly any middle.
+            return float(self.interval.unconstrain(quantiles[0])), 1.0
         u = self.interval.unconstrain(quantiles)
         width = abs(u[14] - u[4]) / 2
         if self.parameter.is_bounded:

@@ -61,7 +61,12 @@ class PriorDensities:
             return np.asarray(np.interp(stats.beta.ppf(_SHARES, *shapes), [0, 1], joint.bounds))
         parameter = self._parameters[self._sampled(name)]
         is_ordered = parameter.variable.constraint == "ordered"
-        if is_ordered or parameter.simplex or (parameter.prior and parameter.prior.needs):
+        if (
+            is_ordered
+            or parameter.simplex
+            or parameter.range
+            or (parameter.prior and parameter.prior.needs)
+        ):
             return None
         found = quantile(parameter, _SHARES)
         with np.errstate(over="ignore"):

@@ -239,6 +239,8 @@ def _prior_row(parameter: Parameter) -> tuple[str, str]:
     text = prior_text(prior)
     if prior.shift:
         text += ", at the predictors' means"
+    elif pair := parameter.range:
+        text += f", with {pair.middle} +/- {pair.width}/2 within 0 and 1"
     elif simplex := parameter.simplex:
         text += f", on the simplex {' + '.join(simplex.names)} <= {rounded(simplex.total)}"
     elif (

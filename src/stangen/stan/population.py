@@ -10,7 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Defined, Estimate, Expr, rewritten
 from stangen.ir.layout import Effect
 from stangen.ir.terms import is_one_column
-from stangen.ir.variables import Parameter, Prior, Variable
+from stangen.ir.variables import Parameter, Prior, Range, Variable
 from stangen.ir.writing import ATOM
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import named_arguments
@@ -152,9 +152,22 @@ class Population:
             left = " - ".join([number(simplex.total), *map(self.code, earlier)])
             is_own = parameter.upper < simplex.total
             bounds["upper"] = f"fmin({bounds['upper']}, {left})" if is_own else left
+        if (pair := parameter.range) and self._holder.keys() & {pair.middle, pair.width}:
+            bounds = self._within_range(parameter, pair)
         if parameter.upper_from_data:
             bounds["upper"] = self.inputs.time_limit(parameter, name)
         return bounds
+
+    def _within_range(self, parameter: Parameter, pair: Range) -> dict[str, str]:
+        """The bounds of the later of the two, given the earlier."""
+        lower, upper = number(parameter.lower), number(parameter.upper)
+        if parameter.name == pair.width:
+            middle = self.code(pair.middle)
+            room = f"2 * fmin({middle}, 1 - {middle})"
+        else:
+            half = f"{self.code(pair.width)} / 2"
+            lower, room = f"fmax({lower}, {half})" if parameter.lower else half, f"1 - {half}"
+        return {"lower": lower, "upper": f"fmin({upper}, {room})" if parameter.upper < 1 else room}
 
     def _scaling(self, prior: Prior) -> dict[str, str]:
         """What makes Stan sample a variable in units of its prior."""

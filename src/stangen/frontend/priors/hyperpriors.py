@@ -43,6 +43,9 @@ def _refuse_joint_bounds(parameter: Parameter, parameters: Parameters, prior: Wr
     if parameter.variable.constraint == "ordered" and len(siblings) > 1:
         cause = "A prior with estimated arguments must be the same for all cutpoints."
         raise StangenError(cause, prior.line, f"Put it on {parameter.variable.name} as a whole.")
+    if pair := parameter.range:
+        cause = f"{pair.middle} and {pair.width} bound each other, so their priors take numbers."
+        raise StangenError(cause, prior.line, "Write the numbers.")
     if parameter.simplex:
         cause = f"{listing(parameter.simplex.names)} share a total, so their priors take numbers."
         raise StangenError(cause, prior.line, "Write the numbers.")

@@ -10,6 +10,7 @@ from stangen.errors import StangenError, listing
 from stangen.frontend.priors.defaults import default_priors, is_plain_family_parameter
 from stangen.frontend.priors.hyperpriors import check_hyperpriors
 from stangen.frontend.priors.matching import blank_parameters, match_priors
+from stangen.frontend.priors.ranges import with_ranges
 from stangen.frontend.priors.scales import fastest_response
 from stangen.frontend.priors.simplexes import with_simplexes
 from stangen.ir.layout import Layout, deviations_name
@@ -43,7 +44,7 @@ def list_parameters(
         if found[name].is_bounded or found[name].constant is not None:
             cause = "A cutpoint's prior cannot bound or fix it."
             raise StangenError(cause, written[name].line, "Use a normal or student_t prior.")
-    found = with_simplexes(layout, found)
+    found = with_ranges(layout, with_simplexes(layout, found))
     check_hyperpriors(found, written)
     return found
 

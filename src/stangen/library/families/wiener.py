@@ -192,7 +192,10 @@ _PARAMETERS = (
 _VARIABILITIES = (
     positive("sv", "drift rate's sd across trials", units=-0.5),
     replace(
-        probability("sz", "starting point's range"), working="identity", prior=("beta", (1, 3))
+        probability("sz", "starting point's range"),
+        working="identity",
+        prior=("beta", (1, 3)),
+        range_around="bias",
     ),
     positive("st", "non-decision time's range", units=1),
 )
