@@ -63,7 +63,9 @@ def outside_log_mass(case, after, through, weight=lambda y: 0):
 
 def test_the_table_holds_every_family():
     extended = {record.stan.stem for family in every_record() for record in family.extended}
-    assert {c.family.stan.stem for c in CASES} == {f.stan.stem for f in every_record()} - extended
+    assert {c.family.stan.stem for c in CASES} == {
+        f.stan.stem for f in every_record() if not f.of_one_column
+    } - extended
 
 
 @over(EVERY)

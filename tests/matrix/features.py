@@ -38,6 +38,15 @@ CANNOT_MEET = {
     "copula(y, u)",
     ("copula", "dec"): "y | wiener + dec(flag) ~ x; u | gaussian ~ 1; copula(y, u)",
     ("copula", "nominal"): "cond ~ x; u | gaussian ~ 1; copula(cond, u)",
+    ("cens", "columns"): "cbind(item, grade) | multinomial + cens(kind) ~ x",
+    ("columns", "trunc"): "cbind(item, grade) | multinomial + trunc(lb=1) ~ x",
+    ("columns", "dec"): "cbind(item, grade) | multinomial + dec(flag) ~ x",
+    ("columns", "se"): "cbind(item, grade) | multinomial + se(error) ~ x",
+    ("columns", "ordinal"): "cbind(item, grade) | cumulative ~ x",
+    ("columns", "nominal"): "cbind(item, grade) | categorical ~ x",
+    ("columns", "transformed"): "cbind(item, 2*grade) | multinomial ~ x",
+    ("columns", "copula"): "cbind(item, grade) | multinomial ~ x; u | gaussian ~ 1;"
+    "copula(item_grade, u)",
     ("copula", "trunc"): "y | trunc(lb=0) ~ x; u | gaussian ~ 1; copula(y, u)",
     ("copula", "weights"): "y | weights(w) ~ x; u | gaussian ~ 1; copula(y, u)",
 }
@@ -57,6 +66,7 @@ def features(model, outcome):
         "se": "error" in columns and bool(re.search(r"\bse\(error", model.text)),
         "ordinal": outcome.family.support.kind == "ordinal",
         "nominal": outcome.family.support.kind == "nominal",
+        "columns": bool(outcome.response.dims),
         "transformed": isinstance(outcome.response, ex.Call),
         "custom": any(part.family.written for c in outcome.components for part in c.parts),
         "mixture": len(outcome.components) > 1,
@@ -84,5 +94,5 @@ def features(model, outcome):
             for name in model.compiled.layout.coefficients[p.name, term]
         ),
         "offset": any(p.body and not spec.needs_parameter(p.body) for p in predictors),
-        "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, outcome.name}),
+        "missing cells": any(np.isnan(rows.columns[c]).any() for c in {*columns, *outcome.columns}),
     }

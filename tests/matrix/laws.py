@@ -165,8 +165,8 @@ def the_mean_is_that_of_many_responses(row, *, with_causes=False):
     causes = {o.name: {*spec.columns(o.inputs, history=False)} & drawn.keys() for o in spec.scored}
     outcomes = [outcome for outcome in spec.scored if bool(causes[outcome.name]) == with_causes]
     assert outcomes
-    for outcome in outcomes:
-        y, mean = drawn[outcome.name], means[outcome.name].mean(SAMPLES)
+    for outcome, column in ((o, c) for o in outcomes for c in o.scored_columns):
+        y, mean = drawn[column], means[column].mean(SAMPLES)
         is_kept = y.notnull() & mean.notnull()
         for name in causes[outcome.name]:
             is_kept &= drawn[name] == table[name].to_numpy()
@@ -448,7 +448,7 @@ def memberships_are_bayes_rule(row):
     found, outcome = fit.membership("y"), fit.compiled.spec.outcome("y")
     assert_allclose(found.sum(axis=1), 1)
     weight = prediction_rows(fit).map(lambda scope: scope.value(outcome.components[0].weight))
-    scored = fit.model.compiled.bound.counted["y"]
+    scored = fit.model.compiled.bound.counted[outcome.name]
     expected = np.broadcast_to(weight[0, 0], scored.shape)[scored].mean()
     assert abs(found.iloc[:, 0].mean() - expected) < FARTHEST * found.iloc[:, 0].sem()
 

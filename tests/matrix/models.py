@@ -132,7 +132,9 @@ def _simulated(row, subjects):
 def _family_row(name):
     family = FAMILIES[name]
     additions = {"trials": " + trials(n)", "dec": " + dec(response)"}
-    left = f"y | {name}" + "".join(additions[need] for need in family.needs)
+    target = "cbind(y, y2, y3)" if family.of_one_column else "y"
+    target = "cbind(y, misses)" if name == "beta_binomial" else target
+    left = f"{target} | {name}" + "".join(additions[need] for need in family.needs)
     levels = {"ordinal": RATINGS, "nominal": OPTIONS}.get(family.support.kind)
     values = {"b_Intercept": 3.0} if name == "inverse_gaussian" else {}
     return Row(f"{left} ~ TERMS + side", values, levels)
@@ -347,6 +349,14 @@ ROWS |= {
         "y ~ mixture(0.7, custom(y*log(m) - m - lfactorial(y), discrete=true), poisson(3),"
         "by=subject); log(m) ~ TERMS + last; log(m) ~ normal(0, 1); sequence trial | subject;"
         "state last = 0 -> y > 1"
+    ),
+    "learning_shares": _learning(
+        "cbind(y, y2, y3) | weights(w) ~ mixture(0.8, dirichlet(softmax(eta, 0, 1)),"
+        "dirichlet(0.6, 0.2, 0.2, phi=20)); phi1_y_y2_y3 ~ side"
+    ),
+    "strategies_tree": _learning(
+        "cbind(y, y2, y3) | trials(n) ~ mixture(0.7, multinomial(softmax(eta, 0, 1)),"
+        "multinomial(p, 1 - p, 0), by=subject); logit(p) ~ side"
     ),
     "learning_copula": _learning(
         """log(y) | se(error, sigma=true) ~ mixture(0.7, gaussian(eta), gaussian(1))

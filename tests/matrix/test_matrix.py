@@ -170,6 +170,7 @@ def test_every_pair_of_features_meets_on_some_outcome():
 def test_features_that_cannot_meet_are_refused(pair):
     words = "does not take|the same kind of value|"
     words += "must be a plain column|part of a copula|margin cannot have"
+    words += "|cannot describe|Each entry of cbind"
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(CANNOT_MEET[pair], design(5).assign(y=lambda table: table["size"]))
 

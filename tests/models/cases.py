@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import custom_loops, loops, markov_cases
+from models import custom_loops, loops, markov_cases, tree_cases
 
 import stangen
 
@@ -377,6 +377,14 @@ CASES = (
         markov_cases.VALUES,
         markov_cases.lapsing,
         ("choice",),
+    ),
+    Case(
+        "two_high_threshold",
+        tree_cases.lists,
+        (40, 30),
+        tree_cases.VALUES,
+        tree_cases.two_high_threshold,
+        ("unsure",),
     ),
     Case("confidence", SIGNED, (1, 400), OBSERVER | {"ndt_rt": 0.3}, loops.confidence, ("rt",)),
     Case(

@@ -188,7 +188,7 @@ def _draws(
             f'free= and fixed= are for simulating, so they cannot give kind="{kind}".',
             fix='Use kind="response".',
         )
-    found = []
+    found: list[xr.DataArray] = []
     for outcome in outcomes:
         asked.require_history(outcome.inputs)
         if kind == "mean":

@@ -337,10 +337,11 @@ def _replicates(
 def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array]) -> Array:
     """Where a replicate has no value of an outcome, since it missed a decision that this uses."""
     spec, found = asked.compiled.spec, np.zeros((1, 1), dtype=bool)
-    for other in (o for o in spec.outcomes if o.name in drawn and outcome in skipped_by(spec, o)):
+    whole = spec.outcome(outcome.name)
+    for other in (o for o in spec.outcomes if o.name in drawn and whole in skipped_by(spec, o)):
         limits = Censoring.learn(asked.compiled.with_table().scope(), other)
         found = found | ((limits.apply(drawn[other.name])[1] != 0) & np.isnan(drawn[outcome.name]))
-    for other in (o for o in spec.outcomes if o.name in drawn and outcome in lost_with(spec, o)):
+    for other in (o for o in spec.outcomes if o.name in drawn and whole in lost_with(spec, o)):
         found = found | (np.isposinf(drawn[other.name]) & np.isnan(drawn[outcome.name]))
     return found
 

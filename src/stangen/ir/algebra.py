@@ -87,7 +87,7 @@ def on_scale(scale: str, expr: Expr) -> Expr:
 
 def log_probability(p: Expr) -> Expr:
     """log(p), with a gradient also where the data makes p exactly 0."""
-    by_row = any(isinstance(part, Column | Read | Position) for part in parts(p))
+    by_row = p.dims or any(isinstance(part, Column | Read | Position) for part in parts(p))
     return exact_on_scale("log", p) or call("log_probability" if by_row else "log", p)
 
 

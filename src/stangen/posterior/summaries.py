@@ -10,7 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Coded
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome
-from stangen.ir.writing import label
+from stangen.ir.writing import label, written
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import Posterior
 from stangen.posterior.labelled import typical_notes
@@ -75,7 +75,7 @@ def _outcome_text(outcome: Outcome) -> str:
     facts = [mixture if len(outcome.components) > 1 else family]
     if isinstance(response, Coded) and response.first == 0:
         facts.append(f"{label(response.levels[1])} is 1")
-    return f"{outcome.name} ({'; '.join(facts)})"
+    return f"{written(response) if response.dims else outcome.name} ({'; '.join(facts)})"
 
 
 def interval(draws: Array, prob: float) -> Array:

@@ -351,6 +351,8 @@ def hint_for(expr: ex.Expr) -> str:
             words = [hint_for(argument) for argument in arguments]
             is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
             words.insert(1 if is_infix else 0, _WORDS.get(name, name))
+        case ex.Reduce("sum", (ex.Probabilities(_, (ex.Pick(),)),)):
+            return "total_probability"
         case ex.Chosen():
             words = [hint_for(expr.whole), "of", hint_for(expr.arguments[0])]
         case ex.Pick():

@@ -5,6 +5,7 @@ from stangen.frontend.resolve import coding, literals, races
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.heads import Head
+from stangen.frontend.resolve.shares import read_total
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -22,6 +23,8 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
     _check_allowed(head)
 
     found = {}
+    if head.cbind and "trials" in head.parts[0].family.needs:
+        found["trials"] = read_total(head.cbind, expressions, head.additions.get("trials"))
     for name, call in head.additions.items():
         if name in _EXAMPLES:
             literals.check_call(call, 1, 1, _EXAMPLES[name])
@@ -80,7 +83,7 @@ def _check_allowed(head: Head) -> None:
     families = [part.family for part in head.parts]
     for family in families:
         for need in family.needs:
-            if need not in head.additions:
+            if need not in head.additions and not head.cbind:
                 other = " For 0/1 outcomes, use bernoulli." if need == "trials" else ""
                 raise StangenError(
                     f"The {family.name} family needs {need}().",
@@ -98,6 +101,9 @@ def _check_allowed(head: Head) -> None:
             if name in ("cens", "trunc") and unable[0] == "custom":
                 cause, fix = f"custom() does not take {name}() without a CDF.", "Give it as cdf=."
             raise StangenError(cause, call.span, fix)
+        if head.cbind and name == "cens":
+            fix = "Write the successes alone, with their total: k | trials(n) + cens(...)"
+            raise StangenError("cbind() does not take cens().", call.span, fix)
         if head.by and name in ("cens", "trunc", "weights"):
             cause = f"A mixture by group does not take {name}()."
             raise StangenError(cause, call.span, "Leave out one of them.")

@@ -64,7 +64,7 @@ def settle(lining: Lining, spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> No
     _add_offers(lining, spec, indices, levels_of)
     own = {name: levels_of(found) for name, found in indices.items()}
     for outcome in spec.outcomes:
-        if (options := _options_of(outcome)) in indices:
+        if (options := _options_of(outcome)) in indices and not outcome.response.dims:
             indices[options].append(ex.Column(outcome.decision or outcome.name, span=outcome.span))
     responses = {column for outcome in spec.outcomes for column in outcome.columns}
     for first in (name for name in indices if name not in lining.names):
@@ -219,6 +219,9 @@ def _levels(
     values: set[Level] = set()
     lacking = False
     for source in branches(*(index for index in indices if index not in literals)):
+        if isinstance(source, ex.Pick) and source.name == "cbind":
+            orders.append(tuple(p.name for p in source.arguments if isinstance(p, ex.Column)))
+            continue
         if (column := kinds.column(source)) and column.declared:
             orders.append(column.levels)
         elif column:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.cbind import along_columns
 from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.lags import lag_of
@@ -295,6 +296,8 @@ class Expressions:
 
     def _call(self, node: tree.Call) -> ex.Expr:
         name = R_SPELLINGS.get(node.function, node.function)
+        if name == "cbind":
+            return self._cbind(node)
         if name in _OTHER_FUNCTIONS:
             return self._special_call(node)
         if name not in FUNCTIONS or not FUNCTIONS[name].public:
@@ -308,6 +311,17 @@ class Expressions:
         if len(arguments) > arity:
             return functools.reduce(lambda a, b: self._apply(name, node, a, b), arguments)
         return self._apply(name, node, *arguments)
+
+    def _cbind(self, node: tree.Call) -> ex.Expr:
+        entries = [entry for entry in node.arguments if isinstance(entry, tree.Name)]
+        columns = tuple(entry.name for entry in entries)
+        if len(entries) < len(node.children) or columns not in self.names.column_vectors:
+            cause = (
+                "cbind() stands on the left of an outcome. A question to a fit may repeat that of "
+                "a multinomial or dirichlet one."
+            )
+            raise StangenError(cause, node.span, "Name its columns one at a time.")
+        return along_columns("cbind", columns, [*map(self.column, entries)])
 
     def _special_call(self, node: tree.Call) -> ex.Expr:
         name = node.function

@@ -27,7 +27,6 @@ _LACKING = {
 }
 LACKING_FAMILIES = {
     **dict.fromkeys(("sratio", "cratio", "acat"), "cumulative"),
-    **dict.fromkeys(("multinomial", "dirichlet"), "categorical"),
     **dict.fromkeys(("zero_inflated_binomial", "zero_inflated_beta_binomial"), "beta_binomial"),
     "zero_inflated_beta": "zero_one_inflated_beta",
     "hurdle_gamma": "hurdle_lognormal",
@@ -117,12 +116,6 @@ def _refuse_target(node: tree.Tilde) -> None:
         lines = "".join(f"\n  {name} | gaussian ~ {right}" for name in names)
         fix = f"Give each outcome a line:{lines}\n  copula({', '.join(names)})"
         raise StangenError("stangen has no mvbind().", target.span, fix)
-    if tree.is_call(target, "cbind") and len(names) == 2:
-        minuend, _, subtracted = (part.strip() for part in names[1].rpartition("-"))
-        total = minuend if subtracted == names[0] else "n"
-        fix = f"With a column {total} of successes plus failures, write:\n"
-        fix += f"  {names[0]} | trials({total}) ~ {right}"
-        raise StangenError("stangen has no cbind().", target.span, fix)
     bare_sum = isinstance(target, tree.Sum) and all(
         sign > 0 and isinstance(term, tree.Name) for sign, term in target.terms
     )

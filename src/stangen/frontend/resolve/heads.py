@@ -1,10 +1,11 @@
 """The left of an outcome's `~`: its column, its family and its additions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve import foreign, literals, races
+from stangen.frontend.resolve.cbind import Cbind, joined_name, read_cbind
 from stangen.frontend.resolve.custom import blank_family
 from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
@@ -46,10 +47,20 @@ class Head:
     by: tree.Node | None = None
     markov: tree.Call | None = None
     note: str | None = None
+    cbind: Cbind | None = None
 
     @property
     def name(self) -> str:
-        return self.column.name
+        return joined_name(self.shared) if self.is_along_columns else self.column.name
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """The columns of cbind(), if each entry is one."""
+        return self.cbind.names if self.cbind and not self.cbind.total else ()
+
+    @property
+    def is_along_columns(self) -> bool:
+        return bool(self.shared) and any(part.family.of_one_column for part in self.parts)
 
     @property
     def is_outright(self) -> bool:
@@ -77,10 +88,13 @@ def read_head(
 
     `outside` holds the families named outside the text, by outcome; None is the first.
     """
-    column = _column(statement, names)
+    target = statement.targets[0]
+    cbind = read_cbind(target) if tree.is_call(target, "cbind") else None
+    column, *others = _columns(statement, names, cbind)
     additions, family = _additions(statement)
-    head = Head(statement, column, additions)
-    elsewhere = outside.get(column.name, outside.get(None) if is_first else None)
+    head = Head(statement, column, additions, cbind=cbind)
+    by_column = (outside[each.name] for each in (column, *others) if each.name in outside)
+    elsewhere = next(by_column, outside.get(None) if is_first else None)
     named = [n for n in (family, elsewhere, statement.right if head.is_outright else None) if n]
     if len(named) > 1:
         cause = f"The family of '{column.name}' is named twice."
@@ -95,7 +109,7 @@ def read_head(
 def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
     """A parameter's formula that stands first, or a prior that only an outcome could have."""
     name, statement = head.name, head.statement
-    if head.column.backticked or statement.additions:
+    if head.column.backticked or statement.additions or head.cbind:
         return
     as_outcome = f"\nIf it is an outcome, write `{name}` on the left."
     is_first = statement is names.statements.outcomes[0]
@@ -117,7 +131,7 @@ def refuse_parameter_as_outcome(head: Head, names: Names) -> None:
         )
 
 
-def _column(statement: tree.Tilde, names: Names) -> tree.Name:
+def _columns(statement: tree.Tilde, names: Names, cbind: Cbind | None) -> tuple[tree.Name, ...]:
     target = statement.targets[0]
     if len(statement.targets) > 1:
         raise StangenError(
@@ -126,17 +140,18 @@ def _column(statement: tree.Tilde, names: Names) -> tree.Name:
             "Give each outcome a line of its own, and put parameters' formulas after the first.",
         )
     found = value_names(target)
-    if len({name.name for name in found}) != 1:
+    if not cbind and len({name.name for name in found}) != 1:
         raise StangenError(
             "An outcome is one column, or a function of one.",
             target.span,
             "Compute it as a column of the data. For k successes of n, write k | trials(n).",
         )
-    name = found[0].name
-    if not found[0].backticked and names.is_defined(name):
-        cause = f"'{name}' is both an outcome and a definition or state."
-        raise StangenError(cause, found[0].span, "An outcome is a column: rename the other.")
-    return found[0]
+    columns = cbind.columns if cbind else (found[0],)
+    for column in columns:
+        if not column.backticked and names.is_defined(column.name):
+            cause = f"'{column.name}' is both an outcome and a definition or state."
+            raise StangenError(cause, column.span, "An outcome is a column: rename the other.")
+    return columns
 
 
 def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node | None]:
@@ -230,7 +245,7 @@ def _read_outright(head: Head, call: tree.Call) -> None:
             racer.suffix += f"_{number}" if racer.suffix else str(number)
     for part, weight in zip(head.parts, weights, strict=False):
         part.weight = weight
-    if len({part.family.support.kind for part in head.parts}) > 1:
+    if len({(p.family.support.kind, not p.family.of_one_column) for p in head.parts}) > 1:
         raise StangenError(
             "A mixture's families must describe the same kind of value.",
             call.span,
@@ -255,6 +270,8 @@ def _part(call: tree.Call) -> Part:
         blank = blank_family(call)
         return Part(blank, {p.name: call.keywords[p.name] for p in blank.parameters}, custom=call)
     family = _family(call)
+    if family.of_one_column:
+        return _part_of_shares(call, family)
     given = dict(call.keywords)
     if "link" in given and family.latent_links:
         family = _family(call, _link(given.pop("link"), family))
@@ -279,6 +296,15 @@ def _nominal_part(call: tree.Call, family: Family) -> Part:
         read_lineup(listed, ["among"])
         entries = [listed]
     return Part(family, dict(zip([main], entries, strict=False)), among=call.keywords.get("among"))
+
+
+def _part_of_shares(call: tree.Call, family: Family) -> Part:
+    """Whatever is not a further parameter gives the first: as one argument, or as a list."""
+    further = [parameter.name for parameter in family.parameters[1:]]
+    given = {name: node for name, node in call.keywords.items() if name in further}
+    listed = replace(call, keywords={n: v for n, v in call.keywords.items() if n not in further})
+    is_whole = len(listed.children) == 1 and listed.keywords.keys() <= {family.main.name}
+    return Part(family, {family.main.name: listed.children[0] if is_whole else listed, **given})
 
 
 def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:

@@ -6,6 +6,7 @@ import numpy as np
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding
+from stangen.frontend.resolve.cbind import which_family
 from stangen.frontend.resolve.heads import Head, Part
 from stangen.frontend.resolve.kinds import observed_levels
 from stangen.frontend.resolve.names import Names
@@ -37,7 +38,10 @@ def inferred_part(head: Head, names: Names, *, is_first: bool) -> Part:
 
 def _inferred_family(head: Head, names: Names) -> str:
     """Where the values could as well mean another family, the text must name one."""
-    if "trials" in head.additions:
+    if head.cbind and head.shared[2:]:
+        cause = "An outcome of three columns or more needs its family named."
+        raise StangenError(cause, head.cbind.call.span, which_family(head.cbind))
+    if "trials" in head.additions or head.cbind:
         return "binomial"
     target = tree.unbracketed(head.statement.targets[0])
     if not isinstance(target, tree.Name):

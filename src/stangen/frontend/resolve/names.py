@@ -46,6 +46,8 @@ class Names:
         self.statements, self.table = statements, table
         self.columns = table.columns if table else {}
         self.outcome_columns: set[str] = set()
+        self.column_vectors: set[tuple[str, ...]] = set()
+        """The columns of each outcome that runs along several, once the model is finished."""
         self.roles: dict[str, Role] = {}
         self.allows_family_parameters = False
         """A prior may use them, and so may an expression about the finished model's results."""

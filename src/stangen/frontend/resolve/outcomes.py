@@ -19,6 +19,7 @@ from stangen.frontend.resolve.lining import LISTED
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
+from stangen.frontend.resolve.shares import read_response, read_shares
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -89,8 +90,11 @@ class Outcomes:
     def build(self, head: Head) -> Outcome:
         """The outcome, with a nominal response still to be numbered by `dims.number_levels`."""
         family, kinds = head.parts[0].family, self.expressions.kinds
-        response = self.expressions.data(head.statement.targets[0], "An outcome")
-        levels = None
+        if head.cbind:
+            response = read_response(head.cbind, self.expressions, is_whole=head.is_along_columns)
+        else:
+            response = self.expressions.data(head.statement.targets[0], "An outcome")
+        levels: tuple[Level, ...] | None = head.shared if head.is_along_columns else None
         if family.support.has_levels:
             levels = coding.outcome_levels(response, family, kinds)
             if family.support.kind == "ordinal":
@@ -131,13 +135,15 @@ class Outcomes:
             additions,
             head.decision.name if isinstance(head.decision, tree.Name) else None,
             head.name in self._tasks,
+            cbind=head.shared,
             among=read_among(offers, head.name, arguments, self.expressions),
             chain=chain,
         )
 
     def _line_up(self, head: Head, arguments: list[ex.Expr]) -> None:
         """Its families' vectors meet, and a bare list is of the levels that it chooses between."""
-        if every := [e.dims for e in arguments if len(e.dims) == 1 and LISTED not in e.dims]:
+        every = [e.dims for e in arguments if len(e.dims) == 1 and LISTED not in e.dims]
+        if every and not head.is_along_columns:
             self.expressions.lining.join(every, head.statement.right.span)
             chosen = dimension_name(head.decision or head.column)
             self.expressions.lining.columns[every[0][0]] = chosen
@@ -156,7 +162,9 @@ class Outcomes:
         """If `is_whole`, an argument may have a value for each level."""
         family = part.family
         arguments = {
-            name: self._given(part, name, node, is_whole=is_whole)
+            name: read_shares(node, head.cbind, self.expressions)
+            if head.cbind and family.of_one_column and name == family.main.name
+            else self._given(part, name, node, is_whole=is_whole)
             for name, node in part.given.items()
         }
         if part.custom:
@@ -246,20 +254,21 @@ class Outcomes:
     def _by_formula(self, head: Head, levels: tuple[Level, ...] | None) -> ex.Expr:
         family = head.parts[0].family
         prefix = f"{head.name}_" if self._several else ""
-        if family.support.kind != "nominal":
+        if not family.has_options:
             link = head.link or family.main.links[0]
             return self._predictor(head, f"mu[{head.name}]", link, prefix)
         if self.expressions.names.needs_parameter(head.statement.right):
             raise StangenError(
-                f"'{head.name}' is categorical, so it needs one value for each level.",
+                f"'{head.name}' is {family.name}, so it needs one value for each level.",
                 head.statement.right.span,
-                f"Give them outright:\n  {head.column.text} ~ categorical(softmax(...))",
+                f"Give them outright:\n  {head.statement.targets[0].text} ~ "
+                f"{family.name}(softmax(...))",
             )
         logits = [
             self._predictor(head, f"mu[{head.name}={level}]", "identity", f"{prefix}mu{level}_")
             for level in map(label, self._known(head, levels)[1:])
         ]
-        each = ex.Each((dimension_name(head.column),))
+        each = ex.Each((head.name,))
         return algebra.softmax(ex.Pick("options", (each, ex.Number(0.0), *logits)))
 
     def _predictor(self, head: Head, name: str, link: str, prefix: str) -> ex.Expr:

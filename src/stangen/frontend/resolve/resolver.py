@@ -7,6 +7,7 @@ from functools import partial
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve import states, wholeness
 from stangen.frontend.resolve.bars import Bars
+from stangen.frontend.resolve.cbind import check_family
 from stangen.frontend.resolve.copulas import read_copula
 from stangen.frontend.resolve.dimensions import find_dimensions, number_levels, settle
 from stangen.frontend.resolve.double_links import Offers
@@ -23,6 +24,7 @@ from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
+from stangen.frontend.resolve.shares import check_lined_up
 from stangen.frontend.resolve.shifts import shift_notes
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.resolve.statements import Statements
@@ -132,6 +134,9 @@ def _resolve(
     check_lags(spec, roots, expressions.kinds)
     wholeness.check_binary_comparisons(spec, roots, names)
     dimensions = find_dimensions(spec, roots, expressions.kinds, lining)
+    for outcome in (outcome for outcome in outcomes if outcome.response.dims):
+        check_lined_up(outcome, dimensions, lining)
+        names.column_vectors.add(outcome.cbind)
     ordered = [with_racers(o, dimensions) for o in wholeness.in_simulation_order(spec)]
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
     notes += shift_notes(spec, statements.by_level)
@@ -164,13 +169,18 @@ def _read_heads(
     for statement in statements.outcomes:
         head = read_head(statement, names, families, is_first=not heads)
         head.parts = head.parts or [inferred_part(head, names, is_first=not heads)]
+        for part in head.parts:
+            check_family(head.cbind, part.family, statement.targets[0])
         decision = [head.decision] if isinstance(head.decision, tree.Name) else []
-        for column in [head.column, *decision]:
+        for column in [*(head.cbind.columns if head.cbind else [head.column]), *decision]:
             if column.name in names.outcome_columns:
                 cause = f"'{column.name}' is an outcome twice."
                 raise StangenError(cause, column.span, "Keep one.")
             names.outcome_columns.add(column.name)
         refuse_parameter_as_outcome(head, names)
+        if any(head.name == other.name for other in heads):
+            cause = f"Two outcomes would both be called '{head.name}'."
+            raise StangenError(cause, statement.targets[0].span, "Rename one of the columns.")
         heads.append(head)
     for name in families.keys() - {None, *names.outcome_columns}:
         fix = f"The outcomes are {listing(head.name for head in heads)}."

@@ -134,13 +134,16 @@ def _sort_tilde(node: tree.Tilde, found: Statements, with_family: Iterable[str |
     foreign.refuse_formula(node, is_first=not found.outcomes, priors=PRIOR_NAMES)
     names = {part.name for part in node.targets[0].walk() if isinstance(part, tree.Name)}
     named = node.additions is not None or is_outright(node.right) or names & set(with_family)
-    (found.outcomes if named or not found.outcomes else found.formulas).append(node)
+    is_outcome = named or tree.is_call(node.targets[0], "cbind")
+    (found.outcomes if is_outcome or not found.outcomes else found.formulas).append(node)
 
 
 def is_prior(node: tree.Tilde) -> bool:
     """By its right side alone."""
     right = node.right
     if node.additions is not None or not isinstance(right, tree.Call):
+        return False
+    if tree.is_call(node.targets[0], "cbind"):
         return False
     if right.function in DISTRIBUTIONS and DISTRIBUTIONS[right.function].is_variadic:
         return True
@@ -151,7 +154,8 @@ def is_prior(node: tree.Tilde) -> bool:
 
 
 def may_be_prior(node: tree.Tilde) -> bool:
-    return node.additions is None and tree.is_call(node.right, *PRIOR_NAMES)
+    is_bare = node.additions is None and not tree.is_call(node.targets[0], "cbind")
+    return is_bare and tree.is_call(node.right, *PRIOR_NAMES)
 
 
 def _hyperpriors(

@@ -15,6 +15,7 @@ from stangen.library.families import (
     positive,
     proportions,
     real,
+    shares,
     wiener,
 )
 from stangen.library.families.zeros import hurdle, zero_inflated
@@ -50,6 +51,8 @@ _RECORDS = (
     hurdle(counts.POISSON),
     levels.CUMULATIVE["logit"],
     levels.CATEGORICAL,
+    shares.MULTINOMIAL,
+    shares.DIRICHLET,
 )
 FAMILIES: Mapping[str, Family] = MappingProxyType({family.name: family for family in _RECORDS})
 

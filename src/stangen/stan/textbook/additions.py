@@ -42,6 +42,10 @@ def check(data: Lowering, outcome: Outcome) -> None:
             require(has_end, "lacks_end", "An interval needs an upper end above the outcome.")
     total = added.get("trials", ex.Number(1.0))
     if outcome.cbind and not isinstance(total, ex.Total):
+        if isinstance(total, ex.Column):  # so that it is declared as the integers that it is
+            data.inputs.observed(
+                total, "trials", "number of trials", data.inputs.everything, bounds="<lower=0>"
+            )
         gap = algebra.subtract(algebra.add(*map(ex.Column, outcome.cbind)), total)
         adds_up = ex.call("<=", ex.call("abs", gap), ex.Number(limits.SUM_ERROR))
         whole = "trials()" if "trials" in added else "1"
