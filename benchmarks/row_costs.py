@@ -27,6 +27,7 @@ class RowCost:
 
 
 _DRIFT = {"b_Intercept": 1.0, "b_x": 0.5, "ndt": 0.25}
+_DIFFUSION = _DRIFT | {"bs": 1.5, "bias": 0.5}
 _TWO = "gaussian(a + b*x), gaussian(m)); a, b ~ normal(0, 1); m ~ normal(3, 1)"
 _MEANS = {"a": 0.0, "b": 0.5, "m": 3.0, "sigma1": 1.0, "sigma2": 1.0}
 _MARKOV = f"y ~ mixture(markov(stay1, stay2), {_TWO}; params stay1, stay2"
@@ -34,10 +35,18 @@ _STAYS = _MEANS | {"stay1": 0.9, "stay2": 0.8}
 _RACE = "rt | dec(response) ~ race({0}(v + b*x, {1}), {0}(v - b*x, {1})); v, b ~ normal(1, 1)"
 _RACERS = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt": 0.25}
 COSTS = {
-    "wiener": RowCost("rt | wiener + dec(response) ~ x", _DRIFT | {"bs": 1.5, "bias": 0.5}),
+    "wiener": RowCost("rt | wiener + dec(response) ~ x", _DIFFUSION),
     "race of two wald": RowCost(_RACE.format("wald", "threshold=B") + "; params B", _RACERS),
     "race of two lba": RowCost(
         _RACE.format("lba", "threshold=A + B, start=A") + "; params A, B", _RACERS | {"A": 0.5}
+    ),
+    "wiener, sv": RowCost("rt | wiener(sv=s) + dec(response) ~ x; params s", _DIFFUSION | {"s": 1}),
+    "wiener, sv, sz and st": RowCost(
+        "rt | wiener(sv=s, sz=z, st=t) + dec(response) ~ x; params s, z, t",
+        _DIFFUSION | {"s": 1, "z": 0.3, "t": 0.1},
+    ),
+    "wiener, truncated": RowCost(
+        "rt | wiener + dec(response) + trunc(lb=0.3, ub=3) ~ x", _DIFFUSION
     ),
     "mixture": RowCost(f"y ~ mixture(w, {_TWO}; params w", _MEANS | {"w": 0.7}),
     "markov, 40 sequences": RowCost(f"{_MARKOV}; sequence trial | subject", _STAYS),

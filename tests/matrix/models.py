@@ -288,11 +288,8 @@ ROWS |= {
         "y/2 | dec(response) + weights(w) ~ mixture(0.9, wiener(eta), uniform(lower=0, upper=5));"
         "bs1_y ~ side"
     ),
-    "learning_deadline": Row(
-        "y | wiener(sv=s) + dec(response) + cens(kind) + trunc(lb=0.2) ~ TERMS + last; params s;"
-        "sequence trial | subject; state last = 0 -> 2*response - 1",
-        {"b_last": 0.8, "s": 0.8},
-        gaps=("x", "response"),
+    "deadline_and_cutoff": Row(
+        "y | wiener + dec(response) + cens(kind) + trunc(lb=0.2) ~ TERMS", gaps=("x", "response")
     ),
     "learning_rating": _learning(
         "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS
@@ -309,7 +306,7 @@ ROWS |= {
         "y | trials(n) ~ mixture(0.7, binomial(inv_logit(eta)), binomial(0.8), by=subject)"
     ),
     "strategies_diffusion": _learning(
-        "y | dec(response) ~ mixture(0.7, wiener(eta), wiener(2), by=subject)"
+        "y | dec(response) ~ mixture(0.7, wiener(eta), wiener(2, sv=0.8), by=subject)"
     ),
     "strategies_rating": _learning(
         "y ~ mixture(0.7, cumulative(eta), cumulative(2), by=subject)", RATINGS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import custom_loops, loops, markov_cases, tree_cases
+from models import custom_loops, diffusion_loops, loops, markov_cases, tree_cases
 
 import stangen
 
@@ -305,6 +305,16 @@ CASES = (
         | {"ndt": 0.3}
         | sds("subject", Intercept=0.5, bs=0.2, ndt=0.2),
         loops.diffusion,
+        ("rt", "response"),
+    ),
+    Case(
+        "diffusion_variability",
+        with_columns(condition=one_of("easy", "hard")),
+        (8, 150),
+        {"b_condition[easy]": 2.0, "b_condition[hard]": 0.8, "bs": 1.6, "bias": 0.45}
+        | {"ndt": 0.3, "drift_sd": 1.2}
+        | sds("subject", Intercept=0.5, bs=0.2, ndt=0.2),
+        diffusion_loops.diffusion_variability,
         ("rt", "response"),
     ),
     Case(

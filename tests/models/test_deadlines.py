@@ -62,7 +62,7 @@ def mass(low, high, x, guessing=0.0, responses=(0, 1), power=0):
 @pytest.mark.parametrize(
     ("text", "values", "guessing", "bounds"),
     [
-        (MISSED, VALUES, 0, (0, 30)),
+        pytest.param(MISSED, VALUES, 0, (0, 30), marks=pytest.mark.validate),
         (MISSED.replace(" ~", " + trunc(lb=0.3, ub=3) ~"), VALUES, 0, (0.3, 3)),
         (f"rt | dec(response) + cens(missed) + trunc(lb=0.3) {GUESSES}", DRIFT, 0.2, (0.3, 30)),
     ],
@@ -125,7 +125,7 @@ def test_truncation_changes_the_decisions_and_the_mean(right, values, guessing, 
 
 @functools.cache
 def learned():
-    table = with_deadline(complete(200))
+    table = with_deadline(complete(100))
     table["reward"] = table.response
     values = {"beta": 1.5, "bs": 1.6, "ndt": 0.25, "bias": 0.5}
     return stangen.Model(LEARNER, table).simulate(values, seed=2), values
@@ -134,7 +134,7 @@ def learned():
 def test_a_simulated_miss_has_no_decision_and_no_reward_and_teaches_nothing():
     table, values = learned()
     missed = table.missed == 1
-    assert 40 < missed.sum() < 200
+    assert 20 < missed.sum() < 100
     assert (missed == (table.rt == DEADLINE)).all()
     assert (missed == table.response.isna()).all()
     assert (missed == table.reward.isna()).all()
@@ -149,13 +149,23 @@ def test_a_simulated_miss_has_no_decision_and_no_reward_and_teaches_nothing():
     assert_agrees(stangen.Model(LEARNER, table[table.trial < 20], optimize=False), points=2)
 
 
+def test_a_lag_does_not_see_the_recorded_reward_of_a_simulated_miss():
+    table, values = learned()
+    text = LEARNER.replace("q[0])", "q[0] + lag(reward, start=0))", 1)
+    with pytest.raises(StangenError, match="no value after a missed trial"):
+        stangen.Model(text, table).simulate(values, seed=3)
+    text = text.replace("lag(reward", "lag(ifelse(missed, 0, reward)")
+    drawn = stangen.Model(text, table).simulate(values, seed=3)
+    assert (drawn.reward.isna() == (drawn.missed == 1)).all()
+
+
 def test_a_program_without_data_cannot_know_what_a_state_missed():
     assert "wiener_logccdf" in stangen.compile(MISSED)
     with pytest.raises(StangenError, match="empty on a missed trial"):
         stangen.compile(LEARNER)
 
 
-@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize("free", [pytest.param(False, marks=pytest.mark.validate), True])
 def test_each_replicate_misses_its_own_trials(free):
     table, values = learned()
     fit = made_up(LEARNER, table, values, draws=30, spread=0)

@@ -10,7 +10,11 @@ import pandas as pd
 
 from stangen.binding.cbind_checks import require_totals
 from stangen.binding.checks import refuse_undefined
-from stangen.binding.feedback import refuse_recorded_consequences, refuse_recorded_feedback
+from stangen.binding.feedback import (
+    refuse_lag_of_a_miss,
+    refuse_recorded_consequences,
+    refuse_recorded_feedback,
+)
 from stangen.binding.learning import Bound
 from stangen.binding.offers import refuse_values_of_the_chosen_only
 from stangen.compiler import Compiled
@@ -123,6 +127,7 @@ def outcomes_to_draw(
             refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
     refuse_values_of_the_chosen_only(bound, {c for o in outcomes for c in o.columns})
     refuse_recorded_consequences(bound, outcomes, kept)
+    refuse_lag_of_a_miss(bound, outcomes)
     return outcomes
 
 

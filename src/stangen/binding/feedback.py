@@ -18,6 +18,8 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import written
+from stangen.numeric.censoring import emptied_columns
 from stangen.numeric.rows import Rows
 
 FOLLOWS_IN_A_STATE, _FOLLOWS, _IS_FUNCTION = 0.04, 0.5, 0.8
@@ -37,7 +39,9 @@ def refuse_recorded_feedback(
     roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
     for state in spec.states_read(roots):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
-        recorded = _recorded(spec, state.steps, simulated) if outcomes else []
+        recorded = (
+            _recorded(spec, state.steps, {*simulated, *_marks(spec, simulated)}) if outcomes else []
+        )
         for column in recorded:
             if column.name not in fixed and _varies_within_sequences(rows, column.name):
                 name, outcome = column.name, outcomes[0]
@@ -65,6 +69,7 @@ def refuse_recorded_consequences(
     in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])
     labels = spec.identifiers
     recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}
+    recorded -= _marks(spec, simulated)
     at = in_order(bound)
     table = {name: values[0, at] for name, values in bound.rows.columns.items()}
     # What a state learns from, such as an opponent's move, may be settled before the outcome.
@@ -95,6 +100,27 @@ def refuse_recorded_consequences(
                     f"Or model it as part of the task:\n  {name} ~ FAMILY(...)"
                 )
                 raise _follows(name, f"'{source}'", way)
+
+
+def refuse_lag_of_a_miss(bound: Bound, outcomes: list[Outcome]) -> None:
+    """The fit drops the row after a miss, so the model does not say what happens on it."""
+    spec, scope = bound.layout.spec, bound.scope()
+    lags = [e for o in outcomes for e in spec.walk(o.inputs) if isinstance(e, ex.Lag)]
+    for outcome, lag in itertools.product(outcomes, lags):
+        if emptied_columns(spec, outcome) & {*spec.columns([lag.of], history=False)}:
+            kind = outcome.additions["cens"]
+            if not scope.known_rows([lag.of])[np.abs(scope.by_row(kind)) > 0].all():
+                raise StangenError(
+                    f"{lag.name} has no value after a missed trial, so a simulation cannot go on.",
+                    lag.span,
+                    f"Give it one. Lag this:\n  ifelse({written(kind)} != 0, 0, {written(lag.of)})",
+                )
+
+
+def _marks(spec: Spec, simulated: Collection[str]) -> set[str]:
+    """The columns that mark missed trials, which a simulation writes with its times."""
+    missable = (o for o in spec.outcomes if o.can_be_missed and o.name in simulated)
+    return {*spec.columns(outcome.additions["cens"] for outcome in missable)}
 
 
 def _follows(name: str, source: str, way: str) -> StangenError:
