@@ -28,6 +28,7 @@ from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
+from stangen.library.terms.gaussian_process import SEED
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.chains import family_shares
 from stangen.numeric.expectations import answerable, expectation
@@ -118,6 +119,8 @@ class PredictionRows:
     unset: Rows | None = None
     """If columns are set: the rows as recorded, where `copies` finds a hidden chain's beliefs.
     Beside other predictors, the recorded outcomes would be false evidence of the state."""
+    seed: int = 0
+    """Of exact Gaussian processes at new inputs. Every copy of the rows sees the same functions."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -183,7 +186,9 @@ class PredictionRows:
         source = self.history.source.rows.size if self.history else 0
         parts = []
         for values in self.posterior.chunks(max(self.rows.size, trained, source) * spec.widest):
-            scope = TableScope(self.compiled.layout, self.rows, values | self._deviations(values))
+            values |= self._deviations(values)
+            values[SEED] = np.full(max(map(len, values.values())), self.seed)
+            scope = TableScope(self.compiled.layout, self.rows, values)
             if self.history:
                 self.history.pin(scope, self.noise or self.rng)
             part = compute(scope)
@@ -323,7 +328,8 @@ def prediction_rows(
             roots,
         )
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
-    return PredictionRows(compiled, fit.posterior, frame, rows, groups, generator(seed), empty)
+    rng, key = generator(seed), int(generator(seed).integers(2**32))
+    return PredictionRows(compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key)
 
 
 def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]) -> None:

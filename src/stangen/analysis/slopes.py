@@ -142,7 +142,12 @@ def _require_smooth(averaging: Averaging, of: str) -> None:
     for part in spec.walk(quantity.roots):
         steps: list[ex.Expr] = []
         if isinstance(part, ex.Linear):
-            steps = [f.expr for term in spec.all_terms(part.name) for f in term if f.has_levels]
+            factors = [factor for term in spec.all_terms(part.name) for factor in term]
+            steps = [factor.expr for factor in factors if factor.has_levels]
+            if rough := next((f for f in factors if not f.has_slope and moves(f.expr)), None):
+                cause = f"{rough.name} is jagged at every scale, so it has no slope along '{of}'."
+                fix = f"{_contrast_instead(of)} Or fit a smoother kernel."
+                raise StangenError(cause, rough.expr.span, fix)
         elif isinstance(part, ex.Call) and (FUNCTIONS[part.name].is_truth or part.name in _STEPS):
             is_chance = part in own_row and smooth & {*spec.columns([part], history=False)}
             steps = [] if is_chance else [part]

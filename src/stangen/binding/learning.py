@@ -193,13 +193,30 @@ class _Learner:
                 elif factor.fewest_values:
                     # As in brms, a curve is laid out on the fitted rows alone.
                     among = used if factor.expansion == "added" else slice(None)
-                    x = self._finite(factor, least=factor.fewest_values, among=among)
-                    self.encoding.constants[factor_key(name, factor)] = factor.learn(x)
+                    self.encoding.constants[factor_key(name, factor)] = [
+                        constant
+                        for part, rows in self._parts(factor, among)
+                        for constant in part.learn(
+                            self._finite(part, least=factor.fewest_values, among=rows)
+                        )
+                    ]
         for group in self.spec.groupings:
             self.encoding.groups[group.name] = self._group_levels(group)
         for fastest in (part for part in parts if isinstance(part, ex.Fastest)):
             limits = time_limits(self.bound, self.spec.outcome(fastest.outcome), fastest.cells)
             self.encoding.fastest[written(fastest)] = [[*c, t] for c, (t, _) in limits.items()]
+
+    def _parts(self, factor: Factor, among: Array | slice) -> list[tuple[Factor, Array | slice]]:
+        """What learns apart, each under its own name and with its own rows."""
+        if not (factor.learns_by_level and (by := factor.by) and by.has_levels):
+            return [(factor, among)]
+        assert isinstance(among, np.ndarray)
+        levels = self._levels(by, among)
+        places = self.bound.rows.places(self.scope.by_row(by.expr), levels)
+        return [
+            (replace(factor, name=f"{factor.name}:{by.name}{suffix}"), among & (places == place))
+            for place, suffix in enumerate(by.suffixes(levels))
+        ]
 
     def _finite(self, factor: Factor, *, least: int, among: Array | slice = slice(None)) -> Array:
         """As in R, from every row that has a value, even one that is then dropped."""

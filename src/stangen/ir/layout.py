@@ -152,14 +152,21 @@ class Layout:
         """Each predictor's added expansions, with their factors and what multiplies them."""
         return {
             name: [
-                (f.expand(name, predictor.prefix + f.name + end, self.learned(name, f)), f, times)
+                each
                 for term in predictor.terms
-                for f in term
-                if f.expansion == "added"
-                for end, times in self._by_columns(name, f.by)
+                for factor in term
+                if factor.expansion == "added"
+                for each in self._expanded(predictor, factor)
             ]
             for name, predictor in self.spec.predictors.items()
         }
+
+    def _expanded(self, predictor: Predictor, f: Factor) -> list[tuple[Expansion, Factor, Expr]]:
+        name, stem = predictor.name, predictor.prefix + f.name
+        return [
+            (f.for_column(place, times).expand(name, stem + end, self.learned(name, f)), f, times)
+            for place, (end, times) in enumerate(self._by_columns(name, f.by))
+        ]
 
     def _by_columns(self, predictor: str, by: Factor | None) -> list[tuple[str, Expr]]:
         if by is None:

@@ -19,6 +19,10 @@ OFFERS = 30
 RACERS = 30
 HIDDEN_STATES = 8
 """The families of one Markov mixture."""
+PROCESS_INPUTS = 10
+PROCESS_POINTS = 300
+"""The distinct inputs of an exact Gaussian process, whose every gradient costs their cube."""
+PROCESS_BASIS = 1_000
 DESIGN_CELLS = 200_000_000
 """Rows times coefficients of one formula; also rows times the levels of a state."""
 SUM_ERROR = 1e-6

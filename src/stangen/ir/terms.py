@@ -92,6 +92,8 @@ class Factor:
     expansion: ClassVar[Literal["multiplied", "added"] | None] = None
     """How what `expand` gives enters the formula: in place of its column, times the coefficient;
     or as it is, beside its columns and their coefficients."""
+    learns_by_level: ClassVar[bool] = False
+    """`learn` is asked for each level of its `by` in turn, and what it gives is laid end to end."""
     result_prefixes: ClassVar[tuple[str, ...]] = ()
     """What the names of its own variables start with."""
     basis_meaning: ClassVar[str] = ""
@@ -114,6 +116,11 @@ class Factor:
     def has_origin(self) -> bool:
         """Its columns are 0 where its values are, however far that is from the data."""
         return self.is_number and not self.is_truth
+
+    @property
+    def has_slope(self) -> bool:
+        """False if its curve is jagged at every scale."""
+        return True
 
     @property
     def fewest_values(self) -> int:
@@ -156,6 +163,10 @@ class Factor:
         """For the printout, after its levels."""
         return ""
 
+    def for_column(self, place: int, times: Expr) -> Self:
+        """What is expanded for one column of its `by`, which multiplies it by `times`."""
+        return self
+
     def expand(self, predictor: str, name: str, learned: Learned | None) -> "Expansion":
         """Its own variables, and the expression of them that enters the formula.
 
@@ -185,12 +196,19 @@ class Dot(Expr):
     def children(self) -> tuple[Expr, ...]:
         return (self.factor.expr,)
 
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """The results that the equations write it with."""
+        return (self.weights.name,)
+
 
 @dataclass(frozen=True)
 class Expansion:
     variables: tuple[Variable, ...]
     value: Expr
     """Of `Dot`, `Estimate`, numbers and functions."""
+    remark: str = ""
+    """For the printout: what the data made of it."""
 
 
 def term_text(term: Term) -> str:

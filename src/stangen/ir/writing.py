@@ -75,7 +75,7 @@ def _text(expr: ex.Expr) -> str:
         case ex.Linear() | ex.Defined() | ex.Estimate():
             return expr.name
         case Dot():
-            return f"{expr.factor.name.removesuffix(')')}, {expr.weights.name})"
+            return f"{expr.factor.name.removesuffix(')')}, {', '.join(expr.shown)})"
         case ex.Coded():
             return written(expr.arguments[0], ATOM)
         case ex.Probabilities():

@@ -9,7 +9,7 @@ from stangen.ir.algebra import multiply
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout, deviations_name
 from stangen.ir.spec import Group
-from stangen.ir.terms import Dot, Factor, Term
+from stangen.ir.terms import Factor, Term
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.states import TableScope
 
@@ -192,9 +192,6 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     for term in predictor.terms:
         if not is_constant(*(factor.expr for factor in term)):
             kept |= {n: 0 * values[n] for n in layout.coefficients[name, term]}
-    left_out = [each.value for each, _, by in layout.added[name] if not is_constant(each.value, by)]
-    for dot in (part for part in ex.parts(*left_out) if isinstance(part, Dot)):
-        kept |= {n: 0 * values[n] for n in dot.weights.entries}
     for other, place in layout.effects_on(name):
         if not is_constant(*map(ex.Column, other.group.columns), *(f.expr for f in other.term)):
             kept[deviations_name(other.group)][..., place] = 0
@@ -204,8 +201,9 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     assert whole is not None and rest is not None
     kept[deviations_name(effect.group)][..., place] += whole - rest
     scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
-    if predictor.body and not is_constant(predictor.body):
-        scope.pin(predictor.body, np.zeros((1, 1)))
+    for part in filter(None, [predictor.body, *layout.addends(name)]):
+        if not is_constant(part):
+            scope.pin(part, np.zeros((1, 1)))
     if predictor.scale and not is_constant(predictor.scale):
         return {predictor.intercept_name: scope.value(ex.Linear(name))}
     return {name: scope.value(predictor.value)}

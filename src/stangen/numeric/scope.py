@@ -17,6 +17,7 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.terms import Dot, Factor, Learned, Term, Together, data_factors
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
+from stangen.library.terms.gaussian_process import Process
 from stangen.numeric.rows import Rows, Values
 
 _REDUCTIONS = {"sum": np.add, "min": np.minimum, "max": np.maximum, "log_sum_exp": np.logaddexp}
@@ -105,6 +106,9 @@ class Scope:
                 return self._linear(expr.name)
             case ex.Estimate():
                 return self.values[expr.name][:, None]
+            case Process():
+                x, where = map(self.value, expr.children)
+                return expr.value(x, where, values=self.values)
             case Dot():
                 basis = self._through(expr.factor.basis, expr.predictor, expr.factor)
                 return _weighed(basis, self._stacked(expr.weights.entries))

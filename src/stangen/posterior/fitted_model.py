@@ -9,6 +9,7 @@ import pandas as pd
 from stangen.binding.densities import posterior_faults
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
+from stangen.posterior.bases import unsuitable_bases
 from stangen.posterior.conflicts import prior_conflicts
 from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
@@ -38,7 +39,9 @@ class SampledModel(FittedModel):
         found = diagnose(self.posterior, run.settings, parameterization, run.unmixed_modes)
         conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
         faults = posterior_faults(compiled.observed(), self.posterior.values)
-        problems, converged = (*faults, *conflicts, *found.problems), found.converged and not faults
+        bases = unsuitable_bases(compiled.layout, self.posterior.values)
+        problems = (*faults, *bases, *conflicts, *found.problems)
+        converged = found.converged and not faults
         return replace(found, problems=problems, conflicts=(*conflicts,), converged=converged)
 
 

@@ -296,6 +296,7 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
         lines.append(
             "; ".join(filter(None, [f"{factor.name} has levels {levels}", factor.remark()]))
         )
+    lines += [each.remark for own in layout.added.values() for each, _, _ in own if each.remark]
     yield from dict.fromkeys(lines)
     for dim in dict.fromkeys(dim for state in spec.states.values() for dim in state.dims):
         levels = listing(map(label, spec.dimensions[dim] or ["not yet known"]))

@@ -4,10 +4,12 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group, Predictor
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
+from stangen.library.terms.gaussian_process import Process
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored, level_of
+from stangen.stan.processes import ProcessWriter
 
 
 def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
@@ -51,6 +53,8 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
     def stored(part: ex.Expr) -> ex.Expr | None:
         if isinstance(part, ex.Estimate):
             return Stored(population.code(part.name))
+        if isinstance(part, Process):
+            return ProcessWriter(population, part).by_row(lowering)
         if not isinstance(part, Dot):
             is_estimated = any(isinstance(p, Dot | ex.Estimate) for p in ex.parts(part))
             return None if is_estimated else lowering.lower(part)
