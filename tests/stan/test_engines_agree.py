@@ -23,6 +23,14 @@ JOINT = """
 choice ~ x; rt | shifted_lognormal ~ x; confidence | ordered_beta ~ x + choice
 copula(choice, rt, confidence)
 """
+# One chain is multiplied in logs, and one is not. log_lik brings in the forward loop.
+HIDDEN = """
+y ~ mixture(markov(stay, 0.7), gaussian(m), uniform(lower=0, upper=1))
+y2 | cens(2*flag, y2 + 1) ~ mixture(markov(c(stay, (1 - stay)*flag, (1 - stay)*(1 - flag)),
+    c(0.2, 0.8, 0), c(0, 0, 1), start=c(1, 0, 0)),
+    gaussian(m), uniform(lower=0, upper=1), gaussian(1))
+logit(stay) ~ x; m ~ normal(0, 1); sequence trial | subject
+"""
 
 
 @pytest.mark.parametrize(
@@ -33,8 +41,9 @@ copula(choice, rt, confidence)
         pytest.param(
             "y ~ x + (1 | subject)", Options(2, ("log_lik", "y_rep")), marks=pytest.mark.validate
         ),
+        pytest.param(HIDDEN, Options(generate=("log_lik",)), marks=pytest.mark.validate),
     ],
-    ids=["every form", "copula", "threads"],
+    ids=["every form", "copula", "threads", "markov"],
 )
 def test_both_engines_give_one_density_and_gradient(text, options):
     compiled = stangen.Model(text, mixed()).compiled

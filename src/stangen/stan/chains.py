@@ -191,11 +191,15 @@ class _Writer:
         return names
 
     def _require_totals_of_one(self, rows: _Rows) -> None:
-        for shares in (shares for shares in self.chain.shares if not shares.is_whole):
+        for place, shares in enumerate(self.chain.shares, 1):
+            if shares.is_whole:
+                continue
             on = rows.first if shares is self.chain.start else rows.listed
             total = self._on(self.lowering.lower(algebra.add(*shares.entries)), on)
             refusal = Reject("The probabilities do not add up to 1.")
-            self.lines.append(If(f"max(abs({total} - 1)) > 1e-6", [refusal]))
+            excess = self.name(f"excess{place}")
+            self.lines.append(Declare("real", excess, f"max(abs({total} - 1))"))
+            self.lines.append(If(f"{excess} > 1e-6", [refusal]))
 
     def _log(self, shares: Shares, k: int) -> ex.Expr:
         """The log of its k-th probability, lowered."""
