@@ -77,11 +77,11 @@ def test_simulation_draws_the_arguments_first():
     assert stats.kstest(units, "norm").pvalue > 0.01
 
 
-@pytest.mark.parametrize(("size", "is_noncentered"), [(0, True), (3, False)])
-def test_the_posterior_of_the_scale_is_that_of_the_closed_form(size, is_noncentered):
+@pytest.mark.parametrize("size", [0, 3])
+def test_the_posterior_of_the_scale_is_that_of_the_closed_form(size):
     y = X.to_numpy() @ (size * np.linspace(-1, 1, 6)) + NOISE
     model = stangen.Model(RIDGE, X.assign(y=y))
-    assert ("multiplier=tau" in model.stan_code) == is_noncentered
+    assert "z_scaled" in model.stan_code
     taus = np.linspace(1e-4, 12, 3000)
     roots, vectors = np.linalg.eigh(X @ X.T)
     sds = np.sqrt(1 + np.outer(taus**2, roots))

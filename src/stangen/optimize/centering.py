@@ -1,24 +1,31 @@
-"""Chooses how to sample a variable whose prior has an estimated location or scale.
+"""Chooses how to sample variables whose priors have an estimated location or scale.
 
-Where the data leaves that scale free to shrink, the variable and its scale form a funnel, which
-sampling in units of the prior removes. Where the data holds the variable, the same would make a
-ridge.
+Where the data leaves that scale free to shrink, the variables and their scale form a funnel, which
+sampling in units of the prior removes. Where the data holds the variables, the same would make a
+ridge. A smooth has both at once, so each gets what a group's effects get: the unit scale of its
+approximate posterior, given the scale.
 """
-
-import math
 
 import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.variables import Parameters, Prior, Variable
+from stangen.ir.variables import Parameter, Parameters, Prior, Variable
 from stangen.library.distributions import named_arguments
-from stangen.numeric.prior_draws import hyperparameter_draws
-from stangen.numeric.priors import argument_value
+from stangen.optimize.curvature import semidefinite
+from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.records import Quadratic, Scaled
 
-_FUNNEL_SHARE = 0.1
-"""Of the scale's posterior, that may lie below the variable's own uncertainty."""
+_MOST_DENSE = 64
+"""Entries with scales of their own. Each gradient factorizes a matrix of this size."""
+
+
+def _is_scaled(parameter: Parameter) -> bool:
+    if not parameter.prior or parameter.is_bounded:
+        return False
+    given = named_arguments(parameter.prior)
+    return any(isinstance(given.get(key), ex.Expr) for key in ("location", "scale"))
 
 
 def scalable(layout: Layout, parameters: Parameters) -> dict[Variable, Prior]:
@@ -26,36 +33,54 @@ def scalable(layout: Layout, parameters: Parameters) -> dict[Variable, Prior]:
     found = {}
     for variable in layout.constrained("interval"):
         first, *others = (parameters[name] for name in variable.entries)
-        prior = first.prior
-        is_alike = all(other.prior == prior for other in others)
-        if prior and prior.hyperparameters and is_alike and not first.is_bounded:
-            given = named_arguments(prior)
-            if any(isinstance(given.get(key), ex.Expr) for key in ("location", "scale")):
-                found[variable] = prior
+        if first.prior and _is_scaled(first) and all(o.prior == first.prior for o in others):
+            found[variable] = first.prior
     return found
 
 
-def funnels(pilot: Pilot, found: Approximation, parameters: Parameters) -> frozenset[Variable]:
-    """Those of them whose prior's scale may well be smaller than what the data can resolve."""
-    candidates = scalable(pilot.layout, parameters)
-    if not candidates:
-        return frozenset()
-    spec, estimates = pilot.layout.spec, pilot.values(found.point)
-    used = (part.name for part in spec.walk(spec.likelihood) if isinstance(part, ex.Linear))
-    known = {spec.predictors[name].intercept_name for name in used} & estimates.keys()
-    draws = hyperparameter_draws(parameters) | {name: estimates[name] for name in known}
-    errors = found.population_sds
-    chosen = set[Variable]()
-    for prior in set(candidates.values()):
-        variables = [variable for variable, own in candidates.items() if own == prior]
-        places = [pilot.coordinates.place[name] for v in variables for name in v.entries]
-        estimate, error = found.point.population[places, None], errors[places, None]
-        given = named_arguments(prior)
-        location, scale = (argument_value(given[key], draws) for key in ("location", "scale"))
-        # Each estimate is taken as a normal observation, which weighs the hyperparameters' draws.
-        variance = scale**2 + error**2
-        fit = -(np.log(variance) + (estimate - location) ** 2 / variance).sum(axis=0) / 2
-        weights = np.exp(np.nan_to_num(fit - np.nanmax(fit), nan=-math.inf))
-        if (weights * (scale < np.median(error))).sum() > _FUNNEL_SHARE * weights.sum():
-            chosen.update(variables)
-    return frozenset(chosen)
+def scaled_sets(layout: Layout, parameters: Parameters) -> list[list[Parameter]]:
+    """The entries to adapt, in sets that share hyperparameters. None scales another."""
+    scaling = {name for parameter in parameters.values() for name in parameter.hyperparameters}
+    sets: list[tuple[list[Parameter], set[str]]] = []
+    for variable in layout.constrained("interval"):
+        own = [parameters[name] for name in variable.entries]
+        if all(map(_is_scaled, own)) and scaling.isdisjoint(variable.entries):
+            used = {name for parameter in own for name in parameter.hyperparameters}
+            linked = [each for each in sets if each[1] & used]
+            sets = [each for each in sets if each not in linked]
+            entries = [parameter for others, _ in linked for parameter in others]
+            sets.append(([*entries, *own], used.union(*(names for _, names in linked))))
+    return [own for own, _ in sets if _has_one_prior(own) or len(own) <= _MOST_DENSE]
+
+
+def _has_one_prior(entries: list[Parameter]) -> bool:
+    return len({parameter.prior for parameter in entries}) == 1
+
+
+def adapt_scaled(
+    pilot: Pilot, found: Approximation, sets: list[list[Parameter]]
+) -> tuple[Scaled, ...]:
+    """Each set given those before it, with everything else integrated out."""
+    solved = pilot.solve(found.point) if sets else None
+    if solved is None:
+        return ()
+    coordinates, point = pilot.coordinates, found.point.population
+    places = np.array([coordinates.place[parameter.name] for own in sets for parameter in own])
+    unknowns = pilot.unknowns - point.size + places
+    covariance = found.covariance_with(unknowns)[unknowns]
+    mode = point[places] + found.solver.solve(solved[1])[unknowns]
+    # What the pilot's stand-in for each prior has added is taken out again.
+    slope, bend = np.transpose([coordinates.free[p].derivatives(point[p]) for p in places])
+    stand_in, adapted, first = slope + bend * point[places], [], 0
+    for own in sets:
+        end = first + len(own)
+        precision = inverse(covariance[:end, :end])[first:]
+        information = semidefinite((precision[:, first:] - np.diag(bend[first:end]))[None])[0]
+        pull, coupling = precision @ mode[:end] - stand_in[first:end], -precision[:, :first]
+        names, axes = tuple(parameter.name for parameter in own), None
+        if _has_one_prior(own):
+            information, axes = np.linalg.eigh(information)
+            information, pull, coupling = information.clip(0), axes.T @ pull, axes.T @ coupling
+        adapted.append(Scaled(names, Quadratic(information, pull, coupling), axes))
+        first = end
+    return tuple(adapted)

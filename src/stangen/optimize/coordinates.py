@@ -31,6 +31,16 @@ class Coordinate:
         density = log_prior(self.parameter, self.interval.constrain(u) + shift)
         return np.asarray(self.power * (density + np.log(np.abs(self.interval.slope(u)))))
 
+    def derivatives(self, u: float, shift: float = 0.0) -> tuple[float, float]:
+        """The log prior's slope, and a curvature that is never negative."""
+        centre, width = self.typical
+        step = 1e-3 * width
+        low, mid, high = self.log_prior(u + np.array([-step, 0, step]), shift)
+        slope = (high - low) / (2 * step)
+        # A heavy tail is convex; there, this is the curvature that leads back to the centre.
+        inward = abs(slope) / (abs(u + shift - centre) + width)
+        return slope, max((2 * mid - low - high) / step**2, inward, 1e-12 / width**2)
+
     @cached_property
     def typical(self) -> tuple[float, float]:
         """The prior's mode and half its interquartile range, on the unbounded scale."""
@@ -134,14 +144,7 @@ class Coordinates:
         shift, slopes = self.shift(self.natural(u)), self.slopes(u)
         gradient, curvature = np.zeros((2, len(u)))
         for place, coordinate in enumerate(self.free):
-            centre, width = coordinate.typical
-            step = 1e-3 * width
-            around = u[place] + np.array([-step, 0, step])
-            low, mid, high = coordinate.log_prior(around, shift[place])
-            gradient[place] = (high - low) / (2 * step)
-            # A heavy tail is convex; there, this is the curvature that leads back to the centre.
-            inward = abs(gradient[place]) / (abs(u[place] + shift[place] - centre) + width)
-            curvature[place] = max((2 * mid - low - high) / step**2, inward, 1e-12 / width**2)
+            gradient[place], curvature[place] = coordinate.derivatives(u[place], shift[place])
         along = np.eye(len(u)) + self.shifts * slopes / slopes[:, None]
         for places in self.ordered:
             gaps = np.diff(u[places])

@@ -69,3 +69,10 @@ def _sparse(entries: Entries, size: int) -> Factors | None:
         return None
     pivots = factors.U.diagonal()
     return Factors(factors.solve, np.log(pivots).sum()) if (pivots > 0).all() else None
+
+
+def inverse(matrix: Array) -> Array:
+    """Of a symmetric matrix whose diagonal may span many orders of magnitude."""
+    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
+    found = np.linalg.inv(matrix / scale) / scale
+    return np.asarray((found + found.T) / 2)

@@ -7,8 +7,9 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
 from stangen.optimize.curvature import semidefinite
+from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot
-from stangen.optimize.records import Form, Geometry, Quadratic
+from stangen.optimize.records import Form, Geometry, Quadratic, Scaled
 
 _FEW_LEVELS = 10
 _MOST_JOINT = 64
@@ -19,7 +20,8 @@ _MOST_EFFECTS = 8
 def choose_forms(
     pilot: Pilot, found: Approximation, groups: Collection[Group]
 ) -> dict[Group, Form]:
-    forms, joint = {}, len(pilot.coordinates.free)
+    forms = {}
+    joint = sum(c.parameter.variable.role != "weight" for c in pilot.coordinates.free)
     largest = next((group for group in pilot.groups if group in groups), None)
     for group in (group for group in pilot.groups[::-1] if group in groups):
         (levels, effects), signal = pilot.shapes[group], found.signal(group)
@@ -40,23 +42,28 @@ def choose_forms(
 
 
 def derive_geometry(
-    pilot: Pilot, found: Approximation, forms: dict[Group, Form], kept_whole: Collection[str]
+    pilot: Pilot,
+    found: Approximation,
+    forms: dict[Group, Form],
+    kept_whole: Collection[str],
+    scaled: tuple[Scaled, ...],
 ) -> Geometry:
     """The parameters in `kept_whole` are not mixed with the other coefficients."""
     coordinates, point = pilot.coordinates, found.point
-    given, coefficients = _population_parts(pilot, kept_whole)
+    adapted = [name for each in scaled for name in each.names]
+    given, coefficients = _population_parts(pilot, kept_whole, adapted)
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
     first = pilot.unknowns - len(coordinates.free)
     every = np.arange(pilot.unknowns)
     own = [every[pilot.places[g]].reshape(pilot.shapes[g]).T.ravel() for g in joint_groups]
     kept = np.concatenate([first + given, first + coefficients, *own]).astype(int)
     with_kept = found.covariance_with(kept)
-    precision = _inverse(with_kept[kept])
+    precision = inverse(with_kept[kept])
 
     # From here on the kept unknowns are counted as the program has them: the given parameters on
     # their own scales, and the coefficients as centre + spread * w.
     count, end = given.size, given.size + coefficients.size
-    spread = np.linalg.cholesky(_inverse(precision[count:, count:])[: end - count, : end - count])
+    spread = np.linalg.cholesky(inverse(precision[count:, count:])[: end - count, : end - count])
     change = np.eye(kept.size)
     change[:count, :count] /= coordinates.slopes(point.population)[given]
     change[count:end, count:end] = spread
@@ -85,31 +92,29 @@ def derive_geometry(
     names = np.array(coordinates.names, dtype=object)
     given_names, free_names = tuple(names[given]), tuple(names[coefficients])
     centre = natural[coefficients]
-    return Geometry(given_names, free_names, centre, spread, joint_groups, joint, groups)
+    return Geometry(given_names, free_names, centre, spread, joint_groups, joint, groups, scaled)
 
 
-def _population_parts(pilot: Pilot, kept_whole: Collection[str]) -> tuple[Array, Array]:
+def _population_parts(
+    pilot: Pilot, kept_whole: Collection[str], adapted: list[str]
+) -> tuple[Array, Array]:
     """The places of the parameters that are conditioned on, and of the free coefficients.
 
-    A family's own spreads and shapes are neither: they barely move the coefficients.
+    The `adapted` come last among the former. The spreads and shapes of a family or a term are
+    neither: they barely move the coefficients.
     """
     coordinates, layout = pilot.coordinates, pilot.layout
     roles = {name for name, predictor in layout.spec.predictors.items() if predictor.role}
     given, coefficients = [], []
     for place, coordinate in enumerate(coordinates.free):
         parameter = coordinate.parameter
-        if parameter.is_bounded and parameter.name in roles:
+        is_shape = parameter.name in roles or parameter.variable.role == "shape"
+        if (parameter.is_bounded and is_shape) or parameter.name in adapted:
             continue
         is_free = parameter.variable.constraint == "interval" and not parameter.is_bounded
         if not is_free or parameter.name in kept_whole:
             given.append(place)
         else:
             coefficients.append(place)
+    given += [coordinates.place[name] for name in adapted]
     return np.array(given, dtype=int), np.array(coefficients, dtype=int)
-
-
-def _inverse(matrix: Array) -> Array:
-    """Of a symmetric matrix whose diagonal may span many orders of magnitude."""
-    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
-    inverse = np.linalg.inv(matrix / scale) / scale
-    return np.asarray((inverse + inverse.T) / 2)

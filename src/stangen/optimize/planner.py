@@ -11,9 +11,9 @@ from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
-from stangen.ir.variables import Parameters, Variable
+from stangen.ir.variables import Parameters
 from stangen.optimize import starts
-from stangen.optimize.centering import funnels, scalable
+from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.modes import Mode, find_modes, unsearched
@@ -59,6 +59,7 @@ class Planner:
         if self.parameterization != "auto":
             return plan
         forms, geometry = self._adapted
+        adapted = set(geometry.scaled_names if geometry else ())
         # Generated quantities are wanted for each of the table's own rows.
         collapse = None if options.generate else collapse_rows(self.bound)
         if collapse and collapse.kind == "repeats" and options.priors_as_data:
@@ -67,7 +68,7 @@ class Planner:
             plan,
             forms={b: forms.get(b.group, form) for b, form in plan.forms.items()},
             geometry=geometry,
-            noncentered=self._funnels if geometry else plan.noncentered,
+            noncentered=frozenset(v for v in plan.noncentered if adapted.isdisjoint(v.entries)),
             collapse=collapse,
             is_optimized=True,
         )
@@ -108,21 +109,19 @@ class Planner:
         return self.modes[0].approximation if len(self.modes) == 1 else None
 
     @cached_property
-    def _funnels(self) -> frozenset[Variable]:
-        assert self.approximation
-        return funnels(self.pilot, self.approximation, self.parameters)
-
-    @cached_property
     def _adapted(self) -> tuple[dict[Group, Form], Geometry | None]:
         found, layout = self.approximation, self.layout
         if found is None:
             return {}, None
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
-        entries = [name for variable in self._funnels for name in variable.entries]
+        sets = scaled_sets(layout, self.parameters)
+        entries = [name for v in scalable(layout, self.parameters) for name in v.entries]
+        entries += [parameter.name for own in sets for parameter in own]
         scaling = [other for name in entries for other in self.parameters[name].hyperparameters]
         try:
-            return forms, derive_geometry(self.pilot, found, forms, {*entries, *scaling})
+            scaled = adapt_scaled(self.pilot, found, sets)
+            return forms, derive_geometry(self.pilot, found, forms, {*entries, *scaling}, scaled)
         except np.linalg.LinAlgError:
             return {}, None
 

@@ -41,12 +41,23 @@ class Quadratic:
 
 
 @dataclass(frozen=True, eq=False)
+class Scaled:
+    """Entries whose priors share an estimated location or scale, given those of earlier sets."""
+
+    names: tuple[str, ...]
+    quadratic: Quadratic
+    axes: Array | None
+    """If they have one prior: directions along which the information is a diagonal, which spares
+    each gradient a factorization. The quadratic is then along those."""
+
+
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """A change of variables that makes the posterior close to independent standard normals.
 
-    The `given` parameters are sampled as they are. Given those, the `coefficients` are
-    centre + spread * w. The vector of w and the `joint_groups`' effects is sampled by `joint`, and
-    given all of that, each of the other groups by its own form.
+    The `given` parameters are sampled as they are, but for the last ones, which are `scaled`. Given
+    those, the `coefficients` are centre + spread * w. The vector of w and the `joint_groups`'
+    effects is sampled by `joint`, and given all of that, each of the other groups by its own form.
     """
 
     given: tuple[str, ...]
@@ -56,6 +67,11 @@ class Geometry:
     joint_groups: tuple[Group, ...]
     joint: Quadratic
     groups: Mapping[Group, Quadratic]
+    scaled: tuple[Scaled, ...]
+
+    @property
+    def scaled_names(self) -> list[str]:
+        return [name for each in self.scaled for name in each.names]
 
 
 @dataclass(frozen=True, eq=False)

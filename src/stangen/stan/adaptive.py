@@ -8,9 +8,10 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.optimize.records import Geometry, Quadratic
+from stangen.optimize.records import Geometry, Quadratic, Scaled
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.program import Sampled
+from stangen.stan.scaled import scaled_context, stacked
 
 
 class Adaptive:
@@ -19,13 +20,17 @@ class Adaptive:
         self.population = hierarchy.population
         self.program, self.layout = hierarchy.program, hierarchy.layout
         self._named = self.program.names.named
-        given = ", ".join(map(self.population.code, geometry.given))
-        self._given = f"[{given}]'" if given else None
+        plain = geometry.given[: len(geometry.given) - len(geometry.scaled_names)]
+        self._scaled = [self.population.scaled_name(scaled) for scaled in geometry.scaled]
+        given = [f"[{', '.join(map(self.population.code, plain))}]'"] if plain else []
+        self._given = stacked(given + self._scaled) if geometry.given else None
 
     def write(self) -> None:
         """The coefficients go first in their block, since every hierarchy may use them."""
         geometry, sections = self.geometry, self.program.sections
         plain_forms, sections["transformed_parameters"] = sections["transformed_parameters"], []
+        for place, scaled in enumerate(geometry.scaled):
+            self._given_scale(scaled, self._scaled[:place])
         settled = self._given
         if geometry.joint.pull.size:
             sampled = self._jointly() if geometry.joint_groups else self._whitened()
@@ -40,6 +45,20 @@ class Adaptive:
         for word, name in names.items():
             self.program.data[name] = partial(values.get, word)
         return names
+
+    def _given_scale(self, scaled: Scaled, earlier: list[str]) -> None:
+        context = scaled_context(self.population, scaled, earlier, self._data)
+        z, jacobian = (self._named(f"{word}_{context['vector']}") for word in ("z", "log_jacobian"))
+        self.program.add_template(
+            "hierarchy/scaled.stan.jinja",
+            z=z,
+            jacobian=jacobian,
+            scale=self._named("prior_scale"),
+            spread=self._named("posterior_scale"),
+            root=self._named("precision_root"),
+            **context,
+        )
+        self.program.sampled.append(_standard_normal(z, scaled.quadratic.pull))
 
     def _coefficients(self) -> dict[str, Any]:
         """What the templates need of the whitened coefficients."""

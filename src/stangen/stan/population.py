@@ -14,6 +14,7 @@ from stangen.ir.variables import Parameter, Prior, Range, Variable
 from stangen.ir.writing import ATOM
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import named_arguments
+from stangen.optimize.records import Scaled
 from stangen.stan.inputs import Inputs
 from stangen.stan.printing import Printer, Stored, number
 from stangen.stan.program import Location, Sampled
@@ -38,8 +39,12 @@ class Population:
         self.inputs, self.plan, self.program = inputs, inputs.plan, inputs.program
         self.declared: list[Declared] = []
         self._holder: dict[str, tuple[Declared, int]] = {}
-        whitened = self.plan.geometry.coefficients if self.plan.geometry else ()
-        self._whitened = {name: place for place, name in enumerate(whitened)}
+        self._within: dict[str, tuple[str, int]] = {}
+        """For what is sampled in a vector with others: that vector, and the place there."""
+        if geometry := self.plan.geometry:
+            self._within = {n: (self.whole, k + 1) for k, n in enumerate(geometry.coefficients)}
+            for own in geometry.scaled:
+                self._within |= {n: (self.scaled_name(own), k + 1) for k, n in enumerate(own.names)}
         self.derived: list[Statement] = []
         """The statements that take coefficients out of the vector that they are sampled in."""
         layout = self.plan.layout
@@ -118,9 +123,11 @@ class Population:
             self.derived.append(Declare(f"vector[{size}]", name, value))
             return name
         declared = self._register(Declared(name, parameters, size))
-        if names[0] in self._whitened:
-            value = f"segment({self.whole}, {self._whitened[names[0]] + 1}, {size})"
-            self.derived.append(Declare(f"vector[{size}]", name, value, remark=meaning))
+        if names[0] in self._within:
+            vector, place = self._within[names[0]]
+            if vector != name:
+                value = f"segment({vector}, {place}, {size})"
+                self.derived.append(Declare(f"vector[{size}]", name, value, remark=meaning))
         else:
             self._sample(declared, meaning)
         return name
@@ -130,15 +137,22 @@ class Population:
         """The vector of all whitened coefficients."""
         return self.program.names.named("coefficients")
 
+    def scaled_name(self, scaled: Scaled) -> str:
+        """Of the vector of a set that shares a scale."""
+        variable = self.plan.parameters[scaled.names[0]].variable
+        if not variable.is_scalar and scaled.names == tuple(variable.entries):
+            return self.program.names.get(variable, variable.name)
+        return self.program.names.get(scaled.names, "scaled")
+
     def _real(self, parameter: Parameter, hint: str, meaning: str) -> Declared:
         name = self.program.names.get(("parameter", parameter.name), hint)
         declared = Declared(name, (parameter,), None)
         if parameter.constant is not None:
             remark = f"{meaning}, fixed by its prior"
             self.program.derive(name, "real", number(parameter.constant), remark)
-        elif parameter.name in self._whitened:
-            place = self._whitened[parameter.name] + 1
-            self.derived.append(Declare("real", name, f"{self.whole}[{place}]", remark=meaning))
+        elif parameter.name in self._within:
+            vector, place = self._within[parameter.name]
+            self.derived.append(Declare("real", name, f"{vector}[{place}]", remark=meaning))
         else:
             self._sample(declared, meaning)
         return self._register(declared)

@@ -85,7 +85,7 @@ class Smooth(Factor):
 
     def remark(self) -> str:
         each = (f"{_KINDS[kind]} (k={k})" for kind, k in zip(self.kinds, self.sizes, strict=True))
-        return " by ".join(each)
+        return f"a {' by '.join(each)} spline"
 
     def key(self, subject: str) -> str:
         options = [*self.kinds, *self.sizes, *self.knots, self._is_centered]
@@ -139,7 +139,7 @@ class Smooth(Factor):
         return cubic_spline(kind, x, np.quantile(values, np.linspace(0, 1, size)))
 
     def suffixes(self, learned: Learned | None) -> list[str]:
-        return _numbered(math.prod(self._free) - self._is_centered)
+        return [f"[{place + 1}]" for place in range(math.prod(self._free) - self._is_centered)]
 
     def _curves(self, learned: Learned) -> Curves:
         return _unpacked(_ByIdentity(learned), self.kinds)
@@ -154,7 +154,8 @@ class Smooth(Factor):
 
     def expand(self, predictor: str, name: str, learned: Learned | None) -> Expansion:
         every, variables, dots = blocks(len(self.kinds)), [], []
-        for place, (end, penalized) in enumerate(zip(_numbered(len(every)), every, strict=True)):
+        for place, penalized in enumerate(every):
+            end = f"[{place + 1}]" if len(every) > 1 else ""
             each = zip(self.kinds, self.sizes, self._free, penalized, strict=True)
             count = math.prod(k - (kind == "cc") - n if is_on else n for kind, k, n, is_on in each)
             unit = float(self._curves(learned).sizes[place]) if learned else math.nan
@@ -195,10 +196,6 @@ class _ByIdentity:
 @functools.lru_cache(maxsize=32)
 def _unpacked(learned: _ByIdentity, kinds: tuple[str, ...]) -> Curves:
     return Curves.unpacked(learned.numbers, kinds)
-
-
-def _numbered(count: int) -> list[str]:
-    return [""] if count == 1 else [f"[{place + 1}]" for place in range(count)]
 
 
 def _for_each(call: TermCall, option: str, given: tuple[_T, ...], count: int) -> tuple[_T, ...]:

@@ -29,6 +29,8 @@ class Curves:
     """Taken from the unpenalized columns."""
     sizes: Array
     """Of each block: the root mean square of its curve, were its weights standard normal."""
+    scale: float = 1.0
+    """Of all blocks."""
 
     def _parts(self, x: Array, penalized: Sequence[bool]) -> Array:
         own = np.split(x, len(self.margins), axis=1)
@@ -41,11 +43,11 @@ class Curves:
         return np.asarray(self._parts(x, [False] * len(self.margins)) - self.means)
 
     def block(self, x: Array, place: int) -> Array:
-        return self._parts(x, blocks(len(self.margins))[place])
+        return self.scale * self._parts(x, blocks(len(self.margins))[place])
 
     def packed(self) -> list[float]:
         """As a saved fit holds it: each array's rows and columns, and then its numbers."""
-        arrays = [self.sizes, self.means]
+        arrays = [np.append(self.sizes, self.scale), self.means]
         for margin, plain in zip(self.margins, self.plain_weights, strict=True):
             arrays += [margin.centre, margin.knots, margin.weights, plain]
         tables = map(np.atleast_2d, arrays)
@@ -59,7 +61,7 @@ class Curves:
             (centre,), knots, weights, plain = itertools.islice(tables, 4)
             margins.append(Basis(kind, centre, knots, weights))
             plains.append(plain)
-        return cls(tuple(margins), tuple(plains), means, sizes)
+        return cls(tuple(margins), tuple(plains), means, sizes[:-1], float(sizes[-1]))
 
 
 def _tables(numbers: Array) -> Iterator[Array]:
@@ -97,10 +99,25 @@ def tensor(margins: Sequence[tuple[Basis, Array]], x: Array, *, is_centered: boo
     for (basis, penalty), own in zip(margins, np.split(x, len(margins), axis=1), strict=True):
         basis = _with_unit_penalty(basis, penalty, len(penalty) - free_count(basis.kind, 1))
         bases.append(replace(basis, weights=basis.weights / _size(basis(own))))
-        plains.append(_standardizing(basis.unpenalized(own)))
+        plains.append(_plain_margin(basis, own))
         columns = np.hstack([bases[-1](own), basis.unpenalized(own) @ plains[-1]])
         widest *= np.abs(columns).sum(axis=1)
-    return _measured(bases, plains, x, is_centered=is_centered)
+    curves = _measured(bases, plains, x, is_centered=is_centered)
+    return replace(curves, scale=1 / widest.max(), sizes=curves.sizes / widest.max())
+
+
+def _plain_margin(basis: Basis, x: Array) -> Array:
+    """A constant and a line. They multiply other margins' weights, so the prior depends on them."""
+    plain = basis.unpenalized(x)
+    if basis.kind != "cr":
+        return _standardizing(plain)
+    # mgcv gets the line that is 0 at the first knot, and the one orthogonal to it at the knots.
+    knots = basis.knots[:, 0]
+    line, rise = np.array([-knots[0], 1.0]), knots - knots[0]
+    both = np.column_stack([np.array([1.0, 0.0]) - line * rise.sum() / (rise @ rise), line])
+    both = both @ _standardizing(plain @ both)
+    first, second = both[1] / np.linalg.norm(both[1])
+    return np.asarray(both @ np.array([[second, first], [-first, second]]))
 
 
 def _with_unit_penalty(basis: Basis, penalty: Array, rank: int) -> Basis:
