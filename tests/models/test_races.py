@@ -269,3 +269,35 @@ def test_default_priors_follow_the_unit_of_time(family):
 def test_refusals(text, words):
     with pytest.raises(StangenError, match=words):
         stangen.Model(text, trials(2).assign(word=["a", "b"] * 6))
+
+
+AMONG = """rt | dec(r) ~ mixture(0.8, race(wald(v + worth - mean(worth), threshold=1), ndt=0.2,
+    among=c(left, right, extra)), uniform(lower=0, upper=5))
+worth[r] = c(a=0, b=0.5, c=1, d=2); v ~ normal(0, 2)"""
+WORTH = {"a": 0, "b": 0.5, "c": 1, "d": 2}
+
+
+def test_only_the_levels_on_offer_race_or_are_guessed():
+    offers = [("a", "d", None), ("c", "b", "a"), (None, "d", "b"), ("c", None, None)]
+    table = pd.DataFrame(offers, columns=["left", "right", "extra"])
+    table = table.assign(r=["d", "a", "b", "c"], rt=[0.5, 0.9, 1.4, 0.7])
+    expected, shares = [], np.zeros((4, 4))
+    for place, (row, offered) in enumerate(zip(table.itertuples(), offers, strict=True)):
+        levels = [level for level in offered if level]
+        worth = np.array([WORTH[level] for level in levels])
+        racers, guess = [Wald(1.5 + x, 1) for x in worth - worth.mean()], 0.2 / len(levels)
+        expected.append(
+            np.log(0.8 * density(racers, levels.index(row.r), row.rt - NDT) + guess / 5)
+        )
+        for k, level in enumerate(levels):
+            shares[place, "abcd".index(level)] = 0.8 * moment(racers, k) + guess
+    model = stangen.Model(AMONG, table)
+    assert_allclose(model.log_likelihood({"v": 1.5}), expected)
+    assert_agrees(model, points=2)
+    assert_agrees(stangen.Model(AMONG, table, optimize=False), points=2)
+    assert_allclose(fit_at(AMONG, table).predict(outcome="r")[0, 0], shares, atol=1e-7)
+    drawn = stangen.Model(AMONG, pd.concat([table] * 1000)).simulate({"v": 1.5})
+    assert_allclose(pd.crosstab(drawn.index, drawn.r) / 1000, shares, atol=0.045)
+    assert (pd.crosstab(drawn.index, drawn.r).to_numpy()[shares == 0] == 0).all()
+    with pytest.raises(StangenError, match="is not among"):
+        stangen.Model(AMONG, table.assign(r=["d", "a", "b", "a"]))

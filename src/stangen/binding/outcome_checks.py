@@ -55,6 +55,9 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
     support = outcome.family.support
     if outcome.among and isinstance(outcome.response, ex.Coded):
         check_offers(scope, outcome.among, outcome.response)
+    elif outcome.among and outcome.decision:
+        chosen = ex.Column(outcome.decision, span=outcome.additions["dec"].span)
+        check_offers(scope, outcome.among, ex.Coded("level", (chosen,), (), 1, span=chosen.span))
     if outcome.can_be_missed:
         _check_missed(scope, outcome, used)
     if support.kind not in ("ordinal", "nominal"):

@@ -142,10 +142,12 @@ class Component:
     weight: Expr | None = None
     cutpoint_name: str = ""
     cutpoint_count: int = 0
-    log_guess: float = 0.0
-    """Added to its log density: log(1/K) if its neighbours in a mixture also score a decision."""
+    guesses: bool = False
+    """Its neighbours in a mixture score a decision, which it makes at random."""
     whole: Mapping[str, Expr] | None = None
     """Its arguments over all levels, if `arguments` hold only those on offer."""
+    one_racer: "Component | None" = None
+    """A race as it was written, if one racer stood for all the levels."""
 
     @property
     def parts(self) -> tuple["Component", ...]:
@@ -222,7 +224,15 @@ class Outcome:
     @property
     def as_written(self) -> "Outcome":
         """With its vectors over all levels again. It is for showing, and not for scoring."""
-        whole = (replace(c, arguments=c.whole or c.arguments, whole=None) for c in self.components)
+        whole = (
+            replace(
+                c.one_racer or c,
+                arguments=c.whole or (c.one_racer or c).arguments,
+                whole=None,
+                weight=c.weight,
+            )
+            for c in self.components
+        )
         return replace(self, components=tuple(whole))
 
     @property

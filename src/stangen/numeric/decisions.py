@@ -12,13 +12,17 @@ from stangen.library.families.decisions import Guessed
 from stangen.library.families.races import Race
 from stangen.library.families.wiener import Wiener
 from stangen.library.families.wrappers import Truncated, over_parts
+from stangen.numeric.guesses import guess_probability
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.scope import Scope
 
 
 def _joint(scope: Scope, outcome: Outcome, decision: float) -> Distribution:
     """Its density is that of a time and this decision."""
-    additions = {**outcome.additions, "dec": ex.Number(decision)}
+    coded, level = outcome.additions["dec"], outcome.decision_levels[int(decision)]
+    given = ex.Text(level) if isinstance(level, str) else ex.Number(level)
+    number = coded.with_children((given,)) if isinstance(coded, ex.Coded) else given
+    additions = {**outcome.additions, "dec": number}
     return outcome_distribution(scope, replace(outcome, additions=additions))
 
 
@@ -30,8 +34,9 @@ def decision_probabilities(scope: Scope, outcome: Outcome) -> dict[float, Array]
     else:
         shares = [np.zeros(())] * count
         for component in outcome.components:
-            own = [np.array(1 / count)] * count
-            if "dec" in component.family.needs:
+            if component.guesses:
+                own = [guess_probability(scope, outcome, k) for k in range(count)]
+            else:
                 distribution = component_distribution(scope, outcome, component, decided=False)
                 assert isinstance(distribution, Wiener | Race)
                 own = distribution.decision_probabilities(count)
@@ -46,7 +51,7 @@ def _truncated_share(scope: Scope, outcome: Outcome, decision: float) -> Array:
     def share(part: Distribution) -> Array:
         assert isinstance(part, Truncated)
         if isinstance(part.whole, Guessed):
-            return np.asarray(np.exp(part.whole.log_guess))
+            return part.whole.guess
         return part.over_times(np.ones_like)
 
     return over_parts(_joint(scope, outcome, decision), share)

@@ -12,6 +12,7 @@ from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
 from stangen.library.special import normal_score
+from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.offers import Offers, OnOffer
 from stangen.numeric.scope import Scope, WholeScope
@@ -46,7 +47,10 @@ def component_distribution(
     own = distribution_of(component.family, **arguments)
     if outcome.among and outcome.family.support.has_levels:
         return OnOffer(own, Offers(scope, outcome.among))
-    return Guessed(own, component.log_guess) if decided and component.log_guess else own
+    if decided and component.guesses:
+        decision = scope.value(outcome.additions["dec"])
+        return Guessed(own, guess_probability(scope, outcome, decision))
+    return own
 
 
 def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:

@@ -22,6 +22,7 @@ from stangen.numeric.censoring import (
 )
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
+from stangen.numeric.guesses import draw_guess
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.once import units
@@ -263,12 +264,8 @@ class _Step:
             drawn = self._from(
                 component_distribution(self.scope, outcome, component, decided=False)
             )
-            if outcome.decision and "dec" not in component.family.needs:
-                # A family that says nothing of decisions guesses.
-                drawn = (
-                    drawn[0],
-                    self.rng.integers(0, len(outcome.decision_levels), self.shape) * 1.0,
-                )
+            if component.guesses:
+                drawn = drawn[0], draw_guess(self.scope, outcome, self.rng)
             y = np.where(chosen == place, drawn[0], y)
             decision = np.where(chosen == place, drawn[1], decision)
         return y, decision

@@ -138,7 +138,8 @@ def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
         names = level_names(rows.outcome, rows.outcome.additions["dec"])
         if len(names) == 2:
             return [_by_decision]
-        return [partial(_one_decision, decision=level) for level in names]
+        if len(names) <= _MOST_FACETS:
+            return [partial(_one_decision, decision=level) for level in names]
     if is_censored:
         return [_survival]
     if rows.trials is not None:

@@ -1,10 +1,10 @@
 """One outcome's densities and tails as Stan vectors, on any set of rows."""
 
 import functools
-import math
 
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import add
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import label, written
 from stangen.numeric.likelihood import log_weight, working_arguments
@@ -123,8 +123,11 @@ class Margin:
     def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
         arguments = ", ".join([y, *self.arguments(component, subset, form)])
         value = f"{component.family.stan.stem}_{form}({arguments})"
-        is_guessed = component.log_guess and form == "log_density"
-        return f"{value} - log({round(math.exp(-component.log_guess))})" if is_guessed else value
+        if not (component.guesses and form == "log_density"):
+            return value
+        if among := self.outcome.among:
+            return f"{value} - log({self.lowering.argument(add(*among.flags), 'offers', subset)})"
+        return f"{value} - log({len(self.outcome.decision_levels)})"
 
     def weight(self, component: Component, subset: RowSubset) -> str:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))

@@ -21,7 +21,7 @@ def with_known_offers(plan: Plan) -> Plan:
 
     outcomes = tuple(
         o.offering(replace(o.among, flags=tuple(known(flag, o) for flag in o.among.flags)))
-        if o.among and not o.is_task
+        if o.among and not (o.is_task or o.decision)
         else o
         for o in spec.outcomes
     )

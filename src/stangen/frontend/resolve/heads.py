@@ -260,7 +260,7 @@ def _race(call: tree.Call) -> Part:
         races.require_racer(node, racer.family, racer.given)
         racer.family, racer.suffix = unshifted(racer.family), races.suffix(lineup, place)
     given = {name: call.keywords[name] for name in RACE.arguments[1:] if name in call.keywords}
-    return Part(RACE, given, racers=racers, lineup=lineup)
+    return Part(RACE, given, among=call.keywords.get("among"), racers=racers, lineup=lineup)
 
 
 def _part(call: tree.Call) -> Part:

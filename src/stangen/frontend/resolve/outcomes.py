@@ -1,6 +1,5 @@
 """Builds outcomes: each family's arguments, from a formula, the text, or a new parameter."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
@@ -123,7 +122,7 @@ class Outcomes:
         ]
         arguments = [argument for c in components for argument in c.arguments.values()]
         self._line_up(head, arguments)
-        offers = [part.among for part in head.parts]
+        offers = [p.among for p in head.parts if not head.decision or "dec" in p.family.needs]
         chain = read_chain(head, head.markov, self.expressions) if head.markov else None
         return Outcome(
             head.name,
@@ -136,7 +135,12 @@ class Outcomes:
             head.decision.name if isinstance(head.decision, tree.Name) else None,
             head.name in self._tasks,
             cbind=head.shared,
-            among=read_among(offers, head.name, arguments, self.expressions),
+            among=read_among(
+                offers,
+                head.decision.text if head.decision else head.name,
+                arguments,
+                self.expressions,
+            ),
             chain=chain,
         )
 
@@ -197,7 +201,7 @@ class Outcomes:
             self.expressions.number(part.weight) if part.weight else None,
             self._own_name(head, part, "cutpoint"),
             int(count),
-            math.log(0.5) if head.decision and "dec" not in family.needs else 0.0,
+            bool(head.decision) and "dec" not in family.needs,
         )
 
     def _given(self, part: Part, name: str, node: tree.Node, *, is_whole: bool) -> ex.Expr:

@@ -1,6 +1,5 @@
 """Reads `race(...)`, and gives each level of the decision its racer."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,17 +8,17 @@ from stangen.errors import Span, StangenError, counted, listing
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.lineup import Lineup, read_lineup
-from stangen.frontend.resolve.lining import named_entries
+from stangen.frontend.resolve.lining import Dimensions, named_entries
 from stangen.frontend.syntax import tree
+from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
-from stangen.ir import limits
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, label, written
 from stangen.library.families import FAMILIES, Family
 from stangen.library.families.races import LEVEL, can_race, race_of
 
-OPTIONS = ("ndt",)
+OPTIONS = ("ndt", "among")
 EXAMPLE = "race(wald(v1, threshold=b), wald(v2, threshold=b), ndt=t0)"
 
 
@@ -29,6 +28,12 @@ def read_racers(call: tree.Call) -> tuple[list[tree.Call], Lineup | None]:
     if not (call.arguments or call.keywords.keys() - {*OPTIONS}):
         raise StangenError("race() has no racers.", call.span, f"Write {EXAMPLE}.")
     lineup = None if is_single else read_lineup(call, OPTIONS)
+    if lineup and "among" in call.keywords:
+        raise StangenError(
+            "among= goes with one racer that stands for all the levels.",
+            call.keywords["among"].span,
+            "List its arguments instead:\n  race(wald(c(a=v1, b=v2, c=v3)), among=c(left, right))",
+        )
     racers = []
     for node in lineup.entries if lineup else call.arguments:
         if not isinstance(node, tree.Call) or tree.is_call(node, "mixture", "race"):
@@ -150,26 +155,24 @@ def settled_levels(outcome: Outcome) -> tuple[Level, ...] | None:
     return outcome.decision_levels if any(len(f.racers) != 1 for f in deciding) else None
 
 
-def with_racers(outcome: Outcome, dimensions: Mapping[str, tuple[Level, ...] | None]) -> Outcome:
-    """Writes out a racer for each level, once those are known, and prices a guess among them."""
+def with_racers(outcome: Outcome, dimensions: Dimensions) -> Outcome:
+    """Writes out a racer for each level, or for each offer, once the levels are known."""
     dimension = race_dimension(outcome)
-    if dimension and (levels := dimensions[dimension]):
-        assert outcome.decision
-        _require_same_levels(outcome, levels)
-        if outcome.additions["dec"] == ex.Column(outcome.decision):
-            decision = coded(outcome.additions["dec"], levels)
-            outcome = replace(outcome, additions={**outcome.additions, "dec": decision})
-        components = (
-            _written_out(c, outcome.decision_levels, dimensions) for c in outcome.components
-        )
-        outcome = replace(outcome, components=tuple(components))
-    log_guess = -math.log(len(outcome.decision_levels))
-    guessing = (replace(c, log_guess=log_guess) if c.log_guess else c for c in outcome.components)
-    return replace(outcome, components=tuple(guessing))
+    if not (dimension and (levels := dimensions[dimension])):
+        return outcome
+    assert outcome.decision
+    _require_same_levels(outcome, levels)
+    if outcome.additions["dec"] == ex.Column(outcome.decision):
+        decision = coded(outcome.additions["dec"], levels)
+        outcome = replace(outcome, additions={**outcome.additions, "dec": decision})
+    if outcome.among:
+        outcome = replace(outcome, among=replace(outcome.among, levels=outcome.decision_levels))
+    components = (_written_out(c, outcome, dimensions) for c in outcome.components)
+    return replace(outcome, components=tuple(components))
 
 
 def _require_same_levels(outcome: Outcome, levels: tuple[Level, ...]) -> None:
-    _require_few(len(levels), outcome.span)
+    _require_few(len(outcome.among.offers if outcome.among else levels), outcome.span)
     if len(levels) < 2 or {*levels} != {*(settled_levels(outcome) or levels)}:
         raise StangenError(
             f"This race has {counted(len(levels), 'racer')}, for {listing(map(label, levels))}, "
@@ -180,23 +183,20 @@ def _require_same_levels(outcome: Outcome, levels: tuple[Level, ...]) -> None:
         )
 
 
-def _written_out(
-    component: Component,
-    levels: tuple[Level, ...],
-    dimensions: Mapping[str, tuple[Level, ...] | None],
-) -> Component:
+def _written_out(component: Component, outcome: Outcome, dimensions: Dimensions) -> Component:
     if len(component.family.racers) != 1:
         return component
-    (racer,) = component.parts
-    indices = [ex.Text(x) if isinstance(x, str) else ex.Number(x) for x in levels]
-    racers = [
-        replace(
-            racer,
-            arguments={
-                n: named_entries(ex.at_level(e, index), dimensions)
-                for n, e in racer.arguments.items()
-            },
-        )
-        for index in indices
-    ]
-    return replace(race_component(racers, component.arguments["ndt"]), weight=component.weight)
+    (racer,), among = component.parts, outcome.among
+    arguments = {name: among.restricted(e) if among else e for name, e in racer.arguments.items()}
+    racers = []
+    for place, level in enumerate(
+        dimensions[among.slots] or () if among else outcome.decision_levels
+    ):
+        index = ex.Text(level) if isinstance(level, str) else ex.Number(level)
+        own = {n: named_entries(ex.at_level(e, index), dimensions) for n, e in arguments.items()}
+        if among:
+            decision = algebra.subtract(among.numbers[place], ex.Number(1.0))
+            own[LEVEL] = ex.call("ifelse", among.flags[place], decision, ex.Number(-1.0))
+        racers.append(replace(racer, arguments=own))
+    race = race_component(racers, component.arguments["ndt"])
+    return replace(race, weight=component.weight, one_racer=component)

@@ -6,6 +6,8 @@ the mean are always of the time alone, over all decisions.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 
@@ -15,10 +17,12 @@ class Guessed(Distribution):
     """A time from a family that says nothing of decisions, and a decision made at random."""
 
     time: Distribution
-    log_guess: float
+    guess: Array
+    """The probability of the decision."""
 
+    @np.errstate(divide="ignore")
     def log_density(self, y: Array) -> Array:
-        return self.time.log_density(y) + self.log_guess
+        return np.asarray(self.time.log_density(y) + np.log(self.guess))
 
     def log_cdf(self, y: Array) -> Array:
         return self.time.log_cdf(y)

@@ -26,7 +26,9 @@ class Levels:
         """How the data block codes each column of text."""
         scored = [outcome for outcome in self.spec.scored if not outcome.response.dims]
         unread = () if self.bound else scored
-        along = [(o, d) for o in scored for e in o.as_written.inputs for d in e.dims]
+        along = [
+            (o, d) for o in scored if not o.decision for e in o.as_written.inputs for d in e.dims
+        ]
         self.chosen = {o.response: d for o, d in along if not self.bound}
         """Outcomes that a program without data takes as codes from 1, each with its dimension."""
         self._binary = [o.response for o in unread if o.family.support.kind == "binary"]
