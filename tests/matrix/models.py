@@ -81,7 +81,16 @@ def design(subjects):
     return table.assign(**columns, unused="text")
 
 
-_USUAL = {"sigma": 0.5, "nu": 7, "shape": 4, "phi": 8, "kappa": 3, "bs": 1.3, "ndt": 0.15}
+_USUAL = {
+    "sigma": 0.5,
+    "nu": 7,
+    "shape": 4,
+    "phi": 8,
+    "kappa": 3,
+    "bs": 1.3,
+    "threshold": 1.2,
+    "ndt": 0.15,
+}
 
 
 def usual_values(model):
@@ -136,7 +145,7 @@ def _family_row(name):
     target = "cbind(y, misses)" if name == "beta_binomial" else target
     left = f"{target} | {name}" + "".join(additions[need] for need in family.needs)
     levels = {"ordinal": RATINGS, "nominal": OPTIONS}.get(family.support.kind)
-    values = {"b_Intercept": 3.0} if name == "inverse_gaussian" else {}
+    values = {"b_Intercept": 3.0} if name in ("inverse_gaussian", "wald", "lba") else {}
     return Row(f"{left} ~ TERMS + side", values, levels)
 
 
@@ -290,6 +299,20 @@ ROWS |= {
     ),
     "deadline_and_cutoff": Row(
         "y | wiener + dec(response) + cens(kind) + trunc(lb=0.2) ~ TERMS", gaps=("x", "response")
+    ),
+    "race": Row(
+        """y | dec(response) ~ race(down=lba(m, threshold=A + B, start=A), left=wald(2),
+            up=lognormal(0, sigma=0.5)); m ~ TERMS + (1 | subject); params A, B""",
+        {"m": 1.5},
+        gaps=("y", "x"),
+    ),
+    "learning_race": Row(
+        """y | dec(response) + weights(w) + cens(kind) ~ mixture(0.9,
+            race(wald(2 + m + beta*q), among=c(one, other)), uniform(lower=0, upper=5))
+        one = ifelse(flag, "down", "up"); other = "left"
+        sequence trial | subject; state q[response] = 0 -> q[response] + 0.3*(u - q[response])
+        m ~ TERMS; threshold1 ~ side; m, beta ~ normal(0, 1)""",
+        levels={"response": OPTIONS["y"]},
     ),
     "learning_rating": _learning(
         "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS

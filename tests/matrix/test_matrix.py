@@ -25,13 +25,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
-SLOW_ROWS = ["rescor_custom", "learning_custom", "strategies_custom", "switching_kinds"]
+SLOW_ROWS = [
+    "race",
+    "learning_race",
+    "rescor_custom",
+    "learning_custom",
+    "strategies_custom",
+    "switching_kinds",
+]
 
 BY_GROUP = "guessers strategies_*"
 COPULAS = "confidence rescor* learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
 STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"
+NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 
 REFUSED = [
@@ -44,12 +52,12 @@ REFUSED = [
     (laws.weights_count_in_the_outcomes_averages, BY_GROUP, "does not take weights"),
     (laws.weights_count_in_the_outcomes_averages, MARKOV, "does not take weights"),
     (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
-    (laws.the_mean_is_that_of_many_responses, "logged_heavy_tails", "no finite mean"),
-    (laws.weights_count_in_the_outcomes_averages, "logged_heavy_tails", "no finite mean"),
+    (laws.the_mean_is_that_of_many_responses, NO_MEAN, "no finite mean"),
+    (laws.weights_count_in_the_outcomes_averages, NO_MEAN, "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, "learning_symptoms", "'w' changes within"),
-    (laws.a_subset_has_its_rows_means, "logged_heavy_tails", "no finite mean"),
-    (laws.averages_are_sums_over_predictions, "logged_heavy_tails", "no finite mean"),
-    *((law, "logged_heavy_tails", "no finite mean") for law in figure_laws.OF_THE_MEAN),
+    (laws.a_subset_has_its_rows_means, NO_MEAN, "no finite mean"),
+    (laws.averages_are_sums_over_predictions, NO_MEAN, "no finite mean"),
+    *((law, NO_MEAN, "no finite mean") for law in figure_laws.OF_THE_MEAN),
     (check_laws.a_check_summarizes_each_replicate_as_if_it_were_the_data, "intervals", "like with"),
     (check_laws.weights_count_in_a_check_of_an_expression, "intervals", "like with like"),
     (check_laws.weights_count_in_a_check_of_an_expression, BY_GROUP, "does not take weights"),
@@ -57,7 +65,7 @@ REFUSED = [
     (check_laws.a_report_holds_an_added_check, "intervals", "like with like"),
     (check_laws.a_recovery_simulates_one_draw_on_the_fits_rows, "intervals", "cannot be censored"),
     (check_laws.a_saved_fit_is_recovered_from_its_own_draws, "intervals", "cannot be censored"),
-    *((law, "logged_heavy_tails", "no finite mean") for law in asked.OF_THE_MEAN),
+    *((law, NO_MEAN, "no finite mean") for law in asked.OF_THE_MEAN),
     (asked.a_cell_has_its_numbers_at_their_means, STATES, "comes from a sequence"),
     (asked.cells_cross_the_factors, STATES, "comes from a sequence"),
     (asked.r2_is_the_share_of_simulated_variance, f"{ANGLES} {LEVELS}", "There is no R²"),
@@ -145,7 +153,7 @@ def test_cell(name, law, tmp_path, monkeypatch):
 def test_every_family_term_and_addition_has_a_row():
     specs = [row.model.compiled.spec for row in ROWS.values()]
     families = {c.family.name for spec in specs for o in spec.scored for c in o.components}
-    assert families == {"custom", *FAMILIES}
+    assert families == {"custom", "race", *FAMILIES}
     terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
     assert {type(factor) for term in terms for factor in term} == {Factor, *TERMS.values()}
     heads = (o for row in ROWS.values() for o in read_statements(Source(row.text))[0].outcomes)

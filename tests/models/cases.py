@@ -396,6 +396,23 @@ CASES = (
         tree_cases.two_high_threshold,
         ("unsure",),
     ),
+    Case(
+        "ballistic_race",
+        race_cases.design,
+        (12, 120),
+        race_cases.BALLISTIC,
+        race_cases.ballistic_race,
+        ("rt", "response"),
+    ),
+    Case(
+        "learning_race",
+        trials_of,
+        (16, 100),
+        race_cases.LEARNING,
+        race_cases.learning_race,
+        ("rt", *PLAYED),
+        {"choice": [1, 2, 3]},
+    ),
     Case("confidence", SIGNED, (1, 400), OBSERVER | {"ndt_rt": 0.3}, loops.confidence, ("rt",)),
     Case(
         "confidence_hierarchical",

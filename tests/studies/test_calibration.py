@@ -92,3 +92,13 @@ def test_a_copula():
         "cutpoint_confidence[1]" ~ normal(-2, 0.3); "cutpoint_confidence[2]" ~ normal(2, 0.3)"""
     study = stangen.calibrate(text, {"x": np.linspace(-1, 1, 40)}, **SAMPLER)
     assert study.passed, study
+
+
+@pytest.mark.validate
+def test_a_race():
+    text = """rt | dec(response) ~ race(
+            lba(v + slope*x, threshold=A + B, start=A), wald(w, threshold=b), ndt=t0)
+        v, w ~ normal(2, 0.5); slope ~ normal(0, 0.5); t0 ~ uniform(0.1, 0.3)
+        A, B ~ lognormal(-0.5, 0.3); b ~ lognormal(0, 0.2)"""
+    study = stangen.calibrate(text, {"x": np.linspace(-1, 1, 40)}, replications=150, **SAMPLER)
+    assert study.passed, study
