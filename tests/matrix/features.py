@@ -76,6 +76,7 @@ def features(model, outcome):
         "outcome as predictor": bool(others & {*spec.columns(outcome.inputs, history=False)}),
         "task": any(other.is_task and other.name in columns for other in spec.outcomes),
         "state": any(isinstance(part, ex.Read) for part in parts),
+        "values by level": any(isinstance(part, ex.Vector | ex.Chosen) for part in parts),
         "definition": any(
             isinstance(part, ex.Defined) and part.name not in spec.predictors for part in parts
         ),

@@ -150,7 +150,8 @@ def _family_row(name):
 
 
 LEARNING = """
-eta = level + beta*gap(q) + gamma*first + offset(lag(first, start=0)/4)
+eta = level + beta*gap(q) + shift[first] + offset(lag(first, start=0)/4)
+shift[first] = c(0, gamma)
 gap(values) = values[1] - values[0]
 level ~ TERMS + cond + poly(size, 2) + mo(item) + offset(share/4) + (1 + x | subject)
 first | bernoulli ~ 1
@@ -321,6 +322,18 @@ ROWS |= {
         "y | weights(w) ~ mixture(p, categorical(softmax(0, eta, 1)),"
         "categorical(softmax(2, 0, 0))); logit(p) ~ side",
         OPTIONS,
+    ),
+    "learning_offered_option": Row(
+        """y | weights(w) ~ mixture(0.8,
+            categorical(softmax(beta*(q - mean(q)) + bonus), among=c(item, 4, spare)),
+            categorical(one/sum(one), among=c(item, 4, spare)))
+        spare = 5 + lag(flag);  one[y] = 1;  payoff[y] = c(u, v, size, share, error, 0)
+        state q[y] = bonus -> q[y] + 0.4*(payoff[y] - q[y]) else q + 0.1*(payoff - q)
+        sequence trial | subject;  log(beta) ~ TERMS + (1 | subject)
+        bonus[y], log(beta) ~ normal(0, 1);  bonus[4] ~ constant(0)""",
+        {"log_beta": 1.0},
+        {"y": [1, 2, 3, 4, 5, 6]},
+        ("y", "x"),
     ),
     "strategies_measurement": _learning(
         "log(y) | se(error) ~ mixture(p, gaussian(eta), gaussian(1), by=subject); logit(p) ~ lab"

@@ -118,7 +118,7 @@ ABOUT = {
     asked.a_total_effect_is_the_mean_of_free_runs: r"state |markov|\*correct",
     asked.a_mean_direction_is_that_of_all_responses: "von_mises",
     laws.a_groups_coefficients_are_its_predictions: r"\| (lab/)?subject\)",
-    laws.a_mean_is_given_the_recorded_outcomes_that_predict_it: r"\*first|\*correct",
+    laws.a_mean_is_given_the_recorded_outcomes_that_predict_it: r"shift\[first|\*correct",
     laws.memberships_are_bayes_rule: r"mixture\(",
 }
 """The laws that ask about one feature, and how a row's text shows that it has that feature."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import custom_loops, diffusion_loops, loops, markov_cases, tree_cases
+from models import custom_loops, diffusion_loops, loops, markov_cases, option_cases, tree_cases
 
 import stangen
 
@@ -424,6 +424,7 @@ CASES = (
         loops.confidence,
         ("confidence",),
     ),
+    *(Case(**fields) for fields in option_cases.CASES),
 )
 
 BY_NAME = {case.name: case for case in CASES}

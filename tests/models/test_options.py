@@ -1,14 +1,22 @@
 """Values for each option, and choices among some of them, against plain loops."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import assert_agrees
+import stanli
+from agreement import Built, assert_agrees, variables
+from matrix.models import fit_near
 from models.loops import by_row
 from scipy import stats
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, logsumexp, softmax
 
 import stangen
+from stangen.engines import engine_named, stan_json
+from stangen.optimize.records import Options
+from stangen.studies.pooling_texts import completely_pooled, unpooled
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -177,6 +185,7 @@ MODELS = {
 each_model = pytest.mark.parametrize("name", MODELS)
 
 
+@functools.cache
 def ragged(name):
     """Simulated, with missed trials and in no order."""
     text, table, _, options = MODELS[name]
@@ -197,3 +206,268 @@ def test_the_likelihood_is_the_loops(name):
 @pytest.mark.parametrize("optimize", [True, False])
 def test_stan_has_the_same_density(name, optimize):
     assert_agrees(stangen.Model(MODELS[name][0], ragged(name), optimize=optimize), points=2)
+
+
+@pytest.mark.cmdstan
+@pytest.mark.validate
+@pytest.mark.parametrize(("name", "options"), [("relative", Options(2)), ("foregone", Options())])
+def test_cmdstan_agrees_with_stanli(name, options):
+    compiled = stangen.Model(MODELS[name][0], ragged(name)).compiled
+    program, rng = compiled.program(options), np.random.default_rng(0)
+    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
+    ours, theirs = (
+        engine_named(engine).log_density(program.code, program.data, points)
+        for engine in ("stanli", "cmdstan")
+    )
+    np.testing.assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
+    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+
+
+# Choices among offers
+
+LEARNER = """
+choice ~ categorical(softmax(beta*q), among=c(left, middle, right))
+state q[choice] = 0 -> q[choice] + 0.3*(payoff[choice] - q[choice])
+payoff[choice] = c(pay_1, pay_2, pay_3, pay_4);  beta ~ normal(2, 1);  sequence trial | subject
+"""
+
+
+def simulated(text=LEARNER, table=None, **options):
+    table = with_empty_offers(design(subjects=6, trials=30)) if table is None else table
+    return stangen.Model(text, table).simulate(seed=1, **options)
+
+
+def is_on_offer(table, levels):
+    return np.array([[level in offers(row) for level in levels] for row in table.itertuples()])
+
+
+def test_predictions_keep_to_the_offers():
+    table = ragged("relative")
+    fit = fit_near(RELATIVE, table, table.attrs["truth"], draws=2)
+    means, linear = fit.predict(), fit.predict(kind="linear")
+    expected = is_on_offer(table, means.choice_level.values)
+    assert ((means > 0) == expected).all() and (linear.notnull() == expected).all()
+    np.testing.assert_allclose(means.sum("choice_level"), 1)
+    for drawn in fit.predict(kind="response").values.reshape(-1, len(table)):
+        assert all(y in offers(row) for y, row in zip(drawn, table.itertuples(), strict=True))
+
+
+def test_new_rows_may_offer_fewer_than_any_fitted_row():
+    table = simulated(table=design())
+    fit = fit_near(LEARNER, table, {"beta": 2.0}, draws=1)
+    rows = table.assign(choice=table.right, left=None, middle=table.right)
+    assert (fit.predict(rows).max("choice_level") == 1).all()
+
+
+def test_a_level_that_is_never_chosen_is_a_level():
+    table = design().assign(choice=lambda t: t.left.where(t.left != 4, t.right))
+    text = "choice ~ categorical(softmax(b), among=c(left, right)); b[choice] ~ normal(0, 1)"
+    found = stangen.Model(text, table).log_likelihood({"b": [0, 0, 0, 1]})
+    has_it = (table.left == 4) | (table.right == 4)
+    np.testing.assert_allclose(found, np.log(np.where(has_it, expit(-1), 0.5)))
+
+
+def test_an_option_that_is_not_on_offer_needs_no_value():
+    table = simulated()
+    is_there = is_on_offer(table, [1, 2, 3, 4]).T
+    empty = table.assign(
+        **{f"pay_{k}": table[f"pay_{k}"].where(x) for k, x in enumerate(is_there, 1)}
+    )
+    text = LEARNER.replace("beta*q", "beta*q + payoff")
+    whole, partial = (stangen.Model(text, t).log_likelihood({"beta": 2}) for t in (table, empty))
+    np.testing.assert_array_equal(whole, partial)
+    assert simulated(text, empty).choice.notna().all()
+
+
+def test_the_program_does_not_grow_with_the_levels():
+    text = """choice ~ categorical(softmax(beta*q), among=c(left, right)); beta ~ normal(0, 1)
+    state q[choice] = 0 -> beta*x; sequence trial | subject"""
+    sizes = []
+    for count in (4, 60):
+        model = stangen.Model(text, design(range(count)).assign(choice=lambda t: t.left))
+        sizes.append(sum(map(np.size, model.stan_data.values())))
+        assert "K_choice;" not in model.stan_code and "K_choice]" not in model.stan_code
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_stan_draws_a_level_that_is_on_offer(optimize):
+    table = simulated()
+    built = Built(stangen.Model(LEARNER, table, optimize=optimize), Options(generate=("y_rep",)))
+    drawn = variables(built.stan, built.point(0))["y_rep"].ravel().astype(int)
+    assert is_on_offer(table, [1, 2, 3, 4])[np.arange(len(table)), drawn - 1].all()
+    assert (drawn != table.choice).any()
+
+
+@pytest.mark.parametrize("payoff", ["payoff[choice]", "x"])
+def test_a_program_without_data_has_the_same_density(payoff):
+    text = LEARNER.replace("payoff[choice] -", f"{payoff} -")
+    text = (
+        text
+        if payoff != "x"
+        else text.replace("payoff[choice] = c(pay_1, pay_2, pay_3, pay_4);", "")
+    )
+    table, code = simulated(table=design()), stangen.compile(text)
+    data = {"N": len(table), "N_subject": 3, "K_choice": 4} | {
+        n: table[n].to_numpy() for n in table
+    }
+    stan = stanli.Model(stan_code=code, data=stan_json(data))
+    model, betas = stangen.Model(text, table), np.array([0.5, 2.5])
+    expected = [model.log_likelihood({"beta": b}).sum() + stats.norm.logpdf(b, 2) for b in betas]
+    found = [stan.log_prob_grad(np.array([b]))[0] for b in betas]
+    np.testing.assert_allclose(np.diff(found), np.diff(expected))
+
+
+def test_the_pilot_finds_the_curvature_beside_empty_offers():
+    table = simulated()
+    variances = stangen.Model(LEARNER, table).compiled.planner.variances
+    model, h = stangen.Model(LEARNER, table), 1e-3
+    mode = minimize_scalar(
+        lambda b: -model.log_likelihood({"beta": b}).sum() - stats.norm.logpdf(b, 2)
+    ).x
+    low, mid, high = (model.log_likelihood({"beta": mode + s}).sum() for s in (-h, 0, h))
+    assert variances["beta"] == pytest.approx(1 / (1 + (2 * mid - low - high) / h**2), rel=0.1)
+
+
+# Closed loops
+
+REGRET = """
+choice ~ categorical(softmax(beta*(last - passed)), among=c(left, right));  beta ~ normal(2, 1)
+state last[choice] = 0 -> 1 else 0;  state passed[other] = 0 -> 1 else 0;  sequence trial | subject
+"""
+
+
+def test_the_option_that_was_passed_over_follows_the_simulated_choice():
+    text = REGRET + "other = ifelse(choice == left, right, left)"
+    table = simulated(text, design(NAMES, 10, 30).assign(other="a"))
+    assert (table.other == table.left.where(table.choice != table.left, table.right)).all()
+    with pytest.raises(stangen.StangenError, match="'other' follows from 'choice'"):
+        simulated(REGRET, table)
+
+
+def test_payoffs_of_the_chosen_option_alone_fit_but_do_not_simulate():
+    table = simulated()
+    seen = table.assign(
+        **{f"pay_{k}": table[f"pay_{k}"].where(table.choice == k) for k in range(1, 5)}
+    )
+    whole, partial = (stangen.Model(LEARNER, t).log_likelihood({"beta": 2}) for t in (table, seen))
+    np.testing.assert_array_equal(whole, partial)
+    with pytest.raises(stangen.StangenError, match="only where its option was chosen"):
+        simulated(LEARNER, seen)
+    with pytest.raises(stangen.StangenError, match="from 'x', which was recorded"):
+        simulated(LEARNER.replace("pay_3, pay_4", "x, -x"), table)
+
+
+# Names and levels
+
+BONUS = "choice ~ categorical(softmax(bonus)); bonus[choice] ~ normal(0, 1)"
+CHOSEN = design(NAMES).assign(choice=lambda table: table.left)
+
+
+def test_a_levels_own_prior_beats_that_of_all():
+    priors = {"bonus[choice]": "normal(0, 3)", "bonus[d d]": "constant(1)"}
+    model = stangen.Model(f"{BONUS}; bonus[a] ~ constant(0)", CHOSEN, priors=priors)
+    found = {name: p.prior.numbers for name, p in model.compiled.parameters.items()}
+    assert found == {"bonus[a]": (0,), "bonus[b]": (0, 3), "bonus[C]": (0, 3), "bonus[d d]": (1,)}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_noted"),
+    [
+        (BONUS, True),
+        (BONUS.replace("(bonus)", "(-x*bonus + c(a=x, b=0, C=0, 'd d'=1))"), True),
+        (f"{BONUS}; bonus[a] ~ constant(0)", False),
+        (f"{BONUS}; x ~ gaussian(bonus[left])", False),
+        (BONUS.replace("(bonus)", "(bonus*c(a=x, b=0, C=0, 'd d'=1))"), False),
+    ],
+)
+def test_a_common_shift_is_noted_where_nothing_else_tells_it(text, is_noted):
+    assert ("Only the differences" in str(stangen.Model(text, CHOSEN).notes)) == is_noted
+
+
+def test_position_is_the_declared_order_and_labels_are_in_any():
+    declared = CHOSEN.assign(choice=pd.Categorical(CHOSEN.choice, NAMES))
+    listed, labelled = "c(0, beta, 2*beta, x)", "c(a=2*beta, 'd d'=x, b=0, C=beta)"
+    one, other = (
+        stangen.Model(f"choice ~ categorical(softmax({entries}))", table).log_likelihood(
+            {"beta": 1}
+        )
+        for entries, table in ((listed, declared), (labelled, CHOSEN))
+    )
+    np.testing.assert_allclose(one, other)
+
+
+def test_vectors_of_columns_in_two_orders_line_up_by_level():
+    table = CHOSEN.assign(
+        choice=pd.Categorical(CHOSEN.choice, NAMES), left=pd.Categorical(CHOSEN.left, NAMES[::-1])
+    )
+    text = "choice ~ categorical(softmax(u + v)); u[choice], v[left] ~ normal(0, 1)"
+    u, v = dict(zip(NAMES, [0, 1, 2, 3], strict=True)), dict(zip(NAMES, [5, 0, 1, 0], strict=True))
+    logs = dict(zip(NAMES, np.log(softmax([5, 1, 3, 3])), strict=True))
+    found = stangen.Model(text, table).log_likelihood({"u": u, "v": v})
+    np.testing.assert_allclose(found, CHOSEN.choice.map(logs))
+    with pytest.raises(stangen.StangenError, match="Label them"):
+        stangen.Model(text.replace("u + v", "u + v*c(1, 2, 3, 4)"), table)
+
+
+def test_levels_may_come_with_the_simulation():
+    text = (
+        "choice ~ categorical(softmax(b + c(0, 0, 9)), among=c(one, 'z')); b[choice] ~ normal(0, 1)"
+    )
+    table = stangen.design(trial=20).assign(one="x")
+    found = simulated(text, table, levels={"choice": ["x", "y", "z"]})
+    assert {*found.choice} == {"z"} and [*found.attrs["truth"]] == ["b[x]", "b[y]", "b[z]"]
+
+
+def test_pooling_keeps_the_line_that_gives_the_index():
+    text = "x ~ gaussian(w[cue]); w ~ 1 + (1 | subject); log(w[cue]) ~ normal(0, 1)"
+    compiled = stangen.Model(text, CHOSEN).compiled
+    (group,) = compiled.spec.groups
+    for source in (completely_pooled(compiled, group), unpooled(compiled, group, {})):
+        assert {"log_w[1]", "log_w[2]"} <= {*stangen.Model(source.text, CHOSEN).compiled.parameters}
+
+
+AMONG = "choice ~ categorical(softmax(b), among=c(left, right)); b[choice] ~ normal(0, 1)"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x ~ v[choice]; v[choice] = c(1, 2, 3, 4)", "Label them"),
+        ("x ~ v[cue]; v[cue] = c(1, 2, 3)", "lists 3 values, and 'cue' has 2 levels"),
+        ("x ~ v[choice]; v[choice] = c(a=1, b=2, c=3, 'd d'=4)", "no entry for 'C'"),
+        ("x ~ v[cue]; v[cue] = c(1=1, 2=2, 2.0=3)", "given twice"),
+        ("x ~ v[cue]; v[cue] = c(1, b=2)", "Label all of its entries"),
+        ("x ~ v[cue]; v[cue] = c(left, right)", "is text"),
+        ("x ~ v[3]; v[cue] = c(pay_1, pay_2)", "no level 3"),
+        ("x ~ v[1]; v[1] = pay_1", "index is one column"),
+        ("x ~ I(sum(c(pay_1, pay_2)))", "Nothing says whose levels"),
+        ("x ~ I(pay_1 - mean(pay_1))", r"center\(x\)"),
+        (f"{BONUS}; bonus[z] ~ constant(0)", "no level 'z'"),
+        (f"{BONUS}; bonus[left] ~ x", "indexed by choice and by left"),
+        (BONUS.replace("bonus", "pay_1"), "is a column, but"),
+        (BONUS.replace("[choice]", "[choice, cue]"), "at most one index"),
+        (BONUS.replace("(bonus)", "(bonus + v)") + "; v[cue] = 1", r"cue \(1 and 2\)"),
+        ("choice ~ categorical(a=p, b=p, C=p, 'd d'=p); p ~ beta(2, 2)", "do not add up to 1"),
+        (AMONG.replace("left", "middle"), r"is not among c\(middle, right\)"),
+        (AMONG.replace("right", "same") + "; same = left", "offer the same level"),
+        (AMONG.replace("c(left, right)", "left"), "lists the columns"),
+        (AMONG.replace("right", "beta"), "cannot depend on a parameter"),
+        ("choice ~ categorical(softmax(0, beta), among=c(left, right))", "this call has none"),
+        (
+            AMONG.replace("~ cat", "~ mixture(0.5, categorical(softmax(b)), cat").replace(
+                ");", "));"
+            ),
+            "among the same offers",
+        ),
+    ],
+)
+def test_refusals(text, words):
+    with pytest.raises(stangen.StangenError, match=words):
+        stangen.Model(text, CHOSEN)
+
+
+def test_a_parameter_for_each_of_too_many_levels_is_refused():
+    table = stangen.design(item=501).assign(y=lambda table: table.item / 7)
+    with pytest.raises(stangen.StangenError, match="limit is 500"):
+        stangen.Model("y ~ gaussian(a[item]); a[item] ~ normal(0, 1)", table)

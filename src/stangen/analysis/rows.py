@@ -19,6 +19,7 @@ from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.binding.cbind_checks import require_totals
 from stangen.binding.loading import bind_new
+from stangen.binding.offers import may_be_empty
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
@@ -328,6 +329,7 @@ def prediction_rows(
             roots,
         )
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
+    empty -= may_be_empty(compiled.spec, roots)
     rng, key = generator(seed), int(generator(seed).integers(2**32))
     return PredictionRows(compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key)
 

@@ -1,7 +1,7 @@
 """Checks of choices against what was on offer, and of values that each option has."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.offers import Among
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.scope import Scope
 
@@ -43,6 +44,14 @@ def check_offers(scope: Scope, among: Among, chosen: ex.Coded) -> None:
 
 def _first(scope: Scope, codes: Array, rows: Array) -> str:
     return label(scope.rows.levels_of(codes[rows[:1]])[0])
+
+
+def may_be_empty(spec: Spec, roots: Iterable[ex.Expr]) -> set[str]:
+    """The columns of offers and of single options, which some rows can do without."""
+    parts = (part for part in spec.walk(roots) if isinstance(part, ex.Offered | ex.Chosen))
+    optional = (e for part in parts for e in part.arguments[isinstance(part, ex.Chosen) :])
+    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    return {*spec.columns(optional, history=False)} - outcomes
 
 
 def refuse_values_of_the_chosen_only(bound: Bound, simulated: Collection[str]) -> None:

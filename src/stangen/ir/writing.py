@@ -91,6 +91,8 @@ def _text(expr: ex.Expr) -> str:
         case ex.Read():
             indices = [written(i) for i in expr.arguments if not isinstance(i, ex.Each)]
             return f"{expr.name}[{', '.join(indices)}]" if indices else expr.name
+        case ex.Call("ifelse", (ex.Offered(), *_)):
+            return "an offer"
         case ex.Call(name="="):
             return "=".join(dict.fromkeys(map(written, expr.arguments)))
         case ex.Call() if expr.name in PRECEDENCE:

@@ -71,7 +71,8 @@ class Scope:
             return np.asarray(~np.isnan(self.value(expr)))
         if isinstance(expr, ex.Call) and expr.name == "ifelse":
             test, yes, no = expr.arguments
-            if not (self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.dims):
+            is_open = self.spec.needs_parameter(test) or self.spec.reads_state(test) or test.dims
+            if isinstance(test, ex.Offered) or not is_open:
                 taken = np.where(self.value(test) != 0, self.known(yes), self.known(no))
                 return np.asarray(self.known(test) & taken)
         if isinstance(expr, ex.Offered):
@@ -177,8 +178,10 @@ class Scope:
                 f"These probabilities do not add up to 1 over the {len(values)} levels: on "
                 f"{row_listing(rows[:1])} they can come to {totals.T[is_off.T][0]:.6g}.",
                 expr.span,
-                f"A lapse gives each level lapse/{len(values)}. Write softmax(x) for logits, and "
-                "x/sum(x) for amounts that are to be rescaled.",
+                "Make one of them what the others leave, as in 1 - p1 - p2."
+                if isinstance(expr.arguments[0], ex.Vector)
+                else f"A lapse gives each level lapse/{len(values)}. Write softmax(x) for logits, "
+                "and x/sum(x) for amounts that are to be rescaled.",
             )
         return values
 

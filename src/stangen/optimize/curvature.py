@@ -135,7 +135,8 @@ class Margin:
     def derivatives(self, features: Array) -> tuple[Array, Array]:
         """At one point (features, rows): each row's gradient and negative Hessian, rows first."""
         # A feature that is fixed at its bound, as nu is for a Cauchy, is infinite here.
-        size = np.sqrt(np.mean(np.where(np.isfinite(features), features, 0) ** 2, axis=1)) + 1e-3
+        # The logit of a level that is not on offer is all but infinite.
+        size = np.sqrt(np.mean(np.where(np.abs(features) < 1e100, features, 0) ** 2, axis=1)) + 1e-3
         steps = 1e-4 * size if self._steps is None else self._steps.clip(1e-11 * size, 0.1 * size)
         moves = self._moves * steps
         chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)

@@ -98,13 +98,15 @@ def _add_offers(
 ) -> None:
     """An offer indexes every vector in its call, but for one that has none of the same levels."""
     for among in (outcome.among for outcome in spec.outcomes if outcome.among):
-        offered = {*levels_of([*among.offers]).levels}
+        # A level that is written out as an offer is one, which a level that is read need not be.
+        offers: list[ex.Expr] = [ex.Defined("an offer", (o,), span=o.span) for o in among.offers]
+        offered = {*levels_of(offers).levels}
         for join in (join for join in lining.beside if join.one == among.dimension):
             theirs = {v for d in lining.joined(join.other) for v in levels_of(indices[d]).levels}
             if offered & theirs or not (offered and theirs):
                 lining.joins.append(join)
         for member in lining.joined(among.dimension):
-            indices[member] += among.offers
+            indices[member] += offers
 
 
 def _require_same_levels(lining: Lining, own: Mapping[str, _Levels]) -> None:
@@ -121,7 +123,12 @@ def _settle_levels(lining: Lining, name: str, found: _Levels, lineups: list[Line
     """Labels may add levels, and with none known a list counts them from 1."""
     levels = found.levels
     for lineup in sorted(lineups, key=lambda lineup: not lineup.labels):
-        is_closed = bool(found.orders)
+        is_closed, count = bool(found.orders), len(lineup.entries)
+        if found.lacking and not (lineup.labels or is_closed) and len(levels) < count:
+            if not {*levels} <= {*range(1, count + 1)}:
+                lining.wait_for_levels(name, lineups)
+                return
+            levels = ()
         levels = tuple(lineup.with_levels(name, levels, is_in_order=True, is_closed=is_closed))
     if not levels and not found.lacking:
         cause = f"The levels of {written(found.first)} cannot be told from the data."
@@ -233,7 +240,7 @@ def _levels(
             values.add(source.value)
         elif kinds.of(source) == "boolean":
             values |= {0.0, 1.0}
-        lacking |= kinds.of(source) == "unknown"
+        lacking |= kinds.of(source) == "unknown" and not binary.get(written(source))
     declared = [level for order in orders for level in order]
     if len({isinstance(level, str) for level in [*declared, *values]}) > 1:
         fix = "Code every column that indexes it in the same way."

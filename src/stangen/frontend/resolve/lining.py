@@ -96,7 +96,7 @@ class Lining:
             self.joins += [Join(a, b, span) for a, b in zip(first, dims, strict=True) if a != b]
 
     def words(self, dims: ex.Dims) -> str:
-        return "c()" if dims[0] in self.lineups else dims_text(dims)
+        return "a column" if dims[0] in self.lineups else dims_text(dims)
 
     def joined(self, dimension: str) -> list[str]:
         """The dimensions that a chain of joins leads to, with this one first."""
@@ -130,6 +130,20 @@ class Lining:
             is_closed=True,
         )
         self.entries[lineup.entries] = dimension, tuple(by_level.values())
+
+    def wait_for_levels(self, dimension: str, lineups: Iterable[Lineup]) -> None:
+        """Its outcome is yet to be simulated, with levels that are still to be given."""
+        self.levels[dimension] = None
+        self.entries |= {lineup.entries: (dimension, lineup.entries) for lineup in lineups}
+
+    def require_levels(self) -> None:
+        for dimension, entries in self.entries.values():
+            if self.levels[dimension] is None:
+                cause = (
+                    f"This list needs data: without it, the levels of {dimension} are not known."
+                )
+                fix = "Give the data (--data FILE), or label the entries."
+                raise StangenError(cause, entries[0].span, fix)
 
     def settle_further(self) -> None:
         """For an expression about a finished model, whose dimensions cannot change."""

@@ -20,7 +20,7 @@ from stangen.frontend.resolve.lags import check_lags
 from stangen.frontend.resolve.level_parameters import with_level_parameters
 from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
-from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.names import Names, is_conventional
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
@@ -128,6 +128,8 @@ def _resolve(
     if lining.needs_settling:
         settle(lining, spec, roots, expressions.kinds)
         return _resolve(text, written, families, table, lining.settled())
+    if table is None:
+        lining.require_levels()
     wholeness.check_used(spec, names, expressions.parameters)
     states.check_states(spec, roots)
     check_per(spec)
@@ -155,6 +157,9 @@ def _parameter_levels(statements: Statements, lining: Lining, table: Table | Non
     found: Dimensions = {}
     for name, node in statements.by_level.items():
         index = node.indices[0]
+        if table and name in table.columns and not is_conventional(name):
+            cause = f"'{name}' is a column, but this makes it a parameter."
+            raise StangenError(cause, node.span, "For a parameter, choose another name.")
         found[name] = lining.levels.get(lining.name(dimension_name(index)))
         if lining.is_settled and table is None and found[name] is None:
             cause = f"'{name}' has a parameter for each level of {index.text}, so it needs data."

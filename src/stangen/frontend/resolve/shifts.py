@@ -19,9 +19,13 @@ def shift_notes(spec: Spec, names: Iterable[str]) -> list[str]:
             notes.append(
                 f"Only the differences between the levels of '{name}' matter in a softmax; their "
                 "mean is known from the prior alone. Report differences, or fix one level: "
-                f"{target_text(own[0].name)} ~ constant(0)"
+                f"{_left_side(own[0].name)} ~ constant(0)"
             )
     return notes
+
+
+def _left_side(name: str) -> str:
+    return name if name.partition("[")[2][:-1].isdigit() else target_text(name)
 
 
 def _only_shifts_logits(spec: Spec, name: str) -> bool:
