@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from models import custom_loops, diffusion_loops, loops, markov_cases, option_cases, tree_cases
+from models import (
+    custom_loops,
+    diffusion_loops,
+    loops,
+    markov_cases,
+    option_cases,
+    race_cases,
+    tree_cases,
+)
 
 import stangen
 
