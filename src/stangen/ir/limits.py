@@ -12,6 +12,7 @@ CROSSED_PAIRS = 100_000
 COEFFICIENTS = 5_000
 """In one formula, once factors are expanded."""
 EFFECTS_PER_GROUP = 200
+CBIND_COLUMNS = 50
 LEVEL_PARAMETERS = 500
 """The levels of a parameter with an index."""
 OFFERS = 30

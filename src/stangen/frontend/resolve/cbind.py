@@ -25,8 +25,8 @@ class Cbind:
 
 def read_cbind(call: tree.Call) -> Cbind:
     entries = [tree.unbracketed(entry) for entry in call.arguments]
-    if call.keywords or not 2 <= len(entries) <= limits.EFFECTS_PER_GROUP:
-        cause = f"cbind() lists from 2 to {limits.EFFECTS_PER_GROUP} columns, without labels."
+    if call.keywords or not 2 <= len(entries) <= limits.CBIND_COLUMNS:
+        cause = f"cbind() lists from 2 to {limits.CBIND_COLUMNS} columns, without labels."
         raise StangenError(cause, call.span, "Write cbind(hits, misses), or cbind(k1, k2, k3).")
     columns = tuple(entry for entry in entries if isinstance(entry, tree.Name))
     if len(columns) == len(entries):
