@@ -70,7 +70,7 @@ def adapt_scaled(
     covariance = found.covariance_with(unknowns)[unknowns]
     mode = point[places] + found.solver.solve(solved[1])[unknowns]
     # What the pilot's stand-in for each prior has added is taken out again.
-    slope, bend = np.transpose([coordinates.free[p].derivatives(point[p]) for p in places])
+    slope, bend = np.transpose([coordinates.free[p].derivatives(point[p]) for p in places.tolist()])
     stand_in, adapted, first = slope + bend * point[places], [], 0
     for own in sets:
         end = first + len(own)

@@ -310,6 +310,9 @@ def _sampling_lines(plan: Plan) -> Iterator[str]:
     for block, form in plan.forms.items():
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
         yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"
+    if plan.geometry and (adapted := {*plan.geometry.scaled_names}):
+        names = [v.name for v in plan.layout.variables if adapted & {*v.entries}]
+        yield f"{listing(names)}: adaptive (in units of the posterior, given the prior's scale)"
     if plan.noncentered:
         names = [v.name for v in plan.layout.variables if v in plan.noncentered]
         yield f"{listing(names)}: non-centered (sampled in units of the prior)"

@@ -43,8 +43,9 @@ class Population:
         """For what is sampled in a vector with others: that vector, and the place there."""
         if geometry := self.plan.geometry:
             self._within = {n: (self.whole, k + 1) for k, n in enumerate(geometry.coefficients)}
-            for own in geometry.scaled:
-                self._within |= {n: (self.scaled_name(own), k + 1) for k, n in enumerate(own.names)}
+            for scaled in geometry.scaled:
+                vector = self.scaled_name(scaled)
+                self._within |= {name: (vector, k + 1) for k, name in enumerate(scaled.names)}
         self.derived: list[Statement] = []
         """The statements that take coefficients out of the vector that they are sampled in."""
         layout = self.plan.layout

@@ -12,7 +12,6 @@ _SMOOTH = "A regression spline is close: bs(x, df=5)."
 _LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
 _SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
-    **dict.fromkeys(("s", "t2", "te"), ("penalized smooths", _SMOOTH)),
     "gp": ("Gaussian processes", _SMOOTH),
     "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
     "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
@@ -56,7 +55,7 @@ _R_DENSITIES = {
 
 _OTHERWISE = {
     "sd": "To standardize a column, write scale(x).",
-    "ns": _SMOOTH,
+    **dict.fromkeys(("te", "ti"), "For a product of splines, write t2(x, z)."),
     "pow": "Write x^y.",
     "choose": "Write exp(lchoose(n, k)).",
     "factorial": "Write exp(lfactorial(k)).",

@@ -4,7 +4,8 @@ from stangen.ir.terms import Factor
 from stangen.library.terms.categorical import Categorical
 from stangen.library.terms.monotonic import Monotonic
 from stangen.library.terms.polynomial import Polynomial
-from stangen.library.terms.spline import Spline
+from stangen.library.terms.smooth import Smooth
+from stangen.library.terms.spline import NaturalSpline, Spline
 
 TERMS: dict[str, type[Factor]] = {
     "factor": Categorical,
@@ -12,5 +13,8 @@ TERMS: dict[str, type[Factor]] = {
     "C": Categorical,
     "poly": Polynomial,
     "bs": Spline,
+    "ns": NaturalSpline,
     "mo": Monotonic,
+    "s": Smooth,
+    "t2": Smooth,
 }

@@ -48,7 +48,7 @@ class Monotonic(Factor):
                 f"holds {label(odd[0])}.",
                 self.expr.span,
                 "If its values are the levels, make the column an ordered categorical. For a "
-                f"curve along a measurement, write bs({written(self.expr)}, df=5).",
+                f"curve along a measurement, write s({written(self.expr)}).",
             )
         self._limit_steps(int(seen[-1]) - int(seen[0]))
         return [float(level) for level in range(int(seen[0]), int(seen[-1]) + 1)]

@@ -83,9 +83,10 @@ class Smooth(Factor):
     def columns_meaning(self) -> str:
         return "the unpenalized ones, as brms has them in Xs"
 
-    def remark(self) -> str:
+    @property
+    def _description(self) -> str:
         each = (f"{_KINDS[kind]} (k={k})" for kind, k in zip(self.kinds, self.sizes, strict=True))
-        return f"a {' by '.join(each)} spline"
+        return f"{self.name} is a {' by '.join(each)} spline"
 
     def key(self, subject: str) -> str:
         options = [*self.kinds, *self.sizes, *self.knots, self._is_centered]
@@ -177,7 +178,7 @@ class Smooth(Factor):
             )
             variables += [spread, weights]
             dots.append(Dot(predictor, replace(self, block=place), weights))
-        return Expansion(tuple(variables), algebra.add(*dots))
+        return Expansion(tuple(variables), algebra.add(*dots), self._description)
 
 
 @dataclass(frozen=True, eq=False)

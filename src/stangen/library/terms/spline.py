@@ -1,42 +1,86 @@
-"""`bs(x, df=5)`: R's B-splines, with knots at the fitted values' quantiles."""
+"""`bs(x, df=5)` and `ns(x, df=4)`: R's B-splines and natural splines.
+
+Unless they are given, the knots are at the fitted values' quantiles.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
+from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.terms import Factor, Learned, TermCall
-from stangen.ir.writing import written
+from stangen.ir.writing import label, written
+
+_MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True)
 class Spline(Factor):
     degree: int
     size: int
+    knots: tuple[float, ...] = ()
+    """The inner ones, if they are given."""
+    ends: tuple[float, ...] = ()
+
+    is_natural: ClassVar[bool] = False
 
     @classmethod
     def read(cls, call: TermCall) -> Self:
-        call.takes("bs(x, df=5)", by_place=["df"], by_name=["df", "degree"])
+        options = ["df", "knots", "Boundary.knots", *([] if cls.is_natural else ["degree"])]
+        call.takes(f"{call.function}(x, df=5)", by_place=["df"], by_name=options)
         expr, degree = call.numbers(), call.whole("degree", 3, least=1, most=20)
-        size = call.whole("df", degree, least=degree, most=200)
-        return cls(f"bs({call.subject})", expr, degree, size)
+        knots, ends = (tuple(sorted(call.constants(o))) for o in ("knots", "Boundary.knots"))
+        least = 1 if cls.is_natural else degree
+        size = call.whole("df", least + len(knots), least=least, most=_MOST_COLUMNS)
+        if knots and size != least + len(knots):
+            cause = f"These knots make {least + len(knots)} columns, and df is {size}."
+            raise call.error("df", cause, "Give only one of them.")
+        if size > _MOST_COLUMNS:
+            cause = f"These knots make {size:,} columns. The limit is {_MOST_COLUMNS}."
+            raise call.error("knots", cause, "Give fewer.")
+        if ends and (len(ends) != 2 or ends[0] == ends[1]):
+            fix = "Write Boundary.knots=c(0, 10)."
+            raise call.error("Boundary.knots", "Boundary.knots are two different numbers.", fix)
+        return cls(f"{call.function}({call.subject})", expr, degree, size, knots, ends)
 
     @property
     def fewest_values(self) -> int:
         return self.size + 1
 
     @property
+    def _placing(self) -> list[str]:
+        given = {"knots": self.knots, "Boundary.knots": self.ends}
+        return [f"{name}=c({', '.join(map(label, at))})" for name, at in given.items() if at]
+
+    @property
     def columns_meaning(self) -> str:
-        return f"R's splines::bs({written(self.expr)}, df={self.size}, degree={self.degree})"
+        options = [] if self.knots else [f"df={self.size}"]
+        options += [] if self.is_natural else [f"degree={self.degree}"]
+        arguments = ", ".join([written(self.expr), *options, *self._placing])
+        return f"R's splines::{self.name[:2]}({arguments})"
 
     def key(self, subject: str) -> str:
-        return f"bs({subject}, {self.degree}, {self.size})"
+        options = [self.degree, self.size, *filter(None, [self.knots, self.ends])]
+        return f"{self.name[:2]}({subject}, {', '.join(map(str, options))})"
 
     def learn(self, x: Array) -> list[float]:
-        inner = np.quantile(x, np.linspace(0, 1, self.size - self.degree + 2)[1:-1])
+        low, high = self.ends or (x.min(), x.max())
+        within, inner = x[(x >= low) & (x <= high)], np.array(self.knots)
+        if within.size and not self.knots:
+            count = self.size - (1 if self.is_natural else self.degree)
+            inner = np.quantile(within, np.linspace(0, 1, count + 2)[1:-1])
+        is_outside = (inner <= low) | (inner >= high)
+        if not within.size or (is_outside.any() and (self.knots or self.is_natural)):
+            what = f"a knot at {label(inner[is_outside][0])}" if within.size else "no values"
+            raise StangenError(
+                f"{self.name} runs from {label(low)} to {label(high)}, and has {what}.",
+                self.expr.span,
+                "Give knots=c(...) that lie strictly between, or wider Boundary.knots=c(...).",
+            )
         ends = self.degree + 1
-        return [float(knot) for knot in (*[x.min()] * ends, *inner, *[x.max()] * ends)]
+        return [float(knot) for knot in (*[low] * ends, *inner, *[high] * ends)]
 
     def suffixes(self, learned: Learned | None) -> list[str]:
         return [f"[{place + 1}]" for place in range(self.size)]
@@ -45,3 +89,17 @@ class Spline(Factor):
         from scipy.interpolate import BSpline
 
         return np.asarray(BSpline(learned, np.eye(self.size + 1)[:, 1:], self.degree)(x))
+
+
+class NaturalSpline(Spline):
+    """The cubic splines that do not bend at the ends, and go straight on from there."""
+
+    is_natural = True
+
+    def columns(self, x: Array, learned: Learned) -> Array:
+        from scipy.interpolate import BSpline
+
+        every, ends = np.eye(self.size + 3)[:, 1:], (learned[0], learned[-1])
+        unbent = np.linalg.qr(BSpline(learned, every, 3)(ends, 2).T, mode="complete")[0][:, 2:]
+        spline, nearest = BSpline(learned, every @ unbent, 3), np.clip(x, *ends)
+        return np.asarray(spline(nearest) + (x - nearest)[..., None] * spline(nearest, 1))
