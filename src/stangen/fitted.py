@@ -186,7 +186,7 @@ class Fit(SampledModel, Printout):
             population. "new" draws them all, and "none" leaves them out.
         outcome
             One of several outcomes. For `log(rt) ~ x`, means and responses are of rt, and
-            "log(rt)" gives them in log units.
+            "log(rt)" gives them in log units. The column of a `dec()` gives its probabilities.
         free
             For responses: states follow the simulated outcomes, and not the rows' recorded ones.
         fixed
@@ -204,7 +204,8 @@ class Fit(SampledModel, Printout):
         xarray.DataArray, xarray.Dataset or pandas.DataFrame
             Draws as (chain, draw, row), in a Dataset if there are several outcomes. With
             `summary`, the rows with the columns y_mean, y_sd, y_lower and y_upper for an outcome
-            y, or y[level]_share for responses that are text.
+            y, or y[level]_share for responses that are text. Responses of a race, a wald or an lba
+            have y_median and y_missed in place of the mean and sd.
 
         Examples
         --------

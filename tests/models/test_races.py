@@ -11,6 +11,7 @@ from scipy import stats
 
 import stangen
 from stangen import StangenError
+from stangen.engines import engine_named
 from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -301,3 +302,21 @@ def test_only_the_levels_on_offer_race_or_are_guessed():
     assert (pd.crosstab(drawn.index, drawn.r).to_numpy()[shares == 0] == 0).all()
     with pytest.raises(StangenError, match="is not among"):
         stangen.Model(AMONG, table.assign(r=["d", "a", "b", "a"]))
+
+
+@pytest.mark.cmdstan
+@pytest.mark.validate
+def test_both_engines_give_one_density_and_gradient():
+    text = """rt | dec(r) + cens(kind) ~ mixture(0.6,
+        race(lba(v, threshold=A + B, start=A), lba(1, threshold=A + B, start=A), ndt=t0),
+        race(wald(v), lognormal(), ndt=t0)); params v, A, B, t0"""
+    table = trials(2).assign(kind=[-1, *[0] * 10, 1])
+    compiled = stangen.Model(text, table.assign(r=table.r.mask(table.kind != 0))).compiled
+    program, rng = compiled.program(Options()), np.random.default_rng(0)
+    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
+    ours, theirs = (
+        engine_named(name).log_density(program.code, program.data, points)
+        for name in ("stanli", "cmdstan")
+    )
+    assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
+    assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)

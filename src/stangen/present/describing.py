@@ -129,7 +129,7 @@ def _component(component: Component, outcome: Outcome) -> ex.Expr:
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
     ]
-    if outcome.among:
+    if outcome.among and (component.family.racers or not outcome.decision):
         arguments.append(ex.call("=", ex.Estimate("among"), ex.call("c", *outcome.among.offers)))
     arguments += [ex.Estimate(component.cutpoint_name)] if component.cutpoints else []
     family = component.family
