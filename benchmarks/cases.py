@@ -181,6 +181,28 @@ def _psychometric() -> Case:
     )
 
 
+def _smooths(key: str, rows: int, family: str, variables: str, seconds: float) -> Case:
+    """The unpenalized coefficients are not measured, since mgcv gives them arbitrary signs."""
+    right, is_gaussian = " + ".join(f"s({x})" for x in variables), family == "gaussian"
+    places: Places = {
+        "b_Intercept": ("b_Intercept",),
+        **{f"sds_s({x})": (f"sds_{place}", 0) for place, x in enumerate(variables, 1)},
+        **({"sigma": ("sigma",)} if is_gaussian else {}),
+    }
+    classes = ["Intercept", "b", "sds", *(["sigma"] if is_gaussian else [])]
+    priors = " + ".join(f"prior(student_t(3, 0, 10), class = {name})" for name in classes)
+    brms = Brms(f"y ~ {right}, family = {family}(), prior = {priors}", places)
+    names = ", ".join(["b_Intercept", "b_*", "sds_*", *classes[3:]])
+    return Case(
+        key,
+        f"{right}, {rows:,} rows, {family}",
+        f"y | {family} ~ {right};  {names} ~ student_t(3, 0, 10)",
+        partial(tables.curves, rows, binary=not is_gaussian),
+        tuple(places),
+        (_stangen(2), _on_cmdstan(brms, seconds, 10, chains=2 if is_gaussian else 1)),
+    )
+
+
 def _forms(key: str, groups: int, trials: int, family: str, seconds: float) -> Case:
     """The automatic form against the two plain ones."""
     is_binary = family == "bernoulli"
@@ -293,6 +315,8 @@ CASES = {
         _sleepstudy(),
         _verbal_aggression(),
         _psychometric(),
+        _smooths("smooth", 300, "gaussian", "x", 5),
+        _smooths("smooths", 2000, "bernoulli", "xz", 30),
         _forms("few-binary", 200, 3, "bernoulli", 3),
         _forms("few-gaussian", 200, 3, "gaussian", 3),
         _forms("thousands", 8, 2000, "gaussian", 40),

@@ -114,3 +114,12 @@ def large(rows: int) -> pd.DataFrame:
     g, (x, z, noise) = rng.integers(rows // 100, size=rows), rng.normal(size=(3, rows))
     intercept, slope = rng.normal([0, 1], [1, 0.3], (rows // 100, 2))[g].T
     return pd.DataFrame({"g": g, "x": x, "z": z, "y": intercept + slope * x + 0.5 * z + noise})
+
+
+def curves(rows: int, *, binary: bool) -> pd.DataFrame:
+    """A wave along x, and a slight bend along z."""
+    rng = np.random.default_rng(7)
+    x, z = rng.uniform(0, 1, (2, rows))
+    eta = np.sin(7 * x) + (z - 0.5) ** 2
+    y = (rng.random(rows) < special.expit(eta)).astype(int) if binary else rng.normal(eta, 0.5)
+    return pd.DataFrame({"x": x, "z": z, "y": y})

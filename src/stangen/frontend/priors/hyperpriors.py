@@ -31,6 +31,10 @@ def check_hyperpriors(parameters: Parameters, priors: Mapping[str, WrittenPrior]
             priors[cycle[0]].line,
             "Give one of these a prior of numbers.",
         ) from None
+    for name in (n for p in parameters.values() if p.name not in priors for n in p.hyperparameters):
+        if parameters[name].constant == 0 == parameters[name].lower:
+            cause = f"'{name}' is the scale of a prior, so it cannot be 0."
+            raise StangenError(cause, priors[name].line, "For no curve, write a plain term.")
     for name in graph:
         _refuse_joint_bounds(parameters[name], parameters, priors[name])
     for prior in dict.fromkeys(priors[name] for name in graph):

@@ -152,7 +152,10 @@ class Regression:
         for columns in slopes:
             for name in columns.names:
                 size = size_of[name] if columns.is_numeric else self._unit(columns)
-                found[name] = _prior(scale, 0.0, size, columns.is_numeric, shifts[name])
+                # A curve's straight line can be steeper than the curve, which bends back from it.
+                is_curve = any(factor.expansion == "added" for factor in columns.term)
+                own = replace(scale, is_wide=True) if is_curve else scale
+                found[name] = _prior(own, 0.0, size, columns.is_numeric, shifts[name])
         if baseline and scale.centre is not None:
             found |= self._baseline_priors(baseline, scale.centre, shifts)
         return found
