@@ -67,6 +67,7 @@ REFUSED = [
     (check_laws.a_saved_fit_is_recovered_from_its_own_draws, "intervals", "cannot be censored"),
     *((law, NO_MEAN, "no finite mean") for law in asked.OF_THE_MEAN),
     (asked.a_cell_has_its_numbers_at_their_means, STATES, "comes from a sequence"),
+    (asked.a_total_effect_is_the_mean_of_free_runs, "strategies_custom", "drawn together"),
     (asked.cells_cross_the_factors, STATES, "comes from a sequence"),
     (asked.r2_is_the_share_of_simulated_variance, f"{ANGLES} {LEVELS}", "There is no R²"),
 ]
