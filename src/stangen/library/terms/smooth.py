@@ -17,7 +17,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Estimate
 from stangen.ir.terms import Dot, Expansion, Factor, Learned, TermCall
 from stangen.ir.variables import Prior, Variable, vector_entries
-from stangen.ir.writing import label, written
+from stangen.ir.writing import label, rounded, written
 from stangen.library.terms.smooth_bases import Basis, cubic_spline, free_count, thin_plate
 from stangen.library.terms.smooth_fitting import Curves, blocks, single, tensor
 
@@ -129,7 +129,7 @@ class Smooth(Factor):
         knots = self.knots if kind == "cc" or not self.is_tensor else ()
         if knots and kind == "cc" and (x.min() < knots[0] or x.max() > knots[-1]):
             raise StangenError(
-                f"{name} runs from {label(x.min())} to {label(x.max())}, beyond the ends of its "
+                f"{name} runs from {rounded(x.min())} to {rounded(x.max())}, beyond the ends of its "
                 f"cycle, {label(knots[0])} and {label(knots[-1])}.",
                 self.expr.span,
                 "Check the units, or bring the values within one cycle.",

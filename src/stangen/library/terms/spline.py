@@ -11,7 +11,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.terms import Factor, Learned, TermCall
-from stangen.ir.writing import label, written
+from stangen.ir.writing import label, rounded, written
 
 _MOST_COLUMNS = 200
 
@@ -73,9 +73,9 @@ class Spline(Factor):
             inner = np.quantile(within, np.linspace(0, 1, count + 2)[1:-1])
         is_outside = (inner <= low) | (inner >= high)
         if not within.size or (is_outside.any() and (self.knots or self.is_natural)):
-            what = f"a knot at {label(inner[is_outside][0])}" if within.size else "no values"
+            what = f"a knot at {rounded(inner[is_outside][0])}" if within.size else "no values"
             raise StangenError(
-                f"{self.name} runs from {label(low)} to {label(high)}, and has {what}.",
+                f"{self.name} runs from {rounded(low)} to {rounded(high)}, and has {what}.",
                 self.expr.span,
                 "Give knots=c(...) that lie strictly between, or wider Boundary.knots=c(...).",
             )
