@@ -89,6 +89,8 @@ def _shown(layout: Layout, expr: ex.Expr) -> ex.Expr:
     """As the user would write it: softmax and entropy, rather than what they are computed by."""
     if isinstance(expr, ex.Defined):
         return expr
+    if isinstance(expr, ex.Total):
+        return algebra.add(*map(ex.Column, expr.columns))
     if isinstance(expr, ex.Probabilities):
         return _shown(layout, expr.arguments[0])
     if isinstance(expr, ex.Linear):
@@ -124,7 +126,9 @@ def _race(race: Component, outcome: Outcome) -> list[ex.Expr]:
 def _component(component: Component, outcome: Outcome) -> ex.Expr:
     own = component.family.written
     first, *others = (own.given if own else component.arguments).items()
-    arguments = [first[1], *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
+    shares = first[1].children[0] if isinstance(first[1], ex.Probabilities) else None
+    listed = shares.children[1:] if type(shares) is ex.Pick else [first[1]]
+    arguments = [*listed, *(ex.Call("=", (ex.Estimate(n), e)) for n, e in others)]
     arguments = _race(component, outcome) if component.family.racers else arguments
     arguments += [
         ex.Call("=", (ex.Estimate(n), outcome.additions[n])) for n in component.family.needs
