@@ -41,9 +41,11 @@ def find_dimensions(spec: Spec, roots: list[ex.Expr], kinds: Kinds, lining: Lini
     if not lining.is_settled:
         settle(lining, spec, roots, kinds)
     dimensions = dict(lining.levels)
+    offered = {outcome.among.dimension for outcome in spec.outcomes if outcome.among}
     for state in spec.states.values():
         for dimension, index in zip(state.dims, state.own.arguments, strict=True):
-            _refuse_side_for_option(index, dimensions[dimension] or (), kinds)
+            if dimension not in offered:  # there a side is refused as not on offer
+                _refuse_side_for_option(index, dimensions[dimension] or (), kinds)
     for part in spec.walk(roots):
         if isinstance(part, ex.Pick) and not isinstance(part, ex.Vector):
             _add_listed(part, dimensions)
