@@ -5,6 +5,7 @@ row's first level, so that its values are sound, and is left out of every sum.
 """
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,7 +73,8 @@ class Among:
                 index, *entries = expr.arguments
                 expr = expr.with_children((index, *map(cut, entries)))
             if isinstance(expr, ex.Read | ex.Pick) and expr.dims == (self.dimension,):
-                return self._along_slots(expr.name, [ex.at_level(expr, o) for o in self.filled])
+                entries = [ex.at_level(expr, offer) for offer in self.filled]
+                return self._along_slots(f"{expr.name}_on_offer", entries)
             if isinstance(expr, ex.Reduce):
                 return self._reduced(expr.name, cut(expr.arguments[0]))
             if isinstance(expr, ex.Call | ex.Defined | ex.Probabilities):
@@ -91,8 +93,7 @@ class Among:
     def _numbered(self, level: ex.Expr) -> ex.Coded:
         return ex.Coded("level", (level,), self.levels, 1, span=level.span)
 
-    def _along_slots(self, name: str, entries: "list[ex.Expr] | tuple[ex.Expr, ...]") -> ex.Vector:
-        name = name if entries is self.flags else f"{name}_on_offer"
+    def _along_slots(self, name: str, entries: Iterable[ex.Expr]) -> ex.Vector:
         return ex.Vector(name, (ex.Each((self.slots,)), *entries))
 
     def _reduced(self, name: str, values: ex.Expr) -> ex.Expr:
