@@ -9,7 +9,7 @@ from stangen.frontend.resolve import states, wholeness
 from stangen.frontend.resolve.bars import Bars
 from stangen.frontend.resolve.cbind import check_family
 from stangen.frontend.resolve.copulas import read_copula
-from stangen.frontend.resolve.dimensions import find_dimensions, number_levels, settle
+from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
 from stangen.frontend.resolve.expressions import Expressions, dimension_name
 from stangen.frontend.resolve.formulas import Formulas
@@ -24,6 +24,7 @@ from stangen.frontend.resolve.names import Names, is_conventional
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
+from stangen.frontend.resolve.settling import settle
 from stangen.frontend.resolve.shares import check_lined_up
 from stangen.frontend.resolve.shifts import shift_notes
 from stangen.frontend.resolve.source import Source, read_statements
