@@ -24,6 +24,8 @@ class RowCost:
     text: str
     values: Mapping[str, float]
     """To simulate from, and so near which the gradient is taken."""
+    trials: int = _TRIALS
+    """In each sequence. A slow density has fewer, or finding a start would take minutes."""
 
 
 _DRIFT = {"b_Intercept": 1.0, "b_x": 0.5, "ndt": 0.25}
@@ -44,9 +46,10 @@ COSTS = {
     "wiener, sv, sz and st": RowCost(
         "rt | wiener(sv=s, sz=z, st=t) + dec(response) ~ x; params s, z, t",
         _DIFFUSION | {"s": 1, "z": 0.3, "t": 0.1},
+        trials=5,
     ),
     "wiener, truncated": RowCost(
-        "rt | wiener + dec(response) + trunc(lb=0.3, ub=3) ~ x", _DIFFUSION
+        "rt | wiener + dec(response) + trunc(lb=0.3, ub=3) ~ x", _DIFFUSION, trials=5
     ),
     "mixture": RowCost(f"y ~ mixture(w, {_TWO}; params w", _MEANS | {"w": 0.7}),
     "markov, 40 sequences": RowCost(f"{_MARKOV}; sequence trial | subject", _STAYS),
@@ -61,7 +64,7 @@ COSTS = {
 
 
 def _table(cost: RowCost) -> pd.DataFrame:
-    design = stangen.design(subject=_SEQUENCES, trial=_TRIALS)
+    design = stangen.design(subject=_SEQUENCES, trial=cost.trials)
     design["x"] = np.random.default_rng(1).uniform(-1, 1, len(design))
     design["row"], design["run"] = design.index, design.index // 5
     return stangen.Model(cost.text, design).simulate(dict(cost.values), seed=1)
