@@ -39,6 +39,7 @@ CANNOT_MEET = {
     ("copula", "dec"): "y | wiener + dec(flag) ~ x; u | gaussian ~ 1; copula(y, u)",
     ("copula", "nominal"): "cond ~ x; u | gaussian ~ 1; copula(cond, u)",
     ("cens", "columns"): "cbind(item, grade) | multinomial + cens(kind) ~ x",
+    ("columns", "custom"): f"cbind(item, grade) ~ mixture(0.5, multinomial(0.5, 0.5), {_OWN})",
     ("columns", "trunc"): "cbind(item, grade) | multinomial + trunc(lb=1) ~ x",
     ("columns", "dec"): "cbind(item, grade) | multinomial + dec(flag) ~ x",
     ("columns", "se"): "cbind(item, grade) | multinomial + se(error) ~ x",

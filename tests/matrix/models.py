@@ -360,6 +360,8 @@ ROWS |= {
         """y | dec(response) ~ mixture(markov(p, 0.6), wiener(m),
             custom(-log(5), lower=0, upper=5))
         k | trials(n) ~ mixture(markov(p, 1, start=1), binomial(0.2), binomial(0.8))
+        cbind(k1, k2, k3) | trials(n) ~ mixture(markov(p, 0.7), multinomial(0.6, 0.4, 0),
+            multinomial(0.2, 0.3, 0.5))
         rating ~ mixture(markov(p, 0.5), cumulative(m), cumulative(2))
         option ~ mixture(markov(c(1 - p1 - p2, p1, p2), c(0, p, 1 - p), c(0.3, 0.3, 0.4)),
             categorical(softmax(0, m, 1)), categorical(softmax(2, 0, 0)),
