@@ -6,8 +6,10 @@ import pytest
 from agreement import assert_agrees
 from made_up import made_up
 from numpy.testing import assert_allclose
+from scipy.special import logsumexp
 
 import stangen
+from stangen.analysis.evidence import log_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -50,7 +52,7 @@ def test_cmdstan_has_the_same_posterior():
 
 
 @pytest.mark.parametrize("height", [0, 1, 100])
-def test_the_posterior_of_the_sd_is_that_of_the_closed_form(height):
+def test_the_sds_posterior_and_the_evidence_are_those_of_the_closed_form(height):
     data = table(height=height)
     text = "y ~ 0 + s(x, bs='cc'); sigma = 0.3; sds_s(x) ~ lognormal(0, 2)"
     model = stangen.Model(text, data)
@@ -65,6 +67,12 @@ def test_the_posterior_of_the_sd_is_that_of_the_closed_form(height):
     found, size = np.log(fit.posterior.values["sds_s(x)"]), fit.summary()["ess_bulk"]["sds_s(x)"]
     assert size > 1000 and not fit.posterior.stats["diverging"].any()
     assert abs(found.mean() - expected) < 4 * found.std() / np.sqrt(size)
+
+    rest = (data.y**2).sum() - ((vectors.T @ data.y) ** 2).sum()
+    fits += rest / 0.09 + (len(data) - roots.size) * np.log(0.09) + len(data) * np.log(2 * np.pi)
+    evidence = logsumexp(-fits / 2, b=(logs[1] - logs[0]) / np.sqrt(8 * np.pi))
+    total, error = log_evidence(fit, np.random.default_rng(0))
+    assert abs(total - evidence) < 4 * error < 0.1
 
 
 def test_a_fit_finds_the_curve_and_its_slope_and_lists_no_weights(tmp_path):

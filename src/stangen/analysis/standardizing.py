@@ -3,17 +3,21 @@
 A normal distribution fits neither the effects themselves, which form a funnel with their sd where
 the data is weak, nor their non-centered form, which forms a ridge where it is strong. Here each
 level's effects are standardized by their approximate posterior, given the population's values.
+So are a smooth's weights, and whatever else has a prior with an estimated scale.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
+from stangen.ir.variables import Parameter
+from stangen.library.distributions import named_arguments
 from stangen.numeric.matrices import group_factor
+from stangen.numeric.priors import argument_value
 from stangen.numeric.rows import Values
 
 
@@ -71,6 +75,54 @@ class StandardizedEffects:
         constant = len(self.information) * np.linalg.slogdet(population / (2 * math.pi))[1]
         jacobian = -np.log(np.einsum("djkk->djk", root)).sum(axis=(1, 2))
         return deviations, (constant - squares) / 2 + jacobian
+
+
+@dataclass(frozen=True, eq=False)
+class StandardizedEntries:
+    """As `StandardizedEffects`, for entries that share a scale, along independent directions."""
+
+    entries: list[Parameter]
+    axes: Array
+    information: Array
+    """Along each axis."""
+    slopes: Array
+    """Of the pull: (numbers, axes)."""
+
+    @classmethod
+    def learn(
+        cls, entries: list[Parameter], information: Array, values: Values, given: Array
+    ) -> "StandardizedEntries":
+        along, axes = np.diag(information), np.eye(len(entries))
+        if len({entry.prior for entry in entries}) == 1:
+            along, axes = np.linalg.eigh(information)
+        blank = cls(entries, axes, along.clip(0), np.zeros((given.shape[1], len(entries))))
+        if not information.any():
+            return blank
+        pairs = zip(blank._normal(values, given)[1].T, blank.units(values, given).T, strict=True)
+        slopes = [np.linalg.lstsq(given * sd[:, None], units)[0] for sd, units in pairs]
+        return replace(blank, slopes=np.transpose(slopes))
+
+    def _normal(self, values: Values, given: Array) -> tuple[Array, Array]:
+        """The entries' means, and the sds along the axes."""
+        priors = [named_arguments(entry.prior) for entry in self.entries if entry.prior]
+        zeros = np.zeros(len(given))
+        location, scale = (
+            np.column_stack([zeros + argument_value(prior[key], values) for prior in priors])
+            for key in ("location", "scale")
+        )
+        sds = scale / np.sqrt(1 + scale**2 * self.information)
+        pull = given @ self.slopes - self.information * (location @ self.axes)
+        return location + (sds**2 * pull) @ self.axes.T, sds
+
+    def units(self, values: Values, given: Array) -> Array:
+        mean, sds = self._normal(values, given)
+        gaps = np.column_stack([values[entry.name] for entry in self.entries]) - mean
+        return np.asarray(gaps @ self.axes / sds)
+
+    def numbers(self, units: Array, values: Values, given: Array) -> tuple[Array, Array]:
+        """The entries, and the log Jacobian."""
+        mean, sds = self._normal(values, given)
+        return mean + (sds * units) @ self.axes.T, np.log(sds).sum(axis=1)
 
 
 def _population_precision(layout: Layout, group: Group, values: Values) -> Array:

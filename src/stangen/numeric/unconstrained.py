@@ -45,6 +45,10 @@ class Unconstrained:
     def size(self) -> int:
         return len(self._free) + sum(JOINT[v.constraint].freedom(v) for v in self._joint)
 
+    def places(self, entries: list[Parameter]) -> list[int]:
+        place = {parameter.name: place for place, parameter in enumerate(self._free)}
+        return [place[entry.name] for entry in entries]
+
     @np.errstate(divide="ignore")
     def points(self, values: Values) -> Array:
         columns = [np.empty((len(next(iter(values.values()))), 0))]
