@@ -177,7 +177,14 @@ ROWS |= {
     ),
     # Terms and bars
     "contrasts": Row("y ~ TERMS + C(item, sum) + cond*side + flag + scale(size) + center(u):v"),
-    "bases": Row("y ~ TERMS + bs(size, df=4) + poly(share, 2, raw=TRUE) + I(u^2) + log(error)"),
+    "bases": Row(
+        "y ~ TERMS + bs(size, df=4) + poly(share, 2, raw=TRUE) + I(u^2) + log(error) + ns(v, 2)"
+    ),
+    "smooths": Row(
+        """y ~ TERMS + cond + s(size, by=cond, k=4) + t2(u, v, k=3) + (1 + x | subject)
+        sigma ~ s(share, bs="cc", k=4, knots=c(0, 1)) + s(error, by=u, bs="cr", k=3)""",
+        gaps=("u", "cond", "y"),
+    ),
     "monotonic": Row(
         "y ~ TERMS + mo(item)*cond + mo(item):u + (mo(item) | subject); sigma ~ mo(n)",
         gaps=("item", "y"),
