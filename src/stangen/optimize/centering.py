@@ -75,10 +75,16 @@ def adapt_scaled(
     for own in sets:
         end = first + len(own)
         precision = inverse(covariance[:end, :end])[first:]
-        information = semidefinite((precision[:, first:] - np.diag(bend[first:end]))[None])[0]
+        own_bend = bend[first:end]
+        measured = precision[:, first:] - np.diag(own_bend)
+        # With the noise integrated out, nothing would stop the entries on their way to a perfect
+        # fit. This term gives back what that takes from a Gaussian outcome's information.
+        information = 2 * np.outer(*[slope[first:end]] * 2) / pilot.bound.rows.size
+        information += semidefinite(measured[None], own_bend)[0]
         pull, coupling = precision @ mode[:end] - stand_in[first:end], -precision[:, :first]
+        pull += (information - measured) @ mode[first:end]
         names, axes = tuple(parameter.name for parameter in own), None
-        if _has_one_prior(own):
+        if _has_one_prior(own) and own[0].hyperparameters:
             information, axes = np.linalg.eigh(information)
             information, pull, coupling = information.clip(0), axes.T @ pull, axes.T @ coupling
         adapted.append(Scaled(names, Quadratic(information, pull, coupling), axes))

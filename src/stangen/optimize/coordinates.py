@@ -31,15 +31,16 @@ class Coordinate:
         density = log_prior(self.parameter, self.interval.constrain(u) + shift)
         return np.asarray(self.power * (density + np.log(np.abs(self.interval.slope(u)))))
 
-    def derivatives(self, u: float, shift: float = 0.0) -> tuple[float, float]:
+    def derivatives(self, u: Array, shift: Array | float = 0.0) -> tuple[Array, Array]:
         """The log prior's slope, and a curvature that is never negative."""
         centre, width = self.typical
         step = 1e-3 * width
-        low, mid, high = self.log_prior(u + np.array([-step, 0, step]), shift)
+        low, mid, high = self.log_prior(np.add.outer([-step, 0, step], u), shift)
         slope = (high - low) / (2 * step)
         # A heavy tail is convex; there, this is the curvature that leads back to the centre.
         inward = abs(slope) / (abs(u + shift - centre) + width)
-        return slope, max((2 * mid - low - high) / step**2, inward, 1e-12 / width**2)
+        bend = np.maximum((2 * mid - low - high) / step**2, inward)
+        return slope, np.maximum(bend, 1e-12 / width**2)
 
     @cached_property
     def typical(self) -> tuple[float, float]:
@@ -62,6 +63,16 @@ class Coordinate:
         return float(u[np.argmax(np.nan_to_num(self.log_prior(u), nan=-np.inf))]), float(width)
 
 
+def _alike(coordinates: list[Coordinate]) -> list[tuple[Coordinate, list[int]]]:
+    """Each distinct prior, with the places that have it. A curve's many weights share one."""
+    found: dict[object, tuple[Coordinate, list[int]]] = {}
+    for place, coordinate in enumerate(coordinates):
+        own = coordinate.parameter
+        key = (own.prior, own.lower, own.upper, own.simplex, coordinate.power)
+        found.setdefault(key, (coordinate, []))[1].append(place)
+    return list(found.values())
+
+
 class Coordinates:
     """The pilot's unknowns, variable by variable.
 
@@ -78,6 +89,7 @@ class Coordinates:
         moved = [p for p in parameters.values() if p.is_entry and p.constant is None]
         self.sds = {p.name: Coordinate(p) for p in moved if p.variable.role == "group_sd"}
         self.free = [Coordinate(p) for p in moved if p.variable.role != "group_sd"]
+        self._alike = _alike(self.free)
         self.names = [coordinate.parameter.name for coordinate in self.free]
         self.place = {name: place for place, name in enumerate(self.names)}
         self.bounded = [place for place, c in enumerate(self.free) if c.parameter.is_bounded]
@@ -105,12 +117,15 @@ class Coordinates:
         changed = copy.copy(self)
         changed.free = [raised(coordinate) for coordinate in self.free]
         changed.sds = {name: raised(coordinate) for name, coordinate in self.sds.items()}
+        changed._alike = _alike(changed.free)
         return changed
 
     @cached_property
     def typical(self) -> tuple[Array, Array]:
         """The priors' centres and widths."""
-        centres, widths = np.reshape([coordinate.typical for coordinate in self.free], (-1, 2)).T
+        centres, widths = np.zeros((2, len(self.free)))
+        for coordinate, places in self._alike:
+            centres[places], widths[places] = coordinate.typical
         return centres, widths
 
     def natural(self, u: Array) -> Array:
@@ -133,8 +148,8 @@ class Coordinates:
     def log_prior(self, u: Array) -> Array:
         """Of (points, coordinates). The gaps between cutpoints count as their Jacobian does."""
         shift, total = self.shift(self.natural(u)), np.zeros(len(u))
-        for place, coordinate in enumerate(self.free):
-            total += coordinate.log_prior(u[:, place], shift[:, place])
+        for coordinate, places in self._alike:
+            total += coordinate.log_prior(u[:, places], shift[:, places]).sum(axis=1)
         for places in self.ordered:
             total += np.log(np.diff(u[:, places], axis=1)).sum(axis=1)
         return total
@@ -143,8 +158,8 @@ class Coordinates:
         """The prior's gradient at one point, and a curvature that is never negative."""
         shift, slopes = self.shift(self.natural(u)), self.slopes(u)
         gradient, curvature = np.zeros((2, len(u)))
-        for place, coordinate in enumerate(self.free):
-            gradient[place], curvature[place] = coordinate.derivatives(u[place], shift[place])
+        for coordinate, places in self._alike:
+            gradient[places], curvature[places] = coordinate.derivatives(u[places], shift[places])
         along = np.eye(len(u)) + self.shifts * slopes / slopes[:, None]
         for places in self.ordered:
             gaps = np.diff(u[places])

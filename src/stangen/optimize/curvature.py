@@ -157,9 +157,12 @@ class Margin:
         return gradient, hessian
 
 
-def semidefinite(hessian: Array) -> Array:
-    """The nearest stack of positive semidefinite matrices, in units of their mean diagonal."""
-    scale = np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0)) + 1e-150
+def semidefinite(hessian: Array, beside: Array | float = 0.0) -> Array:
+    """The nearest stack of positive semidefinite matrices, in units of their mean diagonal.
+
+    `beside` is added to that, for entries that may be nothing but rounding error.
+    """
+    scale = np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0) + beside) + 1e-150
     sizes = np.outer(scale, scale)
     roots, vectors = np.linalg.eigh(hessian / sizes)
     clipped = (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1)

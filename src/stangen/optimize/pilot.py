@@ -38,8 +38,9 @@ class Point:
     deviations: dict[Group, Array]
     """(levels, effects)."""
     sds: dict[Group, Array]
-    offsets: dict[Group, Array] = field(default_factory=dict)
-    """Added to, and taken from, the deviations: the two points that are averaged."""
+    offsets: dict[Group | None, Array] = field(default_factory=dict)
+    """Added to, and taken from, the deviations: the two points that are averaged. Those under None
+    are the population's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ class Approximation:
     information: dict[Group, Array]
     """What each level's own rows say of its effects: (levels, effects, effects)."""
     unknowns: int
+    latent_precision: Array
+    """Of the pilot's `latent` numbers, given all else."""
 
     def covariance_with(self, places: Array) -> Array:
         """(unknowns, places)."""
@@ -75,9 +78,11 @@ class Approximation:
 
 
 class Pilot:
-    def __init__(self, bound: Bound, parameters: Parameters) -> None:
+    def __init__(self, bound: Bound, parameters: Parameters, latent: Sequence[str] = ()) -> None:
+        """The `latent` numbers are so many that they are averaged over, as deviations are."""
         self.bound, self.layout = bound, bound.layout
         self.coordinates = Coordinates(bound.layout, parameters)
+        self.latent = np.array([self.coordinates.place[name] for name in latent], dtype=int)
         effects = self.layout.effects
         self.shapes = {g: (self.layout.group_size(g), len(effects[g])) for g in effects}
         # With the largest group first, factorizing the precision matrix fills in least.
@@ -151,7 +156,7 @@ class Pilot:
             if is_near or is_stuck:
                 following = self._with_new_spreads(moved, approximation)
             change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
-            has_offsets = len(point.offsets) == len(self.groups)
+            has_offsets = len(point.offsets) == len(self.groups) + bool(self.latent.size)
             is_still = gain < 0.1 + 0.01 * self.unknowns or (is_stuck and is_near)
             if has_offsets and is_still and max(change, default=0) < 0.1:
                 return approximation
@@ -161,9 +166,14 @@ class Pilot:
     def _sides(self, point: Point) -> list[Point]:
         if not point.offsets:
             return [point]
-        above = {g: r + point.offsets[g] for g, r in point.deviations.items()}
-        below = {g: r - point.offsets[g] for g, r in point.deviations.items()}
-        return [replace(point, deviations=above), replace(point, deviations=below)]
+        return [
+            replace(
+                point,
+                population=point.population + side * point.offsets.get(None, 0.0),
+                deviations={g: r + side * point.offsets[g] for g, r in point.deviations.items()},
+            )
+            for side in (1, -1)
+        ]
 
     def by_row(self, points: Sequence[Point]) -> list[Array]:
         """Each margin's log-likelihoods, as (points, rows). Offsets are left out."""
@@ -232,14 +242,14 @@ class Pilot:
         return point
 
     def _linearize(self, sides: Sequence[Point]) -> list[Linearization]:
-        """Each margin at each side. The sides differ only in their deviations."""
+        """Each margin at each side. The sides share their sds."""
         point = sides[0]
         effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
         sizes = [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
         steps = 1e-6 * np.array(sizes)
         moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
-        population = point.population + moves[:, len(effects) :]
-        values = self.values(point, np.tile(population, (len(sides), 1)))
+        population = [side.population + moves[:, len(effects) :] for side in sides]
+        values = self.values(point, np.concatenate(population))
         for group in self.groups:
             tables = [side.deviations[group] for side in sides]
             values[deviations_name(group)] = np.repeat(tables, len(moves), axis=0)
@@ -279,9 +289,10 @@ class Pilot:
         """The approximation at a point, and the gradient there."""
         prior_gradient, prior = self._prior_derivatives(point)
         for gradient, likelihood in self._likelihood_derivatives(point):
-            if solver := factorized(joined([likelihood, *prior]), self.unknowns):
+            if solver := factorized(whole := joined([likelihood, *prior]), self.unknowns):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
-                found = Approximation(point, solver, information, self.unknowns)
+                latent = self._latent_block(whole)
+                found = Approximation(point, solver, information, self.unknowns, latent)
                 return found, gradient + prior_gradient
         return None
 
@@ -308,9 +319,24 @@ class Pilot:
         blocks = np.bincount(cells, values[own], levels * size**2)
         return semidefinite(blocks.reshape(levels, size, size))
 
+    def _latent_block(self, matrix: Entries) -> Array:
+        if not (size := self.latent.size):
+            return np.zeros((0, 0))
+        values, rows, columns = matrix
+        place = np.full(self.unknowns, -1)
+        place[self.unknowns - len(self.coordinates.free) + self.latent] = np.arange(size)
+        own = (place[rows] >= 0) & (place[columns] >= 0)
+        cells = place[rows[own]] * size + place[columns[own]]
+        return np.bincount(cells, values[own], size**2).reshape(size, size)
+
     def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
         """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
-        sds, offsets = {}, {}
+        sds, offsets = {}, dict[Group | None, Array]()
+        if self.latent.size:
+            precisions, axes = np.linalg.eigh(approximation.latent_precision)
+            axes *= np.where(axes[0] < 0, -1, 1)
+            offsets[None] = np.zeros_like(point.population)
+            offsets[None][self.latent] = axes @ precisions.clip(1e-2) ** -0.5
         for group, information in approximation.information.items():
             old = point.sds[group]
             covariance = np.linalg.inv(information + np.diag(old**-2))

@@ -18,6 +18,13 @@ from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.modes import Mode, find_modes, unsearched
 from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.processes import (
+    adapt_process,
+    adaptable,
+    entries_of,
+    holding_pilot,
+    with_scattered_shapes,
+)
 from stangen.optimize.records import Form, Geometry, Options, Plan, Strategy
 
 _SPELLINGS = dict.fromkeys(("non-centered", "non_centered", "cholesky"), "noncentered")
@@ -92,7 +99,7 @@ class Planner:
     @cached_property
     def pilot(self) -> Pilot:
         assert self.bound
-        return Pilot(self.bound, self.parameters)
+        return holding_pilot(self.bound, self.parameters, refine=self.strategy.optimize)
 
     @cached_property
     def modes(self) -> list[Mode]:
@@ -116,11 +123,16 @@ class Planner:
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
         sets = scaled_sets(layout, self.parameters)
+        processes = adaptable(layout, self.parameters)
+        sets += [entries_of(process, self.parameters) for process in processes]
         entries = [name for v in scalable(layout, self.parameters) for name in v.entries]
         entries += [parameter.name for own in sets for parameter in own]
         scaling = [other for name in entries for other in self.parameters[name].hyperparameters]
         try:
             scaled = adapt_scaled(self.pilot, found, sets)
+            count, held = len(sets) - len(processes), self.pilot.coordinates.fixed
+            own = zip(processes, scaled[count:], strict=False)
+            scaled = (*scaled[:count], *(adapt_process(*o, self.parameters, held) for o in own))
             return forms, derive_geometry(self.pilot, found, forms, {*entries, *scaling}, scaled)
         except np.linalg.LinAlgError:
             return {}, None
@@ -130,9 +142,11 @@ class Planner:
         taken = [self.modes[c % len(self.modes)] for c in range(chains)]
         if not scatter:
             return [self.pilot.values(mode.point) for mode in taken]
+        streams = [np.random.default_rng([seed, chain]) for chain in range(chains)]
+        points = [starts.scattered(self.pilot, *each) for each in zip(taken, streams, strict=True)]
         return [
-            starts.scattered(self.pilot, mode, np.random.default_rng([seed, chain]))
-            for chain, mode in enumerate(taken)
+            with_scattered_shapes(self.layout, self.parameters, *each)
+            for each in zip(points, streams, strict=True)
         ]
 
     @property

@@ -9,6 +9,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
 from stangen.ir.variables import Parameters, Variable
+from stangen.library.terms.gaussian_process import Process
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,19 @@ class Scaled:
     axes: Array | None
     """If they have one prior: directions along which the information is a diagonal, which spares
     each gradient a factorization. The quadratic is then along those."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledProcess(Scaled):
+    """A Gaussian process's standard normal numbers. The quadratic is of some of its weights."""
+
+    process: Process
+    places: Array
+    """Which those are. The others are left non-centered."""
+    others: Array
+    """How the pull moves with those others: (places, weights)."""
+    to_pilot: Array
+    """Takes the weights to the units in which later parameters are given them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,9 @@ def _columns(
     pilot: Pilot, values: Mapping[str, Array], draws: Mapping[str, Array]
 ) -> tuple[list[str], Array, Array]:
     """Each number's name, its values as (mode, number), and its draws as (chain, draw, number)."""
-    layout, labels = pilot.layout, [*pilot.coordinates.names, *pilot.coordinates.sds]
+    # A process's latent numbers mean something else at each draw's sd and length scale.
+    names = np.delete(np.array(pilot.coordinates.names, dtype=object), pilot.latent)
+    layout, labels = pilot.layout, [*names, *pilot.coordinates.sds]
     keys = [*labels, *map(deviations_name, layout.effects)]
     for group, effects in layout.effects.items():
         levels, name = layout.group_labels(group), deviations_name(group)

@@ -8,8 +8,9 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.optimize.records import Geometry, Quadratic, Scaled
+from stangen.optimize.records import Geometry, Quadratic, Scaled, ScaledProcess
 from stangen.stan.hierarchy import Hierarchy
+from stangen.stan.processes import ProcessWriter
 from stangen.stan.program import Sampled
 from stangen.stan.scaled import scaled_context, stacked
 
@@ -22,6 +23,9 @@ class Adaptive:
         self._named = self.program.names.named
         plain = geometry.given[: len(geometry.given) - len(geometry.scaled_names)]
         self._scaled = [self.population.scaled_name(scaled) for scaled in geometry.scaled]
+        for place, scaled in enumerate(geometry.scaled):
+            if isinstance(scaled, ScaledProcess):
+                self._scaled[place] = ProcessWriter(self.population, scaled.process).for_pilot
         given = [f"[{', '.join(map(self.population.code, plain))}]'"] if plain else []
         self._given = stacked(given + self._scaled) if geometry.given else None
 
@@ -47,10 +51,15 @@ class Adaptive:
         return names
 
     def _given_scale(self, scaled: Scaled, earlier: list[str]) -> None:
-        context = scaled_context(self.population, scaled, earlier, self._data)
+        if isinstance(scaled, ScaledProcess):
+            writer = ProcessWriter(self.population, scaled.process)
+            template, context = "process", writer.adaptive_context(scaled, earlier, self._data)
+        else:
+            template = "scaled"
+            context = scaled_context(self.population, scaled, earlier, self._data)
         z, jacobian = (self._named(f"{word}_{context['vector']}") for word in ("z", "log_jacobian"))
         self.program.add_template(
-            "hierarchy/scaled.stan.jinja",
+            f"hierarchy/{template}.stan.jinja",
             z=z,
             jacobian=jacobian,
             scale=self._named("prior_scale"),
@@ -58,7 +67,7 @@ class Adaptive:
             root=self._named("precision_root"),
             **context,
         )
-        self.program.sampled.append(_standard_normal(z, scaled.quadratic.pull))
+        self.program.sampled.append(_standard_normal(z, np.zeros(len(scaled.names))))
 
     def _coefficients(self) -> dict[str, Any]:
         """What the templates need of the whitened coefficients."""

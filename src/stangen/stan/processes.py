@@ -1,7 +1,9 @@
 """Writes a Gaussian process: its values at the distinct inputs, which each row then looks up."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from stangen.ir.expressions import Linear
 from stangen.ir.writing import written
 from stangen.library.processes import JITTER, Exact, Hilbert
 from stangen.library.terms.gaussian_process import Process
+from stangen.optimize.records import ScaledProcess
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
 from stangen.stan.printing import ROWS, Stored, number
-from stangen.stan.tree import Declare, Statement
+from stangen.stan.scaled import stacked
+from stangen.stan.tree import Declare
 
 
 class ProcessWriter:
@@ -22,14 +26,13 @@ class ProcessWriter:
         self.population, self.inputs, self.process = population, population.inputs, process
         self.form, self.factor = process.form, process.factor
         self.is_exact = isinstance(self.form, Exact) if self.form else not self.factor.k
-        self.size, self.z = population.size(process.weights), population.name(process.weights)
+        self.size, self._times = population.size(process.weights), "*" if self.is_exact else ".*"
         self._subject = ", ".join(map(written, self.factor.expr.children))
         self._inputs = len(self.factor.expr.children)
 
-    def _data(self, word: str, kind: str, meaning: str, value: str) -> str:
-        """`value` names the property that holds it."""
+    def _data(self, word: str, kind: str, meaning: str, value: Callable[[], Any]) -> str:
         key, hint = (self.process.name, word), f"{self.process.name}_{word}"
-        return self.inputs.declare(key, hint, kind, meaning, lambda: getattr(self, value))
+        return self.inputs.declare(key, hint, kind, meaning, value)
 
     @cached_property
     def _lookup(self) -> tuple[Array, Array]:
@@ -59,14 +62,6 @@ class ProcessWriter:
             )
 
     @property
-    def _places(self) -> Array:
-        return self._lookup[1]
-
-    @property
-    def _count(self) -> int:
-        return len(self._lookup[0])
-
-    @property
     def _points(self) -> Array:
         assert self.form
         return self.form.spread.scaled(self._lookup[0])
@@ -81,7 +76,10 @@ class ProcessWriter:
         assert isinstance(self.form, Hilbert)
         return self.form.squares
 
-    def root(self, lines: list[Statement]) -> str:
+    def _name(self, word: str) -> str:
+        return self.inputs.names.get((self.process.name, word), f"{self.process.name}_{word}")
+
+    def _root(self) -> str:
         """What turns the standard normal numbers into weights: a matrix, or a vector of sds."""
         sd, length = map(self.population.code, (self.process.sd, self.process.length))
         kernel = self.factor.kernel
@@ -89,32 +87,72 @@ class ProcessWriter:
             kind = f"array[{self.size}] vector[{self._inputs}]"
             meaning = f"the distinct values of {self._subject}"
             meaning += ", over the greatest distance between two" if self.factor.is_scaled else ""
-            points = self._data("points", kind, meaning, "_points")
-            name = self.inputs.names.get((self.process.name, "root"), f"{self.process.name}_root")
-            value = f"add_diag(gp_{kernel.name}_cov({points}, 1.0, {length}), {number(JITTER)})"
-            kind = f"matrix[{self.size}, {self.size}]"
-            lines.append(Declare(kind, name, f"{sd} * cholesky_decompose({value})"))
-            return name
+            points = self._data("points", kind, meaning, lambda: self._points)
+            correlations = f"gp_{kernel.name}_cov({points}, 1.0, {length})"
+            return f"{sd} * cholesky_decompose(add_diag({correlations}, {number(JITTER)}))"
         meaning = "each basis function's squared frequency: the row sums of brms's slambda^2"
-        squares = self._data("frequencies", f"vector[{self.size}]", meaning, "_squares")
+        squares = self._data("frequencies", f"vector[{self.size}]", meaning, lambda: self._squares)
         arguments = f"{squares}, {self._inputs}, {length}"
         if math.isinf(kernel.freedom):
             return f"{sd} * exp_quad_basis_sds({arguments})"
         return f"{sd} * matern_basis_sds({arguments}, {number(kernel.freedom / 2)})"
 
     def by_row(self, lowering: Lowering) -> Stored:
-        process, count = self.process, self.size
+        process, count, values = self.process, self.size, self._name("weights")
         if process in lowering.declared:
             return lowering.declared[process]
-        value = f"{self.root(lowering.lines)} {'*' if self.is_exact else '.*'} {self.z}"
+        geometry = self.inputs.plan.geometry
+        if not (geometry and {*geometry.scaled_names} >= {*process.weights.entries}):
+            z, root = self.population.name(process.weights), self._name("root")
+            kind = f"matrix[{count}, {count}]" if self.is_exact else f"vector[{count}]"
+            lowering.lines.append(Declare(kind, root, self._root()))
+            lowering.lines.append(Declare(f"vector[{count}]", values, f"{root} {self._times} {z}"))
         if not self.is_exact:
-            count = self._data("N", "int<lower=1>", f"distinct values of {self._subject}", "_count")
+            meaning = f"distinct values of {self._subject}"
+            count = self._data("N", "int<lower=1>", meaning, lambda: len(self._lookup[0]))
+            kind = f"matrix[{count}, {self.size}]"
             meaning = "the Hilbert-space basis at those, as brms has it in Xgp"
-            basis = self._data("basis", f"matrix[{count}, {self.size}]", meaning, "_columns")
-            value = f"{basis} * ({value})"
+            basis = self._data("basis", kind, meaning, lambda: self._columns)
+            product, values = f"{basis} * {values}", self._name("values")
+            lowering.lines.append(Declare(f"vector[{count}]", values, product))
         kind, meaning = f"array[N] int<lower=1, upper={count}>", "which of them each row has"
-        index = self._data("index", kind, meaning, "_places")
-        name = self.inputs.names.get((process.name, "values"), process.name)
-        remark = f"the process at each distinct {self._subject}"
-        lowering.lines.append(Declare(f"vector[{count}]", name, value, remark=remark))
-        return lowering.declare(process, f"{name}_by_row", ROWS, (), value=f"{name}[{index}]")
+        index = self._data("index", kind, meaning, lambda: self._lookup[1])
+        hint = f"{process.name}_by_row"
+        return lowering.declare(process, hint, ROWS, (), value=f"{values}[{index}]")
+
+    @property
+    def for_pilot(self) -> str:
+        """Its weights, as the parameters that are sampled after them are given them."""
+        return f"({self._name('units')} {self._times} {self._name('weights')})"
+
+    def adaptive_context(
+        self, scaled: ScaledProcess, earlier: list[str], data: Callable[..., dict[str, str]]
+    ) -> dict[str, Any]:
+        """For `hierarchy/process.stan.jinja`. `data` names what the template declares."""
+        name, size, quadratic = self.population.scaled_name(scaled), self.size, scaled.quadratic
+        units = scaled.to_pilot if self.is_exact else np.diag(scaled.to_pilot)
+        self.inputs.program.data[self._name("units")] = lambda: units
+        context: dict[str, Any] = {
+            "process": self.process.name,
+            "vector": name,
+            "size": size,
+            "is_exact": self.is_exact,
+            "weights": self._name("weights"),
+            "root_value": self._root(),
+            "units": self._name("units"),
+            "units_type": f"matrix[{size}, {size}]" if self.is_exact else f"vector[{size}]",
+            "adapted": self.inputs.names.named("adapted_scale"),
+        }
+        if not scaled.places.size:
+            return context
+        context |= {"count": size} | data(name, information=quadratic.information)
+        context |= data(name, pull=quadratic.pull)
+        if not self.is_exact:
+            context |= data(name, count=scaled.places.size, places=scaled.places + 1)
+            context |= data(name, others=scaled.others)
+        pull = context["pull"]
+        if earlier:
+            context |= data(name, coupling=quadratic.coupling)
+            context["given"] = quadratic.coupling.shape[1]
+            pull += f" + {context['coupling']} * {stacked(earlier)}"
+        return context | {"moved_pull": pull}

@@ -8,11 +8,9 @@ from stangen.frontend.syntax import tree
 from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
 
-_SMOOTH = "A regression spline is close: bs(x, df=5)."
 _LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
 _SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
-    "gp": ("Gaussian processes", _SMOOTH),
     "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
     "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
     "cs": ("category-specific effects", "The categorical family has an effect for each level."),

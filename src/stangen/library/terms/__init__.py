@@ -2,6 +2,7 @@
 
 from stangen.ir.terms import Factor
 from stangen.library.terms.categorical import Categorical
+from stangen.library.terms.gaussian_process import GaussianProcess
 from stangen.library.terms.monotonic import Monotonic
 from stangen.library.terms.polynomial import Polynomial
 from stangen.library.terms.smooth import Smooth
@@ -15,6 +16,7 @@ TERMS: dict[str, type[Factor]] = {
     "bs": Spline,
     "ns": NaturalSpline,
     "mo": Monotonic,
+    "gp": GaussianProcess,
     "s": Smooth,
     "t2": Smooth,
 }
