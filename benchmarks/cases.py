@@ -203,6 +203,33 @@ def _smooths(key: str, rows: int, family: str, variables: str, seconds: float) -
     )
 
 
+def _gaussian_process() -> Case:
+    places: Places = {
+        "b_Intercept": ("b_Intercept",),
+        "sdgp_gp(x)": ("sdgp_1", 0),
+        "lscale_gp(x)": ("lscale_1", 0, 0),
+        "sigma": ("sigma",),
+    }
+    priors = """prior = prior(normal(0, 2), class = Intercept) + prior(normal(0, 2), class = sdgp)
+          + prior(lognormal(-1.5, 0.75), class = lscale, coef = gpx)
+          + prior(normal(0, 2), class = sigma)"""
+    exact, basis = (Brms(f"y ~ {term}, {priors}", places) for term in ("gp(x)", "gp(x, k = 40)"))
+    approximate = replace(_on_cmdstan(basis, 10, chains=1), key="brms-basis")
+    return Case(
+        "gp",
+        "Gaussian process, 80 rows at distinct values",
+        """y ~ gp(x)
+        b_Intercept, sdgp_*, sigma ~ normal(0, 2);  lscale_* ~ lognormal(-1.5, 0.75)""",
+        tables.two_waves,
+        tuple(places),
+        (
+            _stangen(2),
+            _on_cmdstan(exact, 60, 10, chains=1),
+            replace(approximate, title="brms on CmdStan, gp(x, k = 40)"),
+        ),
+    )
+
+
 def _forms(key: str, groups: int, trials: int, family: str, seconds: float) -> Case:
     """The automatic form against the two plain ones."""
     is_binary = family == "bernoulli"
@@ -322,5 +349,6 @@ CASES = {
         _forms("thousands", 8, 2000, "gaussian", 40),
         _bandit(),
         _confidence(),
+        _gaussian_process(),
     )
 }

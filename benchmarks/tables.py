@@ -123,3 +123,9 @@ def curves(rows: int, *, binary: bool) -> pd.DataFrame:
     eta = np.sin(7 * x) + (z - 0.5) ** 2
     y = (rng.random(rows) < special.expit(eta)).astype(int) if binary else rng.normal(eta, 0.5)
     return pd.DataFrame({"x": x, "z": z, "y": y})
+
+
+def two_waves() -> pd.DataFrame:
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 10, 80)
+    return pd.DataFrame({"x": x, "y": rng.normal(np.sin(x) + 0.5 * np.cos(2.3 * x), 0.4)})

@@ -189,6 +189,10 @@ ROWS |= {
         "y ~ TERMS + mo(item)*cond + mo(item):u + (mo(item) | subject); sigma ~ mo(n)",
         gaps=("item", "y"),
     ),
+    "processes": Row(
+        "y ~ TERMS + gp(size, u, k=2, c=3) + gp(grade, by=side, cov=matern52) + (1 | subject)",
+        gaps=("grade", "y"),
+    ),
     "monotonic_mediator": Row(
         "y ~ TERMS + mo(grade); grade | cumulative ~ u", {"b_y_mo(grade)": 1.0}
     ),
