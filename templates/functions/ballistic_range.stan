@@ -9,7 +9,8 @@ array[] vector ballistic_range(vector time, vector threshold, vector start, vect
   vector[N] stretched = rate + is_positive(shortfall) .* shortfall;
   vector[N] width = start .* stretched;
   vector[N] narrowness = 1e-5 - width;
-  if (min(append_row(start, threshold - start)) < 0) {
+  vector[N] room = start .* (threshold - start);
+  if (min(room) < 0) {
     reject("The start of an lba must lie between 0 and its threshold.");
   }
   return {threshold .* stretched - 0.5 * width, width + is_positive(narrowness) .* narrowness,

@@ -322,7 +322,9 @@ ROWS |= {
         """y | dec(response) + weights(w) + cens(kind) ~ mixture(0.9,
             race(wald(2 + m + beta*q), among=c(one, other)), uniform(lower=0, upper=5))
         one = ifelse(flag, "down", "up"); other = "left"
-        sequence trial | subject; state q[response] = 0 -> q[response] + 0.3*(u - q[response])
+        sequence trial | subject
+        state q[response] = 0 -> q[response] + 0.3*(won - q[response])
+        won ~ bernoulli(ifelse(response == "up", 0.8, 0.3))
         m ~ TERMS; threshold1 ~ side; m, beta ~ normal(0, 1)""",
         levels={"response": OPTIONS["y"]},
     ),

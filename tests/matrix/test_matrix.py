@@ -69,6 +69,7 @@ REFUSED = [
     (asked.a_cell_has_its_numbers_at_their_means, STATES, "comes from a sequence"),
     (asked.a_total_effect_is_the_mean_of_free_runs, "strategies_custom", "drawn together"),
     (asked.cells_cross_the_factors, STATES, "comes from a sequence"),
+    (asked.r2_is_the_share_of_simulated_variance, "lba", "no finite mean"),
     (asked.r2_is_the_share_of_simulated_variance, f"{ANGLES} {LEVELS}", "There is no R²"),
 ]
 """A law, the rows on which it meets an error, and that error's words."""

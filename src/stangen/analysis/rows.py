@@ -259,8 +259,9 @@ class PredictionRows:
 def _too_long(expr: ex.Expr, outcome: Outcome) -> UndefinedMeanError:
     name = outcome.name
     return UndefinedMeanError(
-        f"{written(expr)} has no finite mean under this model, for some rows or draws. An lba by "
-        "itself is too often very slow, and a wald whose drift is not positive may never finish.",
+        f"{written(expr)} has no finite mean under this model, for some rows or draws. It may be "
+        "undefined for some times; an lba by itself is too often very slow; and a wald whose drift "
+        "is not positive may never finish.",
         outcome.span,
         'Ask for quantiles: those of predict(kind="response"), or '
         f'check("{name}", statistic=[0.1, 0.5, 0.9], by=...). Or ask about "{name} < 1" or '
