@@ -59,11 +59,12 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
 
 
 def _can_conflict(parameter: Parameter) -> bool:
-    """A default with heavy tails gives way to the data."""
+    """A default with heavy tails gives way to the data, and so does one with an estimated scale."""
     prior = parameter.prior
     if prior is None or prior.distribution in ("constant", "flat"):
         return False
-    return prior.source == "written" or prior.distribution == "normal"
+    is_firm = prior.distribution == "normal" and parameter.variable.role != "weight"
+    return prior.source == "written" or is_firm
 
 
 def _is_conflict(parameter: Parameter, better: _BetterValue, draws: Values) -> bool:

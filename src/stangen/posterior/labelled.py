@@ -138,8 +138,11 @@ def typical_notes(layout: Layout) -> dict[str, str]:
         parts = []
         if layout.spec.varying(predictor.name):
             parts.append("the median group's value, not the mean")
-        if len(predictor.terms) > 1:
+        are_curves = [term[0].expansion == "added" for term in predictor.terms if term]
+        if not all(are_curves):
             parts.append("the value with its predictors at 0 or their reference")
+        if any(are_curves):
+            parts.append("the value before its curves are added")
         if parts:
             notes[predictor.name] = "; ".join(parts)
     return notes
