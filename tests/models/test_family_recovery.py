@@ -37,6 +37,12 @@ def study(case):
     if case.name == "uniform":
         text = "y ~ uniform(lower=a, upper=b); a ~ uniform(-9, -1); b ~ uniform(3, 9)"
         return text, pd.DataFrame(table), {"a": truth["lower"], "b": truth["upper"]}
+    if case.name == "lba":
+        # Something must fix the unit of evidence.
+        rest, truth["start_share"] = (
+            f"; sd = {truth.pop('sd')}",
+            truth.pop("start") / truth["threshold"],
+        )
     mu = truth.pop("mu")
     if case.name == "cumulative":
         # With no predictor, the cutpoints absorb the mean.

@@ -18,7 +18,7 @@ FORMS = {
     for form in ("noncentered", "centered")
     for kind, bar in (("correlated", "|"), ("independent", "||"))
 }
-NEED_LEVELS = ("memory_no_pooling", "diffusion")
+NEED_LEVELS = ("memory_no_pooling", "learning_race", "diffusion")
 # What `fit` runs. Between them these use every pass, and the sizes decide which.
 OPTIMIZED = {
     "memory": (20, 100),

@@ -132,6 +132,8 @@ def by_hand(program, table):
             data[name] = levels(found[2]).index(found[1]) + 1
         elif found := re.match(r"(\w+), with its levels numbered from 1", line.remark):
             data[name] = np.array([levels(found[1]).index(v) + 1 for v in table[found[1]]])
+        elif found := re.fullmatch(r"(\w+), coded 0 for \w+, 1 for (\w+)", line.remark):
+            data[name] = (table[found[1]] == found[2]).to_numpy(int)
         elif "<lower=1" in kind:
             data[name] = codes(factor or columns_in(re.sub(r"_(level|value|\d)$", "", name)))
         else:
@@ -158,6 +160,10 @@ def assert_runs_on_columns(text, table, **tolerance):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_an_example_compiled_without_data_runs_on_the_columns(case):
+    if case.name == "learning_race":
+        with pytest.raises(stangen.StangenError, match="needs data"):
+            stangen.compile(case.text)
+        return
     table = case.simulate(4, 24).sample(frac=0.8, random_state=3)
     if "condition" in table:
         table["condition"] = pd.factorize(table.condition)[0]  # without data, it is read as numbers

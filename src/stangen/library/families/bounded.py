@@ -26,6 +26,7 @@ UNIFORM = Family(
         log_cdf=fn.log((y - lower) / _WIDTH),
         log_ccdf=fn.log((upper - y) / _WIDTH),
         mean=(lower + upper) / 2,
+        variance=(upper - lower) ** 2 / 12,
         quantile=lower + u * _WIDTH,
         lower=lower,
         upper=upper,
