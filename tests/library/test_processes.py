@@ -16,6 +16,7 @@ import stangen
 from stangen.library.kernels import KERNELS
 from stangen.library.processes import spread_of
 from stangen.posterior.draws import Posterior
+from stangen.studies.measures import population_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -237,3 +238,16 @@ def test_gp_is_still_a_name_for_a_column_or_a_function():
     data = TABLE.assign(gp=TABLE.z)
     assert "b_gp" in stangen.Model("y ~ gp + gp(x)", data).compiled.parameters
     assert "b_gp(x)" in stangen.Model("y ~ gp(x); gp(u) = u^2", data).compiled.parameters
+
+
+def test_studies_leave_the_weights_out():
+    assert [*population_draws(made_up("y ~ 0 + gp(t)", TABLE))] == [
+        "sigma",
+        "sdgp_gp(t)",
+        "lscale_gp(t)",
+    ]
+
+
+def test_one_input_may_have_two_processes():
+    model = stangen.Model("y ~ gp(t) + gp(I(t), cov=exponential)", TABLE)
+    assert {"sdgp_gp(t)", "sdgp_gp(I(t))"} <= model.compiled.parameters.keys()

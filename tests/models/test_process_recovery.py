@@ -1,11 +1,13 @@
 """Gaussian processes, sampled: against a posterior in closed form, and against their truth."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from models.recovery import assert_recovers_population, quick_fit
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import stangen
 
@@ -89,3 +91,19 @@ def test_cmdstan_gives_the_same_posterior():
     )
     error = np.hypot(one.sd / one.ess_bulk**0.5, other.sd / other.ess_bulk**0.5)
     assert (abs(one["mean"] - other["mean"]) < 4 * error).all()
+
+
+@pytest.mark.parametrize("x", [np.linspace(0, 10, 15).repeat(4), np.linspace(0, 10, 70)])
+def test_the_bayes_factor_is_the_exact_processs(x):
+    table, logs = waves(x), []
+    for log_sd, log_length in itertools.product(np.arange(-2, 2.5, 0.15), np.arange(-4, -1, 0.06)):
+        apart = np.subtract.outer(x, x) / (10 * np.exp(log_length))
+        covariance = np.exp(2 * log_sd - apart**2 / 2) + 0.09 * np.eye(x.size)
+        prior = stats.norm.logpdf([log_sd, log_length], [0, -1.5], [1, 0.75]).sum()
+        logs.append(prior + stats.multivariate_normal.logpdf(table.y, cov=covariance))
+    level = stats.multivariate_normal.logpdf(table.y, cov=1 + 0.09 * np.eye(x.size))
+    curved = quick_fit(f"y ~ 0 + gp(x); {PRIORS}", table, draws=2000)
+    flat = quick_fit("y ~ 1; b_Intercept ~ normal(0, 1); sigma ~ constant(0.3)", table)
+    found = stangen.bayes_factor(curved, flat)
+    expected = special.logsumexp(logs) + np.log(0.15 * 0.06) - level
+    assert found.log == pytest.approx(expected, abs=4 * found.error)

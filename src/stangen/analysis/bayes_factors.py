@@ -124,6 +124,7 @@ def _refuse_priors(name: str, own: Compiled, other: Compiled) -> None:
             fix=priors_to_write(flat),
         )
     defaults = [own.parameters[key] for key, prior in priors.items() if prior.source != "written"]
+    defaults = [p for p in defaults if p.variable.role != "weight"]  # theirs is the term's meaning
     links, their_links = _links(own), _links(other)
     if unshared := [
         p

@@ -15,11 +15,15 @@ from stangen.posterior.summaries import estimates
 
 
 def population_draws(fit: SampledModel) -> dict[str, Array]:
-    """Every population-level number that was estimated, and not fixed by a constant prior."""
+    """Every population-level number that was estimated, and not fixed by a constant prior.
+
+    The weights of curves are left out, as a group's deviations are.
+    """
     values = fit.posterior.values
     fixed = {n for n, p in fit.compiled.parameters.items() if p.constant is not None}
     predictors = fit.compiled.spec.predictors
     fixed |= {name for name, p in predictors.items() if p.intercept_name in fixed}
+    fixed |= {n for n, p in fit.compiled.parameters.items() if p.variable.role == "weight"}
     return {name: x for name, x in values.items() if x.ndim == 1 and name not in fixed}
 
 

@@ -103,8 +103,10 @@ def power_rows(fit: SampledModel) -> Rows:
             fix="Fit with more draws, and leave a parameter without a constant() prior.",
         )
     priors = log_priors(compiled.layout, compiled.parameters, values)
-    # A prior with hyperparameters is part of the hierarchy, as the groups' own are.
-    top = [x for name, x in priors.items() if not compiled.parameters[name].hyperparameters]
+    # A prior with hyperparameters, or of a curve's weights, is part of the hierarchy, as the
+    # groups' own are.
+    own = ((compiled.parameters[name], x) for name, x in priors.items())
+    top = [x for p, x in own if not (p.hyperparameters or p.variable.role == "weight")]
     densities = {
         "prior": sum(top, np.zeros(total)),
         "likelihood": total_log_likelihood(compiled.layout, compiled.observed().rows, values),
