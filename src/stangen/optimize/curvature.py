@@ -166,7 +166,8 @@ def semidefinite(hessian: Array, beside: Array | float = 0.0) -> Array:
     sizes = np.outer(scale, scale)
     roots, vectors = np.linalg.eigh(hessian / sizes)
     clipped = (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1)
-    return np.asarray(clipped * sizes)
+    # Stan wants a matrix symmetric to 1e-8, however large its entries are.
+    return np.asarray((clipped + clipped.transpose(0, 2, 1)) / 2 * sizes)
 
 
 def moved_features(margins: list[Margin], values: Values) -> list[Array]:

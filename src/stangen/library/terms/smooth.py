@@ -129,8 +129,8 @@ class Smooth(Factor):
         knots = self.knots if kind == "cc" or not self.is_tensor else ()
         if knots and kind == "cc" and (x.min() < knots[0] or x.max() > knots[-1]):
             raise StangenError(
-                f"{name} runs from {rounded(x.min())} to {rounded(x.max())}, beyond the ends of its "
-                f"cycle, {label(knots[0])} and {label(knots[-1])}.",
+                f"{name} runs from {rounded(x.min())} to {rounded(x.max())}, beyond the ends of "
+                f"its cycle, {label(knots[0])} and {label(knots[-1])}.",
                 self.expr.span,
                 "Check the units, or bring the values within one cycle.",
             )
