@@ -199,6 +199,7 @@ def log_delayed_share(z: Array, rate: Array) -> Array:
     return np.where(z < -1e4, -np.log1p(-rate / z), near)
 
 
+@np.errstate(all="ignore")
 def log_wald_survival(time: Array, drift: Array, threshold: Array) -> Array:
     """The log probability that a diffusion with noise 1 has yet to reach its threshold."""
     root = np.sqrt(time)
