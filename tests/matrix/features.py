@@ -25,6 +25,8 @@ CANNOT_MEET = {
     ("nominal", "transformed"): "item + 1 | categorical ~ x",
     ("by", "markov"): f"y ~ {_MARKOV}, by=subject); sequence trial | subject",
     ("markov", "per"): f"y | per(subject) ~ {_MARKOV}); sequence trial | subject",
+    ("lag", "per"): "y | per(subject) ~ lag(x); sequence trial | subject",
+    ("per", "state"): "y | per(subject) ~ m; state m = 0 -> m + x; sequence trial | subject",
     ("markov", "trunc"): f"y | trunc(lb=0) ~ {_MARKOV}); sequence trial | subject",
     ("markov", "weights"): f"y | weights(w) ~ {_MARKOV}); sequence trial | subject",
     (
@@ -62,7 +64,7 @@ def features(model, outcome):
     factors = [f for p in predictors for term in spec.all_terms(p.name) for f in term]
     others = {other.name for other in spec.scored if other is not outcome}
     return {
-        **{name: name in outcome.additions for name in ("weights", "cens", "trials", "dec")},
+        **{name: name in outcome.additions for name in ("weights", "cens", "trials", "dec", "per")},
         "trunc": bool(outcome.additions.keys() & {"lb", "ub"}),
         "se": "error" in columns and bool(re.search(r"\bse\(error", model.text)),
         "ordinal": outcome.family.support.kind == "ordinal",
@@ -77,6 +79,7 @@ def features(model, outcome):
         "outcome as predictor": bool(others & {*spec.columns(outcome.inputs, history=False)}),
         "task": any(other.is_task and other.name in columns for other in spec.outcomes),
         "state": any(isinstance(part, ex.Read) for part in parts),
+        "lag": any(isinstance(part, ex.Lag) for part in parts),
         "values by level": any(isinstance(part, ex.Vector | ex.Chosen) for part in parts),
         "definition": any(
             isinstance(part, ex.Defined) and part.name not in spec.predictors for part in parts

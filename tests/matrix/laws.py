@@ -268,7 +268,8 @@ def best_fit_of_twins(row, table, twin):
 
 def one_column_space_gives_one_estimate(row):
     table = row.table(subjects=100).copy()
-    table["twin_a"], table["twin_b"] = np.random.default_rng(3).normal(size=(2, len(table)))
+    twins = np.random.default_rng(3).normal(size=(2, len(table)))
+    table["twin_a"], table["twin_b"] = twins[:, table.index // 2] if "pair" in table else twins
     plain, error = best_fit_of_twins(row, table, np.array([0, 1]))
     collinear, its_error = best_fit_of_twins(row, table, np.array([1, 1e-3]))
     assert_allclose(collinear, plain, atol=0.1 * error.min())

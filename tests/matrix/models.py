@@ -119,7 +119,11 @@ def usual_values(model):
 
 @functools.cache
 def _simulated(row, subjects):
-    model = stangen.Model(row.text, design(subjects)).with_levels(row.levels)
+    table = design(subjects)
+    if "per(subject:pair)" in row.text:
+        pairs = table.assign(pair=(table.trial + 1) // 2)
+        table = pairs.iloc[table.index // 2 * 2].reset_index(drop=True).assign(trial=table.trial)
+    model = stangen.Model(row.text, table).with_levels(row.levels)
     table = model.simulate(usual_values(model) | row.values, seed=1)
     if "cens(kind, " in row.text:
         # Every third value is only known to lie in an interval, which is open for some.
@@ -290,6 +294,26 @@ ROWS |= {
         score | gaussian + per(subject:item) ~ alpha + beta*item; beta ~ normal(0, 1)
         age | per(subject) ~ custom(-abs(age - alpha) - log(2))""",
         gaps=("score",),
+    ),
+    "paired_measurement": Row(
+        """log(y) | PER + se(error, sigma=true) + weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~
+            mixture(0.7, gaussian(eta), gaussian(1))
+        eta = level + shift[first] + beta*cue;  shift[first] = c(0, gamma);  sigma1_y ~ side
+        level ~ TERMS + poly(size, 2) + mo(item) + offset(share/4) + (1 + x | subject)
+        first | bernoulli + PER ~ 1;  cue | PER ~ bernoulli(0.5);  sequence trial | subject
+        gamma ~ normal(0, 1); params beta; beta ~ normal(1, tau); tau ~ gamma(4, 4)""".replace(
+            "PER", "per(subject:pair)"
+        ),
+        gaps=("x", "y"),
+    ),
+    "paired_kinds": Row(
+        """y | PER + trials(n) ~ mixture(0.7, binomial(inv_logit(m)), binomial(0.8), by=subject)
+        m ~ TERMS;  sequence trial | subject;  rt | PER + dec(response) ~ wiener(m)
+        k | PER ~ poisson(exp(m));  rating | PER ~ cumulative(m)
+        option | PER ~ categorical(softmax(0, m, 1))
+        cbind(k1, k2, k3) | PER + trials(n) ~ multinomial(softmax(0, m, 1))
+        copula(k, rating)""".replace("PER", "per(subject:pair)"),
+        levels={"rating": [1, 2, 3], "option": ["down", "left", "up"]},
     ),
     "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
     "rescor_custom": Row(

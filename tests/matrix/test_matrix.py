@@ -4,6 +4,7 @@ import ast
 import inspect
 import itertools
 import re
+import zlib
 
 import matplotlib
 import pytest
@@ -26,6 +27,7 @@ LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = [
+    "paired_kinds",
     "race",
     "learning_race",
     "rescor_custom",
@@ -34,7 +36,7 @@ SLOW_ROWS = [
     "switching_kinds",
 ]
 
-BY_GROUP = "guessers strategies_*"
+BY_GROUP = "guessers strategies_* paired_kinds"
 COPULAS = "confidence rescor* learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
@@ -55,6 +57,7 @@ REFUSED = [
     (laws.the_mean_is_that_of_many_responses, NO_MEAN, "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, NO_MEAN, "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, "learning_symptoms", "'w' changes within"),
+    (laws.weights_count_in_the_outcomes_averages, "paired_measurement", "'w' changes within"),
     (laws.a_subset_has_its_rows_means, NO_MEAN, "no finite mean"),
     (laws.averages_are_sums_over_predictions, NO_MEAN, "no finite mean"),
     *((law, NO_MEAN, "no finite mean") for law in figure_laws.OF_THE_MEAN),
@@ -75,6 +78,14 @@ REFUSED = [
 """A law, the rows on which it meets an error, and that error's words."""
 
 EXEMPT = [
+    *(
+        (law, "paired_*", "the copies of a row are one observation")
+        for law in (
+            laws.weights_are_dropped_and_repeated_rows,
+            laws.weights_count_in_a_checks_statistics,
+            check_laws.weights_count_in_a_check_of_an_expression,
+        )
+    ),
     (asked.a_slope_is_the_limit_of_differences, MARKOV, "other predictors change the beliefs"),
     (
         comparison_laws.rows_that_are_held_out_only_lose_their_own_terms,
@@ -133,12 +144,19 @@ def entry(table, law, name):
     return None
 
 
+def marks(name, law):
+    """`make test` runs a fixed quarter of the cells, and `make matrix` the rest."""
+    if law in SLOW_LAWS:
+        return [pytest.mark.validate]
+    is_quick = name not in SLOW_ROWS and zlib.crc32(f"{name}-{law.__name__}".encode()) % 4 == 0
+    return [] if is_quick or law is laws.stan_has_the_evaluators_density else [pytest.mark.matrix]
+
+
 def cells():
     for name, law in itertools.product(ROWS, [*LAWS, *SLOW_LAWS]):
         is_moot = law in ABOUT and not re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
         if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
-            marks = [pytest.mark.validate] if law in SLOW_LAWS or name in SLOW_ROWS else []
-            yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks)
+            yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks(name, law))
 
 
 @pytest.mark.parametrize(("name", "law"), list(cells()))
@@ -178,9 +196,10 @@ def test_every_pair_of_features_meets_on_some_outcome():
 
 @pytest.mark.parametrize("pair", CANNOT_MEET, ids="-".join)
 def test_features_that_cannot_meet_are_refused(pair):
-    words = "does not take|the same kind of value|"
-    words += "must be a plain column|part of a copula|margin cannot have"
-    words += "|cannot describe|Each entry of cbind"
+    words = (
+        "does not take|the same kind of value|must be a plain column|part of a copula|"
+        "margin cannot have|cannot describe|Each entry of cbind|changes from row to row"
+    )
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(CANNOT_MEET[pair], design(5).assign(y=lambda table: table["size"]))
 

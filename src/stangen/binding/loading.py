@@ -67,7 +67,7 @@ def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Ex
 
 def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | None]:
     """The roots' columns and the outcomes', and the sequence if the order of the rows matters."""
-    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(roots))
+    is_ordered = any(isinstance(part, ex.Read | ex.Position | ex.Once) for part in spec.walk(roots))
     sequence = spec.sequence if is_ordered else None
     names = [*spec.columns(roots), *(sequence.columns if sequence else ())]
     names += [column for outcome in spec.outcomes for column in outcome.columns]

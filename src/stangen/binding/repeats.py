@@ -27,9 +27,9 @@ def require_one_value(bound: Bound, outcome: Outcome) -> None:
         return
     rows, group = bound.rows, outcome.per
     level, labels = rows.combinations(group.columns)
-    if (level < 0).any() and (
-        unplaced := np.flatnonzero((level < 0) & bound.scope().known_rows([outcome.response]))
-    ).size:
+    predictors = bound.layout.spec.columns(outcome.inputs)
+    is_given = bound.scope().known_rows([outcome.response])
+    if (unplaced := np.flatnonzero((level < 0) & is_given)).size:
         cause = (
             f"'{group.name}' is missing on {row_listing(unplaced)}, where '{outcome.name}' is not."
         )
@@ -37,9 +37,11 @@ def require_one_value(bound: Bound, outcome: Outcome) -> None:
             cause, outcome.additions["per"].span, "Fill those cells, or remove the rows."
         )
     for name in columns_to_score(bound.layout.spec, rows, outcome):
-        if (differing := differing_rows(rows.columns[name][0], level)).size:
+        # A weight or a censoring code says nothing on a row without the outcome.
+        among = level if name in predictors else np.where(is_given, level, -1)
+        if (differing := differing_rows(rows.columns[name][0], among)).size:
             own = level[differing[0]]
-            values = rows.columns[name][0, level == own]
+            values = rows.columns[name][0, among == own]
             found = rows.levels_of(np.unique(values[~np.isnan(values)]))
             raise StangenError(
                 f"'{outcome.name}' is scored once for each '{group.name}', but '{name}' changes "
