@@ -300,7 +300,7 @@ ROWS |= {
             mixture(0.7, gaussian(eta), gaussian(1))
         eta = level + shift[first] + beta*cue;  shift[first] = c(0, gamma);  sigma1_y ~ side
         level ~ TERMS + poly(size, 2) + mo(item) + offset(share/4) + (1 + x | subject)
-        first | bernoulli + PER ~ 1;  cue | PER ~ bernoulli(0.5);  sequence trial | subject
+        first | bernoulli + PER ~ 1;  cue | PER ~ bernoulli(first);  sequence trial | subject
         gamma ~ normal(0, 1); params beta; beta ~ normal(1, tau); tau ~ gamma(4, 4)""".replace(
             "PER", "per(subject:pair)"
         ),
