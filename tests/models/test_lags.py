@@ -104,6 +104,25 @@ def test_a_lag_may_index_a_state():
     assert_agrees(stangen.Model(fit.model.text, table, optimize=False), points=2)
 
 
+@pytest.mark.parametrize(
+    "outcome", ["arm ~ categorical(softmax(q*pace))", "x | dec(arm) ~ race(wald(q*pace))"]
+)
+def test_a_lags_start_adds_no_option(outcome):
+    text = f"{outcome}; state q[arm] = 0 -> y; pace = beta + q[lag(arm, start=START)]" + SEQUENCE
+    stangen.Model(text.replace("START", "1"), trials())
+    with pytest.raises(stangen.StangenError, match="no level 0"):
+        stangen.Model(text.replace("START", "0"), trials())
+
+
+@pytest.mark.parametrize(
+    ("question", "words"), [("lag(b_y*y)", "same on every row"), ("lag(`x`)", "the column's name")]
+)
+def test_refused_questions(question, words):
+    fit = made_up("arm | gaussian ~ y + lag(x); x = `x`^2" + SEQUENCE, trials())
+    with pytest.raises(stangen.StangenError, match=words):
+        fit.evaluate(question)
+
+
 def test_a_simulation_feeds_on_itself():
     model = stangen.Model("y ~ lag(y, start=8)" + SEQUENCE, stangen.design(subject=2, trial=4))
     table = model.simulate({"b_Intercept": 0, "b_lag(y,start=8)": 0.5, "sigma": 1e-9}, seed=1)
@@ -140,6 +159,8 @@ def test_a_question_may_hold_a_lag_that_the_model_has_not():
         ("y ~ lag(x, start=y)" + SEQUENCE, "start cannot use 'y'"),
         ("y ~ beta + offset(lag(beta*x))" + SEQUENCE, "first row"),
         ("y ~ m; m ~ beta*lag(m, start=0)" + SEQUENCE, "its own lag"),
+        ("y ~ lag(x) + lag(`x`); x = `x`^2" + SEQUENCE, "the column's name"),
+        ("y ~ scale(x) + scale(`x`); x = `x`^2", "the column's name"),
     ],
 )
 def test_refusals(text, words):

@@ -397,6 +397,14 @@ def test_position_is_the_declared_order_and_labels_are_in_any():
     np.testing.assert_allclose(one, other)
 
 
+def test_a_function_may_list_its_arguments_under_two_labellings():
+    text = "f(u, v) = c(l=u, r=v) - 2*c(r=u, l=v); side ~ categorical(softmax(beta*f(x, z)))"
+    table = pd.DataFrame({"side": ["l", "r", "l"], "x": [1.0, 0, 2], "z": [0.5, 1, -1]})
+    shares = softmax([table.x - 2 * table.z, table.z - 2 * table.x], axis=0)
+    found = stangen.Model(text, table).log_likelihood({"beta": 1})
+    np.testing.assert_allclose(found, np.log(shares[[0, 1, 0], [0, 1, 2]]))
+
+
 def test_vectors_of_columns_in_two_orders_line_up_by_level():
     table = CHOSEN.assign(
         choice=pd.Categorical(CHOSEN.choice, NAMES), left=pd.Categorical(CHOSEN.left, NAMES[::-1])

@@ -304,6 +304,38 @@ def test_only_the_levels_on_offer_race_or_are_guessed():
         stangen.Model(AMONG, table.assign(r=["d", "a", "b", "a"]))
 
 
+def test_the_non_decision_time_sees_only_the_levels_on_offer():
+    text = """rt | dec(r) ~ race(wald(v*worth, threshold=1), ndt=0.02*sum(worth), among=c(a, b))
+    worth[r] = c(1, 2, 4); v ~ normal(0, 2)"""
+    table = pd.DataFrame({"a": [1, 3], "b": [2, 1], "r": [1, 3], "rt": [0.5, 0.6]})
+    expected = [
+        density([Wald(1, 1), Wald(2, 1)], 0, 0.5 - 0.06),
+        density([Wald(4, 1), Wald(1, 1)], 0, 0.6 - 0.1),
+    ]
+    model = stangen.Model(text, table)
+    assert_allclose(model.log_likelihood({"v": 1}), np.log(expected))
+    assert_agrees(model, points=2)
+
+
+def test_a_race_beside_a_diffusion_leaves_it_its_upper_boundary():
+    text = """rt | dec(r) ~ mixture(0.5, wiener(v, bs=1, ndt=0.1, bias=0.5),
+    race(wald(worth, threshold=1), ndt=0.1)); worth[cue] = c(0=1, 1=2); v ~ normal(0, 2)"""
+    table = pd.DataFrame({"cue": [0, 1, 1], "r": [1, 0, 1], "rt": [0.5, 0.6, 0.9]})
+    reordered = table.assign(cue=pd.Categorical(table.cue, [1, 0]))
+    one, other = (stangen.Model(text, t).log_likelihood({"v": 1}) for t in (table, reordered))
+    assert_allclose(other, one)
+
+
+def test_a_written_racer_may_have_a_parameter_with_a_racers_number():
+    text = """rt | dec(r) ~ race(custom(log(v*v_1) - v*v_1*rt, lower=0, cdf=-expm1(-v*v_1*rt)),
+    ndt=0); v[r] = c(3, 2); v_1 ~ gamma(2, 1)"""
+    table = trials(2)
+    expected = np.log(0.5 * np.where(table.r == 1, 3, 2)) - 2.5 * table.rt
+    model = stangen.Model(text, table)
+    assert_allclose(model.log_likelihood({"v_1": 0.5}), expected)
+    assert_agrees(model, points=2)
+
+
 @pytest.mark.cmdstan
 @pytest.mark.validate
 def test_both_engines_give_one_density_and_gradient():

@@ -371,7 +371,8 @@ class Expressions:
         )
         value, *start = (self.single(self._build(part), part) for part in node.children)
         lag = lag_of(value, start[0] if start else None, node.span, self.kinds)
-        return self.lags.setdefault(lag.name, lag)
+        self.lags.setdefault(lag.name, lag)
+        return lag
 
     @staticmethod
     def _unknown_function(node: tree.Call) -> StangenError:

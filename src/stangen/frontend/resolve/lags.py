@@ -13,6 +13,10 @@ def lag_of(value: ex.Expr, start: ex.Expr | None, call: Span, kinds: Kinds) -> e
     if start and {kinds.of(value), kinds.of(start)} > {"text"} and kinds.of(value) != "unknown":
         fix = 'Start a lag of text at text, as in start="none", and one of numbers at a number.'
         raise StangenError("A lag and its start must be of one kind.", start.span, fix)
+    for part in ex.parts(value, *filter(None, [start])):
+        if isinstance(part, ex.Estimate):
+            cause = f"{part.name} is the same on every row, so it has no lag."
+            raise StangenError(cause, part.span, f"Keep it outside, as in {part.name}*lag(x).")
     name = f"lag({written(value)}{f',start={written(start)}' if start else ''})"
     return ex.Lag(name, (), value, start, span=call)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve.kinds import observed_levels
@@ -18,9 +18,9 @@ class Listed(tree.Call):
 
 @dataclass(frozen=True)
 class Lineup:
-    """One entry for each level."""
+    """One entry for each level. Two are equal if they give the same nodes the same labels."""
 
-    call: tree.Call
+    call: tree.Call = field(compare=False)
     entries: tuple[tree.Node, ...]
     labels: tuple[str, ...]
     """One for each entry, or none."""

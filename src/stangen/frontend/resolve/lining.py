@@ -48,8 +48,8 @@ class Lining:
     levels: Dimensions = field(default_factory=dict)
     in_order: set[str] = field(default_factory=set)
     """Those in which a position gives the level."""
-    entries: dict[_Entries, tuple[str, _Entries]] = field(default_factory=dict)
-    """By a lineup's entries as written: its dimension, and the same in the order of the levels."""
+    entries: dict[Lineup, tuple[str, _Entries]] = field(default_factory=dict)
+    """Each lineup's dimension, and its entries in the order of the levels."""
 
     @property
     def needs_settling(self) -> bool:
@@ -72,9 +72,9 @@ class Lining:
         self.indices.setdefault(dimension, []).extend(indices)
 
     def line_up(self, lineup: Lineup) -> tuple[str, _Entries]:
-        if lineup.entries in self.entries:
-            return self.entries[lineup.entries]
-        same = (name for name, other in self.lineups.items() if other.entries == lineup.entries)
+        if lineup in self.entries:
+            return self.entries[lineup]
+        same = (name for name, other in self.lineups.items() if other == lineup)
         name = next(same, f"{lineup.call.function}() number {len(self.lineups) + 1}")
         self.lineups[name] = lineup
         return name, lineup.entries
@@ -129,12 +129,12 @@ class Lining:
             is_in_order=dimension in self.in_order,
             is_closed=True,
         )
-        self.entries[lineup.entries] = dimension, tuple(by_level.values())
+        self.entries[lineup] = dimension, tuple(by_level.values())
 
     def wait_for_levels(self, dimension: str, lineups: Iterable[Lineup]) -> None:
         """Its outcome is yet to be simulated, with levels that are still to be given."""
         self.levels[dimension] = None
-        self.entries |= {lineup.entries: (dimension, lineup.entries) for lineup in lineups}
+        self.entries |= {lineup: (dimension, lineup.entries) for lineup in lineups}
 
     def require_levels(self) -> None:
         for dimension, entries in self.entries.values():

@@ -160,9 +160,8 @@ def with_racers(outcome: Outcome, dimensions: Dimensions) -> Outcome:
     dimension = race_dimension(outcome)
     if not (dimension and (levels := dimensions[dimension])):
         return outcome
-    assert outcome.decision
     _require_same_levels(outcome, levels)
-    if outcome.additions["dec"] == ex.Column(outcome.decision):
+    if settled_levels(outcome) is None:
         decision = coded(outcome.additions["dec"], levels)
         outcome = replace(outcome, additions={**outcome.additions, "dec": decision})
     if outcome.among:
@@ -198,5 +197,6 @@ def _written_out(component: Component, outcome: Outcome, dimensions: Dimensions)
             decision = algebra.subtract(among.numbers[place], ex.Number(1.0))
             own[LEVEL] = ex.call("ifelse", among.flags[place], decision, ex.Number(-1.0))
         racers.append(replace(racer, arguments=own))
-    race = race_component(racers, component.arguments["ndt"])
+    ndt = component.arguments["ndt"]
+    race = race_component(racers, among.restricted(ndt) if among else ndt)
     return replace(race, weight=component.weight, one_racer=component)

@@ -21,6 +21,7 @@ from stangen.frontend.resolve.level_parameters import with_level_parameters
 from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
 from stangen.frontend.resolve.names import Names, is_conventional
+from stangen.frontend.resolve.namesakes import namesake_errors
 from stangen.frontend.resolve.outcomes import Outcomes
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
@@ -74,6 +75,9 @@ class Resolved:
                 known = [name for name, p in self.spec.predictors.items() if not p.is_outcome]
                 fix = suggestion(part.name, known, "parameters")
                 raise StangenError(f"The model has no parameter '{part.name}'.", part.span, fix)
+        clash = next(namesake_errors(self.spec, [*self.spec.likelihood, expr]), None)
+        if clash and not self.refusals:  # a saved fit may have one of its own
+            raise clash
         states.check_states(self.spec, [expr])
         check_lags(self.spec, [expr], self._expressions.kinds)
         self._expressions.kinds.require_number(expr)
@@ -151,7 +155,7 @@ def _resolve(
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
-    return Resolved(spec, tuple(formulas.bars.repeats), expressions)
+    return Resolved(spec, (*formulas.bars.repeats, *namesake_errors(spec, roots)), expressions)
 
 
 def _parameter_levels(statements: Statements, lining: Lining, table: Table | None) -> Dimensions:

@@ -16,7 +16,7 @@ from stangen.frontend.resolve.lining import (
     other_levels,
 )
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import branches
+from stangen.ir.algebra import branches, unnamed
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import written
@@ -44,6 +44,9 @@ def settle(lining: Lining, spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> No
             lining.note(column)
     indices = _indices(lining, spec, roots)
     _add_offers(lining, spec, indices, levels_of)
+    for outcome in (outcome for outcome in spec.outcomes if not outcome.among):
+        for name in indices.keys() & lining.joined(_options_of(outcome)):
+            indices[name] = [part for index in indices[name] for part in _lag_and_start(index)]
     own = {name: levels_of(found) for name, found in indices.items()}
     for outcome in spec.outcomes:
         if (options := _options_of(outcome)) in indices and not outcome.response.dims:
@@ -70,6 +73,14 @@ def _indices(lining: Lining, spec: Spec, roots: list[ex.Expr]) -> dict[str, list
             for dimension, index in zip(spec.state_of(part).dims, part.arguments, strict=False):
                 found[dimension].append(index)
     return found
+
+
+def _lag_and_start(index: ex.Expr) -> list[ex.Expr]:
+    """Taken apart, a lag's start must be a level, and cannot add an option that nobody had."""
+    lag = unnamed(index)
+    if not isinstance(lag, ex.Lag):
+        return [index]
+    return _lag_and_start(lag.of) + ([unnamed(lag.start)] if lag.start else [])
 
 
 def _add_offers(

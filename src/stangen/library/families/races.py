@@ -45,6 +45,9 @@ def unshifted(family: Family) -> Family:
 def race_of(families: Sequence[Family], shared: Collection[str], *, has_levels: bool) -> Family:
     """A parameter is numbered by its racer, unless all are of one family and it is `shared`."""
     is_alike = all(family == families[0] for family in families)
+    # A written density may call a parameter v_1, which is also what the first racer's v becomes.
+    numbered = {f"{p.name}_{k}" for k, each in enumerate(families, 1) for p in each.parameters}
+    shared = {*shared} - numbered
     racers, parameters = [], {}
     for number, family in enumerate(families, 1):
         names = {}
