@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from stangen.analysis.bridging import Normal, bridge
+from stangen.analysis.process_units import WithProcesses, informed_processes
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.standardizing import StandardizedEffects, StandardizedEntries
 from stangen.compiler import Compiled
@@ -25,6 +26,7 @@ from stangen.numeric.unconstrained import Unconstrained
 from stangen.optimize.centering import scaled_sets
 from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Point
+from stangen.optimize.records import ScaledProcess
 from stangen.posterior.fitted_model import FittedModel
 
 _DRAWS_A_NUMBER = 20
@@ -49,7 +51,7 @@ def log_evidence(fit: FittedModel, rng: np.random.Generator) -> tuple[float, flo
         return total_log_likelihood(bound.layout, bound.rows, values)
 
     by_group, by_set = _information(fit.compiled, fit.posterior.values)
-    return integrate(fit, log_likelihood, by_group, rng, by_set)
+    return integrate(fit, log_likelihood, by_group, rng, by_set, informed_processes(fit.compiled))
 
 
 def integrate(
@@ -58,6 +60,7 @@ def integrate(
     information: dict[Group, Array],
     rng: np.random.Generator,
     by_set: Sequence[Array] = (),
+    processes: Sequence[ScaledProcess] = (),
 ) -> tuple[float, float]:
     """The log of the prior's mean of a likelihood, from draws of their product.
 
@@ -68,7 +71,7 @@ def integrate(
         {name: x[:, half].reshape(-1, *x.shape[2:]) for name, x in fit.posterior.draws.items()}
         for half in (slice(length // 2), slice(length // 2, None))
     )
-    space = _Space(compiled, shaping, information, by_set)
+    space = _Space(compiled, shaping, information, by_set, processes)
     normal = Normal.learn(space.points(shaping), space.population_size)
     points = space.points(bridged)
     with progress_if_slow(6 * len(points), "Bridge sampling") as tick:
@@ -97,8 +100,11 @@ class _Space:
         values: Values,
         information: dict[Group, Array],
         by_set: Sequence[Array],
+        processes: Sequence[ScaledProcess],
     ) -> None:
         self._population = Unconstrained(compiled.layout, compiled.parameters)
+        if processes:
+            self._population = WithProcesses(compiled, processes, values)
         points = self._population.points(values)
         self.population_size = self._population.size
         self._centre, self._spread = points.mean(axis=0), points.std(axis=0)
