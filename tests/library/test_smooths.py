@@ -42,8 +42,8 @@ def test_the_adaptive_form_has_the_evaluators_density(text):
 @pytest.mark.cmdstan
 @pytest.mark.validate
 def test_cmdstan_has_the_same_posterior():
-    text = f"{TEXTS[0]} + w:x + w:z; b_sigma_w* ~ normal(m, t); m, log(t) ~ normal(0, 0.5)"
-    model = stangen.Model(text + '; "b_sigma_w:z" ~ normal(m, 2*t)', TABLE)
+    priors = "b_sigma_x ~ normal(m, t); b_sigma_z ~ normal(m, 2*t); m, log(t) ~ normal(0, 0.5)"
+    model = stangen.Model(f"{TEXTS[0]} + x + z; {priors}", TABLE)
     one, other = (
         model.fit(engine=engine, cores=1, chains=2, progress=False).summary()
         for engine in ("stanli", "cmdstan")
