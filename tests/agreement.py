@@ -10,7 +10,7 @@ import stanli
 from stangen.engines import stan_json
 from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import log_likelihood
-from stangen.numeric.matrices import group_factor
+from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Options
@@ -31,13 +31,12 @@ def variables(stan, q):
 
 
 def log_hierarchy(layout, values):
-    """The density of every group's deviations, up to a constant."""
+    """The density of every group's deviations."""
     total = 0.0
     for group in layout.spec.groups:
-        factor, deviations = group_factor(layout, group, values), values[deviations_name(group)]
-        unit = np.linalg.solve(factor, deviations.transpose(0, 2, 1))
-        log_scale = np.linalg.slogdet(factor)[1]
-        total = total - 0.5 * (unit**2).sum(axis=(1, 2)) - deviations.shape[1] * log_scale
+        every = np.arange(layout.group_size(group))
+        population = GroupPopulation(layout, group, values).given_others(every, None)
+        total = total + population.log_density(values[deviations_name(group)])
     return total
 
 

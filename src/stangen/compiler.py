@@ -6,6 +6,7 @@ from stangen.binding.checks import check
 from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
 from stangen.binding.probabilities import check_probabilities
+from stangen.binding.structures import check_tables, unused_tables
 from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.origins import refuse_far_origins
 from stangen.frontend.priors.parameters import list_parameters
@@ -119,17 +120,20 @@ def compile_model(
     is_new = encoding is None
     if is_new and resolved.refusals:
         raise resolved.refusals[0]
-    bound = learn(resolved.spec, table, encoding) if table else None  # the numbers that it needs
+    spec = replace(resolved.spec, tables=source.tables)
+    if table and is_new:
+        check_tables(spec)
+    bound = learn(spec, table, encoding) if table else None  # the numbers that it needs
     if bound and is_new:
         check(bound)
-    layout = bound.layout if bound else Layout(resolved.spec, Encoding())
+    layout = bound.layout if bound else Layout(spec, Encoding())
     parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors
     if bound and is_new:
         check_probabilities(bound, parameters)
         refuse_far_origins(bound, parameters)
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, strategy)  # how Stan computes it
-    dropped = tuple(dropped_notes(bound)) if bound else ()
+    dropped = (*(dropped_notes(bound) if bound else ()), *unused_tables(spec))
     if bound and not bound.table.is_settled:
         dropped += tuple(level_notes(bound.table, bound.rows.columns))
     return Compiled(source, resolved, layout, bound, parameters, planner, dropped, replay)

@@ -48,6 +48,8 @@ class Model:
         The family of an outcome whose formula names none, or a dict of them by outcome.
     priors
         Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    tables
+        The labelled matrices that `gr(g, cov=A)` names, as DataFrames or files: {"A": frame}.
     parameterization
         Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
     optimize
@@ -72,11 +74,17 @@ class Model:
         *,
         family: str | Mapping[str, str] | None = None,
         priors: Mapping[str, str] | None = None,
+        tables: Mapping[str, object] | None = None,
         parameterization: str = "auto",
         optimize: bool = True,
     ) -> None:
         source = Source(text, family, {} if priors is None else priors)
+        if tables is not None:
+            from stangen.tables.covariances import read_covariances
+
+            source = replace(source, tables=read_covariances(tables))
         self._build(source, data, Strategy(parameterization, optimize), Replay())
+        self.data_files += [path for given in (tables or {}).values() for path in data_files(given)]
         for note in self.compiled.dropped:
             warn(note)
 
@@ -408,6 +416,7 @@ def compile(
     *,
     family: str | Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
+    tables: Mapping[str, object] | None = None,
     parameterization: str = "auto",
     optimize: bool = True,
     generate: str | Iterable[str] = (),
@@ -426,6 +435,8 @@ def compile(
         The family of an outcome whose formula names none, or a dict of them by outcome.
     priors
         Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    tables
+        The labelled matrices that `gr(g, cov=A)` names, as DataFrames or files: {"A": frame}.
     parameterization
         Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
     optimize
@@ -448,6 +459,7 @@ def compile(
         data,
         family=family,
         priors=priors,
+        tables=tables,
         parameterization=parameterization,
         optimize=optimize,
     )
@@ -460,6 +472,7 @@ def fit(
     *,
     family: str | Mapping[str, str] | None = None,
     priors: Mapping[str, str] | None = None,
+    tables: Mapping[str, object] | None = None,
     parameterization: str = "auto",
     optimize: bool = True,
     chains: int = 4,
@@ -486,6 +499,8 @@ def fit(
         The family of an outcome whose formula names none, or a dict of them by outcome.
     priors
         Priors by parameter name, in place of the text's: {"b_x": "normal(0, 1)"}.
+    tables
+        The labelled matrices that `gr(g, cov=A)` names, as DataFrames or files: {"A": frame}.
     parameterization
         Of group effects: "auto", "centered" or "noncentered". The posterior is the same.
     optimize
@@ -524,6 +539,7 @@ def fit(
         data,
         family=family,
         priors=priors,
+        tables=tables,
         parameterization=parameterization,
         optimize=optimize,
     )

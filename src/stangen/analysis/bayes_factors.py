@@ -138,7 +138,8 @@ def _refuse_priors(name: str, own: Compiled, other: Compiled) -> None:
             f"Bayes factor: {shown}.",
             fix="Write those priors yourself, with the sizes that you expect, and fit again.",
         )
-    if zero := [e.sd for e in own.layout.all_effects if own.parameters[e.sd].constant == 0]:
+    sds = (sd for effect in own.layout.all_effects for sd in effect.sds)
+    if zero := [sd for sd in sds if own.parameters[sd].constant == 0]:
         cause = f"In {name} model {listing(zero)} is fixed at 0, so its effects have no density."
         raise StangenError(cause, fix="Leave that term out of the bar.")
 
@@ -154,7 +155,7 @@ def _links(compiled: Compiled) -> dict[str, object]:
             by_predictor[mu.name] = component.family.latent
     for (predictor, _), names in layout.coefficients.items():
         found |= dict.fromkeys(names, by_predictor[predictor])
-    return found | {effect.sd: by_predictor[effect.predictor] for effect in layout.all_effects}
+    return found | {sd: by_predictor[e.predictor] for e in layout.all_effects for sd in e.sds}
 
 
 def _is_same(one: Parameter, other: Parameter | None) -> bool:

@@ -76,7 +76,8 @@ class Units:
     @cached_property
     def own_groups(self) -> list[Group]:
         """The groups whose every level lies within one unit."""
-        return [group for group in self.spec.groups if self._holds_whole(self.rows.groups[group])]
+        levels = {g: [self.rows.groups[m] for m in g.members] for g in self.spec.groups}
+        return [group for group, indices in levels.items() if self._holds_whole(*indices)]
 
     def integrated(self, posterior: Posterior) -> list[Group]:
         """The groups whose effects reach no other unit, so that they can be integrated out."""
@@ -86,13 +87,13 @@ class Units:
         return [
             group
             for group in self.own_groups
-            if all(values[effect.sd].min() > 0 for effect in layout.effects[group])
+            if all(values[sd].min() > 0 for effect in layout.effects[group] for sd in effect.sds)
         ]
 
-    def _holds_whole(self, index: Array) -> bool:
-        at = self.scored[index[self.scored] >= 0]
-        pairs = np.unique(index[at] * len(self.labels) + self.of_row[at])
-        return len(pairs) == len(np.unique(index[at]))
+    def _holds_whole(self, *indices: Array) -> bool:
+        index = np.stack(indices)[:, self.scored]
+        pairs = (index * len(self.labels) + self.of_row[self.scored])[index >= 0]
+        return len(np.unique(pairs)) == len(np.unique(index[index >= 0]))
 
     def blocks(
         self,
@@ -136,10 +137,10 @@ class Units:
             return found, found
         owners = {}
         for group in integrated:
-            level, size = rows.groups[group], posterior.layout.group_size(group)
-            used = (unit >= 0) & (level >= 0) & (level < size)
-            owners[group] = np.full(size, -1)
-            owners[group][level[used]] = unit[used]
+            owners[group] = np.full(size := posterior.layout.group_size(group), -1)
+            for level in (rows.groups[member] for member in group.members):
+                used = (unit >= 0) & (level >= 0) & (level < size)
+                owners[group][level[used]] = unit[used]
         return integrate_effects(posterior, owners, at_effects, rng)
 
     def _linked_rows(self) -> Array:

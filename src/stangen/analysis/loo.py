@@ -130,13 +130,18 @@ def _reweighted(block: Block, chains: int) -> Array:
 
 def leaving_out_notes(units: Units) -> tuple[str, ...]:
     notes = []
-    own = [f"'{group.name}'" for group in units.own_groups]
+    own = [f"'{g.name}'" for g in units.own_groups if not units.spec.structure(g).cov]
     shared = [f"'{group.name}'" for group in units.spec.groups if group not in units.own_groups]
     if own:
         notes.append(
             f"What is left out is predicted as a new level of {listing(own)}, with effects from "
             "the population."
         )
+    notes += [
+        f"What is left out is predicted as a new level of '{group.name}', from its relatives."
+        for group in units.own_groups
+        if units.spec.structure(group).cov
+    ]
     if shared:
         notes.append(
             f"The effects of {listing(shared)} are still learned from each level's other rows, so "

@@ -265,7 +265,7 @@ def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> 
     layout = asked.compiled.layout
     read = {*layout.spec.columns(quantity.run_roots)}
     return {
-        group.name
+        (group.pool or group).name
         for group, levels in asked.rows.groups.items()
         if {*group.columns} <= read and (levels[usable] >= layout.group_size(group)).any()
     }

@@ -1,7 +1,8 @@
 """Integrates each unit's own group effects out of its likelihood, by importance sampling.
 
 A group's effects are fitted to its own rows, so with them in place the posterior is too far from
-the one without the group for reweighting to work. Without them, it is close.
+the one without the group for reweighting to work. Without them, it is close. Under a known
+covariance, a unit's population is conditional on the other levels' effects.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
-from stangen.numeric.matrices import draw_deviations, group_factor
+from stangen.numeric.populations import GroupPopulation
 from stangen.posterior.draws import Posterior
 
 _SAMPLES = 24
@@ -71,9 +72,9 @@ class _Normal:
         return np.asarray(self.mean + rng.standard_normal(self.mean.shape) @ self.factor.T)
 
     def log_density(self, effects: Array) -> Array:
-        """Up to the constant that the population's density also leaves out."""
         unit = (effects[self.draws] - self.mean) @ np.linalg.inv(self.factor).T
-        return np.asarray(-0.5 * (unit**2).sum(axis=1) - np.log(np.diag(self.factor)).sum())
+        scale = np.log(math.sqrt(2 * math.pi) * np.diag(self.factor)).sum()
+        return np.asarray(-0.5 * (unit**2).sum(axis=1) - scale)
 
 
 class _Proposals:
@@ -82,15 +83,16 @@ class _Proposals:
     def __init__(
         self, posterior: Posterior, owners: Mapping[Group, Array], fitted: Effects, units: int
     ) -> None:
-        self._posterior, self._fitted = posterior, fitted
+        self._fitted = fitted
         self._levels = [
             {group: np.flatnonzero(owner == unit) for group, owner in owners.items()}
             for unit in range(units)
         ]
-        self._inverses = {
-            group: np.linalg.inv(group_factor(posterior.layout, group, posterior.values))
-            for group in owners
-        }
+        whole = {g: GroupPopulation(posterior.layout, g, posterior.values) for g in owners}
+        self._populations = [
+            {group: whole[group].given_others(at, fitted[group]) for group, at in levels.items()}
+            for levels in self._levels
+        ]
         given = np.stack([x for x in posterior.values.values() if x.ndim == 1], axis=1)
         spread = given.std(axis=0)
         given = (given - given.mean(axis=0)) / np.where(spread > 0, spread, 1)
@@ -105,11 +107,10 @@ class _Proposals:
         ]
 
     def draw(self, rng: np.random.Generator) -> Effects:
-        layout, values = self._posterior.layout, self._posterior.values
         effects = {group: x.copy() for group, x in self._fitted.items()}
-        for group, x in effects.items():
-            used = np.concatenate([levels[group] for levels in self._levels])
-            x[:, used] = draw_deviations(layout, group, values, used.size, rng)
+        for populations in self._populations:
+            for group, population in populations.items():
+                effects[group][:, population.at] = population.draw(rng)
         for levels, normals in zip(self._levels, self._normals, strict=True):
             near = np.concatenate([normal.draw(rng) for normal in normals])
             chosen = np.flatnonzero(rng.random(len(near)) > _FROM_POPULATION)
@@ -124,20 +125,16 @@ class _Proposals:
     def log_weights(self, effects: Effects) -> Array:
         """The population's density over the proposal's, as (draws, units)."""
         weights = []
-        for levels, normals in zip(self._levels, self._normals, strict=True):
-            population = sum(self._log_population(g, effects[g][:, at]) for g, at in levels.items())
+        for levels, given, normals in zip(
+            self._levels, self._populations, self._normals, strict=True
+        ):
+            population = sum(given[g].log_density(effects[g][:, at]) for g, at in levels.items())
             own = _gather(effects, levels)
             ratio = np.concatenate([normal.log_density(own) for normal in normals]) - population
             weights.append(
                 -np.logaddexp(math.log(_FROM_POPULATION), math.log1p(-_FROM_POPULATION) + ratio)
             )
         return np.stack(weights, axis=1)
-
-    def _log_population(self, group: Group, effects: Array) -> Array:
-        inverse = self._inverses[group]
-        unit = np.einsum("dij,dlj->dli", inverse, effects)
-        scale = np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
-        return np.asarray(effects.shape[1] * scale - 0.5 * (unit**2).sum(axis=(1, 2)))
 
 
 def _gather(effects: Effects, levels: Mapping[Group, Array]) -> Array:

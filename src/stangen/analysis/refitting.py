@@ -134,7 +134,9 @@ def _refit(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each left-out unit's score, in the order of the units; and each fit's diagnostics."""
     compiled, values = fit.compiled, fit.posterior.values
-    own = {name: values[name] for name in map(deviations_name, units.integrated(fit.posterior))}
+    # Related levels say where a left-out one lies, so theirs must be the refit's own effects.
+    guided = (g for g in units.integrated(fit.posterior) if not compiled.spec.structure(g).cov)
+    own = {name: values[name] for name in map(deviations_name, guided)}
     recipe = _Recipe(
         compiled.source, fit.data, compiled.planner.strategy, compiled.settled, units.by, own
     )

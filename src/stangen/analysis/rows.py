@@ -41,7 +41,7 @@ from stangen.numeric.histories import (
     pin_history,
     replayed,
 )
-from stangen.numeric.matrices import draw_deviations
+from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import take_rows
 from stangen.numeric.simulation import not_invertible, simulate
@@ -203,12 +203,15 @@ class PredictionRows:
     def _deviations(self, values: dict[str, Array]) -> dict[str, Array]:
         layout, found = self.compiled.layout, {}
         for group in layout.spec.groups:
-            known = values[deviations_name(group)][:, : None if self.groups == "known" else 0]
-            count = layout.group_size(group) + len(self.rows.unseen.get(group, ())) - known.shape[1]
-            drawn = draw_deviations(layout, group, values, count, self.rng)
+            name, unseen = deviations_name(group), self.rows.unseen.get(group, ())
+            draws, levels, effects = values[name].shape
             if self.groups == "none":
-                drawn = np.zeros_like(drawn)
-            found[deviations_name(group)] = np.concatenate([known, drawn], axis=1)
+                found[name] = np.zeros((draws, levels + len(unseen), effects))
+            else:
+                known = values[name] if self.groups == "known" else None
+                found[name] = GroupPopulation(layout, group, values).extended(
+                    known, unseen, self.rng
+                )
         return found
 
     def labelled(self, values: Array, name: str, **further: list[Any]) -> xr.DataArray:
@@ -319,6 +322,8 @@ def prediction_rows(
         or (is_ordered and not rows.order)
     ):
         table = bound.table if data is None else to_table(frame)
+        if groups == "new":
+            _require_labels(compiled.spec, optional - {*table.columns}, roots)
         stand_ins = {
             name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
             for name in optional
@@ -333,6 +338,17 @@ def prediction_rows(
     empty -= may_be_empty(compiled.spec, roots)
     rng, key = generator(seed), int(generator(seed).integers(2**32))
     return PredictionRows(compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key)
+
+
+def _require_labels(spec: Spec, lacking: set[str], roots: list[ex.Expr]) -> None:
+    """A new level's effects depend on its relatives, and a row's on how many levels it has."""
+    for group in (g for g in spec.groups if g.is_multiple or spec.structure(g).cov):
+        if names := sorted(lacking & {*group.columns} & {*spec.columns(roots)}):
+            raise StangenError(
+                f"New effects of '{group.name}' depend on which levels the rows have, and they "
+                f"have no column '{names[0]}'.",
+                fix='Add it, or leave the effects out with groups="none".',
+            )
 
 
 def _refuse_computed_columns(spec: Spec, roots: list[ex.Expr], columns: set[str]) -> None:
@@ -356,7 +372,7 @@ def only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
         used += part.children
         if isinstance(part, ex.Linear):
             used += [factor.expr for term in spec.all_terms(part.name) for factor in term]
-            used += filter(None, [spec.predictors[part.name].body])
+            used += filter(None, [spec.predictors[part.name].body, *spec.member_weights(part.name)])
     used += [ex.Column(spec.sequence.order)] if spec.sequence else []
     return grouping - {part.name for part in used if isinstance(part, ex.Column)}
 

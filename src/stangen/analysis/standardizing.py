@@ -4,6 +4,7 @@ A normal distribution fits neither the effects themselves, which form a funnel w
 the data is weak, nor their non-centered form, which forms a ridge where it is strong. Here each
 level's effects are standardized by their approximate posterior, given the population's values.
 So are a smooth's weights, and whatever else has a prior with an estimated scale.
+Levels with a known covariance are first turned onto axes along which they are independent.
 """
 
 import math
@@ -16,7 +17,7 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.variables import Parameter
 from stangen.library.distributions import named_arguments
-from stangen.numeric.matrices import group_factor
+from stangen.numeric.populations import GroupPopulation, independent_axes, known_covariance
 from stangen.numeric.priors import argument_value
 from stangen.numeric.rows import Values
 
@@ -32,13 +33,20 @@ class StandardizedEffects:
     """(levels, effects, effects). Any values keep the result exact."""
     slopes: Array
     """Of the pull: (levels, effects, numbers)."""
+    axes: Array | None
+    """Under a known covariance, each of its columns stands in the place of a level."""
 
     @classmethod
     def learn(
         cls, layout: Layout, group: Group, information: Array, values: Values, given: Array
     ) -> "StandardizedEffects":
-        precision = information + _population_precision(layout, group, values)[:, None]
-        pulls = np.einsum("djkl,djl->djk", precision, values[deviations_name(group)])
+        axes, effects = None, values[deviations_name(group)]
+        if (covariance := known_covariance(layout, group)) is not None:
+            axes = independent_axes(covariance, np.diag(information[:, 0, 0]))
+            information = np.einsum("ja,jkl->akl", axes**2, information)
+            effects = np.linalg.inv(axes) @ effects
+        precision = information + _precisions(GroupPopulation(layout, group, values))
+        pulls = np.einsum("djkl,djl->djk", precision, effects)
         # A pull's variance is its precision, which grows without bound as an sd nears 0.
         weights = np.einsum("djkk->djk", precision) ** -0.5
         slopes = np.empty((*information.shape[:2], given.shape[1]))
@@ -47,23 +55,24 @@ class StandardizedEffects:
             slopes[level, effect] = np.linalg.lstsq(
                 given * own[:, None], pulls[:, level, effect] * own
             )[0]
-        return cls(layout, group, information, slopes)
+        return cls(layout, group, information, slopes, axes)
 
     @property
     def size(self) -> int:
         return math.prod(self.information.shape[:2])
 
-    def _normal(self, values: Values, given: Array) -> tuple[Array, Array, Array]:
-        """The population's precision; and each level's mean and the factor of its precision."""
-        population = _population_precision(self.layout, self.group, values)
-        precision = self.information + population[:, None]
+    def _normal(self, values: Values, given: Array) -> tuple[GroupPopulation, Array, Array]:
+        """The population; and each level's mean and the factor of its precision."""
+        population = GroupPopulation(self.layout, self.group, values)
+        precision = self.information + _precisions(population)
         pull = np.einsum("jkp,dp->djk", self.slopes, given)[..., None]
         return population, np.linalg.solve(precision, pull)[..., 0], np.linalg.cholesky(precision)
 
     def units(self, values: Values, given: Array) -> Array:
         """(draws, size)."""
         _, mean, root = self._normal(values, given)
-        gaps = values[deviations_name(self.group)] - mean
+        effects = values[deviations_name(self.group)]
+        gaps = (effects if self.axes is None else np.linalg.inv(self.axes) @ effects) - mean
         return np.asarray(np.einsum("djlk,djl->djk", root, gaps).reshape(len(given), -1))
 
     def effects(self, units: Array, values: Values, given: Array) -> tuple[Array, Array]:
@@ -71,10 +80,12 @@ class StandardizedEffects:
         population, mean, root = self._normal(values, given)
         gaps = np.linalg.solve(root.swapaxes(-1, -2), units.reshape(*mean.shape, 1))
         deviations = mean + gaps[..., 0]
-        squares = np.einsum("djk,dkl,djl->d", deviations, population, deviations)
-        constant = len(self.information) * np.linalg.slogdet(population / (2 * math.pi))[1]
         jacobian = -np.log(np.einsum("djkk->djk", root)).sum(axis=(1, 2))
-        return deviations, (constant - squares) / 2 + jacobian
+        if self.axes is not None:
+            deviations = self.axes @ deviations
+            jacobian += mean.shape[2] * np.linalg.slogdet(self.axes)[1]
+        every = population.given_others(np.arange(len(self.information)), None)
+        return deviations, every.log_density(deviations) + jacobian
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +136,7 @@ class StandardizedEntries:
         return mean + (sds * units) @ self.axes.T, np.log(sds).sum(axis=1)
 
 
-def _population_precision(layout: Layout, group: Group, values: Values) -> Array:
-    inverse = np.linalg.inv(group_factor(layout, group, values))
-    return np.asarray(inverse.swapaxes(-1, -2) @ inverse)
+def _precisions(population: GroupPopulation) -> Array:
+    """Each level's, were it independent and normal: (draws, levels, effects, effects)."""
+    each = population.inverses.swapaxes(-1, -2) @ population.inverses
+    return np.asarray(each[:, population.layout.level_strata(population.group)])

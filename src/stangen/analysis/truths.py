@@ -93,9 +93,8 @@ def without_relative(layout: Layout, values: Mapping[str, Array]) -> dict[str, A
     names = [n for (owner, _), own in layout.coefficients.items() if owner in relative for n in own]
     for block in layout.spec.blocks:
         effects = layout.block_effects(block)
-        names += [effect.sd for effect in effects if effect.predictor in relative]
-        correlation = layout.correlation(block)
-        for name, pair in correlation.entries.items() if correlation else ():
+        names += [sd for effect in effects if effect.predictor in relative for sd in effect.sds]
+        for name, pair in (x for each in layout.correlations(block) for x in each.entries.items()):
             names += [name] if any(effects[place].predictor in relative for place in pair) else []
     for group, effects in layout.effects.items():
         if (name := deviations_name(group)) in found:

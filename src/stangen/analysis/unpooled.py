@@ -57,6 +57,12 @@ def unpooled_values(fit: FittedModel, group: Group) -> dict[str, Array]:
 
 def _require_separate(fit: FittedModel, group: Group) -> None:
     spec, rows = fit.compiled.spec, fit.compiled.with_table().rows
+    if group.is_multiple:
+        raise StangenError(
+            f"A row belongs to several levels of '{group.name}', so no level has an estimate of "
+            "its own.",
+            fix="Draw the pooled estimates alone: stangen.plots.groups",
+        )
     varying = {effect.predictor for effect in fit.posterior.layout.effects[group]}
     steps = spec.walk(
         expr for state in spec.states.values() for expr in (state.start, *state.steps)

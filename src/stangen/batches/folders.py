@@ -132,6 +132,10 @@ def identity(model: WithTable) -> dict[str, Any]:
         "parameterization": model.compiled.planner.parameterization,
         "optimize": model.compiled.planner.strategy.optimize,
         "data": table_digest(model.data),
+        **{
+            f"table {name}": _digest(repr(table.labels).encode() + table.values.tobytes())
+            for name, table in model.compiled.source.tables.items()
+        },
     }
 
 

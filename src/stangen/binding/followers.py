@@ -216,7 +216,7 @@ class _FittedColumns:
         at, spec = self._rows_with(name, *sources), self.bound.layout.spec
         columns = [self._column(column)[at] for column in (name, *sources)]
         units, order = float(self.weights[at].clip(1).sum()), self.bound.rows.order
-        groups = [self.bound.rows.groups[group] for group in spec.groupings]
+        groups = [self.bound.rows.groups[m] for group in spec.groupings for m in group.members]
         for levels in [*groups, *([order.sequence] if order else [])]:
             count = np.unique(levels[at]).size
             if distinct_rows([levels[at], *columns], at.size)[1].size == count:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stangen.binding.loading import index_groups, load_rows
 from stangen.binding.sizes import check_sizes
+from stangen.binding.structures import check_member_weights, learn_structure
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
@@ -58,6 +59,15 @@ class Bound:
         """The rows on which an expression matters."""
         return self._most(expr, lambda outcome: self.counted[outcome.name]) > 0
 
+    def group_users(self, group: Group) -> Array:
+        """The rows on which a group's level matters."""
+        used = np.zeros(self.rows.size, dtype=bool)
+        for name in {name for block in self.layout.blocks(group) for name, _ in block.members}:
+            used |= self.users(ex.Linear(name))
+        for outcome in self.layout.spec.outcomes:
+            used |= self.counted[outcome.name] & (outcome.by == group)
+        return used
+
     def weights_of(self, expr: ex.Expr) -> Array:
         """How much each row counts in the outcomes that use an expression."""
         return self._most(expr, self.weights)
@@ -89,6 +99,10 @@ def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
     if encoding is None:
         _Learner(bound).learn(needs)
     index_groups(layout, rows)
+    if encoding is None:
+        check_member_weights(bound.scope())
+        for group in spec.groups:
+            learn_structure(bound.scope(), group, bound.group_users(group))
     check_sizes(layout, rows.size)
     return bound
 
@@ -234,11 +248,14 @@ class _Learner:
 
     def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
         inner = unlagged(expr)
+        ordered = sorted(
+            levels, key=lambda v: (1, v.casefold(), v) if isinstance(v, str) else (0, v)
+        )
         column = self.bound.table.columns.get(inner.name) if isinstance(inner, ex.Column) else None
         if column and column.levels:
             places = {level: place for place, level in enumerate(column.levels)}
-            return sorted(levels, key=lambda level: places.get(level, len(places)))
-        return sorted(levels, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v)
+            return sorted(ordered, key=lambda level: places.get(level, len(places)))
+        return ordered
 
     def _levels(self, factor: Factor, used: Array) -> list[Level]:
         values = self.scope.by_row(factor.expr)[used]
@@ -268,14 +285,10 @@ class _Learner:
         return factor.all_levels(levels)
 
     def _group_levels(self, group: Group) -> list[list[Level]]:
-        used = np.zeros(self.bound.rows.size, dtype=bool)
-        blocks = [block for block in self.spec.blocks if block.group == group]
-        for name in {name for block in blocks for name, _ in block.members}:
-            used |= self.bound.users(ex.Linear(name))
-        for outcome in self.spec.outcomes:
-            used |= self.bound.counted[outcome.name] & (outcome.by == group)
-        index, found = self.bound.rows.combinations(group.columns)
-        levels = [found[place] for place in np.unique(index[used & (index >= 0)])]
+        used, blocks = self.bound.group_users(group), self.bound.layout.blocks(group)
+        each = (self.bound.rows.combinations(member.columns) for member in group.members)
+        seen = (found[at] for index, found in each for at in np.unique(index[used & (index >= 0)]))
+        levels, columns = list(dict.fromkeys(seen)), group.members[0].columns
         if len(levels) < 2:
             raise StangenError(
                 f"The group '{group.name}' has one level, "
@@ -286,7 +299,7 @@ class _Learner:
             )
         ranks = [
             {v: i for i, v in enumerate(self._in_order(ex.Column(name), {*values}))}
-            for name, values in zip(group.columns, zip(*levels, strict=True), strict=True)
+            for name, values in zip(columns, zip(*levels, strict=True), strict=True)
         ]
         levels.sort(key=lambda level: [rank[v] for rank, v in zip(ranks, level, strict=True)])
         return [list(level) for level in levels]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from stangen.binding.cbind_checks import require_totals
+from stangen.binding.structures import check_member_weights
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -48,11 +49,13 @@ def index_groups(layout: Layout, rows: Rows) -> None:
     for group in layout.spec.groupings:
         if not rows.columns.keys() >= set(group.columns):
             continue
-        index, found = rows.combinations(group.columns)
+        each = {member: rows.combinations(member.columns) for member in group.members}
+        seen = {level for _, found in each.values() for level in found}
         places = {tuple(level): i for i, level in enumerate(layout.encoding.groups[group.name])}
-        rows.unseen[group] = sorted((level for level in found if level not in places), key=str)
+        rows.unseen[group] = sorted(seen - places.keys(), key=str)
         places |= {level: i for i, level in enumerate(rows.unseen[group], len(places))}
-        rows.groups[group] = np.array([*(places[level] for level in found), -1])[index]
+        for member, (index, found) in each.items():
+            rows.groups[member] = np.array([*(places[level] for level in found), -1])[index]
 
 
 def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Expr]) -> Rows:
@@ -61,6 +64,7 @@ def bind_new(layout: Layout, trained: Table, table: Table, roots: Iterable[ex.Ex
     rows = load_rows(layout.spec, _like_fitted(layout.spec, trained, table, roots), roots)
     index_groups(layout, rows)
     require_totals(layout.spec, rows, roots)
+    check_member_weights(TableScope(layout, rows, {}))
     _refuse_unseen_levels(TableScope(layout, rows, {}), roots)
     return rows
 

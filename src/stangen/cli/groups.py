@@ -73,6 +73,7 @@ def _code(text: str) -> str | float:
 class ModelOptions:
     family: o.Family = None
     prior: o.Priors = None
+    table: o.Tables = None
     parameterization: o.Parameterization = "auto"
     no_optimize: o.NoOptimize = False
 
@@ -89,6 +90,7 @@ class ModelOptions:
                 data,
                 family=self.family,
                 priors=o.prior_options(self.prior),
+                tables=o.table_files(self.table) or None,
                 parameterization=self.parameterization,
                 optimize=not self.no_optimize,
             )

@@ -112,6 +112,7 @@ def simulate_command(
     levels: o.Levels = None,
     family: o.Family = None,
     prior: o.Priors = None,
+    table: o.Tables = None,
     seed: o.Seed = 1,
     output: o.TableOutput = None,
     truth: Annotated[
@@ -119,14 +120,14 @@ def simulate_command(
     ] = None,
 ) -> None:
     """Simulate outcomes, and print the table as CSV. Values not given come from their priors."""
-    built = ModelOptions(family, prior).build(model, o.table_option(data, design))
-    table = built.simulate(
+    built = ModelOptions(family, prior, table).build(model, o.table_option(data, design))
+    drawn = built.simulate(
         o.singles(value, "--value"), seed=seed, fixed=fixed, levels=o.lists(levels, "--levels")
     )
-    o.emit_table(table, output, is_data=True)
+    o.emit_table(drawn, output, is_data=True)
     if truth:
-        o.emit(json.dumps(table.attrs["truth"], indent=1), truth)
-    numbers = {name: x for name, x in table.attrs["truth"].items() if isinstance(x, float)}
+        o.emit(json.dumps(drawn.attrs["truth"], indent=1), truth)
+    numbers = {name: x for name, x in drawn.attrs["truth"].items() if isinstance(x, float)}
     o.say(f"True values: {', '.join(f'{name} = {x:.4g}' for name, x in numbers.items())}")
 
 

@@ -28,6 +28,12 @@ Priors = Annotated[
     list[str] | None,
     typer.Option("--prior", metavar="PRIOR", help='A prior: "beta ~ normal(0, 1)".'),
 ]
+Tables = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--table", "--matrix", metavar="NAME=FILE", help="The labelled matrix of gr(g, cov=NAME)."
+    ),
+]
 Parameterization = Annotated[str, typer.Option(help="auto, centered or noncentered.")]
 NoOptimize = Annotated[
     bool, typer.Option("--no-optimize", help="Use the textbook program: no pilot, no merged rows.")
@@ -100,6 +106,17 @@ def prior_options(lines: Iterable[str] | None) -> dict[str, str]:
             raise StangenError(f"--prior cannot be {line!r}.", fix=fix)
         priors[name] = prior
     return priors
+
+
+def table_files(items: Iterable[str] | None) -> dict[str, str]:
+    files = {}
+    for item in items or ():
+        name, _, path = (part.strip() for part in item.partition("="))
+        if not (name and path) or name in files:
+            fix = "Give each name once, as in --table A=phylogeny.csv."
+            raise StangenError(f"--table cannot be {item!r}.", fix=fix)
+        files[name] = path
+    return files
 
 
 def cell(text: str) -> int | float | str:

@@ -94,6 +94,10 @@ def check_command(
     design: o.Design = None,
     family: o.Family = None,
     prior: o.Priors = None,
+    matrix: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="The labelled matrix of gr(g, cov=NAME)."),
+    ] = None,
     value: o.Values = None,
     levels: o.Levels = None,
     outcome: Outcome = None,
@@ -133,7 +137,7 @@ def check_command(
         )
     is_model = source == "-" or source.endswith(".stangen") or "~" in source
     if source.endswith(".nc") or not (is_model or data or design):
-        if data or design or family or prior or value or levels:
+        if data or design or family or prior or matrix or value or levels:
             raise StangenError(
                 "A saved fit has its own data, family, priors and values.",
                 fix="Leave those options out, or give a model for a prior check.",
@@ -141,7 +145,7 @@ def check_command(
         check = stangen.load(source).check(free=free, **shared)
     else:
         check = stangen.prior_check(
-            ModelOptions(family, prior).build(source, o.table_option(data, design)),
+            ModelOptions(family, prior, matrix).build(source, o.table_option(data, design)),
             free=free or None,
             values=o.singles(value, "--value"),
             levels=o.lists(levels, "--levels"),

@@ -64,7 +64,7 @@ def recover_command(
     if is_saved and how != ModelOptions():
         raise StangenError(
             "A saved fit has its own model.",
-            fix="Leave out --family, --prior, --parameterization and --no-optimize.",
+            fix="Leave out --family, --prior, --table, --parameterization and --no-optimize.",
         )
     study = stangen.recover(
         stangen.load(model) if is_saved else how.build(model, largest_table(table, sizes)),
@@ -193,7 +193,8 @@ def sensitivity_command(
     if is_saved and (data or how != ModelOptions()):
         raise StangenError(
             "A saved fit has its own model and data.",
-            fix="Leave out --data, --family, --prior, --parameterization and --no-optimize.",
+            fix="Leave out --data, --family, --prior, --table, --parameterization and "
+            "--no-optimize.",
         )
     subject = stangen.load(model) if is_saved else how.build(model, _required(data))
     _show(stangen.sensitivity(subject, priors=grid, prob=prob, **options.chosen), options)

@@ -42,6 +42,10 @@ def factor_key(predictor: str, factor: Factor) -> str:
     return f"{predictor} ~ {factor.key(written(factor.expr))}"
 
 
+def strata_key(group: Group) -> str:
+    return f"strata of {group.name}"
+
+
 @dataclass(frozen=True)
 class Effect:
     """One column of a group's deviations."""
@@ -52,15 +56,22 @@ class Effect:
     term: Term
     column: int
     """Which of the term's columns it multiplies."""
+    strata: tuple[str, ...]
+    """What each of its sds adds to its name. With `gr(g, by=f)` each level of f has one."""
+
+    @property
+    def sds(self) -> tuple[str, ...]:
+        return tuple(f"sd_{self.group.name}__{self.label}{end}" for end in self.strata)
 
     @property
     def sd(self) -> str:
-        return f"sd_{self.group.name}__{self.label}"
+        """The first, for what needs only a typical size."""
+        return self.sds[0]
 
     @property
-    def variable(self) -> Variable:
+    def variables(self) -> list[Variable]:
         meaning = f"spread of {self.label} across {self.group.name}"
-        return Variable(self.sd, {self.sd: ()}, "interval", "group_sd", meaning, lower=0)
+        return [Variable(sd, {sd: ()}, "interval", "group_sd", meaning, lower=0) for sd in self.sds]
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,14 +201,31 @@ class Layout:
         expansions = itertools.chain(*columns, (each for each, _, _ in self.added[predictor]))
         return [variable for expansion in expansions for variable in expansion.variables]
 
+    def stratifier(self, group: Group) -> tuple[str, Factor] | None:
+        """The factor that sets a group's sds, after a predictor that has learned its levels."""
+        by = self.spec.structure(group).by
+        return (self.blocks(group)[0].members[0][0], by) if by else None
+
+    def strata(self, group: Group) -> tuple[str, ...]:
+        """What each adds to the names of its sds and correlations."""
+        if not (found := self.stratifier(group)):
+            return ("",)
+        return tuple(f":{column}" for column in self.column_labels(found[0], found[1:]))
+
+    def level_strata(self, group: Group) -> list[int]:
+        """Each level's, from 0."""
+        if not self.spec.structure(group).by:
+            return [0] * self.group_size(group)
+        return [int(place) for place in self.encoding.constants[strata_key(group)]]
+
     def block_effects(self, block: Block) -> tuple[Effect, ...]:
-        found = []
+        found, strata = [], self.strata(block.group)
         for name, term in block.members:
             predictor = self.spec.predictors[name]
             intercept = f"{predictor.prefix}Intercept" if predictor.is_outcome else name
             labels = [predictor.prefix + c for c in self.column_labels(name, term)]
             for column, text in enumerate(labels if term else [intercept]):
-                found.append(Effect(text, block.group, name, term, column))
+                found.append(Effect(text, block.group, name, term, column, strata))
         return tuple(found)
 
     def blocks(self, group: Group) -> list[Block]:
@@ -230,8 +258,13 @@ class Layout:
         names = self.coefficients.get((effect.predictor, effect.term))
         return names[effect.column] if names else None
 
-    def correlation(self, block: Block) -> Variable | None:
-        labels = tuple(effect.label for effect in self.block_effects(block))
+    def correlations(self, block: Block) -> list[Variable]:
+        """One for each stratum, if it has any."""
+        strata = range(len(self.strata(block.group)))
+        return [found for stratum in strata if (found := self.correlation(block, stratum))]
+
+    def correlation(self, block: Block, stratum: int = 0) -> Variable | None:
+        labels = tuple(e.label + e.strata[stratum] for e in self.block_effects(block))
         if not block.correlated or len(labels) < 2:
             return None
         return _correlations(f"cor_{block.group.name}", labels)
@@ -249,8 +282,10 @@ class Layout:
         found += [shape for name in self.spec.predictors for shape in self.shape_variables(name)]
         components = (c for outcome in self.spec.scored for c in outcome.components)
         found += [_cutpoints(component) for component in components if component.cutpoints]
-        found += [effect.variable for effect in self.all_effects]
-        found += filter(None, [*map(self.correlation, self.spec.blocks), self.copula])
+        found += [variable for effect in self.all_effects for variable in effect.variables]
+        found += [variable for block in self.spec.blocks for variable in self.correlations(block)]
+        found += [_freedom(g) for g in self.spec.groups if self.spec.structure(g).is_student]
+        found += filter(None, [self.copula])
         return tuple(found)
 
     def _rank(self, predictor: Predictor) -> tuple[bool, bool]:
@@ -267,7 +302,7 @@ class Layout:
         return [":".join(map(label, level)) for level in self.encoding.groups[group.name]]
 
     def group_size(self, group: Group) -> int:
-        return len(self.encoding.groups[group.name])
+        return len(self.encoding.groups[(group.pool or group).name])
 
 
 def _correlations(name: str, labels: tuple[str, ...]) -> Variable:
@@ -283,6 +318,16 @@ def _cutpoints(component: Component) -> Variable:
     default = Prior("student_t", (3, 0, 2.5), source="default")
     entries = vector_entries(names)
     return Variable(stem, entries, "ordered", "cutpoint", meaning, names, default=default)
+
+
+def _freedom(group: Group) -> Variable:
+    name, meaning = freedom_name(group), f"degrees of freedom of the effects of {group.name}"
+    default = Prior("gamma", (2, 0.1), source="default")
+    return Variable(name, {name: ()}, "interval", "shape", meaning, default=default, lower=1)
+
+
+def freedom_name(group: Group) -> str:
+    return f"df_{group.name}"
 
 
 def deviations_name(group: Group) -> str:

@@ -12,6 +12,10 @@ CROSSED_PAIRS = 100_000
 COEFFICIENTS = 5_000
 """In one formula, once factors are expanded."""
 EFFECTS_PER_GROUP = 200
+MEMBERS = 100
+"""The columns of one `mm`."""
+RELATED_LEVELS = 3_000
+"""Of a known covariance, which is dense and is saved with the fit."""
 CBIND_COLUMNS = 50
 LEVEL_PARAMETERS = 500
 """The levels of a parameter with an index."""

@@ -26,6 +26,7 @@ from stangen.ir.expressions import (
 )
 from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.offers import Among
+from stangen.ir.structures import Covariance, Structure
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
@@ -36,10 +37,21 @@ _MISSING = Number(math.nan)
 @dataclass(frozen=True)
 class Group:
     columns: tuple[str, ...]
+    is_multiple: bool = False
+    """Each column holds a level, and a row belongs to all of them. Otherwise they make one."""
+    pool: "Group | None" = None
+    """Of one column of such a group: that group, whose levels it shares."""
 
     @property
     def name(self) -> str:
-        return ":".join(self.columns)
+        return "mm" + "".join(self.columns) if self.is_multiple else ":".join(self.columns)
+
+    @property
+    def members(self) -> tuple["Group", ...]:
+        """Each gives a row one of its levels."""
+        if not self.is_multiple:
+            return (self,)
+        return tuple(Group((column,), pool=self) for column in self.columns)
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,7 @@ class Block:
     correlated: bool
     centered: bool | None
     span: Span
+    structure: Structure = field(default_factory=Structure)
 
 
 @dataclass(frozen=True)
@@ -321,6 +334,7 @@ class Spec:
     """How each name was read."""
     notes: tuple[str, ...]
     """What was assumed."""
+    tables: Mapping[str, Covariance] = field(default_factory=dict)
 
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:
@@ -329,6 +343,13 @@ class Spec:
     @cached_property
     def groups(self) -> tuple[Group, ...]:
         return tuple(dict.fromkeys(block.group for block in self.blocks))
+
+    @cached_property
+    def _structures(self) -> Mapping[Group, Structure]:
+        return {block.group: block.structure for block in self.blocks}
+
+    def structure(self, group: Group) -> Structure:
+        return self._structures.get(group) or Structure()
 
     @cached_property
     def groupings(self) -> tuple[Group, ...]:
@@ -380,9 +401,16 @@ class Spec:
         ]
 
     def all_terms(self, predictor: str) -> list[Term]:
-        """Its terms, then those that only vary by group."""
-        varying = (term for _, term in self.varying(predictor))
-        return list(dict.fromkeys([*self.predictors[predictor].terms, *varying]))
+        """Its terms, then those that only vary by group, and the factors that set groups' sds."""
+        varying = self.varying(predictor)
+        strata = [(by,) for group, _ in varying if (by := self.structure(group).by)]
+        terms = [*self.predictors[predictor].terms, *(term for _, term in varying), *strata]
+        return list(dict.fromkeys(terms))
+
+    def member_weights(self, predictor: str) -> list[Expr]:
+        """Of its groups with multiple membership."""
+        groups = dict.fromkeys(group for group, _ in self.varying(predictor))
+        return [weight for group in groups for weight in self.structure(group).weights]
 
     def sources(self, expr: Expr) -> list[Expr]:
         """What an expression's value on a row is computed from, on that same row."""
@@ -393,7 +421,7 @@ class Spec:
         body = self.predictors[expr.name].body
         factors = [factor.expr for term in self.all_terms(expr.name) for factor in term]
         groups = [Column(name) for group, _ in self.varying(expr.name) for name in group.columns]
-        return [*([body] if body else []), *factors, *groups]
+        return [*([body] if body else []), *factors, *groups, *self.member_weights(expr.name)]
 
     def walk(self, roots: Iterable[Expr], *, history: bool = True) -> Iterator[Expr]:
         """Everything that the roots depend on; without `history`, on the same row only."""

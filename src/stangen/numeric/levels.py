@@ -35,6 +35,8 @@ def level_values(layout: Layout, rows: Rows, group: Group, values: Values) -> di
             found[f"{effect.label} (deviation)"] = own
         elif effect.term or layout.spec.predictors[effect.predictor].is_outcome:
             found[effect.label] = own + part
+        elif group.is_multiple:  # no row has one level's value, so this stays on the link scale
+            found[layout.spec.predictors[effect.predictor].intercept_name] = own + part
         else:
             found |= _parameter_by_level(baseline, effect, values)
     return found
@@ -56,6 +58,8 @@ class _Baseline:
 
     def _levels_in(self, other: Group) -> Array | None:
         """The level of the other group that each level lies within, if there is just one."""
+        if self.group.is_multiple or other.is_multiple:
+            return None
         both = np.stack([self.rows.groups[self.group], self.rows.groups[other]])
         sizes = np.array([[self.layout.group_size(g)] for g in (self.group, other)])
         own, outer = np.unique(both[:, ((both >= 0) & (both < sizes)).all(axis=0)], axis=1)
@@ -193,7 +197,8 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
         if not is_constant(*(factor.expr for factor in term)):
             kept |= {n: 0 * values[n] for n in layout.coefficients[name, term]}
     for other, place in layout.effects_on(name):
-        if not is_constant(*map(ex.Column, other.group.columns), *(f.expr for f in other.term)):
+        columns = [*map(ex.Column, other.group.columns), *spec.structure(other.group).weights]
+        if not is_constant(*columns, *(factor.expr for factor in other.term)):
             kept[deviations_name(other.group)][..., place] = 0
     # A term that was left out may hold the intercept, as `0 + condition` does.
     place = layout.effects[effect.group].index(effect)

@@ -20,23 +20,14 @@ def correlation_matrix(correlation: Variable, values: Values) -> Array:
     return Correlation.matrix(correlation, entries_of(correlation, values))
 
 
-def group_factor(layout: Layout, group: Group, values: Values) -> Array:
+def group_factor(layout: Layout, group: Group, values: Values, stratum: int) -> Array:
     """The Cholesky factor of the covariance of one level's effects: (draws, effects, effects)."""
-    sds = np.stack([values[effect.sd] for effect in layout.effects[group]], axis=-1)
+    sds = np.stack([values[effect.sds[stratum]] for effect in layout.effects[group]], axis=-1)
     factor = np.tile(np.eye(sds.shape[1]), (len(sds), 1, 1))
     start = 0
     for block in layout.blocks(group):
         within = slice(start, start + len(layout.block_effects(block)))
-        if correlation := layout.correlation(block):
+        if correlation := layout.correlation(block, stratum):
             factor[:, within, within] = np.linalg.cholesky(correlation_matrix(correlation, values))
         start = within.stop
     return np.asarray(sds[..., None] * factor)
-
-
-def draw_deviations(
-    layout: Layout, group: Group, values: Values, count: int, rng: np.random.Generator
-) -> Array:
-    """The effects of new levels, drawn from the population: (draws, count, effects)."""
-    factor = group_factor(layout, group, values)
-    unit = rng.standard_normal((len(factor), count, factor.shape[1]))
-    return np.asarray(unit @ factor.transpose(0, 2, 1))

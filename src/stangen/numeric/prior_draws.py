@@ -12,7 +12,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.variables import Parameter, Parameters, Prior, Range, Simplex, Variable
 from stangen.library.constraints import CONSTRAINTS, JOINT
-from stangen.numeric.matrices import draw_deviations
+from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import (
     broken_constraint,
     has_proper_prior,
@@ -53,8 +53,7 @@ def draw_values(
         values |= _within_constraint(variable, propose, values)
     for group in layout.spec.groups:
         if deviations_name(group) not in values:
-            count = layout.group_size(group)
-            values[deviations_name(group)] = draw_deviations(layout, group, values, count, rng)
+            values[deviations_name(group)] = GroupPopulation(layout, group, values).draw(rng)
     return values
 
 

@@ -50,7 +50,8 @@ class Rows:
     columns: dict[str, Array] = field(default_factory=dict)
     """Each (1, rows), with NaN where a cell is missing. Text is held as its `code`."""
     groups: dict[Group, Array] = field(default_factory=dict)
-    """Each row's level, from 0; -1 if it has none. Unseen levels follow the learned ones."""
+    """Each row's level, from 0; -1 if it has none. Unseen levels follow the learned ones. A group
+    with multiple membership is here as its members."""
     unseen: dict[Group, list[tuple[Level, ...]]] = field(default_factory=dict)
     order: Order | None = None
     totals: dict[Expr, Array] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.spec import Group
 from stangen.ir.terms import Dot, Factor, Learned, Term, Together, data_factors
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
@@ -251,14 +252,32 @@ class Scope:
         columns: dict[Term, Array] = {}
         for effect, place in self.layout.effects_on(name):
             deviations = self.values[deviations_name(effect.group)][:, :, place]
-            levels = self.rows.groups[effect.group][self.at]
-            by_row = _with_missing(deviations, axis=1)[:, np.minimum(levels, deviations.shape[1])]
+            by_row = self._deviation(effect.group, deviations)
             if effect.term:
                 if effect.term not in columns:
                     columns[effect.term] = self.term_columns(name, effect.term)
                 by_row = by_row * columns[effect.term][..., effect.column]
             total = total + by_row
         return total
+
+    def row_strata(self, group: Group) -> Array:
+        """Each row's level of the factor that sets a group's sds, as `level_places` numbers it."""
+        stratifier = self.layout.stratifier(group)
+        assert stratifier
+        return np.broadcast_to(self.level_places(*stratifier), (1, self.size)).ravel()
+
+    def _deviation(self, group: Group, deviations: Array) -> Array:
+        """Each row's, from (draws, levels); or from (draws, levels, strata), for new levels."""
+        table, structure = _with_missing(deviations, axis=1), self.spec.structure(group)
+        each = [
+            np.minimum(self.rows.groups[m][self.at], deviations.shape[1]) for m in group.members
+        ]
+        if table.ndim == 3:
+            return np.asarray(_with_missing(table, axis=2)[:, each[0], self.row_strata(group)])
+        if not structure.weights:
+            return np.asarray(table[:, each[0]])
+        weighted = zip(structure.weights, each, strict=True)
+        return np.asarray(sum(self.value(weight) * table[:, levels] for weight, levels in weighted))
 
     def _term(self, predictor: str, term: Term, coefficients: Array) -> Array:
         if len(term) == 1 and term[0].is_categorical:

@@ -15,7 +15,7 @@ from stangen.binding.learning import Bound
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Outcome
+from stangen.ir.spec import Group, Outcome
 from stangen.numeric.intervals import Interval
 from stangen.numeric.likelihood import (
     group_log_joint,
@@ -59,11 +59,16 @@ class Margin:
         self.bound, self.outcome = bound, outcome
         self.at = np.flatnonzero(bound.counted[outcome.name]) if at is None else at
         self.levels = {
-            group: np.clip(bound.rows.groups[group][self.at], 0, bound.layout.group_size(group) - 1)
+            member: np.clip(
+                bound.rows.groups[member][self.at], 0, bound.layout.group_size(group) - 1
+            )
             for group in bound.layout.effects
+            for member in group.members
         }
         """Each row's. One that has no level does not depend on the group, so any will do."""
         self._data = bound.scope()
+        self.shares = {g: self._shares(g) for g in spec.groups if g.is_multiple}
+        """Each member's part in what moving all of the levels does: (rows, members)."""
         found: dict[Expr | str, _Feature] = {}
         for component in outcome.components:
             arguments = working_arguments(component)
@@ -87,6 +92,12 @@ class Margin:
         both = (unit[a] + unit[b] for a, b in self._pairs)
         self._moves = np.array([np.zeros(self.count), *unit, *-unit, *both])
         """For finite differences: none, each feature up, each down, and each pair up."""
+
+    @np.errstate(all="ignore")
+    def _shares(self, group: Group) -> Array:
+        given = self._data.spec.structure(group).weights
+        weights = np.stack([self._data.by_row(weight)[self.at] for weight in given], axis=1)
+        return np.asarray(np.nan_to_num(weights / weights.sum(axis=1)[:, None], posinf=0, neginf=0))
 
     def features(self, scope: TableScope) -> Array:
         rows, found = scope.subset(self.at), []

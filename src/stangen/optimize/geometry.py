@@ -10,6 +10,7 @@ from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.records import Form, Geometry, Quadratic, Scaled
+from stangen.optimize.related import adapt_related
 
 _FEW_LEVELS = 10
 _MOST_JOINT = 64
@@ -29,7 +30,12 @@ def choose_forms(
         share = (signal / (1 + signal)).mean(axis=0).max()
         evidence = f"a level's own rows explain {share:.0%} of its variance"
         fits = joint + levels * effects <= _MOST_JOINT
-        if fits and (levels < _FEW_LEVELS or group != largest):
+        structure = pilot.layout.spec.structure(group)
+        if structure.cov and (structure.by or effects > _MOST_EFFECTS):
+            forms[group] = Form("noncentered", "its levels are related, and it has many sds")
+        elif structure.cov:
+            forms[group] = Form("related", "along the axes of its known covariance")
+        elif fits and not structure.by and (levels < _FEW_LEVELS or group != largest):
             joint += levels * effects
             is_small = levels < _FEW_LEVELS
             why = f"it has only {levels} levels" if is_small else "it overlaps a larger group"
@@ -55,21 +61,27 @@ def derive_geometry(
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
     first = pilot.unknowns - len(coordinates.free)
     every = np.arange(pilot.unknowns)
-    own = [every[pilot.places[g]].reshape(pilot.shapes[g]).T.ravel() for g in joint_groups]
-    kept = np.concatenate([first + given, first + coefficients, *own]).astype(int)
+    related = tuple(adapt_related(pilot, found, g) for g in forms if forms[g].kind == "related")
+    earlier, own = (
+        [every[pilot.places[g]].reshape(pilot.shapes[g]).T.ravel() for g in some]
+        for some in ([each.group for each in related], joint_groups)
+    )
+    kept = np.concatenate([first + given, *earlier, first + coefficients, *own]).astype(int)
     with_kept = found.covariance_with(kept)
     precision = inverse(with_kept[kept])
 
     # From here on the kept unknowns are counted as the program has them: the given parameters on
     # their own scales, and the coefficients as centre + spread * w.
-    count, end = given.size, given.size + coefficients.size
+    count = given.size + sum(places.size for places in earlier)
+    end = count + coefficients.size
     spread = np.linalg.cholesky(inverse(precision[count:, count:])[: end - count, : end - count])
     change = np.eye(kept.size)
-    change[:count, :count] /= coordinates.slopes(point.population)[given]
+    change[: given.size, : given.size] /= coordinates.slopes(point.population)[given]
     change[count:end, count:end] = spread
     natural = coordinates.natural(point.population)
     deviations = [point.deviations[g].T.ravel() for g in joint_groups]
-    mode = np.concatenate([natural[given], np.zeros(end - count), *deviations])
+    before = [point.deviations[each.group].T.ravel() for each in related]
+    mode = np.concatenate([natural[given], *before, np.zeros(end - count), *deviations])
     regression = with_kept @ precision @ change
     precision = change.T @ precision @ change
 
@@ -92,7 +104,9 @@ def derive_geometry(
     names = np.array(coordinates.names, dtype=object)
     given_names, free_names = tuple(names[given]), tuple(names[coefficients])
     centre = natural[coefficients]
-    return Geometry(given_names, free_names, centre, spread, joint_groups, joint, groups, scaled)
+    return Geometry(
+        given_names, free_names, centre, spread, joint_groups, joint, groups, scaled, related
+    )
 
 
 def _population_parts(

@@ -15,19 +15,22 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.layout import deviations_name
+from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.variables import Parameters
+from stangen.numeric.populations import known_covariance
 from stangen.optimize.chain_curvature import margin_of
 from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import Linearization, moved_features, semidefinite
-from stangen.optimize.factoring import Entries, Factors, factorized, joined
+from stangen.optimize.factoring import Entries, Factors, factorized, inverse, joined
 
 _MOST_STEPS = 60
 _MOST_COORDINATES = 500
 _MOST_SLOPES = 60_000_000
 _MOST_CROSSED = 3_000
 """Effects outside the largest group, over which the information matrix may be dense."""
+_MOST_RELATED = 2_000
+"""Unknowns of a model with a known covariance, whose precision matrix is dense."""
 _SD_GRID = np.linspace(-1.5, 1.5, 61)
 
 
@@ -77,6 +80,15 @@ class Approximation:
         return np.asarray(own * self.point.sds[group] ** 2)
 
 
+def _by_member(slopes: Array, shares: list[Array | None]) -> Array:
+    """Splits the first directions among their groups' members, where they have several."""
+    parts = [
+        slopes[..., [place]] if share is None else slopes[..., [place]] * share[:, None]
+        for place, share in enumerate(shares)
+    ]
+    return np.concatenate([*parts, slopes[..., len(shares) :]], axis=2)
+
+
 class Pilot:
     def __init__(self, bound: Bound, parameters: Parameters, latent: Sequence[str] = ()) -> None:
         """The `latent` numbers are so many that they are averaged over, as deviations are."""
@@ -92,6 +104,9 @@ class Pilot:
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
         self.margins = [margin_of(bound, outcome) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
+        known = {group: known_covariance(self.layout, group) for group in self.groups}
+        self._precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
+        """Across the levels of each group that has a known covariance."""
         self._signs = {
             group: np.random.default_rng(0).choice([-1.0, 1.0], (*shape, 1))
             for group, shape in self.shapes.items()
@@ -108,7 +123,7 @@ class Pilot:
         for group, deviations in point.deviations.items():
             values[deviations_name(group)] = np.repeat(deviations[None], len(u), axis=0)
             for effect, sd in zip(self.layout.effects[group], point.sds[group], strict=True):
-                values[effect.sd] = np.full(len(u), sd)
+                values |= self._by_stratum(effect, np.full(len(u), sd))
         return values
 
     def stacked(self, points: Sequence[Point]) -> dict[str, Array]:
@@ -117,8 +132,25 @@ class Pilot:
         for group, effects in self.layout.effects.items():
             values[deviations_name(group)] = np.stack([point.deviations[group] for point in points])
             sds = np.stack([point.sds[group] for point in points], axis=1)
-            values |= {effect.sd: sd for effect, sd in zip(effects, sds, strict=True)}
+            for effect, sd in zip(effects, sds, strict=True):
+                values |= self._by_stratum(effect, sd)
         return values
+
+    def _by_stratum(self, effect: Effect, sd: Array) -> dict[str, Array]:
+        """The pilot has one sd for all of an effect's strata, as far as their priors allow it."""
+        found = {effect.sd: sd}
+        for name in effect.sds[1:]:
+            if (own := self.coordinates.sds.get(name)) is None:
+                found[name] = np.full(sd.shape, self.coordinates.fixed[name])
+                continue
+            is_within = (own.interval.lower < sd) & (sd < own.interval.upper)
+            found[name] = np.where(is_within, sd, own.interval.constrain(np.array(own.typical[0])))
+        return found
+
+    def _pulled(self, group: Group, deviations: Array) -> Array:
+        """Times their precision across levels."""
+        precision = self._precisions.get(group)
+        return deviations if precision is None else np.asarray(precision @ deviations)
 
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
         changed = copy.copy(self)
@@ -134,7 +166,12 @@ class Pilot:
             len(self.coordinates.free) <= _MOST_COORDINATES
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
-            and all(self.coordinates.fixed.get(e.sd, 1) > 0 for e in self.layout.all_effects)
+            and not (self._precisions and self.unknowns > _MOST_RELATED)
+            and all(
+                self.coordinates.fixed.get(sd, 1) > 0
+                for e in self.layout.all_effects
+                for sd in e.sds
+            )
             and bool(self.margins and self.unknowns)
         )
 
@@ -184,12 +221,14 @@ class Pilot:
         """(levels, points)."""
         total = np.zeros((self.shapes[group][0], len(points)))
         for margin, rows in zip(self.margins, self.by_row(points), strict=True):
-            np.add.at(total, margin.levels[group], rows.T)
+            for member in group.members:
+                np.add.at(total, margin.levels[member], rows.T)
         return total
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
         squares = [
-            sum(((r / p.sds[g]) ** 2).sum() for g, r in p.deviations.items()) for p in points
+            sum((r * self._pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
+            for p in points
         ]
         population = np.stack([point.population for point in points])
         return np.asarray(self.coordinates.log_prior(population) - np.array(squares) / 2)
@@ -258,13 +297,17 @@ class Pilot:
         found = []
         for margin, every in zip(self.margins, moved_features(self.margins, values), strict=True):
             places = [
-                self.places[g].start + margin.levels[g] * self.shapes[g][1] + k for g, k in effects
+                self.places[g].start + margin.levels[member] * self.shapes[g][1] + k
+                for g, k in effects
+                for member in g.members
             ]
             for first in range(0, every.shape[1], len(moves)):
                 centre, moved = every[:, first], every[:, first + 1 : first + len(moves)]
                 slopes = ((moved - centre[:, None]) / steps[:, None]).transpose(2, 0, 1)
                 slopes = np.ascontiguousarray(slopes)
                 slopes[~np.isfinite(slopes)] = 0
+                if margin.shares:
+                    slopes = _by_member(slopes, [margin.shares.get(g) for g, _ in effects])
                 found.append(Linearization(slopes, places, *margin.derivatives(centre)))
         return found
 
@@ -300,21 +343,27 @@ class Pilot:
         """The gradient and the curvature of the log prior, over all unknowns."""
         gradients, entries = [], []
         for group in self.groups:
-            precisions = np.tile(point.sds[group] ** -2, self.shapes[group][0])
-            places = self.places[group].start + np.arange(precisions.size)
-            gradients.append(-precisions * point.deviations[group].ravel())
-            entries.append((precisions, places, places))
+            (levels, size), precisions = self.shapes[group], point.sds[group] ** -2
+            gradients.append(-(precisions * self._pulled(group, point.deviations[group])).ravel())
+            across, one, other = np.ones(levels), np.arange(levels), np.arange(levels)
+            if (known := self._precisions.get(group)) is not None:
+                one, other = np.nonzero(known)
+                across = known[one, other]
+            own = self.places[group].start + np.arange(size)
+            here, there = (np.add.outer(size * level, own).ravel() for level in (one, other))
+            entries.append((np.outer(across, precisions).ravel(), here, there))
         gradient, curvature = self.coordinates.prior_derivatives(point.population)
         first, (rows, columns) = self.unknowns - gradient.size, np.nonzero(curvature)
         entries.append((curvature[rows, columns], first + rows, first + columns))
         return np.concatenate([*gradients, gradient]), entries
 
     def _level_blocks(self, matrix: Entries, group: Group) -> Array:
-        """The blocks on the diagonal. A row sees one level, so the group has no other entries."""
+        """The blocks on the diagonal. Only multiple membership gives the group other entries."""
         values, rows, columns = matrix
         start, stop = self.places[group].start, self.places[group].stop
         levels, size = self.shapes[group]
         own = (np.minimum(rows, columns) >= start) & (np.maximum(rows, columns) < stop)
+        own &= (rows - start) // size == (columns - start) // size
         cells = (rows[own] - start) * size + (columns[own] - start) % size
         blocks = np.bincount(cells, values[own], levels * size**2)
         return semidefinite(blocks.reshape(levels, size, size))
@@ -329,6 +378,34 @@ class Pilot:
         cells = place[rows[own]] * size + place[columns[own]]
         return np.bincount(cells, values[own], size**2).reshape(size, size)
 
+    def _uncertainty(self, found: Approximation) -> dict[Group, tuple[Array, Array]]:
+        """For each group, its levels' variances and a move of one sd, both (levels, effects)."""
+        if self._precisions:
+            return self._joint_uncertainty(found)
+        each = {}
+        for group, information in found.information.items():
+            covariance = np.linalg.inv(information + np.diag(found.point.sds[group] ** -2))
+            move = np.linalg.cholesky(covariance) @ self._signs[group]
+            each[group] = (np.einsum("jkk->jk", covariance), move[..., 0])
+        return each
+
+    def _joint_uncertainty(self, found: Approximation) -> dict[Group, tuple[Array, Array]]:
+        """Related levels overlap each other and other groups too much to be taken one by one.
+
+        Their variances are those of their independent parts, in the sum over levels.
+        """
+        covariance, each = found.covariance_with(np.arange(self.unknowns)), {}
+        signs = np.concatenate([self._signs[group].ravel() for group in self.groups])
+        # With the population first, the root's last block is that of the levels given it.
+        order = np.roll(np.arange(self.unknowns), -signs.size)
+        root = np.linalg.cholesky(covariance[np.ix_(order, order)])
+        moves = root[-signs.size :, -signs.size :] @ signs
+        for group, shape in self.shapes.items():
+            own = covariance[self.places[group], self.places[group]].reshape(*shape, *shape)
+            variances = np.einsum("ji,jkik->jk", self._precisions.get(group, np.eye(shape[0])), own)
+            each[group] = (variances, moves[self.places[group]].reshape(shape))
+        return each
+
     def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
         """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
         sds, offsets = {}, dict[Group | None, Array]()
@@ -337,11 +414,12 @@ class Pilot:
             axes *= np.where(axes[0] < 0, -1, 1)
             offsets[None] = np.zeros_like(point.population)
             offsets[None][self.latent] = axes @ precisions.clip(1e-2) ** -0.5
-        for group, information in approximation.information.items():
-            old = point.sds[group]
-            covariance = np.linalg.inv(information + np.diag(old**-2))
-            learned = (1 - np.einsum("jkk->jk", covariance) / old**2).sum(axis=0)
-            squares = (point.deviations[group] ** 2).sum(axis=0)
+        for group, (variances, move) in self._uncertainty(approximation).items():
+            old, offsets[group] = point.sds[group], move
+            learned = (1 - variances / old**2).sum(axis=0)
+            squares = (point.deviations[group] * self._pulled(group, point.deviations[group])).sum(
+                axis=0
+            )
             sds[group] = old.copy()
             for k, effect in enumerate(self.layout.effects[group]):
                 if coordinate := self.coordinates.sds.get(effect.sd):
@@ -350,7 +428,6 @@ class Pilot:
                     densities = coordinate.log_prior(u) - learned[k] * np.log(sd)
                     densities -= squares[k] / (2 * sd**2)
                     sds[group][k] = sd[np.nanargmax(densities)]
-            offsets[group] = (np.linalg.cholesky(covariance) @ self._signs[group])[..., 0]
         for share in (1.0, 0.3, 0.1):
             tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
             if np.isfinite(self.log_posterior(tried)):

@@ -24,7 +24,7 @@ class Strategy:
 class Form:
     """How one block of group effects is sampled."""
 
-    kind: Literal["centered", "noncentered", "adaptive", "joint"]
+    kind: Literal["centered", "noncentered", "adaptive", "joint", "related"]
     reason: str
 
 
@@ -66,6 +66,19 @@ class ScaledProcess(Scaled):
 
 
 @dataclass(frozen=True, eq=False)
+class Related:
+    """A group with a known covariance. Its effects are `axes` times those of independent levels,
+    whose log-likelihood the quadratic is."""
+
+    group: Group
+    axes: Array
+    quadratic: Quadratic
+    rivals: tuple[str, ...]
+    """Other sds. The quadratic is divided by `noise` times the vector of 1 and their squares."""
+    noise: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Geometry:
     """A change of variables that makes the posterior close to independent standard normals.
 
@@ -82,6 +95,8 @@ class Geometry:
     joint: Quadratic
     groups: Mapping[Group, Quadratic]
     scaled: tuple[Scaled, ...]
+    related: tuple[Related, ...]
+    """Their effects follow the `given` parameters, and count among those for all that is later."""
 
     @property
     def scaled_names(self) -> list[str]:

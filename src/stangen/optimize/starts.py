@@ -54,5 +54,5 @@ def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:
     diagonal[coordinates.bounded] = np.minimum(diagonal[coordinates.bounded], 1.0)
     result = dict(zip(coordinates.names, diagonal.tolist(), strict=True))
     for group, effects in pilot.layout.effects.items():
-        result |= {effect.sd: min(1.0, 2 / pilot.shapes[group][0]) for effect in effects}
+        result |= {sd: min(1.0, 2 / pilot.shapes[group][0]) for e in effects for sd in e.sds}
     return result

@@ -15,6 +15,7 @@ from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, rounded
 from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.populations import independent_axes, known_covariance
 from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, prior_shift, quantile
 from stangen.numeric.rows import Values
@@ -45,10 +46,11 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
         return []
     centre = {name: np.median(x, axis=0, keepdims=True) for name, x in draws.items()}
     effects = bound.layout.all_effects
-    sds = {effect.sd for effect in effects}
+    sds = {sd for effect in effects for sd in effect.sds}
     found = _along_lines(bound, parameters, [n for n in checked if n not in sds], draws, centre)
     for effect in effects:
-        if {effect.sd, bound.layout.population_name(effect)} & checked.keys():
+        is_checked = {*effect.sds, bound.layout.population_name(effect)} & checked.keys()
+        if is_checked and not effect.group.is_multiple:
             found += _of_hierarchy(bound, effect, draws, centre)
     messages, marginal = {}, with_marginal_priors(parameters)
     for better in sorted(found, key=lambda better: better.gain):
@@ -100,7 +102,7 @@ def _along_lines(
     """Moves each parameter alone, and with the coefficients that go with it in the posterior."""
     if not names:
         return []
-    sds = {effect.sd for effect in bound.layout.all_effects}
+    sds = {sd for effect in bound.layout.all_effects for sd in effect.sds}
     free = [n for n, p in parameters.items() if n in draws and n not in sds and p.constant is None]
     covariance = np.atleast_2d(np.cov([draws[name] for name in free]))
     is_line = np.array([not parameters[name].is_bounded for name in free])
@@ -140,20 +142,39 @@ def _along_lines(
 def _of_hierarchy(
     bound: Bound, effect: Effect, draws: Values, centre: Values
 ) -> list[_BetterValue]:
-    """An effect's sd and mean, with each level's likelihood taken as normal and integrated over."""
+    """An effect's sds and mean. Each level's likelihood is taken as normal and integrated out."""
+    layout, structure = bound.layout, bound.layout.spec.structure(effect.group)
+    if structure.is_student or (structure.cov and structure.by):
+        return []
     score, information = _level_likelihoods(bound, effect, draws, centre)
-    sd = float(centre[effect.sd][0])
+    mean, shares = layout.population_name(effect), np.ones(score.size)
+    if (covariance := known_covariance(layout, effect.group)) is not None:
+        axes = independent_axes(covariance, np.diag(information))
+        shares[:] = np.linalg.solve(axes, shares)
+        score, information = score @ axes, information @ axes**2
+    found, strata = [], np.array(layout.level_strata(effect.group))
+    for stratum, name in enumerate(effect.sds):
+        own = strata == stratum
+        likelihoods = (score[own], information[own], shares[own])
+        found += _of_levels(name, None if structure.by else mean, likelihoods, centre)
+    return found
+
+
+def _of_levels(
+    name: str, mean: str | None, likelihoods: tuple[Array, Array, Array], centre: Values
+) -> list[_BetterValue]:
+    """Of independent levels, each with a score, information, and how far the mean moves it."""
+    (score, information, shares), sd = likelihoods, float(centre[name][0])
     if not (sd > 0 and information.any()):
         return []
     grid = sd * 2.0 ** np.arange(-10, 30, 0.25)
     here = int(np.argmin(np.abs(grid - sd)))
     damping = 1 + information * grid[:, None] ** 2
     at_mean = (score**2 * grid[:, None] ** 2 / damping - np.log(damping)).sum(axis=1) / 2
-    pull, precision = (score / damping).sum(axis=1), (information / damping).sum(axis=1)
-    mean = bound.layout.population_name(effect)
+    pull, precision = (score / damping) @ shares, (information / damping) @ shares**2
     anywhere = at_mean + pull**2 / precision / 2 if mean else at_mean
     best = int(np.argmax(anywhere))
-    found = [_BetterValue(effect.sd, float(grid[best]), float(anywhere[best] - anywhere[here]))]
+    found = [_BetterValue(name, float(grid[best]), float(anywhere[best] - anywhere[here]))]
     if mean:
         value = centre[mean][0] + pull[best] / precision[best]
         found.append(_BetterValue(mean, float(value), float(anywhere[best] - at_mean.max())))

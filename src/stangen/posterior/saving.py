@@ -26,6 +26,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.layout import Encoding, deviations_name
 from stangen.ir.replay import ColumnType, Replay
+from stangen.ir.structures import Covariance
 from stangen.ir.variables import Parameter, Prior
 from stangen.ir.writing import written
 from stangen.numeric.totals import total_log_likelihood
@@ -108,6 +109,7 @@ def _record(fit: FittedModel, run: Run, versions: Mapping[str, str], description
     compiled, settings = fit.compiled, run.settings
     source, encoding = compiled.source, compiled.layout.encoding
     family = source.family if isinstance(source.family, str | None) else dict(source.family)
+    tables = {name: _table_record(table) for name, table in source.tables.items()}
     return {
         "versions": dict(versions),
         "model": {
@@ -116,6 +118,7 @@ def _record(fit: FittedModel, run: Run, versions: Mapping[str, str], description
             "priors": dict(source.priors),
             "parameterization": compiled.planner.strategy.parameterization,
             "optimize": compiled.planner.strategy.optimize,
+            **({"tables": tables} if tables else {}),
         },
         "reading": _reading(compiled),
         "parameters": {name: _parameter_record(p) for name, p in compiled.parameters.items()},
@@ -145,6 +148,18 @@ def _record(fit: FittedModel, run: Run, versions: Mapping[str, str], description
         "posterior": {name: variable_name(name) for name in fit.posterior.draws},
         "sample_stats": {name: variable_name(name) for name in fit.posterior.stats},
     }
+
+
+def _table_record(table: Covariance) -> Json:
+    """Its lower triangle, row by row."""
+    cells = table.values[np.tril_indices(len(table.labels))]
+    return {"labels": table.labels, "triangle": cells.tolist()}
+
+
+def _table(record: Json) -> Covariance:
+    lower = np.zeros((len(record["labels"]),) * 2)
+    lower[np.tril_indices(len(lower))] = record["triangle"]
+    return Covariance(tuple(record["labels"]), lower + np.tril(lower, -1).T)
 
 
 def _reading(compiled: Compiled) -> Json:
@@ -240,7 +255,8 @@ def _compiled(record: Json, frame: pd.DataFrame) -> Compiled:
         column_types=types,
         is_from_file=True,
     )
-    source = Source(text=model["text"], family=model["family"], priors=model["priors"])
+    tables = {name: _table(table) for name, table in model.get("tables", {}).items()}
+    source = Source(model["text"], model["family"], model["priors"], tables)
     strategy = Strategy(model["parameterization"], model["optimize"])
     return compile_model(source, replayed(to_table(frame), types), strategy, replay)
 

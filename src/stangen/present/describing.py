@@ -11,8 +11,8 @@ from stangen.frontend.priors.matching import known_names
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain, Shares
-from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Component, Group, Outcome, Predictor
+from stangen.ir.layout import Layout, deviations_name, freedom_name
+from stangen.ir.spec import Block, Component, Group, Outcome, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column, term_text
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import label, prior_text, rounded, written
@@ -58,16 +58,29 @@ def equations(layout: Layout) -> list[Equation]:
                 Equation(ex.Estimate(state.name), "->", state.otherwise, "its other levels")
             )
     for block in spec.blocks:
-        effects, correlation = layout.block_effects(block), layout.correlation(block)
-        left = ex.Estimate(f"{deviations_name(block.group)}[{', '.join(e.label for e in effects)}]")
-        arguments = [ex.Number(0.0), ex.Estimate(f"sd_{block.group.name}")]
-        right = (
-            ex.call("multi_normal", *arguments, ex.Estimate(correlation.name))
-            if correlation
-            else ex.call("normal", *arguments)
-        )
-        found.append(Equation(left, "~", right, f"for each {block.group.name}"))
+        found.append(_block(layout, block))
     return [replace(equation, right=_shown(layout, equation.right)) for equation in found]
+
+
+def _block(layout: Layout, block: Block) -> Equation:
+    group, structure, correlation = block.group, block.structure, layout.correlation(block)
+    labels = ", ".join(effect.label for effect in layout.block_effects(block))
+    names = [f"sd_{group.name}", *([correlation.name] if correlation else [])]
+    stratum = f"[{structure.by.name}]" if structure.by else ""
+    arguments = [ex.Number(0.0), *(ex.Estimate(name + stratum) for name in names)]
+    if structure.is_student:
+        arguments.insert(0, ex.Estimate(freedom_name(group)))
+    family = "student_t" if structure.is_student else "normal"
+    right = ex.call(f"multi_{family}" if correlation else family, *arguments)
+    remark = f"for each {group.name}"
+    if group.is_multiple:
+        weights = listing(map(written, structure.written_weights or structure.weights))
+        shares = "in proportion to" if structure.written_weights else "by"
+        remark = (
+            f"for each level of {listing(group.columns)}, which a row weighs {shares} {weights}"
+        )
+    remark += f", with covariance {structure.cov} across them" if structure.cov else ""
+    return Equation(ex.Estimate(f"{deviations_name(group)}[{labels}]"), "~", right, remark)
 
 
 def _named_vector(expr: ex.Expr) -> ex.Vector | None:
@@ -310,7 +323,7 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
 
 
 def _sampling_lines(plan: Plan) -> Iterator[str]:
-    words = {"noncentered": "non-centered", "joint": "adaptive"}
+    words = {"noncentered": "non-centered", "joint": "adaptive", "related": "adaptive"}
     for block, form in plan.forms.items():
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
         yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Group
-from stangen.optimize.records import Geometry, Quadratic, Scaled, ScaledProcess
+from stangen.optimize.records import Geometry, Quadratic, Related, Scaled, ScaledProcess
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.processes import ProcessWriter
 from stangen.stan.program import Sampled
 from stangen.stan.scaled import scaled_context, stacked
+from stangen.stan.structures import group_context
 
 
 class Adaptive:
@@ -27,7 +29,9 @@ class Adaptive:
             if isinstance(scaled, ScaledProcess):
                 self._scaled[place] = ProcessWriter(self.population, scaled.process).for_pilot
         given = [f"[{', '.join(map(self.population.code, plain))}]'"] if plain else []
-        self._given = stacked(given + self._scaled) if geometry.given else None
+        self._related = [group_context(hierarchy, each.group) for each in geometry.related]
+        given += [*self._scaled, *(f"to_vector({group['r']})" for group in self._related)]
+        self._given = stacked(given) if given else None
 
     def write(self) -> None:
         """The coefficients go first in their block, since every hierarchy may use them."""
@@ -35,6 +39,8 @@ class Adaptive:
         plain_forms, sections["transformed_parameters"] = sections["transformed_parameters"], []
         for place, scaled in enumerate(geometry.scaled):
             self._given_scale(scaled, self._scaled[:place])
+        for related, context in zip(geometry.related, self._related, strict=True):
+            self._along_axes(related, context)
         settled = self._given
         if geometry.joint.pull.size:
             sampled = self._jointly() if geometry.joint_groups else self._whitened()
@@ -69,13 +75,28 @@ class Adaptive:
         )
         self.program.sampled.append(_standard_normal(z, np.zeros(len(scaled.names))))
 
+    def _along_axes(self, related: Related, context: dict[str, Any]) -> None:
+        group, quadratic = related.group, related.quadratic
+        z = self.program.names.get((group, "z"), f"z_{group.name}")
+        values = {"information": quadratic.information, "pull": quadratic.pull.ravel()}
+        values |= {"noise": related.noise} if related.rivals else {}
+        self.program.add_template(
+            "hierarchy/related.stan.jinja",
+            group=context,
+            table=self.layout.spec.structure(group).cov,
+            rivals=[self.population.code(name) for name in related.rivals],
+            z=z,
+            mapped=self._named(f"along_axes_{group.name}"),
+            **self._data(group.name, axes=related.axes, **values),
+        )
+        self.program.sampled.append(_standard_normal(z, quadratic.pull))
+
     def _coefficients(self) -> dict[str, Any]:
         """What the templates need of the whitened coefficients."""
         geometry = self.geometry
-        context: dict[str, Any] = {
-            "count": len(geometry.coefficients),
-            "given": len(geometry.given),
-        }
+        sizes = [str(len(geometry.given))] if geometry.given else []
+        sizes += [f"{group['size']} * {group['levels']}" for group in self._related]
+        context: dict[str, Any] = {"count": len(geometry.coefficients), "given": " + ".join(sizes)}
         if geometry.coefficients:
             context["whole"] = self.population.whole
             context |= self._data("coefficient", centre=geometry.centre, spread=geometry.spread)
@@ -91,7 +112,8 @@ class Adaptive:
 
         def start(point: Mapping[str, Array], _: object) -> Array:
             values = np.array([point[name][0] for name in geometry.coefficients])
-            given = np.array([point[name][0] for name in geometry.given])
+            effects = (point[deviations_name(r.group)][0].T.ravel() for r in geometry.related)
+            given = np.concatenate([[point[name][0] for name in geometry.given], *effects])
             unit = np.linalg.solve(geometry.spread, values - geometry.centre)
             return np.asarray(unit - (joint.pull + joint.coupling @ given))
 
@@ -110,7 +132,7 @@ class Adaptive:
             pull = f"{pull} + {context['coupling']} * {self._given}"
         groups, first = [], str(context["count"] + 1)
         for group in self.geometry.joint_groups:
-            groups.append({**self._group(group), "first": first})
+            groups.append({**group_context(self.hierarchy, group), "first": first})
             effects, levels = groups[-1]["size"], groups[-1]["levels"]
             first += f" + {levels}" if effects == 1 else f" + {effects} * {levels}"
         self.program.add_template(
@@ -127,35 +149,11 @@ class Adaptive:
         self.program.sampled.append(_standard_normal(z, quadratic.pull))
         return joint
 
-    def _group(self, group: Group) -> dict[str, Any]:
-        """What the templates need of a group, whose deviations it also reports."""
-        blocks = [self.hierarchy.blocks[block] for block in self.layout.blocks(group)]
-        effects = self.layout.effects[group]
-        r = self.program.names.get((group, "r"), f"r_{group.name}")
-        self.hierarchy.report(effects, r, is_matrix=True)
-        factors = [
-            f"diag_pre_multiply({b.sd_vector}, {b.factor})"
-            if b.factor
-            else f"diag_matrix({b.sd_vector})"
-            for b in blocks
-        ]
-        while len(factors) > 1:
-            factors[:2] = [f"block_diagonal({factors[0]}, {factors[1]})"]
-        factor = self.program.names.get((group, "S"), f"S_{group.name}")
-        return {
-            "name": group.name,
-            "levels": blocks[0].levels,
-            "size": len(effects),
-            "labels": ", ".join(block.labels for block in blocks),
-            "r": r,
-            "factor": factor,
-            "factor_value": factors[0],
-        }
-
     def _by_level(
         self, group: Group, quadratic: Quadratic, settled: str | None, *, is_first: bool
     ) -> None:
-        names, z = self._group(group), self.program.names.get((group, "z"), f"z_{group.name}")
+        names = group_context(self.hierarchy, group)
+        z = self.program.names.get((group, "z"), f"z_{group.name}")
         data = self._data(group.name, information=quadratic.information)
         data |= self._data(group.name, pull=quadratic.pull.ravel())
         pull = data["pull"]

@@ -35,6 +35,13 @@ class BlockNames:
     def sd_vector(self) -> str:
         return f"[{', '.join(self.sds)}]'"
 
+    @property
+    def cholesky(self) -> str:
+        """The factor of its effects' covariance."""
+        if self.factor:
+            return f"diag_pre_multiply({self.sd_vector}, {self.factor})"
+        return f"diag_matrix({self.sd_vector})"
+
 
 class Hierarchy:
     def __init__(self, population: Population) -> None:
@@ -45,29 +52,39 @@ class Hierarchy:
         """Each effect's value for each level."""
         self.includes_mean: set[Effect] = set()
         """The effects whose variable holds the population's coefficient as well."""
-        self.blocks: dict[Block, BlockNames] = {}
+        self.blocks: dict[Block, list[BlockNames]] = {}
+        """For each stratum."""
         self._centered_on: set[str] = set()
 
     def write(self) -> None:
-        """Declares every block's sds and correlations, and the blocks of plain forms whole."""
+        """Declares every block's sds and correlations, and ordinary blocks of plain forms whole."""
         for block in self.layout.spec.blocks:
             factors = [factor for _, term in block.members for factor in term]
             if self.plan.bound is None and any(factor.is_categorical for factor in factors):
                 cause = "This bar has an effect for each level of a factor, so it needs data."
                 raise needs_data(cause, block.span)
-            self.inputs.group_index(block.group)
-            names = self.blocks[block] = self._declare(block)
+            if self.plan.bound is None and block.structure.by:
+                cause = "This bar has sds for each level of a factor, so it needs data."
+                raise needs_data(cause, block.span)
+            for member in block.group.members:
+                self.inputs.group_index(member)
+            strata = range(len(self.layout.strata(block.group)))
+            self.blocks[block] = [self._declare(block, stratum) for stratum in strata]
+            if not block.structure.is_exchangeable_normal:
+                continue
+            (names,) = self.blocks[block]
             if self.plan.forms[block].kind == "centered":
                 self._centered(block, names)
             elif self.plan.forms[block].kind == "noncentered":
                 self._noncentered(block, names)
 
-    def _declare(self, block: Block) -> BlockNames:
+    def _declare(self, block: Block, stratum: int) -> BlockNames:
         effects, siblings = self.layout.block_effects(block), self.layout.blocks(block.group)
         suffix = block.group.name + (f"_{siblings.index(block) + 1}" if len(siblings) > 1 else "")
-        sds = tuple(self.population.sd(effect) for effect in effects)
+        sds = tuple(self.population.sd(effect, stratum) for effect in effects)
         labels = ", ".join(comment(self.population.label(effect)) for effect in effects)
-        correlation = self.layout.correlation(block)
+        correlation = self.layout.correlation(block, stratum)
+        suffix += f"_{block.structure.by.name}_{stratum + 1}" if block.structure.by else ""
         return BlockNames(
             block.group.name,
             self.inputs.group_size(block.group),
@@ -130,7 +147,7 @@ class Hierarchy:
     def _mean(self, effect: Effect) -> str | None:
         """The coefficient to centre an effect on. Of crossed groups, only the first takes it."""
         name = self.layout.population_name(effect)
-        if name is None or name in self._centered_on:
+        if name is None or name in self._centered_on or effect.group.is_multiple:
             return None
         self._centered_on.add(name)
         return name

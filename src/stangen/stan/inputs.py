@@ -216,6 +216,7 @@ class Inputs:
         return self.declare(key, hint, "int<lower=1>", meaning, value)
 
     def group_size(self, group: Group) -> str:
+        group = group.pool or group
         size = functools.partial(self.layout.group_size, group)
         return self.size(("levels", group), f"N_{group.name}", f"levels of {group.name}", size)
 

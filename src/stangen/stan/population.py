@@ -85,10 +85,13 @@ class Population:
             return effect.label
         return f"{self.inputs.term_name(effect.predictor, effect.term)}_{effect.column + 1}"
 
-    def sd(self, effect: Effect) -> str:
-        """Declares an effect's sd."""
-        parameter, label = self.plan.parameters[effect.sd], self.label(effect)
+    def sd(self, effect: Effect, stratum: int) -> str:
+        """Declares one of an effect's sds."""
+        parameter, label = self.plan.parameters[effect.sds[stratum]], self.label(effect)
         meaning = f"spread of {label} across {effect.group.name}"
+        if by := self.plan.layout.spec.structure(effect.group).by:
+            label += f"_{by.name}_{stratum + 1}"
+            meaning += f", in level {stratum + 1} of {by.name}"
         return self._real(parameter, f"sd_{effect.group.name}__{label}", meaning).name
 
     def _depth(self, variable: Variable) -> int:

@@ -1,5 +1,7 @@
 """A predictor on its link scale: body, plus terms times coefficients, plus group effects."""
 
+from dataclasses import replace
+
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Group, Predictor
@@ -20,7 +22,8 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
         if hierarchy.inputs.plan.bound is None and any(f.by and f.by.has_levels for f in term):
             cause = f"{term_text(term)} has a curve for each level of a factor, so it needs data."
             raise needs_data(cause, predictor.span)
-        if not layout.width(name, term):
+        is_used = term in predictor.terms or any(term == t for _, t in layout.spec.varying(name))
+        if not (is_used and layout.width(name, term)):
             continue
         own = _Term(hierarchy, lowering, predictor, term)
         is_whole = len(terms) == 1 and not predictor.body and not term
@@ -65,6 +68,15 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
     return ex.rewritten(expr, stored)
 
 
+def _deviation(lowering: Lowering, group: Group, by_level: Stored) -> ex.Expr:
+    """Under multiple membership, the weighted sum of each row's levels'."""
+    if not group.is_multiple:
+        return by_level
+    weights = map(lowering.named, lowering.spec.structure(group).weights)
+    each = (replace(by_level, level=member) for member in group.members)
+    return algebra.add(*map(algebra.multiply, weights, each))
+
+
 class _Term:
     """What one term adds to a predictor."""
 
@@ -74,7 +86,7 @@ class _Term:
         layout, name = hierarchy.layout, predictor.name
         self.lowering, self.predictor, self.term = lowering, predictor, term
         own = [effect for effect, _ in layout.effects_on(name) if effect.term == term]
-        self.effects = {effect: hierarchy.deviations[effect] for effect in own}
+        self.effects = {e: _deviation(lowering, e.group, hierarchy.deviations[e]) for e in own}
         self.shapes = [_estimated(hierarchy, lowering, x) for x in layout.shapes(name, term)]
         """For each of its columns, the part that is estimated."""
         self.coefficients: str | None = None
@@ -99,6 +111,7 @@ class _Term:
         if self.shapes and inputs.plan.bound is None and any(f.is_categorical for f in term):
             cause = f"{term_text(term)} has a shape for each level of a factor, so it needs data."
             raise needs_data(cause, self.predictor.span)
+        weights: list[tuple[ex.Expr, int]]
         weights = [(deviation, effect.column) for effect, deviation in self.effects.items()]
         parts: list[ex.Expr] = []
         if self.coefficients and self.shapes:

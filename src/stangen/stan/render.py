@@ -30,6 +30,7 @@ from stangen.stan.predictors import lower_predictor
 from stangen.stan.priors import write_priors
 from stangen.stan.program import SECTIONS, Program, from_template
 from stangen.stan.states import write_histories
+from stangen.stan.structures import write_structured
 from stangen.stan.textbook.columns import TextbookInputs
 from stangen.stan.textbook.trials import write_trials
 from stangen.stan.tree import Comment, Statement
@@ -103,6 +104,7 @@ def render(plan: Plan, header: str) -> Rendered:
     for outcome in spec.scored:
         inputs.check_additions(outcome)
     hierarchy.write()
+    write_structured(hierarchy)
     factor = None
     if correlation := plan.layout.copula:
         factor = declare_correlation(inputs, correlation, "rescor", ", ".join(spec.copula))

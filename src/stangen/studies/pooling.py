@@ -160,6 +160,14 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
     """All three keep the written model's default priors, and score the same rows."""
     compiled, bound = model.compiled, model.compiled.observed()
     require_priors(compiled.parameters)
+    if group.is_multiple or not compiled.spec.structure(group).is_exchangeable_normal:
+        raise StangenError(
+            f"Pooling is compared for a plain bar, and '{group.name}' has cov, by, dist or "
+            "multiple membership.",
+            compiled.spec.structure(group).span,
+            "Fit the model with this bar, with a plain one and with none, and pass the fits to "
+            "stangen.compare.",
+        )
     sources = {
         "complete": completely_pooled(compiled, group),
         "none": unpooled(compiled, group, priors),

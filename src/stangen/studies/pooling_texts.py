@@ -110,7 +110,7 @@ def _edited(compiled: Compiled, group: Group, gone: Collection[str], *, keep_bar
             text = _without(text, statement.span)
     beside = map(parse_prior, compiled.source.prior_lines)
     priors = {left: prior.right.text for prior in beside if (left := left_side(prior))}
-    return Source(text.rstrip(), compiled.source.family, priors)
+    return replace(compiled.source, text=text.rstrip(), priors=priors)
 
 
 def _holds(outer: Span, inner: Span) -> bool:
@@ -175,6 +175,8 @@ def _groups(node: tree.Node) -> list[tuple[str, ...]]:
     node = tree.unbracketed(node)
     if isinstance(node, tree.Name):
         return [(node.name,)]
+    if tree.is_call(node, "mm"):
+        return []
     if isinstance(node, tree.Call):
         return _groups(node.arguments[0])
     outer, inner = map(_groups, node.children)

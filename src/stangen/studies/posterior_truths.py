@@ -12,7 +12,7 @@ import pandas as pd
 from stangen.analysis.options import choice
 from stangen.analysis.simulating import truth_of
 from stangen.errors import StangenError, listing
-from stangen.ir.layout import deviations_name
+from stangen.ir.layout import deviations_name, freedom_name
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import FittedModel
 
@@ -28,8 +28,11 @@ class PosteriorTruths:
     def __post_init__(self) -> None:
         choice(self.groups, "groups", ("new", "known"))
         layout = self.fit.compiled.layout
-        spreads = {effect.sd for effect in layout.all_effects}
-        for correlation in filter(None, map(layout.correlation, layout.spec.blocks)):
+        spreads = {sd for effect in layout.all_effects for sd in effect.sds}
+        spreads |= {
+            freedom_name(g) for g in layout.spec.groups if layout.spec.structure(g).is_student
+        }
+        for correlation in (c for block in layout.spec.blocks for c in layout.correlations(block)):
             spreads |= {*correlation.entries}
         if self.groups == "known" and (moot := sorted(spreads & {*self.given})):
             raise StangenError(

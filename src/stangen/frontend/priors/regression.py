@@ -21,6 +21,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
+from stangen.numeric.populations import known_covariance
 
 _WIDE = 2.5
 _Shift = tuple[tuple[str, float], ...]
@@ -218,10 +219,22 @@ class Regression:
                 alone, beside = shares_left(design[:, ~is_slope]), shares_left(design)[~is_slope]
                 share = np.divide(beside, alone, out=np.ones(alone.size), where=beside != 0)
                 sizes[~is_slope] *= share if np.isfinite(design).all() else np.nan
+        is_scaled = bool(is_slope.any() or self.layout.spec.structure(effects[0].group).cov)
         return {
-            effect.sd: _prior(self.scale, 0.0, size, bool(is_slope.any()), ())
+            sd: _prior(self.scale, 0.0, size * self._level_sd(effect), is_scaled, ())
             for effect, size in zip(effects, sizes, strict=True)
+            for sd in effect.sds
         }
+
+    def _level_sd(self, effect: Effect) -> float:
+        """A typical level's sd when the effect's is 1: a known covariance has units of its own."""
+        if not self.layout.spec.structure(effect.group).cov:
+            return 1.0
+        if effect.group.name not in self.layout.encoding.groups:
+            return np.nan
+        covariance = known_covariance(self.layout, effect.group)
+        assert covariance is not None
+        return float(np.sqrt(np.diag(covariance).mean()))
 
 
 def _contains(current: _Columns, earlier: _Columns) -> bool:

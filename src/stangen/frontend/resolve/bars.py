@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import foreign, literals
 from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.structures import multiple_group, read_structure
 from stangen.frontend.resolve.terms import Terms
 from stangen.frontend.syntax import tree
 from stangen.ir.spec import Block, Group
+from stangen.ir.structures import Structure
 from stangen.ir.terms import Factor, Term, is_one_column
 
 
@@ -26,6 +28,11 @@ def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
         outer, inner = (read_groups(operand, expressions) for operand in node.operands)
         joined = [Group(tuple(dict.fromkeys(outer[-1].columns + g.columns))) for g in inner]
         return outer + joined if node.operator == "/" else outer[:-1] + joined
+    if tree.is_call(node, "gr", "mm"):
+        cause = f"{node.function}() stands alone, after a bar."
+        raise StangenError(
+            cause, node.span, f"Write (1 | {node.text}), and a bar for any other group."
+        )
     if isinstance(node, tree.Call):
         foreign.refuse_lacking(node)
     raise StangenError(
@@ -48,7 +55,7 @@ class Bars:
     repeats: list[StangenError] = field(default_factory=list)
     """For each term that varies by one group twice."""
     _blocks: dict[object, Block] = field(default_factory=dict)
-    _seen: set[tuple[frozenset[str], str, frozenset[Factor]]] = field(default_factory=set)
+    _seen: set[tuple[Group, str, frozenset[Factor]]] = field(default_factory=set)
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -66,14 +73,16 @@ class Bars:
     def add(self, bar: tree.Bar, owner: str, lone: list[str] | None) -> None:
         """`lone` holds the parameters that stand alone in the owner's formula, if arithmetic."""
         members = self._members(bar, owner, lone)
-        node, correlated, centered, label = self._options(bar)
-        for group in read_groups(node, self.expressions):
-            earlier = (block.group for block in self._blocks.values())
-            group = next((g for g in earlier if {*g.columns} == {*group.columns}), group)
+        groups, structure = self._groups(bar.group)
+        correlated, centered, label = self._options(bar)
+        for group in groups:
+            group = self._as_before(group, structure, bar)
             for member in members:
                 self._note_repeat(group, member, bar)
             key = (label, group) if label else object()
-            block = self._blocks.get(key, Block(group, (), correlated, centered, bar.span))
+            block = self._blocks.get(
+                key, Block(group, (), correlated, centered, bar.span, structure)
+            )
             if block.correlated != correlated or {block.centered, centered} == {True, False}:
                 cause = "Bars that share an id must have the same options in gr()."
                 raise StangenError(cause, bar.span, "Give them alike, or use another id.")
@@ -92,15 +101,41 @@ class Bars:
                     "An id joins bars on one group. Give each group its own.",
                 )
 
+    def _groups(self, node: tree.Node) -> tuple[list[Group], Structure]:
+        if not tree.is_call(node, "gr", "mm"):
+            return read_groups(node, self.expressions), Structure()
+        structure = read_structure(node, self.expressions)
+        named = [read_groups(argument, self.expressions) for argument in node.arguments]
+        if node.function == "mm":
+            return [multiple_group(node, named, self.expressions)], structure
+        if structure.cov and len(named[0]) > 1:
+            cause = "A known covariance is of one group, and this names several."
+            raise StangenError(cause, node.span, "Give each group its own bar.")
+        return named[0], structure
+
+    def _as_before(self, group: Group, structure: Structure, bar: tree.Bar) -> Group:
+        """The group as an earlier bar has spelled it, whose options this one must share."""
+        for block in self._blocks.values():
+            other = block.group
+            is_plain = not (group.is_multiple or other.is_multiple)
+            if other != group and not (is_plain and {*other.columns} == {*group.columns}):
+                continue
+            if block.structure != structure:
+                raise StangenError(
+                    f"The bars on '{other.name}' differ in cov, by, dist or weights, which belong "
+                    "to the group.",
+                    bar.span,
+                    f"Give them alike. For two sets of effects, such as a phylogeny's and the "
+                    f"species' own, copy the column '{group.columns[-1]}' under another name, and "
+                    "give one bar the copy.",
+                )
+            return other
+        return group
+
     @staticmethod
-    def _options(bar: tree.Bar) -> tuple[tree.Node, bool, bool | None, str | None]:
-        node = bar.group
-        if not tree.is_call(node, "gr"):
-            return node, bar.correlated, None, bar.label
-        literals.check_call(node, 1, 1, "gr(subject, centered=true)", ("centered", "cor", "id"))
-        given = node.keywords
+    def _options(bar: tree.Bar) -> tuple[bool, bool | None, str | None]:
+        given = bar.group.keywords if tree.is_call(bar.group, "gr", "mm") else {}
         return (
-            node.arguments[0],
             bar.correlated and ("cor" not in given or literals.truth(given["cor"], "cor")),
             literals.truth(given["centered"], "centered") if "centered" in given else None,
             literals.word(given["id"]) if "id" in given else bar.label,
@@ -142,7 +177,7 @@ class Bars:
 
     def _note_repeat(self, group: Group, member: tuple[str, Term], bar: tree.Bar) -> None:
         name, term = member
-        key = (frozenset(group.columns), name, frozenset(term))
+        key = (group, name, frozenset(term))
         if key in self._seen:
             what = ":".join(factor.name for factor in term)
             what = f"'{what or name}'" if what or name.isidentifier() else "The intercept"

@@ -16,7 +16,7 @@ _LACKING = {
     "cs": ("category-specific effects", "The categorical family has an effect for each level."),
     **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
-    **dict.fromkeys(("mm", "mmc"), ("multi-membership groups", "Use brms for this model.")),
+    "mmc": ("covariates for each member", "A slope of one column works: (1 + x | mm(a, b))"),
     **dict.fromkeys(("horseshoe", "R2D2", "lasso"), ("shrinkage priors", _SHRINK)),
     "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
     "thres": ("threshold additions", "Declare the outcome's levels as an ordered categorical."),

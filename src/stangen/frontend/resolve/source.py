@@ -1,4 +1,4 @@
-"""A model as the user gives it: text, and the families and priors passed beside the text."""
+"""A model as the user gives it: text, and the families, priors and tables passed beside it."""
 
 import re
 import textwrap
@@ -18,6 +18,7 @@ from stangen.frontend.resolve.statements import (
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse, parse_expression
+from stangen.ir.structures import Covariance
 from stangen.ir.writing import target_text
 
 
@@ -26,6 +27,7 @@ class Source:
     text: str
     family: str | Mapping[str, str] | None = None
     priors: Mapping[str, str] = field(default_factory=dict)
+    tables: Mapping[str, Covariance] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):

@@ -31,7 +31,8 @@ def read_by_use(source: Source, table: Table) -> Table:
     uses = _Uses(spec)
     numeric = {n: c for n, c in table.columns.items() if c.kind == "number" and not c.declared}
     changes: dict[str, TableColumn] = {}
-    for names in [*([name] for name in uses.groups | uses.levels), uses.indices]:
+    pooled = [group.columns for group in spec.groups if group.is_multiple]
+    for names in [*([name] for name in uses.groups | uses.levels), uses.indices, *pooled]:
         columns = {name: numeric[name] for name in names if name in numeric}
         if not any(column.as_written for column in columns.values()):
             continue
@@ -179,7 +180,7 @@ class _Uses:
         if not isinstance(expr, ex.Linear):
             return list(expr.children)
         body = self.spec.predictors[expr.name].body
-        sources = [body] if body else []
+        sources = [*([body] if body else []), *self.spec.member_weights(expr.name)]
         for factor in (factor for term in self.spec.all_terms(expr.name) for factor in term):
             value = factor.expr
             sources += self._labels(value, self.levels) if factor.has_levels else [value]
