@@ -352,6 +352,16 @@ ROWS |= {
         m ~ TERMS; threshold1 ~ side; m, beta ~ normal(0, 1)""",
         levels={"response": OPTIONS["y"]},
     ),
+    "strategies_race": _learning(
+        "y/2 | dec(response) ~ mixture(0.7, race(wald(exp(eta)), lognormal(0)),"
+        "race(wald(3), wald(1)), by=subject)"
+    ),
+    "switching_race": Row(
+        """y | dec(response) ~ mixture(markov(p, 0.6), race(wald(exp(m)), wald(2)),
+            uniform(lower=0, upper=5)); m ~ TERMS; m ~ normal(0, 1); params p
+        sequence trial | subject""",
+        {"p": 0.8},
+    ),
     "learning_rating": _learning(
         "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS
     ),

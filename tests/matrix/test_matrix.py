@@ -26,15 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
-SLOW_ROWS = [
-    "paired_kinds",
-    "race",
-    "learning_race",
-    "rescor_custom",
-    "learning_custom",
-    "strategies_custom",
-    "switching_kinds",
-]
+SLOW_ROWS = "race *_race *_custom *_kinds"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
 COPULAS = "confidence rescor* learning_copula"
@@ -137,9 +129,13 @@ ABOUT = {
 """The laws that ask about one feature, and how a row's text shows that it has that feature."""
 
 
+def is_among(name, rows):
+    return bool(re.fullmatch("|".join(rows.replace("*", ".*").split()), name))
+
+
 def entry(table, law, name):
     for listed, rows, words in table:
-        if listed is law and re.fullmatch("|".join(rows.replace("*", ".*").split()), name):
+        if listed is law and is_among(name, rows):
             return words
     return None
 
@@ -148,7 +144,9 @@ def marks(name, law):
     """`make test` runs a fixed quarter of the cells, and `make matrix` the rest."""
     if law in SLOW_LAWS:
         return [pytest.mark.validate]
-    is_quick = name not in SLOW_ROWS and zlib.crc32(f"{name}-{law.__name__}".encode()) % 4 == 0
+    is_quick = (
+        not is_among(name, SLOW_ROWS) and zlib.crc32(f"{name}-{law.__name__}".encode()) % 4 == 0
+    )
     return [] if is_quick or law is laws.stan_has_the_evaluators_density else [pytest.mark.matrix]
 
 

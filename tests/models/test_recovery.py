@@ -14,8 +14,9 @@ from models.recovery import (
 from scipy.special import expit, logit
 
 validate = pytest.mark.validate
+UNLUCKY = ("two_step", "learning_race")
 ALIKE = pytest.mark.xfail(
-    reason="these 12 subjects' log(beta) has an sd of 0.18, drawn with one of 0.4 (p = 0.003)",
+    reason="seed 1 draws a third effect whose subjects have under half its sd (p < 0.005)",
     raises=AssertionError,
     strict=True,
 )
@@ -57,7 +58,7 @@ def test_an_estimator_that_returns_the_prior_fails():
 @validate
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, marks=[ALIKE] if case.name == "two_step" else []) for case in CASES],
+    [pytest.param(case, marks=[ALIKE] if case.name in UNLUCKY else []) for case in CASES],
     ids=lambda case: case.name,
 )
 def test_every_model(case):
@@ -66,8 +67,9 @@ def test_every_model(case):
 
 @validate
 @pytest.mark.parametrize("seed", [11, 12])
-def test_the_two_step_task_on_other_subjects(seed):
-    assert_recovers(BY_NAME["two_step"], BY_NAME["two_step"].size, seed=seed)
+@pytest.mark.parametrize("name", UNLUCKY)
+def test_on_other_subjects(name, seed):
+    assert_recovers(BY_NAME[name], BY_NAME[name].size, seed=seed)
 
 
 @validate

@@ -68,7 +68,8 @@ def _plain(bound: Bound | None, outcome: Outcome, predictor: Predictor) -> dict[
 def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
     spec, found = layout.spec, dict[str, Prior]()
     nonlinear = used_nonlinearly(spec)
-    for outcome in spec.scored:
+    # Of the later outcomes that share a parameter, the order of the lines must not choose one.
+    for outcome in [spec.scored[0], *sorted(spec.scored[1:], key=lambda other: other.name)]:
         weights = bound.weights(outcome) if bound else None
         for component in (part for whole in outcome.components for part in whole.parts):
             family = component.family

@@ -50,7 +50,7 @@ class Outcomes:
                 for parameter in self._estimated(head, part):
                     role = Role(parameter, head.name, is_own=True)
                     names.roles[self._own_name(head, part, parameter.name)] = role
-        for head in self.heads:
+        for head in [self.heads[0], *sorted(self.heads[1:], key=lambda other: other.name)]:
             for part in head.every_part:
                 passed = [(p, part.given.get(p.name)) for p in part.family.parameters]
                 passed += gaps(part)
