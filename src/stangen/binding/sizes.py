@@ -1,14 +1,25 @@
 """Refuses a model whose designs or states would be too large to hold, before they are built."""
 
+from collections.abc import Iterator
+
 from stangen.errors import StangenError
 from stangen.ir import limits
 from stangen.ir.layout import Layout
+from stangen.ir.spec import Predictor
+
+
+def _widths(layout: Layout) -> Iterator[tuple[Predictor, int]]:
+    """Each formula's columns; then with its bases, which list every formula's coefficients."""
+    spec = layout.spec
+    widths = {n: sum(layout.width(n, term) for term in spec.all_terms(n)) for n in spec.predictors}
+    yield from zip(spec.predictors.values(), widths.values(), strict=True)
+    for name, predictor in spec.predictors.items():
+        weights = (v for v in layout.shape_variables(name) if v.role == "weight")
+        yield predictor, widths[name] + sum(len(variable.entries) for variable in weights)
 
 
 def check_sizes(layout: Layout, size: int) -> None:
-    for name, predictor in layout.spec.predictors.items():
-        width = sum(layout.width(name, term) for term in layout.spec.all_terms(name))
-        width += sum(len(v.entries) for v in layout.shape_variables(name) if v.role == "weight")
+    for predictor, width in _widths(layout):
         if width > limits.COEFFICIENTS or width * size > limits.DESIGN_CELLS:
             raise StangenError(
                 f"This formula has {width:,} columns on {size:,} rows. The limits are "
