@@ -335,6 +335,35 @@ def _confidence() -> Case:
     )
 
 
+def _phylogenetic(key: str, repeats: int, *, with_species: bool = False) -> Case:
+    formula = "y ~ x + (1 | gr(phylo, cov = A))" + (" + (1 | species)" if with_species else "")
+    places: Places = {
+        "b_Intercept": ("b_Intercept",),
+        "b_x": ("b", 0),
+        "sigma": ("sigma",),
+        "sd_phylo__Intercept": ("sd_1", 0),
+        **({"sd_species__Intercept": ("sd_2", 0)} if with_species else {}),
+    }
+    brms = Brms(
+        f"""{formula}, data2 = list(A = as.matrix(read.csv("A.csv", row.names = 1))),
+        prior = prior(normal(0, 10), class = b) + prior(student_t(3, 0, 20), class = sd)
+          + prior(student_t(3, 0, 20), class = sigma) + {_intercept_prior(0, 50)}""",
+        places,
+    )
+    peer = _on_stanli(brms, 20, 10, 1) if with_species else _on_cmdstan(brms, 30, 10, 1)
+    return Case(
+        key,
+        f"Phylogeny of 200 species, {200 * repeats:,} rows"
+        + (", with their own effects too" if with_species else ""),
+        f"""{formula}
+        b_Intercept ~ normal(0, 50);  b_x ~ normal(0, 10);  sd_*, sigma ~ student_t(3, 0, 20)""",
+        partial(tables.traits, repeats, 5.0 if with_species else 0.0),
+        tuple(places),
+        (_stangen(3), peer),
+        matrices=tables.phylogeny,
+    )
+
+
 CASES = {
     case.key: case
     for case in (
@@ -350,5 +379,8 @@ CASES = {
         _bandit(),
         _confidence(),
         _gaussian_process(),
+        _phylogenetic("phylogeny", 1),
+        _phylogenetic("phylogeny-repeated", 5),
+        _phylogenetic("phylogeny-species", 5, with_species=True),
     )
 }

@@ -83,6 +83,8 @@ class Case:
     """stangen at its defaults comes first."""
     peer_table: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame.copy
     """Adds the columns that only stangen can compute for itself."""
+    matrices: Callable[[], dict[str, pd.DataFrame]] = dict
+    """Known covariances. brms finds each as NAME.csv in its working folder."""
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def _sample(run: Run, programs: Programs) -> Sampled:
 
 
 def _runs(case: Case, session: Session) -> Iterator[Run]:
-    table = case.table().to_csv()
+    table = "".join(frame.to_csv() for frame in (case.table(), *case.matrices().values()))
     for tool in case.tools:
         recipe = tool.recipe
         text = (recipe.code, recipe.engine) if isinstance(recipe, Handwritten) else recipe

@@ -39,7 +39,7 @@ def sample(case: Case, recipe: Recipe, effort: Effort, programs: Programs) -> Sa
             return sample_stangen(sys.executable, case, table, recipe, effort)
         case Brms():
             assert programs.rscript
-            return _brms(programs.rscript, case.peer_table(table), recipe, effort)
+            return _brms(programs.rscript, case.peer_table(table), case.matrices(), recipe, effort)
         case Bambi():
             assert programs.bambi_python
             return _bambi(programs.bambi_python, case.peer_table(table), recipe, effort)
@@ -68,7 +68,10 @@ def sample_stangen(
     python: str, case: Case, table: pd.DataFrame, recipe: Stangen, effort: Effort
 ) -> Sampled:
     """With the stangen that is installed in a Python."""
-    request = (case.model, table, recipe.parameterization, asdict(effort), case.parameters)
+    options: dict[str, Any] = {"parameterization": recipe.parameterization}
+    if matrices := case.matrices():
+        options["tables"] = matrices
+    request = (case.model, table, options, asdict(effort), case.parameters)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "request.pickle").write_bytes(pickle.dumps(request))
@@ -76,18 +79,28 @@ def sample_stangen(
         return Sampled(**pickle.loads((folder / "reply.pickle").read_bytes()))
 
 
-def brms_program(rscript: str, table: pd.DataFrame, recipe: Brms) -> Any:
+def brms_program(
+    rscript: str, table: pd.DataFrame, matrices: Mapping[str, pd.DataFrame], recipe: Brms
+) -> Any:
     """brms's code, data and version."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         table.to_csv(folder / "table.csv", index=False)
+        for key, matrix in matrices.items():
+            matrix.to_csv(folder / f"{key}.csv")
         (folder / "arguments.R").write_text(f"list({recipe.arguments})\n", encoding="utf-8")
         run(rscript, HERE / "peers" / "brms_program.R", folder)
         return json.loads((folder / "program.json").read_text(encoding="utf-8"))
 
 
-def _brms(rscript: str, table: pd.DataFrame, recipe: Brms, effort: Effort) -> Sampled:
-    program = brms_program(rscript, table, recipe)
+def _brms(
+    rscript: str,
+    table: pd.DataFrame,
+    matrices: Mapping[str, pd.DataFrame],
+    recipe: Brms,
+    effort: Effort,
+) -> Sampled:
+    program = brms_program(rscript, table, matrices, recipe)
     data = {name: np.asarray(value) for name, value in program["data"].items()}
     found = _program(program["code"], data, recipe.engine, recipe.places, effort)
     return replace(found, versions={**found.versions, "brms": program["version"]})

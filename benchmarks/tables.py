@@ -129,3 +129,28 @@ def two_waves() -> pd.DataFrame:
     rng = np.random.default_rng(1)
     x = rng.uniform(0, 10, 80)
     return pd.DataFrame({"x": x, "y": rng.normal(np.sin(x) + 0.5 * np.cos(2.3 * x), 0.4)})
+
+
+def phylogeny() -> dict[str, pd.DataFrame]:
+    """The correlations of 200 species under Brownian motion, on a tree of pure births."""
+    rng, size = np.random.default_rng(11), 200
+    clades, apart, age = [[tip] for tip in range(size)], np.zeros((size, size)), 0.0
+    while len(clades) > 1:
+        age += rng.exponential(1 / len(clades))
+        first, second = sorted(rng.choice(len(clades), 2, replace=False))
+        joining = clades.pop(second)
+        apart[np.ix_(clades[first], joining)] = apart[np.ix_(joining, clades[first])] = age
+        clades[first] += joining
+    names = [f"sp_{tip + 1}" for tip in range(size)]
+    return {"A": pd.DataFrame(1 - apart / age, names, names)}
+
+
+def traits(repeats: int, species_sd: float) -> pd.DataFrame:
+    """With about the sizes that brms's phylogenetic vignette estimates."""
+    rng, matrix = np.random.default_rng(12), phylogeny()["A"]
+    inherited = 14 * np.linalg.cholesky(matrix) @ rng.normal(size=len(matrix))
+    tip = np.repeat(np.arange(len(matrix)), repeats)
+    x = rng.normal(10, 5, len(matrix))[tip] + rng.normal(size=tip.size)
+    mean = 39 + 5 * x + (inherited + rng.normal(0, species_sd, len(matrix)))[tip]
+    names = matrix.index[tip]
+    return pd.DataFrame({"phylo": names, "species": names, "x": x, "y": rng.normal(mean, 9)})

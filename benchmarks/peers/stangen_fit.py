@@ -22,12 +22,12 @@ def warm_stangen() -> None:
 
 
 def timed_fit(
-    text: str, table: Any, parameterization: str, effort: dict[str, Any], parameters: list[str]
+    text: str, table: Any, options: dict[str, Any], effort: dict[str, Any], parameters: list[str]
 ) -> dict[str, Any]:
     """The fields of a `Sampled`."""
     warm_stangen()
     started = time.process_time()
-    model = stangen.Model(text, table, parameterization=parameterization)
+    model = stangen.Model(text, table, **options)
     # `fit` would plan the program before it starts its own clock.
     model.program()
     planning = time.process_time() - started
