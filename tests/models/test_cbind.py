@@ -337,7 +337,7 @@ def test_draws_have_the_multinomials_probabilities():
         ("cbind(k1, k2, k3) ~ multinomial(a, 1 - a); a ~ beta(1, 1)", "lists 2 values"),
         ("cbind(k1, k2, k3) ~ multinomial(softmax(a, b))" + PRIORS, "have 2 levels"),
         ("cbind(k1, k2) ~ multinomial(a*b)" + PRIORS, "need a probability each"),
-        ("cbind(k1, k2) ~ multinomial()", "one entry for each"),
+        ("cbind(k1, k2) ~ multinomial()", "needs probabilities"),
         ("cbind(k1, k2) ~ multinomial(k1=a, k4=b)" + PRIORS, "no level 'k4'"),
         ("cbind(k1, k2, k3) ~ multinomial(a*b, a, 1 - a)" + PRIORS, "do not add up to 1"),
         ("cbind(p1, p2, p3) ~ dirichlet(2, a, b)" + PRIORS, "cannot be 2"),

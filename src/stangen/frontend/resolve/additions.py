@@ -93,12 +93,12 @@ def _check_allowed(head: Head) -> None:
     for name, call in head.additions.items():
         able = [family.name for family in FAMILIES.values() if _takes(family, name)]
         able += ["race"] if name == "dec" else []
-        unable = [family.name for family in families if not _takes(family, name)]
+        unable = [part for part in head.parts if not _takes(part.family, name)]
         # A contaminant beside a diffusion process guesses at the decision.
         if unable and not (name == "dec" and len(unable) < len(families) and not head.by):
-            cause = f"The {unable[0]} family does not take {name}()."
+            cause = f"The {unable[0].family.name} family does not take {name}()."
             fix = f"It goes with {listing(able, most=5)}."
-            if name in ("cens", "trunc") and unable[0] == "custom":
+            if name in ("cens", "trunc") and unable[0].custom:
                 cause, fix = f"custom() does not take {name}() without a CDF.", "Give it as cdf=."
             raise StangenError(cause, call.span, fix)
         if head.cbind and name == "cens":

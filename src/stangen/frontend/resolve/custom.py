@@ -57,16 +57,16 @@ def _support(call: tree.Call) -> Support:
                 raise StangenError(
                     "A count ends at a whole number, 0 or more.", given[side].span, fix
                 )
-    if ends["lower"] >= ends["upper"]:
+    lower, upper = ends.values()
+    if lower >= upper:
         raise StangenError(
             "upper= must be above the lower end.", given["upper"].span, "Check both."
         )
     links = {"lower": "from", "upper": "to"} if is_count else {"lower": "above", "upper": "below"}
     limits = (" " if is_count else " and ").join(f"{links[s]} {end}" for s, end in words.items())
-    kind = (
-        f"whole numbers {limits}" if is_count else f"numbers {limits}" if words else "all numbers"
-    )
-    return Support("count" if is_count else "real", kind, ends["lower"], ends["upper"], is_count)
+    if is_count:
+        return Support("count", f"whole numbers {limits}", lower, upper, True)
+    return Support("real", f"numbers {limits}" if words else "all numbers", lower, upper)
 
 
 def read_custom(

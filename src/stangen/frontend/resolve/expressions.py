@@ -5,27 +5,23 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from stangen.errors import StangenError, suggestion
-from stangen.frontend.resolve import foreign
+from stangen.errors import StangenError
+from stangen.frontend.resolve.calls import SPECIAL_FUNCTIONS, reduced, unknown_function
 from stangen.frontend.resolve.cbind import along_columns
 from stangen.frontend.resolve.functions import too_large
 from stangen.frontend.resolve.kinds import Kinds
 from stangen.frontend.resolve.lags import lag_of
 from stangen.frontend.resolve.level_parameters import ByLevel, level_name
 from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
-from stangen.frontend.resolve.lining import LISTED, Lining, named_entries
+from stangen.frontend.resolve.lining import LISTED, Lining, dimension_name, named_entries
 from stangen.frontend.resolve.links import natural_value
 from stangen.frontend.resolve.literals import TRUTHS, check_call, constant, is_constant
 from stangen.frontend.resolve.names import Names, value_names
-from stangen.frontend.resolve.statements import PRIOR_NAMES, is_outright
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
 from stangen.library.terms import TERMS
-
-_OVER_LEVELS = ("c", "softmax", "sum", "mean", "log_sum_exp")
-_OTHER_FUNCTIONS = (*_OVER_LEVELS, "position", "lag", "pi", "scale", "center", "offset", "I")
 
 
 class Expressions:
@@ -40,7 +36,7 @@ class Expressions:
         self.lags: dict[str, ex.Lag] = {}
         self.beside_star: dict[str, None] = {}
         self.dims = {
-            name: tuple(lining.name(dimension_name(index)) for index in state.indices)
+            name: tuple(lining.dimension(index) for index in state.indices)
             for name, state in names.statements.states.items()
         }
         self._definitions: dict[tuple[str, bool], ex.Expr] = {}
@@ -135,7 +131,7 @@ class Expressions:
         if is_constant(index) or isinstance(index, tree.String) or line.indices[1:]:
             fix = f"Give all levels at once:\n  {name}[choice] = c(a, b, c)"
             raise StangenError("A definition's index is one column.", index.span, fix)
-        dims = (self.lining.name(dimension_name(index)),)
+        dims = (self.lining.dimension(index),)
         self.lining.note(dims[0], self.data(index, "An index"))
         self.kinds.require_number(value)
         self.lining.join([dims, value.dims], line.body.span)
@@ -199,7 +195,7 @@ class Expressions:
             case Listed():
                 return self.listed(read_lineup(node))
             case ByLevel():
-                each = ex.Each((self.lining.name(dimension_name(node.index)),))
+                each = ex.Each((self.lining.dimension(node.index),))
                 return ex.Vector("c", (each, *map(self._name, node.entries)), span=node.span)
             case tree.Index():
                 return self._index(node)
@@ -298,16 +294,16 @@ class Expressions:
         name = R_SPELLINGS.get(node.function, node.function)
         if name == "cbind":
             return self._cbind(node)
-        if name in _OTHER_FUNCTIONS:
+        if name in SPECIAL_FUNCTIONS:
             return self._special_call(node)
         if name not in FUNCTIONS or not FUNCTIONS[name].public:
-            raise self._unknown_function(node)
+            raise unknown_function(node)
         arity, example = FUNCTIONS[name].arity, "x, y, z"
         least, most = (1, limits.NESTING) if name in ("min", "max") else (arity, arity)
         check_call(node, least, most, f"{name}({example[: 3 * arity - 2]})")
         arguments = [self._build(argument) for argument in node.arguments]
         if len(arguments) < arity:
-            return self._reduce(name, node, arguments[0])
+            return reduced(name, node, arguments[0])
         if len(arguments) > arity:
             return functools.reduce(lambda a, b: self._apply(name, node, a, b), arguments)
         return self._apply(name, node, *arguments)
@@ -349,21 +345,8 @@ class Expressions:
         if name in ("I", "offset"):
             return inner
         self.kinds.require_number(inner)
-        total = self._reduce(name, node, inner)
+        total = reduced(name, node, inner)
         return algebra.softmax(inner) if name == "softmax" else total
-
-    @staticmethod
-    def _reduce(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:
-        if not values.dims:
-            listed = "a + b" if node.function == "sum" else f"{node.function}(a, b)"
-            listed = "center(x) to subtract a column's mean" if name == "mean" else listed
-            raise StangenError(
-                f"{node.function}() of one argument runs over the levels of an indexed state, "
-                "never over rows.",
-                node.span,
-                f"Give it a whole state, or write {listed}.",
-            )
-        return ex.Reduce(name, (values,), span=node.span)
 
     def _lag(self, node: tree.Call) -> ex.Lag:
         check_call(
@@ -373,42 +356,6 @@ class Expressions:
         lag = lag_of(value, start[0] if start else None, node.span, self.kinds)
         self.lags.setdefault(lag.name, lag)
         return lag
-
-    @staticmethod
-    def _unknown_function(node: tree.Call) -> StangenError:
-        foreign.refuse_lacking(node)
-        name = node.function
-        if name == "markov":
-            cause = "markov() stands alone, in the place of all of a mixture's weights."
-            fix = "Write y ~ mixture(markov(stay1, stay2), gaussian(mu1), gaussian(mu2))."
-            return StangenError(cause, node.span, fix)
-        if name in TERMS:
-            return StangenError(
-                f"{name}() makes columns that each need a coefficient, so it must be a term of a "
-                "formula of columns.",
-                node.span,
-                f"Move it to a parameter's own formula:\n  bias ~ 1 + {node.text}",
-            )
-        if is_outright(node) or name in PRIOR_NAMES:
-            return StangenError(
-                f"{name}() is a distribution, so it must stand alone on the right of '~'.",
-                node.span,
-                "Put group terms in a parameter's own formula:\n  alpha ~ 1 + (1 | subject)",
-            )
-        public = [function for function, record in FUNCTIONS.items() if record.public]
-        known = [*public, *_OTHER_FUNCTIONS, *TERMS]
-        if all(map(is_constant, node.children)):
-            known += sorted(PRIOR_NAMES)
-        fix = suggestion(name, known, "functions")
-        return StangenError(f"There is no function '{name}'.", node.span, fix)
-
-
-def dimension_name(index: tree.Node) -> str:
-    """The same however an index is spaced or quoted."""
-    index = tree.unbracketed(index)
-    if isinstance(index, tree.Name):
-        return index.name
-    return "".join(index.text.replace("`", "").split())
 
 
 def loose_comparison(node: tree.Operation) -> StangenError:

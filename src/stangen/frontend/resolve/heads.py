@@ -1,37 +1,15 @@
 """The left of an outcome's `~`: its column, its family and its additions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from stangen.errors import StangenError, counted, listing, suggestion
-from stangen.frontend.resolve import foreign, literals, races
+from stangen.errors import StangenError, listing
+from stangen.frontend.resolve import foreign, literals
 from stangen.frontend.resolve.cbind import Cbind, joined_name, read_cbind
-from stangen.frontend.resolve.custom import blank_family
-from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
+from stangen.frontend.resolve.parts import ADDITIONS, Part, read_family, read_link, read_part
 from stangen.frontend.resolve.statements import RESULT_PREFIXES, is_outright
 from stangen.frontend.syntax import tree
-from stangen.library.families import FAMILIES, Family, family_named
-from stangen.library.families.races import RACE, unshifted
-
-ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec", "per")
-
-
-@dataclass
-class Part:
-    """One family of an outcome, with the arguments that the text gives it."""
-
-    family: Family
-    given: dict[str, tree.Node] = field(default_factory=dict)
-    weight: tree.Node | None = None
-    among: tree.Node | None = None
-    custom: tree.Call | None = None
-    """The call that the family is still to be made from."""
-    racers: list["Part"] = field(default_factory=list)
-    """As they are written. Without a `lineup`, one stands for all the levels."""
-    lineup: Lineup | None = None
-    suffix: str = ""
-    """What the names of its own parameters end in: the 2 of `sigma2`."""
 
 
 @dataclass
@@ -102,7 +80,7 @@ def read_head(
     if head.is_outright and isinstance(statement.right, tree.Call):
         _read_outright(head, statement.right)
     elif named:
-        _read_family(head, named[0])
+        _read_named(head, named[0])
     return head
 
 
@@ -165,7 +143,7 @@ def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node |
             additions[node.function] = node
         elif family is None and sign > 0 and not tree.is_call(node, *ADDITIONS):
             family = node
-            _family(node)
+            read_family(node)
         else:
             if isinstance(node, tree.Call):
                 foreign.refuse_lacking(node)
@@ -177,54 +155,23 @@ def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node |
     return additions, family
 
 
-def _family(node: tree.Node, link: str | None = None) -> Family:
-    name = node.function if isinstance(node, tree.Call) else literals.word(node)
-    if family := family_named(name, link):
-        return family
-    if isinstance(node, tree.Call):
-        foreign.refuse_lacking(node)
-    if name == "mixture":
-        fix = "Write:\n  y ~ mixture(w, gaussian(mu1), gaussian(mu2))\nand give mu1 a formula."
-        raise StangenError("A mixture stands on the right of '~'.", node.span, fix)
-    if name == "race":
-        fix = f"Write:\n  rt | dec(response) ~ {races.EXAMPLE}\nand give v1 and v2 formulas."
-        raise StangenError("A race stands on the right of '~'.", node.span, fix)
-    if name == "custom":
-        fix = "Write:\n  y ~ custom(log(rate) - rate*y, lower=0)\nand give log(rate) a formula."
-        raise StangenError("A density of your own stands on the right of '~'.", node.span, fix)
-    if other := foreign.LACKING_FAMILIES.get(name):
-        cause = f"stangen has no {name} family."
-        raise StangenError(cause, node.span, f"The nearest is {other}. Or use brms for this model.")
-    known = [*FAMILIES, *ADDITIONS] if isinstance(node, tree.Call) else FAMILIES
-    fix = "Did you mean 'gaussian'?" if name == "normal" else suggestion(name, known, "families")
-    raise StangenError(f"There is no family '{name}'.", node.span, fix)
-
-
-def _link(node: tree.Node, family: Family) -> str:
-    link, allowed = literals.word(node), family.latent_links or family.main.links
-    if link not in allowed:
-        fix = f"Its links are {listing(allowed)}."
-        raise StangenError(f"The {family.name} family has no link '{link}'.", node.span, fix)
-    return link
-
-
-def _read_family(head: Head, node: tree.Node) -> None:
-    family, given = _family(node), {}
+def _read_named(head: Head, node: tree.Node) -> None:
+    family, given = read_family(node), {}
     if isinstance(node, tree.Call):
         further, keywords = family.further_parameters, node.keywords
         example = f"{family.name}({further[0]}=s)" if further else "binomial(link=probit)"
         literals.check_call(node, 0, int("link" not in keywords), example, ["link", *further])
         given = {name: keywords[name] for name in further if name in keywords}
         if link := keywords.get("link", next(iter(node.arguments), None)):
-            head.link = _link(link, family)
-    head.parts = [Part(_family(node, head.link).taking(given), given)]
+            head.link = read_link(link, family)
+    head.parts = [Part(read_family(node, head.link).taking(given), given)]
     if family.latent_links:
         head.link = "identity"
 
 
 def _read_outright(head: Head, call: tree.Call) -> None:
     if call.function != "mixture":
-        head.parts = [_part(call)]
+        head.parts = [read_part(call)]
         return
     example = "mixture(w, gaussian(mu1), gaussian(mu2))"
     literals.check_call(call, 2, 20, example, ["by"])
@@ -238,7 +185,7 @@ def _read_outright(head: Head, call: tree.Call) -> None:
             call.span,
             f"Write {example}.",
         )
-    head.parts, head.by = [_part(node) for node in calls], call.keywords.get("by")
+    head.parts, head.by = [read_part(node) for node in calls], call.keywords.get("by")
     for number, part in enumerate(head.parts, 1):
         part.suffix = str(number)
         for racer in part.racers:
@@ -251,71 +198,3 @@ def _read_outright(head: Head, call: tree.Call) -> None:
             call.span,
             "Mix continuous families with each other, and counts with counts.",
         )
-
-
-def _race(call: tree.Call) -> Part:
-    nodes, lineup = races.read_racers(call)
-    racers = [_part(node) for node in nodes]
-    for place, (node, racer) in enumerate(zip(nodes, racers, strict=True)):
-        races.require_racer(node, racer.family, racer.given)
-        racer.family, racer.suffix = unshifted(racer.family), races.suffix(lineup, place)
-    given = {name: call.keywords[name] for name in RACE.arguments[1:] if name in call.keywords}
-    return Part(RACE, given, among=call.keywords.get("among"), racers=racers, lineup=lineup)
-
-
-def _part(call: tree.Call) -> Part:
-    if call.function == "race":
-        return _race(call)
-    if call.function == "custom":
-        blank = blank_family(call)
-        return Part(blank, {p.name: call.keywords[p.name] for p in blank.parameters}, custom=call)
-    family = _family(call)
-    if family.of_one_column:
-        return _part_of_shares(call, family)
-    given = dict(call.keywords)
-    if "link" in given and family.latent_links:
-        family = _family(call, _link(given.pop("link"), family))
-    names = [*(parameter.name for parameter in family.parameters), *family.further_parameters]
-    if family.support.kind == "nominal":
-        return _nominal_part(call, family)
-    if len(call.arguments) > 1:
-        raise _unnamed_arguments_error(call, family)
-    for name, node in given.items():
-        if name not in names or (name == names[0] and call.arguments):
-            cause = f"The {family.name} family has no further parameter '{name}'."
-            raise StangenError(cause, node.span, f"Its parameters are {listing(names)}.")
-    return Part(family.taking(given), given | dict(zip(names, call.arguments, strict=False)))
-
-
-def _nominal_part(call: tree.Call, family: Family) -> Part:
-    """Its probabilities are one vector, or are listed, and then every keyword is a label."""
-    labelled = {word: node for word, node in call.keywords.items() if word != "among"}
-    entries, main = [*call.arguments, *labelled.values()], family.main.name
-    if len(entries) > 1 or labelled.keys() - {main}:
-        listed = Listed(call.span, call.function, call.arguments, labelled)
-        read_lineup(listed, ["among"])
-        entries = [listed]
-    return Part(family, dict(zip([main], entries, strict=False)), among=call.keywords.get("among"))
-
-
-def _part_of_shares(call: tree.Call, family: Family) -> Part:
-    """Whatever is not a further parameter gives the first: as one argument, or as a list."""
-    further = [parameter.name for parameter in family.parameters[1:]]
-    given = {name: node for name, node in call.keywords.items() if name in further}
-    listed = replace(call, keywords={n: v for n, v in call.keywords.items() if n not in further})
-    is_whole = len(listed.children) == 1 and listed.keywords.keys() <= {family.main.name}
-    return Part(family, {family.main.name: listed.children[0] if is_whole else listed, **given})
-
-
-def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
-    first, *rest = (node.text for node in call.arguments)
-    names, span = [parameter.name for parameter in family.parameters], call.arguments[1].span
-    cause = "Only a family's first argument goes without its name."
-    if "trials" in family.needs:
-        return StangenError(cause, span, f"Write k | trials(n) ~ {family.name}(p).")
-    if len(rest) >= len(names):
-        cause = f"The {family.name} family has {counted(len(names), 'parameter')}."
-        return StangenError(cause, call.arguments[len(names)].span, f"Give {listing(names)} only.")
-    named = [f"{name}={text}" for name, text in zip(names[1:], rest, strict=False)]
-    named += [f"{name}={node.text}" for name, node in call.keywords.items()]
-    return StangenError(cause, span, f"Write {family.name}({', '.join([first, *named])}).")

@@ -7,9 +7,10 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.cbind import which_family
-from stangen.frontend.resolve.heads import Head, Part
+from stangen.frontend.resolve.heads import Head
 from stangen.frontend.resolve.kinds import observed_levels
 from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.parts import Part
 from stangen.frontend.syntax import tree
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label

@@ -68,6 +68,9 @@ class Lining:
     def name(self, dimension: str) -> str:
         return self.names.get(dimension, dimension)
 
+    def dimension(self, index: tree.Node) -> str:
+        return self.name(dimension_name(index))
+
     def note(self, dimension: str, *indices: ex.Expr) -> None:
         self.indices.setdefault(dimension, []).extend(indices)
 
@@ -158,6 +161,14 @@ class Lining:
             ours, theirs = (self.levels.get(name) for name in (join.one, join.other))
             if ours and theirs and ours != theirs:
                 raise other_levels(join, ours, theirs)
+
+
+def dimension_name(index: tree.Node) -> str:
+    """The same however an index is spaced or quoted."""
+    index = tree.unbracketed(index)
+    if isinstance(index, tree.Name):
+        return index.name
+    return "".join(index.text.replace("`", "").split())
 
 
 def named_entries(root: ex.Expr, dimensions: Mapping[str, tuple[Level, ...] | None]) -> ex.Expr:

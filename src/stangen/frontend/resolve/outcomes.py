@@ -10,15 +10,16 @@ from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
 from stangen.frontend.resolve.custom import read_custom
 from stangen.frontend.resolve.double_links import Offers
-from stangen.frontend.resolve.expressions import Expressions, dimension_name
+from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.gaps import gaps, share_of
-from stangen.frontend.resolve.heads import Head, Part
-from stangen.frontend.resolve.lining import LISTED
+from stangen.frontend.resolve.heads import Head
+from stangen.frontend.resolve.lining import LISTED, dimension_name
 from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
-from stangen.frontend.resolve.shares import read_response, read_shares
+from stangen.frontend.resolve.parts import Part
+from stangen.frontend.resolve.shares import read_probabilities, read_response, read_shares
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -123,6 +124,7 @@ class Outcomes:
         arguments = [argument for c in components for argument in c.arguments.values()]
         self._line_up(head, arguments)
         offers = [p.among for p in head.parts if not head.decision or "dec" in p.family.needs]
+        chosen = head.decision.text if head.decision else head.name
         chain = read_chain(head, head.markov, self.expressions) if head.markov else None
         return Outcome(
             head.name,
@@ -135,12 +137,7 @@ class Outcomes:
             head.decision.name if isinstance(head.decision, tree.Name) else None,
             head.name in self._tasks,
             cbind=head.shared,
-            among=read_among(
-                offers,
-                head.decision.text if head.decision else head.name,
-                arguments,
-                self.expressions,
-            ),
+            among=read_among(offers, chosen, arguments, self.expressions),
             chain=chain,
         )
 
@@ -165,29 +162,19 @@ class Outcomes:
     ) -> Component:
         """If `is_whole`, an argument may have a value for each level."""
         family = part.family
-        arguments = {
-            name: read_shares(node, head.cbind, self.expressions)
-            if head.cbind and family.of_one_column and name == family.main.name
-            else self._given(part, name, node, is_whole=is_whole)
-            for name, node in part.given.items()
-        }
+        arguments = {name: self._given(head, part, name, is_whole=is_whole) for name in part.given}
         if part.custom:
             family, arguments = read_custom(
                 part.custom, head.statement, self.expressions, self._stems, is_whole=is_whole
             )
         if not head.is_outright:
             arguments[family.main.name] = self._by_formula(head, levels)
-        elif family.support.kind == "nominal" and not arguments:
-            fix = "Write categorical(softmax(...)), or y | categorical ~ x."
-            raise StangenError("categorical() needs probabilities.", head.statement.right.span, fix)
         for parameter in self._estimated(head, part):
             arguments[parameter.name] = self._own_parameter(head, part, parameter)
         for parameter in family.parameters:
             if parameter.below and parameter.name not in arguments:
-                product = ex.call(
-                    "*", arguments[share_of(parameter).name], arguments[parameter.below]
-                )
-                arguments[parameter.name] = product
+                share = arguments[share_of(parameter).name]
+                arguments[parameter.name] = ex.call("*", share, arguments[parameter.below])
         if "se" in head.additions:
             arguments["sigma"] = with_known_error(head, self.expressions, arguments.get("sigma"))
         if part.weight:
@@ -204,28 +191,16 @@ class Outcomes:
             bool(head.decision) and "dec" not in family.needs,
         )
 
-    def _given(self, part: Part, name: str, node: tree.Node, *, is_whole: bool) -> ex.Expr:
-        if part.family.support.kind != "nominal":
-            _require_in_range(next(p for p in part.family.parameters if p.name == name), node)
-            expr = self.expressions.build(node, arithmetic=True)
-            self.expressions.kinds.require_number(expr)
-            return expr if is_whole else self.expressions.single(expr, node)
+    def _given(self, head: Head, part: Part, name: str, *, is_whole: bool) -> ex.Expr:
+        family, node = part.family, part.given[name]
+        if family.has_options and name == family.main.name:
+            if head.cbind:
+                return read_shares(node, head.cbind, self.expressions)
+            return read_probabilities(node, self.expressions)
+        _require_in_range(next(p for p in family.parameters if p.name == name), node)
         expr = self.expressions.build(node, arithmetic=True)
-        if not expr.dims:
-            raise StangenError(
-                "categorical() needs one probability for each level.",
-                node.span,
-                "Write softmax(beta*q) for an indexed state, or softmax(a, b, c) with one value "
-                "for each level. For one probability, use bernoulli().",
-            )
-        is_normalized = any(isinstance(part, ex.Reduce) for part in ex.parts(expr))
-        is_listed = any(isinstance(part, ex.Vector) for part in ex.parts(expr))
-        if tree.is_operation(node, "*") and not (is_normalized or is_listed):
-            cause = "categorical() takes probabilities, which add up to 1."
-            raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
-        if algebra.softmax_argument(expr):
-            return expr
-        return ex.Probabilities("probabilities", (expr,), span=node.span)
+        self.expressions.kinds.require_number(expr)
+        return expr if is_whole else self.expressions.single(expr, node)
 
     def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:
         names, name = self.expressions.names, self._own_name(head, part, parameter.name)

@@ -60,7 +60,7 @@ def _require_few(count: int, span: Span | None) -> None:
 def require_racer(call: tree.Call, family: Family, given: Mapping[str, tree.Node]) -> None:
     for parameter in family.parameters:
         if parameter.below_outcome and parameter.name in given:
-            start = f"{parameter.name}=0" if family.name == "custom" else "nothing"
+            start = "nothing" if family.support.lower == 0 else f"{parameter.name}=0"
             raise StangenError(
                 "A race has one non-decision time, which all its racers share.",
                 given[parameter.name].span,

@@ -11,7 +11,7 @@ from stangen.frontend.resolve.cbind import check_family
 from stangen.frontend.resolve.copulas import read_copula
 from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
-from stangen.frontend.resolve.expressions import Expressions, dimension_name
+from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.formulas import Formulas
 from stangen.frontend.resolve.functions import written_out
 from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
@@ -165,7 +165,7 @@ def _parameter_levels(statements: Statements, lining: Lining, table: Table | Non
         if table and name in table.columns and not is_conventional(name):
             cause = f"'{name}' is a column, but this makes it a parameter."
             raise StangenError(cause, node.span, "For a parameter, choose another name.")
-        found[name] = lining.levels.get(lining.name(dimension_name(index)))
+        found[name] = lining.levels.get(lining.dimension(index))
         if lining.is_settled and table is None and found[name] is None:
             cause = f"'{name}' has a parameter for each level of {index.text}, so it needs data."
             raise StangenError(cause, node.span, "Give the data (--data FILE).")

@@ -1,12 +1,11 @@
-"""The response of a cbind() outcome, its total, and the probabilities of its columns."""
+"""The probabilities of levels or columns; and the response and total of a cbind() outcome."""
 
 from stangen.errors import StangenError, counted, listing
 from stangen.frontend.resolve.cbind import Cbind, along_columns, joined_name
 from stangen.frontend.resolve.expressions import Expressions
-from stangen.frontend.resolve.lineup import read_lineup
+from stangen.frontend.resolve.lineup import Listed, read_lineup
 from stangen.frontend.resolve.lining import LISTED, Dimensions, Lining
 from stangen.frontend.resolve.literals import constant
-from stangen.frontend.resolve.statements import is_outright
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
@@ -36,8 +35,8 @@ def read_total(cbind: Cbind, expressions: Expressions, given: tree.Call | None) 
 
 
 def read_shares(node: tree.Node, cbind: Cbind, expressions: Expressions) -> ex.Expr:
-    """`node` is the family's call if that lists them, or else its one argument."""
-    if isinstance(node, tree.Call) and is_outright(node):
+    """The probabilities of the columns."""
+    if isinstance(node, Listed):
         shares: ex.Expr = _listed(node, cbind, expressions)
     else:
         shares = expressions.build(node, arithmetic=True)
@@ -46,6 +45,28 @@ def read_shares(node: tree.Node, cbind: Cbind, expressions: Expressions) -> ex.E
         fix = "List them in the order of the columns, or give softmax(a, b, ...)."
         raise StangenError(cause, node.span, fix)
     expressions.lining.columns.setdefault(shares.dims[0], joined_name(cbind.names))
+    return _adding_up(shares, node)
+
+
+def read_probabilities(node: tree.Node, expressions: Expressions) -> ex.Expr:
+    """Those of a nominal outcome's levels."""
+    expr = expressions.build(node, arithmetic=True)
+    if not expr.dims:
+        raise StangenError(
+            "categorical() needs one probability for each level.",
+            node.span,
+            "Write softmax(beta*q) for an indexed state, or softmax(a, b, c) with one value "
+            "for each level. For one probability, use bernoulli().",
+        )
+    may_add_up = any(isinstance(part, ex.Reduce | ex.Vector) for part in ex.parts(expr))
+    if tree.is_operation(node, "*") and not may_add_up:
+        cause = "categorical() takes probabilities, which add up to 1."
+        raise StangenError(cause, node.span, f"Write categorical(softmax({node.text})).")
+    return _adding_up(expr, node)
+
+
+def _adding_up(shares: ex.Expr, node: tree.Node) -> ex.Expr:
+    """A softmax is sure to. Anything else is checked as it is evaluated."""
     if algebra.softmax_argument(shares):
         return shares
     return ex.Probabilities("probabilities", (shares,), span=node.span)

@@ -2,7 +2,8 @@
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve.bars import read_group
-from stangen.frontend.resolve.expressions import Expressions, dimension_name
+from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.lining import dimension_name
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
