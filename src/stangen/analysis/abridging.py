@@ -19,6 +19,7 @@ from stangen.analysis.simulating import generator
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
+from stangen.numeric.alike import profiles
 from stangen.numeric.expectations import NeedsSimulationError
 from stangen.numeric.states import TableScope
 
@@ -125,10 +126,11 @@ def _merged(averaging: Averaging) -> tuple[list[Array], Array]:
     if any(isinstance(p, ex.Read | ex.Position) for p in spec.walk(quantity.roots, history=False)):
         return list(averaging.cells), weights
     moving = _moving(averaging)
-    profile = rows.combinations([n for n in quantity.recorded(spec) if n not in moving])[0]
+    columns = [ex.Column(name) for name in quantity.recorded(spec) if name not in moving]
+    totals = [part for part in spec.walk(quantity.roots) if isinstance(part, ex.Total)]
     cells = []
     for at in averaging.cells:
-        _, first, place = np.unique(profile[at], return_index=True, return_inverse=True)
+        place, first = profiles(rows, [*columns, *totals], at)
         cells.append(at[first])
         weights[at[first]] = np.bincount(place, averaging.weights[at])
     return cells, weights

@@ -96,6 +96,8 @@ def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
             used += [f.expr for term in spec.all_terms(part.name) for f in term if f.has_levels]
         elif isinstance(part, ex.Coded | ex.Read | ex.Fastest):
             used += spec.sources(part)
+        elif isinstance(part, ex.Chosen):
+            used.append(part.arguments[0])
         elif isinstance(part, ex.Call) and part.name in ("==", "!="):
             used += part.arguments
     named = {expr.name for expr in map(algebra.unnamed, used) if isinstance(expr, ex.Column)}

@@ -4,6 +4,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
+from stangen.numeric.alike import recorded_values
 from stangen.numeric.rows import Rows, distinct_rows
 
 
@@ -32,9 +33,7 @@ def units(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
     if not rows.columns.keys() >= {*outcome.per.columns}:
         return np.arange(rows.size)
     level = rows.combinations(outcome.per.columns)[0]
-    predictors = (
-        rows.columns[name][0] for name in spec.columns(outcome.inputs) if name in rows.columns
-    )
+    predictors = recorded_values(rows, spec.walk(outcome.inputs))
     changing = [values for values in predictors if differing_rows(values, level).size]
     return distinct_rows([np.where(level < 0, np.nan, level), *changing], rows.size)[0]
 

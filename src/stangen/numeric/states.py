@@ -119,12 +119,12 @@ class StepScope(Scope):
         super().__init__(table.layout, table.rows, {})
         self.values, self.draws, self.at, self.size = table.values, table.draws, at, len(at)
         self._table, self._is_live, self._memory = table, is_live, memory
-        self._is_simulated = False
+        self.is_simulated = False
 
     def set_column(self, name: str, values: Array) -> None:
         """Puts simulated values in the place of a column's."""
         self.pin(ex.Column(name), values)
-        self._is_simulated = True
+        self.is_simulated = True
 
     def _compute(self, expr: ex.Expr) -> Array:
         if isinstance(expr, ex.Belief) or not self._is_live(expr):
@@ -142,7 +142,7 @@ class StepScope(Scope):
     def _is_known(self, expr: ex.Expr) -> Array:
         if isinstance(expr, ex.Lag) and self._is_live(expr):
             return np.asarray(~np.isnan(self.value(expr)))
-        if self._is_live(expr) and (self._is_simulated or self.spec.reads_lag(expr)):
+        if self._is_live(expr) and (self.is_simulated or self.spec.reads_lag(expr)):
             return super()._is_known(expr)
         return take_rows(self._table.known(expr), np.asarray(self.at))
 
@@ -174,17 +174,18 @@ class Memory:
     def read(self, step: Scope, read: ex.Read) -> Array:
         return np.asarray(self._held[read.name][self._place(step, read)])
 
-    def advance(self, step: Scope) -> None:
+    def advance(self, step: StepScope) -> None:
         """All states step together: every value is computed before any is written."""
         writes = [write for state in self._states for write in self._writes(state, step)]
         for read, values in writes:
             self._held[read.name][self._place(step, read)] = values
 
-    def _writes(self, state: State, step: Scope) -> Iterator[tuple[ex.Read, Array]]:
+    def _writes(self, state: State, step: StepScope) -> Iterator[tuple[ex.Read, Array]]:
         updates = [(state.everything, state.otherwise)] if state.otherwise else []
         for read, update in [*updates, (state.own, state.update)]:
             values = step.value(update)
-            if not self._is_complete:
+            # A simulated trial may be missed where the table has none that is.
+            if step.is_simulated or not self._is_complete:
                 otherwise = np.nan if state.is_lag else step.value(read)
                 values = np.where(step.known(*state.steps), values, otherwise)
             yield read, values

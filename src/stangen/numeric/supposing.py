@@ -20,7 +20,7 @@ class SupposedRows(StepScope):
     def __init__(self, table: TableScope, at: Array, given: Mapping[ex.Expr, Array]) -> None:
         super().__init__(table, at, depends_on(table.spec, given.__contains__), None)
         self.table, self.given = table, given
-        self._is_simulated = True
+        self.is_simulated = True
         for expr, values in given.items():
             self.pin(expr, values)
 

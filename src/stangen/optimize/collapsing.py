@@ -8,7 +8,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.numeric.rows import distinct_rows
+from stangen.numeric.alike import profiles
 from stangen.optimize.records import Collapse
 
 _WORTHWHILE = 0.7
@@ -23,9 +23,7 @@ def alike_rows(bound: Bound, shared: Iterable[ex.Expr], at: Array) -> tuple[Arra
     spec = bound.layout.spec
     if any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(spec.likelihood)):
         return None
-    # A cell may be missing in a branch that its row does not take; infinity never occurs in data.
-    columns = (bound.rows.columns[name][0, at] for name in spec.columns(shared))
-    cell, first = distinct_rows([np.nan_to_num(x, nan=np.inf) for x in columns], at.size)
+    cell, first = profiles(bound.rows, spec.walk(shared), at)
     return (cell, first) if first.size <= _WORTHWHILE * at.size else None
 
 
