@@ -73,7 +73,7 @@ def test_a_column_that_picks_an_entry_is_a_factor():
     table = pd.DataFrame({"arm": [1, 2, 3] * 4, "y": np.arange(12.0)})
     text = "y ~ gaussian(b*pay[arm]); pay[arm] = c(0, 1, 11); b ~ normal(0, 1)"
     fit = made_up(text, table, {"b": 1}, spread=0)
-    assert_allclose(fit.means("y", over="cells").table["mean"], 4)
+    assert_allclose(fit.means("y", over="cells")["mean"], 4)
     with pytest.raises(StangenError, match="contrast"):
         fit.slopes("y", of="arm")
 
@@ -85,4 +85,15 @@ def test_a_hidden_chain_of_several_columns_runs_freely():
     sequence trial; p ~ uniform(0, 0.5)
     """
     fit = made_up(text, COUNTS.assign(trial=range(12)), {"p": 0.4}, draws=2, spread=0)
-    assert_allclose(fit.means("hits", free=True).table["mean"], 0.3 * (2 + 6 + 22) / 3)
+    assert_allclose(fit.means("hits", free=True)["mean"], 0.3 * (2 + 6 + 22) / 3)
+
+
+def test_a_copula_under_per_joins_outcomes_that_are_known_on_different_rows():
+    table = stangen.design(subject=300, trial=2)
+    table["age"] = np.where(table.trial == 2, table.subject % 5, np.nan)
+    text = """
+    a | gaussian + per(subject) ~ 1; b | gaussian + per(subject) ~ age; copula(a, b)
+    """
+    values = {"b_a_Intercept": 0, "b_b_Intercept": 0, "b_b_age": 0, "sigma_a": 1, "sigma_b": 1}
+    drawn = stangen.Model(text, table).simulate(values | {"rescor__a__b": 0.9}, seed=1)
+    assert drawn.a.corr(drawn.b) == pytest.approx(0.9, abs=0.05)

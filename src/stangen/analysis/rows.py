@@ -91,7 +91,7 @@ class _History:
         fitted = self.source.compiled.with_table().scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
         drawn = simulate(table, outcomes, rng, censoring, free=True)
-        for outcome in (o for o in outcomes if o.chain and o.name not in drawn.columns):
+        for outcome in (o for o in outcomes if o.chain and o.columns[0] not in drawn.columns):
             raise not_invertible(outcome)
         return replayed(table, drawn.columns, wanted)
 

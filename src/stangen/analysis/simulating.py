@@ -163,7 +163,7 @@ def simulate_table(
     for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}
-    for name, chosen in simulated.components.items():
+    for name, chosen in simulated.shared.components.items():
         group = compiled.spec.outcome(name).by
         assert group
         by_level = dict(
@@ -171,7 +171,7 @@ def simulate_table(
         )
         table.attrs.setdefault("components", {})[name] = by_level
     labels = frame.index if frame.index.is_unique else range(len(frame))
-    for name, path in simulated.paths.items():
+    for name, path in simulated.shared.paths.items():
         families = zip(labels, (path.families[0] + 1).tolist(), strict=True)
         table.attrs.setdefault("components", {})[name] = _ByRow(
             {row: k for row, k in families if k}

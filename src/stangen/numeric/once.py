@@ -6,6 +6,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
 from stangen.numeric.alike import recorded_values
 from stangen.numeric.rows import Rows, distinct_rows
+from stangen.numeric.scope import Scope
 
 
 def columns_to_score(spec: Spec, rows: Rows, outcome: Outcome) -> list[str]:
@@ -54,3 +55,24 @@ def first_rows(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
     ranked = np.lexsort((place, of_all, lacking(outcome)))
     firsts = ranked[np.unique(unit[ranked], return_index=True)[1]]
     return np.asarray(np.isin(np.arange(rows.size), firsts) & (unit >= 0))
+
+
+class HeldValues:
+    """While outcomes are simulated, what was drawn for each of their `units`."""
+
+    def __init__(self) -> None:
+        self._units: dict[str, Array] = {}
+        self._values: dict[str, Array] = {}
+
+    def first(self, scope: Scope, outcome: Outcome, drawn: list[Array], can_draw: Array) -> Array:
+        """(values, draws, rows): on a unit's rows, those of its first that could be drawn."""
+        if outcome.name not in self._units:
+            unit = self._units[outcome.name] = units(scope.spec, scope.rows, outcome)
+            # One more place, which stays NaN, is for the rows that are in no unit.
+            self._values[outcome.name] = np.full((len(drawn), scope.draws, unit.max() + 2), np.nan)
+        here, held = self._units[outcome.name][scope.at], self._values[outcome.name]
+        new = np.flatnonzero(np.isnan(held[0][:, here]).all(axis=0) & can_draw & (here >= 0))
+        new = new[np.unique(here[new], return_index=True)[1]]
+        for own, values in zip(held, drawn, strict=True):
+            own[:, here[new]] = np.broadcast_to(values, (scope.draws, scope.size))[:, new]
+        return held[..., here]

@@ -61,17 +61,14 @@ def chain_log_lik(margin: Margin, name: str) -> list[Statement]:
 class _OneFamily(Margin):
     """The outcome, had every row come from one of its families."""
 
+    between_tails = "log_between_or_none"
+
     def __init__(self, margin: Margin, component: Component) -> None:
         super().__init__(margin.outcome, margin.lowering, margin.population)
         self.component = component
 
     def call(self, form: str, y: str, subset: RowSubset) -> str:
         return self.of_component(self.component, form, y, subset)
-
-    def between(self, lower: ex.Expr | None, upper: ex.Expr | None, subset: RowSubset) -> str:
-        return (
-            super().between(lower, upper, subset).replace("log_between", "log_between_or_none", 1)
-        )
 
 
 @dataclass(frozen=True)
@@ -229,11 +226,12 @@ class _Writer:
         numbers, on_first = itertools.count(1), RowSubset(None, first.size, "first")
         self.lines.append(Comment("Each sequence starts from its stationary distribution."))
 
-        def named(value: ex.Expr, at: str | None = None) -> ex.Expr:
+        def named(value: ex.Expr, at: str | None = None, hint: str = "") -> ex.Expr:
             """One real if it is the same for all sequences, and otherwise a value for each."""
             if isinstance(value, ex.Number) or (isinstance(value, Stored) and at is None):
                 return value
-            name, is_real = self.name(f"balance{next(numbers)}"), level_of(value) == REAL
+            name = self.name(hint or f"log_balance{next(numbers)}")
+            is_real = level_of(value) == REAL
             kind = "real" if is_real else f"vector[{first.size}]"
             self.lines.append(Declare(kind, name, self.lowering.printer(at).text(value)))
             return Stored(name, REAL if is_real else ROWS)
@@ -242,7 +240,7 @@ class _Writer:
             shares = self.chain.moves[j - 1]
             if j == k or shares.logs[k - 1] == NEVER:
                 return NEVER  # staying does not enter into it
-            return named(self._log(shares, k), first.index)
+            return named(self._log(shares, k), first.index, f"first_log_move_{j}_{k}")
 
         matrix = [[move(j, k) for k in self.states] for j in self.states]
         return [self._on(value, on_first) for value in log_stationary(matrix, named)]

@@ -17,6 +17,9 @@ _BOUNDS = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}
 
 
 class Margin:
+    between_tails = "log_between"
+    """The Stan function that takes an interval's probability from the tails at its ends."""
+
     def __init__(self, outcome: Outcome, lowering: Lowering, population: Population) -> None:
         self.outcome, self.lowering, self.population = outcome, lowering, population
         self.inputs = lowering.inputs
@@ -159,4 +162,4 @@ class Margin:
         if len(self.outcome.components) == 1 and self.outcome.family.formulas.log_between:
             return self.call("logbetween", f"{low}, {high}", subset)
         tails = (self.call(form, y, subset) for y in (low, high) for form in ("logcdf", "logccdf"))
-        return f"log_between({', '.join(tails)})"
+        return f"{self.between_tails}({', '.join(tails)})"

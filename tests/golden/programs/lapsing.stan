@@ -128,13 +128,13 @@ model {
   choice_log_density1 = fmax(choice_log_density1, -1e300);
   choice_log_density2 = fmax(choice_log_density2, -1e300);
   // Each sequence starts from its stationary distribution.
-  real choice_balance1 = log_inv_logit(-logit_stay_engaged);
-  real choice_balance2 = log_inv_logit(-logit_stay_lapsing);
-  real choice_balance3 = choice_balance1 - choice_balance2;
-  real choice_balance4 = log_sum_exp(0, choice_balance3);
-  vector[choice_sequences] choice_log_start1 = rep_vector(-choice_balance4, choice_sequences);
+  real choice_first_log_move_1_2 = log_inv_logit(-logit_stay_engaged);
+  real choice_first_log_move_2_1 = log_inv_logit(-logit_stay_lapsing);
+  real choice_log_balance1 = choice_first_log_move_1_2 - choice_first_log_move_2_1;
+  real choice_log_balance2 = log_sum_exp(0, choice_log_balance1);
+  vector[choice_sequences] choice_log_start1 = rep_vector(-choice_log_balance2, choice_sequences);
   vector[choice_sequences] choice_log_start2 =
-      rep_vector(choice_balance3 - choice_balance4, choice_sequences);
+      rep_vector(choice_log_balance1 - choice_log_balance2, choice_sequences);
   array[2, 2] vector[N] choice_log_move;  // from each hidden state to each, on the way into a row
   choice_log_move[1, 1] = rep_vector(log_inv_logit(logit_stay_engaged), N);
   choice_log_move[1, 2] = rep_vector(log_inv_logit(-logit_stay_engaged), N);
