@@ -243,6 +243,7 @@ def test_a_faulty_matrix_is_refused(given, words):
         ("(1 | gr(g, cov=B))", "no table 'B'"),
         ("(1 | gr(g, cov=A)) + (1 | g)", "copy the column 'g'"),
         ('(1 | gr(g, cov=A, dist="student"))', "cannot have heavy tails"),
+        ("(x | gr(g, cov=A, by=f))", "cannot be correlated"),
         ("(1 | gr(f/g, cov=A))", "of one group"),
         ("(1 | gr(g, dist=cauchy))", "no distribution 'cauchy'"),
         ("(1 | gr(h, by=f))", "needs one value of 'f'"),

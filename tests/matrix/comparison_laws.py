@@ -3,6 +3,7 @@
 import numpy as np
 from agreement import assert_agrees
 from matrix.laws import FARTHEST, by_row, started_at_truth, values_of
+from matrix.models import model_of
 from numpy.testing import assert_allclose
 
 import stangen
@@ -50,7 +51,7 @@ def the_prior_that_simulates_has_a_mass_of_one(row):
 
 def kfold_is_near_loo(row):
     """With a tenth of 120 rows left out, the estimates lose little."""
-    model = stangen.Model(row.text, row.table(subjects=10))
+    model = model_of(row.text, row.table(subjects=10))
     fit = model.fit(chains=2, draws=400, cores=1, progress=False)
     options = {"chains": 1, "cores": 1, "progress": False}
     gaps = fit.kfold(**options).pointwise.elpd - fit.loo(refit=True, **options).pointwise.elpd
@@ -59,7 +60,7 @@ def kfold_is_near_loo(row):
 
 def evidence_is_the_same_in_any_form(row):
     models = (
-        stangen.Model(row.text, row.table(subjects=10), parameterization=form)
+        model_of(row.text, row.table(subjects=10), parameterization=form)
         for form in ("auto", "noncentered")
     )
     found = stangen.bayes_factor(*(m.fit(chains=2, cores=1, progress=False) for m in models))

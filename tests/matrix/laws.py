@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 from agreement import Built, assert_agrees, log_hierarchy, variables
-from matrix.models import fit_near
+from matrix.models import fit_near, model_of
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
@@ -85,7 +85,7 @@ def _owner(fit):
 
 def started_at_truth(row, form, text=None, table=None, optimize=True):
     """The model, with its pilot at the true values in place of a search for modes."""
-    model = stangen.Model(
+    model = model_of(
         text or row.text,
         row.table() if table is None else table,
         parameterization=form,
@@ -140,10 +140,10 @@ def simulated_data_has_no_gradient_at_the_truth(row):
     """Subjects are independent, so their gradients give the standard error of the sum."""
     recorded = row.table(subjects=100)
     truth = {name: x for name, x in recorded.attrs["truth"].items() if isinstance(x, float)}
-    model = stangen.Model(row.text, recorded)
+    model = model_of(row.text, recorded)
     table = model.simulate(truth, seed=2)
     model = model.with_data(table, keep_priors=True)
-    assert model.default_priors == stangen.Model(row.text, recorded).default_priors
+    assert model.default_priors == model_of(row.text, recorded).default_priors
     values, layout = values_of(model, table.attrs["truth"]), model.compiled.layout
     names = [name for name, x in values.items() if x.ndim == 1]
     steps = 1e-5 * np.eye(len(names))
@@ -192,7 +192,7 @@ def a_mean_is_given_the_recorded_outcomes_that_predict_it(row):
 
 def with_weights(text):
     """Every fitted outcome gets weights(w)."""
-    statements = [s for s in read_statements(Source(text))[0].outcomes if "weights" not in s.text]
+    statements = [s for s in read_statements(Source(text))[0].outcomes if "weights(" not in s.text]
     for statement in statements[::-1]:
         end = (statement.additions or statement.targets[0]).span.end
         text = f"{text[:end]} {'+' if statement.additions else '|'} weights(w){text[end:]}"
@@ -249,7 +249,7 @@ def best_fit_of_twins(row, table, twin):
 
     It is found by Newton's steps in the coefficients that they stand for, of u and v.
     """
-    model = stangen.Model(row.spelled("x*z + first_twin + second_twin"), table.assign(
+    model = model_of(row.spelled("x*z + first_twin + second_twin"), table.assign(
         first_twin=table.twin_a, second_twin=twin @ [table.twin_a, table.twin_b]
     ))  # fmt: skip
     names = [name for name in model.priors["name"] if name.endswith("_twin")]
@@ -290,7 +290,7 @@ def spelling_changes_nothing(row):
     first, *others = (node.text for node in parse(row.spelled("z*defined_x")))
     text = "\n".join([first, "defined_x = x", *others[::-1]]).replace("z:x", "x:z")
     text = re.sub(r"\s*([,*~\[\]()])[ ]*", r"\1", text)
-    model = stangen.Model(text, row.table())
+    model = model_of(text, row.table())
     layout, own_layout = model.compiled.layout, row.model.compiled.layout
 
     def key(name):
@@ -318,7 +318,7 @@ def order_labels_names_and_units_change_nothing(row):
         z=1000 * table.z,
     ).rename(columns={"x": "my x", "side": "data"})
     text = re.sub(r"\bside\b", "data", re.sub(r"\bx\b", "`my x`", row.text))
-    model = stangen.Model(text, changed.reset_index(drop=True))
+    model = model_of(text, changed.reset_index(drop=True))
 
     def values(own):
         names = fit_near(text, changed, {}).posterior.values
@@ -506,7 +506,7 @@ LAWS = [
 
 def auto_and_noncentered_give_one_posterior(row):
     table = row.table(subjects=10)
-    models = [stangen.Model(row.text, table, parameterization=f) for f in ("auto", "noncentered")]
+    models = [model_of(row.text, table, parameterization=f) for f in ("auto", "noncentered")]
     if not models[0].compiled.program().plan.geometry:
         pytest.skip("the pilot found several modes, or none, so auto is the plain form")
     auto, plain = (model.fit(chains=4, draws=500, cores=1, progress=False) for model in models)

@@ -36,7 +36,7 @@ class Row:
 
     @functools.cached_property
     def model(self):
-        return stangen.Model(self.text, self.table())
+        return model_of(self.text, self.table())
 
     @property
     def truth(self):
@@ -49,6 +49,16 @@ class Row:
         return fit_near(self.text, self.table(), self.truth, draws, spread)
 
 
+def _tables(text):
+    grades = [3, 1, 5, 4, 2]
+    kinship = 1.5 * 0.6 ** np.abs(np.subtract.outer(range(5), range(5)))
+    return {"A": pd.DataFrame(kinship, grades, grades)} if "cov=A" in text else None
+
+
+def model_of(text, table, **options):
+    return stangen.Model(text, table, tables=_tables(text), **options)
+
+
 def fit_near(text, table, truth, draws=10, spread=0.01):
     """A fit whose draws scatter a little around the true values."""
     values = {
@@ -57,7 +67,7 @@ def fit_near(text, table, truth, draws=10, spread=0.01):
         if not {f"{link}_{name}" for link in ("log", "logit", "probit", "logm1", "tan_half")}
         & truth.keys()
     }
-    return made_up(text, table, values, draws=draws, spread=spread)
+    return made_up(text, table, values, draws=draws, spread=spread, tables=_tables(text))
 
 
 def design(subjects):
@@ -84,6 +94,7 @@ def design(subjects):
 _USUAL = {
     "sigma": 0.5,
     "nu": 7,
+    "df": 6,
     "shape": 4,
     "phi": 8,
     "kappa": 3,
@@ -108,7 +119,7 @@ def usual_values(model):
     for names in (variable.entries for variable in layout.constrained("ordered")):
         values |= dict(zip(names, np.linspace(-1, 1, len(names)), strict=True))
     for correlation in layout.constrained("correlation"):
-        del values[correlation.name]
+        values.pop(correlation.name, None)  # strata share one
         values |= dict.fromkeys(correlation.entries, 0.4)
     for simplex in layout.constrained("simplex"):
         del values[simplex.name]
@@ -123,7 +134,7 @@ def _simulated(row, subjects):
     if "per(subject:pair)" in row.text:
         pairs = table.assign(pair=(table.trial + 1) // 2)
         table = pairs.iloc[table.index // 2 * 2].reset_index(drop=True).assign(trial=table.trial)
-    model = stangen.Model(row.text, table).with_levels(row.levels)
+    model = model_of(row.text, table).with_levels(row.levels)
     table = model.simulate(usual_values(model) | row.values, seed=1)
     if "cens(kind, " in row.text:
         # Every third value is only known to lie in an interval, which is open for some.
@@ -207,6 +218,16 @@ ROWS |= {
     "shared_id": Row(
         "y ~ TERMS + (1 | p | subject); sigma_y ~ side + (1 | p | subject);"
         "other | gamma ~ x + (1 | gr(item, centered=true))"
+    ),
+    "related": Row(
+        "y ~ TERMS + (1 + x | p | gr(grade, cov=A)) + (1 | subject);"
+        "sigma ~ (1 | p | gr(grade, cov=A))",
+        gaps=("y",),
+    ),
+    "strata_and_members": Row(
+        """y | poisson ~ TERMS + (1 + x | gr(subject, by=lab, dist="student")) +
+        (1 + u | mm(item, grade, weights=cbind(size, share)))""",
+        gaps=("share", "item", "y"),
     ),
     # Named parameters
     "psychometric": Row(

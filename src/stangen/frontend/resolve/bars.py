@@ -47,6 +47,11 @@ def read_group(node: tree.Node, expressions: Expressions) -> Group:
     return read_groups(node, expressions)[-1]
 
 
+def _has_correlations(block: Block) -> bool:
+    is_lone = len(block.members) == 1 and is_one_column(block.members[0][1])
+    return block.correlated and not is_lone
+
+
 @dataclass
 class Bars:
     """Collects the bars of every formula."""
@@ -62,8 +67,7 @@ class Bars:
         """Lone effects on one group join into one independent block."""
         merged: dict[object, Block] = {}
         for key, block in self._blocks.items():
-            is_lone = len(block.members) == 1 and is_one_column(block.members[0][1])
-            if is_lone or not block.correlated:
+            if not _has_correlations(block):
                 key, block = (block.group, block.centered), replace(block, correlated=False)
             if key in merged:
                 block = replace(merged[key], members=merged[key].members + block.members)
@@ -88,6 +92,9 @@ class Bars:
                 raise StangenError(cause, bar.span, "Give them alike, or use another id.")
             form = block.centered if centered is None else centered
             self._blocks[key] = replace(block, members=block.members + members, centered=form)
+            if structure.cov and structure.by and _has_correlations(self._blocks[key]):
+                cause = "With both cov and by, a bar's effects cannot be correlated."
+                raise StangenError(cause, bar.span, "Write '||' for '|', or leave out one option.")
 
     def check_labels(self) -> None:
         """An id shared by bars on different groups could not make one matrix."""
