@@ -340,7 +340,8 @@ def order_labels_names_and_units_change_nothing(row):
 def any_rows_in_any_container_predict_as_fitted(row):
     fit, table = row.fit(draws=1), row.table()
     part = table[table.subject.isin([2, 5])].iloc[::-1]
-    if not (fit.model.compiled.spec.states or fit.model.compiled.spec.scored[0].by):
+    spec = fit.model.compiled.spec
+    if not (spec.states or spec.chains or spec.scored[0].by):
         part = part[part.cond != "a"]
     part.to_csv("part.csv", index=False)
     plain = part.astype(dict.fromkeys(part.select_dtypes("category"), object))

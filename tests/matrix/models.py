@@ -378,10 +378,10 @@ ROWS |= {
         "race(wald(3), wald(1)), by=subject)"
     ),
     "switching_race": Row(
-        """y | dec(response) ~ mixture(markov(p, 0.6), race(wald(exp(m)), wald(2)),
-            uniform(lower=0, upper=5)); m ~ TERMS; m ~ normal(0, 1); params p
+        """y | dec(response) ~ mixture(markov(p, 0.6), race(wald(m), wald(2)),
+            uniform(lower=0, upper=5)); m ~ TERMS; params p
         sequence trial | subject""",
-        {"p": 0.8},
+        {"p": 0.8, "m": 2.0},
     ),
     "learning_rating": _learning(
         "y | weights(w) ~ mixture(p, cumulative(eta), cumulative(2)); logit(p) ~ side", RATINGS
