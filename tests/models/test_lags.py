@@ -159,6 +159,7 @@ def test_a_question_may_hold_a_lag_that_the_model_has_not():
         ("y ~ lag(x, start=y)" + SEQUENCE, "start cannot use 'y'"),
         ("y ~ beta + offset(lag(beta*x))" + SEQUENCE, "first row"),
         ("y ~ m; m ~ beta*lag(m, start=0)" + SEQUENCE, "its own lag"),
+        ("y - lag(y) ~ x" + SEQUENCE, r"offset\(lag\(y\)\)"),
         ("y ~ lag(x) + lag(`x`); x = `x`^2" + SEQUENCE, "the column's name"),
         ("y ~ scale(x) + scale(`x`); x = `x`^2", "the column's name"),
     ],

@@ -11,7 +11,7 @@ from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome, Spec
-from stangen.ir.writing import column_text, written
+from stangen.ir.writing import cbind_text, written
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope
 
@@ -79,7 +79,7 @@ def require_totals(spec: Spec, rows: Rows, roots: Iterable[ex.Expr]) -> None:
     """Rows that lack the counts do not say how many to predict or simulate."""
     for total in (part for part in spec.walk(roots) if isinstance(part, ex.Total)):
         if np.isnan(rows.totals[total]).all():
-            left = f"cbind({', '.join(map(column_text, total.columns))})"
+            left = cbind_text(total.columns)
             raise StangenError(
                 f"The totals of {left} are not known, since no row has all of its columns.",
                 total.span,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stangen.errors import StangenError, row_listing
+from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
 from stangen.ir.spec import Outcome
@@ -27,7 +28,8 @@ def check_chain(table: TableScope, outcome: Outcome, chain: Chain, rarely: float
         values = [table.subset(at).value(entry) for entry in shares.entries]
         listed = f"c({', '.join(map(written, shares.entries))})"
         fix = "Write one as what the others leave, as in c(p1, p2, 1 - p1 - p2)."
-        refuse(np.abs(sum(values) - 1) > 1e-6, at, f"{listed} does not add up to 1", fix, 0)
+        is_off = np.abs(sum(values) - 1) > limits.SUM_ERROR
+        refuse(is_off, at, f"{listed} does not add up to 1", fix, 0)
         fix = (
             "Probabilities that are plain parameters get a prior on the simplex. Otherwise bound "
             "them with a link or a prior, write softmax(0, a, b) in place of c(), or make each a "
@@ -37,10 +39,9 @@ def check_chain(table: TableScope, outcome: Outcome, chain: Chain, rarely: float
         is_negative = np.any(np.broadcast_arrays(*(x < 0 for x in values)), axis=0)
         refuse(is_negative, at, f"{listed} can have an entry below 0", fix, rarely)
     if not chain.start:
-        first = table.subset(path.at[path.is_first])
+        at = path.at[path.is_first]
+        first = table.subset(at)
         is_known = np.isfinite(sum(first.value(e) for e in chain.inputs))
         is_cut = is_known & ~np.isfinite(sum(map(first.value, chain.log_start)))
         what = "some family cannot be reached from another, so there is no stationary start"
-        refuse(
-            is_cut, path.at[path.is_first], what, "Say where the chain starts, with start=.", 0.5
-        )
+        refuse(is_cut, at, what, "Say where the chain starts, with start=.", 0.5)

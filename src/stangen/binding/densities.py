@@ -80,10 +80,8 @@ def _verdicts(
     bound: Bound, outcome: Outcome, component: Component, values: Values
 ) -> Iterator[StangenError | bool]:
     """For each draw, its fault, or else whether it gives a density at all."""
-    scope, at = (
-        TableScope(bound.layout, bound.rows, values),
-        np.flatnonzero(bound.counted[outcome.name]),
-    )
+    scope = TableScope(bound.layout, bound.rows, values)
+    at = np.flatnonzero(bound.counted[outcome.name])
     whole = component_distribution(scope.subset(at), outcome, component, decided=False)
     assert isinstance(whole, Custom)
     rng = np.random.default_rng(0)

@@ -14,7 +14,7 @@ from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout, factor_key
 from stangen.ir.spec import Group, Outcome, Spec
-from stangen.ir.table import Level, Table
+from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.terms import Factor, Together
 from stangen.ir.writing import label, written
 from stangen.numeric.rows import Rows, distinct_rows
@@ -248,9 +248,7 @@ class _Learner:
 
     def _in_order(self, expr: ex.Expr, levels: Iterable[Level]) -> list[Level]:
         inner = unlagged(expr)
-        ordered = sorted(
-            levels, key=lambda v: (1, v.casefold(), v) if isinstance(v, str) else (0, v)
-        )
+        ordered = sorted_levels(levels)
         column = self.bound.table.columns.get(inner.name) if isinstance(inner, ex.Column) else None
         if column and column.levels:
             places = {level: place for place, level in enumerate(column.levels)}
@@ -261,9 +259,8 @@ class _Learner:
         values = self.scope.by_row(factor.expr)[used]
         found = self.bound.rows.levels_of(np.unique(values[~np.isnan(values)]))
         for outcome in self.spec.outcomes:
-            if outcome.name in self.bound.lacking and ex.Column(outcome.name) == unlagged(
-                factor.expr
-            ):
+            is_own = unlagged(factor.expr) == ex.Column(outcome.name)
+            if is_own and outcome.name in self.bound.lacking:
                 found = list(dict.fromkeys([*(outcome.levels or ()), *found]))
         levels = self._in_order(factor.expr, [0.0, 1.0] if factor.is_truth else found)
         unseen = [c for c in self.spec.columns([factor.expr]) if c in self.bound.lacking]

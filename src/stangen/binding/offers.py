@@ -15,7 +15,7 @@ from stangen.ir.writing import label, written
 from stangen.numeric.scope import Scope
 
 
-def check_offers(scope: Scope, among: Among, chosen: ex.Coded) -> None:
+def check_offers(scope: Scope, among: Among, chosen: ex.Column) -> None:
     """On every row that has a choice, and whose offers are not waiting for a missing outcome."""
     offers = f"c({', '.join(map(written, among.offers))})"
     values = [scope.by_row(offer) for offer in among.offers]
@@ -27,7 +27,7 @@ def check_offers(scope: Scope, among: Among, chosen: ex.Coded) -> None:
                 other.span,
                 "Leave one of the two cells empty, or tell the two options apart.",
             )
-    y = scope.by_row(chosen.arguments[0])
+    y = scope.by_row(chosen)
     is_computed = [not isinstance(offer, ex.Column) for offer in among.offers]
     is_open = np.any([np.isnan(x) & c for x, c in zip(values, is_computed, strict=True)], axis=0)
     is_open &= ~scope.known_rows(among.filled)
@@ -48,8 +48,9 @@ def _first(scope: Scope, codes: Array, rows: Array) -> str:
 
 def may_be_empty(spec: Spec, roots: Iterable[ex.Expr]) -> set[str]:
     """The columns of offers and of single options, which some rows can do without."""
-    parts = (part for part in spec.walk(roots) if isinstance(part, ex.Offered | ex.Chosen))
-    optional = (e for part in parts for e in part.arguments[isinstance(part, ex.Chosen) :])
+    parts = list(spec.walk(roots))
+    optional = [e for part in parts if isinstance(part, ex.Offered) for e in part.arguments]
+    optional += [e for part in parts if isinstance(part, ex.Chosen) for e in part.arguments[1:]]
     outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
     return {*spec.columns(optional, history=False)} - outcomes
 
@@ -57,10 +58,9 @@ def may_be_empty(spec: Spec, roots: Iterable[ex.Expr]) -> set[str]:
 def refuse_values_of_the_chosen_only(bound: Bound, simulated: Collection[str]) -> None:
     """A simulation may choose otherwise, and then needs what the other option would have given."""
     spec, scope = bound.layout.spec, bound.scope()
-    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
-        if not isinstance(part, ex.Chosen) or not {*spec.columns(part.arguments[:1])} & {
-            *simulated
-        }:
+    inputs = (expr for outcome in spec.outcomes for expr in outcome.inputs)
+    for part in (part for part in spec.walk(inputs) if isinstance(part, ex.Chosen)):
+        if {*simulated}.isdisjoint(spec.columns(part.arguments[:1])):
             continue
         places = scope.places(part)[0]
         for place, entry in enumerate(part.arguments[1:]):

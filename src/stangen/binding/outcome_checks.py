@@ -53,11 +53,9 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
     y, name, span = scope.by_row(outcome.response), written(outcome.response), outcome.span
     added = {key: scope.by_row(expr) for key, expr in outcome.additions.items()}
     support = outcome.family.support
-    if outcome.among and isinstance(outcome.response, ex.Coded):
-        check_offers(scope, outcome.among, outcome.response)
-    elif outcome.among and outcome.decision:
-        chosen = ex.Column(outcome.decision, span=outcome.additions["dec"].span)
-        check_offers(scope, outcome.among, ex.Coded("level", (chosen,), (), 1, span=chosen.span))
+    if outcome.among:
+        where = outcome.additions.get("dec", outcome.response).span
+        check_offers(scope, outcome.among, ex.Column(outcome.decision or outcome.name, span=where))
     if outcome.can_be_missed:
         _check_missed(scope, outcome, used)
     if support.kind not in ("ordinal", "nominal"):

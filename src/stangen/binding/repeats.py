@@ -9,7 +9,7 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.ir.writing import column_text, label
+from stangen.ir.writing import cbind_text, column_text, label
 from stangen.numeric.once import columns_to_score, differing_rows
 from stangen.numeric.rows import distinct_rows
 
@@ -127,11 +127,11 @@ def _are_whole_copies(bound: Bound, at: Array, originals: Array) -> bool:
 
 def _repeated(outcome: Outcome, columns: tuple[str, ...], units: int, rows: int) -> StangenError:
     name = outcome.name
-    left = f"cbind({', '.join(map(column_text, outcome.cbind))})" if outcome.cbind else None
+    left = cbind_text(outcome.cbind) if outcome.cbind else column_text(name)
     return StangenError(
         f"'{name}' has one value for each '{':'.join(columns)}', repeated on all of its rows. "
         f"That is {units:,} observations, and they would be counted as {rows:,}.",
         outcome.span,
         f"To score it once, add per({':'.join(map(column_text, columns))}) after the bar.\n"
-        f"If every row is an observation, say so: {left or column_text(name)} | weights(1)",
+        f"If every row is an observation, say so: {left} | weights(1)",
     )

@@ -236,12 +236,6 @@ class Family:
     of_one_column: "Family | None" = None
     """If its outcome is several columns: the family of each alone, with the same parameters. The
     outcome and the first parameter then have one more axis in front."""
-
-    @property
-    def has_options(self) -> bool:
-        """Its first parameter is a probability for each level or column."""
-        return self.support.kind == "nominal" or self.of_one_column is not None
-
     extended: tuple["Family", ...] = ()
     """Its records with further parameters, which a model has only if it passes them by keyword."""
     written: Written | None = None
@@ -254,6 +248,11 @@ class Family:
         """A written density has none, unless it has a location."""
         has_none = self.written and not self.written.has_location
         return _NO_PARAMETER if has_none else self.parameters[0]
+
+    @property
+    def has_options(self) -> bool:
+        """Its first parameter is a probability for each level or column."""
+        return self.support.kind == "nominal" or self.of_one_column is not None
 
     @property
     def has_quantiles(self) -> bool:
@@ -270,12 +269,8 @@ class Family:
         """The ends of the names of its Stan functions, but for `draws_rng`."""
         tails = ("logcdf", "logccdf") if self.has_cdf else ()
         score = ("score",) if tails and "dec" not in self.needs else ()
-        return (
-            "log_density",
-            *tails,
-            *score,
-            *(["logbetween"] if self.formulas.log_between else []),
-        )
+        between = ("logbetween",) if self.formulas.log_between else ()
+        return ("log_density", *tails, *score, *between)
 
     def needs_in(self, form: str) -> tuple[str, ...]:
         """The additions that one of its Stan functions takes. A time's tails take no decision."""

@@ -385,7 +385,7 @@ class Spec:
         reads = {part.name: part for part in self.walk(roots) if isinstance(part, Read)}
         return [self.state_of(read) for read in reads.values()]
 
-    def is_shift(self, expr: Expr) -> bool:
+    def is_lag_of_data(self, expr: Expr) -> bool:
         """It is a lag of columns alone, which needs no stepping."""
         return isinstance(expr, Lag) and all(
             isinstance(part, Lag) or not isinstance(part, Read | Linear)

@@ -1,12 +1,17 @@
 """A table as the compiler sees it: plain arrays, free of any data-frame library."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from stangen.ir.arrays import Array
 
 Level = float | str
+
+
+def sorted_levels(levels: Iterable[Level]) -> list[Level]:
+    """Numbers by size, and then text, ignoring case."""
+    return sorted(levels, key=lambda v: (1, v.casefold(), v) if isinstance(v, str) else (0, v))
 
 
 class MayBeLabels(NamedTuple):

@@ -24,6 +24,10 @@ def column_text(name: str) -> str:
     return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
 
 
+def cbind_text(columns: tuple[str, ...]) -> str:
+    return f"cbind({', '.join(map(column_text, columns))})"
+
+
 def dims_text(dims: ex.Dims) -> str:
     return ", ".join(dims)
 

@@ -8,9 +8,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
 from stangen.library.families import Distribution
-from stangen.library.families.decisions import Guessed
-from stangen.library.families.races import Race
-from stangen.library.families.wiener import Wiener
+from stangen.library.families.decisions import Deciding, Guessed
 from stangen.library.families.wrappers import Truncated, over_parts
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
@@ -38,7 +36,7 @@ def decision_probabilities(scope: Scope, outcome: Outcome) -> dict[float, Array]
                 own = [guess_probability(scope, outcome, k) for k in range(count)]
             else:
                 distribution = component_distribution(scope, outcome, component, decided=False)
-                assert isinstance(distribution, Wiener | Race)
+                assert isinstance(distribution, Deciding)
                 own = distribution.decision_probabilities(count)
             weight = scope.value(component.weight) if component.weight else 1
             shares = [total + weight * p for total, p in zip(shares, own, strict=True)]

@@ -110,7 +110,7 @@ class Lowering:
         is_learned = isinstance(expr, ex.Position | ex.Fastest | ex.Standardized | ex.Coded)
         if isinstance(expr, ex.Chosen):
             is_learned = not (self.spec.needs_parameter(expr) or self.spec.reads_state(expr))
-        if is_learned or self.spec.is_shift(expr) or self.inputs.compares_text(expr):
+        if is_learned or self.spec.is_lag_of_data(expr) or self.inputs.compares_text(expr):
             return self.inputs.prepared(expr, hint_for(expr))
         return None
 

@@ -89,7 +89,7 @@ def render(plan: Plan, header: str) -> Rendered:
 
     def write_states(lowering: Lowering, *, with_parameters: bool) -> None:
         reads = (part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read))
-        stepped = (read for read in reads if not spec.is_shift(read))
+        stepped = (read for read in reads if not spec.is_lag_of_data(read))
         if own := [read for read in stepped if spec.needs_parameter(read) == with_parameters]:
             step_states(lowering, own)
 

@@ -25,6 +25,13 @@ def check_lags(spec: Spec, roots: Iterable[ex.Expr], kinds: Kinds) -> None:
     def sources(expr: ex.Expr) -> list[ex.Expr]:
         return [expr.of] if isinstance(expr, ex.Lag) else spec.sources(expr)
 
+    for outcome in spec.outcomes:
+        for lag in (part for part in ex.parts(outcome.response) if isinstance(part, ex.Lag)):
+            raise StangenError(
+                "A lag cannot stand on the left of '~'.",
+                lag.span,
+                "For the change from row to row, move it to the right:\n  y ~ offset(lag(y)) + x",
+            )
     for lag in (part for part in spec.walk(roots) if isinstance(part, ex.Lag)):
         if lag in ex.reachable([lag.of], sources):
             raise StangenError(
@@ -32,9 +39,9 @@ def check_lags(spec: Spec, roots: Iterable[ex.Expr], kinds: Kinds) -> None:
                 lag.span,
                 "A value that follows from its own past is a state:\n  state NAME = START -> NEXT",
             )
-        if not spec.is_shift(lag):
+        if not spec.is_lag_of_data(lag):
             kinds.require_number(lag.of)
-        if lag.start is None and not spec.is_shift(lag) and lag.name in spec.states:
+        if lag.start is None and not spec.is_lag_of_data(lag) and lag.name in spec.states:
             raise StangenError(
                 "A lag of a parameter or a state needs a value for each sequence's first row.",
                 lag.span,

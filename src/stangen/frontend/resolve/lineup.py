@@ -1,14 +1,14 @@
 """Lines up what a call lists, `c(a, b)` or `c(left=a, right=b)`, with the levels of a column."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.frontend.resolve.kinds import observed_levels
 from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.syntax import tree
-from stangen.ir.table import Level, TableColumn
+from stangen.ir.table import Level, TableColumn, sorted_levels
 from stangen.ir.writing import label
 
 
@@ -53,7 +53,7 @@ class Lineup:
                 self.call.span,
                 f"Give one for each of {listing(map(label, levels), most=20)}.",
             )
-        order = levels if len(levels) == len(found) else in_order(found)
+        order = levels if len(levels) == len(found) else sorted_levels(found)
         return {level: found[level] for level in order}
 
     def _check_positions(self, name: str, levels: tuple[Level, ...], *, is_in_order: bool) -> None:
@@ -104,11 +104,6 @@ def read_lineup(call: tree.Call, options: Collection[str] = ()) -> Lineup:
         cause = f"{call.function}() lists one entry for each of two levels or more."
         raise StangenError(cause, call.span, f"Write {call.function}(a, b, ...).")
     return Lineup(call, entries, tuple(labelled))
-
-
-def in_order(levels: Iterable[Level]) -> tuple[Level, ...]:
-    """Numbers by size, and text ignoring case."""
-    return tuple(sorted(levels, key=lambda v: (v.casefold(), v) if isinstance(v, str) else v))
 
 
 def label_text(level: Level) -> str:

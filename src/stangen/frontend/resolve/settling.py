@@ -8,7 +8,7 @@ from functools import partial
 from stangen.errors import StangenError
 from stangen.frontend.resolve import races
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
-from stangen.frontend.resolve.lineup import Lineup, in_order
+from stangen.frontend.resolve.lineup import Lineup
 from stangen.frontend.resolve.lining import (
     Join,
     Lining,
@@ -18,7 +18,7 @@ from stangen.frontend.resolve.lining import (
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches, unnamed
 from stangen.ir.spec import Outcome, Spec
-from stangen.ir.table import Level
+from stangen.ir.table import Level, sorted_levels
 from stangen.ir.writing import written
 
 
@@ -173,5 +173,5 @@ def _levels(
     if len({isinstance(level, str) for level in [*declared, *values]}) > 1:
         fix = "Code every column that indexes it in the same way."
         raise StangenError("This state is indexed by text and by numbers.", indices[0].span, fix)
-    levels = tuple(dict.fromkeys([*declared, *in_order(values)]))
+    levels = tuple(dict.fromkeys([*declared, *sorted_levels(values)]))
     return _Levels(levels, {*orders}, lacking, indices[0] if indices else ex.Expr())

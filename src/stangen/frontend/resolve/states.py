@@ -83,6 +83,6 @@ def check_states(spec: Spec, roots: list[ex.Expr]) -> None:
         indices = part.arguments if isinstance(part, ex.Read) else ()
         indices = part.arguments[:1] if isinstance(part, ex.Chosen | ex.Offered) else indices
         within = spec.walk(indices, history=False)
-        if any(isinstance(inner, ex.Read) and not spec.is_shift(inner) for inner in within):
+        if any(isinstance(inner, ex.Read) and not spec.is_lag_of_data(inner) for inner in within):
             fix = "Index it by a column or a level."
             raise StangenError("An index cannot depend on a state.", part.span, fix)

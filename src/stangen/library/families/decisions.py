@@ -4,12 +4,33 @@ The density is of both together, or of the time alone if `dec` is None. The tail
 the mean are always of the time alone, over all decisions.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
+from stangen.library.families.derived import Derived
+from stangen.library.families.samplers import Shape
+
+
+class Deciding(Derived):
+    """A process that gives both the time and the decision."""
+
+    @abstractmethod
+    def decision_probabilities(self, count: int) -> list[Array]: ...
+
+    @abstractmethod
+    def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]: ...
+
+    def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return self.draw_with_decision(rng, shape)[0]
+
+    def quantile(self, u: Array) -> Array:
+        undecided: dict[str, Any] = {**self.arguments, "dec": None}
+        return Derived.quantile(type(self)(self.family, undecided), u)
 
 
 @dataclass(frozen=True)

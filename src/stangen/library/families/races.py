@@ -13,7 +13,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family, FamilyParameter, Formulas, Racer, StanForms
 from stangen.ir.symbols import Argument, Symbol, as_symbol, fn, named, symbols, y
-from stangen.library.families.derived import Derived
+from stangen.library.families.decisions import Deciding
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec
 from stangen.library.families.point_masses import distribution_of
 from stangen.library.families.race_integrals import Field, moments
@@ -169,7 +169,7 @@ def _at(formula: Symbol | None, arguments: _Arguments, suffix: str) -> Symbol:
     return Symbol(ex.rewritten(formula.expr, renamed))
 
 
-class Race(Derived):
+class Race(Deciding):
     @cached_property
     def _field(self) -> Field:
         names = [parameter.name for parameter in self.family.parameters if parameter != NDT]
@@ -192,9 +192,6 @@ class Race(Derived):
         is_possible = reduce(np.logical_or, gives) | np.isnan(self.arguments["dec"])
         return np.where(is_possible, super().log_density(y), -np.inf)
 
-    def quantile(self, u: Array) -> Array:
-        return Derived.quantile(Race(self.family, {**self.arguments, "dec": None}), u)  # type: ignore[dict-item]
-
     def decision_probabilities(self, count: int) -> list[Array]:
         """They add up to less than 1 if it may be that nobody wins."""
         wins, levels = moments(self._field, 0), [x for _, x in self._racers(self.arguments)]
@@ -214,9 +211,6 @@ class Race(Derived):
     def variance(self) -> Array:
         square = moments(self._field, 2).sum(axis=0)
         return np.where(np.isinf(square), np.inf, square - self._mean_time**2)
-
-    def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return self.draw_with_decision(rng, shape)[0]
 
     def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]:
         """Where nobody wins, the time is infinite and the decision NaN."""

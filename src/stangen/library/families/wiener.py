@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import Symbol, as_symbol, fn, named, symbols, y, y_end, zeros
+from stangen.library.families.decisions import Deciding
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
 from stangen.library.families.samplers import Shape, passage_time
@@ -74,7 +74,7 @@ def _at_either(at_boundary: Callable[[Symbol, Symbol], Symbol]) -> Symbol:
     return fn.log_sum_exp(lower, named("at_upper", at_boundary(1 - bias, drift)))
 
 
-class Wiener(Derived):
+class Wiener(Deciding):
     @np.errstate(invalid="ignore")
     def log_density(self, y: Array) -> Array:
         """Of the time and the decision together or, if `dec` is None, of the time alone."""
@@ -82,10 +82,6 @@ class Wiener(Derived):
             return super().log_density(y)
         either = [Derived(self.family, {**self.arguments, "dec": np.array(dec)}) for dec in (0, 1)]
         return np.asarray(np.logaddexp(*(joint.log_density(y) for joint in either)))
-
-    def quantile(self, u: Array) -> Array:
-        undecided: dict[str, Any] = {**self.arguments, "dec": None}
-        return Derived.quantile(Wiener(self.family, undecided), u)
 
     def _start(self, place: Array | float) -> Array:
         """At a place from 0 to 1 in its range; NaN if that range crosses a boundary."""
@@ -120,9 +116,6 @@ class Wiener(Derived):
         time = sum(w * _mean_time(*process) for w, *process in self._processes())
         delay = self.arguments.get("st", 0.0) / 2
         return np.asarray(self.value(ndt + bs**2 * y, y=time) + delay)
-
-    def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return self.draw_with_decision(rng, shape)[0]
 
     @np.errstate(all="ignore")
     def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]:
