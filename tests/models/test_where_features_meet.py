@@ -97,3 +97,14 @@ def test_a_copula_under_per_joins_outcomes_that_are_known_on_different_rows():
     values = {"b_a_Intercept": 0, "b_b_Intercept": 0, "b_b_age": 0, "sigma_a": 1, "sigma_b": 1}
     drawn = stangen.Model(text, table).simulate(values | {"rescor__a__b": 0.9}, seed=1)
     assert drawn.a.corr(drawn.b) == pytest.approx(0.9, abs=0.05)
+
+
+def test_cells_hold_only_the_sets_of_offers_that_occur():
+    offers = [(1, 3, None), (2, 1, 3), (3, 2, None)]
+    table = pd.DataFrame(offers * 2, columns=["left", "right", "third"]).eval("choice = left")
+    text = (
+        "choice ~ categorical(softmax(b*log(pay)), among=c(left, right, third));"
+        "pay[choice] = c(1, 2, 3); b ~ normal(0, 1)"
+    )
+    found = made_up(text, table, {"b": 1}, spread=0).means("choice == 3", over="cells")
+    assert_allclose(found["mean"], (3 / 4 + 3 / 6 + 3 / 5) / 3)

@@ -43,6 +43,9 @@ def balanced_rows(
     idle = only_grouping(spec, list(roots)) if asked.groups == "none" else set()
     read = [n for n in spec.columns(roots, history=False) if n not in apart and n not in idle]
     codes = {name: asked.rows.columns[name][0, at] for name in read}
+    for name in {*codes} & {name for offers in _offer_columns(spec) for name in offers}:
+        # An empty offer is a level too.
+        codes[name] = np.nan_to_num(codes[name], nan=np.inf)
     for name in by:
         places = pd.factorize(column(asked.frame, name).iloc[at])[0]
         codes[name] = np.where(places < 0, np.nan, places)
@@ -94,7 +97,7 @@ def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     for part in spec.walk(roots):
         if isinstance(part, ex.Linear):
             used += [f.expr for term in spec.all_terms(part.name) for f in term if f.has_levels]
-        elif isinstance(part, ex.Coded | ex.Read | ex.Fastest):
+        elif isinstance(part, ex.Coded | ex.Read | ex.Fastest | ex.Offered):
             used += spec.sources(part)
         elif isinstance(part, ex.Chosen):
             used.append(part.arguments[0])
@@ -136,15 +139,23 @@ def _mean(spec: Spec, name: str, values: Array, weights: Array) -> float:
 
 
 def _nested_together(spec: Spec, codes: dict[str, Array]) -> list[list[str]]:
-    """Sets of factors that cannot be crossed: one decides another, or they name one group."""
+    """Sets of factors that cannot be crossed.
+
+    One decides another, or they name one group, or they are the offers of one choice.
+    """
     blocks = [[name] for name in codes]
+    sets = [*(group.columns for group in spec.groupings), *_offer_columns(spec)]
     for one, other in itertools.combinations(codes, 2):
-        is_group = any({one, other} <= {*group.columns} for group in spec.groupings)
-        if is_group or _are_nested(codes[one], codes[other]):
+        is_one_set = any({one, other} <= {*columns} for columns in sets)
+        if is_one_set or _are_nested(codes[one], codes[other]):
             joined = [block for block in blocks if one in block or other in block]
             blocks = [block for block in blocks if block not in joined]
             blocks.append([name for block in joined for name in block])
     return blocks
+
+
+def _offer_columns(spec: Spec) -> list[list[str]]:
+    return [spec.columns(o.among.offers, history=False) for o in spec.outcomes if o.among]
 
 
 def _are_nested(one: Array, other: Array) -> bool:

@@ -11,7 +11,8 @@ from stangen.ir.spec import Outcome, Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, written
 from stangen.numeric.column_margins import with_totals
-from stangen.numeric.expectations import Unknowns, unknowns_of
+from stangen.numeric.expectations import unknowns_of
+from stangen.numeric.integrands import Unknowns
 from stangen.numeric.supposing import own_scale, scored_as
 from stangen.posterior.fitted_model import FittedModel
 

@@ -5,9 +5,8 @@ outcome at a time, and simulated where that cannot be done. An outcome that the 
 not hold stays as recorded, and so does the history that states follow.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.inverting import solve
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import written
@@ -35,29 +33,25 @@ from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use
 from stangen.numeric.column_margins import with_margins
 from stangen.numeric.decisions import decision_probabilities
+from stangen.numeric.integrands import (
+    Unknowns,
+    crossings_of,
+    is_exp_of_line,
+    is_linear_step,
+    only_compares,
+    read_outside,
+    solved,
+    where_equal,
+)
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
 from stangen.numeric.variances import exact_variance
 
-Unknowns = Mapping[str, Outcome]
-"""The columns to average over, in the order of simulation, each with its outcome."""
-
-_ZERO = ex.Number(0.0)
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _FAR = 1e12
 _FURTHER_REPEATS = 1000
 """What follows a decision has its mean over the trials that were not missed, and needs one."""
-
-
-@dataclass(frozen=True)
-class _Crossing:
-    """An expression is not smooth where these two sides are equal."""
-
-    kind: Literal["jump", "kink", "pole"]
-    one: ex.Expr
-    other: ex.Expr
 
 
 class NeedsSimulationError(Exception):
@@ -91,7 +85,7 @@ def unknowns_of(
         if (
             is_lost
             and column == outcome.name
-            and ex.Column(column) in _outside(spec, uses, response)
+            and ex.Column(column) in read_outside(spec, uses, response)
         ):
             raise StangenError(
                 f"The model is of {written(response)}, which cannot be turned back into "
@@ -100,11 +94,6 @@ def unknowns_of(
                 f"Ask about {written(response)}.",
             )
     return found
-
-
-def _outside(spec: Spec, roots: Iterable[ex.Expr], whole: ex.Expr) -> Iterator[ex.Expr]:
-    """What the roots read on their own row, other than through `whole`."""
-    return ex.reachable(roots, lambda part: () if part == whole else spec.sources(part))
 
 
 def _with_causes(spec: Spec, columns: Iterable[str], among: Unknowns) -> dict[str, Outcome]:
@@ -209,7 +198,7 @@ class _Integrator:
                 return self.mean(scope, inverse, unknowns)
         elif isinstance(expr, ex.Defined):
             return self.mean(scope, expr.arguments[0], unknowns)
-        elif isinstance(expr, ex.Call) and _is_linear_step(scope.spec, expr, unknowns):
+        elif isinstance(expr, ex.Call) and is_linear_step(scope.spec, expr, unknowns):
             means = [self.mean(scope, argument, unknowns) for argument in expr.arguments]
             return FUNCTIONS[expr.name].numpy(*means)
         elif len(unknowns) == 1 and is_angle and expr in (sine, cosine):
@@ -233,7 +222,7 @@ class _Integrator:
             isinstance(distribution, Derived)
             and outcome.family.name == "gaussian"
             and not later
-            and _is_exp_of_line(scope, expr, outcome)
+            and is_exp_of_line(scope, expr, outcome)
         ):
             (line,) = expr.children
             mu, sigma = distribution.arguments["mu"], distribution.arguments["sigma"]
@@ -241,18 +230,18 @@ class _Integrator:
                 as_scored(scope, outcome, column, y).value(line) for y in (mu, mu + sigma)
             )
             return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
-        crossings = list(_crossings(scope.layout, expr, unknowns))
+        crossings = list(crossings_of(scope.layout, expr, unknowns))
         breaks = [
             (crossing, value)
             for crossing in crossings
-            if (value := _where_equal(scope, unknowns, crossing)) is not None
+            if (value := where_equal(scope, unknowns, crossing)) is not None
         ]
         points, discrete = [value for _, value in breaks], outcome.family.support.is_discrete
         if (
             len(breaks) == len(crossings)
             and breaks
             and not later
-            and _only_compares(scope.spec, expr, column)
+            and only_compares(scope.spec, expr, column)
         ):
             return over_parts(
                 distribution, lambda part: stepped(part, given, points, discrete=discrete)
@@ -331,8 +320,8 @@ def _diverges(
     for other in (other for other in unknowns if other in others):
         scope = as_scored(scope, unknowns[other], other, others[other])
     alone = {column: outcome}
-    crossings = (c for c in _crossings(scope.layout, expr, alone) if c.kind == "pole")
-    poles = [x for c in crossings if (x := _where_equal(scope, alone, c)) is not None]
+    crossings = (c for c in crossings_of(scope.layout, expr, alone) if c.kind == "pole")
+    poles = [x for c in crossings if (x := where_equal(scope, alone, c)) is not None]
 
     def given(y: Array) -> Array:
         return as_scored(scope, outcome, column, np.atleast_2d(y)).value(expr)
@@ -360,87 +349,6 @@ def _weighted(probabilities: Mapping[float, Array], given: Callable[[Array], Arr
     return np.asarray(sum(terms))
 
 
-def _holds(spec: Spec, expr: ex.Expr, columns: Iterable[str]) -> bool:
-    return not {*columns}.isdisjoint(spec.columns([expr], history=False))
-
-
-def _is_linear_step(spec: Spec, call: ex.Call, columns: Collection[str]) -> bool:
-    """Whether the call's mean is the call of its arguments' means."""
-    varies = [_holds(spec, argument, columns) for argument in call.arguments]
-    match call.name:
-        case "*":
-            return sum(varies) < 2
-        case "/":
-            return not varies[1]
-        case "ifelse":
-            return not varies[0]
-    return call.name in ("+", "negate")
-
-
-def _is_exp_of_line(scope: SupposedRows, expr: ex.Expr, outcome: Outcome) -> bool:
-    def is_line(part: ex.Expr) -> bool:
-        if part == outcome.response or not _holds(scope.spec, part, outcome.columns):
-            return True
-        is_step = isinstance(part, ex.Call) and _is_linear_step(scope.spec, part, outcome.columns)
-        return is_step and all(map(is_line, part.children))
-
-    line = algebra.argument_of("exp", expr)
-    return line is not None and is_line(line)
-
-
-def _only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
-    def step(part: ex.Expr) -> list[ex.Expr]:
-        return [] if isinstance(part, ex.Call) and part.name in _COMPARISONS else spec.sources(part)
-
-    return ex.Column(column) not in ex.reachable([expr], step)
-
-
-def _crossings(layout: Layout, expr: ex.Expr, unknowns: Unknowns) -> Iterator[_Crossing]:
-    """Where the first unknown meets a jump, a kink or a pole."""
-    spec, (first, *later) = layout.spec, unknowns
-    roots = [expr, *(e for column in later for e in unknowns[column].inputs)]
-    response = unknowns[first].response
-    if ex.Column(first) in _outside(spec, roots, response):
-        roots += filter(None, [untransformed(layout, unknowns[first])])
-    for part in _outside(spec, roots, response):
-        if not isinstance(part, ex.Call) or part == response:
-            continue
-        one, *others = part.arguments
-        found = []
-        if part.name in (*_COMPARISONS, "sign"):
-            found = [_Crossing("jump", one, others[0] if others else _ZERO)]
-        elif part.name in ("min", "max", "clip", "abs"):
-            found = [_Crossing("kink", one, other) for other in others or [_ZERO]]
-        elif part.name == "/":
-            found = [_Crossing("pole", others[0], _ZERO)]
-        for crossing in found:
-            if _holds(spec, crossing.one, [first]) or _holds(spec, crossing.other, [first]):
-                yield crossing
-
-
-def _solved(
-    scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing
-) -> tuple[ex.Expr, ex.Expr] | None:
-    """The first unknown's response or column, and what it is where the two sides are equal."""
-    column, outcome = next(iter(unknowns.items()))
-    difference = algebra.subtract(crossing.one, crossing.other)
-    for unknown in (outcome.response, ex.Column(column)):
-        value = solve(difference, unknown, _ZERO, scope.layout.encoding.constants)
-        if value and not _holds(scope.spec, value, unknowns):
-            return unknown, value
-    return None
-
-
-def _where_equal(scope: SupposedRows, unknowns: Unknowns, crossing: _Crossing) -> Array | None:
-    """On the scale that the first unknown's family scores."""
-    found = _solved(scope, unknowns, crossing)
-    if found is None or found[1].dims:
-        return None
-    return scope.also({found[0]: scope.value(found[1])}).value(
-        next(iter(unknowns.values())).response
-    )
-
-
 def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> bool:
     if scope.given:
         # The whole expression was already found to need none.
@@ -459,8 +367,8 @@ def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) ->
         has_cdf = all(component.family.has_quantiles for component in outcome.components)
         if not (is_plain_mean or (has_cdf and not outcome.decision)):
             return True
-        for crossing in _crossings(scope.layout, expr, rest):
-            if crossing.kind == "jump" and _solved(scope, rest, crossing) is None:
+        for crossing in crossings_of(scope.layout, expr, rest):
+            if crossing.kind == "jump" and solved(scope, rest, crossing) is None:
                 return True
     # Each further integral would multiply the work by fifty or more.
     return sum(not o.family.support.is_discrete and c == o.name for c, o in unknowns.items()) > 2
