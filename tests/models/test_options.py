@@ -405,6 +405,15 @@ def test_a_function_may_list_its_arguments_under_two_labellings():
     np.testing.assert_allclose(found, np.log(shares[[0, 1, 0], [0, 1, 2]]))
 
 
+def test_states_with_their_indices_in_two_orders_do_not_meet():
+    text = """state q[cue, arm] = 0 -> x else q + beta*u; state u[arm, cue] = 0 -> x
+    y ~ gaussian(q[cue, arm]); sequence trial"""
+    table = stangen.design(trial=4).assign(cue=[1, 2, 1, 2], arm=[1, 1, 2, 2], x=1, y=[1, 3, 2, 5])
+    with pytest.raises(stangen.StangenError, match="in one order"):
+        stangen.Model(text, table)
+    stangen.Model(text.replace("u[arm, cue]", "u[cue, arm]"), table)
+
+
 def test_vectors_of_columns_in_two_orders_line_up_by_level():
     table = CHOSEN.assign(
         choice=pd.Categorical(CHOSEN.choice, NAMES), left=pd.Categorical(CHOSEN.left, NAMES[::-1])

@@ -326,6 +326,17 @@ def test_a_race_beside_a_diffusion_leaves_it_its_upper_boundary():
     assert_allclose(other, one)
 
 
+@pytest.mark.parametrize(
+    "racers", ["wald(v, threshold=1), wald(0.5, threshold=1)", "wald(c(v, 0.5), threshold=1)"]
+)
+def test_a_decision_of_0_or_1_has_the_mean_of_its_ones_in_any_order(racers):
+    table = pd.DataFrame({"r": pd.Categorical([0, 1, 1], [1, 0]), "rt": [0.5, 0.6, 0.9]})
+    fit = fit_at(f"rt | dec(r) ~ race({racers}, ndt=0.2); v ~ normal(0, 2)", table)
+    expected = moment([Wald(1.5, 1), Wald(0.5, 1)], 0)
+    assert_allclose(first(fit.predict(outcome="r")), expected, atol=1e-7)
+    assert_agrees(fit.model, points=2)
+
+
 def test_a_written_racer_may_have_a_parameter_with_a_racers_number():
     text = """rt | dec(r) ~ race(custom(log(v*v_1) - v*v_1*rt, lower=0, cdf=-expm1(-v*v_1*rt)),
     ndt=0); v[r] = c(3, 2); v_1 ~ gamma(2, 1)"""

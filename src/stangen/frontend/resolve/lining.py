@@ -86,6 +86,10 @@ class Lining:
         """Values along these dimensions meet, level by level."""
         first, *others = [*dict.fromkeys(filter(None, every))] or [()]
         for dims in others:
+            is_crossed = dims[1:] and (dims[0] == first[-1] or dims[-1] == first[0])
+            if len(dims) == len(first) and is_crossed:
+                cause = f"This mixes values by {dims_text(first)} with values by {dims_text(dims)}."
+                raise StangenError(cause, span, "Give both states their indices in one order.")
             if len(dims) != len(first) or LISTED in (*dims, *first):
                 one, other = sorted(self.words(d) for d in (first, dims))
                 raise StangenError(

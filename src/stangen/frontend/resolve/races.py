@@ -114,7 +114,9 @@ def in_order(
     levels = decision.levels if isinstance(decision, ex.Coded) else (0.0, 1.0)
     column = kinds.column(value)
     is_in_order = column is None or column.declared or column.kind != "text"
-    entries = lineup.with_levels(written(value), levels, is_in_order=is_in_order, is_closed=True)
+    # Categories may be declared as 1, 0, though such a decision is not numbered again.
+    listed = column.levels if column and {*column.levels} == {*levels} else levels
+    entries = lineup.with_levels(written(value), listed, is_in_order=is_in_order, is_closed=True)
     places = {id(entry): place for place, entry in enumerate(lineup.entries)}
     return [racers[places[id(entries[level])]] for level in levels]
 
@@ -129,8 +131,8 @@ def require_levels(racer: Component, node: tree.Node) -> None:
 
 
 def coded(decision: ex.Expr, levels: tuple[Level, ...] | None) -> ex.Expr:
-    """Numbered from 0, as a diffusion process's boundaries are."""
-    if levels is None or levels == (0, 1):
+    """Numbered from 0, as a diffusion process's boundaries are. 0 and 1 stay as they are."""
+    if levels is None or {*levels} == {0, 1}:
         return decision
     return ex.Coded("decision", (decision,), levels, 0, span=decision.span)
 
