@@ -15,7 +15,7 @@ from stangen.binding.outcome_checks import check_values
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
-from stangen.numeric.chains import Path, family_shares
+from stangen.numeric.chains import family_shares, mixture_units
 from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.posterior.fitted_model import FittedModel
@@ -113,13 +113,9 @@ def membership(fit: FittedModel, name: str | None) -> pd.DataFrame:
         fix = f'Name one: fit.membership("{mixtures[0].name}")'
         raise StangenError("Several outcomes are mixtures.", fix=fix)
     (mixture,), compiled = mixtures, trained.compiled
-    shares = trained.map(lambda scope: family_shares(scope, mixture)[1]).mean(axis=(0, 1))
-    at = np.flatnonzero(compiled.with_table().counted[mixture.name])
-    if mixture.chain:
-        at = np.sort(Path.of(trained.scope(), mixture.chain).at)
-    index = trained.frame.index[at]
+    shares = trained.map(lambda scope: family_shares(scope, mixture)).mean(axis=(0, 1))
+    index = trained.frame.index
     if mixture.by:
-        levels = pd.Index(level_coordinate(compiled.layout, mixture.by), name=mixture.by.name)
-        index = levels[np.unique(trained.rows.groups[mixture.by][at])]
+        index = pd.Index(level_coordinate(compiled.layout, mixture.by), name=mixture.by.name)
     columns = [f"{c.family.name}{place}" for place, c in enumerate(mixture.components, 1)]
-    return pd.DataFrame(shares, index, columns)
+    return pd.DataFrame(shares, index[mixture_units(trained.scope(), mixture)], columns)

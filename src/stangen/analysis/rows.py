@@ -31,7 +31,7 @@ from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
 from stangen.library.terms.gaussian_process import SEED
 from stangen.numeric.censoring import Censoring
-from stangen.numeric.chains import family_shares
+from stangen.numeric.chains import family_shares, mixture_units
 from stangen.numeric.expectations import answerable, expectation
 from stangen.numeric.histories import (
     StateCells,
@@ -245,7 +245,8 @@ class PredictionRows:
         if not outcome.by or self.groups != "known" or self.is_prior:
             return outcome
         trained = self.compiled.with_table().rows
-        levels, shares = family_shares(TableScope(scope.layout, trained, scope.values), outcome)
+        fitted = TableScope(scope.layout, trained, scope.values)
+        levels, shares = mixture_units(fitted, outcome), family_shares(fitted, outcome)
         here = self.rows.groups[outcome.by]
         is_known = np.isin(here, levels) & (here < scope.layout.group_size(outcome.by))
         place = np.where(is_known, np.searchsorted(levels, here), 0)

@@ -12,7 +12,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
 from stangen.ir.spec import Outcome
-from stangen.numeric.likelihood import group_log_joint, memberships
+from stangen.numeric.likelihood import group_log_joint, memberships, scored_rows
 from stangen.numeric.scope import Scope, WholeScope
 
 
@@ -135,15 +135,20 @@ def beliefs(table: WholeScope, outcome: Outcome) -> dict[ex.Expr, Array]:
     return found
 
 
-def family_shares(table: WholeScope, mixture: Outcome) -> tuple[Array, Array]:
-    """Any mixture's rows or levels, and their (families, draws, units) probabilities."""
+def mixture_units(table: Scope, mixture: Outcome) -> Array:
+    """The rows that each belong to one family, or the levels of its `by`."""
+    if mixture.chain:
+        return np.sort(Path.of(table, mixture.chain).at)
+    at = scored_rows(table, mixture)
+    return np.unique(table.rows.groups[mixture.by][at]) if mixture.by else at
+
+
+def family_shares(table: WholeScope, mixture: Outcome) -> Array:
+    """The (families, draws, units) probabilities of any mixture's `mixture_units`."""
     if mixture.chain:
         chain = Filter.of(table, mixture)
-        return np.sort(chain.path.at), chain.smoothed()[..., np.argsort(chain.path.at)]
-    at = np.flatnonzero(table.known_rows(mixture.needs))
-    joint = group_log_joint(table.subset(at), mixture)[1]
-    units = np.unique(table.rows.groups[mixture.by][at]) if mixture.by else at
-    return units, memberships(joint)
+        return chain.smoothed()[..., np.argsort(chain.path.at)]
+    return memberships(group_log_joint(table.subset(scored_rows(table, mixture)), mixture)[1])
 
 
 @np.errstate(all="ignore")

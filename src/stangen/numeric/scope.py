@@ -27,7 +27,7 @@ _REDUCTIONS = {"sum": np.add, "min": np.minimum, "max": np.maximum, "log_sum_exp
 class Scope:
     """The model on some rows, at some values of its parameters.
 
-    It cannot read states: `evaluate.states` has the scopes that can.
+    It cannot read states: `numeric.states` has the scopes that can.
     """
 
     def __init__(self, layout: Layout, rows: Rows, values: Values) -> None:

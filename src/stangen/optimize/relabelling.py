@@ -26,7 +26,7 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
     points = [replace(point, offsets={}) for point in (one, other)]
     for margin in mixtures:
         scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked(points))
-        ours, theirs = np.nan_to_num(family_shares(scope, margin.outcome)[1]).transpose(1, 0, 2)
+        ours, theirs = np.nan_to_num(family_shares(scope, margin.outcome)).transpose(1, 0, 2)
         shapes = [component_shape(spec, component) for component in margin.outcome.components]
         costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
         costs[[[a != b for a in shapes] for b in shapes]] = np.inf

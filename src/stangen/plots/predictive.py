@@ -243,10 +243,7 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
     edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
 
     def curve(y: Array, shares: Array) -> Array:
-        lower, upper = (
-            side.sum() * marks.density(abs(y), edges, side)
-            for side in (shares * (y < 0), shares * (y > 0))
-        )
+        lower, upper = (_of_positive(side, shares, edges) for side in (-y, y))
         return np.concatenate([lower[::-1], upper])
 
     x, observed = marks.middles(edges), rows.observed and signed(rows.observed)
@@ -268,15 +265,19 @@ def _one_decision(axes: Axes, rows: Replicates, *, decision: float) -> None:
 
     edges = np.linspace(0, _window(rows.drawn, rows.observed, 0, np.inf)[-1], 257)
 
-    def curve(y: Array, shares: Array) -> Array:
-        return np.asarray((shares * (y > 0)).sum() * marks.density(y, edges, shares * (y > 0)))
-
+    curve = partial(_of_positive, edges=edges)
     _overlay(
         axes, marks.middles(edges), curve, own(rows.drawn), rows.observed and own(rows.observed)
     )
     name = level_names(rows.outcome, rows.outcome.additions["dec"])[decision]
     axes.set(ylim=(0, None))
     style.label(axes, x=f"{rows.name} ({rows.outcome.decision} {name})", y="density")
+
+
+def _of_positive(y: Array, shares: Array, edges: Array) -> Array:
+    """The density of the values above 0, whose area is their share."""
+    own = shares * (y > 0)
+    return np.asarray(own.sum() * marks.density(abs(y), edges, own))
 
 
 def _survival(axes: Axes, rows: Replicates) -> None:
