@@ -138,6 +138,37 @@ def test_a_simulation_goes_on_from_the_rows_that_are_only_given():
     np.testing.assert_allclose(simulated.y, [8, 4, 2, 2, 1, 0.5], atol=1e-6)
 
 
+def test_a_lag_stays_as_recorded_unless_it_is_set():
+    values = {"b_x": 1.0, "b_lag(x)": -3.0, "b_lag(y)": 0.5}
+    fit = made_up("y ~ x + lag(x) + lag(y)" + SEQUENCE, trials(), values, spread=0)
+    assert fit.slopes("y", of="x")["mean"].item() == pytest.approx(1)
+    assert fit.slopes("y", of="lag(x)")["mean"].item() == pytest.approx(-3)
+    assert fit.contrast("y", between="x", levels=[0, 2])["mean"].item() == pytest.approx(2)
+    low, high = (fit.predict(at={"x": x}) for x in (0, 2))
+    np.testing.assert_allclose((high - low).dropna("row"), 2)
+    with pytest.raises(stangen.StangenError, match=r'Set "lag\(x\)" instead'):
+        made_up("y ~ lag(x)" + SEQUENCE, trials()).slopes("y", of="x")
+
+
+def test_a_lag_of_text_has_levels_to_compare():
+    table = trials(gaps=False).assign(side=lambda t: t.side.replace("up", "left"))
+    values = {"b_Intercept": 1, "b_side[right]": 2, "b_lag(side)[right]": 4}
+    fit = made_up("y ~ side*lag(side)" + SEQUENCE, table, values, spread=0)
+    cells = ["side", "lag(side)"]
+    np.testing.assert_allclose(fit.means("y", between=cells)["mean"], [1, 5, 3, 7.4])
+    held = fit.means("y", between="side", at={"lag(side)": "right"}, over="cells")
+    np.testing.assert_allclose(held["mean"], [5, 7.4])
+    expected = table.y.groupby([table.side, shifted(table, "side")]).mean()
+    np.testing.assert_allclose(fit.check("y", by=cells, draws=4).table["observed"], expected)
+
+
+def test_a_lag_of_a_residual_is_simulated_beside_its_predictor():
+    text = "y ~ gaussian(beta*x + rho*lag(y - beta*x, start=4))" + SEQUENCE
+    design = stangen.design(subject=1, trial=3).assign(x=[1.0, 5, 2])
+    table = stangen.Model(text, design).simulate({"beta": 1, "rho": 0.5, "sigma": 1e-9})
+    np.testing.assert_allclose(table.y, [3, 6, 2.5], atol=1e-6)
+
+
 def test_a_question_may_hold_a_lag_that_the_model_has_not():
     table = trials().assign(y=lambda t: (t.y > 0).astype(float).where(t.y.notna()))
     fit = made_up("y ~ x" + SEQUENCE, table)

@@ -29,7 +29,7 @@ def subjects(table):
 @pytest.mark.parametrize(
     "text",
     [
-        "score | gaussian PER ~ age",
+        "score | gaussian PER ~ scale(age) + poly(mood, 2)",
         "score | gaussian PER ~ age; mood | student PER ~ 1; copula(score, mood)",
         "score | gaussian PER ~ mood; mood | gaussian PER ~ age",
     ],
@@ -47,6 +47,18 @@ def test_it_is_the_model_of_the_subjects(text):
     )
     assert_agrees(fit.model, points=2)
     assert_agrees(stangen.Model(fit.model.text, table, optimize=False), points=2)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_no_chain_starts_where_the_effects_fit_every_score(seed):
+    text = """choice ~ beta*x; score | gaussian + per(subject) ~ intercept + slope*beta
+    beta ~ 1 + (1 | subject); intercept, slope, beta ~ normal(0, 2); sd_* ~ normal(0, 1)"""
+    design = stangen.design(subject=20, trial=30)
+    design["x"] = np.random.default_rng(seed).normal(size=len(design))
+    values = {"beta": 1, "sd_subject__beta": 1, "intercept": 0, "slope": 1, "sigma_score": 0.6}
+    table = stangen.Model(text, design).simulate(values, seed=seed)
+    starts = stangen.Model(text, table).compiled.planner.starts(4, seed=1)
+    assert min(start["sigma_score"][0] for start in starts) > 0.05
 
 
 def test_a_missing_level_is_counted_as_one():

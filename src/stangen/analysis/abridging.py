@@ -14,7 +14,7 @@ from stangen.analysis.averaging import averages, with_values
 from stangen.analysis.means import Averaging
 from stangen.analysis.progress import Tick
 from stangen.analysis.rows import PredictionRows, some_draws
-from stangen.analysis.settings import Setting, in_history
+from stangen.analysis.settings import Setting, in_history, in_states
 from stangen.analysis.simulating import generator
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -82,7 +82,7 @@ def _copies(averaging: Averaging, settings: list[Setting], cells: list[Array]) -
         for name in settings[0].columns
     }
     held = {
-        state: np.repeat([each.states[state] for each in settings], sizes)
+        state: np.repeat([each.held(rows.rows)[state] for each in settings], sizes)
         for state in settings[0].states
     }
     copies = rows.copies(np.concatenate(cells), averaging.quantity.roots, held)
@@ -103,10 +103,12 @@ def _shares_history(averaging: Averaging) -> bool:
 
 
 def feeding(spec: Spec, roots: Sequence[ex.Expr], *, free: bool) -> set[str]:
-    """The columns that change the roots' states if they are set. An outcome does only if `free`."""
-    states = spec.states_read(roots)
-    columns = spec.columns(expr for state in states for expr in (state.start, *state.steps))
-    return {*columns} if free else {*columns} - {*in_history(spec, columns)}
+    """The columns that change the roots' states if they are set. Outcomes and lags need `free`."""
+    if free:
+        states = spec.states_read(roots)
+        return {*spec.columns(expr for state in states for expr in (state.start, *state.steps))}
+    columns = in_states(spec, roots)
+    return {*columns} - {*in_history(spec, columns)}
 
 
 def _is_simulated(averaging: Averaging) -> bool:

@@ -12,6 +12,7 @@ from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.analysis.splitting import column, is_numeric, level_places, quarters
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
 from stangen.numeric.rows import distinct_rows
@@ -134,7 +135,8 @@ def _bin_codes(values: Array, edges: Array | None) -> Array:
 def _labels(asked: PredictionRows, expr: ex.Expr, samples: Sequence[Array]) -> dict[float, Any]:
     """Those of an outcome that is text, or true and false."""
     rows = asked.rows
-    name = expr.name if isinstance(expr, ex.Column) else ""
+    source = unlagged(expr)
+    name = source.name if isinstance(source, ex.Column) else ""
     declared = asked.compiled.with_table().table.columns.get(name)
     if declared and declared.kind == "boolean":
         return {0.0: False, 1.0: True}

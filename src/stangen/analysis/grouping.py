@@ -59,9 +59,10 @@ def members(
     }
 
 
-def read_text(asked: PredictionRows, text: str) -> ex.Expr:
+def read_text(asked: PredictionRows, text: str, *, may_be_text: bool = False) -> ex.Expr:
     """An expression in the names of the model and of its summary."""
-    return read_expression(FittedModel(asked.compiled, asked.frame, asked.posterior), text)
+    fit = FittedModel(asked.compiled, asked.frame, asked.posterior)
+    return read_expression(fit, text, may_be_text=may_be_text)
 
 
 def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
@@ -74,7 +75,7 @@ def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
         column(asked.frame, name)
         return None
     _refuse_list(name)
-    expr = read_text(asked, name)
+    expr = read_text(asked, name, may_be_text=True)
     if expr.dims:
         along = dims_text(expr.dims)
         raise StangenError(

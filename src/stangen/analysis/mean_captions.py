@@ -9,6 +9,7 @@ from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.settings import Settings, in_history
 from stangen.errors import counted, listing
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 
@@ -44,6 +45,10 @@ def outcomes_text(
         parts.append(f"with {listing(fixed)} held as recorded")
     if not options.free and (apart := in_history(spec, settings.columns)):
         parts.append(f"with states that follow the recorded {listing(apart)}")
+    lags = [lag for lag in spec.walk(quantity.roots, history=False) if isinstance(lag, ex.Lag)]
+    held = {cells.name for cells in settings.states.values()}
+    if not options.free and (kept := [lag.name for lag in lags if lag.name not in held]):
+        parts.append(f"with {listing(kept)} as recorded")
     if following := [name for name in quantity.unknowns if name not in own]:
         parts.append(f"with {listing(following)} following the model")
     hidden = [outcome.name for outcome in quantity.unknowns.values() if outcome.chain]

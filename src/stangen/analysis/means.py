@@ -106,7 +106,9 @@ class Averaging:
         used = np.unique(np.concatenate(self.cells))
         cells, weights = [np.searchsorted(used, at) for at in self.cells], self.weights[used]
         asked = set_columns(self.rows, setting.columns, self.followers, columns, free=self.free)
-        asked = asked.copies(used, self.quantity.roots, setting.states, shifted, self.drawn)
+        asked = asked.copies(
+            used, self.quantity.roots, setting.held(asked.rows), shifted, self.drawn
+        )
         # Every condition gets the same random numbers, or their noise would count as a difference.
         asked = replace(asked, noise=generator(self.seed + 1), tick=tick)
         repeats, total = math.ceil(self.repeats / self.runs), np.zeros(())
@@ -250,6 +252,9 @@ def _usable_rows(
 ) -> tuple[Array, set[str]]:
     """Those that have an answer in every condition, and the groups with unseen levels on them."""
     quantity, usable, unseen = estimand.quantity, weights > 0, set()
+    if rows.rows.order and not quantity.feeders:
+        own_row = rows.compiled.spec.walk(quantity.roots, history=False)
+        usable &= rows.scope().known_rows(part for part in own_row if isinstance(part, ex.Lag))
     for setting in estimand.settings.each():
         asked = set_columns(rows, setting.columns, estimand.followers)
         require_possible(asked, setting.columns, quantity.run_roots)
@@ -275,7 +280,7 @@ def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
     """A cell has no history to take a state from."""
     for expr in unheld(spec, quantity.roots, settings.states.values()):
         name = expr.name if isinstance(expr, ex.Read) else written(expr)
-        hold = f', or hold it: at={{"{name}": 0}}' if isinstance(expr, ex.Read) else "."
+        hold = f', or hold it: at={{"{name}": ...}}' if isinstance(expr, ex.Read) else "."
         raise StangenError(
             f'{quantity.text} reads {name}, which comes from a sequence, and over="cells" '
             "has none.",

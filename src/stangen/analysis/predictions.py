@@ -88,7 +88,7 @@ def predict(
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
         if setting.states or rows.past or rows.unset:
-            rows = rows.copies(np.arange(rows.rows.size), roots, setting.states)
+            rows = rows.copies(np.arange(rows.rows.size), roots, setting.held(rows.rows))
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
         if summary and kind != "linear":
             return _with_whole_arcs(fit.compiled.layout, wanted, outcome, found)

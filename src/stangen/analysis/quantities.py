@@ -112,12 +112,13 @@ def level_axes(spec: Spec, expr: ex.Expr) -> dict[str, list[Level]]:
     return {f"{dims_text(expr.dims)}_level": list(spec.levels_along(expr.dims))}
 
 
-def read_expression(fit: FittedModel, text: str) -> ex.Expr:
+def read_expression(fit: FittedModel, text: str, *, may_be_text: bool = False) -> ex.Expr:
     """An expression in the names of the model and of its summary."""
     if not isinstance(text, str):
         raise StangenError(f"The expression cannot be {text!r}.", fix='Give text: "exp(b_x)"')
     names = [name for name, x in fit.posterior.draws.items() if x.ndim == 2]
-    expr, layout = fit.compiled.resolved.expression(text, names), fit.compiled.layout
+    expr = fit.compiled.resolved.expression(text, names, may_be_text=may_be_text)
+    layout = fit.compiled.layout
     for part in layout.spec.walk([expr]):
         if isinstance(part, ex.Standardized) and written(part) not in layout.encoding.constants:
             raise StangenError(

@@ -86,7 +86,8 @@ class _History:
         table = TableScope(scope.layout, self.source.rows, scope.values)
         if not self.free:
             unset = TableScope(scope.layout, self.source.unset or table.rows, scope.values)
-            return {e: (unset if isinstance(e, ex.Belief) else table).value(e) for e in wanted}
+            recorded = ex.Belief | ex.Lag
+            return {e: (unset if isinstance(e, recorded) else table).value(e) for e in wanted}
         outcomes = [self.source.with_membership(table, o) for o in self.free]
         fitted = self.source.compiled.with_table().scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
@@ -118,8 +119,8 @@ class PredictionRows:
     past: Rows | None = None
     """If outcomes are set: the rows with those as recorded, where `copies` finds its states."""
     unset: Rows | None = None
-    """If columns are set: the rows as recorded, where `copies` finds a hidden chain's beliefs.
-    Beside other predictors, the recorded outcomes would be false evidence of the state."""
+    """If columns are set: the rows as recorded, where `copies` finds lags and a hidden chain's
+    beliefs. Beside other predictors, the recorded outcomes would be false evidence of the state."""
     seed: int = 0
     """Of exact Gaussian processes at new inputs. Every copy of the rows sees the same functions."""
 

@@ -18,6 +18,7 @@ from stangen.binding.followers import Follower
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
+from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level, Table
@@ -38,7 +39,11 @@ class Setting:
     """One value for each of some columns and states."""
 
     columns: Mapping[str, Level]
-    states: Mapping[StateCells, float]
+    states: Mapping[StateCells, Level]
+
+    def held(self, rows: Rows) -> dict[StateCells, float]:
+        """The states' values as these rows code them: a lag may be text."""
+        return {cells: rows.code(level) for cells, level in self.states.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Settings:
         found = []
         for levels in itertools.product(*self.values.values()):
             chosen = dict(zip(self.values, levels, strict=True))
-            states = {cells: float(chosen[name]) for name, cells in self.states.items()}
+            states = {cells: chosen[name] for name, cells in self.states.items()}
             found.append(Setting({name: chosen[name] for name in self.columns}, states))
         return found
 
@@ -97,25 +102,31 @@ def read_settings(
     axes = []
     for name, listed_or_one in {**_levels_by_name(between, levels), **at}.items():
         given = listed_or_one.tolist() if isinstance(listed_or_one, np.ndarray) else listed_or_one
+        source = _lagged_column(fit, states[name]) if name in states else name
         is_list = isinstance(given, Iterable) and not isinstance(given, str)
         if given is None and name in between:
-            values[name] = _default_levels(fit, name, is_state=name in states)
+            values[name] = _default_levels(fit, source or name, is_state=source is None)
         else:
             listed = given if is_list else [given]
-            read = (_number(name, x) if name in states else _level(fit, name, x) for x in listed)
+            read = (_level(fit, source, x) if source else _number(name, x) for x in listed)
             values[name] = list(dict.fromkeys(read))
         if not values[name]:
             raise StangenError(f"No value is given for '{name}'.", fix="List one or more.")
         if is_list or name in between:
             axes.append(
-                Axis.of(name, as_shown(fit.compiled.with_table().table, name, values[name]))
+                Axis.of(
+                    name, as_shown(fit.compiled.with_table().table, source or name, values[name])
+                )
             )
     return Settings(values, states, axes)
 
 
 def state_cells(fit: FittedModel, name: str) -> StateCells | None:
-    """What "m", "q" or "q[1]" names; None if it is no state."""
+    """What "m", "q", "q[1]" or "lag(x)" names; None if it is no state."""
     spec = fit.compiled.spec
+    if name.startswith("lag(") and name not in fit.data:
+        lag = read_expression(fit, name, may_be_text=True)
+        return StateCells(lag.name, (0,)) if isinstance(lag, ex.Lag) else None
     state = name.partition("[")[0].strip()
     if state not in spec.states:
         return None
@@ -129,6 +140,12 @@ def state_cells(fit: FittedModel, name: str) -> StateCells | None:
         return StateCells(state, (0,))
     places = Scope(fit.compiled.layout, Rows(1), {}).value(cell_of(spec, read))
     return StateCells(state, tuple(places.astype(int).ravel().tolist()))
+
+
+def _lagged_column(fit: FittedModel, cells: StateCells) -> str | None:
+    """The column whose values a lag takes."""
+    source = unlagged(fit.compiled.spec.states[cells.name].own)
+    return source.name if isinstance(source, ex.Column) else None
 
 
 def require_used(
@@ -223,7 +240,7 @@ def set_columns(
         has_sources = np.all([~np.isnan(columns[name]) for name in follower.sources], axis=0)
         if (has_sources & ~np.isfinite(columns[follower.name])).any():
             raise cannot_move(follower, "the table does not give it at the values that are set")
-    if asked.compiled.spec.chains and not free:
+    if rows.order and not free:
         moved = replace(moved, unset=rows)
     if free or not (outcomes := in_history(asked.compiled.spec, codes)):
         return moved
@@ -237,11 +254,25 @@ def in_history(spec: Spec, names: Iterable[str]) -> list[str]:
     return [n for n in names if n in learned and any(n in o.columns for o in spec.outcomes)]
 
 
+def in_states(spec: Spec, roots: Iterable[ex.Expr]) -> list[str]:
+    """The columns behind the states that the roots read, but for their lags, which never follow."""
+    reads = (part for part in spec.walk(roots, history=False) if isinstance(part, ex.Read))
+    states = spec.states_read(read for read in reads if not isinstance(read, ex.Lag))
+    return spec.columns(expr for state in states for expr in (state.start, *state.steps))
+
+
 def require_on_own_row(
     asked: PredictionRows, names: Iterable[str], text: str, roots: Sequence[ex.Expr]
 ) -> None:
     """Beside a recorded history, an outcome that is set can act only on its own row."""
-    spec = asked.compiled.spec
+    spec, names = asked.compiled.spec, list(names)
+    lags = [part for part in spec.walk(roots, history=False) if isinstance(part, ex.Lag)]
+    for name in {*names} - {*spec.columns(roots, history=False), *in_states(spec, roots)}:
+        for lag in (lag for lag in lags if name in spec.columns([lag])):
+            raise StangenError(
+                f"{text} reads '{name}' only through {lag.name}, which stays as it was recorded.",
+                fix=f'Set "{lag.name}" instead, or add free=True to set it on every row.',
+            )
     for name in in_history(spec, names):
         if name not in spec.columns(roots, history=False):
             raise StangenError(
@@ -271,7 +302,8 @@ def require_possible(
     spec, scope = asked.compiled.spec, asked.scope()
 
     def is_set(expr: ex.Expr) -> bool:
-        return bool({*names} & {*spec.columns([expr])}) and not spec.needs_parameter(expr)
+        is_moved = bool({*names} & {*spec.columns([expr])}) and not spec.reads_lag(expr)
+        return is_moved and not spec.needs_parameter(expr)
 
     for name in (part.name for part in spec.walk(roots) if isinstance(part, ex.Linear)):
         for factor in (f for term in spec.all_terms(name) for f in term if f.has_levels):

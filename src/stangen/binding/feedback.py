@@ -42,7 +42,9 @@ def refuse_recorded_feedback(
         recorded = (
             _recorded(spec, state.steps, {*simulated, *_marks(spec, simulated)}) if outcomes else []
         )
-        for column in recorded:
+        learned = (o for o in spec.outcomes if {*o.columns} & {*outcomes})
+        cues = [shown_before(spec, outcome) for outcome in learned]
+        for column in (c for c in recorded if not cues or any(c.name not in own for own in cues)):
             if column.name not in fixed and _varies_within_sequences(rows, column.name):
                 name, outcome = column.name, outcomes[0]
                 raise StangenError(

@@ -196,7 +196,8 @@ class _Learner:
         parts = list(self.spec.walk(roots))
         standardized = [part for part in parts if isinstance(part, ex.Standardized)]
         for part in sorted(standardized, key=lambda part: len([*self.spec.walk([part])])):
-            x = self._finite(Factor(written(part), part.arguments[0]), least=2)
+            among = self._observations(part)
+            x = self._finite(Factor(written(part), part.arguments[0]), least=2, among=among)
             spread = float(np.std(x, ddof=1)) if part.name == "scale" else 1.0
             self.encoding.constants[written(part)] = [float(np.mean(x)), spread]
         for name in self.spec.predictors:
@@ -206,7 +207,8 @@ class _Learner:
                     self.encoding.levels[factor_key(name, factor)] = self._levels(factor, used)
                 elif factor.fewest_values:
                     # As in brms, a curve is laid out on the fitted rows alone.
-                    among = used if factor.expansion == "added" else slice(None)
+                    is_curve = factor.expansion == "added"
+                    among = used if is_curve else self._observations(ex.Linear(name))
                     self.encoding.constants[factor_key(name, factor)] = [
                         constant
                         for part, rows in self._parts(factor, among)
@@ -231,6 +233,13 @@ class _Learner:
             (replace(factor, name=f"{factor.name}:{by.name}{suffix}"), among & (places == place))
             for place, suffix in enumerate(by.suffixes(levels))
         ]
+
+    def _observations(self, expr: ex.Expr) -> Array | slice:
+        """Every row; but one for each level, if only outcomes under per() use the expression."""
+        users = [o for o in self.spec.outcomes if expr in self.spec.walk(o.needs)]
+        if not users or not all(outcome.per for outcome in users):
+            return slice(None)
+        return self.bound.rows.firsts[users[0].name]
 
     def _finite(self, factor: Factor, *, least: int, among: Array | slice = slice(None)) -> Array:
         """As in R, from every row that has a value, even one that is then dropped."""

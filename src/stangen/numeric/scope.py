@@ -12,6 +12,7 @@ import numpy as np
 
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
+from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
@@ -172,7 +173,7 @@ class Scope:
     def _probabilities(self, expr: ex.Probabilities) -> Array:
         values = self.value(expr.arguments[0])
         totals = np.broadcast_to(values.sum(axis=0), (values.shape[1], self.size))
-        is_off = np.isfinite(totals) & (np.abs(totals - 1) > 1e-6)
+        is_off = np.isfinite(totals) & (np.abs(totals - 1) > limits.SUM_ERROR)
         if is_off.any():
             rows = np.arange(self.rows.size)[self.at][is_off.any(axis=0)]
             raise StangenError(

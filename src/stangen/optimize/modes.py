@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.frontend.priors.linearity import linear_forms, used_nonlinearly
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.library.links import LINKS
 from stangen.optimize import candidates
@@ -53,7 +54,7 @@ def find_modes(pilot: Pilot) -> list[Mode]:
     is_nonlinear = _is_mixture(pilot) or _nonlinear_predictors(pilot)
     modes = [] if is_nonlinear else [_settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
-        modes += [_settled(pilot, peak) for peak in _Search(pilot).peaks(first)]
+        modes += [_settled(pilot, peak) for peak in _Search(_without_spikes(pilot)).peaks(first)]
     modes = _rivals(pilot, modes or [_settled(pilot, first)])
     moved = [_settled(pilot, point) for point in _by_level(pilot, modes[0])]
     moved += [_settled(pilot, point) for point in _between_prior_and_data(pilot, modes[0])]
@@ -83,6 +84,23 @@ def _nonlinear_predictors(pilot: Pilot) -> set[str]:
     forms = (f for o in spec.scored for c in o.components for f in linear_forms(spec, c))
     found |= {name for form in forms if LINKS[form.link].folds for name in form.multipliers}
     return found | {name for name, p in spec.predictors.items() if LINKS[p.link].folds}
+
+
+def _without_spikes(pilot: Pilot) -> Pilot:
+    """Group effects can fit every row of an outcome that has no more rows than they are.
+
+    The density then grows without bound as its noise nears 0, where there is no mass. For the
+    search, a stronger prior on the noise outweighs that.
+    """
+    spec, powers = pilot.layout.spec, dict[str, float]()
+    for outcome in (o for o in spec.scored if not o.family.support.is_discrete):
+        used = {part.name for part in spec.walk(outcome.inputs) if isinstance(part, ex.Linear)}
+        groups = (e.group for e in pilot.layout.all_effects if e.predictor in used)
+        rows = np.count_nonzero(pilot.bound.weights(outcome))
+        if rows <= sum(map(pilot.layout.group_size, groups)):
+            noise = (p for p in map(spec.predictors.get, used) if p and p.role and not p.is_outcome)
+            powers |= {p.intercept_name: 2.0 * rows for p in noise if p.role != outcome.family.main}
+    return pilot.with_prior_powers(powers) if powers else pilot
 
 
 def _is_mixture(pilot: Pilot) -> bool:

@@ -177,7 +177,7 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
     if not has_member.all():
         for outcome in compiled.spec.scored:
             first = outcome.columns[0]
-            table[first] = table[first].where(bound.counted[outcome.name])
+            table[first] = table[first].where(bound.counted[outcome.name] | has_member)
     derived = {
         kind: rebuilt_model(
             source,

@@ -52,7 +52,9 @@ class Resolved:
         """Those that the text computes with, even in a definition that nothing uses."""
         return list(self._expressions.columns)
 
-    def expression(self, text: str, estimates: Collection[str] = ()) -> ex.Expr:
+    def expression(
+        self, text: str, estimates: Collection[str] = (), *, may_be_text: bool = False
+    ) -> ex.Expr:
         """A further expression, in the finished model's names and those of its estimates."""
         names = self._expressions.names
         node = written_out(parse_expression(text), names.statements.functions)
@@ -80,7 +82,8 @@ class Resolved:
             raise clash
         states.check_states(self.spec, [expr])
         check_lags(self.spec, [expr], self._expressions.kinds)
-        self._expressions.kinds.require_number(expr)
+        if not may_be_text:
+            self._expressions.kinds.require_number(expr)
         return expr
 
 
