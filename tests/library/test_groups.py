@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 from agreement import assert_agrees
 from made_up import made_up
-from scipy import stats
+from scipy import special, stats
 
 import stangen
 from stangen import StangenError
 from stangen.analysis.leaving_out import Units
+from stangen.cli import main
 from stangen.numeric.populations import GroupPopulation
 
 NAMES = list("abcdefgh")
@@ -311,3 +312,74 @@ def test_without_data_only_strata_are_refused():
     assert "cholesky_decompose(A)" in code
     with pytest.raises(StangenError, match="needs data"):
         stangen.compile("y ~ (1 | gr(g, by=f))")
+
+
+def test_an_sd_that_is_fixed_at_0_stays_0_on_a_new_level():
+    text = "y ~ 1 + (x || gr(g, cov=A)); sd_g__x ~ constant(0)"
+    r = np.tile(np.column_stack([np.arange(6.0), np.zeros(6)]), (120, 1))
+    fit = made_up(text, table(), {"sd_g__x": np.zeros(120), "r_g": r}, tables={"A": A})
+    drawn = predicted(fit, {"g": "h", "x": [0, 5]})
+    np.testing.assert_allclose(drawn[:, 0], drawn[:, 1])
+
+
+def test_the_shell_takes_a_table_and_keeps_its_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table().to_csv("data.csv", index=False)
+    A.to_csv("a.csv")
+    for output, code in (("new.csv", 0), ("a.csv", 2)):
+        with pytest.raises(SystemExit) as ended:
+            main(["simulate", RELATED, "--data", "data.csv", "--table", "A=a.csv", "-o", output])
+        assert (ended.value.code or 0) == code
+    assert "would overwrite the input" in capsys.readouterr().err
+
+
+@pytest.mark.validate
+def test_the_evidence_and_left_out_levels_match_quadrature():
+    data = table()
+    data["y"] += np.tile([1, 1, 0.6, -1, -1, 0], 4)
+    priors = "; b_Intercept, b_x ~ normal(0, 1); sigma ~ constant(1)"
+    options = {"cores": 1, "progress": False}
+    fit = stangen.fit(f"{RELATED}{priors}; sd_* ~ normal(0, 1)", data, tables={"A": A}, **options)
+    plain = 1 + np.outer(data.x, data.x) + np.eye(24)
+    across, sds = np.tile(FITTED, (4, 4)), np.arange(0.005, 5, 0.01)
+
+    def evidence(at):
+        whole = ((plain + sd**2 * across)[np.ix_(at, at)] for sd in sds)
+        each = [stats.multivariate_normal.logpdf(data.y[at], cov=c) for c in whole]
+        return special.logsumexp(each + stats.halfnorm.logpdf(sds), b=0.01)
+
+    total = evidence(np.ones(24, bool))
+    found = stangen.bayes_factor(fit, stangen.fit(f"y ~ x{priors}", data, **options))
+    exact = total - stats.multivariate_normal.logpdf(data.y, cov=plain)
+    assert found.log == pytest.approx(exact, abs=0.03)
+    left_out = [total - evidence(data.g != name) for name in NAMES[:6]]
+    np.testing.assert_allclose(fit.loo(by="g").pointwise.elpd, left_out, atol=0.15)
+    np.testing.assert_allclose(fit.kfold(6, by="g", **options).pointwise.elpd, left_out, atol=0.03)
+
+
+PHYLO = {"b_Intercept": 0.5, "sd_phylo__Intercept": 0.6}
+OWN = {"sd_species__Intercept": 0.4}
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize(
+    ("text", "repeats", "truth"),
+    [
+        ("y ~ x + (1 | gr(phylo, cov = A))", 1, {"sigma": 0.4, "b_x": 1}),
+        ("y ~ x + (1 | gr(phylo, cov = A)) + (1 | species)", 5, {"sigma": 0.5, "b_x": 1, **OWN}),
+        ("y | se(error) ~ 1 + (1 | gr(phylo, cov = A)) + (1 | species)", 1, OWN),
+        ("y | poisson ~ x + (1 | gr(phylo, cov = A)) + (1 | species)", 1, {"b_x": 1, **OWN}),
+    ],
+)
+def test_the_usual_phylogenetic_models_recover_their_values(text, repeats, truth):
+    rng, tips = np.random.default_rng(0), np.arange(256)
+    # A balanced tree: two tips part at the highest binary digit in which they differ.
+    tree = pd.DataFrame(1 - np.ceil(np.log2(1 + (tips[:, None] ^ tips))) / 8, tips, tips)
+    rows = pd.DataFrame(dict.fromkeys(["phylo", "species"], np.repeat(tips, repeats)))
+    rows = rows.assign(x=rng.normal(size=len(rows)), error=rng.uniform(0.1, 0.5, len(rows)))
+    model = stangen.Model(text, rows, tables={"A": tree})
+    fit = model.with_data(model.simulate(PHYLO | truth)).fit(cores=1, progress=False)
+    assert fit.diagnostics.ok, fit.diagnostics.problems
+    for name, value in (PHYLO | truth).items():
+        draws = fit.posterior.values[name]
+        assert abs(draws.mean() - value) < 3.5 * draws.std(), name

@@ -38,7 +38,11 @@ class GroupPopulation:
 
     @cached_property
     def inverses(self) -> Array:
-        return np.asarray(np.linalg.inv(self.factors))
+        """An effect whose sd is fixed at 0 is 0, and is left as it is."""
+        is_absent = np.einsum("dskk->dsk", self.factors) == 0
+        return np.asarray(
+            np.linalg.inv(self.factors + is_absent[..., None] * np.eye(is_absent.shape[2]))
+        )
 
     @cached_property
     def _strata(self) -> Array:
