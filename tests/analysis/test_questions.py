@@ -299,14 +299,18 @@ def test_r2_counts_group_effects_as_explained_also_within_a_split():
     assert_allclose(fit.r2(by="side")["mean"], explained / (explained + 0.16))
 
 
-@pytest.mark.parametrize("name", [n for n, family in FAMILIES.items() if family.formulas.variance])
+# A lone lba has no mean, which the matrix expects.
+@pytest.mark.parametrize(
+    "name",
+    [name for name, family in FAMILIES.items() if family.formulas.variance and name != "lba"],
+)
 def test_a_familys_variance_is_that_of_its_density(name, monkeypatch):
     family = FAMILIES[name]
     column = {"binary": "choice", "count": "k", "real": "share"}[family.support.kind]
     left = f"{column} | {name}" + (" + trials(n)" if family.needs else "")
     usual = {"nu": 7, "shape": 3, "ndt": 0.01}
     values = {p.name: usual[p.name] for p in family.parameters if p.name in usual}
-    values |= {"b_Intercept": 3} if name == "inverse_gaussian" else {}
+    values |= {"b_Intercept": 3} if name in ("inverse_gaussian", "wald") else {}
     values |= {"cutpoint[1]": -1, "cutpoint[2]": 1} if family.cutpoints else {}
     fit = exactly(f"{left} ~ x", values, TABLE.head(12))
     exact = one(fit.r2())
