@@ -6,6 +6,7 @@ from stangen.binding.checks import check
 from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
 from stangen.binding.probabilities import check_probabilities
+from stangen.binding.reach import unreached_notes
 from stangen.binding.structures import check_tables, unused_tables
 from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.origins import refuse_far_origins
@@ -134,6 +135,7 @@ def compile_model(
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, strategy)  # how Stan computes it
     dropped = (*(dropped_notes(bound) if bound else ()), *unused_tables(spec))
+    dropped += tuple(unreached_notes(bound)) if bound else ()
     if bound and not bound.table.is_settled:
         dropped += tuple(level_notes(bound.table, bound.rows.columns))
     return Compiled(source, resolved, layout, bound, parameters, planner, dropped, replay)

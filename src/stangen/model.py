@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stangen.analysis.options import require_count
+from stangen.binding.densities import rounded_tails
 from stangen.compiler import Compiled, compile_model
 from stangen.errors import StangenError, listing, warn
 from stangen.frontend.resolve.source import Source
@@ -256,6 +257,8 @@ class Model:
         compiled, bound = self.compiled, self.compiled.observed()
         given = read_values(compiled.layout, compiled.parameters, values)
         require_values(compiled.layout, given)
+        if fault := next(rounded_tails(bound, given), None):
+            raise fault
         return log_likelihood(TableScope(compiled.layout, bound.rows, given))[0]  # type: ignore[no-any-return]
 
     def with_levels(self, levels: Mapping[str, Sequence[Any]] | None) -> "Model":

@@ -99,7 +99,7 @@ def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
     if "cens" not in outcome.additions:
         return set()
     marks = [outcome.additions[key] for key in ("cens", "cens_upper") if key in outcome.additions]
-    own = {*spec.columns(marks)} - {*spec.predicting_columns([outcome])}
+    own = {*spec.columns(marks)} - {*spec.columns(outcome.inputs, history=False)}
     return {outcome.name, *own, *emptied_columns(spec, outcome)}
 
 

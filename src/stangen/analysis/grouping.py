@@ -101,8 +101,7 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
     """A level that depends on what was censored would hold other rows in the data."""
     used = set(spec.columns([expr], history=free))
     for outcome in (outcome for outcome in spec.scored if "cens" in outcome.additions):
-        marks = {*spec.columns([outcome.additions["cens"]])} - {*spec.predicting_columns([outcome])}
-        if used & {outcome.name, *marks}:
+        if used & {outcome.name, *spec.marks(outcome)}:
             raise StangenError(
                 f"'{name}' depends on how '{outcome.name}' was censored, so a check cannot "
                 "compare its levels like with like.",

@@ -12,6 +12,7 @@ from stangen.errors import counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
+from stangen.numeric.censoring import leaves_out
 
 _GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
@@ -36,7 +37,7 @@ def outcomes_text(
     """Which outcomes stay as recorded, and which follow the model."""
     parts = []
     own = spec.columns([quantity.expr], history=False)
-    outcomes = [c for outcome in spec.outcomes for c in outcome.columns if c not in settings.values]
+    outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))} - {*settings.values}
     read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
     fixed = as_list(options.fixed)
     if given := [name for name in read if name not in {*quantity.unknowns, *fixed}]:
@@ -56,8 +57,20 @@ def outcomes_text(
         parts.append("with hidden states as the recorded earlier rows suggest")
     if quantity.feeders:
         parts.append("with states that follow simulated outcomes")
-    if any("cens" in outcome.additions for outcome in quantity.unknowns.values()):
-        parts.append("before censoring")
+    return parts + _trials_text(spec, quantity, own)
+
+
+def _trials_text(spec: Spec, quantity: Quantity, own: list[str]) -> list[str]:
+    """What becomes of the trials that are censored, or never finish. It holds the `own` columns."""
+    skips_missed, skips_lost = leaves_out(spec, quantity.unknowns)
+    if skips_missed:
+        return ["given that the trial is not missed"]
+    held = {name: outcome for name, outcome in quantity.unknowns.items() if name in own}
+    parts = ["before censoring"] if any("cens" in o.additions for o in held.values()) else []
+    if skips_lost:
+        parts.append("given that there is a response")
+    elif any(o.has_heavy_tail and quantity.expr != o.response for o in held.values()):
+        parts.append("counting any trial that never finishes as infinitely slow")
     return parts
 
 

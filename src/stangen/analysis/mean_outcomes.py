@@ -4,6 +4,7 @@ A mean takes no evidence from the rows about an outcome that it averages over. S
 read, nor split the rows by, anything that was recorded of that outcome.
 """
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -19,6 +20,8 @@ from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
+from stangen.ir.writing import label, written
+from stangen.numeric.censoring import Censoring, why_no_limits
 from stangen.tables.frames import to_table
 
 
@@ -46,6 +49,59 @@ def require_free_run(
                 "family would have to be drawn together, which free=True does not do for a mean.",
                 fix='Average the draws of fit.predict(kind="response", free=True).',
             )
+
+
+def require_modelled(spec: Spec, quantity: Quantity) -> None:
+    """An average of the table would pass for a posterior that has no uncertainty."""
+    is_estimated = any(
+        isinstance(part, ex.Linear | ex.Estimate | ex.Belief) for part in spec.walk(quantity.roots)
+    )
+    if not (is_estimated or quantity.unknowns or quantity.feeders):
+        is_fed = {*spec.columns(quantity.roots)} & {*_columns(spec.outcomes), *_marks(spec)}
+        free = " For states that follow simulated outcomes, add free=True."
+        raise StangenError(
+            f"{quantity.text} holds no parameter and no outcome that is drawn, so the model says "
+            "nothing of its mean.",
+            fix="Ask about an outcome or a parameter. For the recorded values, use the table or "
+            f"fit.evaluate().{free if is_fed and spec.reads_state(quantity.expr) else ''}",
+        )
+
+
+def _marks(spec: Spec) -> dict[str, Outcome]:
+    return {name: outcome for outcome in spec.outcomes for name in sorted(spec.marks(outcome))}
+
+
+def refuse_marks(bound: Bound, quantity: Quantity, given: Collection[str], *, free: bool) -> None:
+    """A mean is of values before censoring, so it draws no column of cens()."""
+    spec = bound.layout.spec
+    read = spec.columns(quantity.roots, history=False)
+    for name, outcome in _marks(spec).items():
+        if name not in read or {name, *outcome.columns} & {*given}:
+            continue
+        if ex.Column(name) in ex.parts(quantity.expr):
+            way = f'Ask about passing the limit: "{_past_limit(bound, outcome, ">")}"'
+        elif free or outcome in _tied(spec, quantity):
+            way = (
+                f"Let the model use a definition in its place:\n  is_censored = "
+                f'{_past_limit(bound, outcome, ">=")}\nOr keep it: fixed=["{name}"], without free='
+            )
+        else:
+            continue
+        raise StangenError(
+            f"'{name}' records whether '{outcome.name}' was censored, and a mean does not draw it "
+            "anew.",
+            fix=way,
+        )
+
+
+def _past_limit(bound: Bound, outcome: Outcome, above: str) -> str:
+    scope, y = bound.scope(), written(outcome.response)
+    if why_no_limits(scope, outcome):
+        return f"{y} {above} LIMIT"
+    limits = Censoring.learn(scope, outcome)
+    ends = {"<=": limits.floor, above: limits.deadline}
+    tests = [f"{y} {sign} {label(end)}" for sign, end in ends.items() if math.isfinite(end)]
+    return " or ".join(tests) or f"{y} {above} LIMIT"
 
 
 def refuse_recorded_outcomes(

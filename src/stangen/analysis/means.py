@@ -15,9 +15,11 @@ from stangen.analysis.balanced import Balanced, balanced_rows
 from stangen.analysis.mean_captions import conditions_text, outcomes_text, rows_text, unseen_text
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.mean_outcomes import (
+    refuse_marks,
     refuse_recorded_columns,
     refuse_recorded_outcomes,
     require_free_run,
+    require_modelled,
 )
 from stangen.analysis.options import as_list
 from stangen.analysis.progress import Tick, progress_if_slow
@@ -203,6 +205,7 @@ def _read_estimand(
         # A cell has no history to simulate.
         quantity = replace(quantity, feeders=())
     require_averageable(fit.compiled.layout, quantity)
+    refuse_marks(fit.compiled.with_table(), quantity, [*names, *fixed], free=options.free)
     recorded = quantity.recorded(spec)
     require_used(fit, names, quantity.text, quantity.roots, recorded, options.groups)
     settings = read_settings(fit, between, options.levels, at)
@@ -221,6 +224,8 @@ def _read_estimand(
         recorded = [n for n in spec.columns(quantity.roots, history=False) if n not in apart]
     elif not options.free:
         require_on_own_row(rows, columns, quantity.text, quantity.roots)
+    if not names:
+        require_modelled(spec, quantity)
     estimand = _Estimand(
         quantity=quantity, settings=settings, followers=followers, recorded=recorded
     )

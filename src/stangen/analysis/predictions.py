@@ -40,7 +40,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import censoring_in_use, without_never
+from stangen.numeric.censoring import censoring_in_use, lost_with, skipped_by, without_never
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.offers import off_offer_empty
 from stangen.numeric.simulation import simulate
@@ -215,7 +215,11 @@ def _draws(
 def drawn_outcomes(spec: Spec, *, free: bool, tasks: Collection[str] = ()) -> list[Outcome]:
     """Given the history, a task's outcome is drawn only if a fitted one uses it on its own row."""
     used = [*spec.columns(spec.likelihood, history=False), *tasks]
-    return [o for o in spec.outcomes if free or not o.is_task or {o.name, *o.cbind} & {*used}]
+    return [
+        o
+        for o in spec.outcomes
+        if free or not o.is_task or {o.name, *o.cbind, *spec.marks(o)} & {*used}
+    ]
 
 
 def responses(
@@ -271,7 +275,11 @@ def summarize(
     for at, part in _in_parts(asked):
         columns = []
         for draws in predict_part(part):
-            own = _of_race(spec, draws, prob) if are_drawn else []
+            own = (
+                (_of_race(spec, draws, prob) or _of_follower(spec, draws, prob))
+                if are_drawn
+                else []
+            )
             columns += own or _row_summaries(spec, draws, prob)
         parts.append(pd.concat(columns, axis=1).set_axis(at))
         tick(at.size)
@@ -289,7 +297,7 @@ def _row_summaries(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.Data
         response = scored_as(outcome, name)
         assert isinstance(response, ex.Coded)
         shares = pd.DataFrame({x: (values == x).mean(axis=0) for x in response.levels})
-        shares = shares.where(shares.any(axis=1), axis=0)
+        shares = shares.div(shares.sum(axis=1), axis=0)
         return [shares.rename(columns=lambda level: f"{name}[{level}]_share")]
     if values.ndim == 2:
         return [estimates(values, None, prob).add_prefix(f"{name}_")]
@@ -313,6 +321,20 @@ def _of_race(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]
             found = found.set_axis(["median", "lower", "upper"], axis=1)
             return [found.assign(missed=values.isna().mean()).add_prefix(f"{name}_")]
     return []
+
+
+def _of_follower(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
+    """An outcome that a missed response leaves empty is summarized over the draws that have it."""
+    name, values = str(draws.name), pd.DataFrame(draws.to_numpy().reshape(-1, draws.shape[2]))
+    followers = (f for o in spec.outcomes for f in (*skipped_by(spec, o), *lost_with(spec, o)))
+    if not any(name in (*outcome.columns, written(outcome.response)) for outcome in followers):
+        return []
+    missed = values.isna().mean().where(values.count() > 0).to_frame(f"{name}_missed")
+    if draws.dtype.kind in "OU":
+        return [*_row_summaries(spec, draws, prob), missed]
+    lower, upper = values.quantile([(1 - prob) / 2, (1 + prob) / 2]).to_numpy()
+    found = {"mean": values.mean(), "sd": values.std(), "lower": lower, "upper": upper}
+    return [pd.DataFrame(found).add_prefix(f"{name}_"), missed]
 
 
 def _in_parts(asked: PredictionRows) -> Iterator[tuple[Array, PredictionRows]]:

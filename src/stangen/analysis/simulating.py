@@ -121,6 +121,13 @@ def outcomes_to_draw(
                 f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
             )
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
+    for outcome in outcomes:
+        for name in sorted(spec.marks(outcome) & {*kept} & {*spec.predicting_columns(outcomes)}):
+            raise StangenError(
+                f"'{name}' says whether '{outcome.name}' was censored, so it cannot be held while "
+                "that is simulated.",
+                fix=f"Let both follow the model, or name '{outcome.name}' in fixed= too.",
+            )
     require_totals(spec, rows, (expr for outcome in outcomes for expr in outcome.inputs))
     for table in (bound.rows, rows):
         if table.order:

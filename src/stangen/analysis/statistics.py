@@ -81,7 +81,7 @@ def observed_statistics(rows: Replicates) -> dict[str, Array]:
     if rows.is_filled_in and rows.censoring.any():
         lowest = rows.recorded.min() if (rows.censoring == LEFT).any() else -np.inf
         highest = rows.recorded.max() if (rows.censoring == RIGHT).any() else np.inf
-        for name in found.keys() & _QUANTILES.keys():
+        for name in [name for name in found if name.partition(", ")[0] in _QUANTILES]:
             if not lowest <= interval(found[name], 0.5)[1] <= highest:
                 found[name] = np.full(1, np.nan)
     return found

@@ -9,11 +9,19 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import written
 from stangen.library.families.custom import Custom, DensityError, IntegrationError
-from stangen.numeric.likelihood import component_distribution
+from stangen.library.families.wrappers import Truncated, log_interval
+from stangen.numeric.likelihood import (
+    censored_interval,
+    component_distribution,
+    outcome_distribution,
+)
 from stangen.numeric.rows import Values
+from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 
 _MOST_ROWS, _POSTERIOR_DRAWS = 2000, 10
+_FAR, _MOST_TAILS = np.log(1e-9), 3
+"""The log probability below which a CDF's rounding may show, and how many such rows to try."""
 
 
 def written_components(bound: Bound) -> list[tuple[Outcome, Component]]:
@@ -59,6 +67,54 @@ def faults(bound: Bound, values: Values) -> Iterator[StangenError]:
         for verdict in _verdicts(bound, outcome, component, values):
             if isinstance(verdict, StangenError):
                 yield verdict
+    yield from rounded_tails(bound, values)
+
+
+def rounded_tails(bound: Bound, values: Values) -> Iterator[DensityError]:
+    """Where truncation or censoring needs a tail that a written CDF has too few digits for."""
+    for outcome in bound.layout.spec.scored:
+        own = [component for component in outcome.components if component.family.written]
+        if not (own and outcome.additions.keys() & {"cens", "lb", "ub"}):
+            continue
+        at = np.flatnonzero(bound.weights(outcome) > 0)
+        scope = TableScope(bound.layout, bound.rows, values).subset(at)
+        for cell, start, end in _farthest_intervals(scope, outcome):
+            for component in own:
+                whole = component_distribution(scope, outcome, component, decided=False)
+                assert isinstance(whole, Custom)
+                shape, arguments = (scope.draws, scope.size), whole.arguments.items()
+                one = Custom(
+                    whole.family, {n: np.broadcast_to(x, shape)[cell] for n, x in arguments}
+                )
+                try:
+                    if np.isfinite(stated := log_interval(one, np.array(start), np.array(end))):
+                        one.check_interval(start, end, float(stated))
+                except DensityError as error:
+                    yield error
+
+
+@np.errstate(all="ignore")
+def _farthest_intervals(
+    scope: Scope, outcome: Outcome
+) -> list[tuple[tuple[int, int], float, float]]:
+    """The draw, the row and the ends of the least probable ones that the likelihood needs."""
+    whole, intervals, found = outcome_distribution(scope, outcome, decided=False), [], []
+    if isinstance(whole, Truncated):
+        intervals.append((whole.lower - whole.discrete, whole.upper, np.array(True)))
+        whole = whole.whole
+    if "cens" in outcome.additions:
+        is_censored = scope.value(outcome.additions["cens"]) != 0
+        intervals.append((*censored_interval(scope, outcome), is_censored))
+    for start, end, is_needed in intervals:
+        mass = log_interval(whole, start, end)
+        mass = np.where(is_needed & np.isfinite(mass), mass, 0) + np.zeros(
+            (scope.draws, scope.size)
+        )
+        starts, ends, _ = np.broadcast_arrays(start, end, mass)
+        for place in np.unique(mass, return_index=True)[1][:_MOST_TAILS]:
+            if mass[cell := divmod(int(place), scope.size)] < _FAR:
+                found.append((cell, float(starts[cell]), float(ends[cell])))
+    return found
 
 
 def posterior_faults(bound: Bound, values: Values) -> list[str]:

@@ -120,9 +120,8 @@ def refuse_lag_of_a_miss(bound: Bound, outcomes: list[Outcome]) -> None:
 
 
 def _marks(spec: Spec, simulated: Collection[str]) -> set[str]:
-    """The columns that mark missed trials, which a simulation writes with its times."""
-    missable = (o for o in spec.outcomes if o.can_be_missed and o.name in simulated)
-    return {*spec.columns(outcome.additions["cens"] for outcome in missable)}
+    """The columns that mark censored rows, which a simulation writes with its values."""
+    return {mark for o in spec.outcomes if o.name in simulated for mark in spec.marks(o)}
 
 
 def _follows(name: str, source: str, way: str) -> StangenError:

@@ -28,6 +28,7 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
         refuse_ruled_out(scope, outcome, bound.weights(outcome) > 0)
     if "cens" in outcome.additions:
         _check_direction(bound, outcome)
+        _check_empty_marks(scope, outcome, used)
     for component in outcome.components:
         _check_arguments(scope, outcome, component, used)
         for part in component.parts:
@@ -96,6 +97,34 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
         what = "Interval censoring needs an upper end above the outcome, and lacks one"
         bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
         _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
+        has_mass = np.any(
+            [
+                c.family.support.is_discrete | np.isin(y, c.family.support.atoms)
+                for c in outcome.components
+            ],
+            axis=0,
+        )
+        bad = used & (((kind > 0) & (y == upper)) | ((kind == -1) & (y == lower) & ~has_mass))
+        what = f"{name} is censored at its truncation bound, past which no value can lie,"
+        fix = "If the rows past that limit are kept, use cens() alone; if removed, trunc() alone."
+        _refuse(bad, y, what, where, fix)
+
+
+def _check_empty_marks(scope: Scope, outcome: Outcome, used: Array) -> None:
+    """A column that marks only the censored rows would leave the fit with no others."""
+    mark = outcome.additions["cens"]
+    kind, is_recorded = scope.by_row(mark), ~np.isnan(scope.by_row(outcome.response))
+    empty, kinds = np.flatnonzero(np.isnan(kind) & is_recorded), np.unique(kind[used])
+    if empty.size and kinds.size == 1 and kinds[0] != 0:
+        name = scope.spec.columns([mark])[0]
+        none = "none" if isinstance(mark, ex.Coded) else 0
+        raise StangenError(
+            f"'{name}' is empty on {row_listing(empty)}, which would be dropped, and marks every "
+            "other row as censored.",
+            mark.span,
+            f"If empty means not censored, say so:\n"
+            f"  data[{name!r}] = data[{name!r}].fillna({none!r})",
+        )
 
 
 def _check_missed(scope: Scope, outcome: Outcome, used: Array) -> None:
@@ -156,7 +185,8 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
         if parameter.below_outcome and outcome.is_plain:
             y = scope.by_row(outcome.response)
             what = f"'{outcome.name}' is not above its {parameter.meaning}"
-            _refuse(used & (y <= values), y, what, expr.span, "Lower it, or remove those rows.")
+            is_under = y < values if component.family.is_closed("lower") else y <= values
+            _refuse(used & is_under, y, what, expr.span, "Lower it, or remove those rows.")
 
 
 def _check_order(scope: Scope, outcome: Outcome, component: Component, used: Array) -> None:

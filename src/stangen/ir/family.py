@@ -65,6 +65,11 @@ class Support:
     """The bounds at which an otherwise continuous family has a point mass."""
     is_circular: bool = False
     """The values are angles, whose mean is a direction."""
+    closed_sides: tuple[str, ...] = ()
+    """Of `lower` and `upper`, the bounds that are allowed, if it is not `closed` as a whole."""
+
+    def includes(self, side: str) -> bool:
+        return self.closed or side in self.closed_sides
 
     @property
     def is_discrete(self) -> bool:
@@ -76,8 +81,8 @@ class Support:
 
     def holds(self, y: Array) -> Array:
         inside = (y > self.lower) & (y < self.upper)
-        if self.closed:
-            inside |= np.isfinite(y) & ((y == self.lower) | (y == self.upper))
+        for side, end in (("lower", self.lower), ("upper", self.upper)):
+            inside |= self.includes(side) & np.isfinite(y) & (y == end)
         inside |= np.isin(y, self.atoms)
         return np.asarray(inside & (y == np.floor(y)) if self.is_discrete else inside)
 
@@ -287,10 +292,9 @@ class Family:
         names = (name for record in self.extended for name in record.arguments)
         return [name for name in dict.fromkeys(names) if name not in self.arguments]
 
-    @property
-    def is_closed(self) -> bool:
-        """The formula of its density holds on the edges too."""
-        return self.support.closed or self.formulas.upper is not None
+    def is_closed(self, side: str) -> bool:
+        """The formula of its density holds on its `lower` or its `upper` edge too."""
+        return self.support.includes(side) or bool(self.formulas.upper and not self.written)
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -439,6 +439,25 @@ class Spec:
     def columns(self, roots: Iterable[Expr], *, history: bool = True) -> list[str]:
         return [e.name for e in self.walk(roots, history=history) if isinstance(e, Column)]
 
+    def marks(self, outcome: Outcome) -> set[str]:
+        """The columns that say whether it was censored, and so are drawn with it.
+
+        One that predicts it on its own row is none, nor is the deadline in cens(rt >= deadline).
+        """
+
+        def in_cens(other: Outcome) -> set[str]:
+            kind = other.additions.get("cens")
+            return {*self.columns([kind], history=False)} if kind else set()
+
+        found = in_cens(outcome)
+        if not found or outcome.name in found:
+            return set()
+        causes = {*self.columns(outcome.inputs, history=False)}
+        for _ in self.outcomes:
+            earlier = [o for o in self.outcomes if causes & {*o.columns, *in_cens(o)}]
+            causes |= {*self.columns((e for o in earlier for e in o.inputs), history=False)}
+        return found - causes - {column for other in self.outcomes for column in other.columns}
+
     def predicting_columns(self, outcomes: Iterable[Outcome]) -> list[str]:
         """Those that the outcomes respond to, on their own row or through states.
 

@@ -82,7 +82,7 @@ def censoring_in_use(
     return {
         outcome.name: Censoring.learn(fitted, outcome)
         for outcome in outcomes
-        if "cens" in outcome.additions and {*outcome.columns} & {*used}
+        if "cens" in outcome.additions and {*outcome.columns, *spec.marks(outcome)} & {*used}
     }
 
 
@@ -94,6 +94,21 @@ def skipped_by(spec: Spec, outcome: Outcome) -> list[Outcome]:
 def lost_with(spec: Spec, outcome: Outcome) -> list[Outcome]:
     """The outcomes that have no value on a trial where this one's time never comes."""
     return _following(spec, outcome.columns if outcome.has_heavy_tail else ())
+
+
+def leaves_out(spec: Spec, drawn: Collection[str]) -> tuple[bool, bool]:
+    """Whether a mean over these columns leaves out the trials that miss their deadline, and those
+    that never finish."""
+
+    def has_any(outcomes: list[Outcome]) -> bool:
+        return any(column in drawn for outcome in outcomes for column in outcome.columns)
+
+    deciding = [outcome for outcome in spec.outcomes if outcome.decision and has_any([outcome])]
+    unending = [outcome for outcome in deciding if outcome.has_heavy_tail]
+    return (
+        any(has_any(skipped_by(spec, outcome)) for outcome in deciding),
+        any(o.decision in drawn or has_any(lost_with(spec, o)) for o in unending),
+    )
 
 
 def without_never(outcome: Outcome, y: Array) -> Array:

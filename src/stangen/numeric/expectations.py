@@ -30,7 +30,7 @@ from stangen.library.families.integrals import (
 )
 from stangen.library.families.wrappers import over_parts
 from stangen.library.functions import FUNCTIONS
-from stangen.numeric.censoring import censoring_in_use
+from stangen.numeric.censoring import censoring_in_use, leaves_out
 from stangen.numeric.column_margins import with_margins
 from stangen.numeric.decisions import decision_probabilities
 from stangen.numeric.integrands import (
@@ -198,7 +198,7 @@ class _Integrator:
                 return self.mean(scope, inverse, unknowns)
         elif isinstance(expr, ex.Defined):
             return self.mean(scope, expr.arguments[0], unknowns)
-        elif isinstance(expr, ex.Call) and is_linear_step(scope.spec, expr, unknowns):
+        elif isinstance(expr, ex.Call) and _goes_term_by_term(scope.spec, expr, unknowns):
             means = [self.mean(scope, argument, unknowns) for argument in expr.arguments]
             return FUNCTIONS[expr.name].numpy(*means)
         elif len(unknowns) == 1 and is_angle and expr in (sine, cosine):
@@ -276,6 +276,13 @@ class _Integrator:
             others = {other: y[:, scope.at] for other, y in drawn.items() if other != column}
             total = np.where(_diverges(scope, expr, unknowns, column, others), np.nan, total)
         return np.asarray(total / count)
+
+
+def _goes_term_by_term(spec: Spec, call: ex.Call, unknowns: Unknowns) -> bool:
+    """It is linear, and its terms have their means over the same trials."""
+    each = (_with_causes(spec, spec.columns([x], history=False), unknowns) for x in call.arguments)
+    trials = {leaves_out(spec, own) for own in each if own}
+    return is_linear_step(spec, call, unknowns) and len(trials) < 2
 
 
 def _own_mean(scope: SupposedRows, column: str, outcome: Outcome) -> Array:

@@ -96,7 +96,7 @@ def _recorded_log_density(scope: Scope, outcome: Outcome, distribution: Distribu
     exact = distribution.log_density(scope.value(outcome.response))
     if "cens" not in outcome.additions:
         return exact
-    censored = log_interval(distribution, *_censored_interval(scope, outcome))
+    censored = log_interval(distribution, *censored_interval(scope, outcome))
     return np.where(scope.value(outcome.additions["cens"]) == 0, exact, censored)
 
 
@@ -129,7 +129,7 @@ def _addition(scope: Scope, outcome: Outcome, name: str, default: float) -> Arra
     return scope.value(given) if given else np.full((1, 1), default)
 
 
-def _censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
+def censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     y, kind = scope.value(outcome.response), scope.value(outcome.additions["cens"])
     end = np.where(kind == 2, _addition(scope, outcome, "cens_upper", np.nan), np.inf)
     return np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
@@ -152,7 +152,7 @@ def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
     )
     if "cens" in outcome.additions:
         kind = scope.by_row(outcome.additions["cens"])
-        has_end = np.isfinite(_censored_interval(scope, outcome)[1][0])
+        has_end = np.isfinite(censored_interval(scope, outcome)[1][0])
         censored = [copula.BELOW, copula.BETWEEN, copula.ABOVE]
         kinds = np.select([kind == -1, (kind == 2) & has_end, kind > 0], censored, kinds)
     return np.where(scope.known_rows(outcome.needs), kinds, copula.MISSING)
@@ -195,7 +195,7 @@ def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
         lower = -upper
     if "cens" in outcome.additions:
         is_exact = scope.value(outcome.additions["cens"]) == 0
-        start, end = _censored_interval(scope, outcome)
+        start, end = censored_interval(scope, outcome)
         lower = np.where(is_exact, lower, _score(distribution, start))
         upper = np.where(is_exact, upper, _score(distribution, end))
     return lower, upper

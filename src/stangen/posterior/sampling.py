@@ -136,6 +136,13 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
 
 def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
     """Asks the evaluator which row and expression have no density at the starting values."""
+    for name, parameter in compiled.parameters.items():
+        if parameter.prior and not parameter.prior.is_settled:
+            return StartError(
+                f"Sampling could not start: the default prior of '{name}' comes from the fastest "
+                "time, and every row is right- or interval-censored.",
+                fix=f"Check the column of cens(), or write a prior:\n  {name} ~ uniform(0, LIMIT)",
+            )
     bound, values = compiled.observed(), compiled.planner.starts(1, 0, scatter=False)[0]
     scope = TableScope(compiled.layout, bound.rows, values)
     fix = "Bound its parameters with a link or a prior, so that this holds for all their values."

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from stangen.errors import StangenError, listing, nearest
+from stangen.frontend.resolve.wholeness import keyword_hint
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
 from stangen.ir.terms import STAND_IN_LEVELS
@@ -141,5 +142,6 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
     return StangenError(
         f"This prior matches nothing: the model has no '{target}'.",
         written.span,
-        f"{fix}The names are {listing(map(target_text, names), most=40)}.",
+        keyword_hint(layout.spec, target.removeprefix("log_").removeprefix("logit_"))
+        or f"{fix}The names are {listing(map(target_text, names), most=40)}.",
     )

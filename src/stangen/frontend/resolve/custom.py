@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import literals
+from stangen.frontend.resolve.ends import is_finite_at
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.names import value_names
 from stangen.frontend.syntax import tree
@@ -109,8 +110,11 @@ def read_custom(
         main = FamilyParameter(location, written(arguments[location]), ("identity",), units=1)
         parameters = [main, *(other for other in parameters if other.name != location)]
     landmarks = shapes.peaks(density), shapes.kinks(density)
+    sides = (side for side in ("lower", "upper") if side in given)
+    closed = tuple(side for side in sides if is_finite_at(given["density"], response, given[side]))
     family = replace(
         blank,
+        support=replace(blank.support, closed_sides=closed),
         parameters=tuple(parameters),
         formulas=Formulas(
             Symbol(density), below, above, lower=ends.get("lower"), upper=ends.get("upper")

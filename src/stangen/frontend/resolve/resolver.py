@@ -158,7 +158,8 @@ def _resolve(
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
-    return Resolved(spec, (*formulas.bars.repeats, *namesake_errors(spec, roots)), expressions)
+    refusals = [*wholeness.defined_decisions(heads, names), *namesake_errors(spec, roots)]
+    return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 
 
 def _parameter_levels(statements: Statements, lining: Lining, table: Table | None) -> Dimensions:

@@ -1,6 +1,8 @@
 """Checks on the model as a whole: nothing circular, and nothing written in vain."""
 
 import graphlib
+import itertools
+from collections.abc import Iterator
 
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve.foreign import varying_cutpoints
@@ -16,6 +18,7 @@ from stangen.ir import limits
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.terms import Factor, Term, data_factors, term_text
 from stangen.ir.writing import written
+from stangen.library.families import FAMILIES
 
 _OPTIONS = {
     "family": "Write y | student ~ x.",
@@ -100,24 +103,48 @@ def _check_extent(spec: Spec, inner_first: list[str]) -> None:
 
 def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
     owner = {column: outcome.name for outcome in spec.outcomes for column in outcome.columns}
-    graph = {
-        outcome.name: {owner[c] for c in spec.columns(outcome.inputs, history=False) if c in owner}
-        for outcome in spec.outcomes
+    owner |= {mark: outcome.name for outcome in spec.outcomes for mark in spec.marks(outcome)}
+    uses = {
+        o.name: {owner[c]: c for c in spec.columns(o.inputs, history=False) if c in owner}
+        for o in spec.outcomes
     }
+    graph = {name: {*used} for name, used in uses.items()}
     try:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        raise StangenError(
-            f"'{cycle[0]}' depends on itself on the same row: {' -> '.join(cycle)}.",
-            spec.outcome(cycle[0]).span,
-            "Remove one of these uses. An earlier row's value is a state, and dependence with no "
-            "direction is a copula().",
-        ) from None
+        columns = [uses[user][used] for user, used in itertools.pairwise(cycle)]
+        raise _circular(spec.outcome(cycle[0]), columns) from None
     ordered: list[str] = []
     while len(ordered) < len(graph):
         ordered.append(next(n for n in graph if n not in ordered and graph[n] <= {*ordered}))
     return tuple(spec.outcome(name) for name in ordered)
+
+
+def _circular(outcome: Outcome, columns: list[str]) -> StangenError:
+    name, last = outcome.name, columns[-1]
+    fix = (
+        "Remove one of these uses. An earlier row's value is a state, and dependence with no "
+        "direction is a copula()."
+    )
+    if columns == [outcome.decision]:
+        fix = f"Use what was settled before the decision, such as the stimulus or lag({last})."
+    path = " -> ".join([name, *columns]) + ("" if last == name else ", which is drawn with it")
+    return StangenError(f"'{name}' depends on itself on the same row: {path}.", outcome.span, fix)
+
+
+def defined_decisions(heads: list[Head], names: Names) -> Iterator[StangenError]:
+    """A simulation could not write such a decision back into the columns that it is made of."""
+    for node in (head.decision for head in heads):
+        if isinstance(node, tree.Name) and not node.backticked and names.is_defined(node.name):
+            yield StangenError(
+                f"'{node.name}' is both a decision and a definition or state.",
+                node.span,
+                "A decision is a column, which a simulation rewrites. Remove the definition, and "
+                "compute it in the table. For accuracy coding:\n"
+                f"  data[{node.name!r}] = (data['response'] == data['stimulus'])"
+                ".where(data['response'].notna())",
+            )
 
 
 def refuse_varying_cutpoints(heads: list[Head], names: Names) -> None:
@@ -173,14 +200,25 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
         numbered = [other for other in own if other.startswith(name)]
         if close := listing(numbered, last="or") or nearest(name, [*used, *own]):
             fix = f"Did you mean {close}? {fix}"
+        fix = keyword_hint(spec, name) or fix
         raise StangenError(f"No outcome uses '{name}'.", target.node.span, fix)
     for name, node in (names.statements.declared | mentions).items():
         if name not in used:
             cause = f"No outcome uses the parameter '{name}'."
-            raise StangenError(cause, node.span, "Use it in a formula, or remove it.")
+            fix = keyword_hint(spec, name) or "Use it in a formula, or remove it."
+            raise StangenError(cause, node.span, fix)
     if not used and not any(component.cutpoints for o in spec.scored for component in o.components):
         fix = "Add a parameter, or write the outcome as y ~ 1."
         raise StangenError("The model has nothing to estimate.", spec.outcomes[0].span, fix)
+
+
+def keyword_hint(spec: Spec, name: str) -> str | None:
+    """For a parameter that one of the model's families has only if it is passed by keyword."""
+    for component in (component for outcome in spec.outcomes for component in outcome.components):
+        family = FAMILIES.get(component.family.name)
+        if family and name in family.further_parameters and name not in component.arguments:
+            return f"{family.name} has {name} only if it is passed: {family.name}({name}={name})"
+    return None
 
 
 def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> None:
@@ -208,7 +246,7 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
     notes = []
     for name, node in (statements.definitions | statements.states).items():
         if name not in used:
-            _refuse_meant_to_apply(node, names)
+            _refuse_meant_to_apply(spec, node, names)
             notes.append(f"No outcome uses '{name}'.")
     taken = [*statements.definitions, *statements.states, *spec.predictors]
     columns = {*spec.columns(needs)}
@@ -219,7 +257,7 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
     ]
 
 
-def _refuse_meant_to_apply(unused: tree.Definition | tree.State, names: Names) -> None:
+def _refuse_meant_to_apply(spec: Spec, unused: tree.Definition | tree.State, names: Names) -> None:
     """An unused definition may be there to be evaluated later; but not one that fixes a value."""
     name = unused.name.name
     own = {other: role.parameter.name for other, role in names.roles.items() if role.is_own}
@@ -236,4 +274,5 @@ def _refuse_meant_to_apply(unused: tree.Definition | tree.State, names: Names) -
     else:
         close = nearest(name, [*own, *names.declared])
         fix = f"Did you mean {close}?" if close else "Use it in a formula, or remove it."
+    fix = keyword_hint(spec, name) or fix
     raise StangenError(f"No outcome uses '{name}'.", unused.name.span, fix)

@@ -100,6 +100,32 @@ class Custom(Derived):
         """Raises what a draw would. False if the density is not a number for any arguments."""
         return bool([cells for cells, _, _ in self._tables(0, _BULK)])
 
+    @np.errstate(all="ignore")
+    def check_interval(self, start: float, end: float, stated: float) -> None:
+        """Raises unless `stated`, by the written CDF, is log P(start < Y <= end). The arguments
+        are one number each."""
+
+        def log_density(y: Array, _: Array) -> Array:
+            return np.broadcast_to(self.value(self.formulas.log_density, y=y) - stated, np.shape(y))
+
+        is_count = self.family.support.is_discrete
+        first = np.floor(start) + 1 if is_count else start
+        ends = np.maximum([first], self.lower), np.minimum([end], self.upper)
+        marks = np.reshape([self.value(kink) for kink in self.written.kinks], (-1, 1))
+        table: Table
+        if is_count:
+            table = add_up(log_density, *ends, marks, powers=0, terms=2**14, scan=False)
+        else:
+            table = integrate(log_density, *ends, marks, powers=0, least_mass=_BULK, scan=False)
+        if table.doubt[0] < TOLERANCE < abs(table.total[0] - 1) / 2:
+            raise DensityError(
+                f"cdf= has lost its digits{self._where(0)}: from {start:g} to {end:g} it gives "
+                f"{np.exp(stated):.6g}, and the density {np.exp(stated) * table.total[0]:.6g}.",
+                self.written.cdf_span,
+                "Truncation or censoring needs that far tail. Write the CDF as 1 - ... for an "
+                "upper tail, and with -expm1(...), Phi(...) or inv_logit(...) for both.",
+            )
+
     @cached_property
     def _distinct(self) -> tuple[dict[str, Array], Array]:
         """Each distinct set of arguments, and which of them each cell has: -1 if one is missing."""

@@ -57,10 +57,9 @@ class Derived(Distribution):
 
     def log_density(self, y: Array) -> Array:
         y = np.asarray(y, dtype=float)
-        if self.family.is_closed:
-            impossible = (y < self.lower) | (y > self.upper) | np.isinf(y)
-        else:
-            impossible = (y <= self.lower) | (y >= self.upper)
+        is_under = y < self.lower if self.family.is_closed("lower") else y <= self.lower
+        is_over = y > self.upper if self.family.is_closed("upper") else y >= self.upper
+        impossible = is_under | is_over | np.isinf(y)
         if self.family.support.is_discrete:
             impossible = impossible | (y > np.floor(y))
         inside = self.value(self.formulas.log_density, y=y - self._shift)

@@ -73,15 +73,17 @@ class _Masks:
 
     def _possible(self) -> Symbol:
         """1 where the density is above 0, atoms aside."""
-        if not self.family.is_closed:
+        has_lower, has_upper = map(self.family.is_closed, ("lower", "upper"))
+        if not (has_lower or has_upper):
             return self.inside
         if self.family.support.kind not in ("real", "count"):
             return _ALL  # The data holds no other levels.
         is_plain_count = self.family.support.is_discrete and self.lower == _ZERO
-        over = self.value - self.lower if self.lower and not is_plain_count else None
-        under = self.upper - self.value if self.upper else None
+        over = self.value - self.lower if self.lower and has_lower and not is_plain_count else None
+        under = self.upper - self.value if self.upper and has_upper else None
         room = over * under if over and under else over or under
-        return named("possible", 1 - fn.is_positive(-room)) if room else _ALL
+        open_side = self.past if not has_lower else self.short if not has_upper else _ALL
+        return named("possible", open_side * (1 - fn.is_positive(-room))) if room else open_side
 
     def log_density(self) -> Symbol:
         formulas, support, possible = self.formulas, self.family.support, self._possible()

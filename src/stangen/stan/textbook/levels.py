@@ -148,6 +148,10 @@ class Levels:
             known = self.inputs.integers.get(inner)
             return known or self.inputs.as_given(inner, hint, "column of the data", _bounds(coded))
         else:
+            if is_own_code and not self.bound and inner not in self.inputs.integers:
+                self.inputs.vector(
+                    inner, hint, f"one of {listing(map(label, levels), most=8, last='or')}"
+                )
             values = self.data.argument(self._checked(coded), hint, self.inputs.everything)
             value = f"codes_among({values}, {listed(levels)}', {first})"
         return self._derive(coded, value)
