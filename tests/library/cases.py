@@ -22,6 +22,8 @@ class Case:
     """Outcomes inside the support, from far in one tail to far in the other."""
     link: str | None = None
     label: str = field(default="", kw_only=True)
+    kink: float | None = field(default=None, kw_only=True)
+    """Where an integral of the density must be split."""
 
     @property
     def id(self):
@@ -218,6 +220,37 @@ CASES = (
         {"mu": 2, "hu": 0.3},
         with_atoms({0: 0.3}, lambda y: stats.poisson.logpmf(y, 2) - stats.poisson.logsf(0, 2)),
         COUNTS,
+    ),
+    Case(
+        "asym_laplace",
+        {"mu": 1.4, "sigma": 0.6, "quantile": 0.2},
+        stats.laplace_asymmetric(0.5, 1.4, 0.6 / 0.4).logpdf,
+        REALS,
+        kink=1.4,
+    ),
+    Case(
+        "hurdle_gamma",
+        {"mu": 2, "shape": 3.5, "hu": 0.3},
+        with_atoms({0: 0.3}, stats.gamma(3.5, scale=2 / 3.5).logpdf),
+        (0, *TIMES),
+    ),
+    Case(
+        "hurdle_negbinomial",
+        {"mu": 4, "shape": 2, "hu": 0.3},
+        with_atoms({0: 0.3}, lambda y: negbinomial(4, 2)(y) - np.log(8 / 9)),
+        COUNTS,
+    ),
+    Case(
+        "zero_inflated_beta",
+        {"mu": 0.3, "phi": 10, "zi": 0.25},
+        with_atoms({0: 0.25}, stats.beta(3, 7).logpdf),
+        (0, *SHARES),
+    ),
+    Case(
+        "zero_inflated_binomial",
+        {"trials": 20, "mu": 0.3, "zi": 0.25},
+        inflated(0.25, stats.binom(20, 0.3).logpmf),
+        (0, 1, 6, 19, 20),
     ),
     cumulative("logit", stats.logistic),
     cumulative("probit", stats.norm),

@@ -57,7 +57,8 @@ def outside_log_mass(case, after, through, weight=lambda y: 0):
         parts = [-np.inf, *(log_f(points) if points.size else ())]
         start, end = max(after, lower), min(through, upper)
         if not support.is_discrete and start < end:
-            parts.append(log_integral(log_between, start, end, float(case.distribution().mean())))
+            middle = float(case.distribution().mean()) if case.kink is None else case.kink
+            parts.append(log_integral(log_between, start, end, middle))
     return special.logsumexp(parts)
 
 

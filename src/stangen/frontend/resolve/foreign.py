@@ -24,11 +24,7 @@ _LACKING = {
 }
 LACKING_FAMILIES = {
     **dict.fromkeys(("sratio", "cratio", "acat"), "cumulative"),
-    **dict.fromkeys(("zero_inflated_binomial", "zero_inflated_beta_binomial"), "beta_binomial"),
-    "zero_inflated_beta": "zero_one_inflated_beta",
-    "hurdle_gamma": "hurdle_lognormal",
-    "hurdle_negbinomial": "zero_inflated_negbinomial",
-    "asym_laplace": "skew_normal",
+    "zero_inflated_beta_binomial": "zero_inflated_binomial",
     "frechet": "weibull",
     "cox": "weibull",
 }

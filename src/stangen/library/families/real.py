@@ -2,7 +2,7 @@
 
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import drawn, fn, named, pi, symbols, u, y
-from stangen.library.families.parts import LOG_SQRT_2PI, REALS, positive, tails
+from stangen.library.families.parts import LOG_SQRT_2PI, REALS, positive, probability, tails
 
 mu, sigma, nu, alpha, beta = symbols("mu", "sigma", "nu", "alpha", "beta")
 
@@ -132,4 +132,42 @@ EXGAUSSIAN = Family(
     ),
     _exgaussian(),
     StanForms("exgaussian", draws="to_vector(exp_mod_normal_rng(mu - beta, sigma, inv(beta)))"),
+)
+
+
+def _asym_laplace() -> Formulas:
+    """Two exponential tails that meet at `mu`, with the probability `quantile` below it."""
+    (logit,) = symbols("logit_quantile")
+    p, q = named("p", fn.inv_logit(logit)), named("q", fn.inv_logit(-logit))
+    log_p, log_q = named("log_p", fn.log(p)), named("log_q", fn.log(q))
+    z = named("z", (y - mu) / sigma)
+    is_above = named("is_above", fn.is_positive(z))
+    fall = named("fall", z * (is_above * p - (1 - is_above) * q))
+    near = named("near_tail", is_above * log_q + (1 - is_above) * log_p - fall)
+    far = named("far_tail", fn.log1m_exp(near))
+    lower, upper = fn.log(fn.min(u / p, 1)) / q, fn.log(fn.min((1 - u) / q, 1)) / p
+    return Formulas(
+        log_density=log_p + log_q - fn.log(sigma) - fall,
+        log_cdf=is_above * far + (1 - is_above) * near,
+        log_ccdf=is_above * near + (1 - is_above) * far,
+        mean=mu + sigma * (1 / p - 1 / q),
+        variance=sigma**2 * (1 / p**2 + 1 / q**2),
+        quantile=mu + sigma * (lower - upper),
+    )
+
+
+ASYM_LAPLACE = Family(
+    "asym_laplace",
+    REALS,
+    (
+        FamilyParameter("mu", "location of the quantile", _LINKS, units=1),
+        positive("sigma", "residual scale", units=1),
+        probability("quantile", "probability below mu"),
+    ),
+    _asym_laplace(),
+    StanForms(
+        "asym_laplace",
+        draws="mu + sigma .* (to_vector(exponential_rng(p)) - to_vector(exponential_rng(q)))",
+        draws_use=("p", "q"),
+    ),
 )

@@ -31,8 +31,11 @@ for (n in 1:N) {{
 
 
 def zero_inflated(base: Family) -> Family:
-    """The family of counts with extra zeros, whose probability is `zi`."""
+    """The family with extra zeros, whose probability is `zi`."""
     zi = probability("zi", "probability of an extra zero")
+    if not base.support.is_discrete:
+        words = f"0 and {base.support.words}"
+        base = replace(base, support=replace(base.support, words=words, atoms=(0,)))
     return _with_zeros("zero_inflated", base, zi, _DRAWS_WITH_ZEROS)
 
 
@@ -61,6 +64,7 @@ def _with_zeros(
         base,
         name=f"{prefix}_{base.name}",
         parameters=(*base.parameters, share),
+        pooling="repeats",
         formulas=replace(base.formulas, log_share=log_share, score=None),
         stan=StanForms(
             f"{prefix}_{base.stan.stem}", draws="outcome", draws_use=use, before_draws=draws
