@@ -81,6 +81,17 @@ def cumulative(link, latent):
     return Case("cumulative", values, by_level(np.diff(below)), (1, 2, 3, 4), link)
 
 
+def stepwise(name, link, latent):
+    values = {"mu": 0.4, "disc": 1.3, "cutpoints": (0.2, -1.0, 0.9)}
+    z = 1.3 * (np.array(values["cutpoints"]) - 0.4)
+    go = latent.sf(z) if name == "sratio" else latent.cdf(-z)
+    if name == "acat":
+        weights = np.cumprod([1, *(go / (1 - go))])
+    else:
+        weights = np.cumprod([1, *go]) * [*(1 - go), 1]
+    return Case(name, values, by_level(weights / weights.sum()), (1, 2, 3, 4), link)
+
+
 def wiener(drift, bs, ndt, bias):
     """Feller's series for the lower boundary, summed far past convergence. SciPy has no wiener.
 
@@ -113,6 +124,12 @@ REALS = (-60, -4, 0.3, 1.5, 2.4, 9, 90)
 TIMES = (1e-30, 1e-3, 0.4, 1, 2.5, 12, 900)
 COUNTS = (0, 1, 2, 5, 11, 40, 400)
 SHARES = (1e-30, 1e-4, 0.2, 0.5, 0.9, 1 - 1e-9)
+LATENTS = {
+    "logit": stats.logistic,
+    "probit": stats.norm,
+    "cloglog": stats.gumbel_l,
+    "cauchit": stats.cauchy,
+}
 
 CASES = (
     Case("gaussian", {"mu": 1.5, "sigma": 1.2}, stats.norm(1.5, 1.2).logpdf, REALS),
@@ -252,10 +269,8 @@ CASES = (
         inflated(0.25, stats.binom(20, 0.3).logpmf),
         (0, 1, 6, 19, 20),
     ),
-    cumulative("logit", stats.logistic),
-    cumulative("probit", stats.norm),
-    cumulative("cloglog", stats.gumbel_l),
-    cumulative("cauchit", stats.cauchy),
+    *(cumulative(*each) for each in LATENTS.items()),
+    *(stepwise(name, *each) for name in ("sratio", "cratio", "acat") for each in LATENTS.items()),
     Case("categorical", {"mu": (0.2, 0.5, 0.3)}, by_level((0.2, 0.5, 0.3)), (1, 2, 3)),
 )
 """Ordinary values, which data can recover."""

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from stangen.engines import stan_json
 from stangen.ir.expressions import Call, parts
 from stangen.library.families.masks import masked_forms
+from stangen.library.families.ordinal import ORDINAL, ordinal
 from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS, PRIMITIVES
 from stangen.stan.library import definitions
@@ -22,9 +23,10 @@ EDGES = (-1e8, -800.0, -30.0, -1.0, -1e-300, 0.0, 1e-300, 0.5, 1 - 1e-6, 1.0, 2.
 
 
 def test_every_primitive_serves_a_family():
+    by_group = [ordinal(name, "logit", by_group=True) for name in ORDINAL]
     formulas = [
         formula.expr
-        for family in every_record()
+        for family in (*every_record(), *by_group, ordinal("acat", "logit", specific=2))
         for formula in (*vars(family.formulas).values(), *masked_forms(family).values())
         if formula
     ]

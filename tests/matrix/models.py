@@ -243,6 +243,14 @@ ROWS |= {
     "ordinal_spread": Row(
         "y | cumulative(probit) ~ TERMS + (1 | subject); disc ~ 0 + u", {}, RATINGS
     ),
+    "specific_rating": Row(
+        "y | acat(probit) ~ TERMS + cs(u + side) + (1 | subject)", {}, RATINGS, ("u", "y")
+    ),
+    "grouped_rating": Row(
+        """y | thres(item, gr=item) ~ mixture(0.7, cumulative(m), sratio(m, link=cloglog))
+        m ~ 0 + TERMS;  other | gaussian ~ x;  copula(y, other)""",
+        gaps=("y",),
+    ),
     "hyperpriors": Row(
         "y ~ TERMS + u + cond + (1 | subject); b_u, b_cond ~ student_t(4, mu, tau*sigma);"
         "sd_* ~ normal(0.2, tau); mu, log(tau) ~ normal(0, 1)"

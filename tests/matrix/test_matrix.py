@@ -29,9 +29,9 @@ SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = "race *_race *_custom *_kinds"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
-COPULAS = "confidence rescor* learning_copula"
+COPULAS = "grouped_rating confidence rescor* learning_copula"
 ANGLES = "von_mises probes"
-LEVELS = "cumulative categorical ordinal_spread bandit *_rating *_option"
+LEVELS = "cumulative sratio cratio acat categorical ordinal_spread bandit *_rating *_option"
 STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"
 NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"

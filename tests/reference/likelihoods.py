@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import stanli
 
 HERE = Path(__file__).parent
@@ -26,6 +27,11 @@ count|trials(n) binomial; count|trials(n) beta_binomial; count poisson; count ne
 count geometric
 count zero_inflated_poisson; count zero_inflated_negbinomial; count hurdle_poisson
 rating cumulative; rating cumulative(link=probit); rating cumulative(link=cloglog)
+rating sratio; rating sratio(link=probit); rating sratio(link=cloglog)
+rating cratio; rating cratio(link=probit); rating cratio(link=cloglog)
+rating acat; rating acat(link=probit); rating acat(link=cloglog)
+y asym_laplace; amount hurdle_gamma; count hurdle_negbinomial
+count|trials(n) zero_inflated_binomial; amount/100 zero_inflated_beta
 y|weights(w) gaussian; y|se(w) gaussian; y|se(w,sigma=TRUE) gaussian; y|se(w,sigma=TRUE) student
 y|cens(side) gaussian; y|cens(code,y_end) student; rt|cens(code,rt_end) weibull
 rt|cens(side) lognormal; count|cens(side) poisson; count|cens(code,count_end) negbinomial
@@ -77,11 +83,27 @@ def measured_monotonic(right, plain, monotonic):
 def measured(left, family):
     code, found, total = at_a_point(left, family, "x")
     values = {"b_x": found.pop("b")[0]}
-    if family.startswith("cumulative"):
+    if family.startswith(("cumulative", "sratio", "cratio", "acat")):
         values |= {f"cutpoint[{k}]": x for k, x in enumerate(found.pop("b_Intercept"), 1)}
     declared = re.findall(r"(\w+);", code.split("\nparameters {")[1].split("}")[0])
     values |= {n: x[0] for n, x in found.items() if n in [*declared, "b_Intercept"]}
     del values["Intercept"]
+    return {"values": values, "log_likelihood": total}
+
+
+def measured_specific(family):
+    _, found, total = at_a_point("rating", family, "x + cs(z)")
+    values = {f"cutpoint[{k}]": x for k, x in enumerate(found["b_Intercept"], 1)}
+    values |= {f"b_cs(z)[{k}]": x for k, x in enumerate(found["bcs"], 1)}
+    return {"values": values | {"b_x": found["b"][0]}, "log_likelihood": total}
+
+
+def measured_by_group(family):
+    _, found, total = at_a_point("rating | thres(gr=g)", family, "x")
+    values = {"b_x": found["b"][0]}
+    for place, level in enumerate(sorted(set(pd.read_csv(HERE / "table.csv").g)), 1):
+        own = enumerate(found[f"b_Intercept_{place}"], 1)
+        values |= {f"cutpoint[{level},{k}]": x for k, x in own}
     return {"values": values, "log_likelihood": total}
 
 
@@ -92,4 +114,9 @@ if __name__ == "__main__":
         lines.append(f"{json.dumps(text)}: {json.dumps(measured(left, family))}")
     for right, names in MONOTONIC.items():
         lines.append(f'"y ~ {right}": {json.dumps(measured_monotonic(right, *names))}')
+    for family in ("sratio", "cratio", "acat"):
+        lines.append(f'"rating | {family} ~ x + cs(z)": {json.dumps(measured_specific(family))}')
+    for family in ("cumulative", "sratio", "cratio", "acat"):
+        text = f"rating | thres(gr=g) + {family} ~ x"
+        lines.append(f'"{text}": {json.dumps(measured_by_group(family))}')
     (HERE / "likelihoods.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

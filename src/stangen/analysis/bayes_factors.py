@@ -150,9 +150,11 @@ def _links(compiled: Compiled) -> dict[str, object]:
     by_predictor: dict[str, object] = {n: (p.link, p.scale) for n, p in spec.predictors.items()}
     found: dict[str, object] = {}
     for component in (c for outcome in spec.scored for c in outcome.components if c.cutpoints):
-        found |= dict.fromkeys(component.cutpoints, component.family.latent)
+        scale = (component.family.name, component.family.latent)
+        found |= dict.fromkeys(component.cutpoints, scale)
+        by_predictor |= dict.fromkeys(component.specific, scale)
         if isinstance(mu := component.arguments["mu"], ex.Linear):
-            by_predictor[mu.name] = component.family.latent
+            by_predictor[mu.name] = scale
     for (predictor, _), names in layout.coefficients.items():
         found |= dict.fromkeys(names, by_predictor[predictor])
     return found | {sd: by_predictor[e.predictor] for e in layout.all_effects for sd in e.sds}

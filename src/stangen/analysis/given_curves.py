@@ -97,7 +97,7 @@ class GivenValues:
 
 def _is_list(layout: Layout, name: str, value: Any) -> bool:
     """The several numbers of cutpoints, or of a simplex, are one value."""
-    if any(name == variable.name for variable in layout.constrained("simplex", "ordered")):
+    if any(name == variable.name for variable in layout.listed):
         return False
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
 

@@ -404,6 +404,9 @@ def _linear(spec: Spec, outcome: Outcome) -> ex.Expr:
         kind = "mixture" if len(outcome.components) > 1 else "race"
         cause = f"'{outcome.name}' is a {kind}, so it has no one linear predictor."
         raise StangenError(cause, outcome.span, "Use fit.evaluate() for a component's parameter.")
+    if outcome.components[0].specific:
+        cause = f"'{outcome.name}' has cs() terms, so it has no one linear predictor."
+        raise StangenError(cause, outcome.span, "Ask for the probabilities of its levels.")
     own = [n for n, p in spec.predictors.items() if p.is_outcome and p.outcome == outcome.name]
     if own and not outcome.family.has_options:
         return ex.Linear(own[0])

@@ -10,6 +10,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Predictor
+from stangen.ir.terms import Term
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.scope import Scope
@@ -100,18 +101,43 @@ def _are_explained(gram: Array) -> Array:
     return np.asarray(left_over < _COLLINEAR * (1 + len(gram)))
 
 
+def _within_groups(
+    design: Array, places: Array, labels: list[tuple[str, Term]], group: ex.Expr
+) -> Array:
+    """What is left of the centered columns when each group has cutpoints of its own."""
+    left = design.copy()
+    for place in np.unique(places[~np.isnan(places)]):
+        left[places == place] -= design[places == place].mean(axis=0)
+    are_flat = np.linalg.norm(left, axis=0) <= 1e-10 * np.linalg.norm(design, axis=0)
+    if are_flat.any():
+        column, term = labels[int(are_flat.argmax())]
+        raise StangenError(
+            f"'{column}' does not vary within {written(group)}, so its effect cannot be told from "
+            "that group's cutpoints.",
+            term[-1].expr.span,
+            "Leave it out: the cutpoints hold all that differs between the groups.",
+        )
+    return left
+
+
 def _check_design(bound: Bound, predictor: Predictor) -> None:
     """A column that the others explain would be estimated from its prior alone."""
     name, spec, scope = predictor.name, bound.layout.spec, bound.scope()
-    terms = [term for term in predictor.terms if term and bound.layout.width(name, term)]
-    if not terms:
+    owner = spec.outcome(predictor.outcome) if predictor.is_outcome and predictor.outcome else None
+    # Category-specific effects are added to the outcome's others.
+    is_specific = owner and name in owner.components[0].specific
+    summed = (
+        [spec.predictors[f"mu[{predictor.outcome}]"], predictor] if is_specific else [predictor]
+    )
+    named = [(p.name, t) for p in summed for t in p.terms if t and bound.layout.width(p.name, t)]
+    if not (terms := [term for _, term in named]):
         return
     used = bound.users(ex.Linear(name)) & scope.known_rows([ex.Linear(name)])
-    design = np.hstack([scope.design(name, term)[used] for term in terms])
-    design = design[np.isfinite(design).all(axis=1)]
-    labels = [(c, term) for term in terms for c in bound.layout.column_labels(name, term)]
+    design = np.hstack([scope.design(*each)[used] for each in named])
+    is_finite = np.isfinite(design).all(axis=1)
+    design = design[is_finite]
+    labels = [(c, term) for own, term in named for c in bound.layout.column_labels(own, term)]
     size = np.abs(design).max(axis=0)
-    owner = spec.outcome(predictor.outcome) if predictor.is_outcome and predictor.outcome else None
     if () in predictor.terms or (owner and owner.family.cutpoints == "levels"):
         design -= design.mean(axis=0)
     elif cells := next((term for term in terms if all(f.every_level for f in term)), None):
@@ -134,6 +160,9 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
                 term[-1].expr.span,
                 "Leave it out. In an interaction, this means a combination of levels with no rows.",
             )
+    if owner and (group := owner.additions.get("thres")):
+        design = _within_groups(design, scope.by_row(group)[used][is_finite], labels, group)
+        norms = np.linalg.norm(design, axis=0)
     gram = design.T @ design / np.outer(norms, norms)
     # Curves may share a straight line, as s(x) and s(x, by=g) do: only their sum is read.
     curves = np.flatnonzero([term[0].expansion == "added" for _, term in labels])

@@ -225,10 +225,11 @@ class Family:
     stan: StanForms
     numpy: Callable[..., Distribution] | None = None
     """A subclass of `Derived`, for what NumPy must do that the formulas cannot say."""
-    needs: tuple[Literal["trials", "dec"], ...] = ()
+    needs: tuple[Literal["trials", "dec", "thres"], ...] = ()
     """The additions that it cannot do without."""
     cutpoints: int | Literal["levels"] = 0
-    """How many ordered cutpoints it has: a number, or one fewer than the outcome has levels."""
+    """How many cutpoints it has: a number, or one fewer than the outcome has levels."""
+    orders_cutpoints: bool = True
     takes_se: bool = False
     transform: Literal["identity", "log"] = "identity"
     """What turns the outcome into the first parameter's scale, for default priors."""
@@ -299,7 +300,13 @@ class Family:
     @property
     def arguments(self) -> tuple[str, ...]:
         names = tuple(parameter.name for parameter in self.parameters)
-        return (*self.needs, *names, *(("cutpoints",) if self.cutpoints else ()))
+        return (*self.needs, *names, *self.shared_arguments)
+
+    @property
+    def shared_arguments(self) -> tuple[str, ...]:
+        """Those that all rows share: the cutpoints, and how many of them each group has."""
+        sizes = ("sizes",) if "thres" in self.needs else ()
+        return ("cutpoints", *sizes) if self.cutpoints else ()
 
     @property
     def stan_arguments(self) -> tuple[str, ...]:

@@ -281,7 +281,7 @@ class Layout:
         found = [variable for variable in found if variable.entries]
         found += [shape for name in self.spec.predictors for shape in self.shape_variables(name)]
         components = (c for outcome in self.spec.scored for c in outcome.components)
-        found += [_cutpoints(component) for component in components if component.cutpoints]
+        found += [variable for component in components for variable in _cutpoints(component)]
         found += [variable for effect in self.all_effects for variable in effect.variables]
         found += [variable for block in self.spec.blocks for variable in self.correlations(block)]
         found += [_freedom(g) for g in self.spec.groups if self.spec.structure(g).is_student]
@@ -298,6 +298,11 @@ class Layout:
     def constrained(self, *constraints: str) -> list[Variable]:
         return [variable for variable in self.variables if variable.constraint in constraints]
 
+    @property
+    def listed(self) -> list[Variable]:
+        """Those whose values may be given as one list."""
+        return [v for v in self.variables if v.constraint == "simplex" or v.role == "cutpoint"]
+
     def group_labels(self, group: Group) -> list[str]:
         return [":".join(map(label, level)) for level in self.encoding.groups[group.name]]
 
@@ -312,12 +317,15 @@ def _correlations(name: str, labels: tuple[str, ...]) -> Variable:
     return Variable(name, entries, "correlation", "correlation", meaning, labels, default=default)
 
 
-def _cutpoints(component: Component) -> Variable:
-    stem, names = component.cutpoint_name, component.cutpoints
-    meaning = "cutpoints, from lowest to highest"
+def _cutpoints(component: Component) -> list[Variable]:
+    kind, meaning = "ordered", "cutpoints, from lowest to highest"
+    if not component.family.orders_cutpoints:
+        kind, meaning = "interval", "cutpoints, each between a level and the next"
     default = Prior("student_t", (3, 0, 2.5), source="default")
-    entries = vector_entries(names)
-    return Variable(stem, entries, "ordered", "cutpoint", meaning, names, default=default)
+    return [
+        Variable(stem, vector_entries(names), kind, "cutpoint", meaning, names, default=default)
+        for stem, names in component.cutpoint_sets.items()
+    ]
 
 
 def _freedom(group: Group) -> Variable:

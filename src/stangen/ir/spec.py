@@ -7,6 +7,7 @@ from functools import cached_property
 
 from stangen.errors import Span
 from stangen.ir.chains import Chain
+from stangen.ir.cutpoints import CutpointGroups
 from stangen.ir.expressions import (
     Belief,
     Chosen,
@@ -30,6 +31,7 @@ from stangen.ir.structures import Covariance, Structure
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
+from stangen.ir.writing import label
 
 _MISSING = Number(math.nan)
 
@@ -161,6 +163,7 @@ class Component:
     """Its arguments over all levels, if `arguments` hold only those on offer."""
     one_racer: "Component | None" = None
     """A race as it was written, if one racer stood for all the levels."""
+    cutpoint_groups: CutpointGroups | None = None
 
     @property
     def parts(self) -> tuple["Component", ...]:
@@ -171,8 +174,26 @@ class Component:
         ) or (self,)
 
     @property
+    def cutpoint_sets(self) -> dict[str, tuple[str, ...]]:
+        """The result names of its cutpoints, under the name of each group's."""
+        stem, groups = self.cutpoint_name, self.cutpoint_groups
+        if groups is None:
+            names = tuple(f"{stem}[{k + 1}]" for k in range(self.cutpoint_count))
+            return {stem: names} if names else {}
+        return {
+            f"{stem}[{level}]": tuple(f"{stem}[{level},{k + 1}]" for k in range(size))
+            for level, size in zip(map(label, groups.group.levels), groups.sizes, strict=True)
+        }
+
+    @property
     def cutpoints(self) -> tuple[str, ...]:
-        return tuple(f"{self.cutpoint_name}[{place + 1}]" for place in range(self.cutpoint_count))
+        return tuple(name for names in self.cutpoint_sets.values() for name in names)
+
+    @property
+    def specific(self) -> list[str]:
+        """The predictors of `cs()`, one for each cutpoint."""
+        further = list(self.arguments.values())[2:] if self.family.cutpoints == "levels" else []
+        return [expr.name for expr in further if isinstance(expr, Linear)]
 
 
 @dataclass(frozen=True)
@@ -187,7 +208,7 @@ class Outcome:
     by: Group | None = None
     """The groups that a mixture assigns whole."""
     additions: Mapping[str, Expr] = field(default_factory=dict)
-    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub and per."""
+    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub, per, thres."""
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
@@ -215,7 +236,8 @@ class Outcome:
     @property
     def inputs(self) -> tuple[Expr, ...]:
         """What its distribution depends on."""
-        found = [self.additions[key] for key in ("trials", "lb", "ub") if key in self.additions]
+        keys = ("trials", "lb", "ub", "thres")
+        found = [self.additions[key] for key in keys if key in self.additions]
         for component in self.components:
             found += component.arguments.values()
             found += [component.weight] if component.weight else []
@@ -280,6 +302,15 @@ class Outcome:
         """What its decision can be. `dec` numbers them from 0."""
         coded = self.additions.get("dec")
         return coded.levels if isinstance(coded, Coded) else (0.0, 1.0)
+
+    @property
+    def top(self) -> Expr:
+        """The highest value that each row's response can have."""
+        if groups := self.components[0].cutpoint_groups:
+            return groups.last_level
+        support = self.family.support
+        highest = len(self.levels or ()) if support.kind == "ordinal" else support.upper
+        return self.additions.get("trials", Number(highest))
 
     def levels_of(self, column: str) -> dict[float, Level]:
         """By their numbers, the levels of a column of its own that has no one value for a mean."""

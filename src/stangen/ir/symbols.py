@@ -19,6 +19,13 @@ class Pair(Defined):
     """A named term that holds two values a row: a log CDF and a log CCDF."""
 
 
+@dataclass(frozen=True, eq=False)
+class Typed(Defined):
+    """A named term that is not one value a row."""
+
+    stan_type: str
+
+
 class Drawn(Compound):
     """A random value from the sampler of that name. Each use of it is another draw."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library import ballistic, passages, special
+from stangen.library import ballistic, passages, special, steps
 from stangen.library.special import sp
 
 
@@ -170,6 +170,16 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_lba_survival": (ballistic.log_lba_survival, 5),
     "log_lba_arrival": (ballistic.log_lba_arrival, 5),
     "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
+    "own_cutpoint_at": (steps.own_cutpoint_at, 5),
+    "cutpoints_less": (steps.cutpoints_less, 2),
+    "own_cutpoints_less": (steps.own_cutpoints_less, 4),
+    "has_cutpoint": (steps.has_cutpoint, 3),
+    "repeated": (steps.repeated, 2),
+    "append_row": (steps.append_row, 2),
+    "sequential_levels": (steps.sequential_levels, 3),
+    "adjacent_levels": (steps.adjacent_levels, 2),
+    "log_levels_to": (steps.log_levels_to, 2),
+    "log_levels_above": (steps.log_levels_above, 2),
     "at_own_level": (special.pick, 2),
     "log_counts": (special.log_counts, 2),
     "log_shares": (special.log_shares, 3),
@@ -184,6 +194,9 @@ PRIMITIVES = {
     **{name: _internal(numpy, name, arity) for name, (numpy, arity) in _SAME_NAME.items()},
     "first": _internal(operator.itemgetter(0), "{0}[1]"),
     "second": _internal(operator.itemgetter(1), "{0}[2]"),
+    "largest": _internal(np.max, "max"),
+    "once": _internal(steps.repeated, "{0}"),
+    "of_group": _internal(special.pick, "to_vector({0})[{1}]", 2),
     "times_log": _internal(special.times_log, "*", 2),
     "log_inv_cloglog": _internal(special.log_inv_cloglog, "log1m_exp(-exp({0}))"),
     # Given the sum of the shapes too. Faster than lbeta in Stan, but it cancels if one is huge.

@@ -69,7 +69,7 @@ def linked_predictors(layout: Layout) -> dict[str, Predictor]:
 def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     """A list under the name of a simplex, of cutpoints or of an indexed parameter gives each of
     its entries. The last may also be given by level."""
-    vectors = {v.name: [*v.entries] for v in layout.constrained("simplex", "ordered")}
+    vectors = {v.name: [*v.entries] for v in layout.listed}
     indexed: dict[str, list[str]] = {}
     for p in (p for p in layout.spec.predictors.values() if not p.is_outcome and "[" in p.name):
         for own in dict.fromkeys([p.name, p.intercept_name]):

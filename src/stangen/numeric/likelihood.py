@@ -44,6 +44,8 @@ def component_distribution(
         arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
+    if component.cutpoint_groups:
+        arguments["sizes"] = np.array(component.cutpoint_groups.sizes)
     own = distribution_of(component.family, **arguments)
     if outcome.among and outcome.family.support.has_levels:
         return OnOffer(own, Offers(scope, outcome.among))
@@ -138,12 +140,7 @@ def censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
 def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
     """Whether each row's value is missing, a point, or an interval of which sort."""
     support, y = outcome.family.support, scope.by_row(outcome.response)
-    top: Array | float = support.upper
-    if support.kind == "ordinal" and outcome.levels:
-        top = len(outcome.levels)
-    if "trials" in outcome.additions:
-        top = scope.by_row(outcome.additions["trials"])
-    bottom = 1 if support.kind == "ordinal" else support.lower
+    bottom, top = support.lower, scope.by_row(outcome.top)
     is_mass = np.isin(y, support.atoms) | support.is_discrete
     kinds = np.select(
         [~is_mass, (y == bottom) & (y == top), y == bottom, y == top],

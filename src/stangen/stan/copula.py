@@ -119,10 +119,7 @@ class _Scores:
     def _has_ends(self) -> tuple[ex.Expr | None, ex.Expr | None]:
         """The rows whose interval has a lower end, and those where it has an upper end."""
         outcome, support = self.outcome, self.outcome.family.support
-        is_ordinal = support.kind == "ordinal"
-        top = ex.Number(len(outcome.levels or ()) if is_ordinal else support.upper)
-        low = self._value("!=", 1 if is_ordinal else support.lower)
-        high = ex.call("!=", outcome.response, outcome.additions.get("trials", top))
+        low, high = self._value("!=", support.lower), ex.call("!=", outcome.response, outcome.top)
         is_above, is_below = self.margin.censoring(">", 0), self.margin.censoring("==", -1)
         if not (self._is_exact and is_above and is_below):
             return low, high

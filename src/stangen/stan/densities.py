@@ -59,7 +59,7 @@ def threaded(margin: Margin, component: Component, y: str, subset: RowSubset) ->
     inputs, family = margin.inputs, component.family
     function = inputs.names.named(f"{margin.outcome.name}_partial_sum")
     context = {"name": function, "stem": family.stan.stem, "arguments": typed_arguments(family)}
-    source = from_template("partial_sum.stan.jinja", **context)
+    source = from_template("partial_sum.stan.jinja", shared=family.shared_arguments, **context)
     inputs.program.functions.append(source.text.rstrip())
     inputs.program.is_threaded = True
     threads = inputs.plan.options.threads

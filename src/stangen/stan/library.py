@@ -6,7 +6,7 @@ from functools import cache, partial
 from importlib.resources import files
 
 from stangen.ir import expressions as ex
-from stangen.ir.symbols import Argument, Pair, zeros
+from stangen.ir.symbols import Argument, Pair, Typed, zeros
 from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.registry import every_record
@@ -119,6 +119,7 @@ def _lowered(expr: ex.Expr, terms: dict[ex.Expr, Statement], *, in_loop: bool = 
             value = _lowered(part.arguments[0], terms)
             kind = "real" if level_of(value) == REAL else "vector[N]"
             kind = f"array[2] {kind}" if isinstance(part, Pair) else kind
+            kind = part.stan_type if isinstance(part, Typed) else kind
             terms[part] = Declare(kind, part.name, Printer().text(value))
             return Stored(part.name, level_of(value))
         if isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized and not in_loop:
@@ -145,7 +146,7 @@ def _by_row(call: ex.Call, terms: dict[ex.Expr, Statement]) -> Stored:
 
 def typed_arguments(family: Family, form: str = "log_density") -> list[tuple[str, str]]:
     """The type and name of the outcome, and of those of `Family.stan_arguments` that it takes."""
-    types: dict[str, str] = dict.fromkeys(family.needs, "array[] int")
+    types: dict[str, str] = dict.fromkeys([*family.needs, "sizes"], "array[] int")
     types["y"] = "array[] int" if family.support.is_discrete else "vector"
     if family.has_options:
         types[family.main.stan_name] = "array[] vector"

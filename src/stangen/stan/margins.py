@@ -1,6 +1,7 @@
 """One outcome's densities and tails as Stan vectors, on any set of rows."""
 
 import functools
+import itertools
 
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
@@ -11,9 +12,15 @@ from stangen.numeric.likelihood import log_weight, working_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
-from stangen.stan.tree import If, Reject
+from stangen.stan.printing import Stored
+from stangen.stan.tree import Assign, Declare, If, Reject
 
 _BOUNDS = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}
+_NEEDS = {
+    "trials": ("number of trials", _BOUNDS["count"]),
+    "dec": ("1 at the upper boundary", _BOUNDS["binary"]),
+    "thres": ("whose cutpoints each row has, numbered from 1", "<lower=1>"),
+}
 
 
 class Margin:
@@ -81,8 +88,7 @@ class Margin:
 
     def need(self, name: str, subset: RowSubset) -> str:
         expr = self.outcome.additions[name]
-        meaning = {"trials": "number of trials", "dec": "1 at the upper boundary"}[name]
-        bounds = _BOUNDS["binary" if name == "dec" else "count"]
+        meaning, bounds = _NEEDS[name]
         if name == "dec" and any(component.family.racers for component in self.outcome.components):
             levels = self.outcome.decision_levels
             meaning = f"the winner, numbered from 0: {listing(map(label, levels), most=8)}"
@@ -113,7 +119,26 @@ class Margin:
         for parameter, expr in zip(family.parameters, values, strict=True):
             hint = self.hint(component, parameter.stan_name)
             found.append(self.lowering.argument(expr, hint, subset))
-        return found + [self.population.holder(name).name for name in component.cutpoints[:1]]
+        return found + self._cutpoints(component)
+
+    def _cutpoints(self, component: Component) -> list[str]:
+        """With groups: all of theirs end to end, and how many each has."""
+        variables = {variable.name: variable for variable in self.inputs.plan.layout.variables}
+        names = [self.population.name(variables[stem]) for stem in component.cutpoint_sets]
+        if (groups := component.cutpoint_groups) is None:
+            return names
+        stem, sizes = component.cutpoint_name, groups.sizes
+        kind, key = f"vector[{sum(sizes)}]", ("cutpoints", stem)
+        if key not in self.lowering.declared:
+            name = self.inputs.names.get(key, f"all_{stem}")
+            self.lowering.declared[key] = Stored(name)
+            self.lowering.lines.append(Declare(kind, name, remark="group after group"))
+            for own, size, end in zip(names, sizes, itertools.accumulate(sizes), strict=True):
+                self.lowering.lines.append(Assign(f"{name}[{end - size + 1}:{end}]", own))
+        kind, listed = f"array[{len(sizes)}] int", f"{{{', '.join(map(str, sizes))}}}"
+        meaning = "how many cutpoints each group has"
+        counts = self.inputs.derive(("sizes", sizes), "cutpoint_counts", kind, listed, meaning)
+        return [self.lowering.declared[key].name, counts]
 
     def _require_total_of_one(self, probabilities: ex.Probabilities, subset: RowSubset) -> None:
         """The family's function takes logits, and so would rescale them in silence."""

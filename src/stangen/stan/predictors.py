@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Group, Predictor
+from stangen.ir.spec import Group, Predictor, on_link_scale
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.library.terms.gaussian_process import Process
 from stangen.stan.hierarchy import Hierarchy
@@ -41,7 +41,7 @@ def _summands(expr: ex.Expr) -> tuple[ex.Expr, ...]:
 
 def _hint(predictor: Predictor, value: ex.Expr) -> str:
     if predictor.is_outcome:
-        stem = "mu" if predictor.link == "identity" else f"{predictor.link}_mu"
+        stem = on_link_scale(predictor.name.partition("[")[0], predictor.link)
         return f"{stem}_{predictor.prefix}".removesuffix("_")
     if () not in predictor.terms:
         return predictor.intercept_name

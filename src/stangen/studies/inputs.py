@@ -123,6 +123,14 @@ def check_values(simulator: Simulator) -> None:
     """Finds a mistake in the values, or a missing prior to draw from, before any fit has run."""
     compiled = simulator.model.compiled
     require_simulable(compiled.layout)
+    for outcome in compiled.spec.scored:
+        if (groups := outcome.components[0].cutpoint_groups) and groups.is_learned:
+            raise StangenError(
+                f"A group's number of cutpoints follows from its highest '{outcome.name}', which "
+                "would differ between simulated tables.",
+                groups.group.span,
+                "Say how many each group has, by a number or a column: thres(n, gr=...)",
+            )
     outcomes_to_draw(compiled.with_table(), simulator.fixed)
     prior_values(compiled, simulator.values, 1, np.random.default_rng(0))
 

@@ -1,6 +1,7 @@
 """Default priors: proper, and scaled by the data. A parameter with no natural scale gets none."""
 
 import math
+from dataclasses import replace
 
 from stangen.binding.learning import Bound
 from stangen.frontend.priors.linearity import ONE, linear_forms, used_nonlinearly
@@ -84,5 +85,15 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
                 regression = Regression(
                     layout, bound, scale, linear, form.offsets, weights, cutpoints
                 )
-                found = regression.priors() | found
+                found = _with_specific(regression, component.specific) | found
+    return found
+
+
+def _with_specific(shared: Regression, specific: list[str]) -> dict[str, Prior]:
+    """With `cs()`, each cutpoint is the intercept of a regression that has its own effects too."""
+    found = shared.priors()
+    for name, cutpoint in zip(specific, shared.cutpoints, strict=False):
+        multipliers = {**shared.multipliers, name: ONE}
+        own = replace(shared, multipliers=multipliers, cutpoints=(cutpoint,)).priors()
+        found = own | found | {cutpoint: own[cutpoint]}
     return found

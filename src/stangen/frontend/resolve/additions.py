@@ -76,6 +76,7 @@ def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None
 
 def _takes(family: Family, addition: str) -> bool:
     optional = {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}
+    optional["thres"] = family.cutpoints == "levels"
     return optional.get(addition, addition in ("weights", "per") or addition in family.needs)
 
 

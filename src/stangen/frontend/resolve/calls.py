@@ -29,6 +29,14 @@ def reduced(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:
 def unknown_function(node: tree.Call) -> StangenError:
     foreign.refuse_lacking(node)
     name = node.function
+    if name == "cs":
+        return StangenError(
+            "cs() stands alone among the terms of an ordinal outcome's own formula, and not in "
+            "a bar.",
+            node.span,
+            "Write y | acat ~ z + cs(x), or with sratio or cratio. Put an interaction inside it: "
+            "cs(x*z)",
+        )
     if name == "markov":
         cause = "markov() stands alone, in the place of all of a mixture's weights."
         fix = "Write y ~ mixture(markov(stay1, stay2), gaussian(mu1), gaussian(mu2))."

@@ -13,17 +13,15 @@ _SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
     "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
     "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
-    "cs": ("category-specific effects", "The categorical family has an effect for each level."),
     **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
     "mmc": ("covariates for each member", "A slope of one column works: (1 + x | mm(a, b))"),
     **dict.fromkeys(("horseshoe", "R2D2", "lasso"), ("shrinkage priors", _SHRINK)),
     "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
-    "thres": ("threshold additions", "Declare the outcome's levels as an ordered categorical."),
     "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),
 }
 LACKING_FAMILIES = {
-    **dict.fromkeys(("sratio", "cratio", "acat"), "cumulative"),
+    "hurdle_cumulative": "cumulative",
     "zero_inflated_beta_binomial": "zero_inflated_binomial",
     "frechet": "weibull",
     "cox": "weibull",
@@ -174,5 +172,6 @@ def varying_cutpoints(node: tree.Node) -> StangenError:
         "Cutpoints take no formula and no bar.",
         node.span,
         "A varying intercept in the outcome's formula moves all of a level's cutpoints together: "
-        "(1 | subject)\nIn the cumulative family, this stretches them: disc ~ 0 + (1 | subject)",
+        "(1 | subject)\nIn the cumulative family, this stretches them: disc ~ 0 + (1 | subject)"
+        "\nEach level of a factor gets cutpoints of its own from thres(gr=item).",
     )

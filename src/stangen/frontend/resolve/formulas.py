@@ -1,5 +1,6 @@
 """A formula's right side: Wilkinson if the data alone settles it, and otherwise arithmetic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stangen.errors import StangenError
@@ -24,8 +25,14 @@ class Formulas:
     expressions: Expressions
     bars: Bars
 
-    def read(self, blank: Predictor, right: tree.Node, offers: Offers | None) -> Predictor:
-        """Fills in a predictor's terms or body."""
+    def read(
+        self,
+        blank: Predictor,
+        right: tree.Node,
+        offers: Offers | None,
+        apart: Sequence[tree.Node] = (),
+    ) -> Predictor:
+        """Fills in a predictor's terms or body. The terms `apart` belong to other predictors."""
         names = self.expressions.names
         if tree.is_operation(right, "==", "!=", "<", "<=", ">", ">=") and any(
             isinstance(side, tree.Sum) or tree.is_operation(side, "*", ":")
@@ -33,6 +40,7 @@ class Formulas:
         ):
             raise loose_comparison(right)
         bars, rest = _split(right)
+        rest = [(sign, node) for sign, node in rest if tree.unbracketed(node) not in apart]
         values = [node for _, node in rest if not names.is_intercept(node)]
         lone = None
         terms: tuple[Term, ...] = ()

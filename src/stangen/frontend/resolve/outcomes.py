@@ -20,14 +20,17 @@ from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
 from stangen.frontend.resolve.parts import Part
 from stangen.frontend.resolve.shares import read_probabilities, read_response, read_shares
+from stangen.frontend.resolve.thresholds import read_thres, specific_calls, specific_terms
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain
+from stangen.ir.cutpoints import CutpointGroups
 from stangen.ir.spec import Component, Outcome, Predictor
 from stangen.ir.table import Level
 from stangen.ir.writing import label
 from stangen.library.families import FamilyParameter
+from stangen.library.families.ordinal import ordinal
 from stangen.library.links import LINKS
 
 _WEIGHT = FamilyParameter("weight", "mixture weight", ("logit",), 0, 1, prior=("beta", (1, 1)))
@@ -95,9 +98,11 @@ class Outcomes:
         else:
             response = self.expressions.data(head.statement.targets[0], "An outcome")
         levels: tuple[Level, ...] | None = head.shared if head.is_along_columns else None
+        groups = None
         if family.support.has_levels:
             levels = coding.outcome_levels(response, family, kinds)
             if family.support.kind == "ordinal":
+                levels, groups = read_thres(head, self.expressions, levels)
                 response = coding.numbered(response, levels)
             elif levels is None:
                 levels = self.expressions.lining.levels.get(head.name)
@@ -111,6 +116,8 @@ class Outcomes:
                 "Use bernoulli for two levels, and categorical or cumulative for more.",
             )
         additions = read_additions(head, self.expressions, response)
+        if groups:
+            additions["thres"] = groups.group
         if sum(constant(part.weight) or 0 for part in head.parts if part.weight) > 1:
             fix = "The last family has the weight that the others leave."
             cause = "These weights add up to more than 1."
@@ -118,7 +125,7 @@ class Outcomes:
         components = [
             self._race(head, part, additions["dec"])
             if part.racers
-            else self._component(head, part, levels)
+            else self._with_cutpoints(head, self._component(head, part, levels), groups)
             for part in head.parts
         ]
         arguments = [argument for c in components for argument in c.arguments.values()]
@@ -191,6 +198,23 @@ class Outcomes:
             bool(head.decision) and "dec" not in family.needs,
         )
 
+    def _with_cutpoints(
+        self, head: Head, component: Component, groups: CutpointGroups | None
+    ) -> Component:
+        """Under the record that has its groups of cutpoints, or its category-specific effects."""
+        family, calls = component.family, specific_calls(head)
+        if not (family.latent and (groups or calls)):
+            return component
+        count, arguments = component.cutpoint_count, dict(component.arguments)
+        each = specific_terms(calls, self.expressions, count, groups) if calls else []
+        family = ordinal(family.name, family.latent, by_group=bool(groups), specific=len(each))
+        for parameter, terms in zip(family.parameters[2:], each, strict=True):
+            value = arguments[parameter.name] = ex.Linear(f"{parameter.name}[{head.name}]")
+            shared = self.predictors[f"mu[{head.name}]"]
+            own = replace(shared, name=value.name, value=value, terms=terms, body=None)
+            self.predictors[own.name] = own
+        return replace(component, family=family, arguments=arguments, cutpoint_groups=groups)
+
     def _given(self, head: Head, part: Part, name: str, *, is_whole: bool) -> ex.Expr:
         family, node = part.family, part.given[name]
         if family.has_options and name == family.main.name:
@@ -260,7 +284,8 @@ class Outcomes:
             f"{head.left()} ~ {family.name}(...)", f"{head.left(f'{family.name}({link})')} ~ ..."
         )
         is_unwritten = head.link is None and link != "identity"
-        predictor = self.formulas.read(blank, right, offers if is_unwritten else None)
+        apart = specific_calls(head)
+        predictor = self.formulas.read(blank, right, offers if is_unwritten else None, apart)
         if family.cutpoints == "levels":
             if predictor.terms and predictor.terms[0]:
                 cause = f"The {family.name} family has cutpoints in place of an intercept."

@@ -167,6 +167,8 @@ class _Uses:
         if isinstance(expr, ex.Coded) and expr.name == "decision":
             is_index = written(expr) in self.spec.dimensions
             return self._labels(expr.arguments[0], self.indices if is_index else self.levels)
+        if isinstance(expr, ex.Coded) and expr.name == "group":
+            return self._labels(expr.arguments[0], self.levels)
         if isinstance(expr, ex.Read):
             state = self.spec.state_of(expr)
             rest = [part for index in expr.arguments for part in self._labels(index, self.indices)]

@@ -95,7 +95,7 @@ class _Masks:
         if support.is_discrete and not formulas.lower:
             # The rest can give 0 too.
             log_extra = named("log_extra", fn.log(at_zero) + formulas.log_share_at(zero=1))
-            return fn.log_sum_exp(log_extra, formulas.log_share_at() + rest + fn.log(possible))
+            return fn.log_sum_exp(log_extra, formulas.log_share_at() + rest) + fn.log(possible)
         at_one = _ZERO
         if 1 in support.atoms:
             at_one = named("is_one", 1 - self.short - fn.is_positive(self.outcome - 1))

@@ -18,6 +18,7 @@ from stangen.library.families import (
     shares,
     wiener,
 )
+from stangen.library.families.ordinal import ORDINAL, ordinal
 from stangen.library.families.zeros import hurdle, zero_inflated
 
 _RECORDS = (
@@ -54,7 +55,7 @@ _RECORDS = (
     zero_inflated(counts.BINOMIAL),
     hurdle(counts.POISSON),
     hurdle(counts.NEGBINOMIAL),
-    levels.CUMULATIVE["logit"],
+    *ORDINAL.values(),
     levels.CATEGORICAL,
     shares.MULTINOMIAL,
     shares.DIRICHLET,
@@ -82,14 +83,15 @@ def family_named(name: str, link: str | None = None) -> Family | None:
     """
     family = FAMILIES.get(_R_SPELLINGS.get(name, name))
     if family is not None and link is not None and link in family.latent_links:
-        return levels.CUMULATIVE[link]
+        return ordinal(family.name, link)
     return family
 
 
 def every_record() -> list[Family]:
     """Each family, its extended records, and each latent distribution of one that has several."""
     plain = (e for each in FAMILIES.values() if not each.latent for e in (each, *each.extended))
-    return [*plain, *levels.CUMULATIVE.values()]
+    latent = (ordinal(name, link) for name, each in ORDINAL.items() for link in each.latent_links)
+    return [*plain, *latent]
 
 
 def families_for(y: Array) -> list[str]:
