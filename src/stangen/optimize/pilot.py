@@ -413,7 +413,8 @@ class Pilot:
             precisions, axes = np.linalg.eigh(approximation.latent_precision)
             axes *= np.where(axes[0] < 0, -1, 1)
             offsets[None] = np.zeros_like(point.population)
-            offsets[None][self.latent] = axes @ precisions.clip(1e-2) ** -0.5
+            widest = 15 * self.coordinates.typical[1][self.latent].max()
+            offsets[None][self.latent] = axes @ precisions.clip(widest**-2) ** -0.5
         for group, (variances, move) in self._uncertainty(approximation).items():
             old, offsets[group] = point.sds[group], move
             learned = (1 - variances / old**2).sum(axis=0)

@@ -20,6 +20,7 @@ from stangen.numeric.priors import log_prior, quantile
 from stangen.optimize.candidates import from_priors
 from stangen.optimize.centering import adapt_scaled
 from stangen.optimize.coordinates import Coordinate
+from stangen.optimize.crowding import guarded_pilot
 from stangen.optimize.pilot import Pilot
 from stangen.optimize.records import Quadratic, Scaled, ScaledProcess
 
@@ -57,7 +58,7 @@ def holding_pilot(bound: Bound, parameters: Parameters, *, refine: bool) -> Pilo
     """A pilot that holds each process's sd, and a length scale on the short side of likely."""
     processes = adaptable(bound.layout, parameters)
     if not processes:
-        return Pilot(bound, parameters)
+        return guarded_pilot(bound, parameters)
     marginal, held = with_marginal_priors(parameters), dict[str, float]()
     for process in processes:
         held[process.sd] = _typical(marginal[process.sd], 0.5)
@@ -66,7 +67,7 @@ def holding_pilot(bound: Bound, parameters: Parameters, *, refine: bool) -> Pilo
 
     def built() -> Pilot:
         fixed = {n: replace(parameters[n], prior=Prior("constant", (x,))) for n, x in held.items()}
-        return Pilot(bound, {**parameters, **fixed}, latent)
+        return guarded_pilot(bound, {**parameters, **fixed}, latent)
 
     pilot = built()
     for _ in range(_PASSES if refine and all(p.prior for p in parameters.values()) else 0):
