@@ -204,10 +204,17 @@ def test_labels_that_look_like_numbers(tmp_path, levels, labels):
     matrix.to_csv(given["A"])
     with pytest.raises(StangenError, match="write a word"):
         stangen.Model(RELATED, tmp_path / "data.csv", tables=given)
-    matrix.to_csv(given["A"], index_label="id")
-    data = stangen.Model(RELATED, tmp_path / "data.csv", tables=given, optimize=False).stan_data
-    at = data["g"][:6] - 1
-    np.testing.assert_allclose(data["A"][np.ix_(at, at)], FITTED)
+    for like_r in (False, True):
+        matrix.to_csv(given["A"], **({"quoting": 2} if like_r else {"index_label": "id"}))
+        data = stangen.Model(RELATED, tmp_path / "data.csv", tables=given, optimize=False).stan_data
+        at = data["g"][:6] - 1
+        np.testing.assert_allclose(data["A"][np.ix_(at, at)], FITTED)
+
+
+def test_an_sd_of_0_in_a_later_stratum_is_never_centered():
+    text = 'y ~ (1 | gr(g, by=f)); "sd_g__Intercept:f[v]" ~ constant(0)'
+    model = stangen.Model(text, table(), parameterization="centered")
+    assert [form.kind for form in model.compiled.planner._plain_forms.values()] == ["noncentered"]
 
 
 def changed(**cells):

@@ -88,7 +88,8 @@ class Planner:
         usual = Form("centered" if self.parameterization == "centered" else "noncentered", reason)
         forms = {}
         for block in self.layout.spec.blocks:
-            if any(self.parameters[e.sd].constant == 0 for e in self.layout.block_effects(block)):
+            sds = (sd for effect in self.layout.block_effects(block) for sd in effect.sds)
+            if any(self.parameters[sd].constant == 0 for sd in sds):
                 forms[block] = Form("noncentered", "an sd is fixed at 0")
             elif block.centered is not None:
                 forms[block] = Form("centered" if block.centered else "noncentered", "as gr() asks")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.structures import Covariance
 from stangen.ir.writing import label
 from stangen.tables.reading import read_frame
-from stangen.tables.sources import data_files
+from stangen.tables.sources import Unread, data_files
 
 _ROUNDING = 1e-6
 """How far two mirrored cells may differ, as a correlation."""
@@ -68,6 +69,7 @@ def _labelled(name: str, given: Any) -> pd.DataFrame:
 
 
 def _read(name: str, path: object) -> pd.DataFrame:
+    path = replace(path if isinstance(path, Unread) else Unread(path), is_matrix=True)
     try:
         frame = read_frame(path)
     except StangenError as error:

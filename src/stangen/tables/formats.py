@@ -45,6 +45,8 @@ def read_file(path: str, given: Unread) -> list[Part]:
         content, source = sys.stdin.buffer.read(), "standard input"
     else:
         content = _opened(path, io.BytesIO.getvalue)
+    if given.is_matrix and content.startswith((b'"",', b'"";')):
+        content = b"(labels)" + content[2:]  # R's write.csv leaves the corner without a name
     return [read_text(content, source, suffix, given.sep, given.encoding)]
 
 

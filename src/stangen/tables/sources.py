@@ -22,6 +22,8 @@ class Unread:
     encoding: str | None = None
     sheet: Sheet | Sequence[Sheet] | None = None
     missing: Missing | None = None
+    is_matrix: bool = False
+    """Its header and its first column hold labels, which may be numbers."""
 
     def __post_init__(self) -> None:
         sep, encoding = self.sep, self.encoding

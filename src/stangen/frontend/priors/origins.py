@@ -19,9 +19,8 @@ def refuse_far_origins(bound: Bound, parameters: Parameters) -> None:
     """
     layout = bound.layout
     for block in layout.spec.blocks:
-        correlation = layout.correlation(block)
-        prior = parameters[correlation.name].prior if correlation else None
-        if bound.lacking or prior is None or prior.source == "written":
+        priors = (parameters[correlation.name].prior for correlation in layout.correlations(block))
+        if bound.lacking or all(prior is None or prior.source == "written" for prior in priors):
             continue
         if not any(all(factor.is_categorical for factor in term) for _, term in block.members):
             continue
