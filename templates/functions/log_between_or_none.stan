@@ -1,4 +1,4 @@
-// As log_between, for a family that may give no value in an interval. It still has a gradient there.
+// As log_between, for a family that may give no value in an interval. The gradient stays finite.
 vector log_between_or_none(vector cdf_low, vector ccdf_low, vector cdf_high, vector ccdf_high) {
   vector[rows(cdf_low)] result;
   for (n in 1:rows(cdf_low)) {

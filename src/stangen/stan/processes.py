@@ -17,7 +17,7 @@ from stangen.optimize.records import ScaledProcess
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
 from stangen.stan.printing import ROWS, Stored, number
-from stangen.stan.scaled import stacked
+from stangen.stan.scaled import quadratic_context
 from stangen.stan.tree import Declare
 
 
@@ -145,14 +145,8 @@ class ProcessWriter:
         }
         if not scaled.places.size:
             return context
-        context |= {"count": size} | data(name, information=quadratic.information)
-        context |= data(name, pull=quadratic.pull)
+        context |= {"count": size} | quadratic_context(name, quadratic, earlier, data)
         if not self.is_exact:
             context |= data(name, count=scaled.places.size, places=scaled.places + 1)
             context |= data(name, others=scaled.others)
-        pull = context["pull"]
-        if earlier:
-            context |= data(name, coupling=quadratic.coupling)
-            context["given"] = quadratic.coupling.shape[1]
-            pull += f" + {context['coupling']} * {stacked(earlier)}"
-        return context | {"moved_pull": pull}
+        return context

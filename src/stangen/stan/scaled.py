@@ -6,12 +6,24 @@ from collections.abc import Callable
 from typing import Any
 
 from stangen.library.distributions import named_arguments
-from stangen.optimize.records import Scaled
+from stangen.optimize.records import Quadratic, Scaled
 from stangen.stan.population import Population, argument_text
 
 
 def stacked(vectors: list[str]) -> str:
     return functools.reduce(lambda above, below: f"append_row({above}, {below})", vectors)
+
+
+def quadratic_context(
+    name: str, quadratic: Quadratic, earlier: list[str], data: Callable[..., dict[str, str]]
+) -> dict[str, Any]:
+    """What the data says of a vector, given the `earlier` ones."""
+    context: dict[str, Any] = data(name, information=quadratic.information, pull=quadratic.pull)
+    context["moved_pull"] = context["pull"]
+    if earlier:
+        context |= data(name, coupling=quadratic.coupling) | {"given": quadratic.coupling.shape[1]}
+        context["moved_pull"] += f" + {context['coupling']} * {stacked(earlier)}"
+    return context
 
 
 def scaled_context(
@@ -22,11 +34,8 @@ def scaled_context(
     context: dict[str, Any] = {"vector": name, "size": len(scaled.names)}
     variables = {population.plan.parameters[entry].variable for entry in scaled.names}
     context["meaning"] = variables.pop().meaning if len(variables) == 1 else "they share a scale"
-    context |= data(name, information=quadratic.information, pull=quadratic.pull)
-    pull = context["pull"]
-    if earlier:
-        context |= data(name, coupling=quadratic.coupling) | {"given": quadratic.coupling.shape[1]}
-        pull += f" + {context['coupling']} * {stacked(earlier)}"
+    context |= quadratic_context(name, quadratic, earlier, data)
+    pull = context["moved_pull"]
     location, scale = (_argument(population, scaled, key) for key in ("location", "scale"))
     if scaled.axes is not None:
         context |= data(name, axes=scaled.axes)

@@ -139,9 +139,11 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
         return StangenError(cause, written.span, fix)
     close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
     fix = f"Did you mean {target_text(close)}? " if close else ""
+    weights = {name for v in layout.variables if v.role == "weight" for name in v.entries}
+    listed = (target_text(name) for name in names if name not in weights)
     return StangenError(
         f"This prior matches nothing: the model has no '{target}'.",
         written.span,
         keyword_hint(layout.spec, target.removeprefix("log_").removeprefix("logit_"))
-        or f"{fix}The names are {listing(map(target_text, names), most=40)}.",
+        or f"{fix}The names are {listing(listed, most=40)}.",
     )
