@@ -89,6 +89,11 @@ def listing(items: Iterable[object], *, most: int = 8, last: str = "and") -> str
     return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
+def quoted(text: str) -> str:
+    """As a Python string, for a fix that shows a call. It may hold quotes of its own."""
+    return repr(text) if {*text} & {'"', "\\"} else f'"{text}"'
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

@@ -280,7 +280,7 @@ class Model:
         """
         if not levels:
             return self
-        import pandas as pd
+        from stangen.tables.value_labels import list_levels
 
         outcomes = [column for outcome in self.compiled.spec.outcomes for column in outcome.columns]
         frame = self.data.copy()
@@ -294,7 +294,7 @@ class Model:
                     f"levels= cannot give {listed!r} for '{name}'.",
                     fix=f"List two or more different levels for {listing(outcomes, last='or')}.",
                 )
-            frame[name] = pd.Categorical([None] * len(frame), list(listed))
+            list_levels(frame, name, [None] * len(frame), list(listed))
         model = self.with_data(frame, keep_priors=True)
         model.data_files = self.data_files
         return model

@@ -243,7 +243,8 @@ def test_shuffled_rows_that_nothing_identifies_are_refused():
 
 @quiet
 def test_families_that_number_the_same_levels_differently_compare():
-    texts = {"binary": "side ~ x", "softmax": "side ~ categorical(softmax(0, bias + beta*x))"}
+    labelled = "side ~ categorical(softmax(left=0, right=bias + beta*x))"
+    texts = {"binary": "side ~ x", "softmax": labelled}
     fits = {name: made_up(text, TABLE, spread=1e-6) for name, text in texts.items()}
     assert_allclose(stangen.compare(fits)[["elpd_diff", "se_diff"]], 0, atol=1e-4)
 

@@ -32,7 +32,8 @@ def test_probabilities_are_never_rescaled(given):
 
 
 def test_the_program_refuses_probabilities_too():
-    text = "cond ~ categorical(share*lapse/3 + (1 - lapse)*softmax(0, 1, 2)); lapse ~ beta(2, 2)"
+    text = "cond ~ categorical(share*lapse/3 + (1 - lapse)*softmax(a=0, b=1, c=2))"
+    text += "; lapse ~ beta(2, 2)"
     built = Built(Model(text, TABLE.assign(share=1.0)))
     assert np.isfinite(built.stan.log_prob_grad(np.zeros(1))[0])
     built.program.data["share"] = 0.5 * built.program.data["share"]

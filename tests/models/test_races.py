@@ -321,6 +321,7 @@ def test_a_race_beside_a_diffusion_leaves_it_its_upper_boundary():
     text = """rt | dec(r) ~ mixture(0.5, wiener(v, bs=1, ndt=0.1, bias=0.5),
     race(wald(worth, threshold=1), ndt=0.1)); worth[cue] = c(0=1, 1=2); v ~ normal(0, 2)"""
     table = pd.DataFrame({"cue": [0, 1, 1], "r": [1, 0, 1], "rt": [0.5, 0.6, 0.9]})
+    table = table.astype({"cue": "category", "r": "category"})
     reordered = table.assign(cue=pd.Categorical(table.cue, [1, 0]))
     one, other = (stangen.Model(text, t).log_likelihood({"v": 1}) for t in (table, reordered))
     assert_allclose(other, one)

@@ -59,7 +59,7 @@ EXPRESSIONS = [
     "y | student + se(size) ~ x",
     "rt | weibull + cens(censored, rt + 1) + trunc(lb=0.2, ub=9) + weights(size) ~ x",
     "rt | wiener + dec(side) ~ x",
-    "cond ~ categorical(softmax(0, beta*x, bias + beta*z))",
+    "cond ~ categorical(softmax(a=0, b=beta*x, c=bias + beta*z))",
     "y ~ gaussian(a*exp(b*x), sigma=s); a, b, s ~ normal(0, 1)",
     "y ~ x; sigma = sqrt(s^2 + size); log(s) ~ normal(0, 1)",
     "y ~ beta*ifelse(x > 0, x^rho, -lambda*(-x)^rho); beta, log(rho), log(lambda) ~ normal(0, 1)",

@@ -96,15 +96,25 @@ def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     used: list[ex.Expr] = []
     for part in spec.walk(roots):
         if isinstance(part, ex.Linear):
-            used += [f.expr for term in spec.all_terms(part.name) for f in term if f.has_levels]
+            terms = spec.all_terms(part.name)
+            used += ex.reachable((f.expr for t in terms for f in t if f.has_levels), _recoded)
         elif isinstance(part, ex.Coded | ex.Read | ex.Fastest | ex.Offered):
             used += spec.sources(part)
-        elif isinstance(part, ex.Chosen):
-            used.append(part.arguments[0])
         elif isinstance(part, ex.Call) and part.name in ("==", "!="):
             used += part.arguments
+        if isinstance(part, ex.Chosen | ex.Coded | ex.Read | ex.Offered):
+            indices = part.arguments[:1] if isinstance(part, ex.Chosen) else part.arguments
+            used += ex.reachable(indices, _recoded)
     named = {expr.name for expr in map(algebra.unnamed, used) if isinstance(expr, ex.Column)}
     return named | only_grouping(spec, list(roots))
+
+
+def _recoded(level: ex.Expr) -> Sequence[ex.Expr]:
+    """What a level is computed from, unless by a step, which gives a level for any number."""
+    is_smooth = isinstance(level, ex.Call) and level.name in ("+", "*", "/", "^", "negate", "abs")
+    if is_smooth or isinstance(level, ex.Defined):
+        return level.children
+    return algebra.branches(level)
 
 
 def stepwise_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:

@@ -10,7 +10,7 @@ from stangen.analysis.options import as_list, choice, require_count
 from stangen.analysis.replication import level_names
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.scales import is_truth
-from stangen.errors import StangenError, listing
+from stangen.errors import StangenError, listing, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
@@ -105,7 +105,7 @@ def _better_fix(spec: Spec, text: str, error: StangenError) -> str | None:
     call = re.fullmatch(r"\s*(\w+)\(([^,]+)\)\s*", text)
     if call and call[1] in NAMES and at_fault in (call[1], text.strip()):
         return (
-            f'A summary over rows is a statistic: check("{call[2]}", statistic="{call[1]}"), '
+            f'A summary over rows is a statistic: check({quoted(call[2])}, statistic="{call[1]}"), '
             f"or --statistic {call[1]}"
         )
     for outcome in spec.outcomes:
@@ -183,7 +183,7 @@ def _require_way_back(layout: Layout, outcome: Outcome, target: CheckTarget, *, 
             f"The model simulates {written(response)}, which cannot be turned back into "
             f"'{outcome.name}'.",
             outcome.span,
-            f'Check "{written(response)}", or an expression of that.',
+            f"Check {quoted(written(response))}, or an expression of that.",
         )
 
 

@@ -26,7 +26,7 @@ from stangen.analysis.replication import (
     to_keep,
 )
 from stangen.analysis.rows import PredictionRows, posterior_at
-from stangen.errors import StangenError, counted
+from stangen.errors import StangenError, counted, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
@@ -254,7 +254,7 @@ def _as_truths(expr: ex.Expr, values: Array) -> Array:
     if not np.isin(values, (0, 1)).all():
         raise StangenError(
             f"where= needs true or false, and {written(expr)} has other values.",
-            fix=f'Compare it with something: where="{written(expr)} > 0"',
+            fix=f"Compare it with something: where={quoted(written(expr) + ' > 0')}",
         )
     return np.asarray(values == 1)
 

@@ -17,7 +17,7 @@ from stangen.analysis.scales import angle_of
 from stangen.analysis.settings import refuse_rewritten_history
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.binding.learning import Bound
-from stangen.errors import StangenError
+from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
@@ -205,4 +205,4 @@ def _follows(quantity: Quantity, name: str, source: str, *, is_read: bool) -> St
 
 
 def _check_by(quantity: Quantity, name: str) -> str:
-    return f'fit.check("{quantity.text}", by="{name}")'
+    return f"fit.check({quoted(quantity.text)}, by={quoted(name)})"

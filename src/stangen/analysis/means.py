@@ -44,7 +44,7 @@ from stangen.analysis.settings import (
 from stangen.analysis.simulating import generator
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.followers import Follower
-from stangen.errors import StangenError
+from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
@@ -285,7 +285,7 @@ def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
     """A cell has no history to take a state from."""
     for expr in unheld(spec, quantity.roots, settings.states.values()):
         name = expr.name if isinstance(expr, ex.Read) else written(expr)
-        hold = f', or hold it: at={{"{name}": ...}}' if isinstance(expr, ex.Read) else "."
+        hold = f", or hold it: at={{{quoted(name)}: ...}}" if isinstance(expr, ex.Read) else "."
         raise StangenError(
             f'{quantity.text} reads {name}, which comes from a sequence, and over="cells" '
             "has none.",

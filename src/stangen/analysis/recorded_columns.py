@@ -10,6 +10,7 @@ import numpy as np
 
 from stangen.binding.dependence import (
     in_order,
+    is_settled_by,
     share_on_earlier_row,
     share_on_own_row,
     share_within_cells,
@@ -88,6 +89,8 @@ def _relation(
         return None
     labels = {other for group in spec.groupings for other in group.columns}
     cues = [table[other] for other in sorted(before - labels)]
+    if is_settled_by(column, y, cues):
+        return None
     learned = {*spec.columns((e for s in spec.states.values() for e in s.steps), history=False)}
     is_feedback = name in learned and not any(name in shown_before(spec, o) for o in spec.scored)
     if is_feedback and share_on_own_row(column, y, cues) > FOLLOWS_IN_A_STATE:

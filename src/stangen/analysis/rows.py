@@ -21,7 +21,7 @@ from stangen.binding.cbind_checks import require_totals
 from stangen.binding.loading import bind_new
 from stangen.binding.offers import may_be_empty
 from stangen.compiler import Compiled
-from stangen.errors import StangenError
+from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
@@ -169,9 +169,10 @@ class PredictionRows:
             outcome = list(unknowns.values())[-1]
             if outcome.has_heavy_tail and outcome.name in unknowns:
                 raise _too_long(expr, outcome)
-            other = f'Ask about "{written(outcome.response)}" instead, as the outcome or expression'
+            left = quoted(written(outcome.response))
+            other = f"Ask about {left} instead, as the outcome or expression"
             if expr == outcome.response:
-                other = f'Ask about an event, such as "{written(expr)} < 1", instead'
+                other = f"Ask about an event, such as {quoted(written(expr) + ' < 1')}, instead"
             raise UndefinedMeanError(
                 f"{written(expr)} has no finite mean under this model, for some rows or draws: "
                 "it is undefined for values that the family allows, or its tails are too heavy.",

@@ -16,6 +16,7 @@ from stangen.analysis.rows import PredictionRows, only_grouping
 from stangen.binding.feedback import refuse_recorded_feedback
 from stangen.binding.followers import Follower
 from stangen.binding.learning import Bound
+from stangen.binding.offers import refuse_set_twice
 from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
@@ -298,7 +299,7 @@ def refuse_rewritten_history(
 def require_possible(
     asked: PredictionRows, names: Collection[str], roots: Sequence[ex.Expr]
 ) -> None:
-    """Of rows on which the named columns have been set: their factors' levels and their trials."""
+    """Of rows on which the named columns have been set: their levels, trials and offers."""
     spec, scope = asked.compiled.spec, asked.scope()
 
     def is_set(expr: ex.Expr) -> bool:
@@ -317,6 +318,9 @@ def require_possible(
                     "and the fitted data never had that level.",
                     fix=f"The fitted levels are {listing(map(label, levels))}.",
                 )
+    for among in (outcome.among for outcome in spec.outcomes if outcome.among):
+        if {*among.flags} & {*spec.walk(roots)}:
+            refuse_set_twice(scope, among, names)
     for trials in (o.additions["trials"] for o in spec.outcomes if "trials" in o.additions):
         if trials in roots and is_set(trials):
             values = scope.by_row(trials)

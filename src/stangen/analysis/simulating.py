@@ -34,6 +34,7 @@ from stangen.numeric.simulation import Simulated, not_invertible, simulate
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import with_typical
 from stangen.posterior.labelled import level_coordinate
+from stangen.tables.value_labels import ORDERS, list_levels
 
 
 def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
@@ -71,8 +72,8 @@ def design(**factors: int | Iterable[Any]) -> pd.DataFrame:
     )
     for name, values in levels.items():
         if all(isinstance(value, str) for value in values):
-            frame[name] = pd.Categorical(frame[name], list(dict.fromkeys(values)))
-    return pd.DataFrame(frame)
+            list_levels(frame, name, frame[name], list(dict.fromkeys(values)))
+    return frame
 
 
 def generator(seed: int | None) -> np.random.Generator:
@@ -170,6 +171,8 @@ def simulate_table(
     for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}
+    if ORDERS in frame.attrs:
+        table.attrs[ORDERS] = frame.attrs[ORDERS]
     for name, chosen in simulated.shared.components.items():
         group = compiled.spec.outcome(name).by
         assert group

@@ -14,7 +14,7 @@ from stangen.analysis.quantities import read_expression
 from stangen.analysis.rows import prediction_rows, some_draws
 from stangen.analysis.scales import angle_of, mean_name
 from stangen.analysis.settings import cannot_move, state_cells, warn_of_followers
-from stangen.errors import StangenError
+from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
@@ -123,7 +123,8 @@ def _require_smooth(averaging: Averaging, of: str) -> None:
             raise StangenError(
                 f"The model takes '{name}' as levels, with nothing between them, so it has no "
                 "slope.",
-                fix=f'Compare its levels: fit.contrast("{quantity.text}", between="{of}")',
+                fix="Compare its levels: "
+                f"fit.contrast({quoted(quantity.text)}, between={quoted(of)})",
             )
 
     def moves(expr: ex.Expr) -> bool:
@@ -163,9 +164,9 @@ def _no_slope(averaging: Averaging, of: str) -> StangenError:
     return StangenError(
         f"{averaging.quantity.text} has no finite slope along '{of}' on some rows, as a square "
         "root has none at 0.",
-        fix=f'Take it at other values, with at={{"{of}": ...}}. {_contrast_instead(of)}',
+        fix=f"Take it at other values, with at={{{quoted(of)}: ...}}. {_contrast_instead(of)}",
     )
 
 
 def _contrast_instead(of: str) -> str:
-    return f'Compare two values with fit.contrast(..., between="{of}", levels=[a, b]).'
+    return f"Compare two values with fit.contrast(..., between={quoted(of)}, levels=[a, b])."

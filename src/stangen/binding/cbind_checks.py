@@ -31,6 +31,9 @@ def check_columns(scope: Scope, outcome: Outcome, used: Array) -> None:
         fix = "Correct those rows."
         if not support.is_discrete:
             fix = "Divide each row by its sum. For shares of 0, model the counts by multinomial."
+        elif (y[used] % 1 > 0).any():
+            fix = "cbind() lists counts. For separate outcomes, give each column a line:\n"
+            fix += "\n".join(f"  {written(each)} | gaussian ~ ..." for each in columns)
         refuse(~support.holds(y), y, what, fix)
     found = scope.by_row(algebra.add(*columns))
     total = outcome.additions.get("trials", ex.Number(1.0))

@@ -1,5 +1,7 @@
 """How much of a recorded column a recorded outcome explains, beyond what was known before it."""
 
+import itertools
+
 import numpy as np
 
 from stangen.binding.learning import Bound
@@ -14,6 +16,8 @@ _MOST_FEATURES = 40
 _MEMORIES = (0.5, 0.2, 0.05)
 """The rates of the running means that stand for a sequence's history."""
 _BY_CHANCE = 1e-4
+_LEAST_OTHERS = 5
+"""So many rows must have another outcome than is usual for their cues."""
 
 
 def in_order(bound: Bound) -> Array:
@@ -24,6 +28,26 @@ def in_order(bound: Bound) -> Array:
         keys = [*spec.sequence.within, spec.sequence.order]
     ranked = np.lexsort([np.arange(bound.rows.size), *(columns[key].values for key in keys[::-1])])
     return np.asarray(ranked[:_MOST_ROWS])
+
+
+def is_settled_by(column: Array, outcome: Array, cues: list[Array]) -> bool:
+    """Whether some cues give the column exactly, on many rows whose outcomes still differ.
+
+    The pair on offer is such a column, although the option that was chosen gives it too.
+    """
+    is_there = np.isfinite(column) & np.isfinite(outcome)
+    x, y = column[is_there], _coarse(outcome, _MOST_LEVELS)[is_there]
+    keys = [np.nan_to_num(cue[is_there], nan=np.inf) for cue in cues]
+    few = [key for key in keys if 2 * np.unique(key).size <= key.size]
+    for some in [*([key] for key in few), *itertools.combinations(few[:_MOST_LEVELS], 2), few]:
+        cell, first = distinct_rows([*some], x.size)
+        if np.array_equal(x[first][cell], x):
+            pairs = distinct_rows([cell, y], x.size)[0]
+            usual = np.zeros(first.size)
+            np.maximum.at(usual, cell, np.bincount(pairs)[pairs])
+            if x.size - usual.sum() >= _LEAST_OTHERS:
+                return True
+    return False
 
 
 def share_on_own_row(column: Array, outcome: Array, before: list[Array]) -> float:
@@ -61,9 +85,13 @@ def share_on_earlier_row(column: Array, outcome: Array, lag: int) -> float:
     # The bins catch any function of a measurement, roughly; its own value catches a copy exactly.
     y = np.column_stack([_features(outcome), _features(_coarse(outcome, _MOST_LEVELS))])
     x = _features(column)
-    around = (np.roll(y, other, axis=0) for other in (lag - 1, lag + 1, 0))
+    others = (lag - 1, lag + 1, 0)
+    around = (np.roll(y, other, axis=0) for other in others)
     known = np.column_stack([np.ones(len(y)), *around])
     is_there = np.isfinite(column) & np.isfinite(np.roll(outcome, lag))
+    # Beside a missed trial, the row stands in for it. Such rows count only if there are few others.
+    is_whole = is_there & np.all([np.isfinite(np.roll(outcome, other)) for other in others], axis=0)
+    is_there = is_whole if 4 * is_whole.sum() >= is_there.sum() else is_there
     return _share(x[is_there], known[is_there], np.roll(y, lag, axis=0)[is_there])
 
 

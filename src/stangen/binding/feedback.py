@@ -8,6 +8,7 @@ import numpy as np
 
 from stangen.binding.dependence import (
     in_order,
+    is_settled_by,
     share_on_earlier_row,
     share_on_own_row,
     share_within_cells,
@@ -87,7 +88,7 @@ def refuse_recorded_consequences(
             if any(share_on_earlier_row(column, y, lag) > _IS_FUNCTION for lag in LAGS):
                 way = f"Define it by a lag, such as:\n  {name} = lag({source}, start=0)"
                 raise _follows(name, f"an earlier row's '{source}'", way)
-            if name in before:
+            if name in before or is_settled_by(column, y, cues):
                 continue
             others = [] if name in environment else [table[other] for other in sorted(environment)]
             least = FOLLOWS_IN_A_STATE if name in in_states else _FOLLOWS

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from stangen.binding.learning import Bound
-from stangen.errors import StangenError, row_listing
+from stangen.errors import StangenError, counted, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.offers import Among
@@ -40,6 +40,21 @@ def check_offers(scope: Scope, among: Among, chosen: ex.Column) -> None:
             "It must name the option, as those do, and not its side. From a side, compute the "
             "option as a column. Leave a missed trial's cell empty.",
         )
+
+
+def refuse_set_twice(scope: Scope, among: Among, names: Collection[str]) -> None:
+    """Of rows on which the named columns have been set. One offer twice is a choice less."""
+    for one, other in itertools.permutations(among.offers, 2):
+        if not {*names} & {*scope.spec.columns([one], history=False)}:
+            continue
+        x = scope.by_row(one)
+        if (rows := np.flatnonzero(x == scope.by_row(other))).size:
+            raise StangenError(
+                f"With {written(one)} set to {_first(scope, x, rows)}, {written(other)} would "
+                f"offer the same level on {counted(rows.size, 'row')}.",
+                fix="Set all the offers, to different levels, with at= and levels=. Or split the "
+                "rows by the offer that they had, with by=.",
+            )
 
 
 def _first(scope: Scope, codes: Array, rows: Array) -> str:

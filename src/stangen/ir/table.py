@@ -36,6 +36,8 @@ class TableColumn:
     declared: bool = False
     """The column is a categorical: a factor, even if its categories are numbers."""
     ordered: bool = False
+    is_listed: bool = False
+    """The user listed its categories for stangen, so their order is meant even if alphabetical."""
     doubt: tuple[str, str] | None = None
     """A cause and a fix, if the column cannot be read safely. A model that uses it is refused."""
     codes: bool = False

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from stangen.errors import StangenError, listing, row_listing
+from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
-from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
@@ -181,7 +181,7 @@ class Scope:
                 f"{row_listing(rows[:1])} they can come to {totals.T[is_off.T][0]:.6g}.",
                 expr.span,
                 "Make one of them what the others leave, as in 1 - p1 - p2."
-                if isinstance(expr.arguments[0], ex.Vector)
+                if all(isinstance(e, ex.Pick) for e in algebra.branches(expr.arguments[0]))
                 else f"A lapse gives each level lapse/{len(values)}. Write softmax(x) for logits, "
                 "and x/sum(x) for amounts that are to be rescaled.",
             )

@@ -12,7 +12,7 @@ from stangen.posterior.fitted_model import FittedModel
 from stangen.tables.lacking import TRIMMED, keep_hint
 from stangen.tables.missing_cells import LISTED
 from stangen.tables.spelling import WRITTEN
-from stangen.tables.value_labels import CODES
+from stangen.tables.value_labels import CODES, ORDERS
 
 Keep = str | Iterable[str] | None
 
@@ -59,7 +59,7 @@ def _attrs(attrs: Mapping[Any, Any], spec: Spec, names: set[str]) -> dict[str, A
     """Only what stangen put there, and of that only what tells of the kept columns."""
     groups = {deviations_name(group) for group in (*spec.groups, *(Group((n,)) for n in names))}
     entries: dict[str, Callable[[str, object], bool]] = {
-        **dict.fromkeys((WRITTEN, CODES, LISTED), lambda name, _: name in names),
+        **dict.fromkeys((WRITTEN, CODES, ORDERS, LISTED), lambda name, _: name in names),
         "truth": lambda name, value: name in groups or not isinstance(value, Mapping),
         "components": lambda name, _: any(o.name == name and o.by for o in spec.outcomes),
     }

@@ -241,6 +241,15 @@ class Lowering:
         )
         entries = [self.lower(entry) for entry in expr.arguments[1:]]
         level = level_of(ex.call("+", *entries))
+        if self._data is None and level == ROWS:
+            # A loop costs nothing in transformed data, and shares the vector with its other uses.
+            whole = self.lower(expr.whole)
+            assert isinstance(whole, Stored)
+            own = self.declare(expr, hint, ROWS, (), written(expr))
+            self.lines.append(
+                For("n", "1:N", [Assign(f"{own.name}[n]", f"{whole.name}[{places}[n], n]")])
+            )
+            return own
         table = self._laid_out(expr, entries, level)
         if level != REAL:
             places = self._in_table(places, level)

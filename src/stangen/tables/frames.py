@@ -18,7 +18,7 @@ from stangen.ir.writing import label
 from stangen.tables.cells import LARGEST_EXACT_INTEGER, Cells, may_be_labels
 from stangen.tables.lacking import TRIMMED
 from stangen.tables.spelling import noted_spellings, twins
-from stangen.tables.value_labels import CODES
+from stangen.tables.value_labels import CODES, ORDERS
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64")
@@ -55,6 +55,10 @@ def _with_notes(name: str, column: TableColumn, attrs: Mapping[Any, Any]) -> Tab
             # Digits have several spellings only if a file had leading zeros, and so labels.
             are_digits = bool(spellings) and all(map(str.isdecimal, spellings))
             return labels() if are_digits else replace(column, as_written=labels)
+    noted = attrs.get(ORDERS)
+    if column.declared and isinstance(noted, Mapping) and isinstance(noted.get(name), Mapping):
+        places = {level: place for place, level in enumerate(column.levels)}
+        column = replace(column, is_listed=noted[name] == places)
     noted = attrs.get(CODES)
     if column.declared and not column.ordered and isinstance(noted, Mapping) and noted.get(name):
         codes = [noted[name].get(level) for level in column.levels]

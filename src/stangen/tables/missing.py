@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Collection, Sequence
 
-from stangen.ir.table import Level, Table
+from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.writing import label
 
 MISSING_WORD = r"|None|(?i:na|n/a|n\.a\.|#n/a|#null!|<na>|-?nan|null|undefined|missing)|[.?-]"
@@ -66,13 +66,31 @@ def far_values(values: Sequence[float], *, codes_only: bool) -> list[Level]:
     return [value for value in far if value not in _USUAL_RATINGS]
 
 
-def both_readings(column: str, levels: Sequence[Level]) -> str:
+def no_offer_codes(offers: Sequence[set[Level]], chosen: set[Level]) -> set[Level]:
+    """Of the levels in a choice's columns of offers, those that may stand for an empty place."""
+    levels = sorted_levels({level for offer in offers for level in offer} | chosen)
+    words = [level for level in levels if isinstance(level, str)]
+    numbers = [level for level in levels if not isinstance(level, str)]
+    found = {*missing_words(words), *codes_among_words(words)}
+    found |= {word for word in words if word.casefold() in ("none", "empty", "blank")}
+    found |= {*far_values(numbers, codes_only=True)}
+    if words and "0" in words and not any(re.search(r"\d", word) for word in {*words} - {"0"}):
+        found.add("0")
+    if numbers[1:] and numbers[0] <= 0 <= numbers[1]:
+        # It alone is never chosen; or one of several columns has every level but this one.
+        others = {*numbers[1:]}
+        if others <= chosen or (offers[2:] and (chosen or others in offers)):
+            found.add(numbers[0])
+    return found - chosen
+
+
+def both_readings(column: str, levels: Sequence[Level], noun: str = "answer") -> str:
     """The fix for levels that may be answers, or stand for none."""
     codes = ", ".join(repr(v) if isinstance(v, str) else label(v) for v in levels)
     flags = " ".join(f'--missing "{column}={label(level)}"' for level in levels)
     return (
-        f"If that stands for no answer, read the data with\n"
+        f"If that stands for no {noun}, read the data with\n"
         f"  stangen.read(data, missing={{{column!r}: [{codes}]}})\n"
-        f"or {flags} in the shell. If it is an answer, declare the levels:\n"
+        f"or {flags} in the shell. If it is an {noun}, declare the levels:\n"
         f"  data[{column!r}] = pd.Categorical(data[{column!r}], categories=[...])"
     )

@@ -15,6 +15,8 @@ from stangen.tables.parts import Part, ValueLabels
 
 CODES = "level_codes"
 """The key in a frame's `attrs` of the code that each level had: {"pain": {"low": 1}}."""
+ORDERS = "level_orders"
+"""That of the places of levels that were listed in `design` or `levels=`: {"side": {"left": 0}}."""
 
 
 def read_stata(file: IO[bytes], source: str) -> Part:
@@ -78,3 +80,11 @@ def _scale(pairs: list[tuple[Code, str]], values: set[Code]) -> list[tuple[Code,
     runs = np.cumsum(steps > steps[steps > 0].min(initial=np.inf))
     is_kept = np.isin(runs, runs[np.isin(codes, list(values))])
     return [pair for pair, kept in zip(pairs, is_kept, strict=True) if kept]
+
+
+def list_levels(frame: pd.DataFrame, name: str, cells: Any, levels: list[Any]) -> None:
+    """Sets a categorical column, and notes that the order of its words was chosen."""
+    frame[name] = pd.Categorical(cells, levels)
+    if all(isinstance(level, str) for level in levels):
+        places = {level: place for place, level in enumerate(levels)}
+        frame.attrs = frame.attrs | {ORDERS: {**frame.attrs.get(ORDERS, {}), name: places}}

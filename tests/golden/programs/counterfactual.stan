@@ -72,20 +72,15 @@ transformed data {
   real bonus_1 = 0;  // bonus[1], shared by all rows, fixed by its prior
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
-  int K_choice = 3;  // levels of choice
-  matrix[N, 3] payoff;
-  payoff[:, 1] = payoff_1;
-  payoff[:, 2] = payoff_2;
-  payoff[:, 3] = payoff_3;
-  array[N] int choice_by_row;  // where each row finds its entry
+  int K_choice = 3;                  // levels of choice
+  array[K_choice] vector[N] payoff;  // one for each level
+  payoff[1] = payoff_1;
+  payoff[2] = payoff_2;
+  payoff[3] = payoff_3;
+  vector[N] payoff_of_choice;  // payoff[choice]
   for (n in 1:N) {
-    choice_by_row[n] = (choice[n] - 1) * N + n;
+    payoff_of_choice[n] = payoff[choice[n], n];
   }
-  vector[N] payoff_of_choice = to_vector(payoff)[choice_by_row];  // payoff[choice]
-  array[K_choice] vector[N] payoff_value;                         // one for each level
-  payoff_value[1] = payoff_1;
-  payoff_value[2] = payoff_2;
-  payoff_value[3] = payoff_3;
 }
 parameters {
   real logit_alpha;                 // population mean of alpha, on the logit scale
@@ -119,7 +114,7 @@ model {
     }
     vector[K_choice] q_next = q;
     for (k in 1:K_choice) {
-      q_next[k] = q[k] + eta[subject[t]] * (payoff_value[k, t] - q[k]);
+      q_next[k] = q[k] + eta[subject[t]] * (payoff[k, t] - q[k]);
     }
     q_next[choice[t]] = q[choice[t]] + alpha[subject[t]] * (payoff_of_choice[t] - q[choice[t]]);
     q = q_next;

@@ -11,7 +11,7 @@
 //   reward ~ bernoulli(chance[choice])
 //   chance[choice] = c(A=0.8, B=0.2, C=0.7, D=0.3, E=0.6, F=0.4)
 //
-// With no data, taken as numeric columns: phase.
+// With no data, taken as text columns: phase.
 // With no data, taken as index columns: left and right.
 // With no data, taken as grouping columns: subject.
 

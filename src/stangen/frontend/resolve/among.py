@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
-from stangen.errors import StangenError
+from stangen.errors import StangenError, listing
 from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.kinds import Kinds, observed_levels
 from stangen.frontend.resolve.lining import LISTED, Join
 from stangen.frontend.resolve.literals import check_call
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.offers import Among
+from stangen.ir.table import Level
+from stangen.ir.writing import column_text, label, written
+from stangen.tables.missing import both_readings, no_offer_codes
 
 _EXAMPLE = "among=c(left, right)"
 
@@ -31,6 +35,9 @@ def read_among(
     if len(given) < len(nodes) or any({*other} != {*offers} for other in others):
         cause = "A mixture's families must all choose among the same offers."
         raise StangenError(cause, node.span, f"Write among={node.text} in each.")
+    if not expressions.kinds.is_settled:
+        _refuse_quoted_columns(offers, column, expressions.kinds)
+        _refuse_no_offer(offers, column, expressions.kinds)
     dims = next((argument.dims for argument in arguments if argument.dims), ())
     if len(dims) != 1 or LISTED in dims:
         raise StangenError(
@@ -55,6 +62,33 @@ def _offers(node: tree.Node, expressions: Expressions) -> tuple[ex.Expr, ...]:
     if len({*offers}) < len(offers):
         raise StangenError("among= lists an offer twice.", node.span, "Keep one.")
     return offers
+
+
+def _refuse_quoted_columns(offers: Sequence[ex.Expr], name: str, kinds: Kinds) -> None:
+    chosen = kinds.column(ex.Column(name))
+    for word in (offer for offer in offers if isinstance(offer, ex.Text)):
+        if kinds.column(ex.Column(word.value)) and not (chosen and word.value in chosen.levels):
+            cause = f"In quotes, {written(word)} is a level and not the column of that name."
+            raise StangenError(
+                cause, word.span, f"For the column, write {column_text(word.value)}."
+            )
+
+
+def _refuse_no_offer(offers: Sequence[ex.Expr], name: str, kinds: Kinds) -> None:
+    """A level such as -99, which may be an option or the lack of one."""
+    columns = {offer: column for offer in offers if (column := kinds.column(offer))}
+    chosen = kinds.column(ex.Column(name))
+    taken: set[Level] = {*(chosen.levels or observed_levels(chosen))} if chosen else set()
+    codes = no_offer_codes([{*observed_levels(column)} for column in columns.values()], taken)
+    for offer, column in columns.items():
+        found = [level for level in observed_levels(column) if level in codes]
+        if found and not column.declared:
+            shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
+            raise StangenError(
+                f"'{written(offer)}' holds {shown}, which may be an option or stand for no offer.",
+                offer.span,
+                both_readings(written(offer), found, "offer"),
+            )
 
 
 def _note_reduced(total: ex.Reduce, dimension: str, expressions: Expressions) -> None:

@@ -1,6 +1,9 @@
 """`cbind(...)` on the left of an outcome: columns that share out a total."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from stangen.errors import StangenError, counted, listing
 from stangen.frontend.resolve.names import value_names
@@ -8,6 +11,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.family import Family
+from stangen.ir.table import TableColumn
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,21 @@ def check_family(cbind: Cbind | None, family: Family, target: tree.Node) -> None
             target.span,
             which_family(cbind),
         )
+
+
+def total_note(cbind: Cbind, columns: Mapping[str, TableColumn]) -> str | None:
+    """Of `cbind(k, n)`, where n looks like the total and not like the failures."""
+    if len(cbind.names) != 2 or not {*cbind.names} <= columns.keys():
+        return None
+    k, n = (columns[name].values for name in cbind.names)
+    k, n = (values[~np.isnan(k + n)] for values in (k, n))
+    if not k.size or np.ptp(n) > 0 or np.ptp(k) == 0 or (k > n).any():
+        return None
+    one, other = (column.text for column in cbind.columns)
+    return (
+        f"{cbind.call.text} takes {other} as the failures, though it is {n[0]:g} on every row and "
+        f"never below {one}. If it is the total, write cbind({one}, {other} - {one})."
+    )
 
 
 def which_family(cbind: Cbind) -> str:

@@ -1,9 +1,7 @@
 """How an outcome's own values become the numbers that its family scores."""
 
-import re
-
 from stangen.errors import Span, StangenError, listing
-from stangen.frontend.resolve.kinds import Kinds, observed_levels
+from stangen.frontend.resolve.kinds import Kinds, is_alphabetical, observed_levels
 from stangen.ir import expressions as ex
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label, written
@@ -67,7 +65,7 @@ def require_order(value: ex.Expr, kinds: Kinds) -> None:
     declare = f"\n  pd.Categorical(data[{name!r}], categories=[...], ordered=True)"
     if column and not kinds.is_settled:
         refuse_no_answer(name, column, value.span, codes_only=False)
-        if _is_alphabetical(column):
+        if is_alphabetical(column):
             raise StangenError(
                 f"The levels of '{name}' are in the order of the alphabet: "
                 f"{listing(column.levels)}.",
@@ -115,19 +113,6 @@ def _refuse_far_codes(
         shown = listing(f"{label(codes[level])} for {level!r}" for level in found)
         fix = both_readings(name, found).removesuffix(")") + ", ordered=True)"
         raise StangenError(f"'{name}' holds {shown}, which may be no answer.", span, fix)
-
-
-def _is_alphabetical(column: TableColumn) -> bool:
-    """pandas sorts a categorical's levels if none are listed. Digits may be in order by that."""
-    if column.kind != "text" or not column.declared or column.ordered or column.level_codes:
-        return False
-    words = [str(level) for level in column.levels]
-    numbers = [re.match(r"\d+", word) for word in words]
-    if all(numbers):
-        ranks = [int(number[0]) for number in numbers if number]
-        if ranks == sorted({*ranks}):
-            return False
-    return words in (sorted(words), sorted(words, key=str.lower))
 
 
 def numbered(value: ex.Expr, levels: tuple[Level, ...] | None) -> ex.Expr:

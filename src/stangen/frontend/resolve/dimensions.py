@@ -5,6 +5,7 @@ from dataclasses import replace
 from stangen.errors import StangenError, counted, listing
 from stangen.frontend.resolve import coding
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
+from stangen.frontend.resolve.lineup import needs_labels
 from stangen.frontend.resolve.lining import (
     LISTED,
     Dimensions,
@@ -81,6 +82,8 @@ def number_levels(outcome: Outcome, dimensions: Dimensions, kinds: Kinds) -> Out
             outcome.span,
             "List one value for each level, in that order.",
         )
+    if dimension == LISTED and levels and not (kinds.is_in_order(column) or kinds.is_settled):
+        raise needs_labels("softmax", outcome.name, levels, outcome.span)
     outcome = replace(outcome, levels=levels, response=coding.numbered(outcome.response, levels))
     return (
         outcome.offering(replace(outcome.among, levels=levels or ())) if outcome.among else outcome

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from stangen.errors import StangenError
@@ -80,6 +80,9 @@ class Expressions:
             if own := self.names.statements.by_level.get(part.name):
                 fix = f"For each row's own, write {own.text}. To pool the levels, write a bar in "
                 fix += f"the place of the index:\n  {part.name} ~ 1 + (1 | {own.indices[0].text})"
+                if self.names.is_reserved(part.name):
+                    fix = "A family's parameter differs between levels by a formula:\n"
+                    fix += f"  {part.name} ~ 0 + factor({own.indices[0].text})"
         raise StangenError(
             f"This has one value for each level of {self.lining.words(expr.dims)}, "
             "where one number is needed.",
@@ -131,6 +134,15 @@ class Expressions:
         if is_constant(index) or isinstance(index, tree.String) or line.indices[1:]:
             fix = f"Give all levels at once:\n  {name}[choice] = c(a, b, c)"
             raise StangenError("A definition's index is one column.", index.span, fix)
+        own = next(_mentions(line.body, dimension_name(index)), None)
+        if own and not self.kinds.is_settled:
+            raise StangenError(
+                f"Here {own.text} would be the row's own value, and not each level in turn.",
+                own.span,
+                f"For each level's value, list them, or use whole vectors with no index:\n"
+                f"  {name}[{index.text}] = c(a, b, c)\n"
+                f"For the row's own, compute that part in a definition without an index.",
+            )
         dims = (self.lining.dimension(index),)
         self.lining.note(dims[0], self.data(index, "An index"))
         self.kinds.require_number(value)
@@ -366,6 +378,15 @@ def loose_comparison(node: tree.Operation) -> StangenError:
         f"Put brackets around the comparison that you mean, as in (x {node.operator} 1). For "
         f"this one, write ({left}) {node.operator} ({right}).",
     )
+
+
+def _mentions(node: tree.Node, index: str) -> Iterator[tree.Node]:
+    """Where a node has an index, but in a list's entries and in lags, which can mean only one."""
+    if dimension_name(node) == index:
+        yield node
+    elif not tree.is_call(node, "c", "lag"):
+        for child in node.children:
+            yield from _mentions(child, index)
 
 
 def _possible_parameters(node: tree.Node) -> list[tree.Name]:

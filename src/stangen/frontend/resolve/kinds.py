@@ -1,5 +1,6 @@
 """Keeps text, numbers and truth values apart, so that a column always means its own values."""
 
+import re
 from dataclasses import replace
 from typing import Literal
 
@@ -22,6 +23,20 @@ def observed_levels(column: TableColumn) -> tuple[Level, ...]:
         return tuple(column.levels[int(value)] for value in values)
     present = set(values)
     return tuple(v for v in column.levels if v in present) if column.declared else tuple(values)
+
+
+def is_alphabetical(column: TableColumn) -> bool:
+    """pandas sorts a categorical's levels if none are listed. Digits may be in order by that."""
+    is_meant = column.ordered or column.is_listed or column.level_codes
+    if column.kind != "text" or not column.declared or is_meant:
+        return False
+    words = [str(level) for level in column.levels]
+    numbers = [re.match(r"\d+", word) for word in words]
+    if all(numbers):
+        ranks = [int(number[0]) for number in numbers if number]
+        if ranks == sorted({*ranks}):
+            return False
+    return words in (sorted(words), sorted(words, key=str.lower))
 
 
 def _with_start(column: TableColumn, start: ex.Expr) -> TableColumn | None:
@@ -56,6 +71,12 @@ class Kinds:
             column = self.column(inner.of)
             return _with_start(column, unnamed(inner.start)) if column and inner.start else column
         return self._columns.get(inner.name) if isinstance(inner, ex.Column) else None
+
+    def is_in_order(self, column: TableColumn | None) -> bool:
+        """Whether a position says which of its levels is meant."""
+        if column is None or column.kind != "text":
+            return True
+        return column.declared and (self.is_settled or not is_alphabetical(column))
 
     def of(self, expr: ex.Expr) -> Kind:
         inner = unnamed(expr)

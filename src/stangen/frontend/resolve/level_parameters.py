@@ -186,6 +186,12 @@ def with_level_parameters(
     lefts = [t for line in (*statements.priors, *statements.formulas) for t in line.targets]
     definitions = dict(statements.definitions)
     for name, node in statements.by_level.items():
+        own = definitions.get(name)
+        if own and own.indices and not _is_by_column(tree.Index(own.span, own.name, own.indices)):
+            cause = f"The levels of '{name}' are parameters, so one of them cannot be defined."
+            value = "..." if constant(own.body) is None else own.body.text
+            fix = f"To fix it, write:\n  {name}[{own.indices[0].text}] ~ constant({value})"
+            raise StangenError(cause, own.span, fix)
         if name in definitions or name in statements.states:
             cause = f"'{name}' is defined elsewhere, so it cannot have a formula or a prior."
             fix = "Put the prior or the formula on the parameters that it is made of."

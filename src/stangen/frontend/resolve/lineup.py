@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from stangen.errors import StangenError, counted, listing, suggestion
-from stangen.frontend.resolve.kinds import observed_levels
+from stangen.errors import Span, StangenError, counted, listing, suggestion
+from stangen.frontend.resolve.kinds import Kinds, observed_levels
 from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.syntax import tree
 from stangen.ir.table import Level, TableColumn, sorted_levels
@@ -25,12 +25,15 @@ class Lineup:
     labels: tuple[str, ...]
     """One for each entry, or none."""
 
-    def with_column(self, name: str, column: TableColumn | None) -> dict[Level, tree.Node]:
+    def with_column(
+        self, name: str, column: TableColumn | None, kinds: Kinds
+    ) -> dict[Level, tree.Node]:
         """Each level's entry, in the order of the levels. The column may be yet to come."""
         if column is None:
             return self.with_levels(name, (), is_in_order=True)
         if column.declared:
-            return self.with_levels(name, column.levels, is_in_order=True, is_closed=True)
+            is_in_order = kinds.is_in_order(column)
+            return self.with_levels(name, column.levels, is_in_order=is_in_order, is_closed=True)
         levels = (0.0, 1.0) if column.kind == "boolean" else observed_levels(column)
         return self.with_levels(name, levels, is_in_order=column.kind != "text" or not levels)
 
@@ -67,12 +70,7 @@ class Lineup:
                 f"its label, as in {function}({label_text(levels[0])}=..., ...).",
             )
         if not is_in_order:
-            labelled = ", ".join(f"{label_text(level)}=..." for level in levels[:6])
-            raise StangenError(
-                f"'{name}' is text, so the order of its levels does not say which entry is whose.",
-                self.call.span,
-                f"Label them:\n  {function}({labelled}{', ...' if levels[6:] else ''})",
-            )
+            raise needs_labels(function, name, levels, self.call.span)
 
     def _by_label(
         self, name: str, levels: tuple[Level, ...], *, is_closed: bool
@@ -104,6 +102,18 @@ def read_lineup(call: tree.Call, options: Collection[str] = ()) -> Lineup:
         cause = f"{call.function}() lists one entry for each of two levels or more."
         raise StangenError(cause, call.span, f"Write {call.function}(a, b, ...).")
     return Lineup(call, entries, tuple(labelled))
+
+
+def needs_labels(
+    function: str, name: str, levels: tuple[Level, ...], span: Span | None
+) -> StangenError:
+    labelled = ", ".join(f"{label_text(level)}=..." for level in levels[:6])
+    return StangenError(
+        f"'{name}' is text, so the order of its levels does not say which entry is whose.",
+        span,
+        f"Label them:\n  {function}({labelled}{', ...' if levels[6:] else ''})\n"
+        "Or list the levels in a categorical, with ordered=True if their order is the alphabet's.",
+    )
 
 
 def label_text(level: Level) -> str:

@@ -4,7 +4,8 @@ A vector's levels come from every column that indexes it or a vector that it mee
 text. So a model with such vectors is read twice: once to take notes, and once with them settled.
 """
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stangen.errors import Span, StangenError, listing
@@ -33,7 +34,7 @@ class Lining:
     # Noted while reading
     joins: list[Join] = field(default_factory=list)
     beside: list[Join] = field(default_factory=list)
-    """Dimensions inside a call with `among`. They join its own, unless they share no level."""
+    """Dimensions inside a call with `among`. They join its own if they are of its options."""
     indices: dict[str, list[ex.Expr]] = field(default_factory=dict)
     """What gives levels to each dimension, besides the reads of states."""
     lineups: dict[str, Lineup] = field(default_factory=dict)
@@ -45,6 +46,8 @@ class Lining:
     is_settled: bool = False
     names: dict[str, str] = field(default_factory=dict)
     """The one name of dimensions that are joined."""
+    kindred: dict[str, frozenset[str]] = field(default_factory=dict)
+    """For each, those that run over the same things, and so may be joined."""
     levels: Dimensions = field(default_factory=dict)
     in_order: set[str] = field(default_factory=set)
     """Those in which a position gives the level."""
@@ -60,6 +63,7 @@ class Lining:
         return Lining(
             is_settled=True,
             names=self.names,
+            kindred=self.kindred,
             levels=self.levels,
             in_order=self.in_order,
             entries=dict(self.entries),
@@ -162,9 +166,13 @@ class Lining:
                 raise StangenError(cause, lineup.call.span, "Choose between them with ifelse().")
             self.arrange(lineup, own)
         for join in self.joins:
-            ours, theirs = (self.levels.get(name) for name in (join.one, join.other))
-            if ours and theirs and ours != theirs:
-                raise other_levels(join, ours, theirs)
+            members = [name for name in self.joined(join.one) if self.levels.get(name)]
+            for one, other in itertools.pairwise(members):
+                ours, theirs = self.levels[one] or (), self.levels[other] or ()
+                if other not in self.kindred.get(one, [other]):
+                    raise unrelated(Join(one, other, join.span), ours, theirs)
+                if ours != theirs:
+                    raise other_levels(Join(one, other, join.span), ours, theirs)
 
 
 def dimension_name(index: tree.Node) -> str:
@@ -206,4 +214,19 @@ def other_levels(join: Join, ours: Iterable[Level], theirs: Iterable[Level]) -> 
         join.span,
         "Index both by the same column, or read one level of each. If they are the same options, "
         "make both columns categoricals with the same categories.",
+    )
+
+
+def unrelated(join: Join, ours: Sequence[Level], theirs: Sequence[Level]) -> StangenError:
+    one, other = (
+        f"{name} ({listing(map(label, levels))})" if levels else name
+        for name, levels in ((join.one, ours), (join.other, theirs))
+    )
+    return StangenError(
+        f"This mixes values for each level of {one} with values for each level of {other}, and "
+        "nothing shows that those are the same things.",
+        join.span,
+        f"If they are not, read each row's own value, as in NAME[{join.one}]. If they are, index "
+        "both by the same column, or make both columns categoricals with the same categories."
+        + ("" if ours or theirs else " That takes the data (--data FILE)."),
     )

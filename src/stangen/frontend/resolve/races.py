@@ -96,7 +96,7 @@ def listed_levels(
     name, column = written(decision), kinds.column(decision)
     if column and not kinds.is_settled:
         coding.refuse_no_answer(name, column, decision.span, codes_only=True)
-    found = [tuple(lineup.with_column(name, column)) for lineup in lineups]
+    found = [tuple(lineup.with_column(name, column, kinds)) for lineup in lineups]
     for levels, lineup in zip(found, lineups, strict=True):
         if levels != found[0]:
             cause = f"These races do not have the same levels of '{name}'."
@@ -113,7 +113,7 @@ def in_order(
     value = decision.arguments[0] if isinstance(decision, ex.Coded) else decision
     levels = decision.levels if isinstance(decision, ex.Coded) else (0.0, 1.0)
     column = kinds.column(value)
-    is_in_order = column is None or column.declared or column.kind != "text"
+    is_in_order = kinds.is_in_order(column)
     # Categories may be declared as 1, 0, though such a decision is not numbered again.
     listed = column.levels if column and {*column.levels} == {*levels} else levels
     entries = lineup.with_levels(written(value), listed, is_in_order=is_in_order, is_closed=True)

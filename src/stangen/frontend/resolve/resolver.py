@@ -7,7 +7,7 @@ from functools import partial
 from stangen.errors import StangenError, listing, nearest, suggestion
 from stangen.frontend.resolve import states, wholeness
 from stangen.frontend.resolve.bars import Bars
-from stangen.frontend.resolve.cbind import check_family
+from stangen.frontend.resolve.cbind import check_family, total_note
 from stangen.frontend.resolve.copulas import read_copula
 from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
 from stangen.frontend.resolve.double_links import Offers
@@ -185,6 +185,8 @@ def _read_heads(
         head.parts = head.parts or [inferred_part(head, names, is_first=not heads)]
         for part in head.parts:
             check_family(head.cbind, part.family, statement.targets[0])
+        if head.cbind and not head.is_along_columns:
+            head.note = total_note(head.cbind, names.columns)
         decision = [head.decision] if isinstance(head.decision, tree.Name) else []
         for column in [*(head.cbind.columns if head.cbind else [head.column]), *decision]:
             if column.name in names.outcome_columns:
@@ -258,12 +260,17 @@ def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
     offers = (offer for o in spec.outcomes if o.among for offer in o.among.offers)
     indices = branches(*(index for read in reads for index in read.arguments), *others, *offers)
     given = [name for name in expressions.columns if name not in outcomes]
-    numeric = [name for name in given if ex.Column(name) not in indices]
-    index = [name for name in given if name not in numeric]
+    tests = (p for p in spec.walk(spec.likelihood) if isinstance(p, ex.Call))
+    sides = (branches(*test.arguments) for test in tests if test.name in ("==", "!="))
+    words = {e for both in sides if any(isinstance(e, ex.Text) for e in both) for e in both}
+    index = [name for name in given if ex.Column(name) in indices]
+    text = [name for name in given if ex.Column(name) in words and name not in index]
+    numeric = [name for name in given if name not in (*index, *text)]
     grouping = list(dict.fromkeys(column for group in spec.groups for column in group.columns))
+    kinds = {"numeric": numeric, "text": text, "index": index, "grouping": grouping}
     notes = [
         f"With no data, taken as {kind} columns: {listing(columns, most=50)}."
-        for kind, columns in (("numeric", numeric), ("index", index), ("grouping", grouping))
+        for kind, columns in kinds.items()
         if columns
     ]
     if expressions.beside_star:

@@ -1,19 +1,21 @@
 """Finds the levels of each dimension, from all that indexes it or lines up with it."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from stangen.errors import StangenError
+from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import races
 from stangen.frontend.resolve.kinds import Kinds, observed_levels
+from stangen.frontend.resolve.kinship import Indexing, kindred
 from stangen.frontend.resolve.lineup import Lineup
 from stangen.frontend.resolve.lining import (
     Join,
     Lining,
     no_such_level,
     other_levels,
+    unrelated,
 )
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches, unnamed
@@ -29,6 +31,8 @@ class _Levels:
     levels: tuple[Level, ...]
     orders: set[tuple[Level, ...]]
     """The categories that their columns declare."""
+    is_meant: bool
+    """One of those orders is known to be more than the alphabet's."""
     lacking: bool
     """One of them has no values yet."""
     first: ex.Expr
@@ -43,14 +47,19 @@ def settle(lining: Lining, spec: Spec, roots: list[ex.Expr], kinds: Kinds) -> No
         for column in lining.named(name):
             lining.note(column)
     indices = _indices(lining, spec, roots)
-    _add_offers(lining, spec, indices, levels_of)
+    every = _indexings(spec, indices, levels_of)
+    lining.kindred = kindred(every, spec, kinds)
+    _join_beside(lining, spec, every, is_settled=kinds.is_settled)
+    if not kinds.is_settled:
+        _require_kindred(lining, spec, every)
+    _add_offers(lining, spec, indices)
     for outcome in (outcome for outcome in spec.outcomes if not outcome.among):
         for name in indices.keys() & lining.joined(_options_of(outcome)):
             indices[name] = [part for index in indices[name] for part in _lag_and_start(index)]
     own = {name: levels_of(found) for name, found in indices.items()}
-    for outcome in spec.outcomes:
-        if (options := _options_of(outcome)) in indices and not outcome.response.dims:
-            indices[options].append(ex.Column(outcome.decision or outcome.name, span=outcome.span))
+    for outcome in _choices(spec, indices):
+        chosen = ex.Column(outcome.decision or outcome.name, span=outcome.span)
+        indices[_options_of(outcome)].append(chosen)
     responses = {column for outcome in spec.outcomes for column in outcome.columns}
     for first in (name for name in indices if name not in lining.names):
         members = lining.joined(first)
@@ -83,23 +92,80 @@ def _lag_and_start(index: ex.Expr) -> list[ex.Expr]:
     return _lag_and_start(lag.of) + ([unnamed(lag.start)] if lag.start else [])
 
 
-def _add_offers(
-    lining: Lining,
-    spec: Spec,
-    indices: dict[str, list[ex.Expr]],
-    levels_of: Callable[[list[ex.Expr]], _Levels],
+def _indexings(
+    spec: Spec, indices: dict[str, list[ex.Expr]], levels_of: Callable[[list[ex.Expr]], _Levels]
+) -> dict[str, Indexing]:
+    """Those of the dimensions, and of the outcomes that choose along one."""
+    found = {name: Indexing(own, levels_of(own).levels) for name, own in indices.items()}
+    for outcome in _choices(spec, indices):
+        offers = _offers(outcome)
+        own = [ex.Column(outcome.decision or outcome.name, span=outcome.span), *offers]
+        found[_options_name(outcome)] = Indexing(own, levels_of(own).levels, offers)
+    return found
+
+
+def _choices(spec: Spec, dimensions: Collection[str]) -> list[Outcome]:
+    return [o for o in spec.outcomes if _options_of(o) in dimensions and not o.response.dims]
+
+
+def _options_name(outcome: Outcome) -> str:
+    return f"the outcome {outcome.decision or outcome.name}"
+
+
+def _offers(outcome: Outcome) -> list[ex.Expr]:
+    """A level that is written out as an offer is one, which a level that is read need not be."""
+    offers = outcome.among.offers if outcome.among else ()
+    return [ex.Defined("an offer", (offer,), span=offer.span) for offer in offers]
+
+
+def _join_beside(
+    lining: Lining, spec: Spec, every: Mapping[str, Indexing], *, is_settled: bool
 ) -> None:
-    """An offer indexes every vector in its call, but for one that has none of the same levels."""
-    for among in (outcome.among for outcome in spec.outcomes if outcome.among):
-        # A level that is written out as an offer is one, which a level that is read need not be.
-        offers: list[ex.Expr] = [ex.Defined("an offer", (o,), span=o.span) for o in among.offers]
-        offered = {*levels_of(offers).levels}
-        for join in (join for join in lining.beside if join.one == among.dimension):
-            theirs = {v for d in lining.joined(join.other) for v in levels_of(indices[d]).levels}
-            if offered & theirs or not (offered and theirs):
-                lining.joins.append(join)
-        for member in lining.joined(among.dimension):
-            indices[member] += offers
+    """A vector that is reduced in a call with `among` is cut down if it is one of the options."""
+    for outcome, join in itertools.product(spec.outcomes, lining.beside):
+        if not outcome.among or join.one != outcome.among.dimension:
+            continue
+        options, members = _options_name(outcome), lining.joined(join.other)
+        columns = [name for name in members if name not in lining.lineups]
+        if columns and lining.kindred[options].isdisjoint(members) and join.one not in members:
+            ours, theirs = every[options].levels, every[columns[0]].levels
+            if ours and theirs and {*ours} != {*theirs}:
+                continue
+            if not is_settled:
+                raise StangenError(
+                    f"This could run over all levels of {columns[0]}, or over those on offer: "
+                    f"nothing but their codes would make them the options of {options}.",
+                    join.span,
+                    f"For all of them, give {columns[0]} labels of its own, such as words. For "
+                    "those on offer, make both columns categoricals with the same categories.",
+                )
+        lining.joins.append(join)
+
+
+def _require_kindred(lining: Lining, spec: Spec, every: Mapping[str, Indexing]) -> None:
+    def require(join: Join) -> None:
+        if join.other not in lining.kindred[join.one]:
+            raise unrelated(join, every[join.one].levels, every[join.other].levels)
+
+    # A join of two columns comes first, since it shows best where they meet.
+    for join in sorted(lining.joins, key=lambda j: len({j.one, j.other} & {*lining.lineups})):
+        columns = [name for name in lining.joined(join.one) if name not in lining.lineups]
+        for name in columns[1:]:
+            require(Join(columns[0], name, join.span))
+    of_states = {dimension for state in spec.states.values() for dimension in state.dims}
+    for outcome in _choices(spec, every):
+        members = lining.joined(_options_of(outcome))
+        columns = [name for name in members if name not in lining.lineups]
+        # To choose by a state, such as counts of an opponent's moves, says what it is of.
+        if of_states.isdisjoint(columns):
+            require(Join(columns[0], _options_name(outcome), outcome.span))
+
+
+def _add_offers(lining: Lining, spec: Spec, indices: dict[str, list[ex.Expr]]) -> None:
+    """An offer indexes every vector of the options."""
+    for outcome in spec.outcomes:
+        for member in lining.joined(outcome.among.dimension) if outcome.among else ():
+            indices[member] += _offers(outcome)
 
 
 def _require_same_levels(lining: Lining, own: Mapping[str, _Levels]) -> None:
@@ -128,7 +194,7 @@ def _settle_levels(lining: Lining, name: str, found: _Levels, lineups: list[Line
         raise StangenError(cause, found.first.span, "Add it to the data as a column.")
     lining.levels[name] = levels or None
     are_numbers = not any(isinstance(level, str) for level in levels)
-    if found.orders == {levels} or (are_numbers and len(found.orders) < 2):
+    if (found.orders == {levels} and found.is_meant) or (are_numbers and len(found.orders) < 2):
         lining.in_order.add(name)
     for lineup in lineups:
         lining.arrange(lineup, name)
@@ -152,13 +218,15 @@ def _levels(
     literals = [index for index in indices if isinstance(index, ex.Number | ex.Text)]
     orders: list[tuple[Level, ...]] = []
     values: set[Level] = set()
-    lacking = False
+    lacking = is_meant = False
     for source in branches(*(index for index in indices if index not in literals)):
         if isinstance(source, ex.Pick) and source.name == "cbind":
             orders.append(tuple(p.name for p in source.arguments if isinstance(p, ex.Column)))
+            is_meant = True
             continue
         if (column := kinds.column(source)) and column.declared:
             orders.append(column.levels)
+            is_meant |= kinds.is_in_order(column)
         elif column:
             values |= {0.0, 1.0} if column.kind == "boolean" else {*observed_levels(column)}
         if isinstance(source, ex.Column) and source.name in binary:
@@ -171,7 +239,8 @@ def _levels(
         lacking |= kinds.of(source) == "unknown" and not binary.get(written(source))
     declared = [level for order in orders for level in order]
     if len({isinstance(level, str) for level in [*declared, *values]}) > 1:
-        fix = "Code every column that indexes it in the same way."
-        raise StangenError("This state is indexed by text and by numbers.", indices[0].span, fix)
+        names = listing(dict.fromkeys(map(written, branches(*indices))))
+        cause = f"{names} stand for the same levels, but some are text and some are numbers."
+        raise StangenError(cause, indices[0].span, "Code them all in the same way.")
     levels = tuple(dict.fromkeys([*declared, *sorted_levels(values)]))
-    return _Levels(levels, {*orders}, lacking, indices[0] if indices else ex.Expr())
+    return _Levels(levels, {*orders}, is_meant, lacking, indices[0] if indices else ex.Expr())
