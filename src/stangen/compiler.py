@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
-from stangen.binding.checks import check
+from stangen.binding.checks import check, check_designs
 from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
 from stangen.binding.probabilities import check_probabilities
 from stangen.binding.reach import unreached_notes
 from stangen.binding.structures import check_tables, unused_tables
 from stangen.errors import StangenError, nearest
+from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.priors.origins import refuse_far_origins
 from stangen.frontend.priors.parameters import list_parameters
+from stangen.frontend.priors.shrinkage import with_scales
 from stangen.frontend.resolve.resolver import Resolved, resolve
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
@@ -128,7 +130,12 @@ def compile_model(
     if bound and is_new:
         check(bound)
     layout = bound.layout if bound else Layout(spec, Encoding())
-    parameters = list_parameters(layout, bound, frozen)  # what is estimated, under which priors
+    written = match_priors(layout)
+    if bound and is_new:
+        check_designs(bound, written)
+    layout = with_scales(layout, bound, written)
+    bound = bound and replace(bound, layout=layout)
+    parameters = list_parameters(layout, bound, written, frozen)  # what is estimated, and how
     if bound and is_new:
         check_probabilities(bound, parameters)
         refuse_far_origins(bound, parameters)

@@ -255,6 +255,10 @@ ROWS |= {
         "y ~ TERMS + u + cond + (1 | subject); b_u, b_cond ~ student_t(4, mu, tau*sigma);"
         "sd_* ~ normal(0.2, tau); mu, log(tau) ~ normal(0, 1)"
     ),
+    "shrinkage": Row(
+        "y ~ TERMS + u + v + cond + (1 | subject); Intercept ~ normal(0, 1);"
+        "b_u, b_v ~ R2D2(); b_cond ~ horseshoe(3, df_global=3)"
+    ),
     # What is observed
     "logged": Row("log(y) ~ TERMS + (1 + x | subject)"),
     "logged_heavy_tails": Row("log(y) | student ~ TERMS"),

@@ -286,7 +286,7 @@ class Layout:
         found += [variable for block in self.spec.blocks for variable in self.correlations(block)]
         found += [_freedom(g) for g in self.spec.groups if self.spec.structure(g).is_student]
         found += filter(None, [self.copula])
-        return tuple(found)
+        return (*found, *self.spec.scales.variables)
 
     def _rank(self, predictor: Predictor) -> tuple[bool, bool]:
         """Outcomes' formulas come first, and a family's further parameters last."""

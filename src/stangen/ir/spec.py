@@ -27,6 +27,7 @@ from stangen.ir.expressions import (
 )
 from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.offers import Among
+from stangen.ir.shrinkage import Scales, Shrinkage
 from stangen.ir.structures import Covariance, Structure
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
@@ -346,6 +347,8 @@ class WrittenPrior:
     prior: Prior
     span: Span
     line: Span
+    shrinkage: Shrinkage | None = None
+    """With one, `prior` is in units of the sd that it gives each coefficient."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -366,6 +369,8 @@ class Spec:
     notes: tuple[str, ...]
     """What was assumed."""
     tables: Mapping[str, Covariance] = field(default_factory=dict)
+    scales: Scales = field(default_factory=Scales)
+    """Of its shrinkage priors, once the data has said which coefficients there are."""
 
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:

@@ -58,6 +58,9 @@ class TermCall(Protocol):
 
     def word(self, option: str, default: str) -> str: ...
 
+    def level(self, option: str) -> str | None:
+        """A level's label, in quotes; None if the option is not given."""
+
     def words(self, option: str) -> tuple[str, ...]:
         """One, or those in `c(...)`; none if the option is not given."""
 
@@ -110,6 +113,11 @@ class Factor:
     @property
     def is_lookup(self) -> bool:
         """Each level has a coefficient of its own, or is the reference."""
+        return False
+
+    @property
+    def is_indicator(self) -> bool:
+        """Its contrast is its own truth value."""
         return False
 
     @property

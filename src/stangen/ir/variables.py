@@ -53,8 +53,8 @@ class Variable:
     constraint: str
     """A key of `library.constraints.CONSTRAINTS`."""
     role: Literal["coefficient", "shape", "weight", "cutpoint", "group_sd", "correlation"]
-    """Shapes and weights belong to a kind of term. Weights are many, and mean little one by one,
-    so summaries leave them out as they do a group's deviations."""
+    """Shapes and weights belong to a kind of term, or to a shrinkage prior. Weights are many, and
+    mean little one by one, so summaries leave them out as they do a group's deviations."""
     meaning: str
     labels: tuple[str, ...] = ()
     """The levels of its dimension. A number has none, and a matrix has them both ways."""
@@ -126,3 +126,10 @@ class Parameter:
 
 
 Parameters = Mapping[str, Parameter]
+
+
+def parameter_of(parameters: Parameters, name: str) -> Parameter:
+    """What has the prior of a result: itself, or the simplex that it is an entry of."""
+    return parameters.get(name) or next(
+        p for p in parameters.values() if name in p.variable.entries
+    )

@@ -22,6 +22,8 @@ class PriorDistribution:
     upper: float = math.inf
     support: Callable[..., tuple[float, float]] | None = None
     """Its bounds, if its arguments set them."""
+    is_symmetric: bool = False
+    """About its location."""
     is_variadic: bool = False
     """Its one argument may be given for each entry of its variable."""
     log_density: Callable[..., Array] | None = None
@@ -38,11 +40,19 @@ def _cauchy(x: Array, location: Array, scale: Array) -> Array:
 
 _PLACED = ("location", "scale")
 DISTRIBUTIONS = {
-    "normal": PriorDistribution(_PLACED, lambda m, s: ("norm", (), m, s), log_density=_normal),
-    "student_t": PriorDistribution(("df", *_PLACED), lambda df, m, s: ("t", (df,), m, s)),
-    "cauchy": PriorDistribution(_PLACED, lambda m, s: ("cauchy", (), m, s), log_density=_cauchy),
-    "logistic": PriorDistribution(_PLACED, lambda m, s: ("logistic", (), m, s)),
-    "double_exponential": PriorDistribution(_PLACED, lambda m, s: ("laplace", (), m, s)),
+    "normal": PriorDistribution(
+        _PLACED, lambda m, s: ("norm", (), m, s), log_density=_normal, is_symmetric=True
+    ),
+    "student_t": PriorDistribution(
+        ("df", *_PLACED), lambda df, m, s: ("t", (df,), m, s), is_symmetric=True
+    ),
+    "cauchy": PriorDistribution(
+        _PLACED, lambda m, s: ("cauchy", (), m, s), log_density=_cauchy, is_symmetric=True
+    ),
+    "logistic": PriorDistribution(_PLACED, lambda m, s: ("logistic", (), m, s), is_symmetric=True),
+    "double_exponential": PriorDistribution(
+        _PLACED, lambda m, s: ("laplace", (), m, s), is_symmetric=True
+    ),
     "gumbel": PriorDistribution(_PLACED, lambda m, s: ("gumbel_r", (), m, s)),
     "skew_normal": PriorDistribution((*_PLACED, "skew"), lambda m, s, a: ("skewnorm", (a,), m, s)),
     "exp_mod_normal": PriorDistribution(

@@ -88,8 +88,9 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
 
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
-    """For the likelihood, which needs all but the sds and correlations of groups."""
+    """For the likelihood, which needs all but the sds and correlations of groups and of priors."""
     variables = [v for v in layout.variables if v.role not in ("group_sd", "correlation")]
+    variables = [v for v in variables if v not in layout.spec.scales.variables]
     variables += [layout.copula] if layout.copula else []
     needed = [name for variable in variables for name in variable.entries]
     needed += map(deviations_name, layout.spec.groups)

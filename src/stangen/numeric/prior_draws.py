@@ -10,7 +10,15 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.variables import Parameter, Parameters, Prior, Range, Simplex, Variable
+from stangen.ir.variables import (
+    Parameter,
+    Parameters,
+    Prior,
+    Range,
+    Simplex,
+    Variable,
+    parameter_of,
+)
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import (
@@ -24,8 +32,8 @@ from stangen.numeric.rows import Values
 
 _TRIES = 2000
 _MARGINAL_DRAWS = 2000
-_STUDENT_QUARTILES = 1.53
-"""The distance between the quartiles of student_t(3, 0, 1)."""
+_STUDENT_WIDTHS = {0.25: 1.53, 0.01: 9.08}
+"""Of student_t(3, 0, 1), less such a share of it at each end."""
 
 
 def draw_values(
@@ -34,10 +42,7 @@ def draw_values(
     """Every parameter's values: those given, and the rest from their priors."""
     values = {name: np.broadcast_to(v, (draws, *v.shape[1:])) for name, v in given.items()}
     for variable in layout.constrained(*JOINT):
-        known = np.stack([values.get(name, np.full(draws, np.nan)) for name in variable.entries])
-        arguments = joint_arguments(variable, parameters)
-        propose = partial(JOINT[variable.constraint].draw, variable, known, arguments, rng)
-        values |= _within_constraint(variable, propose, values)
+        values |= _draw_joint(variable, parameters, values, draws, rng)
     for simplex in dict.fromkeys(p.simplex for p in parameters.values() if p.simplex):
         values |= _draw_shares(simplex, parameters, values, draws, rng)
     for pair in dict.fromkeys(p.range for p in parameters.values() if p.range):
@@ -57,12 +62,25 @@ def draw_values(
     return values
 
 
+def _draw_joint(
+    variable: Variable, parameters: Parameters, given: Values, draws: int, rng: np.random.Generator
+) -> Values:
+    known = np.stack([given.get(name, np.full(draws, np.nan)) for name in variable.entries])
+    arguments = joint_arguments(variable, parameters)
+    propose = partial(JOINT[variable.constraint].draw, variable, known, arguments, rng)
+    return _within_constraint(variable, propose, given)
+
+
 def hyperparameter_draws(parameters: Parameters) -> dict[str, Array]:
     """Seeded draws of the hyperparameters and of whatever has them. A flat prior counts as wide."""
     rng, values = np.random.default_rng(0), dict[str, Array]()
     graph = {name: p.hyperparameters for name, p in parameters.items() if p.hyperparameters}
     for name in graphlib.TopologicalSorter(graph).static_order():
-        parameter = parameters[name]
+        parameter = parameter_of(parameters, name)
+        if not parameter.is_entry:
+            if name not in values:
+                values |= _draw_joint(parameter.variable, parameters, {}, _MARGINAL_DRAWS, rng)
+            continue
         if not has_proper_prior(parameter):
             centre = float(np.clip(0, parameter.lower, parameter.upper))
             parameter = replace(parameter, prior=Prior("normal", (centre, 10.0)))
@@ -73,13 +91,16 @@ def hyperparameter_draws(parameters: Parameters) -> dict[str, Array]:
 def with_marginal_priors(parameters: Parameters) -> Parameters:
     """For what looks at one parameter at a time: no prior of these has hyperparameters.
 
-    Such a prior becomes a heavy-tailed one, with the quartiles that it has over theirs.
+    Such a prior becomes a heavy-tailed one, with the quartiles that it has over theirs. One with a
+    local scale is a spike that says nothing of its tails, so there the tails are matched.
     """
     found = dict(parameters)
     for name, drawn in hyperparameter_draws(parameters).items():
-        if parameters[name].hyperparameters:
-            low, middle, high = np.nanquantile(drawn, [0.25, 0.5, 0.75])
-            arguments = (3.0, float(middle), float(high - low) / _STUDENT_QUARTILES)
+        if name in parameters and (used := parameters[name].hyperparameters):
+            is_local = any(parameter_of(parameters, n).variable.role == "weight" for n in used)
+            tail = 0.01 if is_local else 0.25
+            low, middle, high = np.nanquantile(drawn, [tail, 0.5, 1 - tail])
+            arguments = (3.0, float(middle), float(high - low) / _STUDENT_WIDTHS[tail])
             prior = Prior("student_t", arguments, source="default")
             found[name] = replace(parameters[name], prior=prior)
     return found

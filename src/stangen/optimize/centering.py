@@ -10,7 +10,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.variables import Parameter, Parameters, Prior, Variable
+from stangen.ir.variables import Parameter, Parameters, Variable
 from stangen.library.distributions import named_arguments
 from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse
@@ -28,13 +28,14 @@ def _is_scaled(parameter: Parameter) -> bool:
     return any(isinstance(given.get(key), ex.Expr) for key in ("location", "scale"))
 
 
-def scalable(layout: Layout, parameters: Parameters) -> dict[Variable, Prior]:
+def scalable(layout: Layout, parameters: Parameters) -> list[Variable]:
     """The variables that could be sampled in units of their prior."""
-    found = {}
+    found = []
     for variable in layout.constrained("interval"):
-        first, *others = (parameters[name] for name in variable.entries)
-        if first.prior and _is_scaled(first) and all(o.prior == first.prior for o in others):
-            found[variable] = first.prior
+        own = [parameters[name] for name in variable.entries]
+        is_shrunk = all(name in layout.spec.scales.sds for name in variable.entries)
+        if is_shrunk or (_is_scaled(own[0]) and _has_one_prior(own)):
+            found.append(variable)
     return found
 
 

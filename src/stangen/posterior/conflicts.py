@@ -65,6 +65,8 @@ def _can_conflict(parameter: Parameter) -> bool:
     prior = parameter.prior
     if prior is None or prior.distribution in ("constant", "flat"):
         return False
+    if prior.source == "written" and prior == parameter.variable.default:
+        return False  # a shrinkage prior's own scale, which only its coefficients can contradict
     is_firm = prior.distribution == "normal" and parameter.variable.role != "weight"
     return prior.source == "written" or is_firm
 

@@ -14,7 +14,7 @@ from stangen.ir.chains import Chain, Shares
 from stangen.ir.layout import Layout, deviations_name, freedom_name
 from stangen.ir.spec import Block, Component, Group, Outcome, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column, term_text
-from stangen.ir.variables import Parameter
+from stangen.ir.variables import Parameter, parameter_of
 from stangen.ir.writing import label, prior_text, rounded, written
 from stangen.library.distributions import support
 from stangen.library.links import LINKS
@@ -242,7 +242,7 @@ def prior_lines(compiled: Compiled) -> list[tuple[str, str, str]]:
     """Each parameter's name, its prior, and where that came from."""
     names = known_names(compiled.layout, compiled.parameters)
     for variable in (v for v in compiled.layout.variables if v.role == "weight"):
-        if len({compiled.parameters[name].prior for name in variable.entries}) == 1:
+        if len({parameter_of(compiled.parameters, name).prior for name in variable.entries}) == 1:
             names |= dict.fromkeys(variable.entries, f"{variable.name}[*]")
     rows = {names[name]: _prior_row(parameter) for name, parameter in compiled.parameters.items()}
     return [(name, *row) for name, row in rows.items()]

@@ -10,7 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Defined, Estimate, Expr, rewritten
 from stangen.ir.layout import Effect
 from stangen.ir.terms import is_one_column
-from stangen.ir.variables import Parameter, Prior, Range, Variable
+from stangen.ir.variables import Parameter, Prior, Range, Variable, parameter_of
 from stangen.ir.writing import ATOM
 from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import named_arguments
@@ -99,13 +99,15 @@ class Population:
         if variable not in self.plan.noncentered:
             return 0
         parameters = self.plan.parameters
-        used = parameters[next(iter(variable.entries))].hyperparameters
-        return 1 + max(self._depth(parameters[name].variable) for name in used)
+        used = {name for entry in variable.entries for name in parameters[entry].hyperparameters}
+        return 1 + max(self._depth(parameter_of(parameters, name).variable) for name in used)
 
     def _register(self, declared: Declared) -> Declared:
         self.declared.append(declared)
         for place, parameter in enumerate(declared.parameters):
             self._holder[parameter.name] = (declared, place)
+            if not parameter.is_entry:
+                self._holder |= {n: (declared, k) for k, n in enumerate(parameter.variable.entries)}
             for name, index in _entries(parameter, () if declared.size is None else (place,)):
                 self.program.results[name] = Location(declared.name, index)
         return declared
@@ -187,20 +189,24 @@ class Population:
             lower, room = f"fmax({lower}, {half})" if parameter.lower else half, f"1 - {half}"
         return {"lower": lower, "upper": f"fmin({upper}, {room})" if parameter.upper < 1 else room}
 
-    def _scaling(self, prior: Prior) -> dict[str, str]:
-        """What makes Stan sample a variable in units of its prior."""
-        given = named_arguments(prior)
-        parts = {"offset": given["location"], "multiplier": given["scale"]}
-        symbols = self.symbols(prior)
-        return {key: argument_text(part, symbols, ATOM) for key, part in parts.items() if part != 0}
+    def _scaling(self, parameters: tuple[Parameter, ...]) -> dict[str, str]:
+        """What makes Stan sample a variable in units of its priors."""
+        priors, found = [p.prior for p in parameters if p.prior], {}
+        for key, meaning in (("offset", "location"), ("multiplier", "scale")):
+            texts = [
+                argument_text(named_arguments(p)[meaning], self.symbols(p), ATOM) for p in priors
+            ]
+            if {*texts} != {"0"}:
+                found[key] = texts[0] if len({*texts}) == 1 else f"[{', '.join(texts)}]'"
+        return found
 
     def _sample(self, declared: Declared, meaning: str) -> None:
         first, name = declared.parameters[0], declared.name
         names = [name for p in declared.parameters for name, _ in _entries(p, ())]
         options = self.bounds(first, name)
         guesses: tuple[str | float, ...] = tuple(names)
-        if first.variable in self.plan.noncentered and first.prior:
-            options, guesses = self._scaling(first.prior), (1.0,) * len(names)
+        if first.variable in self.plan.noncentered:
+            options, guesses = self._scaling(declared.parameters), (1.0,) * len(names)
         elif not first.is_entry:
             guesses = (1.0,) * JOINT[first.variable.constraint].freedom(first.variable)
         kind = CONSTRAINTS[first.variable.constraint].stan_type if declared.size else "real"

@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.ir.expressions import Expr
 from stangen.ir.variables import Parameter, Prior
-from stangen.library.distributions import DISTRIBUTIONS, own_support
+from stangen.library.distributions import DISTRIBUTIONS, named_arguments, own_support
 from stangen.stan.inputs import Inputs
 from stangen.stan.population import Declared, Population, argument_text
 from stangen.stan.printing import listed, literal, number
@@ -85,7 +85,12 @@ def _truncation(population: Population, target: str, parameter: Parameter) -> st
     own = dict(zip(("lower", "upper"), own_support(parameter.prior), strict=True))
     if not parameter.hyperparameters or own == {"lower": parameter.lower, "upper": parameter.upper}:
         return ""
-    bounds = population.bounds(parameter, target)
+    bounds, prior = population.bounds(parameter, target), parameter.prior
+    if DISTRIBUTIONS[prior.distribution].is_symmetric:
+        # Half of it is cut off whatever its scale, and there Student's CDF has no gradient in Stan.
+        location = named_arguments(prior)["location"]
+        if not isinstance(location, Expr) and [*bounds.values()] == [number(location)]:
+            return ""
     return f" T[{bounds.get('lower', '')}, {bounds.get('upper', '')}]"
 
 

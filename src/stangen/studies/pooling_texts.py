@@ -17,6 +17,7 @@ from stangen.frontend.syntax.parser import parse
 from stangen.ir.expressions import Linear
 from stangen.ir.layout import Effect
 from stangen.ir.spec import Group
+from stangen.ir.variables import parameter_of
 from stangen.ir.writing import column_text, label, target_text
 from stangen.studies.unpooled_priors import wide_normals
 
@@ -66,7 +67,7 @@ def _written_normal(compiled: Compiled, effect: Effect, text: str) -> tuple[floa
     written = next(read_priors([parse_prior(f"{target_text(effect.label)} ~ {text}")], unread))
     prior = written.prior
     is_bounded = math.isfinite(prior.lower) or math.isfinite(prior.upper)
-    if prior.distribution != "normal" or is_bounded or prior.hyperparameters:
+    if prior.distribution != "normal" or written.shrinkage or is_bounded or prior.hyperparameters:
         fix = "Write one such as normal(0, 1.5), on the link scale."
         raise StangenError("An unpooled value's prior is an unbounded normal.", written.line, fix)
     if prior.numbers[0] and not compiled.layout.population_name(effect):
@@ -124,7 +125,7 @@ def _still_used(compiled: Compiled, gone: Collection[str]) -> set[str]:
     in_likelihood = {spec.predictors[name].intercept_name for name in used}
     in_priors = {name for parameter in parameters.values() for name in parameter.hyperparameters}
     kept = parameters.keys() - {*gone} - (in_priors - in_likelihood)
-    while more := {name for own in kept for name in parameters[own].hyperparameters} - kept:
+    while more := {n for own in kept for n in parameter_of(parameters, own).hyperparameters} - kept:
         kept |= more
     return kept
 

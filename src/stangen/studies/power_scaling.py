@@ -104,9 +104,14 @@ def power_rows(fit: SampledModel) -> Rows:
         )
     priors = log_priors(compiled.layout, compiled.parameters, values)
     # A prior with hyperparameters, or of a curve's weights, is part of the hierarchy, as the
-    # groups' own are.
+    # groups' own are. A global scale's prior is at the top, even in units of sigma.
     own = ((compiled.parameters[name], x) for name, x in priors.items())
-    top = [x for p, x in own if not (p.hyperparameters or p.variable.role == "weight")]
+    scales = compiled.spec.scales.variables
+    top = [
+        x
+        for p, x in own
+        if p.variable.role != "weight" and (p.variable in scales or not p.hyperparameters)
+    ]
     densities = {
         "prior": sum(top, np.zeros(total)),
         "likelihood": total_log_likelihood(compiled.layout, compiled.observed().rows, values),

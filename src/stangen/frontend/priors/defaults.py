@@ -1,6 +1,7 @@
 """Default priors: proper, and scaled by the data. A parameter with no natural scale gets none."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 from stangen.binding.learning import Bound
@@ -16,8 +17,9 @@ from stangen.frontend.priors.scales import (
 )
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Predictor
+from stangen.ir.spec import Outcome, Predictor, WrittenPrior
 from stangen.ir.variables import Prior
+from stangen.library.distributions import named_arguments, support
 
 
 def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
@@ -37,6 +39,18 @@ def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
             found = Regression(layout, bound, scale, {name: ONE}, offsets, weights).priors() | found
     own = {name: blank.variable.default for name, blank in blank_parameters(layout).items()}
     return {name: prior for name, prior in own.items() if prior} | found
+
+
+def sds_like_means(layout: Layout, written: Mapping[str, WrittenPrior]) -> dict[str, Prior]:
+    """Where the data gives a parameter no units, the prior that was written for its mean does."""
+    found: dict[str, Prior] = {}
+    for effect in layout.all_effects:
+        mean = written.get(layout.population_name(effect) or "")
+        scale = named_arguments(mean.prior).get("scale") if mean else None
+        is_plain = not layout.spec.structure(effect.group).cov
+        if mean and is_plain and isinstance(scale, float) and support(mean.prior)[0] == -math.inf:
+            found |= dict.fromkeys(effect.sds, Prior("student_t", (3, 0, scale), source="default"))
+    return found
 
 
 def is_plain_family_parameter(predictor: Predictor) -> bool:

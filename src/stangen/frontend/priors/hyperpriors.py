@@ -37,7 +37,7 @@ def check_hyperpriors(parameters: Parameters, priors: Mapping[str, WrittenPrior]
             raise StangenError(cause, priors[name].line, "For no curve, write a plain term.")
     for name in graph:
         _refuse_joint_bounds(parameters[name], parameters, priors[name])
-    for prior in dict.fromkeys(priors[name] for name in graph):
+    for prior in dict.fromkeys(priors[name] for name in graph if not priors[name].shrinkage):
         _check_ranges(prior, parameters)
 
 

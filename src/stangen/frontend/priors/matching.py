@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from stangen.errors import StangenError, listing, nearest
+from stangen.frontend.priors.intercepts import centered_names
 from stangen.frontend.resolve.wholeness import keyword_hint
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
@@ -25,11 +26,13 @@ def blank_parameters(layout: Layout) -> dict[str, Parameter]:
 
 def match_priors(layout: Layout) -> dict[str, WrittenPrior]:
     """An exact name beats a pattern, and a narrower pattern beats a wider one."""
-    names = blank_parameters(layout)
+    scales = layout.spec.scales.variables
+    names = {n: p for n, p in blank_parameters(layout).items() if p.variable not in scales}
     reach = {written: _covered(layout, written, names) for written in layout.spec.priors}
     found: dict[str, WrittenPrior] = {}
     for name in names:
         rivals = [written for written, covered in reach.items() if name in covered]
+        _refuse_beside_centered(layout, name, rivals)
         best = [w for w in rivals if not any(_beats(o, w, name, reach) for o in rivals)]
         if len(best) > 1 and best[0].target == best[1].target:
             raise StangenError(f"'{best[0].target}' has two priors.", best[1].span, "Keep one.")
@@ -42,6 +45,17 @@ def match_priors(layout: Layout) -> dict[str, WrittenPrior]:
         if best:
             found[name] = best[0]
     return found
+
+
+def _refuse_beside_centered(layout: Layout, name: str, rivals: list[WrittenPrior]) -> None:
+    for one, other in itertools.permutations(rivals, 2):
+        if "*" not in other.target and other.target != one.target and centered_names(layout, one):
+            raise StangenError(
+                f"'{name}' has two priors, from {one.span.text} and {other.span.text}.",
+                other.span,
+                f"Keep one: {one.span.text} is for the predictors at their means, and "
+                f"{other.span.text} for them at zero.",
+            )
 
 
 def _matches(pattern: str, name: str) -> bool:
@@ -59,7 +73,7 @@ def _matches(pattern: str, name: str) -> bool:
     return name.startswith(first) and name.endswith(last) and place <= len(name) - len(last)
 
 
-def known_names(layout: Layout, names: Parameters) -> dict[str, str]:
+def known_names(layout: Layout, names: Iterable[str]) -> dict[str, str]:
     """Each name, with a star for a level that only the data could name."""
     known = {name: name for name in names}
     for predictor in layout.spec.predictors:
@@ -75,6 +89,7 @@ def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozen
     target = written.target
     known = known_names(layout, names)
     covered = {name for name in names if known[name] == target}
+    covered = covered or {*centered_names(layout, written)}
     covered = covered or {name for name in names if _matches(target, known[name])}
     if target == "cutpoint":
         covered = {name for name in names if names[name].variable.role == "cutpoint"}
@@ -137,6 +152,9 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
             f"Give the data (--data FILE), or one prior for all levels: {target_text(every)} ~ ..."
         )
         return StangenError(cause, written.span, fix)
+    if target.startswith(("hs_", "R2D2_")):
+        cause = "The priors of a shrinkage prior's scales are set by its options."
+        return StangenError(cause, written.span, "Write those, as in horseshoe(scale_global=0.1).")
     close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
     fix = f"Did you mean {target_text(close)}? " if close else ""
     weights = {name for v in layout.variables if v.role == "weight" for name in v.entries}

@@ -7,9 +7,14 @@ from dataclasses import replace
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing
-from stangen.frontend.priors.defaults import default_priors, is_plain_family_parameter
+from stangen.frontend.priors.defaults import (
+    default_priors,
+    is_plain_family_parameter,
+    sds_like_means,
+)
 from stangen.frontend.priors.hyperpriors import check_hyperpriors
-from stangen.frontend.priors.matching import blank_parameters, match_priors
+from stangen.frontend.priors.intercepts import at_means
+from stangen.frontend.priors.matching import blank_parameters
 from stangen.frontend.priors.ranges import with_ranges
 from stangen.frontend.priors.scales import fastest_response
 from stangen.frontend.priors.simplexes import with_simplexes
@@ -22,13 +27,19 @@ from stangen.library.distributions import support
 
 
 def list_parameters(
-    layout: Layout, bound: Bound | None, frozen: Mapping[str, Prior] | None = None
+    layout: Layout,
+    bound: Bound | None,
+    matched: Mapping[str, WrittenPrior],
+    frozen: Mapping[str, Prior] | None,
 ) -> Parameters:
     """In the order of summaries. `frozen` holds default priors that other data has scaled."""
     _refuse_clashes(layout)
     blanks = [_bounded(blank, layout, bound) for blank in blank_parameters(layout).values()]
-    written = match_priors(layout)
+    written = {name: at_means(layout, bound, prior) for name, prior in matched.items()}
+    for name, sd in layout.spec.scales.sds.items():
+        written[name] = replace(written[name], prior=Prior("normal", (0.0, sd)))
     defaults = default_priors(layout, bound) if len(written) < len(blanks) else {}
+    defaults = sds_like_means(layout, written) | defaults
     for name, prior in (frozen or {}).items():
         if name in defaults and all(
             other in defaults or other in written for other, _ in prior.shift

@@ -9,14 +9,13 @@ from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
 
 _LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
-_SHRINK = "A heavy-tailed prior shrinks too: b_* ~ student_t(3, 0, SCALE)"
 _LACKING = {
     "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
     "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
     **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
     "mmc": ("covariates for each member", "A slope of one column works: (1 + x | mm(a, b))"),
-    **dict.fromkeys(("horseshoe", "R2D2", "lasso"), ("shrinkage priors", _SHRINK)),
+    "lasso": ("lasso priors", "Write b_* ~ horseshoe(), or b_* ~ double_exponential(0, SCALE)."),
     "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
     "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),
 }
@@ -55,7 +54,6 @@ _OTHERWISE = {
     "ln": "Write log(x).",
     "if_else": "Write ifelse(test, yes, no).",
     "as.numeric": 'A number needs no converting. For a level, write (side == "left").',
-    "relevel": "The first level is the reference: rename it, or declare a categorical's order.",
 }
 
 

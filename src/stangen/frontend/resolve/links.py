@@ -92,7 +92,7 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     groups = [[n.name for n in value_names(bar.group)] for bar in bars]
     cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
     for node in right.walk() if right else ():
-        if tree.is_call(node, "factor", "as.factor", "C"):
+        if tree.is_call(node, "factor", "as.factor", "C", "relevel"):
             cells += [n.name for n in value_names(node) if names.is_column(n.name)]
         elif isinstance(node, tree.Name) and _is_categorical(node.name, names):
             cells.append(node.name)

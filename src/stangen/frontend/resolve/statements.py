@@ -10,10 +10,11 @@ from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
 from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
+from stangen.library.shrinkage import SHRINKAGE
 from stangen.library.terms import TERMS
 
 HALVES = {"half_normal": "normal", "half_cauchy": "cauchy", "half_student_t": "student_t"}
-PRIOR_NAMES = frozenset([*DISTRIBUTIONS, *HALVES, "std_normal"])
+PRIOR_NAMES = frozenset([*DISTRIBUTIONS, *HALVES, *SHRINKAGE, "std_normal"])
 RESULT_PREFIXES = (
     "b_",
     "sd_",
@@ -145,6 +146,8 @@ def is_prior(node: tree.Tilde) -> bool:
         return False
     if tree.is_call(node.targets[0], "cbind"):
         return False
+    if right.function in SHRINKAGE:
+        return True
     if right.function in DISTRIBUTIONS and DISTRIBUTIONS[right.function].is_variadic:
         return True
     if not all(map(is_constant, right.children)):

@@ -19,6 +19,10 @@ class WrittenCall:
     """`ir.terms.TermCall` explains its methods."""
 
     def __init__(self, node: tree.Call, expressions: Expressions) -> None:
+        if tree.is_call(node, "C", "relevel") and node.arguments:
+            node = replace(
+                node, arguments=(_without_factor(node.arguments[0]), *node.arguments[1:])
+            )
         self._node, self._expressions = node, expressions
         self._given: dict[str, tree.Node] = {}
         self.function, self.subject = node.function, ""
@@ -84,6 +88,13 @@ class WrittenCall:
     def word(self, option: str, default: str) -> str:
         return literals.word(self._given[option]) if option in self._given else default
 
+    def level(self, option: str) -> str | None:
+        node = self._given.get(option)
+        if node is None or isinstance(node, tree.String):
+            return node.value if node else None
+        fix = f'Write its label in quotes, and not its place: {option}="{node.text}"'
+        raise StangenError(f"{option} is a level.", node.span, fix)
+
     def _listed(self, option: str) -> Sequence[tree.Node]:
         if (node := self._given.get(option)) is None:
             return ()
@@ -100,6 +111,11 @@ class WrittenCall:
 
     def error(self, option: str, cause: str, fix: str) -> StangenError:
         return StangenError(cause, self._given.get(option, self._node).span, fix)
+
+
+def _without_factor(node: tree.Node) -> tree.Node:
+    is_plain = tree.is_call(node, "factor", "as.factor") and len(node.children) == 1
+    return node.children[0] if is_plain else node
 
 
 def term_name(node: tree.Node) -> str:

@@ -140,7 +140,7 @@ class Terms:
                 every_level = every_level and not any(rest <= other for other in products[:place])
                 if factor.is_categorical and not every_level and stands_in_for_intercept:
                     every_level, stands_in_for_intercept = True, False
-                if factor.is_truth and factor.is_lookup and not every_level:
+                if factor.is_indicator and not every_level:
                     factor = Factor(factor.name, factor.expr, is_truth=True)
                 term.append(replace(factor, every_level=every_level))
                 term += [factor.by] if factor.by else []

@@ -202,6 +202,8 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
             fix = f"Did you mean {close}? {fix}"
         fix = keyword_hint(spec, name) or fix
         raise StangenError(f"No outcome uses '{name}'.", target.node.span, fix)
+    if "Intercept" in names.declared and "Intercept" not in used:
+        _refuse_named_intercept(names)
     for name, node in (names.statements.declared | mentions).items():
         if name not in used:
             cause = f"No outcome uses the parameter '{name}'."
@@ -219,6 +221,17 @@ def keyword_hint(spec: Spec, name: str) -> str | None:
         if family and name in family.further_parameters and name not in component.arguments:
             return f"{family.name} has {name} only if it is passed: {family.name}({name}={name})"
     return None
+
+
+def _refuse_named_intercept(names: Names) -> None:
+    """In brms, `0 + Intercept` asks for an intercept that is not centered."""
+    rights = (outcome.right for outcome in names.statements.outcomes)
+    if any(names.is_intercept(node) for right in rights for node in right.walk()):
+        raise StangenError(
+            "The formula names its Intercept, which makes it a coefficient like any other.",
+            names.declared["Intercept"].span,
+            "Put the prior on b_Intercept. For one at the predictors' means, write y ~ 1 + x.",
+        )
 
 
 def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> None:

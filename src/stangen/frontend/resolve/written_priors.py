@@ -8,6 +8,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.links import link_of
+from stangen.frontend.resolve.shrinkage import read_shrinkage
 from stangen.frontend.resolve.statements import HALVES, PRIOR_NAMES, RESULT_PREFIXES
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
@@ -17,6 +18,7 @@ from stangen.ir.spec import WrittenPrior, on_link_scale
 from stangen.ir.variables import Prior
 from stangen.ir.writing import written
 from stangen.library.distributions import DISTRIBUTIONS, argument_range, support
+from stangen.library.shrinkage import SHRINKAGE
 from stangen.numeric.priors import argument_value
 
 Reader = Callable[[tree.Node], float | ex.Expr]
@@ -25,10 +27,12 @@ Reader = Callable[[tree.Node], float | ex.Expr]
 
 def read_priors(statements: Iterable[tree.Tilde], read: Reader) -> Iterator[WrittenPrior]:
     for statement in statements:
-        assert isinstance(statement.right, tree.Call)
-        prior = _prior(statement.right, read)
+        call = statement.right
+        assert isinstance(call, tree.Call)
+        shrinkage = read_shrinkage(call) if call.function in SHRINKAGE else None
+        prior = Prior("normal", (0.0, 1.0)) if shrinkage else _prior(call, read)
         for node in statement.targets:
-            yield WrittenPrior(result_name(node), prior, node.span, statement.right.span)
+            yield WrittenPrior(result_name(node), prior, node.span, call.span, shrinkage)
 
 
 def unread(node: tree.Node) -> ex.Expr:

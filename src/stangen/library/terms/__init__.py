@@ -12,6 +12,7 @@ TERMS: dict[str, type[Factor]] = {
     "factor": Categorical,
     "as.factor": Categorical,
     "C": Categorical,
+    "relevel": Categorical,
     "poly": Polynomial,
     "bs": Spline,
     "ns": NaturalSpline,

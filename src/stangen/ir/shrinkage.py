@@ -1,0 +1,44 @@
+"""A joint prior on coefficients: each is normal, with an sd made of scales that are estimated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stangen.ir.expressions import Expr
+from stangen.ir.variables import Variable
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What shrinkage priors add to a model."""
+
+    variables: tuple[Variable, ...] = ()
+    """Each has its prior as its `default`."""
+    sds: Mapping[str, Expr] = field(default_factory=dict)
+    """By coefficient."""
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """The coefficients that one such prior covers."""
+
+    names: tuple[str, ...]
+    sigma: Expr | None
+    """The residual sd that the prior is in units of."""
+    rows: float
+    """Counted by their weights."""
+    suffix: str
+    """Tells its scales' names from those of another prior of its kind."""
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """Each kind in `library/shrinkage.py` adds its options as fields."""
+
+    autoscale: bool = field(default=True, kw_only=True)
+
+    @property
+    def needs_rows(self) -> bool:
+        return False
+
+    def scales(self, shrunk: Shrunk) -> Scales:
+        raise NotImplementedError
