@@ -9,7 +9,7 @@ import stanli
 
 from stangen.engines import stan_json
 from stangen.ir.layout import deviations_name
-from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.likelihood import log_likelihood, outcome_distribution
 from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
@@ -37,6 +37,15 @@ def log_hierarchy(layout, values):
         every = np.arange(layout.group_size(group))
         population = GroupPopulation(layout, group, values).given_others(every, None)
         total = total + population.log_density(values[deviations_name(group)])
+    return total
+
+
+def log_true_values(scope):
+    """The density of the true values of mi()."""
+    total, spec = 0.0, scope.spec
+    for latent, at in scope.layout.latent_rows.items():
+        rows, true = scope.subset(at), scope.values[latent.name]
+        total += outcome_distribution(rows, spec.outcome(latent.column)).log_density(true).sum()
     return total
 
 
@@ -85,7 +94,7 @@ class Built:
         scope = TableScope(compiled.layout, compiled.bound.rows, values)
         priors = sum(log_priors(compiled.layout, self.parameters, values).values())
         total = log_likelihood(scope).sum() + priors + log_hierarchy(compiled.layout, values)
-        return float(np.squeeze(total))
+        return float(np.squeeze(total + log_true_values(scope)))
 
 
 def assert_agrees(model, options=None, points=3, tolerance=1e-4, scatter=0.1):

@@ -39,6 +39,8 @@ def made_up(text, data, values=None, *, chains=2, draws=60, spread=0.05, seed=0,
         size = (layout.group_size(group), len(effects))
         scatter = spread * rng.normal(size=(*shape, *size))
         found[deviations_name(group)] = 0.4 * rng.normal(size=size) + scatter
+    for latent, rows in layout.latent_rows.items():
+        found[latent.name] = rng.uniform(0.2, 0.8, (*shape, rows.size))
     assert values.keys() <= found.keys(), list(found)
     found |= {n: x.reshape(found[n].shape) for n, x in values.items() if n not in centers}
     stats = {

@@ -81,7 +81,8 @@ def a_recovery_simulates_one_draw_on_the_fits_rows(row):
     (at,) = np.flatnonzero(values[name] == truth.number(name))
     is_relative = bool(relative_predictors(fit.compiled.layout))
     constants = {n for n, p in fit.compiled.parameters.items() if p.constant is not None}
-    for name, draws in ((name, values[name]) for name in values.keys() - constants):
+    redrawn = {latent.name for latent in fit.compiled.layout.latent_rows}
+    for name, draws in ((name, values[name]) for name in values.keys() - constants - redrawn):
         is_known = ~np.isnan(truth.values[name][0]) | (not is_relative)
         assert_allclose(truth.values[name][0][is_known], draws[at][is_known], err_msg=name)
     assert table.y[row.table().y.isna()].isna().all() and table.y.notna().mean() > 0.7

@@ -261,6 +261,10 @@ ROWS |= {
     ),
     # What is observed
     "logged": Row("log(y) ~ TERMS + (1 + x | subject)"),
+    "true_values": Row(
+        "y | mi() ~ TERMS + mi(u) + (1 | subject); u | gaussian + mi() ~ 1",
+        gaps=("y",),
+    ),
     "logged_heavy_tails": Row("log(y) | student ~ TERMS"),
     "shifted_count": Row("y + 1 | poisson + trunc(lb=1) ~ TERMS"),
     "meta_analysis": Row("y | se(error) ~ TERMS + (1 | subject)"),

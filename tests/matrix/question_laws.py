@@ -96,7 +96,8 @@ def r2_is_the_share_of_simulated_variance(row):
     mean = fit.thinned(1).predict(outcome=left).mean(SAMPLES) / trials
     y = fit.predict(kind="response", outcome=left) / trials
     is_kept = y.notnull()
-    for name in {o.name for o in spec.scored} & {*spec.columns(outcome.inputs, history=False)}:
+    drawn = {o.name for o in spec.scored if not o.latent}
+    for name in drawn & {*spec.columns(outcome.inputs, history=False)}:
         is_kept &= fit.predict(kind="response", outcome=name) == table[name].to_numpy()
     weights, squares = weights_of(fit), ((y - mean) ** 2).where(is_kept)
     shares = weights / weights.sum() / is_kept.sum(SAMPLES).clip(1)

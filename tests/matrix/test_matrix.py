@@ -20,6 +20,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir.terms import Factor
 from stangen.library.families import FAMILIES
 from stangen.library.terms import TERMS
+from stangen.library.terms.uncertain import Uncertain
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -37,6 +38,16 @@ NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 
 REFUSED = [
+    (laws.stan_generates_the_evaluators_log_likelihood, "true_values", "no generated quantities"),
+    *(
+        (law, "true_values", "does not go with weights")
+        for law in (
+            laws.weights_are_dropped_and_repeated_rows,
+            laws.weights_count_in_a_checks_statistics,
+            laws.weights_count_in_the_outcomes_averages,
+            check_laws.weights_count_in_a_check_of_an_expression,
+        )
+    ),
     (laws.stan_generates_the_evaluators_log_likelihood, BY_GROUP, "no log_lik for single rows"),
     (laws.simulated_data_has_no_gradient_at_the_truth, "intervals", "cannot be censored"),
     (laws.weights_are_dropped_and_repeated_rows, BY_GROUP, "does not take weights"),
@@ -173,7 +184,11 @@ def test_every_family_term_and_addition_has_a_row():
     families = {c.family.name for spec in specs for o in spec.scored for c in o.components}
     assert families == {"custom", "race", *FAMILIES}
     terms = (term for spec in specs for name in spec.predictors for term in spec.all_terms(name))
-    assert {type(factor) for term in terms for factor in term} == {Factor, *TERMS.values()}
+    assert {type(factor) for term in terms for factor in term} == {
+        Factor,
+        Uncertain,
+        *TERMS.values(),
+    }
     heads = (o for row in ROWS.values() for o in read_statements(Source(row.text))[0].outcomes)
     added = [node for head in heads if head.additions for node in head.additions.walk()]
     assert {node.function for node in added if isinstance(node, tree.Call)} >= {*ADDITIONS}

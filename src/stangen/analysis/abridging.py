@@ -128,6 +128,8 @@ def _merged(averaging: Averaging) -> tuple[list[Array], Array]:
     if any(isinstance(p, ex.Read | ex.Position) for p in spec.walk(quantity.roots, history=False)):
         return list(averaging.cells), weights
     moving = _moving(averaging)
+    if {*rows.slots} & {*spec.columns(quantity.roots)} - moving:
+        return list(averaging.cells), weights
     columns = [ex.Column(name) for name in quantity.recorded(spec) if name not in moving]
     totals = [part for part in spec.walk(quantity.roots) if isinstance(part, ex.Total)]
     cells = []

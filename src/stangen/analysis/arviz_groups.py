@@ -20,7 +20,7 @@ def row_groups(fit: FittedModel, *, seed: int | None) -> dict[str, xr.Dataset]:
     """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
     bound, spec = fit.compiled.observed(), fit.compiled.spec
     asked = prediction_rows(fit, seed=seed)
-    drawn = predictions.responses(asked, free=False)
+    drawn = predictions.responses(asked, free=False, keep_true=True)
     samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
 
     def labelled(values: Array, name: str, at: Array) -> xr.DataArray:

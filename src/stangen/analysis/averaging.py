@@ -100,6 +100,7 @@ def with_values(
     codes = followed(asked.compiled.with_table().rows, rows, codes, followers)
     changed = {name: np.full((1, rows.size), code) for name, code in codes.items()}
     rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
+    rows.slots = {name: slots for name, slots in rows.slots.items() if name not in codes}
     index_groups(asked.compiled.layout, rows)
     return replace(asked, rows=rows, empty=asked.empty - codes.keys())
 

@@ -16,7 +16,7 @@ from stangen.frontend.priors.parameters import priors_to_write
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Component
 from stangen.ir.variables import Parameter
-from stangen.ir.writing import prior_text, rounded
+from stangen.ir.writing import prior_text, rounded, written
 from stangen.optimize.modes import find_modes
 from stangen.optimize.relabelling import component_shape
 from stangen.optimize.visits import unmixed_modes
@@ -83,7 +83,12 @@ def bayes_factor(a: SampledModel, b: SampledModel, *, seed: int | None = 1) -> B
     >>> slope = stangen.fit("y ~ x; b_x ~ normal(0, 1)", data)
     >>> stangen.bayes_factor(slope, stangen.fit("y ~ 1", data)).log
     """
-    require_fit(a), require_fit(b)
+    for latent in (own for fit in (a, b) for own in require_fit(fit).compiled.layout.latent_rows):
+        raise StangenError(
+            f"stangen has no Bayes factor for a model with {written(latent)}.",
+            latent.span,
+            "Compare the models' predictions: stangen.compare()",
+        )
     fits, rng = {"the first": a, "the second": b}, generator(seed)
     require_comparable({name: Units(fit.compiled, fit.data, None) for name, fit in fits.items()})
     for (name, fit), other in zip(fits.items(), (b, a), strict=True):

@@ -17,7 +17,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Group
 from stangen.numeric.chains import family_shares, mixture_units
 from stangen.numeric.levels import level_values
-from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.likelihood import is_integrated, log_likelihood
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import level_coordinate, sample_coordinates
 from stangen.posterior.summaries import estimates
@@ -74,7 +74,12 @@ def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> 
 
 def log_likelihoods(fit: FittedModel, data: object, seed: int | None) -> xr.DataArray:
     spec = fit.compiled.spec
-    asked = prediction_rows(fit, data, spec.likelihood, seed=seed)
+    noisy = {outcome.name: outcome.error for outcome in spec.scored if outcome.error}
+    for outcome in map(spec.outcome, noisy if data is not None else ()):
+        if not is_integrated(spec, outcome):
+            cause = f"Under mi(se), '{outcome.name}' has no likelihood on new rows."
+            raise StangenError(cause, outcome.span, "For held-out rows, use fit.kfold().")
+    asked = prediction_rows(fit, data, [*spec.likelihood, *noisy.values()], seed=seed)
     scope = asked.scope()
     for outcome in spec.scored:
         check_values(scope, outcome, scope.known_rows(outcome.needs))

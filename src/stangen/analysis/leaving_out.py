@@ -84,6 +84,8 @@ class Units:
         if not self.columns or self.splits_sequences or self.split_mixtures or self.split_chains:
             return []
         layout, values = posterior.layout, posterior.values
+        if any(latent.is_outcome for latent in layout.latent_rows):
+            return []  # the true values may depend on the effects, and would have to move too
         return [
             group
             for group in self.own_groups

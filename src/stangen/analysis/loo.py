@@ -13,6 +13,8 @@ from stangen.analysis.pairing import Observations
 from stangen.analysis.simulating import generator
 from stangen.errors import StangenError, counted, listing
 from stangen.ir.arrays import Array
+from stangen.ir.spec import Spec
+from stangen.numeric.likelihood import is_integrated
 from stangen.posterior.convergence import relative_efficiency
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
@@ -95,6 +97,7 @@ def error_of_sum(values: Array) -> float:
 
 def estimate_loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 1) -> Loo:
     """Estimates by PSIS how well a left-out row, or level of `by`, is predicted."""
+    _refuse_measurements(fit.compiled.spec)
     units, posterior = Units(fit.compiled, fit.data, by), fit.posterior
     total = math.prod(posterior.shape)
     if total < FEWEST_DRAWS:
@@ -128,6 +131,14 @@ def _reweighted(block: Block, chains: int) -> Array:
     return np.column_stack([elpd, within_sample - elpd, k])
 
 
+def _refuse_measurements(spec: Spec) -> None:
+    """Without its measurement a true value would move too far for importance sampling."""
+    for outcome in spec.scored:
+        if outcome.error and not is_integrated(spec, outcome):
+            cause = f"LOO cannot leave out the measurements of '{outcome.name}' under mi(se)."
+            raise StangenError(cause, outcome.span, "Use fit.kfold().")
+
+
 def leaving_out_notes(units: Units) -> tuple[str, ...]:
     notes = []
     own = [f"'{g.name}'" for g in units.own_groups if not units.spec.structure(g).cov]
@@ -155,6 +166,13 @@ def leaving_out_notes(units: Units) -> tuple[str, ...]:
         notes.append(
             "A row is left out with all of its weight. If weights count repeats, and one repeat "
             "should be left out at a time, give each its own row."
+        )
+    for latent in units.bound.layout.latent_rows:
+        notes.append(
+            f"Only the recorded values of '{latent.column}' are scored, and its true ones are "
+            "estimated with the parameters."
+            if latent.is_outcome
+            else f"What is left out is predicted given its recorded '{latent.column}'."
         )
     within = ":".join(units.spec.sequence.within) if units.spec.sequence else ""
     way_out = f' To leave out whole sequences, use by="{within}".' if within else ""

@@ -181,7 +181,7 @@ def _draws(
 ) -> list[xr.DataArray]:
     """`name` is how the one outcome was asked for, if it was."""
     if kind == "response":
-        drawn = responses(asked, free=free, fixed=fixed)
+        drawn = responses(asked, keep_true=not free, free=free, fixed=fixed)
         return _labelled_responses(asked, outcomes, name, drawn)
     if free or fixed:
         raise StangenError(
@@ -229,12 +229,13 @@ def responses(
     fixed: str | Iterable[str] | None = None,
     tasks: Collection[str] = (),
     keep_gaps: bool = False,
+    keep_true: bool = False,
 ) -> dict[str, Array]:
     """New values of each outcome that is drawn, as its family scores them: (chain, draw, row).
 
     A decision comes too, under its own column's name and numbered from 0. `tasks` names
     the task's outcomes to draw even where no fitted outcome needs them. With `keep_gaps`, what is
-    missing in the rows stays missing.
+    missing in the rows stays missing. With `keep_true`, they respond to each row's own `mi(x)`.
     """
     spec, bound = asked.compiled.spec, asked.compiled.with_table()
     if free:
@@ -255,7 +256,15 @@ def responses(
 
     def draw(scope: TableScope) -> Array:
         weighted = [asked.with_membership(scope, outcome) for outcome in outcomes]
-        drawn = simulate(scope, weighted, asked.rng, censoring, free=free, keep_gaps=keep_gaps)
+        drawn = simulate(
+            scope,
+            weighted,
+            asked.rng,
+            censoring,
+            free=free,
+            keep_gaps=keep_gaps,
+            keep_true=keep_true,
+        )
         return np.stack([drawn.responses[name] for name in names])
 
     return dict(zip(names, np.moveaxis(asked.map(draw), -1, 0), strict=True))

@@ -25,6 +25,9 @@ from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.replay import Replay
+from stangen.ir.writing import written
+from stangen.numeric.latents import draw_latents
+from stangen.numeric.states import TableScope
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import SampledModel
@@ -134,6 +137,12 @@ def _refit(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each left-out unit's score, in the order of the units; and each fit's diagnostics."""
     compiled, values = fit.compiled, fit.posterior.values
+    by_group = (expr for outcome in compiled.spec.scored if outcome.by for expr in outcome.inputs)
+    remembered = {*compiled.spec.walk([*compiled.spec.remembered, *by_group])}
+    for latent in (own for own in compiled.layout.latent_rows if own.is_outcome):
+        if latent in remembered:
+            cause = f"Other rows depend on each row's {written(latent)}, so none can be held out."
+            raise StangenError(cause, latent.span, "Use fit.loo() without refits.")
     # Related levels say where a left-out one lies, so theirs must be the refit's own effects.
     guided = (g for g in units.integrated(fit.posterior) if not compiled.spec.structure(g).cov)
     own = {name: values[name] for name in map(deviations_name, guided)}
@@ -164,6 +173,7 @@ def _without(recipe: _Recipe, key: Key, held: Array, sampler: Sampler) -> tuple[
     rest = whole.without(np.isin(units.of_row, held))
     fit = sampler.fit(_Unfitted(rest, recipe.data), fit_seed)
     posterior = _with_guides(replace(fit.posterior, layout=whole.layout), recipe.own_effects)
+    posterior = _with_true_values(whole, posterior, generator(score_seed + 1))
     rows = []
     for block in units.blocks(posterior, generator(score_seed), among=held, together=True):
         at = np.isin(block.units, held)
@@ -173,6 +183,17 @@ def _without(recipe: _Recipe, key: Key, held: Array, sampler: Sampler) -> tuple[
         scores = zip(block.units[at].tolist(), _log_mean(densities), carrying, strict=True)
         rows += [{"unit": u, "elpd": float(x), "carrying": float(n)} for u, x, n in scores]
     return fit, rows
+
+
+def _with_true_values(whole: Compiled, posterior: Posterior, rng: np.random.Generator) -> Posterior:
+    """A held-out row's come from their model, whatever it recorded. Those of `me` stay fitted."""
+    modelled = [latent for latent in whole.layout.latent_rows if latent.is_outcome]
+    names = {latent.name for latent in modelled}
+    values = {name: x for name, x in posterior.values.items() if name not in names}
+    table = TableScope(whole.layout, whole.observed().rows, values)
+    drawn = draw_latents(table, rng, unmeasured=modelled)
+    shaped = {name: x.reshape(*posterior.shape, -1) for name, x in drawn.items()}
+    return replace(posterior, draws={**posterior.draws, **shaped})
 
 
 def _with_guides(posterior: Posterior, own_effects: dict[str, Array]) -> Posterior:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.latent_rows import give_slots, latent_roots
 from stangen.analysis.options import choice, require_count
 from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
@@ -41,6 +42,7 @@ from stangen.numeric.histories import (
     pin_history,
     replayed,
 )
+from stangen.numeric.latents import draw_latents
 from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import take_rows
@@ -123,6 +125,8 @@ class PredictionRows:
     beliefs. Beside other predictors, the recorded outcomes would be false evidence of the state."""
     seed: int = 0
     """Of exact Gaussian processes at new inputs. Every copy of the rows sees the same functions."""
+    origin: Rows | None = None
+    """The rows before any were set or taken. True values that the fit lacks are drawn on these."""
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -187,10 +191,12 @@ class PredictionRows:
         # A mixture by group also looks at the training rows.
         trained = self.compiled.with_table().rows.size if any(o.by for o in spec.scored) else 0
         source = self.history.source.rows.size if self.history else 0
+        source = max(source, self.origin.size if self.origin and self.origin.slots else 0)
         parts = []
         for values in self.posterior.chunks(max(self.rows.size, trained, source) * spec.widest):
             values |= self._deviations(values)
             values[SEED] = np.full(max(map(len, values.values())), self.seed)
+            values |= self._true_values(values)
             scope = TableScope(self.compiled.layout, self.rows, values)
             if self.history:
                 self.history.pin(scope, self.noise or self.rng)
@@ -201,6 +207,18 @@ class PredictionRows:
                 self.tick(scope.draws)
         joined = np.moveaxis(np.concatenate(parts, axis=-2), (-2, -1), (0, 1))
         return joined.reshape(*self.posterior.shape, *joined.shape[1:])
+
+    def _true_values(self, values: dict[str, Array]) -> dict[str, Array]:
+        if not (self.origin and self.origin.slots):
+            return {}
+        if self.origin.unseen != self.rows.unseen:
+            layout = self.compiled.layout
+            fitted = {
+                deviations_name(g): values[deviations_name(g)][:, : layout.group_size(g)]
+                for g in layout.spec.groups
+            }
+            values = values | replace(self, rows=self.origin)._deviations(values | fitted)
+        return draw_latents(TableScope(self.compiled.layout, self.origin, values), self.rng)
 
     def _deviations(self, values: dict[str, Array]) -> dict[str, Array]:
         layout, found = self.compiled.layout, {}
@@ -315,6 +333,7 @@ def prediction_rows(
     _refuse_computed_columns(
         compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
     )
+    roots += latent_roots(compiled.spec, roots, frame.columns)
     optional = only_grouping(compiled.spec, roots) if groups != "known" else set()
     rows = bound.rows
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
@@ -337,10 +356,15 @@ def prediction_rows(
             replace(table, columns={**table.columns, **stand_ins}),
             roots,
         )
+        if compiled.spec.latents:
+            give_slots(bound, trained, frame, rows, roots)
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
     empty -= may_be_empty(compiled.spec, roots)
+    empty -= {name for name, slots in rows.slots.items() if (slots.place >= 0).any()}
     rng, key = generator(seed), int(generator(seed).integers(2**32))
-    return PredictionRows(compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key)
+    return PredictionRows(
+        compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key, origin=rows
+    )
 
 
 def _require_labels(spec: Spec, lacking: set[str], roots: list[ex.Expr]) -> None:
@@ -430,6 +454,7 @@ def prior_rows(
     rng = generator(seed)
     require_simulable(compiled.layout)
     drawn = prior_values(compiled, values, require_count(draws, "draws", 2), rng)
+    drawn |= draw_latents(TableScope(compiled.layout, compiled.with_table().rows, drawn), rng)
     prior = Posterior(
         compiled.layout, {name: x[None] for name, x in drawn.items()}, {"lp": np.zeros((1, draws))}
     )

@@ -236,6 +236,9 @@ def set_columns(
     if not codes:
         return asked
     moved = with_values(asked, codes, followers)
+    for name, step in (shifts or {}).items():
+        if name in rows.slots and name not in levels:
+            moved.rows.slots[name] = rows.slots[name].shifted(step)
     for follower in followers:
         columns = moved.rows.columns
         has_sources = np.all([~np.isnan(columns[name]) for name in follower.sources], axis=0)

@@ -27,6 +27,7 @@ from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Outcome
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.given import read_values
+from stangen.numeric.latents import errors_of, measured_anew
 from stangen.numeric.prior_draws import draw_values
 from stangen.numeric.priors import has_proper_prior
 from stangen.numeric.rows import Rows
@@ -152,7 +153,8 @@ def simulate_table(
     require_simulable(layout)
     outcomes = outcomes_to_draw(bound, fixed)
     values = prior_values(compiled, given, 1, rng)
-    scope = TableScope(layout, bound.rows, values)
+    kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
+    scope, measured = measured_anew(TableScope(layout, bound.rows, values), kept, rng)
     censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
     simulated = simulate(scope, outcomes, rng, censoring, free=True, keep_gaps=keep_gaps)
     table = frame.copy()
@@ -168,7 +170,9 @@ def simulate_table(
             bound.drawable(outcome) & ~is_skipped,
             simulated.columns[first][0],
         )
-    for name, codes in (simulated.columns | _namesakes(scope, simulated, frame)).items():
+    for latent in (o.latent for o in outcomes if o.latent and o.error):
+        simulated.columns[latent.column][:, np.isnan(errors_of(scope, latent))] = np.nan
+    for name, codes in (measured | simulated.columns | _namesakes(scope, simulated, frame)).items():
         table[name] = _column(bound.rows.levels_of(codes[0]), frame.get(name), table.index)
     table.attrs = {"truth": truth_of(layout, values)}
     if ORDERS in frame.attrs:

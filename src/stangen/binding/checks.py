@@ -36,6 +36,8 @@ def check(bound: Bound) -> None:
     for outcome in spec.scored:
         for expr in outcome.needs:
             refuse_undefined(scope, expr, bound.counted[outcome.name])
+        for expr in outcome.inputs if outcome.latent else ():
+            refuse_undefined(scope, expr, bound.modelled(outcome))
         for expr in (moves := outcome.chain.inputs if outcome.chain else ()):
             refuse_undefined(scope, expr, scope.known_rows(moves))
         check_outcome(bound, outcome)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stangen.binding.latents import number_slots, sources_of
 from stangen.binding.loading import index_groups, load_rows
 from stangen.binding.sizes import check_sizes
 from stangen.binding.structures import check_member_weights, learn_structure
@@ -57,7 +58,12 @@ class Bound:
 
     def users(self, expr: ex.Expr) -> Array:
         """The rows on which an expression matters."""
-        return self._most(expr, lambda outcome: self.counted[outcome.name]) > 0
+        return self._most(expr, self.modelled) > 0
+
+    def modelled(self, outcome: Outcome) -> Array:
+        """The rows on which it is scored, or has a true value that is estimated."""
+        slots, scored = self.rows.slots.get(outcome.name), self.counted[outcome.name]
+        return scored | (slots.place >= 0) if slots else scored
 
     def group_users(self, group: Group) -> Array:
         """The rows on which a group's level matters."""
@@ -89,10 +95,12 @@ def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
     if table.size == 0:
         raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
+    needs += [e for latent in spec.latents for own in sources_of(spec, latent) for e in own]
     rows = load_rows(spec, table, needs)
     outcomes = (column for outcome in spec.outcomes for column in outcome.columns)
     lacking = [column for column in outcomes if np.isnan(rows.columns[column]).all()]
     layout = Layout(spec, encoding or Encoding())
+    _find_latents(layout, rows, lacking)
     counted_rows = _counted(layout, rows, lacking)
     needed = {*spec.columns(spec.likelihood)}
     bound = Bound(layout, table, rows, counted_rows, tuple(c for c in lacking if c in needed))
@@ -125,6 +133,16 @@ class _Presence(TableScope):
             spread = np.nanstd(values, ddof=1) if expr.name == "scale" else 1.0
             return np.asarray((values - np.nanmean(values)) / spread)
         return super()._compute(expr)
+
+
+def _find_latents(layout: Layout, rows: Rows, lacking: list[str]) -> None:
+    scope = _Presence(layout, replace(rows, settled={}), {})
+    scope.lacking = lacking
+    latents = [latent for latent in layout.spec.latents if latent.column not in lacking]
+    number_slots(scope, latents)
+    for latent in latents:
+        if (first := rows.slots[latent.column].first_rows()).size:
+            layout.latent_rows[latent] = first
 
 
 def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]:
@@ -166,7 +184,7 @@ def dropped_notes(bound: Bound) -> list[str]:
 
     for outcome in spec.scored:
         due = bound.rows.firsts.get(outcome.name, np.ones(bound.rows.size, dtype=bool))
-        if (dropped := due & ~bound.counted[outcome.name]).any():
+        if (dropped := due & ~bound.modelled(outcome)).any():
             whole = counted(int(due.sum()), "level" if outcome.per else "row")
             notes.append(
                 f"Dropped {int(dropped.sum()):,} of {whole} from "

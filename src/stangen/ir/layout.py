@@ -8,7 +8,9 @@ from functools import cached_property
 
 from stangen.errors import listing
 from stangen.ir import algebra
+from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number, Text, call
+from stangen.ir.latents import Latent, Measured
 from stangen.ir.spec import Block, Component, Group, Predictor, Spec
 from stangen.ir.table import Level
 from stangen.ir.terms import (
@@ -78,6 +80,8 @@ class Effect:
 class Layout:
     spec: Spec
     encoding: Encoding
+    latent_rows: dict[Latent, Array] = field(default_factory=dict)
+    """The first fitted row of each true value that is estimated, for the columns that have any."""
 
     def learned(self, predictor: str, factor: Factor) -> Learned | None:
         """None without data."""
@@ -273,6 +277,15 @@ class Layout:
     def copula(self) -> Variable | None:
         return _correlations("rescor", self.spec.copula) if self.spec.copula else None
 
+    def measured_correlation(self, together: Measured) -> Variable | None:
+        name, labels = "_".join(["corme", *together[0].per]), tuple(t.column for t in together)
+        return _correlations(name, labels) if together[1:] else None
+
+    @property
+    def array_names(self) -> list[str]:
+        """Of the results that are no `variables`: the groups' deviations, and the true values."""
+        return [*map(deviations_name, self.spec.groups), *(t.name for t in self.latent_rows)]
+
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         """Everything that is estimated but the groups' deviations, in the order of summaries."""
@@ -286,6 +299,9 @@ class Layout:
         found += [variable for block in self.spec.blocks for variable in self.correlations(block)]
         found += [_freedom(g) for g in self.spec.groups if self.spec.structure(g).is_student]
         found += filter(None, [self.copula])
+        for together in self.spec.measured:
+            found += [variable for latent in together for variable in _moments(latent)]
+            found += filter(None, [self.measured_correlation(together)])
         return (*found, *self.spec.scales.variables)
 
     def _rank(self, predictor: Predictor) -> tuple[bool, bool]:
@@ -325,6 +341,14 @@ def _cutpoints(component: Component) -> list[Variable]:
     return [
         Variable(stem, vector_entries(names), kind, "cutpoint", meaning, names, default=default)
         for stem, names in component.cutpoint_sets.items()
+    ]
+
+
+def _moments(latent: Latent) -> list[Variable]:
+    mean, sd, true = latent.mean_name, latent.sd_name, f"the true values of {latent.column}"
+    return [
+        Variable(mean, {mean: ()}, "interval", "shape", f"mean of {true}"),
+        Variable(sd, {sd: ()}, "interval", "shape", f"spread of {true}", lower=0),
     ]
 
 

@@ -26,6 +26,7 @@ from stangen.ir.expressions import (
     reachable,
 )
 from stangen.ir.family import Family, FamilyParameter
+from stangen.ir.latents import Latent, Measured
 from stangen.ir.offers import Among
 from stangen.ir.shrinkage import Scales, Shrinkage
 from stangen.ir.structures import Covariance, Structure
@@ -220,6 +221,10 @@ class Outcome:
     """What each row offers to choose from, if that is not every level."""
     chain: Chain | None = None
     """What moves a Markov mixture between its families. Their weights are written in its terms."""
+    latent: Latent | None = None
+    """With `mi()`, its true values. The family is then their distribution."""
+    error: Expr | None = None
+    """With `mi(se)`, the sd of a recorded value about the true one."""
 
     @property
     def family(self) -> Family:
@@ -335,6 +340,10 @@ class Outcome:
         return all(any(p.below_outcome for p in c.family.parameters) for c in self.components)
 
     @property
+    def is_gaussian(self) -> bool:
+        return self.is_plain and self.family.pooling == "gaussian"
+
+    @property
     def is_plain(self) -> bool:
         """One family, observed exactly."""
         return len(self.components) == 1 and not self.additions.keys() & {"cens", "lb", "ub"}
@@ -408,6 +417,23 @@ class Spec:
         """What states and hidden chains take from a row to the later ones."""
         steps = (expr for state in self.states.values() for expr in state.steps)
         return (*steps, *(expr for o in self.outcomes if o.chain for expr in o.needs))
+
+    @cached_property
+    def measured(self) -> tuple[Measured, ...]:
+        found: dict[tuple[str, ...], list[Latent]] = {}
+        for part in self.walk(expr for outcome in self.outcomes for expr in outcome.needs):
+            if isinstance(part, Latent) and not part.is_outcome:
+                found.setdefault(part.per, []).append(part)
+        return tuple(map(tuple, found.values()))
+
+    @cached_property
+    def latents(self) -> tuple[Latent, ...]:
+        """Each after those that its distribution uses."""
+        modelled = (outcome.latent for outcome in self.outcomes if outcome.latent)
+        return (*(latent for together in self.measured for latent in together), *modelled)
+
+    def error_of(self, latent: Latent) -> Expr | None:
+        return latent.error or self.outcome(latent.column).error
 
     def outcome(self, name: str) -> Outcome:
         return next(outcome for outcome in self.outcomes if name in (outcome.name, *outcome.cbind))
@@ -511,8 +537,14 @@ class Spec:
         known = self._needs_parameter
         for root in roots:
             if root not in known:
-                known[root] = any(isinstance(expr, Linear | Belief) for expr in self.walk([root]))
+                known[root] = any(
+                    isinstance(e, Linear | Belief | Latent) for e in self.walk([root])
+                )
         return any(known[root] for root in roots)
+
+    def needs_predictor(self, root: Expr) -> bool:
+        """As `needs_parameter`, where true values count as data."""
+        return any(isinstance(expr, Linear | Belief) for expr in self.walk([root]))
 
     def reads_state(self, *roots: Expr) -> bool:
         return any(isinstance(expr, Read) for expr in self.walk(roots, history=False))

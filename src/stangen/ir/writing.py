@@ -4,6 +4,7 @@ import math
 import re
 
 from stangen.ir import expressions as ex
+from stangen.ir.latents import Latent
 from stangen.ir.table import Level
 from stangen.ir.terms import Dot
 from stangen.ir.variables import Prior
@@ -70,6 +71,11 @@ def _text(expr: ex.Expr) -> str:
             return f"({' + '.join(map(column_text, expr.columns))})"
         case ex.Pick(name="cbind"):
             return f"cbind({', '.join(map(written, expr.arguments[1:]))})"
+        case Latent(error=None):
+            return f"mi({column_text(expr.column)})"
+        case Latent(error=ex.Expr() as error):
+            per = f", gr={':'.join(map(column_text, expr.per))}" if expr.per else ""
+            return f"me({column_text(expr.column)}, {written(error)}{per})"
         case ex.Position():
             return "position()"
         case ex.Belief():

@@ -89,6 +89,12 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
     """For the likelihood, which needs all but the sds and correlations of groups and of priors."""
+    for latent in layout.latent_rows:
+        raise StangenError(
+            f"The likelihood needs the true values of '{latent.column}', which only a fit has.",
+            latent.span,
+            "Use fit.log_likelihood().",
+        )
     variables = [v for v in layout.variables if v.role not in ("group_sd", "correlation")]
     variables = [v for v in variables if v not in layout.spec.scales.variables]
     variables += [layout.copula] if layout.copula else []

@@ -7,6 +7,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import multiply
 from stangen.ir.arrays import Array
+from stangen.ir.latents import Latent
 from stangen.ir.layout import Effect, Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.terms import Factor, Term
@@ -188,7 +189,9 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     def is_constant(*exprs: ex.Expr) -> bool:
         if any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(exprs)):
             return False
-        columns = (rows.columns[column][0, usable] for column in spec.columns(exprs))
+        columns = [rows.columns[column][0, usable] for column in spec.columns(exprs)]
+        latents = (part.column for part in spec.walk(exprs) if isinstance(part, Latent))
+        columns += [rows.slots[name].place[usable] for name in latents if name in rows.slots]
         return all(np.array_equal(x, x[first][level], equal_nan=True) for x in columns)
 
     changed = {deviations_name(other.group) for other, _ in layout.effects_on(name)}

@@ -7,7 +7,7 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Component, Outcome
+from stangen.ir.spec import Component, Outcome, Spec
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_interval
@@ -77,7 +77,8 @@ def log_likelihood(scope: WholeScope, without: Collection[str] = ()) -> Array:
     for outcome in scope.spec.scored:
         if outcome.name not in (*scope.spec.copula, *without):
             at = scored_rows(scope, outcome)
-            total[:, at] += margin_log_likelihood(scope.subset(at), outcome)
+            score = _measurement_log_likelihood if outcome.error else margin_log_likelihood
+            total[:, at] += score(scope.subset(at), outcome)
     return total + _joint(scope) if scope.spec.copula else total
 
 
@@ -91,6 +92,25 @@ def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
     result = _recorded_log_density(scope, outcome, outcome_distribution(scope, outcome))
     weights = _addition(scope, outcome, "weights", 1.0)
     return np.where(weights == 0, 0.0, weights * result)
+
+
+def is_integrated(spec: Spec, outcome: Outcome) -> bool:
+    """Whether its measurements are scored with their true values integrated out."""
+    return outcome.is_gaussian and outcome.latent not in {*spec.walk(spec.likelihood)}
+
+
+def _measurement_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
+    """Under `mi(se)`. The pilot has no true values, and takes the measurements for them."""
+    assert outcome.latent and outcome.error
+    if is_integrated(scope.spec, outcome):
+        mean, sigma = map(scope.value, outcome.components[0].arguments.values())
+        sd = np.hypot(sigma, scope.value(outcome.error))
+    elif outcome.latent.name in scope.values:
+        mean, sd = scope.value(outcome.latent), scope.value(outcome.error)
+    else:
+        return margin_log_likelihood(scope, outcome)
+    z = (scope.value(outcome.response) - mean) / sd
+    return np.asarray(-(z**2 + np.log(2 * np.pi)) / 2 - np.log(sd))
 
 
 def _recorded_log_density(scope: Scope, outcome: Outcome, distribution: Distribution) -> Array:

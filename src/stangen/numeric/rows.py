@@ -44,6 +44,29 @@ class Order:
         return Order.of(np.unique(self.sequence[at], return_inverse=True)[1], self.position[at])
 
 
+@dataclass(frozen=True, eq=False)
+class Slots:
+    """Where each row finds the true value of a column."""
+
+    place: Array
+    """Among its draws; -1 if it has none. Those of new rows follow the fitted ones."""
+    recorded: Array
+    """The cell that it is the true value of."""
+    shift: float = 0.0
+    """What a slope has added to the column."""
+
+    def take(self, at: Array) -> "Slots":
+        return replace(self, place=self.place[at], recorded=self.recorded[at])
+
+    def shifted(self, step: float) -> "Slots":
+        return Slots(self.place, self.recorded + step, self.shift + step)
+
+    def first_rows(self, least: int = 0) -> Array:
+        """Of each slot, from that one on."""
+        places, first = np.unique(self.place, return_index=True)
+        return np.asarray(first[places >= least])
+
+
 @dataclass(eq=False)
 class Rows:
     size: int
@@ -60,6 +83,8 @@ class Rows:
     """For each outcome that is scored once a level, whether a row is the one that scores it."""
     settled: dict[Expr, Array] = field(default_factory=dict)
     """The values of expressions that need no parameter, once they have been computed."""
+    slots: dict[str, Slots] = field(default_factory=dict)
+    """For the columns of `mi` and `me`."""
     _codes: dict[str, float] = field(default_factory=dict)
 
     def take(self, at: Array) -> "Rows":
@@ -76,6 +101,7 @@ class Rows:
             totals={total: values[:, at] for total, values in self.totals.items()},
             order=order,
             firsts=firsts,
+            slots={name: slots.take(at) for name, slots in self.slots.items()},
             settled={},
         )
 

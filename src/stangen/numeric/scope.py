@@ -3,10 +3,12 @@
 A value with dimensions has one more axis in front: (levels, draws, rows).
 """
 
+import copy
 import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.spec import Group
 from stangen.ir.terms import Dot, Factor, Learned, Term, Together, data_factors
@@ -51,6 +54,12 @@ class Scope:
         """Gives an expression a value, in place of the one that it would compute."""
         self._cache[expr] = value
 
+    def afresh(self) -> Self:
+        """The same, with nothing remembered or pinned."""
+        fresh = copy.copy(self)
+        fresh._cache, fresh._known = {}, {}
+        return fresh
+
     def by_row(self, expr: ex.Expr) -> Array:
         """The (rows,) values of an expression that needs no parameter."""
         return np.broadcast_to(self.value(expr), (1, self.size)).reshape(self.size)
@@ -79,6 +88,9 @@ class Scope:
                 return np.asarray(self.known(test) & taken)
         if isinstance(expr, ex.Offered):
             return self.known()
+        if isinstance(expr, Latent) and expr.is_outcome and expr.column in self.rows.slots:
+            has_slot = self.rows.slots[expr.column].place[self.at] >= 0
+            return np.asarray(self.known(*expr.children) | has_slot)
         if isinstance(expr, ex.Chosen):
             index, *entries = expr.arguments
             known = self.known(index)
@@ -99,6 +111,8 @@ class Scope:
                 return np.full((1, 1), self.rows.code(expr.value))
             case ex.Column():
                 return self.rows.columns[expr.name][:, self.at]
+            case Latent():
+                return self._true(expr)
             case ex.Total():
                 return self.rows.totals[expr][:, self.at]
             case ex.Call():
@@ -146,6 +160,19 @@ class Scope:
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr
         return self.rows.order.position[None, self.at].astype(float)
+
+    def _true(self, latent: Latent) -> Array:
+        """Without draws of it, as for priors and the pilot: the cell, or a typical one."""
+        given, slots = self.value(latent.children[0]), self.rows.slots.get(latent.column)
+        if slots is None:
+            return given
+        place, recorded = slots.place[self.at], slots.recorded[self.at]
+        is_gap = np.isnan(given) & np.isnan(recorded) & latent.is_outcome
+        if latent.name not in self.values:
+            seen = slots.recorded[~np.isnan(slots.recorded)]
+            return np.where(is_gap & (place >= 0), seen.mean() if seen.size else np.nan, given)
+        true = self.values[latent.name][:, place] + slots.shift
+        return np.where((place >= 0) & (is_gap | (given == recorded)), true, given)
 
     def _entries(self, expr: ex.Pick | ex.Chosen) -> Array:
         return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))

@@ -19,6 +19,7 @@ from stangen.numeric.censoring import (
 )
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.drawing import Drawer, Shared
+from stangen.numeric.latents import errors_of
 from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
@@ -45,11 +46,13 @@ def simulate(
     *,
     free: bool,
     keep_gaps: bool = False,
+    keep_true: bool = False,
 ) -> Simulated:
     """If `free`, simulated outcomes feed the states; otherwise the observed ones do.
 
     The outcomes in `censoring` are censored before they are recorded or used. With `keep_gaps`,
     an outcome stays missing where the table's is, so that a missed trial teaches a state nothing.
+    With `keep_true`, `mi(x)` stays the row's own, and does not follow the drawn x.
     """
     spec = table.spec
     simulated = {column for outcome in outcomes for column in outcome.columns}
@@ -72,7 +75,15 @@ def simulate(
         drawer = Drawer(step, result.shared, rng)
         recorder = _Recorder(step, table, result, censoring, gaps)
         for outcome in outcomes:
-            recorder.record(outcome, *drawer.draw(outcome))
+            y, decision = drawer.draw(outcome)
+            if outcome.latent:
+                # Later outcomes respond to the true value, even where it then goes unrecorded.
+                own = take_rows(table.value(outcome.latent), now) if keep_true else np.nan
+                step.pin(outcome.latent, np.where(np.isnan(own), y, own))
+            if outcome.latent and outcome.error:
+                errors = np.nan_to_num(errors_of(step, outcome.latent))
+                y = y + errors * rng.standard_normal(y.shape)
+            recorder.record(outcome, y, decision)
         if memory:
             memory.advance(step if free else StepScope(table, now, is_live, memory))
     return result

@@ -21,7 +21,9 @@ def alike_rows(bound: Bound, shared: Iterable[ex.Expr], at: Array) -> tuple[Arra
     None if a row's place in the table matters, or if merging them would save little.
     """
     spec = bound.layout.spec
-    if any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(spec.likelihood)):
+    if spec.latents or any(
+        isinstance(part, ex.Read | ex.Position) for part in spec.walk(spec.likelihood)
+    ):
         return None
     cell, first = profiles(bound.rows, spec.walk(shared), at)
     return (cell, first) if first.size <= _WORTHWHILE * at.size else None

@@ -16,6 +16,7 @@ from stangen.optimize import starts
 from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
+from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
 from stangen.optimize.modes import Mode, find_modes, unsearched
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.processes import (
@@ -61,8 +62,10 @@ class Planner:
         plan = Plan(self.layout, self.parameters, self.bound, self._plain_forms, options)
         if self.parameterization != "centered":
             plan = replace(plan, noncentered=frozenset(scalable(self.layout, self.parameters)))
+            plan = replace(plan, standardized=standardizable(self.layout.spec))
         if self.bound is None or not self.strategy.optimize:
-            return replace(plan, is_textbook=True)
+            # Which values are parameters is settled here, and not in Stan.
+            return replace(plan, is_textbook=not self.layout.spec.latents)
         if self.parameterization != "auto":
             return plan
         forms, geometry = self._adapted
@@ -100,7 +103,8 @@ class Planner:
     @cached_property
     def pilot(self) -> Pilot:
         assert self.bound
-        return holding_pilot(self.bound, self.parameters, refine=self.strategy.optimize)
+        parameters = with_held_moments(self.bound, self.parameters)
+        return holding_pilot(self.bound, parameters, refine=self.strategy.optimize)
 
     @cached_property
     def modes(self) -> list[Mode]:
@@ -152,4 +156,7 @@ class Planner:
 
     @property
     def variances(self) -> Mapping[str, float]:
-        return starts.variances(self.pilot, self.approximation) if self.approximation else {}
+        if not self.approximation:
+            return {}
+        held = {name: variance for name, (_, variance) in rough_moments(self.pilot.bound).items()}
+        return {**starts.variances(self.pilot, self.approximation), **held}

@@ -6,6 +6,7 @@ from typing import Literal
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
+from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block, Group
 from stangen.ir.variables import Parameters, Variable
@@ -139,6 +140,8 @@ class Plan:
     collapse: Collapse | None = None
     noncentered: frozenset[Variable] = frozenset()
     """Those that are sampled in units of a prior whose location or scale is estimated."""
+    standardized: frozenset[Latent] = frozenset()
+    """The true values that are sampled on unit scale, given their model and measurement."""
     is_optimized: bool = False
     """Speed may come before the textbook's spelling."""
     is_textbook: bool = False

@@ -44,7 +44,7 @@ def with_typical(layout: Layout, values: Mapping[str, Array]) -> dict[str, Array
     """The values in the order of summaries, with the natural-scale ones added."""
     found = {p.name: typical_value(p, values[p.intercept_name]) for p in typical_predictors(layout)}
     found |= values
-    names = [*result_names(layout), *map(deviations_name, layout.spec.groups)]
+    names = [*result_names(layout), *filter(found.__contains__, layout.array_names)]
     return {name: found[name] for name in names}
 
 
@@ -83,7 +83,7 @@ class Posterior:
     def table(self, *, groups: bool) -> tuple[list[str], Array]:
         """Each number's name, and their draws as (chain, draw, number).
 
-        `groups` adds the groups' deviations, and the weights of curves.
+        `groups` adds the groups' deviations, the true values, and the weights of curves.
         """
         weights = {n for v in self.layout.variables if v.role == "weight" for n in v.entries}
         names = [n for n, x in self.draws.items() if x.ndim == 2 and (groups or n not in weights)]
@@ -96,4 +96,7 @@ class Posterior:
                 for e in effects
             ]
             columns.append(self.draws[name].reshape(*self.shape, -1))
+        for latent, rows in self.layout.latent_rows.items() if groups else ():
+            names += [f"{latent.name}[{row + 1}]" for row in rows]
+            columns.append(self.draws[latent.name])
         return names, np.concatenate(columns, axis=-1)

@@ -111,13 +111,16 @@ def sample_coordinates(shape: tuple[int, int]) -> dict[str, Any]:
 
 def posterior_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
     layout, samples = posterior.layout, sample_coordinates(posterior.shape)
-    dimensions, coordinates = {}, dict(samples)
+    dimensions, coordinates = dict[str, tuple[str, ...]](), dict(samples)
     for group, effects in layout.effects.items():
         is_taken = group.name in (*posterior.draws, *samples)
         levels = variable_name(f"{group.name}__level" if is_taken else group.name)
         terms = variable_name(f"{group.name}__term")
         dimensions[deviations_name(group)] = (levels, terms)
         coordinates |= {levels: level_coordinate(layout, group), terms: [e.label for e in effects]}
+    for latent, rows in layout.latent_rows.items():
+        dimensions[latent.name] = (along := variable_name(f"{latent.name}__row"),)
+        coordinates[along] = rows + 1
     draws = xr.Dataset(
         {
             variable_name(name): ((*samples, *dimensions.get(name, ())), x)

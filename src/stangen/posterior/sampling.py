@@ -112,6 +112,7 @@ def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: 
 def _refuse_too_many_draws(compiled: Compiled, settings: Settings) -> None:
     layout = compiled.layout
     effects = sum(layout.group_size(group) * len(e) for group, e in layout.effects.items())
+    effects += sum(map(len, layout.latent_rows.values()))
     cells = settings.chains * settings.draws * (len(compiled.parameters) + 2 * effects + 7)
     if cells > limits.DRAW_CELLS:
         raise StangenError(

@@ -296,7 +296,7 @@ def _require_same_model(compiled: Compiled, posterior: Posterior, record: Json) 
     """Draws must never be read as those of another model, whatever has changed since."""
     draws = posterior.draws
     names = result_names(compiled.layout)
-    if different := {*names, *map(deviations_name, compiled.spec.groups)} ^ {*draws}:
+    if different := {*names, *compiled.layout.array_names} ^ {*draws}:
         raise StangenError(f"its draws and its text disagree on {listing(sorted(different))}.")
     for then, now in zip(record["log_likelihood"], _totals(compiled, posterior), strict=True):
         # The margin leaves room for better numerics.

@@ -57,6 +57,15 @@ def equations(layout: Layout) -> list[Equation]:
             found.append(
                 Equation(ex.Estimate(state.name), "->", state.otherwise, "its other levels")
             )
+    for together in spec.measured:
+        correlation = layout.measured_correlation(together)
+        remark = f"correlated by {correlation.name}" if correlation else ""
+        for latent in together:
+            moments = map(ex.Estimate, (latent.mean_name, latent.sd_name))
+            found.append(Equation(latent, "~", ex.call("normal", *moments), remark))
+    for latent in spec.latents:
+        if error := spec.error_of(latent):
+            found.append(Equation(latent.children[0], "~", ex.call("normal", latent, error)))
     for block in spec.blocks:
         found.append(_block(layout, block))
     return [replace(equation, right=_shown(layout, equation.right)) for equation in found]
@@ -190,7 +199,8 @@ def _outcome(outcome: Outcome) -> Equation:
     if outcome.chain and not outcome.chain.start:
         remarks.append("each sequence starts from the stationary distribution")
     right = ex.call("mixture", *weights, *parts) if weights else parts[0]
-    return Equation(outcome.response, "~", right, "; ".join(remarks))
+    remarks += ["missing values are estimated"] if outcome.latent else []
+    return Equation(outcome.latent or outcome.response, "~", right, "; ".join(remarks))
 
 
 def _times(

@@ -72,7 +72,7 @@ class Inputs:
         assert bound
         if self.plan.collapse:
             return self.plan.collapse.first
-        if self.needs_every_row():
+        if self.needs_every_row() or self.spec.latents:
             return np.arange(bound.rows.size)
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
 
@@ -85,7 +85,12 @@ class Inputs:
     def opening_rows(self, outcome: Outcome) -> RowSubset | None:
         """The rows on which an outcome opens the data block, if it enters in one piece."""
         is_pooled = self.plan.collapse and self.plan.collapse.kind != "repeats"
-        if is_pooled or outcome.name in self.spec.copula or "cens" in outcome.additions:
+        if (
+            is_pooled
+            or outcome.error
+            or outcome.name in self.spec.copula
+            or "cens" in outcome.additions
+        ):
             return None
         return self.scored(outcome)
 

@@ -28,6 +28,7 @@ SECTIONS = {
     "priors": "Priors",
     "default_priors": "Default priors",
     "hierarchy": "Group effects",
+    "true_values": "Values that are missing, or measured with error",
     "likelihood": "Likelihood",
     "generated_quantities": "",
 }

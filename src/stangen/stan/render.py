@@ -13,7 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.library.stan_names import functions_of
 from stangen.optimize.records import Plan
-from stangen.stan import generated, library
+from stangen.stan import generated, latents, library
 from stangen.stan.adaptive import Adaptive
 from stangen.stan.chains import chain_lines
 from stangen.stan.copula import copula_lines
@@ -61,7 +61,7 @@ class Rendered:
         for group, effects in self.plan.layout.effects.items():
             columns = [self.program.deviations[effect].read(variables) for effect in effects]
             values[deviations_name(group)] = np.stack(columns, axis=-1)
-        return values
+        return values | latents.unstandardized(self.plan, values)
 
     def start(self, point: Mapping[str, Array], rng: np.random.Generator | None) -> dict[str, Any]:
         """The `parameters` block's values, at or near a point given by result name."""
@@ -76,6 +76,7 @@ class Rendered:
 def render(plan: Plan, header: str) -> Rendered:
     """`header` is the model text, which the program opens with."""
     generated.check_quantities(plan.options.generate)
+    latents.check_program(plan)
     plan = with_known_offers(plan)
     spec, program = plan.layout.spec, Program()
     if spec.copula:
@@ -95,7 +96,9 @@ def render(plan: Plan, header: str) -> Rendered:
 
     def fresh_margins() -> list[Margin]:
         lowering = Lowering(inputs, [], data, functools.partial(lower_predictor, hierarchy))
+        true_values = latents.write_values(lowering, population)
         write_states(lowering, with_parameters=True)
+        program.add("true_values", *latents.density_lines(true_values))
         return [Margin(outcome, lowering, population) for outcome in spec.scored]
 
     for outcome in spec.scored:  # they open the data block, and so have first claim to their names
@@ -118,7 +121,7 @@ def render(plan: Plan, header: str) -> Rendered:
     margins = fresh_margins()
     by_name = {margin.outcome.name: margin for margin in margins}
     for name, margin in by_name.items():
-        if name not in spec.copula:
+        if name not in spec.copula and not margin.outcome.error:
             write = chain_lines if margin.outcome.chain else likelihood_lines
             program.add("likelihood", *write(margin))
     if factor:
@@ -149,7 +152,7 @@ def _joined(sections: dict[str, list[Statement]], *names: str) -> list[Statement
 
 def _optimizations(plan: Plan) -> list[str]:
     """What sets a program apart from the textbook's."""
-    if plan.is_textbook:
+    if plan.is_textbook or (plan.layout.spec.latents and not plan.is_optimized):
         return []
     spec = plan.layout.spec
     done = {
@@ -169,7 +172,9 @@ def _text(plan: Plan, program: Program, header: str) -> str:
         "transformed data": sections["transformed_data"],
         "parameters": sections["parameters"],
         "transformed parameters": sections["transformed_parameters"],
-        "model": _joined(sections, "model", "priors", "default_priors", "hierarchy", "likelihood"),
+        "model": _joined(
+            sections, "model", "priors", "default_priors", "hierarchy", "true_values", "likelihood"
+        ),
         "generated quantities": sections["generated_quantities"],
     }
     laid = {name: printed(lines) for name, lines in blocks.items() if lines}

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from stangen.binding.learning import Bound
 from stangen.frontend.priors.linearity import ONE, linear_forms, used_nonlinearly
 from stangen.frontend.priors.matching import blank_parameters
@@ -16,6 +18,7 @@ from stangen.frontend.priors.scales import (
     own_scale,
 )
 from stangen.ir import expressions as ex
+from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Predictor, WrittenPrior
 from stangen.ir.variables import Prior
@@ -35,8 +38,10 @@ def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
         if scale and not predictor.is_outcome:
             weights = bound.weights_of(ex.Linear(name)) if bound else None
             body = predictor.body
-            offsets = [body] if body and not spec.needs_parameter(body) else []
+            offsets = [body] if body and not spec.needs_predictor(body) else []
             found = Regression(layout, bound, scale, {name: ONE}, offsets, weights).priors() | found
+    for latent in (latent for together in spec.measured for latent in together):
+        found |= _true_moments(bound, latent)
     own = {name: blank.variable.default for name, blank in blank_parameters(layout).items()}
     return {name: prior for name, prior in own.items() if prior} | found
 
@@ -51,6 +56,19 @@ def sds_like_means(layout: Layout, written: Mapping[str, WrittenPrior]) -> dict[
         if mean and is_plain and isinstance(scale, float) and support(mean.prior)[0] == -math.inf:
             found |= dict.fromkeys(effect.sds, Prior("student_t", (3, 0, scale), source="default"))
     return found
+
+
+def _true_moments(bound: Bound | None, latent: Latent) -> dict[str, Prior]:
+    """As for the intercept and sigma of a Gaussian outcome."""
+    mean = sd = math.nan
+    if bound:
+        x = bound.rows.columns[latent.column][0, bound.layout.latent_rows[latent]]
+        mean = float(np.nanmean(x))
+        sd = float(np.nanstd(x)) or abs(mean) or 1.0
+    return {
+        latent.mean_name: Prior("student_t", (3, mean, 2.5 * sd), source="scaled"),
+        latent.sd_name: Prior("student_t", (3, 0, 2.5 * sd), source="scaled"),
+    }
 
 
 def is_plain_family_parameter(predictor: Predictor) -> bool:

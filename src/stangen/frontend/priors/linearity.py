@@ -54,8 +54,8 @@ def _times(multiplier: ex.Expr, factor: ex.Expr) -> ex.Expr:
 def _collect(spec: Spec, expr: ex.Expr, multiplier: ex.Expr, form: LinearForm) -> None:
     expr = algebra.unnamed(expr)
     name = expr.name if isinstance(expr, ex.Call) else None
-    open_parts = [part for part in expr.children if spec.needs_parameter(part)]
-    if not spec.needs_parameter(expr):
+    open_parts = [part for part in expr.children if spec.needs_predictor(part)]
+    if not spec.needs_predictor(expr):
         form.offsets.append(_times(multiplier, expr))
     elif isinstance(expr, ex.Linear):
         earlier = form.multipliers.get(expr.name)

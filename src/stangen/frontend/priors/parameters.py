@@ -18,7 +18,7 @@ from stangen.frontend.priors.matching import blank_parameters
 from stangen.frontend.priors.ranges import with_ranges
 from stangen.frontend.priors.scales import fastest_response
 from stangen.frontend.priors.simplexes import with_simplexes
-from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
 from stangen.ir.variables import Parameter, Parameters, Prior
 from stangen.ir.writing import label, target_text
@@ -76,7 +76,7 @@ def _refuse_clashes(layout: Layout) -> None:
     names = [name for variable in layout.variables for name in variable.entries]
     # Two bars on one group may each have a matrix, and those share a prior.
     names += {variable.name for variable in layout.constrained(*JOINT)}
-    names += [deviations_name(group) for group in layout.spec.groups]
+    names += layout.array_names
     names += [n for n, p in layout.spec.predictors.items() if p.link != "identity"]
     names += ["chain", "draw"]
     for name, count in collections.Counter(names).items():

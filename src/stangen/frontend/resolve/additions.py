@@ -50,6 +50,15 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
     return found
 
 
+def measurement_error(head: Head, expressions: Expressions) -> ex.Expr | None:
+    """That of `mi(se)`."""
+    call = head.additions.get("mi")
+    if call is None or not call.children:
+        return None
+    literals.check_call(call, 0, int(not call.keywords), "mi() or mi(se)", ["sdy"])
+    return expressions.data_number(call.children[0], "mi()")
+
+
 def _decision(head: Head, value: ex.Expr, expressions: Expressions) -> ex.Expr:
     """If one racer stands for all the levels, `races.with_racers` numbers them."""
     if any("dec" in part.family.needs and not part.racers for part in head.parts):
@@ -77,11 +86,14 @@ def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None
 def _takes(family: Family, addition: str) -> bool:
     optional = {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}
     optional["thres"] = family.cutpoints == "levels"
-    return optional.get(addition, addition in ("weights", "per") or addition in family.needs)
+    return optional.get(addition, addition in ("weights", "per", "mi") or addition in family.needs)
 
 
 def _check_allowed(head: Head) -> None:
     families = [part.family for part in head.parts]
+    if head.additions.keys() >= {"mi", "se"}:
+        cause = "mi() does not go with se() on one outcome."
+        raise StangenError(cause, head.additions["se"].span, "Give the error as mi(se).")
     for family in families:
         for need in family.needs:
             if need not in head.additions and not head.cbind:

@@ -10,7 +10,17 @@ from stangen.library.functions import FUNCTIONS
 from stangen.library.terms import TERMS
 
 _OVER_LEVELS = ("c", "softmax", "sum", "mean", "log_sum_exp")
-SPECIAL_FUNCTIONS = (*_OVER_LEVELS, "position", "lag", "pi", "scale", "center", "offset", "I")
+SPECIAL_FUNCTIONS: tuple[str, ...] = (
+    *_OVER_LEVELS,
+    "position",
+    "lag",
+    "pi",
+    "scale",
+    "center",
+    "offset",
+    "I",
+)
+SPECIAL_FUNCTIONS += ("mi", "me")
 
 
 def reduced(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:

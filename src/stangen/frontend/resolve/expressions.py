@@ -20,6 +20,7 @@ from stangen.frontend.resolve.names import Names, value_names
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
+from stangen.ir.latents import Latent
 from stangen.library.functions import FUNCTIONS, R_SPELLINGS
 from stangen.library.terms import TERMS
 
@@ -335,6 +336,8 @@ class Expressions:
         name = node.function
         if name == "lag":
             return self._lag(node)
+        if name in ("mi", "me"):
+            return self._latent(node)
         if name == "c":
             return self.listed(read_lineup(node))
         if name == "softmax" and node.keywords and not node.arguments:
@@ -359,6 +362,22 @@ class Expressions:
         self.kinds.require_number(inner)
         total = reduced(name, node, inner)
         return algebra.softmax(inner) if name == "softmax" else total
+
+    def _latent(self, node: tree.Call) -> Latent:
+        if node.function == "mi":
+            check_call(node, 1, 1, "mi(x)")
+        else:
+            count = 1 if "sdx" in node.keywords else 2
+            check_call(node, count, count, "me(x, se) or me(x, se, gr=subject)", ["sdx", "gr"])
+        subject, *errors = *node.arguments, *filter(None, [node.keywords.get("sdx")])
+        column = self.data_number(subject, f"{node.function}()")
+        per = [self.labels(node.keywords["gr"])] if "gr" in node.keywords else []
+        names = [part.name for part in (column, *per) if isinstance(part, ex.Column)]
+        if len(names) <= len(per):
+            fix = "Compute it as a column of the data, or put the function outside: I(mi(x)^2)"
+            raise StangenError(f"{node.function}() takes plain columns.", node.span, fix)
+        error = self.data_number(errors[0], "me()") if errors else None
+        return Latent(names[0], error, tuple(names[1:]), span=node.span)
 
     def _lag(self, node: tree.Call) -> ex.Lag:
         check_call(

@@ -10,8 +10,6 @@ from stangen.library.families import family_named
 
 _LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
 _LACKING = {
-    "mi": ("imputed values", "Leave it out: rows with a missing value are dropped and counted."),
-    "me": ("predictors measured with error", "Leave it out, or use brms for this model."),
     **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
     "mmc": ("covariates for each member", "A slope of one column works: (1 + x | mm(a, b))"),

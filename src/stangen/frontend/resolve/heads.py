@@ -137,7 +137,7 @@ def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node |
     family = None
     for sign, node in tree.signed_terms(statement.additions) if statement.additions else ():
         if tree.is_call(node, *ADDITIONS) and node.function not in additions and sign > 0:
-            if not node.children:
+            if not node.children and node.function != "mi":
                 fix = f"Write {node.function}(column)."
                 raise StangenError(f"{node.function}() is empty.", node.span, fix)
             additions[node.function] = node

@@ -4,7 +4,12 @@ from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import coding, races
-from stangen.frontend.resolve.additions import known_error_only, read_additions, with_known_error
+from stangen.frontend.resolve.additions import (
+    known_error_only,
+    measurement_error,
+    read_additions,
+    with_known_error,
+)
 from stangen.frontend.resolve.among import read_among
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
@@ -26,6 +31,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain
 from stangen.ir.cutpoints import CutpointGroups
+from stangen.ir.latents import Latent
 from stangen.ir.spec import Component, Outcome, Predictor
 from stangen.ir.table import Level
 from stangen.ir.writing import label
@@ -68,6 +74,7 @@ class Outcomes:
             part.family.cutpoints or any(p.fixed is None for p in self._left_out(head, part))
             for part in head.every_part
         )
+        free = free or "mi" in head.additions
         right = head.statement.right
         values = right.arguments if head.by and isinstance(right, tree.Call) else (right,)
         return head.is_outright and not free and not self.expressions.names.needs_parameter(*values)
@@ -146,6 +153,8 @@ class Outcomes:
             cbind=head.shared,
             among=read_among(offers, chosen, arguments, self.expressions),
             chain=chain,
+            latent=Latent(head.name, span=head.column.span) if "mi" in head.additions else None,
+            error=measurement_error(head, self.expressions),
         )
 
     def _line_up(self, head: Head, arguments: list[ex.Expr]) -> None:

@@ -17,6 +17,7 @@ from stangen.frontend.resolve.functions import written_out
 from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
 from stangen.frontend.resolve.inference import inferred_part
 from stangen.frontend.resolve.lags import check_lags
+from stangen.frontend.resolve.latents import check_latents
 from stangen.frontend.resolve.level_parameters import with_level_parameters
 from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
@@ -80,6 +81,7 @@ class Resolved:
         clash = next(namesake_errors(self.spec, [*self.spec.likelihood, expr]), None)
         if clash and not self.refusals:  # a saved fit may have one of its own
             raise clash
+        check_latents(self.spec, [expr])
         states.check_states(self.spec, [expr])
         check_lags(self.spec, [expr], self._expressions.kinds)
         if not may_be_text:
@@ -139,6 +141,7 @@ def _resolve(
     if table is None:
         lining.require_levels()
     wholeness.check_used(spec, names, expressions.parameters)
+    check_latents(spec, [*roots, *filter(None, (outcome.error for outcome in outcomes))])
     states.check_states(spec, roots)
     check_per(spec)
     check_lags(spec, roots, expressions.kinds)

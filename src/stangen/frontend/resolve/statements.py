@@ -20,6 +20,9 @@ RESULT_PREFIXES = (
     "sd_",
     "cor_",
     "sigma_",
+    "meanme_",
+    "sdme_",
+    "corme",
     *(p for kind in TERMS.values() for p in kind.result_prefixes),
 )
 

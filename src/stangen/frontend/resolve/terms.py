@@ -9,10 +9,12 @@ from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.term_calls import WrittenCall, term_name
 from stangen.frontend.syntax import tree
 from stangen.ir import limits
-from stangen.ir.expressions import Expr
+from stangen.ir.expressions import Expr, parts
+from stangen.ir.latents import Latent
 from stangen.ir.terms import Factor, Term
 from stangen.library.terms import TERMS
 from stangen.library.terms.categorical import Categorical
+from stangen.library.terms.uncertain import Uncertain
 
 _Product = frozenset[Factor]
 _FEWER_TERMS = "Lower the power, or list the interactions that you need."
@@ -123,7 +125,8 @@ class Terms:
         kind, column = self.expressions.kinds.of(expr), self.expressions.kinds.column(expr)
         if kind in ("text", "boolean") or (column is not None and column.declared):
             return Categorical(term_name(node), expr, is_truth=kind == "boolean")
-        return Factor(term_name(node), expr)
+        is_uncertain = any(isinstance(part, Latent) for part in parts(expr))
+        return (Uncertain if is_uncertain else Factor)(term_name(node), expr)
 
     def _in_order(self, product: _Product) -> list[Factor]:
         return sorted(product, key=self._order.__getitem__)

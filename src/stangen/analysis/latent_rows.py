@@ -1,0 +1,83 @@
+"""Tells which of the rows that are asked about are fitted ones, and so have their true values."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from stangen.binding.latents import number_slots, sources_of
+from stangen.binding.learning import Bound
+from stangen.ir.arrays import Array
+from stangen.ir.expressions import Expr
+from stangen.ir.latents import Latent
+from stangen.ir.spec import Spec
+from stangen.numeric.rows import Rows
+from stangen.numeric.states import TableScope
+
+
+def latent_roots(spec: Spec, roots: Sequence[Expr], columns: Collection[str]) -> list[Expr]:
+    """What the roots' true values are inferred from, as far as the rows have the columns."""
+    found: list[Expr] = []
+    at_hand = {*columns, *(outcome.name for outcome in spec.outcomes if outcome.latent)}
+    read = {*spec.walk(roots)}
+    for latent in reversed(spec.latents):
+        together = next((each for each in spec.measured if latent in each), (latent,))
+        if latent.is_outcome or read.intersection(together):
+            for exprs in sources_of(spec, latent):
+                is_needed = (
+                    not latent.is_outcome or latent in read or exprs == [spec.error_of(latent)]
+                )
+                if is_needed and {*spec.columns(exprs)} <= at_hand:
+                    found += exprs
+                    read |= {*spec.walk(exprs)}
+    return found
+
+
+def give_slots(
+    bound: Bound, trained: pd.DataFrame, frame: pd.DataFrame, rows: Rows, roots: Sequence[Expr]
+) -> None:
+    """A row is a fitted one if it has its index, and its cells in every column of the model.
+
+    With `gr`, a level's true value is read by any row that has the level and its measurement.
+    """
+    spec, taken = bound.layout.spec, {}
+    latents = [latent for latent in spec.latents if latent.column in rows.columns]
+    same = _same_rows(trained, frame, list(bound.rows.columns), by_index=True)
+    for latent in latents:
+        twins = same
+        if latent.per:
+            twins = _same_rows(trained, frame, _measured_columns(spec, latent), by_index=False)
+        slots = bound.rows.slots.get(latent.column)
+        taken[latent] = np.append(slots.place, -1)[twins] if slots else np.full(rows.size, -1)
+    read = {*spec.walk(roots)}
+    wanted = [latent for latent in latents if latent in read or not latent.is_outcome]
+    number_slots(TableScope(bound.layout, rows, {}), wanted, taken)
+
+
+def _measured_columns(spec: Spec, latent: Latent) -> list[str]:
+    together = next(each for each in spec.measured if latent in each)
+    return [*latent.per, *(own.column for own in together)]
+
+
+def _same_rows(
+    trained: pd.DataFrame, frame: pd.DataFrame, columns: list[str], *, by_index: bool
+) -> Array:
+    """Each row's place among the fitted ones, or -1. Rows that are alike are paired in order."""
+    if frame is trained:
+        return np.arange(len(frame))
+    found = np.full(len(frame), -1)
+    if not {*columns} <= {*frame} & {*trained}:
+        return found
+
+    def keys(table: pd.DataFrame) -> list[tuple[object, ...]]:
+        cells = table[columns].astype(object)
+        return list(cells.where(cells.notna(), None).itertuples(index=by_index, name=None))
+
+    twins = defaultdict(list)
+    for place, key in reversed(list(enumerate(keys(trained)))):
+        twins[key].append(place)
+    for row, key in enumerate(keys(frame)):
+        if places := twins.get(key):
+            found[row] = places.pop() if places[1:] else places[0]
+    return found
