@@ -82,7 +82,7 @@ def cumulative(link, latent):
 
 
 def stepwise(name, link, latent):
-    values = {"mu": 0.4, "disc": 1.3, "cutpoints": (0.2, -1.0, 0.9)}
+    values = {"mu": 0.4, "disc": 1.3, "cutpoints": (0.3, 0.0, 0.7)}
     z = 1.3 * (np.array(values["cutpoints"]) - 0.4)
     go = latent.sf(z) if name == "sratio" else latent.cdf(-z)
     if name == "acat":

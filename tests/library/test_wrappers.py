@@ -105,8 +105,10 @@ def test_the_mean_of_every_truncated_family_is_that_of_its_density(case):
         mass = np.exp(case.log_density(y))
     else:
         t, weights = np.polynomial.legendre.leggauss(400)
-        inner = lower + (upper - lower) * np.sin(np.pi * (t + 1) / 4) ** 2
-        weights = weights * (upper - lower) * np.pi / 4 * np.sin(np.pi * (t + 1) / 2)
+        edges = np.array([lower, *([] if case.kink is None else [case.kink]), upper])[:, None]
+        widths = np.diff(edges, axis=0)
+        inner = (edges[:-1] + widths * np.sin(np.pi * (t + 1) / 4) ** 2).ravel()
+        weights = (weights * widths * np.pi / 4 * np.sin(np.pi * (t + 1) / 2)).ravel()
         atoms = [atom for atom in support.atoms if lower <= atom <= upper]
         y = np.array([*inner, *atoms])
         mass = np.exp(case.log_density(y)) * np.array([*weights, *np.ones(len(atoms))])

@@ -44,7 +44,7 @@ def study(case):
             truth.pop("start") / truth["threshold"],
         )
     mu = truth.pop("mu")
-    if case.name == "cumulative":
+    if case.family.support.kind == "ordinal":
         # With no predictor, the cutpoints absorb the mean.
         head, rest = f"{head}({case.link})", f"; disc ~ constant({truth.pop('disc')})"
         cutpoints -= mu
@@ -63,7 +63,13 @@ def assert_recovers(fit, truth):
     assert_learned(fit, truth)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def marked(case):
+    """The further links of the stepwise ordinal families wait for `make validate`."""
+    is_further = not case.family.orders_cutpoints and case.link != "logit"
+    return pytest.param(case, id=case.id, marks=[pytest.mark.validate] if is_further else [])
+
+
+@pytest.mark.parametrize("case", [marked(case) for case in CASES])
 def test_a_family_recovers_its_parameters_and_their_priors_do_not(case):
     text, table, truth = study(case)
     fit = quick_fit(text, table, draws=150)

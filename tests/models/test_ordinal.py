@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from made_up import made_up
+from models.recovery import FARTHEST
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import stangen
+from stangen.studies.inputs import Simulator, check_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -65,6 +67,12 @@ def test_a_specific_effect_moves_mu_at_its_own_cutpoint(family):
     assert_allclose(np.ravel(found), np.log(expected))
 
 
+def test_huge_odds_at_one_cutpoint_leave_the_others_their_digits():
+    model = stangen.Model("y | acat(cloglog) ~ 1", {"y": [3, 4]})
+    found = np.exp(model.log_likelihood({"cutpoint": [0, -40, 0.5]}))
+    assert_allclose(np.ravel(found), [stats.gumbel_l.sf(-0.5), stats.gumbel_l.cdf(-0.5)])
+
+
 @pytest.mark.parametrize(
     ("addition", "sizes"),
     [("thres(5)", [5]), ("thres(4, gr=item)", [4, 4]), ("thres(n, item)", [3, 2])],
@@ -120,3 +128,33 @@ def test_a_new_row_must_be_of_a_known_group():
     fit = made_up("y | sratio + thres(gr=item) ~ x", TABLE, values)
     with pytest.raises(stangen.StangenError, match="no level for"):
         fit.predict(TABLE.assign(item="c"))
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (
+            "y | acat + thres(3) ~ z + cs(x) + (1 | subject)",
+            {"b_cs(x)[1]": 0.8, "b_cs(x)[2]": -0.4, "b_cs(x)[3]": 0.1}
+            | {"cutpoint[1]": 0.2, "cutpoint[2]": -0.6, "cutpoint[3]": 0.5},
+        ),
+        (
+            "y | cumulative(probit) + thres(n, gr=n) ~ z + (1 | subject)",
+            {"cutpoint[1,1]": 0.4, "cutpoint[2,1]": -0.6, "cutpoint[2,2]": 0.5},
+        ),
+    ],
+)
+def test_recovery(text, values):
+    table, rng = stangen.design(subject=30, trial=40), np.random.default_rng(1)
+    table = table.assign(x=rng.normal(size=1200), z=rng.normal(size=1200), n=table.trial % 2 + 1)
+    truth = pd.Series(values | {"b_z": 0.5, "sd_subject__Intercept": 0.6})
+    table = stangen.Model(text, table).simulate(truth.to_dict(), seed=1)
+    found = stangen.fit(text, table, seed=1, cores=1, progress=False).summary().loc[truth.index]
+    assert ((found["mean"] - truth).abs() < FARTHEST * found["sd"]).all()
+    assert (found["sd"] < 0.2).all() and (found["r_hat"] < 1.01).all()
+
+
+def test_a_study_needs_the_number_of_each_groups_cutpoints():
+    with pytest.raises(stangen.StangenError, match="would differ between simulated tables"):
+        check_values(Simulator(stangen.Model("y | acat + thres(gr=item) ~ x", TABLE), {}, ()))

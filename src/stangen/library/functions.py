@@ -177,7 +177,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "repeated": (steps.repeated, 2),
     "append_row": (steps.append_row, 2),
     "sequential_levels": (steps.sequential_levels, 3),
-    "adjacent_levels": (steps.adjacent_levels, 2),
+    "adjacent_levels": (steps.adjacent_levels, 3),
     "log_levels_to": (steps.log_levels_to, 2),
     "log_levels_above": (steps.log_levels_above, 2),
     "at_own_level": (special.pick, 2),

@@ -53,8 +53,8 @@ def sequential_levels(log_stop: Array, log_go: Array, _count: object) -> Array:
     return np.moveaxis(_running(log_go) + append_row(log_stop, np.zeros(1)), -1, 0)
 
 
-def adjacent_levels(log_odds: Array, _count: object) -> Array:
-    weights = np.moveaxis(_running(log_odds), -1, 0)
+def adjacent_levels(log_stop: Array, log_go: Array, _count: object) -> Array:
+    weights = np.moveaxis(_running(log_go) + _running(log_stop[..., ::-1])[..., ::-1], -1, 0)
     return np.asarray(weights - special.log_sum_of_levels(weights))
 
 

@@ -131,16 +131,11 @@ def _stepwise(name: str, link: str, shifts: list[Symbol], *, by_group: bool) -> 
     stop, go = _LATENTS[link](z) if name == "sratio" else _LATENTS[link](-z)[::-1]
     if link == "logit":
         go = stack("log_go", go)
-        stop, odds = go + z, -z
-    else:
-        odds = go - stop
+        stop = go + z
     if by_group:
         has = stack("has", fn.has_cutpoint(sizes, group, cuts))
-        stop = fn.times_log(has, stop)
-        go, odds = (fn.times_log(has, x) + _LOG_NEVER * (1 - has) for x in (go, odds))
-    each = (
-        fn.adjacent_levels(odds, cuts) if name == "acat" else fn.sequential_levels(stop, go, cuts)
-    )
+        stop, go = fn.times_log(has, stop), fn.times_log(has, go) + _LOG_NEVER * (1 - has)
+    each = (fn.adjacent_levels if name == "acat" else fn.sequential_levels)(stop, go, cuts)
     log_p = Symbol(Typed("log_p", (each.expr,), "array[cuts + 1] vector[N]"))
     return Formulas(
         log_density=fn.at_own_level(log_p, integer_y),

@@ -1,7 +1,9 @@
 """Families on the whole real line."""
 
+from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import drawn, fn, named, pi, symbols, u, y
+from stangen.library.families.derived import Derived
 from stangen.library.families.parts import LOG_SQRT_2PI, REALS, positive, probability, tails
 
 mu, sigma, nu, alpha, beta = symbols("mu", "sigma", "nu", "alpha", "beta")
@@ -156,6 +158,11 @@ def _asym_laplace() -> Formulas:
     )
 
 
+class _Kinked(Derived):
+    def rough_points(self) -> list[Array]:
+        return [self.arguments["mu"]]
+
+
 ASYM_LAPLACE = Family(
     "asym_laplace",
     REALS,
@@ -170,4 +177,5 @@ ASYM_LAPLACE = Family(
         draws="mu + sigma .* (to_vector(exponential_rng(p)) - to_vector(exponential_rng(q)))",
         draws_use=("p", "q"),
     ),
+    numpy=_Kinked,
 )
