@@ -313,6 +313,12 @@ ROWS |= {
         'y ~ TERMS + lag(y, start=0) + lag(side, start="left"); sequence trial | subject',
         gaps=("y", "side"),
     ),
+    "serial_residuals": Row(
+        "y | student ~ TERMS + cond + (1 + x | subject) + ar(trial, subject, p=2); sigma ~ u",
+        gaps=("y", "x"),
+    ),
+    "serial_innovations": Row("y | gaussian ~ TERMS + arma(trial, subject)", gaps=("y",)),
+    "exposure": Row("y | negbinomial + rate(size) + subset(flag) ~ TERMS + (1 | subject)"),
     "censored_history": Row(
         "y | lognormal + cens(kind) ~ TERMS + last; sequence trial | subject; state last = 0 -> y",
         {"b_last": -0.6},

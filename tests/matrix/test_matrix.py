@@ -36,8 +36,10 @@ LEVELS = "cumulative sratio cratio acat categorical ordinal_spread bandit *_rati
 STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"
 NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
+SERIAL = "serial_*"
 
 REFUSED = [
+    (figure_laws.a_curve_of_an_expression_is_the_table_of_means, SERIAL, "takes a simulation"),
     (laws.stan_generates_the_evaluators_log_likelihood, "true_values", "no generated quantities"),
     *(
         (law, "true_values", "does not go with weights")
@@ -81,6 +83,26 @@ REFUSED = [
 """A law, the rows on which it meets an error, and that error's words."""
 
 EXEMPT = [
+    *(
+        (law, SERIAL, "its rows depend on earlier ones")
+        for law in (
+            laws.weights_are_dropped_and_repeated_rows,
+            laws.weights_count_in_a_checks_statistics,
+            check_laws.weights_count_in_a_check_of_an_expression,
+        )
+    ),
+    *(
+        (law, SERIAL, "a prediction is given the earlier residuals, and a mean is not")
+        for law in (
+            laws.averages_are_sums_over_predictions,
+            laws.weights_count_in_the_outcomes_averages,
+            figure_laws.a_curve_averages_the_predictions,
+            asked.means_and_their_ratios_are_sums_over_predictions,
+            asked.an_interaction_is_a_difference_of_differences,
+            asked.a_slope_is_the_limit_of_differences,
+            asked.cells_cross_the_factors,
+        )
+    ),
     *(
         (law, "paired_*", "the copies of a row are one observation")
         for law in (

@@ -36,6 +36,7 @@ y|weights(w) gaussian; y|se(w) gaussian; y|se(w,sigma=TRUE) gaussian; y|se(w,sig
 y|cens(side) gaussian; y|cens(code,y_end) student; rt|cens(code,rt_end) weibull
 rt|cens(side) lognormal; count|cens(side) poisson; count|cens(code,count_end) negbinomial
 y|trunc(lb=-2) gaussian; rt|trunc(ub=5) lognormal; count|trunc(ub=9) poisson
+count|rate(w) poisson; count|rate(w) negbinomial; y|subset(flag) gaussian
 rating|trunc(lb=1) poisson; y|trunc(lb=-2,ub=9)+weights(w) gaussian
 """
 
@@ -46,6 +47,13 @@ MONOTONIC = {
     "mo(count)*z": (["z"], ["mo(count)", "mo(count):z"]),
     "mo(rating)*h": (["h[yes]"], ["mo(rating)", "mo(rating):h[yes]"]),
 }
+
+
+SERIAL = [
+    ("ar(z, g, p = 2)", "student"),
+    ("ma(z, g)", "gaussian"),
+    ("arma(z, g, 2, 2)", "gaussian"),
+]
 
 
 def brms_program(left, family, right):
@@ -80,9 +88,11 @@ def measured_monotonic(right, plain, monotonic):
     return {"values": values, "log_likelihood": total}
 
 
-def measured(left, family):
-    code, found, total = at_a_point(left, family, "x")
+def measured(left, family, right="x"):
+    code, found, total = at_a_point(left, family, right)
     values = {"b_x": found.pop("b")[0]}
+    for name in ("ar", "ma"):
+        values |= {f"{name}[{k}]": x for k, x in enumerate(found.pop(name, ()), 1)}
     if family.startswith(("cumulative", "sratio", "cratio", "acat")):
         values |= {f"cutpoint[{k}]": x for k, x in enumerate(found.pop("b_Intercept"), 1)}
     declared = re.findall(r"(\w+);", code.split("\nparameters {")[1].split("}")[0])
@@ -119,4 +129,7 @@ if __name__ == "__main__":
     for family in ("cumulative", "sratio", "cratio", "acat"):
         text = f"rating | thres(gr=g) + {family} ~ x"
         lines.append(f'"{text}": {json.dumps(measured_by_group(family))}')
+    for term, family in SERIAL:
+        found = measured("y", family, f"x + {term}")
+        lines.append(f'"y | {family} ~ x + {term}": {json.dumps(found)}')
     (HERE / "likelihoods.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -182,9 +182,11 @@ def leaving_out_notes(units: Units) -> tuple[str, ...]:
         for name in units.split_chains
     ]
     if units.splits_sequences:
+        is_serial = any(outcome.residuals for outcome in units.spec.scored)
+        carried = "residuals and any states" if is_serial else "states"
         notes.append(
             "Each row is predicted from its observed history, and a left-out row still updates "
-            f"the states of later ones.{way_out}"
+            f"the {carried} of later ones.{way_out}"
         )
     return tuple(notes)
 

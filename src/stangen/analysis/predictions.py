@@ -34,13 +34,14 @@ from stangen.analysis.settings import (
 )
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.binding.followers import Follower
-from stangen.errors import StangenError
+from stangen.errors import StangenError, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use, lost_with, skipped_by, without_never
+from stangen.numeric.forecasts import steps_ahead
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.offers import off_offer_empty
 from stangen.numeric.simulation import simulate
@@ -51,6 +52,10 @@ from stangen.posterior.summaries import check_prob, estimates
 
 _CELLS = 10_000_000
 """Draws times rows in one part of a long table."""
+_FAR_AHEAD = (
+    "Rows that are two or more past their sequence's last recorded outcome are left empty, since "
+    'the residual before them is not known. To forecast them, use kind="response" without at=.'
+)
 
 
 def predict(
@@ -72,6 +77,7 @@ def predict(
     spec, held = fit.compiled.spec, read_held(at, [])
     wanted = [o for o in spec.scored if outcome and outcome == o.decision]
     wanted = wanted or outcomes_named(spec, outcome)
+    wanted = [o.regression for o in wanted] if kind == "linear" else wanted
     needed = drawn_outcomes(spec, free=free) if kind == "response" else wanted
     roots = [expr for each in needed for expr in each.inputs]
     require_used(fit, held, "The prediction", roots, spec.columns(roots), groups)
@@ -87,9 +93,13 @@ def predict(
     followers = read_followers(asked, settings.columns, roots) if held else []
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
+        is_far = np.any([steps_ahead(rows.rows, each) > 1 for each in needed], axis=0)
         if setting.states or rows.past or rows.unset:
             rows = rows.copies(np.arange(rows.rows.size), roots, setting.held(rows.rows))
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
+        if is_far.any() and (kind == "mean" or rows.history):
+            warn(_FAR_AHEAD)
+            found = [draws.where(xr.DataArray(~is_far, dims="row")) for draws in found]
         if summary and kind != "linear":
             return _with_whole_arcs(fit.compiled.layout, wanted, outcome, found)
         return found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from stangen.analysis.options import choice
+from stangen.analysis.residual_means import over_residuals
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
@@ -54,6 +55,8 @@ def read_quantity(
     If `free`, any other that predicts the quantity is averaged over too.
     """
     spec, quantity = fit.compiled.spec, _on_own_row(fit, text, given, free=free)
+    unknowns = over_residuals(spec, quantity.expr, quantity.unknowns, free=free)
+    quantity = replace(quantity, unknowns=unknowns)
     if not free:
         return quantity
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*given}]

@@ -88,8 +88,9 @@ class _History:
         table = TableScope(scope.layout, self.source.rows, scope.values)
         if not self.free:
             unset = TableScope(scope.layout, self.source.unset or table.rows, scope.values)
-            recorded = ex.Belief | ex.Lag
-            return {e: (unset if isinstance(e, recorded) else table).value(e) for e in wanted}
+            return {
+                e: (unset if scope.spec.stays_as_recorded(e) else table).value(e) for e in wanted
+            }
         outcomes = [self.source.with_membership(table, o) for o in self.free]
         fitted = self.source.compiled.with_table().scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}

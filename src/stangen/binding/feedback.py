@@ -38,7 +38,7 @@ def refuse_recorded_feedback(
 ) -> None:
     """Of the states that the outcomes read, and that the expressions in `also` do."""
     roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
-    for state in spec.states_read(roots):
+    for state in (state for state in spec.states_read(roots) if not state.is_residual):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
         recorded = (
             _recorded(spec, state.steps, {*simulated, *_marks(spec, simulated)}) if outcomes else []
@@ -68,7 +68,7 @@ def refuse_recorded_consequences(
     spec = bound.layout.spec
     simulated = {column for outcome in outcomes for column in outcome.columns}
     roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
-    steps = [expr for state in spec.states_read(roots) for expr in state.steps]
+    steps = [e for state in spec.states_read(roots) if not state.is_residual for e in state.steps]
     in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])
     labels = spec.identifiers
     recorded = _values_used(spec, [*roots, *steps], simulated) - {*simulated, *labels}

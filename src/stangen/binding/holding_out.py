@@ -18,7 +18,7 @@ def hold_out(bound: Bound, is_held: Array) -> Bound:
 
     Each outcome is given one more thing that a row must have to be scored, which these lack.
     """
-    spec, table, needed = bound.layout.spec, bound.table, {"subset": Column(_FITTED)}
+    spec, table, needed = bound.layout.spec, bound.table, {"fitted": Column(_FITTED)}
     outcomes = tuple(replace(o, additions={**o.additions, **needed}) for o in spec.outcomes)
     column = TableColumn("number", np.where(is_held, np.nan, 1.0))
     table = replace(table, columns={**table.columns, _FITTED: column})

@@ -80,7 +80,7 @@ class Bound:
 
     def _most(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
         spec = self.layout.spec
-        for state in spec.states.values():
+        for state in (state for state in spec.states.values() if not state.is_residual):
             if expr in spec.walk([state.start, *state.steps], history=False):
                 return np.ones(self.rows.size)
         if any(expr in spec.walk(chain.inputs, history=False) for chain in spec.chains):
@@ -158,6 +158,10 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
             cause = f"{listing(partial)} are never all there"
             if empty:
                 cause = f"{listing(empty)} {'have' if len(empty) > 1 else 'has'} no values"
+            elif (
+                "subset" in outcome.additions and not scope.known(outcome.additions["subset"]).any()
+            ):
+                cause = "its subset() is never true"
             elif not partial:
                 cause = "it reads a state that has no value"
             raise StangenError(
@@ -184,14 +188,22 @@ def dropped_notes(bound: Bound) -> list[str]:
 
     for outcome in spec.scored:
         due = bound.rows.firsts.get(outcome.name, np.ones(bound.rows.size, dtype=bool))
+        if subset := outcome.additions.get("subset"):
+            due = due & (scope.by_row(subset.children[0]) != 0)
         if (dropped := due & ~bound.modelled(outcome)).any():
             whole = counted(int(due.sum()), "level" if outcome.per else "row")
             notes.append(
                 f"Dropped {int(dropped.sum()):,} of {whole} from "
                 f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
             )
+        if outcome.residuals and (gaps_in_time := _gaps_in_time(bound, outcome)):
+            notes.append(
+                f"The fitted rows of '{outcome.name}' have {counted(gaps_in_time, 'gap')} in time. "
+                "The residuals on either side of a gap count as neighbours."
+            )
     for state in spec.states_read(spec.likelihood):
-        if not state.is_lag and (held := ~scope.known_rows(state.steps)).any():
+        is_own = not (state.is_lag or state.is_residual)
+        if is_own and (held := ~scope.known_rows(state.steps)).any():
             notes.append(
                 f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
                 f"Missing: {gaps(state.steps, held)}."
@@ -203,6 +215,19 @@ def dropped_notes(bound: Bound) -> list[str]:
                 f"{counted(int(held.sum()), 'row')}. Missing: {gaps(chain.inputs, held)}."
             )
     return notes
+
+
+def _gaps_in_time(bound: Bound, outcome: Outcome) -> int:
+    """The steps between its fitted rows that are well over the usual one."""
+    order, sequence = bound.rows.order, bound.layout.spec.sequence
+    assert order
+    assert sequence
+    column = bound.table.columns[sequence.order]
+    at = np.lexsort((order.position, order.sequence))
+    at = at[bound.counted[outcome.name][at]]
+    times = order.position if column.kind == "text" else column.values
+    steps = np.diff(times[at])[np.diff(order.sequence[at]) == 0]
+    return int((steps > 1.5 * np.median(steps)).sum()) if steps.size else 0
 
 
 class _Learner:

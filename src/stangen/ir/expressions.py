@@ -204,6 +204,10 @@ class Offered(Compound):
     """1 where its first argument has a value that none of the others has, and else 0."""
 
 
+class Subset(Compound):
+    """1 where its one argument is true, and else missing."""
+
+
 class Probabilities(Compound):
     """Its one argument, which must add up to 1 over its levels."""
 

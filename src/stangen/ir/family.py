@@ -231,6 +231,10 @@ class Family:
     """How many cutpoints it has: a number, or one fewer than the outcome has levels."""
     orders_cutpoints: bool = True
     takes_se: bool = False
+    has_residuals: bool = False
+    """The outcome is its first parameter plus a symmetric error, which `ar()` can carry on."""
+    per_exposure: tuple[str, ...] = ()
+    """The parameters that `rate()` multiplies, if it takes that."""
     transform: Literal["identity", "log"] = "identity"
     """What turns the outcome into the first parameter's scale, for default priors."""
     pooling: Literal["binomial", "gaussian", "repeats"] = "repeats"

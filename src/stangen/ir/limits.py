@@ -24,6 +24,8 @@ OFFERS = 30
 RACERS = 30
 HIDDEN_STATES = 8
 """The families of one Markov mixture."""
+RESIDUAL_LAGS = 24
+"""The order of `ar` or `ma`."""
 PROCESS_INPUTS = 10
 PROCESS_POINTS = 300
 """The distinct inputs of an exact Gaussian process, whose every gradient costs their cube."""

@@ -117,6 +117,8 @@ class State:
     update: Expr
     otherwise: Expr | None
     span: Span | None
+    scored_by: tuple[Expr, ...] = ()
+    """If it is an outcome's earlier residual: what a row needs, to have a residual of its own."""
 
     @classmethod
     def of_lag(cls, lag: Lag) -> "State":
@@ -125,6 +127,10 @@ class State:
     @property
     def is_lag(self) -> bool:
         return isinstance(self.own, Lag)
+
+    @property
+    def is_residual(self) -> bool:
+        return bool(self.scored_by)
 
     @cached_property
     def everything(self) -> Read:
@@ -136,7 +142,7 @@ class State:
         """Everything that one step evaluates."""
         if self.is_lag:
             return (self.update,)
-        return (self.own, self.update, *([self.otherwise] if self.otherwise else []))
+        return (self.own, self.update, *filter(None, [self.otherwise]), *self.scored_by)
 
 
 @dataclass(frozen=True)
@@ -148,6 +154,17 @@ class Sequence:
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.order, *self.within)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """What `ar`, `ma` or `arma` has done to a family's first argument."""
+
+    mean: Expr
+    """That argument, without the earlier residuals."""
+    ar: tuple[str, ...]
+    ma: tuple[str, ...]
+    """The names of the coefficients."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +183,15 @@ class Component:
     one_racer: "Component | None" = None
     """A race as it was written, if one racer stood for all the levels."""
     cutpoint_groups: CutpointGroups | None = None
+    residuals: Residuals | None = None
+
+    @property
+    def regression(self) -> "Component":
+        """Itself, as if every earlier residual were 0."""
+        if not self.residuals:
+            return self
+        arguments = {**self.arguments, self.family.main.name: self.residuals.mean}
+        return replace(self, arguments=arguments, residuals=None)
 
     @property
     def parts(self) -> tuple["Component", ...]:
@@ -210,7 +236,8 @@ class Outcome:
     by: Group | None = None
     """The groups that a mixture assigns whole."""
     additions: Mapping[str, Expr] = field(default_factory=dict)
-    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub, per, thres."""
+    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub, per, thres
+    and subset."""
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
@@ -229,6 +256,15 @@ class Outcome:
     @property
     def family(self) -> Family:
         return self.components[0].family
+
+    @property
+    def residuals(self) -> Residuals | None:
+        return self.components[0].residuals
+
+    @property
+    def regression(self) -> "Outcome":
+        """Itself, as if every earlier residual were 0."""
+        return replace(self, components=tuple(c.regression for c in self.components))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -446,6 +482,11 @@ class Spec:
         """By the roots, and by those states in turn."""
         reads = {part.name: part for part in self.walk(roots) if isinstance(part, Read)}
         return [self.state_of(read) for read in reads.values()]
+
+    def stays_as_recorded(self, expr: Expr) -> bool:
+        """It tells of the earlier rows as they were, whatever this row's columns are set to."""
+        is_residual = isinstance(expr, Read) and self.state_of(expr).is_residual
+        return is_residual or isinstance(expr, Belief | Lag)
 
     def is_lag_of_data(self, expr: Expr) -> bool:
         """It is a lag of columns alone, which needs no stepping."""

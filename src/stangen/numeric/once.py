@@ -13,7 +13,7 @@ def columns_to_score(spec: Spec, rows: Rows, outcome: Outcome) -> list[str]:
     """Those that it needs, of the ones that the rows have. A copula's margins go together."""
     together = [spec.outcome(n) for n in spec.copula] if outcome.name in spec.copula else [outcome]
     # Rows that are held out of a fit must not hand the outcome on to others.
-    needs = [e for o in together for e in o.needs if e is not o.additions.get("subset")]
+    needs = [e for o in together for e in o.needs if e is not o.additions.get("fitted")]
     return [name for name in spec.columns(needs) if name in rows.columns]
 
 

@@ -76,7 +76,7 @@ class Scope:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
     def _is_known(self, expr: ex.Expr) -> Array:
-        if isinstance(expr, ex.Total | ex.Column | ex.Once) or (
+        if isinstance(expr, ex.Total | ex.Column | ex.Once | ex.Subset) or (
             isinstance(expr, ex.Lag) and expr in self._cache
         ):
             return np.asarray(~np.isnan(self.value(expr)))
@@ -156,6 +156,8 @@ class Scope:
                 return self._probabilities(expr)
             case ex.Once():
                 return np.where(self.rows.firsts[expr.outcome][None, self.at], 1.0, np.nan)
+            case ex.Subset():
+                return np.where(np.abs(self.value(expr.arguments[0])) > 0, 1.0, np.nan)
             case ex.Fastest():
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr

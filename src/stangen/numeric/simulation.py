@@ -19,6 +19,7 @@ from stangen.numeric.censoring import (
 )
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.drawing import Drawer, Shared
+from stangen.numeric.forecasts import steps_ahead
 from stangen.numeric.latents import errors_of
 from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
@@ -70,6 +71,7 @@ def simulate(
     result = Simulated(Shared(paths))
     order = table.rows.order if states or paths else None
     memory = Memory(table, states, table.draws) if order else None
+    ahead = {o.name: steps_ahead(table.rows, o) > 0 for o in outcomes if o.residuals}
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
         drawer = Drawer(step, result.shared, rng)
@@ -84,8 +86,14 @@ def simulate(
                 errors = np.nan_to_num(errors_of(step, outcome.latent))
                 y = y + errors * rng.standard_normal(y.shape)
             recorder.record(outcome, y, decision)
+        if memory and not free:
+            step = StepScope(table, now, is_live, memory)
+            # A forecast goes on from its own draws, where the record has ended.
+            for name in (name for name, is_ahead in ahead.items() if is_ahead[now].any()):
+                drawn, recorded = result.columns[name][:, now], table.rows.columns[name][:, now]
+                step.set_column(name, np.where(ahead[name][now], drawn, recorded))
         if memory:
-            memory.advance(step if free else StepScope(table, now, is_live, memory))
+            memory.advance(step)
     return result
 
 

@@ -14,6 +14,7 @@ from stangen.posterior.conflicts import prior_conflicts
 from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
 from stangen.posterior.sampling import Run
+from stangen.posterior.stationarity import unsettled_residuals
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +41,8 @@ class SampledModel(FittedModel):
         conflicts = prior_conflicts(compiled.observed(), compiled.parameters, self.posterior.values)
         faults = posterior_faults(compiled.observed(), self.posterior.values)
         bases = unsuitable_bases(compiled.layout, self.posterior.values)
-        problems = (*faults, *bases, *conflicts, *found.problems)
+        residuals = unsettled_residuals(compiled.spec, self.posterior.values)
+        problems = (*faults, *bases, *residuals, *conflicts, *found.problems)
         converged = found.converged and not faults
         return replace(found, problems=problems, conflicts=(*conflicts,), converged=converged)
 

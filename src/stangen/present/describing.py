@@ -194,6 +194,8 @@ def _outcome(outcome: Outcome) -> Equation:
     remarks += [
         f"{words[key]} {written(expr)}" for key, expr in outcome.additions.items() if key in words
     ]
+    if subset := outcome.additions.get("subset"):
+        remarks.append(f"on the rows with {written(subset.children[0])}")
     remarks += [f"once for each {outcome.per.name}"] if outcome.per else []
     remarks += [f"one family for each {outcome.by.name}"] if outcome.by else []
     if outcome.chain and not outcome.chain.start:

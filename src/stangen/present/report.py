@@ -119,7 +119,8 @@ def _estimate_plans(fit: FittedModel) -> Iterator[_Plan]:
     yield "Each parameter's prior and posterior", partial(plots.prior_posterior, fit)
     for group in spec.groups[:_MOST_OF_A_KIND]:
         yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
-    for state in [state for state in spec.states.values() if not state.is_lag][:_MOST_OF_A_KIND]:
+    written = [state for state in spec.states.values() if not (state.is_lag or state.is_residual)]
+    for state in written[:_MOST_OF_A_KIND]:
         read = state.name + "".join(f"[{column_text(dim)}]" for dim in state.dims[:-1])
         yield f"The state {read} across trials", partial(plots.state, fit, read)
 

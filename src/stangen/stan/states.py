@@ -4,13 +4,15 @@ A state's history keeps every value that it is given. The data alone settles whi
 reads, so the loop does nothing but the updates, and all other reads follow it in one step.
 """
 
+import graphlib
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import State
+from stangen.ir.spec import Spec, State
 from stangen.ir.writing import written
 from stangen.numeric.rows import Order
 from stangen.numeric.states import cell_of
@@ -23,11 +25,15 @@ from stangen.stan.tree import Assign, Comment, Declare, For, Statement
 def write_histories(lowering: Lowering, reads: list[ex.Read]) -> None:
     """The loop for the states of these reads."""
     spec = lowering.spec
-    steps, now = _schedule(lowering.inputs)
     histories = {
         name: _History(lowering, spec.states[name], [read for read in reads if read.name == name])
         for name in dict.fromkeys(read.name for read in reads)
     }
+    if order := _without_feedback(spec, histories):
+        for history in map(histories.__getitem__, order):
+            history.write_at_once()
+        return
+    steps, now = _schedule(lowering.inputs)
     stepped = set(spec.walk(expr for name in histories for expr in spec.states[name].steps))
     declarations = [line for history in histories.values() for line in history.declaration()]
     loop = lowering.loop = Loop(fed_by(spec, histories))
@@ -44,6 +50,20 @@ def write_histories(lowering: Lowering, reads: list[ex.Read]) -> None:
     for read in reads:
         if read not in stepped:
             histories[read.name].read_afterwards(read)
+
+
+def _without_feedback(spec: Spec, names: Collection[str]) -> list[str]:
+    """The states, each after those that it reads; or none, if they need a loop."""
+    graph = {}
+    for state in (spec.states[name] for name in names):
+        if state.dims or not isinstance(state.start, ex.Number):
+            return []
+        parts = spec.walk([state.update], history=False)
+        graph[state.name] = [p.name for p in parts if isinstance(p, ex.Read) and p.name in names]
+    try:
+        return list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError:
+        return []
 
 
 def _order(inputs: Inputs) -> Order:
@@ -91,6 +111,16 @@ class _History:
             start = f"append_row(rep_vector(0, {updates}), {by_sequence})"
         meaning = f"{meaning}, and at the end its start."
         return [Comment(meaning), Declare(f"vector[{size}]", self.name, start)]
+
+    def write_at_once(self) -> None:
+        """For a state with no index, which starts from a number and never reads its own past."""
+        lowering, state = self.lowering, self.state
+        updates = lowering.vector(lowering.lower(state.update), None)
+        value = f"append_row({updates}, {lowering.printer().text(self._start)})"
+        meaning = f"Every value of {state.name}: each row's update, and at the end its start."
+        lowering.lines += [Comment(meaning), Declare("vector[N + 1]", self.name, value)]
+        for read in self.reads:
+            self.read_afterwards(read)
 
     def _by_level(self, updates: str) -> list[Statement]:
         """Each sequence has a start for each level."""

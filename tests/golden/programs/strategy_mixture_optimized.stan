@@ -33,30 +33,20 @@ functions {
 data {
   int<lower=1> N;                                  // rows
   array[N] int<lower=0, upper=1> choice;           // the outcome
-  int<lower=1> N_steps;                            // rows in the longest sequence
-  array[N] int<lower=1, upper=N> step_rows;        // the rows, by position in their sequence
-  array[N_steps] int<lower=1> step_first;          // where each position starts among them
-  array[N_steps] int<lower=1> step_count;          // how many sequences reach it
-  array[N] int<lower=1> advice_source;             // where each row finds advice in advice_history
   vector[N] reward;                                // column of the data
+  array[N] int<lower=1> advice_source;             // where each row finds advice in advice_history
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
 }
 transformed data {
-  vector[N] advice;  // advice, before each row's events
   vector[N] choice_real = to_vector(choice);
   vector[N] choice_case;
   for (n in 1:N) {
     choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
   }
   // Every value of advice: each row's update, and at the end its start.
-  vector[N + 1] advice_history = rep_vector(0, N + 1);
-  // All sequences step together, one position at a time.
-  for (t in 1:N_steps) {
-    array[step_count[t]] int now = segment(step_rows, step_first[t], step_count[t]);
-    advice[now] = advice_history[advice_source[now]];
-    advice_history[now] = choice_case[now];
-  }
+  vector[N + 1] advice_history = append_row(choice_case, 0);
+  vector[N] advice = advice_history[advice_source];          // advice, before each row's events
   array[N] int choice_by_group = sort_indices_asc(subject);  // scored rows, sorted by subject
   // where each level's rows end among them
   array[N_subject] int choice_group_ends = rep_array(0, N_subject);

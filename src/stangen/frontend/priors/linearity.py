@@ -28,7 +28,7 @@ def linear_forms(spec: Spec, component: Component) -> list[LinearForm]:
         return [form for racer in component.parts for form in linear_forms(spec, racer)]
     if not component.family.main.links:
         return []
-    natural = component.arguments[component.family.main.name]
+    natural = component.regression.arguments[component.family.main.name]
     logits = algebra.softmax_argument(natural)
     if isinstance(logits, ex.Pick):
         return [_form(spec, "identity", option) for option in logits.arguments[1:]]

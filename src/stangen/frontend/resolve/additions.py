@@ -1,7 +1,8 @@
-"""An outcome's additions: trials, weights, censoring, truncation, se, dec and per."""
+"""An outcome's additions: trials, weights, censoring, truncation, se, dec, per, subset and rate."""
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import coding, literals, races
+from stangen.frontend.resolve.autocorrelation import ORDERS
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.heads import Head
@@ -16,6 +17,8 @@ _EXAMPLES = {
     "dec": "dec(response)",
     "weights": "weights(w)",
     "per": "per(subject)",
+    "subset": "subset(included)",
+    "rate": "rate(exposure)",
 }
 
 
@@ -35,6 +38,8 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
         elif name == "per":
             group = read_group(call.arguments[0], expressions)
             found[name] = ex.Once(head.name, group.columns, span=call.span)
+        elif name == "subset":
+            found[name] = _subset(call, expressions)
         elif name == "trunc":
             literals.check_call(call, 0, 2, "trunc(lb=0, ub=10)", ("lb", "ub"))
             for side, node in literals.by_name(call, ("lb", "ub")).items():
@@ -57,6 +62,30 @@ def measurement_error(head: Head, expressions: Expressions) -> ex.Expr | None:
         return None
     literals.check_call(call, 0, int(not call.keywords), "mi() or mi(se)", ["sdy"])
     return expressions.data_number(call.children[0], "mi()")
+
+
+def _subset(call: tree.Call, expressions: Expressions) -> ex.Expr:
+    test = expressions.data_number(call.arguments[0], "subset()")
+    for part in ex.parts(test):
+        if isinstance(part, ex.Column) and part.name in expressions.names.outcome_columns:
+            cause = f"subset() cannot depend on the outcome '{part.name}'."
+            fix = "Leave this outcome's cell empty on the other rows. For a bound, use trunc()."
+            raise StangenError(cause, part.span, fix)
+    return ex.Subset("subset", (test,), span=call.span)
+
+
+def with_exposure(
+    head: Head, expressions: Expressions, family: Family, arguments: dict[str, ex.Expr]
+) -> dict[str, ex.Expr]:
+    """A count over an exposure is the sum of that many counts of one unit each."""
+    exposure = expressions.data_number(head.additions["rate"].arguments[0], "rate()")
+    offset = ex.call("log", exposure, span=head.additions["rate"].span)
+
+    def times(value: ex.Expr) -> ex.Expr:
+        log = algebra.argument_of("exp", value)
+        return ex.call("exp", algebra.add(log, offset)) if log else ex.call("*", value, exposure)
+
+    return {name: times(x) if name in family.per_exposure else x for name, x in arguments.items()}
 
 
 def _decision(head: Head, value: ex.Expr, expressions: Expressions) -> ex.Expr:
@@ -86,7 +115,9 @@ def with_known_error(head: Head, expressions: Expressions, sigma: ex.Expr | None
 def _takes(family: Family, addition: str) -> bool:
     optional = {"se": family.takes_se, "cens": family.has_cdf, "trunc": family.has_cdf}
     optional["thres"] = family.cutpoints == "levels"
-    return optional.get(addition, addition in ("weights", "per", "mi") or addition in family.needs)
+    optional["rate"] = bool(family.per_exposure) and not family.formulas.log_share
+    always = ("weights", "per", "mi", "subset", *ORDERS)
+    return optional.get(addition, addition in always or addition in family.needs)
 
 
 def _check_allowed(head: Head) -> None:

@@ -2,6 +2,7 @@
 
 from stangen.errors import StangenError, suggestion
 from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.autocorrelation import ORDERS
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.resolve.statements import PRIOR_NAMES, is_outright
 from stangen.frontend.syntax import tree
@@ -50,6 +51,10 @@ def unknown_function(node: tree.Call) -> StangenError:
     if name == "markov":
         cause = "markov() stands alone, in the place of all of a mixture's weights."
         fix = "Write y ~ mixture(markov(stay1, stay2), gaussian(mu1), gaussian(mu2))."
+        return StangenError(cause, node.span, fix)
+    if name in ORDERS:
+        cause = f"{name}() is about an outcome's residuals, so it is a term of that one's formula."
+        fix = f"Write y ~ x + {node.text}, or y | {node.text} ~ gaussian(...)."
         return StangenError(cause, node.span, fix)
     if name in TERMS:
         return StangenError(

@@ -272,6 +272,8 @@ class Expressions:
         is_column = self.names.is_column(first.text) or self.names.is_defined(first.text)
         if own in self.names.declared and isinstance(first, tree.Name) and not is_column:
             return self.parameter(own, node)  # its result name
+        if self.names.is_reserved(own) and self.names.allows_family_parameters:
+            return self.parameter(own, node)  # ar[1]
         indices = tuple(self.data(index, "An index") for index in node.indices)
         if self.names.kind(node.base) == "state":
             return replace(self._read(node.base, indices), span=node.span)

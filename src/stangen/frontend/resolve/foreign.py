@@ -8,14 +8,12 @@ from stangen.frontend.syntax import tree
 from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
 
-_LAG = "The last row's value can be a predictor:\n  y ~ x + lag(y)\n  sequence trial | subject"
+_SERIAL = "Equal correlations are a bar, (1 | subject), and fading ones are ar(trial, subject)."
 _LACKING = {
-    **dict.fromkeys(("ar", "ma", "arma", "cosy", "unstr"), ("autocorrelation terms", _LAG)),
+    **dict.fromkeys(("cosy", "unstr"), ("residual covariance matrices", _SERIAL)),
     **dict.fromkeys(("car", "sar", "fcor"), ("spatial terms", "Use brms for this model.")),
     "mmc": ("covariates for each member", "A slope of one column works: (1 + x | mm(a, b))"),
     "lasso": ("lasso priors", "Write b_* ~ horseshoe(), or b_* ~ double_exponential(0, SCALE)."),
-    "rate": ("rate additions", "Add offset(log(exposure)) to the formula."),
-    "subset": ("subset additions", "Leave the outcome's cell empty on the other rows."),
 }
 LACKING_FAMILIES = {
     "hurdle_cumulative": "cumulative",
@@ -70,9 +68,9 @@ def refuse_statement(node: tree.Node) -> None:
     for part in inside:
         if isinstance(part, tree.Call):
             refuse_lacking(part)
-        if tree.is_call(part, "set_rescor"):
-            fix = "Give each outcome a line and a family, then join them:\n  copula(y1, y2)"
-            raise StangenError("stangen has no set_rescor().", part.span, fix)
+        if tree.is_call(part, "set_rescor") and part is not node:
+            fix = f"Give it a line of its own:\n  {part.text}"
+            raise StangenError("set_rescor() is not a term.", part.span, fix)
     if tree.is_call(node, "prior", "set_prior"):
         fix = "Write it as a line of the model:\n  b_* ~ normal(MEAN, SD)"
         raise StangenError(f"stangen has no {node.function}().", node.span, fix)
@@ -99,10 +97,6 @@ def _refuse_target(node: tree.Tilde) -> None:
             raise StangenError(cause, target.span, f"Write:\n  {name} == {index.text} ~ {right}")
         fix = f"Write:\n  {name} ~ 1 + (1 | {index.text})"
         raise StangenError("A parameter varies by group through a bar.", target.span, fix)
-    if tree.is_call(target, "mvbind"):
-        lines = "".join(f"\n  {name} | gaussian ~ {right}" for name in names)
-        fix = f"Give each outcome a line:{lines}\n  copula({', '.join(names)})"
-        raise StangenError("stangen has no mvbind().", target.span, fix)
     bare_sum = isinstance(target, tree.Sum) and all(
         sign > 0 and isinstance(term, tree.Name) for sign, term in target.terms
     )

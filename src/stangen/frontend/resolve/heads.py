@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import foreign, literals
+from stangen.frontend.resolve.autocorrelation import ORDERS
 from stangen.frontend.resolve.cbind import Cbind, joined_name, read_cbind
 from stangen.frontend.resolve.names import Names, is_conventional, value_names
 from stangen.frontend.resolve.parts import ADDITIONS, Part, read_family, read_link, read_part
@@ -136,12 +137,12 @@ def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node |
     additions: dict[str, tree.Call] = {}
     family = None
     for sign, node in tree.signed_terms(statement.additions) if statement.additions else ():
-        if tree.is_call(node, *ADDITIONS) and node.function not in additions and sign > 0:
-            if not node.children and node.function != "mi":
+        if tree.is_call(node, *ADDITIONS, *ORDERS) and node.function not in additions and sign > 0:
+            if not node.children and node.function not in ("mi", *ORDERS):
                 fix = f"Write {node.function}(column)."
                 raise StangenError(f"{node.function}() is empty.", node.span, fix)
             additions[node.function] = node
-        elif family is None and sign > 0 and not tree.is_call(node, *ADDITIONS):
+        elif family is None and sign > 0 and not tree.is_call(node, *ADDITIONS, *ORDERS):
             family = node
             read_family(node)
         else:

@@ -8,9 +8,11 @@ from stangen.frontend.resolve.additions import (
     known_error_only,
     measurement_error,
     read_additions,
+    with_exposure,
     with_known_error,
 )
 from stangen.frontend.resolve.among import read_among
+from stangen.frontend.resolve.autocorrelation import ORDERS
 from stangen.frontend.resolve.bars import read_group
 from stangen.frontend.resolve.chains import PROBABILITY, probability_nodes, read_chain
 from stangen.frontend.resolve.custom import read_custom
@@ -24,6 +26,7 @@ from stangen.frontend.resolve.links import link_of
 from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Role
 from stangen.frontend.resolve.parts import Part
+from stangen.frontend.resolve.residuals import with_residuals
 from stangen.frontend.resolve.shares import read_probabilities, read_response, read_shares
 from stangen.frontend.resolve.thresholds import read_thres, specific_calls, specific_terms
 from stangen.frontend.syntax import tree
@@ -32,7 +35,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain
 from stangen.ir.cutpoints import CutpointGroups
 from stangen.ir.latents import Latent
-from stangen.ir.spec import Component, Outcome, Predictor
+from stangen.ir.spec import Component, Outcome, Predictor, State
 from stangen.ir.table import Level
 from stangen.ir.writing import label
 from stangen.library.families import FamilyParameter
@@ -49,6 +52,8 @@ class Outcomes:
     formulas: Formulas
     predictors: dict[str, Predictor] = field(default_factory=dict)
     """Those of the outcomes' own formulas."""
+    states: list[State] = field(default_factory=list)
+    """Their earlier residuals."""
 
     def __post_init__(self) -> None:
         self._stems: list[str] = []
@@ -75,6 +80,7 @@ class Outcomes:
             for part in head.every_part
         )
         free = free or "mi" in head.additions
+        free = free or not ORDERS.keys().isdisjoint(head.additions)
         right = head.statement.right
         values = right.arguments if head.by and isinstance(right, tree.Call) else (right,)
         return head.is_outright and not free and not self.expressions.names.needs_parameter(*values)
@@ -140,7 +146,7 @@ class Outcomes:
         offers = [p.among for p in head.parts if not head.decision or "dec" in p.family.needs]
         chosen = head.decision.text if head.decision else head.name
         chain = read_chain(head, head.markov, self.expressions) if head.markov else None
-        return Outcome(
+        outcome = Outcome(
             head.name,
             response,
             _with_weights(components, chain),
@@ -156,6 +162,10 @@ class Outcomes:
             latent=Latent(head.name, span=head.column.span) if "mi" in head.additions else None,
             error=measurement_error(head, self.expressions),
         )
+        suffix = f"_{head.name}" if self._several else ""
+        outcome, states = with_residuals(outcome, head, self.expressions, suffix)
+        self.states += states
+        return outcome
 
     def _line_up(self, head: Head, arguments: list[ex.Expr]) -> None:
         """Its families' vectors meet, and a bare list is of the levels that it chooses between."""
@@ -193,6 +203,8 @@ class Outcomes:
                 arguments[parameter.name] = ex.call("*", share, arguments[parameter.below])
         if "se" in head.additions:
             arguments["sigma"] = with_known_error(head, self.expressions, arguments.get("sigma"))
+        if "rate" in head.additions:
+            arguments = with_exposure(head, self.expressions, family, arguments)
         if part.weight:
             _require_in_range(_WEIGHT, part.weight)
         count = family.cutpoints

@@ -10,7 +10,19 @@ from stangen.frontend.syntax import tree
 from stangen.library.families import FAMILIES, Family, family_named
 from stangen.library.families.races import RACE, unshifted
 
-ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "dec", "per", "mi", "thres")
+ADDITIONS = (
+    "trials",
+    "weights",
+    "se",
+    "cens",
+    "trunc",
+    "dec",
+    "per",
+    "mi",
+    "thres",
+    "subset",
+    "rate",
+)
 
 _ON_THE_RIGHT = {
     "mixture": ("A mixture", "y ~ mixture(w, gaussian(mu1), gaussian(mu2))", "mu1 a formula"),

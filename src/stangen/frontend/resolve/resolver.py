@@ -21,6 +21,7 @@ from stangen.frontend.resolve.latents import check_latents
 from stangen.frontend.resolve.level_parameters import with_level_parameters
 from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
+from stangen.frontend.resolve.mvbind import residual_correlation
 from stangen.frontend.resolve.names import Names, is_conventional
 from stangen.frontend.resolve.namesakes import namesake_errors
 from stangen.frontend.resolve.outcomes import Outcomes
@@ -117,7 +118,13 @@ def _resolve(
     predictors = builder.predictors | _parameters(formulas)
     formulas.bars.check_labels()
     state_by_name |= {name: State.of_lag(lag) for name, lag in expressions.lags.items()}
-    sequence = statements.sequence
+    state_by_name |= {state.name: state for state in builder.states}
+    sequence, joining = statements.sequence, statements.copula
+    copula, joint_notes = (
+        (read_copula(joining, outcomes), [])
+        if joining and joining.function == "copula"
+        else residual_correlation(statements.outcomes, outcomes, joining)
+    )
     spec = Spec(
         text=text,
         outcomes=outcomes,
@@ -126,7 +133,7 @@ def _resolve(
         states=state_by_name,
         dimensions={},
         sequence=states.read_sequence(sequence, expressions) if sequence else None,
-        copula=read_copula(statements.copula, outcomes) if statements.copula else (),
+        copula=copula,
         priors=priors,
         readings={},
         notes=(),
@@ -152,7 +159,7 @@ def _resolve(
         names.column_vectors.add(outcome.cbind)
     ordered = [with_racers(o, dimensions) for o in wholeness.in_simulation_order(spec)]
     notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
-    notes += shift_notes(spec, statements.by_level)
+    notes += shift_notes(spec, statements.by_level) + joint_notes
     names.allows_family_parameters = True
     spec = replace(
         spec,
@@ -184,8 +191,9 @@ def _read_heads(
 ) -> list[Head]:
     heads: list[Head] = []
     for statement in statements.outcomes:
-        head = read_head(statement, names, families, is_first=not heads)
-        head.parts = head.parts or [inferred_part(head, names, is_first=not heads)]
+        is_first = statement.span == statements.outcomes[0].span  # all of a first mvbind() are
+        head = read_head(statement, names, families, is_first=is_first)
+        head.parts = head.parts or [inferred_part(head, names, is_first=is_first)]
         for part in head.parts:
             check_family(head.cbind, part.family, statement.targets[0])
         if head.cbind and not head.is_along_columns:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
+from stangen.frontend.resolve.autocorrelation import with_result_names
 from stangen.frontend.resolve.functions import read_functions, written_out
 from stangen.frontend.resolve.level_parameters import Unindexed
 from stangen.frontend.resolve.statements import (
@@ -77,6 +78,7 @@ def read_statements(
     functions = read_functions(nodes)
     lines = [written_out(node, functions) for node in nodes if not isinstance(node, tree.Function)]
     outside = [written_out(parse_prior(line), functions) for line in source.prior_lines]
+    lines, outside = with_result_names(lines, lines), with_result_names(outside, lines)
     unindexed = Unindexed.of(lines, columns)
     statements = sort(unindexed.lines(lines), families, columns)
     statements.by_level = unindexed.found

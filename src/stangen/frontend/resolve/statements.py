@@ -6,7 +6,9 @@ from string import digits
 
 from stangen.errors import StangenError
 from stangen.frontend.resolve import foreign
+from stangen.frontend.resolve.autocorrelation import as_addition, with_sequence
 from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.resolve.mvbind import separate_lines
 from stangen.frontend.syntax import tree
 from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
@@ -42,6 +44,7 @@ class Statements:
     """Further mentions of parameters under their links."""
     sequence: tree.Sequence | None = None
     copula: tree.Call | None = None
+    """`copula(...)` or `set_rescor(...)`."""
 
     @property
     def expressions(self) -> list[tree.Node]:
@@ -71,6 +74,8 @@ def sort(
     for node in nodes:
         foreign.refuse_statement(node)
         match node:
+            case tree.Tilde() if tree.is_call(node.targets[0], "mvbind"):
+                found.outcomes += separate_lines(node)
             case tree.Tilde() if is_prior(node) or node in hyperpriors:
                 found.priors.append(node)
             case tree.Tilde():
@@ -81,10 +86,10 @@ def sort(
                 found.declared |= {plain(name): name for name in node.names}
             case tree.Sequence() if found.sequence is None:
                 found.sequence = node
-            case tree.Call(function="copula") if found.copula is None:
+            case tree.Call(function="copula" | "set_rescor") if found.copula is None:
                 found.copula = node
-            case tree.Sequence() | tree.Call(function="copula"):
-                word = "sequence" if isinstance(node, tree.Sequence) else "copula"
+            case tree.Sequence() | tree.Call(function="copula" | "set_rescor"):
+                word = "sequence" if isinstance(node, tree.Sequence) else "copula or set_rescor"
                 raise StangenError(f"A model has one {word} line.", node.span, "Keep one.")
             case tree.Bar():
                 fix = "Add it to a formula with '+'."
@@ -102,6 +107,8 @@ def sort(
             "Add a line such as y ~ x. A distribution of constants is a prior; to estimate "
             "one, write y ~ 1.",
         )
+    found.outcomes = list(map(as_addition, found.outcomes))
+    found.sequence = with_sequence(found.outcomes, found.sequence)
     return found
 
 

@@ -121,6 +121,7 @@ POISSON = Family(
         {"log": "poisson_log({mu})", "identity": "poisson({mu})"},
         draws="poisson_log_rng(log_mu)",
     ),
+    per_exposure=("mu",),
 )
 
 
@@ -149,6 +150,7 @@ NEGBINOMIAL = Family(
         {"log": "neg_binomial_2_log({mu}, {shape})", "identity": "neg_binomial_2({mu}, {shape})"},
         draws="neg_binomial_2_log_rng(log_mu, shape)",
     ),
+    per_exposure=("mu", "shape"),
 )
 
 # Each further count has the probability mu / (1 + mu).

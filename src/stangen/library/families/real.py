@@ -37,6 +37,7 @@ GAUSSIAN = Family(
     ),
     pooling="gaussian",
     takes_se=True,
+    has_residuals=True,
 )
 
 
@@ -70,6 +71,7 @@ STUDENT = Family(
         draws="to_vector(student_t_rng(nu, mu, sigma))",
     ),
     takes_se=True,
+    has_residuals=True,
 )
 
 

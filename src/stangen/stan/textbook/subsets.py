@@ -3,7 +3,7 @@
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.stan.inputs import Inputs, RowSubset, all_of
+from stangen.stan.inputs import Inputs, RowSubset, all_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored
 
@@ -24,6 +24,10 @@ def is_scored(inputs: Inputs, outcome: Outcome) -> ex.Expr | None:
     why = f"0 where {outcome.name} is left out: a cell is missing, or the row has no weight"
     if outcome.per:
         why = f"1 on one row for each {outcome.per.name} that has {outcome.name}"
+    if subset := outcome.additions.get("subset"):
+        why = f"0 where {outcome.name} is left out: outside its subset, or a cell is missing"
+        if not inputs.plan.bound:
+            raise needs_data("subset() drops rows, and that needs data.", subset.span)
     if inputs.plan.bound:
         return flagged(inputs, hint, why, inputs.counted(outcome))
     if outcome.per:

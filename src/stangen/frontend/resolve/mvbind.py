@@ -1,0 +1,57 @@
+"""brms's spellings for several outcomes: `mvbind(a, b) ~ x` and `set_rescor()`."""
+
+from collections import Counter
+from dataclasses import replace
+
+from stangen.errors import StangenError, listing
+from stangen.frontend.resolve import literals
+from stangen.frontend.resolve.copulas import read_copula
+from stangen.frontend.syntax import tree
+from stangen.ir.spec import Outcome
+from stangen.library.families import FAMILIES
+
+_INDEPENDENT = "For independent residuals, add the line:\n  set_rescor(FALSE)"
+
+
+def separate_lines(line: tree.Tilde) -> list[tree.Tilde]:
+    """One for each entry. They keep the line's span, which so tells that they belong together."""
+    call = line.targets[0]
+    assert isinstance(call, tree.Call)
+    literals.check_call(call, 2, 50, "mvbind(y1, y2)")
+    return [replace(line, targets=(entry, *line.targets[1:])) for entry in call.arguments]
+
+
+def residual_correlation(
+    lines: list[tree.Tilde], outcomes: tuple[Outcome, ...], setting: tree.Call | None
+) -> tuple[tuple[str, ...], list[str]]:
+    """The outcomes that brms would correlate, and a note if the text leaves that unsaid."""
+    pairs = [pair for pair in zip(lines, outcomes, strict=True) if not pair[1].is_task]
+    if setting:
+        literals.check_call(setting, 1, 1, "set_rescor(TRUE) or set_rescor(FALSE)")
+        if not literals.truth(setting.arguments[0], "rescor"):
+            return (), []
+    else:
+        entries = Counter(line.span for line in lines)
+        pairs = [(line, outcome) for line, outcome in pairs if entries[line.span] > 1]
+        if not pairs:
+            return (), []
+    span, joined = (setting or pairs[0][0]).span, [outcome for _, outcome in pairs]
+    names = [outcome.name for outcome in joined]
+    families = [c.family for outcome in joined for c in outcome.components]
+    copula = f"copula({', '.join(names)})"
+    if len(families) > len(joined) or any(f is not FAMILIES["gaussian"] for f in families):
+        # brms has a multivariate t for student outcomes, which no Gaussian copula is.
+        if setting or all(family.has_residuals for family in families):
+            raise StangenError(
+                "Only gaussian outcomes have brms's residual correlation here.",
+                span,
+                f"A Gaussian copula joins other families:\n  {copula}\n{_INDEPENDENT}",
+            )
+        return (), [f"{listing(names)} have independent residuals. To join them, add {copula}."]
+    margins = tuple(tree.Name(outcome.span, outcome.name) for outcome in joined)
+    try:
+        found = read_copula(tree.Call(span, "copula", margins, {}), outcomes)
+    except StangenError as error:
+        raise StangenError(error.cause, error.span, _INDEPENDENT) from None
+    note = f"The residuals of {listing(names)} correlate, unless you add set_rescor(FALSE)."
+    return found, [] if setting else [note]
