@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import Built, assert_same_density, log_hierarchy
+from agreement import Built, assert_agrees, assert_same_density, log_hierarchy
 from latent_loops import GAPS, LOOPS, D, filled, normal
 from made_up import made_up
 from scipy import stats
@@ -27,6 +27,14 @@ def test_the_program_has_the_density_of_a_plain_loop(text, loop, options):
             return float(np.squeeze(total + priors + log_hierarchy(layout, values)))
 
     assert_same_density(Looped(stangen.Model(text, D, **options)), scatter=0.3)
+
+
+def test_true_values_outlast_shrinkage_and_offers():
+    data = D.assign(left=D.f, right="c", choice=np.where(D.k, D.f, "c"))
+    text = """y ~ mi(x) + w; b_y_* ~ horseshoe(); x | gaussian + mi() ~ 1
+        choice ~ categorical(softmax(bonus), among=c(left, right)); bonus[choice] ~ normal(0, 1)"""
+    built = assert_agrees(stangen.Model(text, data), points=2)
+    assert built.values(built.point(0))["Ymi_x"].size == len(GAPS)
 
 
 @pytest.fixture(scope="module")

@@ -45,6 +45,7 @@ def write_values(lowering: Lowering, population: Population) -> list["TrueValues
         if latent in population.plan.layout.latent_rows:
             found.append(TrueValues(lowering, population, latent))
         else:
+            assert (lowering.inputs.scope.rows.slots[latent.column].place < 0).all(), latent
             lowering.done[latent] = lowering.lower(ex.Column(latent.column))
     return found
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from stangen.ir import expressions as ex
-from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome
 from stangen.optimize.records import Plan
 
@@ -27,4 +26,4 @@ def with_known_offers(plan: Plan) -> Plan:
     )
     if not any(outcome.among for outcome in spec.scored):
         return plan
-    return replace(plan, layout=Layout(replace(spec, outcomes=outcomes), plan.layout.encoding))
+    return replace(plan, layout=replace(plan.layout, spec=replace(spec, outcomes=outcomes)))

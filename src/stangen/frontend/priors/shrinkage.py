@@ -25,7 +25,7 @@ def with_scales(layout: Layout, bound: Bound | None, written: Mapping[str, Writt
         suffix = f"_{kinds[: place + 1].count(kind)}" if kinds.count(kind) > 1 else ""
         own = _scales(layout, bound, written[names[0]], tuple(names), suffix)
         found = Scales((*found.variables, *own.variables), {**found.sds, **own.sds})
-    return Layout(replace(layout.spec, scales=found), layout.encoding) if lines else layout
+    return replace(layout, spec=replace(layout.spec, scales=found)) if lines else layout
 
 
 def _scales(
