@@ -181,7 +181,11 @@ def dropped_notes(bound: Bound) -> list[str]:
     def gaps(roots: tuple[ex.Expr, ...], among: Array) -> str:
         names = spec.columns(roots, history=False)
         counts = {name: np.isnan(bound.rows.columns[name][0, among]).sum() for name in names}
-        lags = (part for part in spec.walk(roots, history=False) if isinstance(part, ex.Lag))
+        parts = [*spec.walk(roots, history=False)]
+        plain = {*roots, *(e for p in parts if p not in spec.latents for e in spec.sources(p))}
+        for latent in (p for p in spec.latents if p in parts and p.children[0] not in plain):
+            counts[latent.column] = (~scope.known_rows([latent]))[among].sum()
+        lags = (part for part in parts if isinstance(part, ex.Lag))
         counts |= {lag.name: (~scope.known_rows([lag]))[among].sum() for lag in lags}
         found = [f"'{name}' on {count:,}" for name, count in counts.items() if count]
         return listing(found) or "the start of a state"
