@@ -145,6 +145,14 @@ def test_levels_that_were_listed_keep_their_order(tmp_path):
     Model(text, stangen.load(tmp_path / "fit.nc").data)
 
 
+def test_values_for_words_are_given_by_level():
+    model = Model("choice ~ categorical(softmax(b)); b[choice] ~ normal(0, 1)", GAMBLES)
+    with pytest.raises(StangenError, match=r"'risky': ..., 'safe': ..."):
+        model.simulate({"b": [1, 0]})
+    found = model.log_likelihood({"b": {"safe": 1, "risky": 0}})
+    np.testing.assert_allclose(found, log_expit([1, -1, 1]))
+
+
 # Offers
 
 LIKING = among("b", "b[choice] ~ normal(0, 1)")

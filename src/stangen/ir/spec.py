@@ -335,6 +335,8 @@ class Spec:
     notes: tuple[str, ...]
     """What was assumed."""
     tables: Mapping[str, Covariance] = field(default_factory=dict)
+    unordered: frozenset[str] = frozenset()
+    """The parameters for each level whose levels a position does not tell."""
 
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:

@@ -71,15 +71,22 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
     its entries. The last may also be given by level."""
     vectors = {v.name: [*v.entries] for v in layout.constrained("simplex", "ordered")}
     indexed: dict[str, list[str]] = {}
+    unordered = set()
     for p in (p for p in layout.spec.predictors.values() if not p.is_outcome and "[" in p.name):
         for own in dict.fromkeys([p.name, p.intercept_name]):
             indexed.setdefault(own.partition("[")[0], []).append(own)
+            if p.name.partition("[")[0] in layout.spec.unordered:
+                unordered.add(own.partition("[")[0])
     vectors |= indexed
     for name, value in given:
         if name not in vectors:
             yield name, value
-        elif name in indexed and isinstance(value, Mapping):
+        elif name in indexed and hasattr(value, "items"):
             yield from ((f"{name}[{label(level)}]", x) for level, x in value.items())
+        elif name in unordered:
+            levels = ", ".join(f"{own[len(name) + 1 : -1]!r}: ..." for own in vectors[name][:6])
+            cause = f"The levels of '{name}' are text, so a position does not say which is meant."
+            raise StangenError(cause, fix=f"Give a dict by level: {{{name!r}: {{{levels}}}}}")
         elif np.shape(value) == (len(vectors[name]),):
             yield from zip(vectors[name], value, strict=True)
         else:

@@ -155,6 +155,11 @@ def _resolve(
         spec,
         outcomes=tuple(number_levels(o, dimensions, expressions.kinds) for o in ordered),
         dimensions=dimensions,
+        unordered=frozenset(
+            name
+            for name, node in statements.by_level.items()
+            if lining.dimension(node.indices[0]) not in lining.in_order
+        ),
         readings=_readings(spec, expressions),
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
