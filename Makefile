@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto
 
-.PHONY: demo test matrix validate golden lint benchmark
+.PHONY: demo test thorough validate golden lint benchmark
 
 # Fits the headline formula to a small simulated game of matching pennies.
 demo: .venv/installed
@@ -16,9 +16,9 @@ study-%: .venv/installed-examples
 test: .venv/installed-test
 	$(PYTEST)
 
-# The cells of tests/matrix that `make test` has no time for.
-matrix: .venv/installed-test
-	$(PYTEST) -m matrix
+# What `make test` has no time for: most of the matrix, and the slower examples.
+thorough: .venv/installed-test
+	$(PYTEST) -m thorough
 
 # Full-size recovery and calibration.
 validate: .venv/installed-test

@@ -12,9 +12,9 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 @pytest.mark.parametrize(
     ("name", "printed", "figures"),
     [
-        ("matching_pennies", "largest_shift", 7),
+        pytest.param("matching_pennies", "largest_shift", 7, marks=pytest.mark.thorough),
         ("temporal_order", "jnd of the median subject", 4),
-        ("confidence", "joint over separate", 4),
+        pytest.param("confidence", "joint over separate", 4, marks=pytest.mark.thorough),
         ("first_hour", "student, sigma ~ Days", 4),
     ],
 )

@@ -118,8 +118,13 @@ def test_the_way_to_score_it_once_works():
         Model(text, data)
     Model("anxiety | weights(1) ~ age", data)
     Model("anxiety | weights(tenth) ~ age", data.assign(tenth=0.1))
-    exec(caught.value.fix.splitlines()[1].strip(), {"data": data})
-    assert Model(text, data).compiled.bound.counted["anxiety"].sum() == 12
+    assert "add per(subject) after the bar" in caught.value.fix
+    assert (
+        Model(text.replace("gaussian", "gaussian + per(subject)"), data)
+        .compiled.bound.counted["anxiety"]
+        .sum()
+        == 12
+    )
 
 
 def test_rounded_or_copied_rows_are_not_taken_for_a_score():

@@ -141,13 +141,13 @@ def entry(table, law, name):
 
 
 def marks(name, law):
-    """`make test` runs a fixed quarter of the cells, and `make matrix` the rest."""
+    """`make test` runs a fixed quarter of the cells, and `make thorough` the rest."""
     if law in SLOW_LAWS:
         return [pytest.mark.validate]
     is_quick = (
         not is_among(name, SLOW_ROWS) and zlib.crc32(f"{name}-{law.__name__}".encode()) % 4 == 0
     )
-    return [] if is_quick or law is laws.stan_has_the_evaluators_density else [pytest.mark.matrix]
+    return [] if is_quick or law is laws.stan_has_the_evaluators_density else [pytest.mark.thorough]
 
 
 def cells():

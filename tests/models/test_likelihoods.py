@@ -24,6 +24,7 @@ def test_the_likelihood_is_the_loops(case):
     np.testing.assert_allclose(found, by_row(case.loop, table, truth), atol=1e-7)
 
 
+@pytest.mark.thorough
 @each_case
 def test_stan_has_the_same_density(case):
     assert_agrees(stangen.Model(case.text, case.ragged()[0]), points=2)

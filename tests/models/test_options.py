@@ -203,7 +203,7 @@ def test_the_likelihood_is_the_loops(name):
 
 
 @each_model
-@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("optimize", [pytest.param(True, marks=pytest.mark.thorough), False])
 def test_stan_has_the_same_density(name, optimize):
     assert_agrees(stangen.Model(MODELS[name][0], ragged(name), optimize=optimize), points=2)
 

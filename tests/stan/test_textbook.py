@@ -134,6 +134,8 @@ def by_hand(program, table):
             data[name] = np.array([levels(found[1]).index(v) + 1 for v in table[found[1]]])
         elif found := re.fullmatch(r"(\w+), coded 0 for \w+, 1 for (\w+)", line.remark):
             data[name] = (table[found[1]] == found[2]).to_numpy(int)
+        elif found := re.match(r"1 on one row for each (\w+)", line.remark):
+            data[name] = (~table.duplicated(found[1])).to_numpy(int)
         elif "<lower=1" in kind:
             data[name] = codes(factor or columns_in(re.sub(r"_(level|value|\d)$", "", name)))
         else:

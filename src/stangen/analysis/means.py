@@ -257,14 +257,17 @@ def _usable_rows(
 ) -> tuple[Array, set[str]]:
     """Those that have an answer in every condition, and the groups with unseen levels on them."""
     quantity, usable, unseen = estimand.quantity, weights > 0, set()
-    if rows.rows.order and not quantity.feeders:
-        own_row = rows.compiled.spec.walk(quantity.roots, history=False)
-        usable &= rows.scope().known_rows(part for part in own_row if isinstance(part, ex.Lag))
+    own_row = rows.compiled.spec.walk(quantity.roots, history=False)
+    lags = [part for part in own_row if isinstance(part, ex.Lag)]
+    recorded = rows.scope()
     for setting in estimand.settings.each():
         asked = set_columns(rows, setting.columns, estimand.followers)
         require_possible(asked, setting.columns, quantity.run_roots)
         asked.require_columns(estimand.recorded)
-        usable &= answerable(asked.scope(), quantity.expr, quantity.unknowns)
+        scope = asked.scope()
+        if not quantity.feeders:
+            scope.lack_as(recorded, lags)
+        usable &= answerable(scope, quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
     if not usable.any():
         raise StangenError(f"No row has all that {quantity.text} needs.", fix="Fill those cells.")

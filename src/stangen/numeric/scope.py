@@ -63,6 +63,10 @@ class Scope:
         everywhere = np.ones((1, 1), dtype=bool)
         return functools.reduce(operator.and_, (self._known[e] for e in exprs), everywhere)
 
+    def lack_as(self, other: "Scope", exprs: Iterable[ex.Expr]) -> None:
+        """Takes these to be missing just where they are in another scope of the same rows."""
+        self._known |= {expr: other.known(expr) for expr in exprs}
+
     def known_rows(self, exprs: Iterable[ex.Expr]) -> Array:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
