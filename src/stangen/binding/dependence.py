@@ -16,6 +16,8 @@ _MOST_FEATURES = 40
 _MEMORIES = (0.5, 0.2, 0.05)
 """The rates of the running means that stand for a sequence's history."""
 _BY_CHANCE = 1e-4
+_FEWEST_SPARE = 14
+"""Rows that share a cell with an earlier one. A binary column matches fewer by chance too often."""
 _LEAST_OTHERS = 5
 """So many rows must have another outcome than is usual for their cues."""
 
@@ -75,7 +77,7 @@ def share_within_cells(
     x, cells = _features(column)[is_there], [_coarse(other, 2)[is_there] for other in others]
     before, spare_before = _within(x, cells)
     after, spare = _within(x, [*cells, _coarse(outcome, _BINS)[is_there]])
-    if len(x) < least_rows * (len(x) - spare):
+    if spare < _FEWEST_SPARE or len(x) < least_rows * (len(x) - spare):
         return 0.0
     return _adjusted_share(before, after, spare_before - spare, spare)
 
