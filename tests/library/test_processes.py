@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist, pdist
 import stangen
 from stangen.library.kernels import KERNELS
 from stangen.library.processes import spread_of
+from stangen.library.terms.gaussian_process import processes_of
 from stangen.posterior.draws import Posterior
 from stangen.studies.measures import population_draws
 
@@ -168,13 +169,34 @@ def test_the_unit_is_the_greatest_distance(inputs):
     assert spread_of(points, is_scaled=True).unit == pytest.approx(pdist(points).max())
 
 
-@pytest.mark.parametrize(("length", "words"), [(0.02, "too coarse"), (2.0, "too narrow")])
-def test_a_basis_is_checked_against_the_length_scale(length, words):
+@pytest.mark.parametrize(
+    ("term", "lengths", "error"),
+    [("gp(x)", [0.2, 0.5, 1, 3, 10], 0.005), ("gp(x, t)", [0.3, 1, 3], 0.03)],
+)
+def test_the_chosen_basis_has_the_kernel_at_long_length_scales(term, lengths, error):
+    data = table(100)
+    (process,) = processes_of(stangen.Model(f"y ~ {term}", data, optimize=False).compiled.layout)
+    form, x = process.form, data[["x", "t"][: len(process.factor.expr.children)]].to_numpy()
+    for length in lengths:
+        root = form.columns(x) @ form.root(length)
+        wanted = correlation("exp_quad", cdist(x, x) / pdist(x).max() / length)
+        assert_allclose(root @ root.T, wanted, atol=error)
+
+
+@pytest.mark.parametrize(
+    ("term", "length", "words"),
+    [
+        ("gp(x)", 0.02, "too coarse"),
+        ("gp(x)", 20.0, "too narrow"),
+        ("gp(x, k=53, c=1.5)", 0.67, "the curve and its intervals may be wrong"),
+    ],
+)
+def test_a_basis_is_checked_against_the_length_scale(term, length, words):
     def faults(term):
         fit = made_up(f"y ~ {term}", TABLE, {"lscale_gp(x)": length}, spread=0.001)
         return [problem for problem in fit.diagnostics.problems if "basis" in problem]
 
-    (problem,) = faults("gp(x)")
+    (problem,) = faults(term)
     assert words in problem
     assert not faults(f"gp(x, {problem.split('Write ')[1].split(' in ')[0]})")
 
@@ -251,3 +273,26 @@ def test_studies_leave_the_weights_out():
 def test_one_input_may_have_two_processes():
     model = stangen.Model("y ~ gp(t) + gp(I(t), cov=exponential)", TABLE)
     assert {"sdgp_gp(t)", "sdgp_gp(I(t))"} <= model.compiled.parameters.keys()
+
+
+@pytest.mark.parametrize(
+    ("term", "name"),
+    [
+        ("gp(x, by=g)", "lscale_gp(x)"),
+        ("g + s(x, by=g)", "sds_s(x)"),
+        ("(1 | gr(unit, by=g))", "sd_unit__Intercept"),
+    ],
+)
+def test_a_prior_covers_every_level_of_by(term, name):
+    text = f'y ~ {term}; {name} ~ constant(2); "{name}:g[b]" ~ constant(3)'
+    model = stangen.Model(text, TABLE.assign(unit=np.arange(60) % 6), optimize=False)
+    assert [model.compiled.parameters[f"{name}:g[{x}]"].constant for x in "ab"] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [("flag + s(x, by=flag)", r"by=factor\(flag\)"), ('s(x, g, bs="fs")', "no basis 'fs'")],
+)
+def test_other_ways_to_a_curve_for_each_level_are_pointed_right(terms, words):
+    with pytest.raises(stangen.StangenError, match=words):
+        stangen.Model(f"y ~ {terms}", TABLE)

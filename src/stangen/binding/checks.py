@@ -146,12 +146,14 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
         column, term = labels[place]
         involved = [term, *(labels[i][1] for i in np.flatnonzero(np.abs(weights) > 1e-6))]
         curve = next((own[0].name for own in involved if own[0].expansion == "added"), None)
+        by = next((f.by for f, *_ in involved if f.by and not f.by.has_levels), None)
+        apart = f" For a curve for each of its values, write by=factor({by.name})." if by else ""
         raise StangenError(
             f"'{column}' is collinear with {listing(others)}, so their effects cannot be told "
             "apart.",
             term[-1].expr.span,
             f"{curve} holds a straight line, and with a numeric by= that column itself. Leave "
-            "out the plain term."
+            f"out the plain term.{apart}"
             if curve
             else "Leave one of them out. For one coefficient a cell, write 0 + a:b. For the "
             "powers of a column far from 0, such as a year, write poly(x, 3).",

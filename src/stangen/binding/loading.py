@@ -45,15 +45,19 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
 
 
 def index_groups(layout: Layout, rows: Rows) -> None:
-    """Numbers each row's levels as learned, and unseen ones after those."""
+    """Numbers each row's levels as learned, and unseen ones after those.
+
+    Unseen levels that the rows list already keep their numbers.
+    """
     for group in layout.spec.groupings:
         if not rows.columns.keys() >= set(group.columns):
             continue
         each = {member: rows.combinations(member.columns) for member in group.members}
         seen = {level for _, found in each.values() for level in found}
-        places = {tuple(level): i for i, level in enumerate(layout.encoding.groups[group.name])}
-        rows.unseen[group] = sorted(seen - places.keys(), key=str)
-        places |= {level: i for i, level in enumerate(rows.unseen[group], len(places))}
+        learned = [tuple(level) for level in layout.encoding.groups[group.name]]
+        listed = rows.unseen.get(group, [])
+        rows.unseen[group] = [*listed, *sorted(seen - {*learned, *listed}, key=str)]
+        places = {level: i for i, level in enumerate([*learned, *rows.unseen[group]])}
         for member, (index, found) in each.items():
             rows.groups[member] = np.array([*(places[level] for level in found), -1])[index]
 
@@ -142,10 +146,13 @@ def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]
 
 def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:
     # The types' readers need Arrow, which compiling without data does not load.
-    from stangen.tables.retyping import like, respells
+    from stangen.tables.retyping import like, like_members, respells
 
     names = {*_needed(spec, roots)[0]} & table.columns.keys() & trained.columns.keys()
     columns = {name: like(name, table.columns[name], trained.columns[name]) for name in names}
+    for group in (group for group in spec.groups if group.is_multiple):
+        given = {name: table.columns[name] for name in group.columns if name in names}
+        columns |= like_members(given, trained.columns, group.columns)
     for name in names & {name for group in spec.groupings for name in group.columns}:
         if respells(columns[name], trained.columns[name]):
             raise StangenError(

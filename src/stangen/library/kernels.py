@@ -26,7 +26,8 @@ class Kernel:
     """The frequency that a basis must reach. Along one input, about 1% of the variance lies beyond
     it; for the exponential kernel 5%, which is close to white noise."""
     reach: float
-    """The distance at which the correlation is down to 0.1."""
+    """How far the inputs must be from their mirror images in a basis's boundary. The smoother the
+    kernel, the more the data makes of a faint correlation with those."""
 
     def log_spectrum(self, squares: Array, inputs: int) -> Array:
         """The log density of frequencies with these squared lengths."""
@@ -56,9 +57,9 @@ def _exponential(r: Array) -> Array:
 KERNELS = {
     kernel.name: kernel
     for kernel in (
-        Kernel("exp_quad", "squared exponential", _exp_quad, math.inf, 2.75, 2.15),
-        Kernel("matern52", "Matérn 5/2", _matern52, 5, 4.16, 2.22),
-        Kernel("matern32", "Matérn 3/2", _matern32, 3, 5.37, 2.25),
+        Kernel("exp_quad", "squared exponential", _exp_quad, math.inf, 2.75, 3.6),
+        Kernel("matern52", "Matérn 5/2", _matern52, 5, 4.16, 2.8),
+        Kernel("matern32", "Matérn 3/2", _matern32, 3, 5.37, 2.3),
         Kernel("exponential", "exponential", _exponential, 1, 12.7, 2.3),
     )
 }

@@ -131,7 +131,13 @@ class Exact:
 
 @dataclass(frozen=True, eq=False)
 class Hilbert:
-    """Sines that are 0 on a boundary around the inputs (Solin and Särkkä, 2020)."""
+    """Sines that are 0 on a boundary around the inputs (Solin and Särkkä, 2020).
+
+    They are a sum over the spectrum at evenly spaced frequencies, and a long length scale's whole
+    spectrum lies below the first of those. So `extra` more may be crowded in towards 0, each
+    counting for the stretch of frequencies that it stands for. To a long length scale, that is as
+    good as a far boundary.
+    """
 
     kernel: Kernel
     spread: Spread
@@ -140,10 +146,11 @@ class Hilbert:
     c: float
     ends: Array
     """The lowest and highest of each fitted input, in units: (2, inputs)."""
+    extra: int = 0
 
     @property
     def size(self) -> int:
-        return int(self.k ** self.ends.shape[1])
+        return int((self.k + self.extra) ** self.ends.shape[1])
 
     @property
     def width(self) -> float:
@@ -172,31 +179,50 @@ class Hilbert:
     @property
     def longest(self) -> float:
         """The length scale above which the inputs are correlated with their mirror images."""
-        return 2 * (self.boundary - self.edge) / self.kernel.reach
+        farthest = self.boundary * math.exp(math.sqrt(self.extra))
+        return 2 * (farthest - self.edge) / self.kernel.reach
+
+    def c_for(self, boundary: float) -> float:
+        """Rounded up to two digits."""
+        digits = 10 ** (1 - math.floor(math.log10(boundary / self.width)))
+        return float(math.ceil(boundary / self.width * digits - 1e-9) / digits)
 
     def suiting(self, shortest: float, longest: float, edge: float = 0.0) -> tuple[int, float]:
         """The `k` and `c` for these length scales, and for inputs out to `edge`."""
-        boundary = max(self.edge + longest * self.kernel.reach / 2, 2 * edge - self.edge)
-        digits = 10 ** (1 - math.floor(math.log10(boundary / self.width)))
-        c = math.ceil(boundary / self.width * digits - 1e-9) / digits
+        c = self.c_for(max(self.edge + longest * self.kernel.reach / 2, 2 * edge - self.edge))
         return math.ceil(self.kernel.highest * 2 * c * self.width / (math.pi * shortest) - 1e-9), c
 
     @cached_property
-    def _frequencies(self) -> Array:
-        """(weights, inputs). The first input's varies fastest."""
+    def _numbers(self) -> Array:
+        """(weights, inputs): which sine each has, from 1. The first input's varies fastest."""
         inputs = self.ends.shape[1]
-        numbers = np.indices((self.k,) * inputs).reshape(inputs, -1)[::-1].T + 1
-        return np.asarray(numbers * np.pi / (2 * self.boundary))
+        return np.indices((self.k + self.extra,) * inputs).reshape(inputs, -1)[::-1].T + 1
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        """Their frequencies, and the spacing at each as a share of the even one.
+
+        The spacing grows smoothly and by ratios, so that the sum stays close to the integral.
+        """
+        step = np.pi / (2 * self.boundary)
+        if not self.extra:
+            return self._numbers * step, np.ones(self._numbers.shape)
+        bend = math.sqrt(self.extra)
+        rising, falling = (np.exp(sign * self._numbers / bend - bend) / 2 for sign in (1, -1))
+        sinh, cosh = rising - falling, rising + falling
+        return bend * np.arcsinh(sinh) * step, cosh / np.hypot(1, sinh)
 
     @cached_property
     def squares(self) -> Array:
         """The squared length of each weight's frequency."""
-        return np.asarray((self._frequencies**2).sum(axis=1))
+        return np.asarray((self._grid[0] ** 2).sum(axis=1))
 
     def columns(self, x: Array) -> Array:
-        found = np.ones((len(x), self.size))
-        for values, frequencies in zip(self.spread.scaled(x).T, self._frequencies.T, strict=True):
-            found *= np.sin(np.outer(values + self.boundary, frequencies)) / self.boundary**0.5
+        frequencies, spacings = self._grid
+        found = np.tile(np.sqrt(spacings / self.boundary).prod(axis=1), (len(x), 1))
+        for place, values in enumerate(self.spread.scaled(x).T):
+            phases = self._numbers[:, place] * np.pi / 2
+            found *= np.sin(np.outer(values, frequencies[:, place]) + phases)
         return found
 
     def sds(self, length: Array) -> Array:

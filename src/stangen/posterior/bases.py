@@ -9,10 +9,10 @@ from stangen.library.processes import Hilbert
 from stangen.library.terms.gaussian_process import Process, processes_of
 from stangen.numeric.rows import Values
 
-_TOO_SHORT, _TOO_LONG = 0.25, 0.5
-"""The shares of the draws that may be so. A near boundary changes the curve itself less."""
-_MARGIN = 1.3
-"""A basis that does not suit also holds the length scale back."""
+_TOLERATED = 0.25
+"""The share of the draws that may be too short, or too long."""
+_SHORTER, _LONGER = 1.3, 2
+"""Margins, since a basis that does not suit also holds the length scale back."""
 
 
 def unsuitable_bases(layout: Layout, values: Values) -> Iterator[str]:
@@ -29,7 +29,7 @@ def unsuitable_bases(layout: Layout, values: Values) -> Iterator[str]:
         wanted = []
         for process, form in levels:
             low, high = np.quantile(values[process.length], [0.05, 0.75])
-            wanted.append(form.suiting(low / _MARGIN, high * _MARGIN))
+            wanted.append(form.suiting(low / _SHORTER, high * _LONGER))
         c = max(c for _, c in wanted)
         k = max(int(np.ceil(k * c / own)) for k, own in wanted)
         others = f" So it is for {len(faults) - 1} more of its levels." if faults[1:] else ""
@@ -40,16 +40,17 @@ def unsuitable_bases(layout: Layout, values: Values) -> Iterator[str]:
 def _fault(process: Process, form: Hilbert, values: Values) -> str:
     length = values[process.length]
     basis = f"The basis of {process.name} (k={form.k}, c={form.c:g})"
-    if (share := np.mean(length < form.shortest)) > _TOO_SHORT:
+    if (share := np.mean(length < form.shortest)) > _TOLERATED:
         return (
             f"{basis} is too coarse: it suits a length scale down to {form.shortest:.2g}, and "
             f"{share:.0%} of the draws of {process.length} are shorter. The curve may be too "
             "smooth."
         )
-    if (share := np.mean(length > form.longest)) > _TOO_LONG:
+    if (share := np.mean(length > form.longest)) > _TOLERATED:
         return (
             f"{basis} is too narrow: it suits a length scale up to {form.longest:.2g}, and "
-            f"{share:.0%} of the draws of {process.length} are longer. That and {process.sd} may "
-            "be biased."
+            f"{share:.0%} of the draws of {process.length} are longer. It holds the length scale "
+            "back, and the curve and its intervals may be wrong, most of all at the data's ends "
+            "and beyond."
         )
     return ""

@@ -111,7 +111,8 @@ class ProcessWriter:
             meaning = f"distinct values of {self._subject}"
             count = self._data("N", "int<lower=1>", meaning, lambda: len(self._lookup[0]))
             kind = f"matrix[{count}, {self.size}]"
-            meaning = "the Hilbert-space basis at those, as brms has it in Xgp"
+            meaning = "the Hilbert-space basis at those"
+            meaning += ", as brms has it in Xgp" if self.factor.k else ""
             basis = self._data("basis", kind, meaning, lambda: self._columns)
             product, values = f"{basis} * {values}", self._name("values")
             lowering.lines.append(Declare(f"vector[{count}]", values, product))

@@ -47,6 +47,18 @@ def like(name: str, new: TableColumn, fitted: TableColumn) -> TableColumn:
     return new
 
 
+def like_members(
+    new: Mapping[str, TableColumn], fitted: Mapping[str, TableColumn], members: Iterable[str]
+) -> dict[str, TableColumn]:
+    """Of text columns that share their levels: a label may stand for one that another has."""
+    found = {}
+    levels = tuple(level for name in members if name in fitted for level in fitted[name].levels)
+    for name in (name for name in new if fitted[name].kind == "text"):
+        found[name] = like(name, new[name], with_levels(fitted[name], levels))
+        levels = found[name].levels
+    return found
+
+
 def respells(new: TableColumn, fitted: TableColumn) -> bool:
     """New rows have 1.10, where they or the fitted rows also have 1.1, and all are numbers."""
     if fitted.kind != "number" or fitted.merges or not new.as_written:

@@ -76,6 +76,7 @@ def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozen
     known = known_names(layout, names)
     covered = {name for name in names if known[name] == target}
     covered = covered or {name for name in names if _matches(target, known[name])}
+    covered = covered or _by_level(layout, target, names)
     if target == "cutpoint":
         covered = {name for name in names if names[name].variable.role == "cutpoint"}
     if target not in names and target.startswith("b_") and not target.endswith("Intercept"):
@@ -101,6 +102,16 @@ def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozen
     if not covered:
         raise _unmatched(layout, written, list(dict.fromkeys(known.values())))
     return frozenset(fitting)
+
+
+def _by_level(layout: Layout, target: str, names: Parameters) -> set[str]:
+    """Under by=, lscale_gp(x) is lscale_gp(x):g[a] and the rest. But b_x is never b_x:g[a]."""
+    terms = (term for name in layout.spec.predictors for term in layout.spec.all_terms(name))
+    factors = [factor.by for term in terms for factor in term]
+    factors += [layout.spec.structure(group).by for group in layout.spec.groups]
+    stems = {f"{target}:{factor.name}" for factor in factors if factor}
+    found = (name for name in names for stem in stems if _matches(stem, name))
+    return set() if target.startswith("b_") else set(found)
 
 
 def _beats(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stangen.errors import StangenError, listing
+from stangen.frontend.resolve.members import with_shared_labels
 from stangen.frontend.resolve.resolver import resolve
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax import tree
@@ -23,6 +24,7 @@ _ALWAYS_ONE = ("true", "upper")
 
 def read_by_use(source: Source, table: Table) -> Table:
     """The table, with labels where the model needs labels, and `upper` after `lower`."""
+    table = with_shared_labels(source, table)
     were_text = any(c.as_written and c.kind == "number" for c in table.columns.values())
     if not (were_text or any(map(_is_reversed, table.columns.values()))):
         return table

@@ -28,6 +28,10 @@ _FEW_POINTS = {1: 40, 2: 60, 3: 100}
 """By the number of inputs, up to how many distinct values are exact. With more inputs, all are."""
 _MOST_K = {1: 128, 2: 20, 3: 7}
 """Of a basis that is chosen from the data."""
+_EXTRA = {1: 9, 2: 4, 3: 0}
+"""Its further sines along each input, for long length scales."""
+_ROOM = {1: 0.92, 2: 0.6, 3: 0.6}
+"""From the inputs to its boundary, as a share of their extent."""
 _FINEST = 0.05
 """Times the number of inputs: the shortest length scale expected, as a share of their extent."""
 _REFUSED = {
@@ -81,13 +85,14 @@ class Process(Dot):
             first, last = form.limits[:, place] * form.spread.unit + form.spread.centre[place]
             # The data may reach less far on the side in question.
             edge = float(np.abs(scaled).max() + (form.edge - np.abs(form.ends).min()) / 2)
+            longest = min(form.longest, form.spread.extent)
             raise StangenError(
                 f"{written(self.factor.expr.children[place])} is {rounded(x[row, place])} on a "
                 f"row, and the basis of {self.name} holds only from {rounded(first)} to "
                 f"{rounded(last)}: further out, its boundary pulls it to 0.",
                 self.factor.expr.span,
                 "Leave out such rows, even if they have no outcome. Or fit again. "
-                + self.advice(*form.suiting(form.shortest, form.longest, edge)),
+                + self.advice(*form.suiting(form.shortest, longest, edge)),
             )
 
     def advice(self, k: int, c: float) -> str:
@@ -173,10 +178,10 @@ class GaussianProcess(Factor):
         return replace(self, level=place, where=times) if self.by and self.by.has_levels else self
 
     def learn(self, x: Array) -> list[float]:
-        """How many numbers follow, `k`, `c`, the spread, and the points or their ends."""
+        """How many numbers follow, `k`, `c`, `extra`, the spread, and the points or their ends."""
         form = self._laid_out(np.unique(x + 0.0, axis=0))
         spread = form.spread
-        head = (0, 0) if isinstance(form, Exact) else (form.k, form.c)
+        head = (0, 0, 0) if isinstance(form, Exact) else (form.k, form.c, form.extra)
         table = form.points if isinstance(form, Exact) else form.ends
         numbers = [*head, spread.count, spread.unit, spread.extent, spread.spacing]
         numbers += [*spread.centre.tolist(), *table.ravel().tolist()]
@@ -186,11 +191,12 @@ class GaussianProcess(Factor):
         start = 0
         for _ in range(self.level):
             start += 1 + int(learned[start])
-        k, c, count, unit, extent, spacing, *rest = learned[start + 1 :][: int(learned[start])]
+        own = learned[start + 1 :][: int(learned[start])]
+        k, c, extra, count, unit, extent, spacing, *rest = own
         table = np.reshape(rest, (-1, len(self.expr.children)))
         spread = Spread(int(count), table[0], unit, extent, spacing)
         if k:
-            return Hilbert(self.kernel, spread, int(k), c, table[1:])
+            return Hilbert(self.kernel, spread, int(k), c, table[1:], int(extra))
         return Exact(self.kernel, spread, table[1:])
 
     def _laid_out(self, points: Array) -> Exact | Hilbert:
@@ -215,10 +221,9 @@ class GaussianProcess(Factor):
         if self.k:
             return form
         shortest, longest = _expected_lengths(spread, inputs)
-        # A wider boundary costs more for each input, so with several the longest get less room.
-        c = self.c or form.suiting(shortest, (0.85 if inputs == 1 else 0.55) * longest)[1]
+        c = self.c or form.c_for(form.edge + _ROOM[inputs] * spread.extent)
         k = math.ceil(replace(form, c=c).shortest / min(shortest, _FINEST * inputs * longest))
-        return replace(form, k=min(k, _MOST_K[inputs]), c=c)
+        return replace(form, k=min(k, _MOST_K[inputs]), c=c, extra=_EXTRA[inputs])
 
     def expand(self, predictor: str, name: str, learned: Learned | None) -> Expansion:
         form, inputs = self._form(learned) if learned else None, len(self.expr.children)
@@ -250,10 +255,11 @@ class GaussianProcess(Factor):
         if isinstance(form, Exact):
             yield f"{self.kernel.title}, and exact at {form.size} distinct values"
         else:
+            more = f", and {form.extra} lower frequencies" if form.extra else ""
             yield (
                 f"{self.kernel.title}, on a Hilbert-space basis of {form.size} functions "
-                f"(k={form.k}, c={form.c:g}) that suits an lscale from {form.shortest:.2g} to "
-                f"{form.longest:.2g}"
+                f"(k={form.k}, c={form.c:g}{more}) that suits an lscale from "
+                f"{form.shortest:.2g} to {form.longest:.2g}"
             )
         if self.is_scaled:
             yield f"an lscale of 1 is a distance of {rounded(form.spread.unit)}"

@@ -47,6 +47,7 @@ class Smooth(Factor):
     def read(cls, call: TermCall) -> Self:
         example = f"{call.function}(x, z, k=5), with up to three variables"
         call.takes(example, by_place=[], by_name=["by", "k", "bs", "knots"], variables=3)
+        _require_kinds(call)
         expr, is_tensor = call.together(), call.function == "t2"
         margins = len(expr.arguments) if is_tensor else 1
         variables = len(expr.arguments) // margins
@@ -213,11 +214,18 @@ def _read_by(call: TermCall) -> Factor | None:
     return replace(by, every_level=False) if by and column and column.ordered else by
 
 
+def _require_kinds(call: TermCall) -> None:
+    for kind in call.words("bs"):
+        if kind not in _KINDS:
+            other = "For random effects, write a bar: (1 | g)."
+            if kind in ("fs", "sz"):
+                other = "For a curve for each level, write s(x, by=g) + (1 | g)."
+            fix = f'The bases are "tp", "cr" and "cc". {other}'
+            raise call.error("bs", f"stangen has no basis '{kind}'.", fix)
+
+
 def _read_knots(call: TermCall, kinds: tuple[str, ...], variables: int) -> tuple[float, ...]:
     for kind in kinds:
-        if kind not in _KINDS:
-            fix = 'The bases are "tp", "cr" and "cc". For random effects, write a bar: (1 | g).'
-            raise call.error("bs", f"stangen has no basis '{kind}'.", fix)
         if kind != "tp" and variables > 1:
             fix = f'For a product of such splines, write t2({call.subject}, bs="{kind}").'
             raise call.error("bs", f"A {_KINDS[kind]} spline is of one variable.", fix)
