@@ -416,6 +416,8 @@ class Spec:
     tables: Mapping[str, Covariance] = field(default_factory=dict)
     scales: Scales = field(default_factory=Scales)
     """Of its shrinkage priors, once the data has said which coefficients there are."""
+    unordered: frozenset[str] = frozenset()
+    """The parameters for each level whose levels a position does not tell."""
 
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:
