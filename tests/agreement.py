@@ -6,6 +6,7 @@ import json
 
 import numpy as np
 import stanli
+from scipy.stats import norm
 
 from stangen.engines import stan_json
 from stangen.ir.layout import deviations_name
@@ -41,11 +42,16 @@ def log_hierarchy(layout, values):
 
 
 def log_true_values(scope):
-    """The density of the true values of mi()."""
+    """The density of the true values of mi(), and of a lone me() with its measurements."""
     total, spec = 0.0, scope.spec
     for latent, at in scope.layout.latent_rows.items():
         rows, true = scope.subset(at), scope.values[latent.name]
-        total += outcome_distribution(rows, spec.outcome(latent.column)).log_density(true).sum()
+        if latent.is_outcome:
+            total += outcome_distribution(rows, spec.outcome(latent.column)).log_density(true).sum()
+        else:
+            moments = (scope.values[name] for name in (latent.mean_name, latent.sd_name))
+            recorded, error = map(rows.value, (*latent.children, latent.error))
+            total += (norm.logpdf(true, *moments) + norm.logpdf(recorded, true, error)).sum()
     return total
 
 

@@ -29,6 +29,10 @@ def test_the_program_has_the_density_of_a_plain_loop(text, loop, options):
     assert_same_density(Looped(stangen.Model(text, D, **options)), scatter=0.3)
 
 
+def test_residuals_are_taken_from_the_true_values():
+    assert_agrees(stangen.Model("w ~ me(x, se) + ar(time=t, gr=g)", D), points=2)
+
+
 def test_true_values_outlast_shrinkage_and_offers():
     data = D.assign(left=D.f, right="c", choice=np.where(D.k, D.f, "c"))
     text = """y ~ mi(x) + w; b_y_* ~ horseshoe(); x | gaussian + mi() ~ 1
