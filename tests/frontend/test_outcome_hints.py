@@ -36,6 +36,7 @@ def test_the_hint_for_listed_probabilities_is_the_model_that_was_meant(chances):
     data, rest = table(r=list("abc")[: len(chances)]), "; p ~ beta(2, 2)"
     with pytest.raises(StangenError) as error:
         stangen.Model(f"r ~ categorical({', '.join(chances)})" + rest, data)
-    hint = error.value.fix.splitlines()[-1].replace("...", "{}").format(*chances)
+    (line,) = (line for line in error.value.fix.splitlines() if "categorical(" in line)
+    hint = line.replace("...", "{}").format(*chances)
     found = np.exp(stangen.Model(f"r ~ {hint}" + rest, data).log_likelihood({"p": 0.2}))
     assert_allclose(found[: len(chances)], [0.2, 0.8] if len(chances) == 2 else [0.1, 0.1, 0.8])
