@@ -171,7 +171,7 @@ def test_the_unit_is_the_greatest_distance(inputs):
 
 @pytest.mark.parametrize(
     ("term", "lengths", "error"),
-    [("gp(x)", [0.2, 0.5, 1, 3, 10], 0.005), ("gp(x, t)", [0.3, 1, 3], 0.03)],
+    [("gp(x)", [0.2, 0.5, 1, 3, 5], 0.005), ("gp(x, t)", [0.3, 0.5, 1], 0.03)],
 )
 def test_the_chosen_basis_has_the_kernel_at_long_length_scales(term, lengths, error):
     data = table(100)
@@ -181,13 +181,19 @@ def test_the_chosen_basis_has_the_kernel_at_long_length_scales(term, lengths, er
         root = form.columns(x) @ form.root(length)
         wanted = correlation("exp_quad", cdist(x, x) / pdist(x).max() / length)
         assert_allclose(root @ root.T, wanted, atol=error)
+        # A trend with little noise is what tells long length scales apart.
+        y, noise = x.sum(axis=1) / 10 - 1, 0.1**2 * np.eye(len(x))
+        found, exact = (
+            stats.multivariate_normal.logpdf(y, cov=cov + noise) for cov in (root @ root.T, wanted)
+        )
+        assert found == pytest.approx(exact, abs=0.5)
 
 
 @pytest.mark.parametrize(
     ("term", "length", "words"),
     [
         ("gp(x)", 0.02, "too coarse"),
-        ("gp(x)", 20.0, "too narrow"),
+        ("gp(x)", 8.0, "too narrow"),
         ("gp(x, k=53, c=1.5)", 0.67, "the curve and its intervals may be wrong"),
     ],
 )
@@ -296,3 +302,9 @@ def test_a_prior_covers_every_level_of_by(term, name):
 def test_other_ways_to_a_curve_for_each_level_are_pointed_right(terms, words):
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(f"y ~ {terms}", TABLE)
+
+
+def test_a_process_of_a_learned_state_is_refused_for_its_parameter():
+    text = "y ~ gp(m); sequence x; state m = 0 -> m + alpha*(z - m); alpha ~ beta(2, 2)"
+    with pytest.raises(stangen.StangenError, match=r"gp\(\) cannot depend on a parameter"):
+        stangen.Model(text, TABLE)

@@ -96,9 +96,6 @@ def _moving(averaging: Averaging) -> set[str]:
 def _shares_history(averaging: Averaging) -> bool:
     """Whether the states are the same in every condition, and copies of rows can read them."""
     spec, roots = averaging.fit.compiled.spec, averaging.quantity.roots
-    if (spec.reads_state(*roots) or spec.chains) and any(averaging.rows.rows.unseen.values()):
-        # The copies would number their unseen levels otherwise than the sequences do.
-        return False
     return not (_moving(averaging) & feeding(spec, roots, free=averaging.free))
 
 

@@ -99,7 +99,8 @@ def with_values(
     rows = asked.rows
     codes = followed(asked.compiled.with_table().rows, rows, codes, followers)
     changed = {name: np.full((1, rows.size), code) for name, code in codes.items()}
-    rows = replace(rows, columns=rows.columns | changed, groups={}, unseen={}, settled={})
+    unseen = dict(rows.unseen)
+    rows = replace(rows, columns=rows.columns | changed, groups={}, unseen=unseen, settled={})
     index_groups(asked.compiled.layout, rows)
     return replace(asked, rows=rows, empty=asked.empty - codes.keys())
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.averaging import with_values
-from stangen.analysis.rows import PredictionRows, only_grouping
+from stangen.analysis.rows import PredictionRows, idle_columns, only_grouping
 from stangen.analysis.splitting import column
 from stangen.errors import StangenError, listing
 from stangen.ir import algebra
@@ -40,7 +40,9 @@ def balanced_rows(
 ) -> Balanced:
     """From the rows that have weight. The columns `apart` are set or averaged over later."""
     spec, at = asked.compiled.spec, np.flatnonzero(weights > 0)
-    idle = only_grouping(spec, list(roots)) if asked.groups == "none" else set()
+    idle = set[str]()
+    if asked.groups == "none":
+        idle = only_grouping(spec, list(roots)) | idle_columns(spec, list(roots))
     read = [n for n in spec.columns(roots, history=False) if n not in apart and n not in idle]
     codes = {name: asked.rows.columns[name][0, at] for name in read}
     for name in {*codes} & {name for offers in _offer_columns(spec) for name in offers}:

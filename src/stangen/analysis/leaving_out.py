@@ -15,7 +15,7 @@ from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group, Outcome
+from stangen.ir.spec import Group, Outcome, Spec
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_likelihood,
@@ -50,7 +50,7 @@ class Units:
         self.rows = bound.rows
         # A row of weight 0 is no observation, and must not count in the standard error.
         self.scored = np.flatnonzero(fitted_weights(bound))
-        self.columns = [] if by is None else _grouping_columns(frame, by)
+        self.columns = [] if by is None else _grouping_columns(self.spec, frame, by)
         self.of_row = np.full(self.rows.size, -1)
         self.of_row[self.scored], self.labels = _number_units(frame, self.scored, self.columns)
 
@@ -153,10 +153,15 @@ class Units:
         return labels[: self.rows.size]
 
 
-def _grouping_columns(frame: pd.DataFrame, by: str) -> list[str]:
+def _grouping_columns(spec: Spec, frame: pd.DataFrame, by: str) -> list[str]:
     if not isinstance(by, str):
         fix = 'Name a column, as in by="subject", or several, as in by="subject:block".'
         raise StangenError(f"by cannot be {by!r}.", fix=fix)
+    for group in (g for g in spec.groups if g.is_multiple and g.name == by and by not in frame):
+        raise StangenError(
+            f"A row belongs to several levels of '{by}', so those cannot be left out one by one.",
+            fix=f'Leave out the rows that share a level in one column: by="{group.columns[0]}"',
+        )
     columns = [by] if by in frame else [name.strip() for name in by.split(":")]
     for name in columns:
         require_column(frame, name)

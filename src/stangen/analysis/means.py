@@ -12,6 +12,7 @@ import numpy as np
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.averaging import averages, weighted_rows
 from stangen.analysis.balanced import Balanced, balanced_rows
+from stangen.analysis.heavy_tails import require_light_tails
 from stangen.analysis.mean_captions import conditions_text, outcomes_text, rows_text, unseen_text
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.mean_outcomes import (
@@ -40,6 +41,7 @@ from stangen.analysis.settings import (
     set_columns,
     state_cells,
     warn_of_followers,
+    with_unseen_levels,
 )
 from stangen.analysis.simulating import generator
 from stangen.analysis.splitting import column, rows_by_level
@@ -156,7 +158,9 @@ def read_averaging(
     if options.over == "cells":
         balanced = _balance(estimand, rows, weights, options.split_by)
         rows, weights, cells_text = balanced.rows, balanced.weights, balanced.text
+    rows = with_unseen_levels(rows, settings, estimand.followers)
     usable, unseen = _usable_rows(estimand, rows, weights)
+    require_light_tails(rows, quantity, unseen)
     split, cells = (splitter or split_rows)(rows, options.split_by, usable)
     caption = [
         cells_text or rows_text(options, cells, weights),

@@ -31,6 +31,7 @@ from stangen.analysis.settings import (
     require_used,
     set_columns,
     warn_of_followers,
+    with_unseen_levels,
 )
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.binding.followers import Follower
@@ -85,6 +86,10 @@ def predict(
     else:
         require_on_own_row(asked, settings.columns, "The prediction", roots)
     followers = read_followers(asked, settings.columns, roots) if held else []
+    asked = with_unseen_levels(asked, settings, followers)
+    if settings.axes and (groups == "new" or any(asked.rows.unseen.values())):
+        # How many random numbers a condition's outcomes take must not change its groups.
+        asked = replace(asked, noise=asked.rng.spawn(1)[0])
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
         if setting.states or rows.past or rows.unset:
@@ -98,7 +103,7 @@ def predict(
     with progress_if_slow(len(settings.each()) * asked.rows.size, "Predicting") as tick:
         for setting in settings.each():
             # Each setting gets the same new groups.
-            rows = replace(asked, rng=deepcopy(asked.rng))
+            rows = replace(asked, rng=deepcopy(asked.rng), noise=deepcopy(asked.noise))
             rows = set_columns(rows, setting.columns, followers, free=free)
             require_possible(rows, setting.columns, roots)
             if summary:
@@ -255,7 +260,8 @@ def responses(
 
     def draw(scope: TableScope) -> Array:
         weighted = [asked.with_membership(scope, outcome) for outcome in outcomes]
-        drawn = simulate(scope, weighted, asked.rng, censoring, free=free, keep_gaps=keep_gaps)
+        rng = asked.noise or asked.rng
+        drawn = simulate(scope, weighted, rng, censoring, free=free, keep_gaps=keep_gaps)
         return np.stack([drawn.responses[name] for name in names])
 
     return dict(zip(names, np.moveaxis(asked.map(draw), -1, 0), strict=True))

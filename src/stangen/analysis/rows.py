@@ -18,6 +18,7 @@ from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.binding.cbind_checks import require_totals
+from stangen.binding.learning import Bound
 from stangen.binding.loading import bind_new
 from stangen.binding.offers import may_be_empty
 from stangen.compiler import Compiled
@@ -27,6 +28,7 @@ from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.spec import Outcome, Spec
+from stangen.ir.structures import Structure
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
 from stangen.library.terms.gaussian_process import SEED
@@ -316,18 +318,21 @@ def prediction_rows(
         compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
     )
     optional = only_grouping(compiled.spec, roots) if groups != "known" else set()
+    idle = idle_columns(compiled.spec, roots) if groups == "none" else set()
     rows = bound.rows
     is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
     if (
         data is not None
-        or any(np.isnan(bound.table.columns[name].values).any() for name in optional)
+        or any(np.isnan(bound.table.columns[name].values).any() for name in optional | idle)
         or not {*compiled.spec.columns(roots)} <= {*rows.columns}
         or (is_ordered and not rows.order)
     ):
         table = bound.table if data is None else to_table(frame)
         if groups == "new":
             _require_labels(compiled.spec, optional - {*table.columns}, roots)
-        stand_ins = {
+            # These are matched across their columns, so they must stay as they are.
+            optional -= {n for g in compiled.spec.groups if g.is_multiple for n in g.columns}
+        stand_ins = _as_on_fitted_row(bound, idle, table.size) | {
             name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
             for name in optional
         }
@@ -378,6 +383,23 @@ def only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
             used += filter(None, [spec.predictors[part.name].body, *spec.member_weights(part.name)])
     used += [ex.Column(spec.sequence.order)] if spec.sequence else []
     return grouping - {part.name for part in used if isinstance(part, ex.Column)}
+
+
+def idle_columns(spec: Spec, roots: list[ex.Expr]) -> set[str]:
+    """Those that only weigh a group's members or choose its sds, and do nothing without effects."""
+    plain = replace(spec, blocks=tuple(replace(b, structure=Structure()) for b in spec.blocks))
+    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
+    return {*spec.columns(roots)} - {*plain.columns(roots)} - outcomes - spec.identifiers
+
+
+def _as_on_fitted_row(bound: Bound, names: set[str], size: int) -> dict[str, TableColumn]:
+    """Stand-ins for idle columns, with values that are sure to be valid."""
+    spec, found = bound.layout.spec, {}
+    for predictor in map(ex.Linear, spec.predictors):
+        for name in names & {*spec.columns([predictor])}:
+            column, row = bound.table.columns[name], bound.users(predictor).argmax()
+            found[name] = replace(column, values=np.full(size, column.values[row]), as_written=None)
+    return found
 
 
 def _as_labels(given: TableColumn | None, like: TableColumn, size: int) -> TableColumn:

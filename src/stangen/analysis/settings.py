@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -21,8 +21,8 @@ from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Spec
-from stangen.ir.table import Level, Table
+from stangen.ir.spec import Group, Spec
+from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.writing import label, written
 from stangen.numeric.histories import StateCells
 from stangen.numeric.rows import Rows
@@ -249,6 +249,21 @@ def set_columns(
     return replace(moved, past=with_values(asked, others, followers).rows if others else rows)
 
 
+def with_unseen_levels(
+    asked: PredictionRows, settings: Settings, followers: list[Follower]
+) -> PredictionRows:
+    """The rows, listing every condition's unseen levels.
+
+    All conditions then draw all of those alike, so that each label has one effect of its own.
+    """
+    grouping = {name for group in asked.compiled.spec.groups for name in group.columns}
+    if grouping & {*settings.columns, *(follower.name for follower in followers)}:
+        for setting in settings.each():
+            unseen = set_columns(asked, setting.columns, followers).rows.unseen
+            asked = replace(asked, rows=replace(asked.rows, unseen=unseen))
+    return asked
+
+
 def in_history(spec: Spec, names: Iterable[str]) -> list[str]:
     """The outcomes among the names that some state, hidden or not, learns from."""
     learned = spec.columns(spec.remembered)
@@ -388,7 +403,32 @@ def too_few_or_many(name: str, levels: Sequence[Level]) -> StangenError:
     )
 
 
+def _labelled_groups(spec: Spec, name: str) -> list[Group]:
+    """The groups whose levels a column names, if the model has no other use for it."""
+    is_label = name in only_grouping(spec, [e for o in spec.outcomes for e in o.inputs])
+    return [group for group in spec.groups if is_label and name in group.columns]
+
+
 def recorded_levels(fit: FittedModel, name: str) -> list[Level]:
+    """Those of the fitted rows. The columns of `mm` have theirs in common."""
+    groups = _labelled_groups(fit.compiled.spec, name)
+    names = [name, *(other for group in groups if group.is_multiple for other in group.columns)]
+    own, *others = (_fitted_levels(fit, each) for each in dict.fromkeys(names))
+    found = {level for levels in (own, *others) for level in levels}
+    return own if len(found) == len(own) else sorted_levels(found)
+
+
+def _unfitted_labels(fit: FittedModel, name: str) -> Iterator[Level]:
+    """A group may also be set to a level that has no outcome, or is only in its covariance."""
+    spec, table = fit.compiled.spec, fit.compiled.with_table().table
+    for group in _labelled_groups(spec, name):
+        for each in group.columns if group.is_multiple else [name]:
+            yield from table.columns[each].levels
+        if (cov := spec.structure(group).cov) and len(group.members[0].columns) == 1:
+            yield from spec.tables[cov].labels
+
+
+def _fitted_levels(fit: FittedModel, name: str) -> list[Level]:
     bound = fit.compiled.with_table()
     require_column(bound.table, name)
     recorded, is_fitted = bound.table.columns[name], fitted_weights(bound) > 0
@@ -416,7 +456,8 @@ def _level(fit: FittedModel, name: str, value: object) -> Level:
         if _number(name, truth) not in (0, 1):
             raise StangenError(f"'{name}' cannot be {value!r}.", fix="Give True or False.")
         return _number(name, truth)
-    levels = [label(level) for level in recorded_levels(fit, name)]
+    known = dict.fromkeys([*recorded_levels(fit, name), *_unfitted_labels(fit, name)])
+    levels = [label(level) for level in known]
     if str(value) not in levels:
         fix = suggestion(str(value), levels, "levels")
         raise StangenError(f"'{name}' cannot be {value!r}.", fix=fix)

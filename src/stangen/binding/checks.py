@@ -147,7 +147,7 @@ def _check_design(bound: Bound, predictor: Predictor) -> None:
         involved = [term, *(labels[i][1] for i in np.flatnonzero(np.abs(weights) > 1e-6))]
         curve = next((own[0].name for own in involved if own[0].expansion == "added"), None)
         by = next((f.by for f, *_ in involved if f.by and not f.by.has_levels), None)
-        apart = f" For a curve for each of its values, write by=factor({by.name})." if by else ""
+        apart = f" If it holds labels, write by=factor({by.name}) for a curve each." if by else ""
         raise StangenError(
             f"'{column}' is collinear with {listing(others)}, so their effects cannot be told "
             "apart.",

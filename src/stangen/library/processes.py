@@ -179,7 +179,8 @@ class Hilbert:
     @property
     def longest(self) -> float:
         """The length scale above which the inputs are correlated with their mirror images."""
-        farthest = self.boundary * math.exp(math.sqrt(self.extra))
+        # The extra frequencies reach down by exp(-sqrt(extra)), but the lowest lie far apart.
+        farthest = self.boundary * math.exp(2 / 3 * math.sqrt(self.extra))
         return 2 * (farthest - self.edge) / self.kernel.reach
 
     def c_for(self, boundary: float) -> float:

@@ -59,10 +59,13 @@ class Expressions:
 
     def data(self, node: tree.Node, what: str) -> ex.Expr:
         """An expression that the data alone must settle."""
+        self._require_data(node, what)
+        return self.single(self.build(node, arithmetic=False), node)
+
+    def _require_data(self, node: tree.Node, what: str) -> None:
         if self.names.needs_parameter(node):
             fix = "Use a column, or a function of columns."
             raise StangenError(f"{what} cannot depend on a parameter.", node.span, fix)
-        return self.single(self.build(node, arithmetic=False), node)
 
     def data_number(self, node: tree.Node, what: str) -> ex.Expr:
         """As `data`, where text will not do."""
@@ -309,6 +312,8 @@ class Expressions:
         if name in SPECIAL_FUNCTIONS:
             return self._special_call(node)
         if name not in FUNCTIONS or not FUNCTIONS[name].public:
+            for argument in node.arguments if name in TERMS else ():
+                self._require_data(argument, f"{name}()")
             raise unknown_function(node)
         arity, example = FUNCTIONS[name].arity, "x, y, z"
         least, most = (1, limits.NESTING) if name in ("min", "max") else (arity, arity)
