@@ -191,7 +191,10 @@ ROWS |= {
         "y ~ uniform(lower=start, upper=4); start ~ TERMS; start ~ normal(0, 1)",
     ),
     # Terms and bars
-    "contrasts": Row("y ~ TERMS + C(item, sum) + cond*side + flag + scale(size) + center(u):v"),
+    "contrasts": Row(
+        """y ~ TERMS + C(item, sum) + cond*relevel(side, "right") + C(flag, ref="TRUE") +
+        scale(size) + center(u):v"""
+    ),
     "bases": Row(
         "y ~ TERMS + bs(size, df=4) + poly(share, 2, raw=TRUE) + I(u^2) + log(error) + ns(v, 2)"
     ),
