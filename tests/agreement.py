@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from stangen.engines import stan_json
 from stangen.ir.layout import deviations_name
-from stangen.numeric.likelihood import log_likelihood, outcome_distribution
+from stangen.numeric.likelihood import is_integrated, log_likelihood, outcome_distribution
 from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
@@ -46,13 +46,25 @@ def log_true_values(scope):
     total, spec = 0.0, scope.spec
     for latent, at in scope.layout.latent_rows.items():
         rows, true = scope.subset(at), scope.values[latent.name]
-        if latent.is_outcome:
-            total += outcome_distribution(rows, spec.outcome(latent.column)).log_density(true).sum()
-        else:
-            moments = (scope.values[name] for name in (latent.mean_name, latent.sd_name))
-            recorded, error = map(rows.value, (*latent.children, latent.error))
-            total += (norm.logpdf(true, *moments) + norm.logpdf(recorded, true, error)).sum()
+        if not latent.is_outcome:
+            total += log_measured(rows, latent, true).sum()
+            continue
+        outcome = spec.outcome(latent.column)
+        total += outcome_distribution(rows, outcome).log_density(true).sum()
+        if outcome.error and is_integrated(spec, outcome):
+            # The likelihood has the measurement's margin, so the true value is given that.
+            mean, sigma = map(rows.value, outcome.components[0].arguments.values())
+            y, error = map(rows.value, (outcome.response, outcome.error))
+            ratio = norm.logpdf(y, true, error) - norm.logpdf(y, mean, np.hypot(sigma, error))
+            total += np.where(np.isnan(y), 0, ratio).sum()
     return total
+
+
+def log_measured(rows, latent, true):
+    """Of each row's true value of a lone me(), and of its measurement."""
+    moments = (rows.values[name][:, None] for name in (latent.mean_name, latent.sd_name))
+    recorded, error = map(rows.value, (*latent.children, latent.error))
+    return norm.logpdf(true, *moments) + norm.logpdf(recorded, true, error)
 
 
 class Built:

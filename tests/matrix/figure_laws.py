@@ -1,8 +1,8 @@
 """Laws of the figures of means: the numbers that are drawn are those of the tables."""
 
 import numpy as np
-from matrix.laws import SAMPLES, predicted_at
-from matrix.question_laws import few_draws, weights_of
+from matrix.laws import FARTHEST, SAMPLES, predicted_at, reads_true_values
+from matrix.question_laws import few_draws, one_point, weights_of
 from numpy.testing import assert_allclose
 
 from stangen import plots
@@ -59,7 +59,15 @@ def a_curve_of_given_values_is_that_of_a_fit_at_them(row):
     names = [name for variable in fit.compiled.layout.variables for name in variable.entries]
     values = {name: float(fit.posterior.values[name][0]) for name in names}
     places, heights = drawn(plots.curves(row.model, "z", outcome="y", values=values))
-    assert_table(heights[::24], fit.means(mean_text(fit), at={"z": places[::24]}, groups="none"))
+    options = {"at": {"z": places[::24]}, "groups": "none"}
+    if reads_true_values(fit):
+        # Given values have no true ones, so both sides draw those about 300 times, as for new rows.
+        new = row.table().rename(index=lambda label: label + 1000)
+        table = one_point(row).means(mean_text(fit), data=new, **options)
+        errors = table["sd"] * np.sqrt(2 / 300)
+        assert (abs(np.ravel(heights[::24]) - table["mean"]) < FARTHEST * errors).all()
+    else:
+        assert_table(heights[::24], fit.means(mean_text(fit), **options))
 
 
 def figures_of_means_and_contrasts_are_their_tables(row):

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from agreement import Built, assert_agrees, log_hierarchy, variables
+from agreement import Built, assert_agrees, log_hierarchy, log_measured, variables
 from matrix.models import fit_near, model_of
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
@@ -45,6 +45,26 @@ def by_row(model, values):
     return log_likelihood(TableScope(model.compiled.layout, model.compiled.bound.rows, values))
 
 
+def by_recorded_row(model, values):
+    """Of all that a row recorded, with the true value of a me() summed out on a fine grid."""
+    layout, rows = model.compiled.layout, model.compiled.bound.rows
+    if not layout.spec.measured:
+        return by_row(model, values)
+    ((latent,),), terms = layout.spec.measured, []
+    at, draws = layout.latent_rows[latent], max(map(len, values.values()))
+    for true in np.linspace(-5, 5, 51):
+        scope = TableScope(layout, rows, values | {latent.name: np.full((draws, at.size), true)})
+        terms.append(log_likelihood(scope))
+        terms[-1][:, at] += log_measured(scope.subset(at), latent, true)
+    return logsumexp(terms, axis=0)
+
+
+def reads_true_values(fit):
+    """Whether some prediction depends on a value that belongs to its fitted row."""
+    spec = fit.compiled.spec
+    return not fit.compiled.layout.latent_rows.keys().isdisjoint(spec.walk(spec.likelihood))
+
+
 def log_prior(model, values):
     layout = model.compiled.layout
     priors = log_priors(layout, model.compiled.parameters, values)
@@ -61,11 +81,29 @@ def each_outcome(predicted):
     return predicted if isinstance(predicted, xr.Dataset) else {predicted.name: predicted}
 
 
+def on_table(fit, table):
+    """The same draws, knots and means, as if they had been fitted to another table."""
+    compiled = fit.compiled
+    model = rebuilt_model(
+        compiled.source, table, compiled.planner.strategy, Replay(compiled.layout.encoding)
+    )
+    return stangen.Fit(model, fit.posterior, fit.run)
+
+
+def regression(fit, rows=None):
+    """Each row's mean, without the earlier residuals, which average to 0."""
+    kind = "linear" if fit.compiled.spec.outcome("y").residuals else "mean"
+    return fit.predict(rows, outcome="y", kind=kind)
+
+
 def predicted_at(fit, **columns):
     """With columns set on every row. A hidden chain's beliefs stay those of the recorded rows."""
     if fit.compiled.spec.chains:
         return fit.predict(at=columns, outcome="y")
-    return fit.predict(fit.data.assign(**columns), outcome="y")
+    if reads_true_values(fit):
+        # An edited row would be a new one, without the fitted true values.
+        return regression(on_table(fit, fit.data.assign(**columns)))
+    return regression(fit, fit.data.assign(**columns))
 
 
 def linear_answers(fit, rows=None):
@@ -147,9 +185,8 @@ def simulated_data_has_no_gradient_at_the_truth(row):
     values, layout = values_of(model, table.attrs["truth"]), model.compiled.layout
     names = [name for name, x in values.items() if x.ndim == 1]
     steps = 1e-5 * np.eye(len(names))
-    slopes = by_row(model, moved(values, names, steps)) - by_row(
-        model, moved(values, names, -steps)
-    )
+    above, below = (by_recorded_row(model, moved(values, names, s)) for s in (steps, -steps))
+    slopes = above - below
     by_subject = pd.DataFrame(slopes.T, columns=names).groupby(table.subject.values).sum()
     distances = by_subject.sum() / np.sqrt((by_subject**2).sum() + 1e-20)
     assert np.isfinite(slopes).all() and distances.abs().max() < FARTHEST, distances
@@ -193,9 +230,10 @@ def a_mean_is_given_the_recorded_outcomes_that_predict_it(row):
 def with_weights(text):
     """Every fitted outcome gets weights(w)."""
     statements = [s for s in read_statements(Source(text))[0].outcomes if "weights(" not in s.text]
-    for statement in statements[::-1]:
-        end = (statement.additions or statement.targets[0]).span.end
-        text = f"{text[:end]} {'+' if statement.additions else '|'} weights(w){text[end:]}"
+    # The outcomes of mvbind() share one left side.
+    ends = {text.index("~", s.targets[0].span.end): s.additions for s in statements}
+    for end, additions in reversed(ends.items()):
+        text = f"{text[:end]}{'+' if additions else '|'} weights(w) {text[end:]}"
     return text
 
 
@@ -203,13 +241,9 @@ def weighted_and_repeated(row):
     """Two fits with the same draws: of rows with weights of 0, 1 and 3, and of so many copies."""
     table = row.table().assign(w=np.resize([1, 3, 0, 1, 1], len(row.table())))
     weighted = fit_near(with_weights(row.text), table, row.truth)
-    compiled = weighted.model.compiled
     # Knots and means are learned from rows, as in R, so the two share those.
     copies = table.loc[table.index.repeat(table.w)].assign(w=1).reset_index(drop=True)
-    model = rebuilt_model(
-        compiled.source, copies, compiled.planner.strategy, Replay(compiled.layout.encoding)
-    )
-    return weighted, stangen.Fit(model, weighted.posterior, weighted.run)
+    return weighted, on_table(weighted, copies)
 
 
 def weights_are_dropped_and_repeated_rows(row):
@@ -298,6 +332,7 @@ def spelling_changes_nothing(row):
 
     def values(own):
         names = [*model.compiled.parameters, *(e for v in layout.variables for e in v.entries)]
+        names += [latent.name for latent in layout.latent_rows]
         found = {
             n: own[o] for n in names for o in own if key(n) == key(o) and (n == o or n not in own)
         }
@@ -329,6 +364,10 @@ def order_labels_names_and_units_change_nothing(row):
         for group, effects in row.model.compiled.layout.effects.items():
             units = [1000 if "z" in effect.label.split(":") else 1 for effect in effects]
             found[f"r_{group.name}"] = own[f"r_{group.name}"] / units
+        fitted = {latent.name: at for latent, at in row.model.compiled.layout.latent_rows.items()}
+        for latent, at in model.compiled.layout.latent_rows.items():
+            places = np.searchsorted(fitted[latent.name], table.index[at])
+            found[latent.name] = own[latent.name][:, places]
         return found
 
     assert_same_density(row, model, values, table.index)
@@ -349,6 +388,9 @@ def any_rows_in_any_container_predict_as_fitted(row):
     expected = {name: x.sel(row=part.index) for name, x in linear_answers(fit).items()}
     assert each_outcome(fit.predict(part, kind="response"))["y"].notnull().any()
     for rows in (part, plain.to_dict("list"), arrow, pl.from_arrow(arrow), "part.csv"):
+        if rows is not part and reads_true_values(fit):
+            # Without their index these are new rows, whose true values are drawn.
+            expected = linear_answers(fit, part.reset_index(drop=True))
         for name, found in linear_answers(fit, rows).items():
             assert_allclose(found, expected[name], atol=1e-9, err_msg=name)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from matrix.laws import FARTHEST, SAMPLES, each_outcome, predicted_at
+from matrix.laws import FARTHEST, SAMPLES, each_outcome, predicted_at, regression
 from numpy.testing import assert_allclose
 
 import stangen
@@ -70,11 +70,18 @@ def a_slope_is_the_limit_of_differences(row):
     assert_draws(found, (above - below) / 0.02, rtol=2e-3, atol=2e-6)
 
 
+def in_cells(fit, rows):
+    """A cell sets a predictor's true value, as a row without its standard error does."""
+    spec = fit.compiled.spec
+    errors = spec.columns(latent.error for each in spec.measured for latent in each)
+    return regression(fit, rows.drop(columns=errors))
+
+
 def a_cell_has_its_numbers_at_their_means(row):
     fit = few_draws(row)
     one = fit.data.dropna().head(1)
     rows = one.iloc[[0, 0, 0]].assign(trial=[1, 2, 3], z=[0.0, 0.1, 0.8])
-    expected = fit.predict(one.assign(z=0.3), outcome="y").squeeze("row")
+    expected = in_cells(fit, one.assign(z=0.3)).squeeze("row")
     assert_draws(fit.means("y", over="cells", data=rows, summary=False), expected, atol=1e-9)
 
 
@@ -84,7 +91,7 @@ def cells_cross_the_factors(row):
     one = fit.data.dropna().head(1).iloc[[0] * 4].assign(trial=[1, 2, 3, 4])
     given = one.assign(cond=["a", "a", "a", "b"], side=["left", "left", "right", "left"])
     crossed = one.assign(cond=["a", "a", "b", "b"], side=["left", "right"] * 2)
-    expected = fit.predict(crossed, outcome="y").mean("row")
+    expected = in_cells(fit, crossed).mean("row")
     assert_draws(fit.means("y", over="cells", data=given, summary=False), expected, atol=1e-9)
 
 
@@ -100,6 +107,9 @@ def r2_is_the_share_of_simulated_variance(row):
     for name in drawn & {*spec.columns(outcome.inputs, history=False)}:
         is_kept &= fit.predict(kind="response", outcome=name) == table[name].to_numpy()
     weights, squares = weights_of(fit), ((y - mean) ** 2).where(is_kept)
+    if outcome.error:
+        # Replicates have the error of mi(se), and R² is of the true values.
+        squares -= table[written(outcome.error)].to_numpy() ** 2
     shares = weights / weights.sum() / is_kept.sum(SAMPLES).clip(1)
     residual = (squares.fillna(0) * shares).sum()
     # Rows of one subject may share a family, so each draw's rows count as one.

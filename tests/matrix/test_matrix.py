@@ -37,12 +37,14 @@ STATES = "bandit lagged autoregression censored_history learning_* strategies_* 
 NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 SERIAL = "serial_*"
+TRUE_VALUES = "true_* measured_predictor"
 
 REFUSED = [
     (figure_laws.a_curve_of_an_expression_is_the_table_of_means, SERIAL, "takes a simulation"),
-    (laws.stan_generates_the_evaluators_log_likelihood, "true_values", "no generated quantities"),
+    (laws.stan_generates_the_evaluators_log_likelihood, TRUE_VALUES, "no generated quantities"),
+    (comparison_laws.evidence_is_the_same_in_any_form, TRUE_VALUES, "no Bayes factor"),
     *(
-        (law, "true_values", "does not go with weights")
+        (law, "true_*", "does not go with weights")
         for law in (
             laws.weights_are_dropped_and_repeated_rows,
             laws.weights_count_in_a_checks_statistics,
@@ -92,15 +94,11 @@ EXEMPT = [
         )
     ),
     *(
-        (law, SERIAL, "a prediction is given the earlier residuals, and a mean is not")
+        (law, "measured_predictor", "a weighted row has one true value, and its copies have several")
         for law in (
-            laws.averages_are_sums_over_predictions,
-            laws.weights_count_in_the_outcomes_averages,
-            figure_laws.a_curve_averages_the_predictions,
-            asked.means_and_their_ratios_are_sums_over_predictions,
-            asked.an_interaction_is_a_difference_of_differences,
-            asked.a_slope_is_the_limit_of_differences,
-            asked.cells_cross_the_factors,
+            laws.weights_are_dropped_and_repeated_rows,
+            laws.weights_count_in_a_checks_statistics,
+            check_laws.weights_count_in_a_check_of_an_expression,
         )
     ),
     *(
