@@ -81,6 +81,8 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
         method += ", without the copula"
     if any("cens" in outcome.additions for outcome in outcomes):
         method += ", before censoring"
+    if any(outcome.error for outcome in outcomes):
+        method += ", without the measurement error of mi()"
     method += f". There is none where {listing(lacking)}" if lacking else ""
     axis = Axis(("outcome", *columns), levels)
     return Answer("R²", "Bayesian R²", method, [axis], np.concatenate(found, axis=-1))

@@ -1,6 +1,7 @@
 """Curves with no fit: the values that a user gives stand in for a posterior's draws."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from stangen.analysis.answers import Axis
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.rows import UndefinedMeanError
+from stangen.analysis.scales import angle_of
 from stangen.analysis.simulating import require_simulable
 from stangen.analysis.sweeps import Curves, Sweep, read_sweep
 from stangen.compiler import Compiled
@@ -25,11 +27,16 @@ from stangen.posterior.draws import Posterior, with_typical
 from stangen.posterior.fitted_model import FittedModel
 
 _MOST_COMBINATIONS = 200
+_TRUE_VALUES, _MOST_REPEATS = 20_000, 400
+"""How many true values a curve averages over, and the most that are drawn for one row."""
 
 
 @dataclass(frozen=True, eq=False)
 class GivenValues:
-    """A model with one draw for each combination of the values that are listed."""
+    """A model with one draw for each combination of the values that are listed.
+
+    Its chains repeat those, and differ only in the true values of `mi()` and `me()` that they draw.
+    """
 
     fit: FittedModel
     axes: list[Axis]
@@ -78,11 +85,16 @@ class GivenValues:
             raise self._undefined(text)
         answer = curves.answer
         lengths = [len(axis.levels) for axis in self.axes]
+        # Averaged as distances from the first repeat, so that an angle stays on its side.
+        gaps = answer.draws - answer.draws[:1]
+        if angle := angle_of(self.fit.compiled.layout, sweep.averaging.quantity):
+            gaps -= angle.period * np.round(gaps / angle.period)
+        draws = answer.draws[0] + gaps.mean(axis=0)
         answer = replace(
             answer,
             method=f"{answer.method}, for {listing(self.held)}" if self.held else answer.method,
             axes=[*self.axes, *answer.axes],
-            draws=answer.draws.reshape(1, 1, *lengths, *answer.draws.shape[2:]),
+            draws=draws.reshape(1, 1, *lengths, *draws.shape[1:]),
         )
         count = self.fit.posterior.shape[1]
         places, parts = np.tile(curves.places, count), np.tile(curves.parts, count)
@@ -122,5 +134,13 @@ def _as_posterior(compiled: Compiled, points: list[dict[str, Any]]) -> tuple[Pos
     for group, effects in layout.effects.items():
         shape = (len(points), layout.group_size(group), len(effects))
         draws.setdefault(deviations_name(group), np.zeros(shape))
-    chain = {name: x[None] for name, x in with_typical(layout, draws).items()}
-    return Posterior(layout, chain, {"lp": np.zeros((1, len(points)))}), lacking
+    repeats = _repeats(compiled)
+    chains = {name: np.stack([x] * repeats) for name, x in with_typical(layout, draws).items()}
+    return Posterior(layout, chains, {"lp": np.zeros((repeats, len(points)))}), lacking
+
+
+def _repeats(compiled: Compiled) -> int:
+    spec = compiled.spec
+    if compiled.layout.latent_rows.keys().isdisjoint(spec.walk(spec.likelihood)):
+        return 1
+    return min(_MOST_REPEATS, math.ceil(_TRUE_VALUES / compiled.with_table().rows.size))
