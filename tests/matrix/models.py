@@ -6,7 +6,7 @@ outcome is `y`, and its data is simulated from it.
 
 import functools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from made_up import made_up
 
 import stangen
 from stangen.library.families import FAMILIES
+from stangen.numeric.latents import draw_latents
+from stangen.numeric.states import TableScope
 
 RATINGS, OPTIONS = {"y": [1, 2, 3, 4]}, {"y": ["down", "left", "up"]}
 
@@ -67,7 +69,18 @@ def fit_near(text, table, truth, draws=10, spread=0.01):
         if not {f"{link}_{name}" for link in ("log", "logit", "probit", "logm1", "tan_half")}
         & truth.keys()
     }
-    return made_up(text, table, values, draws=draws, spread=spread, tables=_tables(text))
+    fit = made_up(text, table, values, draws=draws, spread=spread, tables=_tables(text))
+    return _with_true_values(fit, spread) if fit.compiled.layout.latent_rows else fit
+
+
+def _with_true_values(fit, spread):
+    """Those of mi() and me() scatter around one draw, given the rows' measurements."""
+    layout, posterior, rng = fit.compiled.layout, fit.posterior, np.random.default_rng(4)
+    names = {latent.name for latent in layout.latent_rows}
+    first = {name: x[:1] for name, x in posterior.values.items() if name not in names}
+    drawn = draw_latents(TableScope(layout, fit.compiled.bound.rows, first), rng)
+    near = {n: x + spread * rng.normal(size=posterior.draws[n].shape) for n, x in drawn.items()}
+    return stangen.Fit(fit.model, replace(posterior, draws=posterior.draws | near), fit.run)
 
 
 def design(subjects):
@@ -265,8 +278,17 @@ ROWS |= {
     # What is observed
     "logged": Row("log(y) ~ TERMS + (1 + x | subject)"),
     "true_values": Row(
-        "y | mi() ~ TERMS + mi(u) + (1 | subject); u | gaussian + mi() ~ 1",
-        gaps=("y",),
+        "y | mi() ~ TERMS + mi(u) + (1 | subject); u | gaussian + mi() ~ v",
+        {"b_y_mi(u)": 1.0},
+        gaps=("y", "u"),
+    ),
+    "true_and_measured": Row(
+        "y | mi(share) ~ TERMS + me(u, error)", {"b_me(u,error)": 1.0, "sdme_u": 0.8}, gaps=("y",)
+    ),
+    "measured_predictor": Row(
+        "y | poisson ~ TERMS + me(u, error) + (1 | subject)",
+        {"b_me(u,error)": 0.7, "sdme_u": 0.8},
+        gaps=("y", "u"),
     ),
     "logged_heavy_tails": Row("log(y) | student ~ TERMS"),
     "shifted_count": Row("y + 1 | poisson + trunc(lb=1) ~ TERMS"),
@@ -362,6 +384,7 @@ ROWS |= {
         levels={"rating": [1, 2, 3], "option": ["down", "left", "up"]},
     ),
     "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
+    "rescor_bound": Row("mvbind(y, other) ~ TERMS + (1 | p | subject)", gaps=("other",)),
     "rescor_custom": Row(
         "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait);"
         "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"

@@ -94,7 +94,11 @@ EXEMPT = [
         )
     ),
     *(
-        (law, "measured_predictor", "a weighted row has one true value, and its copies have several")
+        (
+            law,
+            "measured_predictor",
+            "a weighted row has one true value, and its copies have several",
+        )
         for law in (
             laws.weights_are_dropped_and_repeated_rows,
             laws.weights_count_in_a_checks_statistics,
