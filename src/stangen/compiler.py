@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from stangen.binding.checks import check, check_designs
+from stangen.binding.checks import check
+from stangen.binding.designs import check_designs
 from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
 from stangen.binding.probabilities import check_probabilities

@@ -142,3 +142,13 @@ def test_without_data_only_counts_are_lacking():
     for text in ("y ~ factor(f); b_* ~ R2D2()", "y ~ u; b_* ~ horseshoe(par_ratio=1)"):
         with pytest.raises(stangen.StangenError, match="needs data"):
             stangen.Model(text)
+
+
+@pytest.mark.parametrize(
+    ("parameterization", "words"),
+    [("auto", "square(hs_global * hs_local)"), ("noncentered", "hs_local[2:3]")],
+)
+def test_the_sds_of_a_run_of_coefficients_are_one_vector(parameterization, words):
+    model = stangen.Model("y ~ u + f; b_* ~ horseshoe()", TABLE, parameterization=parameterization)
+    assert words in model.stan_code
+    assert_agrees(model)

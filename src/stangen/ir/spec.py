@@ -183,6 +183,8 @@ class Component:
     one_racer: "Component | None" = None
     """A race as it was written, if one racer stood for all the levels."""
     cutpoint_groups: CutpointGroups | None = None
+    specific: tuple[str, ...] = ()
+    """The predictors of `cs()`, one for each cutpoint."""
     residuals: Residuals | None = None
 
     @property
@@ -216,12 +218,6 @@ class Component:
     @property
     def cutpoints(self) -> tuple[str, ...]:
         return tuple(name for names in self.cutpoint_sets.values() for name in names)
-
-    @property
-    def specific(self) -> list[str]:
-        """The predictors of `cs()`, one for each cutpoint."""
-        further = list(self.arguments.values())[2:] if self.family.cutpoints == "levels" else []
-        return [expr.name for expr in further if isinstance(expr, Linear)]
 
 
 @dataclass(frozen=True)

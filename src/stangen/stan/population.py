@@ -1,7 +1,7 @@
 """Declares the population-level parameters, each under the name that results know it by."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.distributions import named_arguments
 from stangen.optimize.records import Scaled
 from stangen.stan.inputs import Inputs
-from stangen.stan.printing import Printer, Stored, number
+from stangen.stan.printing import ROWS, Printer, Stored, number
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Declare, Statement
 
@@ -191,14 +191,39 @@ class Population:
 
     def _scaling(self, parameters: tuple[Parameter, ...]) -> dict[str, str]:
         """What makes Stan sample a variable in units of its priors."""
-        priors, found = [p.prior for p in parameters if p.prior], {}
+        found = {}
         for key, meaning in (("offset", "location"), ("multiplier", "scale")):
-            texts = [
-                argument_text(named_arguments(p)[meaning], self.symbols(p), ATOM) for p in priors
-            ]
-            if {*texts} != {"0"}:
-                found[key] = texts[0] if len({*texts}) == 1 else f"[{', '.join(texts)}]'"
+            texts = self.arguments(parameters, meaning, ATOM)
+            if len({*texts}) > 1:
+                found[key] = self.shrunk_sds(parameters, ATOM) or f"[{', '.join(texts)}]'"
+            elif texts[0] != "0":
+                found[key] = texts[0]
         return found
+
+    def arguments(self, parameters: Sequence[Parameter], key: str, at_least: int = 0) -> list[str]:
+        """The location, or the scale, of each one's prior."""
+        priors = [parameter.prior for parameter in parameters if parameter.prior]
+        return [argument_text(named_arguments(p)[key], self.symbols(p), at_least) for p in priors]
+
+    def shrunk_sds(self, parameters: Sequence[Parameter], at_least: int = 0) -> str | None:
+        """Their priors' sds as one vector, if those differ only by a run of local scales."""
+        sds = self.plan.layout.spec.scales.sds
+        priors = [p.prior for p in parameters if p.prior and p.name in sds]
+        local = [n for prior in priors for n in prior.hyperparameters if self.holder(n).size]
+        if not len(parameters) == len(priors) == len(local):
+            return None
+        holder, first = self._holder[local[0]]
+        last = first + len(local)
+        if [self._holder[name] for name in local] != [(holder, k) for k in range(first, last)]:
+            return None
+        is_whole = len(local) == len(holder.parameters[0].variable.entries)
+        run = Stored(holder.name if is_whole else f"{holder.name}[{first + 1}:{last}]", ROWS)
+
+        def as_vector(expr: Expr) -> Expr | None:
+            return run if isinstance(expr, Estimate) and expr.name == local[0] else None
+
+        sd = rewritten(sds[parameters[0].name], as_vector)
+        return argument_text(sd, self.symbols(priors[0]), at_least)
 
     def _sample(self, declared: Declared, meaning: str) -> None:
         first, name = declared.parameters[0], declared.name

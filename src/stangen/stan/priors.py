@@ -72,7 +72,7 @@ def _statement(
     if not prior.shift:
         return [Sample(target, call + _truncation(population, target, parameters[0]))]
     sources = dict.fromkeys(population.holder(name) for name, _ in prior.shift)
-    shifted = " + ".join([target, *(_shift(inputs, target, size, s, priors) for s in sources)])
+    shifted = " + ".join([target, *(_shift(inputs, target, size, s, parameters) for s in sources)])
     return [
         Comment(f"This one is for {target} with the predictors at their means, not at zero."),
         Target(f"{prior.distribution}_lpdf({shifted} | {arguments})"),
@@ -135,10 +135,10 @@ def _unit_value(distribution: str, meaning: str) -> str:
 
 
 def _shift(
-    inputs: Inputs, target: str, size: str | None, source: Declared, priors: list[Prior]
+    inputs: Inputs, target: str, size: str | None, source: Declared, shifted: Sequence[Parameter]
 ) -> str:
     """What one variable adds to a coefficient, between the predictors' zeros and their means."""
-    shifts = [dict(prior.shift) for prior in priors]
+    shifts = [dict(parameter.prior.shift) for parameter in shifted if parameter.prior]
     weights = np.array([[s.get(p.name, 0.0) for p in source.parameters] for s in shifts])
     if size:
         kind = f"matrix[{size}, {source.size}]" if source.size else f"vector[{size}]"
@@ -146,9 +146,10 @@ def _shift(
         kind, weights = f"row_vector[{source.size}]" if source.size else "real", weights[0]
     weights = weights if source.size else weights[..., 0]
     text = listed(weights) if source.size else literal(weights)
-    # A first use is the intercept's, whose weights are plain means.
+    # A first use is the intercept's, whose weights are plain means. A cutpoint's are negated.
     wanted, meaning = f"{source.name}_x_mean", f"mean of what {source.name} multiplies"
-    if size or inputs.names.named(wanted) in inputs.program.data:
+    is_cutpoint = shifted[0].variable.role == "cutpoint"
+    if size or is_cutpoint or inputs.names.named(wanted) in inputs.program.data:
         wanted = f"{source.name}_in_{target}"
         meaning = f"weight of {source.name} in the prior of {target}"
     return f"{inputs.prior_numbers(wanted, kind, meaning, weights, text)} * {source.name}"

@@ -5,9 +5,8 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from stangen.library.distributions import named_arguments
 from stangen.optimize.records import Quadratic, Scaled
-from stangen.stan.population import Population, argument_text
+from stangen.stan.population import Population
 
 
 def stacked(vectors: list[str]) -> str:
@@ -49,16 +48,13 @@ def scaled_context(
 
 def _argument(population: Population, scaled: Scaled, key: str) -> str | None:
     """Of the priors: a real if there is only one prior, and else a vector. None for zeros."""
-    texts = []
-    for name in scaled.names:
-        prior = population.plan.parameters[name].prior
-        assert prior
-        texts.append(argument_text(named_arguments(prior)[key], population.symbols(prior)))
+    parameters = [population.plan.parameters[name] for name in scaled.names]
+    texts = population.arguments(parameters, key)
     if {*texts} == {"0"}:
         return None
     if scaled.axes is not None:
         return texts[0]
     runs = [(text, len([*run])) for text, run in itertools.groupby(texts)]
     if len(runs) > len(texts) / 4:
-        return f"[{', '.join(texts)}]'"
+        return population.shrunk_sds(parameters) or f"[{', '.join(texts)}]'"
     return stacked([f"rep_vector({text}, {count})" for text, count in runs])

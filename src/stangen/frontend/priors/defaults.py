@@ -121,7 +121,7 @@ def _outcome_formulas(layout: Layout, bound: Bound | None) -> dict[str, Prior]:
     return found
 
 
-def _with_specific(shared: Regression, specific: list[str]) -> dict[str, Prior]:
+def _with_specific(shared: Regression, specific: tuple[str, ...]) -> dict[str, Prior]:
     """With `cs()`, each cutpoint is the intercept of a regression that has its own effects too."""
     found = shared.priors()
     for name, cutpoint in zip(specific, shared.cutpoints, strict=False):

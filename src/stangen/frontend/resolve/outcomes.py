@@ -226,15 +226,22 @@ class Outcomes:
         family, calls = component.family, specific_calls(head)
         if not (family.latent and (groups or calls)):
             return component
-        count, arguments = component.cutpoint_count, dict(component.arguments)
+        count = component.cutpoint_count
         each = specific_terms(calls, self.expressions, count, groups) if calls else []
         family = ordinal(family.name, family.latent, by_group=bool(groups), specific=len(each))
-        for parameter, terms in zip(family.parameters[2:], each, strict=True):
-            value = arguments[parameter.name] = ex.Linear(f"{parameter.name}[{head.name}]")
+        shifts = (p.name for p in family.parameters if p not in component.family.parameters)
+        values = {name: ex.Linear(f"{name}[{head.name}]") for name in shifts}
+        for value, terms in zip(values.values(), each, strict=True):
             shared = self.predictors[f"mu[{head.name}]"]
             own = replace(shared, name=value.name, value=value, terms=terms, body=None)
             self.predictors[own.name] = own
-        return replace(component, family=family, arguments=arguments, cutpoint_groups=groups)
+        return replace(
+            component,
+            family=family,
+            arguments={**component.arguments, **values},
+            cutpoint_groups=groups,
+            specific=tuple(value.name for value in values.values()),
+        )
 
     def _given(self, head: Head, part: Part, name: str, *, is_whole: bool) -> ex.Expr:
         family, node = part.family, part.given[name]

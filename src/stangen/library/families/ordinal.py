@@ -25,8 +25,8 @@ _MU = FamilyParameter("mu", "location on the latent scale", ("identity",))
 _DISC = FamilyParameter(
     "disc", "discrimination", POSITIVE_LINKS, lower=0, prior=("lognormal", (0, 1)), fixed=1
 )
-_LOG_NEVER = -1e300
-"""Finite, so that gradients are."""
+_HUGE = 1e300
+"""Stands for -log(0). It is finite, so that gradients are."""
 
 _CUMULATIVE_DRAWS = """\
 vector[N] log_u = log(to_vector(uniform_rng(zeros_vector(N), 1)));
@@ -134,7 +134,7 @@ def _stepwise(name: str, link: str, shifts: list[Symbol], *, by_group: bool) -> 
         stop = go + z
     if by_group:
         has = stack("has", fn.has_cutpoint(sizes, group, cuts))
-        stop, go = fn.times_log(has, stop), fn.times_log(has, go) + _LOG_NEVER * (1 - has)
+        stop, go = fn.times_log(has, stop), fn.times_log(has, go) - _HUGE * (1 - has)
     each = (fn.adjacent_levels if name == "acat" else fn.sequential_levels)(stop, go, cuts)
     log_p = Symbol(Typed("log_p", (each.expr,), "array[cuts + 1] vector[N]"))
     return Formulas(
