@@ -1,6 +1,7 @@
 """CmdStan builds what stangen writes, and agrees with stanli on density and gradient."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sample_tables import mixed
 
@@ -31,6 +32,17 @@ y2 | cens(2*flag, y2 + 1) ~ mixture(markov(c(stay, (1 - stay)*flag, (1 - stay)*(
     gaussian(m), uniform(lower=0, upper=1), gaussian(1))
 logit(stay) ~ x; m ~ normal(0, 1); sequence trial | subject
 """
+REGRESSIONS = """
+y | mi(share) ~ me(x, size) + cond + z + (1 | gr(item, cov=A))
+b_y_cond ~ horseshoe(); b_y_z ~ R2D2()
+y2 | student ~ x + (1 + x | gr(subject, by=lab, dist="student")) + arma(trial, subject, p=2)
+count | negbinomial + rate(size) + subset(flag) ~ x + (1 | mm(arm, rating))
+"""
+LEVELS = """
+rating | acat(probit) ~ z + cs(x); item | sratio + thres(gr=side) ~ x; arm | cratio ~ x
+y | asym_laplace ~ x; count | hurdle_negbinomial ~ x; k | zero_inflated_binomial + trials(n) ~ x
+"""
+TABLES = {"A": pd.DataFrame(0.4 + 0.6 * np.eye(4), range(1, 5), range(1, 5))}
 
 
 @pytest.mark.parametrize(
@@ -42,11 +54,13 @@ logit(stay) ~ x; m ~ normal(0, 1); sequence trial | subject
             "y ~ x + (1 | subject)", Options(2, ("log_lik", "y_rep")), marks=pytest.mark.validate
         ),
         pytest.param(HIDDEN, Options(generate=("log_lik",)), marks=pytest.mark.validate),
+        pytest.param(REGRESSIONS, Options(), marks=pytest.mark.validate),
+        pytest.param(LEVELS, Options(), marks=pytest.mark.validate),
     ],
-    ids=["every form", "copula", "threads", "markov"],
+    ids=["every form", "copula", "threads", "markov", "regressions", "levels"],
 )
 def test_both_engines_give_one_density_and_gradient(text, options):
-    compiled = stangen.Model(text, mixed()).compiled
+    compiled = stangen.Model(text, mixed(), tables=TABLES if "cov=" in text else None).compiled
     program, rng = compiled.program(options), np.random.default_rng(0)
     points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
     ours, theirs = (
