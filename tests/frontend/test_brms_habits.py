@@ -110,3 +110,10 @@ def test_an_sd_with_no_units_takes_those_of_its_means_prior():
 def test_refusals(text, words):
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(text, TABLE)
+
+
+def test_calibration_refuses_a_prior_at_the_mean_of_what_it_simulates():
+    text = "z ~ x + lag(z); sequence trial; Intercept ~ normal(0, 1)"
+    model = stangen.Model(text, TABLE.assign(trial=ROW))
+    with pytest.raises(stangen.StangenError, match=r"at the mean of lag\(z\)"):
+        stangen.calibrate(model, replications=1)

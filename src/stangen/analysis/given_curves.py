@@ -127,7 +127,7 @@ def _as_posterior(compiled: Compiled, points: list[dict[str, Any]]) -> tuple[Pos
         if not missing and not holds(variable, entries_of(variable, draws)).all():
             raise broken_constraint(variable, draws)
         # A typical group has no deviations, whatever their spread is.
-        is_idle = variable.role in ("group_sd", "correlation") and variable is not layout.copula
+        is_idle = layout.is_of_prior(variable)
         draws |= {name: np.full(len(points), 0.0 if is_idle else np.nan) for name in missing}
         if not is_idle:
             lacking += [usual.get(name, name) for name in missing]

@@ -314,6 +314,12 @@ class Layout:
     def constrained(self, *constraints: str) -> list[Variable]:
         return [variable for variable in self.variables if variable.constraint in constraints]
 
+    def is_of_prior(self, variable: Variable) -> bool:
+        """It only spreads group effects or coefficients, so the likelihood does without it."""
+        if variable.role in ("group_sd", "correlation"):
+            return variable != self.copula
+        return variable in self.spec.scales.variables
+
     @property
     def listed(self) -> list[Variable]:
         """Those whose values may be given as one list."""

@@ -102,9 +102,7 @@ def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
             latent.span,
             "Use fit.log_likelihood().",
         )
-    variables = [v for v in layout.variables if v.role not in ("group_sd", "correlation")]
-    variables = [v for v in variables if v not in layout.spec.scales.variables]
-    variables += [layout.copula] if layout.copula else []
+    variables = [variable for variable in layout.variables if not layout.is_of_prior(variable)]
     needed = [name for variable in variables for name in variable.entries]
     needed += map(deviations_name, layout.spec.groups)
     if missing := [name for name in needed if name not in values]:

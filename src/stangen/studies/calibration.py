@@ -15,6 +15,7 @@ from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.errors import StangenError, counted, listing
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
+from stangen.ir.terms import term_text
 from stangen.model import Model
 from stangen.numeric.totals import total_log_likelihood
 from stangen.posterior.draws import typical_predictors
@@ -159,6 +160,7 @@ def calibrate(
     runner, replications = Runner(options), require_count(replications, "replications")
     _check(runner.sampler, alpha)
     model, kept = inputs.to_simulate(model, data, levels), as_list(fixed)
+    _refuse_moving_priors(model, kept)
     if callable(simulator):
         simulate = simulator
     else:
@@ -182,6 +184,22 @@ def calibrate(
         study["simulator"] = [table_digest(first), repr(first.attrs["truth"])]
     tasks = map(task, range(1, replications + 1))
     return runner.saved(Calibration(*runner.run(study, tasks, replications), alpha))
+
+
+def _refuse_moving_priors(model: Model, fixed: Sequence[str]) -> None:
+    """Values would be drawn from one prior, and each table fitted under another."""
+    spec, layout = model.compiled.spec, model.compiled.layout
+    drawn = {column for outcome in spec.outcomes for column in outcome.columns} - {*fixed}
+    priors = (p.prior for p in model.compiled.parameters.values() if p.prior)
+    centered = {name for prior in priors if prior.source == "written" for name, _ in prior.shift}
+    for (_, term), names in layout.coefficients.items():
+        if centered & {*names} and drawn & {*spec.columns(factor.expr for factor in term)}:
+            raise StangenError(
+                f"A prior on Intercept is at the mean of {term_text(term)}, which would differ "
+                "between simulated tables.",
+                term[-1].expr.span,
+                "Put the prior on the intercept as reported, which is for the predictors at zero.",
+            )
 
 
 def _check(sampler: Sampler, alpha: float) -> None:
