@@ -231,6 +231,8 @@ class Family:
     """How many cutpoints it has: a number, or one fewer than the outcome has levels."""
     orders_cutpoints: bool = True
     takes_se: bool = False
+    is_integrated: bool = False
+    """Its density is a quadrature, which is too slow for the pilot to search with."""
     has_residuals: bool = False
     """The outcome is its first parameter plus a symmetric error, which `ar()` can carry on."""
     per_exposure: tuple[str, ...] = ()

@@ -166,6 +166,7 @@ class Pilot:
             len(self.coordinates.free) <= _MOST_COORDINATES
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
+            and not any(c.family.is_integrated for m in self.margins for c in m.outcome.components)
             and not (self._precisions and self.unknowns > _MOST_RELATED)
             and all(
                 self.coordinates.fixed.get(sd, 1) > 0

@@ -204,6 +204,7 @@ def _record(varying: tuple[FamilyParameter, ...]) -> Family:
         StanForms("_".join(["wiener", *names])),
         numpy=Wiener,
         needs=("dec",),
+        is_integrated=bool({"sz", "st"} & {*names}),
     )
 
 
