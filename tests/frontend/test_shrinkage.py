@@ -35,9 +35,9 @@ def entries(values, name):
 @pytest.mark.parametrize(
     ("options", "numbers"),
     [
-        ("", (1, 1, 1, 2, 4)),
+        ("scale_slab=2", (1, 1, 1, 2, 4)),
         ("3, 0.2, df_global=2, scale_slab=5, df_slab=7", (3, 0.2, 2, 5, 7)),
-        ("par_ratio=0.3, autoscale=FALSE", (1, 0.05, 1, 2, 4)),
+        ("par_ratio=0.3, scale_slab=2, autoscale=FALSE", (1, 0.05, 1, 2, 4)),
     ],
 )
 def test_the_horseshoes_density(options, numbers):
@@ -151,4 +151,66 @@ def test_without_data_only_counts_are_lacking():
 def test_the_sds_of_a_run_of_coefficients_are_one_vector(parameterization, words):
     model = stangen.Model("y ~ u + f; b_* ~ horseshoe()", TABLE, parameterization=parameterization)
     assert words in model.stan_code
+    assert_agrees(model)
+
+
+STANDARD = TABLE.assign(**{c: stats.zscore(TABLE[c]) for c in "yuvw"})
+
+
+def slab_scale(model):
+    shape, scale = model.compiled.parameters["hs_slab"].prior.numbers
+    return model.compiled.spec.scales.slabs[0].scale * np.sqrt(scale / shape)
+
+
+@pytest.mark.parametrize(
+    ("text", "y", "u", "expected"),
+    [
+        ("y ~ u + v + w; b_* ~ horseshoe()", 1, 1, 2),
+        ("y ~ u + f; b_* ~ horseshoe(df_slab=7)", 1000, 1, 2000),
+        ("y ~ u + v; b_* ~ horseshoe()", 0.001, 0.1, 0.02),
+        ("k ~ u + v; b_* ~ horseshoe()", 1000, 1, 2),
+        ("y ~ u + v; b_* ~ horseshoe(scale_slab=3)", 1000, 0.1, 3),
+    ],
+)
+def test_an_unwritten_slab_follows_the_units(text, y, u, expected):
+    model = stangen.Model(text, STANDARD.assign(y=STANDARD.y * y, u=STANDARD.u * u))
+    assert_allclose(slab_scale(model), expected, rtol=0.02)  # either divisor of an sd
+
+
+def test_the_slab_is_replayed(tmp_path):
+    fit = made_up("y ~ u + v; b_* ~ horseshoe()", STANDARD.assign(y=STANDARD.y * 1000))
+    fit.save(tmp_path / "fit.nc")
+    for model in (
+        stangen.load(tmp_path / "fit.nc").model,
+        fit.model.with_data(TABLE, keep_priors=True),
+    ):
+        assert slab_scale(model) == slab_scale(fit.model) > 1900
+    assert_agrees(fit.model)
+
+
+@pytest.mark.parametrize(("slab", "effect", "count"), [(2, 1000, 1), (2, 0, 0), (2000, 1000, 0)])
+def test_chains_held_at_zero_by_their_slab_are_reported(slab, effect, count):
+    y = 300 * STANDARD.y + effect * (STANDARD.u + STANDARD.v + STANDARD.w)
+    prior, values = f"horseshoe(scale_slab={slab})", {"b_Intercept": -8.0, "sigma": y.std()}
+    fit = made_up(f"y ~ u + v + w; b_* ~ {prior}", STANDARD.assign(y=y, u=STANDARD.u + 20), values)
+    found = [text for text in fit.diagnostics.conflicts if "Raise scale_slab" in text]
+    assert len(found) == count
+    assert all(f"The prior {prior} " in text for text in fit.diagnostics.conflicts)
+
+
+def test_a_conflict_shows_the_prior_as_written():
+    table = STANDARD.assign(y=STANDARD.y + 1e5 * STANDARD.u)
+    fit = made_up("y ~ u; b_* ~ horseshoe(scale_slab=2)", table, {"b_u": 1e5 - 2, "sigma": 1})
+    (message,) = fit.diagnostics.conflicts
+    assert message.startswith("The prior horseshoe(scale_slab=2) of b_u")
+    assert "Check scale_slab" in message
+
+
+@pytest.mark.parametrize("terms", ["me(x, error)", "mi(x); x | gaussian + mi() ~ 1"])
+def test_true_values_are_centered_at_their_recorded_mean(terms):
+    x = (TABLE.v + 5).mask((TABLE.index < 4) & ("mi" in terms))
+    target = "Intercept_y" if "mi" in terms else "Intercept"
+    model = stangen.Model(f"y ~ u + {terms}; {target} ~ normal(20, 1)", TABLE.assign(x=x))
+    prior = model.compiled.parameters["b_y_Intercept" if "mi" in terms else "b_Intercept"].prior
+    assert_allclose([weight for _, weight in prior.shift], [TABLE.u.mean(), x.mean()])
     assert_agrees(model)

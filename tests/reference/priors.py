@@ -51,11 +51,11 @@ def shrunk(prior, scales, *, family="gaussian"):
 
 # Our text; brms's formula and priors; and our names for the entries of its variables.
 CASES = [
-    shrunk("horseshoe()", HORSESHOE),
+    shrunk("horseshoe(scale_slab=2)", HORSESHOE),
     shrunk("horseshoe(3, 0.2, df_global=2, scale_slab=5, df_slab=7)", HORSESHOE),
-    shrunk("horseshoe(par_ratio=0.3)", HORSESHOE),
-    shrunk("horseshoe(autoscale=FALSE)", HORSESHOE),
-    shrunk("horseshoe(par_ratio=0.3)", HORSESHOE, family="bernoulli"),
+    shrunk("horseshoe(par_ratio=0.3, scale_slab=2)", HORSESHOE),
+    shrunk("horseshoe(autoscale=FALSE, scale_slab=2)", HORSESHOE),
+    shrunk("horseshoe(par_ratio=0.3, scale_slab=2)", HORSESHOE, family="bernoulli"),
     shrunk("R2D2()", R2D2),
     shrunk("R2D2(0.2, 10, cons_D2=c(1, 2, 3), autoscale=FALSE)", R2D2),
     shrunk("R2D2()", R2D2, family="bernoulli"),

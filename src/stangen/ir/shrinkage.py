@@ -8,6 +8,15 @@ from stangen.ir.variables import Variable
 
 
 @dataclass(frozen=True)
+class Slab:
+    """The most that some coefficients' sds can be: `scale` times the root of a parameter."""
+
+    name: str
+    scale: float
+    coefficients: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Scales:
     """What shrinkage priors add to a model."""
 
@@ -15,6 +24,17 @@ class Scales:
     """Each has its prior as its `default`."""
     sds: Mapping[str, Expr] = field(default_factory=dict)
     """By coefficient."""
+    slabs: tuple[Slab, ...] = ()
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Each coefficient's prior, as it was written."""
+
+    def __add__(self, other: "Scales") -> "Scales":
+        return Scales(
+            (*self.variables, *other.variables),
+            {**self.sds, **other.sds},
+            (*self.slabs, *other.slabs),
+            {**self.texts, **other.texts},
+        )
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""The shrinkage priors, with brms's options, defaults and names."""
+"""The shrinkage priors, with brms's options and names."""
 
 import math
 from dataclasses import dataclass
 
 from stangen.ir.algebra import add, multiply, subtract
 from stangen.ir.expressions import Estimate, Expr, Number, call
-from stangen.ir.shrinkage import Scales, Shrinkage, Shrunk
+from stangen.ir.shrinkage import Scales, Shrinkage, Shrunk, Slab
 from stangen.ir.variables import Prior, Variable, vector_entries
 
 _ONE = Number(1.0)
@@ -18,7 +18,8 @@ class Horseshoe(Shrinkage):
     df: float = 1.0
     scale_global: float = 1.0
     df_global: float = 1.0
-    scale_slab: float = 2.0
+    scale_slab: float | None = None
+    """Without one it is 2, and the prior of the slab's variance takes the data's units."""
     df_slab: float = 4.0
     par_ratio: float | None = None
 
@@ -33,10 +34,11 @@ class Horseshoe(Shrinkage):
             "the horseshoe's global scale",
             Prior("student_t", (self.df_global, 0.0, _times(size, shrunk.sigma))),
         )
+        width, halves = self.scale_slab or 2.0, (self.df_slab / 2, self.df_slab / 2)
         slab = _number(
             f"hs_slab{shrunk.suffix}",
-            "the variance of its slab, in units of scale_slab^2",
-            Prior("inv_gamma", (self.df_slab / 2, self.df_slab / 2)),
+            f"the variance of its slab, in units of {'scale_slab' if self.scale_slab else 2}^2",
+            Prior("inv_gamma", halves, source="written" if self.scale_slab else "default"),
         )
         local = _each(
             f"hs_local{shrunk.suffix}",
@@ -46,12 +48,12 @@ class Horseshoe(Shrinkage):
             shrunk,
         )
         # The precisions of the plain horseshoe and of the slab add up.
-        of_slab = call("/", _ONE, multiply(Number(self.scale_slab**2), Estimate(slab.name)))
+        of_slab = call("/", _ONE, multiply(Number(width**2), Estimate(slab.name)))
         sds: dict[str, Expr] = {}
         for name, entry in zip(shrunk.names, local.entries, strict=True):
             plain = call("^", multiply(Estimate(overall.name), Estimate(entry)), Number(2.0))
             sds[name] = call("/", _ONE, call("sqrt", add(call("/", _ONE, plain), of_slab)))
-        return Scales((overall, slab, local), sds)
+        return Scales((overall, slab, local), sds, (Slab(slab.name, width, shrunk.names),))
 
 
 @dataclass(frozen=True)

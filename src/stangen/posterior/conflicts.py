@@ -12,6 +12,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, deviations_name
+from stangen.ir.shrinkage import Scales, Slab
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, rounded
 from stangen.numeric.likelihood import log_likelihood
@@ -27,6 +28,10 @@ _SURPRISING = 6.5
 _MOVED = 0.3
 """Posterior sds by which a prior must have moved its parameter."""
 _DOUBLINGS = 50
+_BEYOND_CHANCE = 3.0
+"""In log density, over the half that each free coefficient gains on noise."""
+_BEYOND_SLAB = 3.0
+"""In the slab's sds."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,16 @@ def prior_conflicts(bound: Bound, parameters: Parameters, draws: Values) -> list
         if is_checked and not effect.group.is_multiple:
             found += _of_hierarchy(bound, effect, draws, centre)
     messages, marginal = {}, with_marginal_priors(parameters)
+    scales = bound.layout.spec.scales
     for better in sorted(found, key=lambda better: better.gain):
         name = better.name
         if name in checked and _is_conflict(marginal[name], better, draws):
-            messages[name] = _message(checked[name], better, float(centre[name][0]))
-    return [messages[name] for name in checked if name in messages]
+            messages[name] = _message(scales, checked[name], better, float(centre[name][0]))
+    narrow = [slab for slab in scales.slabs if _is_narrow(bound, parameters, slab, centre)]
+    return [
+        *(_slab_message(scales, slab) for slab in narrow),
+        *(messages[name] for name in checked if name in messages),
+    ]
 
 
 def _can_conflict(parameter: Parameter) -> bool:
@@ -86,16 +96,48 @@ def _is_conflict(parameter: Parameter, better: _BetterValue, draws: Values) -> b
     )
 
 
-def _message(parameter: Parameter, better: _BetterValue, estimate: float) -> str:
+def _message(scales: Scales, parameter: Parameter, better: _BetterValue, estimate: float) -> str:
     assert parameter.prior
     side = "higher" if better.value > estimate else "lower"
     cause = f"the data asks for a {side} value than the estimate, {rounded(estimate)}"
     if better.gain <= 1:
         cause = f"the estimate, {rounded(estimate)}, is far out in its tail"
+    text = scales.texts.get(parameter.name) or prior_text(parameter.prior)
+    has_slab = any(parameter.name in slab.coefficients for slab in scales.slabs)
+    suspect = "scale_slab" if has_slab else "the prior's numbers"
     return (
-        f"The prior {prior_text(parameter.prior)} of {parameter.name} conflicts with the data: "
-        f"{cause}. Check the prior's numbers against your units."
+        f"The prior {text} of {parameter.name} conflicts with the data: {cause}. "
+        f"Check {suspect} against your units."
     )
+
+
+def _slab_message(scales: Scales, slab: Slab) -> str:
+    return (
+        f"The prior {scales.texts[slab.coefficients[0]]} conflicts with the data, which asks for "
+        "coefficients far beyond its slab. The chains may have missed a mode there. "
+        "Raise scale_slab to the size of a large coefficient, in your units."
+    )
+
+
+def _is_narrow(bound: Bound, parameters: Parameters, slab: Slab, centre: Values) -> bool:
+    """Whether the coefficients together fit better than chance allows, only far past their slab."""
+    sd, names = slab.scale * np.sqrt(centre[slab.name][0]), slab.coefficients
+    shifts = {name: dict(p.prior.shift) for name, p in parameters.items() if p.prior}
+
+    def fit_at(moves: Array) -> Array:
+        values = {n: np.broadcast_to(x, (len(moves), *x.shape[1:])) for n, x in centre.items()}
+        values |= {name: centre[name] + move for name, move in zip(names, moves.T, strict=True)}
+        # An intercept stays where it is at the predictors' means.
+        for name in (name for name, shift in shifts.items() if shift):
+            values[name] = centre[name] - moves @ [shifts[name].get(n, 0.0) for n in names]
+        return total_log_likelihood(bound.layout, bound.rows, values)
+
+    base = fit_at(np.zeros((1, len(names))))[0]
+    slopes = fit_at(1e-4 * sd * np.eye(len(names))) - base
+    reaches = 2.0 ** np.arange(-10, _DOUBLINGS / 2, 0.5)
+    gains = fit_at(sd * np.outer(reaches, slopes / np.abs(slopes).max())) - base
+    enough = reaches[gains > len(names) / 2 + _BEYOND_CHANCE]
+    return bool(enough.size and enough[0] > _BEYOND_SLAB)
 
 
 def _along_lines(

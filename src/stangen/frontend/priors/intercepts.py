@@ -10,7 +10,9 @@ from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Predictor, WrittenPrior
+from stangen.ir.terms import Factor
 from stangen.library.distributions import support
+from stangen.library.terms.uncertain import Uncertain
 
 
 def centered_names(layout: Layout, written: WrittenPrior) -> tuple[str, ...]:
@@ -42,11 +44,16 @@ def _predictor(layout: Layout, written: WrittenPrior) -> Predictor | None:
     return found.get(target)
 
 
+def _has_mean(factor: Factor) -> bool:
+    """That of `me()` or `mi()` is its recorded column's."""
+    return not factor.expansion or isinstance(factor, Uncertain)
+
+
 def at_means(layout: Layout, bound: Bound | None, written: WrittenPrior) -> WrittenPrior:
     """With its shift. As in brms, curves and monotonic terms stay at 0."""
     predictor, prior = _predictor(layout, written), written.prior
     terms = predictor.terms if predictor and prior.distribution != "flat" else ()
-    terms = tuple(term for term in terms if term and not any(f.expansion for f in term))
+    terms = tuple(term for term in terms if term and all(map(_has_mean, term)))
     if not (predictor and terms):
         return written
     own = _intercepts(layout, predictor)[0].partition("[")[0]

@@ -165,7 +165,8 @@ def _unmatched(layout: Layout, written: WrittenPrior, names: list[str]) -> Stang
         return StangenError(cause, written.span, fix)
     if target.startswith(("hs_", "R2D2_")):
         cause = "The priors of a shrinkage prior's scales are set by its options."
-        return StangenError(cause, written.span, "Write those, as in horseshoe(scale_global=0.1).")
+        fix = "Write those, as in horseshoe(scale_global=0.1, scale_slab=2)."
+        return StangenError(cause, written.span, fix)
     close = f"b_{target}" if f"b_{target}" in names else nearest(target.replace("*", ""), names)
     fix = f"Did you mean {target_text(close)}? " if close else ""
     weights = {name for v in layout.variables if v.role == "weight" for name in v.entries}

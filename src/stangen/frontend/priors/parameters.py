@@ -17,6 +17,7 @@ from stangen.frontend.priors.intercepts import at_means
 from stangen.frontend.priors.matching import blank_parameters
 from stangen.frontend.priors.ranges import with_ranges
 from stangen.frontend.priors.scales import fastest_response
+from stangen.frontend.priors.shrinkage import slab_priors
 from stangen.frontend.priors.simplexes import with_simplexes
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
@@ -45,6 +46,7 @@ def list_parameters(
             other in defaults or other in written for other, _ in prior.shift
         ):
             defaults[name] = prior
+    defaults |= slab_priors(layout, defaults, frozen or {})
     found = {}
     for blank in blanks:
         own = written.get(blank.name)

@@ -172,8 +172,11 @@ class Regression:
         numeric = [place for c in terms if c.is_numeric for place in places[c]]
         if not numeric:
             return clearing, norms(clearing.columns)
+        # Shrunk columns keep their own sizes: among so many, little is left of any.
+        own, shrunk = norms(clearing.columns), self.layout.spec.scales.sds
+        is_shrunk = np.array([name in shrunk for columns in terms for name in columns.names])
         clearing.clear_nearly_collinear(numeric)
-        return clearing, _sizes_left(clearing.columns)
+        return clearing, np.where(is_shrunk & (own > 0), own, _sizes_left(clearing.columns))
 
     def _without_intercept(self, slopes: list[_Columns]) -> Scale | None:
         """With no intercept, the slopes have to reach the outcome's level as well as its spread."""
@@ -245,6 +248,11 @@ def _sizes_left(columns: Array) -> Array:
     """A column that the others explain wholly keeps its own size."""
     shares = shares_left(columns)
     return np.asarray(norms(columns) * np.where(shares == 0, 1.0, shares))
+
+
+def unit_of(prior: Prior) -> float:
+    """Of a slope with this default: the outcome's spread over its column's."""
+    return prior.numbers[-1] / (_WIDE if prior.distribution == "student_t" else 1.0)
 
 
 def _prior(scale: Scale, centre: float, size: float, from_data: bool, shift: _Shift) -> Prior:

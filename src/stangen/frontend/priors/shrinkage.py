@@ -6,11 +6,13 @@ from dataclasses import replace
 from stangen.binding.learning import Bound
 from stangen.errors import Span, StangenError
 from stangen.frontend.priors.matching import known_names
+from stangen.frontend.priors.regression import unit_of
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
 from stangen.ir.shrinkage import Scales, Shrunk
 from stangen.ir.spec import Outcome, Spec, WrittenPrior
+from stangen.ir.variables import Prior
 
 
 def with_scales(layout: Layout, bound: Bound | None, written: Mapping[str, WrittenPrior]) -> Layout:
@@ -23,9 +25,30 @@ def with_scales(layout: Layout, bound: Bound | None, written: Mapping[str, Writt
     found = Scales()
     for place, (kind, names) in enumerate(zip(kinds, lines.values(), strict=True)):
         suffix = f"_{kinds[: place + 1].count(kind)}" if kinds.count(kind) > 1 else ""
-        own = _scales(layout, bound, written[names[0]], tuple(names), suffix)
-        found = Scales((*found.variables, *own.variables), {**found.sds, **own.sds})
+        found += _scales(layout, bound, written[names[0]], tuple(names), suffix)
     return replace(layout, spec=replace(layout.spec, scales=found)) if lines else layout
+
+
+def slab_priors(
+    layout: Layout, defaults: Mapping[str, Prior], frozen: Mapping[str, Prior]
+) -> dict[str, Prior]:
+    """A slab with no written scale takes the largest of its coefficients' units, if it has any."""
+    found = {}
+    own = {variable.name: variable.default for variable in layout.spec.scales.variables}
+    for slab in layout.spec.scales.slabs:
+        prior = own[slab.name]
+        assert prior
+        slopes = [defaults[name] for name in slab.coefficients if name in defaults]
+        slopes = [slope for slope in slopes if slope.is_settled]
+        square, source = max(map(unit_of, slopes), default=1.0) ** 2, prior.source
+        if any(slope.source == "scaled" for slope in slopes):
+            source = "scaled"
+        if earlier := frozen.get(slab.name):
+            square, source = earlier.numbers[1] / earlier.numbers[0], earlier.source
+        shape = prior.numbers[0]
+        scaled = replace(prior, arguments=(shape, shape * square), source=source)
+        found[slab.name] = prior if prior.source == "written" else scaled
+    return found
 
 
 def _scales(
@@ -59,7 +82,7 @@ def _scales(
         if len(prior.arguments) not in (1, len(names)):
             cause = f"This prior covers {len(names)} coefficients, not {len(prior.arguments)}."
             raise StangenError(cause, line, "Give one concentration for all, or one for each.")
-    return scales
+    return replace(scales, texts=dict.fromkeys(names, line.text))
 
 
 def _sigmas(spec: Spec, predictor: str) -> set[ex.Expr | None]:
