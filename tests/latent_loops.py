@@ -67,14 +67,16 @@ def noisy_outcomes(v):
 
 def measured(v, outcome=D.y):
     w, u, age = v["Xme_w"], v["Xme_v"], v["Xme_age"]
+    used = outcome.notna().to_numpy()
+    rows, outcome = D[used], outcome[used]
     sds, r = np.array([v["sdme_w"], v["sdme_v"]]), v["corme__w__v"]
     covariance = np.array([[1, r], [r, 1]]) * np.outer(sds, sds)
     population = stats.multivariate_normal([v["meanme_w"], v["meanme_v"]], covariance)
     total = population.logpdf(np.c_[w, u]).sum() + normal(age, v["meanme_age"], v["sdme_age"]).sum()
-    total += normal(D.w, w, D.se).sum() + normal(D.v, u, 0.2).sum()
+    total += normal(rows.w, w, rows.se).sum() + normal(rows.v, u, 0.2).sum()
     total += normal(D.age[::4], age, 0.5).sum()
     mu = v["b_Intercept"] + v["b_me(w,se)"] * w + v["b_me(v,0.2)"] * u
-    return total + np.nansum(normal(outcome, mu + v["b_me(age,0.5,gr=g)"] * age[D.g], v["sigma"]))
+    return total + normal(outcome, mu + v["b_me(age,0.5,gr=g)"] * age[rows.g], v["sigma"]).sum()
 
 
 LOOPS = {

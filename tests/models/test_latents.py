@@ -82,7 +82,7 @@ def test_setting_a_column_sets_its_true_value(imputing):
 
 def test_a_measurement_is_set_even_where_it_has_that_value_already():
     fit = made_up("y ~ I(me(age, se)^2)", D)
-    draws, true = fit.posterior.draws, fit.posterior.draws["Xme_age"][..., D.y.notna()]
+    draws, true = fit.posterior.draws, fit.posterior.draws["Xme_age"]
     assert fit.means("y", at={"age": 0})["mean"].item() == pytest.approx(
         draws["b_Intercept"].mean()
     )

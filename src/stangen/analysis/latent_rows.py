@@ -1,6 +1,6 @@
 """Tells which of the rows that are asked about are fitted ones, and so have their true values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from stangen.binding.latents import number_slots, sources_of
 from stangen.binding.learning import Bound
+from stangen.errors import row_listing, warn
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.latents import Latent
@@ -37,20 +38,28 @@ def latent_roots(spec: Spec, roots: Sequence[Expr], columns: Collection[str]) ->
 def give_slots(
     bound: Bound, trained: pd.DataFrame, frame: pd.DataFrame, rows: Rows, roots: Sequence[Expr]
 ) -> None:
-    """A row is a fitted one if it has its index, and its cells in every column of the model.
+    """A row is a fitted one if it has its cells in every column of the model.
 
     With `gr`, a level's true value is read by any row that has the level and its measurement.
     """
-    spec, taken = bound.layout.spec, {}
+    spec, taken, read = bound.layout.spec, {}, {*bound.layout.spec.walk(roots)}
     latents = [latent for latent in spec.latents if latent.column in rows.columns]
-    same = _same_rows(trained, frame, list(bound.rows.columns), by_index=True)
+    same, is_guessed = _same_rows(trained, frame, list(bound.rows.columns))
+    in_doubt = np.zeros(rows.size, dtype=bool)
     for latent in latents:
         twins = same
         if latent.per:
-            twins = _same_rows(trained, frame, _measured_columns(spec, latent), by_index=False)
+            twins = _same_rows(trained, frame, _measured_columns(spec, latent))[0]
         slots = bound.rows.slots.get(latent.column)
         taken[latent] = np.append(slots.place, -1)[twins] if slots else np.full(rows.size, -1)
-    read = {*spec.walk(roots)}
+        if latent in read and not latent.per:
+            in_doubt |= is_guessed & (taken[latent] >= 0)
+    if in_doubt.any():
+        warn(
+            f"Several fitted rows have the cells of {row_listing(np.flatnonzero(in_doubt))}, and "
+            "the index does not tell which is meant. Their true values, which have one "
+            "distribution, are handed out in order. For the fitted rows themselves, give no data."
+        )
     wanted = [latent for latent in latents if latent in read or not latent.is_outcome]
     number_slots(TableScope(bound.layout, rows, {}), wanted, taken)
 
@@ -61,23 +70,31 @@ def _measured_columns(spec: Spec, latent: Latent) -> list[str]:
 
 
 def _same_rows(
-    trained: pd.DataFrame, frame: pd.DataFrame, columns: list[str], *, by_index: bool
-) -> Array:
-    """Each row's place among the fitted ones, or -1. Rows that are alike are paired in order."""
-    if frame is trained:
-        return np.arange(len(frame))
-    found = np.full(len(frame), -1)
-    if not {*columns} <= {*frame} & {*trained}:
-        return found
+    trained: pd.DataFrame, frame: pd.DataFrame, columns: list[str]
+) -> tuple[Array, Array]:
+    """Each row's place among the fitted ones, or -1; and whether that is one of several.
 
-    def keys(table: pd.DataFrame) -> list[tuple[object, ...]]:
+    Rows that are alike are told apart by their index, or else paired in order.
+    """
+    found, is_guessed = np.full(len(frame), -1), np.zeros(len(frame), dtype=bool)
+    if frame is trained:
+        return np.arange(len(frame)), is_guessed
+    if not {*columns} <= {*frame} & {*trained}:
+        return found, is_guessed
+
+    def keys(table: pd.DataFrame, *, by_index: bool) -> list[tuple[object, ...]]:
         cells = table[columns].astype(object)
         return list(cells.where(cells.notna(), None).itertuples(index=by_index, name=None))
 
-    twins = defaultdict(list)
-    for place, key in reversed(list(enumerate(keys(trained)))):
-        twins[key].append(place)
-    for row, key in enumerate(keys(frame)):
-        if places := twins.get(key):
-            found[row] = places.pop() if places[1:] else places[0]
-    return found
+    for by_index in (True, False):
+        twins, paired = defaultdict(list), {*found.tolist()}
+        fitted = keys(trained, by_index=by_index)
+        # Places are taken from the end: the earliest first, and those that are paired last.
+        for place in sorted(range(len(fitted)), key=lambda at: (at in paired, at), reverse=True):
+            twins[fitted[place]].append(place)
+        counts = Counter(fitted)
+        for row, key in enumerate(keys(frame, by_index=by_index)):
+            if found[row] < 0 and (places := twins.get(key)):
+                found[row] = places.pop() if len(places) > 1 else places[0]
+                is_guessed[row] = counts[key] > 1
+    return found, is_guessed

@@ -111,9 +111,14 @@ def estimate_loo(fit: FittedModel, *, by: str | None = None, seed: int | None = 
     pointwise = pd.DataFrame(found, units.labels, ["elpd", "p_loo", "pareto_k"])
     limit = min(1 - 1 / math.log10(total), HIGHEST_K)
     problems = _problems(units, pointwise["pareto_k"], limit)
-    return Loo(
-        pointwise, units.by, limit, leaving_out_notes(units), tuple(problems), Observations(units)
-    )
+    notes = leaving_out_notes(units)
+    if units.columns and (latents := units.bound.layout.latent_rows):
+        notes += (
+            f"The true values of {listing(repr(latent.column) for latent in latents)} are not "
+            "integrated out, and were fitted with the level that is left out, so elpd can be too "
+            f'high. Use fit.kfold(by="{units.by}").',
+        )
+    return Loo(pointwise, units.by, limit, notes, tuple(problems), Observations(units))
 
 
 @np.errstate(all="ignore")

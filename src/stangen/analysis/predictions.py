@@ -35,14 +35,14 @@ from stangen.analysis.settings import (
 )
 from stangen.analysis.simulating import outcomes_to_draw
 from stangen.binding.followers import Follower
-from stangen.errors import StangenError, warn
+from stangen.errors import StangenError, counted, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Outcome, Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use, lost_with, skipped_by, without_never
-from stangen.numeric.forecasts import steps_ahead
+from stangen.numeric.forecasts import count_gaps, steps_ahead, steps_forecast, steps_in_time
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.offers import off_offer_empty
 from stangen.numeric.simulation import simulate
@@ -98,7 +98,7 @@ def predict(
         asked = replace(asked, noise=asked.rng.spawn(1)[0])
 
     def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
-        is_far = np.any([steps_ahead(rows.rows, each) > 1 for each in needed], axis=0)
+        is_far = np.any([steps_ahead(rows.scope(), each) > 1 for each in needed], axis=0)
         if setting.states or rows.past or rows.unset:
             rows = rows.copies(np.arange(rows.rows.size), roots, setting.held(rows.rows))
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
@@ -124,10 +124,23 @@ def predict(
                 found.append(xr.Dataset({draws.name: draws for draws in answer(setting, rows)}))
                 tick(rows.rows.size)
     warn_of_followers(followers)
+    _warn_of_gaps(asked, needed)
     result = pd.concat(found) if summary else _joined(found, settings)
     if note := warn_of_restarts(asked, roots, held=settings.states.values()):
         result.attrs["note"] = note
     return result
+
+
+def _warn_of_gaps(asked: PredictionRows, outcomes: list[Outcome]) -> None:
+    bound = asked.compiled.with_table()
+    for outcome in (o for o in outcomes if o.residuals and asked.rows.order):
+        fitted = steps_in_time(bound.scope(), bound.counted[outcome.name])[1]
+        if gaps := count_gaps(steps_forecast(asked.scope(), outcome), fitted):
+            warn(
+                f"The forecast of '{outcome.name}' crosses {counted(gaps, 'gap')} in time. The "
+                "rows on either side of a gap count as neighbours, which makes it too sure. Add "
+                "a row for each time between them."
+            )
 
 
 def _joined(found: list[xr.Dataset], settings: Settings) -> xr.Dataset | xr.DataArray:

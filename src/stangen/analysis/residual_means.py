@@ -14,6 +14,10 @@ from stangen.ir.writing import written
 from stangen.numeric.integrands import Unknowns
 
 
+class SpreadMattersError(StangenError):
+    """A mean needs whole series of residuals."""
+
+
 def over_residuals(spec: Spec, expr: ex.Expr, unknowns: Unknowns, *, free: bool) -> Unknowns:
     """The outcomes without their earlier residuals; or with them, if those must be simulated."""
     carried = [outcome for outcome in unknowns.values() if outcome.residuals]
@@ -26,7 +30,7 @@ def over_residuals(spec: Spec, expr: ex.Expr, unknowns: Unknowns, *, free: bool)
     if free:
         return unknowns
     response = written(carried[0].response)
-    raise StangenError(
+    raise SpreadMattersError(
         f"The mean of {written(expr)} depends on how far the autocorrelated residuals of "
         f"{response} spread, which takes a simulation.",
         fix=f'Add free=True. Or ask about "{response}", whose mean is exact.',

@@ -19,9 +19,11 @@ from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.simulating import generator, prior_values, require_simulable
 from stangen.binding.cbind_checks import require_totals
+from stangen.binding.latents import with_every_slot
 from stangen.binding.learning import Bound
 from stangen.binding.loading import bind_new
 from stangen.binding.offers import may_be_empty
+from stangen.binding.outcome_checks import refuse_negative_exposure
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
@@ -364,6 +366,10 @@ def prediction_rows(
         )
         if compiled.spec.latents:
             give_slots(bound, trained, frame, rows, roots)
+    else:
+        rows = with_every_slot(compiled.layout, rows)
+    for outcome in compiled.spec.outcomes if data is not None else ():
+        refuse_negative_exposure(TableScope(compiled.layout, rows, {}), outcome)
     empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
     empty -= may_be_empty(compiled.spec, roots)
     empty -= {name for name, slots in rows.slots.items() if (slots.place >= 0).any()}

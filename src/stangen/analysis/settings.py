@@ -179,6 +179,11 @@ def require_used(
                 f"'{name}' only places rows in their sequences, so setting it changes nothing.",
                 fix=f'Split the rows by it instead: fit.means(..., by="{name}")',
             )
+        if not cells and name not in columns and (between := _leading_from(spec, name, columns)):
+            raise StangenError(
+                f"{text} depends on '{name}' only through '{between}', which is taken as given.",
+                fix=f"To let '{between}' follow the model, add free=True.",
+            )
         if not cells and name not in columns:
             usable = list(dict.fromkeys([*columns, *states]))
             fix = "Write it in the model's own names, such as an outcome's or a parameter's."
@@ -191,6 +196,15 @@ def require_used(
                 f"With groups=\"{groups}\", no level of '{name}' has its own effects.",
                 fix='Use groups="known" to set it.',
             )
+
+
+def _leading_from(spec: Spec, name: str, columns: Collection[str]) -> str | None:
+    """One of the columns that is an outcome, and which the model lets `name` move."""
+    moved = {name}
+    for outcome in spec.outcomes:
+        if moved & {*spec.columns(outcome.inputs, history=False)}:
+            moved |= {*outcome.columns}
+    return next((column for column in columns if column in moved), None)
 
 
 def read_followers(

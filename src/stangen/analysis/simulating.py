@@ -15,6 +15,7 @@ from stangen.binding.feedback import (
     refuse_recorded_consequences,
     refuse_recorded_feedback,
 )
+from stangen.binding.latents import with_every_slot
 from stangen.binding.learning import Bound
 from stangen.binding.offers import refuse_values_of_the_chosen_only
 from stangen.compiler import Compiled
@@ -154,7 +155,8 @@ def simulate_table(
     outcomes = outcomes_to_draw(bound, fixed)
     values = prior_values(compiled, given, 1, rng)
     kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
-    scope, measured = measured_anew(TableScope(layout, bound.rows, values), kept, rng)
+    rows = with_every_slot(layout, bound.rows)
+    scope, measured = measured_anew(TableScope(layout, rows, values), kept, rng)
     censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
     simulated = simulate(scope, outcomes, rng, censoring, free=True, keep_gaps=keep_gaps)
     table = frame.copy()

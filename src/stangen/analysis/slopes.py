@@ -11,6 +11,7 @@ from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.means import Averaging, read_averaging
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import read_expression
+from stangen.analysis.residual_means import SpreadMattersError
 from stangen.analysis.rows import prediction_rows, some_draws
 from stangen.analysis.scales import angle_of, mean_name
 from stangen.analysis.settings import cannot_move, state_cells, warn_of_followers
@@ -38,8 +39,12 @@ def slopes(fit: FittedModel, options: MeanOptions, of: str) -> Answer:
     """By central differences, with a step that is shrunk until it no longer matters."""
     if not isinstance(of, str):
         raise StangenError(f"of cannot be {of!r}.", fix='Name one column or state: of="age"')
-    # The noise of a simulation would swamp so small a difference.
-    averaging = replace(read_averaging(fit, options, [of]), repeats=0)
+    try:
+        # The noise of a simulation would swamp so small a difference.
+        averaging = replace(read_averaging(fit, options, [of]), repeats=0)
+    except SpreadMattersError as error:
+        cause = f"{error.cause} That is too rough for a slope."
+        raise StangenError(cause, fix=_contrast_instead(of, free=True)) from None
     quantity = averaging.quantity
     _require_smooth(averaging, of)
     try:
@@ -51,7 +56,7 @@ def slopes(fit: FittedModel, options: MeanOptions, of: str) -> Answer:
     except NeedsSimulationError:
         raise StangenError(
             f"The mean of {quantity.text} has to be simulated, which is too rough for a slope.",
-            fix=_contrast_instead(of),
+            fix=_contrast_instead(of, free=options.free),
         ) from None
     if not np.isfinite(draws).all():
         raise _no_slope(averaging, of)
@@ -168,5 +173,6 @@ def _no_slope(averaging: Averaging, of: str) -> StangenError:
     )
 
 
-def _contrast_instead(of: str) -> str:
-    return f"Compare two values with fit.contrast(..., between={quoted(of)}, levels=[a, b])."
+def _contrast_instead(of: str, *, free: bool = False) -> str:
+    options = f"between={quoted(of)}, levels=[a, b]{', free=True' if free else ''}"
+    return f"Compare two values with fit.contrast(..., {options})."

@@ -22,4 +22,4 @@ def hold_out(bound: Bound, is_held: Array) -> Bound:
     outcomes = tuple(replace(o, additions={**o.additions, **needed}) for o in spec.outcomes)
     column = TableColumn("number", np.where(is_held, np.nan, 1.0))
     table = replace(table, columns={**table.columns, _FITTED: column})
-    return learn(replace(spec, outcomes=outcomes), table, bound.layout.encoding)
+    return learn(replace(spec, outcomes=outcomes), table, bound.layout.encoding, whole=bound)

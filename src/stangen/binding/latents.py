@@ -1,6 +1,7 @@
 """Which rows have a true value to estimate, and which fitted values other rows may read."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +9,13 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Column, Expr
 from stangen.ir.latents import Latent
+from stangen.ir.layout import Layout
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.numeric.latents import errors_of
-from stangen.numeric.rows import Slots, distinct_rows
+from stangen.numeric.rows import Rows, Slots, distinct_rows
 from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
 
 
 def sources_of(spec: Spec, latent: Latent) -> list[list[Expr]]:
@@ -45,6 +48,29 @@ def number_slots(
         rows.slots[latent.column] = Slots(place, rows.columns[latent.column][0])
         if latent.per and at.size:
             _require_one_value(scope, latent, at)
+
+
+def keep_slots(layout: Layout, rows: Rows, latent: Latent, is_used: Array) -> None:
+    """Leaves a true value to estimate only where one of these rows reads it."""
+    slots = rows.slots[latent.column]
+    kept = np.unique(slots.place[is_used & (slots.place >= 0)])
+    place = np.where(np.isin(slots.place, kept), np.searchsorted(kept, slots.place), -1)
+    rows.slots[latent.column] = replace(slots, place=place)
+    if kept.size:
+        layout.latent_rows[latent] = rows.slots[latent.column].first_rows()
+    else:
+        layout.latent_rows.pop(latent, None)
+
+
+def with_every_slot(layout: Layout, rows: Rows) -> Rows:
+    """The fitted rows, where those of `me` that no outcome used have slots as new rows do."""
+    measured = [latent for together in layout.spec.measured for latent in together]
+    taken = {latent: rows.slots[latent.column] for latent in measured}
+    if not any(((s.place < 0) & ~np.isnan(s.recorded)).any() for s in taken.values()):
+        return rows
+    rows = replace(rows, slots=dict(rows.slots), settled={})
+    number_slots(TableScope(layout, rows, {}), measured, {k: s.place for k, s in taken.items()})
+    return rows
 
 
 def _open_rows(scope: Scope, latent: Latent) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.binding.latents import number_slots, sources_of
+from stangen.binding.latents import keep_slots, number_slots, sources_of
 from stangen.binding.loading import index_groups, load_rows
 from stangen.binding.sizes import check_sizes
 from stangen.binding.structures import check_member_weights, learn_structure
@@ -18,6 +18,7 @@ from stangen.ir.spec import Group, Outcome, Spec
 from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.terms import Factor, Together
 from stangen.ir.writing import label, written
+from stangen.numeric.forecasts import count_gaps, steps_in_time
 from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.states import TableScope
 
@@ -78,6 +79,16 @@ class Bound:
         """How much each row counts in the outcomes that use an expression."""
         return self._most(expr, self.weights)
 
+    def informing(self, expr: ex.Expr) -> Array:
+        """The rows on which it moves the posterior. At weight 0, only a residual can."""
+
+        def rows(outcome: Outcome) -> Array:
+            if outcome.latent or outcome.residuals:
+                return self.modelled(outcome)
+            return self.weights(outcome)
+
+        return self._most(expr, rows) > 0
+
     def _most(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
         spec = self.layout.spec
         for state in (state for state in spec.states.values() if not state.is_residual):
@@ -90,8 +101,13 @@ class Bound:
         return np.asarray(np.max([np.zeros(self.rows.size), *each], axis=0))
 
 
-def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
-    """Binds the training data, learning its encoding unless that is given."""
+def learn(
+    spec: Spec, table: Table, encoding: Encoding | None = None, whole: Bound | None = None
+) -> Bound:
+    """Binds the training data, learning its encoding unless that is given.
+
+    If rows of a `whole` are held out, they keep the true values of `me` that they have there.
+    """
     if table.size == 0:
         raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
@@ -107,6 +123,10 @@ def learn(spec: Spec, table: Table, encoding: Encoding | None = None) -> Bound:
     if encoding is None:
         _Learner(bound).learn(needs)
     index_groups(layout, rows)
+    for together in spec.measured:
+        is_used = np.any([(whole or bound).informing(latent) for latent in together], axis=0)
+        for latent in together:
+            keep_slots(layout, rows, latent, is_used)
     if encoding is None:
         check_member_weights(bound.scope())
         for group in spec.groups:
@@ -222,16 +242,8 @@ def dropped_notes(bound: Bound) -> list[str]:
 
 
 def _gaps_in_time(bound: Bound, outcome: Outcome) -> int:
-    """The steps between its fitted rows that are well over the usual one."""
-    order, sequence = bound.rows.order, bound.layout.spec.sequence
-    assert order
-    assert sequence
-    column = bound.table.columns[sequence.order]
-    at = np.lexsort((order.position, order.sequence))
-    at = at[bound.counted[outcome.name][at]]
-    times = order.position if column.kind == "text" else column.values
-    steps = np.diff(times[at])[np.diff(order.sequence[at]) == 0]
-    return int((steps > 1.5 * np.median(steps)).sum()) if steps.size else 0
+    steps = steps_in_time(bound.scope(), bound.counted[outcome.name])[1]
+    return count_gaps(steps, steps)
 
 
 class _Learner:

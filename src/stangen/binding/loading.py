@@ -1,5 +1,6 @@
 """Puts a table's columns, groups and sequences in the form that the evaluator takes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -133,11 +134,14 @@ def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]
         twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
         values = (rows.levels_of(rows.columns[name][0, [row]])[0] for name in sequence.columns)
         where = [f"{name} {label(v)}" for name, v in zip(sequence.columns, values, strict=True)]
+        within = f"{':'.join(sequence.within)}:block" if sequence.within else "subject"
+        term = re.match(r"(ar|ma|arma)\s*\(", sequence.span.text)
+        line = f"sequence {sequence.order} | {':'.join(sequence.within or ['subject'])}:block"
+        line = f"{term[1]}({sequence.order}, gr={within})" if term else line
         raise StangenError(
             f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
             sequence.span,
-            "If the count restarts, name every column that starts a new sequence:\n"
-            f"  sequence {sequence.order} | {':'.join(sequence.within or ['subject'])}:block",
+            f"If the count restarts, name every column that starts a new sequence:\n  {line}",
         )
     position = np.empty(rows.size, dtype=int)
     position[ranked] = np.arange(rows.size) - np.searchsorted(index[ranked], index[ranked]) + 1

@@ -24,6 +24,9 @@ _LARGEST_COUNT = 2**31 - 1
 def check_outcome(bound: Bound, outcome: Outcome) -> None:
     scope, used = bound.scope(), bound.counted[outcome.name]
     check_values(scope, outcome, used)
+    refuse_negative_exposure(scope, outcome, used)
+    if subset := outcome.additions.get("subset"):
+        _check_subset(scope, subset.children[0])
     if outcome.response.dims:
         refuse_ruled_out(scope, outcome, bound.weights(outcome) > 0)
     if "cens" in outcome.additions:
@@ -45,6 +48,20 @@ def _refuse(bad: Array, values: Array, what: str, span: Span | None, fix: str) -
     if bad.any():
         shown = ", ".join(f"{value:g}" for value in values[bad][:5])
         raise StangenError(f"{what} on {row_listing(np.flatnonzero(bad))} ({shown}).", span, fix)
+
+
+def _check_subset(scope: Scope, test: ex.Expr) -> None:
+    values = scope.by_row(test)
+    if (bad := ~np.isnan(values) & ~np.isin(values, (0, 1))).any():
+        fix = f"Say which value counts as true: subset({written(test)} == {label(values[bad][0])})"
+        _refuse(bad, values, "subset() is neither true nor false", test.span, fix)
+
+
+def refuse_negative_exposure(scope: Scope, outcome: Outcome, used: Array | bool = True) -> None:
+    exposure = outcome.exposure
+    if exposure and {*scope.spec.columns([exposure])} <= {*scope.rows.columns}:
+        values, what = scope.by_row(exposure), f"The exposure of '{outcome.name}' is negative"
+        _refuse(used & (values < 0), values, what, exposure.span, "Correct or empty those cells.")
 
 
 def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:

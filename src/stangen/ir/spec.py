@@ -248,6 +248,8 @@ class Outcome:
     """With `mi()`, its true values. The family is then their distribution."""
     error: Expr | None = None
     """With `mi(se)`, the sd of a recorded value about the true one."""
+    exposure: Expr | None = None
+    """That of `rate()`, which its arguments already hold."""
 
     @property
     def family(self) -> Family:

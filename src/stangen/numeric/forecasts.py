@@ -4,15 +4,63 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Outcome
-from stangen.numeric.rows import Rows
+from stangen.numeric.scope import Scope
 
 
-def steps_ahead(rows: Rows, outcome: Outcome) -> Array:
-    """How far each row is past its sequence's last recorded value: 0 up to that, then 1, 2, ..."""
-    order = rows.order
-    if not (order and outcome.residuals):
-        return np.zeros(rows.size, dtype=int)
-    is_recorded = ~np.isnan(rows.columns[outcome.name][0])
+def steps_ahead(scope: Scope, outcome: Outcome) -> Array:
+    """How far each row is past its sequence's last recorded value: 0 up to that, then 1, 2, ...
+
+    A value outside the outcome's `subset()` is as good as none.
+    """
+    if not (scope.rows.order and outcome.residuals):
+        return np.zeros(scope.size, dtype=int)
+    return _steps_past(scope, _is_recorded(scope, outcome))
+
+
+def is_past_subset(scope: Scope, outcome: Outcome) -> Array:
+    """The rows after the last that `subset()` takes from their sequence."""
+    return _steps_past(scope, _is_in_subset(scope, outcome)) > 0
+
+
+def steps_in_time(scope: Scope, among: Array) -> tuple[Array, Array]:
+    """Those of some rows that follow another of them, and the time since. Text has only places."""
+    rows, sequence = scope.rows, scope.spec.sequence
+    assert rows.order
+    assert sequence
+    times = rows.columns[sequence.order][0]
+    at = np.lexsort((rows.order.position, rows.order.sequence))
+    at = at[(among & ~np.isnan(times))[at]]
+    if any(isinstance(level, str) for level in rows.levels_of(times[at[:1]])):
+        times = rows.order.position
+    follows = np.diff(rows.order.sequence[at]) == 0
+    return at[1:][follows], np.diff(times[at])[follows]
+
+
+def count_gaps(steps: Array, fitted_steps: Array) -> int:
+    """The steps that are well over the usual one."""
+    return int((steps > 1.5 * np.median(fitted_steps)).sum()) if fitted_steps.size else 0
+
+
+def steps_forecast(scope: Scope, outcome: Outcome) -> Array:
+    """The time that passes before each row that is forecast."""
+    is_ahead = steps_ahead(scope, outcome) > 0
+    at, steps = steps_in_time(scope, is_ahead | _is_recorded(scope, outcome))
+    return np.asarray(steps[is_ahead[at]])
+
+
+def _is_recorded(scope: Scope, outcome: Outcome) -> Array:
+    return np.asarray(
+        ~np.isnan(scope.rows.columns[outcome.name][0]) & _is_in_subset(scope, outcome)
+    )
+
+
+def _is_in_subset(scope: Scope, outcome: Outcome) -> Array:
+    return scope.known_rows([outcome.additions["subset"]] if "subset" in outcome.additions else [])
+
+
+def _steps_past(scope: Scope, among: Array) -> Array:
+    order = scope.rows.order
+    assert order
     last = np.zeros(order.sequence.max() + 1, dtype=int)
-    np.maximum.at(last, order.sequence[is_recorded], order.position[is_recorded])
+    np.maximum.at(last, order.sequence[among], order.position[among])
     return np.asarray(np.maximum(order.position - last[order.sequence], 0))

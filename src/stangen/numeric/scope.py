@@ -76,6 +76,9 @@ class Scope:
         """Takes these to be missing just where they are in another scope of the same rows."""
         self._known |= {expr: other.known(expr) for expr in exprs}
 
+    def take_as_known(self, expr: ex.Expr, where: Array) -> None:
+        self._known[expr] = self.known(expr) | where
+
     def known_rows(self, exprs: Iterable[ex.Expr]) -> Array:
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 

@@ -19,7 +19,7 @@ from stangen.numeric.censoring import (
 )
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.drawing import Drawer, Shared
-from stangen.numeric.forecasts import steps_ahead
+from stangen.numeric.forecasts import is_past_subset, steps_ahead
 from stangen.numeric.latents import errors_of
 from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
@@ -71,7 +71,12 @@ def simulate(
     result = Simulated(Shared(paths))
     order = table.rows.order if states or paths else None
     memory = Memory(table, states, table.draws) if order else None
-    ahead = {o.name: steps_ahead(table.rows, o) > 0 for o in outcomes if o.residuals}
+    ahead = {o.name: steps_ahead(table, o) > 0 for o in outcomes if o.residuals}
+    past_subsets = {
+        o.additions["subset"]: is_past_subset(table, o)
+        for o in outcomes
+        if order and o.residuals and "subset" in o.additions
+    }
     for now in order.steps if order else (np.arange(table.size),):
         step = StepScope(table, now, is_live, memory)
         drawer = Drawer(step, result.shared, rng)
@@ -92,6 +97,9 @@ def simulate(
             for name in (name for name, is_ahead in ahead.items() if is_ahead[now].any()):
                 drawn, recorded = result.columns[name][:, now], table.rows.columns[name][:, now]
                 step.set_column(name, np.where(ahead[name][now], drawn, recorded))
+        # The fit passes over rows outside a subset. After its last row, the series goes on.
+        for subset, is_past in past_subsets.items():
+            step.take_as_known(subset, is_past[now])
         if memory:
             memory.advance(step)
     return result

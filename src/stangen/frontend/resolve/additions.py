@@ -74,11 +74,17 @@ def _subset(call: tree.Call, expressions: Expressions) -> ex.Expr:
     return ex.Subset("subset", (test,), span=call.span)
 
 
+def exposure_of(head: Head, expressions: Expressions) -> ex.Expr | None:
+    call = head.additions.get("rate")
+    return expressions.data_number(call.arguments[0], "rate()") if call else None
+
+
 def with_exposure(
     head: Head, expressions: Expressions, family: Family, arguments: dict[str, ex.Expr]
 ) -> dict[str, ex.Expr]:
     """A count over an exposure is the sum of that many counts of one unit each."""
-    exposure = expressions.data_number(head.additions["rate"].arguments[0], "rate()")
+    exposure = exposure_of(head, expressions)
+    assert exposure
     offset = ex.call("log", exposure, span=head.additions["rate"].span)
 
     def times(value: ex.Expr) -> ex.Expr:

@@ -1,6 +1,8 @@
 """brms's spellings for several outcomes: `mvbind(a, b) ~ x` and `set_rescor()`."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from stangen.errors import StangenError, listing
@@ -19,6 +21,36 @@ def separate_lines(line: tree.Tilde) -> list[tree.Tilde]:
     assert isinstance(call, tree.Call)
     literals.check_call(call, 2, 50, "mvbind(y1, y2)")
     return [replace(line, targets=(entry, *line.targets[1:])) for entry in call.arguments]
+
+
+def shared_parameters(
+    lines: list[tree.Tilde], readings: Mapping[str, str]
+) -> Iterator[StangenError]:
+    """A name is one parameter wherever it stands, though mvbind() promises each outcome its own."""
+    for span in dict.fromkeys(line.span for line in lines):
+        first, *others = (line for line in lines if line.span == span)
+        nodes = [
+            node
+            for node in first.right.walk()
+            if isinstance(node, tree.Name) and readings.get(node.name, "").startswith("parameter")
+        ]
+        if not (others and nodes):
+            continue
+        names = list(dict.fromkeys(node.name for node in nodes))
+        pattern = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, names))})(?![\w.(])")
+        family = f" | {first.additions.text}" if first.additions else ""
+        family = family or ("" if tree.is_call(first.right, *FAMILIES) else " | gaussian")
+        lefts = [f"\n  {line.targets[0].text}{family} ~ " for line in (first, *others)]
+        right = first.right.text
+        own = "".join(left + pattern.sub(rf"\g<1>{k}", right) for k, left in enumerate(lefts, 1))
+        yield StangenError(
+            f"The outcomes of mvbind() would share {listing(map(repr, names))}, where each has "
+            "its own coefficients.",
+            nodes[0].span,
+            f"Write a line for each. To keep them apart:{own}\n"
+            f"To share:{''.join(left + right for left in lefts)}\n"
+            "For correlated residuals, add set_rescor(TRUE).",
+        )
 
 
 def residual_correlation(
@@ -48,6 +80,10 @@ def residual_correlation(
                 f"A Gaussian copula joins other families:\n  {copula}\n{_INDEPENDENT}",
             )
         return (), [f"{listing(names)} have independent residuals. To join them, add {copula}."]
+    for outcome in (outcome for outcome in joined if outcome.latent):
+        raise StangenError(
+            "mi() does not go with correlated residuals.", outcome.span, _INDEPENDENT
+        )
     margins = tuple(tree.Name(outcome.span, outcome.name) for outcome in joined)
     try:
         found = read_copula(tree.Call(span, "copula", margins, {}), outcomes)

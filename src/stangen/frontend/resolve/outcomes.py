@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from stangen.errors import StangenError
 from stangen.frontend.resolve import coding, races
 from stangen.frontend.resolve.additions import (
+    exposure_of,
     known_error_only,
     measurement_error,
     read_additions,
@@ -161,6 +162,7 @@ class Outcomes:
             chain=chain,
             latent=Latent(head.name, span=head.column.span) if "mi" in head.additions else None,
             error=measurement_error(head, self.expressions),
+            exposure=exposure_of(head, self.expressions),
         )
         suffix = f"_{head.name}" if self._several else ""
         outcome, states = with_residuals(outcome, head, self.expressions, suffix)

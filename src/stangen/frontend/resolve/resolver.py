@@ -21,7 +21,7 @@ from stangen.frontend.resolve.latents import check_latents
 from stangen.frontend.resolve.level_parameters import with_level_parameters
 from stangen.frontend.resolve.lining import Dimensions, Lining
 from stangen.frontend.resolve.links import link_of, natural_value, require_link
-from stangen.frontend.resolve.mvbind import residual_correlation
+from stangen.frontend.resolve.mvbind import residual_correlation, shared_parameters
 from stangen.frontend.resolve.names import Names, is_conventional
 from stangen.frontend.resolve.namesakes import namesake_errors
 from stangen.frontend.resolve.outcomes import Outcomes
@@ -174,6 +174,7 @@ def _resolve(
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
     refusals = [*wholeness.defined_decisions(heads, names), *namesake_errors(spec, roots)]
+    refusals += shared_parameters(written.outcomes, spec.readings)
     return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 
 

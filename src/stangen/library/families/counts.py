@@ -130,13 +130,14 @@ def _negbinomial() -> Formulas:
     # A difference of lgammas loses its digits as the shape grows towards the Poisson.
     log_ways = named("log_ways", -fn.lbeta(y + 1, shape) - fn.log(y + shape))
     below, above = tails(fn.log_beta_tails_at_logit(-log_odds, shape, y + 1))
+    positive = fn.max(shape, TINY)  # an exposure of 0 makes both the mean and the shape 0
     return Formulas(
         log_density=log_ways + fn.log_sequence(y, shape, log_odds),
         log_cdf=below,
         log_ccdf=above,
         mean=fn.exp(log_mu),
         variance=fn.exp(log_mu) + fn.exp(2 * log_mu) / shape,
-        draw=drawn("poisson", fn.exp(log_mu) * drawn("standard_gamma", shape) / shape),
+        draw=drawn("poisson", fn.exp(log_mu) * drawn("standard_gamma", positive) / positive),
     )
 
 
