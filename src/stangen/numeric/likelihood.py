@@ -1,6 +1,6 @@
 """Each row's log-likelihood, as (draws, rows)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stangen.ir.expressions import Expr
 from stangen.ir.spec import Component, Outcome, Spec
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
-from stangen.library.families.wrappers import Mixture, Truncated, log_interval
+from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import correlation_matrix
@@ -31,6 +31,13 @@ def working_arguments(component: Component) -> dict[str, Expr]:
 def log_weight(component: Component) -> Expr:
     assert component.weight
     return algebra.log_probability(component.weight)
+
+
+def ceded_atoms(outcome: Outcome, component: Component) -> list[float]:
+    """Where it has a density and another family of the mixture a point mass, which alone counts."""
+    own = component.family.support
+    others = {atom for c in outcome.components for atom in c.family.support.atoms} - {*own.atoms}
+    return sorted(atom for atom in others if own.holds(np.array(atom)))
 
 
 def component_distribution(
@@ -60,7 +67,8 @@ def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True
     each = [component_distribution(scope, outcome, c, decided=decided) for c in outcome.components]
     distribution = each[0]
     if len(each) > 1:
-        distribution = Mixture([scope.value(log_weight(c)) for c in outcome.components], each)
+        weights = [scope.value(log_weight(c)) for c in outcome.components]
+        distribution = Mixture(weights, each, [ceded_atoms(outcome, c) for c in outcome.components])
     if not outcome.additions.keys() & {"lb", "ub"}:
         return distribution
     lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
@@ -113,9 +121,11 @@ def _measurement_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
     return np.asarray(-(z**2 + np.log(2 * np.pi)) / 2 - np.log(sd))
 
 
-def _recorded_log_density(scope: Scope, outcome: Outcome, distribution: Distribution) -> Array:
+def _recorded_log_density(
+    scope: Scope, outcome: Outcome, distribution: Distribution, ceded: Sequence[float] = ()
+) -> Array:
     """Of each row's value, or of its interval where it is censored."""
-    exact = distribution.log_density(scope.value(outcome.response))
+    exact = log_density_off(distribution, scope.value(outcome.response), ceded)
     if "cens" not in outcome.additions:
         return exact
     censored = log_interval(distribution, *censored_interval(scope, outcome))
@@ -139,7 +149,9 @@ def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     joint = []
     for component in outcome.components:
         distribution = component_distribution(scope, outcome, component)
-        by_row = _recorded_log_density(scope, outcome, distribution)
+        by_row = _recorded_log_density(
+            scope, outcome, distribution, ceded_atoms(outcome, component)
+        )
         total = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first].copy()
         np.add.at(total.T, unit, np.broadcast_to(by_row, shape).T)
         joint.append(total)

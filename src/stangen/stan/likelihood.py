@@ -125,6 +125,9 @@ def _intervals(
     supports = [component.family.support for component in margin.outcome.components]
     lowest = min(support.lower for support in supports)
     has_mass = any(lowest in support.atoms for support in supports) and not holds_start
+    inner = sorted({atom for support in supports for atom in support.atoms if atom > lowest})
+    for atom in inner if holds_start else ():
+        start = start and _short_of(atom, start)
     cuts = ">=" if has_mass or supports[0].is_discrete else ">"
     starts = _has_end(margin, start, cuts, lowest)
     ends = _has_end(margin, end, "<", math.inf)
@@ -139,6 +142,14 @@ def _intervals(
             subset, repeats = merged or (margin.subset(name, meaning, which), None)
             if subset:
                 yield Piece(subset, margin.between(low, high, subset), repeats=repeats)
+
+
+def _short_of(atom: float, start: ex.Expr) -> ex.Expr:
+    """A start that lies on the point mass is moved just below it, so as to keep it."""
+    step = ex.Number(math.ulp(atom) or 1e-300)
+    if isinstance(start, ex.Number):
+        return ex.Number(start.value - step.value * (start.value == atom))
+    return algebra.subtract(start, ex.call("*", step, ex.call("==", start, ex.Number(atom))))
 
 
 def _has_end(

@@ -8,7 +8,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import add
 from stangen.ir.spec import Component, Outcome
 from stangen.ir.writing import label, written
-from stangen.numeric.likelihood import log_weight, working_arguments
+from stangen.numeric.likelihood import ceded_atoms, log_weight, working_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
@@ -151,7 +151,12 @@ class Margin:
     def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
         arguments = ", ".join([y, *self.arguments(component, subset, form)])
         value = f"{component.family.stan.stem}_{form}({arguments})"
-        if not (component.guesses and form == "log_density"):
+        if form != "log_density":
+            return value
+        for atom in ceded_atoms(self.outcome, component):
+            gap = f"{y} - {label(atom)}" if atom else y
+            value += f" + log(is_above_zero(abs({gap})))"
+        if not component.guesses:
             return value
         if among := self.outcome.among:
             return f"{value} - log({self.lowering.argument(add(*among.flags), 'offers', subset)})"

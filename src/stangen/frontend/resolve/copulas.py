@@ -36,6 +36,7 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                     node.span,
                     "Leave it out of the copula; it can still share parameters with the others.",
                 )
+        _check_atoms(outcome, node)
         if outcome.by or outcome.additions.keys() & {"weights", "lb", "ub"}:
             raise StangenError(
                 f"'{name}' has weights, truncation or a mixture by group, which a copula's "
@@ -44,6 +45,24 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                 "Leave it out of the copula.",
             )
     return tuple(margins)
+
+
+def _check_atoms(outcome: Outcome, node: tree.Node) -> None:
+    """A copula takes a margin's point masses from its first family, and as ends of its range."""
+    supports = [component.family.support for component in outcome.components]
+    ends = {min(each.lower for each in supports), max(each.upper for each in supports)}
+    atoms = {atom for each in supports for atom in each.atoms}
+    if inner := atoms - ends:
+        raise StangenError(
+            f"'{outcome.name}' is a mixture with a point mass at {min(inner):g}, where another of "
+            "its families need not end, so it cannot be part of a copula.",
+            node.span,
+            "Leave it out of the copula, or mix families that end there, such as beta or gamma.",
+        )
+    if lacking := atoms - {*supports[0].atoms}:
+        cause = f"In a copula, the first family of '{outcome.name}' must have all its point masses."
+        fix = f"Put the family with a point mass at {max(lacking):g} first in the mixture."
+        raise StangenError(cause, node.span, fix)
 
 
 def _check_written(family: Family, name: str, node: tree.Node) -> None:

@@ -31,6 +31,12 @@ def log_interval(distribution: Distribution, lower: Array, upper: Array) -> Arra
     )
 
 
+def log_density_off(distribution: Distribution, y: Array, ceded: Sequence[float]) -> Array:
+    """The log density, but -inf at the values that are left to another's point mass."""
+    log_density = distribution.log_density(y)
+    return np.where(np.isin(y, ceded), -np.inf, log_density) if ceded else log_density
+
+
 class Truncated(Distribution):
     """A distribution given that lower <= Y <= upper. Either bound may be infinite."""
 
@@ -116,13 +122,23 @@ class Truncated(Distribution):
 
 
 class Mixture(Distribution):
-    """Each row comes from one of the distributions. The weights sum to 1."""
+    """Each row comes from one of the distributions. The weights sum to 1.
 
-    def __init__(self, log_weights: Sequence[Array], parts: Sequence[Distribution]) -> None:
+    `ceded` has, for each of them, the values at which only others have a point mass.
+    """
+
+    def __init__(
+        self,
+        log_weights: Sequence[Array],
+        parts: Sequence[Distribution],
+        ceded: Sequence[Sequence[float]] = (),
+    ) -> None:
         self.components = tuple(zip(log_weights, parts, strict=True))
+        self._ceded = ceded or [()] * len(parts)
 
     def log_density(self, y: Array) -> Array:
-        return _log_sum([weight + part.log_density(y) for weight, part in self.components])
+        pairs = zip(self.components, self._ceded, strict=True)
+        return _log_sum([weight + log_density_off(part, y, at) for (weight, part), at in pairs])
 
     def log_cdf(self, y: Array) -> Array:
         total = _log_sum([weight + part.log_cdf(y) for weight, part in self.components])
