@@ -109,7 +109,7 @@ def suggestion(name: str, candidates: Iterable[str], noun: str) -> str:
     names = list(candidates)
     if close := nearest(name, names):
         return f"Did you mean '{close}'?"
-    return f"The {noun} are {listing(names, most=30)}."
+    return f"The {noun} are {listing(names, most=30)}." if names else f"There are no {noun}."
 
 
 def require_known(names: Iterable[str], known: Collection[str], cause: str, noun: str) -> None:

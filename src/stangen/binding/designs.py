@@ -11,7 +11,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Predictor, WrittenPrior
-from stangen.ir.terms import Term
+from stangen.ir.terms import Term, at_all_cutpoints
 from stangen.ir.writing import target_text, written
 
 _COLLINEAR = 1e-10
@@ -22,7 +22,8 @@ _COLLINEAR = 1e-10
 class _Column:
     label: str
     term: Term
-    coefficient: str
+    target: str
+    """What a prior for it is written for."""
     own: WrittenPrior | None
 
     @property
@@ -57,7 +58,9 @@ def _check_design(bound: Bound, predictor: Predictor, priors: Mapping[str, Writt
     if not terms:
         return
     columns = [
-        _Column(label, term, coefficient, priors.get(coefficient))
+        _Column(
+            label, term, _target(spec.predictors[name], term, coefficient), priors.get(coefficient)
+        )
         for name, term in terms
         for label, coefficient in zip(
             layout.column_labels(name, term), layout.coefficients[name, term], strict=True
@@ -73,6 +76,12 @@ def _check_design(bound: Bound, predictor: Predictor, priors: Mapping[str, Writt
     if owner and (group := owner.additions.get("thres")):
         design = _within_groups(design, columns, group, scope.by_row(group)[used][is_finite])
     _refuse_collinear(design, columns)
+
+
+def _target(predictor: Predictor, term: Term, coefficient: str) -> str:
+    """A term of `cs()` has the same columns at every cutpoint, so it needs a prior at all."""
+    text = at_all_cutpoints(term)
+    return f"b_{predictor.prefix}{text}" if text else coefficient
 
 
 def _centered(design: Array, columns: list[_Column], *, has_intercept: bool) -> Array:
@@ -142,7 +151,7 @@ def _refuse_collinear(design: Array, columns: list[_Column]) -> None:
         place = int(is_explained.argmax())
         weights = np.linalg.solve(gram[:place, :place], gram[:place, place])
         others = [columns[other] for other in kept[:place][np.abs(weights) > 1e-6]]
-        raise _collinear(columns[kept[place]], others)
+        raise _collinear(columns[kept[place]], others, columns)
 
 
 def _are_explained(gram: Array) -> Array:
@@ -151,7 +160,7 @@ def _are_explained(gram: Array) -> Array:
     return np.asarray(left_over < _COLLINEAR * (1 + len(gram)))
 
 
-def _collinear(column: _Column, others: list[_Column]) -> StangenError:
+def _collinear(column: _Column, others: list[_Column], every: list[_Column]) -> StangenError:
     involved, labels = [column, *others], listing(repr(other.label) for other in others)
     cause = f"is collinear with {labels}, so their effects cannot be told apart."
     if curve := next((own.term[0].name for own in involved if own.is_curve), None):
@@ -163,6 +172,13 @@ def _collinear(column: _Column, others: list[_Column]) -> StangenError:
             f"{curve} holds a straight line, and with a numeric by= that column itself. Leave "
             f"out the plain term.{apart}",
         )
+    if any(at_all_cutpoints(own.term) for own in involved):
+        terms = {own.term for own in involved}
+        return column.error(
+            cause,
+            "cs() holds a term's whole effect, so keep the term either inside it or outside. "
+            + _offer_priors([own for own in every if own.term in terms]),
+        )
     return column.error(
         cause,
         "Leave one of them out. For one coefficient a cell, write 0 + a:b. For the powers of a "
@@ -171,6 +187,6 @@ def _collinear(column: _Column, others: list[_Column]) -> StangenError:
 
 
 def _offer_priors(columns: list[_Column]) -> str:
-    names = [column.coefficient for column in columns if not column.is_written]
+    names = dict.fromkeys(column.target for column in columns if not column.is_written)
     left = ", ".join(map(target_text, names)) if len(names) <= 4 else "b_*"
     return f"Or let a prior decide what the data cannot:\n  {left} ~ normal(MEAN, SD)"

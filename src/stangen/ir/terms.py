@@ -87,6 +87,8 @@ class Factor:
     by: "Factor | None" = field(default=None, kw_only=True)
     """Of one that is added. It follows in the term, and each of its columns multiplies an
     expansion of its own."""
+    inside_cs: str = field(default="", compare=False, kw_only=True)
+    """In `cs()`, its name as written there. `name` is then that of its results: `cs(x)[1]`."""
 
     has_levels: ClassVar[bool] = False
     """Its values are among levels that are learned. `columns` and `basis` get their places."""
@@ -105,6 +107,11 @@ class Factor:
     @classmethod
     def read(cls, call: TermCall) -> Self:
         raise NotImplementedError
+
+    @property
+    def data_name(self) -> str:
+        """What its values are called."""
+        return self.inside_cs or self.name
 
     @property
     def is_number(self) -> bool:
@@ -221,6 +228,12 @@ class Expansion:
 
 def term_text(term: Term) -> str:
     return ":".join(factor.name for factor in term)
+
+
+def at_all_cutpoints(term: Term) -> str | None:
+    """What a prior calls a term of `cs()`, whatever the cutpoint and the level."""
+    is_specific = term and term[0].inside_cs
+    return ":".join(f"cs({factor.inside_cs})" for factor in term) if is_specific else None
 
 
 def is_one_column(term: Term) -> bool:

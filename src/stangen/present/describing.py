@@ -223,8 +223,8 @@ def _times(
 
 def _lookup(predictor: Predictor, term: Term) -> str:
     """soa:block[block]."""
-    by = tuple(factor for factor in term if not factor.is_number)
-    return f"{predictor.prefix}{term_text(term)}[{term_text(by)}]"
+    by = ":".join(factor.data_name for factor in term if not factor.is_number)
+    return f"{predictor.prefix}{term_text(term)}[{by}]"
 
 
 def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
@@ -323,7 +323,7 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
     for name, factor in factors:
         levels = listing(map(label, layout.learned(name, factor) or ()))
         lines.append(
-            "; ".join(filter(None, [f"{factor.name} has levels {levels}", factor.remark()]))
+            "; ".join(filter(None, [f"{factor.data_name} has levels {levels}", factor.remark()]))
         )
     lines += [each.remark for own in layout.added.values() for each, _, _ in own if each.remark]
     yield from dict.fromkeys(lines)

@@ -9,7 +9,7 @@ from stangen.frontend.priors.intercepts import centered_names
 from stangen.frontend.resolve.wholeness import keyword_hint
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
-from stangen.ir.terms import STAND_IN_LEVELS
+from stangen.ir.terms import STAND_IN_LEVELS, at_all_cutpoints
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, target_text
 from stangen.library.constraints import JOINT
@@ -91,7 +91,7 @@ def _covered(layout: Layout, written: WrittenPrior, names: Parameters) -> frozen
     covered = {name for name in names if known[name] == target}
     covered = covered or {*centered_names(layout, written)}
     covered = covered or {name for name in names if _matches(target, known[name])}
-    covered = covered or _by_level(layout, target, names)
+    covered = covered or _by_level(layout, target, names) or _by_cutpoint(layout, target)
     if target == "cutpoint":
         covered = {name for name in names if names[name].variable.role == "cutpoint"}
     if target not in names and target.startswith("b_") and not target.endswith("Intercept"):
@@ -127,6 +127,17 @@ def _by_level(layout: Layout, target: str, names: Parameters) -> set[str]:
     stems = {f"{target}:{factor.name}" for factor in factors if factor}
     found = (name for name in names for stem in stems if _matches(stem, name))
     return set() if target.startswith("b_") else set(found)
+
+
+def _by_cutpoint(layout: Layout, target: str) -> set[str]:
+    """b_cs(g) is b_cs(g)[1][b] and the rest."""
+    return {
+        name
+        for (predictor, term), names in layout.coefficients.items()
+        if (text := at_all_cutpoints(term))
+        and target == f"b_{layout.spec.predictors[predictor].prefix}{text}"
+        for name in names
+    }
 
 
 def _beats(

@@ -160,6 +160,11 @@ def _read_named(head: Head, node: tree.Node) -> None:
     family, given = read_family(node), {}
     if isinstance(node, tree.Call):
         further, keywords = family.further_parameters, node.keywords
+        for name in (p.name for p in family.parameters[1:] if p.name not in further):
+            if name in keywords:
+                cause = f"After the bar, {family.name}() does not take '{name}'."
+                fix = f"Give it a line of its own:\n  {name} = {keywords[name].text}"
+                raise StangenError(cause, keywords[name].span, fix)
         example = f"{family.name}({further[0]}=s)" if further else "binomial(link=probit)"
         literals.check_call(node, 0, int("link" not in keywords), example, ["link", *further])
         given = {name: keywords[name] for name in further if name in keywords}

@@ -78,6 +78,7 @@ class Resolved:
             if isinstance(part, ex.Linear) and part.name not in self.spec.predictors:
                 known = [name for name, p in self.spec.predictors.items() if not p.is_outcome]
                 fix = suggestion(part.name, known, "parameters")
+                fix = fix if known else "Use the names in the summary, or predict() for an outcome."
                 raise StangenError(f"The model has no parameter '{part.name}'.", part.span, fix)
         clash = next(namesake_errors(self.spec, [*self.spec.likelihood, expr]), None)
         if clash and not self.refusals:  # a saved fit may have one of its own

@@ -166,5 +166,5 @@ def specific_terms(
 
 
 def _at_cutpoint(term: Term, number: int) -> Term:
-    *others, last = (replace(factor, name=f"cs({factor.name})") for factor in term)
+    *others, last = (replace(f, name=f"cs({f.name})", inside_cs=f.name) for f in term)
     return (*others, replace(last, name=f"{last.name}[{number}]"))
