@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import stangen
+from stangen import plots
 from stangen.posterior.stationarity import unsettled_residuals
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -68,6 +69,7 @@ def test_the_likelihood_is_that_of_a_plain_loop(text, ar, ma):
         "mvbind(y, x) ~ ar(t, g, p=2)",
         "y ~ mi(x) + ar(t, g); x | gaussian + mi() ~ 1",
         "y | gaussian(log) + subset(t != 4) + weights(t/6) ~ lag(x) + ar(t, g)",
+        "y ~ gaussian(m + n); state m = 1 -> al; state n = -1 -> m*x; params al; sequence t | g",
         "y ~ beta*m + ar(t, g); state m = 0 -> alpha*m + x; beta, logit(alpha) ~ normal(0, 1)",
     ],
 )
@@ -116,6 +118,14 @@ def test_questions_about_a_predictor_give_the_regression():
     assert_allclose(fit.means("y", data=grid)["mean"], 1.1)
     assert_allclose(fit.predict(grid, kind="linear")[0, 0], [0.3, 1.9])
     assert_allclose(fit.evaluate("2*ar[1]"), 1.2)
+
+
+def test_contrasts_and_curves_are_the_regressions():
+    fit = exact_fit()
+    assert_allclose(fit.contrast("y", between="x", levels=[0, 2])["mean"], 1.6)
+    x, y = max((line.get_data() for line in plots.curves(fit, "x").axes[0].lines), key=np.size)
+    assert np.ptp(x) > 2
+    assert_allclose(y, 0.3 + 0.8 * x)
 
 
 def test_a_mean_that_depends_on_the_spread_is_simulated_or_refused():

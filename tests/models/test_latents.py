@@ -102,6 +102,16 @@ def test_new_measurements_are_shrunk_together():
     assert stats.kstest(found.values.ravel(), "norm", expected).pvalue > 0.001
 
 
+def test_a_new_value_without_an_error_is_true_beside_one_that_has_an_error():
+    values = {"meanme_w": 0, "meanme_v": 0, "sdme_w": 1, "sdme_v": 1, "corme__w__v": 0.6}
+    fit = made_up("y ~ me(w, se) + me(v, s)", D.assign(s=0.2), values, draws=1000, spread=0)
+    new = {"w": [1.0], "v": [3.0], "se": [0.8]}
+    assert np.allclose(fit.evaluate("me(v, s)", new), 3)
+    # Given v, w is normal(1.8, 0.8), and its measurement is as precise.
+    found = fit.evaluate("me(w, se) + me(v, s)", new).values.ravel() - 3
+    assert stats.kstest(found, "norm", (1.4, 0.32**0.5)).pvalue > 0.001
+
+
 def test_only_what_was_recorded_is_scored(imputing):
     v = {name: x[0, 0] for name, x in imputing.posterior.draws.items()}
     mu = v["b_y_Intercept"] + v["b_y_I(mi(x)^2)"] * filled("x", v["Ymi_x"]) ** 2
@@ -143,9 +153,12 @@ X = "; x | gaussian + mi() ~ 1"
     ("text", "words"),
     [
         ("y ~ mi(x)", "needs a model for the missing values"),
-        ("y ~ s(mi(x))" + X, "cannot be part of the term s"),
+        ("y ~ s(mi(x))" + X, r"cannot be part of s\("),
         ("y ~ scale(mi(x))" + X, "cannot be part of scale"),
-        ("y | weights(mi(x)) ~ 1" + X, "cannot be part of the left"),
+        ("y | weights(mi(x)) ~ 1" + X, "cannot be part of weights"),
+        ("k | poisson + rate(mi(x)) ~ 1" + X, "cannot be part of rate"),
+        ("y | se(me(se, 0.1)) ~ 1", "cannot be part of se"),
+        ("z ~ mi(w); w | gaussian + mi(se) ~ x", "a predictor of 'w' is missing"),
         ("y ~ lag(mi(x)); sequence t" + X, "cannot be part of"),
         ("y ~ mi(log(x))" + X, "takes plain columns"),
         ("y ~ me(x, se)" + X, "is an outcome"),

@@ -110,13 +110,15 @@ def _measured(
     for k, latent in enumerate(together):
         if latent in unmeasured or latent.column not in table.rows.slots:
             continue
-        recorded, precision = measurements(table, latent, at)
+        recorded = table.rows.slots[latent.column].recorded[at]
+        error = np.nan_to_num(errors_of(table, latent)[at])  # new rows that have none are exact
         across = covariance[..., k]
-        gain = across / (1 + precision * across[..., k])[..., None]
-        miss = precision * (recorded - true[..., k])
-        miss += precision**0.5 * rng.standard_normal(miss.shape)
+        gain = across / (across[..., k] + error**2)[..., None]
+        gain = np.where(np.isnan(recorded)[:, None], 0.0, gain)
+        miss = np.nan_to_num(recorded) - true[..., k]
+        miss += error * rng.standard_normal(miss.shape)
         true = true + gain * miss[..., None]
-        covariance = covariance - (precision[:, None] * gain)[..., None] * across[..., None, :]
+        covariance = covariance - gain[..., None] * across[..., None, :]
     return np.asarray(np.moveaxis(true, -1, 0))
 
 

@@ -156,22 +156,21 @@ class TrueValues:
         if latent not in inputs.spec.walk(inputs.spec.likelihood):
             return
         place, values = inputs.scope.rows.slots[latent.column].place, self.name
+        meaning = f"where each row finds its value in {self.name}"
         if (place < 0).any():
             place = np.where(place < 0, self.at.size + np.arange(place.size), place)
             values = (
                 f"append_row({values}, {inputs.vector(latent.children[0], latent.column).name})"
             )
-        meaning = "where each row finds its value, among the estimated and then the recorded"
+            meaning += f", and past its end in {latent.column}"
         index = self._data("place", "array[N] int<lower=1>", meaning, place + 1)
         hint, value = f"true_{latent.column}", f"{values}[{index}]"
         lowering.done[latent] = lowering.declare(latent, hint, ROWS, (), written(latent), value)
 
     def family_line(self) -> Statement:
         outcome = self.inputs.spec.outcome(self.latent.column)
-        margin, (first, *others) = (
-            Margin(outcome, self.lowering, self.population),
-            outcome.components,
-        )
+        margin = Margin(outcome, self.lowering, self.population)
+        first, *others = outcome.components
         if not others and (right := distribution(margin, first, self.subset)):
             return Sample(self.name, right)
         return Target(f"sum({margin.call('log_density', self.name, self.subset)})")

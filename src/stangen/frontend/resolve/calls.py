@@ -11,7 +11,7 @@ from stangen.library.functions import FUNCTIONS
 from stangen.library.terms import TERMS
 
 _OVER_LEVELS = ("c", "softmax", "sum", "mean", "log_sum_exp")
-SPECIAL_FUNCTIONS: tuple[str, ...] = (
+SPECIAL_FUNCTIONS = (
     *_OVER_LEVELS,
     "position",
     "lag",
@@ -20,8 +20,9 @@ SPECIAL_FUNCTIONS: tuple[str, ...] = (
     "center",
     "offset",
     "I",
+    "mi",
+    "me",
 )
-SPECIAL_FUNCTIONS += ("mi", "me")
 
 
 def reduced(name: str, node: tree.Call, values: ex.Expr) -> ex.Expr:

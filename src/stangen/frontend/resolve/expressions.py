@@ -72,6 +72,11 @@ class Expressions:
         """As `data`, where text will not do."""
         expr = self.data(node, what)
         self.kinds.require_number(expr)
+        for part in ex.parts(expr):
+            if isinstance(part, Latent):
+                cause = f"'{part.column}' is estimated here, so it cannot be part of {what}."
+                fix = "Use it as recorded. mi() and me() go in terms, interactions and arithmetic."
+                raise StangenError(cause, part.span, fix)
         return expr
 
     def single(self, expr: ex.Expr, node: tree.Node) -> ex.Expr:
