@@ -112,6 +112,13 @@ def test_a_new_value_without_an_error_is_true_beside_one_that_has_an_error():
     assert stats.kstest(found, "norm", (1.4, 0.32**0.5)).pvalue > 0.001
 
 
+def test_a_new_measurement_is_not_taken_as_true_for_want_of_its_predictors():
+    fit = made_up("y ~ mi(x); x | gaussian + mi(se) ~ z", D)
+    assert (fit.evaluate("mi(x)", {"x": [1.0]}) == 1).all()
+    with pytest.raises(StangenError, match="the rows need 'z'"):
+        fit.evaluate("mi(x)", {"x": [1.0], "se": [1.0]})
+
+
 def test_only_what_was_recorded_is_scored(imputing):
     v = {name: x[0, 0] for name, x in imputing.posterior.draws.items()}
     mu = v["b_y_Intercept"] + v["b_y_I(mi(x)^2)"] * filled("x", v["Ymi_x"]) ** 2

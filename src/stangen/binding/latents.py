@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.errors import StangenError, row_listing
+from stangen.errors import StangenError, listing, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Column, Expr
 from stangen.ir.latents import Latent
@@ -85,7 +85,15 @@ def _open_rows(scope: Scope, latent: Latent) -> Array:
         together = next(each for each in spec.measured if latent in each)
         return np.asarray(np.any([_noisy_rows(scope, own) for own in together], axis=0))
     outcome = spec.outcome(latent.column)
-    is_open = np.isnan(rows.columns[latent.column][0]) | _noisy_rows(scope, latent)
+    is_noisy, predictors = _noisy_rows(scope, latent), spec.columns(outcome.inputs)
+    if is_noisy.any() and not {*predictors} <= {*rows.columns}:
+        raise StangenError(
+            f"The true value of '{latent.column}' is inferred from its measurement and its "
+            f"predictors, so the rows need {listing(map(repr, predictors))}.",
+            latent.span,
+            f"Add what they lack. To take '{latent.column}' as true, leave out its standard error.",
+        )
+    is_open = np.isnan(rows.columns[latent.column][0]) | is_noisy
     return np.asarray(is_open & has([*outcome.inputs, *outcome.additions.values()]))
 
 
