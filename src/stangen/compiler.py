@@ -132,8 +132,7 @@ def compile_model(
         check(bound)
     layout = bound.layout if bound else Layout(spec, Encoding())
     written = match_priors(layout)
-    if bound and is_new:
-        check_designs(bound, written)
+    undecided = check_designs(bound, written) if bound and is_new else []
     layout = with_scales(layout, bound, written)
     bound = bound and replace(bound, layout=layout)
     parameters = list_parameters(layout, bound, written, frozen)  # what is estimated, and how
@@ -142,7 +141,7 @@ def compile_model(
         refuse_far_origins(bound, parameters)
     observed = bound if bound and not bound.lacking else None
     planner = Planner(layout, parameters, observed, strategy)  # how Stan computes it
-    dropped = (*(dropped_notes(bound) if bound else ()), *unused_tables(spec))
+    dropped = (*(dropped_notes(bound) if bound else ()), *unused_tables(spec), *undecided)
     dropped += tuple(unreached_notes(bound)) if bound else ()
     if bound and not bound.table.is_settled:
         dropped += tuple(level_notes(bound.table, bound.rows.columns))

@@ -62,7 +62,7 @@ def a_curve_of_given_values_is_that_of_a_fit_at_them(row):
     options = {"at": {"z": places[::24]}, "groups": "none"}
     if reads_true_values(fit):
         # Given values have no true ones, so both sides draw those about 300 times, as for new rows.
-        new = row.table()[weights_of(fit).values > 0].rename(index=lambda label: label + 1000)
+        new = row.table()[weights_of(fit).values > 0].drop(columns="y")
         table = one_point(row).means(mean_text(fit), data=new, **options)
         errors = table["sd"] * np.sqrt(2 / 300)
         assert (abs(np.ravel(heights[::24]) - table["mean"]) < FARTHEST * errors).all()

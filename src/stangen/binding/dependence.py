@@ -17,7 +17,7 @@ _MEMORIES = (0.5, 0.2, 0.05)
 """The rates of the running means that stand for a sequence's history."""
 _BY_CHANCE = 1e-4
 _FEWEST_SPARE = 14
-"""Rows that share a cell with an earlier one. A binary column matches fewer by chance too often."""
+"""Residual degrees of freedom. With fewer, a column of labels fits exactly by chance too often."""
 _LEAST_OTHERS = 5
 """So many rows must have another outcome than is usual for their cues."""
 
@@ -77,7 +77,7 @@ def share_within_cells(
     x, cells = _features(column)[is_there], [_coarse(other, 2)[is_there] for other in others]
     before, spare_before = _within(x, cells)
     after, spare = _within(x, [*cells, _coarse(outcome, _BINS)[is_there]])
-    if spare < _FEWEST_SPARE or len(x) < least_rows * (len(x) - spare):
+    if len(x) < least_rows * (len(x) - spare):
         return 0.0
     return _adjusted_share(before, after, spare_before - spare, spare)
 
@@ -147,7 +147,7 @@ def _adjusted_share(before: Array, after: Array, gained: int, spare: int) -> flo
     from scipy.special import fdtrc
 
     is_open = before > 1e-9 * spare
-    if gained < 1 or spare < 1 or not is_open.any():
+    if gained < 1 or spare < _FEWEST_SPARE or not is_open.any():
         return 0.0
     before, after = before[is_open], np.maximum(after[is_open], 1e-12 * before[is_open])
     ratio = ((before - after) / gained) / (after / spare)

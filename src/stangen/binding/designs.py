@@ -42,12 +42,20 @@ class _Column:
         return StangenError(f"'{self.label}' {cause}", self.term[-1].expr.span, fix)
 
 
-def check_designs(bound: Bound, priors: Mapping[str, WrittenPrior]) -> None:
-    for predictor in () if bound.lacking else bound.layout.spec.predictors.values():
-        _check_design(bound, predictor, priors)
+def check_designs(bound: Bound, priors: Mapping[str, WrittenPrior]) -> list[str]:
+    """Gives a note of the coefficients that their priors decide."""
+    predictors = () if bound.lacking else bound.layout.spec.predictors.values()
+    if names := [name for p in predictors for name in _check_design(bound, p, priors)]:
+        return [
+            f"The data cannot tell {listing(names)} from the other coefficients, so the priors "
+            "decide how they share an effect."
+        ]
+    return []
 
 
-def _check_design(bound: Bound, predictor: Predictor, priors: Mapping[str, WrittenPrior]) -> None:
+def _check_design(
+    bound: Bound, predictor: Predictor, priors: Mapping[str, WrittenPrior]
+) -> list[str]:
     layout, scope, value = bound.layout, bound.scope(), ex.Linear(predictor.name)
     spec, summed = layout.spec, [predictor]
     owner = spec.outcome(predictor.outcome) if predictor.is_outcome and predictor.outcome else None
@@ -56,7 +64,7 @@ def _check_design(bound: Bound, predictor: Predictor, priors: Mapping[str, Writt
         summed.insert(0, spec.predictors[f"mu[{owner.name}]"])
     terms = [(p.name, t) for p in summed for t in p.terms if t and layout.width(p.name, t)]
     if not terms:
-        return
+        return []
     columns = [
         _Column(
             label, term, _target(spec.predictors[name], term, coefficient), priors.get(coefficient)
@@ -76,6 +84,11 @@ def _check_design(bound: Bound, predictor: Predictor, priors: Mapping[str, Writt
     if owner and (group := owner.additions.get("thres")):
         design = _within_groups(design, columns, group, scope.by_row(group)[used][is_finite])
     _refuse_collinear(design, columns)
+    free = [place for place, c in enumerate(columns) if not (c.is_fixed or c.is_curve)]
+    if not any(columns[place].is_written for place in free) or len(free) >= len(design):
+        return []
+    unit = design[:, free] / _norms(design[:, free]).clip(1e-300)
+    return [columns[free[k]].coefficient for k in np.flatnonzero(_are_explained(unit.T @ unit))]
 
 
 def _target(predictor: Predictor, term: Term, coefficient: str) -> str:
