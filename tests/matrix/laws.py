@@ -20,8 +20,8 @@ from stangen.analysis.rows import prediction_rows
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax.parser import parse
 from stangen.ir import expressions as ex
+from stangen.ir.groups import Group
 from stangen.ir.replay import Replay
-from stangen.ir.spec import Group
 from stangen.model import rebuilt_model
 from stangen.numeric.given import read_values
 from stangen.numeric.likelihood import log_likelihood

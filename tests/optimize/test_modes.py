@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import stangen
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

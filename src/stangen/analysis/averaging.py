@@ -16,7 +16,8 @@ from stangen.errors import StangenError, listing
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel

@@ -14,7 +14,7 @@ from stangen.compiler import Compiled
 from stangen.errors import StangenError, listing, warn
 from stangen.frontend.priors.parameters import priors_to_write
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Component
+from stangen.ir.outcomes import Component
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import prior_text, rounded, written
 from stangen.optimize.modes import find_modes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.chains import Filter, log_sum
 from stangen.numeric.states import TableScope
 

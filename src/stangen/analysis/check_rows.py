@@ -14,7 +14,8 @@ from stangen.binding.loading import index_groups, load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.numeric.censoring import Censoring, emptied_columns, lost_with, why_no_limits
 from stangen.numeric.states import TableScope
 

@@ -14,7 +14,8 @@ from stangen.errors import StangenError, listing, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text, dims_text, label, written
 from stangen.numeric.supposing import own_scale, untransformed
 

@@ -14,7 +14,7 @@ from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.outcome_checks import check_values
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.numeric.chains import family_shares, mixture_units
 from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import is_integrated, log_likelihood

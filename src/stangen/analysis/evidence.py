@@ -16,8 +16,8 @@ from stangen.analysis.standardizing import StandardizedEffects, StandardizedEntr
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.variables import Parameter
 from stangen.numeric.joint_bounds import log_share_within
 from stangen.numeric.rows import Values

@@ -19,7 +19,7 @@ from stangen.analysis.scales import is_circular
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 from stangen.numeric.column_margins import column_margin
 from stangen.numeric.expectations import variance

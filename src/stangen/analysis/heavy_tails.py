@@ -6,7 +6,8 @@ from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows import PredictionRows, UndefinedMeanError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.symbols import Argument, Symbol
 from stangen.numeric.likelihood import working_arguments
 

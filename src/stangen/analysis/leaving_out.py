@@ -14,8 +14,10 @@ from stangen.analysis.own_effects import integrate_effects
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group, Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_likelihood,

@@ -19,7 +19,8 @@ from stangen.analysis.simulating import outcomes_to_draw
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import Censoring, why_no_limits
 from stangen.tables.frames import to_table

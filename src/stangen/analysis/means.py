@@ -50,7 +50,8 @@ from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.numeric.expectations import answerable
 from stangen.numeric.histories import unheld

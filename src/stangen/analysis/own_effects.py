@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group
 from stangen.numeric.populations import GroupPopulation
 from stangen.posterior.draws import Posterior
 

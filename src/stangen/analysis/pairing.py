@@ -11,7 +11,7 @@ from stangen.analysis.leaving_out import Units
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.table import TableColumn
 from stangen.ir.writing import label, written
 from stangen.numeric.column_margins import scored_margins

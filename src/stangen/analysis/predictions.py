@@ -39,7 +39,8 @@ from stangen.errors import StangenError, counted, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import censoring_in_use, lost_with, skipped_by, without_never
 from stangen.numeric.forecasts import count_gaps, steps_ahead, steps_forecast, steps_in_time

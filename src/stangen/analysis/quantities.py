@@ -8,7 +8,8 @@ from stangen.analysis.residual_means import over_residuals
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, written
 from stangen.numeric.column_margins import with_totals

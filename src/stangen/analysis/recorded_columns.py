@@ -27,7 +27,8 @@ from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 
 _IS_FUNCTION = 0.9
 """The share of a column that an outcome must explain. Less may be a predictor that the model

@@ -7,7 +7,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import Censoring, without_never
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on

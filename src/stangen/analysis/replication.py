@@ -17,7 +17,8 @@ from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import LEFT, Censoring, lost_with, skipped_by, why_no_limits
 from stangen.numeric.column_margins import scored_margins

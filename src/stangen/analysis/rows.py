@@ -30,7 +30,8 @@ from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.structures import Structure
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written

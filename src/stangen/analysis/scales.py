@@ -11,7 +11,8 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.rows import Rows

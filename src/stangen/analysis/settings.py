@@ -21,7 +21,8 @@ from stangen.errors import StangenError, counted, listing, suggestion, warn
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group, Spec
+from stangen.ir.groups import Group
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.writing import label, written
 from stangen.numeric.histories import StateCells

@@ -25,7 +25,7 @@ from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.given import read_values
 from stangen.numeric.latents import errors_of, measured_anew

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.variables import Parameter
 from stangen.library.distributions import named_arguments
 from stangen.numeric.populations import GroupPopulation, independent_axes, known_covariance

@@ -15,8 +15,8 @@ from stangen.errors import StangenError, listing, suggestion, warn
 from stangen.files.writing import read_json
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.writing import label
 from stangen.numeric.given import read_values
 from stangen.numeric.levels import level_values

@@ -11,8 +11,8 @@ import numpy as np
 
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group
 from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope

@@ -10,7 +10,8 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import cbind_text, written
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope

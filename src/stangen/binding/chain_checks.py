@@ -6,7 +6,7 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 from stangen.numeric.chains import Path
 from stangen.numeric.states import TableScope

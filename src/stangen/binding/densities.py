@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
-from stangen.ir.spec import Component, Outcome
+from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import written
 from stangen.library.families.custom import Custom, DensityError, IntegrationError
 from stangen.library.families.wrappers import Truncated, log_interval

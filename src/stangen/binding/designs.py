@@ -88,7 +88,7 @@ def _check_design(
     if not any(columns[place].is_written for place in free) or len(free) >= len(design):
         return []
     unit = design[:, free] / _norms(design[:, free]).clip(1e-300)
-    return [columns[free[k]].coefficient for k in np.flatnonzero(_are_explained(unit.T @ unit))]
+    return [columns[free[k]].target for k in np.flatnonzero(_are_explained(unit.T @ unit))]
 
 
 def _target(predictor: Predictor, term: Term, coefficient: str) -> str:

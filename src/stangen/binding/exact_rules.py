@@ -14,7 +14,7 @@ from scipy.special import gammaln
 from stangen.binding.dependence import in_order
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 
 _BY_CHANCE = 1e-6
 _LEAST_ROWS = 5

@@ -18,7 +18,8 @@ from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.numeric.censoring import emptied_columns
 from stangen.numeric.rows import Rows

@@ -13,8 +13,10 @@ from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Encoding, Layout, factor_key
-from stangen.ir.spec import Group, Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.terms import Factor, Together
 from stangen.ir.writing import label, written

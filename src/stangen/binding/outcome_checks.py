@@ -11,7 +11,8 @@ from stangen.binding.offers import check_offers
 from stangen.errors import Span, StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Component, Outcome, Spec
+from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.library.families import families_for
 from stangen.numeric.column_margins import column_margin

@@ -7,7 +7,7 @@ from stangen.binding.densities import check_at_prior
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.variables import Parameters
 from stangen.numeric.prior_draws import draw_values
 from stangen.numeric.priors import has_proper_prior

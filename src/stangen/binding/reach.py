@@ -7,7 +7,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Component, Outcome
+from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import written
 from stangen.library.families.derived import Derived
 from stangen.numeric.likelihood import working_arguments

@@ -8,7 +8,7 @@ from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import cbind_text, column_text, label
 from stangen.numeric.once import columns_to_score, differing_rows
 from stangen.numeric.rows import distinct_rows

@@ -4,7 +4,7 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 
 

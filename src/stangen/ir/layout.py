@@ -10,8 +10,10 @@ from stangen.errors import listing
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number, Text, call
+from stangen.ir.groups import Group
 from stangen.ir.latents import Latent, Measured
-from stangen.ir.spec import Block, Component, Group, Predictor, Spec
+from stangen.ir.outcomes import Component
+from stangen.ir.spec import Block, Predictor, Spec
 from stangen.ir.table import Level
 from stangen.ir.terms import (
     STAND_IN_LEVELS,

@@ -8,7 +8,8 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope

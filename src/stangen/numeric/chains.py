@@ -11,7 +11,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.likelihood import group_log_joint, memberships, scored_rows
 from stangen.numeric.scope import Scope, WholeScope
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Component, Outcome, Spec
+from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.spec import Spec
 
 
 def column_margin(outcome: Outcome, column: str) -> Outcome:

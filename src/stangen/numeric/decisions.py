@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.library.families import Distribution
 from stangen.library.families.decisions import Deciding, Guessed
 from stangen.library.families.wrappers import Truncated, over_parts

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.library.families import Distribution, copula
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS

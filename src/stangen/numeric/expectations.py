@@ -15,7 +15,8 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.library.families import Distribution
 from stangen.library.families.bounded import resultant

@@ -10,8 +10,9 @@ import numpy as np
 from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Group, Predictor
+from stangen.ir.spec import Predictor
 from stangen.ir.variables import Parameters
 from stangen.ir.writing import label
 from stangen.library.constraints import CONSTRAINTS, JOINT

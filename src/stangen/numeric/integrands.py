@@ -9,7 +9,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.inverting import solve
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.numeric.supposing import SupposedRows, untransformed
 
 Unknowns = Mapping[str, Outcome]

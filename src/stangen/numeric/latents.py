@@ -8,7 +8,8 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Estimate, Expr
 from stangen.ir.latents import Latent, Measured
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.scope import Scope

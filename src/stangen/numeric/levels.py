@@ -7,9 +7,9 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import multiply
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.layout import Effect, Layout, deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.terms import Factor, Term
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.states import TableScope

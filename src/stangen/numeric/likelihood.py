@@ -7,7 +7,8 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Component, Outcome, Spec
+from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.spec import Spec
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval

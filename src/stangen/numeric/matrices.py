@@ -3,8 +3,8 @@
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Group
 from stangen.ir.variables import Variable
 from stangen.library.constraints import Correlation
 from stangen.numeric.rows import Values

@@ -3,7 +3,8 @@
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.numeric.alike import recorded_values
 from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.scope import Scope

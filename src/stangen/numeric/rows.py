@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.ir.table import Level
 
 Values = Mapping[str, Array]

@@ -16,9 +16,9 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.terms import Dot, Factor, Learned, Term, Together, data_factors
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import (
     Censoring,
     cannot_censor,

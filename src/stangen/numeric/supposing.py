@@ -8,7 +8,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.inverting import Constants, solve
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import StepScope, TableScope, depends_on

@@ -2,7 +2,7 @@
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.chains import Filter, Path, log_densities, log_sum, unweighted
 from stangen.optimize.curvature import Margin
 

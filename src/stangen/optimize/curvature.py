@@ -15,7 +15,8 @@ from stangen.binding.learning import Bound
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
-from stangen.ir.spec import Group, Outcome
+from stangen.ir.groups import Group
+from stangen.ir.outcomes import Outcome
 from stangen.numeric.intervals import Interval
 from stangen.numeric.likelihood import (
     group_log_joint,

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot

@@ -15,8 +15,8 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Effect, deviations_name
-from stangen.ir.spec import Group
 from stangen.ir.variables import Parameters
 from stangen.numeric.populations import known_covariance
 from stangen.optimize.chain_curvature import margin_of

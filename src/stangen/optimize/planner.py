@@ -9,8 +9,9 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Block, Group
+from stangen.ir.spec import Block
 from stangen.ir.variables import Parameters
 from stangen.optimize import starts
 from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets

@@ -6,9 +6,10 @@ from typing import Literal
 
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Block, Group
+from stangen.ir.spec import Block
 from stangen.ir.variables import Parameters, Variable
 from stangen.library.terms.gaussian_process import Process
 

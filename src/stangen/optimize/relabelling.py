@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Component, Spec
+from stangen.ir.outcomes import Component
+from stangen.ir.spec import Spec
 from stangen.numeric.chains import family_shares
 from stangen.numeric.states import TableScope
 from stangen.optimize.pilot import Pilot, Point

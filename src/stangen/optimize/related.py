@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.numeric.populations import known_covariance
 from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse

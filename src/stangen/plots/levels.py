@@ -9,7 +9,7 @@ from stangen.analysis.truths import read_truth
 from stangen.analysis.unpooled import unpooled_values
 from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.plots import marks, style
 from stangen.plots.selecting import first_few, matching
 from stangen.posterior.fitted_model import FittedModel, require_fit

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from stangen.errors import StangenError, suggestion
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group, Spec
+from stangen.ir.spec import Spec
 from stangen.posterior.fitted_model import FittedModel
 from stangen.tables.lacking import TRIMMED, keep_hint
 from stangen.tables.missing_cells import LISTED

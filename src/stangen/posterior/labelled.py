@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Group
 from stangen.posterior.draws import Posterior, typical_predictors
 
 HIGHEST_K, FEWEST_DRAWS = 0.7, 100

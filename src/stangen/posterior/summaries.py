@@ -9,7 +9,7 @@ from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Coded
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import label, written
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import Posterior

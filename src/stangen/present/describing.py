@@ -11,8 +11,10 @@ from stangen.frontend.priors.matching import known_names
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain, Shares
+from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name, freedom_name
-from stangen.ir.spec import Block, Component, Group, Outcome, Predictor
+from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.spec import Block, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column, term_text
 from stangen.ir.variables import Parameter, parameter_of
 from stangen.ir.writing import label, prior_text, rounded, written

@@ -16,7 +16,7 @@ from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import column_text, written
 from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics

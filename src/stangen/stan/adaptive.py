@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.spec import Group
 from stangen.optimize.records import Geometry, Quadratic, Related, Scaled, ScaledProcess
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.processes import ProcessWriter

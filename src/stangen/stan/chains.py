@@ -18,7 +18,7 @@ from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.chains import NEVER, Chain, Shares, log_stationary
-from stangen.ir.spec import Component
+from stangen.ir.outcomes import Component
 from stangen.numeric.chains import Path
 from stangen.stan.inputs import RowSubset
 from stangen.stan.likelihood import pieces

@@ -2,7 +2,7 @@
 
 from stangen.ir import algebra
 from stangen.ir.expressions import Number
-from stangen.ir.spec import Component
+from stangen.ir.outcomes import Component
 from stangen.ir.writing import ATOM
 from stangen.library.families import FAMILIES
 from stangen.stan.inputs import RowSubset

@@ -12,7 +12,8 @@ from stangen.errors import Span, StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group, Outcome
+from stangen.ir.groups import Group
+from stangen.ir.outcomes import Outcome
 from stangen.ir.terms import Dot, Factor, Term, term_text
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import dims_text, written

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Group, Spec
+from stangen.ir.groups import Group
+from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on

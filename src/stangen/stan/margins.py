@@ -6,7 +6,7 @@ import itertools
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import add
-from stangen.ir.spec import Component, Outcome
+from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import label, written
 from stangen.numeric.likelihood import ceded_atoms, log_weight, working_arguments
 from stangen.stan.inputs import RowSubset

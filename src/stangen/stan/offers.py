@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.optimize.records import Plan
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Group, Predictor, on_link_scale
+from stangen.ir.groups import Group
+from stangen.ir.spec import Predictor, on_link_scale
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.library.terms.gaussian_process import Process
 from stangen.stan.hierarchy import Hierarchy

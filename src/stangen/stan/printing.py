@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.ir.writing import ATOM, PRECEDENCE, is_negated
 from stangen.library.functions import FUNCTIONS
 

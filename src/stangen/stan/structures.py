@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name, freedom_name
-from stangen.ir.spec import Group
 from stangen.numeric.populations import GroupPopulation, known_covariance
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.program import Sampled

@@ -15,9 +15,9 @@ from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Rows, Sampler, Task
 from stangen.errors import StangenError, listing
 from stangen.frontend.priors.parameters import require_priors
+from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
 from stangen.ir.replay import Replay
-from stangen.ir.spec import Group
 from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
 from stangen.posterior.fitted_model import SampledModel

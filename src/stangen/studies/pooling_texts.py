@@ -15,8 +15,8 @@ from stangen.frontend.resolve.written_priors import read_priors, unread
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse
 from stangen.ir.expressions import Linear
+from stangen.ir.groups import Group
 from stangen.ir.layout import Effect
-from stangen.ir.spec import Group
 from stangen.ir.variables import parameter_of
 from stangen.ir.writing import column_text, label, target_text
 from stangen.studies.unpooled_priors import wide_normals

@@ -20,7 +20,8 @@ from stangen.frontend.priors.scales import (
 from stangen.ir import expressions as ex
 from stangen.ir.latents import Latent
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Outcome, Predictor, WrittenPrior
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Predictor, WrittenPrior
 from stangen.ir.variables import Prior
 from stangen.library.distributions import named_arguments, support
 

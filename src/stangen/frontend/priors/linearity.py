@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Component, Spec
+from stangen.ir.outcomes import Component
+from stangen.ir.spec import Spec
 from stangen.library.links import LINKS
 
 ONE = ex.Number(1.0)

@@ -10,8 +10,9 @@ from stangen.frontend.priors.regression import unit_of
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
+from stangen.ir.outcomes import Outcome
 from stangen.ir.shrinkage import Scales, Shrunk
-from stangen.ir.spec import Outcome, Spec, WrittenPrior
+from stangen.ir.spec import Spec, WrittenPrior
 from stangen.ir.variables import Prior
 
 

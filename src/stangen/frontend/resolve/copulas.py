@@ -3,7 +3,7 @@
 from stangen.errors import StangenError, listing
 from stangen.frontend.syntax import tree
 from stangen.ir.family import Family
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 
 
 def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from stangen.frontend.resolve.lining import (
 )
 from stangen.frontend.resolve.settling import settle
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import label, written
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.latents import Latent
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text, written
 from stangen.library.terms.uncertain import Uncertain
 

@@ -9,7 +9,7 @@ from stangen.errors import StangenError, listing
 from stangen.frontend.resolve import literals
 from stangen.frontend.resolve.copulas import read_copula
 from stangen.frontend.syntax import tree
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.library.families import FAMILIES
 
 _INDEPENDENT = "For independent residuals, add the line:\n  set_rescor(FALSE)"

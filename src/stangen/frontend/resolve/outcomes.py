@@ -36,7 +36,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain
 from stangen.ir.cutpoints import CutpointGroups
 from stangen.ir.latents import Latent
-from stangen.ir.spec import Component, Outcome, Predictor, State
+from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.spec import Predictor, State
 from stangen.ir.table import Level
 from stangen.ir.writing import label
 from stangen.library.families import FamilyParameter

@@ -2,7 +2,8 @@
 
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 
 

@@ -19,7 +19,8 @@ from stangen.frontend.resolve.lining import (
 )
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches, unnamed
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.table import Level, sorted_levels
 from stangen.ir.writing import written
 

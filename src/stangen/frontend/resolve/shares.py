@@ -9,7 +9,7 @@ from stangen.frontend.resolve.literals import constant
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import column_text, label, written
 
 

@@ -15,7 +15,8 @@ from stangen.frontend.resolve.statements import PRIOR_NAMES, RESULT_PREFIXES
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.terms import Factor, Term, data_factors, term_text
 from stangen.ir.writing import written
 from stangen.library.families import FAMILIES

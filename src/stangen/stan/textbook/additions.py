@@ -5,7 +5,8 @@ import functools
 from stangen.errors import listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
-from stangen.ir.spec import Outcome, Spec
+from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.stan.inputs import all_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.textbook import subsets

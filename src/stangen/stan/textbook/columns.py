@@ -9,7 +9,7 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.ir.terms import Factor, Term
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import written

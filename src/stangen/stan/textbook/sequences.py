@@ -4,7 +4,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches
-from stangen.ir.spec import Group
+from stangen.ir.groups import Group
 from stangen.stan.inputs import Inputs, needs_data
 from stangen.stan.lowering import Lowering, hint_for
 from stangen.stan.printing import ROWS, Stored

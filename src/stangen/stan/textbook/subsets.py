@@ -2,7 +2,7 @@
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Outcome
+from stangen.ir.outcomes import Outcome
 from stangen.stan.inputs import Inputs, RowSubset, all_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored
