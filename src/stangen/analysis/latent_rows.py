@@ -8,7 +8,7 @@ import pandas as pd
 
 from stangen.binding.latents import number_slots, sources_of
 from stangen.binding.learning import Bound
-from stangen.errors import row_listing, warn
+from stangen.errors import StangenError, listing, row_listing, warn
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.latents import Latent
@@ -24,6 +24,8 @@ def latent_roots(spec: Spec, roots: Sequence[Expr], columns: Collection[str]) ->
     read = {*spec.walk(roots)}
     for latent in reversed(spec.latents):
         together = next((each for each in spec.measured if latent in each), (latent,))
+        if latent.per and read.intersection(together):
+            _require_level(spec, latent, at_hand)
         if latent.is_outcome or read.intersection(together):
             for exprs in sources_of(spec, latent):
                 is_needed = (
@@ -33,6 +35,17 @@ def latent_roots(spec: Spec, roots: Sequence[Expr], columns: Collection[str]) ->
                     found += exprs
                     read |= {*spec.walk(exprs)}
     return found
+
+
+def _require_level(spec: Spec, latent: Latent, columns: set[str]) -> None:
+    error = spec.error_of(latent)
+    if error and {latent.column, *spec.columns([error])} <= columns and {*latent.per} - columns:
+        raise StangenError(
+            f"'{latent.column}' is measured with error once for each level, so the rows need "
+            f"{listing(map(repr, latent.per))}.",
+            latent.span,
+            "Add what they lack. Give a level that was not fitted a new label.",
+        )
 
 
 def give_slots(

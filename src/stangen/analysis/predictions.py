@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis.averaging import unwrapped
+from stangen.analysis.heavy_tails import require_light_tails
 from stangen.analysis.options import as_list, choice
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import history_of, names_left_side, outcome_mean, outcomes_named
@@ -94,6 +95,11 @@ def predict(
         require_on_own_row(asked, settings.columns, "The prediction", roots)
     followers = read_followers(asked, settings.columns, roots) if held else []
     asked = with_unseen_levels(asked, settings, followers)
+    if summary and kind != "linear":
+        unseen = {(g.pool or g).name for g, levels in asked.rows.unseen.items() if levels}
+        # The drawn times of a race are summarized by their quantiles.
+        for each in (o for o in wanted if kind == "mean" or not o.has_heavy_tail):
+            require_light_tails(asked, outcome_mean(fit.compiled.layout, each, outcome), unseen)
     if settings.axes and (groups == "new" or any(asked.rows.unseen.values())):
         # How many random numbers a condition's outcomes take must not change its groups.
         asked = replace(asked, noise=asked.rng.spawn(1)[0])

@@ -5,6 +5,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.binding.outcome_checks import check_outcome
 from stangen.binding.repeats import refuse_repeated_values, require_one_value
+from stangen.binding.subset_levels import refuse_outside_levels
 from stangen.binding.unmodelled import refuse_unmodelled
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
@@ -35,6 +36,7 @@ def check(bound: Bound) -> None:
             refuse_undefined(scope, expr, scope.known_rows(moves))
         check_outcome(bound, outcome)
         refuse_unmodelled(bound, outcome)
+        refuse_outside_levels(bound, outcome)
         refuse_repeated_values(bound, outcome)
 
 

@@ -46,6 +46,8 @@ def number_slots(
         keys = [rows.columns[name][0, at] for name in latent.per if at.size]
         place[at] = count + distinct_rows(keys or [at * 1.0], at.size)[0]
         rows.slots[latent.column] = Slots(place, rows.columns[latent.column][0])
+        if taken and latent.is_outcome:
+            _mark_unmodelled(scope, latent)
         if latent.per and at.size:
             _require_one_value(scope, latent, at)
 
@@ -66,11 +68,19 @@ def with_every_slot(layout: Layout, rows: Rows) -> Rows:
     """The fitted rows, where those of `me` that no outcome used have slots as new rows do."""
     measured = [latent for together in layout.spec.measured for latent in together]
     taken = {latent: rows.slots[latent.column] for latent in measured}
-    if not any(((s.place < 0) & ~np.isnan(s.recorded)).any() for s in taken.values()):
+    if not any(((s.place < 0) & ~np.isnan(s.recorded)).any() for s in rows.slots.values()):
         return rows
     rows = replace(rows, slots=dict(rows.slots), settled={})
     number_slots(TableScope(layout, rows, {}), measured, {k: s.place for k, s in taken.items()})
+    for latent in (x for x in layout.spec.latents if x.is_outcome and x.column in rows.slots):
+        _mark_unmodelled(TableScope(layout, rows, {}), latent)
     return rows
+
+
+def _mark_unmodelled(scope: Scope, latent: Latent) -> None:
+    slots = scope.rows.slots[latent.column]
+    if (is_unmodelled := _noisy_rows(scope, latent) & (slots.place < 0)).any():
+        scope.rows.slots[latent.column] = replace(slots, is_unmodelled=is_unmodelled)
 
 
 def _open_rows(scope: Scope, latent: Latent) -> Array:

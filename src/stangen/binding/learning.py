@@ -21,6 +21,7 @@ from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.terms import Factor, Together
 from stangen.ir.writing import label, written
 from stangen.numeric.forecasts import count_gaps, steps_in_time
+from stangen.numeric.once import scattered_levels
 from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.states import TableScope
 
@@ -178,18 +179,22 @@ def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]
             empty = [repr(c) for c, gap in gaps.items() if gap.all()]
             partial = [repr(c) for c, gap in gaps.items() if gap.any()]
             cause = f"{listing(partial)} are never all there"
+            fix = "Check how the data was read, or leave that out of the model."
             if empty:
                 cause = f"{listing(empty)} {'have' if len(empty) > 1 else 'has'} no values"
             elif (
                 "subset" in outcome.additions and not scope.known(outcome.additions["subset"]).any()
             ):
                 cause = "its subset() is never true"
+            elif outcome.per and scattered_levels(layout.spec, rows, outcome):
+                cause = f"each '{outcome.per.name}' has {listing(partial)} on different rows"
+                fix = "Repeat a level's values on all of its rows."
             elif not partial:
                 cause = "it reads a state that has no value"
             raise StangenError(
                 f"No row of '{outcome.name}' is left to fit: {cause}.",
                 outcome.span,
-                "Check how the data was read, or leave that out of the model.",
+                fix,
             )
     return found
 
@@ -222,6 +227,11 @@ def dropped_notes(bound: Bound) -> list[str]:
                 f"Dropped {int(dropped.sum()):,} of {whole} from "
                 f"'{outcome.name}'. Missing: {gaps(outcome.needs, dropped)}."
             )
+            if outcome.per and (apart := scattered_levels(spec, bound.rows, outcome)):
+                notes[-1] += (
+                    f" In {counted(apart, 'level')} of '{outcome.per.name}' those cells are there, "
+                    "but on different rows. Repeat a level's values on all of its rows."
+                )
         if outcome.residuals and (gaps_in_time := _gaps_in_time(bound, outcome)):
             notes.append(
                 f"The fitted rows of '{outcome.name}' have {counted(gaps_in_time, 'gap')} in time. "

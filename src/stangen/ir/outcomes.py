@@ -116,6 +116,8 @@ class Outcome:
     """With `mi(se)`, the sd of a recorded value about the true one."""
     exposure: Expr | None = None
     """That of `rate()`, which its arguments already hold."""
+    learns_levels: bool = False
+    """It is ordinal or nominal, and the text does not say how many levels it has."""
 
     @property
     def family(self) -> Family:

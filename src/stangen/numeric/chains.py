@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
 from stangen.ir.outcomes import Outcome
 from stangen.numeric.likelihood import group_log_joint, memberships, scored_rows
-from stangen.numeric.scope import Scope, WholeScope
+from stangen.numeric.scope import Scope, WholeScope, take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,14 @@ class Path:
     def of(cls, table: Scope, chain: Chain) -> "Path":
         order = table.rows.order
         assert order
+        is_step = table.known(*chain.inputs)
+        if (is_step != is_step[:1]).any():
+            raise StangenError(
+                f"The transitions of '{chain.outcome}' use something that a free run leaves empty "
+                "on missed trials, so its hidden state cannot be followed through that run.",
+                table.spec.outcome(chain.outcome).span,
+                'Leave out free=True, or summarize predict(kind="response", free=True).',
+            )
         at = np.lexsort((order.position, order.sequence))
         at = at[table.known_rows(chain.inputs)[at]]
         return cls(at, np.diff(order.sequence[at], prepend=-1) != 0)
@@ -51,11 +60,12 @@ class Filter:
     def of(cls, table: WholeScope, outcome: Outcome) -> "Filter":
         assert outcome.chain
         path = Path.of(table, outcome.chain)
-        is_scored = table.known_rows(outcome.needs)[path.at]
-        scored = table.subset(path.at[is_scored])
-        return cls.on(
-            table.subset(path.at), outcome, path, log_densities(scored, outcome, is_scored)
-        )
+        # A simulated trial may be missed in some draws only.
+        is_seen = take_rows(table.known(*outcome.needs), path.at)
+        is_scored = np.broadcast_to(is_seen.any(axis=0), path.at.shape)
+        densities = log_densities(table.subset(path.at[is_scored]), outcome, is_scored)
+        whole = cls.on(table.subset(path.at), outcome, path, densities)
+        return whole.given(is_seen) if len(is_seen) > 1 else whole
 
     @classmethod
     def on(cls, scope: Scope, outcome: Outcome, path: Path, densities: Array) -> "Filter":

@@ -1,21 +1,56 @@
 """The rows of outcomes that are scored once for each level of a group."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.layout import Encoding, Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.numeric.alike import recorded_values
+from stangen.numeric.histories import from_sequences
 from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.scope import Scope
+from stangen.numeric.states import TableScope
 
 
 def columns_to_score(spec: Spec, rows: Rows, outcome: Outcome) -> list[str]:
     """Those that it needs, of the ones that the rows have. A copula's margins go together."""
-    together = [spec.outcome(n) for n in spec.copula] if outcome.name in spec.copula else [outcome]
+    together, choosing = _together(spec, outcome), _choosing(spec, outcome)
     # Rows that are held out of a fit must not hand the outcome on to others.
     needs = [e for o in together for e in o.needs if e is not o.additions.get("fitted")]
+    needs = [expr for expr in needs if expr not in choosing]
     return [name for name in spec.columns(needs) if name in rows.columns]
+
+
+def _together(spec: Spec, outcome: Outcome) -> list[Outcome]:
+    return [spec.outcome(n) for n in spec.copula] if outcome.name in spec.copula else [outcome]
+
+
+def _choosing(spec: Spec, outcome: Outcome) -> list[ex.Expr]:
+    """The subsets that say which of a level's rows may score it. A scale() is learned too late."""
+    subsets = filter(None, (o.additions.get("subset") for o in _together(spec, outcome)))
+    return [s for s in subsets if not any(isinstance(e, ex.Standardized) for e in spec.walk([s]))]
+
+
+def _is_outside(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
+    """Of its subset, as far as the rows can tell."""
+    subsets = [s for s in _choosing(spec, outcome) if {*spec.columns([s])} <= {*rows.columns}]
+    if not rows.order:
+        subsets = [s for s in subsets if not from_sequences(spec, [s])]
+    return ~TableScope(Layout(spec, Encoding()), replace(rows, settled={}), {}).known_rows(subsets)
+
+
+def scattered_levels(spec: Spec, rows: Rows, outcome: Outcome) -> int:
+    """How many have all the cells that it needs, but no row that has them all."""
+    assert outcome.per
+    level = rows.combinations(outcome.per.columns)[0]
+    level = np.where(_is_outside(spec, rows, outcome), -1, level)
+    has = [~np.isnan(rows.columns[name][0]) for name in columns_to_score(spec, rows, outcome)]
+    somewhere = set.intersection(*({*level[each].tolist()} for each in has))
+    return len(somewhere - {-1, *level[np.all(has, axis=0)].tolist()})
 
 
 def differing_rows(values: Array, level: Array) -> Array:
@@ -41,7 +76,7 @@ def units(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
 
 
 def first_rows(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
-    """Marks each unit's first row among those that lack the fewest cells.
+    """Marks each unit's first row in the subset, among those that lack the fewest cells.
 
     Where they can, a level's outcomes share a row, so that they are left out together.
     """
@@ -53,7 +88,7 @@ def first_rows(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
     unit = units(spec, rows, outcome)
     place = rows.order.position if rows.order else np.arange(rows.size)
     of_all = np.sum([lacking(o) for o in spec.outcomes if o.per == outcome.per], axis=0)
-    ranked = np.lexsort((place, of_all, lacking(outcome)))
+    ranked = np.lexsort((place, of_all, lacking(outcome), _is_outside(spec, rows, outcome)))
     firsts = ranked[np.unique(unit[ranked], return_index=True)[1]]
     return np.asarray(np.isin(np.arange(rows.size), firsts) & (unit >= 0))
 

@@ -54,12 +54,15 @@ class Slots:
     """The cell that it is the true value of."""
     shift: float = 0.0
     """What a slope has added to the column."""
+    is_unmodelled: Array | None = None
+    """Rows asked about whose measurement has an error, but which lack a predictor of its value."""
 
     def take(self, at: Array) -> "Slots":
-        return replace(self, place=self.place[at], recorded=self.recorded[at])
+        lacks = None if self.is_unmodelled is None else self.is_unmodelled[at]
+        return replace(self, place=self.place[at], recorded=self.recorded[at], is_unmodelled=lacks)
 
     def shifted(self, step: float) -> "Slots":
-        return Slots(self.place, self.recorded + step, self.shift + step)
+        return replace(self, recorded=self.recorded + step, shift=self.shift + step)
 
     def first_rows(self, least: int = 0) -> Array:
         """Of each slot, from that one on."""

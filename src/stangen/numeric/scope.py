@@ -97,7 +97,7 @@ class Scope:
             return self.known()
         if isinstance(expr, Latent) and expr.is_outcome and expr.column in self.rows.slots:
             has_slot = self.rows.slots[expr.column].place[self.at] >= 0
-            return np.asarray(self.known(*expr.children) | has_slot)
+            return np.asarray((self.known(*expr.children) & ~self._is_unmodelled(expr)) | has_slot)
         if isinstance(expr, ex.Chosen):
             index, *entries = expr.arguments
             known = self.known(index)
@@ -175,6 +175,7 @@ class Scope:
         given, slots = self.value(latent.children[0]), self.rows.slots.get(latent.column)
         if slots is None:
             return given
+        given = np.where(self._is_unmodelled(latent), np.nan, given)
         place, recorded = slots.place[self.at], slots.recorded[self.at]
         is_gap = np.isnan(given) & np.isnan(recorded) & latent.is_outcome
         if latent.name not in self.values:
@@ -182,6 +183,14 @@ class Scope:
             return np.where(is_gap & (place >= 0), seen.mean() if seen.size else np.nan, given)
         true = self.values[latent.name][:, place] + slots.shift
         return np.where((place >= 0) & (is_gap | (given == recorded)), true, given)
+
+    def _is_unmodelled(self, latent: Latent) -> Array:
+        """Where the cell is only a measurement. One that has been set is the true value."""
+        slots = self.rows.slots[latent.column]
+        if slots.is_unmodelled is None:
+            return np.zeros((1, 1), dtype=bool)
+        is_as_recorded = self.value(latent.children[0]) == slots.recorded[self.at]
+        return np.asarray(slots.is_unmodelled[self.at] & is_as_recorded)
 
     def _entries(self, expr: ex.Pick | ex.Chosen) -> Array:
         return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))

@@ -11,7 +11,7 @@ from stangen.tables.missing import both_readings, codes_among_words, far_values,
 _CENSORING: tuple[Level, ...] = ("left", "none", "right", "interval")
 
 
-def binary(value: ex.Expr, kinds: Kinds) -> ex.Expr:
+def binary(value: ex.Expr, kinds: Kinds, *, has_subset: bool = False) -> ex.Expr:
     """0 and 1 stay as they are. Of two other values, the later level is 1."""
     column = kinds.column(value)
     if column is None:
@@ -25,11 +25,13 @@ def binary(value: ex.Expr, kinds: Kinds) -> ex.Expr:
         return value
     if len(levels) != 2:
         name = written(value)
+        outside = f"Values outside subset() count too: leave '{name}' empty there. "
         raise StangenError(
             f"'{name}' must be 0 or 1, or have two values, but it holds "
             f"{listing(map(label, levels))}.",
             value.span,
-            "If one marks missed trials, list it in stangen.read(data, missing=...), or with "
+            (outside if has_subset else "")
+            + "If one marks missed trials, list it in stangen.read(data, missing=...), or with "
             "--missing in the shell. For counts of successes add trials(n); for "
             "more options, use the categorical or cumulative family.",
         )

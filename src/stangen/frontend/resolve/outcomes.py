@@ -122,7 +122,7 @@ class Outcomes:
             elif levels is None:
                 levels = self.expressions.lining.levels.get(head.name)
         elif family.support.kind == "binary":
-            response = coding.binary(response, kinds)
+            response = coding.binary(response, kinds, has_subset="subset" in head.additions)
             levels = response.levels if isinstance(response, ex.Coded) else (0.0, 1.0)
         elif kinds.of(response) == "text":
             raise StangenError(
@@ -131,6 +131,8 @@ class Outcomes:
                 "Use bernoulli for two levels, and categorical or cumulative for more.",
             )
         additions = read_additions(head, self.expressions, response)
+        thres = head.additions.get("thres")
+        is_counted = bool(head.cbind or (thres and (thres.arguments or "x" in thres.keywords)))
         if groups:
             additions["thres"] = groups.group
         if sum(constant(part.weight) or 0 for part in head.parts if part.weight) > 1:
@@ -164,6 +166,7 @@ class Outcomes:
             latent=Latent(head.name, span=head.column.span) if "mi" in head.additions else None,
             error=measurement_error(head, self.expressions),
             exposure=exposure_of(head, self.expressions),
+            learns_levels=family.support.has_levels and not is_counted,
         )
         suffix = f"_{head.name}" if self._several else ""
         outcome, states = with_residuals(outcome, head, self.expressions, suffix)
