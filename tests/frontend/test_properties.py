@@ -88,6 +88,14 @@ def test_a_generated_model_has_the_evaluators_density(seed):
     assert_agrees(generated(seed)[2], points=2, tolerance=1e-3)
 
 
+@pytest.mark.parametrize("seed", [32, 125])
+def test_effects_that_the_data_says_nothing_of_are_adapted_soundly(seed):
+    """In these two, a tanh is saturated on every row."""
+    model = generated(seed)[2]
+    assert np.abs(model.stan_data["joint_information"]).max() < 10
+    assert_agrees(model, points=2, tolerance=1e-3)
+
+
 @pytest.mark.parametrize("seed", seeds(10, 50))
 def test_the_order_of_rows_and_lines_and_the_names_of_columns_change_nothing(seed):
     (first, *rest), table, model = generated(seed)

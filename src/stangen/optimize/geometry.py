@@ -99,7 +99,8 @@ def derive_geometry(
     prior = np.diag(np.concatenate([np.zeros(end - count), *hierarchy]))
     information = precision[count:, count:] - prior
     if information.size:
-        information = semidefinite(information[None])[0]
+        # Where the data says nothing, the difference above is rounding error.
+        information = semidefinite(information[None], np.diag(precision)[count:])[0]
     joint = Quadratic(information, precision[count:] @ mode, -precision[count:, :count])
     names = np.array(coordinates.names, dtype=object)
     given_names, free_names = tuple(names[given]), tuple(names[coefficients])

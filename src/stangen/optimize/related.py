@@ -37,7 +37,7 @@ def adapt_related(pilot: Pilot, found: Approximation, group: Group) -> Related:
     best = int(np.einsum("jkjk->k", whole).argmax())
     told, turn = np.linalg.eigh(whole[:, best, :, best])
     along = np.einsum("ja,jkal->akl", turn, np.einsum("jkil,ia->jkal", whole, turn, optimize=True))
-    information = (semidefinite(along) / np.outer(sds, sds)).transpose(1, 2, 0)
+    information = (semidefinite(along, 1.0) / np.outer(sds, sds)).transpose(1, 2, 0)
     quadratic = Quadratic(information, (turn.T @ pull / sds).T, np.zeros((*pull.T.shape, 0)))
 
     shares, sizes = {}, []
