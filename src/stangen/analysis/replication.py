@@ -424,10 +424,7 @@ def _previous(scope: TableScope, values: Array) -> Array | None:
     order = scope.rows.order
     if order is None:
         return None
-    ranked = np.lexsort((order.position, order.sequence))
-    before = np.empty_like(ranked)
-    before[ranked] = np.roll(ranked, 1)
-    return np.where(order.position > 1, values[:, before], np.nan)
+    return np.where(order.position > 1, values[:, order.previous], np.nan)
 
 
 def _with_draws(replicates: Replicates, kept: Array) -> Replicates:
