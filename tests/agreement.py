@@ -8,7 +8,7 @@ import numpy as np
 import stanli
 from scipy.stats import norm
 
-from stangen.engines import stan_json
+from stangen.engines import engine_named, stan_json
 from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import is_integrated, log_likelihood, outcome_distribution
 from stangen.numeric.populations import GroupPopulation
@@ -133,3 +133,15 @@ def assert_same_density(built, points=3, tolerance=1e-4, scatter=0.1):
     assert np.isfinite(gaps).all()
     assert np.ptp(gaps) < tolerance, gaps
     return built
+
+
+def assert_engines_agree(compiled, options=None):
+    """CmdStan has stanli's density, up to a constant, and its gradient."""
+    program, rng = compiled.program(options or Options()), np.random.default_rng(0)
+    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
+    ours, theirs = (
+        engine_named(name).log_density(program.code, program.data, points)
+        for name in ("stanli", "cmdstan")
+    )
+    np.testing.assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
+    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)

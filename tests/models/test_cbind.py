@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import Built, assert_agrees
+from agreement import Built, assert_agrees, assert_engines_agree
 from made_up import made_up
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -14,7 +14,6 @@ from scipy.special import expit, softmax
 
 import stangen
 from stangen import StangenError
-from stangen.engines import engine_named
 from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -135,15 +134,8 @@ def test_a_program_without_data_takes_the_columns(name):
 def test_cmdstan_agrees_with_stanli():
     """A build takes half a minute, so one program holds both families, with zeros and a mixture."""
     text = LIKELIHOODS["zero in a mixture"][0] + "; cbind(p1, p2, p3) | dirichlet ~ x"
-    compiled, rng = stangen.Model(text, TABLE).compiled, np.random.default_rng(0)
-    program = compiled.program()
-    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(name).log_density(program.code, program.data, points)
-        for name in ("stanli", "cmdstan")
-    )
-    assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    compiled = stangen.Model(text, TABLE).compiled
+    assert_engines_agree(compiled)
 
 
 def test_repeated_rows_merge_and_threads_share_them():

@@ -5,13 +5,12 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import assert_agrees
+from agreement import assert_agrees, assert_engines_agree
 from matrix import test_matrix
 from matrix.models import Row, design, fit_near
 from numpy.testing import assert_allclose
 
 import stangen
-from stangen.engines import engine_named
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 validate = pytest.mark.validate
@@ -152,11 +151,4 @@ def test_cmdstan_agrees_on_branches_masks_and_every_function():
     table = design(5).assign(y=lambda t: t.u, kind=lambda t: t.trial % 3 - 1)
     model = stangen.Model(text, table)
     assert_agrees(model, points=2, scatter=0.01)
-    program, rng = model.compiled.program(), np.random.default_rng(0)
-    points = [program.start(point, rng) for point in model.compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(name).log_density(program.code, program.data, points)
-        for name in ("stanli", "cmdstan")
-    )
-    assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    assert_engines_agree(model.compiled)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import stanli
-from agreement import Built, assert_agrees, variables
+from agreement import Built, assert_agrees, assert_engines_agree, variables
 from matrix.models import fit_near
 from models.loops import by_row
 from scipy import stats
@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logsumexp, softmax
 
 import stangen
-from stangen.engines import engine_named, stan_json
+from stangen.engines import stan_json
 from stangen.optimize.records import Options
 from stangen.studies.pooling_texts import completely_pooled, unpooled
 
@@ -213,14 +213,7 @@ def test_stan_has_the_same_density(name, optimize):
 @pytest.mark.parametrize(("name", "options"), [("relative", Options(2)), ("foregone", Options())])
 def test_cmdstan_agrees_with_stanli(name, options):
     compiled = stangen.Model(MODELS[name][0], ragged(name)).compiled
-    program, rng = compiled.program(options), np.random.default_rng(0)
-    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(engine).log_density(program.code, program.data, points)
-        for engine in ("stanli", "cmdstan")
-    )
-    np.testing.assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    assert_engines_agree(compiled, options)
 
 
 # Choices among offers

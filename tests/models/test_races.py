@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import assert_agrees
+from agreement import assert_agrees, assert_engines_agree
 from made_up import made_up
 from models.race_loops import Ballistic, Wald, density, moment
 from numpy.testing import assert_allclose
@@ -11,7 +11,6 @@ from scipy import stats
 
 import stangen
 from stangen import StangenError
-from stangen.engines import engine_named
 from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -356,11 +355,4 @@ def test_both_engines_give_one_density_and_gradient():
         race(wald(v), lognormal(), ndt=t0)); params v, A, B, t0"""
     table = trials(2).assign(kind=[-1, *[0] * 10, 1])
     compiled = stangen.Model(text, table.assign(r=table.r.mask(table.kind != 0))).compiled
-    program, rng = compiled.program(Options()), np.random.default_rng(0)
-    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(name).log_density(program.code, program.data, points)
-        for name in ("stanli", "cmdstan")
-    )
-    assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    assert_engines_agree(compiled)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from agreement import assert_agrees
+from agreement import assert_agrees, assert_engines_agree
 from models.recovery import assert_recovers_population, quick_fit
 from models.test_deadlines import VALUES, complete, with_deadline
 from numpy.testing import assert_allclose
@@ -11,9 +11,7 @@ from scipy import integrate, stats
 import stangen
 from stangen import StangenError
 from stangen.analysis.simulating import prior_values
-from stangen.engines import engine_named
 from stangen.numeric.joint_bounds import log_share_within
-from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -102,11 +100,4 @@ def test_both_engines_agree_on_every_function_of_a_passage():
     again | wiener(sv=s) + dec(side) + trunc(lb=0.3, ub=9) ~ x; params s, z, t"""
     table = with_deadline(complete()).assign(again=complete().rt, side=complete().response)
     compiled = stangen.Model(text, table).compiled
-    program, rng = compiled.program(Options()), np.random.default_rng(0)
-    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(name).log_density(program.code, program.data, points)
-        for name in ("stanli", "cmdstan")
-    )
-    assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    assert_engines_agree(compiled)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from agreement import assert_engines_agree
 from sample_tables import mixed
 
 import stangen
-from stangen.engines import engine_named
 from stangen.optimize.records import Options
 
 pytestmark = [pytest.mark.cmdstan, pytest.mark.filterwarnings("ignore::stangen.StangenWarning")]
@@ -61,11 +61,4 @@ TABLES = {"A": pd.DataFrame(0.4 + 0.6 * np.eye(4), range(1, 5), range(1, 5))}
 )
 def test_both_engines_give_one_density_and_gradient(text, options):
     compiled = stangen.Model(text, mixed(), tables=TABLES if "cov=" in text else None).compiled
-    program, rng = compiled.program(options), np.random.default_rng(0)
-    points = [program.start(point, rng) for point in compiled.planner.starts(3, seed=1)]
-    ours, theirs = (
-        engine_named(name).log_density(program.code, program.data, points)
-        for name in ("stanli", "cmdstan")
-    )
-    np.testing.assert_allclose(np.diff(ours[0]), np.diff(theirs[0]), atol=1e-6)
-    np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=1e-6)
+    assert_engines_agree(compiled, options)
