@@ -1,9 +1,10 @@
 """One timed fit by the stangen that this Python imports, through what every release has.
 
 As a script, it reads the arguments of `timed_fit` from FOLDER/request.pickle, and writes its
-result to FOLDER/reply.pickle.
+result to FOLDER/reply.pickle. With no folder, it answers each request on its standard input.
 """
 
+import functools
 import pickle
 import sys
 import time
@@ -14,6 +15,7 @@ from typing import Any
 import stangen
 
 
+@functools.cache
 def warm_stangen() -> None:
     """Loads what stangen imports on first use, and starts stanli, by fitting another model."""
     table = {"y": [0, 1, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5, 7], "g": list("aabbcc")}
@@ -22,9 +24,13 @@ def warm_stangen() -> None:
 
 
 def timed_fit(
-    text: str, table: Any, options: dict[str, Any], effort: dict[str, Any], parameters: list[str]
+    text: str,
+    table: Any,
+    options: dict[str, Any],
+    effort: dict[str, Any],
+    parameters: list[str] | None,
 ) -> dict[str, Any]:
-    """The fields of a `Sampled`."""
+    """The fields of a `Sampled`. With no `parameters`, of all the population's."""
     warm_stangen()
     started = time.process_time()
     model = stangen.Model(text, table, **options)
@@ -32,7 +38,7 @@ def timed_fit(
     model.program()
     planning = time.process_time() - started
     fit = model.fit(**effort, cores=1, progress=False)
-    stats = fit.posterior.stats
+    stats, parameters = fit.posterior.stats, parameters or fit.posterior.table(groups=False)[0]
     return {
         "draws": {name: fit.posterior.draws[name] for name in parameters},
         "cpu_seconds": planning + fit.run.cpu_seconds,
@@ -43,7 +49,16 @@ def timed_fit(
     }
 
 
+def _serve() -> None:
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        pickle.dump(timed_fit(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    reply = timed_fit(*pickle.loads((folder / "request.pickle").read_bytes()))
-    (folder / "reply.pickle").write_bytes(pickle.dumps(reply))
+    if len(sys.argv) > 1:
+        folder = Path(sys.argv[1])
+        reply = timed_fit(*pickle.loads((folder / "request.pickle").read_bytes()))
+        (folder / "reply.pickle").write_bytes(pickle.dumps(reply))
+    else:
+        _serve()
