@@ -1,5 +1,7 @@
 """The data that tells the Stan copula which rows share a pattern, and the call that passes it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from stangen.ir.arrays import Array
@@ -38,15 +40,27 @@ def copula_layout(kinds: Array) -> dict[str, int | Array]:
     }
 
 
+@dataclass(frozen=True)
+class Roots:
+    """Correlations that follow formulas, as Stan text."""
+
+    by_cell: str
+    """What `correlation_root` gives."""
+    cells: str
+    """Each row's."""
+
+
 def copula_call(
-    lower: str, upper: str, cholesky: str, latent: str | None, *, by_row: bool = False
+    lower: str, upper: str, factor: str | Roots, latent: str | None, *, by_row: bool = False
 ) -> str:
     """The Stan expression for the copula's term: its sum over rows, or a vector if `by_row`.
 
     Leave out `latent` only if no row can have more than two intervals, as `by_row` requires.
     """
     layout = ", ".join(name for name, _, _ in LAYOUT[1:])
+    end = "_varying" if isinstance(factor, Roots) else ""
+    root = f"{factor.by_cell}, {factor.cells}" if isinstance(factor, Roots) else factor
     if latent is None:
-        terms = f"gaussian_copula_exact({lower}, {upper}, {cholesky}, {layout})"
+        terms = f"gaussian_copula_exact{end}({lower}, {upper}, {root}, {layout})"
         return terms if by_row else f"sum({terms})"
-    return f"gaussian_copula({lower}, {upper}, {cholesky}, {latent}, {layout})"
+    return f"gaussian_copula{end}({lower}, {upper}, {root}, {latent}, {layout})"

@@ -13,6 +13,7 @@ from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Printer, Stored, level_of
+from stangen.stan.templating import templates
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
 
 Writers = dict[str, Callable[[], str]]
@@ -27,6 +28,12 @@ _SPECIAL_ARGUMENTS = {
     "pi": Stored("pi()"),
     "cutpoints": Stored("cutpoints"),
 }
+
+_VERSIONS = {
+    "": {"varying": False, "times": "*", "over": "/"},
+    "_varying": {"varying": True, "times": ".*", "over": "./"},
+}
+"""By the end of its name: a template's function for one matrix, and for one matrix a row."""
 
 _PURPOSES = {
     "log_density": "Each row's log likelihood",
@@ -68,7 +75,14 @@ def _known_writers() -> Writers:
     for file in files("stangen.templates").joinpath("functions").iterdir():
         if file.name.endswith(".stan"):
             writers[file.name.removesuffix(".stan")] = partial(file.read_text, encoding="utf-8")
+        for end, context in _VERSIONS.items() if file.name.endswith(".stan.jinja") else ():
+            write = partial(_version, file.name, end=end, **context)
+            writers[file.name.removesuffix(".stan.jinja") + end] = write
     return writers
+
+
+def _version(file: str, **context: object) -> str:
+    return templates().get_template(f"functions/{file}").render(context)
 
 
 def _family_writers(families: Iterable[Family]) -> Writers:

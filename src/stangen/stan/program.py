@@ -1,17 +1,15 @@
 """A Stan program while it is being written: its statements, its data, and where results are."""
 
-import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect
-from stangen.stan.formatting import comment
 from stangen.stan.identifiers import Identifiers
+from stangen.stan.templating import templates
 from stangen.stan.tree import Declare, Statement, Verbatim
 
 Start = Callable[[Mapping[str, Array], np.random.Generator | None], Any]
@@ -99,16 +97,3 @@ class Program:
 
 def from_template(name: str, /, **context: Any) -> Verbatim:
     return Verbatim(templates().get_template(name).render(context))
-
-
-@functools.cache
-def templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("stangen.templates", ""),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["comment"] = comment
-    return environment

@@ -1,0 +1,62 @@
+"""Stan's copula with a correlation matrix for each cell of rows, against SciPy's exponential."""
+
+import numpy as np
+import pytest
+import stanli
+from scipy import linalg
+
+from stangen.stan.copula_layout import LAYOUT, Roots, copula_call, copula_layout
+from tests.library.test_copula_term import EVERY_ROW, EXACT_ROWS, bounds, functions
+
+
+def correlations(pairs, size):
+    a = np.zeros((size, size))
+    a[np.triu_indices(size, 1)] = pairs
+    covariance = linalg.expm(a + a.T)
+    return covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
+
+
+def stan_model(kinds, cells, latent, *, shared=False):
+    """Its first parameters are each pair's values. If `shared`, it takes Stan's own exponential."""
+    size, count = len(kinds), max(cells)
+    factor = "L" if shared else Roots("correlation_root(pairs, K)", "cells")
+    call = copula_call("low", "high", factor, latent)
+    whole = """
+      matrix[K, K] A = rep_matrix(0, K, K);
+      int pair = 0;
+      for (i in 1:K) for (j in (i + 1):K) { pair += 1; A[i, j] = pairs[pair, 1]; }
+      matrix[K, K] S = matrix_exp(A + A');
+      matrix[K, K] L = diag_pre_multiply(inv_sqrt(diagonal(S)), matrix_exp((A + A') / 2));"""
+    code = f"""{functions(call)}
+    data {{
+      int N; int N_margins; int N_latent; int K; int P; int M; array[N] int cells;
+      {" ".join(f"{kind} {name};" for name, kind, _ in LAYOUT)}
+      array[K] vector[N] low; array[K] vector[N] high;
+    }}
+    parameters {{ array[P] vector[M] pairs; vector<lower=0, upper=1>[N_latent] u; }}
+    model {{ {whole if shared else ""} target += {call}; }}"""
+    data = dict(zip(("low", "high"), bounds(kinds), strict=True)) | copula_layout(kinds)
+    data |= {"N": len(cells), "N_margins": size, "K": size, "M": count, "cells": cells}
+    return stanli.Model(stan_code=code, data=data | {"P": size * (size - 1) // 2})
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize(
+    ("kinds", "latent"), [(EXACT_ROWS[:2], None), (EVERY_ROW, "u")], ids=["two", "latent"]
+)
+def test_one_cell_has_the_density_and_gradient_of_a_shared_matrix(kinds, latent):
+    cells = [1] * kinds.shape[1]
+    own, shared = (stan_model(kinds, cells, latent, shared=shared) for shared in (False, True))
+    size = len(kinds) * (len(kinds) - 1) // 2 + copula_layout(kinds)["N_latent"]
+    for point in (np.zeros(size), *np.random.default_rng(1).uniform(-1, 1, (2, size))):
+        for found, expected in zip(*(m.log_prob_grad(point) for m in (own, shared)), strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize(("size", "scale"), [(2, 5), (3, 0.5), (3, 8), (5, 4)])
+def test_the_root_is_accurate_for_large_entries(size, scale):
+    pairs = np.random.default_rng(size).uniform(-scale, scale, (size * (size - 1) // 2, 20))
+    root = stanli.Function("correlation_root", stan_code=functions("correlation_root()"))
+    found = np.reshape(root(pairs=pairs, K=size), (size, size, -1))
+    expected = [correlations(cell, size) for cell in pairs.T]
+    np.testing.assert_allclose(np.einsum("ikm,jkm->mij", found, found), expected, atol=1e-9)
