@@ -265,8 +265,10 @@ def weights_are_dropped_and_repeated_rows(row):
 
 
 def weights_count_in_a_checks_statistics(row):
+    """A residual also depends on the replicates' noise, so its weights have a test of their own."""
     one, other = (fit.check(draws=4).table["observed"] for fit in weighted_and_repeated(row))
-    pd.testing.assert_series_equal(one, other)
+    is_exact = one.index.get_level_values("statistic") != "residual correlation"
+    pd.testing.assert_series_equal(one[is_exact], other[is_exact])
 
 
 def weights_count_in_the_outcomes_averages(row):

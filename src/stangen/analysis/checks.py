@@ -15,6 +15,7 @@ from stangen.analysis import grouping
 from stangen.analysis.check_options import CheckOptions, Statistics
 from stangen.analysis.expression_checks import Comparison, ExpressionCheck
 from stangen.analysis.options import as_list
+from stangen.analysis.outcome_pairs import RESIDUAL, checked_pairs, pair_levels, spread
 from stangen.analysis.predictions import as_recorded
 from stangen.analysis.recorded_columns import vet_recorded
 from stangen.analysis.replication import Replication, replicate, simulated_columns, to_keep
@@ -25,7 +26,7 @@ from stangen.analysis.rows import (
     row_labels,
     some_draws,
 )
-from stangen.analysis.statistics import observed_statistics, per_trial, rank_correlation, statistics
+from stangen.analysis.statistics import observed_statistics, statistics
 from stangen.errors import StangenError, counted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -35,6 +36,10 @@ from stangen.posterior.summaries import interval
 PROB = 0.95
 _Compared = tuple[tuple[str, str, str], Array | None, Array]
 """An outcome, level and statistic; then its observed and its replicated values."""
+_RESIDUAL_NOTE = (
+    "A residual is a value's rank among its own row's replicates. Their correlation is what the "
+    "predictors leave, and is not on the scale of rescor."
+)
 
 
 def posterior_rows(fit: FittedModel, options: CheckOptions) -> PredictionRows:
@@ -63,6 +68,8 @@ class PredictiveCheck:
             self.comparison, self.cautions = None, self._vet()
             self.table = _table(self.replication, list(self.by))
             self.notes = [*self.replication.notes, *self.cautions]
+            if RESIDUAL in self.table.index.get_level_values("statistic"):
+                self.notes.append(_RESIDUAL_NOTE)
 
     @property
     def history(self) -> str:
@@ -206,22 +213,16 @@ def _margins(replication: Replication, by: list[str]) -> Iterator[_Compared]:
 
 
 def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared]:
-    """A copula's claim is about pairs, which no statistic of one outcome tests."""
-    copula = replication.asked.compiled.spec.copula
-    joined = [replication.outcomes[name] for name in copula if name in replication.outcomes]
-    for first, second in itertools.combinations(joined, 2):
-        both = (first.weights > 0) & (second.weights > 0)
-        for level, rows in replication.levels(by, both).items() if both.any() else ():
-            a, b = first.take(rows.at, rows), second.take(rows.at, rows)
-            observed, drawn = (
-                rank_correlation(per_trial(a, x), per_trial(b, y), x.weights) if x and y else None
-                for x, y in ((a.observed, b.observed), (a.drawn, b.drawn))
-            )
-            assert drawn is not None
-            if any(x.is_filled_in and x.censoring.any() for x in (a, b)):
-                # Censored values are filled in one outcome at a time, which weakens the relation.
-                observed = None
-            yield (f"{a.name}, {b.name}", level, "rank correlation"), observed, drawn
+    """How outcomes go together, which no statistic of one outcome tests."""
+    levels: dict[str, grouping.Members] = {}
+    for pair in checked_pairs(replication):
+        levels = levels or pair_levels(replication, by)
+        parts = pair.split(levels)
+        for (level, part), kind in itertools.product(parts.items(), pair.kinds):
+            yield (pair.name, level, kind), *part.correlations(kind)
+        if len(parts) > 1:
+            kind = pair.kinds[-1]
+            yield (pair.name, "(all)", f"sd of {kind}s"), *spread(parts.values(), kind)
 
 
 def _row(observed: Array | None, drawn: Array) -> dict[str, float]:

@@ -11,7 +11,7 @@ from stangen.analysis.check_cells import Split, computed_split, shared_split, un
 from stangen.analysis.grouping import Members
 from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.replicate_scopes import replicate_scope
-from stangen.analysis.rows import PredictionRows, posterior_at, prediction_rows, some_draws
+from stangen.analysis.rows import PredictionRows, posterior_at
 from stangen.analysis.splitting import column
 from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
@@ -26,7 +26,6 @@ from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
-from stangen.posterior.fitted_model import FittedModel
 
 _MOST_ROWS = 50_000
 """In a table whose rows are repeated as often as their weights say."""
@@ -198,19 +197,6 @@ def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, 
     if scored or outcome.family.support.kind == "binary":
         return {0.0: "0", 1.0: "1"}
     return {float(i): label(x) for i, x in enumerate(outcome.levels or (), 1)}
-
-
-def replicate_fit(
-    fit: FittedModel,
-    *,
-    outcome: str | None = None,
-    free: bool = False,
-    draws: int = 200,
-    seed: int = 1,
-    fixed: Names = None,
-) -> Replication:
-    asked = prediction_rows(some_draws(fit, draws), seed=seed)
-    return replicate(asked, outcome=outcome, free=free, fixed=fixed)
 
 
 def replicate(

@@ -1,7 +1,5 @@
 """The statistics by which replicated data is compared with observed data, for each family."""
 
-from collections.abc import Collection
-
 import numpy as np
 from scipy import stats
 
@@ -124,30 +122,9 @@ def _quantiles(y: Array, weights: Array) -> dict[str, Array]:
     }
 
 
-@np.errstate(all="ignore")
-def rank_correlation(a: Array, b: Array, weights: Array) -> Array:
-    """Spearman's, for each pair of (sets, rows)."""
-    # Rows without weight come last, where they move no other row's rank.
-    a, b = (stats.rankdata(np.where(weights > 0, x, np.inf), axis=1) for x in (a, b))
-    a, b = (x - average(x, weights)[:, None] for x in (a, b))
-    spread = np.sqrt(average(a**2, weights) * average(b**2, weights))
-    return np.asarray(average(a * b, weights) / spread)
-
-
 def per_trial(rows: Replicates, sample: Sample) -> Array:
     """The values, as proportions if they count successes."""
     return sample.values if rows.trials is None else np.asarray(sample.values / rows.trials)
-
-
-def conditional_means(
-    x: Array, y: Array, weights: Array, levels: Collection[float], bins: int
-) -> Array:
-    """In each data set, the mean of y at each level of x; with no levels, in its own bins of x."""
-    weights = weights * ~np.isnan(x + y)
-    if not levels:
-        edges = np.nanquantile(x, np.linspace(0, 1, bins + 1)[1:-1], axis=1)
-        x = (x > edges[..., None]).sum(axis=0)
-    return np.stack([average(y, weights * (x == k)) for k in levels or range(bins)], axis=1)
 
 
 def kaplan_meier(rows: Replicates, x: Array) -> Array | None:

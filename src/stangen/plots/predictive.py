@@ -14,12 +14,15 @@ from stangen.analysis.averaging import average
 from stangen.analysis.check_options import CheckOptions, Statistics
 from stangen.analysis.checks import PredictiveCheck, posterior_rows
 from stangen.analysis.options import Names, as_list
+from stangen.analysis.outcome_pairs import checked_pairs, pair_levels
 from stangen.analysis.replication import Replicates, Replication, Sample, level_names
 from stangen.analysis.statistics import kaplan_meier, observed_statistics, per_trial, statistics
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.plots import expression_checks, marks, style
+from stangen.plots.outcome_pairs import MOST_PAIRS, correlations
+from stangen.plots.selecting import first_few
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import interval
 
@@ -27,7 +30,6 @@ _PROB = 0.95
 _LINES = 50
 _MOST_FACETS = 8
 _MOST_BARS = 30
-_MOST_NAMED = 40
 
 _Painter = Callable[[Axes, Replicates], None]
 _Curve = Callable[[Array, Array], Array]
@@ -107,6 +109,12 @@ def _of_outcomes(replication: Replication, by: Names, notes: Sequence[str] = ())
     name = ":".join(as_list(by))
     splits = [replication.split(rows, by) for rows in replication.outcomes.values()]
     panels = [panel for levels in splits for panel in _panels(levels, name)]
+    if by:
+        members = pair_levels(replication, by)
+        found = {p.name: parts for p in checked_pairs(replication) if (parts := p.split(members))}
+        shown, note = first_few(found, MOST_PAIRS, "pairs")
+        panels += [("", partial(correlations, levels=parts, by=name)) for parts in shown.values()]
+        notes = [*notes, note]
     if max(map(len, splits)) > _MOST_FACETS:
         figure, axes = style.grid(len(panels), columns=1, size=(7.0, 2.3))
     else:
@@ -152,19 +160,11 @@ def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
 
 
 def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: str) -> None:
-    names, parts = list(levels), list(levels.values())
+    parts, observed = list(levels.values()), None
     drawn = np.stack([statistics(r, r.drawn)[statistic] for r in parts], axis=1)
-    x, is_named = np.arange(len(parts)), len(parts) <= _MOST_NAMED
-    marks.ranges(axes, x, drawn, _PROB)
     if parts[0].observed:
         observed = [interval(observed_statistics(r)[statistic], _PROB)[1] for r in parts]
-        axes.plot(x, observed, "x", color=style.INK, ms=4.5 if is_named else 3, label="observed")
-    axes.set_xlim(-0.6, len(parts) - 0.4)
-    if is_named:
-        style.name_ticks(axes, "x", names)
-    else:
-        named = x[:: math.ceil(len(parts) / _MOST_FACETS)]
-        axes.set_xticks(named, [style.plain(names[place]) for place in named])
+    marks.by_level(axes, list(levels), drawn, observed, _PROB)
     style.label(axes, x=by, y=f"{parts[0].name}: {statistic}")
 
 

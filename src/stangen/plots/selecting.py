@@ -35,10 +35,8 @@ def first_few(
     return dict(list(found.items())[:most]), note
 
 
-def first_panels(
-    found: dict[str, Array], by: Names, only: Names, most: int
-) -> tuple[dict[str, Array], str]:
-    """The cells to draw, by their titles, and a note if some are left out."""
+def chosen_levels(found: dict[str, _Value], by: Names, only: Names) -> dict[str, _Value]:
+    """Those that `only` names, in its order; or else all."""
     name, wanted = ":".join(as_list(by)), as_list(only)
     if wanted and not name:
         raise StangenError("only= picks levels of a column.", fix="Name the column with by=.")
@@ -47,5 +45,13 @@ def first_panels(
             raise StangenError(
                 f"'{name}' has no level '{level}'.", fix=suggestion(level, found, "levels")
             )
-    titled = {f"{name} {level}".strip(): found[level] for level in wanted or found}
+    return {level: found[level] for level in wanted or found}
+
+
+def first_panels(
+    found: dict[str, Array], by: Names, only: Names, most: int
+) -> tuple[dict[str, Array], str]:
+    """The cells to draw, by their titles, and a note if some are left out."""
+    name, wanted = ":".join(as_list(by)), as_list(only)
+    titled = {f"{name} {level}".strip(): x for level, x in chosen_levels(found, by, wanted).items()}
     return (titled, "") if wanted else first_few(titled, most, f"levels of {name}")
