@@ -7,29 +7,47 @@ import pytest
 import stangen
 from stangen.optimize import candidates
 from stangen.optimize.factoring import factorized, summed
+from stangen.optimize.modes import find_modes
 
 
 def pilot_of(text, table):
     return stangen.Model(text, table).compiled.planner.pilot
 
 
-@pytest.mark.filterwarnings("ignore:Dropped 10")
-def test_merged_binomial_rows_change_the_log_posterior_by_a_constant():
+def cells_table():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"x": rng.integers(-2, 3, 200), "g": rng.choice(list("abcd"), 200)})
-    table["n"] = rng.integers(0, 9, 200)
+    table["n"], table["side"] = rng.integers(1, 3, 200), rng.integers(0, 2, 200)
     table["k"] = rng.binomial(table["n"], 0.4).astype(float)
+    table["rt"], table["share"] = 0.3 + rng.gamma(3, 0.2, 200), rng.normal(0.6, 0.4, 200).clip(0, 1)
     table.loc[:9, "k"] = np.nan
-    merged = pilot_of("k | trials(n) ~ x + (x | g)", table)
-    # Rows with weights are not merged.
-    whole = pilot_of("k | trials(n) + weights(w) ~ x + (x | g)", table.assign(w=1))
-    assert (merged.margins[0].at.size, whole.margins[0].at.size) == (20, 190)
+    return table.assign(trial=range(200))
+
+
+@pytest.mark.filterwarnings("ignore:Dropped 10")
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("k | trials(n) ~ x + (x | g)", 40),
+        ("k | weights(n) + cens(side) ~ poisson(exp(m)); m ~ x + (1 | g)", 20),
+        ("share | ordered_beta ~ x + (1 | g)", 20),
+        ("rt | dec(side) ~ wiener(v); v ~ x", 10),
+        ("rt | trunc(lb=0.1*n) ~ lognormal(m); m ~ 1 + (1 | g)", 8),
+        ("rt ~ mixture(w, gaussian(m1), lognormal(m2)); params w, m1, m2", 1),
+        ("rt ~ lag(side, start=0) + (1 | g); sequence trial | g", 8),
+    ],
+)
+def test_rows_in_cells_give_what_each_row_gives(text, cells, monkeypatch):
+    merged = pilot_of(text, cells_table())
+    monkeypatch.setattr("stangen.numeric.cells._WORTHWHILE", 0)
+    whole = pilot_of(text, cells_table())
+    assert merged.margins[0].at.size == cells and whole.margins[0].at.size >= 190
     points = [candidates.from_priors(whole, search) for search in range(4)]
-    gaps = merged.log_posteriors(points) - whole.log_posteriors(points)
-    assert gaps == pytest.approx(gaps[0])
-    (ours, gradient), (theirs, expected) = merged.solve(points[0]), whole.solve(points[0])
-    assert gradient == pytest.approx(expected, rel=1e-4, abs=1e-4)
-    assert ours.population_covariance == pytest.approx(theirs.population_covariance, rel=0.01)
+    assert merged.log_posteriors(points) == pytest.approx(whole.log_posteriors(points), rel=1e-12)
+    assert merged.solve(points[0])[1] == pytest.approx(whole.solve(points[0])[1], 1e-4, 1e-4)
+    mode = find_modes(whole)[0].point
+    ours, theirs = merged.solve(mode)[0], whole.solve(mode)[0]
+    assert ours.population_sds == pytest.approx(theirs.population_sds, rel=0.01)
 
 
 def test_a_point_is_scored_anew_under_other_priors():

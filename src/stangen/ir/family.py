@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -161,7 +162,12 @@ class Formulas:
 
     def log_share_at(self, *, zero: float = 0, one: float = 0) -> Symbol:
         assert self.log_share
-        return self.log_share.substituted({is_zero: zero, is_one: one}, keep_names=False)
+        return _share_at(self.log_share, zero, one)
+
+
+@cache
+def _share_at(log_share: Symbol, zero: float, one: float) -> Symbol:
+    return log_share.substituted({is_zero: zero, is_one: one}, keep_names=False)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
+from stangen.library.families.derived import ByCell
 from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.guesses import guess_probability
@@ -45,6 +46,21 @@ def component_distribution(
     scope: Scope, outcome: Outcome, component: Component, *, decided: bool = True
 ) -> Distribution:
     """Unless `decided`, the row's decision is still open, as when it is to be simulated."""
+    cells = None
+    if scope.cells:
+        cells = ByCell(_arguments(scope.cells[0], outcome, component, decided), scope.cells[1])
+    own = distribution_of(component.family, cells, **_arguments(scope, outcome, component, decided))
+    if outcome.among and outcome.family.support.has_levels:
+        return OnOffer(own, Offers(scope, outcome.among))
+    if decided and component.guesses:
+        decision = scope.value(outcome.additions["dec"])
+        return Guessed(own, guess_probability(scope, outcome, decision))
+    return own
+
+
+def _arguments(
+    scope: Scope, outcome: Outcome, component: Component, decided: bool
+) -> dict[str, Array | None]:
     arguments: dict[str, Array | None] = {
         name: scope.value(expr) for name, expr in working_arguments(component).items()
     }
@@ -54,13 +70,7 @@ def component_distribution(
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
     if component.cutpoint_groups:
         arguments["sizes"] = np.array(component.cutpoint_groups.sizes)
-    own = distribution_of(component.family, **arguments)
-    if outcome.among and outcome.family.support.has_levels:
-        return OnOffer(own, Offers(scope, outcome.among))
-    if decided and component.guesses:
-        decision = scope.value(outcome.additions["dec"])
-        return Guessed(own, guess_probability(scope, outcome, decision))
-    return own
+    return arguments
 
 
 def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:

@@ -39,6 +39,8 @@ class Scope:
         self.draws = max((len(value) for value in values.values()), default=1)
         self.at: Array | slice = slice(None)
         self.size = rows.size
+        self.cells: tuple[Scope, Array] | None = None
+        """Where rows share an outcome's arguments: one row of each cell, and each row's cell."""
         self._cache: dict[ex.Expr, Array] = {}
         self._known: dict[ex.Expr, Array] = {}
 
@@ -57,7 +59,7 @@ class Scope:
     def afresh(self) -> Self:
         """The same, with nothing remembered or pinned."""
         fresh = copy.copy(self)
-        fresh._cache, fresh._known = {}, {}
+        fresh._cache, fresh._known, fresh.cells = {}, {}, None
         return fresh
 
     def by_row(self, expr: ex.Expr) -> Array:
@@ -357,4 +359,4 @@ def _with_missing(table: Array, *, axis: int) -> Array:
 
 
 def take_rows(value: Array, at: Array) -> Array:
-    return value if value.shape[-1] == 1 else value[..., at]
+    return value if value.shape[-1] == 1 else value.take(at, axis=-1)

@@ -9,6 +9,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.priors import quantile
+from stangen.numeric.rows import Values
 from stangen.numeric.states import TableScope
 from stangen.optimize.pilot import Pilot, Point
 
@@ -49,13 +50,20 @@ def from_priors(pilot: Pilot, search: int) -> Point:
         unshifted = u.copy()
         for _ in range(4 if coordinates.shifts.any() else 0):
             u = unshifted - coordinates.shift(coordinates.natural(u))
-        scope = TableScope(pilot.layout, pilot.bound.rows, pilot.values(best, u))
-        densities = log_likelihood(scope).sum(axis=1) + coordinates.log_prior(u)
-        densities = np.where(np.isfinite(densities), densities, -np.inf)
-        if densities.max() > -np.inf:
-            return replace(best, population=u[np.argmax(densities)])
+        points = [replace(best, population=population) for population in u]
+        densities = pilot.log_likelihoods(points) + coordinates.log_prior(u)
+        possible = np.flatnonzero(np.isfinite(densities))
+        for at in possible[np.argsort(-densities[possible], kind="stable")].tolist():
+            if has_density(pilot, pilot.values(points[at])):
+                return replace(best, population=u[at])
         best = replace(best, population=u[0]) if reach == 1 else best
     return best
+
+
+def has_density(pilot: Pilot, values: Values) -> bool:
+    """Under the whole likelihood, of which the pilot sees only the margins."""
+    scope = TableScope(pilot.layout, pilot.bound.rows, values)
+    return bool(np.isfinite(log_likelihood(scope).sum()))
 
 
 def _first_sd(pilot: Pilot, name: str) -> float:

@@ -23,7 +23,7 @@ class ChainMargin(Margin):
         densities = log_densities(scored, self.outcome, self._is_scored)
         return Filter.on(self._scope(features), self.outcome, self._path, densities)
 
-    def log_likelihood(self, features: Array) -> Array:
+    def _score(self, features: Array) -> Array:
         return self._filter(features).log_likelihood()
 
     def _row_terms(self, features: Array, at: Array) -> Array:

@@ -2,7 +2,8 @@
 
 A row's log-likelihood depends on the parameters only through its family's few arguments, here
 called features. So it is differentiated twice in those, and they once in the parameters. All of a
-group's levels are moved at once, since each row sees one of them.
+group's levels are moved at once, since each row sees one of them. Rows with the same features
+are a cell, and only the density itself is computed for each of them.
 """
 
 import itertools
@@ -26,12 +27,14 @@ from stangen.numeric.likelihood import (
     working_arguments,
 )
 from stangen.numeric.rows import Values
-from stangen.numeric.scope import Scope
+from stangen.numeric.scope import Scope, take_rows
 from stangen.numeric.states import StepScope, TableScope
-from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.factoring import Entries, summed
+from stangen.optimize.tallies import Tally
 
 _LINE = Interval(-math.inf, math.inf)
+_CHUNK = 200_000
+"""Numbers in one array, of those that are worked on together. More would leave the cache."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,16 @@ class _Feature:
 
 
 class Margin:
-    """One outcome's log-likelihood, as a function of its features: (features, points, rows)."""
+    """One outcome's log-likelihood, as a function of its features: (features, points, cells)."""
 
     def __init__(self, bound: Bound, outcome: Outcome, at: Array | None = None) -> None:
-        """`at` are its rows, if not those that are scored."""
+        """`at` are its rows, if not those that are scored. They are then not merged."""
         spec = bound.layout.spec
-        self._totals: dict[Expr, Array] = {}
-        """The successes and trials of merged.first."""
-        merged = collapse_rows(bound) if "trials" in outcome.additions else None
-        if merged and merged.kind == "binomial":
-            # That changes the log-likelihood by a constant, and its derivatives not at all.
-            rows = replace(bound.rows, order=None).take(merged.first)
-            bound = replace(bound, rows=rows, counted={outcome.name: np.ones(rows.size, bool)})
-            trials = outcome.additions["trials"]
-            self._totals = {outcome.response: merged.total[None], trials: merged.count[None]}
-        self.bound, self.outcome = bound, outcome
-        self.at = np.flatnonzero(bound.counted[outcome.name]) if at is None else at
+        self.bound, self.outcome, self._data = bound, outcome, bound.scope()
+        scored = np.flatnonzero(bound.counted[outcome.name])
+        self.tally = Tally.of(self._data, outcome, scored) if at is None else Tally.plain(at)
+        self.at = self.tally.firsts
+        """One row of each cell."""
         self.levels = {
             member: np.clip(
                 bound.rows.groups[member][self.at], 0, bound.layout.group_size(group) - 1
@@ -66,10 +63,9 @@ class Margin:
             for group in bound.layout.effects
             for member in group.members
         }
-        """Each row's. One that has no level does not depend on the group, so any will do."""
-        self._data = bound.scope()
+        """Each cell's. One that has no level does not depend on the group, so any will do."""
         self.shares = {g: self._shares(g) for g in spec.groups if g.is_multiple}
-        """Each member's part in what moving all of the levels does: (rows, members)."""
+        """Each member's part in what moving all of the levels does: (cells, members)."""
         found: dict[Expr | str, _Feature] = {}
         for component in outcome.components:
             arguments = working_arguments(component)
@@ -87,12 +83,15 @@ class Margin:
                 found.setdefault(feature.expr, feature)
         self._features = list(found.values())
         self.count = sum(feature.width for feature in self._features)
+        self._chunk = _CHUNK // max((feature.width for feature in self._features), default=1)
+        if outcome.chain:
+            self._chunk *= 20  # each chunk is filtered step by step
         self._steps: Array | None = None
         self._pairs = list(itertools.combinations(range(self.count), 2))
         unit = np.eye(self.count)
         both = (unit[a] + unit[b] for a, b in self._pairs)
-        self._moves = np.array([np.zeros(self.count), *unit, *-unit, *both])
-        """For finite differences: none, each feature up, each down, and each pair up."""
+        self._moves = np.array([*unit, *-unit, *both])
+        """For finite differences: each feature up, each down, and each pair up."""
 
     @np.errstate(all="ignore")
     def _shares(self, group: Group) -> Array:
@@ -101,7 +100,7 @@ class Margin:
         return np.asarray(np.nan_to_num(weights / weights.sum(axis=1)[:, None], posinf=0, neginf=0))
 
     def features(self, scope: TableScope) -> Array:
-        rows, found = scope.subset(self.at), []
+        rows, found = scope.subset(self.at, alone=self.tally.cell is not None), []
         for f in self._features:
             value = scope.values[f.expr][:, None] if isinstance(f.expr, str) else rows.value(f.expr)
             shape = (f.width, scope.draws, self.at.size)
@@ -109,8 +108,19 @@ class Margin:
         return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
 
     def log_likelihood(self, features: Array) -> Array:
-        """(points, rows)."""
-        return margin_log_likelihood(self._scope(features), self.outcome)
+        """(points, the tally's rows)."""
+        return np.concatenate([self._score(part) for part in self._in_chunks(features)])
+
+    def _score(self, features: Array) -> Array:
+        found = margin_log_likelihood(self._scope(features), self.outcome)
+        return np.broadcast_to(found, (features.shape[1], self.tally.rows.size))
+
+    def _in_chunks(self, by_point: Array) -> list[Array]:
+        """Along the second axis."""
+        stride = max(1, self._chunk // self.tally.rows.size)
+        return [
+            by_point[:, start : start + stride] for start in range(0, by_point.shape[1], stride)
+        ]
 
     def _row_terms(self, features: Array, at: Array) -> Array:
         """Terms with the log-likelihood's gradient at `at`, each of one row's features alone.
@@ -118,7 +128,7 @@ class Margin:
         In a mixture by group that takes EM's step: the groups' memberships are held as at `at`.
         """
         if not self.outcome.by:
-            return self.log_likelihood(features)
+            return self._score(features)
         group, joint = group_log_joint(self._scope(at[:, None]), self.outcome)
         shares = memberships(joint)[..., group]
         scope = self._scope(features)
@@ -129,55 +139,78 @@ class Margin:
         return np.asarray(np.where(shares > 0, shares * terms, 0).sum(axis=0))
 
     def _scope(self, features: Array) -> Scope:
-        scope: Scope = StepScope(self._data, self.at, self._data.spec.needs_parameter, None)
-        for expr, total in self._totals.items():
-            scope.pin(expr, total)
-        cutpoints, start = {}, 0
+        """Of the tally's rows."""
+        cells, rows = (
+            StepScope(self._data, at, self._data.spec.needs_parameter, None)
+            for at in (self.at, self.tally.rows)
+        )
+        cutpoints, start, cell = {}, 0, self.tally.cell
         for feature in self._features:
             value = feature.interval.constrain(features[start : start + feature.width])
             start += feature.width
             if isinstance(feature.expr, str):
                 cutpoints[feature.expr] = value[0, :, 0]
-            else:
-                scope.pin(feature.expr, value if feature.expr.dims else value[0])
-        scope.values = cutpoints
-        scope.draws = features.shape[1]
-        return scope
+                continue
+            value = value if feature.expr.dims else value[0]
+            cells.pin(feature.expr, value)
+            rows.pin(feature.expr, value if cell is None else take_rows(value, cell))
+        cells.values = rows.values = cutpoints
+        cells.draws = rows.draws = features.shape[1]
+        rows.cells = None if cell is None else (cells, cell)
+        return rows
 
-    def derivatives(self, features: Array) -> tuple[Array, Array]:
-        """At one point (features, rows): each row's gradient and negative Hessian, rows first."""
+    def _changes(self, features: Array, moves: Array) -> Array:
+        """Of each row's term by each of (moves, features): (moves, rows). A row that any of them
+        leaves without a density has none."""
+        parts = self._in_chunks(np.vstack([np.zeros(self.count), moves]).T)
+        moved = (features[:, None] + part[..., None] for part in parts)
+        values = np.concatenate([self._row_terms(points, features) for points in moved])
+        changes = values[1:] - values[0]
+        changes[:, ~np.isfinite(changes).all(axis=0)] = 0
+        return np.asarray(changes)
+
+    def _step_sizes(self, features: Array) -> Array:
         # A feature that is fixed at its bound, as nu is for a Cauchy, is infinite here.
         # The logit of a level that is not on offer is all but infinite.
         size = np.sqrt(np.mean(np.where(np.abs(features) < 1e100, features, 0) ** 2, axis=1)) + 1e-3
         steps = 1e-4 * size if self._steps is None else self._steps.clip(1e-11 * size, 0.1 * size)
-        moves = self._moves * steps
-        chunks = np.array_split(moves, 1 + moves.size * self.at.size // 4_000_000)
-        moved = (features[:, None] + chunk.T[..., None] for chunk in chunks if chunk.size)
-        values = np.concatenate([self._row_terms(points, features) for points in moved])
-        mid, up, down, both = np.split(values, [1, 1 + self.count, 1 + 2 * self.count])
+        return np.asarray(steps)
+
+    def derivatives(self, features: Array) -> tuple[Array, Array]:
+        """At one point (features, cells): the gradients and negative Hessians, cells first."""
+        steps = self._step_sizes(features)
+        changes = self._changes(features, self._moves * steps)
+        up, down, both = np.split(self.tally.by_cell(changes), [self.count, 2 * self.count])
         gradient = (up - down).T / (2 * steps)
         hessian = np.zeros((self.at.size, self.count, self.count))
-        np.einsum("nkk->nk", hessian)[:] = (2 * mid - up - down).T / steps**2
+        np.einsum("nkk->nk", hessian)[:] = -(up + down).T / steps**2
         for (a, b), value in zip(self._pairs, both, strict=True):
-            cross = (up[a] + up[b] - mid[0] - value) / (steps[a] * steps[b])
-            hessian[:, a, b] = hessian[:, b, a] = cross
-        usable = np.isfinite(values).all(axis=0)
-        gradient[~usable], hessian[~usable] = 0, 0
+            hessian[:, a, b] = hessian[:, b, a] = (up[a] + up[b] - value) / (steps[a] * steps[b])
         is_free = np.isfinite(features).T
         hessian *= is_free[:, :, None] & is_free[:, None, :]
-        self._steps = 3e-4 / np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0) + 1e-300)
+        bends = np.abs(changes[: self.count] + changes[self.count : 2 * self.count])
+        usual = bends @ self.tally.counts / self.tally.counts.sum() / steps**2
+        self._steps = 3e-4 / np.sqrt(usual + 1e-300)
         return gradient, hessian
 
+    def location_derivatives(self, features: Array) -> tuple[Array, Array]:
+        """Each row's slope and negative curvature in the first feature, at one point."""
+        step = self._step_sizes(features)[0]
+        up, down = self._changes(features, np.outer([step, -step], np.arange(self.count) == 0))
+        return (up - down) / (2 * step), -(up + down) / step**2
 
-def semidefinite(hessian: Array, beside: Array | float = 0.0) -> Array:
+
+def semidefinite(hessian: Array, beside: Array | float = 0.0, *, reflect: bool = False) -> Array:
     """The nearest stack of positive semidefinite matrices, in units of their mean diagonal.
 
-    `beside` is added to that, for entries that may be nothing but rounding error.
+    `beside` is added to that, for entries that may be nothing but rounding error. With
+    `reflect`, a negative curvature changes its sign, and is not dropped.
     """
     scale = np.sqrt(np.abs(np.einsum("nkk->nk", hessian)).mean(axis=0) + beside) + 1e-150
     sizes = np.outer(scale, scale)
     roots, vectors = np.linalg.eigh(hessian / sizes)
-    clipped = (vectors * np.maximum(roots, 0)[:, None]) @ vectors.transpose(0, 2, 1)
+    roots = np.abs(roots) if reflect else np.maximum(roots, 0)
+    clipped = (vectors * roots[:, None]) @ vectors.transpose(0, 2, 1)
     # Stan wants a matrix symmetric to 1e-8, however large its entries are.
     return np.asarray((clipped + clipped.transpose(0, 2, 1)) / 2 * sizes)
 
@@ -187,7 +220,7 @@ def moved_features(margins: list[Margin], values: Values) -> list[Array]:
     bound = margins[0].bound
     points = len(next(iter(values.values())))
     found = [np.empty((margin.count, points, margin.at.size)) for margin in margins]
-    stride = max(1, 2_000_000 // bound.rows.size)
+    stride = max(1, 2_000_000 // max(1, *(margin.at.size for margin in margins)))
     for start in range(0, points, stride):
         within = slice(start, start + stride)
         scope = TableScope(bound.layout, bound.rows, {n: v[within] for n, v in values.items()})
@@ -201,16 +234,19 @@ class Linearization:
     """One margin at one point."""
 
     slopes: Array
-    """Of each feature along each direction: (rows, features, directions). The population's
+    """Of each feature along each direction: (cells, features, directions). The population's
     directions come last."""
     places: list[Array]
-    """For each direction of a group, the unknown that each row sees."""
+    """For each direction of a group, the unknown that each cell sees."""
     gradient: Array
     hessian: Array
+    is_merged: bool
+    """A cell's rows are convex in different directions, so their sum hides most of that. To drop
+    only what is left would leave directions with no curvature, and steps with no end."""
 
     def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, list[Entries]]:
         """The gradient and the information matrix over all unknowns."""
-        hessian = semidefinite(self.hessian) if convex else self.hessian
+        hessian = semidefinite(self.hessian, reflect=self.is_merged) if convex else self.hessian
         indexed, directions = len(self.places), self.slopes.shape[2]
         population = np.arange(unknowns - directions + indexed, unknowns)
         scores = np.einsum("nm,nmd->dn", self.gradient, self.slopes)

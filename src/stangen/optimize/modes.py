@@ -111,8 +111,7 @@ def _has_outliers(pilot: Pilot, point: Point) -> bool:
     """Some row's log-likelihood is convex in its location, as far out in a heavy tail."""
     features = moved_features(pilot.margins, pilot.values(point))
     for margin, at_point in zip(pilot.margins, features, strict=True):
-        gradient, hessian = margin.derivatives(at_point[:, 0])
-        slope, curvature = gradient[:, 0], hessian[:, 0, 0]
+        slope, curvature = margin.location_derivatives(at_point[:, 0])
         rounding = 1e-7 * np.abs(curvature).mean()
         if (curvature < -1e-3 * slope**2 - rounding).any():
             return True

@@ -214,7 +214,7 @@ class Pilot:
         ]
 
     def by_row(self, points: Sequence[Point]) -> list[Array]:
-        """Each margin's log-likelihoods, as (points, rows). Offsets are left out."""
+        """Each margin's log-likelihoods, as (points, its tally's rows). Offsets are left out."""
         features = moved_features(self.margins, self.stacked(points))
         return [m.log_likelihood(f) for m, f in zip(self.margins, features, strict=True)]
 
@@ -223,7 +223,17 @@ class Pilot:
         total = np.zeros((self.shapes[group][0], len(points)))
         for margin, rows in zip(self.margins, self.by_row(points), strict=True):
             for member in group.members:
-                np.add.at(total, margin.levels[member], rows.T)
+                np.add.at(total, margin.levels[member], margin.tally.by_cell(rows).T)
+        return total
+
+    def log_likelihoods(self, points: Sequence[Point]) -> Array:
+        """Of the margins alone. Offsets are left out."""
+        total = np.zeros(len(points))
+        size = sum(m.tally.rows.size + m.count * m.at.size for m in self.margins)
+        parts = min(len(points), 1 + len(points) * size // 8_000_000) if size else 0
+        for part in np.array_split(np.arange(len(points)), parts) if parts else ():
+            each = zip(self.margins, self.by_row([points[i] for i in part]), strict=True)
+            total[part] = sum(rows @ margin.tally.counts for margin, rows in each)
         return total
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
@@ -237,17 +247,14 @@ class Pilot:
     def log_posterior(self, point: Point) -> float:
         """The log posterior, given the sds."""
         if point not in self._known:
-            likelihood = sum(rows.sum(axis=1).mean() for rows in self.by_row(self._sides(point)))
+            likelihood = self.log_likelihoods(self._sides(point)).mean()
             total = float(likelihood + self._log_priors([point])[0])
             self._known[point] = total if np.isfinite(total) else -np.inf
         return self._known[point]
 
     def log_posteriors(self, points: Sequence[Point]) -> Array:
         """As `log_posterior`, of many points at once. Offsets are left out."""
-        total = self._log_priors(points)
-        parts = min(len(points), 1 + len(points) * self.bound.rows.size // 2_000_000)
-        for part in np.array_split(np.arange(len(points)), parts):
-            total[part] += sum(rows.sum(axis=1) for rows in self.by_row([points[i] for i in part]))
+        total = self._log_priors(points) + self.log_likelihoods(points)
         return np.where(np.isfinite(total), total, -np.inf)
 
     def log_mass(self, found: Approximation) -> float:
@@ -309,7 +316,8 @@ class Pilot:
                 slopes[~np.isfinite(slopes)] = 0
                 if margin.shares:
                     slopes = _by_member(slopes, [margin.shares.get(g) for g, _ in effects])
-                found.append(Linearization(slopes, places, *margin.derivatives(centre)))
+                is_merged = margin.tally.cell is not None
+                found.append(Linearization(slopes, places, *margin.derivatives(centre), is_merged))
         return found
 
     def _likelihood_derivatives(self, point: Point) -> Iterator[tuple[Array, Entries]]:

@@ -33,7 +33,8 @@ def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
         costs[[[a != b for a in shapes] for b in shapes]] = np.inf
         before, after = linear_sum_assignment(costs)
         is_swapped |= bool((before != after).any())
-    squares = sum(float((np.diff(rows, axis=0) ** 2).sum()) for rows in pilot.by_row(points))
+    each = zip(pilot.margins, pilot.by_row(points), strict=True)
+    squares = sum(float((rows[1] - rows[0]) ** 2 @ margin.tally.counts) for margin, rows in each)
     return is_swapped and squares < _SAME_FIT
 
 

@@ -1,6 +1,7 @@
 """A family's formulas in NumPy, extended past the edges of its support."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -15,6 +16,14 @@ from stangen.library.families.samplers import sample
 from stangen.library.functions import FUNCTIONS
 
 
+@dataclass(frozen=True, eq=False)
+class ByCell:
+    """A family's arguments once for each cell of rows that share them, and each row's cell."""
+
+    arguments: Mapping[str, Any]
+    place: Array
+
+
 class Derived(Distribution):
     """The distribution that a family's formulas describe, without any point masses."""
 
@@ -23,10 +32,15 @@ class Derived(Distribution):
         self._known: dict[str | ex.Expr, Any] = {"pi": np.pi, "zeros": 0.0}
         for name, symbol in zip(family.arguments, family.stan_arguments, strict=True):
             self._known[symbol] = arguments[name]
+        self._cells: tuple[Derived, Array] | None = None
         formulas, support = family.formulas, family.support
         self._shift = self.value(formulas.shift) if formulas.shift else 0.0
         self.lower = self._shift + (self.value(formulas.lower) if formulas.lower else support.lower)
         self.upper = self.value(formulas.upper) if formulas.upper else support.upper
+
+    def share_terms(self, cells: ByCell) -> None:
+        """From now on, what the parameters alone settle is computed once for each cell."""
+        self._cells = Derived(self.family, cells.arguments), cells.place
 
     @np.errstate(all="ignore")
     def value(self, formula: Symbol | None, **given: object) -> Array:
@@ -41,6 +55,13 @@ class Derived(Distribution):
                 return number
             case Argument(name):
                 return values[name]
+            case _ if self._cells and _is_of_parameters(expr):
+                if expr not in self._known:
+                    cells, place = self._cells
+                    found = cells._evaluate(expr, cells._known)
+                    is_by_cell = np.ndim(found) > 1 and found.shape[-1] > 1
+                    self._known[expr] = found.take(place, axis=-1) if is_by_cell else found
+                return self._known[expr]
             case ex.Defined(_, (term,)):
                 if expr not in values:
                     values[expr] = self._evaluate(term, values)

@@ -7,14 +7,18 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family
-from stangen.library.families.derived import Derived
+from stangen.library.families.derived import ByCell, Derived
 from stangen.library.families.wrappers import Mixture
 
 
-def distribution_of(family: Family, /, **arguments: Any) -> Distribution:
+def distribution_of(
+    family: Family, cells: ByCell | None = None, /, **arguments: Any
+) -> Distribution:
     """Takes `family.arguments` by name, on their working scales."""
     rest = (family.numpy or Derived)(family, arguments)
     assert isinstance(rest, Derived)
+    if cells:
+        rest.share_terms(cells)
     return WithAtoms(rest) if family.formulas.log_share else rest
 
 
@@ -49,6 +53,16 @@ class WithAtoms(Mixture):
         if 1 in rest.family.support.atoms:
             shares, parts = [*shares, share(one=1)], [*parts, Atom(1.0)]
         super().__init__([rest.value(log_share) for log_share in shares], parts)
+        self._is_discrete = rest.family.support.is_discrete
+
+    @np.errstate(all="ignore")
+    def log_density(self, y: Array) -> Array:
+        if self._is_discrete:
+            return super().log_density(y)
+        # A density adds nothing to an atom, so there is no sum to take.
+        (log_zero, _), (log_rest, rest), *one = self.components
+        found = np.where(y == 0, log_zero, log_rest + rest.log_density(y))
+        return np.where(y == 1, one[0][0], found) if one else found
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
