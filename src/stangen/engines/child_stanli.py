@@ -1,6 +1,7 @@
 """What the stanli child does. child_main.py runs it, and says what each exception means."""
 
 import functools
+import os
 import warnings
 from typing import Any
 
@@ -9,6 +10,9 @@ import stanli
 
 # stanli only warns when it drops every transformed parameter and generated quantity.
 warnings.filterwarnings("error", "(?s).*are unavailable", RuntimeWarning)
+# stanli would try thousands of ways to fuse parts of a run of vector operations, each at a cost for
+# every row. That is nine tenths of a copula's preparation, and makes no gradient of ours faster.
+os.environ["STANLI_NO_ISLAND_LIVENESS"] = "1"
 
 
 def version() -> str:

@@ -9,7 +9,7 @@ still win, and the product is taken in logs, which is slower.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -175,8 +175,8 @@ class _Writer:
             else:
                 self.lines.append(Declare("vector[N]", name, "rep_vector(0, N)"))
                 for piece in found:
-                    line = Assign(piece.subset.of(name), piece.code, remark=piece.remark)
-                    self.lines += piece.subset.unless_empty(line)
+                    line = self.inputs.fill(name, piece.subset, piece.code)
+                    self.lines += piece.subset.unless_empty(replace(line, remark=piece.remark))
             names.append(name)
         return names
 

@@ -73,7 +73,8 @@ class _Scores:
         """`end` is low, high or point."""
         indices = f"{self._place}, {subset.index}" if subset.index else str(self._place)
         self.assigned.append((indices, subset.size, end))
-        return Assign(f"{self._low if end == 'low' else self._high}[{indices}]", value)
+        scores = self._low if end == "low" else self._high
+        return self.margin.inputs.fill(scores, subset, value, str(self._place))
 
     def lines(self) -> list[Statement]:
         support = self.outcome.family.support

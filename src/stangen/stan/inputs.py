@@ -23,7 +23,7 @@ from stangen.optimize.records import Plan
 from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS, copula_layout
 from stangen.stan.printing import ROWS, Stored
 from stangen.stan.program import Program
-from stangen.stan.tree import If, Statement
+from stangen.stan.tree import Assign, If, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +191,22 @@ class Inputs:
         kind = f"array[{size}] int<lower=1, upper=N>"
         self.program.declare(index, kind, "which they are", lambda: np.flatnonzero(chosen) + 1)
         return RowSubset(index, size, name, self.kept[chosen])
+
+    def fill(self, name: str, subset: RowSubset, value: str, before: str = "") -> Assign:
+        """Sets a subset's rows of a vector that is 0 there. `before` picks it from an array.
+
+        stanli prepares an assignment to listed rows in a time that grows with their square, so
+        every row reads its value instead, where Python knows the rows.
+        """
+        if subset.rows is None:
+            indices = ", ".join(filter(None, [before, subset.index]))
+            return Assign(f"{name}[{indices}]" if indices else name, value)
+        places = np.ones(self.scope.size, dtype=int)
+        places[subset.rows] = np.arange(subset.rows.size) + 2
+        hint, meaning = f"{subset.index}_place", f"1 + each row's place in {subset.index}, if any"
+        index = self.given(hint, "array[N] int<lower=1>", meaning, places[self.kept])
+        left = f"{name}[{before}]" if before else name
+        return Assign(left, f"append_row(0, {value})[{index}]", "+=")
 
     def subset_names(self, outcome: Outcome, name: str) -> tuple[str, str]:
         """Of its size, and of the array that lists its rows."""

@@ -343,26 +343,36 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                             // rows
-  real<lower=0> ndt_rt_limit;                 // the response time that ndt_rt must stay below
-  int<lower=0> N_choice_floored;              // rows on which choice has a lower end
+  int<lower=1> N;                                  // rows
+  real<lower=0> ndt_rt_limit;                      // the response time that ndt_rt must stay below
+  int<lower=0> N_choice_floored;                   // rows on which choice has a lower end
   array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
   array[N_choice_floored] int choice_end_floored;  // choice - 1
-  vector[N] stimulus;                         // column of the data
-  int<lower=0> N_choice_capped;               // rows on which choice has an upper end
+  vector[N] stimulus;                              // column of the data
+  // 1 + each row's place in choice_floored_rows, if any
+  array[N] int<lower=1> choice_floored_rows_place;
+  int<lower=0> N_choice_capped;  // rows on which choice has an upper end
   array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
   array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
-  vector[N] rt;                               // the outcome
-  int<lower=0> N_confidence_point;            // rows on which confidence is a point
+  // 1 + each row's place in choice_capped_rows, if any
+  array[N] int<lower=1> choice_capped_rows_place;
+  vector[N] rt;                                 // the outcome
+  int<lower=0> N_confidence_point;              // rows on which confidence is a point
   array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
-  vector[N] choice;                           // column of the data
-  int<lower=0> N_confidence_bottom;           // rows on which confidence is exactly 0
+  vector[N] choice;                             // column of the data
+  // 1 + each row's place in confidence_point_rows, if any
+  array[N] int<lower=1> confidence_point_rows_place;
+  int<lower=0> N_confidence_bottom;               // rows on which confidence is exactly 0
   array[N_confidence_bottom] int<lower=1, upper=N> confidence_bottom_rows;  // which they are
   vector[N_confidence_bottom] confidence_bottom;  // the outcome there
-  int<lower=0> N_confidence_top;              // rows on which confidence is exactly 1
+  // 1 + each row's place in confidence_bottom_rows, if any
+  array[N] int<lower=1> confidence_bottom_rows_place;
+  int<lower=0> N_confidence_top;            // rows on which confidence is exactly 1
   array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
-  vector[N_confidence_top] confidence_top;    // the outcome there
+  vector[N_confidence_top] confidence_top;  // the outcome there
+  // 1 + each row's place in confidence_top_rows, if any
+  array[N] int<lower=1> confidence_top_rows_place;
   int<lower=2> N_margins;                     // outcomes in the copula
   int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
   array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower end, else 1
@@ -448,8 +458,10 @@ model {
   array[N_margins] vector[N] score_low = rep_array(rep_vector(0, N), N_margins);
   array[N_margins] vector[N] score_high = rep_array(rep_vector(0, N), N_margins);
   // choice
-  score_low[1, choice_floored_rows] = bernoulli_score(choice_end_floored, logit_mu_choice_floored);
-  score_high[1, choice_capped_rows] = bernoulli_score(choice_capped, logit_mu_choice_capped);
+  score_low[1] += append_row(0,
+      bernoulli_score(choice_end_floored, logit_mu_choice_floored))[choice_floored_rows_place];
+  score_high[1] += append_row(0,
+      bernoulli_score(choice_capped, logit_mu_choice_capped))[choice_capped_rows_place];
   // rt
   target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N),
       rep_vector(ndt_rt, N)));
@@ -458,14 +470,18 @@ model {
   // confidence
   target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
       rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
-  score_high[3, confidence_point_rows] = ordered_beta_score(confidence_point,
-      logit_mu_confidence_point, rep_vector(phi_confidence, N_confidence_point),
-      cutpoint_confidence);
-  score_high[3, confidence_bottom_rows] = score_of_tail(ordered_beta_log_density(confidence_bottom,
-      logit_mu_confidence_bottom, rep_vector(phi_confidence, N_confidence_bottom),
-      cutpoint_confidence));
-  score_low[3, confidence_top_rows] = -score_of_tail(ordered_beta_log_density(confidence_top,
-      logit_mu_confidence_top, rep_vector(phi_confidence, N_confidence_top), cutpoint_confidence));
+  score_high[3] += append_row(0,
+      ordered_beta_score(confidence_point, logit_mu_confidence_point,
+      rep_vector(phi_confidence, N_confidence_point),
+      cutpoint_confidence))[confidence_point_rows_place];
+  score_high[3] += append_row(0,
+      score_of_tail(ordered_beta_log_density(confidence_bottom, logit_mu_confidence_bottom,
+      rep_vector(phi_confidence, N_confidence_bottom),
+      cutpoint_confidence)))[confidence_bottom_rows_place];
+  score_low[3] += append_row(0,
+      -score_of_tail(ordered_beta_log_density(confidence_top, logit_mu_confidence_top,
+      rep_vector(phi_confidence, N_confidence_top),
+      cutpoint_confidence)))[confidence_top_rows_place];
   target += sum(gaussian_copula_exact(score_low, score_high, L_rescor, interval_sides,
       pattern_rows, pattern_outcomes, pattern_counts));
 }
