@@ -127,6 +127,18 @@ class FamilyParameter:
 
 
 @dataclass(frozen=True)
+class Decided:
+    """A time's tails together with its decision, for a copula. `y` counts from any shift."""
+
+    log_share: Symbol
+    """The log probability of the decision."""
+    middle: Symbol
+    """A time that leaves a fair part of that probability on either side."""
+    log_tail: Symbol
+    """The log probability of the decision after `y` where `late` is 1, and elsewhere by then."""
+
+
+@dataclass(frozen=True)
 class Formulas:
     """A distribution as expressions, from which its NumPy form and its Stan functions both derive.
 
@@ -159,6 +171,10 @@ class Formulas:
     log_share: Symbol | None = None
     """With point masses at 0 or 1: the log probability of the part that `is_zero` and `is_one`
     pick. Where both are 0, that is the part which the other formulas describe."""
+    decided: Decided | None = None
+    """Without it, a family with a decision has those from a quadrature of its density."""
+    log_never: Symbol | None = None
+    """The log probability that the time never comes, if it may not; -1e200 or less for none."""
 
     def log_share_at(self, *, zero: float = 0, one: float = 0) -> Symbol:
         assert self.log_share

@@ -139,5 +139,7 @@ fn = _Functions()
 y, u, is_zero, is_one = symbols("y", "u", "is_zero", "is_one")
 # The upper end of an interval that starts at y.
 (y_end,) = symbols("y_end")
+# 1 where the tail that is wanted is the upper one, and 0 where it is the lower.
+(late,) = symbols("late")
 # Two constants. In Stan, `zeros` is a vector.
 pi, zeros = symbols("pi", "zeros")

@@ -49,7 +49,8 @@ st_ctime st_mtime stderr stdin stdout sunbooleantype unix w_coredump w_retcode w
 w_termsig
 """
 _SUFFIXES = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf", "_rng", "_lp")
-_FORMS = ("log_density", "logcdf", "logccdf", "score", "draws_rng")
+_FORMS: tuple[str, ...] = ("log_density", "logcdf", "logccdf", "score", "draws_rng")
+_FORMS += ("decided_tails", "logheight", "middle", "logdecision", "logtail", "lognever")
 
 
 @cache

@@ -4,7 +4,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.ir.offers import Among
 from stangen.stan.chains import chain_log_lik
 from stangen.stan.copula import copula_lines
-from stangen.stan.likelihood import pieces, row_weights
+from stangen.stan.likelihood import added_lines, pieces
 from stangen.stan.margins import Margin
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement
 
@@ -37,11 +37,7 @@ def _log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]
         if margin.outcome.chain:
             lines += chain_log_lik(margin, name)
             continue
-        for piece in pieces(margin):
-            weights = row_weights(margin, piece.subset)
-            value = f"{weights} .* {piece.code}" if weights else piece.code
-            term = Assign(piece.subset.of(name), value, "-=" if piece.is_divisor else "+=")
-            lines += piece.subset.unless_empty(term)
+        lines += added_lines(margin, pieces(margin), name)
     if factor:
         by_name = {margin.outcome.name: margin for margin in margins}
         lines += copula_lines([by_name[name] for name in joined], factor, name)

@@ -11,6 +11,7 @@ from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS
+from stangen.stan.decided_functions import decided_arguments, decided_forms, templated_function
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Printer, Stored, level_of
 from stangen.stan.templating import templates
@@ -41,6 +42,10 @@ _PURPOSES = {
     "logccdf": "Each row's log P(Y > y)",
     "logbetween": "Each row's log P(y < Y <= y_end)",
     "score": "Each row's normal score, inv_Phi(P(Y <= y)),",
+    "middle": "A time after ndt that is usual for each row's decision",
+    "logdecision": "Each row's log probability of its decision",
+    "logtail": "log P(decision, Y - ndt > y) if `late`, else log P(decision, Y - ndt <= y),",
+    "lognever": "Each row's log probability that no decision ever comes",
     "draws_rng": "A random outcome for each row",
 }
 
@@ -90,12 +95,17 @@ def _family_writers(families: Iterable[Family]) -> Writers:
     for family in families:
         for form in [*family.forms, "draws_rng"] if family.stan.has_rng else family.forms:
             writers[f"{family.stan.stem}_{form}"] = partial(_family_function, family, form)
+        for form, formula in decided_forms(family).items():
+            write = _family_function if formula else templated_function
+            writers[f"{family.stan.stem}_{form}"] = partial(write, family, form)
     return writers
 
 
 def _family_function(family: Family, form: str) -> str:
     """It returns one value a row, and takes any outcome and then `Family.stan_arguments`."""
     arguments, forms = typed_arguments(family, form), masked_forms(family)
+    if formula := decided_forms(family).get(form):
+        arguments, forms = decided_arguments(family, form), {form: formula}
     terms: dict[ex.Expr, Statement] = {}
     if form == "draws_rng":
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
@@ -105,7 +115,8 @@ def _family_function(family: Family, form: str) -> str:
                 _lowered(term, terms)
         steps = [Verbatim(family.stan.before_draws)] if family.stan.before_draws else []
     else:
-        returns, rows, steps = "vector", "rows(y[1])" if family.of_one_column else "size(y)", []
+        rows = "rows(y[1])" if family.of_one_column else f"size({arguments[0][1]})"
+        returns, steps = "vector", []
         text = Printer().text(_lowered(forms[form].expr, terms))
     statements = [*terms.values(), *steps]
     if statements or (form in forms and zeros.expr in ex.parts(forms[form].expr)):

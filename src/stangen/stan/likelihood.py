@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.densities import distribution, threaded, two_way_choice
@@ -14,7 +15,7 @@ from stangen.stan.margins import Margin
 from stangen.stan.merged import merged_rows
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
-from stangen.stan.tree import Sample, Statement, Target
+from stangen.stan.tree import Assign, Sample, Statement, Target
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
 _KINDS_OF_INTERVAL = {(True, True): "between", (True, False): "above", (False, True): "below"}
@@ -42,11 +43,21 @@ def likelihood_lines(margin: Margin) -> list[Statement]:
         return pooled_lines(margin, plan.collapse)
     if outcome.is_plain and not (plan.collapse or "weights" in outcome.additions):
         return exact_lines(margin, margin.scored())
+    return added_lines(margin, pieces(margin, merge=True))
+
+
+def added_lines(margin: Margin, terms: list[Piece], log_lik: str | None = None) -> list[Statement]:
+    """Adds each, with its weights, to the target, or to the vector `log_lik` if that is named."""
     lines: list[Statement] = []
-    for piece in pieces(margin, merge=True):
+    for piece in terms:
         weights = piece.repeats or row_weights(margin, piece.subset)
-        total = f"dot_product({weights}, {piece.code})" if weights else f"sum({piece.code})"
-        term = Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark)
+        term: Statement
+        if log_lik:
+            value = f"{weights} .* ({piece.code})" if weights else piece.code
+            term = Assign(piece.subset.of(log_lik), value, "-=" if piece.is_divisor else "+=")
+        else:
+            total = f"dot_product({weights}, {piece.code})" if weights else f"sum({piece.code})"
+            term = Target(f"-{total}" if piece.is_divisor else total, remark=piece.remark)
         lines += piece.subset.unless_empty(term)
     return lines
 
@@ -85,11 +96,7 @@ def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
     """
     outcome, found = margin.outcome, []
     additions, y = outcome.additions, outcome.response
-    lower, upper = additions.get("lb"), additions.get("ub")
-    if outcome.family.support.is_discrete:
-        # The bounds are inclusive, and a count's tails are taken at whole numbers.
-        lower = lower and algebra.subtract(ex.call("ceil", lower), ex.Number(1.0))
-        upper = upper and ex.call("floor", upper)
+    lower, upper = _bounds(outcome)
     meaning = f"rows on which {outcome.name} is not censored"
     if exact := margin.subset("exact", meaning, margin.censoring("==", 0)):
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
@@ -101,10 +108,26 @@ def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
         rows = _Rows(name, f"{name}-censored rows", margin.censoring("==", kind), merge)
         for piece in _intervals(margin, rows, start, end, holds_start=kind == -1):
             found.append(replace(piece, remark=f"{name}-censored"))
-    rows = _Rows("scored", f"rows on which {outcome.name} is scored", None, merge)
-    for piece in _intervals(margin, rows, lower, upper, holds_start=True):
-        found.append(replace(piece, remark="truncation", is_divisor=True))
-    return found
+    meaning = f"rows on which {outcome.name} is scored"
+    return found + truncation_pieces(margin, "scored", meaning, None, merge=merge)
+
+
+def truncation_pieces(
+    margin: Margin, name: str, meaning: str, condition: ex.Expr | None, *, merge: bool
+) -> list[Piece]:
+    """The probability that truncation leaves, on the rows that meet the condition."""
+    rows = _Rows(name, meaning, condition, merge)
+    kept = _intervals(margin, rows, *_bounds(margin.outcome), holds_start=True)
+    return [replace(piece, remark="truncation", is_divisor=True) for piece in kept]
+
+
+def _bounds(outcome: Outcome) -> tuple[ex.Expr | None, ex.Expr | None]:
+    lower, upper = outcome.additions.get("lb"), outcome.additions.get("ub")
+    if not outcome.family.support.is_discrete:
+        return lower, upper
+    # The bounds are inclusive, and a count's tails are taken at whole numbers.
+    before = lower and algebra.subtract(ex.call("ceil", lower), ex.Number(1.0))
+    return before, upper and ex.call("floor", upper)
 
 
 @dataclass(frozen=True)

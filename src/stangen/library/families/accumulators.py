@@ -18,6 +18,8 @@ def _wald() -> Formulas:
     z = named("z", (mu * y - threshold) / root)
     # Infinite unless the drift is positive.
     pace = 1 / fn.abs(fn.max(mu, 0))
+    recedes = named("recedes", fn.is_positive(-mu))
+    log_ever = 2 * threshold * (recedes * mu + recedes - 1)
     return Formulas(
         log_density=fn.log(threshold / (fn.sqrt(2 * pi) * y * root)) - 0.5 * z**2,
         log_cdf=fn.log_sum_exp(fn.log_Phi(z), fn.log_delayed(-z, 2 * threshold / root)),
@@ -26,6 +28,7 @@ def _wald() -> Formulas:
         variance=threshold * pace**3,
         draw=drawn("passage_or_never", threshold, mu),
         shift=ndt,
+        log_never=fn.log1m_exp(log_ever) + 1e200 * (recedes - 1),
     )
 
 

@@ -15,6 +15,8 @@ from stangen.library.families import quantiles
 from stangen.library.families.samplers import sample
 from stangen.library.functions import FUNCTIONS
 
+_NOT_PARAMETERS = ("y", "u", "dec", "late")
+
 
 @dataclass(frozen=True, eq=False)
 class ByCell:
@@ -126,6 +128,6 @@ class Derived(Distribution):
 def _is_of_parameters(term: ex.Expr) -> bool:
     """Whether the parameters alone settle it, so that it can be kept between calls."""
     return not any(
-        isinstance(part, Drawn) or (isinstance(part, Argument) and part.name in ("y", "u", "dec"))
+        isinstance(part, Drawn) or (isinstance(part, Argument) and part.name in _NOT_PARAMETERS)
         for part in ex.parts(term)
     )

@@ -58,7 +58,18 @@ def moments(field: Field, power: int) -> Array:
 
     They are all infinite where their sum is, and NaN where the rule does not settle.
     """
-    stacked = np.stack(np.broadcast_arrays(*field.arguments.values()))
+    return by_distinct_cells(
+        lambda cells: _of_cells(replace(field, arguments=cells), power), field.arguments
+    )
+
+
+def by_distinct_cells(
+    of_cells: Callable[[Mapping[str, Array]], Array],
+    arguments: Mapping[str, Array],
+    at_a_time: int = _CELLS,
+) -> Array:
+    """Applies a function of flat arguments, whose results lie along a first axis."""
+    stacked = np.stack(np.broadcast_arrays(*arguments.values()))
     # Many rows are alike in every draw.
     by_row = np.ascontiguousarray(
         stacked.reshape(-1, stacked.shape[-1] if stacked.ndim > 1 else 1).T
@@ -66,9 +77,8 @@ def moments(field: Field, power: int) -> Array:
     keys = by_row.view(np.dtype((np.void, by_row.itemsize * by_row.shape[1]))).ravel()
     _, first, source = np.unique(keys, return_index=True, return_inverse=True)
     values = by_row[first].T.reshape(len(stacked), -1)
-    cells = replace(field, arguments=dict(zip(field.arguments, values, strict=True)))
-    starts = range(0, max(values.shape[1], 1), _CELLS)
-    found = np.hstack([_of_cells(cells.take(slice(at, at + _CELLS)), power) for at in starts])
+    parts = (values[:, at : at + at_a_time] for at in range(0, max(values.shape[1], 1), at_a_time))
+    found = np.hstack([of_cells(dict(zip(arguments, part, strict=True))) for part in parts])
     found = found.reshape(len(found), by_row.shape[1] // len(stacked), first.size)[..., source]
     return found.reshape(len(found), *stacked.shape[1:])
 

@@ -18,6 +18,7 @@ from stangen.library.families.parts import NDT, POSITIVES, integer_dec
 from stangen.library.families.point_masses import distribution_of
 from stangen.library.families.race_integrals import Field, moments
 from stangen.library.families.samplers import Shape
+from stangen.library.special import Tails
 
 LEVEL = "its level"
 """A racer's further argument where the data says who runs: its decision, or -1 if it sits out."""
@@ -108,7 +109,18 @@ def _formulas(racers: list[Racer], *, is_alike: bool) -> Formulas:
         log_cdf=reduce(fn.log_sum_exp, below),
         log_ccdf=_total(above),
         shift=symbols(NDT.name)[0],
+        log_never=_never(racers, arguments),
     )
+
+
+def _never(racers: list[Racer], arguments: list[_Arguments]) -> Symbol | None:
+    if not all(racer.family.formulas.log_never for racer in racers):
+        return None
+    each = []
+    for number, (racer, own) in enumerate(zip(racers, arguments, strict=True), 1):
+        never = _at(racer.family.formulas.log_never, own, f"racer_{number}")
+        each.append(_runs(own) * never if LEVEL in own else never)
+    return _total(each)
 
 
 def _by_role(family: Family, racers: list[_Arguments], wins: list[Symbol]) -> list[Symbol]:
@@ -188,9 +200,18 @@ class Race(Deciding):
         """Of the time and the decision together or, if `dec` is None, of the time alone."""
         if self.arguments["dec"] is None:
             return np.asarray(np.logaddexp.reduce(self._field.log_wins(y - self._shift)))
+        return np.where(self._is_possible, super().log_density(y), -np.inf)
+
+    @property
+    def _is_possible(self) -> Array:
         gives = [level == self.arguments["dec"] for _, level in self._racers(self.arguments)]
-        is_possible = reduce(np.logical_or, gives) | np.isnan(self.arguments["dec"])
-        return np.where(is_possible, super().log_density(y), -np.inf)
+        return np.asarray(reduce(np.logical_or, gives) | np.isnan(self.arguments["dec"]))
+
+    def log_decided_tails(self, y: Array) -> Tails:
+        below, above = (
+            np.where(self._is_possible, x, -np.inf) for x in super().log_decided_tails(y)
+        )
+        return below, above
 
     def decision_probabilities(self, count: int) -> list[Array]:
         """They add up to less than 1 if it may be that nobody wins."""

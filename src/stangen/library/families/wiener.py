@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
-from stangen.ir.symbols import Symbol, as_symbol, fn, named, symbols, y, y_end, zeros
+from stangen.ir.family import Decided, Family, FamilyParameter, Formulas, StanForms
+from stangen.ir.symbols import Symbol, as_symbol, fn, late, named, symbols, y, y_end, zeros
 from stangen.library.families.decisions import Deciding
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
@@ -57,6 +57,28 @@ def _formulas(varying: Collection[str]) -> Formulas:
         since = named("since", fn.max(y / bs**2, 1e-30 * through))
         return fn.log_passage_between(since, through, start, towards, spread, reach)
 
+    def tail() -> Symbol:
+        if {"sz", "st"} & {*varying}:
+            below, above = (at_boundary(part, start, towards) for part in (BELOW, ABOVE))
+            return late * named("above", above) + (1 - late) * named("below", below)
+        since = named("since", (late + 1e-30) * time)
+        through = named("through", time + late * (time + 20))
+        return fn.log_passage_between(since, through, start, towards, spread, reach)
+
+    # The small number keeps the gradient at a drift of 0.
+    speed = named("speed", fn.sqrt(towards**2 + (spread**2 if "sv" in varying else 0) + 1e-12))
+
+    def share() -> Symbol:
+        at_once = (ABOVE, named("at_once", 1e-30 + zeros), start, towards, spread, reach)
+        if "sz" in varying:
+            return fn.log_passage_ranged(*at_once, zeros, 0, named("extent", sz + _NO_RANGE))
+        if "sv" in varying:
+            return fn.log_passage_part(*at_once)
+        ratio = fn.expm1(-2 * speed * (1 - start)) / fn.expm1(-2 * speed)
+        return fn.log(ratio) + (towards - speed) * start
+
+    # About the mean time, which this is with no drift and with a strong one.
+    middle = bs**2 * start / (speed + 3 / (2 - start)) + (0.5 * st if "st" in varying else 0)
     return Formulas(
         log_density=at_boundary(DENSITY, start, towards) - 2 * fn.log(bs),
         log_cdf=_at_either(partial(at_boundary, BELOW)),
@@ -64,6 +86,7 @@ def _formulas(varying: Collection[str]) -> Formulas:
         log_between=None if {"sz", "st"} & {*varying} else _at_either(between),
         sd=0.36 * bs**2 + (st if "st" in varying else 0),
         shift=ndt,
+        decided=Decided(share(), middle, tail()),
     )
 
 

@@ -45,8 +45,8 @@ class Truncated(Distribution):
         self.lower = np.asarray(np.ceil(lower) if discrete else lower, dtype=float)
         self.upper = np.asarray(np.floor(upper) if discrete else upper, dtype=float)
         # Just short of the lower bound, so that an atom there is kept.
-        self._before = self.lower - 1 if discrete else np.nextafter(self.lower, -np.inf)
-        self._log_mass = log_interval(whole, self._before, self.upper)
+        self.before = self.lower - 1 if discrete else np.nextafter(self.lower, -np.inf)
+        self._log_mass = log_interval(whole, self.before, self.upper)
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
@@ -55,17 +55,17 @@ class Truncated(Distribution):
 
     @np.errstate(all="ignore")
     def log_cdf(self, y: Array) -> Array:
-        part = log_interval(self.whole, self._before, np.minimum(y, self.upper))
+        part = log_interval(self.whole, self.before, np.minimum(y, self.upper))
         return np.asarray(np.minimum(part - self._log_mass, 0))
 
     @np.errstate(all="ignore")
     def log_ccdf(self, y: Array) -> Array:
-        part = log_interval(self.whole, np.maximum(y, self._before), self.upper)
+        part = log_interval(self.whole, np.maximum(y, self.before), self.upper)
         return np.asarray(np.minimum(part - self._log_mass, 0))
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
-        log_before = self.whole.log_cdf(self._before)
+        log_before = self.whole.log_cdf(self.before)
         if np.any(self._log_mass < np.maximum(log_before + np.log(1e-6), -600)):
             # So thin a slice of the whole distribution's probabilities would have too few digits.
             if self.discrete:
