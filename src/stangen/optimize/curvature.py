@@ -33,7 +33,7 @@ from stangen.optimize.factoring import Entries, summed
 from stangen.optimize.tallies import Tally
 
 _LINE = Interval(-math.inf, math.inf)
-_CHUNK = 200_000
+_CHUNK = 50_000
 """Numbers in one array, of those that are worked on together. More would leave the cache."""
 
 
@@ -85,7 +85,7 @@ class Margin:
         self.count = sum(feature.width for feature in self._features)
         self._chunk = _CHUNK // max((feature.width for feature in self._features), default=1)
         if outcome.chain:
-            self._chunk *= 20  # each chunk is filtered step by step
+            self._chunk *= 80  # each chunk is filtered step by step
         self._steps: Array | None = None
         self._pairs = list(itertools.combinations(range(self.count), 2))
         unit = np.eye(self.count)
