@@ -1,7 +1,8 @@
 """Turns IR expressions into Stan statements, each as early and as small as it can be.
 
 What needs no parameter is computed once, in transformed data. What varies only by group is
-computed for each level and then gathered. What a state feeds is computed inside its loop.
+computed for each level and then gathered, and so in an optimized program is whatever has few
+distinct values. What a state feeds is computed inside its loop.
 """
 
 from collections.abc import Callable, Container, Hashable
@@ -15,8 +16,9 @@ from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
+from stangen.stan.cells import CellFinder
 from stangen.stan.inputs import Inputs, RowSubset
-from stangen.stan.printing import REAL, ROWS, Extent, Printer, Stored, level_of
+from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Declare, For, Statement
 
 _COMBINERS = {"sum": "+", "mean": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
@@ -45,6 +47,7 @@ class Lowering:
         self.done: dict[ex.Expr, ex.Expr] = {}
         self._data, self.linear = data, linear
         self.declared: dict[Hashable, Stored] = {}
+        self.finder: CellFinder = data.finder if data else CellFinder(inputs)
 
     def printer(self, at: str | None = None, level: Extent = ROWS) -> Printer:
         return Printer(self.inputs.group_index, level, at)
@@ -66,6 +69,20 @@ class Lowering:
             return lowered
         remark = "" if hint or expr.size < 3 else written(expr)
         return self.assign(expr, hint or hint_for(expr), lowered, remark)
+
+    def part(self, expr: ex.Expr, whole: ex.Expr) -> ex.Expr:
+        """As `lower`. If it has few distinct values, and the whole has many, it is set apart."""
+        lowered = self.lower(expr)
+        if isinstance(lowered, ex.Call) and level_of(lowered) == ROWS and _is_costly(lowered):
+            has_cells = self.finder.has_cells
+            if self._data and has_cells(expr) and not has_cells(whole):
+                return self.named(expr)
+        return lowered
+
+    def extent(self, source: Hashable) -> Extent:
+        """What to compute a value over that neither is one number nor belongs to one group."""
+        cells = self.finder.cells(source) if self._data and isinstance(source, ex.Expr) else None
+        return cells or ROWS
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
         if leaf := self._leaf(expr):
@@ -92,7 +109,7 @@ class Lowering:
         if expr.name == "*":
             expr = self._data_factors_together(expr)
         if FUNCTIONS[expr.name].vectorized:
-            return _folded(expr.with_children(tuple(map(self.lower, expr.children))))
+            return _folded(expr.with_children(tuple(self.part(a, expr) for a in expr.children)))
         value = self._by_row(expr, hoist=True)
         return value if isinstance(value, ex.Number) else self.assign(expr, hint_for(expr), value)
 
@@ -149,7 +166,13 @@ class Lowering:
         return self.lines, None
 
     def size(self, level: Extent) -> str:
+        if isinstance(level, Cells):
+            return level.size
         return self.inputs.group_size(level) if isinstance(level, Group) else "N"
+
+    def index(self, level: Group | Cells) -> str:
+        """The array that gives each row's level, or its cell."""
+        return level.index if isinstance(level, Cells) else self.inputs.group_index(level)
 
     def declare(
         self,
@@ -177,6 +200,8 @@ class Lowering:
             return self.declared[source]
         lines, at = self._target(source)
         level = ROWS if at else level_of(value)
+        if level == ROWS and _is_costly(value):
+            level = self.extent(source)
         remark = "" if remark == hint else remark
         calls = [FUNCTIONS[part.name] for part in ex.parts(value) if isinstance(part, ex.Call)]
         needs_loop = level != REAL and not all(function.vectorized for function in calls)
@@ -205,10 +230,11 @@ class Lowering:
     def _reduce(self, expr: ex.Reduce) -> Stored:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
-        total = self.declare(expr, hint_for(expr), ROWS, (), written(expr))
-        left = self.printer(at).text(total)
-        combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at)
-        lines.append(Assign(left, self.vector(values, at, k="1")))
+        level = self.extent(expr)
+        total = self.declare(expr, hint_for(expr), level, (), written(expr))
+        left = self.printer(at, level).text(total)
+        combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at, level)
+        lines.append(Assign(left, self.vector(values, at, level, k="1")))
         lines += self.for_each(values.dims, Assign(left, combined), first=2)
         if expr.name == "mean":
             lines.append(Assign(left, f"{left} / {self.inputs.dims_size(values.dims)}"))
@@ -217,13 +243,14 @@ class Lowering:
     def _pick(self, expr: ex.Pick) -> Stored:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
-        variable = self.declare(expr, hint_for(expr), ROWS, expr.dims, "one for each level")
-        if len(options) == 1:
-            every = Assign(self.vector(variable, at), self.vector(options[0], at))
-            lines += self.for_each(expr.dims, every)
+        level = self.extent(expr)
+        variable = self.declare(expr, hint_for(expr), level, expr.dims, "one for each level")
+        values = [self.vector(option, at, level) for option in options]
+        if len(values) == 1:
+            lines += self.for_each(expr.dims, Assign(self.vector(variable, at, level), values[0]))
             return variable
-        for place, option in enumerate(options, 1):
-            lines.append(Assign(self.vector(variable, at, k=str(place)), self.vector(option, at)))
+        for place, value in enumerate(values, 1):
+            lines.append(Assign(self.vector(variable, at, level, k=str(place)), value))
         return variable
 
     def is_stepped(self, expr: ex.Expr) -> bool:
@@ -260,7 +287,7 @@ class Lowering:
         """Where each row finds its entry, among entries that each have a value for this extent."""
         inputs, key, data = self.inputs, ("places", places, level), self._data or self
         if key not in data.declared:
-            own = f"{inputs.group_index(level)}[n]" if isinstance(level, Group) else "n"
+            own = "n" if isinstance(level, str) else f"{self.index(level)}[n]"
             hint = f"{places}_by_{level.name if isinstance(level, Group) else 'row'}"
             place = f"({places}[n] - 1) * {self.size(level)} + {own}"
             name = inputs.derive(key, hint, "array[N] int", None, "where each row finds its entry")
@@ -327,6 +354,16 @@ def _halved(place: ex.Expr, entries: tuple[ex.Expr, ...], first: int) -> ex.Expr
         _halved(place, entries[half:], first + half),
     )
     return ex.call("ifelse", ex.call("<", place, ex.Number(first + half)), lower, upper)
+
+
+def _is_costly(value: ex.Expr) -> bool:
+    """Whether a lowered value takes longer on each row than looking it up would."""
+    return any(
+        part.level not in (REAL, ROWS)
+        if isinstance(part, Stored)
+        else isinstance(part, ex.Call) and part.name not in ("+", "*", "negate")
+        for part in ex.parts(value)
+    )
 
 
 def _is_total(expr: ex.Expr) -> bool:

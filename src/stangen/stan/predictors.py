@@ -11,14 +11,14 @@ from stangen.library.terms.gaussian_process import Process
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
-from stangen.stan.printing import ROWS, Stored, level_of
+from stangen.stan.printing import ROWS, Cells, Extent, Stored, level_of
 from stangen.stan.processes import ProcessWriter
 
 
 def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
     layout = hierarchy.layout
     predictor, terms = layout.spec.predictors[name], layout.spec.all_terms(name)
-    parts = [lowering.lower(predictor.body)] if predictor.body else []
+    parts = [lowering.part(predictor.body, ex.Linear(name))] if predictor.body else []
     for term in terms:
         if hierarchy.inputs.plan.bound is None and any(f.by and f.by.has_levels for f in term):
             cause = f"{term_text(term)} has a curve for each level of a factor, so it needs data."
@@ -33,21 +33,28 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
     value = algebra.add(*(term for part in parts for term in _summands(part)))
     if isinstance(value, ex.Number | Stored):
         return value
-    return lowering.assign(ex.Linear(name), _hint(predictor, value), value)
+    return lowering.assign(ex.Linear(name), _hint(lowering, predictor, value), value)
 
 
 def _summands(expr: ex.Expr) -> tuple[ex.Expr, ...]:
     return expr.arguments if isinstance(expr, ex.Call) and expr.name == "+" else (expr,)
 
 
-def _hint(predictor: Predictor, value: ex.Expr) -> str:
+def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
     if predictor.is_outcome:
         stem = on_link_scale(predictor.name.partition("[")[0], predictor.link)
         return f"{stem}_{predictor.prefix}".removesuffix("_")
     if () not in predictor.terms:
         return predictor.intercept_name
-    level = level_of(value)
-    return f"{predictor.intercept_name}_by_{level.name if isinstance(level, Group) else 'row'}"
+    if isinstance(level := level_of(value), Group):
+        return f"{predictor.intercept_name}_by_{level.name}"
+    has_cells = lowering.finder.has_cells(ex.Linear(predictor.name))
+    return f"{predictor.intercept_name}_by_{'cell' if has_cells else 'row'}"
+
+
+def _on(level: Extent, data: str) -> str:
+    """A matrix or an array with an entry for each row, at one row of each cell."""
+    return f"{data}[{level.first}]" if isinstance(level, Cells) else data
 
 
 def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Expr:
@@ -64,7 +71,9 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
             return None if is_estimated else lowering.lower(part)
         basis = hierarchy.inputs.basis(part, population.size(part.weights))
         weights = population.name(part.weights)
-        return lowering.declare(part, f"{weights}_by_row", ROWS, (), value=f"{basis} * {weights}")
+        level = lowering.extent(part.factor.expr)
+        value = f"{_on(level, basis)} * {weights}"
+        return lowering.declare(part, f"{weights}_by_row", level, (), value=value)
 
     return ex.rewritten(expr, stored)
 
@@ -119,17 +128,18 @@ class _Term:
             columns = range(len(self.shapes))
             weights[:0] = [(Stored(self.coefficients, before=str(k + 1)), k) for k in columns]
         elif self.coefficients:
-            hint, code = f"{inputs.term_name(name, term)}_effect", self._product(self.coefficients)
-            parts.append(self.lowering.declare((name, term), hint, ROWS, (), value=code))
+            level = self.lowering.extent(ex.Linear(name))
+            hint, code = inputs.term_name(name, term), self._product(self.coefficients, level)
+            parts.append(self.lowering.declare((name, term), f"{hint}_effect", level, (), "", code))
         for weight, k in weights:
             design = Stored(inputs.design(name, data_factors(term)), ROWS, after=str(k + 1))
             parts.append(algebra.multiply(weight, *self.shapes[k : k + 1], design))
         return parts
 
-    def _product(self, coefficients: str) -> str:
+    def _product(self, coefficients: str, level: Extent) -> str:
         """Its design matrix times its coefficients."""
         inputs, name, term = self.lowering.inputs, self.predictor.name, self.term
         if len(term) > 1 or not term[0].is_lookup:
-            return f"{inputs.design(name, term)} * {coefficients}"
+            return f"{_on(level, inputs.design(name, term))} * {coefficients}"
         by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
-        return f"{by_level}[{inputs.level_index(name, term)}]"
+        return f"{by_level}[{_on(level, inputs.level_index(name, term))}]"

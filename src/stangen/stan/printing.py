@@ -12,8 +12,20 @@ from stangen.ir.groups import Group
 from stangen.ir.writing import ATOM, PRECEDENCE, is_negated
 from stangen.library.functions import FUNCTIONS
 
-Extent = Group | str
-"""What a value varies over: nothing (REAL), the levels of a group, or ROWS."""
+
+@dataclass(frozen=True)
+class Cells:
+    """Sets of rows that agree on all that some value depends on. The fields are Stan's names."""
+
+    size: str
+    index: str
+    """Each row's cell."""
+    first: str
+    """One row of each cell."""
+
+
+Extent = Group | Cells | str
+"""What a value varies over: nothing (REAL), the levels of a group, some cells, or ROWS."""
 REAL, ROWS = "real", "rows"
 _TERNARY = 0
 
@@ -78,15 +90,18 @@ class Printer:
         if isinstance(expr, Stored):
             return self._symbol(expr), ATOM
         assert isinstance(expr, ex.Call), expr
-        if isinstance(level, Group) and self.level == ROWS and not self.one_row:
+        if level not in (REAL, ROWS, self.level) and not self.one_row:
             whole = Printer(self.group_index, level, k=self.k).text(expr, ATOM)
             return f"{whole}[{self._index(level)}]", ATOM
         return self._call(expr)
 
     def _index(self, level: Extent) -> str | None:
-        if not isinstance(level, Group) or level == self.level:
+        if level == self.level:
             return self.at
-        return f"{self.group_index(level)}[{self.at}]" if self.at else self.group_index(level)
+        rows = _taken(self.level.first, self.at) if isinstance(self.level, Cells) else self.at
+        if isinstance(level, str):
+            return rows
+        return _taken(level.index if isinstance(level, Cells) else self.group_index(level), rows)
 
     def _symbol(self, variable: Stored) -> str:
         level = self.k if variable.each else ""
@@ -140,6 +155,10 @@ class Printer:
                 return f"log1m({self.text(share)})", ATOM
         arguments = [self.text(argument) for argument in call.arguments]
         return (stan.format(*arguments) if "{" in stan else f"{stan}({', '.join(arguments)})"), ATOM
+
+
+def _taken(array: str, at: str | None) -> str:
+    return f"{array}[{at}]" if at else array
 
 
 def _is_integer(expr: ex.Expr) -> bool:
