@@ -7,12 +7,14 @@ import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing
-from stangen.ir import algebra
+from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Predictor, WrittenPrior
 from stangen.ir.terms import Term, at_all_cutpoints
 from stangen.ir.writing import target_text, written
+from stangen.numeric.indicators import Indicators, widest
+from stangen.numeric.scope import Scope
 
 _COLLINEAR = 1e-10
 """The share of a column's variance below which the columns before it are said to explain it."""
@@ -75,13 +77,16 @@ def _check_design(
         )
     ]
     used = bound.users(value) & scope.known_rows([value])
-    design = np.hstack([scope.design(name, term)[used] for name, term in terms])
-    is_finite = np.isfinite(design).all(axis=1)
     has_cutpoints = owner is not None and owner.family.cutpoints == "levels"
     has_intercept = () in predictor.terms or has_cutpoints
+    group = owner.additions.get("thres") if owner else None
+    if not group and _is_wide_and_sound(scope, terms, used, has_intercept=has_intercept):
+        return []
+    design = np.hstack([scope.design(name, term)[used] for name, term in terms])
+    is_finite = np.isfinite(design).all(axis=1)
     design = _centered(design[is_finite], columns, has_intercept=has_intercept)
     _refuse_constant(design, columns)
-    if owner and (group := owner.additions.get("thres")):
+    if group:
         design = _within_groups(design, columns, group, scope.by_row(group)[used][is_finite])
     _refuse_collinear(design, columns)
     free = [place for place, c in enumerate(columns) if not (c.is_fixed or c.is_curve)]
@@ -89,6 +94,24 @@ def _check_design(
         return []
     unit = design[:, free] / _norms(design[:, free]).clip(1e-300)
     return [columns[free[k]].target for k in np.flatnonzero(_are_explained(unit.T @ unit))]
+
+
+def _is_wide_and_sound(
+    scope: Scope, terms: list[tuple[str, Term]], used: Array, *, has_intercept: bool
+) -> bool:
+    """Clears a design with many levels without building it. Only a doubtful one is built."""
+    if not (wide := widest(scope.layout, terms)):
+        return False
+    ones = np.ones((used.sum(), 1))
+    designs = (scope.design(*each)[used] for each in terms if each != wide)
+    others = np.hstack([ones[:, :0], *designs])
+    if not np.isfinite(others).all():
+        return False
+    if has_intercept or all(factor.every_level for factor in wide[1]):
+        others = _centered(others, [], has_intercept=True)
+    others = np.hstack([ones, others]) if has_intercept else others
+    found = Indicators.of(scope, *wide, used).stand_ins(others, ones[:, 0])
+    return found is not None and found.independence > _COLLINEAR * (1 + 2 * limits.COEFFICIENTS)
 
 
 def _target(predictor: Predictor, term: Term, coefficient: str) -> str:

@@ -247,6 +247,20 @@ class Scope:
         places = self.rows.places(self.value(factor.expr), self._learned(predictor, factor))
         return np.nan_to_num(places, nan=-1).astype(int)
 
+    def lookup_places(self, predictor: str, term: Term) -> Array:
+        """For a product of lookups, the column in which each row has its 1, from 0.
+
+        It is one past the last on a row that has none, and -1 where a level is missing.
+        """
+        found, width = np.zeros((1, 1), dtype=int), 1
+        is_missing = is_reference = np.zeros((1, 1), dtype=bool)
+        for factor in term:
+            places, skipped = self.level_places(predictor, factor), int(not factor.every_level)
+            is_missing, is_reference = is_missing | (places < 0), is_reference | (places < skipped)
+            found = found + width * (places - skipped)
+            width *= len(self._learned(predictor, factor)) - skipped
+        return np.where(is_missing, -1, np.where(is_reference, width, found))
+
     def term_columns(self, predictor: str, term: Term) -> Array:
         """A term's columns at these values of the parameters: (draws, rows, columns)."""
         if not (shapes := self.layout.shapes(predictor, term)):
@@ -328,6 +342,13 @@ class Scope:
         return np.asarray(sum(self.value(weight) * table[:, levels] for weight, levels in weighted))
 
     def _term(self, predictor: str, term: Term, coefficients: Array) -> Array:
+        lookups = tuple(factor for factor in term if not factor.is_number)
+        if lookups and all(factor.is_lookup for factor in lookups):
+            draws = len(coefficients)
+            table = _with_missing(np.column_stack([coefficients, np.zeros(draws)]), axis=1)
+            found = table[np.arange(draws)[:, None], self.lookup_places(predictor, lookups)]
+            numbers = (self.value(factor.expr) for factor in term if factor.is_number)
+            return np.asarray(functools.reduce(operator.mul, numbers, found))
         if len(term) == 1 and term[0].is_categorical:
             levels = self._learned(predictor, term[0])
             coding = term[0].columns(np.arange(len(levels)), levels)

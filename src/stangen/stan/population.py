@@ -21,7 +21,7 @@ from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Declare, Statement
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Declared:
     """One Stan variable, and the parameters that it holds."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.numeric.indicators import StandIns
 
 _ROUNDING = 1e-11
 """The share of a column below which nothing is said to be left of it."""
@@ -70,6 +71,23 @@ class Clearing:
         for other, row in zip(of, weights.tolist(), strict=True):
             for place, weight in zip(places, row, strict=True):
                 self.shifts[other][place] = self.shifts[other].get(place, 0.0) + weight
+
+    def spelled_out(self, first: int, stand_ins: StandIns) -> list[dict[int, float]]:
+        """The shifts, with a term's own columns in place of the stand-ins that start at `first`."""
+        width, count = stand_ins.mixtures.shape
+        end = first + count
+
+        def widened(shift: dict[int, float]) -> dict[int, float]:
+            found = {p: weight for p, weight in shift.items() if p < first}
+            if first in shift:
+                own = np.array([shift[p] for p in range(first, end)]) @ stand_ins.loadings
+                found |= dict(enumerate(own.tolist(), first))
+            return found | {p + width - count: weight for p, weight in shift.items() if p >= end}
+
+        places = list(self.shifts[first])
+        weights = np.array([[shift[p] for p in places] for shift in self.shifts[first:end]])
+        rows = [dict(zip(places, w, strict=True)) for w in (stand_ins.mixtures @ weights).tolist()]
+        return [widened(shift) for shift in (*self.shifts[:first], *rows, *self.shifts[end:])]
 
     def clear_nearly_collinear(self, places: list[int]) -> None:
         """Finds from the numbers what a column's name does not tell: a square or a product, say."""

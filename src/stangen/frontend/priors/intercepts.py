@@ -8,11 +8,14 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Predictor, WrittenPrior
-from stangen.ir.terms import Factor
+from stangen.ir.terms import Factor, Term
 from stangen.library.distributions import support
 from stangen.library.terms.uncertain import Uncertain
+from stangen.numeric.indicators import Indicators, has_many_levels
+from stangen.numeric.scope import Scope
 
 
 def centered_names(layout: Layout, written: WrittenPrior) -> tuple[str, ...]:
@@ -49,6 +52,18 @@ def _has_mean(factor: Factor) -> bool:
     return not factor.expansion or isinstance(factor, Uncertain)
 
 
+def _means(scope: Scope, name: str, terms: tuple[Term, ...], counts: Array) -> Array:
+    """Of the terms' columns, over the rows that have them all."""
+    wide = [term for term in terms if has_many_levels(scope.layout, name, term)]
+    indexed = {term: Indicators.of(scope, name, term, slice(None)) for term in wide}
+    designs = {term: scope.design(name, term) for term in terms if term not in wide}
+    known = [np.isfinite(design).all(axis=1) for design in designs.values()]
+    used = np.all([counts > 0, *known, *(each.places >= 0 for each in indexed.values())], axis=0)
+    means = {t: np.average(x[used], axis=0, weights=counts[used]) for t, x in designs.items()}
+    means |= {t: each.totals(counts * used) / counts[used].sum() for t, each in indexed.items()}
+    return np.concatenate([means[term] for term in terms])
+
+
 def at_means(layout: Layout, bound: Bound | None, written: WrittenPrior) -> WrittenPrior:
     """With its shift. As in brms, curves and monotonic terms stay at 0."""
     predictor, prior = _predictor(layout, written), written.prior
@@ -70,11 +85,8 @@ def at_means(layout: Layout, bound: Bound | None, written: WrittenPrior) -> Writ
     if bound is None or {*columns} & {*bound.lacking}:
         cause = f"A prior on {written.target} needs data, for the predictors' means."
         raise StangenError(cause, written.span, f"Give the data, or {fix}")
-    name, scope = predictor.name, bound.scope()
-    design = np.hstack([scope.design(name, term) for term in terms])
-    counts = bound.weights_of(ex.Linear(name))
-    used = (counts > 0) & np.isfinite(design).all(axis=1)
-    means = np.average(design[used], axis=0, weights=counts[used])
+    name = predictor.name
+    means = _means(bound.scope(), name, terms, bound.weights_of(ex.Linear(name)))
     # The linear predictor is subtracted from cutpoints.
     weights = means if () in predictor.terms else -means
     names = (coefficient for term in terms for coefficient in layout.coefficients[name, term])

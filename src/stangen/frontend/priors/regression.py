@@ -6,6 +6,7 @@ cleared columns, in units of what is left of each given all the others. An effec
 spread allows is then within its prior, however the formula spells the columns.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,9 +22,12 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, Layout
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
+from stangen.numeric.indicators import Indicators, StandIns, widest
 from stangen.numeric.populations import known_covariance
 
 _WIDE = 2.5
+_INDEPENDENT = 1e-12
+"""Below this, a design is too near collinear for stand-ins to give its weights."""
 _Shift = tuple[tuple[str, float], ...]
 
 
@@ -31,13 +35,13 @@ _Shift = tuple[tuple[str, float], ...]
 class _Columns:
     """One term of one predictor, times that predictor's multiplier."""
 
+    predictor: str
     term: Term
     multiplier: ex.Expr
     names: tuple[str, ...]
     variables: frozenset[str]
     is_numeric: bool
     """It holds a measurement, which has units; and not only levels and truth values."""
-    design: Array
 
 
 @dataclass
@@ -108,9 +112,6 @@ class Regression:
 
     def _columns(self, predictor: str, term: Term) -> _Columns:
         spec, multiplier = self.layout.spec, self.multipliers[predictor]
-        design = np.full((1, self.layout.width(predictor, term)), np.nan if term else 1.0)
-        if self.bound and not self._is_lacking(*(factor.expr for factor in term)):
-            design = self.bound.scope().design(predictor, term)[self._used]
         parts = spec.walk([multiplier, *(factor.expr for factor in term)], history=False)
         sources = (p for p in parts if isinstance(p, ex.Column | ex.Read | ex.Position))
         variables = frozenset(getattr(source, "name", "") for source in sources)
@@ -118,15 +119,39 @@ class Regression:
         is_numeric |= any(not (factor.is_categorical or factor.is_truth) for factor in term)
         is_numeric |= "" in variables
         names = self.layout.coefficients.get((predictor, term), ())
-        design = design * self._values(multiplier)[:, None]
-        return _Columns(term, multiplier, names, variables, is_numeric, design)
+        return _Columns(predictor, term, multiplier, names, variables, is_numeric)
+
+    def _design(self, columns: _Columns) -> Array:
+        predictor, term = columns.predictor, columns.term
+        design = np.full((1, self.layout.width(predictor, term)), np.nan if term else 1.0)
+        if self.bound and term and not self._is_lacking(*(factor.expr for factor in term)):
+            design = self.bound.scope().design(predictor, term)[self._used]
+        return np.asarray(design * self._values(columns.multiplier)[:, None])
+
+    def _designs(
+        self, terms: list[_Columns]
+    ) -> tuple[dict[_Columns, Array], tuple[_Columns, StandIns] | None]:
+        """Each one's. A term of many levels may have stand-ins instead, and is then named."""
+        plain = {
+            (c.predictor, c.term): c
+            for c in terms
+            if not (c.is_numeric or self._is_lacking(*(factor.expr for factor in c.term)))
+        }
+        key = widest(self.layout, plain)
+        found = {c: self._design(c) for c in terms if not key or c is not plain[key]}
+        if not (key and self.bound):
+            return found, None
+        wide, others = plain[key], np.hstack([np.empty((self._used.size, 0)), *found.values()])
+        indicators = Indicators.of(self.bound.scope(), *key, self._used)
+        own = indicators.stand_ins(others, self._weights)
+        if own is None or own.independence < _INDEPENDENT or not self._mean(wide.multiplier):
+            return found | {wide: self._design(wide)}, None
+        return found | {wide: own.columns * self._values(wide.multiplier)[:, None]}, (wide, own)
 
     def _baseline(self, terms: list[_Columns]) -> _Columns | None:
         """The intercept, or the one coefficient for each level that takes its place."""
         if self.cutpoints:
-            minus_one = ex.Number(-1.0)
-            design = self._values(minus_one)[:, None]
-            return _Columns((), minus_one, self.cutpoints[:1], frozenset(), False, design)
+            return _constant(-1.0, self.cutpoints[:1])
         spanning = (c for c in terms if not c.is_numeric and all(f.every_level for f in c.term))
         return next(spanning, None)
 
@@ -141,15 +166,15 @@ class Regression:
     ) -> dict[str, Prior]:
         terms = [baseline, *slopes] if baseline else slopes
         names = [name for columns in terms for name in columns.names]
-        clearing, sizes = self._cleared(terms, baseline)
+        weights, size_of = self._cleared(terms, baseline)
         shifts = {
             name: tuple((names[place], weight) for place, weight in sorted(shift.items()))
-            for name, shift in zip(names, clearing.shifts, strict=True)
+            for name, shift in zip(names, weights, strict=True)
         }
         scale = self.scale if baseline else self._without_intercept(slopes)
         if scale is None:
             return {}
-        size_of, found = dict(zip(names, sizes, strict=True)), {}
+        found = {}
         for columns in slopes:
             for name in columns.names:
                 size = size_of[name] if columns.is_numeric else self._unit(columns)
@@ -161,22 +186,32 @@ class Regression:
             found |= self._baseline_priors(baseline, scale.centre, shifts)
         return found
 
-    def _cleared(self, terms: list[_Columns], baseline: _Columns | None) -> tuple[Clearing, Array]:
-        """The cleared columns, and the size of what is left of each given the others."""
-        ends = np.cumsum([len(columns.names) for columns in terms]).tolist()
-        places = {c: [*range(end - len(c.names), end)] for c, end in zip(terms, ends, strict=True)}
-        clearing = Clearing.of(weighted(np.hstack([c.design for c in terms]), self._weights))
+    def _cleared(
+        self, terms: list[_Columns], baseline: _Columns | None
+    ) -> tuple[list[dict[int, float]], dict[str, float]]:
+        """The shifts that clear the columns, and the size that the others leave a numeric one."""
+        designs, narrowed = self._designs(terms)
+        counter = itertools.count()
+        places = {c: [next(counter) for _ in designs[c].T] for c in terms}
+        clearing = Clearing.of(weighted(np.hstack([designs[c] for c in terms]), self._weights))
         for number, current in enumerate(terms):
             contained = [c for c in terms[:number] if c is baseline or _contains(current, c)]
             clearing.clear(places[current], [place for c in contained for place in places[c]])
-        numeric = [place for c in terms if c.is_numeric for place in places[c]]
-        if not numeric:
-            return clearing, norms(clearing.columns)
+        numeric = {
+            n: p for c in terms if c.is_numeric for n, p in zip(c.names, places[c], strict=True)
+        }
+        sizes = self._sizes(clearing, numeric) if numeric else {}
+        if narrowed:
+            return clearing.spelled_out(places[narrowed[0]][0], narrowed[1]), sizes
+        return clearing.shifts, sizes
+
+    def _sizes(self, clearing: Clearing, numeric: Mapping[str, int]) -> dict[str, float]:
+        """Clears those that are nearly collinear first. `numeric` gives their places."""
         # Shrunk columns keep their own sizes: among so many, little is left of any.
         own, shrunk = norms(clearing.columns), self.layout.spec.scales.sds
-        is_shrunk = np.array([name in shrunk for columns in terms for name in columns.names])
-        clearing.clear_nearly_collinear(numeric)
-        return clearing, np.where(is_shrunk & (own > 0), own, _sizes_left(clearing.columns))
+        clearing.clear_nearly_collinear(list(numeric.values()))
+        left = _sizes_left(clearing.columns)
+        return {n: own[p] if n in shrunk and own[p] > 0 else left[p] for n, p in numeric.items()}
 
     def _without_intercept(self, slopes: list[_Columns]) -> Scale | None:
         """With no intercept, the slopes have to reach the outcome's level as well as its spread."""
@@ -185,7 +220,9 @@ class Regression:
             from_data = scale.spread_from_data or scale.centre_from_data
             spread = math.hypot(scale.spread, scale.centre)
             return replace(scale, spread=spread, spread_from_data=from_data)
-        design = np.hstack([*(c.design for c in slopes), np.ones((self._used.size, 1))])
+        terms = [*slopes, _constant(1.0, ())]
+        designs, _ = self._designs(terms)
+        design = np.hstack([designs[c] for c in terms])
         spans_intercept = shares_left(weighted(design, self._weights))[-1] == 0
         return None if spans_intercept else scale
 
@@ -212,7 +249,8 @@ class Regression:
         is_slope = np.array([columns.is_numeric for columns in own])
         sizes = np.array([1.0 if c.is_numeric else self._unit(c) for c in own])
         if is_slope.any():
-            picked = [c.design[:, effect.column] for c, effect in zip(own, effects, strict=True)]
+            designs = {c: self._design(c) for c in terms.values()}
+            picked = [designs[c][:, effect.column] for c, effect in zip(own, effects, strict=True)]
             ones = np.full(self._used.size, float(has_intercept))
             with_ones = weighted(np.column_stack([*picked, ones]), self._weights)
             design = with_ones[:, :-1]
@@ -238,6 +276,10 @@ class Regression:
         covariance = known_covariance(self.layout, effect.group)
         assert covariance is not None
         return float(np.sqrt(np.diag(covariance).mean()))
+
+
+def _constant(value: float, names: tuple[str, ...]) -> _Columns:
+    return _Columns("", (), ex.Number(value), names, frozenset(), is_numeric=False)
 
 
 def _contains(current: _Columns, earlier: _Columns) -> bool:
