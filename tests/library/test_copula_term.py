@@ -9,13 +9,13 @@ import stanli
 from scipy import integrate, special, stats
 
 from stangen.errors import StangenError
+from stangen.library.correlations import Correlations
 from stangen.library.families.copula import (
     ABOVE,
     BELOW,
     BETWEEN,
     MISSING,
     POINT,
-    conditional_score,
     copula_log_likelihood,
 )
 from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
@@ -43,7 +43,7 @@ def bounds(kinds, unused=0.0):
 
 
 def numpy_terms(lower, upper, kinds, correlation=CORRELATION):
-    correlation = correlation[None, : len(kinds), : len(kinds)]
+    correlation = Correlations.shared(correlation[None, : len(kinds), : len(kinds)])
     return copula_log_likelihood(lower[:, None], upper[:, None], kinds, correlation)[0]
 
 
@@ -116,7 +116,9 @@ def test_each_draw_has_its_own_correlation_and_bounds():
         numpy_terms(2 * lower, 2 * upper, EVERY_ROW, correlations[1]),
     ]
     np.testing.assert_allclose(
-        copula_log_likelihood(*both, EVERY_ROW, correlations), expected, atol=1e-12
+        copula_log_likelihood(*both, EVERY_ROW, Correlations.shared(correlations)),
+        expected,
+        atol=1e-12,
     )
 
 
@@ -126,30 +128,10 @@ def test_impossible_and_certain_intervals():
     np.testing.assert_allclose(numpy_terms(upper, upper, kinds), [-np.inf, np.log(0.5), np.nan])
 
 
-def test_scores_drawn_in_turn_have_the_correlation():
-    rng, shape = np.random.default_rng(4), (2, 20_000)
-    correlations = np.array([CORRELATION, CORRELATION[::-1, ::-1]])
-    scores = np.empty((4, *shape))
-    for j in range(4):
-        scores[j] = conditional_score(correlations, scores[:j], rng, shape=shape)
-    for draw in range(2):
-        np.testing.assert_allclose(np.cov(scores[:, draw]), correlations[draw], atol=0.04)
-
-
-def test_a_score_that_was_not_drawn_is_integrated_out():
-    earlier = np.ones((2, 1, 20_000))
-    earlier[1, :, ::2] = np.nan
-    scores = conditional_score(CORRELATION[None], earlier, np.random.default_rng(5))[0]
-    given_both = np.linalg.solve(CORRELATION[:2, :2], CORRELATION[:2, 2]).sum()
-    np.testing.assert_allclose(
-        [scores[::2].mean(), scores[1::2].mean()], [-0.4, given_both], 0, 0.04
-    )
-
-
 def test_correlations_that_cannot_hold_together_are_an_error():
     correlation = np.array([[[1, 0.9, 0.9], [0.9, 1, -0.9], [0.9, -0.9, 1]]])
     with pytest.raises(StangenError, match="not positive definite"):
-        conditional_score(correlation, np.empty((0, 1, 2)), np.random.default_rng(0), shape=(1, 2))
+        Correlations.shared(correlation)
 
 
 def stan_function(name, kinds):

@@ -81,6 +81,7 @@ def predict(
     wanted = [o for o in spec.scored if outcome and outcome == o.decision]
     wanted = wanted or outcomes_named(spec, outcome)
     wanted = [o.regression for o in wanted] if kind == "linear" else wanted
+    wanted = wanted if kind == "response" else [o.alone for o in wanted]
     needed = drawn_outcomes(spec, free=free) if kind == "response" else wanted
     roots = [expr for each in needed for expr in each.inputs]
     require_used(fit, held, "The prediction", roots, spec.columns(roots), groups)

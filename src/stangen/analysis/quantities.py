@@ -98,6 +98,7 @@ def _on_own_row(fit: FittedModel, text: str, given: Sequence[str], *, free: bool
 
 def outcome_mean(layout: Layout, outcome: Outcome, name: str | None) -> Quantity:
     """An outcome's mean, in its own units unless `name` is its left side or its decision."""
+    outcome = outcome.alone
     if name is not None and name == outcome.decision:
         return Quantity(name, outcome.additions["dec"], {name: outcome}, {})
     if name and name in outcome.cbind:

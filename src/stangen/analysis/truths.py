@@ -17,6 +17,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
+from stangen.ir.pairs import respelled
+from stangen.ir.variables import Parameter
 from stangen.ir.writing import label
 from stangen.numeric.given import read_values
 from stangen.numeric.levels import level_values
@@ -45,7 +47,8 @@ class Truth:
 
 def read_truth(fit: FittedModel, truth: object) -> Truth:
     """From a simulated table, its `attrs["truth"]`, the JSON file of those, or a dict."""
-    layout, given = fit.compiled.layout, _as_mapping(truth)
+    layout, copula = fit.compiled.layout, fit.compiled.spec.copula
+    given = {respelled(str(name), copula): x for name, x in _as_mapping(truth).items()}
     values = {name: np.full((1, *x.shape[1:]), np.nan) for name, x in fit.posterior.values.items()}
     groups = {deviations_name(group): group for group in layout.spec.groups}
     varying = {effect.label for effect in layout.all_effects} | {*layout.spec.predictors}
@@ -63,19 +66,18 @@ def read_truth(fit: FittedModel, truth: object) -> Truth:
             values[name] = _deviations(layout, groups[name], given[name])[None]
         else:
             values[name] = np.array([_number(name, given[name])])
-    for predictor in typical_predictors(layout):
-        names = [n for n in (predictor.name, predictor.intercept_name) if n in given.keys() - own]
-        if names and predictor.intercept_name in fit.compiled.parameters:
-            # Either scale gives the other, and two that disagree are refused.
-            free = _unfixed(fit, predictor.intercept_name)
-            values |= read_values(layout, free, {name: given[name] for name in names})
+    typical = [p for p in typical_predictors(layout) if p.intercept_name in fit.compiled.parameters]
+    names = [n for p in typical for n in (p.name, p.intercept_name) if n in given.keys() - own]
+    # Either scale gives the other, and two that disagree are refused.
+    free = {p.intercept_name: _unfixed(fit, p.intercept_name) for p in typical}
+    values |= read_values(layout, free, {name: given[name] for name in names})
     return Truth(fit, without_relative(layout, with_typical(layout, values)), dict(own))
 
 
-def _unfixed(fit: FittedModel, name: str) -> dict[str, Any]:
+def _unfixed(fit: FittedModel, name: str) -> Parameter:
     """A truth may lie where the fit's prior does not reach."""
     parameter = fit.compiled.parameters[name]
-    return {name: replace(parameter, prior=None, lower=-math.inf, upper=math.inf)}
+    return replace(parameter, prior=None, lower=-math.inf, upper=math.inf)
 
 
 def relative_predictors(layout: Layout) -> set[str]:

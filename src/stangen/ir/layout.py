@@ -277,7 +277,9 @@ class Layout:
 
     @property
     def copula(self) -> Variable | None:
-        return _correlations("rescor", self.spec.copula) if self.spec.copula else None
+        """Its correlations, if they have no formulas."""
+        is_shared = self.spec.copula and not self.spec.correlations
+        return _correlations("rescor", self.spec.copula) if is_shared else None
 
     def measured_correlation(self, together: Measured) -> Variable | None:
         name, labels = "_".join(["corme", *together[0].per]), tuple(t.column for t in together)

@@ -22,6 +22,8 @@ LEVEL_PARAMETERS = 500
 OFFERS = 30
 """The columns of one `among`."""
 RACERS = 30
+MARGINS_WITH_FORMULAS = 8
+"""The outcomes of a copula whose correlations have formulas."""
 HIDDEN_STATES = 8
 """The families of one Markov mixture."""
 RESIDUAL_LAGS = 24

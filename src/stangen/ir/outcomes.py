@@ -118,6 +118,8 @@ class Outcome:
     """That of `rate()`, which its arguments already hold."""
     learns_levels: bool = False
     """It is ordinal or nominal, and the text does not say how many levels it has."""
+    correlations: tuple[Expr, ...] = ()
+    """If it is in a copula whose correlations have formulas: the predictors of all its pairs."""
 
     @property
     def family(self) -> Family:
@@ -131,6 +133,11 @@ class Outcome:
     def regression(self) -> "Outcome":
         """Itself, as if every earlier residual were 0."""
         return replace(self, components=tuple(c.regression for c in self.components))
+
+    @property
+    def alone(self) -> "Outcome":
+        """Its own distribution, which does not depend on a copula's correlations."""
+        return replace(self, correlations=()) if self.correlations else self
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -151,6 +158,7 @@ class Outcome:
             found += [component.weight] if component.weight else []
         found += self.chain.inputs if self.chain else ()
         found += self.among.filled if self.among else ()
+        found += self.correlations
         return (*found, *(Column(name) for name in (self.by.columns if self.by else ())))
 
     def offering(self, among: Among) -> "Outcome":

@@ -21,6 +21,7 @@ from stangen.ir.expressions import (
     Number,
     Once,
     Read,
+    parts,
     reachable,
 )
 from stangen.ir.family import FamilyParameter
@@ -65,6 +66,11 @@ class Predictor:
         if self.is_outcome:
             return f"b_{self.prefix}Intercept"
         return on_link_scale(self.name, self.link)
+
+    @property
+    def peers(self) -> list[str]:
+        """The predictors that its natural value follows from: itself, or all of a copula's."""
+        return [part.name for part in parts(self.value) if isinstance(part, Linear)]
 
 
 def on_link_scale(name: str, link: str) -> str:
@@ -194,6 +200,16 @@ class Spec:
         groups = [*self.groupings, *(outcome.per for outcome in self.outcomes if outcome.per)]
         names = [name for group in groups for name in group.columns]
         return frozenset([*names, *(self.sequence.columns if self.sequence else ())])
+
+    @cached_property
+    def correlations(self) -> tuple[Expr, ...]:
+        """The predictors of the copula's pairs, if they have formulas."""
+        return self.outcome(self.copula[0]).correlations if self.copula else ()
+
+    def has_intercepts(self, predictor: Predictor) -> bool:
+        """Intercepts alone give it a natural value, with all else in its formulas at 0."""
+        peers = (self.predictors[name] for name in predictor.peers)
+        return all(() in peer.terms and peer.body is None for peer in peers)
 
     @cached_property
     def chains(self) -> tuple[Chain, ...]:
@@ -376,7 +392,8 @@ class Spec:
     def widest(self) -> int:
         """The most values that an expression has on one row."""
         every = [*((name,) for name in self.dimensions), *(s.dims for s in self.states.values())]
-        return max([1, *map(self.size, every), *(len(c.moves) ** 2 for c in self.chains)])
+        sides = [len(self.copula) if self.correlations else 1, *(len(c.moves) for c in self.chains)]
+        return max([*map(self.size, every), *(side**2 for side in sides)])
 
     def place_of(self, chosen: Chosen) -> Coded:
         """Which entry each row means, from 1."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library import ballistic, passages, special, steps
+from stangen.library import ballistic, correlations, passages, special, steps
 from stangen.library.special import sp
 
 
@@ -141,6 +141,8 @@ FUNCTIONS = {
     ),
     "entropy_of_logit": _internal(_entropy_of_logit, "entropy_of_logit"),
     "log_sum_exp": _internal(np.logaddexp, "log_sum_exp", 2),
+    # Only questions to a fit hold it.
+    "correlation": _internal(correlations.correlation, "", 2),
 }
 
 # What the families' formulas call besides, by its name in Stan, where most take only vectors.

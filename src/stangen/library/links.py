@@ -40,6 +40,7 @@ LINKS = {
     "logit": Link(FUNCTIONS["logit"].numpy, "inv_logit", is_offered=True, has_unit_scale=True),
     "probit": Link(FUNCTIONS["inv_Phi"].numpy, "Phi", is_offered=True, has_unit_scale=True),
     "softplus": Link(lambda x: x + np.log(-np.expm1(-x)), "softplus", is_offered=True),
+    "fisher": Link(np.arctanh, "tanh", has_unit_scale=True),
     "cloglog": Link(lambda p: np.log(-np.log1p(-p)), "inv_cloglog", has_unit_scale=True),
     "cauchit": Link(_cauchit, "inv_cauchit", has_unit_scale=True),
     "inverse": Link(lambda x: 1 / x, "inv", folds=True),

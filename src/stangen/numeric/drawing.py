@@ -1,19 +1,21 @@
 """Draws one outcome's values on some rows, and keeps what later rows must share with them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
-from stangen.library.families import Distribution, copula
+from stangen.library.correlations import Correlations
+from stangen.library.families import Distribution
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.guesses import draw_guess
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
-from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.matrices import copula_correlations
 from stangen.numeric.once import HeldValues
 from stangen.numeric.scope import Scope
 
@@ -30,7 +32,7 @@ class Shared:
     components: dict[str, Array] = field(default_factory=dict)
     """For a mixture by group, each level's component, from 0: (draws, levels)."""
     values: HeldValues = field(default_factory=HeldValues)
-    scores: HeldValues = field(default_factory=HeldValues)
+    noise: HeldValues = field(default_factory=HeldValues)
     """A copula's margins may lack their predictors on different rows of a level."""
 
 
@@ -40,7 +42,8 @@ class Drawer:
     def __init__(self, scope: Scope, shared: Shared, rng: np.random.Generator) -> None:
         self._scope, self._shared, self._rng = scope, shared, rng
         self._shape = (scope.draws, scope.size)
-        self._scores: dict[str, Array] = {}
+        self._noise: dict[str, Array] = {}
+        """The independent normals that the copula's scores are made of, by outcome."""
 
     @np.errstate(all="ignore")
     def draw(self, outcome: Outcome) -> tuple[Array, Array]:
@@ -122,14 +125,16 @@ class Drawer:
 
     def _uniform(self, outcome: Outcome) -> Array:
         """An outcome's place in its own distribution, given those drawn before it on the row."""
-        scope, correlation = self._scope, self._scope.layout.copula
-        assert correlation
-        places = [correlation.labels.index(name) for name in (*self._scores, outcome.name)]
-        matrix = correlation_matrix(correlation, scope.values)[:, places][:, :, places]
-        earlier = np.reshape(list(self._scores.values()), (len(self._scores), *self._shape))
-        score = copula.conditional_score(matrix, earlier, self._rng, shape=self._shape)
+        scope, noise = self._scope, self._rng.standard_normal(self._shape)
         if outcome.per:
             every_row = np.ones(scope.size, dtype=bool)
-            (score,) = self._shared.scores.first(scope, outcome, [score], every_row)
-        self._scores[outcome.name] = score
+            (noise,) = self._shared.noise.first(scope, outcome, [noise], every_row)
+        self._noise[outcome.name] = score = noise
+        if len(self._noise) > 1:
+            weights = self._correlations.cholesky([*map(scope.spec.copula.index, self._noise)])[-1]
+            score = (weights * np.stack([*self._noise.values()])).sum(axis=0)
         return FUNCTIONS["Phi"].numpy(score)
+
+    @cached_property
+    def _correlations(self) -> Correlations:
+        return copula_correlations(self._scope)

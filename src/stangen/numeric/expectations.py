@@ -79,6 +79,8 @@ def unknowns_of(
             or found.keys() & spec.columns(outcome.inputs, history=False)
         ):
             found[column] = outcome
+    if len({outcome.name for outcome in found.values()} & {*spec.copula}) == 1:
+        found = {column: outcome.alone for column, outcome in found.items()}
     uses = [expr, *(e for outcome in found.values() for e in outcome.inputs)]
     for column, outcome in found.items():
         response = scored_as(outcome, column)

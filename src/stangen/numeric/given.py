@@ -12,10 +12,12 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Predictor
+from stangen.ir.pairs import pair_names, respelled
+from stangen.ir.spec import Predictor, Spec
 from stangen.ir.variables import Parameters
 from stangen.ir.writing import label
 from stangen.library.constraints import CONSTRAINTS, JOINT
+from stangen.library.correlations import correlation, predictors_of
 from stangen.library.links import LINKS
 from stangen.numeric.matrices import entries_of
 from stangen.numeric.priors import broken_constraint
@@ -36,7 +38,7 @@ def read_values(layout: Layout, parameters: Parameters, given: object) -> dict[s
         bounds.pop(variable.name, None)
         bounds |= dict.fromkeys(variable.entries, JOINT[variable.constraint].bounds)
     found = {n: np.array([p.constant]) for n, p in parameters.items() if p.constant is not None}
-    for name, value in _by_entry(layout, items()):
+    for name, value in _with_intercepts(layout.spec, _by_entry(layout, items())):
         if name in groups:
             found[name] = _deviations(layout, groups[name], value)[None]
             continue
@@ -64,7 +66,40 @@ def linked_predictors(layout: Layout) -> dict[str, Predictor]:
         for name, p in layout.spec.predictors.items()
         if p.link != "identity" and () in p.terms
         if not p.is_outcome and isinstance(p.scale, ex.Number | None)
+        if not p.peers[1:] or layout.spec.has_intercepts(p)
     }
+
+
+def _with_intercepts(spec: Spec, given: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """Turns the correlations of three or more outcomes into the intercepts of their formulas."""
+    items = [(respelled(n, spec.copula) if isinstance(n, str) else n, x) for n, x in given]
+    names = pair_names(spec.copula) if spec.correlations[1:] else []
+    own = [(name, _number(name, value)) for name, value in items if name in names]
+    if not own:
+        return items
+    intercepts = [spec.predictors[name].intercept_name for name in names]
+    if not spec.has_intercepts(spec.predictors[names[0]]):
+        cause = f"'{own[0][0]}' has no one value, since some pair's formula has no plain intercept."
+        raise StangenError(cause, fix="Give the formulas' coefficients, on the fisher scale.")
+    rest = [(name, value) for name, value in items if name not in names]
+    if {*intercepts} <= {*dict(rest)}:
+        linear = [np.array([_number(name, dict(rest)[name])]) for name in intercepts]
+        for name, number in own:
+            implied = correlation(np.array(names.index(name)), *linear).item()
+            if abs(implied - number) > 1e-4:
+                cause = f"The intercepts that are given make '{name}' {implied:g}, not {number:g}."
+                raise StangenError(cause, fix="Give either the correlations or the intercepts.")
+        return rest
+    if sorted(name for name, _ in own) != sorted(names):
+        raise StangenError(
+            "With a formula, each of a copula's correlations follows from every pair's intercept.",
+            fix=f"Give each of {listing(names)} once. Or give intercepts, such as {intercepts[0]}.",
+        )
+    if (found := predictors_of(np.array([dict(own)[name] for name in names]))) is None:
+        shown = listing(f"{name} = {number:g}" for name, number in own)
+        cause, fix = JOINT["correlation"].complaint(listing(names), shown)
+        raise StangenError(cause, fix=fix)
+    return [*rest, *zip(intercepts, found.tolist(), strict=True)]
 
 
 def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
@@ -144,7 +179,8 @@ def _deviations(layout: Layout, group: Group, value: Any) -> Array:
     )
     try:
         if hasattr(value, "columns") or isinstance(value, Mapping):
-            by_label = [{label(level): v for level, v in value[e].items()} for e in effects]
+            own = {respelled(str(key), layout.spec.copula): value[key] for key in value}
+            by_label = [{label(level): v for level, v in own[e].items()} for e in effects]
             value = [[column[level] for column in by_label] for level in levels]
         array = np.array(value, dtype=float)
     except (KeyError, AttributeError, TypeError, ValueError):

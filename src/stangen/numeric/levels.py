@@ -194,12 +194,15 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
         columns += [rows.slots[name].place[usable] for name in latents if name in rows.slots]
         return all(np.array_equal(x, x[first][level], equal_nan=True) for x in columns)
 
-    changed = {deviations_name(other.group) for other, _ in layout.effects_on(name)}
+    # A correlation also follows the other pairs' formulas, which must then have intercepts.
+    is_natural = not predictor.peers[1:] or spec.has_intercepts(predictor)
+    effects = [each for peer in predictor.peers for each in layout.effects_on(peer)]
+    changed = {deviations_name(other.group) for other, _ in effects}
     kept = {key: x.copy() if key in changed else x for key, x in values.items()}
-    for term in predictor.terms:
-        if not is_constant(*(factor.expr for factor in term)):
-            kept |= {n: 0 * values[n] for n in layout.coefficients[name, term]}
-    for other, place in layout.effects_on(name):
+    for (owner, term), names in layout.coefficients.items():
+        if owner in predictor.peers and not is_constant(*(factor.expr for factor in term)):
+            kept |= {n: 0 * values[n] for n in names}
+    for other, place in effects:
         columns = [*map(ex.Column, other.group.columns), *spec.structure(other.group).weights]
         if not is_constant(*columns, *(factor.expr for factor in other.term)):
             kept[deviations_name(other.group)][..., place] = 0
@@ -209,9 +212,10 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     assert whole is not None and rest is not None
     kept[deviations_name(effect.group)][..., place] += whole - rest
     scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
-    for part in filter(None, [predictor.body, *layout.addends(name)]):
+    addends = (addend for peer in predictor.peers for addend in layout.addends(peer))
+    for part in filter(None, [predictor.body, *addends]):
         if not is_constant(part):
             scope.pin(part, np.zeros((1, 1)))
-    if predictor.scale and not is_constant(predictor.scale):
+    if not is_natural or (predictor.scale and not is_constant(predictor.scale)):
         return {predictor.intercept_name: scope.value(ex.Linear(name))}
     return {name: scope.value(predictor.value)}

@@ -15,7 +15,7 @@ from stangen.library.families.derived import ByCell
 from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
 from stangen.library.special import normal_score
 from stangen.numeric.guesses import guess_probability
-from stangen.numeric.matrices import correlation_matrix
+from stangen.numeric.matrices import copula_correlations
 from stangen.numeric.offers import Offers, OnOffer
 from stangen.numeric.scope import Scope, WholeScope
 
@@ -200,8 +200,6 @@ def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
 
 @np.errstate(all="ignore")
 def _joint(scope: WholeScope) -> Array:
-    correlation = scope.layout.copula
-    assert correlation
     outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
     kinds = np.stack([copula_kinds(scope, outcome) for outcome in outcomes])
     lower, upper = np.zeros((2, len(outcomes), scope.draws, scope.size))
@@ -216,8 +214,8 @@ def _joint(scope: WholeScope) -> Array:
         at = np.flatnonzero(kinds[place] > copula.POINT)
         if at.size:
             lower[place][:, at], upper[place][:, at] = _interval_scores(scope.subset(at), outcome)
-    matrix = correlation_matrix(correlation, scope.values)
-    return np.asarray(total + copula.copula_log_likelihood(lower, upper, kinds, matrix))
+    correlations = copula_correlations(scope)
+    return np.asarray(total + copula.copula_log_likelihood(lower, upper, kinds, correlations))
 
 
 def _score(distribution: Distribution, y: Array) -> Array:

@@ -7,7 +7,9 @@ from stangen.ir.groups import Group
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Variable
 from stangen.library.constraints import Correlation
+from stangen.library.correlations import Correlations
 from stangen.numeric.rows import Values
+from stangen.numeric.scope import Scope
 
 
 def entries_of(variable: Variable, values: Values) -> Array:
@@ -18,6 +20,13 @@ def entries_of(variable: Variable, values: Values) -> Array:
 def correlation_matrix(correlation: Variable, values: Values) -> Array:
     """(draws, size, size)."""
     return Correlation.matrix(correlation, entries_of(correlation, values))
+
+
+def copula_correlations(scope: Scope) -> Correlations:
+    """On the scope's rows."""
+    if shared := scope.layout.copula:
+        return Correlations.shared(correlation_matrix(shared, scope.values))
+    return Correlations.of([scope.value(pair) for pair in scope.spec.correlations])
 
 
 def group_factor(layout: Layout, group: Group, values: Values, stratum: int) -> Array:

@@ -29,17 +29,23 @@ class PriorDensities:
         self._layout, self._parameters = compiled.layout, compiled.parameters
         self._posterior = posterior
         self._typical = {p.name: p for p in typical_predictors(self._layout)}
+        self._pairs = {name for name, p in self._typical.items() if p.peers[1:]}
+        """A copula's correlations, each of which follows from the intercepts of all."""
         self._joint = {e: v for v in self._layout.constrained(*JOINT) for e in v.entries}
 
     def _sampled(self, name: str) -> str:
         return self._typical[name].intercept_name if name in self._typical else name
 
     def _reported(self, name: str, x: Array) -> Array:
-        return typical_value(self._typical[name], x) if name in self._typical else x
+        if name not in self._typical:
+            return x
+        return typical_value(self._layout.spec, self._typical[name], {self._sampled(name): x})
 
     def bounds(self, name: str) -> tuple[float, float]:
         if name in self._joint:
             return JOINT[self._joint[name].constraint].bounds
+        if name in self._pairs:
+            return -1.0, 1.0
         parameter = self._parameters[self._sampled(name)]
         lower, upper = self._reported(name, np.array([parameter.lower, parameter.upper]))
         return (lower, upper) if lower < upper else (-math.inf, math.inf)
@@ -47,6 +53,8 @@ class PriorDensities:
     def is_flat(self, name: str) -> bool:
         if name in self._joint:
             return False
+        if name in self._pairs:
+            return any(self.is_flat(self._sampled(pair)) for pair in self._pairs)
         parameter = self._parameters[self._sampled(name)]
         is_ordered = parameter.variable.constraint == "ordered"
         others = parameter.variable.entries if is_ordered else ()
@@ -63,6 +71,7 @@ class PriorDensities:
         is_ordered = parameter.variable.constraint == "ordered"
         if (
             is_ordered
+            or name in self._pairs
             or parameter.simplex
             or parameter.range
             or (parameter.prior and parameter.prior.needs)
@@ -83,6 +92,8 @@ class PriorDensities:
         return draw_values(self._layout, self._parameters, held, _DRAWS, np.random.default_rng(1))
 
     def _drawn(self, name: str) -> Array:
+        if name in self._pairs:
+            return typical_value(self._layout.spec, self._typical[name], self._draws)
         with np.errstate(over="ignore"):
             return self._reported(name, self._draws[self._sampled(name)]).clip(-1e150, 1e150)
 

@@ -9,7 +9,8 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout, deviations_name
-from stangen.ir.spec import Predictor
+from stangen.ir.spec import Predictor, Spec
+from stangen.library.correlations import correlation
 from stangen.library.links import LINKS
 
 
@@ -20,15 +21,18 @@ def typical_predictors(layout: Layout) -> list[Predictor]:
         for predictor in layout.spec.predictors.values()
         if predictor.link != "identity"
         and not predictor.is_outcome
-        and () in predictor.terms
-        and predictor.body is None
+        and layout.spec.has_intercepts(predictor)
         and isinstance(predictor.scale, ex.Number | None)
     ]
 
 
-def typical_value(predictor: Predictor, intercept: Array) -> Array:
+def typical_value(spec: Spec, predictor: Predictor, values: Mapping[str, Array]) -> Array:
+    """At the intercepts, which `values` has by result name."""
+    intercepts = [values[spec.predictors[name].intercept_name] for name in predictor.peers]
+    if intercepts[1:]:
+        return correlation(np.array(predictor.peers.index(predictor.name)), *intercepts)
     scale = predictor.scale.value if isinstance(predictor.scale, ex.Number) else 1.0
-    return scale * LINKS[predictor.link].undo(intercept)
+    return scale * LINKS[predictor.link].undo(intercepts[0])
 
 
 def result_names(layout: Layout) -> list[str]:
@@ -42,7 +46,7 @@ def result_names(layout: Layout) -> list[str]:
 
 def with_typical(layout: Layout, values: Mapping[str, Array]) -> dict[str, Array]:
     """The values in the order of summaries, with the natural-scale ones added."""
-    found = {p.name: typical_value(p, values[p.intercept_name]) for p in typical_predictors(layout)}
+    found = {p.name: typical_value(layout.spec, p, values) for p in typical_predictors(layout)}
     found |= values
     names = [*result_names(layout), *filter(found.__contains__, layout.array_names)]
     return {name: found[name] for name in names}

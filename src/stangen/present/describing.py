@@ -22,6 +22,11 @@ from stangen.library.distributions import support
 from stangen.library.links import LINKS
 from stangen.optimize.records import Options, Plan
 
+_MATRIX = (
+    "rescor is the matrix exponential of A, rescaled to a unit diagonal; A has a zero diagonal, "
+    "and each pair's fisher() off it"
+)
+
 
 @dataclass(frozen=True)
 class Equation:
@@ -43,8 +48,9 @@ def equations(layout: Layout) -> list[Equation]:
     found = [_outcome(outcome) for outcome in outcomes]
     if spec.copula:
         margins = ex.Call("", tuple(map(ex.Column, spec.copula)))
-        found.append(Equation(margins, "~", ex.call("gaussian_copula", ex.Estimate("rescor"))))
-    inputs = [expr for outcome in outcomes for expr in outcome.inputs]
+        joined = ex.call("gaussian_copula", ex.Estimate("rescor"))
+        found.append(Equation(margins, "~", joined, _MATRIX if spec.correlations[1:] else ""))
+    inputs = [*(expr for outcome in outcomes for expr in outcome.alone.inputs), *spec.correlations]
     for part in spec.walk([*spec.written_densities, *inputs, *spec.prior_arguments]):
         if isinstance(part, ex.Linear):
             found += _predictor(layout, spec.predictors[part.name])
@@ -246,6 +252,8 @@ def _predictor(layout: Layout, predictor: Predictor) -> list[Equation]:
     value = algebra.add(*parts)
     if value == ex.Estimate(name):
         return []
+    if predictor.peers[1:]:
+        return [Equation(ex.call(predictor.link, ex.Estimate(name)), "=", value)]
     if not predictor.is_outcome:
         value = LINKS[predictor.link].natural(value)
         value = algebra.multiply(predictor.scale, value) if predictor.scale else value

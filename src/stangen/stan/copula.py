@@ -5,7 +5,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.stan.copula_layout import copula_call
+from stangen.stan.copula_layout import Roots, copula_call
 from stangen.stan.inputs import Inputs, RowSubset, all_of
 from stangen.stan.likelihood import exact_lines
 from stangen.stan.margins import Margin
@@ -13,7 +13,9 @@ from stangen.stan.program import Sampled
 from stangen.stan.tree import Assign, Comment, Declare, Statement, Target
 
 
-def copula_lines(margins: list[Margin], factor: str, log_lik: str | None = None) -> list[Statement]:
+def copula_lines(
+    margins: list[Margin], factor: str | Roots, log_lik: str | None = None
+) -> list[Statement]:
     """Statements that add to the target, or to the vector `log_lik` if that is named."""
     inputs = margins[0].inputs
     low, high = (inputs.names.named(f"score_{side}") for side in ("low", "high"))

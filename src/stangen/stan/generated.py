@@ -4,6 +4,7 @@ from stangen.errors import StangenError, suggestion
 from stangen.ir.offers import Among
 from stangen.stan.chains import chain_log_lik
 from stangen.stan.copula import copula_lines
+from stangen.stan.correlations import write_roots
 from stangen.stan.likelihood import added_lines, pieces
 from stangen.stan.margins import Margin
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement
@@ -38,9 +39,10 @@ def _log_lik_lines(margins: list[Margin], factor: str | None) -> list[Statement]
             lines += chain_log_lik(margin, name)
             continue
         lines += added_lines(margin, pieces(margin), name)
-    if factor:
+    if joined:
         by_name = {margin.outcome.name: margin for margin in margins}
-        lines += copula_lines([by_name[name] for name in joined], factor, name)
+        roots = factor or write_roots(margins[0].lowering)
+        lines += copula_lines([by_name[name] for name in joined], roots, name)
     declaration = Declare("vector[N]", name, "rep_vector(0, N)", remark="each row's log-likelihood")
     inputs.program.add("generated_quantities", declaration)
     return lines

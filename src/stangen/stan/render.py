@@ -18,6 +18,7 @@ from stangen.stan.adaptive import Adaptive
 from stangen.stan.chains import chain_lines
 from stangen.stan.copula import copula_lines
 from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS
+from stangen.stan.correlations import write_roots
 from stangen.stan.formatting import WIDTH, comment, printed
 from stangen.stan.hierarchy import Hierarchy, declare_correlation
 from stangen.stan.inputs import Inputs
@@ -124,8 +125,8 @@ def render(plan: Plan, header: str) -> Rendered:
         if name not in spec.copula and not margin.outcome.error:
             write = chain_lines if margin.outcome.chain else likelihood_lines
             program.add("likelihood", *write(margin))
-    if factor:
-        program.add("likelihood", *copula_lines([by_name[name] for name in spec.copula], factor))
+    if joined := [by_name[name] for name in spec.copula]:
+        program.add("likelihood", *copula_lines(joined, factor or write_roots(joined[0].lowering)))
     program.add("model", *margins[0].lowering.lines)
     if plan.options.generate:
         generated.write_quantities(fresh_margins(), factor)

@@ -17,7 +17,7 @@ from stangen.ir.layout import Effect, deviations_name
 _PRIOR_DRAWS = 40_000
 _NORMAL_QUARTILES = 1.349
 """The distance between a standard normal's quartiles."""
-_LEAST_WIDTHS = {"log": 2.5, "logit": 2.5, "probit": 1.5}
+_LEAST_WIDTHS = {"log": 2.5, "logit": 2.5, "probit": 1.5, "fisher": 1.25}
 """These links have no units, so one width suits any data. A far wider prior would put most of its
 mass where the parameter is nearly 0 or 1."""
 _ERRORS = 10.0

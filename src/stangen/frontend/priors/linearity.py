@@ -86,4 +86,5 @@ def used_nonlinearly(spec: Spec) -> set[str]:
             rest += [e for name, e in part.arguments.items() if name != part.family.main.name]
         rest += [component.arguments["ndt"]] if component.family.racers else []
     rest += [weight for outcome in spec.scored for weights in outcome.mixing for weight in weights]
+    rest += [source for pair in spec.correlations for source in spec.sources(pair)]
     return {part.name for part in spec.walk(rest) if isinstance(part, ex.Linear)}

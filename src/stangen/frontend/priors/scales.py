@@ -119,4 +119,12 @@ def own_scale(bound: Bound | None, outcome: Outcome | None, predictor: Predictor
             return family_scale(bound, outcome, role, link)
     if link in ("logit", "probit") and predictor.scale is None:
         return Scale(0.0, 1.0, is_wide=False)
+    if link == "fisher" and predictor.scale is None:
+        return _correlation_scale(len(predictor.peers))
     return Scale(None, 1.0, is_wide=False) if link == "log" else None
+
+
+def _correlation_scale(pairs: int) -> Scale:
+    """The intercepts alone then spread each correlation about as lkj(2) does."""
+    outcomes = (1 + math.isqrt(1 + 8 * pairs)) // 2
+    return Scale(0.0, round(0.35 * math.sqrt(3 / (outcomes + 1)), 2), is_wide=False)

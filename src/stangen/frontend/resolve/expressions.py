@@ -171,12 +171,16 @@ class Expressions:
         for operand in product.operands:
             node = tree.signed_terms(operand)[0][1]
             for name in _possible_parameters(operand):
-                if name.name not in self._estimates and self.names.kind(name) == "column":
+                if not self._is_result(name.name) and self.names.kind(name) == "column":
                     self.names.refuse_ambiguous(name)
-            if not isinstance(node, tree.Name) or node.backticked or node.name in self._estimates:
+            if not isinstance(node, tree.Name) or node.backticked or self._is_result(node.name):
                 continue
             if self.names.kind(node) == "column" and node.name not in self.names.outcome_columns:
                 self.beside_star[node.name] = None
+
+    def _is_result(self, name: str) -> bool:
+        own = self.names.respelled(name)
+        return name in self._estimates or own in self._estimates or own in self.names.pairs
 
     def _build(self, node: tree.Node) -> ex.Expr:
         self._level += 1
@@ -187,8 +191,13 @@ class Expressions:
         return expr
 
     def _node(self, node: tree.Node) -> ex.Expr:
-        if self._estimates and (name := node.text.strip("`\"'")) in self._estimates:
-            return ex.Estimate(name, span=node.span)
+        if self._estimates:
+            name = node.text.strip("`\"'")
+            name = name if name in self._estimates else self.names.respelled(name)
+            if name in self._estimates:
+                return ex.Estimate(name, span=node.span)
+            if name in self.names.pairs and not self.names.is_column(name):
+                return self.parameter(name, node)
         match node:
             case tree.Number():
                 return ex.Number(node.value, span=node.span)

@@ -9,6 +9,7 @@ from stangen.frontend.resolve.targets import FASTEST
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.pairs import correlation_of
 from stangen.ir.spec import Predictor
 from stangen.library.links import LINKS
 
@@ -38,6 +39,8 @@ def natural_value(name: str, names: Names) -> ex.Expr:
     link, scale = link_of(name, names)
     if link == "identity":
         return ex.Linear(name)
+    if name in names.pairs and names.pairs[1:]:
+        return correlation_of(name, names.pairs)
     value = LINKS[link].natural(ex.Linear(name))
     return ex.Defined(name, (algebra.multiply(scale, value) if scale else value,))
 

@@ -12,6 +12,7 @@ from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.targets import Target, names_a_parameter, read_target
 from stangen.frontend.syntax import tree
+from stangen.ir.pairs import respelled
 from stangen.ir.table import MayBeLabels, Table, TableColumn
 from stangen.ir.writing import column_text
 from stangen.library.families import FamilyParameter
@@ -49,6 +50,10 @@ class Names:
         self.column_vectors: set[tuple[str, ...]] = set()
         """The columns of each outcome that runs along several, once the model is finished."""
         self.roles: dict[str, Role] = {}
+        self.margins: tuple[str, ...] = ()
+        """The copula's outcomes, once they are read."""
+        self.pairs: list[str] = []
+        """The names of its correlations, if they have formulas."""
         self.allows_family_parameters = False
         """A prior may use them, and so may an expression about the finished model's results."""
         self.formulas: dict[str, tuple[Target, tree.Node]] = {}
@@ -103,6 +108,11 @@ class Names:
     def is_reserved(self, name: str) -> bool:
         return name in self.roles and self.roles[name].is_own
 
+    def respelled(self, name: str) -> str:
+        """With the outcomes of a copula's pair in its order, unless the name is taken as it is."""
+        is_taken = self.is_column(name) or self.is_defined(name) or name in self.declared
+        return name if is_taken else respelled(name, self.margins)
+
     def is_defined(self, name: str) -> bool:
         return name in self.statements.definitions or name in self.statements.states
 
@@ -129,7 +139,8 @@ class Names:
 
     def kind(self, node: tree.Name) -> Kind:
         name = node.name
-        if node.backticked or (self.is_reserved(name) and self.is_column(name)):
+        is_own = self.is_reserved(name) or name in self.pairs
+        if node.backticked or (is_own and self.is_column(name)):
             return "column"
         if name in self.statements.definitions:
             return "definition"

@@ -25,6 +25,7 @@ from stangen.frontend.resolve.mvbind import residual_correlation, shared_paramet
 from stangen.frontend.resolve.names import Names, is_conventional
 from stangen.frontend.resolve.namesakes import namesake_errors
 from stangen.frontend.resolve.outcomes import Outcomes
+from stangen.frontend.resolve.pairs import declare_pairs, defined_pairs, with_pairs
 from stangen.frontend.resolve.per import check_per
 from stangen.frontend.resolve.races import with_racers
 from stangen.frontend.resolve.settling import settle
@@ -116,16 +117,17 @@ def _resolve(
     definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
     lines = [] if lining.needs_settling else statements.priors  # which may name a level
     priors = tuple(read_priors(lines, partial(hyperparameter, expressions)))
-    predictors = builder.predictors | _parameters(formulas)
-    formulas.bars.check_labels()
-    state_by_name |= {name: State.of_lag(lag) for name, lag in expressions.lags.items()}
-    state_by_name |= {state.name: state for state in builder.states}
     sequence, joining = statements.sequence, statements.copula
     copula, joint_notes = (
         (read_copula(joining, outcomes), [])
         if joining and joining.function == "copula"
         else residual_correlation(statements.outcomes, outcomes, joining)
     )
+    declare_pairs(copula, expressions)
+    predictors = builder.predictors | _parameters(formulas)
+    formulas.bars.check_labels()
+    state_by_name |= {name: State.of_lag(lag) for name, lag in expressions.lags.items()}
+    state_by_name |= {state.name: state for state in builder.states}
     spec = Spec(
         text=text,
         outcomes=outcomes,
@@ -141,7 +143,8 @@ def _resolve(
     )
 
     wholeness.check_predictors(spec)
-    roots = [*(e for o in outcomes for e in o.needs), *definitions]
+    spec = with_pairs(spec, names)
+    roots = [*(e for o in spec.outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
     if lining.needs_settling:
         settle(lining, spec, roots, expressions.kinds)
@@ -175,7 +178,7 @@ def _resolve(
         notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
     )
     refusals = [*wholeness.defined_decisions(heads, names), *namesake_errors(spec, roots)]
-    refusals += shared_parameters(written.outcomes, spec.readings)
+    refusals += [*shared_parameters(written.outcomes, spec.readings), *defined_pairs(names)]
     return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 
 

@@ -11,6 +11,7 @@ from stangen.frontend.resolve.heads import Head
 from stangen.frontend.resolve.kinds import refuse_other_coding
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.pairs import pair_hint
 from stangen.frontend.resolve.statements import PRIOR_NAMES, RESULT_PREFIXES
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
@@ -201,7 +202,7 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
         numbered = [other for other in own if other.startswith(name)]
         if close := listing(numbered, last="or") or nearest(name, [*used, *own]):
             fix = f"Did you mean {close}? {fix}"
-        fix = keyword_hint(spec, name) or fix
+        fix = keyword_hint(spec, name) or pair_hint(spec, name) or fix
         raise StangenError(f"No outcome uses '{name}'.", target.node.span, fix)
     if "Intercept" in names.declared and "Intercept" not in used:
         _refuse_named_intercept(names)

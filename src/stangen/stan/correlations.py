@@ -1,0 +1,32 @@
+"""Correlations that follow formulas: a root of the copula's matrix for each cell of rows."""
+
+from stangen.ir import expressions as ex
+from stangen.stan.copula_layout import Roots
+from stangen.stan.lowering import Lowering
+from stangen.stan.printing import REAL, ROWS, level_of
+from stangen.stan.tree import Assign, Declare
+
+
+def write_roots(lowering: Lowering) -> Roots:
+    inputs, size = lowering.inputs, len(lowering.spec.copula)
+    values = [lowering.named(pair) for pair in lowering.spec.correlations]
+    level = level_of(ex.call("+", *values))
+    if level == REAL:
+        count, texts = "1", [f"[{lowering.vector(value, None, level)}]'" for value in values]
+    else:
+        count, texts = lowering.size(level), [lowering.vector(v, None, level) for v in values]
+    pairs, roots = inputs.names.named("pair_predictors"), inputs.names.named("rescor_roots")
+    lowering.lines += [
+        Declare(f"array[{len(values)}] vector[{count}]", pairs),
+        *(Assign(f"{pairs}[{place}]", text) for place, text in enumerate(texts, 1)),
+        Declare(
+            f"array[{size}, {size}] vector[{count}]", roots, f"correlation_root({pairs}, {size})"
+        ),
+    ]
+    if not isinstance(level, str):
+        return Roots(roots, inputs.group_index(level))
+    cells = "linspaced_int_array(N, 1, N)" if level == ROWS else "rep_array(1, N)"
+    meaning = "which correlations each row has"
+    return Roots(
+        roots, inputs.derive("rescor_cells", "rescor_cells", "array[N] int", cells, meaning)
+    )
