@@ -1,8 +1,8 @@
 """A term with a 0/1 column for each of many levels, as an index and not as a matrix.
 
 Checks and default priors ask how a design's columns lie to each other, at a cost of the rows times
-the square of the columns. But all that such a term explains of k other columns lies in k mixtures of
-its own, and the rest of it is at right angles to everything else. So those can stand in for it.
+the square of the columns. But all that such a term explains of k other columns lies in k mixtures
+of its own, and the rest of it is at right angles to everything else. So those can stand in for it.
 """
 
 from collections.abc import Iterable

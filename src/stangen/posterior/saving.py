@@ -36,6 +36,7 @@ from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.keeping import Keep, kept_table
 from stangen.posterior.labelled import posterior_groups, variable_name
 from stangen.posterior.migrations import Json, from_format_1, from_format_2
+from stangen.posterior.netcdf import to_netcdf
 from stangen.posterior.sampling import Run
 from stangen.posterior.stored_tables import pack_table, unpack_table
 from stangen.tables.frames import to_table
@@ -58,13 +59,10 @@ def save(
     parts = {"record": record, "table": table, "sha256": _digest(record, table, arrays)}
     own = {name: (f"{name}_byte", np.frombuffer(part, np.uint8)) for name, part in parts.items()}
     groups = {"/": xr.Dataset(attrs={"stangen_format": FORMAT}), **posterior_groups(fit.posterior)}
-    tree = xr.DataTree.from_dict(groups | {"stangen": xr.Dataset(own)})
-    # HDF5 does not recover from a full disk, so it only ever writes to memory.
-    content = io.BytesIO()
     compressed = {"/stangen": {name: {"zlib": True, "complevel": 1} for name in own}}
-    tree.to_netcdf(content, engine="h5netcdf", encoding=compressed)
+    content = to_netcdf(groups | {"stangen": xr.Dataset(own)}, compressed)
     with atomic_write(target) as temporary:
-        temporary.write_bytes(content.getvalue())
+        temporary.write_bytes(content)
 
 
 def read_saved(path: str | os.PathLike[str]) -> tuple[FittedModel, Run, dict[str, str]]:

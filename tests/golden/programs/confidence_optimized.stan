@@ -332,14 +332,16 @@ functions {
   vector gaussian_copula_exact(array[] vector low, array[] vector high, matrix L,
                                array[] vector sides, array[] int sorted_rows,
                                array[,] int outcomes, array[,] int counts) {
-    vector[size(sorted_rows)] terms = rep_vector(0, size(sorted_rows));
+    vector[size(sorted_rows)] terms = rep_vector(0, size(sorted_rows));  // in their sorted order
     for (p in 1:size(counts)) {
       array[counts[p, 2]] int r = segment(sorted_rows, counts[p, 1], counts[p, 2]);
       array[counts[p, 5]] int o = outcomes[p, 1:counts[p, 5]];
-      terms[r] = copula_pattern(low[o, r], high[o, r], sides[o, r],
-                                cholesky_decompose(tcrossprod(L[o])), counts[p, 3], counts[p, 4]);
+      int last = counts[p, 1] + counts[p, 2] - 1;
+      terms[counts[p, 1]:last] = copula_pattern(
+          low[o, r], high[o, r], sides[o, r], cholesky_decompose(tcrossprod(L[o])), counts[p, 3],
+          counts[p, 4]);
     }
-    return terms;
+    return terms[sort_indices_asc(sorted_rows)];
   }
 }
 data {
@@ -349,6 +351,9 @@ data {
   array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
   array[N_choice_floored] int choice_end_floored;  // choice - 1
   vector[N] stimulus;                              // column of the data
+  int<lower=1> N_stimulus_cells;                   // distinct values of (stimulus)
+  array[N] int<lower=1, upper=N_stimulus_cells> stimulus_cell;  // which of them each row has
+  array[N_stimulus_cells] int<lower=1, upper=N> stimulus_first;  // a row that has each
   // 1 + each row's place in choice_floored_rows, if any
   array[N] int<lower=1> choice_floored_rows_place;
   int<lower=0> N_choice_capped;  // rows on which choice has an upper end
@@ -361,6 +366,11 @@ data {
   array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
   vector[N] choice;                             // column of the data
+  int<lower=1> N_stimulus_choice_cells;         // distinct values of (stimulus, choice)
+  // which of them each row has
+  array[N] int<lower=1, upper=N_stimulus_choice_cells> stimulus_choice_cell;
+  // a row that has each
+  array[N_stimulus_choice_cells] int<lower=1, upper=N> stimulus_choice_first;
   // 1 + each row's place in confidence_point_rows, if any
   array[N] int<lower=1> confidence_point_rows_place;
   int<lower=0> N_confidence_bottom;               // rows on which confidence is exactly 0
@@ -423,17 +433,25 @@ transformed parameters {
 model {
   real lapse = 0.5 * inv_logit(logit_lapse);
   real noise = exp(log_noise);
-  vector[N] p = lapse + (1 - 2 * lapse) * Phi((stimulus - alpha) / noise);
-  vector[N] logit_mu_choice = logit(p);
-  vector[N_choice_floored] logit_mu_choice_floored = logit_mu_choice[choice_floored_rows];
-  vector[N_choice_capped] logit_mu_choice_capped = logit_mu_choice[choice_capped_rows];
-  vector[N] H = entropy(p);
-  vector[N] mu_rt = rt0 + rt1 * H;
-  vector[N] logit_mu_confidence = c0 + c1 * H + c2 * correct + c3 * H .* correct;
-  vector[N_confidence_point] logit_mu_confidence_point = logit_mu_confidence[confidence_point_rows];
+  vector[N_stimulus_cells] p =
+      lapse + (1 - 2 * lapse) * Phi((stimulus[stimulus_first] - alpha) / noise);
+  vector[N_stimulus_cells] logit_mu_choice = logit(p);
+  vector[N_choice_floored] logit_mu_choice_floored =
+      logit_mu_choice[stimulus_cell[choice_floored_rows]];
+  vector[N_choice_capped] logit_mu_choice_capped =
+      logit_mu_choice[stimulus_cell[choice_capped_rows]];
+  vector[N_stimulus_cells] H = entropy(p);
+  vector[N_stimulus_cells] mu_rt = rt0 + rt1 * H;
+  vector[N] mu_rt_by_row = mu_rt[stimulus_cell];
+  vector[N_stimulus_choice_cells] logit_mu_confidence = c0
+      + (c1 * H)[stimulus_cell[stimulus_choice_first]] + c2 * correct[stimulus_choice_first]
+      + (c3 * H)[stimulus_cell[stimulus_choice_first]] .* correct[stimulus_choice_first];
+  vector[N_confidence_point] logit_mu_confidence_point =
+      logit_mu_confidence[stimulus_choice_cell[confidence_point_rows]];
   vector[N_confidence_bottom] logit_mu_confidence_bottom =
-      logit_mu_confidence[confidence_bottom_rows];
-  vector[N_confidence_top] logit_mu_confidence_top = logit_mu_confidence[confidence_top_rows];
+      logit_mu_confidence[stimulus_choice_cell[confidence_bottom_rows]];
+  vector[N_confidence_top] logit_mu_confidence_top =
+      logit_mu_confidence[stimulus_choice_cell[confidence_top_rows]];
 
   // Priors
   logit_lapse ~ normal(-3, 1);
@@ -463,10 +481,10 @@ model {
   score_high[1] += append_row(0,
       bernoulli_score(choice_capped, logit_mu_choice_capped))[choice_capped_rows_place];
   // rt
-  target += sum(shifted_lognormal_log_density(rt, mu_rt, rep_vector(sigma_rt, N),
+  target += sum(shifted_lognormal_log_density(rt, mu_rt_by_row, rep_vector(sigma_rt, N),
       rep_vector(ndt_rt, N)));
   score_high[2] =
-      shifted_lognormal_score(rt, mu_rt, rep_vector(sigma_rt, N), rep_vector(ndt_rt, N));
+      shifted_lognormal_score(rt, mu_rt_by_row, rep_vector(sigma_rt, N), rep_vector(ndt_rt, N));
   // confidence
   target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
       rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
