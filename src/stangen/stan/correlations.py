@@ -11,6 +11,8 @@ def write_roots(lowering: Lowering) -> Roots:
     inputs, size = lowering.inputs, len(lowering.spec.copula)
     values = [lowering.named(pair) for pair in lowering.spec.correlations]
     level = level_of(ex.call("+", *values))
+    if level == ROWS:
+        level = lowering.extent(ex.call("+", *lowering.spec.correlations))
     if level == REAL:
         count, texts = "1", [f"[{lowering.vector(value, None, level)}]'" for value in values]
     else:
@@ -24,7 +26,7 @@ def write_roots(lowering: Lowering) -> Roots:
         ),
     ]
     if not isinstance(level, str):
-        return Roots(roots, inputs.group_index(level))
+        return Roots(roots, lowering.index(level))
     cells = "linspaced_int_array(N, 1, N)" if level == ROWS else "rep_array(1, N)"
     meaning = "which correlations each row has"
     return Roots(
