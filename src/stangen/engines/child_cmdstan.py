@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ import numpy as np
 from filelock import FileLock
 
 _OLDEST = (2, 37)
+
+_Part = tuple[list[int], dict[str, Any], dict[str, Any]]
+"""Some chains' numbers, their variables and their sampler's statistics."""
 
 
 def version() -> str:
@@ -45,44 +49,68 @@ def sample(
     *,
     executable: str,
     data: str,
+    chains: list[int],
+    apart: bool,
     starts: list[str] | None,
     metric: str,
     inverse_metric: Any,
     settings: dict[str, Any],
     refresh: int,
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    with _folder() as folder:
-        inits = [_write(folder / f"start{i}.json", start) for i, start in enumerate(starts or ())]
+) -> Iterator[_Part]:
+    """Each chain is a process anyway, so they come one by one whatever `apart` is.
+
+    Once one has failed, those that run are finished, and no other is started.
+    """
+    model = cmdstanpy.CmdStanModel(exe_file=executable)
+
+    def run(chain: int, data_file: str) -> _Part:
+        with _folder() as folder:
+            try:
+                fit = model.sample(
+                    data=data_file,
+                    chains=1,
+                    chain_ids=[chain + 1],
+                    threads_per_chain=settings["threads"],
+                    seed=settings["seed"],
+                    iter_warmup=settings["warmup"],
+                    adapt_engaged=settings["warmup"] > 0,
+                    iter_sampling=settings["draws"],
+                    adapt_delta=settings["target_accept"] if settings["warmup"] else None,
+                    max_treedepth=settings["max_depth"],
+                    inits=_write(folder / "start.json", starts[chain]) if starts else None,
+                    metric=metric,
+                    inv_metric=inverse_metric,
+                    output_dir=folder,
+                    sig_figs=18,
+                    refresh=refresh or None,
+                    show_progress=False,
+                    show_console=bool(refresh),
+                )
+            except RuntimeError as error:
+                raise _sampling_failure(folder, error) from error
+            _check_complete(folder)
+            variables = {
+                name: np.ascontiguousarray(variable.extract_reshape(fit.draws().swapaxes(0, 1)))
+                for name, variable in fit.metadata.stan_vars.items()
+            }
+            return [chain], variables, {n: x.T.copy() for n, x in fit.method_variables().items()}
+
+    failures: list[Exception] = []
+
+    def attempt(chain: int, data_file: str) -> _Part | None:
         try:
-            fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
-                data=_write(folder / "data.json", data),
-                chains=settings["chains"],
-                parallel_chains=settings["cores"],
-                threads_per_chain=settings["threads"],
-                force_one_process_per_chain=True,
-                seed=settings["seed"],
-                iter_warmup=settings["warmup"],
-                adapt_engaged=settings["warmup"] > 0,
-                iter_sampling=settings["draws"],
-                adapt_delta=settings["target_accept"] if settings["warmup"] else None,
-                max_treedepth=settings["max_depth"],
-                inits=inits[0] if len(inits) == 1 else inits or None,
-                metric=metric,
-                inv_metric=inverse_metric,
-                output_dir=folder,
-                sig_figs=18,
-                refresh=refresh or None,
-                show_progress=False,
-                show_console=bool(refresh),
-            )
-        except RuntimeError as error:
-            raise _sampling_failure(folder, error) from error
-        _check_complete(folder)
-        variables = {
-            name: np.ascontiguousarray(variable.extract_reshape(fit.draws().swapaxes(0, 1)))
-            for name, variable in fit.metadata.stan_vars.items()
-        }
-        return variables, {name: stat.T.copy() for name, stat in fit.method_variables().items()}
+            return None if failures else run(chain, data_file)
+        except Exception as error:
+            failures.append(error)
+            return None
+
+    with _folder() as shared, ThreadPoolExecutor(settings["cores"]) as threads:
+        data_file = _write(shared / "data.json", data)
+        for done in as_completed(threads.submit(attempt, chain, data_file) for chain in chains):
+            if part := done.result():
+                yield part
+    if failures:
+        raise failures[0]
 
 
 def log_density(*, executable: str, data: str, points: list[str]) -> list[tuple[float, Any]]:

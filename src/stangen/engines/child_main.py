@@ -2,7 +2,8 @@
 
 Requests, pickled on standard input, name a function of SCRIPT and its arguments. Replies go to
 standard output. To start quickly, neither this file nor SCRIPT imports stangen, so SCRIPT says
-what went wrong through the built-in exceptions in `_FAILURES`.
+what went wrong through the built-in exceptions in `_FAILURES`. A function that yields has each
+part sent at once.
 """
 
 import contextlib
@@ -16,6 +17,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Generator
 from typing import Any
 
 import psutil
@@ -66,13 +68,27 @@ def _serve(script: str, replies: _Replies) -> None:
         replies.send("missing", str(error))
         return
     counted = 0.0
+
+    def send_timed(kind: str, content: Any) -> None:
+        nonlocal counted
+        replies.send(kind, content, _cpu_seconds() - counted)
+        counted = _cpu_seconds()
+
+    def answer(name: str, arguments: dict[str, Any]) -> None:
+        result = functions[name](**arguments)
+        if isinstance(result, Generator):
+            for part in result:
+                send_timed("part", part)
+            result = None
+        send_timed("result", result)
+
     while True:
-        name, arguments = pickle.load(sys.stdin.buffer)
+        request = pickle.load(sys.stdin.buffer)
         try:
-            replies.send("result", functions[name](**arguments), _cpu_seconds() - counted)
+            answer(*request)
         except Exception as error:
             replies.send_failure(error)
-        del arguments
+        del request
         counted = _cpu_seconds()
 
 

@@ -14,20 +14,23 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
 import psutil
 
-from stangen.engines.job import Report, usable_cores
+from stangen.engines.job import usable_cores
 from stangen.errors import EngineError, StartError
 
 _HERE = Path(__file__).parent
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _ENGINE_VARIABLES = ("CMDSTAN", "CXX", "STANGEN_CACHE")
 """An idle child is reused only while these are as it found them."""
+
+Listeners = Mapping[str, Callable[..., None] | None]
+"""Who hears of a child's "progress", and of each "part" of its result with its CPU seconds."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +76,14 @@ def ask(
     service: Service,
     function: str,
     arguments: dict[str, Any],
-    report: Report | None = None,
+    listeners: Listeners | None = None,
     cancellation: Cancellation | None = None,
 ) -> tuple[Any, float]:
     """Call a function of the service's script. Gives its result and the child's CPU seconds."""
     child = _IDLE.take(service) or _Child(service)
     try:
         with (cancellation or Cancellation()).covering(child.process):
-            kind, *content = child.exchange((function, arguments), report)
+            kind, *content = child.exchange((function, arguments), listeners or {})
     except BaseException:
         child.stop()
         raise
@@ -132,14 +135,14 @@ class _Child:
             start_new_session=self.service.runs_programs,
         )
 
-    def exchange(self, request: object, report: Report | None) -> tuple[Any, ...]:
+    def exchange(self, request: object, listeners: Listeners) -> tuple[Any, ...]:
         # A child that failed to start has closed the pipe, and its reply says why.
         with contextlib.suppress(BrokenPipeError):
             pickle.dump(request, self.requests, protocol=5)
             self.requests.flush()
-        while (reply := self._receive())[0] == "progress":
-            if report:
-                report(*reply[1:])
+        while (reply := self._receive())[0] in ("progress", "part"):
+            if listener := listeners.get(reply[0]):
+                listener(*reply[1:])
         return reply
 
     def _receive(self) -> tuple[Any, ...]:

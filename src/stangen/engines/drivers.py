@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stangen.engines.children import Service, ask
-from stangen.engines.job import Draws, Job, Report, StanValues, stan_json
+from stangen.engines.job import Draws, Job, Keeper, Report, StanValues, stan_json
 
 _STATS = {
     "lp": ("lp__", float),
@@ -22,7 +22,6 @@ _STATS = {
     "diverging": ("divergent__", bool),
     "energy": ("energy__", float),
 }
-_REPORTS_PER_CHAIN = 100
 
 
 class Engine(ABC):
@@ -32,26 +31,38 @@ class Engine(ABC):
     def _program(self, code: str, threads: int) -> dict[str, str]:
         """The arguments that tell the child which program to run."""
 
-    def sample(self, job: Job, report: Report | None = None) -> Draws:
+    def sample(self, job: Job, report: Report | None = None, keeper: Keeper | None = None) -> Draws:
+        """A chain's draws depend on the job and its number, and not on what runs beside it."""
         settings = job.settings
         if job.starts is not None and len(job.starts) != settings.chains:
             raise ValueError(f"{len(job.starts)} starts were given for {settings.chains} chains.")
-        iterations = settings.warmup + settings.draws
-        arguments = {
-            **self._program(job.code, settings.threads),
-            "data": stan_json(job.data),
-            "starts": None if job.starts is None else [stan_json(start) for start in job.starts],
-            "metric": job.metric,
-            "inverse_metric": _inverse_metric(job),
-            "settings": asdict(settings) | {"cores": settings.parallel_chains},
-            "refresh": max(1, iterations // _REPORTS_PER_CHAIN) if report else 0,
-        }
-        (variables, stats), cpu_seconds = ask(self._service, "sample", arguments, report)
-        return Draws(
-            {name: values for name, values in variables.items() if values.size},
-            {name: stats[column].astype(kind) for name, (column, kind) in _STATS.items()},
-            cpu_seconds,
-        )
+        parts = dict(keeper.finished if keeper else {})
+
+        def receive(part: tuple[list[int], dict[str, Any], dict[str, Any]], seconds: float) -> None:
+            chains, variables, stats = part
+            draws = parts[chains[0]] = Draws(
+                {name: values for name, values in variables.items() if values.size},
+                {name: stats[column].astype(kind) for name, (column, kind) in _STATS.items()},
+                seconds,
+            )
+            if keeper:
+                for place, chain in enumerate(chains):
+                    keeper.keep(chain, _one_chain(draws, place))
+
+        if missing := [chain for chain in range(settings.chains) if chain not in parts]:
+            arguments = {
+                **self._program(job.code, settings.threads),
+                "data": stan_json(job.data),
+                "chains": missing,
+                "apart": keeper is not None,
+                "starts": None if job.starts is None else [stan_json(s) for s in job.starts],
+                "metric": job.metric,
+                "inverse_metric": _inverse_metric(job),
+                "settings": asdict(settings) | {"cores": settings.parallel_chains},
+                "refresh": settings.iterations_between_reports if report else 0,
+            }
+            ask(self._service, "sample", arguments, {"progress": report, "part": receive})
+        return _joined([parts[first] for first in sorted(parts)])
 
     def log_density(
         self, code: str, data: StanValues, points: Sequence[StanValues]
@@ -90,6 +101,24 @@ class CmdStan(Engine):
     def _program(self, code: str, threads: int) -> dict[str, str]:
         arguments = {"code": code, "threaded": threads > 1, "cache": str(_cache() / "cmdstan")}
         return {"executable": ask(self._service, "build", arguments)[0]}
+
+
+def _one_chain(draws: Draws, place: int) -> Draws:
+    return Draws(
+        {name: values[place : place + 1] for name, values in draws.variables.items()},
+        {name: values[place : place + 1] for name, values in draws.stats.items()},
+        draws.cpu_seconds / len(draws.stats["lp"]),
+    )
+
+
+def _joined(parts: Sequence[Draws]) -> Draws:
+    if len(parts) == 1:
+        return parts[0]
+    return Draws(
+        {name: np.concatenate([p.variables[name] for p in parts]) for name in parts[0].variables},
+        {name: np.concatenate([p.stats[name] for p in parts]) for name in parts[0].stats},
+        sum(part.cpu_seconds for part in parts),
+    )
 
 
 def _cache() -> Path:

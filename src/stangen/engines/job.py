@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ _WHOLE_NUMBERS = {
     "cores": (1, 10_000, 4),
     "threads": (1, 1024, 1),
 }
+_REPORTS_PER_CHAIN = 100
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,15 @@ class Settings:
         """How many chains run at once on this machine."""
         return min(self.chains, self.cores or max(1, usable_cores() // self.threads))
 
+    @property
+    def iterations(self) -> int:
+        """Of each chain, warm-up included."""
+        return self.warmup + self.draws
+
+    @property
+    def iterations_between_reports(self) -> int:
+        return max(1, self.iterations // _REPORTS_PER_CHAIN)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -81,6 +91,17 @@ class Draws:
     """lp, acceptance_rate, step_size, tree_depth, n_steps, diverging and energy: (chain, draw)."""
     cpu_seconds: float
     """CPU time outside this process, a C++ build left out."""
+
+
+class Keeper(Protocol):
+    """Holds a job's finished chains, so that an engine samples only the others."""
+
+    @property
+    def finished(self) -> Mapping[int, Draws]:
+        """By number, from 0, the chains that are not to be sampled."""
+
+    def keep(self, chain: int, draws: Draws) -> None:
+        """Told of each other chain when it finishes."""
 
 
 def stan_json(data: StanValues) -> str:
