@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from stangen.binding.checks import check
+from stangen.binding.correlations import refuse_recorded_outcomes
 from stangen.binding.designs import check_designs
 from stangen.binding.holding_out import hold_out
 from stangen.binding.learning import Bound, dropped_notes, learn
@@ -130,6 +131,7 @@ def compile_model(
     bound = learn(spec, table, encoding) if table else None  # the numbers that it needs
     if bound and is_new:
         check(bound)
+        refuse_recorded_outcomes(bound)
     layout = bound.layout if bound else Layout(spec, Encoding())
     written = match_priors(layout)
     undecided = check_designs(bound, written) if bound and is_new else []

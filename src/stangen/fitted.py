@@ -13,6 +13,7 @@ from stangen.analysis.arviz_groups import row_groups
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
 from stangen.analysis.contrasts import contrast
+from stangen.analysis.correlation_notes import correlation_notes
 from stangen.analysis.explained import r_squared
 from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.loo import Loo
@@ -65,6 +66,9 @@ class Fit(SampledModel, Printout):
 
     def summary(self, *, prob: float = 0.95, groups: bool = False) -> pd.DataFrame:
         """Each parameter's estimate, and how well it was sampled.
+
+        A formula's coefficients and sds are on its link scale, so those of `rescor` are no
+        correlations. `means` and `contrast` give those.
 
         Parameters
         ----------
@@ -130,7 +134,7 @@ class Fit(SampledModel, Printout):
 
     def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
         meanings = summaries.meanings(self.compiled.layout)
-        remarks = [*meanings, *self.model.notes, str(self.diagnostics)]
+        remarks = [*meanings, *correlation_notes(self), *self.model.notes, str(self.diagnostics)]
         heading = summaries.heading(self.posterior, len(self.data))
         return heading, summaries.as_text(self.summary()), remarks
 

@@ -139,9 +139,10 @@ def typical_notes(layout: Layout) -> dict[str, str]:
     notes = {}
     for predictor in typical_predictors(layout):
         parts = []
-        if layout.spec.varying(predictor.name):
+        if any(map(layout.spec.varying, predictor.peers)):
             parts.append("the median group's value, not the mean")
-        are_curves = [term[0].expansion == "added" for term in predictor.terms if term]
+        terms = (term for peer in predictor.peers for term in layout.spec.predictors[peer].terms)
+        are_curves = [term[0].expansion == "added" for term in terms if term]
         if not all(are_curves):
             parts.append("the value with its predictors at 0 or their reference")
         if any(are_curves):

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from stangen import plots
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
+from stangen.analysis.correlation_notes import correlation_notes
 from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write
@@ -79,7 +80,7 @@ def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str,
         "summary": summaries.as_text(summaries.summarize(fit.posterior))
         .rename_axis("name")
         .reset_index(),
-        "meanings": summaries.meanings(compiled.layout),
+        "meanings": [*summaries.meanings(compiled.layout), *correlation_notes(fit)],
         "diagnostics": diagnostics,
         "check": check,
         "check_table": check.as_text().reset_index() if check else pd.DataFrame(),
@@ -147,7 +148,7 @@ def _data_plans(fit: FittedModel, check: Check | None) -> Iterator[_Plan]:
 
 def _main_predictor(fit: FittedModel, outcome: Outcome) -> str | None:
     """The trial, if there are states; otherwise the first predictor that is best drawn along."""
-    spec, frame = fit.compiled.spec, fit.data
+    spec, frame, outcome = fit.compiled.spec, fit.data, outcome.alone
     if spec.sequence and (outcome.chain or spec.reads_state(*outcome.inputs)):
         return spec.sequence.order if is_numeric(column(frame, spec.sequence.order)) else None
     others = {name for group in spec.groupings for name in group.columns}

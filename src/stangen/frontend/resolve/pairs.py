@@ -113,7 +113,7 @@ def _for_pairs(written: WrittenPrior, margins: tuple[str, ...]) -> WrittenPrior:
             written.span,
             f"Remove this for the defaults, or write them on the {LINK} scale:\n"
             f"  {LINK}({EVERY_PAIR}) ~ normal(0, 0.5)   # the intercepts\n"
-            f"  b_{EVERY_PAIR}* ~ normal(0, 0.3)         # any other coefficients",
+            f"  b_{EVERY_PAIR}* ~ normal(0, 0.3)        # any other coefficients",
         )
     is_for_all = written.target == f"{LINK}_{EVERY_PAIR}"
     target = f"{written.target}__*" if is_for_all else respelled(written.target, margins)
