@@ -180,7 +180,8 @@ class Regression:
                 size = size_of[name] if columns.is_numeric else self._unit(columns)
                 # A curve's straight line can be steeper than the curve, which bends back from it.
                 is_curve = any(factor.expansion == "added" for factor in columns.term)
-                own = replace(scale, is_wide=True) if is_curve else scale
+                line = replace(scale, spread=scale.line_share * scale.spread, is_wide=True)
+                own = line if is_curve else scale
                 found[name] = _prior(own, 0.0, size, columns.is_numeric, shifts[name])
         if baseline and scale.centre is not None:
             found |= self._baseline_priors(baseline, scale.centre, shifts)

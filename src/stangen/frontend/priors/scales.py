@@ -23,6 +23,8 @@ class Scale:
     spread_from_data: bool = False
     is_wide: bool = True
     """Heavy tails and 2.5 spreads, rather than a normal of one spread."""
+    line_share: float = 1.0
+    """The share of the spread that a curve's straight line gets. Its prior is always wide."""
 
 
 def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tuple[float, float]:
@@ -127,4 +129,4 @@ def own_scale(bound: Bound | None, outcome: Outcome | None, predictor: Predictor
 def _correlation_scale(pairs: int) -> Scale:
     """The intercepts alone then spread each correlation about as lkj(2) does."""
     outcomes = (1 + math.isqrt(1 + 8 * pairs)) // 2
-    return Scale(0.0, round(0.35 * math.sqrt(3 / (outcomes + 1)), 2), is_wide=False)
+    return Scale(0.0, round(0.35 * math.sqrt(3 / (outcomes + 1)), 2), is_wide=False, line_share=0.4)
