@@ -36,6 +36,22 @@ _MARKOV = f"y ~ mixture(markov(stay1, stay2), {_TWO}; params stay1, stay2"
 _STAYS = _MEANS | {"stay1": 0.9, "stay2": 0.8}
 _RACE = "rt | dec(response) ~ race({0}(v + b*x, {1}), {0}(v - b*x, {1})); v, b ~ normal(1, 1)"
 _RACERS = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt": 0.25}
+_CONFIDENCE = """
+choice ~ bernoulli(p)
+rt | shifted_lognormal ~ rt0 + rt1*H
+confidence | ordered_beta ~ c0 + c1*H + c2*correct + c3*H*correct
+copula(choice, rt, confidence)
+p = lapse + (1 - 2*lapse) * Phi((x - alpha) / noise)
+H = entropy(p)
+correct = choice == (x > 0)
+alpha ~ normal(0, 1);  log(noise) ~ normal(0, 2);  logit(2*lapse) ~ normal(-3, 1)
+rt0, rt1, c0, c1, c2, c3 ~ normal(0, 2)
+"""
+_OBSERVER = {"alpha": 0.0, "noise": 0.5, "lapse": 0.03, "rt0": -1.0, "rt1": 0.8, "sigma_rt": 0.4}
+_OBSERVER |= {"c0": 0.5, "c1": -1.5, "c2": 0.8, "c3": -0.5, "ndt_rt": 0.3, "phi_confidence": 6.0}
+_OBSERVER |= {"cutpoint_confidence[1]": -3.0, "cutpoint_confidence[2]": 2.0}
+_OBSERVER |= {"rescor__choice__rt": 0.1, "rescor__choice__confidence": 0.1}
+_OBSERVER |= {"rescor__rt__confidence": -0.3}
 COSTS = {
     "wiener": RowCost("rt | wiener + dec(response) ~ x", _DIFFUSION),
     "race of two wald": RowCost(_RACE.format("wald", "threshold=B") + "; params B", _RACERS),
@@ -59,6 +75,9 @@ COSTS = {
         f"y ~ mixture(markov(stay1, 1, start=1), {_TWO}; params stay1; sequence trial | subject",
         _MEANS | {"stay1": 0.98},
     ),
+    "confidence": RowCost(_CONFIDENCE, _OBSERVER),
+    "confidence, rescor by subject": RowCost(f"{_CONFIDENCE}rescor ~ (1 | subject)", _OBSERVER),
+    "confidence, rescor by row": RowCost(f"{_CONFIDENCE}rescor ~ x", _OBSERVER),
 }
 """The first is the yardstick."""
 
