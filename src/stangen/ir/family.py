@@ -168,6 +168,8 @@ class Formulas:
     """The outcome is this plus the variable that the formulas describe: `ndt`."""
     log_between: Symbol | None = None
     """For Stan, if it is quicker than four tails: log P(y < Y <= y_end), for any finite y."""
+    tails: Symbol | None = None
+    """For Stan, with point masses at both ends: a `Pair` of the CDF and the CCDF, without logs."""
     log_share: Symbol | None = None
     """With point masses at 0 or 1: the log probability of the part that `is_zero` and `is_one`
     pick. Where both are 0, that is the part which the other formulas describe."""

@@ -27,6 +27,11 @@ class Function:
     domain: str = ""
     """For messages: the values that it takes."""
 
+    @property
+    def is_slow(self) -> bool:
+        """It takes longer than looking its value up."""
+        return self.stan not in ("+", "-", "*", "square", "to_vector", "{0}[1]", "{0}[2]")
+
 
 def _truth(test: Callable[..., Array], stan: str, arity: int = 2) -> Function:
     def compute(*arguments: Array) -> Array:
@@ -156,6 +161,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_diff_exp": (special.log_diff_exp, 2),
     "log_Phi": (sp.log_ndtr, 1),
     "normal_score": (special.normal_score, 2),
+    "score_of_shares": (lambda p, q: special.normal_score(np.log(p), np.log(q)), 2),
     "log_sequence": (special.log_sequence, 3),
     "log_delayed": (special.log_delayed, 2),
     "log_delayed_share": (special.log_delayed_share, 2),
@@ -187,6 +193,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_shares": (special.log_shares, 3),
     "log_sum_of_levels": (special.log_sum_of_levels, 1),
     "log_beta_tails": (lambda x, a, b: special.log_beta_tails(x, 1 - x, a, b), 3),
+    "beta_tails": (lambda x, a, b, _: (sp.betainc(a, b, x), sp.betaincc(a, b, x)), 4),
     "log_beta_tails_at_logit": (special.log_beta_tails_at_logit, 3),
     "log_gamma_tails": (lambda log_x, a: special.log_gamma_tails(np.exp(log_x), a), 2),
     "log_skew_normal_tails": (special.log_skew_normal_tails, 2),

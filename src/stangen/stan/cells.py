@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from stangen.errors import listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.latents import Latent
@@ -26,50 +27,50 @@ class CellFinder:
         self.inputs = inputs
         self._codes: dict[ex.Expr, list[Array]] = {}
         self._partitions: dict[frozenset[ex.Expr], _Partition | None] = {}
-        self._declared: dict[bytes, Cells] = {}
 
     def has_cells(self, expr: ex.Expr) -> bool:
         return self._of_all_rows(self._sources([expr])) is not None
+
+    def may_share(self, expr: ex.Expr) -> bool:
+        """Whether it is one number, or has cells."""
+        return self._sources([expr]) == () or self.has_cells(expr)
 
     def cells(self, expr: ex.Expr) -> Cells | None:
         """Declares them. None if they would save little."""
         sources = self._sources([expr])
         if sources is None or (partition := self._of_all_rows(sources)) is None:
             return None
-        cell, first = partition
-        if (key := cell.tobytes()) not in self._declared:
-            names = [source.name for source in sources if isinstance(source, ex.Column | ex.Read)]
-            stem = "_".join(names) if 0 < len(names) < 4 else f"set_{len(self._declared) + 1}"
-            meaning = f"distinct values of ({', '.join(names)})"
-            self._declared[key] = self._declare(key, stem, meaning, "N", cell, first)
-        return self._declared[key]
+        names = (source.name for source in sources if isinstance(source, ex.Column | ex.Read))
+        meaning = f"distinct values of {listing(dict.fromkeys(names), most=6)}"
+        return self._declare(self.inputs.everything, "", meaning, partition)
 
     def within(
         self, subset: RowSubset, exprs: Iterable[ex.Expr], stem: str
-    ) -> tuple[RowSubset, Cells] | None:
-        """One of a subset's rows for each of its cells, and which of those each row is like."""
-        inputs, sources = self.inputs, self._sources(exprs)
-        if sources is None:
-            return None
-        at = np.flatnonzero(np.isin(inputs.kept, subset.rows if subset.index else inputs.kept))
-        if (partition := self._partition(sources, at)) is None:
+    ) -> tuple[RowSubset, str] | None:
+        """One row for each cell of a subset, and the array that gives each of its rows' cells."""
+        kept = self.inputs.kept
+        at = np.flatnonzero(np.isin(kept, kept if subset.rows is None else subset.rows))
+        if (partition := self.partition(exprs, at)) is None:
             return None
         cell, first = partition
-        if (key := cell.tobytes() + at.tobytes()) not in self._declared:
-            meaning = f"distinct sets of arguments for {stem.replace('_', ' ')}"
-            self._declared[key] = self._declare(key, stem, meaning, subset.size, cell, at[first])
-        cells, name = self._declared[key], "_".join(filter(None, [subset.name, "cells"]))
-        return RowSubset(cells.first, cells.size, name, inputs.kept[at[first]]), cells
+        meaning = f"distinct arguments of {stem.replace('_', ' ')}"
+        cells = self._declare(subset, f"{stem}_", meaning, (cell, at[first]))
+        name = f"{subset.name}_cells".lstrip("_")
+        return RowSubset(cells.first, cells.size, name, kept[at[first]]), cells.index
 
-    def _declare(
-        self, key: bytes, stem: str, meaning: str, rows: str, cell: Array, first: Array
-    ) -> Cells:
-        inputs = self.inputs
-        size = inputs.size(("cells", key), f"N_{stem}_cells", meaning, lambda: first.size)
-        kind, what = f"array[{rows}] int<lower=1, upper={size}>", "which of them each row has"
-        index = inputs.declare(("cell", key), f"{stem}_cell", kind, what, lambda: cell + 1)
-        kind, what = f"array[{size}] int<lower=1, upper=N>", "a row that has each"
-        rows = inputs.declare(("first", key), f"{stem}_first", kind, what, lambda: first + 1)
+    def partition(self, exprs: Iterable[ex.Expr], at: Array) -> _Partition | None:
+        """Of some of the program's rows, counted among themselves."""
+        sources = self._sources(exprs)
+        return None if sources is None else self._partition(sources, at)
+
+    def _declare(self, subset: RowSubset, stem: str, meaning: str, partition: _Partition) -> Cells:
+        inputs, (cell, first) = self.inputs, partition
+        key = (subset.index, cell.tobytes())
+        size = inputs.size(("cells", key), f"N_{stem}cells", meaning, lambda: first.size)
+        kind = f"array[{subset.size}] int<lower=1, upper={size}>"
+        index = inputs.declare(("cell", key), f"{stem}cell", kind, "each row's", lambda: cell + 1)
+        kind, meaning = f"array[{size}] int<lower=1, upper=N>", "a row that has each"
+        rows = inputs.declare(("first", key), f"{stem}cell_row", kind, meaning, lambda: first + 1)
         return Cells(size, index, rows)
 
     def _sources(self, exprs: Iterable[ex.Expr]) -> _Sources | None:

@@ -5,8 +5,8 @@ from stangen.ir.expressions import Number
 from stangen.ir.outcomes import Component
 from stangen.ir.writing import ATOM
 from stangen.library.families import FAMILIES
+from stangen.stan.family_functions import typed_arguments
 from stangen.stan.inputs import RowSubset
-from stangen.stan.library import typed_arguments
 from stangen.stan.margins import Margin
 from stangen.stan.printing import REAL, level_of
 from stangen.stan.program import from_template

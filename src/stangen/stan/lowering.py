@@ -361,7 +361,7 @@ def _is_costly(value: ex.Expr) -> bool:
     return any(
         part.level not in (REAL, ROWS)
         if isinstance(part, Stored)
-        else isinstance(part, ex.Call) and part.name not in ("+", "*", "negate")
+        else isinstance(part, ex.Call) and FUNCTIONS[part.name].is_slow
         for part in ex.parts(value)
     )
 

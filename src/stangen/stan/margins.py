@@ -2,13 +2,18 @@
 
 import functools
 import itertools
+from collections.abc import Mapping
+
+import numpy as np
 
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import add
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import label, written
+from stangen.library.families.masks import masked_forms
 from stangen.numeric.likelihood import ceded_atoms, log_weight, working_arguments
+from stangen.stan.family_functions import function_by_cell, shared_steps, typed_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
@@ -102,9 +107,14 @@ class Margin:
         return f"{name}{place if several else ''}{suffix}"
 
     def arguments(
-        self, component: Component, subset: RowSubset, form: str = "log_density"
+        self,
+        component: Component,
+        subset: RowSubset,
+        form: str = "log_density",
+        fewer: Mapping[str, RowSubset] | None = None,
     ) -> list[str]:
-        family = component.family
+        """`fewer` gives other rows for some of them, by their names in Stan."""
+        family, rows = component.family, (fewer or {}).get
         if isinstance(given := component.arguments.get(family.main.name), ex.Probabilities):
             self._require_total_of_one(given, subset)
         if len(family.racers) == 1:
@@ -114,11 +124,11 @@ class Margin:
                 self.outcome.span,
                 "Give the data (--data FILE), or list the racers.",
             )
-        found = [self.need(name, subset) for name in family.needs_in(form)]
+        found = [self.need(name, rows(name, subset)) for name in family.needs_in(form)]
         values = working_arguments(component).values()
         for parameter, expr in zip(family.parameters, values, strict=True):
             hint = self.hint(component, parameter.stan_name)
-            found.append(self.lowering.argument(expr, hint, subset))
+            found.append(self.lowering.argument(expr, hint, rows(parameter.stan_name, subset)))
         return found + self._cutpoints(component)
 
     def _cutpoints(self, component: Component) -> list[str]:
@@ -148,9 +158,39 @@ class Margin:
             refusal = Reject("The probabilities do not add up to 1.")
             self.lowering.lines.append(If(f"max(abs({total} - 1)) > 1e-6", [refusal]))
 
+    def _by_cell(self, component: Component, form: str, y: str, subset: RowSubset) -> str | None:
+        """A call that takes some arguments once for each cell, if that saves slow steps."""
+        family, inputs, finder = component.family, self.inputs, self.lowering.finder
+        support, held = family.support, inputs.program.data.get(y)
+        if not (inputs.plan.is_optimized and held) or support.has_levels or family.has_options:
+            return None
+        needs = [self.outcome.additions[name] for name in family.needs_in(form)]
+        names = [name for _, name in typed_arguments(family, form)[1:]]
+        given = dict(zip(names, [*needs, *working_arguments(component).values()], strict=False))
+        shared = {name: expr for name, expr in given.items() if finder.may_share(expr)}
+        is_inside = bool(support.atoms) and not (support.is_discrete or family.formulas.shift)
+        is_inside = is_inside and bool(np.all((held() > support.lower) & (held() < support.upper)))
+        if shared_steps(masked_forms(family, is_inside=is_inside)[form], shared) < 2:
+            return None
+        stem = "_".join(filter(None, [self.outcome.name, subset.name]))
+        if (found := finder.within(subset, shared.values(), stem)) is None:
+            return None
+        distinct, cell = found
+        key, hint = (
+            (family.stan.stem, form, *shared, is_inside),
+            f"{family.stan.stem}_{form}_by_cell",
+        )
+        name = inputs.names.get(key, hint)
+        source = function_by_cell(family, form, name, shared, is_inside=is_inside)
+        if source not in inputs.program.functions:
+            inputs.program.functions.append(source)
+        arguments = self.arguments(component, subset, form, dict.fromkeys(shared, distinct))
+        return f"{name}({', '.join([y, cell, *arguments])})"
+
     def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
-        arguments = ", ".join([y, *self.arguments(component, subset, form)])
-        value = f"{component.family.stan.stem}_{form}({arguments})"
+        if not (value := self._by_cell(component, form, y, subset)):
+            arguments = ", ".join([y, *self.arguments(component, subset, form)])
+            value = f"{component.family.stan.stem}_{form}({arguments})"
         if form != "log_density":
             return value
         for atom in ceded_atoms(self.outcome, component):

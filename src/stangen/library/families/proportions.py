@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from stangen.ir.family import Family, Formulas, StanForms, Support
-from stangen.ir.symbols import Symbol, drawn, fn, is_one, is_zero, named, symbols, u, y
+from stangen.ir.symbols import Pair, Symbol, drawn, fn, is_one, is_zero, named, symbols, u, y
 from stangen.library.families import parts
 from stangen.library.families.parts import PHI, PROBABILITY_LINKS, TINY, probability, tails
 
@@ -23,8 +23,10 @@ def _beta() -> Formulas:
     below, above = tails(fn.log_beta_tails(y, a, b))
     # Small shapes put draws so near an end that they round to it, which is a different outcome.
     ends = TINY, math.nextafter(1, 0)
+    log_density = (a - 1) * fn.log(y) + (b - 1) * fn.log1m(y) - fn.quick_lbeta(a, b, phi)
     return Formulas(
-        log_density=(a - 1) * fn.log(y) + (b - 1) * fn.log1m(y) - fn.quick_lbeta(a, b, phi),
+        log_density=log_density,
+        tails=Symbol(Pair("tails", (fn.beta_tails(y, a, b, log_density).expr,))),
         log_cdf=below,
         log_ccdf=above,
         mean=fn.inv_logit(logit_mu),
