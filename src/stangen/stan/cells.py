@@ -14,6 +14,8 @@ from stangen.stan.printing import Cells
 
 _WORTHWHILE = 0.5
 """The most cells for each row."""
+_FEWEST_ROWS = 50
+"""That a subset needs for cells of its own, which lengthen the program."""
 
 _Sources = tuple[ex.Expr, ...]
 _Partition = tuple[Array, Array]
@@ -50,7 +52,7 @@ class CellFinder:
         """One row for each cell of a subset, and the array that gives each of its rows' cells."""
         kept = self.inputs.kept
         at = np.flatnonzero(np.isin(kept, kept if subset.rows is None else subset.rows))
-        if (partition := self.partition(exprs, at)) is None:
+        if at.size < _FEWEST_ROWS or (partition := self.partition(exprs, at)) is None:
             return None
         cell, first = partition
         meaning = f"distinct arguments of {stem.replace('_', ' ')}"

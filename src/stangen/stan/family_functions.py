@@ -28,7 +28,7 @@ _PURPOSES = {
     "score": "Each row's normal score, inv_Phi(P(Y <= y)),",
     "middle": "A time after ndt that is usual for each row's decision",
     "logdecision": "Each row's log probability of its decision",
-    "logtail": "log P(decision, Y - ndt > y) if `late`, else log P(decision, Y - ndt <= y),",
+    "logtail": "log P(decision, Y - ndt > y) if `late`, else with <= y,",
     "lognever": "Each row's log probability that no decision ever comes",
     "draws_rng": "A random outcome for each row",
 }
