@@ -1,11 +1,14 @@
 """The pilot's short cuts give the numbers of the long way."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import stangen
-from stangen.optimize import candidates
+from stangen.optimize import candidates, linearization
+from stangen.optimize.axes import own_axes
 from stangen.optimize.factoring import factorized, summed
 from stangen.optimize.modes import find_modes
 
@@ -48,6 +51,25 @@ def test_rows_in_cells_give_what_each_row_gives(text, cells, monkeypatch):
     mode = find_modes(whole)[0].point
     ours, theirs = merged.solve(mode)[0], whole.solve(mode)[0]
     assert ours.population_sds == pytest.approx(theirs.population_sds, rel=0.01)
+
+
+def test_many_options_are_differentiated_along_the_few_axes_that_parameters_move(monkeypatch):
+    rng, table = np.random.default_rng(1), stangen.design(subject=3, trial=40)
+    table = table.assign(arm=rng.integers(1, 9, 120), reward=rng.random(120))
+    pilot = pilot_of(
+        """arm ~ categorical(softmax(beta*q)); sequence trial | subject
+        state q[arm] = 0 -> q[arm] + alpha*(reward - q[arm])
+        logit(alpha), log(beta) ~ 1 + (1 | subject)""",
+        table,
+    )
+    point = find_modes(pilot)[0].point
+    point = replace(point, population=point.population + 0.1)
+    assert pilot._linearize([point])[0].hessian.shape == (120, 2, 2)
+    ours, gradient = pilot.solve(point)
+    monkeypatch.setattr(linearization, "spanning", lambda own, slopes: (own_axes(own), slopes))
+    theirs, expected = pilot.solve(replace(point))
+    assert gradient == pytest.approx(expected, rel=1e-3, abs=1e-4)
+    assert ours.population_covariance == pytest.approx(theirs.population_covariance, rel=0.01)
 
 
 def test_a_point_is_scored_anew_under_other_priors():

@@ -12,6 +12,7 @@ LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _TINY = 1e-200
 _FRACTION_STEPS = 60
 _SERIES_SWITCH = 0.35
+_FEW_LEVELS = 4
 
 Tails = tuple[Array, Array]
 """The log CDF, and the log of its complement."""
@@ -74,6 +75,10 @@ def log_inv_cloglog(x: Array) -> Array:
 
 def pick(stack: Array, level: Array) -> Array:
     """Each row's entry in a stack of levels. A level off the stack gets the nearest."""
+    if len(stack) > _FEW_LEVELS:
+        place = np.nan_to_num(np.ceil(level).clip(1, len(stack)) - 1).astype(int)
+        others = np.indices(stack.shape[1:], sparse=True)
+        return np.where(np.isnan(level), np.nan, stack[(place, *others)])
     result = np.where(np.isnan(level), np.nan, stack[0])
     for index in range(1, len(stack)):
         result = np.where(level > index, stack[index], result)

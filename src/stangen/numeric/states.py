@@ -11,6 +11,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec, State
 from stangen.numeric.chains import beliefs
 from stangen.numeric.scope import Scope, WholeScope, take_rows
+from stangen.numeric.sweeps import Sweep
 
 
 def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
@@ -68,8 +69,7 @@ class TableScope(WholeScope):
 
     def _sweep(self, wanted: ex.Read, needs_parameter: bool) -> dict[ex.Expr, Array]:
         """Records, for every row, the reads of the states that the wanted one steps with."""
-        spec, order = self.spec, self.rows.order
-        assert order
+        spec = self.spec
         states = [
             state
             for state in spec.states_read([wanted])
@@ -82,18 +82,15 @@ class TableScope(WholeScope):
             if isinstance(part, ex.Read) and part.name in names
         ]
         draws = self.draws if needs_parameter else 1
-        memory = Memory(self, states, draws)
         is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in names)
-        recorded: dict[ex.Expr, Array] = {
-            read: np.empty((*([spec.size(read.dims)] if read.dims else []), draws, self.size))
-            for read in reads
-        }
-        for now in order.steps:
-            step = StepScope(self, now, is_live, memory)
-            for read, values in recorded.items():
-                values[..., now] = step.value(read)
-            memory.advance(step)
-        return recorded
+        sweep = Sweep(
+            self,
+            is_live,
+            lambda at: StepScope(self, at, is_live, None),
+            functools.partial(cell_of, spec),
+        )
+        starts = {state: _start_of(self, state, draws) for state in states}
+        return sweep.run(starts, reads, is_complete=_is_complete(self, states))
 
 
 def depends_on(spec: Spec, is_source: Callable[[ex.Expr], bool]) -> Callable[[ex.Expr], bool]:
@@ -147,24 +144,31 @@ class StepScope(Scope):
         return take_rows(self._table.known(expr), np.asarray(self.at))
 
 
+def _start_of(table: Scope, state: State, draws: int) -> Array:
+    """(draws, sequences, cells). One more cell, of NaN, is what a missing index reads."""
+    assert table.rows.order
+    first = table.rows.order.steps[0]
+    held = np.full((draws, len(first), table.spec.size(state.dims) + 1), np.nan)
+    start = take_rows(table.value(state.start), first)
+    by_cell = start[table.spec.start_places(state)] if state.start.dims else start[None]
+    held[..., :-1] = np.moveaxis(by_cell, 0, -1)
+    return held
+
+
+def _is_complete(table: Scope, states: Iterable[State]) -> bool:
+    return all(table.known(*state.steps).all() for state in states)
+
+
 class Memory:
-    """The current values of some states: (draws, sequences, cells) for each."""
+    """The current values of some states, for callers that act between the steps."""
 
     def __init__(self, table: Scope, states: Iterable[State], draws: int) -> None:
         assert table.rows.order
         self._order, self._states = table.rows.order, list(states)
         self._draw = np.arange(draws)[:, None]
         self._cell_of = functools.cache(functools.partial(cell_of, table.spec))
-        first = self._order.steps[0]
-        self._held: dict[str, Array] = {}
-        for state in self._states:
-            # One more cell, of NaN, is what a missing index reads.
-            held = np.full((draws, len(first), table.spec.size(state.dims) + 1), np.nan)
-            start = take_rows(table.value(state.start), first)
-            by_cell = start[table.spec.start_places(state)] if state.start.dims else start[None]
-            held[..., :-1] = np.moveaxis(by_cell, 0, -1)
-            self._held[state.name] = held
-        self._is_complete = all(table.known(*state.steps).all() for state in self._states)
+        self._held = {state.name: _start_of(table, state, draws) for state in self._states}
+        self._is_complete = _is_complete(table, self._states)
 
     def _place(self, step: Scope, read: ex.Read) -> tuple[Array, Array, Array]:
         spare = self._held[read.name].shape[-1] - 1

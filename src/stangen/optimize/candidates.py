@@ -9,7 +9,6 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.priors import quantile
-from stangen.numeric.rows import Values
 from stangen.numeric.states import TableScope
 from stangen.optimize.pilot import Pilot, Point
 
@@ -54,15 +53,17 @@ def from_priors(pilot: Pilot, search: int) -> Point:
         densities = pilot.log_likelihoods(points) + coordinates.log_prior(u)
         possible = np.flatnonzero(np.isfinite(densities))
         for at in possible[np.argsort(-densities[possible], kind="stable")].tolist():
-            if has_density(pilot, pilot.values(points[at])):
+            if _has_density(pilot, points[at]):
                 return replace(best, population=u[at])
         best = replace(best, population=u[0]) if reach == 1 else best
     return best
 
 
-def has_density(pilot: Pilot, values: Values) -> bool:
-    """Under the whole likelihood, of which the pilot sees only the margins."""
-    scope = TableScope(pilot.layout, pilot.bound.rows, values)
+def _has_density(pilot: Pilot, point: Point) -> bool:
+    """Under a copula too, given that its margins have one."""
+    if not pilot.layout.spec.copula:
+        return True
+    scope = TableScope(pilot.layout, pilot.bound.rows, pilot.values(point))
     return bool(np.isfinite(log_likelihood(scope).sum()))
 
 

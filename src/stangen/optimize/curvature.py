@@ -29,7 +29,7 @@ from stangen.numeric.likelihood import (
 from stangen.numeric.rows import Values
 from stangen.numeric.scope import Scope, take_rows
 from stangen.numeric.states import StepScope, TableScope
-from stangen.optimize.factoring import Entries, summed
+from stangen.optimize.axes import Axis, moved_along, own_axes
 from stangen.optimize.tallies import Tally
 
 _LINE = Interval(-math.inf, math.inf)
@@ -56,6 +56,7 @@ class Margin:
         self.tally = Tally.of(self._data, outcome, scored) if at is None else Tally.plain(at)
         self.at = self.tally.firsts
         """One row of each cell."""
+        self._has_every_row = np.array_equal(self.at, np.arange(bound.rows.size))
         self.levels = {
             member: np.clip(
                 bound.rows.groups[member][self.at], 0, bound.layout.group_size(group) - 1
@@ -83,15 +84,14 @@ class Margin:
                 found.setdefault(feature.expr, feature)
         self._features = list(found.values())
         self.count = sum(feature.width for feature in self._features)
-        self._chunk = _CHUNK // max((feature.width for feature in self._features), default=1)
+        ends = np.cumsum([0, *(feature.width for feature in self._features)]).tolist()
+        self.slices = list(itertools.starmap(slice, itertools.pairwise(ends)))
+        """Of the features: one for each argument, which may have a value for each option."""
+        self.widest = max((feature.width for feature in self._features), default=1)
+        self._chunk = _CHUNK // self.widest
         if outcome.chain:
             self._chunk *= 80  # each chunk is filtered step by step
         self._steps: Array | None = None
-        self._pairs = list(itertools.combinations(range(self.count), 2))
-        unit = np.eye(self.count)
-        both = (unit[a] + unit[b] for a, b in self._pairs)
-        self._moves = np.array([*unit, *-unit, *both])
-        """For finite differences: each feature up, each down, and each pair up."""
 
     @np.errstate(all="ignore")
     def _shares(self, group: Group) -> Array:
@@ -99,13 +99,12 @@ class Margin:
         weights = np.stack([self._data.by_row(weight)[self.at] for weight in given], axis=1)
         return np.asarray(np.nan_to_num(weights / weights.sum(axis=1)[:, None], posinf=0, neginf=0))
 
-    def features(self, scope: TableScope) -> Array:
-        rows, found = scope.subset(self.at, alone=self.tally.cell is not None), []
-        for f in self._features:
-            value = scope.values[f.expr][:, None] if isinstance(f.expr, str) else rows.value(f.expr)
-            shape = (f.width, scope.draws, self.at.size)
-            found.append(np.broadcast_to(f.interval.unconstrain(value), shape))
-        return np.concatenate(found) if found else np.zeros((0, scope.draws, self.at.size))
+    def write_features(self, table: TableScope, features: Array) -> None:
+        is_merged = self.tally.cell is not None
+        rows = table if self._has_every_row else table.subset(self.at, alone=is_merged)
+        for f, own in zip(self._features, self.slices, strict=True):
+            value = table.values[f.expr][:, None] if isinstance(f.expr, str) else rows.value(f.expr)
+            features[own] = f.interval.unconstrain(value)
 
     def log_likelihood(self, features: Array) -> Array:
         """(points, the tally's rows)."""
@@ -144,10 +143,9 @@ class Margin:
             StepScope(self._data, at, self._data.spec.needs_parameter, None)
             for at in (self.at, self.tally.rows)
         )
-        cutpoints, start, cell = {}, 0, self.tally.cell
-        for feature in self._features:
-            value = feature.interval.constrain(features[start : start + feature.width])
-            start += feature.width
+        cutpoints, cell = {}, self.tally.cell
+        for feature, own in zip(self._features, self.slices, strict=True):
+            value = feature.interval.constrain(features[own])
             if isinstance(feature.expr, str):
                 cutpoints[feature.expr] = value[0, :, 0]
                 continue
@@ -159,11 +157,11 @@ class Margin:
         rows.cells = None if cell is None else (cells, cell)
         return rows
 
-    def _changes(self, features: Array, moves: Array) -> Array:
-        """Of each row's term by each of (moves, features): (moves, rows). A row that any of them
+    def _changes(self, features: Array, axes: list[Axis], moves: Array) -> Array:
+        """Of each row's term by each of (moves, axes): (moves, rows). A row that any of them
         leaves without a density has none."""
-        parts = self._in_chunks(np.vstack([np.zeros(self.count), moves]).T)
-        moved = (features[:, None] + part[..., None] for part in parts)
+        parts = self._in_chunks(np.vstack([np.zeros(len(axes)), moves]).T)
+        moved = (moved_along(features, axes, part) for part in parts)
         values = np.concatenate([self._row_terms(points, features) for points in moved])
         changes = values[1:] - values[0]
         changes[:, ~np.isfinite(changes).all(axis=0)] = 0
@@ -176,27 +174,29 @@ class Margin:
         steps = 1e-4 * size if self._steps is None else self._steps.clip(1e-11 * size, 0.1 * size)
         return np.asarray(steps)
 
-    def derivatives(self, features: Array) -> tuple[Array, Array]:
+    def derivatives(self, features: Array, axes: list[Axis] | None = None) -> tuple[Array, Array]:
         """At one point (features, cells): the gradients and negative Hessians, cells first."""
-        steps = self._step_sizes(features)
-        changes = self._changes(features, self._moves * steps)
-        up, down, both = np.split(self.tally.by_cell(changes), [self.count, 2 * self.count])
-        gradient = (up - down).T / (2 * steps)
-        hessian = np.zeros((self.at.size, self.count, self.count))
+        axes = axes or own_axes(slice(0, self.count))
+        count, sizes = len(axes), self._step_sizes(features)
+        steps = np.array([sizes[axis.features].mean() for axis in axes])
+        unit, (one, other) = np.diag(steps), np.triu_indices(count, 1)
+        changes = self._changes(features, axes, np.vstack([unit, -unit, unit[one] + unit[other]]))
+        up, down, both = np.split(self.tally.by_cell(changes), [count, 2 * count])
+        hessian = np.zeros((self.at.size, count, count))
         np.einsum("nkk->nk", hessian)[:] = -(up + down).T / steps**2
-        for (a, b), value in zip(self._pairs, both, strict=True):
-            hessian[:, a, b] = hessian[:, b, a] = (up[a] + up[b] - value) / (steps[a] * steps[b])
-        is_free = np.isfinite(features).T
-        hessian *= is_free[:, :, None] & is_free[:, None, :]
-        bends = np.abs(changes[: self.count] + changes[self.count : 2 * self.count])
-        usual = bends @ self.tally.counts / self.tally.counts.sum() / steps**2
-        self._steps = 3e-4 / np.sqrt(usual + 1e-300)
-        return gradient, hessian
+        across = (up[one] + up[other] - both).T / (steps[one] * steps[other])
+        hessian[:, one, other] = hessian[:, other, one] = across
+        bends = np.abs(changes[:count] + changes[count : 2 * count]) @ self.tally.counts
+        self._steps = np.full(self.count, np.inf)
+        for axis, bend in zip(axes, bends / self.tally.counts.sum() / steps**2, strict=True):
+            own = self._steps[axis.features]
+            np.minimum(own, 3e-4 / np.sqrt(bend + 1e-300), out=own)
+        return (up - down).T / (2 * steps), hessian
 
     def location_derivatives(self, features: Array) -> tuple[Array, Array]:
         """Each row's slope and negative curvature in the first feature, at one point."""
         step = self._step_sizes(features)[0]
-        up, down = self._changes(features, np.outer([step, -step], np.arange(self.count) == 0))
+        up, down = self._changes(features, own_axes(slice(0, 1)), np.array([[step], [-step]]))
         return (up - down) / (2 * step), -(up + down) / step**2
 
 
@@ -220,57 +220,10 @@ def moved_features(margins: list[Margin], values: Values) -> list[Array]:
     bound = margins[0].bound
     points = len(next(iter(values.values())))
     found = [np.empty((margin.count, points, margin.at.size)) for margin in margins]
-    stride = max(1, 2_000_000 // max(1, *(margin.at.size for margin in margins)))
+    stride = max(1, 2_000_000 // max(margin.widest * margin.at.size for margin in margins))
     for start in range(0, points, stride):
         within = slice(start, start + stride)
         scope = TableScope(bound.layout, bound.rows, {n: v[within] for n, v in values.items()})
         for margin, features in zip(margins, found, strict=True):
-            features[:, within] = margin.features(scope)
+            margin.write_features(scope, features[:, within])
     return found
-
-
-@dataclass(frozen=True, eq=False)
-class Linearization:
-    """One margin at one point."""
-
-    slopes: Array
-    """Of each feature along each direction: (cells, features, directions). The population's
-    directions come last."""
-    places: list[Array]
-    """For each direction of a group, the unknown that each cell sees."""
-    gradient: Array
-    hessian: Array
-    is_merged: bool
-    """A cell's rows are convex in different directions, so their sum hides most of that. To drop
-    only what is left would leave directions with no curvature, and steps with no end."""
-
-    def accumulate(self, unknowns: int, *, convex: bool) -> tuple[Array, list[Entries]]:
-        """The gradient and the information matrix over all unknowns."""
-        hessian = semidefinite(self.hessian, reflect=self.is_merged) if convex else self.hessian
-        indexed, directions = len(self.places), self.slopes.shape[2]
-        population = np.arange(unknowns - directions + indexed, unknowns)
-        scores = np.einsum("nm,nmd->dn", self.gradient, self.slopes)
-        weighted = hessian @ self.slopes
-        gradient = np.zeros(unknowns)
-        gradient[population] = scores[indexed:].sum(axis=1)
-        dense = np.zeros((unknowns, population.size))
-        shared = self.slopes[..., indexed:]
-        dense[population] = np.tensordot(shared, weighted[..., indexed:], ([0, 1], [0, 1]))
-        entries: list[Entries] = []
-        for one, places in enumerate(self.places):
-            products = np.einsum("nm,nmd->dn", self.slopes[..., one], weighted)
-            gradient += np.bincount(places, scores[one], unknowns)
-            for place, product in enumerate(products[indexed:]):
-                dense[:, place] += np.bincount(places, product, unknowns)
-            for other, product in zip(self.places, products, strict=False):
-                offset = other - places
-                if (offset == offset[0]).all():
-                    seen = np.flatnonzero(np.bincount(places))
-                    entries.append((np.bincount(places, product)[seen], seen, seen + offset[0]))
-                else:
-                    entries.append(summed((product, places, other), unknowns))
-        row, column = np.nonzero(dense)
-        entries.append((dense[row, column], row, population[column]))
-        mirrored = row < unknowns - population.size
-        entries.append((dense[row, column][mirrored], population[column][mirrored], row[mirrored]))
-        return gradient, entries

@@ -21,8 +21,9 @@ from stangen.ir.variables import Parameters
 from stangen.numeric.populations import known_covariance
 from stangen.optimize.chain_curvature import margin_of
 from stangen.optimize.coordinates import Coordinates
-from stangen.optimize.curvature import Linearization, moved_features, semidefinite
+from stangen.optimize.curvature import moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, inverse, joined
+from stangen.optimize.linearization import Linearization, linearized
 
 _MOST_STEPS = 60
 _MOST_COORDINATES = 500
@@ -78,15 +79,6 @@ class Approximation:
         """What each level's own rows say of each effect, over what the hierarchy says."""
         own = np.einsum("jkk->jk", self.information[group])
         return np.asarray(own * self.point.sds[group] ** 2)
-
-
-def _by_member(slopes: Array, shares: list[Array | None]) -> Array:
-    """Splits the first directions among their groups' members, where they have several."""
-    parts = [
-        slopes[..., [place]] if share is None else slopes[..., [place]] * share[:, None]
-        for place, share in enumerate(shares)
-    ]
-    return np.concatenate([*parts, slopes[..., len(shares) :]], axis=2)
 
 
 class Pilot:
@@ -309,15 +301,9 @@ class Pilot:
                 for g, k in effects
                 for member in g.members
             ]
-            for first in range(0, every.shape[1], len(moves)):
-                centre, moved = every[:, first], every[:, first + 1 : first + len(moves)]
-                slopes = ((moved - centre[:, None]) / steps[:, None]).transpose(2, 0, 1)
-                slopes = np.ascontiguousarray(slopes)
-                slopes[~np.isfinite(slopes)] = 0
-                if margin.shares:
-                    slopes = _by_member(slopes, [margin.shares.get(g) for g, _ in effects])
-                is_merged = margin.tally.cell is not None
-                found.append(Linearization(slopes, places, *margin.derivatives(centre), is_merged))
+            shares = [margin.shares.get(group) for group, _ in effects]
+            for features in np.split(every, len(sides), axis=1):
+                found.append(linearized(margin, features, steps, places, shares))
         return found
 
     def _likelihood_derivatives(self, point: Point) -> Iterator[tuple[Array, Entries]]:
