@@ -60,16 +60,26 @@ class StartError(EngineError):
     """The sampler found no starting point with a finite density and gradient."""
 
 
+class SaveError(StangenError):
+    """A fit was sampled, but could not be saved. It is this error's `fit`."""
+
+    fit: object
+
+
 class StangenWarning(UserWarning):
     """Something that the user should hear of, such as dropped rows or divergences."""
 
 
-def warn(message: str) -> None:
+class ChainsWarning(StangenWarning):
+    """Of the chains that are kept beside an output. A fit's summary does not repeat it."""
+
+
+def warn(message: str, kind: type[StangenWarning] = StangenWarning) -> None:
     """The warning points at the user's own line, however deep in stangen it arises."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "stangen":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, StangenWarning, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:

@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import numpy as np
 from stangen.analysis.options import require_count
 from stangen.binding.densities import rounded_tails
 from stangen.compiler import Compiled, compile_model
-from stangen.errors import StangenError, listing, warn
+from stangen.errors import SaveError, StangenError, listing, warn
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.replay import Replay
@@ -26,6 +27,7 @@ from stangen.optimize.records import Options, Strategy
 from stangen.present.describing import describe
 from stangen.present.latex import to_latex
 from stangen.present.printouts import model_notes, prior_table
+from stangen.stan.render import Rendered
 from stangen.tables.sources import data_files
 
 if TYPE_CHECKING:
@@ -179,7 +181,7 @@ class Model:
     @property
     def stan_code(self) -> str:
         """The program that `fit` runs."""
-        return self.compiled.program().code
+        return planned_program(self.compiled, Options()).code
 
     @property
     def stan_data(self) -> dict[str, Any]:
@@ -207,7 +209,7 @@ class Model:
         >>> code, data = model.program(generate="log_lik")
         """
         self.compiled.with_table()
-        program = self.compiled.program(program_options(generate, threads))
+        program = planned_program(self.compiled, program_options(generate, threads))
         return program.code, program.data
 
     @property
@@ -230,7 +232,8 @@ class Model:
         return to_latex(self.compiled)
 
     def __str__(self) -> str:
-        return describe(self.compiled)
+        with _planning(self.compiled):
+            return describe(self.compiled)
 
     __repr__ = __str__
 
@@ -346,6 +349,8 @@ class Model:
         engine: str = "stanli",
         cores: int | None = None,
         threads: int = 1,
+        output: str | os.PathLike[str] | None = None,
+        keep: str | Iterable[str] | None = None,
         progress: bool = True,
         priors_as_data: bool = False,
     ) -> "Fit":
@@ -368,8 +373,14 @@ class Model:
             How many chains run at once. By default, as many as the machine has cores.
         threads
             Splits each chain's likelihood among this many threads.
+        output
+            Saves the fit in this file, as `Fit.save` does. Until then each finished chain is kept
+            beside it, and after an interruption the same call samples only the others.
+        keep
+            Columns to save in `output`, besides those that the model uses.
         progress
-            Shows a bar, in a terminal or a notebook.
+            Shows what a slow fit is doing and the time left: as a bar in a terminal or a
+            notebook, and as a few lines in a log.
         priors_as_data
             Lets fits that differ only in their priors' numbers share one CmdStan build.
 
@@ -380,25 +391,75 @@ class Model:
 
         Examples
         --------
-        >>> fit = model.fit(draws=2000, target_accept=0.95)
+        >>> fit = model.fit(draws=2000, target_accept=0.95, output="fit.nc")
         """
-        from stangen.engines import Settings
+        from stangen.engines import Settings, engine_named
+        from stangen.engines.stages import shown_stages
         from stangen.fitted import Fit
+        from stangen.posterior.resuming import kept_chains
         from stangen.posterior.sampling import default_warmup, sample
 
         options = Options(threads, (), priors_as_data)
         settings = Settings(chains, draws, 1000, seed, target_accept, max_depth, cores, threads)
-        warmup = default_warmup(self.compiled, options) if warmup is None else warmup
-        settings = replace(settings, warmup=warmup)
-        if threads > 1 and not self.compiled.program(options).is_threaded:
-            warn(
-                "threads= has no effect here: merged rows, weights, censoring, truncation and "
-                "mixtures are not split."
-            )
-        fit = Fit(self, *sample(self.compiled, settings, engine, options, progress=progress))
-        for problem in fit.diagnostics.problems:
+        engine_named(engine)
+        columns = _columns_to_save(self, output, keep)
+        with shown_stages("Planning", enabled=progress) as stages:
+            with kept_chains(output, self, engine, stages) as kept:
+                warmup = default_warmup(self.compiled, options) if warmup is None else warmup
+                settings = replace(settings, warmup=warmup)
+                if threads > 1 and not self.compiled.program(options).is_threaded:
+                    warn(
+                        "threads= has no effect here: merged rows, weights, censoring, truncation "
+                        "and mixtures are not split."
+                    )
+                keeper_of = kept.keeper if kept else None
+                fit = Fit(
+                    self, *sample(self.compiled, settings, engine, options, stages, keeper_of)
+                )
+                if output is not None:
+                    stages.begin("Saving")
+                    _save_new(fit, output, columns)
+            stages.begin("Checking the draws")
+            problems = fit.diagnostics.problems
+        for problem in problems:
             warn(problem)
         return fit
+
+
+def _columns_to_save(model: Model, output: Any, keep: Any) -> set[str] | None:
+    """Refuses now what saving would refuse, so that a misspelling does not cost the fit."""
+    from stangen.files import outputs
+    from stangen.posterior.keeping import kept_names
+
+    if output is not None:
+        outputs.check_output(output, outputs.FIT, model.data_files)
+    elif keep is not None:
+        raise StangenError("keep= names columns to save with the fit.", fix='Add output="fit.nc".')
+    return None if keep is None else kept_names(model.data, keep)
+
+
+def _save_new(fit: "Fit", output: str | os.PathLike[str], keep: set[str] | None) -> None:
+    try:
+        fit.save(output, keep=keep)
+    except StangenError as error:
+        unsaved = SaveError(error.cause, error.span, error.fix)
+        unsaved.fit = fit
+        unsaved.add_note("The fit itself is this error's .fit, which can be saved elsewhere.")
+        raise unsaved from None
+
+
+def _planning(compiled: Compiled) -> AbstractContextManager[object]:
+    if compiled.bound is None:
+        return nullcontext()
+    from stangen.engines.stages import shown_planning
+
+    return shown_planning()
+
+
+def planned_program(compiled: Compiled, options: Options) -> Rendered:
+    """Says that it is planning, if that proves slow."""
+    with _planning(compiled):
+        return compiled.program(options)
 
 
 def program_options(generate: str | Iterable[str], threads: int) -> Options:
@@ -466,7 +527,7 @@ def compile(
         parameterization=parameterization,
         optimize=optimize,
     )
-    return model.compiled.program(program_options(generate, threads)).code
+    return planned_program(model.compiled, program_options(generate, threads)).code
 
 
 def fit(
@@ -487,6 +548,8 @@ def fit(
     engine: str = "stanli",
     cores: int | None = None,
     threads: int = 1,
+    output: str | os.PathLike[str] | None = None,
+    keep: str | Iterable[str] | None = None,
     progress: bool = True,
     priors_as_data: bool = False,
 ) -> "Fit":
@@ -523,8 +586,14 @@ def fit(
         How many chains run at once. By default, as many as the machine has cores.
     threads
         Splits each chain's likelihood among this many threads.
+    output
+        Saves the fit in this file, as `Fit.save` does. Until then each finished chain is kept
+        beside it, and after an interruption the same call samples only the others.
+    keep
+        Columns to save in `output`, besides those that the model uses.
     progress
-        Shows a bar, in a terminal or a notebook.
+        Shows what a slow fit is doing and the time left: as a bar in a terminal or a
+        notebook, and as a few lines in a log.
     priors_as_data
         Lets fits that differ only in their priors' numbers share one CmdStan build.
 
@@ -556,6 +625,8 @@ def fit(
         engine=engine,
         cores=cores,
         threads=threads,
+        output=output,
+        keep=keep,
         progress=progress,
         priors_as_data=priors_as_data,
     )

@@ -94,6 +94,32 @@ def test_a_killed_parent_leaves_nothing(engine_name, user, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("stop", ["kill", "interrupt", "kill the engine"])
+def test_chains_in_forks_end_with_the_fit(user, stop):
+    script = """
+class Keeper:
+    finished = {}
+try:
+    report = lambda chain, done: (chain, done) == (1, 1) and say("sampling")
+    engine.sample(job(warmup=10**9, cores=2), report, Keeper())
+except (KeyboardInterrupt, EngineError) as error:
+    say(type(error).__name__)
+signal.pause()
+"""
+    process = user("stanli", script)
+    descendants = descendants_once_sampling(process)
+    assert len(descendants) == 3
+    if stop == "kill":
+        process.kill()
+    elif stop == "interrupt":
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.readline() == "KeyboardInterrupt\n"
+    else:
+        descendants[0].kill()
+        assert process.stdout.readline() == "EngineError\n"
+    assert_all_end(descendants)
+
+
 def test_an_interrupt_stops_sampling(engine_name, user, tmp_path):
     process = user(engine_name, SAMPLE_FOR_EVER + "sample(); signal.pause()")
     descendants = descendants_once_sampling(process)

@@ -6,8 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from stangen.engines import Settings
-from stangen.engines.progress import progress_bar, sampling_progress
+from stangen.engines.progress import progress_bar
 
 
 class Terminal(io.StringIO):
@@ -26,22 +25,18 @@ def use_terminal(monkeypatch):
 
 
 def test_a_pipe_sees_nothing(capsys):
-    with sampling_progress(Settings(), enabled=True) as report:
-        assert report is None
     with progress_bar(2, "Fitting", enabled=True) as advance_to:
         advance_to(1)
     assert capsys.readouterr() == ("", "")
 
 
-def test_a_terminal_sees_the_sum_of_the_chains(use_terminal):
+def test_a_terminal_sees_the_share_that_is_done(use_terminal):
     terminal = use_terminal()
     with progress_bar(2, "Fitting", enabled=False) as advance_to:
         advance_to(1)
     assert terminal.getvalue() == ""
-    with sampling_progress(Settings(chains=2), enabled=True) as report:
-        report(0, 500)
-        report(0, 2000)
-        report(1, 1000)
+    with progress_bar(4, "Fitting", enabled=True) as advance_to:
+        advance_to(3)
     assert "75%" in terminal.getvalue()
 
 
@@ -66,7 +61,7 @@ def test_a_notebook_gets_one_display_that_is_cleared(monkeypatch):
     display = Mock()
     monkeypatch.setitem(sys.modules, "IPython", Mock())
     monkeypatch.setitem(sys.modules, "IPython.display", display)
-    with sampling_progress(Settings(), enabled=True) as report:
-        report(0, 1)
+    with progress_bar(2, "Fitting", enabled=True) as advance_to:
+        advance_to(1)
     display.display.assert_called_once()
     display.display.return_value.update.assert_called_with(display.HTML.return_value)

@@ -15,7 +15,7 @@ from stangen.analysis.loo import Loo, estimate_loo, leaving_out_notes
 from stangen.analysis.options import require_count
 from stangen.analysis.pairing import Observations
 from stangen.analysis.simulating import generator
-from stangen.batches.folders import ResultFiles, identity, table_digest
+from stangen.batches.folders import ResultFiles
 from stangen.batches.runner import Runner, StudyOptions
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.compiler import Compiled, compile_model
@@ -31,6 +31,7 @@ from stangen.numeric.states import TableScope
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity, table_digest
 from stangen.tables.frames import to_table
 from stangen.tables.retyping import replayed
 

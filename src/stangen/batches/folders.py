@@ -1,19 +1,15 @@
 """A study's output folder: which study it belongs to, its finished fits, and its results."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from stangen.batches.tasks import Key, Record
 from stangen.errors import StangenError, listing
-from stangen.files.csv_text import exact_csv_text
-from stangen.files.writing import atomic_write, read_json, write_json
-from stangen.posterior.fitted_model import WithTable
+from stangen.files.writing import atomic_write, make_folder, read_json, write_json
+from stangen.posterior.identity import differences, digest
 
 _RECORD = ".stangen-results.json"
 
@@ -22,7 +18,7 @@ class Folder:
     """`study` holds everything that the fits depend on, under names that the user would know."""
 
     def __init__(self, path: str | os.PathLike[str], study: Mapping[str, Any]) -> None:
-        self.path = _make_folder(path)
+        self.path = make_folder(path)
         manifest = self.path / "study.json"
         wanted = json.loads(json.dumps(study, default=str))
         if manifest.exists():
@@ -35,10 +31,10 @@ class Folder:
             )
         else:
             write_json(manifest, wanted)
-        _make_folder(self.path / "fits")
+        make_folder(self.path / "fits")
 
     def _require_same(self, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-        if different := [name for name in wanted if found.get(name) != wanted[name]]:
+        if different := differences(found, wanted):
             what = "kind" if "kind" in different else listing(different)
             raise StangenError(
                 f"The folder '{self.path}' holds a different study: they differ in {what}.",
@@ -54,10 +50,7 @@ class Folder:
         return record if record and record.get("rows") else None
 
     def keep(self, key: Key, record: Record) -> None:
-        path = self._file(key)
-        if path.is_symlink():  # whatever it leads to is not the study's
-            path.unlink()
-        write_json(path, record)
+        write_json(self._file(key), record)
 
 
 class ResultFiles:
@@ -67,7 +60,7 @@ class ResultFiles:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = _make_folder(folder)
+        self._folder = make_folder(folder)
         record = read_json(self._folder / _RECORD) or {}
         self._owner: str | None = record.get("study")
         self._digests: dict[str, list[str]] = record.get("files", {})
@@ -88,7 +81,7 @@ class ResultFiles:
 
     def write(self, name: str, content: bytes) -> None:
         # The digest goes first and the older ones stay, so an interruption disowns no file.
-        self._digests[name] = sorted({*self._digests.get(name, ()), _digest(content)})
+        self._digests[name] = sorted({*self._digests.get(name, ()), digest(content)})
         self._record()
         with atomic_write(self._folder / name) as temporary:
             temporary.write_bytes(content)
@@ -110,39 +103,4 @@ class ResultFiles:
             return False
         if path.is_symlink() or not (path.is_file() and os.access(path, os.R_OK)):
             return True
-        return _digest(path.read_bytes()) not in self._digests.get(name, ())
-
-
-def _make_folder(path: str | os.PathLike[str]) -> Path:
-    folder = Path(os.path.expanduser(path))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StangenError(
-            f"Cannot make the folder '{path}': {error.strerror}.", fix="Choose another place."
-        ) from None
-    return folder
-
-
-def identity(model: WithTable) -> dict[str, Any]:
-    """What tells one model from another, for a study's manifest."""
-    return {
-        "text": model.compiled.source.whole_text,
-        "default priors": _digest(repr(model.compiled.default_priors).encode()),
-        "parameterization": model.compiled.planner.parameterization,
-        "optimize": model.compiled.planner.strategy.optimize,
-        "data": table_digest(model.data),
-        **{
-            f"table {name}": _digest(repr(table.labels).encode() + table.values.tobytes())
-            for name, table in model.compiled.source.tables.items()
-        },
-    }
-
-
-def table_digest(table: pd.DataFrame) -> str:
-    declared = [list(c.cat.categories) for _, c in table.select_dtypes("category").items()]
-    return _digest(f"{declared!r}{exact_csv_text(table)}".encode())
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+        return digest(path.read_bytes()) not in self._digests.get(name, ())

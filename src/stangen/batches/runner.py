@@ -9,13 +9,14 @@ from typing import Any, Protocol, TypedDict, TypeVar
 
 import pandas as pd
 
-from stangen.batches.folders import Folder, ResultFiles, table_digest
+from stangen.batches.folders import Folder, ResultFiles
 from stangen.batches.tasks import Key, Record, Sampler, Task, attempt, failure
 from stangen.batches.workers import Submit, open_workers
 from stangen.engines import Settings, engine_named
 from stangen.engines.job import usable_cores
 from stangen.engines.progress import progress_bar
 from stangen.errors import StangenError, listing, require_known
+from stangen.posterior.identity import table_digest
 from stangen.posterior.version import __version__
 
 _MOST_SUBMITTED = 512

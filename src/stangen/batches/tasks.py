@@ -50,7 +50,7 @@ class Sampler:
         settings = replace(self.settings, seed=seed)
         if not self.has_own_warmup:
             settings = replace(settings, warmup=default_warmup(model.compiled, options))
-        posterior, run = sample(model.compiled, settings, self.engine, options, progress=False)
+        posterior, run = sample(model.compiled, settings, self.engine, options)
         return SampledModel(model.compiled, model.data, posterior, run)
 
 

@@ -10,7 +10,7 @@ import typer
 
 from stangen.cli import options as o
 from stangen.cli.groups import ModelOptions, SamplerOptions
-from stangen.errors import StangenError, StangenWarning, listing
+from stangen.errors import ChainsWarning, SaveError, StangenError, StangenWarning, listing
 from stangen.files import outputs
 
 
@@ -30,12 +30,12 @@ def compile_command(
     threads: o.Threads = 1,
 ) -> None:
     """Print the Stan program of a model."""
-    from stangen.model import program_options
+    from stangen.model import planned_program, program_options
 
     if data_out and not data:
         raise StangenError("--data-out needs data to write.", fix="Add --data FILE.")
     compiled = how.build(model, data).compiled
-    program = compiled.program(program_options(generate, threads))
+    program = planned_program(compiled, program_options(generate, threads))
     if missing := [name for name, p in compiled.parameters.items() if p.prior is None]:
         o.say(
             f"No prior for {listing(missing)}: there is no natural scale for a default. Write one."
@@ -68,7 +68,12 @@ def fit_command(
     how: ModelOptions,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Save the fit in this .nc file."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="Save the fit in this .nc file. Until then finished chains are kept beside it: "
+            "run again to resume.",
+        ),
         outputs.FIT,
     ] = None,
     keep: Annotated[
@@ -78,10 +83,11 @@ def fit_command(
     sampler: SamplerOptions,
     cores: Annotated[int | None, typer.Option(help="How many chains run at once.")] = None,
     threads: o.Threads = 1,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Show no progress. Notes and warnings stay.")
+    ] = False,
 ) -> None:
     """Fit a model, and print its summary. With -o, save the fit."""
-    from stangen.posterior.keeping import kept_names
-
     if data is None:
         raise StangenError("A fit needs data.", fix="Add --data FILE.")
     if keep and not output:
@@ -89,18 +95,19 @@ def fit_command(
     # The summary repeats notes and problems, so they are said twice only if it goes elsewhere.
     is_seen = sys.stdout.isatty()
     built = how.build(model, data, quiet=is_seen)
-    kept_names(built.data, keep)  # A misspelled name must not cost the fit.
-    with warnings.catch_warnings(record=True) as problems:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore" if is_seen else "always", StangenWarning)
-        fit = built.fit(**sampler.chosen, cores=cores, threads=threads)
-    try:
-        if output:
-            fit.save(output, keep=keep)
-    finally:
-        # If the disk turns out to be full, the summary is all that is left of the fit.
-        for problem in problems:
-            o.say(str(problem.message))
-        print(fit)
+        warnings.simplefilter("always", ChainsWarning)
+        try:
+            fit = built.fit(
+                **sampler.chosen, cores=cores, threads=threads,
+                output=output, keep=keep or None, progress=not quiet,
+            )  # fmt: skip
+        except SaveError as error:
+            # If the disk is full, the summary may be all that is left of the fit.
+            print(error.fit)
+            raise
+    print(fit)
 
 
 def simulate_command(

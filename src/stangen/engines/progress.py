@@ -6,13 +6,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from stangen.engines.job import Report, Settings
-
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, Task
 
 Advance = Callable[[int], None]
 """Told how much of the total is done."""
@@ -20,38 +19,47 @@ Advance = Callable[[int], None]
 _SECONDS_BETWEEN_FRAMES = 0.2
 
 
-def progress_bar(total: int, label: str, *, enabled: bool) -> AbstractContextManager[Advance]:
+@dataclass(frozen=True)
+class Line:
+    """What a bar shows, besides the time that has passed."""
+
+    label: str
+    share: float | None = None
+    """How much is done, from 0 to 1, if that is known."""
+    remark: str = ""
+
+
+Show = Callable[[Line], None]
+
+
+@contextmanager
+def progress_bar(total: int, label: str, *, enabled: bool) -> Iterator[Advance]:
     """A bar that lasts for a `with` block. It is silent if disabled, or if stderr is a pipe.
 
     with progress_bar(50, "Fitting", enabled=True) as advance_to:
         advance_to(1)
     """
-    if enabled and _in_notebook():
-        return _notebook_bar(total, label)
-    if enabled and _in_terminal():
-        return _TERMINAL.bar(total, label)
-    return nullcontext(lambda done: None)
+    if enabled and is_watched():
+        with live_line(Line(label, 0), time.monotonic()) as show:
+            yield lambda done: show(Line(label, done / max(1, total)))
+    else:
+        yield lambda done: None
 
 
-@contextmanager
-def sampling_progress(settings: Settings, *, enabled: bool) -> Iterator[Report | None]:
-    """One bar for all chains. Gives None if nobody would see it, which spares the engine."""
-    if not (enabled and (_in_notebook() or _in_terminal())):
-        yield None
-        return
-    done = [0] * settings.chains
-    total = settings.chains * (settings.warmup + settings.draws)
-    with progress_bar(total, "Sampling", enabled=True) as advance_to:
+def is_watched() -> bool:
+    """Whether a line can be drawn again in its place."""
+    return _in_notebook() or _in_terminal()
 
-        def report(chain: int, iterations: int) -> None:
-            done[chain] = iterations
-            advance_to(sum(done))
 
-        yield report
+def live_line(line: Line, start: float) -> AbstractContextManager[Show]:
+    """It is gone after the block. `start` is when the work began, by `time.monotonic`."""
+    return (_notebook_line if _in_notebook() else _TERMINAL.line)(line, start)
 
 
 def _in_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
+    if sys.stderr is None or getattr(sys.stderr, "closed", False):
+        return False
+    return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def _in_notebook() -> bool:
@@ -65,14 +73,30 @@ def _new_progress() -> "Progress":
 
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(bar_width=20),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[remark]}", markup=False),
         console=Console(stderr=True),
+        get_time=time.monotonic,
         transient=True,
         redirect_stdout=False,
         refresh_per_second=1 / _SECONDS_BETWEEN_FRAMES,
     )
+
+
+def _add_task(progress: "Progress", line: Line, start: float) -> "Task":
+    number = progress.add_task(line.label, total=None, remark="")
+    task = next(task for task in progress.tasks if task.id == number)
+    task.start_time = start
+    _set(task, line)
+    return task
+
+
+def _set(task: "Task", line: Line) -> None:
+    # `Progress.update` cannot take a total away again.
+    task.description, task.fields["remark"] = line.label, line.remark
+    task.completed, task.total = line.share or 0, None if line.share is None else 1
 
 
 class _Terminal:
@@ -86,20 +110,20 @@ class _Terminal:
         self._progress: Progress | None = None
 
     @contextmanager
-    def bar(self, total: int, label: str) -> Iterator[Advance]:
+    def line(self, line: Line, start: float) -> Iterator[Show]:
         with self._lock:
             progress = self._progress = self._progress or _new_progress()
-            task = progress.add_task(label, total=total)
+            task = _add_task(progress, line, start)
         try:
             with self._lock:
                 progress.start()
-            yield lambda done: progress.update(task, completed=done)
+            yield lambda line: _set(task, line)
         finally:
             with self._lock:
                 if len(progress.tasks) == 1:
                     self._progress = None
                     progress.stop()
-                progress.remove_task(task)
+                progress.remove_task(task.id)
 
 
 _TERMINAL = _Terminal()
@@ -108,22 +132,22 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def _notebook_bar(total: int, label: str) -> Iterator[Advance]:
+def _notebook_line(line: Line, start: float) -> Iterator[Show]:
     # rich's own live display needs ipywidgets; a display handle works in every notebook.
     display = importlib.import_module("IPython.display")
     progress = _new_progress()
-    task = progress.add_task(label, total=total)
+    task = _add_task(progress, line, start)
     handle = display.display(progress.make_tasks_table(progress.tasks), display_id=True)
     drawn = time.monotonic()
 
-    def advance_to(done: int) -> None:
+    def show(line: Line) -> None:
         nonlocal drawn
-        progress.update(task, completed=done)
+        _set(task, line)
         if time.monotonic() - drawn >= _SECONDS_BETWEEN_FRAMES:
             drawn = time.monotonic()
             handle.update(progress.make_tasks_table(progress.tasks))
 
     try:
-        yield advance_to
+        yield show
     finally:
         handle.update(display.HTML(""))

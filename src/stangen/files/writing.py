@@ -42,9 +42,34 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise _write_error(path, error) from error
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_own(path: Path, content: bytes) -> None:
+    """For a name that stangen chose. A link there is replaced: what it leads to is not ours."""
+    if path.is_symlink():
+        with contextlib.suppress(FileNotFoundError):
+            path.unlink()
     with atomic_write(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=1), encoding="utf-8")
+        temporary.write_bytes(content)
+
+
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(os.path.expanduser(path))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StangenError(
+            f"Cannot make the folder '{path}': {error.strerror}.", fix="Choose another place."
+        ) from None
+    return folder
+
+
+def beside(path: str | os.PathLike[str], ending: str) -> Path | None:
+    """A longer name next to the file that `path` leads to. A device or a pipe has no such place."""
+    target = _target(path)
+    return None if _is_stream(target) else target.with_name(target.name + ending)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_own(path, json.dumps(content, indent=1).encode())
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

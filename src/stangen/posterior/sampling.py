@@ -1,6 +1,7 @@
 """Runs a compiled model on an engine, and reads the draws back under their result names."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,8 +10,8 @@ import numpy as np
 from stangen.binding.checks import refuse_undefined
 from stangen.binding.densities import faults
 from stangen.compiler import Compiled
-from stangen.engines import Draws, Job, Settings, engine_named
-from stangen.engines.progress import sampling_progress
+from stangen.engines import Draws, Job, Keeper, Settings, engine_named
+from stangen.engines.stages import Stages
 from stangen.errors import StangenError, StartError, row_listing
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
@@ -39,7 +40,9 @@ class Run:
     settings: Settings
     stan_code: str
     cpu_seconds: float
-    """Of the pilot, the engine and the reading of its draws; a C++ build is left out."""
+    """Of the pilot, the engine and the reading of its draws; a C++ build is left out.
+
+    A resumed fit counts its kept chains, and not the work that was lost."""
     unmixed_modes: str = ""
     """What was found, if the posterior has modes that the chains do not move between."""
 
@@ -52,8 +55,14 @@ def default_warmup(compiled: Compiled, options: Options) -> int:
 
 
 def sample(
-    compiled: Compiled, settings: Settings, engine_name: str, options: Options, *, progress: bool
+    compiled: Compiled,
+    settings: Settings,
+    engine_name: str,
+    options: Options,
+    stages: Stages | None = None,
+    keeper_of: Callable[[Job], Keeper] | None = None,
 ) -> tuple[Posterior, Run]:
+    stages = stages or Stages()
     started, engine = time.process_time(), engine_named(engine_name)
     compiled.observed()
     require_priors(compiled.parameters)
@@ -68,14 +77,21 @@ def sample(
         for fault in faults(compiled.observed(), likeliest):
             if isinstance(fault, DensityError):
                 raise fault
-    with sampling_progress(settings, enabled=progress) as report:
+
+    def attempt(*, scatter: bool) -> Draws:
+        job = _job(compiled, program, settings, scatter=scatter)
+        keeper = keeper_of(job) if keeper_of else None
+        report = stages.begin_sampling(settings, keeper.finished if keeper else ())
+        return engine.sample(job, report, keeper)
+
+    try:
+        draws = attempt(scatter=True)
+    except StartError:
         try:
-            draws = engine.sample(_job(compiled, program, settings, scatter=True), report)
-        except StartError:
-            try:
-                draws = engine.sample(_job(compiled, program, settings, scatter=False), report)
-            except StartError as error:
-                raise _explain_start(compiled, error) from None
+            draws = attempt(scatter=False)
+        except StartError as error:
+            raise _explain_start(compiled, error) from None
+    stages.begin("Reading the draws")
     posterior = _posterior(compiled, program, draws)
     unmixed = unmixed_modes(compiled.planner.pilot, compiled.planner.modes, posterior.draws)
     seconds = time.process_time() - started + draws.cpu_seconds

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.batches.folders import identity, table_digest
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.errors import StangenError, counted, listing
@@ -20,6 +19,7 @@ from stangen.model import Model
 from stangen.numeric.totals import total_log_likelihood
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity, table_digest
 from stangen.studies import inputs, uniformity
 from stangen.studies.measures import population_draws, true_values
 from stangen.studies.results import Study

@@ -11,12 +11,12 @@ from stangen.analysis.comparison import require_comparable
 from stangen.analysis.leaving_out import Units
 from stangen.analysis.loo import estimate_loo
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.errors import StangenError, counted, require_known
 from stangen.model import Model
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity
 from stangen.studies import inputs
 from stangen.studies.results import Study
 

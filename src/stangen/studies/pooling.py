@@ -10,7 +10,6 @@ import pandas as pd
 
 from stangen.analysis.loo import estimate_loo
 from stangen.analysis.options import choice
-from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Rows, Sampler, Task
 from stangen.errors import StangenError, listing
@@ -21,6 +20,7 @@ from stangen.ir.replay import Replay
 from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.measures import estimate_rows

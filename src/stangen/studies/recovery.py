@@ -10,7 +10,6 @@ import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
 from stangen.analysis.truths import relative_predictors, without_relative
-from stangen.batches.folders import identity
 from stangen.batches.runner import Runner, StudyOptions, require_feasible, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.compiler import Compiled
@@ -21,6 +20,7 @@ from stangen.model import Model
 from stangen.numeric.levels import level_values
 from stangen.numeric.rows import Values
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.designs import resized

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, ClassVar
 import pandas as pd
 
 from stangen.analysis.options import as_list
-from stangen.batches.folders import ResultFiles, table_digest
+from stangen.batches.folders import ResultFiles
 from stangen.errors import counted, require_known
 from stangen.files.csv_text import csv_text
+from stangen.posterior.identity import table_digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

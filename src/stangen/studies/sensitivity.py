@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from stangen.batches.folders import identity, table_digest
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Rows, Sampler, Task
 from stangen.errors import StangenError, counted
@@ -22,6 +21,7 @@ from stangen.frontend.resolve.targets import result_name
 from stangen.ir.replay import Replay
 from stangen.model import Model, rebuilt_model
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.identity import identity, table_digest
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.measures import estimate_rows, population_draws
