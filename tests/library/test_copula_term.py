@@ -149,8 +149,8 @@ def test_stan_equals_numpy_on_rows_of_every_kind():
     expected = numpy_terms(*bounds(EXACT_ROWS), EXACT_ROWS)
     by_row = stan_function("gaussian_copula_exact", EXACT_ROWS)()
     np.testing.assert_allclose(by_row, expected, atol=1e-7)
-    total = stan_function("gaussian_copula", EXACT_ROWS)(latent=[])
-    assert total == pytest.approx(expected.sum(), abs=1e-6)
+    by_row = stan_function("gaussian_copula", EXACT_ROWS)(latent=[])
+    np.testing.assert_allclose(by_row, expected, atol=1e-7)
 
 
 def test_the_exact_function_refuses_three_intervals():
@@ -180,7 +180,9 @@ def test_latent_uniforms_integrate_to_the_marginal_term(rows):
     t, weights = special.roots_sh_legendre(14)
     nodes, weights = t**2 * (3 - 2 * t), weights * 6 * t * (1 - t)
     grid = np.array(list(itertools.product(range(14), repeat=copula_layout(kinds)["N_latent"])))
-    found = special.logsumexp([term(latent=u) for u in nodes[grid]], b=weights[grid].prod(axis=1))
+    found = special.logsumexp(
+        [sum(term(latent=u)) for u in nodes[grid]], b=weights[grid].prod(axis=1)
+    )
     assert found == pytest.approx(numpy_terms(*bounds(kinds), kinds).sum(), abs=1e-3)
 
 

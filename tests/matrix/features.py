@@ -38,7 +38,6 @@ CANNOT_MEET = {
     ("by", "weights"): "y | weights(w) ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject)",
     ("by", "copula"): "y ~ mixture(0.5, gaussian(mu), gaussian(0), by=subject); u | gaussian ~ 1;"
     "copula(y, u)",
-    ("copula", "dec"): "y | wiener + dec(flag) ~ x; u | gaussian ~ 1; copula(y, u)",
     ("copula", "nominal"): "cond ~ x; u | gaussian ~ 1; copula(cond, u)",
     ("cens", "columns"): "cbind(item, grade) | multinomial + cens(kind) ~ x",
     ("columns", "custom"): f"cbind(item, grade) ~ mixture(0.5, multinomial(0.5, 0.5), {_OWN})",
@@ -50,8 +49,6 @@ CANNOT_MEET = {
     ("columns", "transformed"): "cbind(item, 2*grade) | multinomial ~ x",
     ("columns", "copula"): "cbind(item, grade) | multinomial ~ x; u | gaussian ~ 1;"
     "copula(item_grade, u)",
-    ("copula", "trunc"): "y | trunc(lb=0) ~ x; u | gaussian ~ 1; copula(y, u)",
-    ("copula", "weights"): "y | weights(w) ~ x; u | gaussian ~ 1; copula(y, u)",
 }
 """With a model that is refused for trying."""
 

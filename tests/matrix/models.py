@@ -389,6 +389,20 @@ ROWS |= {
         "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait);"
         "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"
     ),
+    "rescor_diffusion": Row(
+        """y | dec(response) + weights(w) + cens(kind) + trunc(lb=0.17) ~ mixture(0.9, wiener(m),
+            uniform(lower=0, upper=5)); m ~ TERMS + (1 | subject)
+        other | poisson + weights(w) + trunc(lb=1) ~ x; copula(y, other)""",
+        gaps=("other", "response"),
+    ),
+    "learning_copula_race": Row(
+        """y | dec(response) ~ race(wald(2 + m + beta*q)); m ~ TERMS; m, beta ~ normal(0, 1)
+        sequence trial | subject
+        state q[response] = 0 -> q[response] + 0.3*(won - q[response])
+        won ~ bernoulli(ifelse(response == "up", 0.8, 0.3))
+        sure | gaussian + trunc(ub=1.5) ~ won; copula(y, sure)""",
+        levels={"response": ["down", "up"]},
+    ),
     # Every kind of observation, on a predictor with every feature
     "learning_measurement": _learning(
         "log(y) | se(error, sigma=true) + weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~ "

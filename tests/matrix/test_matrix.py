@@ -30,7 +30,6 @@ SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = "race *_race *_custom *_kinds"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
-COPULAS = "grouped_rating confidence rescor* learning_copula"
 ANGLES = "von_mises probes"
 LEVELS = "cumulative sratio cratio acat categorical ordinal_spread bandit *_rating *_option"
 STATES = "bandit lagged autoregression censored_history learning_* strategies_* switching_*"
@@ -55,12 +54,9 @@ REFUSED = [
     (laws.stan_generates_the_evaluators_log_likelihood, BY_GROUP, "no log_lik for single rows"),
     (laws.simulated_data_has_no_gradient_at_the_truth, "intervals", "cannot be censored"),
     (laws.weights_are_dropped_and_repeated_rows, BY_GROUP, "does not take weights"),
-    (laws.weights_are_dropped_and_repeated_rows, COPULAS, "a copula's margin cannot have"),
     (laws.weights_count_in_a_checks_statistics, BY_GROUP, "does not take weights"),
-    (laws.weights_count_in_a_checks_statistics, COPULAS, "a copula's margin cannot have"),
     (laws.weights_count_in_the_outcomes_averages, BY_GROUP, "does not take weights"),
     (laws.weights_count_in_the_outcomes_averages, MARKOV, "does not take weights"),
-    (laws.weights_count_in_the_outcomes_averages, COPULAS, "a copula's margin cannot have"),
     (laws.the_mean_is_that_of_many_responses, NO_MEAN, "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, NO_MEAN, "no finite mean"),
     (laws.weights_count_in_the_outcomes_averages, "learning_symptoms", "'w' changes within"),
@@ -71,7 +67,6 @@ REFUSED = [
     (check_laws.a_check_summarizes_each_replicate_as_if_it_were_the_data, "intervals", "like with"),
     (check_laws.weights_count_in_a_check_of_an_expression, "intervals", "like with like"),
     (check_laws.weights_count_in_a_check_of_an_expression, BY_GROUP, "does not take weights"),
-    (check_laws.weights_count_in_a_check_of_an_expression, COPULAS, "a copula's margin cannot"),
     (check_laws.a_report_holds_an_added_check, "intervals", "like with like"),
     (check_laws.a_recovery_simulates_one_draw_on_the_fits_rows, "intervals", "cannot be censored"),
     (check_laws.a_saved_fit_is_recovered_from_its_own_draws, "intervals", "cannot be censored"),
@@ -235,7 +230,7 @@ def test_every_pair_of_features_meets_on_some_outcome():
 def test_features_that_cannot_meet_are_refused(pair):
     words = (
         "does not take|the same kind of value|must be a plain column|part of a copula|"
-        "margin cannot have|cannot describe|Each entry of cbind|changes from row to row"
+        "cannot describe|Each entry of cbind|changes from row to row"
     )
     with pytest.raises(stangen.StangenError, match=words):
         stangen.Model(CANNOT_MEET[pair], design(5).assign(y=lambda table: table["size"]))

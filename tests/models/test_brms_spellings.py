@@ -69,7 +69,7 @@ def test_a_rate_multiplies_the_mean_and_a_negbinomials_shape():
     [
         ("mvbind(a, b) | student ~ x", "Only gaussian"),
         ("mvbind(k, m) | poisson ~ x; set_rescor(TRUE)", "Only gaussian"),
-        ("mvbind(a, b) | weights(e) ~ x", r"set_rescor\(FALSE\)"),
+        ("mvbind(a, b) | trunc(lb=-99) ~ x", r"set_rescor\(FALSE\)"),
         ("mvbind(a, b) ~ x + set_rescor(TRUE)", "line of its own"),
         ("mvbind(a, b) ~ x; set_rescor(FALSE); copula(a, b)", "one copula or set_rescor"),
         ("mvbind(a, a) ~ x", "outcome twice"),

@@ -110,6 +110,7 @@ def refuse_recorded_outcomes(
 ) -> None:
     """Refuses to take as given an outcome that the model ties to those that are averaged over."""
     together, tied = _columns(quantity.unknowns.values()), _columns(_tied(spec, quantity))
+    tied -= _untied_decisions(spec, quantity)
     for name in (*moving, *options.split_by):
         is_split = name in options.split_by and name in tied
         if is_split or (name in together and name not in quantity.unknowns):
@@ -144,6 +145,21 @@ def refuse_recorded_columns(
         for name in (name for name in suspects if name not in settled):
             if source := _source_of(bound, name, suspects[name], free=bool(quantity.feeders)):
                 raise _follows(quantity, name, source, is_read=name in read)
+
+
+def _untied_decisions(spec: Spec, quantity: Quantity) -> set[str]:
+    """A decision says nothing of any score, unless it follows from an outcome that is tied."""
+    tied = _tied(spec, quantity)
+    drawn = {outcome.name for outcome in (*quantity.unknowns.values(), *quantity.feeders)}
+    return {
+        outcome.decision
+        for outcome in tied
+        if outcome.decision and outcome.name in spec.copula and outcome.name not in drawn
+        if not {*spec.columns(outcome.inputs, history=False)} & _columns(tied)
+        if not (
+            {*spec.columns(outcome.inputs)} & _columns(quantity.feeders) or outcome.can_be_missed
+        )
+    }
 
 
 def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:

@@ -119,7 +119,7 @@ def outcomes_to_draw(
             raise StangenError(
                 f"fixed= names '{name}', which is no recorded column of the model.", fix=fix
             )
-        if name in spec.copula:
+        if any(name in spec.outcome(margin).columns for margin in spec.copula):
             raise StangenError(
                 f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
             )

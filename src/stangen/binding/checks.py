@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stangen.binding.copula_checks import check_copula
 from stangen.binding.learning import Bound
 from stangen.binding.outcome_checks import check_outcome
 from stangen.binding.repeats import refuse_repeated_values, require_one_value
@@ -38,6 +39,7 @@ def check(bound: Bound) -> None:
         refuse_unmodelled(bound, outcome)
         refuse_outside_levels(bound, outcome)
         refuse_repeated_values(bound, outcome)
+    check_copula(bound)
 
 
 def refuse_undefined(scope: Scope, root: ex.Expr, rows: Array) -> None:

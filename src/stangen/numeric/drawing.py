@@ -9,6 +9,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.library.correlations import Correlations
 from stangen.library.families import Distribution
+from stangen.library.families.scores import Scores
 from stangen.library.families.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.chains import DrawnPath
@@ -57,12 +58,22 @@ class Drawer:
         return held[:-1] if outcome.response.dims else held[0], held[-1]
 
     def _each_row(self, outcome: Outcome) -> tuple[Array, Array]:
-        if outcome.name in self._scope.spec.copula:
+        if outcome.name not in self._scope.spec.copula:
+            return self._alone(outcome)
+        score = self._score(outcome)
+        if not outcome.decision:
             distribution = outcome_distribution(self._scope, outcome)
-            return distribution.quantile(self._uniform(outcome)), _NO_DECISION
-        if outcome.additions.keys() & {"lb", "ub"}:
-            return self._truncated(outcome)
-        return self._untruncated(outcome)
+            return distribution.quantile(FUNCTIONS["Phi"].numpy(score)), _NO_DECISION
+        # The decision is independent of every score. The time that came with it is only a guess.
+        time, decision = self._alone(outcome)
+        joint = outcome_distribution(self._scope, outcome, decided=decision)
+        is_decided = ~np.isnan(decision)
+        tied = Scores(joint, is_decided=True).time_at(np.where(is_decided, score, np.nan), time)
+        return np.where(is_decided, tied, time), decision
+
+    def _alone(self, outcome: Outcome) -> tuple[Array, Array]:
+        is_truncated = outcome.additions.keys() & {"lb", "ub"}
+        return self._truncated(outcome) if is_truncated else self._untruncated(outcome)
 
     def _truncated(self, outcome: Outcome) -> tuple[Array, Array]:
         truncated = outcome_distribution(self._scope, outcome, decided=False)
@@ -123,8 +134,8 @@ class Drawer:
         chosen[:, here[is_new]] = fresh[:, is_new]
         return chosen[:, here]
 
-    def _uniform(self, outcome: Outcome) -> Array:
-        """An outcome's place in its own distribution, given those drawn before it on the row."""
+    def _score(self, outcome: Outcome) -> Array:
+        """An outcome's normal score, given those drawn before it on the row."""
         scope, noise = self._scope, self._rng.standard_normal(self._shape)
         if outcome.per:
             every_row = np.ones(scope.size, dtype=bool)
@@ -133,7 +144,7 @@ class Drawer:
         if len(self._noise) > 1:
             weights = self._correlations.cholesky([*map(scope.spec.copula.index, self._noise)])[-1]
             score = (weights * np.stack([*self._noise.values()])).sum(axis=0)
-        return FUNCTIONS["Phi"].numpy(score)
+        return score
 
     @cached_property
     def _correlations(self) -> Correlations:

@@ -7,13 +7,14 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
+from stangen.ir.margins import MarginRows, Test, as_number, either
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.derived import ByCell
+from stangen.library.families.scores import Scores, log_never
 from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
-from stangen.library.special import normal_score
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import copula_correlations
 from stangen.numeric.offers import Offers, OnOffer
@@ -43,29 +44,38 @@ def ceded_atoms(outcome: Outcome, component: Component) -> list[float]:
 
 
 def component_distribution(
-    scope: Scope, outcome: Outcome, component: Component, *, decided: bool = True
+    scope: Scope, outcome: Outcome, component: Component, *, decided: bool | Array = True
 ) -> Distribution:
-    """Unless `decided`, the row's decision is still open, as when it is to be simulated."""
+    """Unless `decided`, the row's decision is still open, as when it is to be simulated. An array
+    is a decision to suppose in place of the recorded one."""
     cells = None
     if scope.cells:
         cells = ByCell(_arguments(scope.cells[0], outcome, component, decided), scope.cells[1])
     own = distribution_of(component.family, cells, **_arguments(scope, outcome, component, decided))
     if outcome.among and outcome.family.support.has_levels:
         return OnOffer(own, Offers(scope, outcome.among))
-    if decided and component.guesses:
-        decision = scope.value(outcome.additions["dec"])
+    if component.guesses and (decision := _decision(scope, outcome, decided)) is not None:
         return Guessed(own, guess_probability(scope, outcome, decision))
     return own
 
 
+def _decision(scope: Scope, outcome: Outcome, decided: bool | Array) -> Array | None:
+    if not isinstance(decided, bool):
+        return decided
+    return scope.value(outcome.additions["dec"]) if decided else None
+
+
 def _arguments(
-    scope: Scope, outcome: Outcome, component: Component, decided: bool
+    scope: Scope, outcome: Outcome, component: Component, decided: bool | Array
 ) -> dict[str, Array | None]:
     arguments: dict[str, Array | None] = {
         name: scope.value(expr) for name, expr in working_arguments(component).items()
     }
     for name in component.family.needs:
-        arguments[name] = scope.value(outcome.additions[name]) if decided or name != "dec" else None
+        given = outcome.additions[name]
+        arguments[name] = (
+            _decision(scope, outcome, decided) if name == "dec" else scope.value(given)
+        )
     if component.cutpoints:
         arguments["cutpoints"] = np.stack([scope.values[n] for n in component.cutpoints])[..., None]
     if component.cutpoint_groups:
@@ -73,7 +83,9 @@ def _arguments(
     return arguments
 
 
-def outcome_distribution(scope: Scope, outcome: Outcome, *, decided: bool = True) -> Distribution:
+def outcome_distribution(
+    scope: Scope, outcome: Outcome, *, decided: bool | Array = True
+) -> Distribution:
     """The distribution of one row's value, before any censoring."""
     each = [component_distribution(scope, outcome, c, decided=decided) for c in outcome.components]
     distribution = each[0]
@@ -181,59 +193,86 @@ def censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
 
 
 def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
-    """Whether each row's value is missing, a point, or an interval of which sort."""
-    support, y = outcome.family.support, scope.by_row(outcome.response)
-    bottom, top = support.lower, scope.by_row(outcome.top)
-    is_mass = np.isin(y, support.atoms) | support.is_discrete
-    kinds = np.select(
-        [~is_mass, (y == bottom) & (y == top), y == bottom, y == top],
-        [copula.POINT, copula.MISSING, copula.BELOW, copula.ABOVE],
-        copula.BETWEEN,
+    """Whether each row's value says nothing, or is a point, or an interval of which sort."""
+    rows = MarginRows(outcome)
+    tops, bottoms = (
+        [a for a in rows.support.atoms if rows.is_top(a) == is_top] for is_top in (1, 0)
     )
-    if "cens" in outcome.additions:
-        kind = scope.by_row(outcome.additions["cens"])
-        has_end = np.isfinite(censored_interval(scope, outcome)[1][0])
-        censored = [copula.BELOW, copula.BETWEEN, copula.ABOVE]
-        kinds = np.select([kind == -1, (kind == 2) & has_end, kind > 0], censored, kinds)
-    return np.where(scope.known_rows(outcome.needs), kinds, copula.MISSING)
+    low = _holds(scope, either(rows.has_low, *map(rows.has_end_at, tops)))
+    high = _holds(scope, either(rows.has_high, *map(rows.has_end_at, bottoms)))
+    counts = scope.known_rows(outcome.needs) & (_addition(scope, outcome, "weights", 1.0)[0] != 0)
+    return np.select(
+        [~counts, _holds(scope, rows.is_point), low & high, low, high],
+        [copula.MISSING, copula.POINT, copula.BETWEEN, copula.ABOVE, copula.BELOW],
+        copula.MISSING,
+    )
+
+
+def _holds(scope: Scope, test: Test) -> Array:
+    return np.asarray(scope.by_row(as_number(test)) == 1)
 
 
 @np.errstate(all="ignore")
 def _joint(scope: WholeScope) -> Array:
     outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
     kinds = np.stack([copula_kinds(scope, outcome) for outcome in outcomes])
-    lower, upper = np.zeros((2, len(outcomes), scope.draws, scope.size))
-    total = np.zeros((scope.draws, scope.size))
+    ends = np.zeros((2, len(outcomes), scope.draws, scope.size))
+    total, is_missed = np.zeros((scope.draws, scope.size)), np.zeros(scope.size, dtype=bool)
     for place, outcome in enumerate(outcomes):
-        at = np.flatnonzero(kinds[place] == copula.POINT)
-        if at.size:
+        if (at := np.flatnonzero(kinds[place] == copula.POINT)).size:
             rows = scope.subset(at)
             distribution, y = outcome_distribution(rows, outcome), rows.value(outcome.response)
             total[:, at] += distribution.log_density(y)
-            upper[place][:, at] = _score(distribution, y)
-        at = np.flatnonzero(kinds[place] > copula.POINT)
-        if at.size:
-            lower[place][:, at], upper[place][:, at] = _interval_scores(scope.subset(at), outcome)
-    correlations = copula_correlations(scope)
-    return np.asarray(total + copula.copula_log_likelihood(lower, upper, kinds, correlations))
+            ends[1, place][:, at] = Scores(distribution, bool(outcome.decision)).at(y)
+        if outcome.can_be_missed:
+            is_missed, undecided = kinds[place] > copula.POINT, place
+        elif (at := np.flatnonzero(kinds[place] > copula.POINT)).size:
+            rows = scope.subset(at)
+            scores = Scores(outcome_distribution(rows, outcome))
+            ends[0, place][:, at], ends[1, place][:, at] = _interval_scores(rows, outcome, scores)
+    whole = np.where(is_missed, copula.MISSING, kinds)
+    total += copula.copula_log_likelihood(ends[0], ends[1], whole, copula_correlations(scope))
+    if (at := np.flatnonzero(is_missed)).size:
+        total[:, at] += _over_decisions(scope.subset(at), undecided, ends[..., at], kinds[:, at])
+    # The margins have the same weights, which are missing only where nothing is scored.
+    return np.asarray(np.nan_to_num(_addition(scope, outcomes[0], "weights", 1.0)) * total)
 
 
-def _score(distribution: Distribution, y: Array) -> Array:
-    return normal_score(distribution.log_cdf(y), distribution.log_ccdf(y))
-
-
-def _interval_scores(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
-    distribution, y = outcome_distribution(scope, outcome), scope.value(outcome.response)
-    if outcome.family.support.is_discrete:
-        lower, upper = _score(distribution, y - 1), _score(distribution, y)
-    else:
+def _interval_scores(scope: Scope, outcome: Outcome, scores: Scores) -> tuple[Array, Array]:
+    """An end that a row lacks may hold anything."""
+    rows, y = MarginRows(outcome), scope.value(outcome.response)
+    lower = upper = np.zeros((1, 1))
+    if rows.has_low or rows.has_high:
+        lower = upper = scores.at(scope.value(rows.low))
+    if rows.high != rows.low:
+        upper = scores.at(scope.value(rows.high))
+    if rows.support.atoms:
         # The one finite end of an atom's interval is set by its own probability.
-        mass = distribution.log_density(y)
-        upper = normal_score(mass, np.log(-np.expm1(mass)))
-        lower = -upper
-    if "cens" in outcome.additions:
-        is_exact = scope.value(outcome.additions["cens"]) == 0
-        start, end = censored_interval(scope, outcome)
-        lower = np.where(is_exact, lower, _score(distribution, start))
-        upper = np.where(is_exact, upper, _score(distribution, end))
+        beside, is_exact = (
+            scores.beside_atom(y, y == rows.support.upper),
+            _holds(scope, rows.is_exact),
+        )
+        lower, upper = np.where(is_exact, beside, lower), np.where(is_exact, beside, upper)
     return lower, upper
+
+
+def _over_decisions(scope: Scope, place: int, ends: Array, kinds: Array) -> Array:
+    """The copula's term where one margin's time is censored, and its decision unknown.
+
+    Each decision gives the limits other scores. A time that never comes says nothing of its score.
+    """
+    outcome, correlations = scope.spec.outcome(scope.spec.copula[place]), copula_correlations(scope)
+    joint = total = np.array(-np.inf)
+    for decision, is_offered in MarginRows(outcome).decisions():
+        distribution = outcome_distribution(scope, outcome, decided=scope.value(decision))
+        scores = Scores(distribution, is_decided=True)
+        ends[0, place], ends[1, place] = _interval_scores(scope, outcome, scores)
+        share = scores.log_mass() + np.log(scope.value(is_offered))
+        term = copula.copula_log_likelihood(ends[0], ends[1], kinds, correlations)
+        joint = np.logaddexp(joint, np.where(share == -np.inf, share, share + term))
+        total = np.logaddexp(total, share)
+    never, is_open = log_never(distribution), kinds[place] == copula.ABOVE
+    others = np.where(np.arange(len(kinds))[:, None] == place, copula.MISSING, kinds)
+    term = copula.copula_log_likelihood(ends[0], ends[1], others, correlations)
+    joint = np.logaddexp(joint, np.where(is_open, never + term, -np.inf))
+    return np.asarray(joint - np.logaddexp(total, never))

@@ -13,6 +13,7 @@ from stangen.posterior.bases import unsuitable_bases
 from stangen.posterior.conflicts import prior_conflicts
 from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
+from stangen.posterior.quadratures import rough_quadratures
 from stangen.posterior.sampling import Run
 from stangen.posterior.stationarity import unsettled_residuals
 
@@ -42,7 +43,8 @@ class SampledModel(FittedModel):
         faults = posterior_faults(compiled.observed(), self.posterior.values)
         bases = unsuitable_bases(compiled.layout, self.posterior.values)
         residuals = unsettled_residuals(compiled.spec, self.posterior.values)
-        problems = (*faults, *bases, *residuals, *conflicts, *found.problems)
+        quadratures = rough_quadratures(compiled.observed(), self.posterior.values)
+        problems = (*faults, *bases, *quadratures, *residuals, *conflicts, *found.problems)
         converged = found.converged and not faults
         return replace(found, problems=problems, conflicts=(*conflicts,), converged=converged)
 

@@ -55,12 +55,13 @@ def copula_call(
 ) -> str:
     """The Stan expression for the copula's term: its sum over rows, or a vector if `by_row`.
 
-    Leave out `latent` only if no row can have more than two intervals, as `by_row` requires.
+    Leave out `latent` only if no row can have more than two intervals.
     """
     layout = ", ".join(name for name, _, _ in LAYOUT[1:])
     end = "_varying" if isinstance(factor, Roots) else ""
     root = f"{factor.by_cell}, {factor.cells}" if isinstance(factor, Roots) else factor
-    if latent is None:
-        terms = f"gaussian_copula_exact{end}({lower}, {upper}, {root}, {layout})"
-        return terms if by_row else f"sum({terms})"
-    return f"gaussian_copula{end}({lower}, {upper}, {root}, {latent}, {layout})"
+    name, root = (
+        ("gaussian_copula", f"{root}, {latent}") if latent else ("gaussian_copula_exact", root)
+    )
+    terms = f"{name}{end}({lower}, {upper}, {root}, {layout})"
+    return terms if by_row else f"sum({terms})"

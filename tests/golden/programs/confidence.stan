@@ -433,7 +433,7 @@ transformed data {
   real fastest_rt = min(rt);
   vector[N] is_choice_floored;
   for (n in 1:N) {
-    is_choice_floored[n] = choice[n] != 0;
+    is_choice_floored[n] = choice[n] > 0;
   }
   // rows on which choice has a lower end
   int N_choice_floored = size(rows_where(is_choice_floored));
@@ -445,7 +445,7 @@ transformed data {
   array[N_choice_floored] int choice_end_floored = whole_numbers(choice_end_real_floored);
   vector[N] is_choice_capped;
   for (n in 1:N) {
-    is_choice_capped[n] = choice[n] != 1;
+    is_choice_capped[n] = choice[n] < 1;
   }
   // rows on which choice has an upper end
   int N_choice_capped = size(rows_where(is_choice_capped));

@@ -4,6 +4,7 @@ from stangen.errors import StangenError, listing
 from stangen.frontend.syntax import tree
 from stangen.ir.family import Family
 from stangen.ir.outcomes import Outcome
+from stangen.ir.writing import written
 
 
 def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
@@ -21,12 +22,6 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
             cause = f"'{name}' is a Markov mixture, so it cannot be part of a copula."
             fix = "Leave it out of the copula; it can still share parameters with the others."
             raise StangenError(cause, node.span, fix)
-        if outcome.decision:
-            raise StangenError(
-                f"'{name}' has a decision, so it cannot be part of a copula.",
-                node.span,
-                "Leave it out of the copula; it can still share parameters with the others.",
-            )
         for component in outcome.components:
             _check_written(component.family, name, node)
             if not component.family.has_cdf:
@@ -37,14 +32,36 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                     "Leave it out of the copula; it can still share parameters with the others.",
                 )
         _check_atoms(outcome, node)
-        if outcome.by or outcome.additions.keys() & {"weights", "lb", "ub"}:
-            raise StangenError(
-                f"'{name}' has weights, truncation or a mixture by group, which a copula's "
-                "margin cannot have.",
-                node.span,
-                "Leave it out of the copula.",
-            )
+        if outcome.by:
+            cause = f"'{name}' is a mixture by group, so it cannot be part of a copula."
+            raise StangenError(cause, node.span, "Leave it out of the copula, or mix by row.")
+    joined = [scored[name] for name in margins]
+    _check_weights(joined)
+    if len(missable := [outcome.name for outcome in joined if outcome.can_be_missed]) > 1:
+        raise StangenError(
+            f"'{missable[0]}' and '{missable[1]}' both have a decision and censoring, and a copula "
+            "can have only one such margin.",
+            call.span,
+            "Leave one out of the copula; it can still share parameters with the others.",
+        )
     return tuple(margins)
+
+
+def _check_weights(margins: list[Outcome]) -> None:
+    """A row's likelihood does not factor into its margins', so it has one weight."""
+    first = next((outcome for outcome in margins if "weights" in outcome.additions), None)
+    for outcome in margins if first else ():
+        assert first
+        weights, own = first.additions["weights"], outcome.additions.get("weights")
+        if own != weights:
+            addition = f"weights({written(weights)})"
+            other = f"weights({written(own)})" if own else "none"
+            raise StangenError(
+                f"A row of a copula has one weight for all of its outcomes, but '{first.name}' has "
+                f"{addition} and '{outcome.name}' has {other}.",
+                outcome.span,
+                f"Give each of them {addition}. To leave out one outcome on a row, empty its cell.",
+            )
 
 
 def _check_atoms(outcome: Outcome, node: tree.Node) -> None:

@@ -84,6 +84,13 @@ def residual_correlation(
         raise StangenError(
             "mi() does not go with correlated residuals.", outcome.span, _INDEPENDENT
         )
+    for outcome in (outcome for outcome in joined if outcome.additions.keys() & {"lb", "ub"}):
+        raise StangenError(
+            "Correlated residuals with trunc() would be a truncated multivariate normal, which "
+            "stangen lacks.",
+            outcome.span,
+            f"To truncate each outcome and then join them, add:\n  {copula}\n{_INDEPENDENT}",
+        )
     margins = tuple(tree.Name(outcome.span, outcome.name) for outcome in joined)
     try:
         found = read_copula(tree.Call(span, "copula", margins, {}), outcomes)

@@ -5,6 +5,7 @@ import functools
 from stangen.errors import listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
+from stangen.ir.margins import MarginRows, as_number, both
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.stan.inputs import all_of, needs_data
@@ -58,6 +59,21 @@ def check(data: Lowering, outcome: Outcome) -> None:
         require(
             ex.call(">=", weights, ex.Number(0)), "has_bad_weight", "Weights must be 0 or more."
         )
+    if weights and data.spec.copula[-1:] == (name,):
+        _check_latent_rows(data, weights)
+
+
+def _check_latent_rows(data: Lowering, weights: ex.Expr) -> None:
+    """A weight would fall on an integrand of latent uniforms, and not on its integral."""
+    inputs, margins = data.inputs, [*map(data.spec.outcome, data.spec.copula)]
+    each = (both(MarginRows(o).is_interval, subsets.is_scored(inputs, o) or True) for o in margins)
+    if len(intervals := [as_number(test) for test in each if test]) > 2:
+        has_latent = ex.call(">", algebra.add(*intervals), ex.Number(2.0))
+        test = both(has_latent, *(ex.call("!=", weights, ex.Number(w)) for w in (0.0, 1.0)))
+        hint = "cannot_be_weighted"
+        faults = data.argument(ex.Defined(hint, (as_number(test),)), hint, inputs.everything)
+        message = "A row with more than two discrete or censored values cannot be weighted."
+        data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
 
 
 def _refuse_use_of_decision(spec: Spec, outcome: Outcome) -> None:
