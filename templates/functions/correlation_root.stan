@@ -4,12 +4,6 @@
 array[,] vector correlation_root(array[] vector pairs, int K) {
   int M = rows(pairs[1]);
   array[K, K] vector[M] L = rep_array(rep_vector(0, M), K, K);
-  if (K == 2) {
-    L[1, 1] = rep_vector(1, M);
-    L[2, 1] = tanh(pairs[1]);
-    L[2, 2] = inv(cosh(pairs[1]));
-    return L;
-  }
   array[K, K] vector[M] X = L;
   int pair = 0;
   for (i in 1:K) {
@@ -38,10 +32,7 @@ array[,] vector correlation_root(array[] vector pairs, int K) {
     L = symmetric_product(L, L);
   }
   for (i in 1:K) {
-    vector[M] scale = inv_sqrt(dot_entries(L[i], L[i]));
-    for (j in 1:K) {
-      L[i, j] = L[i, j] .* scale;
-    }
+    L[i] = unit_length(L[i]);
   }
   return L;
 }

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import stanli
+from library.test_copula_term import EVERY_ROW, EXACT_ROWS, bounds, functions
 from scipy import linalg
 
+from stangen.library.correlations import Correlations
 from stangen.stan.copula_layout import LAYOUT, Roots, copula_call, copula_layout
-from tests.library.test_copula_term import EVERY_ROW, EXACT_ROWS, bounds, functions
+from stangen.stan.correlations import root_call
 
 
 def correlations(pairs, size):
@@ -16,10 +18,14 @@ def correlations(pairs, size):
     return covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
 
 
+def root_of(size):
+    return root_call([f"pairs[{k + 1}]" for k in range(size * (size - 1) // 2)], size)
+
+
 def stan_model(kinds, cells, latent, *, shared=False):
     """Its first parameters are each pair's values. If `shared`, it takes Stan's own exponential."""
     size, count = len(kinds), max(cells)
-    factor = "L" if shared else Roots("correlation_root(pairs, K)", "cells")
+    factor = "L" if shared else Roots(root_of(size), "cells")
     call = copula_call("low", "high", factor, latent)
     whole = """
       matrix[K, K] A = rep_matrix(0, K, K);
@@ -53,10 +59,16 @@ def test_one_cell_has_the_density_and_gradient_of_a_shared_matrix(kinds, latent)
             np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-7)
 
 
-@pytest.mark.parametrize(("size", "scale"), [(2, 5), (3, 0.5), (3, 8), (5, 4)])
+@pytest.mark.parametrize(("size", "scale"), [(2, 12), (3, 0.5), (3, 12), (4, 8), (6, 4)])
 def test_the_root_is_accurate_for_large_entries(size, scale):
-    pairs = np.random.default_rng(size).uniform(-scale, scale, (size * (size - 1) // 2, 20))
-    root = stanli.Function("correlation_root", stan_code=functions("correlation_root()"))
-    found = np.reshape(root(pairs=pairs, K=size), (size, size, -1))
+    rng, count = np.random.default_rng(size), size * (size - 1) // 2
+    pairs = rng.uniform(-scale, scale, (count, 30)) * rng.choice([0, 1e-3, 1, 1], (count, 30))
+    pairs[:, 0] = scale  # which has repeated eigenvalues
+    call = root_of(size)
+    code = (
+        f"{functions(call)[:-1]} array[,] vector root(array[] vector pairs) {{ return {call}; }}}}"
+    )
+    found = np.reshape(stanli.Function("root", stan_code=code)(pairs=pairs), (size, size, -1))
     expected = [correlations(cell, size) for cell in pairs.T]
     np.testing.assert_allclose(np.einsum("ikm,jkm->mij", found, found), expected, atol=1e-9)
+    np.testing.assert_allclose(Correlations.of(pairs[:, None]).matrices()[0], expected, atol=1e-9)

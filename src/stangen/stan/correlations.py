@@ -4,7 +4,7 @@ from stangen.ir import expressions as ex
 from stangen.stan.copula_layout import Roots
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import REAL, ROWS, level_of
-from stangen.stan.tree import Assign, Declare
+from stangen.stan.tree import Declare
 
 
 def write_roots(lowering: Lowering) -> Roots:
@@ -17,14 +17,8 @@ def write_roots(lowering: Lowering) -> Roots:
         count, texts = "1", [f"[{lowering.vector(value, None, level)}]'" for value in values]
     else:
         count, texts = lowering.size(level), [lowering.vector(v, None, level) for v in values]
-    pairs, roots = inputs.names.named("pair_predictors"), inputs.names.named("rescor_roots")
-    lowering.lines += [
-        Declare(f"array[{len(values)}] vector[{count}]", pairs),
-        *(Assign(f"{pairs}[{place}]", text) for place, text in enumerate(texts, 1)),
-        Declare(
-            f"array[{size}, {size}] vector[{count}]", roots, f"correlation_root({pairs}, {size})"
-        ),
-    ]
+    roots, kind = inputs.names.named("rescor_roots"), f"array[{size}, {size}] vector[{count}]"
+    lowering.lines.append(Declare(kind, roots, root_call(texts, size)))
     if not isinstance(level, str):
         return Roots(roots, lowering.index(level))
     cells = "linspaced_int_array(N, 1, N)" if level == ROWS else "rep_array(1, N)"
@@ -32,3 +26,10 @@ def write_roots(lowering: Lowering) -> Roots:
     return Roots(
         roots, inputs.derive("rescor_cells", "rescor_cells", "array[N] int", cells, meaning)
     )
+
+
+def root_call(pairs: list[str], size: int) -> str:
+    """Two and three outcomes have functions of their own, which are far quicker."""
+    if size <= 3:
+        return f"correlation_root_{size}({', '.join(pairs)})"
+    return f"correlation_root({{{', '.join(pairs)}}}, {size})"
