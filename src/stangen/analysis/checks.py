@@ -198,7 +198,7 @@ def _table(replication: Replication, by: list[str]) -> pd.DataFrame:
     index = pd.MultiIndex.from_tuples(
         [key for key, _, _ in compared], names=["outcome", ":".join(by), "statistic"]
     )
-    table = pd.DataFrame([_row(observed, drawn) for _, observed, drawn in compared], index)
+    table = pd.DataFrame(_columns(compared), index)
     if all(observed is None for _, observed, _ in compared):
         table = table.drop(columns=["observed", "p_above"])
     return table if by else table.droplevel(1)
@@ -225,10 +225,12 @@ def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared
             yield (pair.name, "(all)", f"sd of {kind}s"), *spread(parts.values(), kind)
 
 
-def _row(observed: Array | None, drawn: Array) -> dict[str, float]:
+def _columns(compared: list[_Compared]) -> dict[str, Array]:
+    drawn = np.column_stack(np.broadcast_arrays(*(x for _, _, x in compared)))
+    observed = np.full(drawn.shape, np.nan)
+    for place, (_, values, _) in enumerate(compared):
+        observed[:, place] = np.nan if values is None else values
     lower, median, upper = interval(drawn, PROB)
-    row = {"observed": np.nan, "median": median, "lower": lower, "upper": upper, "p_above": np.nan}
-    if observed is not None:
-        row["p_above"] = float(_share_above(observed, drawn))
-        row["observed"] = interval(observed, PROB)[1]
-    return row
+    ends = {"median": median, "lower": lower, "upper": upper}
+    share = _share_above(observed, drawn)
+    return {"observed": interval(observed, PROB)[1], **ends, "p_above": share}

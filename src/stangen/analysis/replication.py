@@ -1,6 +1,6 @@
 """Outcomes as observed and as a model replicates them, on the same rows."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +29,8 @@ from stangen.numeric.states import TableScope
 
 _MOST_ROWS = 50_000
 """In a table whose rows are repeated as often as their weights say."""
+_CELLS = 1_000_000
+"""Of the data sets whose statistics are taken together, which needs several copies of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,19 @@ class Sample:
         """Each data set's values and weights."""
         return list(zip(self.values, np.broadcast_to(self.weights, self.values.shape), strict=True))
 
+    def few_at_a_time(self) -> Iterator["Sample"]:
+        sets, size = np.broadcast_shapes(self.values.shape, self.weights.shape)
+        stride = max(1, _CELLS // max(1, size))
+        for start in range(0, sets, stride):
+            yield self.of_sets(slice(start, start + stride))
+
+    def of_sets(self, some: Array | slice) -> "Sample":
+        return self.changed(lambda x: x if len(x) == 1 else x[some])
+
     def take(self, at: Array, is_member: Array | bool) -> "Sample":
         """Some rows, of which each data set counts those that are members."""
-        taken = self.changed(lambda x: x[:, at])
+        is_all = at.size == self.values.shape[1] and bool((at == np.arange(at.size)).all())
+        taken = self if is_all else self.changed(lambda x: x[:, at])
         values, weights = np.broadcast_arrays(taken.values, taken.weights * is_member)
         return replace(taken, values=values, weights=weights)
 
@@ -298,7 +310,8 @@ def _replicates(
     asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
 ) -> Replicates:
     scope = asked.scope()
-    values = np.where(weights > 0, drawn[outcome.name], np.nan)
+    values = drawn[outcome.name]
+    values = values if (weights > 0).all() else np.where(weights > 0, values, np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
     counted_rows = weights[None] * ~_follows_a_miss(asked, outcome, drawn)
@@ -414,11 +427,8 @@ def _previous(scope: TableScope, values: Array) -> Array | None:
 
 
 def _with_draws(replicates: Replicates, kept: Array) -> Replicates:
-    def cut(sample: Sample) -> Sample:
-        return sample.changed(lambda x: x if len(x) == 1 else x[kept])
-
-    observed = replicates.observed
-    return replace(replicates, drawn=cut(replicates.drawn), observed=observed and cut(observed))
+    observed = replicates.observed and replicates.observed.of_sets(kept)
+    return replace(replicates, drawn=replicates.drawn.of_sets(kept), observed=observed)
 
 
 def _notes(replicates: Replicates, first: Array) -> list[str]:

@@ -16,6 +16,11 @@ _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}
 
 def statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
     """Each statistic of each of the sample's data sets, the most telling first."""
+    parts = [_statistics(rows, some) for some in sample.few_at_a_time()]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
     found = _of_values(rows, sample)
     if rows.limits is None:
         return found

@@ -1,7 +1,7 @@
 """Writes groups of labelled arrays as a netCDF file, in a time that is linear in their number.
 
-h5netcdf rewrites a dimension's whole list of variables for each one that it adds, which takes half a
-minute for a factor of 2,000 levels. So it writes all but the draws, and those are added here.
+h5netcdf rewrites a dimension's whole list of variables for each one that it adds, which takes half
+a minute for a factor of 2,000 levels. So it writes all but the draws, and those are added here.
 """
 
 import io

@@ -17,6 +17,7 @@ from stangen.ir.outcomes import Outcome
 from stangen.ir.terms import Dot, Factor, Term, term_text
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import dims_text, written
+from stangen.numeric.indicators import Indicators
 from stangen.numeric.likelihood import copula_kinds
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
@@ -54,6 +55,7 @@ class Inputs:
         self.plan, self.program, self.layout = plan, program, plan.layout
         self.names, self.spec = program.names, plan.layout.spec
         merged = ", once those with the same predictors are merged" if plan.collapse else ""
+        merged += ", sorted by position in their sequence" if self._is_in_steps else ""
         program.declare("N", "int<lower=1>", f"rows{merged}", lambda: self.kept.size)
         self.everything = RowSubset(None, "N", "")
         self.integers: dict[ex.Expr, str] = {}
@@ -73,9 +75,24 @@ class Inputs:
         assert bound
         if self.plan.collapse:
             return self.plan.collapse.first
+        if self._is_in_steps:
+            assert bound.rows.order
+            return np.concatenate(bound.rows.order.steps)
         if self.needs_every_row() or self.spec.latents:
             return np.arange(bound.rows.size)
         return np.flatnonzero(np.any([bound.counted[o.name] for o in self.spec.scored], axis=0))
+
+    @property
+    def _is_in_steps(self) -> bool:
+        """The rows that states step together are put side by side, where stanli sets them at once.
+
+        What is generated, a true value and a hidden chain refer to the table's own order.
+        """
+        plan, spec = self.plan, self.spec
+        if plan.is_textbook or plan.options.generate or spec.latents or spec.chains:
+            return False
+        reads = (part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read))
+        return any(map(spec.needs_parameter, reads))
 
     def needs_every_row(self) -> bool:
         """A state, hidden or not, needs even the rows that are not scored."""
@@ -281,16 +298,17 @@ class Inputs:
         )
 
     def level_index(self, predictor: str, term: Term) -> str:
-        """For a lone factor, each row's level."""
-        (factor,) = term
-        size = self.term_size(predictor, term) + ("" if factor.every_level else " + 1")
-        meaning = self.level_meaning(predictor, factor)
-        meaning += "" if factor.every_level else "; 1 is the reference"
+        """For a product of lookups, each row's coefficient. A reference's 0 goes before them."""
+        has_reference = not all(factor.every_level for factor in term)
+        size = self.term_size(predictor, term) + (" + 1" if has_reference else "")
+        meaning = f"each row's cell of {term_text(term)}"
+        meaning = meaning if term[1:] else self.level_meaning(predictor, term[0])
+        meaning += "; 1 is the reference" if has_reference else ""
 
         def levels() -> Array:
-            places = self.scope.level_places(predictor, factor)
-            places = np.broadcast_to(places, (1, self.scope.size))
-            return np.asarray(np.maximum(places[0, self.kept], 0) + 1)
+            own = Indicators.of(self.scope, predictor, term, self.kept)
+            has_column = (own.places >= 0) & (own.places < own.width)
+            return np.where(has_column, own.places + 1 + has_reference, 1)
 
         hint = f"{self.term_name(predictor, term)}_level"
         kind = f"array[N] int<lower=1, upper={size}>"

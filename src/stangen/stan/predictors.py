@@ -8,6 +8,7 @@ from stangen.ir.groups import Group
 from stangen.ir.spec import Predictor, on_link_scale
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.library.terms.gaussian_process import Process
+from stangen.numeric.indicators import has_many_levels
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
@@ -128,18 +129,24 @@ class _Term:
             columns = range(len(self.shapes))
             weights[:0] = [(Stored(self.coefficients, before=str(k + 1)), k) for k in columns]
         elif self.coefficients:
-            level = self.lowering.extent(ex.Linear(name))
-            hint, code = inputs.term_name(name, term), self._product(self.coefficients, level)
-            parts.append(self.lowering.declare((name, term), f"{hint}_effect", level, (), "", code))
+            parts.append(self._product(self.coefficients))
         for weight, k in weights:
             design = Stored(inputs.design(name, data_factors(term)), ROWS, after=str(k + 1))
             parts.append(algebra.multiply(weight, *self.shapes[k : k + 1], design))
         return parts
 
-    def _product(self, coefficients: str, level: Extent) -> str:
-        """Its design matrix times its coefficients."""
-        inputs, name, term = self.lowering.inputs, self.predictor.name, self.term
-        if len(term) > 1 or not term[0].is_lookup:
-            return f"{_on(level, inputs.design(name, term))} * {coefficients}"
-        by_level = coefficients if term[0].every_level else f"append_row(0, {coefficients})"
-        return f"{by_level}[{_on(level, inputs.level_index(name, term))}]"
+    def _product(self, coefficients: str) -> ex.Expr:
+        """Its design matrix times its coefficients. A lone factor, or many cells, are looked up."""
+        lowering, name, term = self.lowering, self.predictor.name, self.term
+        inputs, level = lowering.inputs, lowering.extent(ex.Linear(name))
+        lookups = tuple(factor for factor in term if not factor.is_number)
+        is_wide = not inputs.plan.is_textbook and has_many_levels(inputs.layout, name, lookups)
+        if is_wide or (len(term) == 1 and term[0].is_lookup):
+            if not all(factor.every_level for factor in lookups):
+                coefficients = f"append_row(0, {coefficients})"
+            code = f"{coefficients}[{_on(level, inputs.level_index(name, lookups))}]"
+            numbers = [lowering.lower(factor.expr) for factor in term if factor.is_number]
+        else:
+            code, numbers = f"{_on(level, inputs.design(name, term))} * {coefficients}", []
+        hint = f"{inputs.term_name(name, term)}_effect"
+        return algebra.multiply(lowering.declare((name, term), hint, level, (), "", code), *numbers)

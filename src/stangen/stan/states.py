@@ -67,14 +67,16 @@ def _without_feedback(spec: Spec, names: Collection[str]) -> list[str]:
 
 
 def _order(inputs: Inputs) -> Order:
+    """Of the program's rows."""
     assert inputs.scope.rows.order
-    return inputs.scope.rows.order
+    return inputs.scope.rows.order.take(inputs.kept)
 
 
 def _schedule(inputs: Inputs) -> tuple[str, Declare]:
     """The number of steps, and the rows of step t."""
-    counts = np.array([len(step) for step in _order(inputs).steps])
-    in_order, starts = np.concatenate(_order(inputs).steps) + 1, counts.cumsum() - counts + 1
+    together = _order(inputs).steps
+    counts = np.array([len(step) for step in together])
+    in_order, starts = np.concatenate(together) + 1, counts.cumsum() - counts + 1
     steps = inputs.given("N_steps", "int<lower=1>", "rows in the longest sequence", counts.size)
     by_row, by_step = "array[N] int<lower=1, upper=N>", f"array[{steps}] int<lower=1>"
     rows = inputs.given("step_rows", by_row, "the rows, by position in their sequence", in_order)
@@ -139,7 +141,8 @@ class _History:
         """Which of its sequence's values each row means, as (row) or (level, row)."""
         cells = self.inputs.scope.value(cell_of(self.inputs.spec, read))
         cells = np.nan_to_num(cells)[..., 0, :].astype(int)
-        return np.broadcast_to(cells, (*cells.shape[:-1], _order(self.inputs).sequence.size))
+        cells = np.broadcast_to(cells, (*cells.shape[:-1], self.inputs.scope.size))
+        return cells[..., self.inputs.kept]
 
     def _others(self) -> Array:
         """Where `else` writes, as (level, row)."""
@@ -151,7 +154,7 @@ class _History:
         """For each read, the place of the last update that reached it. A row that lacks what the
         update needs is never that place."""
         state, order, scope = self.state, _order(self.inputs), self.inputs.scope
-        own, is_known = self._cells(state.own), scope.known_rows(state.steps)
+        own, is_known = self._cells(state.own), scope.known_rows(state.steps)[self.inputs.kept]
         writes = [(own, np.arange(own.size))]
         if state.otherwise:
             writes.insert(0, (self._cells(state.everything), self._others()))

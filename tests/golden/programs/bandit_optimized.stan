@@ -66,7 +66,7 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                  // rows
+  int<lower=1> N;                                  // rows, sorted by position in their sequence
   array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
