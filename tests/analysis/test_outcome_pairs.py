@@ -1,6 +1,7 @@
 """A check sees a wrong dependence between outcomes, and the joint plot draws its numbers."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -87,6 +88,25 @@ def test_a_correlation_that_is_wrongly_shared_shows(correlations, rows):
         for r in (correlations, np.zeros(len(correlations)))
     )
     assert wrong == 0 and 0.025 < right < 0.975
+
+
+@pytest.fixture(scope="module")
+def with_formula():
+    table = observed([-0.3, 0.3]).replace({"g": {0: "easy", 1: "hard"}})
+    z = np.arctanh(0.3)
+    values = {"fisher_rescor__a__b": -z, "b_rescor__a__b_g[hard]": 2 * z}
+    return at_truth(table, text=f"{JOINED}; rescor ~ g", **values)
+
+
+def test_the_right_formula_passes(with_formula):
+    assert with_formula.check(by="g").table.loc["a, b"]["p_above"].between(0.025, 0.975).all()
+
+
+@pytest.mark.thorough
+def test_a_report_splits_the_pairs_as_the_formula_does(with_formula, tmp_path):
+    with_formula.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.search(r'<img [^>]*alt="Pairs of outcomes, by g"', page)
 
 
 def test_weights_are_repeated_rows_and_a_pair_takes_the_lesser():

@@ -30,6 +30,11 @@ def respelled(name: str, margins: tuple[str, ...]) -> str:
     return re.sub(rf"(?:{longest_first})(?![^\W_])", lambda found: spellings[found[0]], name)
 
 
+def prior_target(name: str, margins: tuple[str, ...]) -> str:
+    """What a prior is for, under formulas: `fisher(rescor)` is every pair's intercept."""
+    return f"{name}__*" if name == f"{LINK}_{EVERY_PAIR}" else respelled(name, margins)
+
+
 def correlation_of(name: str, names: list[str]) -> ex.Expr:
     """One pair's, which follows from the predictors of all."""
     place = ex.Number(float(names.index(name)))

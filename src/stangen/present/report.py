@@ -30,6 +30,7 @@ from stangen.present.pictures import Picture, picture_of
 from stangen.present.printouts import model_notes, prior_table
 
 _MOST_OF_A_KIND = 4
+_MOST_LEVELS = 100
 
 _Plan = tuple[str, Callable[[], Figure]]
 """A caption, and how to draw its figure."""
@@ -138,12 +139,23 @@ def _data_plans(fit: FittedModel, check: Check | None) -> Iterator[_Plan]:
         yield "The data beside replicates from the posterior", check.plot
     if check and len(scored) > 1:
         yield "Pairs of outcomes, observed and replicated", partial(plots.joint, check)
+        for name in _dependence_splits(fit):
+            yield f"Pairs of outcomes, by {name}", partial(plots.joint, check, by=name)
     for outcome in scored[:_MOST_OF_A_KIND]:
         if x := _main_predictor(fit, outcome):
             # On the scale that was modelled, the mean is sure to exist.
             is_plain = isinstance(outcome.response, ex.Column | ex.Coded)
             name = outcome.name if is_plain else written(outcome.response)
             yield f"{name} along {x}", partial(plots.curves, fit, x, outcome=name)
+
+
+def _dependence_splits(fit: FittedModel) -> list[str]:
+    """The columns by which a copula's correlations differ, and the groups by which they might."""
+    spec = fit.compiled.spec
+    names = [*spec.columns(spec.correlations, history=False)]
+    names += [name for group in spec.groups if not group.is_multiple for name in group.columns]
+    few = [n for n in dict.fromkeys(names) if 1 < column(fit.data, n).nunique() <= _MOST_LEVELS]
+    return few[:_MOST_OF_A_KIND] if spec.copula else []
 
 
 def _main_predictor(fit: FittedModel, outcome: Outcome) -> str | None:

@@ -249,8 +249,9 @@ def _quantities(
     compiled, total = fit.compiled, int(np.prod(fit.posterior.shape))
     kept = np.arange(_KEPT_DRAWS) * total // _KEPT_DRAWS
     draws = {name: x[kept] for name, x in fit.posterior.values.items()}
-    # A parameter has one rank on both of its scales.
-    twice = {p.name for p in typical_predictors(compiled.layout) if p.intercept_name in truth}
+    derived = [p for p in typical_predictors(compiled.layout) if p.intercept_name in truth]
+    # A parameter has one rank on both of its scales, unless it follows from several intercepts.
+    twice = {p.name for p in derived if not p.peers[1:]}
     names = [name for name in population_draws(fit) if name in truth and name not in twice]
     found = {name: (truth[name][0], draws[name]) for name in names}
     for group, effects in compiled.layout.effects.items():
@@ -261,7 +262,7 @@ def _quantities(
                 f"{name}[{effect.label}]": (truth[name][0, member, k], draws[name][:, member, k])
                 for k, effect in enumerate(effects)
             }
-    if draws.keys() - twice <= truth.keys():
+    if draws.keys() - {p.name for p in derived} <= truth.keys():
         # This one exposes a fit that ignores its data, which the parameters' own ranks do not.
         layout, rows = compiled.layout, compiled.observed().rows
         true = total_log_likelihood(layout, rows, truth)[0]

@@ -13,6 +13,7 @@ from stangen.analysis.options import choice
 from stangen.analysis.simulating import truth_of
 from stangen.errors import StangenError, listing
 from stangen.ir.layout import deviations_name, freedom_name
+from stangen.ir.pairs import respelled
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import FittedModel
 
@@ -25,6 +26,10 @@ class PosteriorTruths:
     given: Collection[str]
     """The names whose values the user gives instead."""
 
+    @property
+    def _given(self) -> set[str]:
+        return {respelled(name, self.fit.compiled.spec.copula) for name in self.given}
+
     def __post_init__(self) -> None:
         choice(self.groups, "groups", ("new", "known"))
         layout = self.fit.compiled.layout
@@ -34,7 +39,7 @@ class PosteriorTruths:
         }
         for correlation in (c for block in layout.spec.blocks for c in layout.correlations(block)):
             spreads |= {*correlation.entries}
-        if self.groups == "known" and (moot := sorted(spreads & {*self.given})):
+        if self.groups == "known" and (moot := sorted(spreads & self._given)):
             raise StangenError(
                 f'groups="known" keeps the effects, so {listing(moot)} would not be true.',
                 fix='Use groups="new", or leave that out of values=.',
@@ -56,9 +61,11 @@ class PosteriorTruths:
         layout, posterior = self.fit.compiled.layout, self.fit.posterior
         at = np.random.default_rng(seed).integers(math.prod(posterior.shape))
         truth = truth_of(layout, {name: x[[at]] for name, x in posterior.values.items()})
-        predictors = layout.spec.predictors
-        left_out = {predictor.name for predictor in typical_predictors(layout)} | {*self.given}
-        left_out |= {predictors[name].intercept_name for name in self.given if name in predictors}
+        predictors, given = layout.spec.predictors, self._given
+        # One correlation follows from every pair's intercept, so the others stay as correlations.
+        natural = {peer for name in given & predictors.keys() for peer in predictors[name].peers}
+        left_out = given | {p.name for p in typical_predictors(layout) if p.name not in natural}
+        left_out |= {predictors[name].intercept_name for name in natural}
         left_out |= {n for n, p in self.fit.compiled.parameters.items() if p.constant is not None}
         if self.groups == "new":
             left_out |= {deviations_name(group) for group in layout.spec.groups}

@@ -261,6 +261,11 @@ def _notes(source: Model, truths: PosteriorTruths | None) -> Iterator[str]:
         levels = "drawn anew" if truths.groups == "new" else "those of that draw"
         effects = f", and the levels' effects are {levels}" if spec.groups else ""
         yield f"Each replication's true values are one draw of the fit's posterior{effects}."
+    if spec.correlations:
+        yield (
+            "Names that start with rescor__ are correlations, as in the summary and in "
+            "fit.coefficients(). Their formulas' coefficients and sds are on the fisher scale."
+        )
     if relative := sorted(relative_predictors(bound.layout)):
         yield (
             f"The formula of {listing(relative)} is relative to the fastest response, which "

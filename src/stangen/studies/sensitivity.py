@@ -18,6 +18,8 @@ from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.priors.parameters import require_priors
 from stangen.frontend.resolve.source import Source, parse_prior
 from stangen.frontend.resolve.targets import result_name
+from stangen.frontend.syntax import tree
+from stangen.ir.pairs import prior_target
 from stangen.ir.replay import Replay
 from stangen.model import Model, rebuilt_model
 from stangen.posterior.fitted_model import SampledModel
@@ -190,20 +192,26 @@ def _expanded(name: str, texts: list[Any]) -> list[str]:
 
 
 def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
-    source, replaced = model.compiled.source, set(_targets(priors))
+    source, replaced = model.compiled.source, set(_targets(model, priors))
     kept = {}
     for name, prior in source.priors.items():
         (line,) = Source("", priors={name: prior}).prior_lines
-        if left := [n.text for n in parse_prior(line).targets if result_name(n) not in replaced]:
+        targets = parse_prior(line).targets
+        if left := [node.text for node in targets if _target(model, node) not in replaced]:
             kept[", ".join(left)] = prior
     source = replace(source, priors={**kept, **priors})
     replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
     return rebuilt_model(source, model.data, model.compiled.planner.strategy, replay)
 
 
-def _targets(priors: Mapping[str, str]) -> list[str]:
+def _targets(model: Model, priors: Mapping[str, str]) -> list[str]:
     lines = Source("", priors=priors).prior_lines
-    return [result_name(node) for line in lines for node in parse_prior(line).targets]
+    return [_target(model, node) for line in lines for node in parse_prior(line).targets]
+
+
+def _target(model: Model, node: tree.Node) -> str:
+    spec, name = model.compiled.spec, result_name(node)
+    return prior_target(name, spec.copula) if spec.correlations else name
 
 
 def _check_grid(model: Model, grid: Mapping[str, list[str]]) -> None:
@@ -214,7 +222,7 @@ def _check_grid(model: Model, grid: Mapping[str, list[str]]) -> None:
         }
         compiled = _with_priors(model, cell).compiled
         used = {w.target for w in match_priors(compiled.layout).values()}
-        if idle := sorted({*_targets(cell)} - used):
+        if idle := sorted({*_targets(model, cell)} - used):
             raise StangenError(
                 f"Varying '{idle[0]}' would change nothing: all that it matches has its own prior.",
                 fix="Vary those priors by their own names.",

@@ -10,7 +10,7 @@ from stangen.frontend.resolve.targets import Target
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir import limits
-from stangen.ir.pairs import EVERY_PAIR, LINK, pair_names, pair_spellings, respelled
+from stangen.ir.pairs import EVERY_PAIR, LINK, pair_names, pair_spellings, prior_target
 from stangen.ir.spec import Spec, WrittenPrior
 
 
@@ -115,9 +115,7 @@ def _for_pairs(written: WrittenPrior, margins: tuple[str, ...]) -> WrittenPrior:
             f"  {LINK}({EVERY_PAIR}) ~ normal(0, 0.5)   # the intercepts\n"
             f"  b_{EVERY_PAIR}* ~ normal(0, 0.3)        # any other coefficients",
         )
-    is_for_all = written.target == f"{LINK}_{EVERY_PAIR}"
-    target = f"{written.target}__*" if is_for_all else respelled(written.target, margins)
-    return replace(written, target=target)
+    return replace(written, target=prior_target(written.target, margins))
 
 
 def _refuse_own_outcomes(spec: Spec, pairs: list[str]) -> None:
