@@ -47,4 +47,4 @@ def cells_of(table: Scope, exprs: Iterable[ex.Expr], at: Array) -> Cells | None:
 def argument_cells(table: Scope, outcome: Outcome, at: Array) -> Cells | None:
     """Within which the outcome's families have the same arguments."""
     needed = (outcome.additions[name] for c in outcome.components for name in c.family.needs)
-    return cells_of(table, [*outcome.inputs, *needed], at)
+    return cells_of(table, [*outcome.alone.inputs, *needed], at)

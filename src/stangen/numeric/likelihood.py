@@ -213,23 +213,34 @@ def _holds(scope: Scope, test: Test) -> Array:
 
 
 @np.errstate(all="ignore")
-def _joint(scope: WholeScope) -> Array:
+def copula_scores(scope: WholeScope) -> tuple[Array, Array, Array]:
+    """The points' log densities, summed; the scores' lower and upper ends; and their kinds.
+
+    A censored time whose decision is unknown gets no ends here.
+    """
     outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
     kinds = np.stack([copula_kinds(scope, outcome) for outcome in outcomes])
     ends = np.zeros((2, len(outcomes), scope.draws, scope.size))
-    total, is_missed = np.zeros((scope.draws, scope.size)), np.zeros(scope.size, dtype=bool)
+    total = np.zeros((scope.draws, scope.size))
     for place, outcome in enumerate(outcomes):
         if (at := np.flatnonzero(kinds[place] == copula.POINT)).size:
             rows = scope.subset(at)
             distribution, y = outcome_distribution(rows, outcome), rows.value(outcome.response)
             total[:, at] += distribution.log_density(y)
             ends[1, place][:, at] = Scores(distribution, bool(outcome.decision)).at(y)
-        if outcome.can_be_missed:
-            is_missed, undecided = kinds[place] > copula.POINT, place
-        elif (at := np.flatnonzero(kinds[place] > copula.POINT)).size:
+        if not outcome.can_be_missed and (at := np.flatnonzero(kinds[place] > copula.POINT)).size:
             rows = scope.subset(at)
             scores = Scores(outcome_distribution(rows, outcome))
             ends[0, place][:, at], ends[1, place][:, at] = _interval_scores(rows, outcome, scores)
+    return total, ends, kinds
+
+
+@np.errstate(all="ignore")
+def _joint(scope: WholeScope) -> Array:
+    outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
+    (total, ends, kinds), is_missed = copula_scores(scope), np.zeros(scope.size, dtype=bool)
+    for place in (place for place, outcome in enumerate(outcomes) if outcome.can_be_missed):
+        is_missed, undecided = kinds[place] > copula.POINT, place
     whole = np.where(is_missed, copula.MISSING, kinds)
     total += copula.copula_log_likelihood(ends[0], ends[1], whole, copula_correlations(scope))
     if (at := np.flatnonzero(is_missed)).size:
