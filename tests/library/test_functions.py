@@ -11,6 +11,7 @@ from stangen.library.special import log_beta_tails, log_gamma_tails
 from stangen.stan.library import definitions
 
 NAMES = (
+    "log_waiting_tails( "
     "log_gamma_tails( log_skew_normal_tails( log_scaled_bessel_i0( von_mises_logcdf( "
     "wiener_log_density( student_logcdf( negbinomial_logccdf("
 )
@@ -42,6 +43,14 @@ def test_gamma_tails(stan):
     x = np.concatenate([a * np.exp(z / np.sqrt(a + 1)), a * np.exp(z / 20), a + 1 + z / 100])
     a = np.tile(a, 3)
     assert_close(stan("log_gamma_tails", log_x=np.log(x), a=a), log_gamma_tails(x, a), 2e-8)
+
+
+@pytest.mark.parametrize("count", [0, 2, 7, 14, 23, 38, 59, 83, 140])
+def test_a_counts_tails_lose_nothing_by_their_fewer_steps(stan, count):
+    x = np.concatenate([np.geomspace(1e-3, 1e3, 60), count + 2 + np.linspace(-2, 2, 41) * 0.9])
+    a, counts = np.full(x.size, count + 1.0), [count] * x.size
+    found = stan("log_waiting_tails", log_x=np.log(x), a=a, counts=counts)
+    assert_close(found, log_gamma_tails(x, a), 1e-11)
 
 
 def test_skew_normal_tails(stan):

@@ -196,6 +196,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "beta_tails": (lambda x, a, b, _: (sp.betainc(a, b, x), sp.betaincc(a, b, x)), 4),
     "log_beta_tails_at_logit": (special.log_beta_tails_at_logit, 3),
     "log_gamma_tails": (lambda log_x, a: special.log_gamma_tails(np.exp(log_x), a), 2),
+    "log_waiting_tails": (lambda log_x, a, _: special.log_gamma_tails(np.exp(log_x), a), 3),
     "log_skew_normal_tails": (special.log_skew_normal_tails, 2),
     "log_beta_binomial_tails": (special.log_beta_binomial_tails, 4),
 }

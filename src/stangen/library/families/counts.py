@@ -99,7 +99,7 @@ BETA_BINOMIAL = Family(
 
 def _poisson() -> Formulas:
     # A count is at most y if the next event comes late.
-    early, late = tails(fn.log_gamma_tails(log_mu, y + 1))
+    early, late = tails(fn.log_waiting_tails(log_mu, y + 1, parts.integer_y))
     mean = named("rate", fn.exp(log_mu))
     return Formulas(
         log_density=fn.times_log(y, log_mu) - mean - fn.lgamma(y + 1),
