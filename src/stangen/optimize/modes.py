@@ -5,7 +5,8 @@ A second mode comes from the likelihood, or from a prior that the data contradic
 runs only where its cause is present, so that a plain regression pays for neither.
 """
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from stangen.optimize import candidates
 from stangen.optimize.coordinates import Coordinate
 from stangen.optimize.curvature import moved_features
 from stangen.optimize.pilot import Approximation, Pilot, Point
-from stangen.optimize.relabelling import is_relabelling
+from stangen.optimize.relabelling import relabellings
 
 _SEARCHES, _MIXTURE_SEARCHES, _MOST_SEARCHES = 5, 9, 25
 _MOST_STEPS = 30
@@ -125,13 +126,17 @@ def _mirror_images(pilot: Pilot, point: Point, *, margin: float = _RIVALLING) ->
         return []
     own, *densities = pilot.log_posteriors([point, *images])
     best = [images[at] for at in np.argsort(densities)[::-1][:3] if densities[at] > own - margin]
-    return [image for image in best if not _on_one_hill(pilot, point, image)]
+    return list(itertools.compress(best, ~_on_its_hill(pilot, point, best)))
 
 
-def _on_one_hill(pilot: Pilot, one: Point, other: Point) -> bool:
-    """Of two points with the same sds."""
-    densities = pilot.log_posteriors([one, other, *_between(one, other)])
-    return bool(densities[2:].min() > densities[:2].min() - _VALLEY)
+def _on_its_hill(pilot: Pilot, one: Point, others: Sequence[Point]) -> Array:
+    """Which of the others no valley parts from it. All have the same sds."""
+    if not others:
+        return np.zeros(0, dtype=bool)
+    ways = [(other, *_between(one, other)) for other in others]
+    densities = pilot.log_posteriors([one, *itertools.chain(*ways)])
+    along = densities[1:].reshape(len(others), -1)
+    return np.asarray(along[:, 1:].min(axis=1) > np.minimum(along[:, 0], densities[0]) - _VALLEY)
 
 
 class _Search:
@@ -208,11 +213,12 @@ class _Search:
         return False
 
     def _keep(self, point: Point, density: float) -> None:
-        for peak, known in list(self._peaks.items()):
-            if _on_one_hill(self._pilot, point, peak) or is_relabelling(self._pilot, point, peak):
-                if density <= known:
-                    return
-                del self._peaks[peak]
+        pilot, peaks = self._pilot, list(self._peaks)
+        is_same = _on_its_hill(pilot, point, peaks) | np.array(relabellings(pilot, point, peaks), bool)
+        for peak in itertools.compress(peaks, is_same):
+            if density <= self._peaks[peak]:
+                return
+            del self._peaks[peak]
         self._peaks[point] = density
 
 
@@ -271,8 +277,8 @@ def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
         lowest = min(one.log_mass, other.log_mass) - _VALLEY
         is_one_hill = all(_log_mass(pilot, p) > lowest for p in _between(one.point, other.point))
     else:
-        is_one_hill = _on_one_hill(pilot, one.point, other.point)
-    return is_one_hill or is_relabelling(pilot, one.point, other.point)
+        is_one_hill = bool(_on_its_hill(pilot, one.point, [other.point])[0])
+    return is_one_hill or relabellings(pilot, one.point, [other.point])[0]
 
 
 def _coincide(point: Point, found: Approximation) -> bool:

@@ -1,11 +1,11 @@
 """Tells a mixture's mode that only swaps identical components from one that rivals it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from stangen.ir import expressions as ex
-from stangen.ir.outcomes import Component
+from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.numeric.chains import family_shares
 from stangen.numeric.states import TableScope
@@ -16,26 +16,29 @@ _SAME_FIT = 9.0
 that sum is about their squared distance in posterior sds."""
 
 
-def is_relabelling(pilot: Pilot, one: Point, other: Point) -> bool:
-    """Both fit each row equally well, and identical components have changed places."""
+def relabellings(pilot: Pilot, one: Point, others: Sequence[Point]) -> list[bool]:
+    """Which fit each row as well as the one does, with identical components in other places."""
+    mixtures = [margin.outcome for margin in pilot.margins if len(margin.outcome.components) > 1]
+    if not (mixtures and others):
+        return [False] * len(others)
+    each = zip(pilot.margins, pilot.by_row([one, *others]), strict=True)
+    squares = np.sum([(rows[1:] - rows[0]) ** 2 @ m.tally.counts for m, rows in each], axis=0)
+    return [
+        square < _SAME_FIT and any(_is_swapped(pilot, mixture, one, other) for mixture in mixtures)
+        for other, square in zip(others, squares.tolist(), strict=True)
+    ]
+
+
+def _is_swapped(pilot: Pilot, mixture: Outcome, one: Point, other: Point) -> bool:
     from scipy.optimize import linear_sum_assignment
 
-    spec, is_swapped = pilot.layout.spec, False
-    mixtures = [margin for margin in pilot.margins if len(margin.outcome.components) > 1]
-    if not mixtures:
-        return False
-    points = [replace(point, offsets={}) for point in (one, other)]
-    for margin in mixtures:
-        scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked(points))
-        ours, theirs = np.nan_to_num(family_shares(scope, margin.outcome)).transpose(1, 0, 2)
-        shapes = [component_shape(spec, component) for component in margin.outcome.components]
-        costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
-        costs[[[a != b for a in shapes] for b in shapes]] = np.inf
-        before, after = linear_sum_assignment(costs)
-        is_swapped |= bool((before != after).any())
-    each = zip(pilot.margins, pilot.by_row(points), strict=True)
-    squares = sum(float((rows[1] - rows[0]) ** 2 @ margin.tally.counts) for margin, rows in each)
-    return is_swapped and squares < _SAME_FIT
+    scope = TableScope(pilot.layout, pilot.bound.rows, pilot.stacked([one, other]))
+    ours, theirs = np.nan_to_num(family_shares(scope, mixture)).transpose(1, 0, 2)
+    shapes = [component_shape(pilot.layout.spec, component) for component in mixture.components]
+    costs = np.abs(ours[:, None] - theirs).sum(axis=-1)
+    costs[[[a != b for a in shapes] for b in shapes]] = np.inf
+    before, after = linear_sum_assignment(costs)
+    return bool((before != after).any())
 
 
 def component_shape(spec: Spec, component: Component) -> object:

@@ -24,11 +24,12 @@ _LOG_HALF = float(np.log(0.5))
 def log_interval(distribution: Distribution, lower: Array, upper: Array) -> Array:
     """log P(lower < Y <= upper), from whichever tail keeps its digits. Ends may be infinite."""
     below = distribution.log_cdf(lower)
-    return np.where(
-        below < _LOG_HALF,
-        log_diff_exp(distribution.log_cdf(upper), below),
-        log_diff_exp(distribution.log_ccdf(lower), distribution.log_ccdf(upper)),
-    )
+    is_low = below < _LOG_HALF
+    from_below = log_diff_exp(distribution.log_cdf(upper), below)
+    if is_low.all():
+        return from_below
+    from_above = log_diff_exp(distribution.log_ccdf(lower), distribution.log_ccdf(upper))
+    return np.where(is_low, from_below, from_above)
 
 
 def log_density_off(distribution: Distribution, y: Array, ceded: Sequence[float]) -> Array:
