@@ -97,3 +97,22 @@ def test_small_and_large_matrices_are_factorized_alike(size):
     indefinite = matrix - 1.5 * np.linalg.eigvalsh(matrix)[0] * np.eye(size)
     assert factorized(in_halves(indefinite), size) is None
     assert factorized(in_halves(matrix * np.nan), size) is None
+
+
+@pytest.mark.parametrize("design", ["crossed", "nested", "two members"])
+def test_eliminating_the_largest_group_gives_the_whole_matrixs_factors(design):
+    rng, rows = np.random.default_rng(1), np.arange(900)
+    level = rng.integers(150, size=900)
+    slopes = np.zeros((900, 421))
+    slopes[rows, 2 * level], slopes[rows, 2 * level + 1], slopes[:, -1] = 1, rng.random(900), 1
+    slopes[rows, 300 + (level % 120 if design == "nested" else rng.integers(120, size=900))] = 1
+    slopes[rows, 2 * level[::-1]] += design == "two members"
+    matrix, right = slopes.T @ slopes + np.eye(421), rng.normal(size=(421, 2))
+    places = np.nonzero(matrix)
+    found = factorized((matrix[places], *places), 421, (150, 2))
+    assert found.solve(right) == pytest.approx(np.linalg.solve(matrix, right))
+    assert found.solve(right[:, 0]) == pytest.approx(np.linalg.solve(matrix, right[:, 0]))
+    assert found.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
+    for place in (0, 350):
+        spoiled = matrix - 1e3 * np.diag(np.arange(421) == place)
+        assert factorized((spoiled[places], *places), 421, (150, 2)) is None

@@ -214,7 +214,9 @@ class _Search:
 
     def _keep(self, point: Point, density: float) -> None:
         pilot, peaks = self._pilot, list(self._peaks)
-        is_same = _on_its_hill(pilot, point, peaks) | np.array(relabellings(pilot, point, peaks), bool)
+        is_same = _on_its_hill(pilot, point, peaks) | np.array(
+            relabellings(pilot, point, peaks), bool
+        )
         for peak in itertools.compress(peaks, is_same):
             if density <= self._peaks[peak]:
                 return

@@ -326,8 +326,9 @@ class Pilot:
     def solve(self, point: Point) -> tuple[Approximation, Array] | None:
         """The approximation at a point, and the gradient there."""
         prior_gradient, prior = self._prior_derivatives(point)
+        largest = [self.shapes[group] for group in self.groups[:1]]
         for gradient, likelihood in self._likelihood_derivatives(point):
-            if solver := factorized(whole := joined([likelihood, *prior]), self.unknowns):
+            if solver := factorized(whole := joined([likelihood, *prior]), self.unknowns, *largest):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
                 latent = self._latent_block(whole)
                 found = Approximation(point, solver, information, self.unknowns, latent)
