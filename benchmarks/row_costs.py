@@ -52,6 +52,11 @@ _OBSERVER |= {"c0": 0.5, "c1": -1.5, "c2": 0.8, "c3": -0.5, "ndt_rt": 0.3, "phi_
 _OBSERVER |= {"cutpoint_confidence[1]": -3.0, "cutpoint_confidence[2]": 2.0}
 _OBSERVER |= {"rescor__choice__rt": 0.1, "rescor__choice__confidence": 0.1}
 _OBSERVER |= {"rescor__rt__confidence": -0.3}
+_RATED = "; rating | gaussian ~ 1; copula(rt, rating)"
+_RATING = {"b_rating_Intercept": 0.0, "sigma_rating": 1.0, "rescor__rt__rating": -0.4}
+_TIMED = {"b_rt_Intercept": 1.0, "b_rt_x": 0.5, "ndt_rt": 0.25, "bs_rt": 1.5, "bias_rt": 0.5}
+_RACING = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt_rt": 0.25} | _RATING
+_WALDS = _RACE.format("wald", "threshold=B") + "; params B" + _RATED
 COSTS = {
     "wiener": RowCost("rt | wiener + dec(response) ~ x", _DIFFUSION),
     "race of two wald": RowCost(_RACE.format("wald", "threshold=B") + "; params B", _RACERS),
@@ -78,6 +83,22 @@ COSTS = {
     "confidence": RowCost(_CONFIDENCE, _OBSERVER),
     "confidence, rescor by subject": RowCost(f"{_CONFIDENCE}rescor ~ (1 | subject)", _OBSERVER),
     "confidence, rescor by row": RowCost(f"{_CONFIDENCE}rescor ~ x", _OBSERVER),
+    "wiener in a copula": RowCost(
+        f"rt | wiener + dec(response) ~ x{_RATED}", _TIMED | _RATING, trials=25
+    ),
+    "race of two wald in a copula": RowCost(_WALDS, _RACING, trials=25),
+    "race of two wald in a copula, two conditions": RowCost(
+        _WALDS.replace("b*x", "b*harder") + "; harder = subject > 20", _RACING, trials=25
+    ),
+    "race of two lba in a copula": RowCost(
+        _RACE.format("lba", "threshold=A + B, start=A") + "; params A, B" + _RATED,
+        _RACING | {"A": 0.5},
+        trials=10,
+    ),
+    "truncated gaussian in a copula": RowCost(
+        f"rt | gaussian + trunc(lb=0) ~ x{_RATED}",
+        {"b_rt_Intercept": 1.0, "b_rt_x": 0.5, "sigma_rt": 1.0} | _RATING,
+    ),
 }
 """The first is the yardstick."""
 

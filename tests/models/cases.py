@@ -9,6 +9,7 @@ from models import (
     custom_loops,
     diffusion_loops,
     loops,
+    margin_cases,
     markov_cases,
     option_cases,
     race_cases,
@@ -420,6 +421,14 @@ CASES = (
         race_cases.learning_race,
         ("rt", *PLAYED),
         {"choice": [1, 2, 3]},
+    ),
+    Case(
+        "diffusion_confidence",
+        SIGNED,
+        (1, 300),
+        margin_cases.DIFFUSION_CONFIDENCE,
+        margin_cases.diffusion_confidence,
+        ("rt",),
     ),
     Case("confidence", SIGNED, (1, 400), OBSERVER | {"ndt_rt": 0.3}, loops.confidence, ("rt",)),
     Case(

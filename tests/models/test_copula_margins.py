@@ -1,6 +1,7 @@
 """Margins of a copula that have a decision, truncation or weights, against plain loops."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -338,6 +339,14 @@ def test_stan_has_the_evaluators_density_and_rows(name, optimize):
     q, compiled = built.point(0, 0.5), model.compiled
     rows = log_likelihood(TableScope(compiled.layout, compiled.bound.rows, built.values(q)))[0]
     assert_allclose(variables(built.stan, q)["log_lik"].ravel(), rows[_kept(built)], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", cases(["diffusion_cut", "offers", "counts"], quick=["counts"]))
+def test_what_no_time_enters_is_computed_once_for_rows_that_are_alike(name):
+    text, table = weighted(CASES[name])
+    many = pd.concat([table] * 55, ignore_index=True)
+    built = assert_agrees(stangen.Model(text, many), points=2)
+    assert re.search(r"tails_at_lb_by_lb|log_decision1_y_by_decision", built.program.code)
 
 
 def _kept(built):
