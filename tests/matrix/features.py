@@ -51,6 +51,12 @@ CANNOT_MEET = {
     "copula(item_grade, u)",
 }
 """With a model that is refused for trying."""
+CANNOT_MEET |= {
+    (other, "rescor formula"): f"{text}; rescor ~ x"
+    for pair, text in CANNOT_MEET.items()
+    if "copula" in pair
+    for other in {*pair} - {"copula"}
+}
 
 
 def features(model, outcome):
@@ -73,6 +79,7 @@ def features(model, outcome):
         "by": outcome.by is not None,
         "markov": outcome.chain is not None,
         "copula": outcome.name in spec.copula,
+        "rescor formula": bool(outcome.correlations),
         "outcome as predictor": bool(others & {*spec.columns(outcome.inputs, history=False)}),
         "task": any(other.is_task and other.name in columns for other in spec.outcomes),
         "state": any(isinstance(part, ex.Read) for part in parts),

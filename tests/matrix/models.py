@@ -66,7 +66,9 @@ def fit_near(text, table, truth, draws=10, spread=0.01):
     values = {
         name: np.tile(pd.DataFrame(x).to_numpy(), (2 * draws, 1)) if isinstance(x, dict) else x
         for name, x in truth.items()
-        if not {f"{link}_{name}" for link in ("log", "logit", "probit", "logm1", "tan_half")}
+        if not {
+            f"{link}_{name}" for link in ("log", "logit", "probit", "logm1", "tan_half", "fisher")
+        }
         & truth.keys()
     }
     fit = made_up(text, table, values, draws=draws, spread=spread, tables=_tables(text))
@@ -353,6 +355,7 @@ ROWS |= {
         """y ~ bernoulli(p); p = Phi(u/noise); log(noise) ~ TERMS
         H = entropy(p); correct = y == (u > 0)
         rt | shifted_lognormal ~ rt0 + rt1*H; confidence | ordered_beta ~ c0 + c1*H + c2*correct
+        rescor ~ 1 + (1 | subject); rescor__confidence__rt ~ side
         copula(y, rt, confidence); log(noise), rt0, rt1, c0, c1, c2 ~ normal(0, 1)""",
         gaps=("y", "rt"),
     ),
@@ -380,19 +383,19 @@ ROWS |= {
         k | PER ~ poisson(exp(m));  rating | PER ~ cumulative(m)
         option | PER ~ categorical(softmax(0, m, 1))
         cbind(k1, k2, k3) | PER + trials(n) ~ multinomial(softmax(0, m, 1))
-        copula(k, rating)""".replace("PER", "per(subject:pair)"),
+        copula(k, rating); rescor ~ lab""".replace("PER", "per(subject:pair)"),
         levels={"rating": [1, 2, 3], "option": ["down", "left", "up"]},
     ),
     "rescor": Row("y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other)"),
     "rescor_bound": Row("mvbind(y, other) ~ TERMS + (1 | p | subject)", gaps=("other",)),
     "rescor_custom": Row(
-        "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait);"
+        "y | cens(kind) ~ TERMS; other | poisson ~ x; copula(y, other, wait); rescor ~ u;"
         "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"
     ),
     "rescor_diffusion": Row(
         """y | dec(response) + weights(w) + cens(kind) + trunc(lb=0.17) ~ mixture(0.9, wiener(m),
             uniform(lower=0, upper=5)); m ~ TERMS + (1 | subject)
-        other | poisson + weights(w) + trunc(lb=1) ~ x; copula(y, other)""",
+        other | poisson + weights(w) + trunc(lb=1) ~ x; copula(y, other); rescor ~ side""",
         gaps=("other", "response"),
     ),
     "learning_copula_race": Row(
@@ -400,7 +403,7 @@ ROWS |= {
         sequence trial | subject
         state q[response] = 0 -> q[response] + 0.3*(won - q[response])
         won ~ bernoulli(ifelse(response == "up", 0.8, 0.3))
-        sure | gaussian + trunc(ub=1.5) ~ won; copula(y, sure)""",
+        sure | gaussian + trunc(ub=1.5) ~ won; copula(y, sure); rescor ~ lag(won, start=0)""",
         levels={"response": ["down", "up"]},
     ),
     # Every kind of observation, on a predictor with every feature
@@ -526,7 +529,7 @@ ROWS |= {
     "learning_copula": _learning(
         """log(y) | se(error, sigma=true) ~ mixture(0.7, gaussian(eta), gaussian(1))
         k | trials(n) ~ binomial(inv_logit(eta)); rating ~ cumulative(eta)
-        copula(y, k, rating); sigma1_y ~ side""",
+        copula(y, k, rating); sigma1_y ~ side; rescor__y__k ~ lag(k, start=0)""",
         {"rating": [1, 2, 3]},
     ),
 }
