@@ -7,6 +7,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.outcomes import Outcome
 from stangen.numeric.rows import distinct_rows
@@ -26,15 +27,19 @@ class Cells:
 
 def cells_of(table: Scope, exprs: Iterable[ex.Expr], at: Array) -> Cells | None:
     """Of some rows of a whole table. None if that would save little."""
-    spec, keys = table.spec, list[Array]()
+    spec, keys, groups = table.spec, list[Array](), dict[Group, Array]()
     for part in spec.walk(exprs, history=False):
         if isinstance(part, ex.Read | ex.Belief | Latent) and spec.needs_parameter(part):
             return None
         if isinstance(part, ex.Column | ex.Total | ex.Once | ex.Position | ex.Read):
             values = take_rows(table.value(part), at)
             keys += list(values.reshape(-1, at.size)) if values.shape[-1] > 1 else []
+        elif isinstance(part, ex.Linear):
+            # Rows can be given levels that their columns do not tell apart.
+            members = (member for group, _ in spec.varying(part.name) for member in group.members)
+            groups |= {member: table.rows.groups[member][at] for member in members}
     places = []
-    for key in keys:
+    for key in [*keys, *groups.values()]:
         # An empty cell is one more value, since a branch that is not taken may be empty.
         distinct, place = np.unique(key, return_inverse=True)
         if distinct.size > _WORTHWHILE * at.size:

@@ -1,6 +1,7 @@
 """Each row's log-likelihood, as (draws, rows)."""
 
-from collections.abc import Collection, Sequence
+import functools
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -15,10 +16,14 @@ from stangen.library.families.decisions import Guessed
 from stangen.library.families.derived import ByCell
 from stangen.library.families.scores import Scores, log_never
 from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
+from stangen.numeric.cells import argument_cells
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import copula_correlations
 from stangen.numeric.offers import Offers, OnOffer
-from stangen.numeric.scope import Scope, WholeScope
+from stangen.numeric.scope import PartScope, Scope, WholeScope, take_rows
+
+_DRAWS_FOR_CELLS = 8
+"""With fewer, it takes longer to find the cells than to compute every row."""
 
 
 def working_arguments(component: Component) -> dict[str, Expr]:
@@ -95,7 +100,24 @@ def outcome_distribution(
     if not outcome.additions.keys() & {"lb", "ub"}:
         return distribution
     lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
-    return Truncated(distribution, lower, upper, discrete=outcome.family.support.is_discrete)
+    log_mass, is_discrete = None, outcome.family.support.is_discrete
+    if scope.cells and isinstance(decided, bool):
+        by_cell = outcome_distribution(scope.cells[0], outcome, decided=decided)
+        assert isinstance(by_cell, Truncated)
+        log_mass = take_rows(np.atleast_2d(by_cell.log_mass), scope.cells[1])
+    return Truncated(distribution, lower, upper, discrete=is_discrete, log_mass=log_mass)
+
+
+def _rows_by_cell(table: WholeScope, outcome: Outcome, at: Array) -> Scope:
+    """Some rows to score, whose arguments are computed once for all that share them."""
+    rows = table.subset(at)
+    if table.draws >= _DRAWS_FOR_CELLS and (cells := argument_cells(table, outcome, at)):
+        firsts = table.subset(cells.first, alone=True)
+        rows.cells = firsts, cells.place
+        for component in outcome.components:
+            for expr in working_arguments(component).values():
+                rows.pin(expr, take_rows(firsts.value(expr), cells.place))
+    return rows
 
 
 def scored_rows(scope: Scope, outcome: Outcome) -> Array:
@@ -109,7 +131,7 @@ def log_likelihood(scope: WholeScope, without: Collection[str] = ()) -> Array:
         if outcome.name not in (*scope.spec.copula, *without):
             at = scored_rows(scope, outcome)
             score = _measurement_log_likelihood if outcome.error else margin_log_likelihood
-            total[:, at] += score(scope.subset(at), outcome)
+            total[:, at] += score(_rows_by_cell(scope, outcome, at), outcome)
     return total + _joint(scope) if scope.spec.copula else total
 
 
@@ -120,7 +142,7 @@ def margin_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
         # A group's rows are not independent, so each gets an equal share of the group's total.
         group, joint = group_log_joint(scope, outcome)
         return np.asarray((np.logaddexp.reduce(joint) / np.bincount(group))[:, group])
-    result = _recorded_log_density(scope, outcome, outcome_distribution(scope, outcome))
+    result = _recorded_log_density(scope, outcome, outcome_distribution)
     weights = _addition(scope, outcome, "weights", 1.0)
     return np.where(weights == 0, 0.0, weights * result)
 
@@ -145,14 +167,24 @@ def _measurement_log_likelihood(scope: Scope, outcome: Outcome) -> Array:
 
 
 def _recorded_log_density(
-    scope: Scope, outcome: Outcome, distribution: Distribution, ceded: Sequence[float] = ()
+    scope: Scope,
+    outcome: Outcome,
+    distribution: Callable[[Scope, Outcome], Distribution],
+    ceded: Sequence[float] = (),
 ) -> Array:
     """Of each row's value, or of its interval where it is censored."""
-    exact = log_density_off(distribution, scope.value(outcome.response), ceded)
-    if "cens" not in outcome.additions:
+    exact = log_density_off(distribution(scope, outcome), scope.value(outcome.response), ceded)
+    kinds = _addition(scope, outcome, "cens", 0.0)
+    if not kinds.any():
         return exact
-    censored = log_interval(distribution, *censored_interval(scope, outcome))
-    return np.where(scope.value(outcome.additions["cens"]) == 0, exact, censored)
+    # A tail can cost far more than a density, so only the rows that need one get it.
+    at = np.flatnonzero(np.broadcast_to(kinds.any(axis=0), scope.size))
+    rows = PartScope(scope, at)
+    censored = log_interval(distribution(rows, outcome), *censored_interval(rows, outcome))
+    shape = np.broadcast_shapes(exact.shape, kinds.shape, (*censored.shape[:-1], scope.size))
+    found = np.broadcast_to(exact, shape).copy()
+    found[..., at] = np.where(take_rows(kinds, at) == 0, found[..., at], censored)
+    return found
 
 
 def memberships(joint: Array) -> Array:
@@ -171,7 +203,7 @@ def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     shape = (scope.draws, scope.size)
     joint = []
     for component in outcome.components:
-        distribution = component_distribution(scope, outcome, component)
+        distribution = functools.partial(component_distribution, component=component)
         by_row = _recorded_log_density(
             scope, outcome, distribution, ceded_atoms(outcome, component)
         )
@@ -224,12 +256,12 @@ def copula_scores(scope: WholeScope) -> tuple[Array, Array, Array]:
     total = np.zeros((scope.draws, scope.size))
     for place, outcome in enumerate(outcomes):
         if (at := np.flatnonzero(kinds[place] == copula.POINT)).size:
-            rows = scope.subset(at)
+            rows = _rows_by_cell(scope, outcome, at)
             distribution, y = outcome_distribution(rows, outcome), rows.value(outcome.response)
             total[:, at] += distribution.log_density(y)
             ends[1, place][:, at] = Scores(distribution, bool(outcome.decision)).at(y)
         if not outcome.can_be_missed and (at := np.flatnonzero(kinds[place] > copula.POINT)).size:
-            rows = scope.subset(at)
+            rows = _rows_by_cell(scope, outcome, at)
             scores = Scores(outcome_distribution(rows, outcome))
             ends[0, place][:, at], ends[1, place][:, at] = _interval_scores(rows, outcome, scores)
     return total, ends, kinds

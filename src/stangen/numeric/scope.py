@@ -362,7 +362,22 @@ class WholeScope(Scope, ABC):
     """All of a table's rows."""
 
     @abstractmethod
-    def subset(self, at: Array) -> Scope: ...
+    def subset(self, at: Array, *, alone: bool = False) -> Scope: ...
+
+
+class PartScope(Scope):
+    """Some of another scope's rows, with the values that it has or is given."""
+
+    def __init__(self, whole: Scope, places: Array) -> None:
+        super().__init__(whole.layout, whole.rows, whole.values)
+        self.at = np.arange(whole.rows.size)[whole.at][places]
+        self.draws, self.size, self._whole, self._places = whole.draws, places.size, whole, places
+
+    def _compute(self, expr: ex.Expr) -> Array:
+        return take_rows(self._whole.value(expr), self._places)
+
+    def _is_known(self, expr: ex.Expr) -> Array:
+        return take_rows(self._whole.known(expr), self._places)
 
 
 def _weighed(columns: Array, weights: Array) -> Array:

@@ -41,38 +41,49 @@ def log_density_off(distribution: Distribution, y: Array, ceded: Sequence[float]
 class Truncated(Distribution):
     """A distribution given that lower <= Y <= upper. Either bound may be infinite."""
 
-    def __init__(self, whole: Distribution, lower: Array, upper: Array, *, discrete: bool) -> None:
+    def __init__(
+        self,
+        whole: Distribution,
+        lower: Array,
+        upper: Array,
+        *,
+        discrete: bool,
+        log_mass: Array | None = None,
+    ) -> None:
+        """`log_mass` is that of the whole between the bounds, if it is known."""
         self.whole, self.discrete = whole, discrete
         self.lower = np.asarray(np.ceil(lower) if discrete else lower, dtype=float)
         self.upper = np.asarray(np.floor(upper) if discrete else upper, dtype=float)
         # Just short of the lower bound, so that an atom there is kept.
         self.before = self.lower - 1 if discrete else np.nextafter(self.lower, -np.inf)
-        self._log_mass = log_interval(whole, self.before, self.upper)
+        self.log_mass = (
+            log_interval(whole, self.before, self.upper) if log_mass is None else log_mass
+        )
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
         outside = (y < self.lower) | (y > self.upper)
-        return np.where(outside, -np.inf, self.whole.log_density(y) - self._log_mass)
+        return np.where(outside, -np.inf, self.whole.log_density(y) - self.log_mass)
 
     @np.errstate(all="ignore")
     def log_cdf(self, y: Array) -> Array:
         part = log_interval(self.whole, self.before, np.minimum(y, self.upper))
-        return np.asarray(np.minimum(part - self._log_mass, 0))
+        return np.asarray(np.minimum(part - self.log_mass, 0))
 
     @np.errstate(all="ignore")
     def log_ccdf(self, y: Array) -> Array:
         part = log_interval(self.whole, np.maximum(y, self.before), self.upper)
-        return np.asarray(np.minimum(part - self._log_mass, 0))
+        return np.asarray(np.minimum(part - self.log_mass, 0))
 
     @np.errstate(all="ignore")
     def quantile(self, u: Array) -> Array:
         log_before = self.whole.log_cdf(self.before)
-        if np.any(self._log_mass < np.maximum(log_before + np.log(1e-6), -600)):
+        if np.any(self.log_mass < np.maximum(log_before + np.log(1e-6), -600)):
             # So thin a slice of the whole distribution's probabilities would have too few digits.
             if self.discrete:
                 return count_quantile(self, u, np.maximum(self.lower, 0), self.upper)
             return np.asarray(np.clip(bisect_quantile(self, u), self.lower, self.upper))
-        share = np.exp(log_before) + u * np.exp(self._log_mass)
+        share = np.exp(log_before) + u * np.exp(self.log_mass)
         y = self.whole.quantile(np.minimum(share, np.nextafter(1, 0)))
         return np.asarray(np.clip(y, self.lower, self.upper))
 
@@ -84,7 +95,7 @@ class Truncated(Distribution):
         """A truncated mixture is a mixture of truncated distributions, with other weights."""
         weights, parts = zip(*mixture.components, strict=True)
         cuts = [Truncated(part, self.lower, self.upper, discrete=self.discrete) for part in parts]
-        shares = [w + cut._log_mass - self._log_mass for w, cut in zip(weights, cuts, strict=True)]
+        shares = [w + cut.log_mass - self.log_mass for w, cut in zip(weights, cuts, strict=True)]
         return Mixture(shares, cuts)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -110,7 +121,7 @@ class Truncated(Distribution):
         if "dec" in self.whole.family.needs or self.whole.family.has_heavy_tail:
             return self.over_times(lambda y: y)
         mean = integrated(self, lambda y: y, halvings=2, tolerance=1e-6)
-        if not (np.isnan(mean) & np.isfinite(self._log_mass)).any():
+        if not (np.isnan(mean) & np.isfinite(self.log_mass)).any():
             return mean
         # Slower, but right for heavy tails, and for a density that peaks at both ends.
         first = np.maximum(self.lower, self.whole.lower)
