@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import baseline, commands, report, row_costs
+from benchmarks import baseline, commands, report, row_costs, scaling
 from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
@@ -16,7 +16,7 @@ from stangen.engines import engine_named
 from stangen.engines.job import usable_cores
 from stangen.errors import EngineError
 
-_EVERYTHING = [*CASES, "cold", "scaling", "row_costs"]
+_EVERYTHING = [*CASES, "cold", "scaling", "row_costs", "tenfold"]
 
 
 def _count(text: str) -> int:
@@ -86,9 +86,12 @@ def main() -> int:
         Store(folder), programs, given.seeds, given.jobs, given.redo, given.skip, given.smoke
     )
     cases = [case for key, case in CASES.items() if key in wanted]
+    part = 20 if given.smoke else 1
     if given.baseline_python:
         pairs = {case.key: baseline.beside(given.baseline_python, case, session) for case in cases}
         print(report.baseline_section(pairs))
+        if "tenfold" in given.only:
+            print(f"\n{scaling.section(baseline=given.baseline_python, part=part)}")
         return 0
     rows = measure(cases, session)
     sections = [report.heading(row for tools in rows.values() for row in tools.values())]
@@ -101,6 +104,8 @@ def main() -> int:
         sections.append(report.scaling_section(commands.scaling(session)))
     if "row_costs" in wanted:
         sections.append(row_costs.section())
+    if "tenfold" in wanted:
+        sections.append(scaling.section(part=part))
     print("\n\n".join(sections))
     return 1 if session.failures else 0
 
