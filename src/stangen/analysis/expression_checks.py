@@ -30,6 +30,7 @@ from stangen.errors import StangenError, counted, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import written
+from stangen.numeric.chunking import cells_per_draw
 from stangen.numeric.column_margins import column_margin
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
@@ -162,7 +163,7 @@ class ExpressionCheck:
         asked = replace(self.rows.asked, rng=copy.deepcopy(self.rows.asked.rng))
         spec, total = asked.compiled.spec, asked.posterior.shape[1]
         tasks = [outcome.name for outcome in spec.outcomes if outcome.is_task]
-        stride = max(1, _CHUNK // (asked.rows.size * spec.widest))
+        stride = max(1, _CHUNK // cells_per_draw(spec, asked.rows))
         with progress_if_slow(total, "Replicating") as tick:
             for start in range(0, total, stride):
                 at = np.arange(start, min(start + stride, total))

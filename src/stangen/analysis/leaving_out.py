@@ -18,6 +18,7 @@ from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
+from stangen.numeric.chunking import cells_per_draw
 from stangen.numeric.likelihood import (
     group_log_joint,
     log_likelihood,
@@ -205,7 +206,7 @@ def _sums(values: Array, index: Array) -> Array:
 
 def _by_unit(posterior: Posterior, rows: Rows, unit: Array, hidden: Array) -> Array:
     layout, parts = posterior.layout, []
-    for values in posterior.chunks(rows.size * layout.spec.widest):
+    for values in posterior.chunks(cells_per_draw(layout.spec, rows)):
         scope = TableScope(layout, rows, values)
         chained = [outcome for outcome in layout.spec.scored if outcome.chain]
         by_row = log_likelihood(scope, without=[outcome.name for outcome in chained])

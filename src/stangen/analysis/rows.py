@@ -38,6 +38,7 @@ from stangen.ir.writing import written
 from stangen.library.terms.gaussian_process import SEED
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.chains import family_shares, mixture_units
+from stangen.numeric.chunking import cells_per_draw
 from stangen.numeric.expectations import answerable, expectation
 from stangen.numeric.histories import (
     StateCells,
@@ -195,11 +196,11 @@ class PredictionRows:
         """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
         spec, total = self.compiled.spec, math.prod(self.posterior.shape)
         # A mixture by group also looks at the training rows.
-        trained = self.compiled.with_table().rows.size if any(o.by for o in spec.scored) else 0
-        source = self.history.source.rows.size if self.history else 0
-        source = max(source, self.origin.size if self.origin and self.origin.slots else 0)
+        others = [self.compiled.with_table().rows] if any(o.by for o in spec.scored) else []
+        others += [self.history.source.rows] if self.history else []
+        others += [self.origin] if self.origin and self.origin.slots else []
         parts = []
-        for values in self.posterior.chunks(max(self.rows.size, trained, source) * spec.widest):
+        for values in self.posterior.chunks(cells_per_draw(spec, self.rows, *others)):
             values |= self._deviations(values)
             values[SEED] = np.full(max(map(len, values.values())), self.seed)
             values |= self._true_values(values)
