@@ -344,7 +344,7 @@ class Model:
         draws: int = 1000,
         warmup: int | None = None,
         seed: int = 1,
-        target_accept: float = 0.8,
+        target_accept: float | None = None,
         max_depth: int = 10,
         engine: str = "stanli",
         cores: int | None = None,
@@ -366,7 +366,8 @@ class Model:
         seed
             Reproduces the fit on the same engine, versions and kind of machine.
         target_accept, max_depth
-            Stan's adapt_delta and max_treedepth. Raise the first against divergences.
+            Stan's adapt_delta and max_treedepth. Raise the first against divergences. By default
+            it is 0.8, or more where the model's printout says so.
         engine
             "stanli", which needs nothing installed, or "cmdstan".
         cores
@@ -397,16 +398,19 @@ class Model:
         from stangen.engines.stages import shown_stages
         from stangen.fitted import Fit
         from stangen.posterior.resuming import kept_chains
-        from stangen.posterior.sampling import default_warmup, sample
+        from stangen.posterior.sampling import sample, with_defaults
 
         options = Options(threads, (), priors_as_data)
-        settings = Settings(chains, draws, 1000, seed, target_accept, max_depth, cores, threads)
+        asked = {"warmup": warmup, "target_accept": target_accept}
+        given: dict[str, Any] = {name: x for name, x in asked.items() if x is not None}
+        settings = Settings(
+            chains, draws, seed=seed, max_depth=max_depth, cores=cores, threads=threads, **given
+        )
         engine_named(engine)
         columns = _columns_to_save(self, output, keep)
         with shown_stages("Planning", enabled=progress) as stages:
             with kept_chains(output, self, engine, stages) as kept:
-                warmup = default_warmup(self.compiled, options) if warmup is None else warmup
-                settings = replace(settings, warmup=warmup)
+                settings = with_defaults(self.compiled, options, settings, asked.keys() - given)
                 if threads > 1 and not self.compiled.program(options).is_threaded:
                     warn(
                         "threads= has no effect here: merged rows, weights, censoring, truncation "
@@ -543,7 +547,7 @@ def fit(
     draws: int = 1000,
     warmup: int | None = None,
     seed: int = 1,
-    target_accept: float = 0.8,
+    target_accept: float | None = None,
     max_depth: int = 10,
     engine: str = "stanli",
     cores: int | None = None,
@@ -579,7 +583,8 @@ def fit(
     seed
         Reproduces the fit on the same engine, versions and kind of machine.
     target_accept, max_depth
-        Stan's adapt_delta and max_treedepth. Raise the first against divergences.
+        Stan's adapt_delta and max_treedepth. Raise the first against divergences. By default
+        it is 0.8, or more where the model's printout says so.
     engine
         "stanli", which needs nothing installed, or "cmdstan".
     cores

@@ -17,6 +17,7 @@ from stangen.engines.job import usable_cores
 from stangen.engines.progress import progress_bar
 from stangen.errors import StangenError, listing, require_known
 from stangen.posterior.identity import table_digest
+from stangen.posterior.sampling import PLANNED_SETTINGS
 from stangen.posterior.version import __version__
 
 _MOST_SUBMITTED = 512
@@ -54,7 +55,7 @@ class StudyOptions(TypedDict, total=False):
     chains: int
     draws: int
     warmup: int | None
-    target_accept: float
+    target_accept: float | None
     max_depth: int
     engine: str
     cores: int | None
@@ -97,14 +98,13 @@ class Runner:
     def __init__(self, options: StudyOptions) -> None:
         _check(options)
         self._options = options
-        engine, has_own_warmup = options.get("engine", "stanli"), options.get("warmup") is not None
+        engine = options.get("engine", "stanli")
         engine_named(engine)
+        unset = tuple(name for name in PLANNED_SETTINGS if options.get(name) is None)
         given: dict[str, Any] = {name: x for name, x in options.items() if name in _SETTINGS}
-        if not has_own_warmup:
-            given.pop("warmup", None)
-        settings = Settings(**given)
+        settings = Settings(**{name: x for name, x in given.items() if name not in unset})
         self._cores = settings.cores or usable_cores()
-        self.sampler = Sampler(engine, replace(settings, cores=1), has_own_warmup)
+        self.sampler = Sampler(engine, replace(settings, cores=1), unset)
 
     def run(
         self, study: Mapping[str, Any], tasks: Iterable[Task], count: int
@@ -147,7 +147,7 @@ class Runner:
     def _folder(self, study: Mapping[str, Any]) -> Folder | None:
         if (output := self._options.get("output")) is None:
             return None
-        settings = asdict(self.sampler.settings) | {"warmup": self._options.get("warmup")}
+        settings = asdict(self.sampler.settings) | dict.fromkeys(self.sampler.unset)
         del settings["cores"], settings["threads"]
         shared = {"engine": self.sampler.engine, "stangen version": __version__}
         return Folder(output, {**study, **settings, **shared})

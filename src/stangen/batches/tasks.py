@@ -11,7 +11,7 @@ from stangen.engines import Settings
 from stangen.errors import StangenError
 from stangen.optimize.records import Options
 from stangen.posterior.fitted_model import SampledModel, WithTable
-from stangen.posterior.sampling import default_warmup, sample
+from stangen.posterior.sampling import sample, with_defaults
 from stangen.posterior.version import __version__
 
 Key = tuple[int, ...]
@@ -29,7 +29,8 @@ class Sampler:
 
     engine: str
     settings: Settings
-    has_own_warmup: bool
+    unset: tuple[str, ...]
+    """The settings that follow each fit's plan."""
     version: str = __version__
     """Of the stangen that planned the study. A cluster's workers may have another."""
 
@@ -48,8 +49,7 @@ class Sampler:
         # Model.fit would warn of each fit's problems, which a study counts instead.
         options = Options(priors_as_data=self.engine == "cmdstan")
         settings = replace(self.settings, seed=seed)
-        if not self.has_own_warmup:
-            settings = replace(settings, warmup=default_warmup(model.compiled, options))
+        settings = with_defaults(model.compiled, options, settings, self.unset)
         posterior, run = sample(model.compiled, settings, self.engine, options)
         return SampledModel(model.compiled, model.data, posterior, run)
 

@@ -106,7 +106,10 @@ class SamplerOptions:
     chains: Annotated[int, typer.Option(help="How many chains.")] = 4
     draws: Annotated[int, typer.Option(help="Draws in each chain.")] = 1000
     warmup: Annotated[int | None, typer.Option(help="Warm-up iterations in each chain.")] = None
-    target_accept: Annotated[float, typer.Option(help="Higher takes smaller steps.")] = 0.8
+    target_accept: Annotated[
+        float | None,
+        typer.Option(help="Higher takes smaller steps. Default: 0.8, or what explain says."),
+    ] = None
     max_depth: Annotated[int, typer.Option(help="The sampler's maximum tree depth.")] = 10
     engine: Annotated[str, typer.Option(help="stanli or cmdstan.")] = "stanli"
 

@@ -1,6 +1,6 @@
 """Chooses each group's form, and derives the change of variables from the pilot's approximation."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -50,14 +50,16 @@ def choose_forms(
 def derive_geometry(
     pilot: Pilot,
     found: Approximation,
-    forms: dict[Group, Form],
+    forms: Mapping[Group, Form],
     kept_whole: Collection[str],
     scaled: tuple[Scaled, ...],
+    *,
+    given_shapes: bool = False,
 ) -> Geometry:
     """The parameters in `kept_whole` are not mixed with the other coefficients."""
     coordinates, point = pilot.coordinates, found.point
     adapted = [name for each in scaled for name in each.names]
-    given, coefficients = _population_parts(pilot, kept_whole, adapted)
+    given, coefficients = _population_parts(pilot, kept_whole, adapted, given_shapes)
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
     first = pilot.unknowns - len(coordinates.free)
     every = np.arange(pilot.unknowns)
@@ -111,12 +113,12 @@ def derive_geometry(
 
 
 def _population_parts(
-    pilot: Pilot, kept_whole: Collection[str], adapted: list[str]
+    pilot: Pilot, kept_whole: Collection[str], adapted: list[str], given_shapes: bool
 ) -> tuple[Array, Array]:
     """The places of the parameters that are conditioned on, and of the free coefficients.
 
     The `adapted` come last among the former. The spreads and shapes of a family or a term are
-    neither: they barely move the coefficients.
+    neither, unless `given_shapes`: most barely move the coefficients.
     """
     coordinates, layout = pilot.coordinates, pilot.layout
     roles = {name for name, predictor in layout.spec.predictors.items() if predictor.role}
@@ -124,7 +126,7 @@ def _population_parts(
     for place, coordinate in enumerate(coordinates.free):
         parameter = coordinate.parameter
         is_shape = parameter.name in roles or parameter.variable.role == "shape"
-        if (parameter.is_bounded and is_shape) or parameter.name in adapted:
+        if (parameter.is_bounded and is_shape and not given_shapes) or parameter.name in adapted:
             continue
         is_free = parameter.variable.constraint == "interval" and not parameter.is_bounded
         if not is_free or parameter.name in kept_whole:

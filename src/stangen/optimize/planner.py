@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from stangen.binding.learning import Bound
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
-from stangen.ir.groups import Group
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block
 from stangen.ir.variables import Parameters
 from stangen.optimize import starts
 from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
+from stangen.optimize.choosing import choose
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
@@ -27,7 +27,7 @@ from stangen.optimize.processes import (
     holding_pilot,
     with_scattered_shapes,
 )
-from stangen.optimize.records import Form, Geometry, Options, Plan, Strategy
+from stangen.optimize.records import Choice, Form, Options, Plan, Strategy
 
 _SPELLINGS = dict.fromkeys(("non-centered", "non_centered", "cholesky"), "noncentered")
 _PARAMETERIZATIONS = ("auto", "centered", "noncentered")
@@ -69,7 +69,7 @@ class Planner:
             return replace(plan, is_textbook=not self.layout.spec.latents)
         if self.parameterization != "auto":
             return plan
-        forms, geometry = self._adapted
+        forms, geometry = self.choice.forms, self.choice.geometry
         adapted = set(geometry.scaled_names if geometry else ())
         # Generated quantities are wanted for each of the table's own rows.
         collapse = None if options.generate else collapse_rows(self.bound)
@@ -122,10 +122,11 @@ class Planner:
         return self.modes[0].approximation if len(self.modes) == 1 else None
 
     @cached_property
-    def _adapted(self) -> tuple[dict[Group, Form], Geometry | None]:
-        found, layout = self.approximation, self.layout
+    def choice(self) -> Choice:
+        is_free = self.bound and self.strategy.optimize and self.parameterization == "auto"
+        found, layout = self.approximation if is_free else None, self.layout
         if found is None:
-            return {}, None
+            return Choice()
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
         sets = scaled_sets(layout, self.parameters)
@@ -139,9 +140,15 @@ class Planner:
             count, held = len(sets) - len(processes), self.pilot.coordinates.fixed
             own = zip(processes, scaled[count:], strict=False)
             scaled = (*scaled[:count], *(adapt_process(*o, self.parameters, held) for o in own))
-            return forms, derive_geometry(self.pilot, found, forms, {*entries, *scaling}, scaled)
+            derive = partial(
+                derive_geometry, self.pilot, found, kept_whole={*entries, *scaling}, scaled=scaled
+            )
+            if entries or layout.spec.latents:
+                # The pilot has only stand-ins for these, so its density cannot test a form.
+                return Choice(forms, derive(forms))
+            return choose(self.pilot, found, forms, derive)
         except np.linalg.LinAlgError:
-            return {}, None
+            return Choice()
 
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
         """Chains take the modes in turn, so that a second one shows in R-hat."""

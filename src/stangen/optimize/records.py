@@ -29,6 +29,10 @@ class Form:
     kind: Literal["centered", "noncentered", "adaptive", "joint", "related"]
     reason: str
 
+    @property
+    def is_plain(self) -> bool:
+        return self.kind in ("centered", "noncentered")
+
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
@@ -103,6 +107,18 @@ class Geometry:
     @property
     def scaled_names(self) -> list[str]:
         return [name for each in self.scaled for name in each.names]
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What `auto` makes of the pilot."""
+
+    forms: Mapping[Group, Form] = field(default_factory=dict)
+    geometry: Geometry | None = None
+    why_plain: str = ""
+    """If a geometry was found, and is not used."""
+    target_accept: float | None = None
+    """If the sampler's usual one would not do."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """Runs a compiled model on an engine, and reads the draws back under their result names."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from stangen.optimize.visits import unmixed_modes
 from stangen.posterior.draws import Posterior, with_typical
 from stangen.stan.render import Rendered
 
+PLANNED_SETTINGS = ("warmup", "target_accept")
 _MOST_DENSE = 40
 """Unconstrained numbers up to which a dense metric is learned well in warm-up."""
 
@@ -47,11 +48,20 @@ class Run:
     """What was found, if the posterior has modes that the chains do not move between."""
 
 
-def default_warmup(compiled: Compiled, options: Options) -> int:
-    """Shorter where chains start in the posterior, with a metric that is nearly right."""
+def with_defaults(
+    compiled: Compiled, options: Options, settings: Settings, unset: Collection[str]
+) -> Settings:
+    """The `unset` among PLANNED_SETTINGS follow the plan.
+
+    Warm-up is shorter where chains start in the posterior, with a metric that is nearly right.
+    """
     compiled.observed()
     has_mixture = any(len(outcome.components) > 1 for outcome in compiled.spec.scored)
-    return 400 if compiled.program(options).plan.geometry and not has_mixture else 1000
+    planned: dict[str, Any] = {
+        "warmup": 400 if compiled.program(options).plan.geometry and not has_mixture else 1000,
+        "target_accept": compiled.planner.choice.target_accept or Settings.target_accept,
+    }
+    return replace(settings, **{name: planned[name] for name in unset})
 
 
 def sample(
@@ -111,13 +121,11 @@ def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: 
         for c in range(settings.chains)
     )
     starts = [program.start(point, rng) for point, rng in zip(points, streams, strict=True)]
-    if not (program.plan.is_optimized and planner.approximation):
+    if not (geometry := program.plan.geometry):
         return Job(program.code, program.data, settings, starts)
     variances = program.variances(planner.variances)
     # The coefficients are whitened already; what is left to correlate is everything else.
-    others = variances.size - len(
-        program.plan.geometry.coefficients if program.plan.geometry else ()
-    )
+    others = variances.size - len(geometry.coefficients)
     is_dense = not compiled.spec.groups and others > 1 and variances.size <= _MOST_DENSE
     # So are a process's many weights, whose correlations in warm-up would be noise.
     is_dense = is_dense and not planner.pilot.latent.size

@@ -20,7 +20,7 @@ from stangen.ir.variables import Parameter, parameter_of
 from stangen.ir.writing import label, prior_text, rounded, written
 from stangen.library.distributions import support
 from stangen.library.links import LINKS
-from stangen.optimize.records import Options, Plan
+from stangen.optimize.records import Choice, Options, Plan
 
 _MATRIX = (
     "rescor is the matrix exponential of A, rescaled to a unit diagonal; A has a zero diagonal, "
@@ -305,7 +305,7 @@ def describe(compiled: Compiled) -> str:
         "Names": [f"{reading}: {', '.join(names)}" for reading, names in by_reading.items()],
         "Priors": [f"{name:{width}} ~ {text}   ({source})" for name, text, source in priors],
         "Data": [*_data_lines(compiled), *compiled.dropped] if bound else [],
-        "Sampling": list(_sampling_lines(plan)),
+        "Sampling": list(_sampling_lines(plan, compiled.planner.choice)),
         "Notes": list(spec.notes),
     }
     return "\n\n".join(
@@ -344,7 +344,7 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
         yield f"The data has no {listing(bound.lacking)} yet: this model can simulate, but not fit."
 
 
-def _sampling_lines(plan: Plan) -> Iterator[str]:
+def _sampling_lines(plan: Plan, choice: Choice) -> Iterator[str]:
     words = {"noncentered": "non-centered", "joint": "adaptive", "related": "adaptive"}
     for block, form in plan.forms.items():
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
@@ -355,5 +355,10 @@ def _sampling_lines(plan: Plan) -> Iterator[str]:
     if plan.noncentered:
         names = [v.name for v in plan.layout.variables if v in plan.noncentered]
         yield f"{listing(names)}: non-centered (sampled in units of the prior)"
+    if choice.why_plain:
+        cause = "" if choice.forms else f" ({choice.why_plain})"
+        yield f"The posterior is far from Gaussian, so the coefficients are not rescaled{cause}."
+    if accept := choice.target_accept:
+        yield f"target_accept is {accept:g} unless you set it: the posterior's curvature varies."
     if plan.collapse:
         yield f"Rows with the same predictors are merged, leaving {plan.collapse.first.size:,}."

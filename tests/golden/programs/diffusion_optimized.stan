@@ -89,12 +89,15 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                            // rows
-  int<lower=1> K_condition;                                  // columns of condition
-  vector[N] rt;                                              // the outcome
-  int<lower=1> N_subject;                                    // levels of subject
-  array[N] int<lower=1, upper=N_subject> subject;            // each row's subject
-  array[N] int<lower=0, upper=1> dec;                        // 1 at the upper boundary
+  int<lower=1> N;                                  // rows
+  int<lower=1> K_condition;                        // columns of condition
+  vector[N] rt;                                    // the outcome
+  int<lower=1> N_subject;                          // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
+  array[N] int<lower=0, upper=1> dec;              // 1 at the upper boundary
+  int<lower=1> N_cells;                            // distinct values of condition and subject
+  array[N] int<lower=1, upper=N_cells> cell;       // each row's
+  array[N_cells] int<lower=1, upper=N> cell_row;   // a row that has each
   array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
 
   // Numbers in the priors, which stangen computes from the data.
@@ -140,8 +143,9 @@ transformed parameters {
   real log_ndt = coefficients[4];  // population mean of ndt, on the log scale
 }
 model {
-  vector[N] condition_effect = b_condition[condition_level];
-  vector[N] mu = condition_effect + r_subject[subject, 1];
+  vector[N_cells] condition_effect = b_condition[condition_level[cell_row]];
+  vector[N_cells] mu = condition_effect + r_subject[subject[cell_row], 1];
+  vector[N] mu_by_row = mu[cell];
   vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 2];
   vector[N_subject] bs = exp(log_bs_by_subject);
   vector[N] bs_by_row = bs[subject];
@@ -164,5 +168,5 @@ model {
   target += log_jacobian_joint;
 
   // Likelihood
-  target += sum(wiener_log_density(rt, dec, mu, bs_by_row, ndt_by_row, rep_vector(bias, N)));
+  target += sum(wiener_log_density(rt, dec, mu_by_row, bs_by_row, ndt_by_row, rep_vector(bias, N)));
 }

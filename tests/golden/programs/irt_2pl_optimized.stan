@@ -17,28 +17,6 @@ functions {
     return crossprod(mdivide_left_tri_low(S, diag_matrix(rep_vector(1, rows(S)))));
   }
 
-  // Adds the prior precision of a group's effects, which lie effect by effect from place `first` on.
-  // S is the Cholesky factor of one level's covariance, and J the number of levels.
-  matrix with_group_precision(matrix precision, matrix S, int first, int J) {
-    int K = rows(S);
-    matrix[K, K] Q = precision_of(S);
-    matrix[rows(precision), cols(precision)] result = precision;
-    for (i in 1:K) {
-      for (k in 1:K) {
-        int top = first + (i - 1) * J;
-        int left = first + (k - 1) * J;
-        result[top:(top + J - 1), left:(left + J - 1)] += diag_matrix(rep_vector(Q[i, k], J));
-      }
-    }
-    return result;
-  }
-
-  // Turns z into values that would be normal with the precision C C' and the mean (C C') \ pull, if z
-  // were standard normal. With its Jacobian, the posterior is exact for any C and pull.
-  vector adaptive_vector(vector z, matrix C, vector pull) {
-    return mdivide_right_tri_low((mdivide_left_tri_low(C, pull) + z)', C)';
-  }
-
   // Group effects r[j] ~ multi_normal_cholesky(0, S), in a form between centered and non-centered.
   // If level j's log-likelihood were h[j]'r - r'A[j]r / 2, its posterior would be normal with
   // precision C C' = A[j] + inv(S S'), and z would be standard normal. The result holds r and, in a
@@ -95,14 +73,14 @@ data {
   array[N] int<lower=1, upper=N_item> item;      // each row's item
 
   // A rough fit that guides the sampler. Any values here give the same posterior.
-  vector[2] coefficient_centre;                // about the coefficients' posterior mean
-  matrix[2, 2] coefficient_spread;             // about the Cholesky factor of their covariance
-  int<lower=1> N_joint;                        // coefficients and group effects sampled jointly
-  matrix[N_joint, N_joint] joint_information;  // what the data says of them
-  vector[N_joint] joint_pull;                  // that information times their estimate
+  vector[2] coefficient_centre;                     // about the coefficients' posterior mean
+  matrix[2, 2] coefficient_spread;                  // about the Cholesky factor of their covariance
+  array[2, 2] vector[N_item] item_information;      // what each level's rows say of its effects
+  vector[2 * N_item] item_pull;                     // that information times their estimate
+  int<lower=1> N_settled;                           // values that the levels are sampled given
+  matrix[2 * N_item, N_settled] item_coupling;      // how the pull moves with those
   array[1, 1] vector[N_person] person_information;  // what each level's rows say of its effects
-  vector[1 * N_person] person_pull;            // that information times their estimate
-  int<lower=1> N_settled;                      // values that the levels are sampled given
+  vector[1 * N_person] person_pull;                 // that information times their estimate
   matrix[1 * N_person, N_settled] person_coupling;  // how the pull moves with those
 }
 transformed data {
@@ -110,34 +88,33 @@ transformed data {
   matrix[N, 0] no_columns;      // the GLM form is faster, even with no columns
 }
 parameters {
-  real<lower=0> sd_item__difficulty;      // spread of difficulty across item
+  real<lower=0> sd_item__difficulty;  // spread of difficulty across item
   real<lower=0> sd_item__discrimination;  // spread of discrimination across item
-  vector[N_joint] z_joint;                // the jointly sampled values, on a unit scale
+  vector[2] z_coefficients;        // the coefficients, made uncorrelated and of unit scale
+  array[2] vector[N_item] z_item;  // each level's deviations, on the unit scale of their posterior
   // each level's deviations, on the unit scale of their posterior
   array[1] vector[N_person] z_person;
 }
 transformed parameters {
-  // The coefficients and the effects of item, sampled together so that no ridge joins them.
-  vector[N_joint] joint;
-  matrix[N_item, 2] r_item;  // deviations from the population: difficulty, discrimination
-  real log_jacobian_joint;   // of the map from z_joint to them
-  {
-    matrix[2, 2] S_item = diag_matrix([sd_item__difficulty, sd_item__discrimination]');
-    matrix[N_joint, N_joint] precision = joint_information;
-    precision = with_group_precision(precision, S_item, 3, N_item);
-    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
-    joint = adaptive_vector(z_joint, precision_root, joint_pull);
-    log_jacobian_joint = -sum(log(diagonal(precision_root)));
-    r_item = to_matrix(segment(joint, 3, 2 * N_item), N_item, 2);
-  }
-  vector[2] coefficients = coefficient_centre + coefficient_spread * head(joint, 2);
+  // The map is linear, so it needs no Jacobian, and each prior stays on the coefficient itself.
+  vector[2] coefficients = coefficient_centre + coefficient_spread * z_coefficients;
   real difficulty = coefficients[1];          // population mean of difficulty
   real log_discrimination = coefficients[2];  // population mean of discrimination, on the log scale
+  // Each item's deviations from the population: difficulty, discrimination.
+  matrix[N_item, 2] r_item;
+  real log_jacobian_item;  // of the map from z_item to them
+  {
+    vector[2 * N_item] pull = item_pull + item_coupling * z_coefficients;
+    matrix[N_item, 3] mapped = adaptive_effects(z_item,
+        diag_matrix([sd_item__difficulty, sd_item__discrimination]'), item_information, pull);
+    r_item = mapped[:, 1:2];
+    log_jacobian_item = sum(mapped[:, 3]);
+  }
   // Each person's deviations from the population: ability.
   matrix[N_person, 1] r_person;
   real log_jacobian_person;  // of the map from z_person to them
   {
-    vector[1 * N_person] pull = person_pull + person_coupling * joint;
+    vector[1 * N_person] pull = person_pull + person_coupling * z_coefficients;
     matrix[N_person, 2] mapped =
         adaptive_effects(z_person, diag_matrix([sd_person__ability]'), person_information, pull);
     r_person = mapped[:, 1:1];
@@ -159,7 +136,7 @@ model {
   // Group effects
   target += group_effects_lpdf(r_item
       | diag_matrix([sd_item__difficulty, sd_item__discrimination]'));
-  target += log_jacobian_joint;
+  target += log_jacobian_item;
   target += group_effects_lpdf(r_person | diag_matrix([sd_person__ability]'));
   target += log_jacobian_person;
 

@@ -1,0 +1,145 @@
+"""Tests the adapted forms against the posterior, and falls back on plainer ones where they fail.
+
+Nothing here is timed or takes the fit's seed, so the choice is a fixed function of the data. The
+constants are rounded from fits on stanli of `benchmarks/hard_models.py`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from stangen.ir.groups import Group
+from stangen.optimize.picture import sketch
+from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.records import Choice, Form, Geometry
+from stangen.optimize.strain import strain, tail_strain
+
+_MOST_UNKNOWNS = 400
+"""The picture is drawn from with dense matrices."""
+_SOUND = 1.3
+"""Up to this strain, a form is as good as its picture says."""
+_MOST_STALLING = 30.0
+_PLAIN_BARS, _PLAIN_WARMUP = 1.7, 1.4
+"""With as many steps, a plain bar gives fewer effective draws of its sds, and a plain program
+warms up for longer."""
+_CLEARLY, _BY_FAR = 1.5, 2.0
+"""How much cheaper a fallback must seem; and one that may hide a funnel."""
+_CHEAP, _STIFF_TAILS = 10.0, 1.5
+"""A gradient's price up to which stiff tails alone are a reason for smaller steps."""
+_AFFORDABLE = 3.0
+"""How many times better than the plain form one must be, to take the smallest steps."""
+
+Forms = Mapping[Group, Form]
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    choice: Choice
+    strain: float
+    cost: float
+    """Of an effective draw, in no unit."""
+
+
+@np.errstate(all="ignore")
+def choose(
+    pilot: Pilot, found: Approximation, forms: Forms, derive: Callable[..., Geometry]
+) -> Choice:
+    """`forms` are the adapted ones. Where a bar's form is written, the others are not tested."""
+    first = Choice(forms, derive(forms))
+    if pilot.unknowns > _MOST_UNKNOWNS or len(forms) < len(pilot.groups):
+        return first
+    try:
+        return _Trial(pilot, found, derive).best(first)
+    except np.linalg.LinAlgError:  # too ill-conditioned to draw from
+        return first
+
+
+class _Trial:
+    def __init__(self, pilot: Pilot, found: Approximation, derive: Callable[..., Geometry]) -> None:
+        self._pilot, self._derive, self._drawn = pilot, derive, sketch(pilot, found)
+
+    def best(self, first: Choice) -> Choice:
+        best = adapted = self._lightest(self._given_shapes(self._tried(first)))
+        is_sound, is_cheap = adapted.strain <= _SOUND, self._price(adapted.choice.forms) <= _CHEAP
+        if is_sound and not (is_cheap and tail_strain(self._pilot, self._drawn) > _STIFF_TAILS):
+            return adapted.choice
+        why = f"adapted, a draw would take about {adapted.strain:.1f} times the steps it should"
+        plain = self._plain(adapted, why)
+        if not is_sound:
+            best = self._partly_plain(adapted, why)
+            is_mended = best.strain <= _SOUND and best.cost < plain.cost
+            if _CLEARLY * plain.cost < adapted.cost and not is_mended:
+                return plain.choice
+        if _AFFORDABLE * best.cost < plain.cost:
+            return replace(best.choice, target_accept=0.95)
+        return best.choice if is_sound else replace(best.choice, target_accept=0.9)
+
+    def _given_shapes(self, best: _Tried) -> _Tried:
+        """A family's own parameter may move the coefficients after all, as `ndt` does."""
+        if best.strain <= _SOUND:
+            return best
+        forms, derive = best.choice.forms, partial(self._derive, given_shapes=True)
+        tried = self._tried(Choice(forms, derive(forms)))
+        if _CLEARLY * tried.cost >= best.cost:
+            return best
+        self._derive = derive
+        return tried
+
+    def _with(self, best: _Tried, group: Group, form: Form, margin: float) -> _Tried:
+        """With one bar's form changed, if that is cheaper by the margin."""
+        forms = {**best.choice.forms, group: form}
+        if margin * self._price(forms) >= best.cost:
+            return best
+        tried = self._tried(Choice(forms, self._derive(forms)))
+        return tried if margin * tried.cost < best.cost else best
+
+    def _lightest(self, best: _Tried) -> _Tried:
+        light = Form("adaptive", "to adapt it with the coefficients would cost more than it saves")
+        for group in self._pilot.groups:
+            if best.choice.forms[group].kind == "joint":
+                best = self._with(best, group, light, _BY_FAR)
+        return best
+
+    def _partly_plain(self, best: _Tried, why: str) -> _Tried:
+        """Bar by bar, with the coefficients still whitened."""
+        for group in best.choice.forms:
+            best = self._with(best, group, Form("noncentered", why), _CLEARLY)
+            best = self._with(best, group, Form("centered", why), _BY_FAR)
+        return best
+
+    def _plain(self, adapted: _Tried, why: str) -> _Tried:
+        groups = adapted.choice.forms
+        usual = self._tried(Choice(dict.fromkeys(groups, Form("noncentered", why)), None, why))
+        if not groups:
+            return usual
+        other = self._tried(Choice(dict.fromkeys(groups, Form("centered", why)), None, why))
+        return other if _BY_FAR * other.cost < usual.cost else usual
+
+    def _tried(self, choice: Choice) -> _Tried:
+        forms, geometry = choice.forms, choice.geometry
+        steps = unexpected = strain(self._pilot, self._drawn, forms, geometry)
+        cost = self._price(forms) * steps
+        if any(form.is_plain for form in forms.values()):
+            cost *= _PLAIN_BARS
+            if geometry:
+                unexpected = strain(self._pilot, self._drawn, forms, geometry, adapted_only=True)
+        if not geometry:
+            return _Tried(choice, 1.0, cost * _PLAIN_WARMUP)
+        # A plain form is about as stiff everywhere, and its step size suits that. An adapted one
+        # is strained only away from the mode, where its chains then stall and diverge.
+        stalling = np.clip((unexpected / _SOUND) ** 4, 1, _MOST_STALLING)
+        return _Tried(choice, unexpected, float(cost * stalling))
+
+    def _price(self, forms: Forms) -> float:
+        """Of a gradient, in about microseconds."""
+        pilot, joint = self._pilot, 0
+        price = 1 + 0.05 * sum(margin.tally.rows.size for margin in pilot.margins)
+        for group, form in forms.items():
+            levels, effects = pilot.shapes[group]
+            if form.kind == "joint":
+                joint += levels * effects
+            elif not form.is_plain:
+                price += 2 + (0.3 + 0.03 * levels) * effects**2
+        return price + (5 + 0.06 * (joint + len(pilot.coordinates.free)) ** 2 if joint else 0)
