@@ -150,7 +150,12 @@ class Outcome:
 
     @property
     def inputs(self) -> tuple[Expr, ...]:
-        """What its distribution depends on."""
+        """What its distribution depends on, given the row's other outcomes."""
+        return (*self.margin_inputs, *self.correlations)
+
+    @property
+    def margin_inputs(self) -> tuple[Expr, ...]:
+        """Those, apart from a copula's correlations."""
         keys = ("trials", "lb", "ub", "thres")
         found = [self.additions[key] for key in keys if key in self.additions]
         for component in self.components:
@@ -158,7 +163,6 @@ class Outcome:
             found += [component.weight] if component.weight else []
         found += self.chain.inputs if self.chain else ()
         found += self.among.filled if self.among else ()
-        found += self.correlations
         return (*found, *(Column(name) for name in (self.by.columns if self.by else ())))
 
     def offering(self, among: Among) -> "Outcome":

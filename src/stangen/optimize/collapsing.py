@@ -15,7 +15,7 @@ _WORTHWHILE = 0.7
 """The share of rows that may remain."""
 
 
-def alike_rows(bound: Bound, shared: Iterable[ex.Expr], at: Array) -> tuple[Array, Array] | None:
+def _alike_rows(bound: Bound, shared: Iterable[ex.Expr], at: Array) -> tuple[Array, Array] | None:
     """Numbers some rows alike where the expressions must be equal, and gives the first of each.
 
     None if a row's place in the table matters, or if merging them would save little.
@@ -36,7 +36,7 @@ def collapse_rows(bound: Bound) -> Collapse | None:
     kind = outcome.family.pooling if outcome.is_plain else "repeats"
     shared = outcome.needs if kind == "repeats" else outcome.components[0].arguments.values()
     at = np.flatnonzero(bound.counted[outcome.name])
-    if not (alike := alike_rows(bound, shared, at)):
+    if not (alike := _alike_rows(bound, shared, at)):
         return None
     cell, first = alike
     # Repeats are only counted.

@@ -28,6 +28,7 @@ class CellFinder:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._codes: dict[ex.Expr, list[Array]] = {}
+        self._numbers: dict[bytes, int] = {}
         self._partitions: dict[frozenset[ex.Expr], _Partition | None] = {}
 
     def has_cells(self, expr: ex.Expr) -> bool:
@@ -44,7 +45,9 @@ class CellFinder:
             return None
         names = (source.name for source in sources if isinstance(source, ex.Column | ex.Read))
         meaning = f"distinct values of {listing(dict.fromkeys(names), most=6)}"
-        return self._declare(self.inputs.everything, "", meaning, partition)
+        number = self._numbers.setdefault(partition[0].tobytes(), len(self._numbers) + 1)
+        stem = f"cell{number if number > 1 else ''}"
+        return self._declare(self.inputs.everything, stem, meaning, partition)
 
     def within(
         self, subset: RowSubset, exprs: Iterable[ex.Expr], stem: str
@@ -56,23 +59,25 @@ class CellFinder:
             return None
         cell, first = partition
         meaning = f"distinct arguments of {stem.replace('_', ' ')}"
-        cells = self._declare(subset, f"{stem}_", meaning, (cell, at[first]))
+        cells = self._declare(subset, f"{stem}_cell", meaning, (cell, at[first]))
         name = f"{subset.name}_cells".lstrip("_")
         return RowSubset(cells.first, cells.size, name, kept[at[first]]), cells.index
 
-    def partition(self, exprs: Iterable[ex.Expr], at: Array) -> _Partition | None:
+    def partition(
+        self, exprs: Iterable[ex.Expr], at: Array, most: float = _WORTHWHILE
+    ) -> _Partition | None:
         """Of some of the program's rows, counted among themselves."""
         sources = self._sources(exprs)
-        return None if sources is None else self._partition(sources, at)
+        return None if sources is None else self._partition(sources, at, most)
 
     def _declare(self, subset: RowSubset, stem: str, meaning: str, partition: _Partition) -> Cells:
         inputs, (cell, first) = self.inputs, partition
         key = (subset.index, cell.tobytes())
-        size = inputs.size(("cells", key), f"N_{stem}cells", meaning, lambda: first.size)
+        size = inputs.size(("cells", key), f"N_{stem}", meaning, lambda: first.size)
         kind = f"array[{subset.size}] int<lower=1, upper={size}>"
-        index = inputs.declare(("cell", key), f"{stem}cell", kind, "each row's", lambda: cell + 1)
+        index = inputs.declare(("cell", key), stem, kind, "each row's", lambda: cell + 1)
         kind, meaning = f"array[{size}] int<lower=1, upper=N>", "a row that has each"
-        rows = inputs.declare(("first", key), f"{stem}cell_row", kind, meaning, lambda: first + 1)
+        rows = inputs.declare(("first", key), f"{stem}_row", kind, meaning, lambda: first + 1)
         return Cells(size, index, rows)
 
     def _sources(self, exprs: Iterable[ex.Expr]) -> _Sources | None:
@@ -94,10 +99,12 @@ class CellFinder:
             self._partitions[key] = self._partition(sources, np.arange(self.inputs.kept.size))
         return self._partitions[key]
 
-    def _partition(self, sources: _Sources, at: Array) -> _Partition | None:
+    def _partition(
+        self, sources: _Sources, at: Array, most: float = _WORTHWHILE
+    ) -> _Partition | None:
         codes = [column[at] for source in sources for column in self._coded(source)]
         cell, first = distinct_rows(codes, at.size)
-        if first.size > _WORTHWHILE * at.size:
+        if first.size > most * at.size:
             return None
         # Numbered as they appear, so that the same cells are recognized whatever makes them.
         order = np.argsort(first)

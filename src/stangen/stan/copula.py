@@ -7,6 +7,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir.margins import MarginRows
 from stangen.stan.copula_layout import Roots, copula_call
+from stangen.stan.copula_patterns import MOST_PATTERNS, pattern_lines
 from stangen.stan.copula_scores import Scores
 from stangen.stan.inputs import Inputs
 from stangen.stan.likelihood import row_weights
@@ -31,17 +32,20 @@ def copula_lines(
     for each in scores:
         lines += [Comment(each.outcome.name), *each.lines()]
     latent = _latent(inputs, margins)
-    if not log_lik:
-        inputs.lay_out_copula([assigned for each in scores for assigned in each.assigned], latent)
     if latent and log_lik:
         raise StangenError(
             "With three or more discrete values on a row, the program has no exact log_lik.",
             fix="Leave out log_lik: fit.log_likelihood() gives it after sampling.",
         )
     missed = [place for place, margin in enumerate(margins) if missed_rows(margin)]
-    weights = "weights" in margins[0].outcome.additions and row_weights(
-        margins[0], inputs.everything
-    )
+    has_weights = "weights" in margins[0].outcome.additions
+    weights = row_weights(margins[0], inputs.everything) if has_weights else None
+    # Generated quantities need the whole layout.
+    is_direct = inputs.plan.is_optimized and not (latent or missed or inputs.plan.options.generate)
+    if is_direct and inputs.copula_layout["N_patterns"] <= MOST_PATTERNS:
+        return [*lines, *pattern_lines(inputs, low, high, factor, weights)]
+    if not log_lik:
+        inputs.lay_out_copula([assigned for each in scores for assigned in each.assigned], latent)
     if not (missed or weights or log_lik):
         return [*lines, Target(copula_call(low, high, factor, latent))]
     call = functools.partial(copula_call, factor=factor, latent=latent, by_row=True)

@@ -1,10 +1,12 @@
 """One margin of a copula in Stan: its density where it is a point, and its normal scores."""
 
+from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
 from stangen.stan.inputs import RowSubset
 from stangen.stan.likelihood import Piece, added_lines, exact_lines, truncation_pieces
 from stangen.stan.margin_tails import Tails
 from stangen.stan.margins import Margin
+from stangen.stan.merged import merged_rows
 from stangen.stan.tree import Assign, Braces, Statement
 
 
@@ -21,10 +23,14 @@ class Scores:
         self.assigned: list[tuple[str, str, str]] = []
         """The indices and the number of the scores that were set, and to which end."""
 
-    def _subset(self, name: str, words: str, test: Test) -> RowSubset | None:
-        if isinstance(test, bool):
-            return self.margin.scored() if test else None
-        return self.margin.subset(name, f"rows on which {self.outcome.name} {words}", test)
+    def _subset(self, name: str, words: str, test: Test, *values: ex.Expr) -> RowSubset | None:
+        """With values, one row stands for all that agree on them and on their distribution."""
+        if test is False:
+            return None
+        margin, meaning = self.margin, f"rows on which {self.outcome.name} {words}"
+        condition = None if test is True else test
+        merged = merged_rows(margin, name, meaning, condition, values) if values else None
+        return merged or margin.subset(name, meaning, condition)
 
     def _assign(self, end: str, subset: RowSubset, value: str) -> Assign:
         """`end` is low, high or point."""
@@ -74,7 +80,7 @@ class Scores:
             ("floored", "has a lower end", "low", rows.has_low, rows.low),
             ("capped", "has an upper end", "high", rows.has_high, rows.high),
         ):
-            if not (subset := self._subset(name, words, has_end)):
+            if not (subset := self._subset(name, words, has_end, value)):
                 continue
             if self.outcome.decision:
                 # `missed_decisions` sets these, and a textbook program must know their patterns.
@@ -88,7 +94,8 @@ class Scores:
         """A point mass at an end of the support: its own probability sets its interval."""
         is_top = self.rows.is_top(atom)
         name, end, sign = ("top", "low", "-") if is_top else ("bottom", "high", "")
-        if not (subset := self._subset(name, f"is exactly {atom:g}", self.rows.has_end_at(atom))):
+        words, is_atom = f"is exactly {atom:g}", self.rows.has_end_at(atom)
+        if not (subset := self._subset(name, words, is_atom, self.outcome.response)):
             return []
         self._note(end, subset)
         y, tails = self.margin.observed(subset), Tails(self.margin, subset)

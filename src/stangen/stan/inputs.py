@@ -38,6 +38,8 @@ class RowSubset:
     rows: Array | None = None
     """Their places in the table, if they are chosen here and are not all of the rows."""
     may_be_empty: bool = False
+    members: tuple[Array, Array] | None = None
+    """If each stands for others like it: all of those in the table, and which of these each has."""
 
     def unless_empty(self, *statements: Statement) -> list[Statement]:
         """Some densities cannot be taken of no rows."""
@@ -219,7 +221,8 @@ class Inputs:
             indices = ", ".join(filter(None, [before, subset.index]))
             return Assign(f"{name}[{indices}]" if indices else name, value)
         places = np.ones(self.scope.size, dtype=int)
-        places[subset.rows] = np.arange(subset.rows.size) + 2
+        rows, own = subset.members or (subset.rows, np.arange(subset.rows.size))
+        places[rows] = own + 2
         hint, meaning = f"{subset.index}_place", f"1 + each row's place in {subset.index}, if any"
         index = self.given(hint, "array[N] int<lower=1>", meaning, places[self.kept])
         left = f"{name}[{before}]" if before else name
@@ -241,15 +244,21 @@ class Inputs:
         return self.given(hint, kind, meaning, values.copy(), "prior_data")
 
     @cached_property
-    def copula_layout(self) -> dict[str, int | Array]:
+    def copula_layout(self) -> dict[str, Any]:
         kinds = [copula_kinds(self.scope, self.spec.outcome(name)) for name in self.spec.copula]
         return copula_layout(np.stack(kinds)[:, self.kept])
 
     def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
         """Declares which rows share a pattern. `scores` says where the program sets each end."""
+        self.declare_layout(
+            *(name for name, _, _ in [MARGINS, *LAYOUT, *([LATENT] if latent else [])])
+        )
+
+    def declare_layout(self, *names: str) -> None:
         values = {**self.copula_layout, "N_margins": len(self.spec.copula)}
-        for name, kind, meaning in [MARGINS, *LAYOUT, *([LATENT] if latent else [])]:
-            self.program.declare(name, kind, meaning, functools.partial(values.get, name))
+        for name, kind, meaning in (MARGINS, *LAYOUT, LATENT):
+            if name in names:
+                self.program.declare(name, kind, meaning, functools.partial(values.get, name))
 
     def size(self, key: Hashable, hint: str, meaning: str, value: Callable[[], int]) -> str:
         return self.declare(key, hint, "int<lower=1>", meaning, value)

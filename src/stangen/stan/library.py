@@ -55,7 +55,9 @@ def _known_writers() -> Writers:
             writers[file.name.removesuffix(".stan")] = partial(file.read_text, encoding="utf-8")
         for end, context in _VERSIONS.items() if file.name.endswith(".stan.jinja") else ():
             write = partial(_version, file.name, end=end, **context)
-            writers[file.name.removesuffix(".stan.jinja") + end] = write
+            writers[file.name.removesuffix(".stan.jinja") + end] = partial(write, quick="")
+            if file.name == "copula_pattern.stan.jinja":
+                writers[f"quick_copula_pattern{end}"] = partial(write, quick="quick_")
     return writers
 
 

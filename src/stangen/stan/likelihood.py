@@ -12,7 +12,7 @@ from stangen.library.functions import FUNCTIONS
 from stangen.stan.densities import distribution, threaded, two_way_choice
 from stangen.stan.inputs import RowSubset, all_of
 from stangen.stan.margins import Margin
-from stangen.stan.merged import merged_rows
+from stangen.stan.merged import merged_rows, merged_weights
 from stangen.stan.mixtures import group_mixture_lines
 from stangen.stan.pooled import pooled_lines
 from stangen.stan.tree import Assign, Sample, Statement, Target
@@ -31,8 +31,6 @@ class Piece:
     remark: str = ""
     is_divisor: bool = False
     """It is subtracted, as the mass that truncation leaves is."""
-    repeats: str | None = None
-    """If its rows are merged ones, the total weight that each stands for."""
 
 
 def likelihood_lines(margin: Margin) -> list[Statement]:
@@ -41,7 +39,8 @@ def likelihood_lines(margin: Margin) -> list[Statement]:
         return group_mixture_lines(margin)
     if plan.collapse and plan.collapse.kind != "repeats":
         return pooled_lines(margin, plan.collapse)
-    if outcome.is_plain and not (plan.collapse or "weights" in outcome.additions):
+    is_weighted = plan.collapse or "weights" in outcome.additions
+    if outcome.is_plain and not (is_weighted or _merged_exact(margin)):
         return exact_lines(margin, margin.scored())
     return added_lines(margin, pieces(margin, merge=True))
 
@@ -50,7 +49,7 @@ def added_lines(margin: Margin, terms: list[Piece], log_lik: str | None = None) 
     """Adds each, with its weights, to the target, or to the vector `log_lik` if that is named."""
     lines: list[Statement] = []
     for piece in terms:
-        weights = piece.repeats or row_weights(margin, piece.subset)
+        weights = row_weights(margin, piece.subset)
         term: Statement
         if log_lik:
             value = f"{weights} .* ({piece.code})" if weights else piece.code
@@ -80,6 +79,8 @@ def exact_lines(margin: Margin, subset: RowSubset) -> list[Statement]:
 
 def row_weights(margin: Margin, subset: RowSubset) -> str | None:
     inputs, collapse = margin.inputs, margin.inputs.plan.collapse
+    if subset.members:
+        return merged_weights(margin, subset)
     if weights := margin.outcome.additions.get("weights"):
         meaning = f"weights: {written(weights)}"
         return inputs.observed(weights, "weights", meaning, subset, bounds=None)
@@ -98,7 +99,8 @@ def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
     additions, y = outcome.additions, outcome.response
     lower, upper = _bounds(outcome)
     meaning = f"rows on which {outcome.name} is not censored"
-    if exact := margin.subset("exact", meaning, margin.censoring("==", 0)):
+    merged = _merged_exact(margin) if merge else None
+    if exact := merged or margin.subset("exact", meaning, margin.censoring("==", 0)):
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
     for kind, name in _CENSORING.items() if "cens" in additions else ():
         if kind == 2 and "cens_upper" not in additions:
@@ -110,6 +112,18 @@ def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
             found.append(replace(piece, remark=f"{name}-censored"))
     meaning = f"rows on which {outcome.name} is scored"
     return found + truncation_pieces(margin, "scored", meaning, None, merge=merge)
+
+
+def _merged_exact(margin: Margin) -> RowSubset | None:
+    """One of each set of uncensored rows that have the same density."""
+    outcome, options = margin.outcome, margin.inputs.plan.options
+    # Whether outcomes repeat would change a study's program from fit to fit.
+    if options.priors_as_data or options.threads > 1:
+        return None
+    decision = [outcome.additions["dec"]] if outcome.decision else []
+    values = [outcome.response, *map(ex.Column, outcome.cbind), *decision]
+    meaning = f"rows on which {outcome.name} is observed"
+    return merged_rows(margin, "exact", meaning, margin.censoring("==", 0), values)
 
 
 def truncation_pieces(
@@ -162,9 +176,8 @@ def _intervals(
             low, high = start if has_low else None, end if has_high else None
             which, limits = all_of(rows.condition, split), filter(None, (low, high))
             merged = merged_rows(margin, name, meaning, which, limits) if rows.may_merge else None
-            subset, repeats = merged or (margin.subset(name, meaning, which), None)
-            if subset:
-                yield Piece(subset, margin.between(low, high, subset), repeats=repeats)
+            if subset := merged or margin.subset(name, meaning, which):
+                yield Piece(subset, margin.between(low, high, subset))
 
 
 def _short_of(atom: float, start: ex.Expr) -> ex.Expr:
