@@ -80,7 +80,7 @@ def test_normal_score_inverts_both_tails():
 def beta_grid(precision):
     """Means from 0.001 to 0.999, with x in both tails and around the fraction's slowest point."""
     a = precision * special.expit(np.linspace(-7, 7, 29))[:, None]
-    turn = special.logit((a + 1) / (precision + 2))
+    turn = special.logit((a + 4) / (precision + 8))
     near = turn + np.array([-3, -1, -1e-6, 1e-6, 1, 3]) / np.sqrt(1 + precision)
     x = special.expit(np.c_[near, np.linspace(-12, 12, 13) + 0 * a])
     x, a, b = (values.ravel() for values in np.broadcast_arrays(x, a, precision - a))
@@ -98,6 +98,14 @@ def test_beta_tails_have_nine_digits_at_every_precision():
     for precision in np.geomspace(0.1, 50_000, 60):
         x, a, b = beta_grid(precision)
         np.testing.assert_allclose(tails(x=x, a=a, b=b), scipy_beta_tails(x, a, b), 0, 2e-9)
+
+
+@pytest.mark.parametrize("precision", [0.1, 3, 20, 1000])
+def test_beta_tails_without_logs_have_nine_digits(precision):
+    x, a, b = beta_grid(precision)
+    log_density = (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - special.betaln(a, b)
+    found = call("beta_tails", x=x, a=a, b=b, log_density=log_density)
+    np.testing.assert_allclose(np.log(found), scipy_beta_tails(x, a, b), 0, 2e-9)
 
 
 def test_beta_tails_go_below_the_smallest_double():
@@ -162,6 +170,36 @@ def test_bivariate_cdf_has_the_slopes_of_the_closed_forms():
     expected.append(np.exp(exponent - log_p) / (2 * np.pi * spread))
     found = slopes("log_Phi2(h, k, rho)", h=h, k=k, rho=rho)
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def gentle_corners(most):
+    """Those whose density changes by at most so much, in logs, on the way from rho = 0."""
+    h, k, rho = corners(20_000, 0.9)
+    depth = (h**2 + k**2) / 2
+    kept = ((np.abs(rho * h * k) + (depth + 3) * rho**2) / (1 - rho**2) < most) & (
+        depth < 25 * most
+    )
+    return {"h": h[kept], "k": k[kept], "rho": rho[kept]}
+
+
+@pytest.mark.parametrize("most", [4, 8, 12, 100])
+def test_quick_bivariate_cdf_holds_with_every_number_of_nodes(most):
+    point = gentle_corners(most)
+    np.testing.assert_allclose(call("quick_log_Phi2", **point), numpy_cdf(*point.values()), 0, 5e-8)
+    point = {name: values[:500] for name, values in point.items()}
+    found, expected = (slopes(f"{f}(h, k, rho)", **point) for f in ("quick_log_Phi2", "log_Phi2"))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def test_quick_integrals_follow_a_chain_into_the_tails_and_back():
+    z, models = np.linspace(-1, 1, 9), []
+    for quick in ("quick_", ""):
+        value = f"{quick}log_Phi(z) + {quick}log_Phi2(z, reverse(z) - 1, rep_vector(-0.3, 9))"
+        code = f"parameters {{ vector[9] z; }} model {{ target += sum({value}); }}"
+        models.append(stanli.Model(stan_code=functions(value) + code))
+    for scale in (1, 4, 50, 1, 5, 1000, 2):
+        found, expected = (np.hstack(model.log_prob_grad(scale * z)) for model in models)
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
 
 
 def test_bivariate_cdf_stays_finite_at_wild_starting_values():
