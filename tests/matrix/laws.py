@@ -459,8 +459,8 @@ def a_groups_coefficients_are_its_predictions(row):
         names = [factor.name for factor in effect.term]
         if not names and not spec.predictors[effect.predictor].is_outcome:
             name = effect.predictor
-            others = {f.name for term in spec.all_terms(name) for f in term} - {"x", "z"}
-            if not others:
+            terms = (term for peer in spec.predictors[name].peers for term in spec.all_terms(peer))
+            if {f.name for term in terms for f in term} <= {"x", "z"}:
                 assert_allclose(found[name], fit.evaluate(name, rows).mean(SAMPLES))
         elif names and {*names} <= {"x", "z"}:
             expected = linear(effect.predictor, **dict.fromkeys(names, 1.0))
