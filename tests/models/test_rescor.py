@@ -10,6 +10,9 @@ from made_up import made_up
 from scipy import linalg, stats
 
 import stangen
+from stangen.analysis.simulating import prior_values
+from stangen.numeric.matrices import copula_correlations
+from stangen.numeric.states import TableScope
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
@@ -137,3 +140,64 @@ def test_simulated_scores_have_each_cells_correlations():
     np.testing.assert_allclose(
         found.loc["y"], matrix(*np.add(intercepts, [*slopes.values()])), atol=0.025
     )
+
+
+def test_the_pilot_finds_each_subjects_correlations():
+    text = "a ~ 1; b | gaussian ~ 1; c | bernoulli ~ 1; copula(a, b, c); rescor ~ (1 | subject)"
+    pairs = ["rescor__a__b", "rescor__a__c", "rescor__b__c"]
+    truth = {f"b_{y}_Intercept": 0.5 for y in "abc"} | {"sigma_a": 1, "sigma_b": 2}
+    truth |= dict(zip(pairs, (-0.5, 0.3, 0.2), strict=True))
+    truth |= {f"sd_subject__{pair}": 0.3 for pair in pairs}
+    data = stangen.Model(text, stangen.design(subject=8, t=2000)).simulate(truth, seed=1)
+    planner, truth = stangen.Model(text, data).compiled.planner, data.attrs["truth"]
+    found = planner.approximation
+    values, (information,) = planner.pilot.values(found.point), found.information.values()
+    own = values["r_subject"][0] + [values[f"fisher_{pair}"][0] for pair in pairs]
+    true = pd.DataFrame(truth["r_subject"])[pairs] + [truth[f"fisher_{pair}"] for pair in pairs]
+    errors = (own - true) / np.sqrt(np.einsum("jkk->jk", np.linalg.inv(information)))
+    assert 0.6 < np.sqrt((errors**2).to_numpy().mean()) < 1.6
+
+
+def test_a_recorded_accuracy_is_refused():
+    data = table(20).assign(correct=lambda d: (d.choice == (d.x > 0)).where(d.choice.notna()) * 1.0)
+    with pytest.raises(stangen.StangenError, match="in the table follows from 'choice'"):
+        stangen.Model(TEXT.replace("rescor ~ block", "rescor ~ correct"), data)
+    lagged = TEXT.replace("rescor ~ block", "sequence trial | subject; rescor ~ lag(correct)")
+    assert "b_rescor__choice__rt_lag(correct)" in {*stangen.Model(lagged, data).priors["name"]}
+
+
+def test_the_printout_gives_correlations(fit):
+    r = matrix(0.5 - 0.9, -0.4 + 0.6, 0.3 + 0.5 * table().x.quantile(0.5, interpolation="lower"))
+    (line,) = (x for x in str(fit).split("\n") if "rescor__choice__rt at block = b" in x)
+    assert f": {r[0, 1]:.3f} [" in line
+    assert "are on the fisher scale, and are not correlations" in str(fit)
+
+
+def test_correlations_are_given_for_all_pairs_or_none(fit):
+    values = {name: x for name, x in given().items() if not name.startswith("fisher")}
+    with pytest.raises(stangen.StangenError, match="Give each of"):
+        fit.model.log_likelihood(values | {PAIRS[0]: 0.3})
+    with pytest.raises(stangen.StangenError, match="not positive definite"):
+        fit.model.log_likelihood(values | dict(zip(PAIRS, (0.9, 0.9, -0.9), strict=True)))
+    with pytest.raises(stangen.StangenError, match="either the correlations or the intercepts"):
+        fit.model.log_likelihood(given() | {PAIRS[0]: 0.9})
+
+
+@pytest.mark.parametrize("margins", ["y1, y2", "y1, y2, y3"])
+def test_default_priors_keep_away_from_the_ends_in_any_units(margins):
+    rng, data = np.random.default_rng(2), stangen.design(subject=10, block=3, t=2)
+    data = data.assign(ms=rng.normal(5000, 800, 60), volts=rng.uniform(0, 1e-4, 60))
+    data = data.assign(**{y: rng.normal(size=60) for y in ("y1", "y2", "y3")})
+    text = f"mvbind({margins}) ~ 1; rescor ~ factor(block) + ms + volts + (center(ms) | subject)"
+    compiled = stangen.Model(text, data).compiled
+    values = prior_values(compiled, None, 400, rng)
+    r = copula_correlations(TableScope(compiled.layout, compiled.bound.rows, values)).entry(0, 1)
+    assert (np.abs(r) > 0.99).mean() < 0.02 and (np.abs(r) > 0.5).mean() > 0.25
+
+
+def test_correlations_that_round_to_one_can_be_simulated():
+    text = "mvbind(a, b, c) ~ 1; rescor ~ 1; fisher(rescor) ~ normal(0, 40)"
+    text += "; Intercept_a, Intercept_b, Intercept_c, sigma_* ~ normal(0, 1)"
+    model = stangen.Model(text, stangen.design(t=5))
+    for seed in range(5):
+        assert np.isfinite(model.simulate(seed=seed)[["a", "b", "c"]]).all(axis=None)

@@ -53,14 +53,14 @@ def find_modes(pilot: Pilot) -> list[Mode]:
         return unsearched(pilot)
     first = candidates.from_priors(pilot, 0)
     is_nonlinear = _is_mixture(pilot) or _nonlinear_predictors(pilot)
-    modes = [] if is_nonlinear else [_settled(pilot, first)]
+    modes = [] if is_nonlinear else [settled(pilot, first)]
     if not modes or _has_outliers(pilot, modes[0].point):
-        modes += [_settled(pilot, peak) for peak in _Search(_without_spikes(pilot)).peaks(first)]
-    modes = _rivals(pilot, modes or [_settled(pilot, first)])
-    moved = [_settled(pilot, point) for point in _by_level(pilot, modes[0])]
-    moved += [_settled(pilot, point) for point in _between_prior_and_data(pilot, modes[0])]
+        modes += [settled(pilot, peak) for peak in _Search(_without_spikes(pilot)).peaks(first)]
+    modes = _rivals(pilot, modes or [settled(pilot, first)])
+    moved = [settled(pilot, point) for point in _by_level(pilot, modes[0])]
+    moved += [settled(pilot, point) for point in _between_prior_and_data(pilot, modes[0])]
     modes = _rivals(pilot, [*modes, *moved])
-    images = [_settled(pilot, point) for point in _mirror_images(pilot, modes[0].point)]
+    images = [settled(pilot, point) for point in _mirror_images(pilot, modes[0].point)]
     modes = _rivals(pilot, [modes[0], *images, *modes[1:]])
     if modes[0].approximation or _is_mixture(pilot):
         return modes
@@ -95,7 +95,9 @@ def _without_spikes(pilot: Pilot) -> Pilot:
     """
     spec, powers = pilot.layout.spec, dict[str, float]()
     for outcome in (o for o in spec.scored if not o.family.support.is_discrete):
-        used = {part.name for part in spec.walk(outcome.inputs) if isinstance(part, ex.Linear)}
+        used = {
+            part.name for part in spec.walk(outcome.alone.inputs) if isinstance(part, ex.Linear)
+        }
         groups = (e.group for e in pilot.layout.all_effects if e.predictor in used)
         rows = np.count_nonzero(pilot.bound.weights(outcome))
         if rows <= sum(map(pilot.layout.group_size, groups)):
@@ -241,7 +243,7 @@ def _approximation(pilot: Pilot, point: Point) -> Approximation | None:
         return None
 
 
-def _settled(pilot: Pilot, point: Point) -> Mode:
+def settled(pilot: Pilot, point: Point) -> Mode:
     if found := _approximation(pilot, point):
         return Mode(found.point, found, pilot.log_mass(found))
     return Mode(point, None, _log_mass(pilot, point))

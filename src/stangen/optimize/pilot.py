@@ -21,7 +21,7 @@ from stangen.ir.variables import Parameters
 from stangen.numeric.populations import known_covariance
 from stangen.optimize.chain_curvature import margin_of
 from stangen.optimize.coordinates import Coordinates
-from stangen.optimize.curvature import moved_features, semidefinite
+from stangen.optimize.curvature import Margin, moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, inverse, joined
 from stangen.optimize.linearization import Linearization, linearized
 
@@ -94,7 +94,7 @@ class Pilot:
         ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
         self.places = {g: slice(ends[i], ends[i + 1]) for i, g in enumerate(self.groups)}
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
-        self.margins = [margin_of(bound, outcome) for outcome in self.layout.spec.scored]
+        self.margins = [margin_of(bound, outcome.alone) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
         known = {group: known_covariance(self.layout, group) for group in self.groups}
         self._precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
@@ -148,6 +148,13 @@ class Pilot:
         changed = copy.copy(self)
         changed.coordinates = self.coordinates.with_powers(powers)
         changed._known = WeakKeyDictionary()
+        return changed
+
+    def with_margin(self, margin: Margin) -> "Pilot":
+        """With one more term in its likelihood."""
+        changed = copy.copy(self)
+        changed.margins = [*self.margins, margin]
+        changed._known, changed._derivatives = WeakKeyDictionary(), WeakKeyDictionary()
         return changed
 
     @property

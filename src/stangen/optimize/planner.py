@@ -16,6 +16,7 @@ from stangen.optimize import starts
 from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.choosing import choose
 from stangen.optimize.collapsing import collapse_rows
+from stangen.optimize.correlations import with_correlations
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
 from stangen.optimize.modes import Mode, find_modes, unsearched
@@ -102,14 +103,24 @@ class Planner:
         return forms
 
     @cached_property
-    def pilot(self) -> Pilot:
+    def _pilot_of_margins(self) -> Pilot:
         assert self.bound
         parameters = with_held_moments(self.bound, self.parameters)
         return holding_pilot(self.bound, parameters, refine=self.strategy.optimize)
 
     @cached_property
+    def _searched(self) -> tuple[Pilot, list[Mode]]:
+        pilot = self._pilot_of_margins
+        modes = find_modes(pilot) if self.strategy.optimize else unsearched(pilot)
+        return with_correlations(pilot, modes) if self.layout.spec.correlations else (pilot, modes)
+
+    @property
+    def pilot(self) -> Pilot:
+        return self._searched[0] if self.layout.spec.correlations else self._pilot_of_margins
+
+    @cached_property
     def modes(self) -> list[Mode]:
-        return find_modes(self.pilot) if self.strategy.optimize else unsearched(self.pilot)
+        return self._searched[1]
 
     @cached_property
     def approximation(self) -> Approximation | None:
