@@ -54,6 +54,11 @@ def table(rows=240):
             "pattern2",
         ),
         ("y | weights(w) ~ x; n | poisson + weights(w) ~ kind; copula(y, n)", "n_capped_distinct"),
+        ("y ~ x; rt | lognormal + trunc(ub=4) ~ kind; copula(rt, y)", "tails_at_ub_by_ub[1]["),
+        (
+            "y ~ x; rt | wiener + dec(choice) + trunc(ub=4) ~ kind; copula(rt, y)",
+            "tails_at_ub_by_ub[1][",
+        ),
     ],
 )
 def test_cells_keep_the_density(text, sign):

@@ -46,7 +46,7 @@ class Tails:
             return self, ""
         cells = Tails(self._margin, found[0], self._decision, f"{self._suffix}_by_{stem}")
         cells.lines = self.lines
-        return cells, f"[{found[1].index}]"
+        return cells, f"[{found[1]}]"
 
     def flags(self, test: Test, hint: str) -> str:
         """1 where it holds, and 0 elsewhere."""
