@@ -1,5 +1,7 @@
 """The tails of a time together with its decision, against dense quadrature of plain densities."""
 
+import itertools
+
 import numpy as np
 import pytest
 import stanli
@@ -157,6 +159,10 @@ def diffusion_errors(varying, count):
     names = ["mu", "bs", "bias", *varying]
     cases = [{"dec": k % 2} | {n: rng.uniform(*ranges[n]) for n in names} for k in range(count)]
     cases[0]["mu"] = 0.0
+    if not varying:
+        # Around the speed at which the upper tail changes its series, and far above it.
+        for speed, bias in itertools.product((10.9, -11.1, 40), (0.03, 0.5, 0.97)):
+            cases.append({"dec": 0, "mu": speed, "bs": 1.0, "bias": bias})
     return errors(
         FAMILIES["wiener"].taking(varying),
         cases,

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 from stangen.engines import stan_json
 from stangen.ir.expressions import Call, parts
+from stangen.ir.symbols import Symbol
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.ordinal import ORDINAL, ordinal
 from stangen.library.families.registry import every_record
@@ -27,8 +28,9 @@ def test_every_primitive_serves_a_family():
     formulas = [
         formula.expr
         for family in (*every_record(), *by_group, ordinal("acat", "logit", specific=2))
-        for formula in (*vars(family.formulas).values(), *masked_forms(family).values())
-        if formula
+        for holder in filter(None, (family.formulas, family.formulas.decided))
+        for formula in (*vars(holder).values(), *masked_forms(family).values())
+        if isinstance(formula, Symbol)
     ]
     assert PRIMITIVES.keys() <= {part.name for part in parts(*formulas) if isinstance(part, Call)}
 

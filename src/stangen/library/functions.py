@@ -170,6 +170,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_first_passage": (special.log_first_passage, 2),
     "log_passage_density": (passages.log_passage_density, 4),
     "log_passage_between": (passages.log_passage_between, 6),
+    "log_passage_away": (passages.log_passage_away, 5),
     "log_passage_part": (passages.log_passage_part, 6),
     "log_passage_delayed": (passages.log_passage_delayed, 7),
     "log_passage_ranged": (passages.log_passage_ranged, 9),

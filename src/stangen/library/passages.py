@@ -9,13 +9,19 @@ from functools import reduce
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.special import log_diff_exp, log_first_passage, sp
+from stangen.library.special import (
+    log_delayed,
+    log_diff_exp,
+    log_first_passage,
+    log_wald_survival,
+    sp,
+)
 
 BELOW, DENSITY, ABOVE = -1, 0, 1
 """The parts of a distribution: the lower tail, the density and the upper tail."""
 REACH = 12
 """The nodes on each side that average over a drift that varies."""
-_SERIES_SWITCH = 0.2
+SERIES_SWITCH, SWIFT = 0.2, 11
 
 
 def legendre_rule(count: int) -> list[tuple[float, float]]:
@@ -52,20 +58,40 @@ def log_passage_between(
 ) -> Array:
     """The log probability of passing between two times."""
     ends, variance = (since, through), spread**2
-    late = (_log_after(np.maximum(t, _SERIES_SWITCH), start, towards, spread, reach) for t in ends)
-    gained, lost = (np.where(through > _SERIES_SWITCH, tail, -np.inf) for tail in late)
-    early = [np.minimum(t, _SERIES_SWITCH) for t in ends]
+    late = (_log_after(np.maximum(t, SERIES_SWITCH), start, towards, spread, reach) for t in ends)
+    gained, lost = (np.where(through > SERIES_SWITCH, tail, -np.inf) for tail in late)
+    early = [np.minimum(t, SERIES_SWITCH) for t in ends]
     sds = [np.sqrt(t * (1 + variance * t)) for t in early]
     for distance, sign in ((start, 1), (2 - start, -1), (2 + start, 1)):
         for turn in (-1, 1):
             gap = start - turn * distance
             drift = turn * (towards + gap * variance)
-            size = np.where(since < _SERIES_SWITCH, gap * (towards + gap * variance / 2), -np.inf)
+            size = np.where(since < SERIES_SWITCH, gap * (towards + gap * variance / 2), -np.inf)
             z0, z1 = ((drift * t - distance) / sd for t, sd in zip(early, sds, strict=True))
             shift = np.maximum(z0 + z1, 0)
             added, taken = (size + sp.log_ndtr(z - shift) for z in (z1, z0)[::sign])
             gained, lost = np.logaddexp(gained, added), np.logaddexp(lost, taken)
     return log_diff_exp(gained, lost)
+
+
+def log_passage_away(time: Array, late: Array, start: Array, towards: Array, speed: Array) -> Array:
+    """For a fixed drift: the upper tail where `late`, and elsewhere the lower. The lower holds up
+    to `SERIES_SWITCH`, and the upper from there, or at any time if the speed is above `SWIFT`."""
+    by_images = (late == 0) | ((speed > SWIFT) & (time < SERIES_SWITCH))
+    early, is_left = np.minimum(time, SERIES_SWITCH), by_images & (late == 1)
+    root = np.sqrt(early)
+
+    def image(distance: Array) -> Array:
+        z = (distance - speed * early) / root
+        tail = np.logaddexp(sp.log_ndtr(-z), log_delayed(z, 2 * distance / root))
+        if is_left.any():
+            tail = np.where(is_left, log_wald_survival(early, speed, distance), tail)
+        return np.asarray(tail - speed * distance)
+
+    first, second, third = map(image, (start, 2 - start, 2 + start))
+    images = first + np.log1p(np.exp(third - first) - np.exp(second - first)) + towards * start
+    waves = _log_after(np.maximum(time, SERIES_SWITCH), start, towards, np.zeros(()), 0)
+    return np.where(by_images, images, waves)
 
 
 def log_passage_part(

@@ -50,7 +50,7 @@ w_termsig
 """
 _SUFFIXES = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf", "_rng", "_lp")
 _FORMS: tuple[str, ...] = ("log_density", "logcdf", "logccdf", "score", "draws_rng")
-_FORMS += ("decided_tails", "logheight", "middle", "logdecision", "logtail", "lognever")
+_FORMS += ("decided_tails", "settled", "logheight", "middle", "logdecision", "logtail", "lognever")
 
 
 @cache

@@ -7,7 +7,6 @@ from stangen.ir.symbols import Argument, Pair, Symbol, Typed, zeros
 from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
 from stangen.library.functions import FUNCTIONS
-from stangen.stan.decided_functions import decided_arguments, decided_forms
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Cells, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
@@ -26,26 +25,19 @@ _PURPOSES = {
     "logccdf": "Each row's log P(Y > y)",
     "logbetween": "Each row's log P(y < Y <= y_end)",
     "score": "Each row's normal score, inv_Phi(P(Y <= y)),",
-    "middle": "A time after ndt that is usual for each row's decision",
-    "logdecision": "Each row's log probability of its decision",
-    "logtail": "log P(decision, Y - ndt > y) if `late`, else with <= y,",
-    "lognever": "Each row's log probability that no decision ever comes",
     "draws_rng": "A random outcome for each row",
 }
 
 
 def family_function(family: Family, form: str) -> str:
     """It takes any outcome, and then `Family.stan_arguments`."""
-    name, body = f"{family.stan.stem}_{form}", _Body()
+    name, body = f"{family.stan.stem}_{form}", Body()
     if form == "draws_rng":
         return _draws_function(family, name)
-    if formula := decided_forms(family).get(form):
-        arguments = decided_arguments(family, form)
-    else:
-        arguments, formula = typed_arguments(family, form), masked_forms(family)[form]
+    arguments, formula = typed_arguments(family, form), masked_forms(family)[form]
     rows = "rows(y[1])" if family.of_one_column else f"size({arguments[0][1]})"
     statements = body.returning(formula, Declare("int", "N", rows))
-    return _function([_purpose(family, form)], f"vector {name}", arguments, statements)
+    return written_function([_purpose(family, form)], f"vector {name}", arguments, statements)
 
 
 def function_by_cell(
@@ -64,8 +56,8 @@ def function_by_cell(
     remarks = [_purpose(family, form), f"Row n has the values cell[n] of {', '.join(listed)}."]
     remarks += ["Every y is inside the support, and at no point mass."] if is_inside else []
     arguments.insert(1, ("array[] int", _CELLS.index))
-    statements = _Body(shared).returning(formula, *sizes)
-    return _function(remarks, f"vector {name}", arguments, statements)
+    statements = Body(shared).returning(formula, *sizes)
+    return written_function(remarks, f"vector {name}", arguments, statements)
 
 
 def shared_steps(formula: Symbol, shared: Collection[str]) -> int:
@@ -81,7 +73,7 @@ def shared_steps(formula: Symbol, shared: Collection[str]) -> int:
 
 def _draws_function(family: Family, name: str) -> str:
     (returns, _), *arguments = typed_arguments(family, "draws_rng")
-    body, formulas = _Body(), (formula.expr for formula in masked_forms(family).values())
+    body, formulas = Body(), (formula.expr for formula in masked_forms(family).values())
     terms = {term.name: term for term in ex.parts(*formulas) if isinstance(term, ex.Defined)}
     for term in terms.values():
         if term.name in family.stan.draws_use:
@@ -92,7 +84,9 @@ def _draws_function(family: Family, name: str) -> str:
         first = family.main.stan_name + ("[1]" if family.support.kind == "nominal" else "")
         statements.insert(0, Declare("int", "N", f"rows({first})"))
     statements.append(Verbatim(f"return {family.stan.draws};"))
-    return _function([_purpose(family, "draws_rng")], f"{returns} {name}", arguments, statements)
+    return written_function(
+        [_purpose(family, "draws_rng")], f"{returns} {name}", arguments, statements
+    )
 
 
 def _purpose(family: Family, form: str) -> str:
@@ -100,7 +94,7 @@ def _purpose(family: Family, form: str) -> str:
     return f"{_PURPOSES[form]} under the {name} family."
 
 
-def _function(
+def written_function(
     remarks: list[str], opening: str, arguments: list[tuple[str, str]], body: list[Statement]
 ) -> str:
     head = f"{opening}({', '.join(map(' '.join, arguments))}) {{"
@@ -114,7 +108,7 @@ def _function(
     return "\n".join([*(f"// {remark}" for remark in remarks), head, *lines])
 
 
-class _Body:
+class Body:
     """A function's statements. What needs only `shared` arguments is computed for each cell."""
 
     def __init__(self, shared: Collection[str] = ()) -> None:

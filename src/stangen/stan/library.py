@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from stangen.library.families import Family
 from stangen.library.families.registry import every_record
-from stangen.stan.decided_functions import decided_forms, templated_function
+from stangen.stan.decided_functions import decided_writers
 from stangen.stan.family_functions import family_function
 from stangen.stan.templating import templates
 
@@ -70,7 +70,5 @@ def _family_writers(families: Iterable[Family]) -> Writers:
     for family in families:
         for form in [*family.forms, "draws_rng"] if family.stan.has_rng else family.forms:
             writers[f"{family.stan.stem}_{form}"] = partial(family_function, family, form)
-        for form, formula in decided_forms(family).items():
-            write = family_function if formula else templated_function
-            writers[f"{family.stan.stem}_{form}"] = partial(write, family, form)
+        writers |= {f"{family.stan.stem}_{f}": w for f, w in decided_writers(family).items()}
     return writers

@@ -18,7 +18,15 @@ from stangen.library.families.decisions import Deciding
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
 from stangen.library.families.samplers import Shape, passage_time
-from stangen.library.passages import ABOVE, BELOW, DENSITY, REACH, legendre_rule
+from stangen.library.passages import (
+    ABOVE,
+    BELOW,
+    DENSITY,
+    REACH,
+    SERIES_SWITCH,
+    SWIFT,
+    legendre_rule,
+)
 from stangen.library.special import log_first_passage, log_free_passage, sp
 
 mu, bs, ndt, bias, sv, sz, st = symbols("mu", "bs", "ndt", "bias", "sv", "sz", "st")
@@ -57,16 +65,18 @@ def _formulas(varying: Collection[str]) -> Formulas:
         since = named("since", fn.max(y / bs**2, 1e-30 * through))
         return fn.log_passage_between(since, through, start, towards, spread, reach)
 
+    # The small number keeps the gradient at a drift of 0.
+    speed = named("speed", fn.sqrt(towards**2 + (spread**2 if "sv" in varying else 0) + 1e-12))
+
     def tail() -> Symbol:
+        if not varying:
+            return fn.log_passage_away(time, late, start, towards, speed)
         if {"sz", "st"} & {*varying}:
             below, above = (at_boundary(part, start, towards) for part in (BELOW, ABOVE))
             return late * named("above", above) + (1 - late) * named("below", below)
         since = named("since", (late + 1e-30) * time)
         through = named("through", time + late * (time + 20))
         return fn.log_passage_between(since, through, start, towards, spread, reach)
-
-    # The small number keeps the gradient at a drift of 0.
-    speed = named("speed", fn.sqrt(towards**2 + (spread**2 if "sv" in varying else 0) + 1e-12))
 
     def share() -> Symbol:
         at_once = (ABOVE, named("at_once", 1e-30 + zeros), start, towards, spread, reach)
@@ -78,7 +88,11 @@ def _formulas(varying: Collection[str]) -> Formulas:
         return fn.log(ratio) + (towards - speed) * start
 
     # About the mean time, which this is with no drift and with a strong one.
-    middle = bs**2 * start / (speed + 3 / (2 - start)) + (0.5 * st if "st" in varying else 0)
+    middle = start / (speed + 3 / (2 - start))
+    if not varying:
+        is_swift = named("is_swift", fn.is_positive(speed - SWIFT))
+        middle = is_swift * middle + SERIES_SWITCH * (1 - is_swift)
+    middle = bs**2 * middle + (0.5 * st if "st" in varying else 0)
     return Formulas(
         log_density=at_boundary(DENSITY, start, towards) - 2 * fn.log(bs),
         log_cdf=_at_either(partial(at_boundary, BELOW)),
