@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import baseline, commands, report, row_costs, scaling
+from benchmarks import baseline, commands, report, row_costs, scaling, study
 from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
@@ -16,7 +16,7 @@ from stangen.engines import engine_named
 from stangen.engines.job import usable_cores
 from stangen.errors import EngineError
 
-_EVERYTHING = [*CASES, "cold", "scaling", "row_costs", "tenfold"]
+_EVERYTHING = [*CASES, "cold", "scaling", "row_costs", "tenfold", "study"]
 
 
 def _count(text: str) -> int:
@@ -92,6 +92,8 @@ def main() -> int:
         print(report.baseline_section(pairs))
         if "tenfold" in given.only:
             print(f"\n{scaling.section(baseline=given.baseline_python, part=part)}")
+        if "study" in given.only:
+            print(f"\n{study.section(study.simulated(part), given.baseline_python)}")
         return 0
     rows = measure(cases, session)
     sections = [report.heading(row for tools in rows.values() for row in tools.values())]
@@ -106,6 +108,8 @@ def main() -> int:
         sections.append(row_costs.section())
     if "tenfold" in wanted:
         sections.append(scaling.section(part=part))
+    if "study" in wanted:
+        sections.append(study.section(study.simulated(part)))
     print("\n\n".join(sections))
     return 1 if session.failures else 0
 

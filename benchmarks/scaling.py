@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.records import HERE
 from benchmarks.sampling import run
 
-_STAGES = {
+STAGES = {
     "model": ("Model", 1),
     "planning": ("Planning", 1),
     "build": ("Build", 1),
@@ -92,31 +92,31 @@ AXES = {
 }
 
 
-def _measured(python: str, axis: Axis, size: int) -> dict[str, float]:
+def stages_in(python: str, text: str, table: pd.DataFrame) -> dict[str, float]:
     """In a new process, by the stangen that is installed in a Python."""
-    columns = {name: values.to_numpy() for name, values in axis.table(size).items()}
+    columns = {name: values.to_numpy() for name, values in table.items()}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "request.pickle").write_bytes(pickle.dumps((axis.text, columns)))
+        Path(folder, "request.pickle").write_bytes(pickle.dumps((text, columns)))
         return dict(json.loads(run(python, HERE / "peers" / "stangen_stages.py", folder)))
 
 
-def _figure(found: Mapping[str, float], stage: str) -> str:
-    value = found[stage] * _STAGES[stage][1]
+def figure(found: Mapping[str, float], stage: str) -> str:
+    value = found[stage] * STAGES[stage][1]
     return f"{value:,.{0 if value >= 10 else 1 if value >= 1 else 2}f}"
 
 
 def section(names: Collection[str] = (), baseline: str | None = None, *, part: int = 1) -> str:
     """A Markdown table of these axes; with no names, of all. `part` divides the usual sizes."""
     pythons = [sys.executable, *filter(None, [baseline])]
-    headings = ["Size", *(heading for heading, _ in _STAGES.values())]
-    lines = [f"| {' | '.join(headings)} |", f"| --- |{' ---: |' * len(_STAGES)}"]
+    headings = ["Size", *(heading for heading, _ in STAGES.values())]
+    lines = [f"| {' | '.join(headings)} |", f"| --- |{' ---: |' * len(STAGES)}"]
     for axis in (AXES[name] for name in names or AXES):
         usual = max(axis.usual // part, 3)
         for size, label in ((usual, f"{usual:,} {axis.what}"), (10 * usual, f"{10 * usual:,}")):
-            ours, *theirs = (_measured(python, axis, size) for python in pythons)
+            ours, *theirs = (stages_in(python, axis.text, axis.table(size)) for python in pythons)
             cells = (
-                _figure(ours, stage) + "".join(f" ({_figure(other, stage)})" for other in theirs)
-                for stage in _STAGES
+                figure(ours, stage) + "".join(f" ({figure(other, stage)})" for other in theirs)
+                for stage in STAGES
             )
             lines.append(f"| {label} | {' | '.join(cells)} |")
     note = "CPU seconds, and peak memory." + (" In brackets, the baseline's." if baseline else "")

@@ -34,7 +34,10 @@ def table(rows=240):
     ("text", "sign"),
     [
         ("y ~ a*x + exp(b*level)" + SLOPE, "vector[N_cell] "),
-        ("y ~ kind*level + (level | g); sigma ~ kind + level; rt ~ x", "vector[N_cell2] "),
+        (
+            "y ~ kind*level + (level | g); sigma ~ kind + level; rt | gaussian ~ x",
+            "vector[N_cell2] ",
+        ),
         ("y ~ a*x + ifelse(kind == 'v', exp(b*gappy), 0)" + SLOPE, "for (n in 1:N_cell)"),
         ("y ~ a*x + exp(b*lag(level, start=0)); sequence trial | g" + SLOPE, "vector[N_cell] "),
         ("y ~ x + s(level, k=3)", "[cell_row] * "),
