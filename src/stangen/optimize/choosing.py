@@ -63,6 +63,9 @@ class _Trial:
     def best(self, first: Choice) -> Choice:
         best = adapted = self._lightest(self._given_shapes(self._tried(first)))
         is_sound, is_cheap = adapted.strain <= _SOUND, self._price(adapted.choice.forms) <= _CHEAP
+        if is_sound and is_cheap and any(f.kind == "noiseless" for f in first.forms.values()):
+            # Few rows leave the sd and the noise on a ridge with a corner, which no picture shows.
+            return replace(adapted.choice, target_accept=0.95)
         if is_sound and not (is_cheap and tail_strain(self._pilot, self._drawn) > _STIFF_TAILS):
             return adapted.choice
         why = f"adapted, a draw would take about {adapted.strain:.1f} times the steps it should"
@@ -135,7 +138,7 @@ class _Trial:
     def _price(self, forms: Forms) -> float:
         """Of a gradient, in about microseconds."""
         pilot, joint = self._pilot, 0
-        price = 1 + 0.05 * sum(margin.tally.rows.size for margin in pilot.margins)
+        price = 1 + 0.04 * sum(margin.count * margin.tally.rows.size for margin in pilot.margins)
         for group, form in forms.items():
             levels, effects = pilot.shapes[group]
             if form.kind == "joint":

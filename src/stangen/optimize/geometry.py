@@ -8,6 +8,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse
+from stangen.optimize.noiseless import adapt_noiseless, vanishing_noise
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.records import Form, Geometry, Quadratic, Scaled
 from stangen.optimize.related import adapt_related
@@ -31,7 +32,11 @@ def choose_forms(
         evidence = f"a level's own rows explain {share:.0%} of its variance"
         fits = joint + levels * effects <= _MOST_JOINT
         structure = pilot.layout.spec.structure(group)
-        if structure.cov and (structure.by or effects > _MOST_EFFECTS):
+        if (structure.cov or levels >= _FEW_LEVELS) and vanishing_noise(pilot, found.point, group):
+            forms[group] = Form(
+                "noiseless", "it could fit nearly every row, so it follows the noise"
+            )
+        elif structure.cov and (structure.by or effects > _MOST_EFFECTS):
             forms[group] = Form("noncentered", "its levels are related, and it has many sds")
         elif structure.cov:
             forms[group] = Form("related", "along the axes of its known covariance")
@@ -97,6 +102,10 @@ def derive_geometry(
             information.transpose(1, 2, 0), pull.T, coupling.transpose(1, 0, 2)
         )
 
+    noiseless = None
+    for group in (group for group, form in forms.items() if form.kind == "noiseless"):
+        noiseless = adapt_noiseless(pilot, point, group, kept, change, mode)
+
     hierarchy = [np.repeat(point.sds[g] ** -2, pilot.shapes[g][0]) for g in joint_groups]
     prior = np.diag(np.concatenate([np.zeros(end - count), *hierarchy]))
     information = precision[count:, count:] - prior
@@ -108,7 +117,16 @@ def derive_geometry(
     given_names, free_names = tuple(names[given]), tuple(names[coefficients])
     centre = natural[coefficients]
     return Geometry(
-        given_names, free_names, centre, spread, joint_groups, joint, groups, scaled, related
+        given_names,
+        free_names,
+        centre,
+        spread,
+        joint_groups,
+        joint,
+        groups,
+        scaled,
+        related,
+        noiseless,
     )
 
 

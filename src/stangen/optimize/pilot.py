@@ -322,6 +322,10 @@ class Pilot:
         yield self._derivatives[point]
         yield self._averaged(parts or self._linearize(sides), len(sides), convex=True)
 
+    def likelihood_derivatives(self, point: Point) -> tuple[Array, Entries]:
+        """The gradient and the information, which may have negative curvature."""
+        return next(self._likelihood_derivatives(point))
+
     def _averaged(
         self, parts: Sequence[Linearization], sides: int, *, convex: bool
     ) -> tuple[Array, Entries]:

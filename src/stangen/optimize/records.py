@@ -26,7 +26,7 @@ class Strategy:
 class Form:
     """How one block of group effects is sampled."""
 
-    kind: Literal["centered", "noncentered", "adaptive", "joint", "related"]
+    kind: Literal["centered", "noncentered", "adaptive", "joint", "related", "noiseless"]
     reason: str
 
     @property
@@ -77,7 +77,8 @@ class Related:
     whose log-likelihood the quadratic is."""
 
     group: Group
-    axes: Array
+    axes: Array | None
+    """None if the levels are independent themselves."""
     quadratic: Quadratic
     rivals: tuple[str, ...]
     """Other sds. The quadratic is divided by `noise` times the vector of 1 and their squares."""
@@ -103,6 +104,8 @@ class Geometry:
     scaled: tuple[Scaled, ...]
     related: tuple[Related, ...]
     """Their effects follow the `given` parameters, and count among those for all that is later."""
+    noiseless: Related | None = None
+    """A lone group that is given all the rest, as the `groups` are."""
 
     @property
     def scaled_names(self) -> list[str]:

@@ -20,7 +20,7 @@ from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot, Point
 from stangen.optimize.records import Quadratic, Related
 
-_NARROWER = 0.9
+NARROWER = 0.9
 """What a rival's sd is multiplied by, to see how the information follows."""
 _MOST_RIVALS = 6
 _LEAST_SHARE = 0.02
@@ -41,10 +41,10 @@ def adapt_related(pilot: Pilot, found: Approximation, group: Group) -> Related:
     quadratic = Quadratic(information, (turn.T @ pull / sds).T, np.zeros((*pull.T.shape, 0)))
 
     shares, sizes = {}, []
-    for name, size, point in list(_rivals(pilot, found.point, group))[:_MOST_RIVALS]:
+    for name, size, point in list(rivals(pilot, found.point, group))[:_MOST_RIVALS]:
         moved = _quadratic(pilot, point, group, to_units)[0][:, best, :, best]
         ratio = told.clip(1e-6) / (turn * (moved @ turn)).sum(axis=0).clip(1e-6)
-        if (share := ((ratio - 1) / (_NARROWER**2 - 1)).clip(0, 1)).mean() > _LEAST_SHARE:
+        if (share := ((ratio - 1) / (NARROWER**2 - 1)).clip(0, 1)).mean() > _LEAST_SHARE:
             shares[name] = share
             sizes.append(size)
     noise = np.reshape([*shares.values()], (len(shares), len(root))).T
@@ -69,21 +69,21 @@ def _quadratic(pilot: Pilot, point: Point, group: Group, to_units: Array) -> tup
     return information.reshape(*shape, *shape), (precision @ change @ mode).reshape(shape)
 
 
-def _rivals(pilot: Pilot, point: Point, group: Group) -> Iterator[tuple[str, float, Point]]:
+def rivals(pilot: Pilot, point: Point, group: Group) -> Iterator[tuple[str, float, Point]]:
     """What may be an sd of the noise: its name, its size, and the point with that changed."""
     coordinates, predictors = pilot.coordinates, pilot.layout.spec.predictors
     natural = coordinates.natural(point.population)
     for place in coordinates.bounded:
         own, size = coordinates.free[place], float(natural[place])
         is_of_family = own.parameter.name in predictors and predictors[own.parameter.name].role
-        if is_of_family and 0 <= own.parameter.lower < _NARROWER * size:
+        if is_of_family and 0 <= own.parameter.lower < NARROWER * size:
             population = point.population.copy()
-            population[place] = own.interval.unconstrain(np.array(_NARROWER * size))
+            population[place] = own.interval.unconstrain(np.array(NARROWER * size))
             yield own.parameter.name, size, replace(point, population=population)
     for other in (other for other in pilot.groups if other != group):
         for place, effect in enumerate(pilot.layout.effects[other]):
             if effect.sd in coordinates.sds and len(effect.sds) == 1:
                 sds = point.sds[other].copy()
-                sds[place] *= _NARROWER
+                sds[place] *= NARROWER
                 moved = replace(point, sds=point.sds | {other: sds})
                 yield effect.sd, float(point.sds[other][place]), moved

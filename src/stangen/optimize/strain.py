@@ -18,7 +18,7 @@ from stangen.ir.groups import Group
 from stangen.numeric.populations import known_covariance
 from stangen.optimize.picture import Sketch, places_of
 from stangen.optimize.pilot import Pilot
-from stangen.optimize.records import Form, Geometry, Related
+from stangen.optimize.records import Form, Geometry, Quadratic, Related
 
 _MOST_CELLS, _FEWEST_DRAWS = 1_000_000, 32
 """Rows times draws, of the likelihood."""
@@ -126,11 +126,13 @@ class _Maps:
             yield _Map(ordered[:, None], _plain, np.tri(ordered.size))
         yield _Map(rest[:, None], _plain)
         if geometry:
-            yield from map(self._related, geometry.related)
+            yield from (self._related(geometry, each) for each in geometry.related)
             if geometry.joint.pull.size:
                 yield self._joint(geometry)
             for group in geometry.groups:
                 yield _Map(places_of(self._pilot, group), partial(self._by_level, geometry, group))
+            if geometry.noiseless:
+                yield self._related(geometry, geometry.noiseless)
         for group in self._pilot.layout.spec.groups:
             if self._forms[group].kind == "centered":
                 yield self._centered(group)
@@ -138,7 +140,7 @@ class _Maps:
                 yield self._noncentered(group)
 
     def _places(self, names: tuple[str, ...]) -> Array:
-        return self._first + np.array([self._pilot.coordinates.place[n] for n in names], dtype=int)
+        return np.array([self._first + self._pilot.coordinates.place[n] for n in names], dtype=int)
 
     def _natural(self, x: Array, names: tuple[str, ...]) -> Array:
         natural = self._pilot.coordinates.natural(x[:, self._first :])
@@ -182,7 +184,7 @@ class _Maps:
 
         return _Map(places_of(self._pilot, group).reshape(-1, 1), gaussian)
 
-    def _related(self, related: Related) -> _Map:
+    def _related(self, geometry: Geometry, related: Related) -> _Map:
         pilot, group, quadratic = self._pilot, related.group, related.quadratic
         sds = {
             effect.sd: self._sds[g][:, k]
@@ -194,9 +196,10 @@ class _Maps:
             rivals = [sds[n] if n in sds else self._natural(x, (n,))[:, 0] for n in related.rivals]
             noise = (np.column_stack([np.ones(len(x)), *rivals]) ** 2 @ related.noise.T)[..., None]
             information = quadratic.information.transpose(2, 0, 1) / noise[..., None]
-            return information + self._hierarchy(group), quadratic.pull.T / noise
+            return information + self._hierarchy(group), self._pull(geometry, quadratic, x) / noise
 
-        basis = np.kron(related.axes, np.eye(pilot.shapes[group][1]))
+        size = pilot.shapes[group][1]
+        basis = None if related.axes is None else np.kron(related.axes, np.eye(size))
         return _Map(places_of(pilot, group), gaussian, basis)
 
     def _joint_places(self, geometry: Geometry) -> Array:
@@ -218,14 +221,17 @@ class _Maps:
 
         return _Map(places[None], gaussian, basis, origin)
 
+    def _pull(self, geometry: Geometry, quadratic: Quadratic, x: Array) -> Array:
+        """(draws, levels, effects)."""
+        if not quadratic.coupling.size:
+            return quadratic.pull.T[None]
+        joint, count = x[:, self._joint_places(geometry)], geometry.centre.size
+        moved = joint[:, :count] - geometry.centre
+        joint[:, :count] = np.linalg.solve(geometry.spread, moved.T).T
+        settled = np.hstack([self._given(geometry, x), joint])
+        return np.asarray(quadratic.pull[..., None] + quadratic.coupling @ settled.T).T
+
     def _by_level(self, geometry: Geometry, group: Group, x: Array) -> tuple[Array, Array]:
         quadratic = geometry.groups[group]
-        joint, count = x[:, self._joint_places(geometry)], geometry.centre.size
-        joint[:, :count] = np.linalg.solve(
-            geometry.spread, (joint[:, :count] - geometry.centre).T
-        ).T
-        pull = (
-            quadratic.pull[..., None]
-            + quadratic.coupling @ np.hstack([self._given(geometry, x), joint]).T
-        )
-        return quadratic.information.transpose(2, 0, 1) + self._hierarchy(group), pull.T
+        precision = quadratic.information.transpose(2, 0, 1) + self._hierarchy(group)
+        return precision, self._pull(geometry, quadratic, x)

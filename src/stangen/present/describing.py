@@ -345,10 +345,10 @@ def _data_lines(compiled: Compiled) -> Iterator[str]:
 
 
 def _sampling_lines(plan: Plan, choice: Choice) -> Iterator[str]:
-    words = {"noncentered": "non-centered", "joint": "adaptive", "related": "adaptive"}
+    words = {"noncentered": "non-centered", "centered": "centered"}
     for block, form in plan.forms.items():
         labels = listing(effect.label for effect in plan.layout.block_effects(block))
-        yield f"{labels} by {block.group.name}: {words.get(form.kind, form.kind)} ({form.reason})"
+        yield f"{labels} by {block.group.name}: {words.get(form.kind, 'adaptive')} ({form.reason})"
     if plan.geometry and (adapted := {*plan.geometry.scaled_names}):
         names = [v.name for v in plan.layout.variables if adapted & {*v.entries}]
         yield f"{listing(names)}: adaptive (in units of the posterior, given the prior's scale)"

@@ -48,6 +48,8 @@ class Adaptive:
         self.program.add("transformed_parameters", *self.population.derived, *plain_forms)
         for place, (group, quadratic) in enumerate(geometry.groups.items()):
             self._by_level(group, quadratic, settled, is_first=place == 0)
+        if last := geometry.noiseless:
+            self._along_axes(last, group_context(self.hierarchy, last.group), settled)
 
     def _data(self, prefix: str, **values: Any) -> dict[str, str]:
         """Names data that a template declares."""
@@ -75,11 +77,15 @@ class Adaptive:
         )
         self.program.sampled.append(_standard_normal(z, np.zeros(len(scaled.names))))
 
-    def _along_axes(self, related: Related, context: dict[str, Any]) -> None:
+    def _along_axes(
+        self, related: Related, context: dict[str, Any], settled: str | None = None
+    ) -> None:
         group, quadratic = related.group, related.quadratic
         z = self.program.names.get((group, "z"), f"z_{group.name}")
         values = {"information": quadratic.information, "pull": quadratic.pull.ravel()}
         values |= {"noise": related.noise} if related.rivals else {}
+        values |= {} if related.axes is None else {"axes": related.axes}
+        data = self._data(group.name, **values)
         self.program.add_template(
             "hierarchy/related.stan.jinja",
             group=context,
@@ -87,7 +93,8 @@ class Adaptive:
             rivals=[self.population.code(name) for name in related.rivals],
             z=z,
             mapped=self._named(f"along_axes_{group.name}"),
-            **self._data(group.name, axes=related.axes, **values),
+            **self._moved(group, quadratic, data["pull"], settled),
+            **data,
         )
         self.program.sampled.append(_standard_normal(z, quadratic.pull))
 
@@ -149,6 +156,16 @@ class Adaptive:
         self.program.sampled.append(_standard_normal(z, quadratic.pull))
         return joint
 
+    def _moved(
+        self, group: Group, quadratic: Quadratic, pull: str, settled: str | None
+    ) -> dict[str, str]:
+        """The levels' pull given what is settled, and the data that it needs."""
+        if not settled:
+            return {"moved_pull": pull}
+        data = {"columns": self._data("N", settled=quadratic.coupling.shape[2])["settled"]}
+        data |= self._data(group.name, coupling=quadratic.coupling.reshape(quadratic.pull.size, -1))
+        return data | {"moved_pull": f"{pull} + {data['coupling']} * {settled}"}
+
     def _by_level(
         self, group: Group, quadratic: Quadratic, settled: str | None, *, is_first: bool
     ) -> None:
@@ -156,18 +173,12 @@ class Adaptive:
         z = self.program.names.get((group, "z"), f"z_{group.name}")
         data = self._data(group.name, information=quadratic.information)
         data |= self._data(group.name, pull=quadratic.pull.ravel())
-        pull = data["pull"]
-        if settled:
-            data["columns"] = self._data("N", settled=quadratic.coupling.shape[2])["settled"]
-            coupling = quadratic.coupling.reshape(quadratic.pull.size, -1)
-            data |= self._data(group.name, coupling=coupling)
-            pull = f"{pull} + {data['coupling']} * {settled}"
+        data |= self._moved(group, quadratic, data["pull"], settled)
         self.program.add_template(
             "hierarchy/adaptive.stan.jinja",
             group=names,
             z=z,
             is_first=is_first,
-            moved_pull=pull,
             pull_now=self._named("pull"),
             mapped=self._named("mapped"),
             jacobian=self._named(f"log_jacobian_{group.name}"),
