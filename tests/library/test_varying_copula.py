@@ -1,5 +1,6 @@
 """Stan's copula with a correlation matrix for each cell of rows, against SciPy's exponential."""
 
+import cmdstanpy
 import numpy as np
 import pytest
 import stanli
@@ -22,7 +23,7 @@ def root_of(size):
     return root_call([f"pairs[{k + 1}]" for k in range(size * (size - 1) // 2)], size)
 
 
-def stan_model(kinds, cells, latent, *, shared=False):
+def program(kinds, cells, latent, *, shared=False, more=""):
     """Its first parameters are each pair's values. If `shared`, it takes Stan's own exponential."""
     size, count = len(kinds), max(cells)
     factor = "L" if shared else Roots(root_of(size), "cells")
@@ -33,17 +34,22 @@ def stan_model(kinds, cells, latent, *, shared=False):
       for (i in 1:K) for (j in (i + 1):K) { pair += 1; A[i, j] = pairs[pair, 1]; }
       matrix[K, K] S = matrix_exp(A + A');
       matrix[K, K] L = diag_pre_multiply(inv_sqrt(diagonal(S)), matrix_exp((A + A') / 2));"""
-    code = f"""{functions(call)}
+    code = f"""{functions(call + more)}
     data {{
       int N; int N_margins; int N_latent; int K; int P; int M; array[N] int cells;
       {" ".join(f"{kind} {name};" for name, kind, _ in LAYOUT)}
       array[K] vector[N] low; array[K] vector[N] high;
     }}
     parameters {{ array[P] vector[M] pairs; vector<lower=0, upper=1>[N_latent] u; }}
-    model {{ {whole if shared else ""} target += {call}; }}"""
+    model {{ {whole if shared else ""} target += {call}; {more} }}"""
     data = dict(zip(("low", "high"), bounds(kinds), strict=True)) | copula_layout(kinds)
     data |= {"N": len(cells), "N_margins": size, "K": size, "M": count, "cells": cells}
-    return stanli.Model(stan_code=code, data=data | {"P": size * (size - 1) // 2})
+    return code, data | {"P": size * (size - 1) // 2}
+
+
+def stan_model(*arguments, **options):
+    code, data = program(*arguments, **options)
+    return stanli.Model(stan_code=code, data=data)
 
 
 @pytest.mark.validate
@@ -72,3 +78,26 @@ def test_the_root_is_accurate_for_large_entries(size, scale):
     expected = [correlations(cell, size) for cell in pairs.T]
     np.testing.assert_allclose(np.einsum("ikm,jkm->mij", found, found), expected, atol=1e-9)
     np.testing.assert_allclose(Correlations.of(pairs[:, None]).matrices()[0], expected, atol=1e-9)
+
+
+@pytest.mark.cmdstan
+@pytest.mark.validate
+def test_cmdstan_agrees_with_stanli(tmp_path, conda_compiler):
+    exact = copula_call("low", "high", Roots(root_of(3), "cells"), None)
+    four = root_call([f"pairs[{k}]" for k in (1, 2, 3, 3, 1, 2)], 4)
+    more = f"""if (N_latent == 0) target += {exact};
+      array[2, 2] vector[M] two = {root_of(2)}; array[4, 4] vector[M] four = {four};
+      target += sum(two[2, 1] + two[2, 2] + four[2, 3] + four[4, 4]);"""
+    rng, built = np.random.default_rng(7), None
+    for kinds in (EVERY_ROW, EXACT_ROWS):
+        code, data = program(kinds, np.arange(kinds.shape[1]) % 3 + 1, "u", more=more)
+        (tmp_path / "copula.stan").write_text(code)
+        options = {"O": 0, "PRECOMPILED_HEADERS": "false"}
+        built = built or cmdstanpy.CmdStanModel(
+            stan_file=tmp_path / "copula.stan", cpp_options=options
+        )
+        model = stanli.Model(stan_code=code, data=data)
+        values = {"pairs": rng.uniform(-1, 1, (3, 3)), "u": rng.uniform(size=data["N_latent"])}
+        density, gradient = model.log_prob_grad(model.unconstrain(values))
+        found = built.log_prob(values, data, sig_figs=15).to_numpy()[0]
+        np.testing.assert_allclose(found, [density, *gradient], rtol=1e-7, atol=1e-7)
