@@ -35,7 +35,7 @@ def table(rows=240):
     [
         ("y ~ a*x + exp(b*level)" + SLOPE, "vector[N_cell] "),
         (
-            "y ~ kind*level + (level | g); sigma ~ kind + level; rt | gaussian ~ x",
+            "y ~ kind*level + (level | g); sigma_y ~ kind + level; rt | gaussian ~ x",
             "vector[N_cell2] ",
         ),
         ("y ~ a*x + ifelse(kind == 'v', exp(b*gappy), 0)" + SLOPE, "for (n in 1:N_cell)"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from stangen.errors import listing
 from stangen.stan.copula_layout import Roots
 from stangen.stan.inputs import Inputs
-from stangen.stan.tree import Comment, Statement, Target
+from stangen.stan.tree import Braces, Comment, Declare, Statement, Target
 
 MOST_PATTERNS = 8
 
@@ -19,6 +19,7 @@ def pattern_lines(
     """No pattern may have more than two intervals."""
     layout = inputs.copula_layout
     inputs.declare_layout("N_margins", "interval_sides")
+    root, *scores = (inputs.names.named(f"own_{x}") for x in ("root", "low", "high", "sides"))
     patterns = zip(layout["pattern_counts"].tolist(), layout["pattern_outcomes"], strict=True)
     for number, ((start, size, points, bounded, seen), order) in enumerate(patterns, 1):
         names = [inputs.spec.copula[place - 1] for place in order[:seen]]
@@ -31,12 +32,16 @@ def pattern_lines(
         hint, kind = f"pattern{number}_margins", f"array[{seen}] int"
         margins = inputs.derive(("pattern", number), hint, kind, value)
         if isinstance(factor, Roots):
-            end, root = (
-                "_varying",
-                f"cholesky_by_row({factor.by_cell}, {margins}, {factor.cells}[{rows}])",
-            )
+            end, kind = "_varying", f"array[{seen}, {seen}] vector[{count}]"
+            value = f"cholesky_by_row({factor.by_cell}, {margins}, {factor.cells}[{rows}])"
         else:
-            end, root = "", f"cholesky_decompose(tcrossprod({factor}[{margins}]))"
-        scores = ", ".join(f"{each}[{margins}, {rows}]" for each in (low, high, "interval_sides"))
-        terms = f"quick_copula_pattern{end}({scores}, {root}, {points}, {bounded})"
-        yield Target(f"dot_product({weights}[{rows}], {terms})" if weights else f"sum({terms})")
+            end, kind = "", f"matrix[{seen}, {seen}]"
+            value = f"cholesky_decompose(tcrossprod({factor}[{margins}]))"
+        own = [Declare(kind, root, value)]
+        for name, every in zip(scores, (low, high, "interval_sides"), strict=True):
+            own.append(
+                Declare(f"array[{seen}] vector[{count}]", name, f"{every}[{margins}, {rows}]")
+            )
+        terms = f"quick_copula_pattern{end}({', '.join(scores)}, {root}, {points}, {bounded})"
+        total = f"dot_product({weights}[{rows}], {terms})" if weights else f"sum({terms})"
+        yield Braces([*own, Target(total)])
