@@ -393,8 +393,8 @@ ROWS |= {
         "wait ~ custom(log(rate) - rate*wait, lower=0, cdf=1 - exp(-rate*wait)); rate ~ gamma(2, 2)"
     ),
     "rescor_diffusion": Row(
-        """y | dec(response) + weights(w) + cens(kind) + trunc(lb=0.17) ~ mixture(0.9, wiener(m),
-            uniform(lower=0, upper=5)); m ~ TERMS + (1 | subject)
+        """y | dec(response) + weights(w) + cens(kind) + trunc(lb=0.17) ~ wiener(m)
+        m ~ TERMS + (1 | subject)
         other | poisson + weights(w) + trunc(lb=1) ~ x; copula(y, other); rescor ~ side""",
         gaps=("other", "response"),
     ),

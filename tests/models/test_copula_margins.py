@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import Built, assert_agrees, variables
+from agreement import Built, assert_agrees, assert_engines_agree, variables
 from made_up import made_up
 from models.loops import first_passage
 from models.race_loops import Ballistic, Wald, density
@@ -386,6 +386,41 @@ def test_a_program_without_data_has_the_same_density(name):
         for q in (built.point(seed, 0.5) for seed in range(3))
     ]
     assert np.isfinite(gaps).all() and np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", ["diffusion_cut", "unending_race", "counts"])
+def test_correlations_that_follow_a_formula(name, monkeypatch):
+    case, (text, table) = CASES[name], weighted(CASES[name])
+    table = table.assign(late=table.index % 2, subject=table.index % 3)
+    model = stangen.Model(f"{text}; rescor ~ late + (1 | subject)", table)
+    shifts = {0: 0.3, 1: -0.2, 2: 0.0}
+    values = {"m": 0.2, "fisher_rescor__y__c": -0.5, "b_rescor__y__c_late": 0.9}
+    values["r_subject"] = np.array([*shifts.values()])
+    expected = []
+    for row in table.itertuples():
+        monkeypatch.setitem(globals(), "RHO", math.tanh(0.9 * row.late - 0.5 + shifts[row.subject]))
+        expected.append(row.w * (case.reference(row) + log_partner(row)))
+    assert_allclose(model.log_likelihood(case.values | values), expected, atol=1e-5)
+    assert_agrees(model, points=2)
+
+
+@pytest.mark.thorough
+def test_a_swift_diffusion_has_a_gradient_on_both_sides_of_its_middle():
+    text = "y | dec(d) ~ wiener(v, bs=1, ndt=0.2, bias=0.4); v ~ normal(20, 0.5)" + PARTNER
+    table = pd.DataFrame({"y": [0.21, 0.23, 0.3, 0.39, 0.6], "d": [1, 0, 1, 1, 1]})
+    assert_agrees(stangen.Model(text, table.assign(c=[1, 0, -1, 2, -3])))
+
+
+@pytest.mark.cmdstan
+@pytest.mark.validate
+def test_cmdstan_agrees():
+    """One build holds a race that may never end, missed rows, a diffusion, truncation and weights."""
+    text, table = weighted(DECIDED["unending_race"])
+    text = text.replace("copula(y, c)", "copula(y, c, z)")
+    text += "; z | dec(e) + weights(w) + trunc(ub=3) ~ wiener(m, bs=1.4, ndt=0.2, bias=0.4)"
+    table = table.assign(z=np.linspace(0.3, 2, len(table)), e=table.index % 2)
+    assert_engines_agree(stangen.Model(text, table, parameterization="noncentered").compiled)
 
 
 # Simulation
