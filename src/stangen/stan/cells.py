@@ -53,6 +53,8 @@ class CellFinder:
         self, subset: RowSubset, exprs: Iterable[ex.Expr], stem: str
     ) -> tuple[RowSubset, str] | None:
         """One row for each cell of a subset, and the array that gives each of its rows' cells."""
+        if not self.inputs.plan.is_optimized:
+            return None
         kept = self.inputs.kept
         at = np.flatnonzero(np.isin(kept, kept if subset.rows is None else subset.rows))
         if at.size < _FEWEST_ROWS or (partition := self.partition(exprs, at)) is None:
