@@ -38,6 +38,7 @@ def chosen(model):
         ("michaelis_menten", [], True, 0.95),
         ("phylogeny_without_noise", ["noiseless"], True, 0.95),
         ("mostly_one_row_a_group", ["noiseless"], True, 0.95),
+        ("separation", [], True, 0.9),
         ("eight_schools", ["adaptive"], True, None),
         ("two_groups", ["joint"], True, None),
         ("ceiling", ["adaptive"], True, None),

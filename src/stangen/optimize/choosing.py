@@ -61,23 +61,31 @@ class _Trial:
         self._pilot, self._derive, self._drawn = pilot, derive, sketch(pilot, found)
 
     def best(self, first: Choice) -> Choice:
-        best = adapted = self._lightest(self._given_shapes(self._tried(first)))
-        is_sound, is_cheap = adapted.strain <= _SOUND, self._price(adapted.choice.forms) <= _CHEAP
-        if is_sound and is_cheap and any(f.kind == "noiseless" for f in first.forms.values()):
-            # Few rows leave the sd and the noise on a ridge with a corner, which no picture shows.
-            return replace(adapted.choice, target_accept=0.95)
-        if is_sound and not (is_cheap and tail_strain(self._pilot, self._drawn) > _STIFF_TAILS):
-            return adapted.choice
-        why = f"adapted, a draw would take about {adapted.strain:.1f} times the steps it should"
-        plain = self._plain(adapted, why)
-        if not is_sound:
-            best = self._partly_plain(adapted, why)
-            is_mended = best.strain <= _SOUND and best.cost < plain.cost
-            if _CLEARLY * plain.cost < adapted.cost and not is_mended:
-                return plain.choice
-        if _AFFORDABLE * best.cost < plain.cost:
-            return replace(best.choice, target_accept=0.95)
-        return best.choice if is_sound else replace(best.choice, target_accept=0.9)
+        adapted = self._lightest(self._given_shapes(self._tried(first)))
+        if adapted.strain <= _SOUND:
+            return replace(adapted.choice, target_accept=self._accept_for_tails(adapted))
+        times = f"about {adapted.strain:.1f}" if np.isfinite(adapted.strain) else "many"
+        why = f"adapted, a draw would take {times} times the steps it should"
+        plain, partly = self._plain(adapted, why), self._partly_plain(adapted, why)
+        is_mended = partly.strain <= _SOUND and partly.cost < plain.cost
+        if _CLEARLY * plain.cost < adapted.cost and not is_mended:
+            return plain.choice
+        is_affordable = _AFFORDABLE * partly.cost < plain.cost
+        return replace(partly.choice, target_accept=0.95 if is_affordable else 0.9)
+
+    def _accept_for_tails(self, sound: _Tried) -> float | None:
+        """Smaller steps against the odd divergence, where they cost little."""
+        forms = sound.choice.forms
+        if self._price(forms) > _CHEAP:
+            return None
+        if any(form.kind == "noiseless" for form in forms.values()):
+            return 0.95  # its sd and the noise are on a ridge with a corner, which no picture shows
+        if tail_strain(self._pilot, self._drawn) <= _STIFF_TAILS:
+            return None
+        if _AFFORDABLE * sound.cost < self._plain(sound, "").cost:
+            return 0.95
+        # With no bar, a gradient costs what a plain one does, and the short warm-up pays for this.
+        return None if forms else 0.9
 
     def _given_shapes(self, best: _Tried) -> _Tried:
         """A family's own parameter may move the coefficients after all, as `ndt` does."""
