@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import baseline, commands, report, row_costs, scaling, study
+from benchmarks import baseline, commands, forms, report, row_costs, scaling, study
 from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
@@ -16,7 +16,7 @@ from stangen.engines import engine_named
 from stangen.engines.job import usable_cores
 from stangen.errors import EngineError
 
-_EVERYTHING = [*CASES, "cold", "scaling", "row_costs", "tenfold", "study"]
+_EVERYTHING = [*CASES, "cold", "scaling", "row_costs", "tenfold", "study", "forms"]
 
 
 def _count(text: str) -> int:
@@ -86,7 +86,7 @@ def main() -> int:
         Store(folder), programs, given.seeds, given.jobs, given.redo, given.skip, given.smoke
     )
     cases = [case for key, case in CASES.items() if key in wanted]
-    part = 20 if given.smoke else 1
+    part, hard = (20, ["eight_schools"]) if given.smoke else (1, [])
     if given.baseline_python:
         pairs = {case.key: baseline.beside(given.baseline_python, case, session) for case in cases}
         print(report.baseline_section(pairs))
@@ -94,6 +94,8 @@ def main() -> int:
             print(f"\n{scaling.section(baseline=given.baseline_python, part=part)}")
         if "study" in given.only:
             print(f"\n{study.section(study.simulated(part), given.baseline_python)}")
+        if "forms" in given.only:
+            print(f"\n{forms.section(hard, given.seeds, given.baseline_python)}")
         return 0
     rows = measure(cases, session)
     sections = [report.heading(row for tools in rows.values() for row in tools.values())]
@@ -110,6 +112,8 @@ def main() -> int:
         sections.append(scaling.section(part=part))
     if "study" in wanted:
         sections.append(study.section(study.simulated(part)))
+    if "forms" in wanted:
+        sections.append(forms.section(hard, given.seeds))
     print("\n\n".join(sections))
     return 1 if session.failures else 0
 

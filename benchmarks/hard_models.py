@@ -228,3 +228,40 @@ def phylogeny_without_noise(rng: Generator) -> Columns:
 def smooth_sigma(rng: Generator) -> Columns:
     x = rng.uniform(0, 1, 30)
     return {"x": x, "y": rng.normal(np.sin(6 * x), 0.2 * np.exp(x))}
+
+
+# The constants of `optimize/choosing.py` were settled before the models below were written.
+
+
+@_hard(
+    """y ~ top*x/(half + x) + base; base ~ 1 + (1|g)
+    top, base ~ normal(0, 5);  log(half) ~ normal(0, 1.5)"""
+)
+def dose_response(rng: Generator) -> Columns:
+    g, x = _levels(10, 4), np.tile([0, 0.1, 0.3, 0.6], 10)
+    return {"g": g, "x": x, "y": rng.normal(3 * x / (1 + x) + rng.normal(1, 0.3, 10)[g], 0.2)}
+
+
+@_hard("y ~ c + a*exp(-k*x); a, c ~ normal(0, 3); log(k) ~ normal(0, 1)")
+def slow_decay(rng: Generator) -> Columns:
+    x = rng.uniform(0, 1, 25)
+    return {"x": x, "y": rng.normal(1 + 2 * np.exp(-0.8 * x), 0.08)}
+
+
+@_hard("y | cumulative ~ x + (1|g)")
+def sparse_ratings(rng: Generator) -> Columns:
+    g, x = _levels(10, 5), rng.normal(size=50)
+    felt = rng.normal(0, 2, 10)[g] + x + rng.logistic(size=50)
+    return {"g": g, "x": x, "y": np.digitize(felt, np.quantile(felt, [0.06, 0.12, 0.3])) + 1}
+
+
+@_hard("y | student ~ x + (1|g)")
+def heavy_tails(rng: Generator) -> Columns:
+    g, x = _levels(5, 6), rng.normal(size=30)
+    return {"g": g, "x": x, "y": rng.normal(0, 0.7, 5)[g] + 0.5 * x + rng.standard_t(2, 30)}
+
+
+@_hard("y | shifted_lognormal ~ x + (1|g)")
+def few_response_times(rng: Generator) -> Columns:
+    g, x = _levels(10, 6), rng.normal(size=60)
+    return {"g": g, "x": x, "y": 0.3 + rng.lognormal(rng.normal(-1, 0.3, 10)[g] + 0.1 * x, 0.3)}

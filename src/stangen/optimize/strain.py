@@ -3,8 +3,8 @@
 A sampler with a diagonal metric takes its coordinates to be independent. So draws from the pilot's
 picture are taken to those coordinates, each coordinate is shuffled, and the true density is
 computed. Its variance is then half the sum of the squared curvatures, and the fourth root of that
-sum is in proportion to the leapfrog steps that a draw needs (Beskos and others, 2013). It grows
-both with what the form leaves out of the picture, and with what the picture leaves out.
+sum is in proportion to the leapfrog steps that a draw needs. It grows both
+with what the form leaves out of the picture, and with what the picture leaves out.
 """
 
 from collections.abc import Callable, Iterator, Mapping
