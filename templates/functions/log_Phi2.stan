@@ -19,7 +19,11 @@ vector log_Phi2(vector h, vector k, vector rho) {
                                          nearest_within(end, peak, reach));
   vector[N] depth = A + B + least;
   vector[N] shallow = 1 - deep;
-  vector[N] lead = shallow .* (log_Phi(h) + log_Phi(k) + depth);
+  vector[N] log_h = log_Phi(h);
+  vector[N] log_k = log_Phi(k);
+  vector[N] lead = shallow .* (log_h + log_k + depth);
   vector[N] top = is_positive(lead) .* lead;
-  return log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+  vector[N] log_p = log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+  // It is at most either margin. Past bounds of 1e8, rounding would otherwise make a false peak.
+  return fmin(log_p, fmin(log_h, log_k));
 }

@@ -1,5 +1,7 @@
 """The Stan special functions, against SciPy and finite differences."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import stanli
@@ -200,6 +202,14 @@ def test_quick_integrals_follow_a_chain_into_the_tails_and_back():
     for scale in (1, 4, 50, 1, 5, 1000, 2):
         found, expected = (np.hstack(model.log_prob_grad(scale * z)) for model in models)
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_bivariate_cdf_has_no_peak_from_rounding():
+    log_cdf, found = stanli.Function("log_Phi2", stan_code=functions("log_Phi2()")), []
+    for h in -np.geomspace(1e8, 1e12, 60):
+        with contextlib.suppress(RuntimeError):  # Stan rejects the point
+            found.append(log_cdf(h=[h], k=[-3.0], rho=[-0.3])[0])
+    assert max(found) < -1e15
 
 
 def test_bivariate_cdf_stays_finite_at_wild_starting_values():
