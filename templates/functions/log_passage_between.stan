@@ -31,5 +31,6 @@ vector log_passage_between(vector since, vector through, vector start, vector to
       lost = log_sum_exp(lost, size_of + log_Phi(taken));
     }
   }
-  return gained + log1m_exp(lost - gained);
+  // So far out, the two may round to one number, which is then their difference's log too.
+  return gained + log1m_exp(lost - gained - is_positive(-1e17 - gained));
 }

@@ -71,7 +71,7 @@ def log_passage_between(
             shift = np.maximum(z0 + z1, 0)
             added, taken = (size + sp.log_ndtr(z - shift) for z in (z1, z0)[::sign])
             gained, lost = np.logaddexp(gained, added), np.logaddexp(lost, taken)
-    return log_diff_exp(gained, lost)
+    return np.where((gained == lost) & (gained < -1e17), gained, log_diff_exp(gained, lost))
 
 
 def log_passage_away(time: Array, late: Array, start: Array, towards: Array, speed: Array) -> Array:
