@@ -1,6 +1,6 @@
-"""Choice, response time and confidence: what a copula recovers, and what it gains.
+"""Choice, response time and confidence: what a copula recovers and gains, and who differs in it.
 
-The observer is simulated. Tables are printed, and figures go to output/confidence. --small is a
+The observers are simulated. Tables are printed, and figures go to output/confidence. --small is a
 quick trial run.
 """
 
@@ -47,12 +47,14 @@ TRUTH = {
     "rescor__choice__confidence": 0,
     "rescor__rt__confidence": -0.6,
 }
-design = stangen.design(stimulus=np.linspace(-2.25, 2.25, 10), trial=TRIALS)
+PAIRS = [name for name in TRUTH if "rescor" in name]
+stimuli = np.linspace(-2.25, 2.25, 10)
+design = stangen.design(stimulus=stimuli, trial=TRIALS)
 
 grid = {"rescor__rt__confidence": [-0.8, 0, 0.8], "rescor__choice__rt": [0] if SMALL else [0, 0.4]}
 recovery = stangen.recover(JOINT, design, values=TRUTH | grid, replications=1, **SAMPLER)
 print(recovery, end="\n\n")
-recovery.plot([name for name in TRUTH if "rescor" in name]).savefig(OUT / "recovery.png")
+recovery.plot(PAIRS).savefig(OUT / "recovery.png")
 
 table = stangen.Model(JOINT, design).simulate(TRUTH)
 fits = {
@@ -68,3 +70,18 @@ print((sds["joint"] / sds["separate"]).dropna().round(2).to_string(), end="\n\n"
 for name, fit in fits.items():
     plots.joint(fit, ["rt", "confidence"]).savefig(OUT / f"{name}.png")
 plots.check(fits["joint"]).savefig(OUT / "check.png")
+
+# Several subjects, each with a bias, a speed, a level of confidence and correlations of their own.
+SUBJECTS = f"""{JOINT}
+alpha, rt0, c0 ~ 1 + (1 | subject)
+rescor ~ 1 + (1 | subject)
+"""
+spreads = {f"sd_subject__{name}": 0.3 for name in ("alpha", "rt0", "c0", *PAIRS)}
+design = stangen.design(subject=4 if SMALL else 8, stimulus=stimuli, trial=TRIALS // 4)
+table = stangen.Model(SUBJECTS, design).simulate(TRUTH | spreads)
+fit = stangen.fit(SUBJECTS, table, **SAMPLER)
+plots.joint(fit, by="subject").savefig(OUT / "subjects_check.png")
+
+print("Each subject's correlations:")
+print(fit.coefficients("subject").filter(like="rescor", axis=0).round(2).to_string())
+plots.groups(fit, "subject", PAIRS, sort=False, truth=table).savefig(OUT / "subjects.png")

@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
     [
         pytest.param("matching_pennies", "largest_shift", 7, marks=pytest.mark.thorough),
         ("temporal_order", "jnd of the median subject", 4),
-        pytest.param("confidence", "joint over separate", 4, marks=pytest.mark.thorough),
+        pytest.param("confidence", "Each subject's correlations", 6, marks=pytest.mark.thorough),
         ("first_hour", "student, sigma ~ Days", 4),
     ],
 )
