@@ -331,7 +331,7 @@ def weighted(case):
     return text, case.table.assign(w=np.resize([3, 1, 2, 0.5, 1, 0], len(case.rows)))
 
 
-@pytest.mark.parametrize("name", cases(quick=("diffusion", "counts")))
+@pytest.mark.parametrize("name", cases(quick=["diffusion"]))
 @pytest.mark.parametrize("optimize", [True, False])
 def test_stan_has_the_evaluators_density_and_rows(name, optimize):
     model = stangen.Model(*weighted(CASES[name]), optimize=optimize)
@@ -341,12 +341,19 @@ def test_stan_has_the_evaluators_density_and_rows(name, optimize):
     assert_allclose(variables(built.stan, q)["log_lik"].ravel(), rows[_kept(built)], atol=1e-5)
 
 
-@pytest.mark.parametrize("name", cases(["diffusion_cut", "offers", "counts"], quick=["counts"]))
+@pytest.mark.parametrize("name", cases(["diffusion_cut", "offers", "counts"], quick=()))
 def test_what_no_time_enters_is_computed_once_for_rows_that_are_alike(name):
     text, table = weighted(CASES[name])
     many = pd.concat([table] * 55, ignore_index=True)
+    many["c"] += np.linspace(0, 0.1, len(many))
     built = assert_agrees(stangen.Model(text, many), points=2)
     assert re.search(r"tails_at_lb_by_lb|log_decision1_y_by_decision", built.program.code)
+
+
+@pytest.mark.thorough
+def test_rows_that_repeat_count_as_often():
+    case = CASES["contaminant"]
+    assert_agrees(stangen.Model(case.margin + PARTNER, pd.concat([case.table] * 8)), points=2)
 
 
 def _kept(built):
@@ -500,7 +507,7 @@ def test_a_row_with_latent_uniforms_takes_no_weight_but_0_or_1():
     assert 'reject("A row with more than two' in stangen.Model(THREE).stan_code
 
 
-@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("optimize", [pytest.param(True, marks=pytest.mark.thorough), False])
 def test_other_rows_keep_their_weights_beside_latent_uniforms(optimize):
     table = COUNTS.assign(w=[1, 3, 1, 0])
     copies = table.loc[table.index.repeat(table.w)].assign(w=1)
