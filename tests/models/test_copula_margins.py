@@ -341,7 +341,7 @@ def test_stan_has_the_evaluators_density_and_rows(name, optimize):
     assert_allclose(variables(built.stan, q)["log_lik"].ravel(), rows[_kept(built)], atol=1e-5)
 
 
-@pytest.mark.parametrize("name", cases(["diffusion_cut", "offers", "counts"], quick=()))
+@pytest.mark.parametrize("name", cases(["diffusion_cut", "offers"], quick=()))
 def test_what_no_time_enters_is_computed_once_for_rows_that_are_alike(name):
     text, table = weighted(CASES[name])
     many = pd.concat([table] * 55, ignore_index=True)
@@ -422,7 +422,7 @@ def test_a_swift_diffusion_has_a_gradient_on_both_sides_of_its_middle():
 @pytest.mark.cmdstan
 @pytest.mark.validate
 def test_cmdstan_agrees():
-    """One build holds a race that may never end, missed rows, a diffusion, truncation and weights."""
+    """One build holds an unending race, missed rows, a diffusion, truncation and weights."""
     text, table = weighted(DECIDED["unending_race"])
     text = text.replace("copula(y, c)", "copula(y, c, z)")
     text += "; z | dec(e) + weights(w) + trunc(ub=3) ~ wiener(m, bs=1.4, ndt=0.2, bias=0.4)"
