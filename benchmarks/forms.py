@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from statistics import median
 
@@ -32,13 +32,17 @@ def fitter(python: str) -> Iterator[Fitter]:
             assert process.stdin
             assert process.stdout
             effort = Effort(4, 1000, None, seed)
-            options = {"parameterization": form, "tables": dict(model.matrices)}
+            options: dict[str, object] = {"parameterization": form}
+            if model.matrices:
+                options["tables"] = dict(model.matrices)
             # The engine would remember a program that it has seen, and skip its translation.
             text = f"{model.text}\n# {form} {data_seed} {seed}"
             request = (text, model.table(data_seed), options, asdict(effort), None)
             pickle.dump(request, process.stdin)
             process.stdin.flush()
-            return Result.of(Sampled(**pickle.load(process.stdout)), effort)
+            if isinstance(reply := pickle.load(process.stdout), str):
+                raise RuntimeError(reply)
+            return Result.of(Sampled(**reply), effort)
 
         yield fit
 
@@ -48,10 +52,11 @@ def _medians(results: Sequence[Result]) -> tuple[float, float]:
 
 
 def _line(name: str, runs: Mapping[str, Sequence[Result]]) -> str:
-    found = {tool: _medians(results) for tool, results in runs.items()}
+    found = {tool: _medians(results) for tool, results in runs.items() if results}
     best = max(found[form][0] for form in _PLAIN)
-    cells = [f"{rate:,.0f} ({divergences:g})" for rate, divergences in found.values()]
-    cells += [f"{found[tool][0] / best:.2f}" for tool in found if tool not in _PLAIN]
+    cells = ["{:,.0f} ({:g})".format(*found[tool]) if tool in found else "refused" for tool in runs]
+    ratios = {tool: f"{rate / best:.2f}" for tool, (rate, _) in found.items()}
+    cells += [ratios.get(tool, "") for tool in runs if tool not in _PLAIN]
     return f"| {name.replace('_', ' ')} | {' | '.join(cells)} |"
 
 
@@ -73,7 +78,8 @@ def section(
             runs: dict[str, list[Result]] = {tool: [] for tool in tools}
             for seed in range(1, seeds + 1):
                 for tool, (fit, form) in tools.items():
-                    runs[tool].append(fit(PANEL[name], data_seed, form, seed))
+                    with suppress(RuntimeError) if tool == "baseline" else nullcontext():
+                        runs[tool].append(fit(PANEL[name], data_seed, form, seed))
             lines.append(_line(name, runs))
             say(lines[-1])
     return "\n".join(["### Hard models: ESS a second (divergences in 4,000 draws)", "", *lines])

@@ -51,7 +51,11 @@ def timed_fit(
 
 def _serve() -> None:
     while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        pickle.dump(timed_fit(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        try:
+            reply: dict[str, Any] | str = timed_fit(*pickle.load(sys.stdin.buffer))
+        except (stangen.StangenError, TypeError) as error:  # an older release lacks a feature
+            reply = str(error)
+        pickle.dump(reply, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 
