@@ -121,7 +121,7 @@ def _owner(fit):
 # The program
 
 
-def started_at_truth(row, form, text=None, table=None, optimize=True):
+def started_at_truth(row, form, text=None, table=None, optimize=True, truth=None):
     """The model, with its pilot at the true values in place of a search for modes."""
     model = model_of(
         text or row.text,
@@ -129,7 +129,7 @@ def started_at_truth(row, form, text=None, table=None, optimize=True):
         parameterization=form,
         optimize=optimize,
     )
-    planner, values = model.compiled.planner, values_of(model, row.truth)
+    planner, values = model.compiled.planner, values_of(model, truth or row.truth)
     effects, free = model.compiled.layout.effects, planner.pilot.coordinates.free
     point = Point(
         np.array([c.interval.unconstrain(values[c.parameter.name][0]) for c in free]),

@@ -145,7 +145,10 @@ def usual_values(model):
 
 @functools.cache
 def _simulated(row, subjects):
-    table = design(subjects)
+    return simulated_on(row, design(subjects))
+
+
+def simulated_on(row, table):
     if "per(subject:pair)" in row.text:
         pairs = table.assign(pair=(table.trial + 1) // 2)
         table = pairs.iloc[table.index // 2 * 2].reset_index(drop=True).assign(trial=table.trial)

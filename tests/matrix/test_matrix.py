@@ -8,7 +8,7 @@ import zlib
 
 import matplotlib
 import pytest
-from matrix import check_laws, comparison_laws, figure_laws, laws, models
+from matrix import cell_laws, check_laws, comparison_laws, figure_laws, laws, models
 from matrix import question_laws as asked
 from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
@@ -24,10 +24,11 @@ from stangen.library.terms.uncertain import Uncertain
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
-LAW_BOOKS = [laws, asked, check_laws, comparison_laws, figure_laws]
+LAW_BOOKS = [laws, cell_laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = "race *_race *_custom *_kinds"
+QUICK_WITH_CELLS = "censored_count exposure rescor strata_and_members"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
 ANGLES = "von_mises probes"
@@ -174,6 +175,8 @@ def marks(name, law):
     """`make test` runs a fixed quarter of the cells, and `make thorough` the rest."""
     if law in SLOW_LAWS:
         return [pytest.mark.validate]
+    if law in cell_laws.LAWS:
+        return [] if is_among(name, QUICK_WITH_CELLS) else [pytest.mark.thorough]
     is_quick = (
         not is_among(name, SLOW_ROWS) and zlib.crc32(f"{name}-{law.__name__}".encode()) % 4 == 0
     )
