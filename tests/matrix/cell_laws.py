@@ -18,7 +18,7 @@ CHANGED = [*GRIDS, "item", "grade", "cond", "side", "flag", "n", "w", "top"]
 
 
 def coarsened(values, count):
-    """Down to the nearest of a few of its own values. The ends stay, as they may be point masses."""
+    """Down to one of a few of its own values. The ends stay, as they may be point masses."""
     grid = np.nanquantile(values, np.arange(count) / count, method="lower")
     lowered = grid[np.searchsorted(grid, values, side="right") - 1]
     return values.where(values.isna() | (values == values.max()), lowered)

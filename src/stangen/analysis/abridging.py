@@ -19,8 +19,8 @@ from stangen.analysis.simulating import generator
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
-from stangen.numeric.alike import profiles
 from stangen.numeric.expectations import NeedsSimulationError
+from stangen.numeric.rows import alike_rows
 from stangen.numeric.states import TableScope
 
 _MOST_ROWS = 100_000
@@ -129,9 +129,9 @@ def _merged(averaging: Averaging) -> tuple[list[Array], Array]:
         return list(averaging.cells), weights
     columns = [ex.Column(name) for name in quantity.recorded(spec) if name not in moving]
     totals = [part for part in spec.walk(quantity.roots) if isinstance(part, ex.Total)]
-    cells = []
+    cells, recorded = [], rows.recorded([*columns, *totals])
     for at in averaging.cells:
-        place, first = profiles(rows, [*columns, *totals], at)
+        place, first = alike_rows((values[at] for values in recorded), at.size)
         cells.append(at[first])
         weights[at[first]] = np.bincount(place, averaging.weights[at])
     return cells, weights

@@ -1,19 +1,19 @@
 """Rows in cells, within which some expressions cannot differ, whatever the parameters are."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.outcomes import Outcome
-from stangen.numeric.rows import distinct_rows
+from stangen.ir.spec import Spec
+from stangen.numeric.rows import alike_rows
 from stangen.numeric.scope import Scope, take_rows
 
-_WORTHWHILE = 0.7
+WORTHWHILE = 0.7
 """The most cells for each row."""
 
 
@@ -25,28 +25,35 @@ class Cells:
     """Each row's cell."""
 
 
-def cells_of(table: Scope, exprs: Iterable[ex.Expr], at: Array) -> Cells | None:
-    """Of some rows of a whole table. None if that would save little."""
-    spec, keys, groups = table.spec, list[Array](), dict[Group, Array]()
-    for part in spec.walk(exprs, history=False):
-        if isinstance(part, ex.Read | ex.Belief | Latent) and spec.needs_parameter(part):
-            return None
-        if isinstance(part, ex.Column | ex.Total | ex.Once | ex.Position | ex.Read):
-            values = take_rows(table.value(part), at)
-            keys += list(values.reshape(-1, at.size)) if values.shape[-1] > 1 else []
-        elif isinstance(part, ex.Linear):
-            # Rows can be given levels that their columns do not tell apart.
-            members = (member for group, _ in spec.varying(part.name) for member in group.members)
-            groups |= {member: table.rows.groups[member][at] for member in members}
-    places = []
-    for key in [*keys, *groups.values()]:
-        # An empty cell is one more value, since a branch that is not taken may be empty.
-        distinct, place = np.unique(key, return_inverse=True)
-        if distinct.size > _WORTHWHILE * at.size:
-            return None
-        places.append(place)
-    place, first = distinct_rows(places, at.size)
-    return Cells(at[first], place) if 0 < first.size <= _WORTHWHILE * at.size else None
+def row_data(spec: Spec, exprs: Iterable[ex.Expr]) -> tuple[ex.Expr, ...] | None:
+    """The data that they read on their own row. None if they read something estimated for it."""
+    parts = tuple(spec.walk(exprs, history=False))
+    if any(isinstance(p, ex.Read | ex.Belief | Latent) and spec.needs_parameter(p) for p in parts):
+        return None
+    return tuple(
+        p for p in parts if isinstance(p, ex.Column | ex.Total | ex.Once | ex.Position | ex.Read)
+    )
+
+
+def cells_of(
+    table: Scope, exprs: Collection[ex.Expr], at: Array, most: float = WORTHWHILE
+) -> Cells | None:
+    """Of some rows of a whole table. None if there would be more than `most` for each row."""
+    spec = table.spec
+    if not at.size or (data := row_data(spec, exprs)) is None:
+        return None
+    values = (take_rows(table.value(part), at) for part in data)
+    keys = [key for each in values if each.shape[-1] > 1 for key in each.reshape(-1, at.size)]
+    # Rows can be given levels that their columns do not tell apart.
+    predictors = (p for p in spec.walk(exprs, history=False) if isinstance(p, ex.Linear))
+    groups = (group for predictor in predictors for group, _ in spec.varying(predictor.name))
+    members = dict.fromkeys(member for group in groups for member in group.members)
+    keys += [table.rows.groups[member][at] for member in members]
+    # One column often settles it, for far less than all of them together.
+    if any(np.unique(key).size > most * at.size for key in keys):
+        return None
+    place, first = alike_rows(keys, at.size)
+    return Cells(at[first], place) if first.size <= most * at.size else None
 
 
 def argument_cells(table: Scope, outcome: Outcome, at: Array) -> Cells | None:

@@ -9,7 +9,6 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
-from stangen.numeric.alike import recorded_values
 from stangen.numeric.histories import from_sequences
 from stangen.numeric.rows import Rows, distinct_rows
 from stangen.numeric.scope import Scope
@@ -70,7 +69,7 @@ def units(spec: Spec, rows: Rows, outcome: Outcome) -> Array:
     if not rows.columns.keys() >= {*outcome.per.columns}:
         return np.arange(rows.size)
     level = rows.combinations(outcome.per.columns)[0]
-    predictors = recorded_values(rows, spec.walk(outcome.inputs))
+    predictors = rows.recorded(spec.walk(outcome.inputs))
     changing = [values for values in predictors if differing_rows(values, level).size]
     return distinct_rows([np.where(level < 0, np.nan, level), *changing], rows.size)[0]
 

@@ -1,13 +1,13 @@
 """A table, ready to evaluate a model on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.expressions import Expr
+from stangen.ir.expressions import Column, Expr
 from stangen.ir.groups import Group
 from stangen.ir.table import Level
 
@@ -108,6 +108,11 @@ class Rows:
             settled={},
         )
 
+    def recorded(self, parts: Iterable[Expr]) -> list[Array]:
+        """Of those parts that it holds: columns, and an outcome's totals. Each is (rows,)."""
+        held = {Column(name): values for name, values in self.columns.items()} | self.totals
+        return [held[part][0] for part in parts if part in held]
+
     def code(self, level: Level) -> float:
         """A number is itself. Equal text gets equal codes, which no plausible number equals."""
         if isinstance(level, str):
@@ -139,17 +144,23 @@ class Rows:
         return index, list(zip(*parts, strict=True)) if columns else [()]
 
 
+def alike_rows(columns: Iterable[Array], size: int) -> tuple[Array, Array]:
+    """Numbers the distinct rows, and gives the first of each.
+
+    NaN is one more value, since an offer, or a branch that is not taken, may be empty.
+    """
+    key, first = np.zeros(size, dtype=np.int64), np.zeros(min(size, 1), dtype=np.int64)
+    for values in columns:
+        levels, place = np.unique(values, return_inverse=True)
+        _, first, key = np.unique(key * len(levels) + place, return_index=True, return_inverse=True)
+    return key, first
+
+
 def distinct_rows(columns: Sequence[Array], size: int) -> tuple[Array, Array]:
-    """Numbers the distinct rows (-1 for one that holds NaN), and gives the first of each."""
+    """As `alike_rows`, but a row that holds NaN gets -1."""
     complete = np.ones(size, dtype=bool)
     for values in columns:
         complete &= ~np.isnan(values)
-    kept = np.flatnonzero(complete)
-    key = np.zeros(kept.size, dtype=np.int64)
-    first = np.zeros(min(kept.size, 1), dtype=np.int64)
-    for values in columns:
-        levels, place = np.unique(values[kept], return_inverse=True)
-        _, first, key = np.unique(key * len(levels) + place, return_index=True, return_inverse=True)
-    index = np.full(size, -1)
-    index[kept] = key
+    kept, index = np.flatnonzero(complete), np.full(size, -1)
+    index[kept], first = alike_rows((values[kept] for values in columns), kept.size)
     return index, kept[first]

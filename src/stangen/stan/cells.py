@@ -1,4 +1,4 @@
-"""Finds the rows on which an expression must have one value, so that it is computed once."""
+"""Declares cells in a program, so that an expression is computed once for each of them."""
 
 from collections.abc import Iterable
 
@@ -7,8 +7,7 @@ import numpy as np
 from stangen.errors import listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.latents import Latent
-from stangen.numeric.rows import distinct_rows
+from stangen.numeric.cells import cells_of, row_data
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import Cells
 
@@ -27,12 +26,11 @@ class CellFinder:
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self._codes: dict[ex.Expr, list[Array]] = {}
         self._numbers: dict[bytes, int] = {}
         self._partitions: dict[frozenset[ex.Expr], _Partition | None] = {}
 
     def has_cells(self, expr: ex.Expr) -> bool:
-        return self._of_all_rows(self._sources([expr])) is not None
+        return self._of_all_rows(expr) is not None
 
     def may_share(self, expr: ex.Expr) -> bool:
         """Whether it is one number, or has cells."""
@@ -41,10 +39,10 @@ class CellFinder:
     def cells(self, expr: ex.Expr) -> Cells | None:
         """Declares them. None if they would save little."""
         sources = self._sources([expr])
-        if sources is None or (partition := self._of_all_rows(sources)) is None:
+        if sources is None or (partition := self._of_all_rows(expr)) is None:
             return None
         names = (source.name for source in sources if isinstance(source, ex.Column | ex.Read))
-        meaning = f"distinct values of {listing(dict.fromkeys(names), most=6)}"
+        meaning = f"cells: distinct values of {listing(dict.fromkeys(names), most=6)}"
         number = self._numbers.setdefault(partition[0].tobytes(), len(self._numbers) + 1)
         stem = f"cell{number if number > 1 else ''}"
         return self._declare(self.inputs.everything, stem, meaning, partition)
@@ -69,55 +67,32 @@ class CellFinder:
         self, exprs: Iterable[ex.Expr], at: Array, most: float = _WORTHWHILE
     ) -> _Partition | None:
         """Of some of the program's rows, counted among themselves."""
-        sources = self._sources(exprs)
-        return None if sources is None else self._partition(sources, at, most)
+        if not self.inputs.plan.is_optimized:
+            return None
+        cells = cells_of(self.inputs.scope, [*exprs], self.inputs.kept[at], most)
+        if cells is None:
+            return None
+        # Numbered as they appear, so that the same cells are recognized whatever makes them.
+        first = np.unique(cells.place, return_index=True)[1]
+        order = np.argsort(first)
+        return np.argsort(order)[cells.place], first[order]
 
     def _declare(self, subset: RowSubset, stem: str, meaning: str, partition: _Partition) -> Cells:
         inputs, (cell, first) = self.inputs, partition
         key = (subset.index, cell.tobytes())
         size = inputs.size(("cells", key), f"N_{stem}", meaning, lambda: first.size)
         kind = f"array[{subset.size}] int<lower=1, upper={size}>"
-        index = inputs.declare(("cell", key), stem, kind, "each row's", lambda: cell + 1)
-        kind, meaning = f"array[{size}] int<lower=1, upper=N>", "a row that has each"
+        index = inputs.declare(("cell", key), stem, kind, "each row's cell", lambda: cell + 1)
+        kind, meaning = f"array[{size}] int<lower=1, upper=N>", "one row of each cell"
         rows = inputs.declare(("first", key), f"{stem}_row", kind, meaning, lambda: first + 1)
         return Cells(size, index, rows)
 
     def _sources(self, exprs: Iterable[ex.Expr]) -> _Sources | None:
-        """The data that they read. None if they read something estimated for each row."""
-        spec, found = self.inputs.spec, []
-        if not self.inputs.plan.is_optimized:
-            return None
-        for part in spec.walk(exprs, history=False):
-            if isinstance(part, ex.Read | ex.Belief | Latent) and spec.needs_parameter(part):
-                return None
-            if isinstance(part, ex.Column | ex.Total | ex.Position | ex.Read):
-                found.append(part)
-        return tuple(found)
+        return row_data(self.inputs.spec, exprs) if self.inputs.plan.is_optimized else None
 
-    def _of_all_rows(self, sources: _Sources | None) -> _Partition | None:
-        if not sources:
+    def _of_all_rows(self, expr: ex.Expr) -> _Partition | None:
+        if not (sources := self._sources([expr])):
             return None
         if (key := frozenset(sources)) not in self._partitions:
-            self._partitions[key] = self._partition(sources, np.arange(self.inputs.kept.size))
+            self._partitions[key] = self.partition([expr], np.arange(self.inputs.kept.size))
         return self._partitions[key]
-
-    def _partition(
-        self, sources: _Sources, at: Array, most: float = _WORTHWHILE
-    ) -> _Partition | None:
-        codes = [column[at] for source in sources for column in self._coded(source)]
-        cell, first = distinct_rows(codes, at.size)
-        if first.size > most * at.size:
-            return None
-        # Numbered as they appear, so that the same cells are recognized whatever makes them.
-        order = np.argsort(first)
-        return np.argsort(order)[cell], first[order]
-
-    def _coded(self, source: ex.Expr) -> list[Array]:
-        """A missing value is one more, since a branch that is not taken may lack its cells."""
-        if source not in self._codes:
-            scope = self.inputs.scope
-            values = scope.value(source)
-            values = np.broadcast_to(values, (*values.shape[:-1], scope.size))
-            columns = values.reshape(-1, scope.size)[:, self.inputs.kept]
-            self._codes[source] = [np.unique(x, return_inverse=True)[1] for x in columns]
-        return self._codes[source]

@@ -223,8 +223,9 @@ class Inputs:
         places = np.ones(self.scope.size, dtype=int)
         rows, own = subset.members or (subset.rows, np.arange(subset.rows.size))
         places[rows] = own + 2
-        hint, meaning = f"{subset.index}_place", f"1 + each row's place in {subset.index}, if any"
-        index = self.given(hint, "array[N] int<lower=1>", meaning, places[self.kept])
+        key, hint = ("place", subset.index), f"{str(subset.index).removesuffix('_rows')}_place"
+        meaning = f"1 + each row's place in {subset.index}, if any"
+        index = self.declare(key, hint, "array[N] int<lower=1>", meaning, lambda: places[self.kept])
         left = f"{name}[{before}]" if before else name
         return Assign(left, f"append_row(0, {value})[{index}]", "+=")
 

@@ -18,7 +18,7 @@ from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.cells import CellFinder
 from stangen.stan.inputs import Inputs, RowSubset
-from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of
+from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of, unit_of
 from stangen.stan.tree import Assign, Declare, For, Statement
 
 _COMBINERS = {"sum": "+", "mean": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
@@ -83,6 +83,13 @@ class Lowering:
         """What to compute a value over that neither is one number nor belongs to one group."""
         cells = self.finder.cells(source) if self._data and isinstance(source, ex.Expr) else None
         return cells or ROWS
+
+    def level_for(self, source: Hashable, value: ex.Expr) -> Extent:
+        """What `assign` computes a lowered value over."""
+        if isinstance(source, ex.Expr) and self.is_stepped(source):
+            return ROWS
+        level = level_of(value)
+        return self.extent(source) if level == ROWS and _is_costly(value) else level
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
         if leaf := self._leaf(expr):
@@ -199,9 +206,7 @@ class Lowering:
         if source in self.declared:
             return self.declared[source]
         lines, at = self._target(source)
-        level = ROWS if at else level_of(value)
-        if level == ROWS and _is_costly(value):
-            level = self.extent(source)
+        level = self.level_for(source, value)
         remark = "" if remark == hint else remark
         calls = [FUNCTIONS[part.name] for part in ex.parts(value) if isinstance(part, ex.Call)]
         needs_loop = level != REAL and not all(function.vectorized for function in calls)
@@ -288,7 +293,7 @@ class Lowering:
         inputs, key, data = self.inputs, ("places", places, level), self._data or self
         if key not in data.declared:
             own = "n" if isinstance(level, str) else f"{self.index(level)}[n]"
-            hint = f"{places}_by_{level.name if isinstance(level, Group) else 'row'}"
+            hint = f"{places}_by_{unit_of(level)}"
             place = f"({places}[n] - 1) * {self.size(level)} + {own}"
             name = inputs.derive(key, hint, "array[N] int", None, "where each row finds its entry")
             data.lines.append(For("n", "1:N", [Assign(f"{name}[n]", place)]))

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from stangen.ir import expressions as ex
+from stangen.numeric.cells import WORTHWHILE
 from stangen.stan.inputs import RowSubset
 from stangen.stan.margins import Margin
-
-_WORTHWHILE = 0.7
-"""The share of rows that may remain."""
 
 
 def merged_rows(
@@ -25,9 +23,7 @@ def merged_rows(
     meets = inputs.scope.by_row(condition) == 1 if condition else True
     chosen = np.flatnonzero(np.asarray(inputs.counted(outcome) & meets)[inputs.kept])
     shared = [*outcome.margin_inputs, *values]
-    if not (
-        chosen.size and (alike := margin.lowering.finder.partition(shared, chosen, _WORTHWHILE))
-    ):
+    if not (alike := margin.lowering.finder.partition(shared, chosen, WORTHWHILE)):
         return None
     (cell, first), rows, name = alike, inputs.kept[chosen], f"{name}_distinct"
     size, index = inputs.subset_names(outcome, name)

@@ -12,7 +12,7 @@ from stangen.numeric.indicators import has_many_levels
 from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
-from stangen.stan.printing import ROWS, Cells, Extent, Stored, level_of
+from stangen.stan.printing import ROWS, Cells, Extent, Stored, unit_of
 from stangen.stan.processes import ProcessWriter
 
 
@@ -47,10 +47,8 @@ def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
         return f"{stem}_{predictor.prefix}".removesuffix("_")
     if () not in predictor.terms:
         return predictor.intercept_name
-    if isinstance(level := level_of(value), Group):
-        return f"{predictor.intercept_name}_by_{level.name}"
-    has_cells = lowering.finder.has_cells(ex.Linear(predictor.name))
-    return f"{predictor.intercept_name}_by_{'cell' if has_cells else 'row'}"
+    level = lowering.level_for(ex.Linear(predictor.name), value)
+    return f"{predictor.intercept_name}_by_{unit_of(level)}"
 
 
 def _on(level: Extent, data: str) -> str:
@@ -74,7 +72,7 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
         weights = population.name(part.weights)
         level = lowering.extent(part.factor.expr)
         value = f"{_on(level, basis)} * {weights}"
-        return lowering.declare(part, f"{weights}_by_row", level, (), value=value)
+        return lowering.declare(part, f"{weights}_by_{unit_of(level)}", level, (), value=value)
 
     return ex.rewritten(expr, stored)
 

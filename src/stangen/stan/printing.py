@@ -53,6 +53,13 @@ def level_of(expr: ex.Expr) -> Extent:
     return ROWS if len(levels) > 1 else next(iter(levels), REAL)
 
 
+def unit_of(level: Extent) -> str:
+    """For names, as in mu_by_row."""
+    if isinstance(level, Group):
+        return level.name
+    return "cell" if isinstance(level, Cells) else "row"
+
+
 def number(value: float) -> str:
     """Small whole numbers are plain; larger ones are real, so that products cannot overflow."""
     if value in (float("inf"), float("-inf")):
