@@ -6,7 +6,8 @@ from stangen.binding.dependence import in_order
 from stangen.binding.exact_rules import follows_exactly
 from stangen.binding.feedback import shown_before
 from stangen.binding.learning import Bound
-from stangen.errors import StangenError
+from stangen.errors import Span, StangenError
+from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 
 
@@ -25,12 +26,21 @@ def refuse_recorded_outcomes(bound: Bound) -> None:
         selected = bound.counted[outcome.name]
         for name, source in itertools.product(names, outcome.columns):
             if follows_exactly(bound, name, outcome, source, cues, selected):
-                raise StangenError(
-                    f"This correlation depends on '{name}', which in the table follows from "
-                    f"'{source}', one of the copula's own outcomes. No joint distribution has such "
-                    "correlations.",
-                    spec.predictors[written(users[name])].span,
-                    "Use what is settled before the row's outcomes, such as the stimulus or "
-                    f"lag({name}). If '{name}' is such a cause of '{source}', put it in that "
-                    "outcome's formula too.",
-                )
+                raise _recorded(name, source, outcome, spec.predictors[written(users[name])].span)
+
+
+def _recorded(name: str, source: str, outcome: Outcome, span: Span) -> StangenError:
+    cause = f"This correlation depends on '{name}', which in the table follows from '{source}'"
+    as_cause = f"If '{name}' is a cause of '{source}', put it in that outcome's formula too."
+    if source == outcome.decision:
+        return StangenError(
+            f"{cause}. The model must say how, since it draws that decision before the scores.",
+            span,
+            f"Define it in the model, as in\n  correct = {source} == (stimulus > 0)\n{as_cause}",
+        )
+    return StangenError(
+        f"{cause}, one of the copula's own outcomes. No joint distribution has such correlations.",
+        span,
+        "Use what is settled before the row's outcomes, such as the stimulus or "
+        f"lag({name}). {as_cause}",
+    )

@@ -120,6 +120,8 @@ class Outcome:
     """It is ordinal or nominal, and the text does not say how many levels it has."""
     correlations: tuple[Expr, ...] = ()
     """If it is in a copula whose correlations have formulas: the predictors of all its pairs."""
+    sets_correlations: bool = False
+    """They depend on its decision. So it is the first margin to be drawn, and needs none yet."""
 
     @property
     def family(self) -> Family:
@@ -151,7 +153,7 @@ class Outcome:
     @property
     def inputs(self) -> tuple[Expr, ...]:
         """What its distribution depends on, given the row's other outcomes."""
-        return (*self.margin_inputs, *self.correlations)
+        return (*self.margin_inputs, *(() if self.sets_correlations else self.correlations))
 
     @property
     def margin_inputs(self) -> tuple[Expr, ...]:
@@ -204,7 +206,8 @@ class Outcome:
         if self.can_be_missed:
             is_exact = call("==", added["cens"], Number(0.0))
             added["dec"] = call("ifelse", is_exact, added["dec"], Number(0.0))
-        return (self.response, *map(Column, self.cbind), *added.values(), *self.inputs)
+        own = (self.response, *map(Column, self.cbind), *added.values())
+        return (*own, *self.margin_inputs, *self.correlations)
 
     @property
     def can_be_missed(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.names import Names
+from stangen.frontend.resolve.pair_causes import deciding_margin
 from stangen.frontend.resolve.targets import Target
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
@@ -90,13 +91,16 @@ def with_pairs(spec: Spec, names: Names) -> Spec:
     """Its margins need the pairs' predictors, and its priors name the pairs as results do."""
     if not names.pairs:
         return spec
-    _refuse_own_outcomes(spec, names.pairs)
+    deciding = deciding_margin(spec, names.pairs)
     pairs, margins = tuple(map(ex.Linear, names.pairs)), [*map(spec.outcome, spec.copula)]
     residual = {margin.needs for margin in margins}
     return replace(
         spec,
         outcomes=tuple(
-            replace(o, correlations=pairs) if o.name in spec.copula else o for o in spec.outcomes
+            replace(o, correlations=pairs, sets_correlations=o.name == deciding)
+            if o.name in spec.copula
+            else o
+            for o in spec.outcomes
         ),
         states={
             name: replace(s, scored_by=(*s.scored_by, *pairs)) if s.scored_by in residual else s
@@ -116,29 +120,6 @@ def _for_pairs(written: WrittenPrior, margins: tuple[str, ...]) -> WrittenPrior:
             f"  b_{EVERY_PAIR}* ~ normal(0, 0.3)        # any other coefficients",
         )
     return replace(written, target=prior_target(written.target, margins))
-
-
-def _refuse_own_outcomes(spec: Spec, pairs: list[str]) -> None:
-    """A row's outcomes are drawn from its correlations, so those cannot wait for any of them."""
-    drawn: dict[str, str] = {}
-    for _ in spec.outcomes:
-        for outcome in spec.outcomes:
-            causes = [drawn[c] for c in spec.columns(outcome.inputs, history=False) if c in drawn]
-            for margin in [outcome.name] if outcome.name in spec.copula else causes[:1]:
-                drawn |= dict.fromkeys([*outcome.columns, *spec.marks(outcome)], margin)
-    for name in pairs:
-        for part in spec.walk([ex.Linear(name)], history=False):
-            if isinstance(part, ex.Column) and part.name in drawn:
-                margin = drawn[part.name]
-                what = "is" if margin == part.name else f"follows from '{margin}',"
-                raise StangenError(
-                    f"This correlation depends on '{part.name}' on the same row, which {what} one "
-                    "of the copula's own outcomes. No joint distribution has such correlations.",
-                    spec.predictors[name].span,
-                    f"Use what is settled before the row's outcomes, such as the stimulus or "
-                    f"lag({part.name}). To let one outcome respond to another, put it in that "
-                    "outcome's formula.",
-                )
 
 
 def defined_pairs(names: Names) -> Iterator[StangenError]:
