@@ -1,5 +1,5 @@
 // The median time in each of J cells. A cell with no times gets the shortest of the others.
-vector median_by_cell(vector time, array[] int cell, int J) {
+vector median_by_cell(vector time, vector weight, array[] int cell, int J) {
   vector[J] limit = rep_vector(positive_infinity(), J);
   for (j in 1:J) {
     vector[size(cell)] is_inside;
@@ -7,7 +7,7 @@ vector median_by_cell(vector time, array[] int cell, int J) {
       is_inside[n] = cell[n] == j;
     }
     if (sum(is_inside) > 0) {
-      limit[j] = median_of(time[rows_where(is_inside)]);
+      limit[j] = weighted_median(time, weight .* is_inside);
     }
   }
   for (j in 1:J) {

@@ -388,18 +388,26 @@ def time_limits(
     """For each cell, what a non-decision time must stay below, and the rows that say so.
 
     That is the fastest response. Where a mixture has a family with no such time, which can
-    explain the fastest responses, it is the median.
+    explain the fastest responses, it is the median, with each row counted by its weight.
     """
     scope = bound.scope()
-    y = scope.by_row(outcome.response)
-    used = (bound.weights(outcome) > 0) & np.isfinite(y)
+    y, weights = scope.by_row(outcome.response), bound.weights(outcome)
+    used = (weights > 0) & np.isfinite(y)
     if "cens" in outcome.additions:
         used &= scope.by_row(outcome.additions["cens"]) <= 0
     index, found = bound.rows.combinations(cells)
     ranked = np.flatnonzero(used & (index >= 0))
     ranked = ranked[np.argsort(index[ranked], kind="stable")]
-    return {
-        found[index[at[0]]]: (float((np.min if outcome.is_shifted else np.median)(y[at])), at)
-        for at in np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
-        if at.size
-    }
+
+    def limit(at: Array) -> float:
+        return float(y[at].min()) if outcome.is_shifted else _weighted_median(y[at], weights[at])
+
+    by_cell = np.split(ranked, np.flatnonzero(np.diff(index[ranked])) + 1)
+    return {found[index[at[0]]]: (limit(at), at) for at in by_cell if at.size}
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    """Where half of the weight lies on each side of a gap, up to rounding, it is the middle."""
+    order = np.argsort(values)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return float(values[order][np.searchsorted(shares, [0.5 - 1e-9, 0.5 + 1e-9])].mean())

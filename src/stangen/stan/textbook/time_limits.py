@@ -20,10 +20,17 @@ def fastest(data: Lowering, expr: ex.Fastest, hint: str) -> ex.Expr:
     meaning = "rows that limit the non-decision time"
     rows = subsets.subset(data, outcome, "timed", meaning, condition)
     times = inputs.observed(outcome.response, outcome.name, "the outcome", rows, bounds=None)
+    weights = None
+    if not outcome.is_shifted and (given := outcome.additions.get("weights")):
+        weights = data.argument(given, "weights", rows)
     if not expr.cells:
-        value = f"min({times})" if outcome.is_shifted else f"median_of({times})"
+        median = f"weighted_median({times}, {weights})" if weights else f"median_of({times})"
+        value = f"min({times})" if outcome.is_shifted else median
         return data.declare(expr, hint, REAL, (), value=value)
-    function = "shortest_by_cell" if outcome.is_shifted else "median_by_cell"
     cells = sequences.cells(inputs, expr.cells)
-    value = f"{function}({times}, {rows.of(cells)}, max({cells}))[{cells}]"
-    return data.declare(expr, hint, ROWS, (), value=value)
+    split, weights = f"{rows.of(cells)}, max({cells})", weights or f"rep_vector(1, {rows.size})"
+    if outcome.is_shifted:
+        by_cell = f"shortest_by_cell({times}, {split})"
+    else:
+        by_cell = f"median_by_cell({times}, {weights}, {split})"
+    return data.declare(expr, hint, ROWS, (), value=f"{by_cell}[{cells}]")
