@@ -184,11 +184,15 @@ def test_correlations_are_given_for_all_pairs_or_none(fit):
 
 
 @pytest.mark.parametrize("margins", ["y1, y2", "y1, y2, y3"])
-def test_default_priors_keep_away_from_the_ends_in_any_units(margins):
+@pytest.mark.parametrize(
+    "terms", ["volts + (center(ms) | subject)", "volts + (ms | subject)", "akin + (1 | subject)"]
+)
+def test_default_priors_keep_away_from_the_ends_in_any_units(margins, terms):
     rng, data = np.random.default_rng(2), stangen.design(subject=10, block=3, t=2)
     data = data.assign(ms=rng.normal(5000, 800, 60), volts=rng.uniform(0, 1e-4, 60))
     data = data.assign(**{y: rng.normal(size=60) for y in ("y1", "y2", "y3")})
-    text = f"mvbind({margins}) ~ 1; rescor ~ factor(block) + ms + volts + (center(ms) | subject)"
+    data = data.assign(akin=data.ms + rng.normal(0, 300, 60))
+    text = f"mvbind({margins}) ~ 1; rescor ~ factor(block) + ms + {terms}"
     compiled = stangen.Model(text, data).compiled
     values = prior_values(compiled, None, 400, rng)
     r = copula_correlations(TableScope(compiled.layout, compiled.bound.rows, values)).entry(0, 1)

@@ -211,8 +211,15 @@ class Regression:
         # Shrunk columns keep their own sizes: among so many, little is left of any.
         own, shrunk = norms(clearing.columns), self.layout.spec.scales.sds
         clearing.clear_nearly_collinear(list(numeric.values()))
-        left = _sizes_left(clearing.columns)
+        left = self._sizes_left(clearing.columns)
         return {n: own[p] if n in shrunk and own[p] > 0 else left[p] for n, p in numeric.items()}
+
+    def _sizes_left(self, columns: Array) -> Array:
+        """A column keeps its own size on a strict scale, or if the others explain it wholly."""
+        if self.scale.is_strict:
+            return norms(columns)
+        shares = shares_left(columns)
+        return np.asarray(norms(columns) * np.where(shares == 0, 1.0, shares))
 
     def _without_intercept(self, slopes: list[_Columns]) -> Scale | None:
         """With no intercept, the slopes have to reach the outcome's level as well as its spread."""
@@ -255,8 +262,8 @@ class Regression:
             ones = np.full(self._used.size, float(has_intercept))
             with_ones = weighted(np.column_stack([*picked, ones]), self._weights)
             design = with_ones[:, :-1]
-            sizes[is_slope] = _sizes_left(with_ones)[:-1][is_slope]
-            if not is_slope.all():
+            sizes[is_slope] = self._sizes_left(with_ones)[:-1][is_slope]
+            if not (is_slope.all() or self.scale.is_strict):
                 # Far from a varying slope's data, its intercepts spread further.
                 alone, beside = shares_left(design[:, ~is_slope]), shares_left(design)[~is_slope]
                 share = np.divide(beside, alone, out=np.ones(alone.size), where=beside != 0)
@@ -285,12 +292,6 @@ def _constant(value: float, names: tuple[str, ...]) -> _Columns:
 
 def _contains(current: _Columns, earlier: _Columns) -> bool:
     return current.is_numeric and earlier.variables <= current.variables
-
-
-def _sizes_left(columns: Array) -> Array:
-    """A column that the others explain wholly keeps its own size."""
-    shares = shares_left(columns)
-    return np.asarray(norms(columns) * np.where(shares == 0, 1.0, shares))
 
 
 def unit_of(prior: Prior) -> float:

@@ -25,6 +25,8 @@ class Scale:
     """Heavy tails and 2.5 spreads, rather than a normal of one spread."""
     line_share: float = 1.0
     """The share of the spread that a curve's straight line gets. Its prior is always wide."""
+    is_strict: bool = False
+    """No term may add much more than the spread to a row, even where another could cancel it."""
 
 
 def outcome_moments(bound: Bound | None, outcome: Outcome, family: Family) -> tuple[float, float]:
@@ -129,4 +131,5 @@ def own_scale(bound: Bound | None, outcome: Outcome | None, predictor: Predictor
 def _correlation_scale(pairs: int) -> Scale:
     """The intercepts alone then spread each correlation about as lkj(2) does."""
     outcomes = (1 + math.isqrt(1 + 8 * pairs)) // 2
-    return Scale(0.0, round(0.35 * math.sqrt(3 / (outcomes + 1)), 2), is_wide=False, line_share=0.4)
+    spread = round(0.35 * math.sqrt(3 / (outcomes + 1)), 2)
+    return Scale(0.0, spread, is_wide=False, line_share=0.4, is_strict=True)
