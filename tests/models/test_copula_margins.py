@@ -85,6 +85,13 @@ def contaminated(d, t, row):
     return 0.9 * diffusion(d, t, row) + 0.1 * (t < 4) / 4 / 2
 
 
+def delayed(d, t, row):
+    """The non-decision time is uniform from 0.2 to 0.35."""
+    half = np.clip(t - 0.201, 0, 0.15) / 2
+    each = [diffusion(d, t - delay, row) for delay in half * (NODES + 1)]
+    return half / 0.15 * np.dot(WEIGHTS, each)
+
+
 def wald_density(drifts, winner, t):
     def left(v):
         root = math.sqrt(t)
@@ -165,6 +172,13 @@ DECIDED = {
         [*MISSED, (0.15, NAN, 2, 0.8)],
         LIMITS,
         {"lb": [0.3, 0.1, 0.3, -INF, 0.3, 0.3, 0.3, 0.1], "ub": [3, 3, INF, 1, 3, INF, 3, 3]},
+    ),
+    "delayed": Case(
+        f"y | dec(d) + cens(k) ~ wiener(v, bs=1.4, ndt=0.2, bias=0.4, st=0.15){DRIFT}",
+        {"v": 0.8},
+        decided(delayed),
+        [(0.3, 1, 0), (0.9, 0, 0), (2, NAN, 1)],
+        ("y", "d", "k"),
     ),
     "contaminant": Case(
         f"y | dec(d) + cens(k, end) ~ mixture(0.9, {WIENER}, uniform(lower=0, upper=4)){DRIFT}",
@@ -548,6 +562,17 @@ def test_a_mean_may_be_given_the_decision_which_says_nothing_of_a_score():
     assert_allclose(fit.means("c", by="d")["mean"], [0.2, 2.2])
     with pytest.raises(StangenError, match="part of the copula"):
         fit.model.simulate({"v": 0.8} | SHARED, fixed="d", seed=1)
+
+
+def test_a_time_is_averaged_together_with_its_decision():
+    table = pd.DataFrame({"y": [0.5, 0.7, 0.9], "d": [0, 0, 0], "c": [0.1, 2, 1.5]})
+    fit = made_up(FOLLOWING, table, {"v": 0.8} | SHARED, spread=0)
+    upper = math.expm1(-2 * 0.8 * 1.4 * 0.4) / math.expm1(-2 * 0.8 * 1.4)
+    time = 0.2 + 1.4 * (upper - 0.4) / 0.8
+    assert_allclose(fit.means("y + c")["mean"], time + 0.2 + 2 * upper)
+    for text in ("y", "y*c"):
+        with pytest.raises(StangenError, match="draws 'd' together with"):
+            fit.means(text, fixed="d")
 
 
 @pytest.mark.thorough

@@ -111,7 +111,10 @@ def refuse_recorded_outcomes(
     """Refuses to take as given an outcome that the model ties to those that are averaged over."""
     together, tied = _columns(quantity.unknowns.values()), _columns(_tied(spec, quantity))
     tied -= _untied_decisions(spec, quantity)
-    for name in (*moving, *options.split_by):
+    read = spec.columns(quantity.roots, history=False)
+    # In a free run, a column that only states read may be fixed to keep their history.
+    fixed = [name for name in as_list(options.fixed) if name in read or not options.free]
+    for name in (*moving, *options.split_by, *fixed):
         is_split = name in options.split_by and name in tied
         if is_split or (name in together and name not in quantity.unknowns):
             raise StangenError(
@@ -120,7 +123,7 @@ def refuse_recorded_outcomes(
                 fix=f"Compare its levels in simulated data: {_check_by(quantity, name)}",
             )
     settled = {*together, *moving, *as_list(options.fixed)}
-    for name in spec.columns(quantity.roots, history=False):
+    for name in read:
         if name in tied and name not in settled:
             raise StangenError(
                 f"{quantity.text} depends on '{name}' both in its formula and through the copula, "

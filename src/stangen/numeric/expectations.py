@@ -64,6 +64,7 @@ def unknowns_of(
 ) -> Unknowns:
     """The outcomes that an expression holds, and those through which one acts on another.
 
+    A time is drawn with its decision, so that is one of them wherever another reads it.
     If `free`, they are joined by all that predict it on its own row.
     """
     spec = layout.spec
@@ -75,7 +76,7 @@ def unknowns_of(
     for column, outcome in _with_causes(spec, held, owners).items():
         if (
             free
-            or held & {column, *outcome.cbind}
+            or held & {column, outcome.name, *outcome.cbind}
             or found.keys() & spec.columns(outcome.inputs, history=False)
         ):
             found[column] = outcome
