@@ -8,7 +8,7 @@ from stangen.ir.margins import MarginRows, Test
 from stangen.ir.outcomes import Component
 from stangen.stan.inputs import RowSubset
 from stangen.stan.margins import Margin
-from stangen.stan.tree import Assign, Declare, Statement
+from stangen.stan.tree import Assign, Comment, Declare, Statement
 
 NOTHING = "1e200"
 """Taken from a log, it leaves a probability of 0, and unlike infinity it has a gradient."""
@@ -53,7 +53,8 @@ class Tails:
         if isinstance(test, bool):
             return f"rep_vector({int(test)}, {self._subset.size})"
         hint = f"{self._outcome.name}_{hint}"
-        return self._inputs.observed(test, hint, "1 where it has one", self._subset, bounds=None)
+        named = ex.Defined(hint, (test,))
+        return self._inputs.observed(named, hint, "1 where it has one", self._subset, bounds=None)
 
     def at(self, y: str, hint: str = "tails") -> str:
         return self._within(self._whole(y, hint), hint)
@@ -61,7 +62,8 @@ class Tails:
     def beside_atom(self, y: str, *, is_top: bool) -> str:
         """Where the interval of a point mass at an end of the support meets the other values."""
         mass = self._declare("log_mass", self._margin.call("log_density", y, self._subset))
-        below, above = (f"log1m_exp({mass})", mass)[:: 1 if is_top else -1]
+        rest = f"log1m_exp({mass})"
+        below, above = (rest, mass) if is_top else (mass, rest)
         return self._within(self._pair("tails", below, above), "tails")
 
     def _pair(self, hint: str, below: str, above: str) -> str:
@@ -81,7 +83,7 @@ class Tails:
     def _at_bound(self, side: str, bound: ex.Expr, cuts: Test) -> str:
         if (hint := f"tails_at_{side}") in self._declared:
             return self._declared[hint]
-        cells, index = self._by_cell([*self._outcome.inputs], side)
+        cells, index = self._by_cell([*self._outcome.margin_inputs], side)
         tails = cells._beside(side, bound, cuts, hint)
         return self._declare(hint, f"{{{tails}[1]{index}, {tails}[2]{index}}}", is_pair=True)
 
@@ -94,6 +96,7 @@ class Tails:
         has, (outer, inner) = self.flags(cuts, f"has_{side}"), (1, 2) if side == "lb" else (2, 1)
         total = f"log_sum_exp({tails}[1], {tails}[2])"
         whole = f"{has} .* {tails}[{inner}] + (1 - {has}) .* {total}"
+        self.lines.append(Comment(f"Where {side} cuts nothing off, the tail beyond it is empty."))
         self.lines.append(Assign(f"{tails}[{inner}]", whole))
         self.lines.append(Assign(f"{tails}[{outer}]", f"{NOTHING} * (1 - {has})", "-="))
         return tails

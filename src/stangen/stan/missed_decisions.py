@@ -44,6 +44,7 @@ def averaged_terms(
     none = f"rep_vector(-{NOTHING}, {missed.size})"
     lines: list[Statement] = [
         Comment(f"Where {margin.outcome.name} is censored, any decision could have come."),
+        Comment(f"Each block adds one, by its probability. -{NOTHING} stands for the log of 0."),
         *(Declare(f"vector[{missed.size}]", name, none) for name in (joint, total, share)),
     ]
     for option in _options(margin, missed):
