@@ -24,6 +24,7 @@ from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import Margin, moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, inverse, joined
 from stangen.optimize.linearization import Linearization, linearized
+from stangen.optimize.spreads import with_new_spreads
 
 _MOST_STEPS = 60
 _MOST_COORDINATES = 500
@@ -32,7 +33,6 @@ _MOST_CROSSED = 3_000
 """Effects outside the largest group, over which the information matrix may be dense."""
 _MOST_RELATED = 2_000
 """Unknowns of a model with a known covariance, whose precision matrix is dense."""
-_SD_GRID = np.linspace(-1.5, 1.5, 61)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +97,13 @@ class Pilot:
         self.margins = [margin_of(bound, outcome.alone) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
         known = {group: known_covariance(self.layout, group) for group in self.groups}
-        self._precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
+        self.precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
         """Across the levels of each group that has a known covariance."""
-        self._signs = {
+        self.signs = {
             group: np.random.default_rng(0).choice([-1.0, 1.0], (*shape, 1))
             for group, shape in self.shapes.items()
         }
+        """To which side each deviation is offset first."""
         self._known: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
         """Log posteriors: a climb asks again for the point that its last step ended on."""
         self._derivatives: WeakKeyDictionary[Point, tuple[Array, Entries]] = WeakKeyDictionary()
@@ -139,9 +140,9 @@ class Pilot:
             found[name] = np.where(is_within, sd, own.interval.constrain(np.array(own.typical[0])))
         return found
 
-    def _pulled(self, group: Group, deviations: Array) -> Array:
+    def pulled(self, group: Group, deviations: Array) -> Array:
         """Times their precision across levels."""
-        precision = self._precisions.get(group)
+        precision = self.precisions.get(group)
         return deviations if precision is None else np.asarray(precision @ deviations)
 
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
@@ -166,7 +167,7 @@ class Pilot:
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
             and not any(c.family.is_integrated for m in self.margins for c in m.outcome.components)
-            and not (self._precisions and self.unknowns > _MOST_RELATED)
+            and not (self.precisions and self.unknowns > _MOST_RELATED)
             and all(
                 self.coordinates.fixed.get(sd, 1) > 0
                 for e in self.layout.all_effects
@@ -191,7 +192,7 @@ class Pilot:
             is_near, is_stuck = gain < 5 * self.unknowns, moved is point
             following = moved
             if is_near or is_stuck:
-                following = self._with_new_spreads(moved, approximation)
+                following = with_new_spreads(self, moved, approximation)
             change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
             has_offsets = len(point.offsets) == len(self.groups) + bool(self.latent.size)
             is_still = gain < 0.1 + 0.01 * self.unknowns or (is_stuck and is_near)
@@ -237,7 +238,7 @@ class Pilot:
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
         squares = [
-            sum((r * self._pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
+            sum((r * self.pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
             for p in points
         ]
         population = np.stack([point.population for point in points])
@@ -351,9 +352,9 @@ class Pilot:
         gradients, entries = [], []
         for group in self.groups:
             (levels, size), precisions = self.shapes[group], point.sds[group] ** -2
-            gradients.append(-(precisions * self._pulled(group, point.deviations[group])).ravel())
+            gradients.append(-(precisions * self.pulled(group, point.deviations[group])).ravel())
             across, one, other = np.ones(levels), np.arange(levels), np.arange(levels)
-            if (known := self._precisions.get(group)) is not None:
+            if (known := self.precisions.get(group)) is not None:
                 one, other = np.nonzero(known)
                 across = known[one, other]
             own = self.places[group].start + np.arange(size)
@@ -384,60 +385,3 @@ class Pilot:
         own = (place[rows] >= 0) & (place[columns] >= 0)
         cells = place[rows[own]] * size + place[columns[own]]
         return np.bincount(cells, values[own], size**2).reshape(size, size)
-
-    def _uncertainty(self, found: Approximation) -> dict[Group, tuple[Array, Array]]:
-        """For each group, its levels' variances and a move of one sd, both (levels, effects)."""
-        if self._precisions:
-            return self._joint_uncertainty(found)
-        each = {}
-        for group, information in found.information.items():
-            covariance = np.linalg.inv(information + np.diag(found.point.sds[group] ** -2))
-            move = np.linalg.cholesky(covariance) @ self._signs[group]
-            each[group] = (np.einsum("jkk->jk", covariance), move[..., 0])
-        return each
-
-    def _joint_uncertainty(self, found: Approximation) -> dict[Group, tuple[Array, Array]]:
-        """Related levels overlap each other and other groups too much to be taken one by one.
-
-        Their variances are those of their independent parts, in the sum over levels.
-        """
-        covariance, each = found.covariance_with(np.arange(self.unknowns)), {}
-        signs = np.concatenate([self._signs[group].ravel() for group in self.groups])
-        # With the population first, the root's last block is that of the levels given it.
-        order = np.roll(np.arange(self.unknowns), -signs.size)
-        root = np.linalg.cholesky(covariance[np.ix_(order, order)])
-        moves = root[-signs.size :, -signs.size :] @ signs
-        for group, shape in self.shapes.items():
-            own = covariance[self.places[group], self.places[group]].reshape(*shape, *shape)
-            variances = np.einsum("ji,jkik->jk", self._precisions.get(group, np.eye(shape[0])), own)
-            each[group] = (variances, moves[self.places[group]].reshape(shape))
-        return each
-
-    def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
-        """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
-        sds, offsets = {}, dict[Group | None, Array]()
-        if self.latent.size:
-            precisions, axes = np.linalg.eigh(approximation.latent_precision)
-            axes *= np.where(axes[0] < 0, -1, 1)
-            offsets[None] = np.zeros_like(point.population)
-            widest = 15 * self.coordinates.typical[1][self.latent].max()
-            offsets[None][self.latent] = axes @ precisions.clip(widest**-2) ** -0.5
-        for group, (variances, move) in self._uncertainty(approximation).items():
-            old, offsets[group] = point.sds[group], move
-            learned = (1 - variances / old**2).sum(axis=0)
-            squares = (point.deviations[group] * self._pulled(group, point.deviations[group])).sum(
-                axis=0
-            )
-            sds[group] = old.copy()
-            for k, effect in enumerate(self.layout.effects[group]):
-                if coordinate := self.coordinates.sds.get(effect.sd):
-                    u = coordinate.interval.unconstrain(old[k]) + _SD_GRID
-                    sd = coordinate.interval.constrain(u)
-                    densities = coordinate.log_prior(u) - learned[k] * np.log(sd)
-                    densities -= squares[k] / (2 * sd**2)
-                    sds[group][k] = sd[np.nanargmax(densities)]
-        for share in (1.0, 0.3, 0.1):
-            tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
-            if np.isfinite(self.log_posterior(tried)):
-                return tried
-        return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
