@@ -17,11 +17,11 @@ GRIDS = {"x": 3, "z": 2, "u": 4, "v": 4, "size": 5, "error": 5, "share": 5}
 CHANGED = [*GRIDS, "item", "grade", "cond", "side", "flag", "n", "w", "top"]
 
 
-def coarsened(values, count):
-    """Down to one of a few of its own values. The ends stay, as they may be point masses."""
-    grid = np.nanquantile(values, np.arange(count) / count, method="lower")
+def coarsened(values, count, lowest=0.0):
+    """Down to one of a few of its own values. The highest stays, as it may be a point mass."""
+    grid = np.nanquantile(values, np.linspace(lowest, 1, count + 1), method="lower")
     lowered = grid[np.searchsorted(grid, values, side="right") - 1]
-    return values.where(values.isna() | (values == values.max()), lowered)
+    return values.mask(values >= grid[0], lowered)
 
 
 def repeating_design():
@@ -39,11 +39,21 @@ def repeating_design():
 
 def repeating_tables(row):
     """As simulated; and with few values of a continuous outcome too, so that whole rows repeat."""
-    table = simulated_on(row, repeating_design()).sample(frac=1, random_state=0, ignore_index=True)
+    spec = row.model.compiled.spec
+    # Among copies, a recorded outcome seems to explain the other columns.
+    table = repeating_design().drop(
+        columns=[o.name for o in spec.scored if o.latent], errors="ignore"
+    )
+    table = simulated_on(row, table).sample(frac=1, random_state=0, ignore_index=True)
     yield table
-    outcome = row.model.compiled.spec.outcome("y")
-    if not (outcome.family.support.is_discrete or outcome.cbind):
-        yield table.assign(y=coarsened(table.y, 2))
+    outcome = spec.outcome("y")
+    # A uniform value that is lowered may leave its row's support.
+    if not (
+        outcome.family.support.is_discrete or outcome.cbind or outcome.family.name == "uniform"
+    ):
+        # Times that tie at the fastest are refused.
+        exact = coarsened(table.y.where(table.kind == 0), 2, lowest=0.1)
+        yield table.assign(y=exact.fillna(table.y))
 
 
 def shared_cells_and_merged_rows_change_no_density(row):

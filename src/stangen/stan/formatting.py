@@ -80,7 +80,10 @@ def _aligned(run: list[_Line]) -> list[str]:
 
 
 def _broken(line: str, indent: str) -> list[str]:
-    """Breaks at the shallowest operator that fits, which then opens the next line."""
+    """Breaks at the shallowest operator that fits, which then opens the next line.
+
+    With none, it breaks after the equals sign, or else after a bracket.
+    """
     pieces: list[str] = []
     while len(line) > WIDTH:
         head, equals, value = line.partition(" = ")
@@ -93,11 +96,14 @@ def _broken(line: str, indent: str) -> list[str]:
             for rank, sign in enumerate(_BREAKS)
             if line.startswith(sign, place)
         ]
-        if not places:
+        if places:
+            place = -min((depth, rank > 1, rank > 4, place) for depth, rank, place in places)[3]
+            if line[place] == ",":
+                place += 1
+        elif equals and len(head) < WIDTH - 2:
+            place = len(f"{head} =")
+        elif not (place := line.rfind("(", len(indent) + 24, WIDTH) + 1):
             break
-        place = -min((depth, rank > 1, rank > 4, place) for depth, rank, place in places)[3]
-        if line[place] == ",":
-            place += 1
         pieces.append(line[:place])
         line = f"{indent}    {line[place:].lstrip()}"
     return [*pieces, line]

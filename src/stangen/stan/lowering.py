@@ -332,7 +332,7 @@ class Lowering:
     def _copy(self, value: ex.Expr, hint: str, subset: RowSubset) -> str:
         key = (value, subset.index)
         if key not in self.declared:
-            stem = value.name if isinstance(value, Stored) else hint
+            stem = value.name.removesuffix("_by_cell") if isinstance(value, Stored) else hint
             name = self.inputs.names.get(("value", key), f"{stem}_{subset.name or 'by_row'}")
             text, kind = self.vector(value, subset.index), f"vector[{subset.size}]"
             if value.dims:
