@@ -42,7 +42,7 @@ def cells_table():
 )
 def test_rows_in_cells_give_what_each_row_gives(text, cells, monkeypatch):
     merged = pilot_of(text, cells_table())
-    monkeypatch.setattr("stangen.numeric.cells._WORTHWHILE", 0)
+    monkeypatch.setattr("stangen.optimize.tallies.argument_cells", lambda *_: None)
     whole = pilot_of(text, cells_table())
     assert merged.margins[0].at.size == cells and whole.margins[0].at.size >= 190
     points = [candidates.from_priors(whole, search) for search in range(4)]

@@ -19,12 +19,12 @@ from stangen.ir.groups import Group
 from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.variables import Parameters
 from stangen.numeric.populations import known_covariance
+from stangen.optimize import spreads
 from stangen.optimize.chain_curvature import margin_of
 from stangen.optimize.coordinates import Coordinates
 from stangen.optimize.curvature import Margin, moved_features, semidefinite
 from stangen.optimize.factoring import Entries, Factors, factorized, inverse, joined
 from stangen.optimize.linearization import Linearization, linearized
-from stangen.optimize.spreads import with_new_spreads
 
 _MOST_STEPS = 60
 _MOST_COORDINATES = 500
@@ -97,13 +97,8 @@ class Pilot:
         self.margins = [margin_of(bound, outcome.alone) for outcome in self.layout.spec.scored]
         self.margins = [margin for margin in self.margins if margin.count]
         known = {group: known_covariance(self.layout, group) for group in self.groups}
-        self.precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
+        self._precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
         """Across the levels of each group that has a known covariance."""
-        self.signs = {
-            group: np.random.default_rng(0).choice([-1.0, 1.0], (*shape, 1))
-            for group, shape in self.shapes.items()
-        }
-        """To which side each deviation is offset first."""
         self._known: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
         """Log posteriors: a climb asks again for the point that its last step ended on."""
         self._derivatives: WeakKeyDictionary[Point, tuple[Array, Entries]] = WeakKeyDictionary()
@@ -140,9 +135,9 @@ class Pilot:
             found[name] = np.where(is_within, sd, own.interval.constrain(np.array(own.typical[0])))
         return found
 
-    def pulled(self, group: Group, deviations: Array) -> Array:
+    def _pulled(self, group: Group, deviations: Array) -> Array:
         """Times their precision across levels."""
-        precision = self.precisions.get(group)
+        precision = self._precisions.get(group)
         return deviations if precision is None else np.asarray(precision @ deviations)
 
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
@@ -167,7 +162,7 @@ class Pilot:
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
             and not any(c.family.is_integrated for m in self.margins for c in m.outcome.components)
-            and not (self.precisions and self.unknowns > _MOST_RELATED)
+            and not (self._precisions and self.unknowns > _MOST_RELATED)
             and all(
                 self.coordinates.fixed.get(sd, 1) > 0
                 for e in self.layout.all_effects
@@ -192,7 +187,7 @@ class Pilot:
             is_near, is_stuck = gain < 5 * self.unknowns, moved is point
             following = moved
             if is_near or is_stuck:
-                following = with_new_spreads(self, moved, approximation)
+                following = self._with_new_spreads(moved, approximation)
             change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in self.groups]
             has_offsets = len(point.offsets) == len(self.groups) + bool(self.latent.size)
             is_still = gain < 0.1 + 0.01 * self.unknowns or (is_stuck and is_near)
@@ -238,7 +233,7 @@ class Pilot:
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
         squares = [
-            sum((r * self.pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
+            sum((r * self._pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
             for p in points
         ]
         population = np.stack([point.population for point in points])
@@ -352,9 +347,9 @@ class Pilot:
         gradients, entries = [], []
         for group in self.groups:
             (levels, size), precisions = self.shapes[group], point.sds[group] ** -2
-            gradients.append(-(precisions * self.pulled(group, point.deviations[group])).ravel())
+            gradients.append(-(precisions * self._pulled(group, point.deviations[group])).ravel())
             across, one, other = np.ones(levels), np.arange(levels), np.arange(levels)
-            if (known := self.precisions.get(group)) is not None:
+            if (known := self._precisions.get(group)) is not None:
                 one, other = np.nonzero(known)
                 across = known[one, other]
             own = self.places[group].start + np.arange(size)
@@ -385,3 +380,33 @@ class Pilot:
         own = (place[rows] >= 0) & (place[columns] >= 0)
         cells = place[rows[own]] * size + place[columns[own]]
         return np.bincount(cells, values[own], size**2).reshape(size, size)
+
+    def _uncertainty(self, found: Approximation) -> dict[Group, spreads.Uncertainty]:
+        if self._precisions:
+            covariance = found.covariance_with(np.arange(self.unknowns))
+            return spreads.jointly(covariance, self.shapes, self.places, self._precisions)
+        each = found.information.items()
+        return {group: spreads.level_by_level(own, found.point.sds[group]) for group, own in each}
+
+    def _with_new_spreads(self, point: Point, approximation: Approximation) -> Point:
+        """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
+        sds, offsets = {}, dict[Group | None, Array]()
+        if self.latent.size:
+            precisions, axes = np.linalg.eigh(approximation.latent_precision)
+            axes *= np.where(axes[0] < 0, -1, 1)
+            offsets[None] = np.zeros_like(point.population)
+            widest = 15 * self.coordinates.typical[1][self.latent].max()
+            offsets[None][self.latent] = axes @ precisions.clip(widest**-2) ** -0.5
+        for group, uncertainty in self._uncertainty(approximation).items():
+            old, deviations = point.sds[group], point.deviations[group]
+            learned = (1 - uncertainty.variances / old**2).sum(axis=0)
+            squares = (deviations * self._pulled(group, deviations)).sum(axis=0)
+            sds[group], offsets[group] = old.copy(), uncertainty.move
+            for k, effect in enumerate(self.layout.effects[group]):
+                if coordinate := self.coordinates.sds.get(effect.sd):
+                    sds[group][k] = spreads.likeliest_sd(coordinate, old[k], learned[k], squares[k])
+        for share in (1.0, 0.3, 0.1):
+            tried = replace(point, sds=sds, offsets={g: share * o for g, o in offsets.items()})
+            if np.isfinite(self.log_posterior(tried)):
+                return tried
+        return replace(point, sds=sds, offsets={g: 0 * o for g, o in offsets.items()})
