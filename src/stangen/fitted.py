@@ -9,11 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis import deriving, predictions, refitting
+from stangen.analysis.answers import Estimates
 from stangen.analysis.arviz_groups import row_groups
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
 from stangen.analysis.contrasts import contrast
-from stangen.analysis.correlation_notes import correlation_notes
+from stangen.analysis.correlation_notes import correlation_notes, fisher_notes
 from stangen.analysis.explained import r_squared
 from stangen.analysis.hypotheses import hypothesis
 from stangen.analysis.loo import Loo
@@ -26,6 +27,7 @@ from stangen.files import outputs
 from stangen.posterior import labelled, summaries
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import SampledModel
+from stangen.posterior.meanings import summary_notes
 from stangen.posterior.provenance import installed_versions
 from stangen.posterior.sampling import Run
 from stangen.posterior.saving import save
@@ -68,7 +70,8 @@ class Fit(SampledModel, Printout):
         """Each parameter's estimate, and how well it was sampled.
 
         A formula's coefficients and sds are on its link scale, so those of `rescor` are no
-        correlations. `means` and `contrast` give those.
+        correlations. `means` and `contrast` give those. A parameter with a formula is given with
+        its predictors at 0 or their reference, and the table prints that above itself.
 
         Parameters
         ----------
@@ -86,7 +89,8 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.summary(prob=0.9).loc["b_Days"]
         """
-        return summaries.summarize(self.posterior, prob, groups=groups)
+        notes = [*summary_notes(self.compiled.layout), *fisher_notes(self.compiled.spec)]
+        return Estimates.under(notes, summaries.summarize(self.posterior, prob, groups=groups))
 
     @cached_property
     def idata(self) -> Any:
@@ -133,7 +137,7 @@ class Fit(SampledModel, Printout):
         return Fit(self.model, posterior, self.run, self.versions)
 
     def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
-        meanings = summaries.meanings(self.compiled.layout)
+        meanings = summary_notes(self.compiled.layout)
         remarks = [*meanings, *correlation_notes(self), *self.model.notes, str(self.diagnostics)]
         heading = summaries.heading(self.posterior, len(self.data))
         return heading, summaries.as_text(self.summary()), remarks
@@ -142,6 +146,8 @@ class Fit(SampledModel, Printout):
         """Each level's own values.
 
         Named parameters are on their natural scale, and a formula's coefficients on its link scale.
+        Predictors that vary within a level are at 0 or their reference, and a warning names them.
+        `means(name, by=group)` averages each level's own rows instead.
 
         Parameters
         ----------
@@ -322,7 +328,8 @@ class Fit(SampledModel, Printout):
         -------
         pandas.DataFrame
             By claim: the mean, sd, lower and upper of its left side minus its right, the
-            probability that it holds, and a note. An equality gets no probability.
+            probability that it holds, and a note. An equality gets no probability. A parameter
+            with a formula is as in the summary, and the note says where that is.
 
         Examples
         --------

@@ -43,7 +43,7 @@ def test_summary(run):
     fit = stangen.load("full.nc")
     assert run("summary", "full.nc") == f"{fit}\n"
     table = read(run("summary", "full.nc", "--csv", "--groups", "--prob", "0.5"), index_col=0)
-    pd.testing.assert_frame_equal(table, fit.summary(prob=0.5, groups=True), check_names=False)
+    pd.testing.assert_frame_equal(fit.summary(prob=0.5, groups=True), table, check_names=False)
 
 
 def test_predict_keeps_text_as_text(run, folder):

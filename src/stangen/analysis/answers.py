@@ -20,6 +20,12 @@ class Estimates(pd.DataFrame):  # type: ignore[misc]
     What is computed from it is a plain DataFrame, since the scale may no longer hold.
     """
 
+    @classmethod
+    def under(cls, lines: Sequence[str], table: pd.DataFrame) -> "Estimates":
+        found = cls(table)
+        found.attrs["scale"] = "\n".join(lines)
+        return found
+
     def __repr__(self) -> str:
         return f"{self.attrs.get('scale', '')}\n{super().__repr__()}".lstrip("\n")
 

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.answers import Estimates
 from stangen.analysis.options import choice
 from stangen.analysis.quantities import level_axes, outcomes_named, read_expression
 from stangen.analysis.restarts import warn_of_restarts
 from stangen.analysis.rows import prediction_rows
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.outcome_checks import check_values
-from stangen.errors import StangenError, listing
+from stangen.errors import StangenError, listing, warn
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.numeric.chains import family_shares, mixture_units
@@ -20,6 +21,7 @@ from stangen.numeric.levels import level_values
 from stangen.numeric.likelihood import is_integrated, log_likelihood
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import level_coordinate, sample_coordinates
+from stangen.posterior.meanings import Meanings, level_meanings, sentences
 from stangen.posterior.summaries import estimates
 
 
@@ -96,6 +98,11 @@ def level_draws(fit: FittedModel, group: Group) -> dict[str, Array]:
     return level_values(fit.compiled.layout, prediction_rows(fit).rows, group, fit.posterior.values)
 
 
+def meanings_in(fit: FittedModel, group: Group) -> Meanings:
+    """What those of `level_draws` are that are not simply the level's own."""
+    return level_meanings(fit.compiled.layout, prediction_rows(fit).rows, group)
+
+
 def coefficients(fit: FittedModel, name: str, prob: float) -> pd.DataFrame:
     groups = {group.name: group for group in fit.compiled.spec.groups}
     if not groups:
@@ -105,7 +112,12 @@ def coefficients(fit: FittedModel, name: str, prob: float) -> pd.DataFrame:
     index = pd.MultiIndex.from_product(
         [level_coordinate(fit.compiled.layout, group), list(values)], names=[name, "parameter"]
     )
-    return estimates(np.stack(list(values.values()), axis=-1).reshape(-1, len(index)), index, prob)
+    draws = np.stack(list(values.values()), axis=-1).reshape(-1, len(index))
+    table, meanings = estimates(draws, index, prob), meanings_in(fit, group)
+    # The table's caption is lost once a column is picked from it.
+    if held := [n for n in values if n in meanings and meanings[n].holds_predictors]:
+        warn(" ".join(sentences(meanings, held)))
+    return Estimates.under(sentences(meanings, values), table)
 
 
 def membership(fit: FittedModel, name: str | None) -> pd.DataFrame:

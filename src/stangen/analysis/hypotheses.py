@@ -13,6 +13,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.meanings import has_group_effects, population_meanings, sentences
 from stangen.posterior.summaries import estimates
 
 _POINTS = ("==", "!=")
@@ -52,9 +53,19 @@ def _judge(fit: FittedModel, results: Mapping[str, Array], claim: str, prob: flo
     else:
         ((left, right),) = sides
         row, note = estimates((left - right)[:, None], [claim], prob), ""
-    if expr.name in _POINTS:
-        return row.assign(probability=np.nan, note=_NO_PROBABILITY)
-    return row.assign(probability=_draws(fit, results, expr).mean(), note=note)
+    is_point = expr.name in _POINTS
+    notes = [_NO_PROBABILITY if is_point else note, *_meanings(fit, expr)]
+    probability = np.nan if is_point else _draws(fit, results, expr).mean()
+    return row.assign(probability=probability, note=" ".join(filter(None, notes)))
+
+
+def _meanings(fit: FittedModel, expr: ex.Expr) -> list[str]:
+    """What the claim is about, where that is not its parameters overall."""
+    names = [part.name for part in ex.parts(expr) if isinstance(part, ex.Estimate)]
+    notes = sentences(population_meanings(fit.compiled.layout), names)
+    if has_group_effects(fit.compiled.spec, [expr]):
+        notes.append("This is for the median group, and is not the mean of the groups.")
+    return notes
 
 
 def _claims(expr: ex.Expr) -> list[ex.Call]:

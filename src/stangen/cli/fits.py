@@ -35,9 +35,10 @@ def summary_command(
     if prob == 0.95 and not (groups or csv or output):
         print(loaded)
         return
-    _show(loaded.summary(prob=prob, groups=groups).rename_axis("name"), csv, output)
-    for problem in loaded.diagnostics.problems:
-        o.say(problem)
+    table = loaded.summary(prob=prob, groups=groups)
+    _show(table.rename_axis("name"), csv, output)
+    for remark in [*table.attrs["scale"].splitlines(), *loaded.diagnostics.problems]:
+        o.say(remark)
 
 
 def predict_command(

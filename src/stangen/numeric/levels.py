@@ -1,6 +1,6 @@
 """Each level's own values: the population's, plus what sets that level apart."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.layout import Effect, Layout, deviations_name
+from stangen.ir.spec import Predictor, Spec
 from stangen.ir.terms import Factor, Term
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.states import TableScope
@@ -177,12 +178,18 @@ def _recode(design: Array, same: Array, terms: list[Term]) -> Array:
     return recoding
 
 
-def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> dict[str, Array]:
-    layout, rows = baseline.layout, baseline.rows
-    spec, name = layout.spec, effect.predictor
-    predictor, index = spec.predictors[name], rows.groups[effect.group]
+def group_columns(spec: Spec, group: Group) -> list[ex.Expr]:
+    """What says which of a group's effects a row gets."""
+    return [*map(ex.Column, group.columns), *spec.structure(group).weights]
+
+
+def first_rows(
+    layout: Layout, rows: Rows, group: Group, predictor: Predictor
+) -> tuple[Array, Callable[..., bool]]:
+    """Each level's first row with a value, and a test that expressions are constant in levels."""
+    spec, index = layout.spec, rows.groups[group]
     table = TableScope(layout, rows, {})
-    is_learned = index < layout.group_size(effect.group)
+    is_learned = index < layout.group_size(group)
     usable = np.flatnonzero(is_learned & table.known_rows([predictor.value]))
     _, first, level = np.unique(index[usable], return_index=True, return_inverse=True)
 
@@ -194,6 +201,14 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
         columns += [rows.slots[name].place[usable] for name in latents if name in rows.slots]
         return all(np.array_equal(x, x[first][level], equal_nan=True) for x in columns)
 
+    return usable[first], is_constant
+
+
+def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> dict[str, Array]:
+    layout, rows = baseline.layout, baseline.rows
+    spec, name = layout.spec, effect.predictor
+    predictor = spec.predictors[name]
+    first, is_constant = first_rows(layout, rows, effect.group, predictor)
     # A correlation also follows the other pairs' formulas, which must then have intercepts.
     is_natural = not predictor.peers[1:] or spec.has_intercepts(predictor)
     effects = [each for peer in predictor.peers for each in layout.effects_on(peer)]
@@ -203,7 +218,7 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
         if owner in predictor.peers and not is_constant(*(factor.expr for factor in term)):
             kept |= {n: 0 * values[n] for n in names}
     for other, place in effects:
-        columns = [*map(ex.Column, other.group.columns), *spec.structure(other.group).weights]
+        columns = group_columns(spec, other.group)
         if not is_constant(*columns, *(factor.expr for factor in other.term)):
             kept[deviations_name(other.group)][..., place] = 0
     # A term that was left out may hold the intercept, as `0 + condition` does.
@@ -211,7 +226,7 @@ def _parameter_by_level(baseline: _Baseline, effect: Effect, values: Values) -> 
     whole, rest = baseline.part(effect, values), baseline.part(effect, kept)
     assert whole is not None and rest is not None
     kept[deviations_name(effect.group)][..., place] += whole - rest
-    scope = TableScope(layout, rows, kept).subset(usable[first], alone=True)
+    scope = TableScope(layout, rows, kept).subset(first, alone=True)
     addends = (addend for peer in predictor.peers for addend in layout.addends(peer))
     for part in filter(None, [predictor.body, *addends]):
         if not is_constant(part):

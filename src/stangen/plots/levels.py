@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.analysis.deriving import level_draws
+from stangen.analysis.deriving import level_draws, meanings_in
 from stangen.analysis.options import Names, choice
 from stangen.analysis.truths import read_truth
 from stangen.analysis.unpooled import unpooled_values
@@ -13,6 +13,7 @@ from stangen.ir.groups import Group
 from stangen.plots import marks, style
 from stangen.plots.selecting import first_few, matching
 from stangen.posterior.fitted_model import FittedModel, require_fit
+from stangen.posterior.meanings import sentences
 from stangen.posterior.summaries import interval
 
 _MOST_NAMED = 50
@@ -27,11 +28,13 @@ def _group(fit: FittedModel, name: str | None) -> Group:
 
 
 def _values(fit: FittedModel, group: Group, names: Names) -> tuple[dict[str, Array], str]:
-    """(draws, levels) by name, and a note if some are left out."""
-    values = level_draws(fit, group)
+    """(draws, levels) by name, and notes on what they are and on any that are left out."""
+    values, note = level_draws(fit, group), ""
     if wanted := matching(names, list(values)):
-        return {name: values[name] for name in wanted}, ""
-    return first_few(values, _MOST_PANELS, "effects")
+        values = {name: values[name] for name in wanted}
+    else:
+        values, note = first_few(values, _MOST_PANELS, "effects")
+    return values, " ".join([*sentences(meanings_in(fit, group), values), note]).strip()
 
 
 def _truths(

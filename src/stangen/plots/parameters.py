@@ -16,6 +16,7 @@ from stangen.plots.selecting import first_few, matching
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import FittedModel, require_fit
+from stangen.posterior.meanings import population_meanings, sentences
 
 _MOST_POINTS = 2000
 
@@ -73,7 +74,9 @@ def prior_posterior(fit: FittedModel, names: Names = None, *, truth: object = No
         panel.locator_params(axis="x", nbins=4)
         style.label(panel, title=f"{name} (flat prior)" if priors.is_flat(name) else name)
     unknown = [name for name, value in true.items() if known and math.isnan(value)]
-    return style.finish(figure, note, marks.no_truth(unknown))
+    named = [name for name in draws if name in fit.compiled.spec.predictors]
+    meanings = sentences(population_meanings(fit.posterior.layout), named)
+    return style.finish(figure, *meanings, note, marks.no_truth(unknown))
 
 
 def _mark_truth(axes: Axes, value: float) -> None:

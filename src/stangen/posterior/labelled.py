@@ -12,7 +12,8 @@ import xarray as xr
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
-from stangen.posterior.draws import Posterior, typical_predictors
+from stangen.posterior.draws import Posterior
+from stangen.posterior.meanings import population_meanings
 
 HIGHEST_K, FEWEST_DRAWS = 0.7, 100
 """Past these, Pareto-smoothed weights are unreliable."""
@@ -128,25 +129,7 @@ def posterior_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
         },
         coordinates,
     )
-    for name, note in typical_notes(layout).items():
-        draws[variable_name(name)].attrs["meaning"] = note
+    for name, meaning in population_meanings(layout).items():
+        draws[variable_name(name)].attrs["meaning"] = meaning.text
     stats = xr.Dataset({name: (tuple(samples), x) for name, x in posterior.stats.items()}, samples)
     return {"posterior": draws, "sample_stats": stats}
-
-
-def typical_notes(layout: Layout) -> dict[str, str]:
-    """What a natural-scale value is, where that could be mistaken for an average."""
-    notes = {}
-    for predictor in typical_predictors(layout):
-        parts = []
-        if any(map(layout.spec.varying, predictor.peers)):
-            parts.append("the median group's value, not the mean")
-        terms = (term for peer in predictor.peers for term in layout.spec.predictors[peer].terms)
-        are_curves = [term[0].expansion == "added" for term in terms if term]
-        if not all(are_curves):
-            parts.append("the value with its predictors at 0 or their reference")
-        if any(are_curves):
-            parts.append("the value before its curves are added")
-        if parts:
-            notes[predictor.name] = "; ".join(parts)
-    return notes

@@ -8,12 +8,10 @@ import pandas as pd
 from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Coded
-from stangen.ir.layout import Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import label, written
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import Posterior
-from stangen.posterior.labelled import typical_notes
 
 _FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "probability": ".3f"}
 
@@ -85,8 +83,3 @@ def interval(draws: Array, prob: float) -> Array:
     quantile = np.nanquantile if np.isnan(filled).any() else np.quantile
     with np.errstate(invalid="ignore"):
         return np.asarray(quantile(filled, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0))
-
-
-def meanings(layout: Layout) -> list[str]:
-    """The lines below a printed summary that say what its natural-scale values are."""
-    return [f"{name} is {note}." for name, note in typical_notes(layout).items()]

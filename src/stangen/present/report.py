@@ -22,6 +22,7 @@ from stangen.ir.writing import column_text, written
 from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics
 from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.meanings import summary_notes
 from stangen.posterior.sampling import Run
 from stangen.present.additions import read_additions
 from stangen.present.checks import Check
@@ -81,7 +82,7 @@ def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str,
         "summary": summaries.as_text(summaries.summarize(fit.posterior))
         .rename_axis("name")
         .reset_index(),
-        "meanings": [*summaries.meanings(compiled.layout), *correlation_notes(fit)],
+        "meanings": [*summary_notes(compiled.layout), *correlation_notes(fit)],
         "diagnostics": diagnostics,
         "check": check,
         "check_table": check.as_text().reset_index() if check else pd.DataFrame(),

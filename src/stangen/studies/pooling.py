@@ -21,6 +21,7 @@ from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
+from stangen.posterior.meanings import level_notes
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.measures import estimate_rows
@@ -104,7 +105,8 @@ class Pooling(Study):
                 score += f"; unreliable, with a high Pareto k on {row['high_k']:.0f} of the rows"
             scores.append(score)
         texts = [f"{kind}:\n  " + text.replace("\n", "\n  ") for kind, text in self.texts.items()]
-        return ["\n".join(["elpd, leaving out one row at a time:", *scores, ""]), *texts, ""]
+        elpd = "\n".join(["elpd, leaving out one row at a time:", *scores, ""])
+        return [*level_notes(self.models["partial"].compiled.layout), elpd, *texts, ""]
 
 
 @with_options_help

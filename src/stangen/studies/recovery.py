@@ -21,6 +21,7 @@ from stangen.numeric.levels import level_values
 from stangen.numeric.rows import Values
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
+from stangen.posterior.meanings import level_notes, summary_notes
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.designs import resized
@@ -261,6 +262,7 @@ def _notes(source: Model, truths: PosteriorTruths | None) -> Iterator[str]:
         levels = "drawn anew" if truths.groups == "new" else "those of that draw"
         effects = f", and the levels' effects are {levels}" if spec.groups else ""
         yield f"Each replication's true values are one draw of the fit's posterior{effects}."
+    yield from [*summary_notes(bound.layout), *level_notes(bound.layout)]
     if spec.correlations:
         yield (
             "Names that start with rescor__ are correlations, as in the summary and in "

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.resolve.expressions import Expressions
+from stangen.frontend.resolve.fixed_pairs import cannot_fix, refuse_fixed
+from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.pair_causes import deciding_margin
 from stangen.frontend.resolve.targets import Target
@@ -21,6 +23,7 @@ def declare_pairs(margins: tuple[str, ...], expressions: Expressions) -> None:
     names.margins, used = margins, _names_in_expressions(names)
     lefts = {*spellings, *([EVERY_PAIR] if margins and EVERY_PAIR not in used else [])}
     written = [target for name, (target, _) in names.formulas.items() if name in lefts]
+    refuse_fixed(names, {name for name in lefts if name not in used}, has_formula=bool(written))
     if not written:
         return
     _check_margins(margins, written[0].node)
@@ -128,6 +131,9 @@ def defined_pairs(names: Names) -> Iterator[StangenError]:
     for name in [EVERY_PAIR, *pair_spellings(names.margins)] if names.margins else ():
         if name in names.statements.definitions and name not in used:
             definition = names.statements.definitions[name]
+            if is_constant(definition.body):
+                yield cannot_fix(Target(name, definition.name), definition.body, names.margins)
+                continue
             yield StangenError(
                 "A copula's correlation cannot be defined.",
                 definition.name.span,

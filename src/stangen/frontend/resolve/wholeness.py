@@ -11,7 +11,7 @@ from stangen.frontend.resolve.heads import Head
 from stangen.frontend.resolve.kinds import refuse_other_coding
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.resolve.names import Names
-from stangen.frontend.resolve.pairs import pair_hint
+from stangen.frontend.resolve.pairs import defined_pairs, pair_hint
 from stangen.frontend.resolve.statements import PRIOR_NAMES, RESULT_PREFIXES
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
@@ -210,7 +210,7 @@ def check_used(spec: Spec, names: Names, mentions: dict[str, tree.Node]) -> None
         if name not in used:
             cause = f"No outcome uses the parameter '{name}'."
             fix = keyword_hint(spec, name) or "Use it in a formula, or remove it."
-            raise StangenError(cause, node.span, fix)
+            raise next(defined_pairs(names), StangenError(cause, node.span, fix))
     if not used and not any(component.cutpoints for o in spec.scored for component in o.components):
         fix = "Add a parameter, or write the outcome as y ~ 1."
         raise StangenError("The model has nothing to estimate.", spec.outcomes[0].span, fix)
@@ -290,4 +290,5 @@ def _refuse_meant_to_apply(spec: Spec, unused: tree.Definition | tree.State, nam
         close = nearest(name, [*own, *names.declared])
         fix = f"Did you mean {close}?" if close else "Use it in a formula, or remove it."
     fix = keyword_hint(spec, name) or fix
-    raise StangenError(f"No outcome uses '{name}'.", unused.name.span, fix)
+    unread = StangenError(f"No outcome uses '{name}'.", unused.name.span, fix)
+    raise next(defined_pairs(names), unread)
