@@ -41,7 +41,7 @@ class Tails:
         that spreads its values over all. It is itself where few rows agree."""
         if self._outcome.decision:
             exprs = [*exprs, self._decision or self._outcome.additions["dec"]]
-        name = f"{self._outcome.name}_{stem}"
+        name = "_".join(filter(None, [self._outcome.name, self._subset.name, stem]))
         if not (found := self._margin.lowering.finder.within(self._subset, exprs, name)):
             return self, ""
         cells = Tails(self._margin, found[0], self._decision, f"{self._suffix}_by_{stem}")
