@@ -406,7 +406,8 @@ ROWS |= {
         sequence trial | subject
         state q[response] = 0 -> q[response] + 0.3*(won - q[response])
         won ~ bernoulli(ifelse(response == "up", 0.8, 0.3))
-        sure | gaussian + trunc(ub=1.5) ~ won; copula(y, sure); rescor ~ lag(won, start=0)""",
+        sure | gaussian + trunc(ub=1.5) ~ won; copula(y, sure)
+        rescor ~ lag(won, start=0) + I(response == "up")""",
         levels={"response": ["down", "up"]},
     ),
     # Every kind of observation, on a predictor with every feature

@@ -28,6 +28,8 @@ LAW_BOOKS = [laws, cell_laws, asked, check_laws, comparison_laws, figure_laws]
 LAWS = [law for book in LAW_BOOKS for law in book.LAWS]
 SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = "race *_race *_custom *_kinds"
+SLOWEST_ROWS = "rescor_diffusion learning_copula_race"
+"""`make test` has no time even for their densities."""
 QUICK_WITH_CELLS = "censored_count exposure rescor strata_and_members"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
@@ -175,6 +177,8 @@ def marks(name, law):
     """`make test` runs a fixed quarter of the cells, and `make thorough` the rest."""
     if law in SLOW_LAWS:
         return [pytest.mark.validate]
+    if is_among(name, SLOWEST_ROWS):
+        return [pytest.mark.thorough]
     if law in cell_laws.LAWS:
         return [] if is_among(name, QUICK_WITH_CELLS) else [pytest.mark.thorough]
     is_quick = (
