@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.missed_trials import answered_shares
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows import PredictionRows, only_grouping, prediction_rows
 from stangen.analysis.scales import angle_of
@@ -114,24 +115,34 @@ def averages(
     weights: Array,
     *,
     repeats: int = 200,
+    by_answers: bool = False,
 ) -> Array:
     """The mean expectation over each cell's rows: (chain, draw, cell), and any levels.
 
-    An angle's mean is the direction of all the rows' distributions together.
+    An angle's mean is the direction of all the rows' distributions together. With `by_answers`,
+    a row also counts by how often its trial is answered.
     """
+
+    def mean(scope: TableScope, parts: list[Quantity]) -> list[Array]:
+        each = [asked.expected(scope, part, repeats=repeats) for part in parts]
+        if not by_answers:
+            return [cell_means(x, cells, weights) for x in each]
+        outcomes = {o.name: asked.with_membership(scope, o) for o in quantity.unknowns.values()}
+        fitted, rng = asked.compiled.with_table().scope(), asked.noise or asked.rng
+        shares = answered_shares(scope, [*outcomes.values()], fitted, rng, repeats)
+        total = cell_means(shares, cells, weights)
+        with np.errstate(invalid="ignore"):
+            return [cell_means(x * shares, cells, weights) / total for x in each]
+
     if angle := angle_of(asked.compiled.layout, quantity):
         parts = [replace(quantity, expr=ex.call(name, angle.radians)) for name in ("sin", "cos")]
 
         def direction(scope: TableScope) -> Array:
-            each = (asked.expected(scope, part, repeats=repeats) for part in parts)
-            return np.asarray(np.arctan2(*(cell_means(x, cells, weights) for x in each)))
+            return np.asarray(np.arctan2(*mean(scope, parts)))
 
         return angle.origin + angle.unit * unwrapped(asked.map(direction), 2 * np.pi)
 
-    def compute(scope: TableScope) -> Array:
-        return cell_means(asked.expected(scope, quantity, repeats=repeats), cells, weights)
-
-    return asked.map(compute)
+    return asked.map(lambda scope: mean(scope, [quantity])[0])
 
 
 def turned_to(angles: Array, near: Array | float, period: float) -> Array:

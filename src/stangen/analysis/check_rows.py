@@ -7,16 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stangen.analysis.check_targets import CheckTarget
+from stangen.analysis.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.replication import repeated_rows, simulated_columns, weights_note
 from stangen.analysis.rows import PredictionRows
 from stangen.analysis.splitting import column
+from stangen.binding.learning import Bound
 from stangen.binding.loading import index_groups, load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
-from stangen.numeric.censoring import Censoring, emptied_columns, lost_with, why_no_limits
+from stangen.numeric.censoring import Censoring, lost_with, why_no_limits
+from stangen.numeric.missed import empty_columns
 from stangen.numeric.states import TableScope
 
 
@@ -28,6 +31,8 @@ class CheckRows:
     """The table's row behind each."""
     weights: Array
     """0 where a row does not count."""
+    in_data: Array
+    """False where only a replicate can count the row, since the data missed that trial."""
     censoring: dict[str, Censoring]
     """Of the censored outcomes that the check reads."""
     notes: list[str]
@@ -46,20 +51,25 @@ def check_rows(
     asked, spec = _with_columns(asked, target), asked.compiled.spec
     simulated = simulated_columns(spec, fixed)
     read = {*spec.columns(target.roots, history=free)}
+    bound = asked.compiled.with_table()
+    fitted, replicated = bound.scope(), as_replicated(bound, simulated)
     censoring = {
         outcome.name: _limits(asked, outcome)
         for outcome in spec.scored
-        if outcome.name in simulated and read & _censored_columns(spec, outcome)
+        if outcome.name in simulated
+        and read & {*_censored_columns(spec, outcome), *empty_columns(fitted, outcome)}
     }
     if not read & {*simulated, *(name for x in censoring.values() for name in x.cells)}:
         raise _nothing_simulated(spec, target, fixed)
-    source, by_outcome = repeated_rows(asked)
+    source, by_outcome = repeated_rows(asked, replicated)
     outcomes = _deciding(spec, target)
-    usable = _complete(asked, target)[source]
+    usable = _complete(asked, replicated, target)[source]
+    in_data = _complete(asked, bound, target)[source]
     for outcome in outcomes:
+        in_data &= bound.counted[outcome.name][source]
         usable &= by_outcome[outcome.name] > 0
     weights = [np.where(usable, by_outcome[outcome.name], 0) for outcome in outcomes]
-    _require_one_weighting(asked, outcomes, source[usable])
+    _require_one_weighting(replicated, outcomes, source[usable])
     if not usable.any():
         raise StangenError(
             f"No row is scored and has all of {listing(spec.columns(target.roots))}.",
@@ -71,8 +81,12 @@ def check_rows(
             f"The data and the replicates both leave out {counted(left_out, 'row')}, for a missing "
             "cell or a weight of 0."
         )
-    emptied = read & {c for name in censoring for c in emptied_columns(spec, spec.outcome(name))}
-    if emptied:
+    may_be_empty = {
+        c for o in spec.outcomes if o.name in simulated for c in empty_columns(fitted, o)
+    }
+    for outcome in (o for o in spec.scored if read & {*o.columns}):
+        notes += unmatched_notes(bound, outcome, simulated)
+    if emptied := read & may_be_empty:
         notes.append(
             f"A missed trial has no {listing(sorted(emptied), last='or')}, so the data and each "
             "replicate leave out their own."
@@ -81,9 +95,8 @@ def check_rows(
     may_be_lost = {c for o in unending for each in (o, *lost_with(spec, o)) for c in each.columns}
     notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
-    return CheckRows(
-        repeated, source, weights[0], censoring, notes, bool(emptied or read & may_be_lost)
-    )
+    leaves_out = bool(may_be_empty & {*spec.columns(target.roots)} or read & may_be_lost)
+    return CheckRows(repeated, source, weights[0], in_data, censoring, notes, leaves_out)
 
 
 def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:
@@ -101,7 +114,7 @@ def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
         return set()
     marks = [outcome.additions[key] for key in ("cens", "cens_upper") if key in outcome.additions]
     own = {*spec.columns(marks)} - {*spec.columns(outcome.inputs, history=False)}
-    return {outcome.name, *own, *emptied_columns(spec, outcome)}
+    return {*outcome.columns, *own}
 
 
 def _limits(asked: PredictionRows, outcome: Outcome) -> Censoring:
@@ -155,17 +168,16 @@ def _with_outcomes(asked: PredictionRows) -> TableScope:
     return TableScope(asked.compiled.layout, present, {})
 
 
-def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
+def _complete(asked: PredictionRows, bound: Bound, target: CheckTarget) -> Array:
     """The rows that have every cell that the check reads, and on which those can be drawn."""
-    bound, spec = asked.compiled.with_table(), asked.compiled.spec
+    spec = asked.compiled.spec
     outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
     scope = _with_outcomes(asked)
     # Nor can a lag read a row that is not drawn.
     for name, outcome in outcomes.items():
         values = scope.rows.columns[name]
-        if name == outcome.decision:
-            # A replicate may respond on a trial that was missed.
-            values = np.nan_to_num(values, nan=np.nanmax(values))
+        # A replicate may respond on a trial that was missed.
+        values = np.nan_to_num(values, nan=np.nanmax(values))
         scope.pin(ex.Column(name), np.where(bound.drawable(outcome), values, np.nan))
     found = scope.known_rows(target.computed).copy()
     for name in {*spec.columns(target.computed, history=False)} & outcomes.keys():
@@ -175,8 +187,8 @@ def _complete(asked: PredictionRows, target: CheckTarget) -> Array:
     return found
 
 
-def _require_one_weighting(asked: PredictionRows, outcomes: list[Outcome], at: Array) -> None:
-    first, *others = (asked.compiled.with_table().weights(outcome)[at] for outcome in outcomes)
+def _require_one_weighting(bound: Bound, outcomes: list[Outcome], at: Array) -> None:
+    first, *others = (bound.weights(outcome)[at] for outcome in outcomes)
     if not all(np.array_equal(first, other) for other in others):
         names = listing(f"'{outcome.name}'" for outcome in outcomes)
         raise StangenError(

@@ -37,8 +37,8 @@ PROB = 0.95
 _Compared = tuple[tuple[str, str, str], Array | None, Array]
 """An outcome, level and statistic; then its observed and its replicated values."""
 _RESIDUAL_NOTE = (
-    "A residual is a value's rank among its own row's replicates. Their correlation is what the "
-    "predictors leave, and is not on the scale of rescor."
+    "A residual is a value's rank among its own row's replicates, given the outcomes that predict "
+    "it. Their correlation is what the predictors leave, and is not on the scale of rescor."
 )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.averaging import addition, cell_means
 from stangen.analysis.means import split_rows
+from stangen.analysis.missed_trials import unselected_text
 from stangen.analysis.options import Names, as_list
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, outcomes_named
@@ -81,6 +82,8 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
         method += ", without the copula"
     if any("cens" in outcome.additions for outcome in outcomes):
         method += ", before censoring"
+    if unselected := unselected_text(bound, outcomes, ()):
+        method += f", {unselected}"
     if any(outcome.error for outcome in outcomes):
         method += ", without the measurement error of mi()"
     method += f". There is none where {listing(lacking)}" if lacking else ""

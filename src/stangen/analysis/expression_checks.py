@@ -32,6 +32,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.writing import written
 from stangen.numeric.chunking import cells_per_draw
 from stangen.numeric.column_margins import column_margin
+from stangen.numeric.missed import missed_in
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import own_scale
@@ -41,6 +42,7 @@ _CHUNK = 1_000_000
 _MOST_RESULTS = 20_000_000
 """Replicates times cells times statistics."""
 _COUNT = Statistic("count")
+_DATA = "in the data"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +119,7 @@ class ExpressionCheck:
                 lost[name] += np.isposinf(chunk.drawn[name][:, self._at]).sum() / trials
             if has_data and (varies or not observed):
                 is_kept = chunk.is_usable if varies else np.ones(1, dtype=bool)
-                observed.append(self._summarize(chunk.data, is_kept, cells, "in the data"))
+                observed.append(self._summarize(chunk.data, is_kept, cells, _DATA))
             drawn.append(self._summarize(chunk.replicates, chunk.is_usable, cells, "in replicates"))
         if cells is None:
             raise no_usable_draw()
@@ -189,7 +191,8 @@ class ExpressionCheck:
                 at = np.flatnonzero(is_drawn[self.rows.source])
                 one = column_margin(outcome, outcome.columns[0])
                 values = values_at(replicates, own_scale(bound.layout, one)[1], at)
-                is_due = self._has(replicates, outcome.inputs)[:, at]
+                is_due = self._has(replicates, outcome.inputs)
+                is_due = (is_due & ~missed_in(bound.scope(), outcome, drawn))[:, at]
                 if outcome.has_heavy_tail and outcome.name in drawn:
                     is_due = is_due & ~np.isposinf(drawn[outcome.name][:, at])
                 found &= (np.isfinite(values) | ~is_due).all(axis=1)
@@ -228,6 +231,8 @@ class ExpressionCheck:
             return values
 
         is_wanted = _of(self._has(scope, target.computed)[:, at], is_kept)
+        if side == _DATA:
+            is_wanted = is_wanted & self.rows.in_data[at]
         if target.where is not None:
             truths = defined(target.where, values_at(scope, target.where, at), is_wanted)
             is_wanted = _as_truths(target.where, np.where(is_wanted, truths, 0))

@@ -15,9 +15,9 @@ from stangen.analysis.splitting import column
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Spec
 from stangen.ir.writing import dims_text
-from stangen.numeric.censoring import emptied_columns
+from stangen.numeric.missed import empty_columns
+from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel
 
 _MOST_NEW_CELLS = 1000
@@ -97,8 +97,9 @@ def _refuse_list(text: str) -> None:
         )
 
 
-def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> None:
+def refuse_censoring(fitted: TableScope, name: str, expr: ex.Expr, *, free: bool) -> None:
     """A level that depends on what was censored would hold other rows in the data."""
+    spec = fitted.spec
     used = set(spec.columns([expr], history=free))
     for outcome in (outcome for outcome in spec.scored if "cens" in outcome.additions):
         if used & {outcome.name, *spec.marks(outcome)}:
@@ -107,7 +108,7 @@ def refuse_censoring(spec: Spec, name: str, expr: ex.Expr, *, free: bool) -> Non
                 "compare its levels like with like.",
                 fix="Split by another column.",
             )
-        if emptied := used & emptied_columns(spec, outcome):
+        if emptied := used & empty_columns(fitted, outcome):
             raise StangenError(
                 f"'{name}' has no level on a missed trial, where '{min(emptied)}' is empty.",
                 fix="Name a statistic, and each data set leaves out its own missed trials: "

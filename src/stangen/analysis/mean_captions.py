@@ -5,9 +5,11 @@ from collections.abc import Collection
 import numpy as np
 
 from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.missed_trials import unselected_text
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.settings import Settings, in_history
+from stangen.binding.learning import Bound
 from stangen.errors import counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -32,10 +34,10 @@ def conditions_text(spec: Spec, options: MeanOptions, settings: Settings) -> lis
 
 
 def outcomes_text(
-    spec: Spec, options: MeanOptions, quantity: Quantity, settings: Settings
+    bound: Bound, options: MeanOptions, quantity: Quantity, settings: Settings
 ) -> list[str]:
     """Which outcomes stay as recorded, and which follow the model."""
-    parts = []
+    spec, parts = bound.layout.spec, []
     own = spec.columns([quantity.expr], history=False)
     outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))} - {*settings.values}
     read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
@@ -57,16 +59,17 @@ def outcomes_text(
         parts.append("with hidden states as the recorded earlier rows suggest")
     if quantity.feeders:
         parts.append("with states that follow simulated outcomes")
-    return parts + _trials_text(spec, quantity, own)
+    return parts + _trials_text(bound, quantity, own)
 
 
-def _trials_text(spec: Spec, quantity: Quantity, own: list[str]) -> list[str]:
+def _trials_text(bound: Bound, quantity: Quantity, own: list[str]) -> list[str]:
     """What becomes of the trials that are censored, or never finish. It holds the `own` columns."""
-    skips_missed, skips_lost = leaves_out(spec, quantity.unknowns)
+    skips_missed, skips_lost = leaves_out(bound.layout.spec, quantity.unknowns)
     if skips_missed:
         return ["given that the trial is not missed"]
     held = {name: outcome for name, outcome in quantity.unknowns.items() if name in own}
     parts = ["before censoring"] if any("cens" in o.additions for o in held.values()) else []
+    parts.append(unselected_text(bound, held.values(), quantity.unknowns))
     if skips_lost:
         parts.append("given that there is a response")
     elif any(o.has_heavy_tail and quantity.expr != o.response for o in held.values()):

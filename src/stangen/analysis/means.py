@@ -22,6 +22,7 @@ from stangen.analysis.mean_outcomes import (
     require_free_run,
     require_modelled,
 )
+from stangen.analysis.missed_trials import may_go_unanswered
 from stangen.analysis.options import as_list
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import Quantity, read_quantity
@@ -84,6 +85,8 @@ class Averaging:
     """The outcomes that are simulated to feed the states."""
     free: bool
     """Whether an outcome that is set is set in the states' history too."""
+    by_answers: bool
+    """Rows count by how often they are answered. Fitted rows are a sample of answers already."""
     repeats: int
     """How often to simulate what has to be simulated."""
     seed: int
@@ -119,7 +122,14 @@ class Averaging:
         repeats, total = math.ceil(self.repeats / self.runs), np.zeros(())
         for _ in range(self.runs):
             same_groups = replace(asked, rng=generator(self.seed))
-            total = total + averages(same_groups, self.quantity, cells, weights, repeats=repeats)
+            total = total + averages(
+                same_groups,
+                self.quantity,
+                cells,
+                weights,
+                repeats=repeats,
+                by_answers=self.by_answers,
+            )
         return total / self.runs
 
 
@@ -163,10 +173,13 @@ def read_averaging(
     usable, unseen = _usable_rows(estimand, rows, weights)
     require_light_tails(rows, quantity, unseen)
     split, cells = (splitter or split_rows)(rows, options.split_by, usable)
+    bound, is_given = fit.compiled.with_table(), options.data is not None and not cells_text
+    by_answers = is_given and may_go_unanswered(bound, quantity.unknowns.values())
     caption = [
         cells_text or rows_text(options, cells, weights),
+        "each by how often it is answered" if by_answers else "",
         *conditions_text(spec, options, settings),
-        *outcomes_text(spec, options, quantity, settings),
+        *outcomes_text(bound, options, quantity, settings),
         unseen_text(options, unseen),
         warn_of_restarts(rows, quantity.run_roots, _SPLIT_INSTEAD, settings.states.values()),
     ]
@@ -177,6 +190,7 @@ def read_averaging(
         followers=estimand.followers,
         drawn=list(quantity.feeders),
         free=options.free,
+        by_answers=by_answers,
         rows=rows,
         weights=weights,
         cells=cells,

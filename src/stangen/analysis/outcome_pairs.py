@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from stangen.analysis.averaging import average
 from stangen.analysis.grouping import Members
 from stangen.analysis.options import Names
 from stangen.analysis.replication import Replicates, Replication, Sample, level_names
+from stangen.analysis.residual_ranks import mid_ranks, residuals
 from stangen.analysis.statistics import per_trial
 from stangen.ir.arrays import Array
 
@@ -32,8 +33,8 @@ class Points:
 
     def take(self, at: Array | slice, is_member: Array) -> "Points":
         """Some rows, of which each data set counts those that are members."""
-        weights, residuals = self.weights[:, at] * is_member, (self.x_residuals, self.y_residuals)
-        arrays = (self.x[:, at], self.y[:, at], weights, *(x[:, at] for x in residuals))
+        weights, ranks = self.weights[:, at] * is_member, (self.x_residuals, self.y_residuals)
+        arrays = (self.x[:, at], self.y[:, at], weights, *(x[:, at] for x in ranks))
         return Points(*np.broadcast_arrays(*arrays))
 
     def correlation(self, kind: str) -> Array:
@@ -120,12 +121,12 @@ class Pair:
 
 def pairs(replication: Replication, outcomes: Sequence[Replicates]) -> Iterator[Pair]:
     """Those that share some rows."""
-    copula, residuals = replication.asked.compiled.spec.copula, cache(_residuals)
+    copula, ranks = replication.asked.compiled.spec.copula, cache(partial(residuals, replication))
     for a, b in itertools.combinations(outcomes, 2):
         at, is_shared = np.arange(a.weights.size), (a.weights > 0) & (b.weights > 0)
         if not is_shared.any():
             continue
-        in_data, in_replicates = zip(residuals(a), residuals(b), strict=True)
+        in_data, in_replicates = zip(ranks(a), ranks(b), strict=True)
         observed = None
         if a.observed and b.observed:
             observed = _points(a, b, (a.observed, b.observed), in_data)
@@ -137,10 +138,10 @@ def pairs(replication: Replication, outcomes: Sequence[Replicates]) -> Iterator[
 
 
 def _points(
-    a: Replicates, b: Replicates, samples: Sequence[Sample], residuals: Sequence[Array]
+    a: Replicates, b: Replicates, samples: Sequence[Sample], ranks: Sequence[Array]
 ) -> Points:
     x, y = samples
-    arrays = (per_trial(a, x), per_trial(b, y), np.minimum(x.weights, y.weights), *residuals)
+    arrays = (per_trial(a, x), per_trial(b, y), np.minimum(x.weights, y.weights), *ranks)
     return Points(*np.broadcast_arrays(*arrays))
 
 
@@ -196,48 +197,6 @@ def _kinds(replication: Replication, a: Replicates, b: Replicates) -> tuple[str,
     has_residuals = has_order(a) and has_order(b) and not replication.asked.is_prior
     is_compared = {RANK: is_joined, RESIDUAL: has_residuals and (is_joined or are_peers)}
     return tuple(kind for kind in is_compared if is_compared[kind])
-
-
-def _residuals(rows: Replicates) -> tuple[Array, Array]:
-    """Each value's rank among its own row's, in the data and in the replicates.
-
-    That takes out what the predictors explain, and needs no CDF. The data is ranked as one more
-    replicate, so nothing but a misfit sets it apart. A time is ranked among those of its decision.
-    """
-    samples = [sample for sample in (rows.observed, rows.drawn) if sample]
-    sizes = [len(sample.values) for sample in samples]
-
-    def pooled(part: Callable[[Sample], Array | None]) -> Array:
-        each = (np.broadcast_to(np.asarray(part(x)), x.values.shape) for x in samples)
-        return np.concatenate([*each]).T
-
-    # The data counts as one set, however many times it was filled in.
-    counts = np.repeat([1, sizes[0]][: len(sizes)], sizes) * pooled(lambda x: x.weights > 0)
-    values = pooled(lambda x: x.values)
-    ranks = mid_ranks(values, counts)
-    if rows.outcome.decision:
-        decisions = pooled(lambda x: x.decisions)
-        for level in level_names(rows.outcome, rows.outcome.additions["dec"]):
-            is_own = decisions == level
-            ranks = np.where(is_own, mid_ranks(values, counts * is_own), ranks)
-    return ranks.T[: sizes[0]], ranks.T[-sizes[-1] :]
-
-
-@np.errstate(all="ignore")
-def mid_ranks(values: Array, weights: Array) -> Array:
-    """Along the last axis, the share of the weight below each value, and half of that at it."""
-    values, weights = np.broadcast_arrays(values, weights)
-    order = np.argsort(values, axis=-1)
-    ranked, weights = (np.take_along_axis(x, order, axis=-1) for x in (values, weights))
-    through = weights.cumsum(axis=-1)
-    is_first = np.ones(ranked.shape, dtype=bool)
-    is_first[..., 1:] = ranked[..., 1:] != ranked[..., :-1]
-    below = np.maximum.accumulate(np.where(is_first, through - weights, 0), axis=-1)
-    ends = np.where(np.roll(is_first, -1, axis=-1), through, np.inf)
-    at_or_below = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
-    found = np.empty(values.shape)
-    np.put_along_axis(found, order, (below + at_or_below) / (2 * through[..., -1:]), axis=-1)
-    return found
 
 
 @np.errstate(all="ignore")

@@ -13,6 +13,7 @@ import xarray as xr
 
 from stangen.analysis.averaging import unwrapped
 from stangen.analysis.heavy_tails import require_light_tails
+from stangen.analysis.missed_trials import unselected_text
 from stangen.analysis.options import as_list, choice
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import history_of, names_left_side, outcome_mean, outcomes_named
@@ -134,8 +135,12 @@ def predict(
     warn_of_followers(followers)
     _warn_of_gaps(asked, needed)
     result = pd.concat(found) if summary else _joined(found, settings)
-    if note := warn_of_restarts(asked, roots, held=settings.states.values()):
-        result.attrs["note"] = note
+    notes = [warn_of_restarts(asked, roots, held=settings.states.values())]
+    if kind == "mean" and (unselected := unselected_text(fit.compiled.with_table(), wanted, ())):
+        warn(f"These means are {unselected}.")
+        notes.append(unselected)
+    if any(notes):
+        result.attrs["note"] = ", ".join(filter(None, notes))
     return result
 
 

@@ -9,10 +9,12 @@ from stangen.analysis import grouping, predictions
 from stangen.analysis.averaging import addition
 from stangen.analysis.check_cells import Split, computed_split, shared_split, undefined, values_at
 from stangen.analysis.grouping import Members
+from stangen.analysis.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.replicate_scopes import replicate_scope
 from stangen.analysis.rows import PredictionRows, posterior_at
 from stangen.analysis.splitting import column
+from stangen.binding.learning import Bound
 from stangen.binding.loading import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
@@ -20,10 +22,11 @@ from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import LEFT, Censoring, lost_with, skipped_by, why_no_limits
+from stangen.numeric.censoring import LEFT, Censoring, lost_with, why_no_limits
 from stangen.numeric.column_margins import scored_margins
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
+from stangen.numeric.missed import missed_in
 from stangen.numeric.scope import Scope
 from stangen.numeric.states import TableScope
 
@@ -81,6 +84,7 @@ class Replicates:
     """One data set; or one for each draw, if draws fill in censored rows or decide on levels."""
     drawn: Sample
     weights: Array
+    """Of the rows that any data set may count. Each leaves out its own missed trials."""
     trials: Array | None
     censoring: Array
     """0 for an exact row, -1 left, 1 right and 2 interval."""
@@ -126,10 +130,10 @@ class Replication:
 
         Each data set is split by its own values of an outcome, a state or a definition.
         """
-        spec = self.asked.compiled.spec
+        fitted = self.asked.compiled.with_table().scope()
         exprs = {name: grouping.read_by(self.asked, name) for name in as_list(by)}
         for name, expr in exprs.items():
-            grouping.refuse_censoring(spec, name, expr or ex.Column(name), free=self.free)
+            grouping.refuse_censoring(fitted, name, expr or ex.Column(name), free=self.free)
             usable = usable & self._has_level(name, expr)
         if not (at := np.flatnonzero(usable)).size:
             cause = f"'{':'.join(exprs)}' is missing on every row that is used."
@@ -219,14 +223,17 @@ def replicate(
     owners = {name: o for o in spec.scored for name in o.columns}
     owners |= {o.name: o for o in spec.scored}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
-    source, weights = repeated_rows(asked)
+    bound, to_draw = asked.compiled.with_table(), simulated_columns(spec, kept)
+    source, weights = repeated_rows(asked, as_replicated(bound, to_draw))
     if source.size > asked.rows.size:
         asked = asked.take(source)
     tasks = [o.name for o in spec.outcomes if o.is_task]
     simulated = predictions.responses(asked, free=free, fixed=kept, tasks=tasks, keep_gaps=True)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
-        margin.name: _responded(_replicates(asked, margin, drawn, weights[o.name], free))
+        margin.name: _responded(
+            _replicates(asked, margin, drawn, weights[o.name], bound.counted[o.name][source], free)
+        )
         for o in wanted
         for margin in scored_margins(o)
         if margin.name in drawn
@@ -239,6 +246,7 @@ def replicate(
         raise no_usable_draw()
     first = np.unique(source, return_index=True)[1]
     notes = [note for r in found.values() for note in _notes(r, first)]
+    notes += [note for o in wanted for note in unmatched_notes(bound, o, to_draw)]
     if not usable.all():
         found = {name: _with_draws(r, usable) for name, r in found.items()}
         drawn = {name: x[usable] for name, x in drawn.items()}
@@ -286,12 +294,11 @@ def weights_note(name: str, weights: Array) -> list[str]:
     ]
 
 
-def repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
+def repeated_rows(asked: PredictionRows, bound: Bound) -> tuple[Array, dict[str, Array]]:
     """The table's row behind each row to simulate, and each outcome's weights on those.
 
     Whole weights count repeats, and each repeat has noise of its own.
     """
-    bound = asked.compiled.with_table()
     scope = bound.scope()
     weights = {o.name: np.where(bound.drawable(o), bound.weights(o), 0) for o in scope.spec.scored}
     is_one = asked.rows.order is not None or bool(asked.rows.firsts)
@@ -307,23 +314,31 @@ def repeated_rows(asked: PredictionRows) -> tuple[Array, dict[str, Array]]:
 
 
 def _replicates(
-    asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array], weights: Array, free: bool
+    asked: PredictionRows,
+    outcome: Outcome,
+    drawn: dict[str, Array],
+    weights: Array,
+    is_scored: Array,
+    free: bool,
 ) -> Replicates:
     scope = asked.scope()
     values = drawn[outcome.name]
     values = values if (weights > 0).all() else np.where(weights > 0, values, np.nan)
     trials = addition(scope, outcome, "trials", 1.0) if "trials" in outcome.additions else None
     decisions = np.where(weights > 0, drawn[outcome.decision], np.nan) if outcome.decision else None
-    counted_rows = weights[None] * ~_follows_a_miss(asked, outcome, drawn)
+    # A row that was not scored may have a factor's level for which the fit has no coefficient.
+    has_none = np.isnan(values).all(axis=0) & ~is_scored
+    counted_rows = weights[None] * ~has_none * ~_follows_a_miss(asked, outcome, drawn)
     replicated = Sample(values, counted_rows, decisions, _previous(scope, values))
     if {*outcome.columns} & {*asked.compiled.with_table().lacking}:
         nothing = np.zeros(scope.size)
         return Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
-    recorded = np.where(weights > 0, scope.by_row(outcome.response), np.nan)
-    censoring = np.where(weights > 0, addition(scope, outcome, "cens", 0.0), 0.0)
+    in_data = weights * is_scored
+    recorded = np.where(in_data > 0, scope.by_row(outcome.response), np.nan)
+    censoring = np.where(in_data > 0, addition(scope, outcome, "cens", 0.0), 0.0)
     observed = Sample(
         recorded[None],
-        weights[None],
+        in_data[None],
         addition(scope, outcome, "dec", 0.0)[None] if outcome.decision else None,
         _previous(scope, recorded[None]),
     )
@@ -335,12 +350,10 @@ def _replicates(
 
 
 def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array]) -> Array:
-    """Where a replicate has no value of an outcome, since it missed a decision that this uses."""
-    spec, found = asked.compiled.spec, np.zeros((1, 1), dtype=bool)
+    """Where a replicate has no value of an outcome, since it missed the trial."""
+    spec, fitted = asked.compiled.spec, asked.compiled.with_table().scope()
     whole = spec.outcome(outcome.name)
-    for other in (o for o in spec.outcomes if o.name in drawn and whole in skipped_by(spec, o)):
-        limits = Censoring.learn(asked.compiled.with_table().scope(), other)
-        found = found | ((limits.apply(drawn[other.name])[1] != 0) & np.isnan(drawn[outcome.name]))
+    found = missed_in(fitted, whole, drawn) & np.isnan(drawn[outcome.name])
     for other in (o for o in spec.outcomes if o.name in drawn and whole in lost_with(spec, o)):
         found = found | (np.isposinf(drawn[other.name]) & np.isnan(drawn[outcome.name]))
     return found
@@ -435,6 +448,10 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
     name, notes = replicates.name, []
     if unused := int((replicates.weights[first] == 0).sum()):
         notes.append(f"{name}: the check leaves out {counted(unused, 'unscored row')}.")
+    if replicates.observed and np.isnan(replicates.recorded[replicates.weights > 0]).any():
+        notes.append(
+            f"{name}: a missed trial has none, so the data and each replicate leave out their own."
+        )
     censored = counted(int((replicates.censoring[first] != 0).sum()), "censored row")
     if limits := replicates.limits:
         ends = {"floor": limits.floor, "deadline": limits.deadline}

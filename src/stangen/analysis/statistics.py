@@ -82,8 +82,8 @@ def observed_statistics(rows: Replicates) -> dict[str, Array]:
     """Those of the data. A quantile that lies past every recorded value is the model's alone."""
     found = statistics(rows, rows.observed) if rows.observed else {}
     if rows.is_filled_in and rows.censoring.any():
-        lowest = rows.recorded.min() if (rows.censoring == LEFT).any() else -np.inf
-        highest = rows.recorded.max() if (rows.censoring == RIGHT).any() else np.inf
+        lowest = np.nanmin(rows.recorded) if (rows.censoring == LEFT).any() else -np.inf
+        highest = np.nanmax(rows.recorded) if (rows.censoring == RIGHT).any() else np.inf
         for name in [name for name in found if name.partition(", ")[0] in _QUANTILES]:
             if not lowest <= interval(found[name], 0.5)[1] <= highest:
                 found[name] = np.full(1, np.nan)

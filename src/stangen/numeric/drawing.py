@@ -59,19 +59,21 @@ class Drawer:
 
     def _each_row(self, outcome: Outcome) -> tuple[Array, Array]:
         if outcome.name not in self._scope.spec.copula:
-            return self._alone(outcome)
+            return self.margin(outcome)
         score = self._score(outcome)
         if not outcome.decision:
             distribution = outcome_distribution(self._scope, outcome)
             return distribution.quantile(FUNCTIONS["Phi"].numpy(score)), _NO_DECISION
         # The decision is independent of every score. The time that came with it is only a guess.
-        time, decision = self._alone(outcome)
+        time, decision = self.margin(outcome)
         joint = outcome_distribution(self._scope, outcome, decided=decision)
         is_decided = ~np.isnan(decision)
         tied = Scores(joint, is_decided=True).time_at(np.where(is_decided, score, np.nan), time)
         return np.where(is_decided, tied, time), decision
 
-    def _alone(self, outcome: Outcome) -> tuple[Array, Array]:
+    @np.errstate(all="ignore")
+    def margin(self, outcome: Outcome) -> tuple[Array, Array]:
+        """On each row by itself, and without the copula."""
         is_truncated = outcome.additions.keys() & {"lb", "ub"}
         return self._truncated(outcome) if is_truncated else self._untruncated(outcome)
 

@@ -12,7 +12,6 @@ from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import (
     Censoring,
     cannot_censor,
-    emptied_columns,
     lost_with,
     skipped_by,
     without_never,
@@ -21,6 +20,7 @@ from stangen.numeric.chains import DrawnPath
 from stangen.numeric.drawing import Drawer, Shared
 from stangen.numeric.forecasts import is_past_subset, steps_ahead
 from stangen.numeric.latents import errors_of
+from stangen.numeric.missed import empty_columns, left_empty
 from stangen.numeric.scope import take_rows
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on
 from stangen.numeric.supposing import column_values
@@ -53,6 +53,7 @@ def simulate(
 
     The outcomes in `censoring` are censored before they are recorded or used. With `keep_gaps`,
     an outcome stays missing where the table's is, so that a missed trial teaches a state nothing.
+    What the table's censored trials leave empty is empty on the simulation's own instead.
     With `keep_true`, `mi(x)` stays the row's own, and does not follow the drawn x.
     """
     spec = table.spec
@@ -67,6 +68,7 @@ def simulate(
         ),
     )
     gaps = _gaps(table, outcomes) if keep_gaps else {}
+    unrecorded = _unrecorded(table, outcomes) if keep_gaps else []
     paths = {o.name: DrawnPath(table, o.chain) for o in outcomes if o.chain and free}
     result = Simulated(Shared(paths))
     order = table.rows.order if states or paths else None
@@ -91,6 +93,8 @@ def simulate(
                 errors = np.nan_to_num(errors_of(step, outcome.latent))
                 y = y + errors * rng.standard_normal(y.shape)
             recorder.record(outcome, y, decision)
+        for name, limits, others in unrecorded:
+            recorder.erase(others, limits.apply(result.responses[name][:, now])[1] != 0)
         if memory and not free:
             step = StepScope(table, now, is_live, memory)
             # A forecast goes on from its own draws, where the record has ended.
@@ -109,12 +113,24 @@ def _gaps(table: TableScope, outcomes: Collection[Outcome]) -> dict[str, Array]:
     """By column, the cells that are missing. One that has no values at all is yet to be drawn."""
     missing = {c: np.isnan(table.rows.columns[c][0]) for o in outcomes for c in o.columns}
     missing = {column: is_missing for column, is_missing in missing.items() if not is_missing.all()}
-    for outcome in (outcome for outcome in outcomes if outcome.can_be_missed):
+    for outcome in (outcome for outcome in outcomes if "cens" in outcome.additions):
         # What a missed deadline left empty is no gap: the simulation misses its own deadlines.
         is_missed = np.abs(table.by_row(outcome.additions["cens"])) > 0
-        emptied = emptied_columns(table.spec, outcome)
+        emptied = empty_columns(table, outcome)
         missing |= {column: missing[column] & ~is_missed for column in missing if column in emptied}
     return missing
+
+
+def _unrecorded(
+    table: TableScope, outcomes: Collection[Outcome]
+) -> list[tuple[str, Censoring, list[Outcome]]]:
+    """Each censored outcome, its limits, and those that only the table shows it to leave empty."""
+    spec, names, found = table.spec, {outcome.name for outcome in outcomes}, []
+    for outcome in (outcome for outcome in spec.outcomes if outcome.name in names):
+        shown = (o for o in left_empty(table, outcome) if o not in skipped_by(spec, outcome))
+        if others := [other for other in shown if other.name in names]:
+            found.append((outcome.name, Censoring.learn(table, outcome), others))
+    return found
 
 
 @dataclass
@@ -153,6 +169,17 @@ class _Recorder:
             if outcome.name in self.censoring:
                 decision = np.where(self._miss(outcome, y), np.nan, decision)
             self._set(outcome, outcome.decision, outcome.additions["dec"], decision)
+
+    def erase(self, outcomes: Collection[Outcome], is_missed: Array) -> None:
+        """Takes back values, which may have been drawn before the time that was missed."""
+        columns = [column for outcome in outcomes for column in outcome.columns]
+        self._skip(columns, is_missed)
+        for column in columns:
+            for arrays in (x for x in (self.result.responses, self.result.columns) if column in x):
+                kept = np.where(is_missed, np.nan, arrays[column][:, self.scope.at])
+                self._store(arrays, column, kept)
+            if column in self.result.columns:
+                self.scope.reset_column(column, self.result.columns[column][:, self.scope.at])
 
     def _miss(self, outcome: Outcome, y: Array) -> Array:
         """Where these times are censored, which it notes for the outcomes that follow."""

@@ -123,6 +123,13 @@ class StepScope(Scope):
         self.pin(ex.Column(name), values)
         self.is_simulated = True
 
+    def reset_column(self, name: str, values: Array) -> None:
+        """The same, once some expressions may have been computed from it."""
+        reads = depends_on(self.spec, lambda part: part == ex.Column(name))
+        self._cache = {expr: x for expr, x in self._cache.items() if not reads(expr)}
+        self._known = {expr: x for expr, x in self._known.items() if not reads(expr)}
+        self.set_column(name, values)
+
     def _compute(self, expr: ex.Expr) -> Array:
         if isinstance(expr, ex.Belief) or not self._is_live(expr):
             return take_rows(self._table.value(expr), np.asarray(self.at))

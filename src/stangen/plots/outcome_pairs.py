@@ -153,8 +153,8 @@ def correlations(axes: Axes, *, levels: _Levels, by: str) -> None:
     title, (in_data, in_replicates) = [pair.name], spread(levels.values(), kind)
     lower, _, upper = interval(in_replicates, PROB)
     if in_data is not None and np.isfinite(lower + (middle := interval(in_data, PROB)[1])):
-        title.append(f"sd {middle:.2f}, replicated {lower:.2f} to {upper:.2f}")
-    lines = (style.plain(line, width=34) for line in title)
+        title = [f"{pair.name}: sd {middle:.2f},", f"replicated {lower:.2f} to {upper:.2f}"]
+    lines = (style.plain(line, width=24) for line in title)
     axes.set_title("\n".join(lines), fontsize=style.LABEL_SIZE, color=style.INK)
 
 

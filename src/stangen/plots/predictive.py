@@ -283,7 +283,9 @@ def _of_positive(y: Array, shares: Array, edges: Array) -> Array:
 def _survival(axes: Axes, rows: Replicates) -> None:
     """The share above each value: by Kaplan and Meier's estimate, where that applies."""
     assert rows.observed
-    x = np.linspace(rows.recorded.min(), rows.recorded.max(), 300)
+    if np.isnan(rows.recorded).all():
+        return
+    x = np.linspace(np.nanmin(rows.recorded), np.nanmax(rows.recorded), 300)
 
     def above(y: Array, shares: Array) -> Array:
         return np.asarray((y > x[:, None]) @ shares)
