@@ -1,5 +1,6 @@
 """python -m benchmarks.row_costs [NAME ...]: what one row adds to a gradient, on stanli."""
 
+import importlib
 import json
 import sys
 import time
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import stangen
-from stangen.engines import stan_json
+from stangen.engines import for_stanli, stan_json
 from stangen.optimize.records import Options
 
 _SEQUENCES, _TRIALS = 40, 100
@@ -112,12 +113,14 @@ def _table(cost: RowCost) -> pd.DataFrame:
 
 def seconds_a_row(cost: RowCost) -> float:
     """CPU time, in the quickest of several batches of gradients of the optimized program."""
+    # This sets stanli up as a fit does.
+    importlib.import_module("stangen.engines.child_stanli")
     import stanli
 
     table = _table(cost)
     compiled = stangen.Model(cost.text, table).compiled
     program = compiled.program(Options())
-    stan = stanli.Model(stan_code=program.code, data=stan_json(program.data))
+    stan = stanli.Model(stan_code=for_stanli(program.code), data=stan_json(program.data))
     start = program.start(compiled.planner.starts(1, 1)[0], None)
     point = stan.unconstrain(json.loads(stan_json(start)))
     if not np.isfinite(stan.log_prob_grad(point)[1]).all():

@@ -8,7 +8,7 @@ import numpy as np
 import stanli
 from scipy.stats import norm
 
-from stangen.engines import engine_named, stan_json
+from stangen.engines import engine_named, for_stanli, stan_json
 from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import is_integrated, log_likelihood, outcome_distribution
 from stangen.numeric.populations import GroupPopulation
@@ -74,7 +74,8 @@ class Built:
         self.compiled = model.compiled
         self.parameters = dict(self.compiled.parameters)
         self.program = self.compiled.program(options or Options())
-        self.stan = stanli.Model(stan_code=self.program.code, data=stan_json(self.program.data))
+        code = for_stanli(self.program.code)
+        self.stan = stanli.Model(stan_code=code, data=stan_json(self.program.data))
 
     def point(self, seed, scatter=0.1):
         """An unconstrained point near where a chain would start."""

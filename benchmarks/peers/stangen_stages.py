@@ -23,6 +23,7 @@ from stangen.engines import Settings, stan_json
 
 # It sets stanli up as a fit does.
 importlib.import_module("stangen.engines.child_stanli")
+_for_stanli = getattr(stangen.engines, "for_stanli", str)
 
 _SHAPE = (4, 100)
 """Of the draws that are made up."""
@@ -72,7 +73,7 @@ def stages(text: str, table: Any, folder: Path) -> dict[str, float]:
         program = model.compiled.program()
         start = program.start(model.compiled.planner.starts(1, 1)[0], None)
     with timed("build"):
-        stan = stanli.Model(stan_code=program.code, data=stan_json(program.data))
+        stan = stanli.Model(stan_code=_for_stanli(program.code), data=stan_json(program.data))
         point = stan.unconstrain(json.loads(stan_json(start)))
         # stanli leaves part of its preparation to the first gradient.
         if not np.isfinite(stan.log_prob_grad(point)[1]).all():

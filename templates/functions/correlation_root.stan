@@ -1,6 +1,7 @@
 // A matrix L with L * L' = R, for many R at once: each entry is a vector with one value for each.
 // R is exp(A) rescaled to a unit diagonal, where `pairs` fills A above its zero diagonal, row by
-// row. So L is exp(A / 2) with rows of length 1: a Taylor series for exp(A / 2048), squared 10 times.
+// row. So L is exp(A / 2) with rows of length 1: Taylor's series for exp(A / 2048), squared
+// 10 times.
 array[,] vector correlation_root(array[] vector pairs, int K) {
   int M = rows(pairs[1]);
   array[K, K] vector[M] L = rep_array(rep_vector(0, M), K, K);

@@ -20,6 +20,6 @@ vector log_passage_away(vector time, vector late, vector start, vector towards, 
   for (k in 2:4) {
     waves += k * sin(k * pi() * start) .* exp((k * k - 1) * decay) ./ (pull + square(k * pi()));
   }
-  return by_images .* images + (1 - by_images) .* (log(2 * pi() * waves) + decay - 0.5 * pull .* after)
-         + towards .* start;
+  vector[N] log_waves = log(2 * pi() * waves) + decay - 0.5 * pull .* after;
+  return by_images .* images + (1 - by_images) .* log_waves + towards .* start;
 }

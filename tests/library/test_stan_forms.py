@@ -11,8 +11,11 @@ from scipy import special, stats
 from stangen.ir.family import Family, Formulas, StanForms
 from stangen.ir.symbols import fn, named, symbols
 from stangen.ir.symbols import y as outcome
+from stangen.engines import for_stanli
 from stangen.library.families import FAMILIES, distribution_of
+from stangen.engines import for_stanli
 from stangen.library.families.parts import POSITIVES, positive
+from stangen.engines import for_stanli
 from stangen.library.families.zeros import hurdle, zero_inflated
 from stangen.stan.library import definitions
 
@@ -78,7 +81,7 @@ class Probe:
               {branches}
               target += dot_product(pick, value);
             }}"""
-        self.mir = stanli.stan_to_mir(program(blocks))
+        self.mir = stanli.stan_to_mir(for_stanli(program(blocks)))
 
     def __call__(self, case, form, y):
         """A function of theta and the rows' weights: (the values, their weighted gradient)."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stangen.engines.children import Service, ask
+from stangen.engines.inlining import for_stanli
 from stangen.engines.job import Draws, Job, Keeper, Report, StanValues, stan_json
 
 _STATS = {
@@ -83,7 +84,7 @@ class Stanli(Engine):
     _service = Service("stanli", "child_stanli.py", "Run `pip install --force-reinstall stanli`.")
 
     def _program(self, code: str, threads: int) -> dict[str, str]:
-        return {"code": code}
+        return {"code": for_stanli(code)}
 
 
 class CmdStan(Engine):

@@ -181,7 +181,9 @@ class _Writer:
         return names
 
     def _floored(self, names: list[str]) -> list[str]:
-        total = " + ".join(f"sum({name})" for name in names)
+        # Inside a condition, stanli would add them up one number at a time.
+        total = self.name("density_total")
+        self.lines.append(Declare("real", total, " + ".join(f"sum({name})" for name in names)))
         refusal = Reject("A parameter of a family is out of range.")
         self.lines.append(If(f"is_nan({total})", [refusal], remark="fmax() would hide it"))
         self.lines += [Assign(name, f"fmax({name}, -1e300)") for name in names]

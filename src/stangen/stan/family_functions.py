@@ -6,7 +6,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.symbols import Argument, Pair, Symbol, Typed, zeros
 from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
-from stangen.library.functions import FUNCTIONS, PRIMITIVES
+from stangen.library.functions import FUNCTIONS
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Cells, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
@@ -133,24 +133,9 @@ class Body:
                 return self._by_row(part)
             if isinstance(part, ex.Call) and FUNCTIONS[part.name].stan == "*":
                 return ex.call("*", *(self.lowered(x, in_loop=in_loop) for x in part.arguments))
-            if isinstance(part, ex.Call) and FUNCTIONS[part.name].is_slow and not in_loop:
-                return self._gathered(part.with_children(tuple(map(self.lowered, part.children))))
             return None
 
         return ex.rewritten(expr, stored)
-
-    def _gathered(self, call: ex.Expr) -> ex.Expr:
-        """stanli would look a cell's value up again wherever a function uses its argument."""
-
-        def by_row(part: ex.Expr) -> ex.Expr:
-            if not (isinstance(part, Stored) and part.level == _CELLS):
-                return part
-            own = Stored(f"{part.name}_by_row", ROWS)
-            self.terms[own] = Declare("vector[N]", own.name, Printer().text(part))
-            return own
-
-        is_nested = isinstance(call, ex.Call) and call.name in PRIMITIVES and level_of(call) == ROWS
-        return call.with_children(tuple(map(by_row, call.children))) if is_nested else call
 
     def _declared(self, term: ex.Defined) -> Stored:
         value = self.lowered(term.arguments[0])
