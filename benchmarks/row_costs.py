@@ -20,7 +20,7 @@ _BATCHES, _BATCH_SECONDS = 7, 0.03
 
 @dataclass(frozen=True)
 class RowCost:
-    """A model of `x`, which differs on every row, so that no rows merge."""
+    """A model of `x`, which differs on every row, or of `level`, which is that in 10 steps."""
 
     text: str
     values: Mapping[str, float]
@@ -58,6 +58,13 @@ _RATING = {"b_rating_Intercept": 0.0, "sigma_rating": 1.0, "rescor__rt__rating":
 _TIMED = {"b_rt_Intercept": 1.0, "b_rt_x": 0.5, "ndt_rt": 0.25, "bs_rt": 1.5, "bias_rt": 0.5}
 _RACING = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt_rt": 0.25} | _RATING
 _WALDS = _RACE.format("wald", "threshold=B") + "; params B" + _RATED
+_SENSED = "gain*tanh(slope*{0}); log(gain) ~ (1 | subject); slope ~ normal(2, 1)"
+_SENSING = {"slope": 2.0, "ndt": 0.25}
+_SENSED_WIENER = f"rt | dec(response) ~ wiener(d); d = {_SENSED}"
+_SENSED_RACE = (
+    "rt | dec(response) ~ race(lba(v + d, threshold=A + B, start=A), "
+    f"lba(v - d, threshold=A + B, start=A)); params A, B; v ~ normal(1, 1); d = {_SENSED}"
+)
 COSTS = {
     "wiener": RowCost("rt | wiener + dec(response) ~ x", _DIFFUSION),
     "race of two wald": RowCost(_RACE.format("wald", "threshold=B") + "; params B", _RACERS),
@@ -73,6 +80,14 @@ COSTS = {
     "wiener, truncated": RowCost(
         "rt | wiener + dec(response) + trunc(lb=0.3, ub=3) ~ x", _DIFFUSION, trials=5
     ),
+    **{
+        f"{name}, {words}": RowCost(text.format(stimulus), _SENSING | values)
+        for name, text, values in (
+            ("wiener by subject", _SENSED_WIENER, {"bs": 1.5, "bias": 0.5}),
+            ("race of two lba by subject", _SENSED_RACE, {"v": 2.0, "A": 0.5, "B": 1.0}),
+        )
+        for stimulus, words in (("x", "continuous stimulus"), ("level", "10 levels"))
+    },
     "mixture": RowCost(f"y ~ mixture(w, {_TWO}; params w", _MEANS | {"w": 0.7}),
     "markov, 40 sequences": RowCost(f"{_MARKOV}; sequence trial | subject", _STAYS),
     "markov, 1 sequence": RowCost(f"{_MARKOV}; sequence row", _STAYS),
@@ -107,6 +122,7 @@ COSTS = {
 def _table(cost: RowCost) -> pd.DataFrame:
     design = stangen.design(subject=_SEQUENCES, trial=cost.trials)
     design["x"] = np.random.default_rng(1).uniform(-1, 1, len(design))
+    design["level"] = np.floor(5 * design["x"]) / 5 + 0.1
     design["row"], design["run"] = design.index, design.index // 5
     return stangen.Model(cost.text, design).simulate(dict(cost.values), seed=1)
 

@@ -9,10 +9,6 @@ array[] vector ballistic_range(vector time, vector threshold, vector start, vect
   vector[N] stretched = rate + is_positive(shortfall) .* shortfall;
   vector[N] width = start .* stretched;
   vector[N] narrowness = 1e-5 - width;
-  vector[N] room = start .* (threshold - start);
-  if (min(room) < 0) {
-    reject("The start of an lba must lie between 0 and its threshold.");
-  }
   return {threshold .* stretched - 0.5 * width, width + is_positive(narrowness) .* narrowness,
           rate ./ stretched};
 }

@@ -4,11 +4,12 @@ vector log_lba_density(vector time, vector drift, vector threshold, vector start
   int N = rows(time);
   vector[N] unit = sqrt(0.5) ./ sd;
   array[3] vector[N] range = ballistic_range(time, threshold, start, unit);
+  vector[N] width = range[2];
   vector[N] zero = -drift .* unit;
   vector[N] middle = zero + range[1];
   vector[N] side = 2 * is_positive(middle) - 1;
-  vector[N] inner = side .* middle - 0.5 * range[2];
-  vector[N] outer = inner + range[2];
+  vector[N] inner = side .* middle - 0.5 * width;
+  vector[N] outer = inner + width;
   vector[N] inner_squared = square(inner);
   vector[N] outer_squared = square(outer);
   vector[N] far = is_positive(inner - 17);
@@ -21,6 +22,6 @@ vector log_lba_density(vector time, vector drift, vector threshold, vector start
   vector[N] zero_squared = square(zero);
   vector[N] zero_far = is_positive(zero - 17);
   vector[N] positive = scaled_erfc(zero, zero_squared, zero_far);
-  return log(moment .* range[3] ./ (positive .* range[2] .* time))
+  return log(moment .* range[3] ./ (positive .* width .* time))
          + zero_far .* zero_squared - log_scale;
 }

@@ -4,14 +4,15 @@ vector log_lba_survival(vector time, vector drift, vector threshold, vector star
   int N = rows(time);
   vector[N] unit = sqrt(0.5) ./ sd;
   array[3] vector[N] range = ballistic_range(time, threshold, start, unit);
+  vector[N] width = range[2];
   vector[N] pull = drift .* unit;
   vector[N] middle = range[1] - pull;
   vector[N] above = is_positive(middle);
   vector[N] below = 1 - above;
   vector[N] side = above - below;
   vector[N] zero = -side .* pull;
-  vector[N] inner = side .* middle - 0.5 * range[2];
-  vector[N] outer = inner + range[2];
+  vector[N] inner = side .* middle - 0.5 * width;
+  vector[N] outer = inner + width;
   vector[N] zero_squared = square(zero);
   vector[N] inner_squared = square(inner);
   vector[N] outer_squared = square(outer);
@@ -25,5 +26,5 @@ vector log_lba_survival(vector time, vector drift, vector threshold, vector star
                    - inner .* scaled_erfc(inner, inner_squared, far .* inner_height)
                    + outer .* scaled_erfc(outer, outer_squared, far .* outer_height);
   vector[N] positive = above .* tail + below .* (2 - (1 - far) .* tail);
-  return log(side .* (tail - area ./ range[2]) .* range[3] ./ positive) - below .* log_scale;
+  return log(side .* (tail - area ./ width) .* range[3] ./ positive) - below .* log_scale;
 }

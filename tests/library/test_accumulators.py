@@ -107,9 +107,14 @@ def test_stan_has_the_same_values_and_their_gradients(name):
 
 
 def test_a_start_above_the_threshold_has_no_density():
-    assert np.isnan(FUNCTIONS["log_lba_density"].numpy(*np.array([1, 1, 1, 1.5, 1])))
-    with pytest.raises(RuntimeError, match="evaluation failed"):
-        in_stan("log_lba_density", np.array([[1, 1, 1, 1.5, 1]]))
+    given = {"mu": 1.0, "threshold": 1.0, "start": np.array([0.5, 1.5]), "sd": 1.0, "ndt": 0.0}
+    lba = distribution_of(FAMILIES["lba"], **given)
+    for form in (lba.log_density, lba.log_cdf, lba.log_ccdf):
+        assert np.isnan(form(np.array(1.0))).tolist() == [False, True]
+    for form in ("log_density", "logcdf", "logccdf"):
+        assert np.isfinite(in_stan(f"lba_{form}", np.array([[1, 1, 1, 0.5, 1, 0]]))[0])
+        with pytest.raises(RuntimeError, match="evaluation failed"):
+            in_stan(f"lba_{form}", np.array([[1, 1, 1, 1.5, 1, 0]]))
 
 
 def test_a_wald_that_drifts_away_may_never_arrive():

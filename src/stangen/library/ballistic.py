@@ -23,6 +23,10 @@ _OverRange = Callable[[Array, Array, Array], Array]
 _AtPoint = Callable[[Array, Array], Array]
 
 
+def checked_start(start: Array, threshold: Array) -> Array:
+    return np.where((start >= 0) & (start <= threshold), start, np.nan)
+
+
 def log_lba_density(time: Array, *parameters: Array) -> Array:
     """The parameters are the mean drift, the threshold, the highest start and the drift's sd."""
     return np.asarray(_averaged(_density, _density_at, time, *parameters) - np.log(time))
@@ -39,9 +43,9 @@ def log_lba_arrival(time: Array, *parameters: Array) -> Array:
 
 @np.errstate(all="ignore")
 def _averaged(over_range: _OverRange, at_point: _AtPoint, time: Array, *parameters: Array) -> Array:
-    """Given that the drift is positive. NaN if the start does not lie below the threshold."""
+    """Given that the drift is positive."""
     drift, threshold, start, sd = parameters
-    rate = np.where((start >= 0) & (start <= threshold) & (sd > 0), 1 / (time * sd), np.nan)
+    rate = np.where(sd > 0, 1 / (time * sd), np.nan)
     zero, gap, width = np.broadcast_arrays(-drift / sd, (threshold - start) * rate, start * rate)
     result = np.array(over_range(zero, gap, width))
     if (is_narrow := width * (1 + np.abs(zero + gap)) < _NARROW).any():

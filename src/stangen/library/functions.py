@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -175,6 +175,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_passage_delayed": (passages.log_passage_delayed, 7),
     "log_passage_ranged": (passages.log_passage_ranged, 9),
     "log_wald_survival": (special.log_wald_survival, 3),
+    "checked_start": (ballistic.checked_start, 2),
     "log_lba_density": (ballistic.log_lba_density, 5),
     "log_lba_survival": (ballistic.log_lba_survival, 5),
     "log_lba_arrival": (ballistic.log_lba_arrival, 5),
@@ -220,6 +221,13 @@ PRIMITIVES = {
     "beta_quantile": _internal(sp.betaincinv, "", 3),
     "beta_binomial_quantile": _internal(special.beta_binomial_quantile, "", 4),
 }
+QUICK = {
+    name: f"quick_{name}"
+    for name in ("log_Phi", "log_delayed", "log_wald_survival", "log_lba_density", "log_lba_survival")
+}
+"""Each one's twin in Stan, which leaves out the far tails' terms while no row needs them. A twin
+errs by 1e-16 even where its value is smaller, and no `for` may hold it."""
+PRIMITIVES |= {twin: replace(PRIMITIVES[name], stan=twin) for name, twin in QUICK.items()}
 FUNCTIONS |= PRIMITIVES
 
 R_SPELLINGS = {"plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi", "qnorm": "inv_Phi"}

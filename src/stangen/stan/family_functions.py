@@ -6,7 +6,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.symbols import Argument, Pair, Symbol, Typed, zeros
 from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
-from stangen.library.functions import FUNCTIONS
+from stangen.library.functions import FUNCTIONS, QUICK
 from stangen.stan.formatting import printed
 from stangen.stan.printing import REAL, ROWS, Cells, Printer, Stored, level_of
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
@@ -29,12 +29,13 @@ _PURPOSES = {
 }
 
 
-def family_function(family: Family, form: str) -> str:
+def family_function(family: Family, form: str, *, is_optimized: bool = False) -> str:
     """It takes any outcome, and then `Family.stan_arguments`."""
     name, body = f"{family.stan.stem}_{form}", Body()
     if form == "draws_rng":
         return _draws_function(family, name)
     arguments, formula = typed_arguments(family, form), masked_forms(family)[form]
+    formula = _quickened(formula, form) if is_optimized else formula
     rows = "rows(y[1])" if family.of_one_column else f"size({arguments[0][1]})"
     statements = body.returning(formula, Declare("int", "N", rows))
     return written_function([_purpose(family, form)], f"vector {name}", arguments, statements)
@@ -56,8 +57,19 @@ def function_by_cell(
     remarks = [_purpose(family, form), f"Row n has the values cell[n] of {', '.join(listed)}."]
     remarks += ["Every y is inside the support, and at no point mass."] if is_inside else []
     arguments.insert(1, ("array[] int", _CELLS.index))
-    statements = Body(shared).returning(formula, *sizes)
+    statements = Body(shared).returning(_quickened(formula, form), *sizes)
     return written_function(remarks, f"vector {name}", arguments, statements)
+
+
+def _quickened(formula: Symbol, form: str) -> Symbol:
+    """A log density is only ever summed, so it can do with the quick twins of its functions."""
+
+    def twin(part: ex.Expr) -> ex.Expr | None:
+        if isinstance(part, ex.Call) and part.name in QUICK:
+            return ex.call(QUICK[part.name], *(ex.rewritten(x, twin) for x in part.arguments))
+        return None
+
+    return Symbol(ex.rewritten(formula.expr, twin)) if form == "log_density" else formula
 
 
 def shared_steps(formula: Symbol, shared: Collection[str]) -> int:

@@ -23,12 +23,12 @@ _VERSIONS = {
 """By the end of its name: a template's function for one matrix, and for one matrix a row."""
 
 
-def definitions(code: str, families: Iterable[Family] = ()) -> list[str]:
+def definitions(code: str, families: Iterable[Family] = (), *, is_optimized: bool = False) -> list[str]:
     """The source of each function that the Stan text calls, directly or not, callees first.
 
     `families` are a model's own records, which need not be in the registry.
     """
-    writers = _known_writers() | _family_writers(families)
+    writers = _known_writers() | _family_writers(families, is_optimized=is_optimized)
     found: dict[str, str] = {}
 
     def visit(text: str) -> None:
@@ -65,10 +65,11 @@ def _version(file: str, **context: object) -> str:
     return templates().get_template(f"functions/{file}").render(context)
 
 
-def _family_writers(families: Iterable[Family]) -> Writers:
+def _family_writers(families: Iterable[Family], *, is_optimized: bool = False) -> Writers:
     writers: Writers = {}
     for family in families:
         for form in [*family.forms, "draws_rng"] if family.stan.has_rng else family.forms:
-            writers[f"{family.stan.stem}_{form}"] = partial(family_function, family, form)
+            write = partial(family_function, family, form, is_optimized=is_optimized)
+            writers[f"{family.stan.stem}_{form}"] = write
         writers |= {f"{family.stan.stem}_{f}": w for f, w in decided_writers(family).items()}
     return writers

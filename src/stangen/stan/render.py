@@ -181,12 +181,13 @@ def _text(plan: Plan, program: Program, header: str) -> str:
     laid = {name: printed(lines) for name, lines in blocks.items() if lines}
     families = [part.family for each in plan.layout.spec.scored for part in each.components]
     used = "\n".join([*program.functions, *(line for lines in laid.values() for line in lines)])
+    shared = library.definitions(used, families, is_optimized=plan.is_optimized)
     notes = [comment(note) for note in plan.layout.spec.notes]
     return from_template(
         "program.stan.jinja",
         model=[comment(line) for line in header.split("\n")],
         notes=[line for note in notes for line in textwrap.wrap(note, WIDTH - 3)],
         optimizations=_optimizations(plan),
-        functions=[*library.definitions(used, families), *program.functions],
+        functions=[*shared, *program.functions],
         blocks=laid,
     ).text

@@ -45,7 +45,7 @@ WALD = Family(
     has_heavy_tail=True,
 )
 
-_BALLISTIC = (y, mu, threshold, start, sd)
+_BALLISTIC = (y, mu, threshold, named("top_start", fn.checked_start(start, threshold)), sd)
 # With the drift's sd as the unit of evidence, a distance is measured as a time is.
 _DISTANCE = replace(positive("threshold", "threshold", units=1), precision_power=1)
 LBA = Family(

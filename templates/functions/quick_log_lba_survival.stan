@@ -1,0 +1,28 @@
+// As log_lba_survival, by its plain form where that holds on every row.
+vector quick_log_lba_survival(vector time, vector drift, vector threshold, vector start,
+                              vector sd) {
+  int N = rows(time);
+  vector[N] log_p;
+  real slack = ballistic_slack(time, drift, threshold, start, sd);
+  while (slack != positive_infinity()) {  // one pass, as in quick_log_Phi
+    if (slack > 0) {
+      vector[N] unit = sqrt(0.5) ./ sd;
+      vector[N] rate = unit ./ time;
+      vector[N] width = start .* rate;
+      vector[N] half = 0.5 * width;
+      vector[N] zero = -unit .* drift;
+      vector[N] middle = threshold .* rate - half + zero;
+      vector[N] side = 2 * is_positive(middle) - 1;
+      vector[N] inner = side .* middle - half;
+      vector[N] outer = inner + width;
+      vector[N] tail = erfc(side .* zero);
+      vector[N] area = (exp(-square(inner)) - exp(-square(outer))) / sqrt(pi())
+                       - inner .* erfc(inner) + outer .* erfc(outer);
+      log_p = log((tail - area ./ width) ./ (tail + (side - 1)));
+    } else {
+      log_p = log_lba_survival(time, drift, threshold, start, sd);
+    }
+    slack = positive_infinity();
+  }
+  return log_p;
+}
