@@ -16,6 +16,8 @@ vector log_passage_delayed(int part, vector time, vector start, vector towards, 
   vector[N] fading = 2 * time .* (22 + abs(towards) .* start + spread .* start) ./ square(start);
   vector[N] width = fmin(span, time .* fading ./ (1 + fading));
   vector[N] log_ratio = log1m(width ./ time);
+  vector[N] sine = sin(pi() * start);
+  vector[N] cosine = cos(pi() * start);
   vector[N] total = rep_vector(-1e300, N);
   for (i in 1:12) {
     // The nodes are spaced on the log scale, since the density rises much faster than it falls.
@@ -23,7 +25,8 @@ vector log_passage_delayed(int part, vector time, vector start, vector towards, 
     vector[N] share = -time .* expm1(nodes[i] * log_ratio) ./ span;
     vector[N] mass = weights[i] * passage;
     if (part != 0) mass = mass .* (part == 1 ? 1 - share : share);
-    total = log_sum_exp(total, log(mass) + log_passage_density(passage, start, towards, spread));
+    total = log_sum_exp(total, log(mass) + log_passage_series(passage, start, sine, cosine)
+                               + log_passage_tilt(passage, start, towards, spread));
   }
   if (part == 0) return total + log(-log_ratio ./ span);
   // A tail also holds the passages that are in it whatever the delay.

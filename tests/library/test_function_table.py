@@ -17,7 +17,7 @@ from stangen.ir.symbols import Symbol
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.ordinal import ORDINAL, ordinal
 from stangen.library.families.registry import every_record
-from stangen.library.functions import FUNCTIONS, PRIMITIVES
+from stangen.library.functions import FUNCTIONS, PRIMITIVES, QUICK
 from stangen.stan.library import definitions
 
 EDGES = (-1e8, -800.0, -30.0, -1.0, -1e-300, 0.0, 1e-300, 0.5, 1 - 1e-6, 1.0, 2.0, 30.0, 800.0, 1e8)
@@ -32,7 +32,8 @@ def test_every_primitive_serves_a_family():
         for formula in (*vars(holder).values(), *masked_forms(family).values())
         if isinstance(formula, Symbol)
     ]
-    assert PRIMITIVES.keys() <= {part.name for part in parts(*formulas) if isinstance(part, Call)}
+    called = {part.name for part in parts(*formulas) if isinstance(part, Call)}
+    assert PRIMITIVES.keys() <= called | {QUICK[name] for name in called & QUICK.keys()}
 
 
 def stan_form(function):
@@ -48,7 +49,7 @@ def stan_form(function):
     return function.stan.join(["", *arguments] if function.arity == 1 else arguments)
 
 
-@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in PRIMITIVES])
+@pytest.mark.parametrize("name", [name for name, each in FUNCTIONS.items() if each.stan and name not in PRIMITIVES])
 def test_stan_agrees_wherever_the_value_is_finite(name):
     function = FUNCTIONS[name]
     x = np.array(list(itertools.product(EDGES, repeat=function.arity)))

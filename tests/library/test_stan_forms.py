@@ -8,14 +8,12 @@ from library.cases import CASES, HARD_CASES, TO_WORKING
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
+from stangen.engines import for_stanli
 from stangen.ir.family import Family, Formulas, StanForms
 from stangen.ir.symbols import fn, named, symbols
 from stangen.ir.symbols import y as outcome
-from stangen.engines import for_stanli
 from stangen.library.families import FAMILIES, distribution_of
-from stangen.engines import for_stanli
 from stangen.library.families.parts import POSITIVES, positive
-from stangen.engines import for_stanli
 from stangen.library.families.zeros import hurdle, zero_inflated
 from stangen.stan.library import definitions
 

@@ -48,6 +48,8 @@ def table(rows=240):
         ("y ~ x; n | negbinomial + weights(w) ~ kind", "n_exact_distinct_repeats"),
         ("y ~ x; choice | bernoulli ~ level", "choice_exact_distinct_repeats"),
         ("rt | wiener + dec(choice) ~ tanh(a*level) + b; bs ~ kind" + SLOPE, "vector[N_cell] "),
+        # The drift has few values, but too many together with the rest.
+        ("rt | wiener + dec(choice) ~ kind + n + level; bs ~ g + w", "towards = side[cell] .* mu"),
         ("rt | dec(choice) ~ race(wald(a*level + 2), wald(b + 1))" + SLOPE, "_by_cell("),
         ("rating | zero_one_inflated_beta ~ kind; zoi ~ level", "_by_cell("),
         (JOINT, "ordered_beta_score_by_cell("),

@@ -5,7 +5,17 @@ from stangen.engines.inlining import for_stanli
 from stangen.engines.job import Draws, Job, Keeper, Report, Settings, stan_json
 from stangen.errors import StangenError, suggestion
 
-__all__ = ["Draws", "Engine", "Job", "Keeper", "Report", "Settings", "engine_named", "for_stanli", "stan_json"]
+__all__ = [
+    "Draws",
+    "Engine",
+    "Job",
+    "Keeper",
+    "Report",
+    "Settings",
+    "engine_named",
+    "for_stanli",
+    "stan_json",
+]
 
 _ENGINES: dict[str, Engine] = {"stanli": Stanli(), "cmdstan": CmdStan()}
 

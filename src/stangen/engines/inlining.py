@@ -1,8 +1,8 @@
 """Keeps stanli's compiler from inlining a program's vector functions.
 
-It would paste an argument's expression at each use, so that each copy has a gradient of its own, and
-would take most of a build's time over it. It passes over an overloaded function, whose arguments
-stanli then computes once.
+It would paste an argument's expression at each use, so that each copy has a gradient of its own,
+and would take most of a build's time over it. It passes over an overloaded function, whose
+arguments stanli then computes once.
 """
 
 import re

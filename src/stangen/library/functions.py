@@ -167,8 +167,8 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_delayed_share": (special.log_delayed_share, 2),
     "log_scaled_bessel_i0": (lambda x: np.log(sp.i0e(x)), 1),
     "log_von_mises_arc": (special.log_von_mises_arc, 3),
-    "log_first_passage": (special.log_first_passage, 2),
-    "log_passage_density": (passages.log_passage_density, 4),
+    "log_passage_series": (special.log_passage_series, 4),
+    "log_passage_tilt": (passages.log_passage_tilt, 4),
     "log_passage_between": (passages.log_passage_between, 6),
     "log_passage_away": (passages.log_passage_away, 5),
     "log_passage_part": (passages.log_passage_part, 6),
@@ -223,7 +223,13 @@ PRIMITIVES = {
 }
 QUICK = {
     name: f"quick_{name}"
-    for name in ("log_Phi", "log_delayed", "log_wald_survival", "log_lba_density", "log_lba_survival")
+    for name in (
+        "log_Phi",
+        "log_delayed",
+        "log_wald_survival",
+        "log_lba_density",
+        "log_lba_survival",
+    )
 }
 """Each one's twin in Stan, which leaves out the far tails' terms while no row needs them. A twin
 errs by 1e-16 even where its value is smaller, and no `for` may hold it."""

@@ -30,7 +30,7 @@ def legendre_rule(count: int) -> list[tuple[float, float]]:
     return list(zip((nodes + 1) / 2, weights / 2, strict=True))
 
 
-def _log_tilt(time: Array, start: Array, towards: Array, spread: Array) -> Array:
+def log_passage_tilt(time: Array, start: Array, towards: Array, spread: Array) -> Array:
     """What the drift multiplies a driftless density by."""
     widening = 1 + spread**2 * time
     tilt = towards * (2 * start - towards * time) + (spread * start) ** 2
@@ -38,7 +38,9 @@ def _log_tilt(time: Array, start: Array, towards: Array, spread: Array) -> Array
 
 
 def log_passage_density(time: Array, start: Array, towards: Array, spread: Array) -> Array:
-    return np.asarray(log_first_passage(time, start) + _log_tilt(time, start, towards, spread))
+    return np.asarray(
+        log_first_passage(time, start) + log_passage_tilt(time, start, towards, spread)
+    )
 
 
 def _log_after(time: Array, start: Array, towards: Array, spread: Array, reach: int) -> Array:
@@ -50,7 +52,9 @@ def _log_after(time: Array, start: Array, towards: Array, spread: Array, reach: 
     for place, weight in zip(places, weights / weights.sum(), strict=True):
         pull = (middle + place * stride) ** 2
         total = total + weight * sum(wave / (pull + (k * np.pi) ** 2) for k, wave in waves.items())
-    return np.asarray(np.log(2 * np.pi * total) + decay + _log_tilt(time, start, towards, spread))
+    return np.asarray(
+        np.log(2 * np.pi * total) + decay + log_passage_tilt(time, start, towards, spread)
+    )
 
 
 def log_passage_between(

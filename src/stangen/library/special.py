@@ -252,9 +252,16 @@ def log_free_passage(time: Array, start: Array) -> Array:
 
 
 def log_first_passage(time: Array, start: Array) -> Array:
-    """The same with a second boundary at 1, by the two series of Navarro and Fuss (2009)."""
+    """The same with a second boundary at 1."""
+    return log_passage_series(time, start, np.sin(np.pi * start), np.cos(np.pi * start))
+
+
+def log_passage_series(time: Array, start: Array, sine: Array, cosine: Array) -> Array:
+    """By the two series of Navarro and Fuss (2009), given the sine and cosine of pi * start."""
     images = sum((1 + 2 * k / start) * np.exp(-2 * k * (k + start) / time) for k in range(-2, 3))
     decay = np.pi**2 * time / 2
-    waves = sum(k * np.sin(k * np.pi * start) * np.exp((1 - k**2) * decay) for k in range(1, 5))
+    # sin(k pi start) / sin(pi start), from k = 2.
+    ratios = (2 * cosine, 4 * cosine**2 - 1, 4 * cosine * (2 * cosine**2 - 1))
+    waves = sine * (1 + sum(k * r * np.exp((1 - k**2) * decay) for k, r in enumerate(ratios, 2)))
     early = log_free_passage(time, start) + np.log(images)
     return np.asarray(np.where(time < _SERIES_SWITCH, early, np.log(np.pi * waves) - decay))

@@ -1,6 +1,6 @@
 """Declares cells in a program, so that an expression is computed once for each of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -36,6 +36,24 @@ class CellFinder:
         """Whether it is one number, or has cells."""
         return self._sources([expr]) == () or self.has_cells(expr)
 
+    def sharing(self, subset: RowSubset, exprs: Mapping[str, ex.Expr]) -> dict[str, ex.Expr]:
+        """Those that have few cells together. The ones with the most values are left out first."""
+        if (at := self._places(subset)).size < _FEWEST_ROWS:
+            return {}
+        found = {name: expr for name, expr in exprs.items() if self.may_share(expr)}
+
+        def values(name: str) -> int:
+            partition = self.partition([found[name]], at, most=1)
+            return partition[1].size if partition else at.size
+
+        while found and self.partition(found.values(), at) is None:
+            del found[max(found, key=values)]
+        return found
+
+    def _places(self, subset: RowSubset) -> Array:
+        kept = self.inputs.kept
+        return np.flatnonzero(np.isin(kept, kept if subset.rows is None else subset.rows))
+
     def cells(self, expr: ex.Expr) -> Cells | None:
         """Declares them. None if they would save little."""
         sources = self._sources([expr])
@@ -53,8 +71,7 @@ class CellFinder:
         """One row for each cell of a subset, and the array that gives each of its rows' cells."""
         if not self.inputs.plan.is_optimized:
             return None
-        kept = self.inputs.kept
-        at = np.flatnonzero(np.isin(kept, kept if subset.rows is None else subset.rows))
+        kept, at = self.inputs.kept, self._places(subset)
         if at.size < _FEWEST_ROWS or (partition := self.partition(exprs, at)) is None:
             return None
         cell, first = partition

@@ -23,7 +23,9 @@ _VERSIONS = {
 """By the end of its name: a template's function for one matrix, and for one matrix a row."""
 
 
-def definitions(code: str, families: Iterable[Family] = (), *, is_optimized: bool = False) -> list[str]:
+def definitions(
+    code: str, families: Iterable[Family] = (), *, is_optimized: bool = False
+) -> list[str]:
     """The source of each function that the Stan text calls, directly or not, callees first.
 
     `families` are a model's own records, which need not be in the registry.

@@ -167,7 +167,7 @@ class Margin:
         needs = [self.outcome.additions[name] for name in family.needs_in(form)]
         names = [name for _, name in typed_arguments(family, form)[1:]]
         given = dict(zip(names, [*needs, *working_arguments(component).values()], strict=False))
-        shared = {name: expr for name, expr in given.items() if finder.may_share(expr)}
+        shared = finder.sharing(subset, given)
         is_inside = bool(support.atoms) and not (support.is_discrete or family.formulas.shift)
         is_inside = is_inside and bool(np.all((held() > support.lower) & (held() < support.upper)))
         if shared_steps(masked_forms(family, is_inside=is_inside)[form], shared) < 2:

@@ -13,7 +13,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Decided, Family, FamilyParameter, Formulas, StanForms
-from stangen.ir.symbols import Symbol, as_symbol, fn, late, named, symbols, y, y_end, zeros
+from stangen.ir.symbols import Symbol, as_symbol, fn, late, named, pi, symbols, y, y_end, zeros
 from stangen.library.families.decisions import Deciding
 from stangen.library.families.derived import Derived
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
@@ -55,10 +55,10 @@ def _formulas(varying: Collection[str]) -> Formulas:
             return fn.log_passage_delayed(part, *process, reach, span)
         if part != DENSITY:
             return fn.log_passage_part(part, *process, reach)
-        if "sv" in varying:
-            return fn.log_passage_density(*process)
-        tilt = named("tilt", towards * (start - 0.5 * towards * time))
-        return fn.log_first_passage(time, start) + tilt
+        tilt = towards * (start - 0.5 * towards * time)
+        tilt = fn.log_passage_tilt(*process) if "sv" in varying else tilt
+        wave = named("sine", fn.sin(pi * start)), named("cosine", fn.cos(pi * start))
+        return fn.log_passage_series(time, start, *wave) + named("tilt", tilt)
 
     def between(start: Symbol, towards: Symbol) -> Symbol:
         through = named("through", y_end / bs**2)
