@@ -49,7 +49,9 @@ def stan_form(function):
     return function.stan.join(["", *arguments] if function.arity == 1 else arguments)
 
 
-@pytest.mark.parametrize("name", [name for name, each in FUNCTIONS.items() if each.stan and name not in PRIMITIVES])
+@pytest.mark.parametrize(
+    "name", [name for name, each in FUNCTIONS.items() if each.stan and name not in PRIMITIVES]
+)
 def test_stan_agrees_wherever_the_value_is_finite(name):
     function = FUNCTIONS[name]
     x = np.array(list(itertools.product(EDGES, repeat=function.arity)))
