@@ -35,7 +35,7 @@ def table(rows=60):
     rng = np.random.default_rng(1)
     found = {name: rng.normal(size=rows) for name in "xyz"}
     found |= {name: 0.3 + rng.lognormal(-0.5, 0.4, rows) for name in ("rt", "slow")}
-    found |= {name: rng.integers(0, 2, rows) for name in ("choice", "yes")}
+    found |= {name: rng.integers(0, 2, rows) for name in ("choice", "side", "yes")}
     return found | {"grade": rng.integers(1, 4, rows)}
 
 
@@ -79,7 +79,7 @@ def test_only_an_optimized_program_has_quick_twins():
 @pytest.mark.cmdstan
 @pytest.mark.validate
 def test_quick_twins_agree_on_both_engines():
-    more = "; slow | wiener(sv=s) + dec(choice) ~ x; params s; yes | bernoulli(probit) ~ x"
+    more = "; slow | wiener(sv=s) + dec(side) ~ x; params s; yes | bernoulli(probit) ~ x"
     assert_engines_agree(stangen.Model(WITH_TWINS + more, table()).compiled)
 
 
