@@ -59,7 +59,7 @@ _TIMED = {"b_rt_Intercept": 1.0, "b_rt_x": 0.5, "ndt_rt": 0.25, "bs_rt": 1.5, "b
 _RACING = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt_rt": 0.25} | _RATING
 _WALDS = _RACE.format("wald", "threshold=B") + "; params B" + _RATED
 _SENSED = "gain*tanh(slope*{0}); log(gain) ~ (1 | subject); log_gain, slope ~ normal(1, 1)"
-_SENSING = {"slope": 2.0, "ndt": 0.25}
+_SENSING = {"slope": 2.0, "log_gain": 0.0, "sd_subject__gain": 0.3, "ndt": 0.25}
 _SENSED_WIENER = f"rt | dec(response) ~ wiener(d); d = {_SENSED}"
 _SENSED_RACE = (
     "rt | dec(response) ~ race(lba(v + d, threshold=A + B, start=A), "
