@@ -65,7 +65,7 @@ class _Trial:
         if adapted.strain <= _SOUND:
             return replace(adapted.choice, target_accept=self._accept_for_tails(adapted))
         times = f"about {adapted.strain:.1f}" if np.isfinite(adapted.strain) else "many"
-        why = f"adapted, a draw would take {times} times the steps it should"
+        why = f"if adapted, a draw would take {times} times the steps it should"
         plain, partly = self._plain(adapted, why), self._partly_plain(adapted, why)
         is_mended = partly.strain <= _SOUND and partly.cost < plain.cost
         if _CLEARLY * plain.cost < adapted.cost and not is_mended:
