@@ -123,7 +123,8 @@ class Inputs:
         return subset
 
     def values(self, expr: ex.Expr, rows: Array | None = None) -> Array:
-        return _filled(self.scope.by_row(expr)[self.kept if rows is None else rows])
+        fill = _finite if isinstance(expr, ex.Standardized) else _filled
+        return fill(self.scope.by_row(expr)[self.kept if rows is None else rows])
 
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
@@ -292,7 +293,7 @@ class Inputs:
             f"X_{self.term_name(predictor, term)}",
             f"matrix[N, {self.term_size(predictor, term)}]",
             self.design_meaning(term),
-            lambda: _filled(self.scope.design(predictor, term)[self.kept]),
+            lambda: _finite(self.scope.design(predictor, term)[self.kept]),
         )
 
     def design_meaning(self, term: Term) -> str:
@@ -304,7 +305,7 @@ class Inputs:
             f"X_{self.term_name(dot.predictor, (dot.factor,))}",
             f"matrix[N, {size}]",
             f"design columns of {dot.factor.name}: {dot.factor.basis_meaning}",
-            lambda: _filled(self.scope.basis(dot)[self.kept]),
+            lambda: _finite(self.scope.basis(dot)[self.kept]),
         )
 
     def level_index(self, predictor: str, term: Term) -> str:
@@ -340,6 +341,11 @@ def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:
     """None stands for a condition that every row meets."""
     given = [condition for condition in conditions if condition]
     return functools.reduce(functools.partial(ex.call, "and"), given) if given else None
+
+
+def _finite(values: Array) -> Array:
+    """A predictor can be infinite only on a row that does not need it."""
+    return _filled(np.where(np.isinf(values), np.nan, values))
 
 
 def _filled(values: Array) -> Array:

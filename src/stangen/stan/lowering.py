@@ -17,6 +17,7 @@ from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.cells import CellFinder
+from stangen.stan.guards import Guards
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of, unit_of
 from stangen.stan.tree import Assign, Declare, For, Statement
@@ -48,6 +49,7 @@ class Lowering:
         self._data, self.linear = data, linear
         self.declared: dict[Hashable, Stored] = {}
         self.finder: CellFinder = data.finder if data else CellFinder(inputs)
+        self.guards: Guards = data.guards if data else Guards(inputs, self.named)
 
     def printer(self, at: str | None = None, level: Extent = ROWS) -> Printer:
         return Printer(self.inputs.group_index, level, at)
@@ -116,7 +118,8 @@ class Lowering:
         if expr.name == "*":
             expr = self._data_factors_together(expr)
         if FUNCTIONS[expr.name].vectorized:
-            return _folded(expr.with_children(tuple(self.part(a, expr) for a in expr.children)))
+            arguments = tuple(self.part(argument, expr) for argument in expr.children)
+            return _folded(expr.with_children(self.guards.arguments(expr, arguments)))
         value = self._by_row(expr, hoist=True)
         return value if isinstance(value, ex.Number) else self.assign(expr, hint_for(expr), value)
 
@@ -157,7 +160,8 @@ class Lowering:
             sure = 1 if expr.name == "ifelse" else len(expr.arguments)
             operands = enumerate(self.inputs.operands(expr))
             parts = (self._by_row(a, hoist=hoist and i < sure) for i, a in operands)
-            return _folded(expr.with_children(tuple(parts)))
+            value = _folded(expr.with_children(tuple(parts)))
+            return self.guards.choice(expr, value) if hoist and expr.name == "ifelse" else value
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
         if hoist or is_parameter or not isinstance(expr, ex.Call | ex.Defined) or _is_total(expr):
             return self.lower(expr)
@@ -266,7 +270,9 @@ class Lowering:
         """The entries are laid end to end, as small as they are, and each row looks its own up."""
         place, hint = self.spec.place_of(expr), hint_for(expr)
         if self.is_stepped(expr):
-            return self.lower(_halved(place, expr.arguments[1:], 1))
+            halved = _halved(place, expr.arguments[1:], 1)
+            self.guards.stands_for[halved] = expr
+            return self.lower(halved)
         index, inputs = expr.arguments[0], self.inputs
         meaning = f"{written(index)}, with its levels numbered from 1"
         places = inputs.observed(

@@ -95,7 +95,7 @@ class Truncated(Distribution):
         """A truncated mixture is a mixture of truncated distributions, with other weights."""
         weights, parts = zip(*mixture.components, strict=True)
         cuts = [Truncated(part, self.lower, self.upper, discrete=self.discrete) for part in parts]
-        shares = [w + cut.log_mass - self.log_mass for w, cut in zip(weights, cuts, strict=True)]
+        shares = [weighed(w, cut.log_mass - self.log_mass) for w, cut in zip(weights, cuts, strict=True)]
         return Mixture(shares, cuts)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -150,21 +150,22 @@ class Mixture(Distribution):
 
     def log_density(self, y: Array) -> Array:
         pairs = zip(self.components, self._ceded, strict=True)
-        return _log_sum([weight + log_density_off(part, y, at) for (weight, part), at in pairs])
+        return _log_sum([weighed(w, log_density_off(part, y, at)) for (w, part), at in pairs])
 
     def log_cdf(self, y: Array) -> Array:
-        total = _log_sum([weight + part.log_cdf(y) for weight, part in self.components])
+        total = _log_sum([weighed(weight, part.log_cdf(y)) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def log_ccdf(self, y: Array) -> Array:
-        total = _log_sum([weight + part.log_ccdf(y) for weight, part in self.components])
+        total = _log_sum([weighed(weight, part.log_ccdf(y)) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def quantile(self, u: Array) -> Array:
         return bisect_quantile(self, u)
 
     def mean(self) -> Array:
-        return np.asarray(sum(np.exp(weight) * part.mean() for weight, part in self.components))
+        each = (np.where(w == -np.inf, 0, np.exp(w) * part.mean()) for w, part in self.components)
+        return np.asarray(sum(each))
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         left = rng.random(shape)
@@ -189,6 +190,12 @@ def over_parts(distribution: Distribution, mean_of: Callable[[Distribution], Arr
         if (share := np.exp(log_share)).any():
             total = total + np.where(share == 0, 0, share * over_parts(part, mean_of))
     return total
+
+
+@np.errstate(invalid="ignore")
+def weighed(log_weight: Array, log_value: Array) -> Array:
+    """Their sum. What has no weight may be undefined."""
+    return np.where(log_weight == -np.inf, -np.inf, log_weight + log_value)
 
 
 @np.errstate(invalid="ignore")

@@ -20,6 +20,7 @@ from stangen.stan.lowering import Lowering, hint_for
 from stangen.stan.printing import ROWS, Stored, number
 from stangen.stan.program import Program, from_template
 from stangen.stan.textbook import additions, sequences, subsets, time_limits
+from stangen.stan.textbook.guards import DerivedGuards
 from stangen.stan.textbook.levels import Levels, coding
 
 
@@ -28,6 +29,8 @@ class TextbookInputs(Inputs):
         super().__init__(plan, program)
         self.data = Lowering(self, program.sections["transformed_data"], None)
         """Writes `transformed data`."""
+        if not plan.bound:
+            self.data.guards = DerivedGuards(self, self.data.named)
         self.levels = Levels(self.data)
         self._column_names = set(self.spec.columns(self.spec.likelihood))
 

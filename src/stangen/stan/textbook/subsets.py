@@ -3,6 +3,7 @@
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
+from stangen.stan.guards import can_be_undefined
 from stangen.stan.inputs import Inputs, RowSubset, all_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import ROWS, Stored
@@ -33,8 +34,9 @@ def is_scored(inputs: Inputs, outcome: Outcome) -> ex.Expr | None:
     if outcome.per:
         return Stored(inputs.given(hint, _FLAGS, why, None), ROWS)
     weights = outcome.additions.get("weights")
-    if weights and any(p.below_outcome for c in outcome.components for p in c.family.parameters):
-        # A time of weight 0 sets no limit, and so may have no density.
+    has_limit = any(p.below_outcome for c in outcome.components for p in c.family.parameters)
+    if weights and (has_limit or can_be_undefined(inputs.spec, *outcome.inputs)):
+        # A row of weight 0 limits no parameter, and so may have no density.
         return ex.call("!=", weights, ex.Number(0.0))
     return None
 

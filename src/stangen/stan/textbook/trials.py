@@ -60,7 +60,7 @@ class _Trial(Lowering):
         super().__init__(inputs, outer.lines, None, outer.linear)
         self.body: list[Statement] = []
         self._outer, self._inputs, self._states = outer, inputs, states
-        self.declared = outer.declared
+        self.declared, self.guards = outer.declared, outer.guards
         self._locals: set[ex.Expr] = set()
         self._is_live = fed_by(self.spec, states)
 
