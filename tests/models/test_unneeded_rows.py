@@ -11,6 +11,7 @@ from scipy.stats import norm
 
 import stangen
 from stangen.engines import stan_json
+from stangen.errors import StartError
 from stangen.library.domains import DOMAINS
 from stangen.library.functions import FUNCTIONS
 
@@ -58,6 +59,10 @@ CASES = {
     "filled": (one("y", "log(gappy - c + 0*t) + 0*log(t - c)") + OTHER, curve),
     "branch": (one("seen", "ifelse(u < 9, log(t - c), 0)") + OTHER, curve),
     "parameter in a branch": (one("y", "ifelse(on, k, 0)") + "; k ~ 0 + log(t - c)", curve),
+    "parameter in an estimated branch": (
+        one("y", "ifelse(t > c + 0.6, k, 0)") + "; k ~ 0 + log(t - c)",
+        curve,
+    ),
     "entry": (one("y", "k[side]") + "; k = c(a = log(t - c), b = 0)", curve),
     "throws": (one("seen", "log1m(1 - t + c)") + OTHER, curve),
     "state": (one("seen", "log(t - c) + 0*q") + STATE + "q + c*u", curve),
@@ -84,6 +89,22 @@ CASES = {
     "mixture's sd": (
         MIXTURE.format("0.7*on", "0, sigma=t - c"),
         lambda c: mixed(c, norm.pdf(Y[ON], 0, T[ON] - c)),
+    ),
+    "truncated mixture": (
+        MIXTURE.format("0.7*on", "0, sigma=t - c").replace("y ~", "y | trunc(lb=-99) ~"),
+        lambda c: mixed(c, norm.pdf(Y[ON], 0, T[ON] - c)),
+    ),
+    "entry in an update": (
+        one("y", "q") + STATE + "q + k[side]; k = c(a = log(t - c + 0*q), b = 0)",
+        lambda c: summed(logs(c)),
+    ),
+    "term": (
+        one("seen", "k") + OTHER + "; k ~ 0 + c*t + log(x):side; b_k_* ~ constant(0)",
+        lambda c: norm.logpdf(Y[ON], c * T[ON]).sum(),
+    ),
+    "copula": (
+        one("seen", "log(t - c)") + OTHER + "; set_rescor(TRUE); rescor ~ 1; fisher(rescor) ~ constant(0)",
+        curve,
     ),
     "per": (
         one("score | per(g)", "log(level - c)") + OTHER,
@@ -120,7 +141,7 @@ def test_a_program_without_data_finds_those_rows(case):
     text, expected = CASES[case]
     data = {name: TABLE[name].fillna(0).to_numpy() for name in TABLE if name != "side"}
     data |= {"N": 24, "score_is_scored": (TABLE.trial % 4 == 2).to_numpy() * 1}
-    stan = stanli.Model(stan_code=stangen.Model(text + PRIOR).code, data=stan_json(data))
+    stan = stanli.Model(stan_code=stangen.Model(text + PRIOR).stan_code, data=stan_json(data))
     assert_is(expected, stan, VALUES[:, None].copy())
 
 
@@ -135,7 +156,13 @@ def test_a_program_without_data_finds_those_rows(case):
 )
 def test_nothing_is_guarded_without_a_risk(text):
     for optimize in (True, False):
-        assert "is_needed" not in stangen.Model(text + PRIOR, TABLE, optimize=optimize).code
+        assert "is_needed" not in stangen.Model(text + PRIOR, TABLE, optimize=optimize).stan_code
+
+
+def test_a_start_without_a_gradient_names_the_row():
+    model = stangen.Model(one("y", "sqrt(exp(c)*x)") + PRIOR, TABLE)
+    with pytest.raises(StartError, match=r"sqrt\(.*\) has no gradient on .*1, 5"):
+        model.fit(chains=1, draws=10, warmup=10, progress=False)
 
 
 def test_every_function_with_a_domain_has_a_harmless_value():

@@ -1,5 +1,7 @@
 """Checks before sampling. Each names the columns and the rows at fault."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from stangen.binding.copula_checks import check_copula
@@ -12,6 +14,7 @@ from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label, written
+from stangen.library.domains import limited
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.scope import Scope
 
@@ -71,6 +74,31 @@ def refuse_undefined(scope: Scope, root: ex.Expr, rows: Array) -> None:
             raise _undefined(scope, expr, np.flatnonzero(bad))
 
     visit(root, rows)
+
+
+def refuse_edges(scope: Scope, needed: Mapping[ex.Expr, Array]) -> None:
+    """Finds a function that is at the very end of its domain on a row that needs it."""
+    for call, rows in needed.items():
+        for place in limited(call):
+            assert isinstance(call, ex.Call)
+            argument = call.arguments[place]
+            bad = np.flatnonzero(rows & ~_is_inside(scope, call, place))
+            if bad.size and scope.spec.needs_parameter(argument):
+                raise StangenError(
+                    f"{written(call)} has no gradient on {row_listing(bad)}, where "
+                    f"{written(argument)} is at the end of its range.",
+                    call.span,
+                    "Move the parameters out of it, or set those rows apart with ifelse().",
+                )
+
+
+@np.errstate(all="ignore")
+def _is_inside(scope: Scope, call: ex.Call, place: int) -> Array:
+    """Whether it stays finite when one argument moves a little, either way."""
+    values, function = [*map(scope.value, call.arguments)], FUNCTIONS[call.name].numpy
+    moved = (np.nextafter(values[place], end) for end in (-np.inf, np.inf))
+    nearby = [function(*values[:place], x, *values[place + 1 :]) for x in moved]
+    return _all_draws(np.isfinite(nearby), scope.size)
 
 
 def _all_draws(truths: Array, size: int) -> Array:

@@ -15,7 +15,7 @@ from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.derived import ByCell
 from stangen.library.families.scores import Scores, log_never
-from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval
+from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval, weighed
 from stangen.numeric.cells import argument_cells
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import copula_correlations
@@ -207,9 +207,10 @@ def group_log_joint(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
         by_row = _recorded_log_density(
             scope, outcome, distribution, ceded_atoms(outcome, component)
         )
-        total = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first].copy()
+        weight = np.broadcast_to(scope.value(log_weight(component)), shape)[:, first]
+        total = np.zeros(weight.shape)
         np.add.at(total.T, unit, np.broadcast_to(by_row, shape).T)
-        joint.append(total)
+        joint.append(weighed(weight, total))
     return unit, np.stack(joint)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stangen.binding.checks import refuse_undefined
+from stangen.binding.checks import refuse_edges, refuse_undefined
 from stangen.binding.densities import faults
 from stangen.compiler import Compiled
 from stangen.engines import Draws, Job, Keeper, Settings, engine_named
@@ -20,6 +20,7 @@ from stangen.numeric.likelihood import (
     margin_log_likelihood,
     working_arguments,
 )
+from stangen.numeric.needs import needed_rows
 from stangen.numeric.states import TableScope
 from stangen.numeric.totals import total_log_likelihood
 from stangen.optimize.records import Options
@@ -159,6 +160,11 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
     )
 
 
+def _at_start(found: StangenError, fix: str) -> StartError:
+    cause = f"Sampling could not start. At the starting values, {found.cause}"
+    return StartError(cause, found.span, fix)
+
+
 def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
     """Asks the evaluator which row and expression have no density at the starting values."""
     for name, parameter in compiled.parameters.items():
@@ -171,19 +177,18 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
     bound, values = compiled.observed(), compiled.planner.starts(1, 0, scatter=False)[0]
     scope = TableScope(compiled.layout, bound.rows, values)
     fix = "Bound its parameters with a link or a prior, so that this holds for all their values."
+    needed = needed_rows(bound.scope(), lambda outcome: bound.weights(outcome) > 0)
+    steps = [expr for state in compiled.spec.states.values() for expr in state.steps]
     for outcome in compiled.spec.scored:
         used = bound.counted[outcome.name]
-        steps = [expr for state in compiled.spec.states.values() for expr in state.steps]
         arguments = [
             e for component in outcome.components for e in working_arguments(component).values()
         ]
         try:
-            for expr in [*steps, *outcome.inputs, *arguments]:
-                refuse_undefined(scope, expr, used & scope.known_rows([expr]))
+            for expr in filter(needed.__contains__, [*steps, *outcome.inputs, *arguments]):
+                refuse_undefined(scope, expr, needed[expr] & scope.known_rows([expr]))
         except StangenError as found:
-            return StartError(
-                f"Sampling could not start. At the starting values, {found.cause}", found.span, fix
-            )
+            return _at_start(found, fix)
         at = np.flatnonzero(used)
         bad = at[~np.isfinite(margin_log_likelihood(scope.subset(at), outcome)[0])]
         if bad.size:
@@ -201,6 +206,10 @@ def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
                 outcome.span,
                 "Check those rows. Keep the family's parameters in range with links or priors.",
             )
+    try:
+        refuse_edges(scope, needed)
+    except StangenError as found:
+        return _at_start(found, found.fix)
     return StartError(
         "Sampling could not start: the starting values have a density, but no finite gradient.",
         fix=f"Look for sqrt(), log() or a power of something that is 0.\n{error.cause}",

@@ -17,7 +17,7 @@ from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.cells import CellFinder
-from stangen.stan.guards import Guards
+from stangen.stan.guards import Guards, can_be_undefined
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of, unit_of
 from stangen.stan.tree import Assign, Declare, For, Statement
@@ -41,7 +41,7 @@ class Lowering:
         inputs: Inputs,
         lines: list[Statement],
         data: "Lowering | None",
-        linear: "Callable[[Lowering, str], ex.Expr] | None" = None,
+        linear: "Callable[[Lowering, str, bool], ex.Expr] | None" = None,
     ) -> None:
         self.inputs, self.spec, self.lines = inputs, inputs.spec, lines
         self.loop: Loop | None = None
@@ -99,7 +99,7 @@ class Lowering:
         match expr:
             case ex.Linear():
                 assert self.linear
-                return self.linear(self, expr.name)
+                return self.linear(self, expr.name, True)
             case ex.Defined():
                 body = expr.arguments[0]
                 is_by_row = isinstance(body, ex.Call) and not FUNCTIONS[body.name].vectorized
@@ -162,13 +162,23 @@ class Lowering:
             parts = (self._by_row(a, hoist=hoist and i < sure) for i, a in operands)
             value = _folded(expr.with_children(tuple(parts)))
             return self.guards.choice(expr, value) if hoist and expr.name == "ifelse" else value
+        if not hoist and (body := self._risky_body(expr)):
+            assert self.linear and isinstance(expr, ex.Linear)
+            terms, value = self.linear(self, expr.name, False), self._by_row(body, hoist=False)
+            return value if terms == ex.Number(0.0) else ex.call("+", value, terms)
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
-        if hoist or is_parameter or not isinstance(expr, ex.Call | ex.Defined) or _is_total(expr):
+        is_sure = (is_parameter or _is_total(expr)) and not any(map(self._risky_body, ex.parts(expr)))
+        if hoist or is_sure or not isinstance(expr, ex.Call | ex.Defined):
             return self.lower(expr)
         if isinstance(expr, ex.Defined):
             return self._by_row(expr.arguments[0], hoist=False)
         children = tuple(self._by_row(a, hoist=False) for a in expr.children)
         return _folded(expr.with_children(children))
+
+    def _risky_body(self, expr: ex.Expr) -> ex.Expr | None:
+        """That of a predictor, if it can be undefined."""
+        body = self.spec.predictors[expr.name].body if isinstance(expr, ex.Linear) else None
+        return body if body and can_be_undefined(self.spec, body) else None
 
     def _target(self, source: Hashable) -> tuple[list[Statement], str | None]:
         """Where a value's statements go, and the rows that they are for."""

@@ -16,10 +16,10 @@ from stangen.stan.printing import ROWS, Cells, Extent, Stored, unit_of
 from stangen.stan.processes import ProcessWriter
 
 
-def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.Expr:
+def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str, with_body: bool) -> ex.Expr:
     layout = hierarchy.layout
     predictor, terms = layout.spec.predictors[name], layout.spec.all_terms(name)
-    parts = [lowering.part(predictor.body, ex.Linear(name))] if predictor.body else []
+    parts = [lowering.part(predictor.body, ex.Linear(name))] if predictor.body and with_body else []
     for term in terms:
         if hierarchy.inputs.plan.bound is None and any(f.by and f.by.has_levels for f in term):
             cause = f"{term_text(term)} has a curve for each level of a factor, so it needs data."
@@ -32,7 +32,7 @@ def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str) -> ex.E
         parts += [own.one_column(is_whole=is_whole)] if is_one_column(term) else own.columns()
     parts += [_estimated(hierarchy, lowering, addend) for addend in layout.addends(name)]
     value = algebra.add(*(term for part in parts for term in _summands(part)))
-    if isinstance(value, ex.Number | Stored):
+    if isinstance(value, ex.Number | Stored) or not with_body:
         return value
     return lowering.assign(ex.Linear(name), _hint(lowering, predictor, value), value)
 

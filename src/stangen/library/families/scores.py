@@ -8,7 +8,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 from stangen.library.families.decisions import Deciding, Guessed
-from stangen.library.families.wrappers import Mixture, Truncated
+from stangen.library.families.wrappers import weighed, Mixture, Truncated
 from stangen.library.special import LOG_SQRT_2PI, Tails, log1m_exp, log_diff_exp, normal_score
 
 _LOG_LONGEST = 64.0
@@ -101,8 +101,8 @@ def _decided_tails(joint: Distribution, y: Array) -> Tails:
         for weight, part in joint.components:
             own = _decided_tails(part, y)
             below, above = (
-                np.logaddexp(below, weight + own[0]),
-                np.logaddexp(above, weight + own[1]),
+                np.logaddexp(below, weighed(weight, own[0])),
+                np.logaddexp(above, weighed(weight, own[1])),
             )
         return below, above
     assert isinstance(joint, Deciding | Guessed)
@@ -123,7 +123,7 @@ def log_never(joint: Distribution) -> Array:
     if isinstance(joint, Truncated):
         return np.where(np.isinf(joint.upper), log_never(joint.whole), -np.inf)
     if isinstance(joint, Mixture):
-        each = np.broadcast_arrays(*(w + log_never(part) for w, part in joint.components))
+        each = np.broadcast_arrays(*(weighed(w, log_never(part)) for w, part in joint.components))
         return np.asarray(np.logaddexp.reduce(each))
     if isinstance(joint, Deciding) and joint.formulas.log_never:
         return joint.value(joint.formulas.log_never)
