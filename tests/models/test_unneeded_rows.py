@@ -23,10 +23,11 @@ ON = T > 1
 TABLE = pd.DataFrame({"t": T, "y": RNG.normal(size=24), "u": RNG.normal(size=24), "on": ON * 1})
 TABLE = TABLE.assign(trial=range(24), seen=TABLE.y.where(ON), gappy=TABLE.t.where(ON))
 TABLE = TABLE.assign(side=np.where(ON, "a", "b"), g=np.arange(24) // 2, x=T - 1)
+TABLE = TABLE.assign(pair=np.where(TABLE.trial < 12, "early", "late"))
 TABLE = TABLE.assign(final=np.where(TABLE.trial < 23, T + 3, 1), v=TABLE.u.where(ON))
 TABLE = TABLE.assign(level=TABLE.g % 2 * 4 + 1.0, score=TABLE.g.where(TABLE.g % 2 == 1) / 9)
 Y, U = TABLE.y.to_numpy(), TABLE.u.to_numpy()
-OTHER = "; u ~ gaussian(0*t, sigma=1)"
+OTHER = "; u ~ gaussian(0*c, sigma=1)"
 
 
 def curve(c, t=T[ON], y=Y[ON]):
@@ -99,11 +100,11 @@ CASES = {
         lambda c: summed(logs(c)),
     ),
     "term": (
-        one("seen", "k") + OTHER + "; k ~ 0 + c*t + log(x):side; b_k_* ~ constant(0)",
+        one("seen", "c*t + exp(c)*k") + OTHER + "; k ~ 0 + log(x):pair; b_k_* ~ constant(0)",
         lambda c: norm.logpdf(Y[ON], c * T[ON]).sum(),
     ),
     "copula": (
-        one("seen", "log(t - c)") + OTHER + "; set_rescor(TRUE); rescor ~ 1; fisher(rescor) ~ constant(0)",
+        one("seen", "log(t - c)") + OTHER + "; copula(seen, u); rescor ~ 1; fisher(rescor) ~ constant(0)",
         curve,
     ),
     "per": (
@@ -139,8 +140,8 @@ def test_the_density_is_that_of_the_rows_that_count(case, optimize):
 @pytest.mark.parametrize("case", WITHOUT_DATA)
 def test_a_program_without_data_finds_those_rows(case):
     text, expected = CASES[case]
-    data = {name: TABLE[name].fillna(0).to_numpy() for name in TABLE if name != "side"}
-    data |= {"N": 24, "score_is_scored": (TABLE.trial % 4 == 2).to_numpy() * 1}
+    data = {name: TABLE[name].fillna(0).to_numpy() for name in TABLE if name not in ("side", "pair")}
+    data |= {"N": 24, "t_value": T, "score_is_scored": (TABLE.trial % 4 == 2).to_numpy() * 1}
     stan = stanli.Model(stan_code=stangen.Model(text + PRIOR).stan_code, data=stan_json(data))
     assert_is(expected, stan, VALUES[:, None].copy())
 
@@ -160,8 +161,8 @@ def test_nothing_is_guarded_without_a_risk(text):
 
 
 def test_a_start_without_a_gradient_names_the_row():
-    model = stangen.Model(one("y", "sqrt(exp(c)*x)") + PRIOR, TABLE)
-    with pytest.raises(StartError, match=r"sqrt\(.*\) has no gradient on .*1, 5"):
+    model = stangen.Model(one("y", "tanh(log(exp(c)*x))") + PRIOR, TABLE)
+    with pytest.raises(StartError, match=r"log\(.*\) has no gradient on .*1, 5"):
         model.fit(chains=1, draws=10, warmup=10, progress=False)
 
 

@@ -12,8 +12,9 @@ from stangen.ir.algebra import add
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import label, written
 from stangen.library.families.masks import masked_forms
-from stangen.numeric.likelihood import ceded_atoms, log_weight, working_arguments
+from stangen.numeric.likelihood import ceded_atoms, log_weight
 from stangen.stan.family_functions import function_by_cell, shared_steps, typed_arguments
+from stangen.stan.guards import sound_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population
@@ -125,11 +126,14 @@ class Margin:
                 "Give the data (--data FILE), or list the racers.",
             )
         found = [self.need(name, rows(name, subset)) for name in family.needs_in(form)]
-        values = working_arguments(component).values()
+        values = self._working(component).values()
         for parameter, expr in zip(family.parameters, values, strict=True):
             hint = self.hint(component, parameter.stan_name)
             found.append(self.lowering.argument(expr, hint, rows(parameter.stan_name, subset)))
         return found + self._cutpoints(component)
+
+    def _working(self, component: Component) -> dict[str, ex.Expr]:
+        return sound_arguments(self.lowering.spec, self.outcome, component)
 
     def _cutpoints(self, component: Component) -> list[str]:
         """With groups: all of theirs end to end, and how many each has."""
@@ -166,7 +170,7 @@ class Margin:
             return None
         needs = [self.outcome.additions[name] for name in family.needs_in(form)]
         names = [name for _, name in typed_arguments(family, form)[1:]]
-        given = dict(zip(names, [*needs, *working_arguments(component).values()], strict=False))
+        given = dict(zip(names, [*needs, *self._working(component).values()], strict=False))
         shared = finder.sharing(subset, given)
         is_inside = bool(support.atoms) and not (support.is_discrete or family.formulas.shift)
         is_inside = is_inside and bool(np.all((held() > support.lower) & (held() < support.upper)))
