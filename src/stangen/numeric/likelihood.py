@@ -15,7 +15,13 @@ from stangen.library.families import Distribution, copula, distribution_of
 from stangen.library.families.decisions import Guessed
 from stangen.library.families.derived import ByCell
 from stangen.library.families.scores import Scores, log_never
-from stangen.library.families.wrappers import Mixture, Truncated, log_density_off, log_interval, weighed
+from stangen.library.families.wrappers import (
+    Mixture,
+    Truncated,
+    log_density_off,
+    log_interval,
+    weighed,
+)
 from stangen.numeric.cells import argument_cells
 from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import copula_correlations

@@ -268,6 +268,7 @@ class Scope:
         by_column = np.stack(np.broadcast_arrays(*map(self.value, shapes)), axis=-1)
         return np.asarray(self._product(predictor, data_factors(term)) * by_column)
 
+    @np.errstate(invalid="ignore")
     def design(self, predictor: str, term: Term) -> Array:
         """A term's (rows, columns) design matrix, with any estimated shape at a typical one."""
         columns = self._product(predictor, term)[0]

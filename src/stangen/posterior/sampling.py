@@ -160,7 +160,7 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
     )
 
 
-def _at_start(found: StangenError, fix: str) -> StartError:
+def _at_start(found: StangenError, fix: str | None) -> StartError:
     cause = f"Sampling could not start. At the starting values, {found.cause}"
     return StartError(cause, found.span, fix)
 

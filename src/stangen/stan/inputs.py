@@ -123,8 +123,15 @@ class Inputs:
         return subset
 
     def values(self, expr: ex.Expr, rows: Array | None = None) -> Array:
-        fill = _finite if isinstance(expr, ex.Standardized) else _filled
-        return fill(self.scope.by_row(expr)[self.kept if rows is None else rows])
+        values, bound = self.scope.by_row(expr), self.plan.bound
+        if (
+            bound
+            and isinstance(expr, ex.Column | ex.Lag | ex.Standardized)
+            and np.isinf(values).any()
+        ):
+            # Infinity, like a missing cell, would spoil the gradient from a row that is not scored.
+            values = np.where(np.isinf(values) & ~bound.informing(expr), np.nan, values)
+        return _filled(values[self.kept if rows is None else rows])
 
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]

@@ -167,7 +167,9 @@ class Lowering:
             terms, value = self.linear(self, expr.name, False), self._by_row(body, hoist=False)
             return value if terms == ex.Number(0.0) else ex.call("+", value, terms)
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
-        is_sure = (is_parameter or _is_total(expr)) and not any(map(self._risky_body, ex.parts(expr)))
+        is_sure = (is_parameter or _is_total(expr)) and not any(
+            map(self._risky_body, ex.parts(expr))
+        )
         if hoist or is_sure or not isinstance(expr, ex.Call | ex.Defined):
             return self.lower(expr)
         if isinstance(expr, ex.Defined):

@@ -16,7 +16,9 @@ from stangen.stan.printing import ROWS, Cells, Extent, Stored, unit_of
 from stangen.stan.processes import ProcessWriter
 
 
-def lower_predictor(hierarchy: Hierarchy, lowering: Lowering, name: str, with_body: bool) -> ex.Expr:
+def lower_predictor(
+    hierarchy: Hierarchy, lowering: Lowering, name: str, with_body: bool
+) -> ex.Expr:
     layout = hierarchy.layout
     predictor, terms = layout.spec.predictors[name], layout.spec.all_terms(name)
     parts = [lowering.part(predictor.body, ex.Linear(name))] if predictor.body and with_body else []

@@ -95,7 +95,9 @@ class Truncated(Distribution):
         """A truncated mixture is a mixture of truncated distributions, with other weights."""
         weights, parts = zip(*mixture.components, strict=True)
         cuts = [Truncated(part, self.lower, self.upper, discrete=self.discrete) for part in parts]
-        shares = [weighed(w, cut.log_mass - self.log_mass) for w, cut in zip(weights, cuts, strict=True)]
+        shares = [
+            weighed(w, cut.log_mass - self.log_mass) for w, cut in zip(weights, cuts, strict=True)
+        ]
         return Mixture(shares, cuts)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
