@@ -23,7 +23,7 @@ ON = T > 1
 TABLE = pd.DataFrame({"t": T, "y": RNG.normal(size=24), "u": RNG.normal(size=24), "on": ON * 1})
 TABLE = TABLE.assign(trial=range(24), seen=TABLE.y.where(ON), gappy=TABLE.t.where(ON))
 TABLE = TABLE.assign(side=np.where(ON, "a", "b"), g=np.arange(24) // 2, x=T - 1)
-TABLE = TABLE.assign(pair=np.where(TABLE.trial < 12, "early", "late"), far=np.where(ON, T, np.inf))
+TABLE = TABLE.assign(pair=np.where(TABLE.trial < 12, "early", "late"))
 TABLE = TABLE.assign(final=np.where(TABLE.trial < 23, T + 3, 1), v=TABLE.u.where(ON))
 TABLE = TABLE.assign(level=TABLE.g % 2 * 4 + 1.0, score=TABLE.g.where(TABLE.g % 2 == 1) / 9)
 Y, U = TABLE.y.to_numpy(), TABLE.u.to_numpy()
@@ -84,9 +84,9 @@ CASES = {
         one("seen", "c*log(x)") + OTHER,
         lambda c: norm.logpdf(Y[ON], c * np.log(T[ON] - 1)).sum(),
     ),
-    "infinite cell": (
-        one("seen", "c*far") + OTHER,
-        lambda c: norm.logpdf(Y[ON], c * T[ON]).sum(),
+    "centered": (
+        one("seen", "c*center(log(x))") + OTHER,
+        lambda c: norm.logpdf(Y[ON], c * np.log((T[ON] - 1) / 60 ** (1 / 3))).sum(),
     ),
     "divisor": (one("seen", "c/x") + OTHER, lambda c: norm.logpdf(Y[ON], c / (T[ON] - 1)).sum()),
     "mixture": (MIXTURE.format("0.7*on", "log(t - c), sigma=1"), mixed),
@@ -147,9 +147,7 @@ def test_the_density_is_that_of_the_rows_that_count(case, optimize):
 def test_a_program_without_data_finds_those_rows(case):
     text, expected = CASES[case]
     data = {
-        name: TABLE[name].fillna(0).to_numpy()
-        for name in TABLE
-        if name not in ("side", "pair", "far")
+        name: TABLE[name].fillna(0).to_numpy() for name in TABLE if name not in ("side", "pair")
     }
     data |= {"N": 24, "t_value": T, "score_is_scored": (TABLE.trial % 4 == 2).to_numpy() * 1}
     stan = stanli.Model(stan_code=stangen.Model(text + PRIOR).stan_code, data=stan_json(data))

@@ -124,11 +124,7 @@ class Inputs:
 
     def values(self, expr: ex.Expr, rows: Array | None = None) -> Array:
         values, bound = self.scope.by_row(expr), self.plan.bound
-        if (
-            bound
-            and isinstance(expr, ex.Column | ex.Lag | ex.Standardized)
-            and np.isinf(values).any()
-        ):
+        if bound and isinstance(expr, ex.Lag | ex.Standardized) and np.isinf(values).any():
             # Infinity, like a missing cell, would spoil the gradient from a row that is not scored.
             values = np.where(np.isinf(values) & ~bound.informing(expr), np.nan, values)
         return _filled(values[self.kept if rows is None else rows])
