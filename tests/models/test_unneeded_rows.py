@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import stanli
-from agreement import Built
+from agreement import Built, assert_agrees
+from matrix.laws import started_at_truth
+from matrix.models import ROWS
+from scipy.special import binom
 from scipy.stats import norm
 
 import stangen
 from stangen.engines import stan_json
 from stangen.errors import StartError
-from stangen.library.domains import DOMAINS
+from stangen.library.domains import DOMAINS, Domain
 from stangen.library.functions import FUNCTIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -87,6 +90,14 @@ CASES = {
     "centered": (
         one("seen", "c*center(log(x))") + OTHER,
         lambda c: norm.logpdf(Y[ON], c * np.log((T[ON] - 1) / 60 ** (1 / 3))).sum(),
+    ),
+    "two arguments": (
+        one("seen", "lchoose(t, c + 1)") + OTHER,
+        lambda c: norm.logpdf(Y[ON], np.log(binom(T[ON], c + 1))).sum(),
+    ),
+    "lag": (
+        one("y", "lag(log(final - c), start=0)") + "; sequence trial",
+        lambda c: norm.logpdf(Y[1:], np.log(T[:23] + 3 - c)).sum(),
     ),
     "divisor": (one("seen", "c/x") + OTHER, lambda c: norm.logpdf(Y[ON], c / (T[ON] - 1)).sum()),
     "mixture": (MIXTURE.format("0.7*on", "log(t - c), sigma=1"), mixed),
@@ -166,6 +177,19 @@ def test_a_program_without_data_finds_those_rows(case):
 def test_nothing_is_guarded_without_a_risk(text):
     for optimize in (True, False):
         assert "is_needed" not in stangen.Model(text + PRIOR, TABLE, optimize=optimize).stan_code
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(
+    "name", ["learning_measurement", "switching_measurement", "learning_copula"]
+)
+def test_no_needed_value_is_ever_replaced(name, optimize, monkeypatch):
+    """With sums and products guarded too, a row that is wrongly spared changes the density."""
+    for function in ("+", "*", "exp", "inv_logit"):
+        monkeypatch.setitem(DOMAINS, function, Domain(has_positives=False))
+    model = started_at_truth(ROWS[name], "noncentered", optimize=optimize)
+    assert "is_needed" in model.stan_code
+    assert_agrees(model, points=2, scatter=0.01)
 
 
 def test_a_start_without_a_gradient_names_the_row():

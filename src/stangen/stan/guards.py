@@ -58,8 +58,9 @@ class Guards:
 
     def arguments(self, call: ex.Call, lowered: tuple[ex.Expr, ...]) -> tuple[ex.Expr, ...]:
         """A call's, made harmless where it is not needed."""
-        places = [i for i in limited(call) if level_of(lowered[i]) != REAL]
-        if not (flags := self._of(call) if places else None):
+        places = limited(call)
+        varies = any(level_of(lowered[i]) != REAL for i in places)
+        if not (flags := self._of(call) if varies else None):
             return lowered
         # Sums and products take vectors, and leave a needed value exactly as it is.
         inside = ex.Number(DOMAINS[call.name].inside)
