@@ -9,6 +9,7 @@ from numpy.random import Generator
 from scipy.special import expit, ndtr
 
 from benchmarks.records import Array
+from benchmarks.tables import tree_correlations
 
 Columns = dict[str, Array]
 
@@ -37,21 +38,7 @@ def _levels(count: int, rows: int) -> Array:
     return np.repeat(np.arange(count), rows)
 
 
-def _tree(size: int) -> pd.DataFrame:
-    """The correlations of species under Brownian motion, on a tree of pure births."""
-    rng, clades = np.random.default_rng(11), [[tip] for tip in range(size)]
-    apart, age = np.zeros((size, size)), 0.0
-    while len(clades) > 1:
-        age += rng.exponential(1 / len(clades))
-        first, second = sorted(rng.choice(len(clades), 2, replace=False))
-        joining = clades.pop(second)
-        apart[np.ix_(clades[first], joining)] = apart[np.ix_(joining, clades[first])] = age
-        clades[first] += joining
-    names = [f"sp{tip:02}" for tip in range(size)]
-    return pd.DataFrame(1 - apart / age, names, names)
-
-
-_TREE = _tree(25)
+_TREE = tree_correlations([f"sp{tip:02}" for tip in range(25)])
 
 
 def _inherited(rng: Generator) -> Array:

@@ -131,9 +131,9 @@ def two_waves() -> pd.DataFrame:
     return pd.DataFrame({"x": x, "y": rng.normal(np.sin(x) + 0.5 * np.cos(2.3 * x), 0.4)})
 
 
-def phylogeny() -> dict[str, pd.DataFrame]:
-    """The correlations of 200 species under Brownian motion, on a tree of pure births."""
-    rng, size = np.random.default_rng(11), 200
+def tree_correlations(names: list[str]) -> pd.DataFrame:
+    """Of species under Brownian motion, on a tree of pure births."""
+    rng, size = np.random.default_rng(11), len(names)
     clades, apart, age = [[tip] for tip in range(size)], np.zeros((size, size)), 0.0
     while len(clades) > 1:
         age += rng.exponential(1 / len(clades))
@@ -141,8 +141,11 @@ def phylogeny() -> dict[str, pd.DataFrame]:
         joining = clades.pop(second)
         apart[np.ix_(clades[first], joining)] = apart[np.ix_(joining, clades[first])] = age
         clades[first] += joining
-    names = [f"sp_{tip + 1}" for tip in range(size)]
-    return {"A": pd.DataFrame(1 - apart / age, names, names)}
+    return pd.DataFrame(1 - apart / age, names, names)
+
+
+def phylogeny() -> dict[str, pd.DataFrame]:
+    return {"A": tree_correlations([f"sp_{tip + 1}" for tip in range(200)])}
 
 
 def traits(repeats: int, species_sd: float) -> pd.DataFrame:

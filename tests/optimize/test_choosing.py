@@ -47,9 +47,8 @@ def chosen(model):
 def test_the_choice_is_printed_and_keeps_the_density(name, kinds, is_whitened, accept):
     model = hard(name)
     assert chosen(model) == (kinds, is_whitened, accept)
-    assert ("times the steps it should" in str(model)) == (
-        "noncentered" in kinds or not is_whitened
-    )
+    assert ("for the adaptive form to be faster" in str(model)) == ("noncentered" in kinds)
+    assert ("coefficients are sampled as written" in str(model)) != is_whitened
     assert ("target_accept is" in str(model)) == bool(accept)
     assert_agrees(model, points=2, scatter=0.01)
 

@@ -39,8 +39,8 @@ def table(rows=60):
     return found | {"grade": rng.integers(1, 4, rows)}
 
 
-def built(call, count):
-    blocks = "".join(f"vector[1] x{k};" for k in range(count))
+def built(call, count, rows=1):
+    blocks = "".join(f"vector[{rows}] x{k};" for k in range(count))
     blocks = f"parameters {{ {blocks} }} model {{ target += sum({call}); }}"
     return stanli.Model(
         stan_code=for_stanli("functions {\n" + "\n".join(definitions(call)) + "\n}" + blocks)
@@ -67,6 +67,27 @@ def test_a_quick_twin_has_the_same_values_and_gradients_near_and_far(name):
         (value, slopes), (expected, true_slopes) = (m.log_prob_grad(point) for m in models)
         np.testing.assert_allclose(value, expected, 1e-9, 1e-7, err_msg=point)
         np.testing.assert_allclose(point * slopes, point * true_slopes, 1e-6, 1e-5, err_msg=point)
+
+
+@pytest.mark.parametrize(
+    ("name", "near", "far"),
+    [
+        ("log_Phi", [0.3], -50),
+        ("log_delayed", [0.3, 1], -50),
+        ("log_wald_survival", [0.5, 2, 1], 1e4),
+        ("log_lba_density", [0.5, 2, 1, 0.5, 1], 1e-4),
+        ("log_lba_survival", [0.5, -2, 1, 0.5, 1], 1e12),
+    ],
+)
+def test_a_quick_twin_follows_any_one_row_into_the_tail_and_back(name, near, far):
+    arguments = ", ".join(f"x{k}" for k in range(len(near)))
+    models = [built(f"{f}({arguments})", len(near), rows=3) for f in (QUICK[name], name)]
+    for row, first in itertools.product(range(3), (far, near[0])):
+        point = np.repeat(near, 3).astype(float)
+        point[row] = first
+        found, expected = (np.hstack(model.log_prob_grad(point)) for model in models)
+        assert np.isfinite(found).all()
+        np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
 def test_only_an_optimized_program_has_quick_twins():

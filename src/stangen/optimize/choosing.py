@@ -21,6 +21,7 @@ _MOST_UNKNOWNS = 400
 _SOUND = 1.3
 """Up to this strain, a form is as good as its picture says."""
 _MOST_STALLING = 30.0
+"""The most by which stalled chains are taken to multiply a form's cost."""
 _PLAIN_BARS, _PLAIN_WARMUP = 1.7, 1.4
 """With as many steps, a plain bar gives fewer effective draws of its sds, and a plain program
 warms up for longer."""
@@ -30,6 +31,9 @@ _CHEAP, _STIFF_TAILS = 10.0, 1.5
 """A gradient's price up to which stiff tails alone are a reason for smaller steps."""
 _AFFORDABLE = 3.0
 """How many times better than the plain form one must be, to take the smallest steps."""
+
+_WHY = "the posterior is too far from Gaussian for the adaptive form to be faster"
+_NONCENTERED, _CENTERED = Form("noncentered", _WHY), Form("centered", _WHY)
 
 Forms = Mapping[Group, Form]
 
@@ -64,9 +68,7 @@ class _Trial:
         adapted = self._lightest(self._given_shapes(self._tried(first)))
         if adapted.strain <= _SOUND:
             return replace(adapted.choice, target_accept=self._accept_for_tails(adapted))
-        times = f"about {adapted.strain:.1f}" if np.isfinite(adapted.strain) else "many"
-        why = f"if adapted, a draw would take {times} times the steps it should"
-        plain, partly = self._plain(adapted, why), self._partly_plain(adapted, why)
+        plain, partly = self._plain(adapted), self._partly_plain(adapted)
         is_mended = partly.strain <= _SOUND and partly.cost < plain.cost
         if _CLEARLY * plain.cost < adapted.cost and not is_mended:
             return plain.choice
@@ -82,7 +84,7 @@ class _Trial:
             return 0.95  # its sd and the noise are on a ridge with a corner, which no picture shows
         if tail_strain(self._pilot, self._drawn) <= _STIFF_TAILS:
             return None
-        if _AFFORDABLE * sound.cost < self._plain(sound, "").cost:
+        if _AFFORDABLE * sound.cost < self._plain(sound).cost:
             return 0.95
         # With no bar, a gradient costs what a plain one does, and the short warm-up pays for this.
         return None if forms else 0.9
@@ -113,19 +115,19 @@ class _Trial:
                 best = self._with(best, group, light, _BY_FAR)
         return best
 
-    def _partly_plain(self, best: _Tried, why: str) -> _Tried:
+    def _partly_plain(self, best: _Tried) -> _Tried:
         """Bar by bar, with the coefficients still whitened."""
         for group in best.choice.forms:
-            best = self._with(best, group, Form("noncentered", why), _CLEARLY)
-            best = self._with(best, group, Form("centered", why), _BY_FAR)
+            best = self._with(best, group, _NONCENTERED, _CLEARLY)
+            best = self._with(best, group, _CENTERED, _BY_FAR)
         return best
 
-    def _plain(self, adapted: _Tried, why: str) -> _Tried:
+    def _plain(self, adapted: _Tried) -> _Tried:
         groups = adapted.choice.forms
-        usual = self._tried(Choice(dict.fromkeys(groups, Form("noncentered", why)), None, why))
+        usual = self._tried(Choice(dict.fromkeys(groups, _NONCENTERED), is_fallback=True))
         if not groups:
             return usual
-        other = self._tried(Choice(dict.fromkeys(groups, Form("centered", why)), None, why))
+        other = self._tried(Choice(dict.fromkeys(groups, _CENTERED), is_fallback=True))
         return other if _BY_FAR * other.cost < usual.cost else usual
 
     def _tried(self, choice: Choice) -> _Tried:

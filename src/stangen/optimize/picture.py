@@ -18,6 +18,7 @@ from stangen.optimize.pilot import Approximation, Pilot, Point
 
 _SD_DRAWS, _DRAWS_EACH = 16, 8
 _SD_GRID = np.linspace(-8, 5, 261)
+"""Around the pilot's sd, on its unconstrained scale."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,7 +118,7 @@ class Choice:
 
     forms: Mapping[Group, Form] = field(default_factory=dict)
     geometry: Geometry | None = None
-    why_plain: str = ""
+    is_fallback: bool = False
     """If a geometry was found, and is not used."""
     target_accept: float | None = None
     """If the sampler's usual one would not do."""

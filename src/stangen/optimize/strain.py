@@ -23,6 +23,9 @@ from stangen.optimize.records import Form, Geometry, Quadratic, Related
 _MOST_CELLS, _FEWEST_DRAWS = 1_000_000, 32
 """Rows times draws, of the likelihood."""
 _FAR = 3.0
+"""How many times farther from their means the draws go that test the tails."""
+_DECILES_APART = 2.56
+"""A normal's first and last, in sds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +102,10 @@ def _spread(pilot: Pilot, drawn: Sketch, jacobian: Array) -> float:
         return np.inf
     # By quantiles, since a few draws land far beyond a wall that the sampler would stop at.
     low, high = np.quantile(possible, [0.1, 0.9])
-    variance, size = ((high - low) / 2.56) ** 2, pilot.unknowns + len(pilot.coordinates.sds)
+    variance, size = (
+        ((high - low) / _DECILES_APART) ** 2,
+        pilot.unknowns + len(pilot.coordinates.sds),
+    )
     return float(max(1, 2 * variance / size) ** 0.25)
 
 

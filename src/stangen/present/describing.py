@@ -355,10 +355,9 @@ def _sampling_lines(plan: Plan, choice: Choice) -> Iterator[str]:
     if plan.noncentered:
         names = [v.name for v in plan.layout.variables if v in plan.noncentered]
         yield f"{listing(names)}: non-centered (sampled in units of the prior)"
-    if choice.why_plain:
-        cause = "" if choice.forms else f" ({choice.why_plain})"
-        yield f"The posterior is far from Gaussian, so the coefficients are not rescaled{cause}."
+    if choice.is_fallback:
+        yield "The coefficients are sampled as written: the posterior is too far from Gaussian."
     if accept := choice.target_accept:
-        yield f"target_accept is {accept:g} unless you set it: the posterior's curvature varies."
+        yield f"target_accept is {accept:g} unless you set it, to guard against divergences."
     if plan.collapse:
         yield f"Rows with the same predictors are merged, leaving {plan.collapse.first.size:,}."

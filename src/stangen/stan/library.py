@@ -28,7 +28,8 @@ def definitions(
 ) -> list[str]:
     """The source of each function that the Stan text calls, directly or not, callees first.
 
-    `families` are a model's own records, which need not be in the registry.
+    `families` are a model's own records, which need not be in the registry. With `is_optimized`,
+    their log densities call the quick twins.
     """
     writers = _known_writers() | _family_writers(families, is_optimized=is_optimized)
     found: dict[str, str] = {}
@@ -55,12 +56,16 @@ def _known_writers() -> Writers:
     for file in files("stangen.templates").joinpath("functions").iterdir():
         if file.name.endswith(".stan"):
             writers[file.name.removesuffix(".stan")] = partial(file.read_text, encoding="utf-8")
-        for end, context in _VERSIONS.items() if file.name.endswith(".stan.jinja") else ():
-            write = partial(_version, file.name, end=end, **context)
-            writers[file.name.removesuffix(".stan.jinja") + end] = partial(write, quick="")
-            if file.name == "copula_pattern.stan.jinja":
-                writers[f"quick_copula_pattern{end}"] = partial(write, quick="quick_")
+        elif file.name.endswith(".stan.jinja"):
+            writers |= _template_writers(file.name.removesuffix(".stan.jinja"))
+    writers |= _template_writers("copula_pattern", quick="quick_")
     return writers
+
+
+def _template_writers(stem: str, *, quick: str = "") -> Writers:
+    """`quick` starts their names, and those of the functions with quick twins that they call."""
+    write = partial(_version, f"{stem}.stan.jinja", quick=quick)
+    return {f"{quick}{stem}{end}": partial(write, end=end, **own) for end, own in _VERSIONS.items()}
 
 
 def _version(file: str, **context: object) -> str:
