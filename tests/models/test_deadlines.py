@@ -85,7 +85,7 @@ def test_a_missed_trial_has_the_probability_of_either_decision_coming_late(
     assert_allclose(model.log_likelihood(values), np.log(expected), atol=1e-5)
     assert "Dropped 1 of 40 rows from 'rt'. Missing: 'response' on 1." in str(model)
     code = assert_agrees(model, points=2, tolerance=1e-6).program.code
-    assert ("rt_scored_repeats" in code) == ("trunc" in text)
+    assert ("rt_scored_distinct_repeats" in code) == ("trunc" in text)
 
 
 @pytest.mark.parametrize(

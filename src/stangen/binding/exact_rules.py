@@ -9,12 +9,12 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import gammaln
 
 from stangen.binding.dependence import in_order
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
+from stangen.library.special import sp
 
 _BY_CHANCE = 1e-6
 _LEAST_ROWS = 5
@@ -138,10 +138,10 @@ def _log_chance_of_rule(column: Array, y: Array) -> float | None:
     if turns == 1:  # a mark of outliers at both ends
         log_ways.append(np.log(2) + np.log(counts + 1).sum())
     if directions.size + 1 == counts.size <= y.size / 2:  # named bins
-        log_ways.append(gammaln(counts.size + 1))
+        log_ways.append(sp.gammaln(counts.size + 1))
     if values <= y.size / 2:  # any recoding of a few values
         log_ways.append(values * np.log(counts.size))
-    log_shuffles = gammaln(y.size + 1) - gammaln(counts + 1).sum()
+    log_shuffles = sp.gammaln(y.size + 1) - sp.gammaln(counts + 1).sum()
     return float(min(log_ways) - log_shuffles) if log_ways else None
 
 

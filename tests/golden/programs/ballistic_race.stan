@@ -26,6 +26,15 @@ functions {
     return ceil(1e-300 * x);
   }
 
+  // An lba's highest starting point, as it is, if that is possible.
+  vector checked_start(vector start, vector threshold) {
+    real room = min(start .* (threshold - start));
+    if (room < 0) {
+      reject("The start of an lba must lie between 0 and its threshold.");
+    }
+    return start;
+  }
+
   // The drifts with which a ballistic racer arrives just at `time`, in units of sqrt(2) sd: their
   // middle, their width, and what remains to multiply a probability by. The closed forms cancel over
   // a range below 1e-5, so a narrower one is widened about its middle. One that close to a drift of
@@ -37,10 +46,6 @@ functions {
     vector[N] stretched = rate + is_positive(shortfall) .* shortfall;
     vector[N] width = start .* stretched;
     vector[N] narrowness = 1e-5 - width;
-    vector[N] room = start .* (threshold - start);
-    if (min(room) < 0) {
-      reject("The start of an lba must lie between 0 and its threshold.");
-    }
     return {threshold .* stretched - 0.5 * width, width + is_positive(narrowness) .* narrowness,
             rate ./ stretched};
   }
@@ -58,11 +63,12 @@ functions {
     int N = rows(time);
     vector[N] unit = sqrt(0.5) ./ sd;
     array[3] vector[N] range = ballistic_range(time, threshold, start, unit);
+    vector[N] width = range[2];
     vector[N] zero = -drift .* unit;
     vector[N] middle = zero + range[1];
     vector[N] side = 2 * is_positive(middle) - 1;
-    vector[N] inner = side .* middle - 0.5 * range[2];
-    vector[N] outer = inner + range[2];
+    vector[N] inner = side .* middle - 0.5 * width;
+    vector[N] outer = inner + width;
     vector[N] inner_squared = square(inner);
     vector[N] outer_squared = square(outer);
     vector[N] far = is_positive(inner - 17);
@@ -75,7 +81,7 @@ functions {
     vector[N] zero_squared = square(zero);
     vector[N] zero_far = is_positive(zero - 17);
     vector[N] positive = scaled_erfc(zero, zero_squared, zero_far);
-    return log(moment .* range[3] ./ (positive .* range[2] .* time))
+    return log(moment .* range[3] ./ (positive .* width .* time))
            + zero_far .* zero_squared - log_scale;
   }
 
@@ -85,14 +91,15 @@ functions {
     int N = rows(time);
     vector[N] unit = sqrt(0.5) ./ sd;
     array[3] vector[N] range = ballistic_range(time, threshold, start, unit);
+    vector[N] width = range[2];
     vector[N] pull = drift .* unit;
     vector[N] middle = range[1] - pull;
     vector[N] above = is_positive(middle);
     vector[N] below = 1 - above;
     vector[N] side = above - below;
     vector[N] zero = -side .* pull;
-    vector[N] inner = side .* middle - 0.5 * range[2];
-    vector[N] outer = inner + range[2];
+    vector[N] inner = side .* middle - 0.5 * width;
+    vector[N] outer = inner + width;
     vector[N] zero_squared = square(zero);
     vector[N] inner_squared = square(inner);
     vector[N] outer_squared = square(outer);
@@ -106,7 +113,7 @@ functions {
                      - inner .* scaled_erfc(inner, inner_squared, far .* inner_height)
                      + outer .* scaled_erfc(outer, outer_squared, far .* outer_height);
     vector[N] positive = above .* tail + below .* (2 - (1 - far) .* tail);
-    return log(side .* (tail - area ./ range[2]) .* range[3] ./ positive) - below .* log_scale;
+    return log(side .* (tail - area ./ width) .* range[3] ./ positive) - below .* log_scale;
   }
 
   // Each row's log likelihood under the race family.
@@ -121,9 +128,11 @@ functions {
     vector[N] racer_1_wins = 1 - is_positive(abs(decision));
     vector[N] racer_2_wins = 1 - is_positive(abs(decision - 1));
     vector[N] winner_mu = racer_1_wins .* mu_1 + racer_2_wins .* mu_2;
+    vector[N] top_start_of_winner = checked_start(start, threshold);
     vector[N] loser_mu = (1 - racer_1_wins) .* mu_1 + racer_1_wins .* mu_2;
-    return log_lba_density(x, winner_mu, threshold, start, sd)
-        + log_lba_survival(x, loser_mu, threshold, start, sd) + log(past);
+    vector[N] top_start_of_loser = checked_start(start, threshold);
+    return log_lba_density(x, winner_mu, threshold, top_start_of_winner, sd)
+        + log_lba_survival(x, loser_mu, threshold, top_start_of_loser, sd) + log(past);
   }
 }
 data {

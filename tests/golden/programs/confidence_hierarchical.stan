@@ -181,6 +181,11 @@ functions {
     return log_share + inside .* log_density + log(inside + is_zero + is_one);
   }
 
+  // 1 where the beta distribution's continued fraction converges faster in the upper tail, else 0.
+  vector is_past_beta_turn(vector x, vector a, vector b) {
+    return is_positive(x - (a + 4) ./ (a + b + 8));
+  }
+
   // The beta continued fraction from its term 2m - 1 on, given the `rest` from term 2m + 1 on.
   // bx is b x, and abx is (a + b) x.
   vector beta_fraction_step(vector rest, real m, vector x, vector a, vector bx, vector abx) {
@@ -190,40 +195,48 @@ functions {
     return a2m - 1 + m * (bx - mx) ./ (a2m - am .* (abx + mx) ./ rest);
   }
 
-  // The continued fraction x^a (1 - x)^b / (B(a, b) I_x(a, b)), for x <= (a + 1) / (a + b + 2),
+  // The continued fraction x^a (1 - x)^b / (B(a, b) I_x(a, b)), for x <= (a + 4) / (a + b + 8),
   // summed from its far end. The depth gives nine digits up to a + b = 1e6.
   vector beta_fraction(vector x, vector a, vector b) {
     vector[rows(x)] bx = b .* x;
     vector[rows(x)] abx = a .* x + bx;
-    real precision = fmin(1e6, max(append_row(a + b, 7)));
-    real depth = ceil(4.5 + 3.2 * cbrt(precision) + 10 * precision / (precision + 15));
+    real precision = fmin(1e6, max(append_row(a + b, 4)));
+    real depth = ceil(1.5 + 3.2 * cbrt(precision));
     vector[rows(x)] rest = a + (2 * depth + 1);
-    while (depth > 14) {
+    while (depth > 7) {
       rest = beta_fraction_step(rest, depth, x, a, bx, abx);
       depth -= 1;
     }
     // The steps that every precision needs run faster in a loop of fixed length.
-    for (i in 1:14) {
-      rest = beta_fraction_step(rest, 15 - i, x, a, bx, abx);
+    for (i in 1:7) {
+      rest = beta_fraction_step(rest, 8 - i, x, a, bx, abx);
     }
     return a .* (1 - abx ./ rest);
   }
 
-  // {log I_x(a, b), log(1 - I_x(a, b))}: both tails of the beta distribution, for 0 < x < 1.
-  // The fraction gives the tail in which it converges fast, and the other is its complement.
-  array[] vector log_beta_tails(vector x, vector a, vector b) {
+  // beta_fraction for the upper tail where `above` is 1, and for the lower where `below` is.
+  vector beta_tail_fraction(vector x, vector a, vector b, vector below, vector above) {
+    vector[rows(x)] tail_x = below .* x + above .* (1 - x);
+    vector[rows(x)] tail_a = below .* a + above .* b;
+    vector[rows(x)] tail_b = below .* b + above .* a;
+    return beta_fraction(tail_x, tail_a, tail_b);
+  }
+
+  // As log_beta_tails, without the logs. `log_density` is the beta distribution's at x.
+  array[] vector beta_tails(vector x, vector a, vector b, vector log_density) {
     int N = rows(x);
-    vector[N] precision = a + b;
-    vector[N] above = is_positive(x - (a + 1) ./ (precision + 2));
+    vector[N] above = is_past_beta_turn(x, a, b);
     vector[N] below = 1 - above;
-    vector[N] tail_x = below .* x + above .* (1 - x);
-    vector[N] tail_a = below .* a + above .* b;
-    vector[N] tail_b = below .* b + above .* a;
-    vector[N] fraction = beta_fraction(tail_x, tail_a, tail_b);
-    vector[N] direct = a .* log(x) + b .* log1m(x) - log(fraction)
-                       + lgamma(precision) - lgamma(a) - lgamma(b);
-    vector[N] complement = log1m(exp(direct));
-    return {below .* direct + above .* complement, below .* complement + above .* direct};
+    vector[N] direct = (below - above) .* exp(log_density) .* (x .* (1 - x))
+                       ./ beta_tail_fraction(x, a, b, below, above);
+    return {above + direct, below - direct};
+  }
+
+  // inv_Phi of a CDF, from the smaller of its two tails. Neither may be 0.
+  vector score_of_shares(vector below, vector above) {
+    vector[rows(below)] is_high = is_positive(below - above);
+    vector[rows(below)] is_low = 1 - is_high;
+    return (is_low - is_high) .* inv_Phi(is_low .* below + is_high .* above);
   }
 
   // Each row's normal score, inv_Phi(P(Y <= y)), under the ordered_beta family.
@@ -234,19 +247,20 @@ functions {
     vector[N] under_second = cutpoints[2] - logit_mu;
     real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
     vector[N] p_rest = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
-    vector[N] short = is_positive(1 - y);
     vector[N] past = is_above_zero(y);
+    vector[N] short = is_positive(1 - y);
     vector[N] inside = past .* short;
     vector[N] x = inside .* y + (1 - inside) * 0.5;
     vector[N] a = phi .* inv_logit(logit_mu);
     vector[N] b = phi .* inv_logit(-logit_mu);
-    array[2] vector[N] tails = log_beta_tails(x, a, b);
-    vector[N] rest_below = short .* tails[1] + log(past);
-    vector[N] log_below = log(p_zero + p_rest .* exp(rest_below));
+    array[2] vector[N] tails = beta_tails(x, a, b, (a - 1) .* log(x) + (b - 1) .* log1m(x)
+        - (lgamma(a) + lgamma(b) - lgamma(phi)));
+    vector[N] rest_below = inside .* tails[1] + (1 - short);
+    vector[N] below = p_zero + p_rest .* rest_below;
     vector[N] p_one = inv_logit(-under_second);
-    vector[N] rest_above = past .* tails[2] + log(short);
-    vector[N] log_above = log(p_one + p_rest .* exp(rest_above));
-    return normal_score(log_below, log_above);
+    vector[N] rest_above = inside .* tails[2] + (1 - past);
+    vector[N] above = p_one + p_rest .* rest_above;
+    return score_of_shares(below, above);
   }
 
   // inv_Phi(p), from log p.
@@ -330,9 +344,13 @@ functions {
                                            nearest_within(end, peak, reach));
     vector[N] depth = A + B + least;
     vector[N] shallow = 1 - deep;
-    vector[N] lead = shallow .* (log_Phi(h) + log_Phi(k) + depth);
+    vector[N] log_h = log_Phi(h);
+    vector[N] log_k = log_Phi(k);
+    vector[N] lead = shallow .* (log_h + log_k + depth);
     vector[N] top = is_positive(lead) .* lead;
-    return log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+    vector[N] log_p = log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+    // It is at most either margin. Past bounds of 1e8, rounding would otherwise make a false peak.
+    return fmin(log_p, fmin(log_h, log_k));
   }
 
   // log P(x_low < X <= x_high, y_low < Y <= y_high) for standard normals with correlation rho,
@@ -367,41 +385,50 @@ functions {
   // The copula's term for rows of one pattern, with C the Cholesky factor of their K outcomes.
   // Outcomes up to `points` are points, those up to `bounded` have two bounds, and the rest have
   // one, which `sides` mirrors into an upper bound. At most two are not points.
-  vector copula_pattern(array[] vector low, array[] vector high, array[] vector sides, matrix C,
-                        int points, int bounded) {
-    int K = rows(C);
+  vector copula_pattern(array[] vector low, array[] vector high,
+      array[] vector sides, matrix C, int points, int bounded) {
+    int K = size(high);
     int N = rows(high[1]);
     if (K > points + 2) {
       reject("A row with more than two intervals needs latent uniforms.");
     }
     vector[N] total = rep_vector(0, N);
-    array[K] vector[N] means = rep_array(total, K);  // of each score, given the points before it
-    for (j in 1:points) {
-      vector[N] noise = (high[j] - means[j]) / C[j, j];
-      total += 0.5 * (square(high[j]) - square(noise)) - log(C[j, j]);
-      for (k in (j + 1):K) {
-        means[k] += C[k, j] * noise;
+    array[K] vector[N] noise;  // of each point, given those before it, on unit scale
+    vector[N] from1;  // the intervals, standardized given the points
+    vector[N] to1;
+    vector[N] from2;
+    vector[N] to2;
+    real spread;
+    for (j in 1:K) {
+      // Of a bound that is missing, the score is 0.
+      vector[N] top = j <= bounded ? high[j] : low[j] + high[j];
+      vector[N] rest = top;
+      for (k in 1:min(j - 1, points)) {
+        rest -= C[j, k] * noise[k];
+      }
+      spread = j == points + 2 ? sqrt(square(C[j, j - 1]) + square(C[j, j])) : C[j, j];
+      if (j > 1) {
+        rest = rest * inv(spread);
+      }
+      if (j <= points) {
+        noise[j] = rest;
+        if (j > 1) {
+          total += 0.5 * (square(top) - square(rest)) - log(spread);
+        }
+      } else if (j == points + 1) {
+        to1 = sides[j] .* rest;
+        from1 = j <= bounded ? rest - (top - low[j]) / spread : to1;
+      } else {
+        to2 = sides[j] .* rest;
+        from2 = j <= bounded ? rest - (top - low[j]) / spread : to2;
       }
     }
-    if (K > points) {
-      // The intervals, standardized given the points.
-      array[K - points] vector[N] from;
-      array[K - points] vector[N] to;
-      real spread;
-      for (j in (points + 1):K) {
-        vector[N] edge = j <= bounded ? high[j] : low[j] + high[j];
-        spread = sqrt(dot_self(C[j, (points + 1):j]));
-        from[j - points] = (low[j] - means[j]) / spread;
-        to[j - points] = sides[j] .* (edge - means[j]) / spread;
-      }
-      if (K == points + 1) {
-        total += bounded == K ? log_normal_interval(from[1], to[1]) : log_Phi(to[1]);
-      } else {
-        vector[N] rho = sides[K - 1] .* sides[K] * (C[K, K - 1] / spread);
-        total += bounded > points
-                 ? log_normal_rectangle(from[1], to[1], from[2], to[2], rho, bounded == K)
-                 : log_Phi2(to[1], to[2], rho);
-      }
+    if (K == points + 1) {
+      total += bounded == K ? log_normal_interval(from1, to1) : log_Phi(to1);
+    } else if (K == points + 2) {
+      vector[N] rho = sides[K - 1] .* sides[K] * (C[K, K - 1] / spread);
+      total += bounded > points ? log_normal_rectangle(from1, to1, from2, to2, rho, bounded == K)
+                                : log_Phi2(to1, to2, rho);
     }
     return total;
   }
@@ -611,7 +638,9 @@ model {
         cutpoint_confidence);
   }
   if (N_confidence_bottom > 0) {
-    score_high[3, confidence_bottom_rows] = score_of_tail(ordered_beta_log_density(confidence_bottom, logit_mu_confidence_bottom, rep_vector(phi_confidence, N_confidence_bottom), cutpoint_confidence));
+    score_high[3, confidence_bottom_rows] =
+        score_of_tail(ordered_beta_log_density(confidence_bottom, logit_mu_confidence_bottom,
+        rep_vector(phi_confidence, N_confidence_bottom), cutpoint_confidence));
   }
   if (N_confidence_top > 0) {
     score_low[3, confidence_top_rows] = -score_of_tail(ordered_beta_log_density(confidence_top,

@@ -16,18 +16,76 @@
 // For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // 1 where the beta distribution's continued fraction converges faster in the upper tail, else 0.
+  vector is_past_beta_turn(vector x, vector a, vector b) {
+    return is_positive(x - (a + 4) ./ (a + b + 8));
+  }
+
+  // The beta continued fraction from its term 2m - 1 on, given the `rest` from term 2m + 1 on.
+  // bx is b x, and abx is (a + b) x.
+  vector beta_fraction_step(vector rest, real m, vector x, vector a, vector bx, vector abx) {
+    vector[rows(x)] mx = m * x;
+    vector[rows(x)] am = a + m;
+    vector[rows(x)] a2m = am + m;
+    return a2m - 1 + m * (bx - mx) ./ (a2m - am .* (abx + mx) ./ rest);
+  }
+
+  // The continued fraction x^a (1 - x)^b / (B(a, b) I_x(a, b)), for x <= (a + 4) / (a + b + 8),
+  // summed from its far end. The depth gives nine digits up to a + b = 1e6.
+  vector beta_fraction(vector x, vector a, vector b) {
+    vector[rows(x)] bx = b .* x;
+    vector[rows(x)] abx = a .* x + bx;
+    real precision = fmin(1e6, max(append_row(a + b, 4)));
+    real depth = ceil(1.5 + 3.2 * cbrt(precision));
+    vector[rows(x)] rest = a + (2 * depth + 1);
+    while (depth > 7) {
+      rest = beta_fraction_step(rest, depth, x, a, bx, abx);
+      depth -= 1;
+    }
+    // The steps that every precision needs run faster in a loop of fixed length.
+    for (i in 1:7) {
+      rest = beta_fraction_step(rest, 8 - i, x, a, bx, abx);
+    }
+    return a .* (1 - abx ./ rest);
+  }
+
+  // beta_fraction for the upper tail where `above` is 1, and for the lower where `below` is.
+  vector beta_tail_fraction(vector x, vector a, vector b, vector below, vector above) {
+    vector[rows(x)] tail_x = below .* x + above .* (1 - x);
+    vector[rows(x)] tail_a = below .* a + above .* b;
+    vector[rows(x)] tail_b = below .* b + above .* a;
+    return beta_fraction(tail_x, tail_a, tail_b);
+  }
+
+  // As log_beta_tails, without the logs. `log_density` is the beta distribution's at x.
+  array[] vector beta_tails(vector x, vector a, vector b, vector log_density) {
+    int N = rows(x);
+    vector[N] above = is_past_beta_turn(x, a, b);
+    vector[N] below = 1 - above;
+    vector[N] direct = (below - above) .* exp(log_density) .* (x .* (1 - x))
+                       ./ beta_tail_fraction(x, a, b, below, above);
+    return {above + direct, below - direct};
+  }
+
+  // inv_Phi of a CDF, from the smaller of its two tails. Neither may be 0.
+  vector score_of_shares(vector below, vector above) {
+    vector[rows(below)] is_high = is_positive(below - above);
+    vector[rows(below)] is_low = 1 - is_high;
+    return (is_low - is_high) .* inv_Phi(is_low .* below + is_high .* above);
+  }
+
   // The entropy of a coin with probability p, in nats; 0 at both ends.
   real entropy(real p) {
     return -lmultiply(p, p) - lmultiply(1 - p, 1 - p);
   }
   vector entropy(vector p) {
     return -lmultiply(p, p) - lmultiply(1 - p, 1 - p);
-  }
-
-  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
-  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
-  vector is_positive(vector x) {
-    return ceil(1e-300 * x);
   }
 
   // inv_Phi of a CDF, from the smaller of its two finite log tails.
@@ -77,6 +135,11 @@ functions {
     return z;
   }
 
+  // inv_Phi(p), from log p.
+  vector score_of_tail(vector log_p) {
+    return normal_score(log_p, log1m_exp(log_p));
+  }
+
   // Each row's log likelihood under the ordered_beta family.
   vector ordered_beta_log_density(vector y, vector logit_mu, vector phi, vector cutpoints) {
     int N = size(y);
@@ -101,79 +164,6 @@ functions {
     return log_share + inside .* log_density + log(inside + is_zero + is_one);
   }
 
-  // The beta continued fraction from its term 2m - 1 on, given the `rest` from term 2m + 1 on.
-  // bx is b x, and abx is (a + b) x.
-  vector beta_fraction_step(vector rest, real m, vector x, vector a, vector bx, vector abx) {
-    vector[rows(x)] mx = m * x;
-    vector[rows(x)] am = a + m;
-    vector[rows(x)] a2m = am + m;
-    return a2m - 1 + m * (bx - mx) ./ (a2m - am .* (abx + mx) ./ rest);
-  }
-
-  // The continued fraction x^a (1 - x)^b / (B(a, b) I_x(a, b)), for x <= (a + 1) / (a + b + 2),
-  // summed from its far end. The depth gives nine digits up to a + b = 1e6.
-  vector beta_fraction(vector x, vector a, vector b) {
-    vector[rows(x)] bx = b .* x;
-    vector[rows(x)] abx = a .* x + bx;
-    real precision = fmin(1e6, max(append_row(a + b, 7)));
-    real depth = ceil(4.5 + 3.2 * cbrt(precision) + 10 * precision / (precision + 15));
-    vector[rows(x)] rest = a + (2 * depth + 1);
-    while (depth > 14) {
-      rest = beta_fraction_step(rest, depth, x, a, bx, abx);
-      depth -= 1;
-    }
-    // The steps that every precision needs run faster in a loop of fixed length.
-    for (i in 1:14) {
-      rest = beta_fraction_step(rest, 15 - i, x, a, bx, abx);
-    }
-    return a .* (1 - abx ./ rest);
-  }
-
-  // {log I_x(a, b), log(1 - I_x(a, b))}: both tails of the beta distribution, for 0 < x < 1.
-  // The fraction gives the tail in which it converges fast, and the other is its complement.
-  array[] vector log_beta_tails(vector x, vector a, vector b) {
-    int N = rows(x);
-    vector[N] precision = a + b;
-    vector[N] above = is_positive(x - (a + 1) ./ (precision + 2));
-    vector[N] below = 1 - above;
-    vector[N] tail_x = below .* x + above .* (1 - x);
-    vector[N] tail_a = below .* a + above .* b;
-    vector[N] tail_b = below .* b + above .* a;
-    vector[N] fraction = beta_fraction(tail_x, tail_a, tail_b);
-    vector[N] direct = a .* log(x) + b .* log1m(x) - log(fraction)
-                       + lgamma(precision) - lgamma(a) - lgamma(b);
-    vector[N] complement = log1m(exp(direct));
-    return {below .* direct + above .* complement, below .* complement + above .* direct};
-  }
-
-  // Each row's normal score, inv_Phi(P(Y <= y)), under the ordered_beta family.
-  vector ordered_beta_score(vector y, vector logit_mu, vector phi, vector cutpoints) {
-    int N = size(y);
-    vector[N] over_first = logit_mu - cutpoints[1];
-    vector[N] p_zero = inv_logit(-over_first);
-    vector[N] under_second = cutpoints[2] - logit_mu;
-    real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
-    vector[N] p_rest = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
-    vector[N] short = is_positive(1 - y);
-    vector[N] past = is_above_zero(y);
-    vector[N] inside = past .* short;
-    vector[N] x = inside .* y + (1 - inside) * 0.5;
-    vector[N] a = phi .* inv_logit(logit_mu);
-    vector[N] b = phi .* inv_logit(-logit_mu);
-    array[2] vector[N] tails = log_beta_tails(x, a, b);
-    vector[N] rest_below = short .* tails[1] + log(past);
-    vector[N] log_below = log(p_zero + p_rest .* exp(rest_below));
-    vector[N] p_one = inv_logit(-under_second);
-    vector[N] rest_above = past .* tails[2] + log(short);
-    vector[N] log_above = log(p_one + p_rest .* exp(rest_above));
-    return normal_score(log_below, log_above);
-  }
-
-  // inv_Phi(p), from log p.
-  vector score_of_tail(vector log_p) {
-    return normal_score(log_p, log1m_exp(log_p));
-  }
-
   // log Phi(z) for any finite z. Below -35, where erfc nears underflow, Mills' continued fraction.
   vector log_Phi(vector z) {
     vector[rows(z)] above = is_positive(z);
@@ -194,6 +184,22 @@ functions {
     vector[rows(low)] far = low - shift;
     vector[rows(low)] log_near = log_Phi(near);
     return log_near + log1m_exp(log_Phi(far) - log_near);
+  }
+
+  // As log_Phi, but its error is 1e-16 even where its value is smaller, which a sum cannot tell.
+  vector quick_log_Phi(vector z) {
+    vector[rows(z)] log_p;
+    real lowest = min(z);
+    // One pass. stanli is slow on vectors under an `if`, unless that is in an outermost `while`.
+    while (lowest != positive_infinity()) {
+      if (lowest > -35) {
+        log_p = log(0.5 * erfc(-sqrt(0.5) * z));
+      } else {
+        log_p = log_Phi(z);
+      }
+      lowest = positive_infinity();
+    }
+    return log_p;
   }
 
   // The value nearest to x that is within `radius` of `center`.
@@ -250,9 +256,13 @@ functions {
                                            nearest_within(end, peak, reach));
     vector[N] depth = A + B + least;
     vector[N] shallow = 1 - deep;
-    vector[N] lead = shallow .* (log_Phi(h) + log_Phi(k) + depth);
+    vector[N] log_h = log_Phi(h);
+    vector[N] log_k = log_Phi(k);
+    vector[N] lead = shallow .* (log_h + log_k + depth);
     vector[N] top = is_positive(lead) .* lead;
-    return log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+    vector[N] log_p = log(shallow .* exp(lead - top) + integral .* exp(-top)) + top - depth;
+    // It is at most either margin. Past bounds of 1e8, rounding would otherwise make a false peak.
+    return fmin(log_p, fmin(log_h, log_k));
   }
 
   // log P(x_low < X <= x_high, y_low < Y <= y_high) for standard normals with correlation rho,
@@ -284,111 +294,206 @@ functions {
     return top + log1m(outside);
   }
 
+  // The integral of exp((1 + u^2) (A / u^2 + B)) / (pi (1 + u^2)) over u from 1 to
+  // sqrt((1 + rho) / (1 - rho)), by 8 Gauss-Legendre nodes in each of some equal panels.
+  vector plackett_panels(vector A, vector B, vector rho, real panels) {
+    array[8] real nodes = {
+      0.0198550717512, 0.1016667612932, 0.2372337950418, 0.4082826787522,
+      0.5917173212478, 0.7627662049582, 0.8983332387068, 0.9801449282488
+    };
+    array[8] real weights = {
+      0.0506142681452, 0.1111905172267, 0.1568533229389, 0.1813418916892,
+      0.1813418916892, 0.1568533229389, 0.1111905172267, 0.0506142681452
+    };
+    int N = rows(A);
+    vector[N] width = (sqrt((1 + rho) ./ (1 - rho)) - 1) / panels;
+    vector[N] total = rep_vector(0, N);
+    real panel = 0;
+    while (panel < panels) {
+      for (i in 1:8) {
+        vector[N] u2 = square(1 + (panel + nodes[i]) * width);
+        vector[N] spread = 1 + u2;
+        total += weights[i] * exp(spread .* (A ./ u2 + B)) ./ spread;
+      }
+      panel += 1;
+    }
+    return total .* width / pi();
+  }
+
+  // As log_Phi2, whose integral needs few nodes where no row's density changes much from rho = 0.
+  vector quick_log_Phi2(vector h, vector k, vector rho) {
+    int N = rows(h);
+    vector[N] product = h .* k;
+    vector[N] depth = 0.5 * (square(h) + square(k));
+    vector[N] shared = square(rho);
+    vector[N] change = (abs(rho .* product) + (depth + 3) .* shared) ./ (1 - shared);
+    real panels = floor(fmax(max(change) / 4, max(depth) / 100)) + 1;
+    vector[N] log_p;
+    // One pass. stanli is slow on vectors under an `if`, unless that is in an outermost `while`.
+    while (panels != 0) {
+      if (panels <= 3) {
+        vector[N] apart = 0.25 * erfc(-sqrt(0.5) * h) .* erfc(-sqrt(0.5) * k);
+        vector[N] A = -0.25 * (depth + product);
+        vector[N] B = -0.25 * (depth - product);
+        log_p = log(apart + plackett_panels(A, B, rho, panels));
+      } else {
+        log_p = log_Phi2(h, k, rho);
+      }
+      panels = 0;
+    }
+    return log_p;
+  }
+
   // The copula's term for rows of one pattern, with C the Cholesky factor of their K outcomes.
   // Outcomes up to `points` are points, those up to `bounded` have two bounds, and the rest have
   // one, which `sides` mirrors into an upper bound. At most two are not points.
-  vector copula_pattern(array[] vector low, array[] vector high, array[] vector sides, matrix C,
-                        int points, int bounded) {
-    int K = rows(C);
+  vector quick_copula_pattern(array[] vector low, array[] vector high,
+      array[] vector sides, matrix C, int points, int bounded) {
+    int K = size(high);
     int N = rows(high[1]);
     if (K > points + 2) {
       reject("A row with more than two intervals needs latent uniforms.");
     }
     vector[N] total = rep_vector(0, N);
-    array[K] vector[N] means = rep_array(total, K);  // of each score, given the points before it
-    for (j in 1:points) {
-      vector[N] noise = (high[j] - means[j]) / C[j, j];
-      total += 0.5 * (square(high[j]) - square(noise)) - log(C[j, j]);
-      for (k in (j + 1):K) {
-        means[k] += C[k, j] * noise;
+    array[K] vector[N] noise;  // of each point, given those before it, on unit scale
+    vector[N] from1;  // the intervals, standardized given the points
+    vector[N] to1;
+    vector[N] from2;
+    vector[N] to2;
+    real spread;
+    for (j in 1:K) {
+      // Of a bound that is missing, the score is 0.
+      vector[N] top = j <= bounded ? high[j] : low[j] + high[j];
+      vector[N] rest = top;
+      for (k in 1:min(j - 1, points)) {
+        rest -= C[j, k] * noise[k];
+      }
+      spread = j == points + 2 ? sqrt(square(C[j, j - 1]) + square(C[j, j])) : C[j, j];
+      if (j > 1) {
+        rest = rest * inv(spread);
+      }
+      if (j <= points) {
+        noise[j] = rest;
+        if (j > 1) {
+          total += 0.5 * (square(top) - square(rest)) - log(spread);
+        }
+      } else if (j == points + 1) {
+        to1 = sides[j] .* rest;
+        from1 = j <= bounded ? rest - (top - low[j]) / spread : to1;
+      } else {
+        to2 = sides[j] .* rest;
+        from2 = j <= bounded ? rest - (top - low[j]) / spread : to2;
       }
     }
-    if (K > points) {
-      // The intervals, standardized given the points.
-      array[K - points] vector[N] from;
-      array[K - points] vector[N] to;
-      real spread;
-      for (j in (points + 1):K) {
-        vector[N] edge = j <= bounded ? high[j] : low[j] + high[j];
-        spread = sqrt(dot_self(C[j, (points + 1):j]));
-        from[j - points] = (low[j] - means[j]) / spread;
-        to[j - points] = sides[j] .* (edge - means[j]) / spread;
-      }
-      if (K == points + 1) {
-        total += bounded == K ? log_normal_interval(from[1], to[1]) : log_Phi(to[1]);
-      } else {
-        vector[N] rho = sides[K - 1] .* sides[K] * (C[K, K - 1] / spread);
-        total += bounded > points
-                 ? log_normal_rectangle(from[1], to[1], from[2], to[2], rho, bounded == K)
-                 : log_Phi2(to[1], to[2], rho);
-      }
+    if (K == points + 1) {
+      total += bounded == K ? log_normal_interval(from1, to1) : quick_log_Phi(to1);
+    } else if (K == points + 2) {
+      vector[N] rho = sides[K - 1] .* sides[K] * (C[K, K - 1] / spread);
+      total += bounded > points ? log_normal_rectangle(from1, to1, from2, to2, rho, bounded == K)
+                                : quick_log_Phi2(to1, to2, rho);
     }
     return total;
   }
 
-  // The Gaussian copula's term for each row: the log copula density of its points plus the log
-  // probability of its intervals (at most two) given them. `low` and `high` bound the normal
-  // scores, and L is the Cholesky factor of their correlations. Rows are taken pattern by pattern.
-  vector gaussian_copula_exact(array[] vector low, array[] vector high, matrix L,
-                               array[] vector sides, array[] int sorted_rows,
-                               array[,] int outcomes, array[,] int counts) {
-    vector[size(sorted_rows)] terms = rep_vector(0, size(sorted_rows));  // in their sorted order
-    for (p in 1:size(counts)) {
-      array[counts[p, 2]] int r = segment(sorted_rows, counts[p, 1], counts[p, 2]);
-      array[counts[p, 5]] int o = outcomes[p, 1:counts[p, 5]];
-      int last = counts[p, 1] + counts[p, 2] - 1;
-      terms[counts[p, 1]:last] = copula_pattern(
-          low[o, r], high[o, r], sides[o, r], cholesky_decompose(tcrossprod(L[o])), counts[p, 3],
-          counts[p, 4]);
-    }
-    return terms[sort_indices_asc(sorted_rows)];
+  // Each row's normal score, inv_Phi(P(Y <= y)), under the ordered_beta family.
+  // Row n has the values cell[n] of logit_mu, phi.
+  // Every y is inside the support, and at no point mass.
+  vector ordered_beta_score_by_cell(
+      vector y, array[] int cell, vector logit_mu, vector phi, vector cutpoints) {
+    int N = size(y);
+    int N_cells = size(logit_mu);
+    vector[N_cells] over_first = logit_mu - cutpoints[1];
+    vector[N_cells] p_zero = inv_logit(-over_first);
+    vector[N_cells] under_second = cutpoints[2] - logit_mu;
+    real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
+    vector[N_cells] p_rest = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
+    vector[N_cells] a = phi .* inv_logit(logit_mu);
+    vector[N_cells] b = phi .* inv_logit(-logit_mu);
+    array[2] vector[N] tails = beta_tails(y, a[cell], b[cell], (a - 1)[cell] .* log(y)
+        + (b - 1)[cell] .* log1m(y) - (lgamma(a) + lgamma(b) - lgamma(phi))[cell]);
+    vector[N] rest_below = tails[1];
+    vector[N] below = p_zero[cell] + p_rest[cell] .* rest_below;
+    vector[N_cells] p_one = inv_logit(-under_second);
+    vector[N] rest_above = tails[2];
+    vector[N] above = p_one[cell] + p_rest[cell] .* rest_above;
+    return score_of_shares(below, above);
+  }
+
+  // Each row's log likelihood under the ordered_beta family.
+  // Row n has the values cell[n] of logit_mu, phi.
+  // Every y is inside the support, and at no point mass.
+  vector ordered_beta_log_density_by_cell(
+      vector y, array[] int cell, vector logit_mu, vector phi, vector cutpoints) {
+    int N = size(y);
+    int N_cells = size(logit_mu);
+    vector[N_cells] over_first = logit_mu - cutpoints[1];
+    vector[N_cells] under_second = cutpoints[2] - logit_mu;
+    real log_gap = log1m_exp(cutpoints[1] - cutpoints[2]);
+    vector[N_cells] log_share = log_inv_logit(over_first) + log_inv_logit(under_second) + log_gap;
+    vector[N_cells] a = phi .* inv_logit(logit_mu);
+    vector[N_cells] b = phi .* inv_logit(-logit_mu);
+    vector[N] log_density = (a - 1)[cell] .* log(y) + (b - 1)[cell] .* log1m(y)
+        - (lgamma(a) + lgamma(b) - lgamma(phi))[cell];
+    return log_share[cell] + log_density;
   }
 }
 data {
-  int<lower=1> N;                                  // rows
-  real<lower=0> ndt_rt_limit;                      // the response time that ndt_rt must stay below
-  int<lower=0> N_choice_floored;                   // rows on which choice has a lower end
-  array[N_choice_floored] int<lower=1, upper=N> choice_floored_rows;  // which they are
-  array[N_choice_floored] int choice_end_floored;  // choice - 1
-  vector[N] stimulus;                              // column of the data
-  int<lower=1> N_stimulus_cells;                   // distinct values of (stimulus)
-  array[N] int<lower=1, upper=N_stimulus_cells> stimulus_cell;  // which of them each row has
-  array[N_stimulus_cells] int<lower=1, upper=N> stimulus_first;  // a row that has each
-  // 1 + each row's place in choice_floored_rows, if any
-  array[N] int<lower=1> choice_floored_rows_place;
-  int<lower=0> N_choice_capped;  // rows on which choice has an upper end
-  array[N_choice_capped] int<lower=1, upper=N> choice_capped_rows;  // which they are
-  array[N_choice_capped] int<lower=0, upper=1> choice_capped;  // the outcome there
-  // 1 + each row's place in choice_capped_rows, if any
-  array[N] int<lower=1> choice_capped_rows_place;
+  int<lower=1> N;              // rows
+  real<lower=0> ndt_rt_limit;  // the response time that ndt_rt must stay below
+  // rows on which choice has a lower end, once those alike are merged
+  int<lower=1> N_choice_floored_distinct;
+  // which they are
+  array[N_choice_floored_distinct] int<lower=1, upper=N> choice_floored_distinct_rows;
+  array[N_choice_floored_distinct] int choice_end_floored_distinct;  // choice - 1
+  vector[N] stimulus;                            // column of the data
+  int<lower=1> N_cell;                           // cells: distinct values of stimulus
+  array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
+  // 1 + each row's place in choice_floored_distinct_rows, if any
+  array[N] int<lower=1> choice_floored_distinct_place;
+  // rows on which choice has an upper end, once those alike are merged
+  int<lower=1> N_choice_capped_distinct;
+  // which they are
+  array[N_choice_capped_distinct] int<lower=1, upper=N> choice_capped_distinct_rows;
+  // the outcome there
+  array[N_choice_capped_distinct] int<lower=0, upper=1> choice_capped_distinct;
+  // 1 + each row's place in choice_capped_distinct_rows, if any
+  array[N] int<lower=1> choice_capped_distinct_place;
   vector[N] rt;                                 // the outcome
   int<lower=0> N_confidence_point;              // rows on which confidence is a point
   array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
-  vector[N] choice;                             // column of the data
-  int<lower=1> N_stimulus_choice_cells;         // distinct values of (stimulus, choice)
-  // which of them each row has
-  array[N] int<lower=1, upper=N_stimulus_choice_cells> stimulus_choice_cell;
-  // a row that has each
-  array[N_stimulus_choice_cells] int<lower=1, upper=N> stimulus_choice_first;
+  int<lower=1> N_confidence_point_cell;         // distinct arguments of confidence point
+  // each row's cell
+  array[N_confidence_point] int<lower=1, upper=N_confidence_point_cell> confidence_point_cell;
+  // one row of each cell
+  array[N_confidence_point_cell] int<lower=1, upper=N> confidence_point_cell_row;
+  vector[N] choice;                                // column of the data
+  int<lower=1> N_cell2;                            // cells: distinct values of stimulus and choice
+  array[N] int<lower=1, upper=N_cell2> cell2;      // each row's cell
+  array[N_cell2] int<lower=1, upper=N> cell2_row;  // one row of each cell
   // 1 + each row's place in confidence_point_rows, if any
-  array[N] int<lower=1> confidence_point_rows_place;
-  int<lower=0> N_confidence_bottom;               // rows on which confidence is exactly 0
-  array[N_confidence_bottom] int<lower=1, upper=N> confidence_bottom_rows;  // which they are
-  vector[N_confidence_bottom] confidence_bottom;  // the outcome there
-  // 1 + each row's place in confidence_bottom_rows, if any
-  array[N] int<lower=1> confidence_bottom_rows_place;
-  int<lower=0> N_confidence_top;            // rows on which confidence is exactly 1
-  array[N_confidence_top] int<lower=1, upper=N> confidence_top_rows;  // which they are
-  vector[N_confidence_top] confidence_top;  // the outcome there
-  // 1 + each row's place in confidence_top_rows, if any
-  array[N] int<lower=1> confidence_top_rows_place;
+  array[N] int<lower=1> confidence_point_place;
+  // rows on which confidence is exactly 0, once those alike are merged
+  int<lower=1> N_confidence_bottom_distinct;
+  // which they are
+  array[N_confidence_bottom_distinct] int<lower=1, upper=N> confidence_bottom_distinct_rows;
+  vector[N_confidence_bottom_distinct] confidence_bottom_distinct;  // the outcome there
+  // 1 + each row's place in confidence_bottom_distinct_rows, if any
+  array[N] int<lower=1> confidence_bottom_distinct_place;
+  // rows on which confidence is exactly 1, once those alike are merged
+  int<lower=1> N_confidence_top_distinct;
+  // which they are
+  array[N_confidence_top_distinct] int<lower=1, upper=N> confidence_top_distinct_rows;
+  vector[N_confidence_top_distinct] confidence_top_distinct;  // the outcome there
+  // 1 + each row's place in confidence_top_distinct_rows, if any
+  array[N] int<lower=1> confidence_top_distinct_place;
   int<lower=2> N_margins;                     // outcomes in the copula
-  int<lower=0> N_patterns;                    // patterns of points, intervals and missing outcomes
   array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower end, else 1
-  array[N] int pattern_rows;                  // the rows, sorted by pattern
-  array[N_patterns, N_margins] int pattern_outcomes;  // point, two-sided, one-sided, none
-  array[N_patterns, 5] int pattern_counts;    // start, rows; last point, two-sided, one-sided
+  int<lower=1> N_pattern1;                    // rows of one pattern
+  array[N_pattern1] int<lower=1, upper=N> pattern1_rows;  // which they are
+  int<lower=1> N_pattern2;                    // rows of one pattern
+  array[N_pattern2] int<lower=1, upper=N> pattern2_rows;  // which they are
 
   // Numbers in the priors, which stangen computes from the data.
   real sigma_rt_prior_scale;  // scale of the prior of sigma_rt
@@ -404,6 +509,8 @@ transformed data {
   for (n in 1:N) {
     correct[n] = choice[n] == (stimulus[n] > 0);
   }
+  array[3] int pattern1_margins = {2, 3, 1};
+  array[3] int pattern2_margins = {2, 1, 3};
 }
 parameters {
   real<lower=0> sigma_rt;                    // standard deviation on the log scale of rt
@@ -433,25 +540,23 @@ transformed parameters {
 model {
   real lapse = 0.5 * inv_logit(logit_lapse);
   real noise = exp(log_noise);
-  vector[N_stimulus_cells] p =
-      lapse + (1 - 2 * lapse) * Phi((stimulus[stimulus_first] - alpha) / noise);
-  vector[N_stimulus_cells] logit_mu_choice = logit(p);
-  vector[N_choice_floored] logit_mu_choice_floored =
-      logit_mu_choice[stimulus_cell[choice_floored_rows]];
-  vector[N_choice_capped] logit_mu_choice_capped =
-      logit_mu_choice[stimulus_cell[choice_capped_rows]];
-  vector[N_stimulus_cells] H = entropy(p);
-  vector[N_stimulus_cells] mu_rt = rt0 + rt1 * H;
-  vector[N] mu_rt_by_row = mu_rt[stimulus_cell];
-  vector[N_stimulus_choice_cells] logit_mu_confidence = c0
-      + (c1 * H)[stimulus_cell[stimulus_choice_first]] + c2 * correct[stimulus_choice_first]
-      + (c3 * H)[stimulus_cell[stimulus_choice_first]] .* correct[stimulus_choice_first];
-  vector[N_confidence_point] logit_mu_confidence_point =
-      logit_mu_confidence[stimulus_choice_cell[confidence_point_rows]];
-  vector[N_confidence_bottom] logit_mu_confidence_bottom =
-      logit_mu_confidence[stimulus_choice_cell[confidence_bottom_rows]];
-  vector[N_confidence_top] logit_mu_confidence_top =
-      logit_mu_confidence[stimulus_choice_cell[confidence_top_rows]];
+  vector[N_cell] p = lapse + (1 - 2 * lapse) * Phi((stimulus[cell_row] - alpha) / noise);
+  vector[N_cell] logit_mu_choice = logit(p);
+  vector[N_choice_floored_distinct] logit_mu_choice_floored_distinct =
+      logit_mu_choice[cell[choice_floored_distinct_rows]];
+  vector[N_choice_capped_distinct] logit_mu_choice_capped_distinct =
+      logit_mu_choice[cell[choice_capped_distinct_rows]];
+  vector[N_cell] H = entropy(p);
+  vector[N_cell] mu_rt = rt0 + rt1 * H;
+  vector[N] mu_rt_by_row = mu_rt[cell];
+  vector[N_cell2] logit_mu_confidence = c0 + (c1 * H)[cell[cell2_row]] + c2 * correct[cell2_row]
+      + (c3 * H)[cell[cell2_row]] .* correct[cell2_row];
+  vector[N_confidence_point_cell] logit_mu_confidence_point_cells =
+      logit_mu_confidence[cell2[confidence_point_cell_row]];
+  vector[N_confidence_bottom_distinct] logit_mu_confidence_bottom_distinct =
+      logit_mu_confidence[cell2[confidence_bottom_distinct_rows]];
+  vector[N_confidence_top_distinct] logit_mu_confidence_top_distinct =
+      logit_mu_confidence[cell2[confidence_top_distinct_rows]];
 
   // Priors
   logit_lapse ~ normal(-3, 1);
@@ -477,31 +582,49 @@ model {
   array[N_margins] vector[N] score_high = rep_array(rep_vector(0, N), N_margins);
   // choice
   score_low[1] += append_row(0,
-      bernoulli_score(choice_end_floored, logit_mu_choice_floored))[choice_floored_rows_place];
+      bernoulli_score(choice_end_floored_distinct,
+      logit_mu_choice_floored_distinct))[choice_floored_distinct_place];
   score_high[1] += append_row(0,
-      bernoulli_score(choice_capped, logit_mu_choice_capped))[choice_capped_rows_place];
+      bernoulli_score(choice_capped_distinct,
+      logit_mu_choice_capped_distinct))[choice_capped_distinct_place];
   // rt
   target += sum(shifted_lognormal_log_density(rt, mu_rt_by_row, rep_vector(sigma_rt, N),
       rep_vector(ndt_rt, N)));
   score_high[2] =
       shifted_lognormal_score(rt, mu_rt_by_row, rep_vector(sigma_rt, N), rep_vector(ndt_rt, N));
   // confidence
-  target += sum(ordered_beta_log_density(confidence_point, logit_mu_confidence_point,
-      rep_vector(phi_confidence, N_confidence_point), cutpoint_confidence));
+  target += sum(ordered_beta_log_density_by_cell(confidence_point, confidence_point_cell,
+      logit_mu_confidence_point_cells, rep_vector(phi_confidence, N_confidence_point_cell),
+      cutpoint_confidence));
   score_high[3] += append_row(0,
-      ordered_beta_score(confidence_point, logit_mu_confidence_point,
-      rep_vector(phi_confidence, N_confidence_point),
-      cutpoint_confidence))[confidence_point_rows_place];
+      ordered_beta_score_by_cell(confidence_point, confidence_point_cell,
+      logit_mu_confidence_point_cells, rep_vector(phi_confidence, N_confidence_point_cell),
+      cutpoint_confidence))[confidence_point_place];
   score_high[3] += append_row(0,
-      score_of_tail(ordered_beta_log_density(confidence_bottom, logit_mu_confidence_bottom,
-      rep_vector(phi_confidence, N_confidence_bottom),
-      cutpoint_confidence)))[confidence_bottom_rows_place];
+      score_of_tail(ordered_beta_log_density(confidence_bottom_distinct,
+      logit_mu_confidence_bottom_distinct,
+      rep_vector(phi_confidence, N_confidence_bottom_distinct),
+      cutpoint_confidence)))[confidence_bottom_distinct_place];
   score_low[3] += append_row(0,
-      -score_of_tail(ordered_beta_log_density(confidence_top, logit_mu_confidence_top,
-      rep_vector(phi_confidence, N_confidence_top),
-      cutpoint_confidence)))[confidence_top_rows_place];
-  target += sum(gaussian_copula_exact(score_low, score_high, L_rescor, interval_sides,
-      pattern_rows, pattern_outcomes, pattern_counts));
+      -score_of_tail(ordered_beta_log_density(confidence_top_distinct,
+      logit_mu_confidence_top_distinct, rep_vector(phi_confidence, N_confidence_top_distinct),
+      cutpoint_confidence)))[confidence_top_distinct_place];
+  // Points: rt and confidence. Intervals: choice.
+  {
+    matrix[3, 3] own_root = cholesky_decompose(tcrossprod(L_rescor[pattern1_margins]));
+    array[3] vector[N_pattern1] own_low = score_low[pattern1_margins, pattern1_rows];
+    array[3] vector[N_pattern1] own_high = score_high[pattern1_margins, pattern1_rows];
+    array[3] vector[N_pattern1] own_sides = interval_sides[pattern1_margins, pattern1_rows];
+    target += sum(quick_copula_pattern(own_low, own_high, own_sides, own_root, 2, 2));
+  }
+  // Points: rt. Intervals: choice and confidence.
+  {
+    matrix[3, 3] own_root = cholesky_decompose(tcrossprod(L_rescor[pattern2_margins]));
+    array[3] vector[N_pattern2] own_low = score_low[pattern2_margins, pattern2_rows];
+    array[3] vector[N_pattern2] own_high = score_high[pattern2_margins, pattern2_rows];
+    array[3] vector[N_pattern2] own_sides = interval_sides[pattern2_margins, pattern2_rows];
+    target += sum(quick_copula_pattern(own_low, own_high, own_sides, own_root, 1, 1));
+  }
 }
 generated quantities {
   matrix[3, 3] rescor = multiply_lower_tri_self_transpose(L_rescor);  // correlations

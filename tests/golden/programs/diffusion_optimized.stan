@@ -10,6 +10,36 @@
 // For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
+  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  vector is_above_zero(vector x) {
+    return ceil(x ./ (1 + 2 * abs(x)));
+  }
+
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
+  // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
+  // `sine` and `cosine` are of pi * start, which few rows differ in.
+  vector log_passage_series(vector time, vector start, vector sine, vector cosine) {
+    int N = rows(time);
+    vector[N] late = is_positive(time - 0.35);
+    vector[N] early = 1 - late;
+    vector[N] rate = -2 ./ time;
+    vector[N] a = exp(rate .* (1 - start));
+    vector[N] b = exp(rate .* (1 + start));
+    vector[N] images = start + (start - 2) .* a + (start + 2) .* b
+                       + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
+    vector[N] decay = -0.5 * square(pi()) * time;
+    vector[N] waves
+        = sine .* (1 + 4 * cosine .* exp(3 * decay) + (12 * square(cosine) - 3) .* exp(8 * decay));
+    return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
+           + 0.25 * early .* rate .* square(start) + late .* decay;
+  }
+
   // The inverse of the covariance S S'.
   matrix precision_of(matrix S) {
     return crossprod(mdivide_left_tri_low(S, diag_matrix(rep_vector(1, rows(S)))));
@@ -42,62 +72,39 @@ functions {
     return -0.5 * sum(precision_of(S) .* crossprod(r)) - rows(r) * sum(log(diagonal(S)));
   }
 
-  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
-  vector is_above_zero(vector x) {
-    return ceil(x ./ (1 + 2 * abs(x)));
-  }
-
-  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
-  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
-  vector is_positive(vector x) {
-    return ceil(1e-300 * x);
-  }
-
-  // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
-  // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
-  vector log_first_passage(vector time, vector start) {
-    int N = rows(time);
-    vector[N] late = is_positive(time - 0.35);
-    vector[N] early = 1 - late;
-    vector[N] rate = -2 ./ time;
-    vector[N] a = exp(rate .* (1 - start));
-    vector[N] b = exp(rate .* (1 + start));
-    vector[N] images = start + (start - 2) .* a + (start + 2) .* b
-                       + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
-    vector[N] decay = -0.5 * square(pi()) * time;
-    vector[N] angle = pi() * start;
-    vector[N] c = cos(angle);
-    vector[N] waves = sin(angle)
-                      .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
-    return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
-           + 0.25 * early .* rate .* square(start) + late .* decay;
-  }
-
   // Each row's log likelihood under the wiener family.
-  vector wiener_log_density(
-      vector y, array[] int dec, vector mu, vector bs, vector ndt, vector bias) {
+  // Row n has the values cell[n] of dec, mu, bs, ndt, bias.
+  vector wiener_log_density_by_cell(
+      vector y, array[] int cell, array[] int dec, vector mu, vector bs, vector ndt, vector bias) {
     int N = size(y);
-    vector[N] elapsed = y - ndt;
+    int N_cells = size(dec);
+    vector[N] elapsed = y - ndt[cell];
     vector[N] past = is_above_zero(elapsed);
     vector[N] x = past .* elapsed + (1 - past);
-    vector[N] time = x ./ square(bs);
-    vector[N] side = 2 * to_vector(dec) - 1;
-    vector[N] start = to_vector(dec) - side .* bias;
-    vector[N] towards = side .* mu .* bs;
-    vector[N] tilt = towards .* (start - 0.5 * towards .* time);
-    return log_first_passage(time, start) + tilt - 2 * log(bs) + log(past);
+    vector[N] time = x ./ square(bs)[cell];
+    vector[N_cells] side = 2 * to_vector(dec) - 1;
+    vector[N_cells] start = to_vector(dec) - side .* bias;
+    vector[N_cells] sine = sin(pi() * start);
+    vector[N_cells] cosine = cos(pi() * start);
+    vector[N_cells] towards = side .* mu .* bs;
+    vector[N] tilt = towards[cell] .* (start[cell] - (0.5 * towards)[cell] .* time);
+    return log_passage_series(time, start[cell], sine[cell], cosine[cell]) + tilt
+        - (2 * log(bs))[cell] + log(past);
   }
 }
 data {
-  int<lower=1> N;                                  // rows
-  int<lower=1> K_condition;                        // columns of condition
-  vector[N] rt;                                    // the outcome
-  int<lower=1> N_subject;                          // levels of subject
+  int<lower=1> N;                                // rows
+  int<lower=1> K_condition;                      // columns of condition
+  vector[N] rt;                                  // the outcome
+  int<lower=1> N_subject;                        // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  array[N] int<lower=0, upper=1> dec;              // 1 at the upper boundary
-  int<lower=1> N_cells;                            // distinct values of condition and subject
-  array[N] int<lower=1, upper=N_cells> cell;       // each row's
-  array[N_cells] int<lower=1, upper=N> cell_row;   // a row that has each
+  int<lower=1> N_rt_cell;                        // distinct arguments of rt
+  array[N] int<lower=1, upper=N_rt_cell> rt_cell;  // each row's cell
+  array[N_rt_cell] int<lower=1, upper=N> rt_cell_row;  // one row of each cell
+  array[N_rt_cell] int<lower=0, upper=1> dec_cells;  // 1 at the upper boundary
+  int<lower=1> N_cell;                           // cells: distinct values of condition and subject
+  array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
   array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
 
   // Numbers in the priors, which stangen computes from the data.
@@ -143,15 +150,15 @@ transformed parameters {
   real log_ndt = coefficients[4];  // population mean of ndt, on the log scale
 }
 model {
-  vector[N_cells] condition_effect = b_condition[condition_level[cell_row]];
-  vector[N_cells] mu = condition_effect + r_subject[subject[cell_row], 1];
-  vector[N] mu_by_row = mu[cell];
+  vector[N_cell] condition_effect = b_condition[condition_level[cell_row]];
+  vector[N_cell] mu = condition_effect + r_subject[subject[cell_row], 1];
+  vector[N_rt_cell] mu_cells = mu[cell[rt_cell_row]];
   vector[N_subject] log_bs_by_subject = log_bs + r_subject[:, 2];
   vector[N_subject] bs = exp(log_bs_by_subject);
-  vector[N] bs_by_row = bs[subject];
+  vector[N_rt_cell] bs_cells = bs[subject[rt_cell_row]];
   vector[N_subject] log_ndt_by_subject = log_ndt + r_subject[:, 3];
   vector[N_subject] ndt = exp(log_ndt_by_subject);
-  vector[N] ndt_by_row = ndt[subject];
+  vector[N_rt_cell] ndt_cells = ndt[subject[rt_cell_row]];
 
   // Default priors
   b_condition ~ student_t(3, 0, b_condition_prior_scale);
@@ -168,5 +175,6 @@ model {
   target += log_jacobian_joint;
 
   // Likelihood
-  target += sum(wiener_log_density(rt, dec, mu_by_row, bs_by_row, ndt_by_row, rep_vector(bias, N)));
+  target += sum(wiener_log_density_by_cell(rt, rt_cell, dec_cells, mu_cells, bs_cells, ndt_cells,
+      rep_vector(bias, N_rt_cell)));
 }

@@ -16,6 +16,14 @@ functions {
     return ceil(x ./ (1 + 2 * abs(x)));
   }
 
+  // The log of what a drift multiplies a driftless diffusion's density by. The drift towards 0 is
+  // normal, with the mean `towards` and the sd `spread`.
+  vector log_passage_tilt(vector time, vector start, vector towards, vector spread) {
+    vector[rows(time)] widening = 1 + square(spread) .* time;
+    vector[rows(time)] tilt = towards .* (2 * start - towards .* time) + square(spread .* start);
+    return 0.5 * (tilt ./ widening - log(widening));
+  }
+
   // 1 where x is above 0, else 0: a mask that selects without a slow branch.
   // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
   vector is_positive(vector x) {
@@ -24,7 +32,8 @@ functions {
 
   // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
   // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
-  vector log_first_passage(vector time, vector start) {
+  // `sine` and `cosine` are of pi * start, which few rows differ in.
+  vector log_passage_series(vector time, vector start, vector sine, vector cosine) {
     int N = rows(time);
     vector[N] late = is_positive(time - 0.35);
     vector[N] early = 1 - late;
@@ -34,20 +43,10 @@ functions {
     vector[N] images = start + (start - 2) .* a + (start + 2) .* b
                        + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
     vector[N] decay = -0.5 * square(pi()) * time;
-    vector[N] angle = pi() * start;
-    vector[N] c = cos(angle);
-    vector[N] waves = sin(angle)
-                      .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
+    vector[N] waves
+        = sine .* (1 + 4 * cosine .* exp(3 * decay) + (12 * square(cosine) - 3) .* exp(8 * decay));
     return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
            + 0.25 * early .* rate .* square(start) + late .* decay;
-  }
-
-  // The log density of the time at which a diffusion between 0 and 1 first reaches 0 from `start`.
-  // Its drift towards 0 is normal, with the mean `towards` and the sd `spread`.
-  vector log_passage_density(vector time, vector start, vector towards, vector spread) {
-    vector[rows(time)] widening = 1 + square(spread) .* time;
-    vector[rows(time)] tilt = towards .* (2 * start - towards .* time) + square(spread .* start);
-    return log_first_passage(time, start) + 0.5 * (tilt ./ widening - log(widening));
   }
 
   // Each row's log likelihood under the wiener family.
@@ -60,9 +59,12 @@ functions {
     vector[N] time = x ./ square(bs);
     vector[N] side = 2 * to_vector(dec) - 1;
     vector[N] start = to_vector(dec) - side .* bias;
+    vector[N] sine = sin(pi() * start);
+    vector[N] cosine = cos(pi() * start);
     vector[N] towards = side .* mu .* bs;
     vector[N] spread = sv .* bs;
-    return log_passage_density(time, start, towards, spread) - 2 * log(bs) + log(past);
+    vector[N] tilt = log_passage_tilt(time, start, towards, spread);
+    return log_passage_series(time, start, sine, cosine) + tilt - 2 * log(bs) + log(past);
   }
 }
 data {

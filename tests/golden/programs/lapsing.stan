@@ -122,7 +122,8 @@ model {
   // Likelihood
   vector[N] choice_log_density1 = bernoulli_log_density(choice, logit_mu1);
   vector[N] choice_log_density2 = bernoulli_log_density(choice, rep_vector(0, N));
-  if (is_nan(sum(choice_log_density1) + sum(choice_log_density2))) {  // fmax() would hide it
+  real choice_density_total = sum(choice_log_density1) + sum(choice_log_density2);
+  if (is_nan(choice_density_total)) {  // fmax() would hide it
     reject("A parameter of a family is out of range.");
   }
   choice_log_density1 = fmax(choice_log_density1, -1e300);

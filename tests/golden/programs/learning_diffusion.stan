@@ -46,7 +46,8 @@ functions {
 
   // The log density of the time at which a driftless diffusion between 0 and 1 first reaches 0,
   // by Navarro and Fuss's small-time series before 0.35 and their large-time series after.
-  vector log_first_passage(vector time, vector start) {
+  // `sine` and `cosine` are of pi * start, which few rows differ in.
+  vector log_passage_series(vector time, vector start, vector sine, vector cosine) {
     int N = rows(time);
     vector[N] late = is_positive(time - 0.35);
     vector[N] early = 1 - late;
@@ -56,10 +57,8 @@ functions {
     vector[N] images = start + (start - 2) .* a + (start + 2) .* b
                        + a .* b .* ((start - 4) .* square(a) + (start + 4) .* square(b));
     vector[N] decay = -0.5 * square(pi()) * time;
-    vector[N] angle = pi() * start;
-    vector[N] c = cos(angle);
-    vector[N] waves = sin(angle)
-                      .* (1 + 4 * c .* exp(3 * decay) + (12 * square(c) - 3) .* exp(8 * decay));
+    vector[N] waves
+        = sine .* (1 + 4 * cosine .* exp(3 * decay) + (12 * square(cosine) - 3) .* exp(8 * decay));
     return log(early .* images ./ (time .* sqrt(2 * pi() * time)) + pi() * late .* waves)
            + 0.25 * early .* rate .* square(start) + late .* decay;
   }
@@ -74,9 +73,11 @@ functions {
     vector[N] time = x ./ square(bs);
     vector[N] side = 2 * to_vector(dec) - 1;
     vector[N] start = to_vector(dec) - side .* bias;
+    vector[N] sine = sin(pi() * start);
+    vector[N] cosine = cos(pi() * start);
     vector[N] towards = side .* mu .* bs;
     vector[N] tilt = towards .* (start - 0.5 * towards .* time);
-    return log_first_passage(time, start) + tilt - 2 * log(bs) + log(past);
+    return log_passage_series(time, start, sine, cosine) + tilt - 2 * log(bs) + log(past);
   }
 }
 data {

@@ -74,7 +74,7 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                  // rows
+  int<lower=1> N;                                  // rows, sorted by position in their sequence
   real<lower=0> t0_limit;                          // the response time that t0 must stay below
   vector[N] rt;                                    // the outcome
   int<lower=1> N_subject;                          // levels of subject

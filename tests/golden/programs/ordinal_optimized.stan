@@ -39,9 +39,12 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                // rows, once those with the same predictors are merged
-  int<lower=1> K_side;           // columns of side
-  array[N] int<lower=1> rating;  // the outcome, with its levels numbered from 1
+  int<lower=1> N;                            // rows, once those with the same predictors are merged
+  int<lower=1> K_side;                       // columns of side
+  array[N] int<lower=1> rating;              // the outcome, with its levels numbered from 1
+  int<lower=1> N_cell;                       // cells: distinct values of side
+  array[N] int<lower=1, upper=N_cell> cell;  // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
   // each row's level of side; 1 is the reference
   array[N] int<lower=1, upper=K_side + 1> side_level;
   vector[N] repeats;  // rows that each stands for
@@ -68,7 +71,8 @@ transformed parameters {
   vector[K_side] b_side = segment(coefficients, 1, K_side);  // effects of side on rating
 }
 model {
-  vector[N] side_effect = append_row(0, b_side)[side_level];
+  vector[N_cell] side_effect = append_row(0, b_side)[side_level[cell_row]];
+  vector[N] side_effect_by_row = side_effect[cell];
 
   // Default priors
   b_side ~ student_t(3, 0, 2.5);
@@ -77,5 +81,5 @@ model {
 
   // Likelihood
   target += dot_product(repeats,
-      cumulative_logit_log_density(rating, side_effect, rep_vector(1, N), cutpoint));
+      cumulative_logit_log_density(rating, side_effect_by_row, rep_vector(1, N), cutpoint));
 }

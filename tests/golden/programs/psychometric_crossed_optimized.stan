@@ -86,16 +86,19 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                                  // rows
-  array[N] int<lower=0> k_value;                                   // the outcome
-  int<lower=1> N_age_group;                                        // levels of age_group
-  array[N] int<lower=1, upper=N_age_group> age_group;              // each row's age_group
-  int<lower=1> N_block;                                            // levels of block
-  array[N] int<lower=1, upper=N_block> block;                      // each row's block
-  int<lower=1> N_age_group_block;                                  // levels of age_group:block
+  int<lower=1> N;                                // rows
+  array[N] int<lower=0> k_value;                 // the outcome
+  int<lower=1> N_age_group;                      // levels of age_group
+  array[N] int<lower=1, upper=N_age_group> age_group;  // each row's age_group
+  int<lower=1> N_block;                          // levels of block
+  array[N] int<lower=1, upper=N_block> block;    // each row's block
+  int<lower=1> N_age_group_block;                // levels of age_group:block
   array[N] int<lower=1, upper=N_age_group_block> age_group_block;  // each row's age_group:block
-  array[N] int<lower=0> trials;                                    // number of trials
-  vector[N] x;                                                     // column of the data
+  array[N] int<lower=0> trials;                  // number of trials
+  int<lower=1> N_cell;                           // cells: distinct values of age_group and block
+  array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
+  vector[N] x;                                   // column of the data
 
   // A rough fit that guides the sampler. Any values here give the same posterior.
   vector[2] coefficient_centre;                // about the coefficients' posterior mean
@@ -157,12 +160,12 @@ transformed parameters {
 }
 model {
   vector[N_age_group] b_by_age_group = b + r_age_group[:, 2];
-  vector[N] b_by_row =
-      b_by_age_group[age_group] + r_block[block, 2] + r_age_group_block[age_group_block, 2];
+  vector[N_cell] b_by_cell = b_by_age_group[age_group[cell_row]] + r_block[block[cell_row], 2]
+      + r_age_group_block[age_group_block[cell_row], 2];
   vector[N_age_group] a_by_age_group = a + r_age_group[:, 1];
-  vector[N] a_by_row =
-      a_by_age_group[age_group] + r_block[block, 1] + r_age_group_block[age_group_block, 1];
-  vector[N] logit_mu = exp(b_by_row) .* (x - a_by_row);
+  vector[N_cell] a_by_cell = a_by_age_group[age_group[cell_row]] + r_block[block[cell_row], 1]
+      + r_age_group_block[age_group_block[cell_row], 1];
+  vector[N] logit_mu = exp(b_by_cell)[cell] .* (x - a_by_cell[cell]);
 
   // Priors
   a ~ normal(0, 0.06);

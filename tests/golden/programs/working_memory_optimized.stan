@@ -10,6 +10,36 @@
 // For the plain program, which has the same posterior, use optimize=False or --no-optimize.
 
 functions {
+  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
+  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
+  vector is_positive(vector x) {
+    return ceil(1e-300 * x);
+  }
+
+  // The same direction, from -pi to pi.
+  vector wrapped_angle(vector angle) {
+    return angle - 2 * pi() * round(angle / (2 * pi()));
+  }
+
+  // log(I0(x)) - x, by the power series up to 14 and the asymptotic series beyond.
+  vector log_scaled_bessel_i0(vector x) {
+    int N = rows(x);
+    vector[N] large = is_positive(x - 14);
+    vector[N] small_x = (1 - large) .* x;
+    vector[N] large_x = large .* x + (1 - large);
+    vector[N] power = square(small_x) / 4;
+    vector[N] reciprocal = large ./ (8 * large_x);
+    vector[N] near = rep_vector(1, N);
+    vector[N] far = rep_vector(1, N);
+    for (i in 1:24) {
+      near = 1 + near .* power / square(25.0 - i);
+    }
+    for (i in 1:14) {
+      far = 1 + far .* reciprocal * (square(29.0 - 2 * i) / (15 - i));
+    }
+    return log(near .* far ./ sqrt(large_x)) - small_x - large * (0.5 * log(2 * pi()));
+  }
+
   // The inverse of the covariance S S'.
   matrix precision_of(matrix S) {
     return crossprod(mdivide_left_tri_low(S, diag_matrix(rep_vector(1, rows(S)))));
@@ -42,53 +72,25 @@ functions {
     return -0.5 * sum(precision_of(S) .* crossprod(r)) - rows(r) * sum(log(diagonal(S)));
   }
 
-  // 1 where x is above 0, else 0: a mask that selects without a slow branch.
-  // It holds for 0 and for magnitudes from 1e-23 to 1e300; smaller ones count as 0.
-  vector is_positive(vector x) {
-    return ceil(1e-300 * x);
-  }
-
-  // The same direction, from -pi to pi.
-  vector wrapped_angle(vector angle) {
-    return angle - 2 * pi() * round(angle / (2 * pi()));
-  }
-
-  // log(I0(x)) - x, by the power series up to 14 and the asymptotic series beyond.
-  vector log_scaled_bessel_i0(vector x) {
-    int N = rows(x);
-    vector[N] large = is_positive(x - 14);
-    vector[N] small_x = (1 - large) .* x;
-    vector[N] large_x = large .* x + (1 - large);
-    vector[N] power = square(small_x) / 4;
-    vector[N] reciprocal = large ./ (8 * large_x);
-    vector[N] near = rep_vector(1, N);
-    vector[N] far = rep_vector(1, N);
-    for (i in 1:24) {
-      near = 1 + near .* power / square(25.0 - i);
-    }
-    for (i in 1:14) {
-      far = 1 + far .* reciprocal * (square(29.0 - 2 * i) / (15 - i));
-    }
-    return log(near .* far ./ sqrt(large_x)) - small_x - large * (0.5 * log(2 * pi()));
-  }
-
-  // Each row's log likelihood under the von_mises family.
-  vector von_mises_log_density(vector y, vector mu, vector kappa) {
-    int N = size(y);
-    vector[N] possible = 1 - is_positive(-((y + 3.141592653589793) .* (3.141592653589793 - y)));
-    vector[N] x = possible .* y;
-    vector[N] centre = wrapped_angle(mu);
-    vector[N] angle = x - centre;
-    vector[N] log_total = log(2 * pi()) + log_scaled_bessel_i0(kappa);
-    return -2 * kappa .* square(sin(angle / 2)) - log_total + log(possible);
-  }
-
   // Each row's log likelihood under the uniform family.
   vector uniform_log_density(vector y, vector lower_end, vector upper_end) {
     int N = size(y);
     vector[N] width = upper_end - lower_end;
     vector[N] possible = 1 - is_positive(-((y - lower_end) .* (upper_end - y)));
     return -log(width) + log(possible);
+  }
+
+  // Each row's log likelihood under the von_mises family.
+  // Row n has the values cell[n] of mu, kappa.
+  vector von_mises_log_density_by_cell(vector y, array[] int cell, vector mu, vector kappa) {
+    int N = size(y);
+    int N_cells = size(mu);
+    vector[N] possible = 1 - is_positive(-((y + 3.141592653589793) .* (3.141592653589793 - y)));
+    vector[N] x = possible .* y;
+    vector[N_cells] centre = wrapped_angle(mu);
+    vector[N] angle = x - centre[cell];
+    vector[N_cells] log_total = log(2 * pi()) + log_scaled_bessel_i0(kappa);
+    return (-2 * kappa)[cell] .* square(sin(angle / 2)) - log_total[cell] + log(possible);
   }
 }
 data {
@@ -97,6 +99,9 @@ data {
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] set_size;                              // column of the data
+  int<lower=1> N_cell;                             // cells: distinct values of set_size and subject
+  array[N] int<lower=1, upper=N_cell> cell;        // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;    // one row of each cell
 
   // Numbers in the priors, which stangen computes from the data.
   real b_w_log_set_size_x_mean;               // mean of what b_w_log_set_size multiplies
@@ -140,13 +145,15 @@ transformed parameters {
 }
 model {
   vector[N_subject] logit_w_by_subject = logit_w + r_subject[:, 1];
-  vector[N] logit_w_by_row = logit_w_by_subject[subject] + b_w_log_set_size * log_set_size;
-  vector[N] log_weight1 = log_inv_logit(logit_w_by_row);
+  vector[N_cell] logit_w_by_cell =
+      logit_w_by_subject[subject[cell_row]] + b_w_log_set_size * log_set_size[cell_row];
+  vector[N_cell] log_weight1 = log_inv_logit(logit_w_by_cell);
   vector[N_subject] log_precision_by_subject = log_precision + r_subject[:, 2];
-  vector[N] log_precision_by_row =
-      log_precision_by_subject[subject] + b_precision_log_set_size * log_set_size;
-  vector[N] precision_value = exp(log_precision_by_row);
-  vector[N] log_weight2 = log_inv_logit(-logit_w_by_row);
+  vector[N_cell] log_precision_by_cell = log_precision_by_subject[subject[cell_row]]
+      + b_precision_log_set_size * log_set_size[cell_row];
+  vector[N_cell] precision_value = exp(log_precision_by_cell);
+  vector[N_cell] precision_value_cells = precision_value[cell[cell_row]];
+  vector[N_cell] log_weight2 = log_inv_logit(-logit_w_by_cell);
 
   // Priors
   log_precision ~ normal(2, 1);
@@ -164,8 +171,8 @@ model {
   target += log_jacobian_joint;
 
   // Likelihood
-  target += sum(log_sum_exp(log_weight1
-      + von_mises_log_density(error, rep_vector(0, N), precision_value), log_weight2
-      + uniform_log_density(error, rep_vector(-3.141592653589793, N),
+  target += sum(log_sum_exp(log_weight1[cell]
+      + von_mises_log_density_by_cell(error, cell, rep_vector(0, N_cell), precision_value_cells),
+      log_weight2[cell] + uniform_log_density(error, rep_vector(-3.141592653589793, N),
       rep_vector(3.141592653589793, N))));
 }
