@@ -14,6 +14,7 @@ from stangen import StangenError
 from stangen.analysis.leaving_out import Units
 from stangen.cli import main
 from stangen.numeric.populations import GroupPopulation
+from stangen.optimize import choosing
 
 NAMES = list("abcdefgh")
 _PLACES = np.array([0, 0.2, 0.5, 2, 2.3, 4, 0.3, 2.1])
@@ -308,7 +309,9 @@ PROGRAMS = [
 
 @pytest.mark.parametrize("form", ["auto", "centered", "noncentered"])
 @pytest.mark.parametrize("bars", PROGRAMS)
-def test_stan_computes_the_same_density(bars, form):
+def test_stan_computes_the_same_density(bars, form, monkeypatch):
+    # On so few rows `auto` may fall back on a plain form, and leave the adapted one untried.
+    monkeypatch.setattr(choosing, "_MOST_UNKNOWNS", 0)
     options = {"parameterization": form, "optimize": form != "noncentered"}
     model = stangen.Model(f"y ~ x + {bars}", table(), tables=tables(bars), **options)
     assert (assert_agrees(model).program.plan.geometry is not None) == (form == "auto")

@@ -153,7 +153,7 @@ def shifted_pilot(patch):
     [
         ({"text": "y ~ x; b_x ~ normal(0, 1)"}, "differs in text\\."),
         ({"data": TABLE.assign(y=TABLE.y + 1e-12)}, "differs in data\\."),
-        ({"seed": 2, "target_accept": 0.9}, "differs in seed and target_accept\\."),
+        ({"seed": 2, "target_accept": 0.7}, "differs in seed and target_accept\\."),
         (lambda patch: patch.setattr(resuming, "__version__", "9"), "in stangen version\\."),
         (lambda patch: patch.setattr(drivers.Stanli, "version", lambda _: "9"), "engine version"),
         (shifted_pilot, "whose plan differs"),
