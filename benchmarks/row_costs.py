@@ -1,9 +1,7 @@
 """python -m benchmarks.row_costs [NAME ...]: what one row adds to a gradient, on stanli."""
 
-import importlib
 import json
 import sys
-import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -11,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 import stangen
+from benchmarks.records import HERE
 from stangen.engines import for_stanli, stan_json
 from stangen.optimize.records import Options
 
 _SEQUENCES, _TRIALS = 40, 100
-_BATCHES, _BATCH_SECONDS = 7, 0.03
 
 
 @dataclass(frozen=True)
@@ -37,17 +35,8 @@ _MARKOV = f"y ~ mixture(markov(stay1, stay2), {_TWO}; params stay1, stay2"
 _STAYS = _MEANS | {"stay1": 0.9, "stay2": 0.8}
 _RACE = "rt | dec(response) ~ race({0}(v + b*x, {1}), {0}(v - b*x, {1})); v, b ~ normal(1, 1)"
 _RACERS = {"v": 2.0, "b": 0.5, "B": 1.0, "ndt": 0.25}
-_CONFIDENCE = """
-choice ~ bernoulli(p)
-rt | shifted_lognormal ~ rt0 + rt1*H
-confidence | ordered_beta ~ c0 + c1*H + c2*correct + c3*H*correct
-copula(choice, rt, confidence)
-p = lapse + (1 - 2*lapse) * Phi((x - alpha) / noise)
-H = entropy(p)
-correct = choice == (x > 0)
-alpha ~ normal(0, 1);  log(noise) ~ normal(0, 2);  logit(2*lapse) ~ normal(-3, 1)
-rt0, rt1, c0, c1, c2, c3 ~ normal(0, 2)
-"""
+_EXAMPLE = (HERE.parent / "examples" / "models" / "confidence.stangen").read_text("utf-8")
+_CONFIDENCE, _IN_STEPS = (_EXAMPLE.replace("stimulus", name) for name in ("x", "level"))
 _OBSERVER = {"alpha": 0.0, "noise": 0.5, "lapse": 0.03, "rt0": -1.0, "rt1": 0.8, "sigma_rt": 0.4}
 _OBSERVER |= {"c0": 0.5, "c1": -1.5, "c2": 0.8, "c3": -0.5, "ndt_rt": 0.3, "phi_confidence": 6.0}
 _OBSERVER |= {"cutpoint_confidence[1]": -3.0, "cutpoint_confidence[2]": 2.0}
@@ -99,6 +88,10 @@ COSTS = {
     "confidence": RowCost(_CONFIDENCE, _OBSERVER),
     "confidence, rescor by subject": RowCost(f"{_CONFIDENCE}rescor ~ (1 | subject)", _OBSERVER),
     "confidence, rescor by row": RowCost(f"{_CONFIDENCE}rescor ~ x", _OBSERVER),
+    "confidence, 10 levels": RowCost(_IN_STEPS, _OBSERVER),
+    "confidence, 10 levels, rescor by subject": RowCost(
+        f"{_IN_STEPS}rescor ~ (1 | subject)", _OBSERVER
+    ),
     "wiener in a copula": RowCost(
         f"rt | wiener + dec(response) ~ x{_RATED}", _TIMED | _RATING, trials=25
     ),
@@ -129,9 +122,9 @@ def _table(cost: RowCost) -> pd.DataFrame:
 
 def seconds_a_row(cost: RowCost) -> float:
     """CPU time, in the quickest of several batches of gradients of the optimized program."""
-    # This sets stanli up as a fit does.
-    importlib.import_module("stangen.engines.child_stanli")
     import stanli
+
+    from benchmarks.peers.stangen_stages import gradient_seconds
 
     table = _table(cost)
     compiled = stangen.Model(cost.text, table).compiled
@@ -139,16 +132,7 @@ def seconds_a_row(cost: RowCost) -> float:
     stan = stanli.Model(stan_code=for_stanli(program.code), data=stan_json(program.data))
     start = program.start(compiled.planner.starts(1, 1)[0], None)
     point = stan.unconstrain(json.loads(stan_json(start)))
-    if not np.isfinite(stan.log_prob_grad(point)[1]).all():
-        raise FloatingPointError("The gradient is not finite.")
-    batches = []
-    for _ in range(_BATCHES):
-        started, count = time.process_time(), 0
-        while (spent := time.process_time() - started) < _BATCH_SECONDS:
-            stan.log_prob_grad(point)
-            count += 1
-        batches.append(spent / count)
-    return min(batches) / len(table)
+    return gradient_seconds(stan, point) / len(table)
 
 
 def section(names: Collection[str] = ()) -> str:

@@ -27,7 +27,7 @@ _for_stanli = getattr(stangen.engines, "for_stanli", str)
 
 _SHAPE = (4, 100)
 """Of the draws that are made up."""
-_BATCHES, _BATCH_SECONDS = 3, 0.02
+_BATCHES, _BATCH_SECONDS = 7, 0.03
 
 
 def made_up_fit(model: Any) -> Any:
@@ -47,7 +47,10 @@ def made_up_fit(model: Any) -> Any:
     return stangen.Fit(model, posterior, sampling.Run("stanli", "", Settings(*_SHAPE), "", 0.0))
 
 
-def _gradient_seconds(stan: Any, point: Any) -> float:
+def gradient_seconds(stan: Any, point: Any) -> float:
+    """CPU time, in the quickest of several batches."""
+    if not np.isfinite(stan.log_prob_grad(point)[1]).all():
+        raise FloatingPointError("The gradient is not finite.")
     batches = []
     for _ in range(_BATCHES):
         started, count = time.process_time(), 0
@@ -76,9 +79,8 @@ def stages(text: str, table: Any, folder: Path) -> dict[str, float]:
         stan = stanli.Model(stan_code=_for_stanli(program.code), data=stan_json(program.data))
         point = stan.unconstrain(json.loads(stan_json(start)))
         # stanli leaves part of its preparation to the first gradient.
-        if not np.isfinite(stan.log_prob_grad(point)[1]).all():
-            raise FloatingPointError("The gradient is not finite.")
-    found["gradient"] = _gradient_seconds(stan, point)
+        stan.log_prob_grad(point)
+    found["gradient"] = gradient_seconds(stan, point)
     # A fit's engine is another process, and has ended by now.
     del stan
     fit = made_up_fit(model)
