@@ -181,6 +181,7 @@ class Adaptive:
             is_first=is_first,
             pull_now=self._named("pull"),
             mapped=self._named("mapped"),
+            spread=self._named("posterior_scale"),
             jacobian=self._named(f"log_jacobian_{group.name}"),
             **data,
         )

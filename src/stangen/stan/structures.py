@@ -42,6 +42,8 @@ def group_context(hierarchy: Hierarchy, group: Group) -> dict[str, Any]:
         "r": r,
         "factor": names.get((group, "S"), f"S_{group.name}"),
         "factor_value": "{" + ", ".join(factors) + "}" if structure.by else factors[0],
+        # One effect needs no matrices, which would cost a small model most of its gradient.
+        "lone_sd": strata[0][0].sds[0] if len(effects) == 1 and not structure.by else None,
         "strata": None,
         "freedom": None,
     }

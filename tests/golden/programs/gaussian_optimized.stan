@@ -33,11 +33,6 @@ functions {
     return mdivide_right_tri_low((mdivide_left_tri_low(C, pull) + z)', C)';
   }
 
-  // Each row of r is multi_normal_cholesky(0, S). The constant is left out.
-  real group_effects_lpdf(matrix r, matrix S) {
-    return -0.5 * sum(precision_of(S) .* crossprod(r)) - rows(r) * sum(log(diagonal(S)));
-  }
-
   // The normal log density of sets of rows that share mu and sigma, up to a constant, from each
   // set's mean, its summed squared distances from that mean, and its count.
   real pooled_normal(vector means, vector squares, vector counts, vector mu, real sigma) {
@@ -112,7 +107,7 @@ model {
   sd_lab__Intercept ~ student_t(3, 0, sd_lab__Intercept_prior_scale);
 
   // Group effects
-  target += group_effects_lpdf(r_lab | diag_matrix([sd_lab__Intercept]'));
+  target += normal_lupdf(r_lab[:, 1] | 0, sd_lab__Intercept);
   target += log_jacobian_joint;
 
   // Likelihood

@@ -115,10 +115,11 @@ transformed parameters {
   real log_jacobian_person;  // of the map from z_person to them
   {
     vector[1 * N_person] pull = person_pull + person_coupling * z_coefficients;
-    matrix[N_person, 2] mapped =
-        adaptive_effects(z_person, diag_matrix([sd_person__ability]'), person_information, pull);
-    r_person = mapped[:, 1:1];
-    log_jacobian_person = sum(mapped[:, 2]);
+    // Each deviation's posterior is about normal, with this sd. The Jacobian makes it exact.
+    vector[N_person] posterior_scale =
+        inv_sqrt(person_information[1, 1] + inv_square(sd_person__ability));
+    r_person[:, 1] = posterior_scale .* (posterior_scale .* pull + z_person[1]);
+    log_jacobian_person = sum(log(posterior_scale));
   }
 }
 model {
@@ -137,7 +138,7 @@ model {
   target += group_effects_lpdf(r_item
       | diag_matrix([sd_item__difficulty, sd_item__discrimination]'));
   target += log_jacobian_item;
-  target += group_effects_lpdf(r_person | diag_matrix([sd_person__ability]'));
+  target += normal_lupdf(r_person[:, 1] | 0, sd_person__ability);
   target += log_jacobian_person;
 
   // Likelihood
