@@ -217,9 +217,6 @@ def smooth_sigma(rng: Generator) -> Columns:
     return {"x": x, "y": rng.normal(np.sin(6 * x), 0.2 * np.exp(x))}
 
 
-# The constants of `optimize/choosing.py` were settled before the models below were written.
-
-
 @_hard(
     """y ~ top*x/(half + x) + base; base ~ 1 + (1|g)
     top, base ~ normal(0, 5);  log(half) ~ normal(0, 1.5)"""

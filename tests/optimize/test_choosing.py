@@ -38,7 +38,8 @@ def chosen(model):
         ("michaelis_menten", [], True, 0.95),
         ("phylogeny_without_noise", ["noiseless"], True, 0.95),
         ("mostly_one_row_a_group", ["noiseless"], True, 0.95),
-        ("separation", [], True, 0.9),
+        ("separation", [], True, 0.85),
+        ("dose_response", ["centered"], False, None),
         ("eight_schools", ["adaptive"], True, None),
         ("two_groups", ["joint"], True, None),
         ("ceiling", ["adaptive"], True, None),
@@ -47,7 +48,8 @@ def chosen(model):
 def test_the_choice_is_printed_and_keeps_the_density(name, kinds, is_whitened, accept):
     model = hard(name)
     assert chosen(model) == (kinds, is_whitened, accept)
-    assert ("for the adaptive form to be faster" in str(model)) == ("noncentered" in kinds)
+    has_plain_bar = bool({"centered", "noncentered"} & set(kinds))
+    assert ("for the adaptive form to be faster" in str(model)) == has_plain_bar
     assert ("coefficients are sampled as written" in str(model)) != is_whitened
     assert ("target_accept is" in str(model)) == bool(accept)
     assert_agrees(model, points=2, scatter=0.01)
@@ -58,6 +60,16 @@ def test_the_same_curve_keeps_its_adapted_form_once_its_plateau_is_seen():
     noise = np.random.default_rng(0).normal(0, 0.05, len(table))
     table = table.assign(x=40 * table.x, y=3 * (1 - np.exp(-20 * table.x)) + noise)
     assert chosen(stangen.Model(PANEL["saturation"].text, table))[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "is_whitened"),
+    [("dose_response", "centered", False), ("related_slope", "noncentered", True)],
+)
+def test_a_mild_strain_is_enough_beside_a_bend_or_a_cheaper_bar(name, kind, is_whitened):
+    own = PANEL[name]
+    model = stangen.Model(own.text, own.table(201), tables=dict(own.matrices))
+    assert chosen(model)[:2] == ([kind], is_whitened)
 
 
 def test_to_fall_back_is_to_sample_exactly_as_the_plain_form_does():

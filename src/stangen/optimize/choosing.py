@@ -6,7 +6,7 @@ constants are rounded from fits on stanli of `benchmarks/hard_models.py`.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from stangen.ir.groups import Group
 from stangen.optimize.picture import sketch
 from stangen.optimize.pilot import Approximation, Pilot
 from stangen.optimize.records import Choice, Form, Geometry
-from stangen.optimize.strain import strain, tail_strain
+from stangen.optimize.strain import level_uncertainty, strain, tail_strain
 
 _MOST_UNKNOWNS = 400
 """The picture is drawn from with dense matrices."""
@@ -27,6 +27,8 @@ _PLAIN_BARS, _PLAIN_WARMUP = 1.7, 1.4
 warms up for longer."""
 _CLEARLY, _BY_FAR = 1.5, 2.0
 """How much cheaper a fallback must seem; and one that may hide a funnel."""
+_WELL_KNOWN = 0.25
+"""Up to this `level_uncertainty`, the centered form has no funnel to hide."""
 _CHEAP, _STIFF_TAILS = 10.0, 1.5
 """A gradient's price up to which stiff tails alone are a reason for smaller steps."""
 _AFFORDABLE = 3.0
@@ -64,6 +66,10 @@ class _Trial:
     def __init__(self, pilot: Pilot, found: Approximation, derive: Callable[..., Geometry]) -> None:
         self._pilot, self._derive, self._drawn = pilot, derive, sketch(pilot, found)
 
+    @cached_property
+    def _tail_strain(self) -> float:
+        return tail_strain(self._pilot, self._drawn)
+
     def best(self, first: Choice) -> Choice:
         adapted = self._lightest(self._given_shapes(self._tried(first)))
         if adapted.strain <= _SOUND:
@@ -82,12 +88,12 @@ class _Trial:
             return None
         if any(form.kind == "noiseless" for form in forms.values()):
             return 0.95  # its sd and the noise are on a ridge with a corner, which no picture shows
-        if tail_strain(self._pilot, self._drawn) <= _STIFF_TAILS:
+        if self._tail_strain <= _STIFF_TAILS:
             return None
         if _AFFORDABLE * sound.cost < self._plain(sound).cost:
             return 0.95
         # With no bar, a gradient costs what a plain one does, and the short warm-up pays for this.
-        return None if forms else 0.9
+        return None if forms else 0.85
 
     def _given_shapes(self, best: _Tried) -> _Tried:
         """A family's own parameter may move the coefficients after all, as `ndt` does."""
@@ -118,7 +124,7 @@ class _Trial:
     def _partly_plain(self, best: _Tried) -> _Tried:
         """Bar by bar, with the coefficients still whitened."""
         for group in best.choice.forms:
-            best = self._with(best, group, _NONCENTERED, _CLEARLY)
+            best = self._with(best, group, _NONCENTERED, 1.0)
             best = self._with(best, group, _CENTERED, _BY_FAR)
         return best
 
@@ -128,7 +134,9 @@ class _Trial:
         if not groups:
             return usual
         other = self._tried(Choice(dict.fromkeys(groups, _CENTERED), is_fallback=True))
-        return other if _BY_FAR * other.cost < usual.cost else usual
+        doubt = max(level_uncertainty(self._pilot, self._drawn, group) for group in groups)
+        margin = 1 / _CLEARLY if doubt <= _WELL_KNOWN else _BY_FAR
+        return other if margin * other.cost < usual.cost else usual
 
     def _tried(self, choice: Choice) -> _Tried:
         forms, geometry = choice.forms, choice.geometry
@@ -142,7 +150,9 @@ class _Trial:
             return _Tried(choice, 1.0, cost * _PLAIN_WARMUP)
         # A plain form is about as stiff everywhere, and its step size suits that. An adapted one
         # is strained only away from the mode, where its chains then stall and diverge.
-        stalling = np.clip((unexpected / _SOUND) ** 4, 1, _MOST_STALLING)
+        # Its levels follow the coefficients along straight lines, so a bend drags them all along.
+        felt = max(unexpected, self._tail_strain) if forms and unexpected > _SOUND else unexpected
+        stalling = np.clip((felt / _SOUND) ** 4, 1, _MOST_STALLING)
         return _Tried(choice, unexpected, float(cost * stalling))
 
     def _price(self, forms: Forms) -> float:

@@ -94,6 +94,16 @@ def tail_strain(pilot: Pilot, drawn: Sketch) -> float:
     return _spread(pilot, wide, np.zeros(len(drawn.means))) / _FAR
 
 
+def level_uncertainty(pilot: Pilot, drawn: Sketch, group: Group) -> float:
+    """The variance of what the centered form samples, over that between the levels.
+
+    It is of the least known effect, and counts all that a level's value trades off against.
+    """
+    values = _Maps(pilot, drawn, {}, None).centered(group).units(drawn.unknowns)
+    variances = values.var(axis=0).reshape(pilot.shapes[group]).mean(axis=0)
+    return float((variances / np.median(drawn.sds[group], axis=0) ** 2).max())
+
+
 def _spread(pilot: Pilot, drawn: Sketch, jacobian: Array) -> float:
     count = max(_FEWEST_DRAWS, _MOST_CELLS // sum(m.tally.rows.size for m in pilot.margins))
     densities = drawn.log_posteriors(pilot, count) + jacobian[:count]
@@ -141,7 +151,7 @@ class _Maps:
                 yield self._related(geometry, geometry.noiseless)
         for group in self._pilot.layout.spec.groups:
             if self._forms[group].kind == "centered":
-                yield self._centered(group)
+                yield self.centered(group)
             elif self._forms[group].kind == "noncentered":
                 yield self._noncentered(group)
 
@@ -174,7 +184,7 @@ class _Maps:
         places = places_of(self._pilot, group).reshape(-1, 1)
         return _Map(places, lambda x: (precision, _plain(x)[1]), basis)
 
-    def _centered(self, group: Group) -> _Map:
+    def centered(self, group: Group) -> _Map:
         layout, place = self._pilot.layout, self._pilot.coordinates.place
         levels, size = self._pilot.shapes[group]
         means = np.zeros((len(place), size))
