@@ -232,7 +232,8 @@ ROWS |= {
     "monotonic_mediator": Row(
         "y ~ TERMS + mo(grade); grade | cumulative ~ u", {"b_y_mo(grade)": 1.0}
     ),
-    "cell_means": Row("y ~ 0 + cond + TERMS + (0 + cond || subject)"),
+    # As many effects as rows, for the noiseless form.
+    "cell_means": Row("y ~ 0 + cond + TERMS + (0 + cond || subject:grade)"),
     "factor_in_a_bar": Row("y ~ TERMS + side + (0 + side | subject)", gaps=("side", "y")),
     "product_in_a_bar": Row("y | poisson ~ TERMS + (0 + z:x | subject) + (1 + x || item)"),
     "nested": Row("y | bernoulli(probit) ~ TERMS + (1 + x | lab/subject)"),
