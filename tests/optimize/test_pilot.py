@@ -116,3 +116,22 @@ def test_eliminating_the_largest_group_gives_the_whole_matrixs_factors(design):
     for place in (0, 350):
         spoiled = matrix - 1e3 * np.diag(np.arange(421) == place)
         assert factorized((spoiled[places], *places), 421, (150, 2)) is None
+
+
+def test_a_shared_correlation_starts_near_its_value_and_on_its_scale():
+    truth = {"rescor__a__b": -0.5, "rescor__a__c": 0.3, "rescor__b__c": 0.0}
+    others = {f"b_{name}_Intercept": 0.2 for name in "abc"} | {"sigma_a": 1.0, "sigma_b": 2.0}
+    text = "a | gaussian ~ 1; b | gaussian ~ 1; c | bernoulli ~ 1; copula(a, b, c)"
+    table = stangen.Model(text, stangen.design(trial=5000)).simulate(truth | others, seed=1)
+    compiled = stangen.Model(text, table).compiled
+    program, planner = compiled.program(), compiled.planner
+    for point in planner.starts(4, seed=1):
+        factor = program.start(point, None)["L_rescor"]
+        np.testing.assert_allclose(
+            (factor @ factor.T)[np.triu_indices(3, 1)], [*truth.values()], 0, 0.12
+        )
+    # A binary value tells about 2 / pi of its score.
+    guesses = program.variances(planner.variances)
+    first = sum(len(each.unconstrained()) for each in program.program.sampled[:2])
+    expected = np.array([1, np.pi / 2, np.pi / 2]) / 5000
+    np.testing.assert_allclose(guesses[first : first + 3], expected, 0.05)

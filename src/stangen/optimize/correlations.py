@@ -1,4 +1,4 @@
-"""What the data says of correlations that follow formulas, which the pilot's margins leave out.
+"""What the data says of a copula's correlations, which the pilot's margins leave out.
 
 The margins are held at their mode, which gives each value a normal score or an interval. An
 interval counts as a noisy measurement of its score: its mean, with the share of the score's
@@ -7,7 +7,8 @@ itself for continuous outcomes, and for others it has the copula's slope, and ab
 at independence.
 """
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +28,42 @@ from stangen.optimize.pilot import Pilot
 from stangen.optimize.tallies import Tally
 
 _STEP = 1e-6
+_DOUBT = 20.0
+"""The information that draws a shared correlation's estimate towards 0."""
+
+
+@dataclass(frozen=True)
+class SharedCorrelations:
+    """A rough estimate of a matrix that all rows share. On a large table, a chain that had to find
+    its place and its scale would spend most of its time on that."""
+
+    places: Mapping[str, tuple[int, ...]]
+    """In the matrix, by result name."""
+    estimate: Array
+    information: Array
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def at(cls, bound: Bound, values: Values) -> "SharedCorrelations":
+        """By the moments of the scores, with the margins held at some values."""
+        spec, variable = bound.layout.spec, bound.layout.copula
+        assert variable
+        scores, shares = _measurements(bound, values)
+        weights = _row_weights(bound)
+        information = (weights * shares) @ shares.T + _DOUBT
+        estimate = np.clip((weights * scores) @ scores.T / information, -0.95, 0.95)
+        return cls(variable.entries, estimate * (1 - np.eye(len(spec.copula))), information)
+
+    def start(self, rng: np.random.Generator | None) -> dict[str, Array]:
+        """With a generator, about two sds off the estimate. It is always positive definite."""
+        noise = rng.normal(0, 2, self.estimate.shape) if rng else 0
+        upper = np.triu(np.tanh(np.arctanh(self.estimate) + noise / np.sqrt(self.information)), 1)
+        shrinkage = 0.95 / max(0.95, -np.linalg.eigvalsh(upper + upper.T)[0])
+        return {name: shrinkage * (upper + upper.T)[at][None] for name, at in self.places.items()}
+
+    @property
+    def variances(self) -> dict[str, float]:
+        return {name: float(1 / self.information[at]) for name, at in self.places.items()}
 
 
 @np.errstate(all="ignore")
@@ -42,6 +79,11 @@ def with_correlations(pilot: Pilot, modes: list[Mode]) -> tuple[Pilot, list[Mode
     if informed.is_feasible and (mode := settled(informed, point)).approximation:
         return informed, [mode]
     return pilot, modes
+
+
+def _row_weights(bound: Bound) -> Array:
+    spec = bound.layout.spec
+    return np.asarray(np.max([bound.weights(spec.outcome(name)) for name in spec.copula], axis=0))
 
 
 def _measurements(bound: Bound, values: Values) -> tuple[Array, Array]:
@@ -69,7 +111,7 @@ class _Dependence(Margin):
 
     def __init__(self, bound: Bound, scores: Array, shares: Array) -> None:
         spec = bound.layout.spec
-        weights = np.max([bound.weights(spec.outcome(name)) for name in spec.copula], axis=0)
+        weights = _row_weights(bound)
         at = np.flatnonzero(((shares > 0).sum(axis=0) > 1) & (weights > 0))
         cells = cells_of(bound.scope(), spec.correlations, at)
         cell = cells.place if cells else np.arange(at.size)

@@ -16,7 +16,7 @@ from stangen.optimize import starts
 from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.choosing import choose
 from stangen.optimize.collapsing import collapse_rows
-from stangen.optimize.correlations import with_correlations
+from stangen.optimize.correlations import SharedCorrelations, with_correlations
 from stangen.optimize.geometry import choose_forms, derive_geometry
 from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
 from stangen.optimize.modes import Mode, find_modes, unsearched
@@ -165,17 +165,30 @@ class Planner:
         """Chains take the modes in turn, so that a second one shows in R-hat."""
         taken = [self.modes[c % len(self.modes)] for c in range(chains)]
         if not scatter:
-            return [self.pilot.values(mode.point) for mode in taken]
+            return [self._correlated(self.pilot.values(mode.point), None) for mode in taken]
         streams = [np.random.default_rng([seed, chain]) for chain in range(chains)]
         points = [starts.scattered(self.pilot, *each) for each in zip(taken, streams, strict=True)]
         return [
-            with_scattered_shapes(self.layout, self.parameters, *each)
-            for each in zip(points, streams, strict=True)
+            self._correlated(with_scattered_shapes(self.layout, self.parameters, point, rng), rng)
+            for point, rng in zip(points, streams, strict=True)
         ]
+
+    @cached_property
+    def _shared_correlations(self) -> SharedCorrelations | None:
+        if not (self.layout.copula and self.approximation):
+            return None
+        return SharedCorrelations.at(self.pilot.bound, self.pilot.values(self.approximation.point))
+
+    def _correlated(
+        self, point: dict[str, Array], rng: np.random.Generator | None
+    ) -> dict[str, Array]:
+        shared = self._shared_correlations
+        return point | shared.start(rng) if shared else point
 
     @property
     def variances(self) -> Mapping[str, float]:
         if not self.approximation:
             return {}
+        shared = self._shared_correlations.variances if self._shared_correlations else {}
         held = {name: variance for name, (_, variance) in rough_moments(self.pilot.bound).items()}
-        return {**starts.variances(self.pilot, self.approximation), **held}
+        return {**starts.variances(self.pilot, self.approximation), **held, **shared}

@@ -169,6 +169,15 @@ def declare_correlation(inputs: Inputs, correlation: Variable, suffix: str, labe
     (shape,) = prior_arguments(inputs, factor, [prior], None, {})
     program.add(section_of(prior), Sample(factor, f"lkj_corr_cholesky({shape})"))
     program.results |= {name: Location(matrix, at) for name, at in correlation.entries.items()}
-    guesses = (0.01 if correlation.name == "rescor" else 0.1,) * len(correlation.entries)
-    program.sampled.append(Sampled(factor, lambda *_: np.eye(size), lambda: guesses))
+
+    def start(point: Mapping[str, Array], _: np.random.Generator | None) -> Array:
+        values = np.eye(size)
+        for name, at in correlation.entries.items():
+            values[at] = values[at[::-1]] = point[name][0]
+        return np.linalg.cholesky(values)
+
+    # Stan takes the factor's entries row by row. The pilot has no guess for a bar's.
+    by_row = sorted(correlation.entries, key=lambda name: sorted(correlation.entries[name])[::-1])
+    guesses = tuple(name if correlation == inputs.layout.copula else 0.1 for name in by_row)
+    program.sampled.append(Sampled(factor, start, lambda: guesses))
     return factor
