@@ -204,3 +204,16 @@ def test_every_function_with_a_domain_has_a_harmless_value():
     for name, domain in DOMAINS.items():
         near = domain.inside + np.array([-1e-3, 0, 1e-3])
         assert np.isfinite(FUNCTIONS[name].numpy(*[near] * FUNCTIONS[name].arity)).all()
+
+
+def test_a_state_keeps_its_value_on_an_unscored_row_that_stands_for_a_cell():
+    """The first sequence is not scored, and is the first to reach 0.75. One x is empty."""
+    table = stangen.design(subject=6, trial=4)
+    table["x"], table["y"] = 1.0, np.linspace(0, 1, 24)
+    table.loc[table["subject"] == table["subject"][0], "y"] = np.nan
+    table.loc[[0, 23], "x"] = 1.5, np.nan
+    text = """y ~ exp(b*m); b ~ normal(0, 1); sequence trial | subject
+    state m = 0 -> m + (x - m) / (position() + 1)"""
+    model = stangen.Model(text, table)
+    assert "N_cell" in model.stan_code
+    assert_agrees(model)

@@ -38,7 +38,7 @@ MERGED = {
 NAMES = [*(case.name for case in CASES), *FORMS, *(f"{n}_optimized" for n in OPTIMIZED), *MERGED]
 PROGRAMS = Path(__file__).parents[1] / "golden" / "programs"
 PRIOR = re.compile(
-    r"^ +(?:target \+= \w+_lpdf\((?:\w+\()?(?P<first>\w+)"
+    r"^ +(?:target \+= \w+_lu?pdf\((?:\w+\()?(?P<first>\w+)"
     r"|(?:\w+\()?(?P<left>\w+)[^;=~\n]* ~ )[^;]*;",
     flags=re.M,
 )

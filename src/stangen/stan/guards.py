@@ -85,8 +85,10 @@ class Guards:
     def flags(self, expr: ex.Expr) -> ex.Expr | None:
         """A vector that is 1 on the rows that need it, and else 0. None if no row is a risk."""
         inputs, rows = self.inputs, self._rows.get(expr)
-        if rows is None or rows[inputs.kept].all() or self._is_defined(expr):
+        if rows is None or rows[inputs.kept].all():
             return None
+        # A value that the table gives must stay, since cells and later guards rely on it.
+        rows = rows | self._defined_rows(expr)
         # A row with a needed row's data is as safe as that, and may stand for it in a cell.
         if cells := cells_of(inputs.scope, [expr], np.arange(rows.size), most=1):
             rows = np.isin(cells.place, cells.place[rows])
@@ -106,14 +108,14 @@ class Guards:
 
         return needed_rows(inputs.scope, scored)
 
-    def _is_defined(self, expr: ex.Expr) -> bool:
-        """Whether the table alone shows that it is, on all of the program's rows."""
+    def _defined_rows(self, expr: ex.Expr) -> Array:
+        """Those on which the table alone shows that it is."""
         scope, spec = self.inputs.scope, self.spec
         if spec.needs_parameter(expr):
-            return False
+            return np.zeros(scope.size, dtype=bool)
         is_sound = np.isfinite(scope.value(expr))
         if len(row_data(spec, [expr]) or ()) == 1 and not spec.reads_state(expr):
             # Its one missing cell is filled from another row, which answers for it.
             is_sound = is_sound | ~scope.known(expr)
         by_row = np.broadcast_to(is_sound, (*is_sound.shape[:-1], scope.size))
-        return bool(by_row[..., self.inputs.kept].all())
+        return np.asarray(by_row.reshape(-1, scope.size).all(axis=0))

@@ -391,11 +391,11 @@ functions {
       reject("A row with more than two intervals needs latent uniforms.");
     }
     vector[N] total = rep_vector(0, N);
-    array[K] vector[N] noise;  // of each point, given those before it, on unit scale
-    vector[N] from1;  // the intervals, standardized given the points
-    vector[N] to1;
-    vector[N] from2;
-    vector[N] to2;
+    array[K] vector[N] noise = high;  // of each point, given those before it, on unit scale
+    vector[N] from1 = total;  // the intervals, standardized given the points
+    vector[N] to1 = total;
+    vector[N] from2 = total;
+    vector[N] to2 = total;
     real spread;
     for (j in 1:K) {
       // Of a bound that is missing, the score is 0.
