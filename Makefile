@@ -16,7 +16,7 @@ study-%: .venv/installed-examples
 test: .venv/installed-test
 	$(PYTEST)
 
-# What `make test` has no time for: most of the matrix, and the slower examples.
+# What `make test` has no time for: most of the matrix, the slower examples and CmdStan builds.
 thorough: .venv/installed-test
 	$(PYTEST) -m thorough
 

@@ -237,6 +237,7 @@ except EngineError:
 
 
 @pytest.mark.cmdstan
+@pytest.mark.thorough
 def test_two_processes_build_one_program(user, monkeypatch, tmp_path):
     monkeypatch.setenv("STANGEN_CACHE", str(tmp_path / "a cache"))
     monkeypatch.delenv("CXX", raising=False)

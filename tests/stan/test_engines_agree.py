@@ -59,6 +59,7 @@ TABLES = {"A": pd.DataFrame(0.4 + 0.6 * np.eye(4), range(1, 5), range(1, 5))}
     ],
     ids=["every form", "copula", "threads", "markov", "regressions", "levels"],
 )
+@pytest.mark.thorough
 def test_both_engines_give_one_density_and_gradient(text, options):
     compiled = stangen.Model(text, mixed(), tables=TABLES if "cov=" in text else None).compiled
     assert_engines_agree(compiled, options)
