@@ -66,16 +66,16 @@ def section(table: pd.DataFrame, baseline: str | None = None) -> str:
     return "\n".join(["### A whole study", "", note, "", *lines])
 
 
-def default_fit(table: pd.DataFrame) -> str:
+def default_fit(table: pd.DataFrame, chains: int) -> str:
     """From the table to the diagnostics."""
     started = time.perf_counter()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", stangen.StangenWarning)
-        fit = stangen.fit(TEXT, table, seed=1)
+        fit = stangen.fit(TEXT, table, chains=chains, seed=1)
     minutes, found = (time.perf_counter() - started) / 60, fit.diagnostics
     steps = fit.posterior.stats["n_steps"].mean()
     return (
-        f"A default fit took {minutes:.1f} minutes, or {fit.run.cpu_seconds / 60:.1f} of CPU, at "
+        f"{chains} chains took {minutes:.1f} minutes, or {fit.run.cpu_seconds / 60:.1f} of CPU, at "
         f"{steps:.0f} gradients a draw. It had {found.divergences} divergences, R-hat at most "
         f"{found.max_r_hat:.3f}, and ESS at least {found.min_ess_bulk:.0f} in the bulk and "
         f"{found.min_ess_tail:.0f} in the tails.\n\n{found}"
@@ -86,9 +86,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline-python", help="a Python with another stangen")
     parser.add_argument("--data", type=Path, help="a table to use in place of the simulated one")
-    parser.add_argument("--fit", action="store_true", help="fit it, in place of timing the stages")
+    parser.add_argument("--fit", type=int, metavar="CHAINS", help="fit it, and time no stages")
     given = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     columns = ["subject", "stimulus", "choice", "rt", "confidence"]
     study = stangen.read(given.data)[columns] if given.data else simulated()
-    print(default_fit(study) if given.fit else section(study, given.baseline_python))
+    print(default_fit(study, given.fit) if given.fit else section(study, given.baseline_python))
