@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from stangen.engines import for_stanli, stan_json
 from stangen.optimize.records import Options
 
 _SEQUENCES, _TRIALS = 40, 100
+_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,8 @@ def _table(cost: RowCost) -> pd.DataFrame:
     return stangen.Model(cost.text, design).simulate(dict(cost.values), seed=1)
 
 
-def seconds_a_row(cost: RowCost) -> float:
-    """CPU time, in the quickest of several batches of gradients of the optimized program."""
+def _timer(cost: RowCost) -> Callable[[], float]:
+    """Gives the CPU seconds for a row, in the quickest of several batches of gradients."""
     import stanli
 
     from benchmarks.peers.stangen_stages import gradient_seconds
@@ -132,13 +133,16 @@ def seconds_a_row(cost: RowCost) -> float:
     stan = stanli.Model(stan_code=for_stanli(program.code), data=stan_json(program.data))
     start = program.start(compiled.planner.starts(1, 1)[0], None)
     point = stan.unconstrain(json.loads(stan_json(start)))
-    return gradient_seconds(stan, point) / len(table)
+    return lambda: gradient_seconds(stan, point) / len(table)
 
 
 def section(names: Collection[str] = ()) -> str:
     """A Markdown table of these models and the yardstick; with no names, of all."""
     first = next(iter(COSTS))
-    found = {name: seconds_a_row(COSTS[name]) for name in dict.fromkeys([first, *(names or COSTS)])}
+    timers = {name: _timer(COSTS[name]) for name in dict.fromkeys([first, *(names or COSTS)])}
+    # They take turns, since a machine's speed drifts.
+    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(_ROUNDS)]
+    found = {name: min(each[name] for each in rounds) for name in timers}
     lines = [f"| {name} | {1e6 * s:.2f} | {s / found[first]:.1f} |" for name, s in found.items()]
     head = [f"| Model | µs a row | Times `{first}` |", "| --- | --- | --- |"]
     return "\n".join(["### The cost of a row", "", *head, *lines])
