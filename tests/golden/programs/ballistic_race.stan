@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Two linear ballistic accumulators. Evidence for one response speeds its racer and slows the other.
+//   # Two linear ballistic accumulators race to a response (Brown and Heathcote, 2008).
+//   # Evidence for one response speeds its racer and slows the other.
 //   # Columns: subject, evidence (positive for right), response (left or right), rt (in seconds).
 //   rt | dec(response) ~ race(
 //       left=lba(urgency - sensitivity*evidence, threshold=A + B, start=A),

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Rescorla-Wagner learning, with learning rate alpha and inverse temperature beta.
+//   # A delta rule learns the value of each arm of a bandit (Rescorla and Wagner, 1972).
+//   # alpha is the learning rate, and beta the inverse temperature.
 //   # Columns: subject, trial, choice (the arm: 1, 2, ...), reward (0 or 1).
 //   choice ~ categorical(softmax(beta*q))
 //   sequence trial | subject

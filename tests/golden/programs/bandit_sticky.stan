@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Rescorla-Wagner learning, with a bonus kappa for repeating the last choice.
+//   # A bandit learner tends to repeat its last choice, whatever it paid.
+//   # kappa is the bonus for repeating.
 //   # Columns: subject, trial, choice (the arm: 1, 2, ...), reward (0 or 1).
 //   choice ~ categorical(softmax(beta*q + kappa*last))
 //   sequence trial | subject

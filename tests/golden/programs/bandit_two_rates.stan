@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # Rescorla-Wagner learning, at one rate from good surprises and another from bad.
+//   # A bandit learner learns at one rate from good surprises, and at another from bad.
 //   # Columns: subject, trial, choice (the arm: 1, 2, ...), reward (0 or 1).
 //   choice ~ categorical(softmax(beta*q))
 //   sequence trial | subject

@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # Agents that each favour one side, whatever has happened before.
+//   # Each agent favours one side, whatever has happened before.
 //   # Columns: agent, choice (0 or 1).
 //   choice ~ bias + (1|agent)
 //   bias ~ normal(0, 1);  sd_* ~ normal(0, 0.5)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The confidence model for several subjects, with a guess rate below and a lapse rate above.
+//   # A copula joins the choices, response times and confidence of several subjects.
+//   # The psychometric function has a guess rate below and a lapse rate above.
 //   # Columns: subject, stimulus (signed), choice (1 for positive), rt (in seconds), confidence (0 to 1).
 //   choice ~ bernoulli(p)
 //   rt | shifted_lognormal ~ rt0 + rt1*H

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Choice, response time and confidence from one observer, joined by a copula.
+//   # A copula joins one observer's choices, response times and confidence.
+//   # Time and confidence both depend on H, the uncertainty of the choice.
 //   # Columns: stimulus (signed), choice (1 for positive), rt (in seconds), confidence (0 to 1).
 //   choice ~ bernoulli(p)
 //   rt | shifted_lognormal ~ rt0 + rt1*H

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Response times, of which a share 1 - w are accidents spread evenly up to the 5 s deadline.
+//   # Response times are shifted lognormal, apart from a few accidents at random times.
+//   # The accidents are a share 1 - w, spread evenly up to the 5 s deadline.
 //   # Columns: subject, difficulty (a number), rt (in seconds).
 //   rt ~ mixture(w, shifted_lognormal(mu), uniform(lower=0, upper=5))
 //   mu ~ difficulty + (1|subject)

@@ -1,6 +1,8 @@
 // Written by stangen for the model:
 //
-//   # Every option's payoff is shown, and those that were passed over teach at a rate of their own.
+//   # A learner sees every option's payoff, and also learns from those that it passed over.
+//   # It learns at the rate alpha from the chosen option, and at eta from the others.
+//   # Columns: subject, trial, choice (1, 2 or 3), payoff_1 to payoff_3 (what each option would pay).
 //   choice ~ categorical(softmax(beta*q + bonus))
 //   payoff[choice] = c(payoff_1, payoff_2, payoff_3)
 //   sequence trial | subject

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A diffusion model. Drift, boundary separation and non-decision time vary by subject.
+//   # Evidence diffuses to one of two boundaries, which gives a choice and a time (Ratcliff, 1978).
+//   # Drift, boundary separation (bs) and non-decision time (ndt) vary by subject.
 //   # Columns: subject, condition, response (1 at the upper boundary), rt (in seconds).
 //   rt | wiener + dec(response) ~ 0 + condition + (1|subject)
 //   bs ~ 1 + (1|subject)

@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # A diffusion model for one observer's choices and times, joined to confidence by a copula.
+//   # A copula joins a diffusion model of one observer's choices and times to confidence.
 //   # The correlation says whether a response that is slow for its kind goes with low confidence.
 //   # Columns: stimulus (signed), response (1 for positive), rt (in seconds), confidence (within 0 to 1).
 //   rt | wiener + dec(response) ~ stimulus

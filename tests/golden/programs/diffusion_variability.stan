@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # A diffusion model whose drift varies from trial to trial, which makes errors slow.
+//   # A diffusion's drift varies from trial to trial, which makes errors slow (Ratcliff, 1978).
 //   # Columns: subject, condition, response (1 at the upper boundary), rt (in seconds).
 //   rt | wiener(sv=drift_sd) + dec(response) ~ 0 + condition + (1|subject)
 //   bs ~ 1 + (1|subject)

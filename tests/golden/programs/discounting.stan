@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Hyperbolic discounting: an amount `later`, after a delay, against an amount `sooner` now.
+//   # A delayed reward loses its value hyperbolically (Mazur, 1987).
+//   # The choice is between an amount `later`, after a delay, and an amount `sooner`, now.
 //   # Columns: subject, wait (1 if the later one is taken), sooner, later, delay (in days).
 //   wait | bernoulli ~ beta * (later / (1 + k*delay) - sooner)
 //   log(k), log(beta) ~ 1 + (1|subject)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Go/no-go learning: q values each action for each cue, and the cue's own value v urges to go.
+//   # A Pavlovian bias pulls on learning to go or to hold back (Guitart-Masip et al., 2012).
+//   # q values each action for each cue, and the cue's own value v urges to go.
 //   # Columns: subject, trial, cue, go (0 or 1), should_go (0 or 1), valence (1 if the cue can win,
 //   # -1 if it can lose), success (1 for the better of the cue's two payoffs).
 //   # Simulate with fixed="valence".

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A hierarchical Gaussian filter: it learns a tendency (m2, v2) and its volatility (m3, v3).
+//   # A hierarchical Gaussian filter learns a tendency and its volatility (Mathys et al., 2011).
+//   # The tendency has mean m2 and variance v2, and the volatility m3 and v3.
 //   # Columns: subject, trial, outcome (0 or 1), choice (the prediction, 0 or 1).
 //   choice ~ bernoulli(inv_logit(zeta*m2))
 //   sequence trial | subject

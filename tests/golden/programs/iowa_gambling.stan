@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The Iowa gambling task: a delta rule on a utility with loss aversion (PVL-delta).
+//   # A loss-averse learner plays the Iowa gambling task (PVL-delta; Ahn et al., 2008).
+//   # Columns: subject, trial, deck (A to D), net (the gain minus the loss).
 //   deck ~ categorical(softmax(beta*value))
 //   sequence trial | subject
 //   state value[deck] = 0 -> value[deck] + alpha*(utility - value[deck])

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Two-parameter item response theory. Abilities are standard normal, which sets the scale.
+//   # Test items differ in difficulty and discrimination, and people in ability (Birnbaum, 1968).
+//   # This is two-parameter item response theory. Standard normal abilities set the scale.
 //   # Columns: person, item, correct (0 or 1).
 //   correct ~ discrimination * (ability - difficulty)
 //   ability ~ 0 + (1|person)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A Kalman filter tracks each arm's mean m and variance v, and phi rewards exploring.
+//   # A Kalman filter tracks drifting payoffs, with a bonus for exploring (Daw et al., 2006).
+//   # Each arm has a mean m and a variance v, and phi is the bonus.
 //   # Payoff noise has variance 1, and `drift` is the variance that the learner adds on each trial.
 //   # Columns: subject, trial, choice (1 or 2), payoff_1 and payoff_2 (what each arm would pay).
 //   choice ~ categorical(softmax(beta*m + phi*sqrt(v)))

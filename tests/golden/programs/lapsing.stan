@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Engaged and lapsing states: a subject guesses for runs of trials at a time.
+//   # A hidden Markov chain switches each subject between runs of attending and of guessing.
+//   # Columns: subject, trial, evidence (signed), choice (1 for positive).
 //   choice ~ mixture(markov(stay_engaged, stay_lapsing), bernoulli(p), bernoulli(0.5))
 //   sequence trial | subject
 //   p = inv_logit(beta*evidence)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Learned values drive a diffusion process: the drift is their difference times `scaling`.
+//   # Learned values set the drift of a diffusion model (Pedersen, Frank and Biele, 2017).
+//   # The drift is the difference of the two values, times `scaling`.
 //   # Columns: subject, trial, pair (of options), response (1 for the better one), reward (0 or 1),
 //   # rt (in seconds).
 //   rt | wiener + dec(response) ~ scaling * (q[pair, 1] - q[pair, 0])

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Learned values drive a race: each option has a diffusing racer, faster if it is worth more.
+//   # Learned values drive a race of diffusions, with a racer for each option.
+//   # A racer is faster if its option is worth more.
 //   # Columns: subject, trial, choice (1, 2 or 3), reward (0 or 1), rt (in seconds).
 //   rt | dec(choice) ~ race(wald(urgency + beta*q, threshold=b), ndt=t0)
 //   sequence trial | subject

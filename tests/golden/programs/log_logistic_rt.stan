@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # Response times that are a non-decision time plus a log-logistic one, written as a density.
+//   # Response times are shifted log-logistic, a distribution that is written out as a density.
 //   # Columns: subject, difficulty (a number), rt (in milliseconds).
 //   log_logistic(t, m, k) = log(k/t) + k*log(t/m) - 2*log1p((t/m)^k)
 //   rt ~ custom(log_logistic(rt - shift, typical, steepness), lower=shift)

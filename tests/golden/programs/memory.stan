@@ -1,6 +1,6 @@
 // Written by stangen for the model:
 //
-//   # An agent that tracks its opponent in matching pennies, with partial pooling over agents.
+//   # An agent in matching pennies remembers its opponent's choices, with partial pooling.
 //   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
 //   choice ~ bias + beta*logit(memory) + (1+beta|agent)
 //   sequence trial | agent

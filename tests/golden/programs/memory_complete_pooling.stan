@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The memory agent, with one bias and one beta for all agents.
+//   # An agent in matching pennies remembers its opponent's choices, with complete pooling.
+//   # All agents share one bias and one beta.
 //   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
 //   choice ~ bias + beta*logit(memory)
 //   sequence trial | agent

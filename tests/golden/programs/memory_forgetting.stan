@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The memory agent, whose newest observation has the weight `forgetting`.
+//   # An agent in matching pennies gradually forgets its opponent's older choices.
+//   # The newest choice has the weight `forgetting`.
 //   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
 //   choice ~ bias + beta*logit(memory) + (1+beta|agent)
 //   sequence trial | agent

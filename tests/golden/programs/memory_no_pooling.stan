@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The memory agent, with an unrelated bias and beta for each agent.
+//   # An agent in matching pennies remembers its opponent's choices, with no pooling.
+//   # Each agent has an unrelated bias and beta.
 //   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
 //   choice ~ bias + beta*logit(memory)
 //   bias, beta ~ 0 + factor(agent)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # The memory agent, which flips a coin on a share `noise` of its trials.
+//   # An agent in matching pennies remembers its opponent's choices, but sometimes flips a coin.
+//   # It does so on a share `noise` of its trials.
 //   # Columns: agent, trial, choice (0 or 1), other (the opponent's choice).
 //   choice ~ bernoulli(noise/2 + (1 - noise) * inv_logit(bias + beta*logit(memory)))
 //   bias, beta ~ 1 + (1|p|agent)

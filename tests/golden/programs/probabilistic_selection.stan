@@ -1,6 +1,9 @@
 // Written by stangen for the model:
 //
-//   # Probabilistic selection: six symbols are learned in three pairs, and then met in every pairing.
+//   # Six symbols are learned in three pairs, then met in every pairing (Frank et al., 2004).
+//   # This is the probabilistic selection task, with one learning rate for gains and one for losses.
+//   # Columns: subject, trial, phase ("learning" or another), left and right (the symbols on offer,
+//   # A to F), choice (one of those), reward (0 or 1).
 //   choice ~ categorical(softmax(beta*q), among=c(left, right))
 //   sequence trial | subject
 //   state q[choice] = 0.5 -> q[choice] + ifelse(phase == "learning", rate*(reward - q[choice]), 0)

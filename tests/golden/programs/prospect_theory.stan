@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # An even gamble against a sure amount, with curvature rho and loss aversion lambda.
+//   # Prospect theory weighs an even gamble against a sure amount (Kahneman and Tversky, 1979).
+//   # rho is the curvature of the utility, and lambda the loss aversion.
 //   # Columns: subject, gamble (1 if taken), gain and loss (positive amounts), sure (0 or more).
 //   gamble | bernoulli ~ beta * (0.5*gain^rho - 0.5*lambda*loss^rho - sure^rho)
 //   log(beta), log(lambda), logit(rho/2) ~ 1 + (1|subject)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A psychometric function with location a and log slope b, by block.
+//   # A logistic psychometric function varies by block.
+//   # a is its location, and b its log slope.
 //   # Columns: block, x (the stimulus, here in seconds), k (responses) of n (trials).
 //   k | trials(n) ~ exp(b) * (x - a)
 //   a, b ~ 1 + (1|block)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A psychometric function by age group, by block and by each pairing of the two.
+//   # A logistic psychometric function varies by age group, by block and by their pairings.
+//   # a is its location, and b its log slope.
 //   # Columns: age_group, block, x (the stimulus, here in seconds), k (responses) of n (trials).
 //   k | trials(n) ~ exp(b) * (x - a)
 //   a, b ~ 1 + (1|age_group) + (1|block) + (1|age_group:block)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A psychometric function that levels off at `lapse` and 1 - `lapse`, by subject.
+//   # A logistic psychometric function has a lapse rate, and varies by subject.
+//   # a is its location, and b its log slope. It levels off at `lapse` and 1 - `lapse`.
 //   # Columns: subject, x (the stimulus, here in seconds), k (responses) of n (trials).
 //   k | trials(n) ~ binomial(lapse + (1 - 2*lapse) * inv_logit(exp(b) * (x - a)))
 //   a, b, logit(2*lapse) ~ 1 + (1|subject)

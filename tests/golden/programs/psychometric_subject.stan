@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A psychometric function with location a and log slope b, by subject.
+//   # A logistic psychometric function varies by subject.
+//   # a is its location, and b its log slope.
 //   # Columns: subject, x (the stimulus, here in seconds), k (responses) of n (trials).
 //   k | trials(n) ~ exp(b) * (x - a)
 //   a, b ~ 1 + (1|subject)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # A share w of subjects stay after a win and shift after a loss. The others only favour a side.
+//   # Some subjects stay after a win and shift after a loss, and the others only favour a side.
+//   # w is the share of the first kind.
 //   # Columns: subject, trial, choice (0 or 1), reward (0 or 1).
 //   choice ~ mixture(w, bernoulli(inv_logit(beta*advice)), bernoulli(inv_logit(bias)), by=subject)
 //   sequence trial | subject

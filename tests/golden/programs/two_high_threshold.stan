@@ -1,7 +1,8 @@
 // Written by stangen for the model:
 //
-//   # Recognition memory as a processing tree, with answers "old", "unsure" and "new".
+//   # A two-high-threshold processing tree gives the answers in a test of recognition memory.
 //   # An item is detected as what it is with probability detect. Otherwise it gets "unsure" or a guess.
+//   # Columns: subject, studied and deep (0 or 1), and the counts old, unsure and new of n trials.
 //   cbind(old, unsure, new) | trials(n) ~ multinomial(p_old, p_unsure, p_new)
 //   guessed = (1 - detect)*(1 - doubt)
 //   p_old = ifelse(studied, detect, 0) + guessed*guess

@@ -1,6 +1,9 @@
 // Written by stangen for the model:
 //
-//   # The two-step task: a first choice mixes planning (weight w) with learned values.
+//   # A learner mixes model-based and model-free values in the two-step task (Daw et al., 2011).
+//   # w is the weight of planning in the first choice.
+//   # Columns: subject, trial, first, stage and second (each 1 or 2), reward (0 or 1),
+//   # p_11 to p_22 (the chance of a reward, for each stage and second choice).
 //   first ~ categorical(softmax(beta*(w*planned + (1 - w)*q1)))
 //   second ~ categorical(softmax(beta*q2[stage]))
 //   planned[first] = c(0.7*max(q2[1]) + 0.3*max(q2[2]), 0.3*max(q2[1]) + 0.7*max(q2[2]))

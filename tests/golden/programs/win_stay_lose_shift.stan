@@ -1,5 +1,6 @@
 // Written by stangen for the model:
 //
+//   # A subject tends to stay after a win, and to shift after a loss.
 //   # The log-odds of repeating a choice are `stay` after a win, and minus `shift` after a loss.
 //   # Columns: subject, trial, choice (0 or 1), reward (0 or 1).
 //   choice ~ last * ifelse(won, stay, -shift)

@@ -1,6 +1,7 @@
 // Written by stangen for the model:
 //
-//   # Continuous report: an item is in memory with probability w, and is otherwise guessed.
+//   # An item is either recalled with some error or guessed at random (Zhang and Luck, 2008).
+//   # The report is continuous, and w is the probability that the item is in memory.
 //   # Columns: subject, set_size, error (the report minus the target, in radians from -pi to pi).
 //   error ~ mixture(w, von_mises(0, kappa=precision), uniform(lower=-pi(), upper=pi()))
 //   logit(w), log(precision) ~ log(set_size) + (1|subject)
