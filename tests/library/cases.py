@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special, stats
 
-from stangen.library.families import distribution_of, family_named
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import family_named
 
 TO_WORKING = {"identity": np.asarray, "log": np.log, "logit": special.logit}
 

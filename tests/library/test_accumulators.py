@@ -8,7 +8,8 @@ import stanli
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import FAMILIES
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.library import definitions
 

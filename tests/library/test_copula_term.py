@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 from stangen.errors import StangenError
 from stangen.library.correlations import Correlations
-from stangen.library.families.copula import (
+from stangen.library.distributions.copula import (
     ABOVE,
     BELOW,
     BETWEEN,

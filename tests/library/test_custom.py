@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import stangen
-from stangen.library.families import distribution_of
-from stangen.library.families.custom import DensityError, IntegrationError
-from stangen.library.families.integrals import integrated, summed
-from stangen.library.families.wrappers import Truncated
+from stangen.library.distributions.custom import DensityError, IntegrationError
+from stangen.library.distributions.integrals import integrated, summed
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.distributions.wrappers import Truncated
 
 NORMAL = "-((y - m)/s)^2/2 - log(s) - log(2*pi())/2"
 STUDENT = "-lbeta(a/2, 0.5) - log(s*sqrt(a)) - (a + 1)/2*log1p(((y - m)/s)^2/a)"

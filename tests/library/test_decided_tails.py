@@ -8,7 +8,8 @@ import stanli
 from scipy import stats
 from scipy.special import log_ndtr, logsumexp
 
-from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import FAMILIES
 from stangen.library.families.races import race_of, unshifted
 from stangen.stan.library import definitions
 

@@ -6,8 +6,8 @@ from library.cases import CASES, HARD_CASES
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from stangen.library.families import distribution_of
-from stangen.library.families.registry import every_record
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import every_record
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:stangen")
 

@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose
 from stangen.engines import stan_json
 from stangen.ir.expressions import Call, parts
 from stangen.ir.symbols import Symbol
+from stangen.library.families import every_record
 from stangen.library.families.masks import masked_forms
 from stangen.library.families.ordinal import ORDINAL, ordinal
-from stangen.library.families.registry import every_record
 from stangen.library.functions import FUNCTIONS, PRIMITIVES, QUICK
 from stangen.stan.library import definitions
 

@@ -6,7 +6,8 @@ import stanli
 from numpy.testing import assert_allclose
 from scipy import special
 
-from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import FAMILIES
 from stangen.library.special import log_beta_tails, log_gamma_tails
 from stangen.stan.library import definitions
 

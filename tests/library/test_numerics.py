@@ -9,7 +9,7 @@ from agreement import Built
 from scipy import special
 
 import stangen
-from stangen.library.families.normal_boxes import log_box
+from stangen.library.distributions.normal_boxes import log_box
 from stangen.library.special import normal_score
 from stangen.stan.library import definitions
 

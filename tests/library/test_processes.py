@@ -13,9 +13,9 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist, pdist
 
 import stangen
-from stangen.library.kernels import KERNELS
-from stangen.library.processes import spread_of
 from stangen.library.terms.gaussian_process import processes_of
+from stangen.library.terms.process_forms import spread_of
+from stangen.library.terms.process_kernels import KERNELS
 from stangen.posterior.draws import Posterior
 from stangen.studies.measures import population_draws
 

@@ -53,7 +53,7 @@ def test_no_family_holds_infinity():
 
 def test_writing_stan_does_not_load_scipy():
     script = (
-        "import sys, stangen.library.families.wrappers;"
+        "import sys, stangen.library.distributions.wrappers;"
         "from stangen.stan.library import definitions;"
         "assert definitions('gamma_score('); assert 'scipy' not in sys.modules"
     )

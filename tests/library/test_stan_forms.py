@@ -12,7 +12,8 @@ from stangen.engines import for_stanli
 from stangen.ir.family import Family, Formulas, StanForms
 from stangen.ir.symbols import fn, named, symbols
 from stangen.ir.symbols import y as outcome
-from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import FAMILIES
 from stangen.library.families.parts import POSITIVES, positive
 from stangen.library.families.zeros import hurdle, zero_inflated
 from stangen.stan.library import definitions

@@ -4,7 +4,8 @@ import stanli
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from stangen.library.families import FAMILIES, distribution_of
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.families import FAMILIES
 from stangen.stan.library import definitions
 
 TIMES = 0.3 + np.geomspace(1e-7, 200, 20001)

@@ -4,8 +4,9 @@ from library.cases import CASES
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from stangen.library.families import FAMILIES, distribution_of
-from stangen.library.families.wrappers import Mixture, Truncated, log_interval
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.distributions.wrappers import Mixture, Truncated, log_interval
+from stangen.library.families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:stangen")
 

@@ -6,7 +6,7 @@ import pytest
 from library.cases import CASES
 from models.recovery import FARTHEST, as_prior, assert_learned, quick_fit
 
-from stangen.library.families import distribution_of
+from stangen.library.distributions.point_masses import distribution_of
 
 SIZE = 300
 LINKS = {

@@ -19,9 +19,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
 from stangen.ir.variables import Parameter
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.numeric.joint_bounds import log_share_within
 from stangen.numeric.rows import Values
-from stangen.numeric.totals import total_log_likelihood
 from stangen.numeric.unconstrained import Unconstrained
 from stangen.optimize.centering import scaled_sets
 from stangen.optimize.factoring import inverse

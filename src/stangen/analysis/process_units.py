@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.compiler import Compiled
 from stangen.ir.arrays import Array
-from stangen.library.processes import Hilbert
+from stangen.library.terms.process_forms import Hilbert
 from stangen.numeric.rows import Values
 from stangen.numeric.unconstrained import Unconstrained
 from stangen.optimize.centering import adapt_scaled

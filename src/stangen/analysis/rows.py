@@ -29,10 +29,10 @@ from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Structure
 from stangen.ir.layout import deviations_name
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
-from stangen.ir.structures import Structure
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import written
 from stangen.library.terms.gaussian_process import SEED

@@ -16,7 +16,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.variables import Parameter
-from stangen.library.distributions import named_arguments
+from stangen.library.priors import named_arguments
 from stangen.numeric.populations import GroupPopulation, independent_axes, known_covariance
 from stangen.numeric.priors import argument_value
 from stangen.numeric.rows import Values

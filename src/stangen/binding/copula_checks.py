@@ -6,7 +6,7 @@ from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.ir.margins import MarginRows, as_number
 from stangen.ir.writing import label
-from stangen.library.families.copula import POINT
+from stangen.library.distributions.copula import POINT
 from stangen.numeric.likelihood import copula_kinds
 
 

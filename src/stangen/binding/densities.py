@@ -8,8 +8,8 @@ from stangen.binding.learning import Bound
 from stangen.errors import StangenError, row_listing
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import written
-from stangen.library.families.custom import Custom, DensityError, IntegrationError
-from stangen.library.families.wrappers import Truncated, log_interval
+from stangen.library.distributions.custom import Custom, DensityError, IntegrationError
+from stangen.library.distributions.wrappers import Truncated, log_interval
 from stangen.numeric.likelihood import (
     censored_interval,
     component_distribution,

@@ -9,7 +9,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import written
-from stangen.library.families.derived import Derived
+from stangen.library.distributions.derived import Derived
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.scope import Scope
 

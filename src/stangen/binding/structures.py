@@ -4,10 +4,9 @@ import numpy as np
 
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir.arrays import Array
-from stangen.ir.groups import Group
+from stangen.ir.groups import Group, level_text
 from stangen.ir.layout import strata_key
 from stangen.ir.spec import Spec
-from stangen.ir.structures import level_text
 from stangen.numeric.populations import require_related
 from stangen.numeric.scope import Scope
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import Span
+from stangen.ir import algebra
 from stangen.ir.chains import Chain
-from stangen.ir.cutpoints import CutpointGroups
 from stangen.ir.expressions import (
     Coded,
     Column,
@@ -31,6 +31,28 @@ class Residuals:
     ar: tuple[str, ...]
     ma: tuple[str, ...]
     """The names of the coefficients."""
+
+
+@dataclass(frozen=True)
+class CutpointGroups:
+    """Cutpoints that differ by group: `thres(gr=)`."""
+
+    group: Coded
+    sizes: tuple[int, ...]
+    """How many cutpoints each of its levels has."""
+    is_learned: bool
+    """The sizes follow from the highest outcome in each group, and were not written."""
+
+    @property
+    def last_level(self) -> Expr:
+        """The highest that each row's outcome can be."""
+        most = max(self.sizes)
+        fewer = (
+            algebra.multiply(Number(float(size - most)), call("==", self.group, Number(float(g))))
+            for g, size in enumerate(self.sizes, 1)
+            if size < most
+        )
+        return algebra.add(Number(most + 1.0), *fewer)
 
 
 @dataclass(frozen=True)

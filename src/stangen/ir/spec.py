@@ -25,11 +25,10 @@ from stangen.ir.expressions import (
     reachable,
 )
 from stangen.ir.family import FamilyParameter
-from stangen.ir.groups import Group
+from stangen.ir.groups import Covariance, Group, Structure
 from stangen.ir.latents import Latent, Measured
 from stangen.ir.outcomes import Outcome
 from stangen.ir.shrinkage import Scales, Shrinkage
-from stangen.ir.structures import Covariance, Structure
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library import ballistic, correlations, passages, special, steps
+from stangen.library import ballistic, correlations, ordinal_steps, passages, special
 from stangen.library.special import sp
 
 
@@ -180,16 +180,16 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_lba_survival": (ballistic.log_lba_survival, 5),
     "log_lba_arrival": (ballistic.log_lba_arrival, 5),
     "cutpoint_at": (lambda y, shift, cutpoints: special.pick(cutpoints, y + shift), 3),
-    "own_cutpoint_at": (steps.own_cutpoint_at, 5),
-    "cutpoints_less": (steps.cutpoints_less, 2),
-    "own_cutpoints_less": (steps.own_cutpoints_less, 4),
-    "has_cutpoint": (steps.has_cutpoint, 3),
-    "repeated": (steps.repeated, 2),
-    "append_row": (steps.append_row, 2),
-    "sequential_levels": (steps.sequential_levels, 3),
-    "adjacent_levels": (steps.adjacent_levels, 3),
-    "log_levels_to": (steps.log_levels_to, 2),
-    "log_levels_above": (steps.log_levels_above, 2),
+    "own_cutpoint_at": (ordinal_steps.own_cutpoint_at, 5),
+    "cutpoints_less": (ordinal_steps.cutpoints_less, 2),
+    "own_cutpoints_less": (ordinal_steps.own_cutpoints_less, 4),
+    "has_cutpoint": (ordinal_steps.has_cutpoint, 3),
+    "repeated": (ordinal_steps.repeated, 2),
+    "append_row": (ordinal_steps.append_row, 2),
+    "sequential_levels": (ordinal_steps.sequential_levels, 3),
+    "adjacent_levels": (ordinal_steps.adjacent_levels, 3),
+    "log_levels_to": (ordinal_steps.log_levels_to, 2),
+    "log_levels_above": (ordinal_steps.log_levels_above, 2),
     "at_own_level": (special.pick, 2),
     "log_counts": (special.log_counts, 2),
     "log_shares": (special.log_shares, 3),
@@ -207,7 +207,7 @@ PRIMITIVES = {
     "first": _internal(operator.itemgetter(0), "{0}[1]"),
     "second": _internal(operator.itemgetter(1), "{0}[2]"),
     "largest": _internal(np.max, "max"),
-    "once": _internal(steps.repeated, "{0}"),
+    "once": _internal(ordinal_steps.repeated, "{0}"),
     "of_group": _internal(special.pick, "to_vector({0})[{1}]", 2),
     "times_log": _internal(special.times_log, "*", 2),
     "log_inv_cloglog": _internal(special.log_inv_cloglog, "log1m_exp(-exp({0}))"),

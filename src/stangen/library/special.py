@@ -1,6 +1,7 @@
 """Special functions in log space, which keep their digits where SciPy's underflow."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
@@ -9,7 +10,8 @@ import numpy as np
 from stangen.ir.arrays import Array
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
-_TINY = 1e-200
+TINY = sys.float_info.min
+_NEAR_UNDERFLOW = 1e-200
 _FRACTION_STEPS = 60
 _SERIES_SWITCH = 0.35
 _FEW_LEVELS = 4
@@ -113,7 +115,7 @@ def log_integral(log_f: Callable[[Array], Array], start: Array, width: Array) ->
 def _log_with_far_tail(p: Array, far_tail: Callable[..., Array], *arguments: Array) -> Array:
     """log(p), by `far_tail(*arguments)` where p is close to underflow."""
     result = np.array(np.log(p))
-    far = p < _TINY
+    far = p < _NEAR_UNDERFLOW
     if far.any():
         result[far] = far_tail(*(np.broadcast_to(each, p.shape)[far] for each in arguments))
     return result

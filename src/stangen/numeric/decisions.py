@@ -6,12 +6,12 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.family import Distribution
 from stangen.ir.outcomes import Outcome
-from stangen.library.families import Distribution
-from stangen.library.families.decisions import Deciding, Guessed
-from stangen.library.families.wrappers import Truncated, over_parts
-from stangen.numeric.guesses import guess_probability
+from stangen.library.distributions.decisions import Deciding, Guessed
+from stangen.library.distributions.wrappers import Truncated, over_parts
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
+from stangen.numeric.offers import guess_probability
 from stangen.numeric.scope import Scope
 
 

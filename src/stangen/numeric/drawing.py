@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.family import Distribution
 from stangen.ir.outcomes import Outcome
 from stangen.library.correlations import Correlations
-from stangen.library.families import Distribution
-from stangen.library.families.scores import Scores
-from stangen.library.families.wrappers import Truncated
+from stangen.library.distributions.scores import Scores
+from stangen.library.distributions.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.chains import DrawnPath
 from stangen.numeric.decisions import draw_decision
-from stangen.numeric.guesses import draw_guess
 from stangen.numeric.likelihood import component_distribution, outcome_distribution
 from stangen.numeric.matrices import copula_correlations
+from stangen.numeric.offers import draw_guess
 from stangen.numeric.once import HeldValues
 from stangen.numeric.scope import Scope
 

@@ -14,14 +14,13 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.family import Distribution
 from stangen.ir.layout import Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
-from stangen.library.families import Distribution
-from stangen.library.families.bounded import resultant
-from stangen.library.families.derived import Derived
-from stangen.library.families.integrals import (
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.integrals import (
     Integrand,
     around_circle,
     integrated,
@@ -29,7 +28,8 @@ from stangen.library.families.integrals import (
     stepped,
     summed,
 )
-from stangen.library.families.wrappers import over_parts
+from stangen.library.distributions.wrappers import over_parts
+from stangen.library.families.bounded import resultant
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.censoring import censoring_in_use, leaves_out
 from stangen.numeric.column_margins import with_margins

@@ -8,14 +8,16 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
+from stangen.ir.family import Distribution
 from stangen.ir.margins import MarginRows, Test, as_number, either
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.spec import Spec
-from stangen.library.families import Distribution, copula, distribution_of
-from stangen.library.families.decisions import Guessed
-from stangen.library.families.derived import ByCell
-from stangen.library.families.scores import Scores, log_never
-from stangen.library.families.wrappers import (
+from stangen.library.distributions import copula
+from stangen.library.distributions.decisions import Guessed
+from stangen.library.distributions.derived import ByCell
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.distributions.scores import Scores, log_never
+from stangen.library.distributions.wrappers import (
     Mixture,
     Truncated,
     log_density_off,
@@ -23,9 +25,8 @@ from stangen.library.families.wrappers import (
     weighed,
 )
 from stangen.numeric.cells import argument_cells
-from stangen.numeric.guesses import guess_probability
 from stangen.numeric.matrices import copula_correlations
-from stangen.numeric.offers import Offers, OnOffer
+from stangen.numeric.offers import Offers, OnOffer, guess_probability
 from stangen.numeric.scope import PartScope, Scope, WholeScope, take_rows
 
 _DRAWS_FOR_CELLS = 8

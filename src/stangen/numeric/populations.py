@@ -9,9 +9,8 @@ import numpy as np
 
 from stangen.errors import StangenError, listing
 from stangen.ir.arrays import Array
-from stangen.ir.groups import Group
+from stangen.ir.groups import Group, level_text
 from stangen.ir.layout import Layout, freedom_name
-from stangen.ir.structures import level_text
 from stangen.ir.table import Level
 from stangen.numeric.matrices import group_factor
 from stangen.numeric.rows import Values

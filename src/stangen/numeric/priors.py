@@ -10,8 +10,8 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters, Prior, Variable
 from stangen.library.constraints import CONSTRAINTS, JOINT
-from stangen.library.distributions import DISTRIBUTIONS, in_scipy
 from stangen.library.functions import FUNCTIONS
+from stangen.library.priors import DISTRIBUTIONS, in_scipy
 from stangen.numeric.matrices import entries_of
 from stangen.numeric.rows import Values
 

@@ -11,7 +11,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters
 from stangen.library.constraints import JOINT
-from stangen.library.distributions import support
+from stangen.library.priors import support
 from stangen.numeric.intervals import Interval
 from stangen.numeric.matrices import entries_of
 from stangen.numeric.priors import joint_arguments, normalized_log_prior, prior_shift

@@ -4,11 +4,11 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.custom import Custom
-from stangen.library.families.derived import Derived
-from stangen.library.families.point_masses import Atom
+from stangen.library.distributions.custom import Custom
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.point_masses import Atom
+from stangen.library.distributions.wrappers import Mixture
 from stangen.library.families.races import Race
-from stangen.library.families.wrappers import Mixture
 
 
 @np.errstate(all="ignore")

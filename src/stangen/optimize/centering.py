@@ -11,7 +11,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters, Variable
-from stangen.library.distributions import named_arguments
+from stangen.library.priors import named_arguments
 from stangen.optimize.curvature import semidefinite
 from stangen.optimize.factoring import inverse
 from stangen.optimize.pilot import Approximation, Pilot

@@ -15,7 +15,7 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
 from stangen.library.correlations import Correlations
-from stangen.library.families import copula
+from stangen.library.distributions import copula
 from stangen.library.special import log_diff_exp, sp
 from stangen.numeric.cells import cells_of
 from stangen.numeric.likelihood import copula_scores

@@ -13,8 +13,8 @@ from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameter, Parameters, Prior
-from stangen.library.processes import Hilbert
 from stangen.library.terms.gaussian_process import Process, processes_of
+from stangen.library.terms.process_forms import Hilbert
 from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, quantile
 from stangen.optimize.candidates import from_priors

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from stangen.ir.layout import Layout
-from stangen.library.processes import Hilbert
 from stangen.library.terms.gaussian_process import Process, processes_of
+from stangen.library.terms.process_forms import Hilbert
 from stangen.numeric.rows import Values
 
 _TOLERATED = 0.25

@@ -15,13 +15,13 @@ from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.shrinkage import Scales, Slab
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import prior_text, rounded
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.populations import independent_axes, known_covariance
 from stangen.numeric.prior_draws import with_marginal_priors
 from stangen.numeric.priors import log_prior, prior_shift, quantile
 from stangen.numeric.rows import Values
 from stangen.numeric.states import TableScope
-from stangen.numeric.totals import total_log_likelihood
 
 _SURPRISING = 6.5
 """In log density: 3.6 sds of a normal."""

@@ -7,8 +7,8 @@ import numpy as np
 from stangen.binding.learning import Bound
 from stangen.ir.margins import MarginRows
 from stangen.ir.outcomes import Component, Outcome
-from stangen.library.families.decided_tails import STAN_NODES
-from stangen.library.families.decisions import Deciding
+from stangen.library.distributions.decided_tails import STAN_NODES
+from stangen.library.distributions.decisions import Deciding
 from stangen.numeric.likelihood import component_distribution
 from stangen.numeric.rows import Values
 from stangen.numeric.scope import Scope

@@ -15,14 +15,14 @@ from stangen.engines.stages import Stages
 from stangen.errors import StangenError, StartError, row_listing
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
-from stangen.library.families.custom import DensityError
+from stangen.library.distributions.custom import DensityError
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.numeric.likelihood import (
     margin_log_likelihood,
     working_arguments,
 )
 from stangen.numeric.needs import needed_rows
 from stangen.numeric.states import TableScope
-from stangen.numeric.totals import total_log_likelihood
 from stangen.optimize.records import Options
 from stangen.optimize.visits import unmixed_modes
 from stangen.posterior.draws import Posterior, with_typical

@@ -24,12 +24,12 @@ from stangen.files.writing import atomic_write
 from stangen.frontend.resolve.source import Source
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
+from stangen.ir.groups import Covariance
 from stangen.ir.layout import Encoding, deviations_name
 from stangen.ir.replay import ColumnType, Replay
-from stangen.ir.structures import Covariance
 from stangen.ir.variables import Parameter, Prior
 from stangen.ir.writing import written
-from stangen.numeric.totals import total_log_likelihood
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
 from stangen.posterior.fitted_model import FittedModel

@@ -18,8 +18,8 @@ from stangen.ir.spec import Block, Predictor
 from stangen.ir.terms import Term, data_factors, is_one_column, term_text
 from stangen.ir.variables import Parameter, parameter_of
 from stangen.ir.writing import label, prior_text, rounded, written
-from stangen.library.distributions import support
 from stangen.library.links import LINKS
+from stangen.library.priors import support
 from stangen.optimize.records import Choice, Options, Plan
 
 _MATRIX = (

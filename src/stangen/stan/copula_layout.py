@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.families.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
+from stangen.library.distributions.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
 
 # Name, Stan type and meaning of each data declaration, in order.
 MARGINS = ("N_margins", "int<lower=2>", "outcomes in the copula")

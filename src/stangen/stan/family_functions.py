@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from stangen.ir import expressions as ex
+from stangen.ir.family import Family
 from stangen.ir.symbols import Argument, Pair, Symbol, Typed, zeros
-from stangen.library.families import Family
 from stangen.library.families.masks import masked_forms
 from stangen.library.functions import FUNCTIONS, QUICK
 from stangen.stan.formatting import printed

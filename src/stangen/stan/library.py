@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib.resources import files
 
-from stangen.library.families import Family
-from stangen.library.families.registry import every_record
+from stangen.ir.family import Family
+from stangen.library.families import every_record
 from stangen.stan.decided_functions import decided_writers
 from stangen.stan.family_functions import family_function
 from stangen.stan.templating import templates

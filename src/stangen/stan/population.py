@@ -13,7 +13,7 @@ from stangen.ir.terms import is_one_column
 from stangen.ir.variables import Parameter, Prior, Range, Variable, parameter_of
 from stangen.ir.writing import ATOM
 from stangen.library.constraints import CONSTRAINTS, JOINT
-from stangen.library.distributions import named_arguments
+from stangen.library.priors import named_arguments
 from stangen.optimize.records import Scaled
 from stangen.stan.inputs import Inputs
 from stangen.stan.printing import ROWS, Printer, Stored, number

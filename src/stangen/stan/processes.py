@@ -11,8 +11,8 @@ from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Linear
 from stangen.ir.writing import written
-from stangen.library.processes import JITTER, Exact, Hilbert
 from stangen.library.terms.gaussian_process import Process
+from stangen.library.terms.process_forms import JITTER, Exact, Hilbert
 from stangen.optimize.records import ScaledProcess
 from stangen.stan.lowering import Lowering
 from stangen.stan.population import Population

@@ -16,7 +16,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.terms import term_text
 from stangen.model import Model
-from stangen.numeric.totals import total_log_likelihood
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.posterior.draws import typical_predictors
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity, table_digest

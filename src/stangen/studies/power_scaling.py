@@ -11,8 +11,8 @@ import pandas as pd
 from stangen.batches.tasks import Rows
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.numeric.priors import log_priors
-from stangen.numeric.totals import total_log_likelihood
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.labelled import FEWEST_DRAWS, HIGHEST_K, smoothed_weights
 from stangen.studies.measures import population_draws

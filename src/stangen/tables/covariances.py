@@ -11,7 +11,7 @@ import pandas as pd
 from stangen.errors import StangenError, listing
 from stangen.ir import limits
 from stangen.ir.arrays import Array
-from stangen.ir.structures import Covariance
+from stangen.ir.groups import Covariance
 from stangen.ir.writing import label
 from stangen.tables.reading import read_frame
 from stangen.tables.sources import Unread, data_files

@@ -23,7 +23,7 @@ from stangen.ir.layout import Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Predictor, WrittenPrior
 from stangen.ir.variables import Prior
-from stangen.library.distributions import named_arguments, support
+from stangen.library.priors import named_arguments, support
 
 
 def default_priors(layout: Layout, bound: Bound | None) -> dict[str, Prior]:

@@ -12,7 +12,7 @@ from stangen.ir.expressions import Expr
 from stangen.ir.spec import WrittenPrior
 from stangen.ir.variables import Parameter, Parameters
 from stangen.ir.writing import written
-from stangen.library.distributions import argument_range, named_arguments
+from stangen.library.priors import argument_range, named_arguments
 from stangen.numeric.priors import argument_value
 
 _STEPS = np.array([1e-9, 1e-3, 0.3, 1, 3, 30, 1e4, 1e9])

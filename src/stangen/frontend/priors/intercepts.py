@@ -12,7 +12,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Predictor, WrittenPrior
 from stangen.ir.terms import Factor, Term
-from stangen.library.distributions import support
+from stangen.library.priors import support
 from stangen.library.terms.uncertain import Uncertain
 from stangen.numeric.indicators import Indicators, has_many_levels
 from stangen.numeric.scope import Scope

@@ -24,7 +24,7 @@ from stangen.ir.spec import WrittenPrior
 from stangen.ir.variables import Parameter, Parameters, Prior
 from stangen.ir.writing import label, target_text
 from stangen.library.constraints import JOINT
-from stangen.library.distributions import support
+from stangen.library.priors import support
 
 
 def list_parameters(

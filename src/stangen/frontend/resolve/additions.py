@@ -10,7 +10,8 @@ from stangen.frontend.resolve.shares import read_total
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.library.families import FAMILIES, Family
+from stangen.ir.family import Family
+from stangen.library.families import FAMILIES
 
 _EXAMPLES = {
     "trials": "trials(n)",

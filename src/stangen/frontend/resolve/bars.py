@@ -8,9 +8,8 @@ from stangen.frontend.resolve.expressions import Expressions
 from stangen.frontend.resolve.structures import multiple_group, read_structure
 from stangen.frontend.resolve.terms import Terms
 from stangen.frontend.syntax import tree
-from stangen.ir.groups import Group
+from stangen.ir.groups import Group, Structure
 from stangen.ir.spec import Block
-from stangen.ir.structures import Structure
 from stangen.ir.terms import Factor, Term, is_one_column
 
 

@@ -12,7 +12,7 @@ from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain, Shares
-from stangen.library.families import FamilyParameter
+from stangen.ir.family import FamilyParameter
 
 PROBABILITY = FamilyParameter(
     "probability", "probability of a hidden state", ("logit",), 0, 1, prior=("beta", (1, 1))

@@ -3,9 +3,9 @@
 from stangen.errors import Span, StangenError, listing
 from stangen.frontend.resolve.kinds import Kinds, is_alphabetical, observed_levels
 from stangen.ir import expressions as ex
+from stangen.ir.family import Family
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label, written
-from stangen.library.families import Family
 from stangen.tables.missing import both_readings, codes_among_words, far_values, missing_words
 
 _CENSORING: tuple[Level, ...] = ("left", "none", "right", "interval")

@@ -20,9 +20,8 @@ from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms, Supp
 from stangen.ir.symbols import Argument, Symbol, y
 from stangen.ir.writing import written
 from stangen.library import stan_names
-from stangen.library.families import shapes
-from stangen.library.families.custom import Custom
-from stangen.library.families.registry import every_record
+from stangen.library.distributions.custom import Custom
+from stangen.library.families import every_record, shapes
 from stangen.library.functions import FUNCTIONS
 
 LOWER_END = FamilyParameter("lower", "lower end", ("identity", "log"), units=1, below_outcome=True)

@@ -7,8 +7,8 @@ from stangen.frontend.resolve.literals import constant
 from stangen.frontend.resolve.names import Names
 from stangen.frontend.resolve.written_priors import read_priors, unread
 from stangen.frontend.syntax import tree
-from stangen.library.distributions import support
 from stangen.library.functions import R_SPELLINGS
+from stangen.library.priors import support
 
 
 @dataclass(frozen=True)

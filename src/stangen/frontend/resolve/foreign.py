@@ -5,8 +5,8 @@ from collections.abc import Collection
 from stangen.errors import StangenError
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.syntax import tree
-from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
+from stangen.library.priors import DISTRIBUTIONS
 
 _SERIAL = "Equal correlations are a bar, (1 | subject), and fading ones are ar(trial, subject)."
 _LACKING = {

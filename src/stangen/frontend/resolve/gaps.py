@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from stangen.frontend.resolve.parts import Part
 from stangen.frontend.syntax import tree
-from stangen.library.families import FamilyParameter
+from stangen.ir.family import FamilyParameter
 from stangen.library.families.parts import probability
 
 

@@ -12,10 +12,10 @@ from stangen.frontend.resolve.literals import TRUTHS
 from stangen.frontend.resolve.statements import Statements
 from stangen.frontend.resolve.targets import Target, names_a_parameter, read_target
 from stangen.frontend.syntax import tree
+from stangen.ir.family import FamilyParameter
 from stangen.ir.pairs import respelled
 from stangen.ir.table import MayBeLabels, Table, TableColumn
 from stangen.ir.writing import column_text
-from stangen.library.families import FamilyParameter
 from stangen.library.terms import TERMS
 from stangen.tables.lacking import NAME_SEPARATOR, keep_hint
 

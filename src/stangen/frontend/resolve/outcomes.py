@@ -34,13 +34,12 @@ from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain
-from stangen.ir.cutpoints import CutpointGroups
+from stangen.ir.family import FamilyParameter
 from stangen.ir.latents import Latent
-from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.outcomes import Component, CutpointGroups, Outcome
 from stangen.ir.spec import Predictor, State
 from stangen.ir.table import Level
 from stangen.ir.writing import label
-from stangen.library.families import FamilyParameter
 from stangen.library.families.ordinal import ordinal
 from stangen.library.links import LINKS
 

@@ -7,7 +7,8 @@ from stangen.frontend.resolve import foreign, literals, races
 from stangen.frontend.resolve.custom import blank_family
 from stangen.frontend.resolve.lineup import Lineup, Listed, read_lineup
 from stangen.frontend.syntax import tree
-from stangen.library.families import FAMILIES, Family, family_named
+from stangen.ir.family import Family
+from stangen.library.families import FAMILIES, family_named
 from stangen.library.families.races import RACE, unshifted
 
 ADDITIONS = (

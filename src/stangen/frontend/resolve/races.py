@@ -12,10 +12,11 @@ from stangen.frontend.resolve.lining import Dimensions, named_entries
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
+from stangen.ir.family import Family
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, label, written
-from stangen.library.families import FAMILIES, Family
+from stangen.library.families import FAMILIES
 from stangen.library.families.races import LEVEL, can_race, race_of
 
 OPTIONS = ("ndt", "among")

@@ -11,9 +11,10 @@ from stangen.frontend.resolve.names import Role
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.family import FamilyParameter
 from stangen.ir.outcomes import Outcome, Residuals
 from stangen.ir.spec import State
-from stangen.library.families import FAMILIES, FamilyParameter
+from stangen.library.families import FAMILIES
 
 _MEANINGS = {"ar": "autoregressive coefficient", "ma": "moving-average coefficient"}
 

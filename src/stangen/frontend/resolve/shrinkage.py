@@ -8,7 +8,7 @@ from stangen.frontend.resolve import literals
 from stangen.frontend.syntax import tree
 from stangen.ir import limits
 from stangen.ir.shrinkage import Shrinkage
-from stangen.library.distributions import argument_range
+from stangen.library.priors import argument_range
 from stangen.library.shrinkage import SHRINKAGE
 
 _EXTREME = 1e100

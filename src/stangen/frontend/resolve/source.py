@@ -19,7 +19,7 @@ from stangen.frontend.resolve.statements import (
 from stangen.frontend.resolve.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse, parse_expression
-from stangen.ir.structures import Covariance
+from stangen.ir.groups import Covariance
 from stangen.ir.writing import target_text
 
 

@@ -10,8 +10,8 @@ from stangen.frontend.resolve.autocorrelation import as_addition, with_sequence
 from stangen.frontend.resolve.literals import is_constant
 from stangen.frontend.resolve.mvbind import separate_lines
 from stangen.frontend.syntax import tree
-from stangen.library.distributions import DISTRIBUTIONS
 from stangen.library.families import family_named
+from stangen.library.priors import DISTRIBUTIONS
 from stangen.library.shrinkage import SHRINKAGE
 from stangen.library.terms import TERMS
 

@@ -9,8 +9,7 @@ from stangen.frontend.resolve.term_calls import term_name
 from stangen.frontend.syntax import tree
 from stangen.ir import algebra, limits
 from stangen.ir.expressions import Number, call
-from stangen.ir.groups import Group
-from stangen.ir.structures import Structure
+from stangen.ir.groups import Group, Structure
 from stangen.ir.terms import Factor
 from stangen.library.terms.categorical import Categorical
 

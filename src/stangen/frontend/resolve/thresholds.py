@@ -14,7 +14,7 @@ from stangen.frontend.resolve.terms import Terms
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.cutpoints import CutpointGroups
+from stangen.ir.outcomes import CutpointGroups
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.terms import Term
 from stangen.ir.writing import label

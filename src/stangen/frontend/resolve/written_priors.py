@@ -17,7 +17,7 @@ from stangen.ir import limits
 from stangen.ir.spec import WrittenPrior, on_link_scale
 from stangen.ir.variables import Prior
 from stangen.ir.writing import written
-from stangen.library.distributions import DISTRIBUTIONS, argument_range, support
+from stangen.library.priors import DISTRIBUTIONS, argument_range, support
 from stangen.library.shrinkage import SHRINKAGE
 from stangen.numeric.priors import argument_value
 

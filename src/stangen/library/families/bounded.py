@@ -7,7 +7,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family, FamilyParameter, Formulas, StanForms, Support
 from stangen.ir.symbols import as_symbol, drawn, fn, named, pi, symbols, u, y
-from stangen.library.families.derived import Derived
+from stangen.library.distributions.derived import Derived
 from stangen.library.families.parts import REALS, positive
 from stangen.library.special import sp
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms, Support
 from stangen.ir.symbols import drawn, fn, named, symbols, u, y
 from stangen.library.families import parts
-from stangen.library.families.parts import COUNTS, PROBABILITY_LINKS, TINY, probability, tails
+from stangen.library.families.parts import COUNTS, PROBABILITY_LINKS, probability, tails
+from stangen.library.special import TINY
 
 log_mu, logit_mu, phi, shape = symbols("log_mu", "logit_mu", "phi", "shape")
 n = named("n_trials", fn.to_vector(parts.integer_trials))

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms, Support
 from stangen.ir.symbols import Symbol, Typed, fn, named, pi, symbols, y
-from stangen.library.families.derived import Derived
+from stangen.library.distributions.derived import Derived
 from stangen.library.families.parts import POSITIVE_LINKS, integer_y
 
 mu, disc, cutpoints = symbols("mu", "disc", "cutpoints")

@@ -1,7 +1,5 @@
 """The supports, parameters and terms that several families share."""
 
-import sys
-
 from stangen.ir.family import FamilyParameter, Prior, Support
 from stangen.ir.symbols import Pair, Symbol, fn, named, pi, symbols
 
@@ -9,7 +7,6 @@ from stangen.ir.symbols import Pair, Symbol, fn, named, pi, symbols
 integer_y, integer_trials, integer_dec = symbols("y", "trials", "dec", as_integers=True)
 
 LOG_SQRT_2PI = 0.5 * fn.log(2 * pi)
-TINY = sys.float_info.min
 
 REALS = Support("real", "any number")
 POSITIVES = Support("real", "positive numbers", lower=0)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import drawn, fn, named, symbols, u, y
-from stangen.library.families.parts import LOG_SQRT_2PI, NDT, POSITIVES, TINY, positive, tails
+from stangen.library.families.parts import LOG_SQRT_2PI, NDT, POSITIVES, positive, tails
+from stangen.library.special import TINY
 
 mu, log_mu, sigma, shape, ndt = symbols("mu", "log_mu", "sigma", "shape", "ndt")
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from stangen.ir.family import Family, Formulas, StanForms, Support
 from stangen.ir.symbols import Pair, Symbol, drawn, fn, is_one, is_zero, named, symbols, u, y
 from stangen.library.families import parts
-from stangen.library.families.parts import PHI, PROBABILITY_LINKS, TINY, probability, tails
+from stangen.library.families.parts import PHI, PROBABILITY_LINKS, probability, tails
+from stangen.library.special import TINY
 
 logit_mu, phi, cutpoints = symbols("logit_mu", "phi", "cutpoints")
 logit_zoi, logit_coi = symbols("logit_zoi", "logit_coi")

@@ -13,11 +13,11 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family, FamilyParameter, Formulas, Racer, StanForms
 from stangen.ir.symbols import Argument, Symbol, as_symbol, fn, named, symbols, y
-from stangen.library.families.decisions import Deciding
+from stangen.library.distributions.decisions import Deciding
+from stangen.library.distributions.point_masses import distribution_of
+from stangen.library.distributions.race_integrals import Field, moments
+from stangen.library.distributions.samplers import Shape
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec
-from stangen.library.families.point_masses import distribution_of
-from stangen.library.families.race_integrals import Field, moments
-from stangen.library.families.samplers import Shape
 from stangen.library.special import Tails
 
 LEVEL = "its level"

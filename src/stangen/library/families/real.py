@@ -3,7 +3,7 @@
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import drawn, fn, named, pi, symbols, u, y
-from stangen.library.families.derived import Derived
+from stangen.library.distributions.derived import Derived
 from stangen.library.families.parts import LOG_SQRT_2PI, REALS, positive, probability, tails
 
 mu, sigma, nu, alpha, beta = symbols("mu", "sigma", "nu", "alpha", "beta")

@@ -1,21 +1,35 @@
-"""Families for an outcome of several columns, which share out a total."""
+"""Families with a probability for each of several unordered levels, or of several columns."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.family import Family, Formulas, StanForms
+from stangen.ir.family import Family, FamilyParameter, Formulas, StanForms, Support
 from stangen.ir.symbols import drawn, fn, named, symbols, y
+from stangen.library.distributions.derived import Derived
 from stangen.library.families.counts import BINOMIAL, n
-from stangen.library.families.derived import Derived
-from stangen.library.families.parts import COUNTS, PHI, probability
+from stangen.library.families.parts import COUNTS, PHI, integer_y, logit_mu, probability
 from stangen.library.families.proportions import BETA
 
-logit_mu, phi = symbols("logit_mu", "phi")
+(phi,) = symbols("phi")
 
 _LOG_TOTAL = named("log_total", fn.log_sum_of_levels(logit_mu))
 _SHARES = fn.exp(logit_mu - _LOG_TOTAL)
+
+
+CATEGORICAL = Family(
+    "categorical",
+    Support("nominal", "unordered levels", lower=1, closed=True),
+    (FamilyParameter("mu", "probability of each level", ("logit",), 0, 1, working="logit"),),
+    Formulas(
+        log_density=fn.at_own_level(logit_mu, integer_y) - _LOG_TOTAL,
+        mean=_SHARES,  # each level's probability, along the first axis
+        draw=drawn("level", _SHARES),
+        upper=fn.size(logit_mu),
+    ),
+    StanForms("categorical", draws="levels_rng(logit_mu)"),
+)
 
 
 class Shares(Derived):

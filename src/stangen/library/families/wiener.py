@@ -14,10 +14,10 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Decided, Family, FamilyParameter, Formulas, StanForms
 from stangen.ir.symbols import Symbol, as_symbol, fn, late, named, pi, symbols, y, y_end, zeros
-from stangen.library.families.decisions import Deciding
-from stangen.library.families.derived import Derived
+from stangen.library.distributions.decisions import Deciding
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.samplers import Shape, passage_time
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
-from stangen.library.families.samplers import Shape, passage_time
 from stangen.library.passages import (
     ABOVE,
     BELOW,

@@ -16,9 +16,9 @@ from stangen.ir.layout import Layout
 from stangen.ir.terms import Dot, Expansion, Factor, Learned, TermCall
 from stangen.ir.variables import Prior, Variable, vector_entries
 from stangen.ir.writing import rounded, written
-from stangen.library.kernels import KERNELS, Kernel
-from stangen.library.processes import Exact, Hilbert, Spread, spread_of
 from stangen.library.terms.categorical import Categorical
+from stangen.library.terms.process_forms import Exact, Hilbert, Spread, spread_of
+from stangen.library.terms.process_kernels import KERNELS, Kernel
 
 SEED = "`seed`"
 """Among a scope's values: what seeds an exact process at new inputs. No result can be named so."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.integrals import outweighs_tail
+from stangen.library.distributions.integrals import outweighs_tail
 
 _LOG_LONGEST = 64.0
 _FIRST_STEP, _MOST_STEPS, _HALVINGS = 0.5, 24, 8

@@ -7,8 +7,8 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family
-from stangen.library.families.derived import ByCell, Derived
-from stangen.library.families.wrappers import Mixture
+from stangen.library.distributions.derived import ByCell, Derived
+from stangen.library.distributions.wrappers import Mixture
 
 
 def distribution_of(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.families.quadrature import Integral, LogDensity, integrate
+from stangen.library.distributions.quadrature import Integral, LogDensity, integrate
 
 _FIRST_TERMS = 16
 _NEGLIGIBLE = 1e-15

@@ -14,10 +14,10 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family
 from stangen.ir.symbols import Symbol
-from stangen.library.families import quantiles
-from stangen.library.families.derived import Derived
-from stangen.library.families.quadrature import Integral, integrate
-from stangen.library.families.summation import Sum, add_up
+from stangen.library.distributions import quantiles
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.quadrature import Integral, integrate
+from stangen.library.distributions.summation import Sum, add_up
 
 Table = Integral | Sum
 Tables = Iterable[tuple[Array, Table, Array]]

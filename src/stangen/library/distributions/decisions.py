@@ -13,9 +13,9 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.decided_tails import Quadrature
-from stangen.library.families.derived import Derived
-from stangen.library.families.samplers import Shape
+from stangen.library.distributions.decided_tails import Quadrature
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.samplers import Shape
 from stangen.library.special import Tails, log_diff_exp
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.decisions import Deciding, Guessed
-from stangen.library.families.wrappers import Mixture, Truncated, weighed
+from stangen.library.distributions.decisions import Deciding, Guessed
+from stangen.library.distributions.wrappers import Mixture, Truncated, weighed
 from stangen.library.special import LOG_SQRT_2PI, Tails, log1m_exp, log_diff_exp, normal_score
 
 _LOG_LONGEST = 64.0

@@ -11,8 +11,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution, Family
 from stangen.ir.symbols import Argument, Drawn, Symbol
-from stangen.library.families import quantiles
-from stangen.library.families.samplers import sample
+from stangen.library.distributions import quantiles
+from stangen.library.distributions.samplers import sample
 from stangen.library.functions import FUNCTIONS
 
 _NOT_PARAMETERS = ("y", "u", "dec", "late")

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.families.parts import TINY
-from stangen.library.special import log_sum_of_levels, sp
+from stangen.library.special import TINY, log_sum_of_levels, sp
 
 _LARGEST_RATE = 1e15
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family
-from stangen.library.families.derived import Derived
-from stangen.library.families.race_integrals import by_distinct_cells
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.race_integrals import by_distinct_cells
 
 STAN_NODES = 20
 _NODES = (14, 22, 44, 88, 176, 352)

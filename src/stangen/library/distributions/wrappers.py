@@ -7,15 +7,15 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.families.derived import Derived
-from stangen.library.families.integrals import (
+from stangen.library.distributions.derived import Derived
+from stangen.library.distributions.integrals import (
     Integrand,
     integrated,
     mean_by_tails,
     over_density,
     summed,
 )
-from stangen.library.families.quantiles import bisect_quantile, count_quantile
+from stangen.library.distributions.quantiles import bisect_quantile, count_quantile
 from stangen.library.special import log_diff_exp
 
 _LOG_HALF = float(np.log(0.5))

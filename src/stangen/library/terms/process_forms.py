@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.kernels import Kernel
+from stangen.library.terms.process_kernels import Kernel
 
 JITTER = 1e-9
 """Added to the diagonal of an exact process's correlations, which are nearly singular."""

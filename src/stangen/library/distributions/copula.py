@@ -4,7 +4,7 @@ import numpy as np
 
 from stangen.ir.arrays import Array, Floats
 from stangen.library.correlations import Correlations
-from stangen.library.families.normal_boxes import log_box
+from stangen.library.distributions.normal_boxes import log_box
 
 # What a value says of its normal score: nothing, that it equals `upper`, or that it lies in
 # (-inf, upper], (lower, inf) or (lower, upper].
