@@ -18,7 +18,7 @@ from stangen.library.distributions.copula import (
     POINT,
     copula_log_likelihood,
 )
-from stangen.stan.copula_layout import LAYOUT, copula_call, copula_layout
+from stangen.stan.copula.layout import LAYOUT, copula_call, copula_layout
 from stangen.stan.library import definitions
 
 CORRELATION = np.array(

@@ -8,8 +8,8 @@ from library.test_copula_term import EVERY_ROW, EXACT_ROWS, bounds, functions
 from scipy import linalg
 
 from stangen.library.correlations import Correlations
-from stangen.stan.copula_layout import LAYOUT, Roots, copula_call, copula_layout
-from stangen.stan.correlations import root_call
+from stangen.stan.copula.correlations import root_call
+from stangen.stan.copula.layout import LAYOUT, Roots, copula_call, copula_layout
 
 
 def correlations(pairs, size):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import stangen
-from stangen.stan.identifiers import Identifiers
+from stangen.stan.program import Identifiers
 
 MACROS = ["DOMAIN", "NAN", "EOF", "errno", "stdin", "linux", "unix", "M_PI", "L_tmpnam", "SIGINT"]
 

@@ -8,9 +8,8 @@ from stangen.ir.family import Family
 from stangen.ir.symbols import Argument, Symbol, fn, named, pi, symbols, y
 from stangen.library.stan_names import free_name
 from stangen.stan.family_functions import Body, written_function
-from stangen.stan.formatting import printed
+from stangen.stan.formatting import printed, templates
 from stangen.stan.printing import Printer
-from stangen.stan.templating import templates
 from stangen.stan.tree import Declare, Statement, Verbatim
 
 _LOCALS = """

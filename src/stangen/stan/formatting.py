@@ -1,9 +1,12 @@
-"""Prints statements: indentation, aligned comments, and long lines broken."""
+"""Lays out Stan text: loads the templates, indents, aligns comments and breaks long lines."""
 
+import functools
 import itertools
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stangen.stan import tree
 
@@ -107,3 +110,16 @@ def _broken(line: str, indent: str) -> list[str]:
         pieces.append(line[:place])
         line = f"{indent}    {line[place:].lstrip()}"
     return [*pieces, line]
+
+
+@functools.cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("stangen.templates", ""),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["comment"] = comment
+    return environment

@@ -2,11 +2,11 @@
 
 from stangen.errors import StangenError, suggestion
 from stangen.ir.offers import Among
-from stangen.stan.chains import chain_log_lik
-from stangen.stan.copula import copula_lines
-from stangen.stan.correlations import write_roots
-from stangen.stan.likelihood import added_lines, pieces
-from stangen.stan.margins import Margin
+from stangen.stan.copula.correlations import write_roots
+from stangen.stan.copula.term import copula_lines
+from stangen.stan.likelihood.chains import chain_log_lik
+from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.outcomes import added_lines, pieces
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement
 
 QUANTITIES = ("log_lik", "y_rep")

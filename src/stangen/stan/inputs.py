@@ -18,10 +18,8 @@ from stangen.ir.terms import Dot, Factor, Term, term_text
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import dims_text, written
 from stangen.numeric.indicators import Indicators
-from stangen.numeric.likelihood import copula_kinds
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS, copula_layout
 from stangen.stan.printing import ROWS, Stored
 from stangen.stan.program import Program
 from stangen.stan.tree import Assign, If, Statement
@@ -247,23 +245,6 @@ class Inputs:
     def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
         """Numbers in a prior that another fit may change. `text` is the same as a literal."""
         return self.given(hint, kind, meaning, values.copy(), "prior_data")
-
-    @cached_property
-    def copula_layout(self) -> dict[str, Any]:
-        kinds = [copula_kinds(self.scope, self.spec.outcome(name)) for name in self.spec.copula]
-        return copula_layout(np.stack(kinds)[:, self.kept])
-
-    def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
-        """Declares which rows share a pattern. `scores` says where the program sets each end."""
-        self.declare_layout(
-            *(name for name, _, _ in [MARGINS, *LAYOUT, *([LATENT] if latent else [])])
-        )
-
-    def declare_layout(self, *names: str) -> None:
-        values = {**self.copula_layout, "N_margins": len(self.spec.copula)}
-        for name, kind, meaning in (MARGINS, *LAYOUT, LATENT):
-            if name in names:
-                self.program.declare(name, kind, meaning, functools.partial(values.get, name))
 
     def size(self, key: Hashable, hint: str, meaning: str, value: Callable[[], int]) -> str:
         return self.declare(key, hint, "int<lower=1>", meaning, value)

@@ -14,12 +14,12 @@ from stangen.numeric.intervals import Interval
 from stangen.numeric.latents import from_standardized, location_and_scale, measurements
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.densities import distribution
-from stangen.stan.hierarchy import declare_correlation
 from stangen.stan.inputs import RowSubset, needs_data
+from stangen.stan.likelihood.densities import distribution
+from stangen.stan.likelihood.margins import Margin
 from stangen.stan.lowering import Lowering
-from stangen.stan.margins import Margin
-from stangen.stan.population import Population
+from stangen.stan.parameters.hierarchy import declare_correlation
+from stangen.stan.parameters.population import Population
 from stangen.stan.printing import ROWS, number
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Declare, Sample, Statement, Target

@@ -9,7 +9,7 @@ from stangen.ir.family import Family
 from stangen.library.families import every_record
 from stangen.stan.decided_functions import decided_writers
 from stangen.stan.family_functions import family_function
-from stangen.stan.templating import templates
+from stangen.stan.formatting import templates
 
 Writers = dict[str, Callable[[], str]]
 """For each function's name, what writes its source."""

@@ -1,6 +1,6 @@
 """A Stan program while it is being written: its statements, its data, and where results are."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect
-from stangen.stan.identifiers import Identifiers
-from stangen.stan.templating import templates
+from stangen.library.stan_names import always_taken, free_name
+from stangen.stan.formatting import templates
+from stangen.stan.library import function_names
 from stangen.stan.tree import Declare, Statement, Verbatim
 
 Start = Callable[[Mapping[str, Array], np.random.Generator | None], Any]
@@ -52,6 +53,28 @@ class Location:
 
     def read(self, variables: Mapping[str, Array]) -> Array:
         return variables[self.variable][(slice(None), slice(None), *self.index)]
+
+
+class Identifiers:
+    """Stan names for the user's: as close to them as Stan allows, and never twice the same."""
+
+    def __init__(self) -> None:
+        self._given: dict[Hashable, str] = {}
+        self._taken = {*always_taken(), *function_names()}
+
+    def get(self, key: Hashable, wanted: str) -> str:
+        """The identifier of whatever `key` stands for, chosen on the first call."""
+        if key not in self._given:
+            self._given[key] = free_name(wanted, self._taken)
+            self._taken.add(self._given[key])
+        return self._given[key]
+
+    def reserve(self, *names: str) -> None:
+        self._taken.update(names)
+
+    def named(self, wanted: str) -> str:
+        """The identifier of one of the program's own variables, which its wanted name settles."""
+        return self.get(("own", wanted), wanted)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import functools
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,27 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
+from stangen.ir.outcomes import Outcome
 from stangen.library.stan_names import functions_of
 from stangen.optimize.records import Plan
 from stangen.stan import generated, latents, library
-from stangen.stan.adaptive import Adaptive
-from stangen.stan.chains import chain_lines
-from stangen.stan.copula import copula_lines
-from stangen.stan.copula_layout import LATENT, LAYOUT, MARGINS
-from stangen.stan.correlations import write_roots
+from stangen.stan.copula.correlations import write_roots
+from stangen.stan.copula.layout import LATENT, LAYOUT, MARGINS
+from stangen.stan.copula.term import copula_lines
 from stangen.stan.formatting import WIDTH, comment, printed
-from stangen.stan.hierarchy import Hierarchy, declare_correlation
 from stangen.stan.inputs import Inputs
-from stangen.stan.likelihood import likelihood_lines
+from stangen.stan.likelihood.chains import chain_lines
+from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.outcomes import likelihood_lines
 from stangen.stan.lowering import Lowering
-from stangen.stan.margins import Margin
-from stangen.stan.offers import with_known_offers
-from stangen.stan.population import Population
-from stangen.stan.predictors import lower_predictor
-from stangen.stan.priors import write_priors
+from stangen.stan.parameters.adaptive import Adaptive
+from stangen.stan.parameters.hierarchy import Hierarchy, declare_correlation
+from stangen.stan.parameters.population import Population
+from stangen.stan.parameters.predictors import lower_predictor
+from stangen.stan.parameters.priors import write_priors
+from stangen.stan.parameters.structures import write_structured
 from stangen.stan.program import SECTIONS, Program, from_template
 from stangen.stan.states import write_histories
-from stangen.stan.structures import write_structured
 from stangen.stan.textbook.columns import TextbookInputs
 from stangen.stan.textbook.trials import write_trials
 from stangen.stan.tree import Comment, Statement
@@ -78,7 +78,7 @@ def render(plan: Plan, header: str) -> Rendered:
     """`header` is the model text, which the program opens with."""
     generated.check_quantities(plan.options.generate)
     latents.check_program(plan)
-    plan = with_known_offers(plan)
+    plan = _with_known_offers(plan)
     spec, program = plan.layout.spec, Program()
     if spec.copula:
         program.names.reserve(*(name for name, _, _ in (MARGINS, *LAYOUT, LATENT)))
@@ -191,3 +191,25 @@ def _text(plan: Plan, program: Program, header: str) -> str:
         functions=[*shared, *program.functions],
         blocks=laid,
     ).text
+
+
+def _with_known_offers(plan: Plan) -> Plan:
+    """The plan, without tests of whether an offer is empty where the table always says the same.
+
+    Without a table, no offer is empty.
+    """
+    spec, bound = plan.layout.spec, plan.bound
+
+    def known(flag: ex.Expr, outcome: Outcome) -> ex.Expr:
+        found = {*bound.scope().by_row(flag)[bound.counted[outcome.name]]} if bound else {1.0}
+        return ex.Number(float(found.pop())) if len(found) == 1 else flag
+
+    outcomes = tuple(
+        o.offering(replace(o.among, flags=tuple(known(flag, o) for flag in o.among.flags)))
+        if o.among and not (o.is_task or o.decision)
+        else o
+        for o in spec.outcomes
+    )
+    if not any(outcome.among for outcome in spec.scored):
+        return plan
+    return replace(plan, layout=replace(plan.layout, spec=replace(spec, outcomes=outcomes)))

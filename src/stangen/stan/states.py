@@ -17,7 +17,8 @@ from stangen.ir.writing import written
 from stangen.numeric.rows import Order
 from stangen.numeric.states import cell_of
 from stangen.stan.inputs import Inputs
-from stangen.stan.lowering import Loop, Lowering, fed_by, hint_for
+from stangen.stan.lowering import Loop, Lowering, fed_by
+from stangen.stan.naming import hint_for
 from stangen.stan.printing import REAL, ROWS, level_of
 from stangen.stan.tree import Assign, Comment, Declare, For, Statement
 

@@ -16,9 +16,10 @@ from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
 from stangen.optimize.records import Plan
 from stangen.stan.inputs import Inputs, RowSubset
-from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.lowering import Lowering
+from stangen.stan.naming import hint_for
 from stangen.stan.printing import ROWS, Stored, number
-from stangen.stan.program import Program, from_template
+from stangen.stan.program import Program
 from stangen.stan.textbook import additions, sequences, subsets, time_limits
 from stangen.stan.textbook.guards import DerivedGuards
 from stangen.stan.textbook.levels import Levels, coding
@@ -164,8 +165,3 @@ class TextbookInputs(Inputs):
     def prior_numbers(self, hint: str, kind: str, meaning: str, values: Array, text: str) -> str:
         is_data = self.plan.options.priors_as_data
         return super().prior_numbers(hint, kind, meaning, values, text) if is_data else text
-
-    def lay_out_copula(self, scores: list[tuple[str, str, str]], latent: str | None) -> None:
-        context = {"margins": len(self.spec.copula), "ranks": self.names.named("score_ranks")}
-        layout = from_template("copula_layout.stan.jinja", scores=scores, latent=latent, **context)
-        self.program.add("transformed_data", layout)

@@ -12,7 +12,8 @@ from stangen.ir.table import Level
 from stangen.ir.writing import label, written
 from stangen.numeric.priors import argument_value
 from stangen.stan.inputs import needs_data
-from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.lowering import Lowering
+from stangen.stan.naming import hint_for
 from stangen.stan.printing import ROWS, Stored, listed, number
 from stangen.stan.textbook.sequences import shifted
 from stangen.stan.textbook.subsets import flagged

@@ -6,7 +6,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches
 from stangen.ir.groups import Group
 from stangen.stan.inputs import Inputs, needs_data
-from stangen.stan.lowering import Lowering, hint_for
+from stangen.stan.lowering import Lowering
+from stangen.stan.naming import hint_for
 from stangen.stan.printing import ROWS, Stored
 
 

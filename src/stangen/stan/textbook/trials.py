@@ -9,7 +9,8 @@ from stangen.ir.spec import State
 from stangen.ir.writing import label, written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import needs_data
-from stangen.stan.lowering import Lowering, fed_by, hint_for
+from stangen.stan.lowering import Lowering, fed_by
+from stangen.stan.naming import hint_for
 from stangen.stan.printing import REAL, ROWS, Stored
 from stangen.stan.textbook import sequences
 from stangen.stan.textbook.columns import TextbookInputs

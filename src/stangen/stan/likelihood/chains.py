@@ -21,8 +21,8 @@ from stangen.ir.chains import NEVER, Chain, Shares, log_stationary
 from stangen.ir.outcomes import Component
 from stangen.numeric.chains import Path
 from stangen.stan.inputs import RowSubset
-from stangen.stan.likelihood import pieces
-from stangen.stan.margins import Margin
+from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.outcomes import pieces
 from stangen.stan.printing import REAL, ROWS, Stored, level_of
 from stangen.stan.program import from_template
 from stangen.stan.textbook import sequences

@@ -8,7 +8,7 @@ from stangen.ir.expressions import Expr
 from stangen.ir.variables import Parameter, Prior
 from stangen.library.priors import DISTRIBUTIONS, named_arguments, own_support
 from stangen.stan.inputs import Inputs
-from stangen.stan.population import Declared, Population, argument_text
+from stangen.stan.parameters.population import Declared, Population, argument_text
 from stangen.stan.printing import listed, literal, number
 from stangen.stan.tree import Comment, Sample, Statement, Target
 

@@ -7,7 +7,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
 from stangen.ir.outcomes import Component
 from stangen.stan.inputs import RowSubset
-from stangen.stan.margins import Margin
+from stangen.stan.likelihood.margins import Margin
 from stangen.stan.tree import Assign, Comment, Declare, Statement
 
 NOTHING = "1e200"

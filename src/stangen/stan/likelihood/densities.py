@@ -7,7 +7,7 @@ from stangen.ir.writing import ATOM
 from stangen.library.families import FAMILIES
 from stangen.stan.family_functions import typed_arguments
 from stangen.stan.inputs import RowSubset
-from stangen.stan.margins import Margin
+from stangen.stan.likelihood.margins import Margin
 from stangen.stan.printing import REAL, level_of
 from stangen.stan.program import from_template
 from stangen.stan.tree import Sample, Target

@@ -9,11 +9,11 @@ from stangen.ir.spec import Predictor, on_link_scale
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.library.terms.gaussian_process import Process
 from stangen.numeric.indicators import has_many_levels
-from stangen.stan.hierarchy import Hierarchy
 from stangen.stan.inputs import needs_data
 from stangen.stan.lowering import Lowering
+from stangen.stan.parameters.hierarchy import Hierarchy
+from stangen.stan.parameters.processes import ProcessWriter
 from stangen.stan.printing import ROWS, Cells, Extent, Stored, unit_of
-from stangen.stan.processes import ProcessWriter
 
 
 def lower_predictor(

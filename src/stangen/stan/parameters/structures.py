@@ -10,7 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name, freedom_name
 from stangen.numeric.populations import GroupPopulation, known_covariance
-from stangen.stan.hierarchy import Hierarchy
+from stangen.stan.parameters.hierarchy import Hierarchy
 from stangen.stan.program import Sampled
 
 

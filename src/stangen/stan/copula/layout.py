@@ -1,11 +1,15 @@
 """The data that tells the Stan copula which rows share a pattern, and the call that passes it."""
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.library.distributions.copula import ABOVE, BELOW, BETWEEN, MISSING, POINT
+from stangen.numeric.likelihood import copula_kinds
+from stangen.stan.inputs import Inputs
 
 # Name, Stan type and meaning of each data declaration, in order.
 MARGINS = ("N_margins", "int<lower=2>", "outcomes in the copula")
@@ -38,6 +42,19 @@ def copula_layout(kinds: Array) -> dict[str, int | Array]:
         "pattern_counts": counts[observed],
         "N_latent": int(np.maximum((kinds > POINT).sum(axis=0) - 2, 0).sum()),
     }
+
+
+def table_layout(inputs: Inputs) -> dict[str, Any]:
+    """The values of all these declarations, on the program's rows."""
+    spec = inputs.spec
+    kinds = np.stack([copula_kinds(inputs.scope, spec.outcome(name)) for name in spec.copula])
+    return {**copula_layout(kinds[:, inputs.kept]), "N_margins": len(spec.copula)}
+
+
+def declare_layout(inputs: Inputs, layout: dict[str, Any], *names: str) -> None:
+    for name, kind, meaning in (MARGINS, *LAYOUT, LATENT):
+        if name in names:
+            inputs.program.declare(name, kind, meaning, functools.partial(layout.get, name))
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from stangen.library.terms.gaussian_process import Process
 from stangen.library.terms.process_forms import JITTER, Exact, Hilbert
 from stangen.optimize.records import ScaledProcess
 from stangen.stan.lowering import Lowering
-from stangen.stan.population import Population
+from stangen.stan.parameters.population import Population
+from stangen.stan.parameters.scaled import quadratic_context
 from stangen.stan.printing import ROWS, Stored, number
-from stangen.stan.scaled import quadratic_context
 from stangen.stan.tree import Declare
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stangen.optimize.records import Quadratic, Scaled
-from stangen.stan.population import Population
+from stangen.stan.parameters.population import Population
 
 
 def stacked(vectors: list[str]) -> str:

@@ -10,11 +10,11 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
 from stangen.optimize.records import Geometry, Quadratic, Related, Scaled, ScaledProcess
-from stangen.stan.hierarchy import Hierarchy
-from stangen.stan.processes import ProcessWriter
+from stangen.stan.parameters.hierarchy import Hierarchy
+from stangen.stan.parameters.processes import ProcessWriter
+from stangen.stan.parameters.scaled import scaled_context, stacked
+from stangen.stan.parameters.structures import group_context
 from stangen.stan.program import Sampled
-from stangen.stan.scaled import scaled_context, stacked
-from stangen.stan.structures import group_context
 
 
 class Adaptive:

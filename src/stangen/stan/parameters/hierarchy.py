@@ -11,9 +11,9 @@ from stangen.ir.spec import Block
 from stangen.ir.variables import Variable
 from stangen.stan.formatting import comment
 from stangen.stan.inputs import Inputs, needs_data
-from stangen.stan.population import Population
+from stangen.stan.parameters.population import Population
+from stangen.stan.parameters.priors import prior_arguments, section_of
 from stangen.stan.printing import Stored
-from stangen.stan.priors import prior_arguments, section_of
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Sample
 

@@ -1,7 +1,7 @@
 """Correlations that follow formulas: a root of the copula's matrix for each cell of rows."""
 
 from stangen.ir import expressions as ex
-from stangen.stan.copula_layout import Roots
+from stangen.stan.copula.layout import Roots
 from stangen.stan.lowering import Lowering
 from stangen.stan.printing import REAL, ROWS, level_of
 from stangen.stan.tree import Declare

@@ -9,12 +9,11 @@ from stangen.ir import expressions as ex
 from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
-from stangen.stan.densities import distribution, threaded, two_way_choice
 from stangen.stan.inputs import RowSubset, all_of
-from stangen.stan.margins import Margin
-from stangen.stan.merged import merged_rows, merged_weights
-from stangen.stan.mixtures import group_mixture_lines
-from stangen.stan.pooled import pooled_lines
+from stangen.stan.likelihood.densities import distribution, threaded, two_way_choice
+from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.merged import merged_rows, merged_weights, pooled_lines
+from stangen.stan.program import from_template
 from stangen.stan.tree import Assign, Sample, Statement, Target
 
 _CENSORING = {-1: "left", 1: "right", 2: "interval"}
@@ -36,7 +35,7 @@ class Piece:
 def likelihood_lines(margin: Margin) -> list[Statement]:
     outcome, plan = margin.outcome, margin.inputs.plan
     if outcome.by:
-        return group_mixture_lines(margin)
+        return _group_mixture_lines(margin)
     if plan.collapse and plan.collapse.kind != "repeats":
         return pooled_lines(margin, plan.collapse)
     is_weighted = plan.collapse or "weights" in outcome.additions
@@ -207,3 +206,26 @@ def _has_end(
     elif end == margin.outcome.response:
         return {True: None}
     return {True: test, False: ex.call("not", test)}
+
+
+def _group_mixture_lines(margin: Margin) -> list[Statement]:
+    """For a mixture that assigns whole groups."""
+    outcome, inputs, subset = margin.outcome, margin.inputs, margin.scored()
+    group, y, named = outcome.by, margin.observed(subset), inputs.names.named
+    assert group
+    levels, index = inputs.group_size(group), inputs.group_index(group)
+    order, ends = named(f"{outcome.name}_by_group"), named(f"{outcome.name}_group_ends")
+    first = named(f"{outcome.name}_group_rows")
+    names = {"group": group.name, "levels": levels, "rows": subset, "order": order, "ends": ends}
+    sorting = from_template("rows_by_group.stan.jinja", index=index, first=first, **names)
+    inputs.program.add("transformed_data", sorting)
+    components = [
+        {
+            "name": named(margin.hint(component, "log_joint")),
+            "rows": named(margin.hint(component, "log_density")),
+            "weight": margin.weight(component, RowSubset(first, levels, "each")),
+            "density": margin.of_component(component, "log_density", y, subset),
+        }
+        for component in outcome.components
+    ]
+    return [from_template("mixture_by_group.stan.jinja", components=components, **names)]

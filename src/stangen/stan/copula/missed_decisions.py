@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, as_number
+from stangen.stan.copula.tails import NOTHING, Tails
 from stangen.stan.inputs import RowSubset
-from stangen.stan.margin_tails import NOTHING, Tails
-from stangen.stan.margins import Margin
+from stangen.stan.likelihood.margins import Margin
 from stangen.stan.tree import Assign, Braces, Comment, Declare, Statement
 
 

@@ -2,11 +2,11 @@
 
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
+from stangen.stan.copula.tails import Tails
 from stangen.stan.inputs import RowSubset
-from stangen.stan.likelihood import Piece, added_lines, exact_lines, truncation_pieces
-from stangen.stan.margin_tails import Tails
-from stangen.stan.margins import Margin
-from stangen.stan.merged import merged_rows
+from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.merged import merged_rows
+from stangen.stan.likelihood.outcomes import Piece, added_lines, exact_lines, truncation_pieces
 from stangen.stan.tree import Assign, Braces, Statement
 
 

@@ -17,7 +17,7 @@ from stangen.stan.family_functions import function_by_cell, shared_steps, typed_
 from stangen.stan.guards import sound_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.lowering import Lowering
-from stangen.stan.population import Population
+from stangen.stan.parameters.population import Population
 from stangen.stan.printing import Stored
 from stangen.stan.tree import Assign, Declare, If, Reject
 

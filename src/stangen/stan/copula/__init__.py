@@ -1,0 +1,1 @@
+"""The likelihood of outcomes that a Gaussian copula joins."""

@@ -1,0 +1,1 @@
+"""What is estimated: declarations, priors, group effects, and the predictors that they make."""
