@@ -14,7 +14,7 @@ from matrix.features import CANNOT_MEET, KINDS, features
 from matrix.models import ROWS, design
 
 import stangen
-from stangen.frontend.resolve.heads import ADDITIONS
+from stangen.frontend.outcomes.heads import ADDITIONS
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax import tree
 from stangen.ir.terms import Factor

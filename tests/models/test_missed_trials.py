@@ -41,7 +41,7 @@ def test_a_decision_is_a_column(line):
 
 def test_a_saved_fit_with_a_defined_decision_opens(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("stangen.frontend.resolve.wholeness.defined_decisions", lambda *_: [])
+        patch.setattr("stangen.frontend.resolve.resolver.defined_decisions", lambda *_: [])
         fit = exact("rt | wiener + dec(ok) ~ 1; ok = r == stim", VALUES)
         fit.save(tmp_path / "old.nc")
     assert_allclose(stangen.load(tmp_path / "old.nc").log_likelihood(), fit.log_likelihood())

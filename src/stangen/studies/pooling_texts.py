@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from stangen.compiler import Compiled
 from stangen.errors import Span, StangenError, suggestion
+from stangen.frontend.formulas.written_priors import read_priors, unread
 from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.resolve.source import Source, parse_prior, read_statements
-from stangen.frontend.resolve.statements import Statements
-from stangen.frontend.resolve.targets import result_name
-from stangen.frontend.resolve.written_priors import read_priors, unread
+from stangen.frontend.statements.sorting import Statements
+from stangen.frontend.statements.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse
 from stangen.ir.expressions import Linear

@@ -17,7 +17,7 @@ from stangen.fitted import Fit
 from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.priors.parameters import require_priors
 from stangen.frontend.resolve.source import Source, parse_prior
-from stangen.frontend.resolve.targets import result_name
+from stangen.frontend.statements.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.ir.pairs import prior_target
 from stangen.ir.replay import Replay

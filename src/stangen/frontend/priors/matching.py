@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from stangen.errors import StangenError, listing, nearest
 from stangen.frontend.priors.intercepts import centered_names
-from stangen.frontend.resolve.wholeness import keyword_hint
+from stangen.frontend.resolve.unused import keyword_hint
 from stangen.ir.layout import Layout
 from stangen.ir.spec import WrittenPrior
 from stangen.ir.terms import STAND_IN_LEVELS, at_all_cutpoints

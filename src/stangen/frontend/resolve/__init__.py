@@ -1,1 +1,1 @@
-"""Tree and table to IR: names, terms, bars and priors. Every error about a model's meaning."""
+"""Text and table to IR: the steps in order, and the checks of the whole model."""

@@ -5,39 +5,45 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stangen.errors import StangenError, listing, nearest, suggestion
-from stangen.frontend.resolve import states, wholeness
-from stangen.frontend.resolve.bars import Bars
-from stangen.frontend.resolve.cbind import check_family, total_note
-from stangen.frontend.resolve.copulas import read_copula
-from stangen.frontend.resolve.dimensions import find_dimensions, number_levels
-from stangen.frontend.resolve.double_links import Offers
-from stangen.frontend.resolve.expressions import Expressions
-from stangen.frontend.resolve.formulas import Formulas
-from stangen.frontend.resolve.functions import written_out
-from stangen.frontend.resolve.heads import Head, read_head, refuse_parameter_as_outcome
-from stangen.frontend.resolve.inference import inferred_part
-from stangen.frontend.resolve.lags import check_lags
+from stangen.frontend.copulas.margins import read_copula
+from stangen.frontend.copulas.mvbind import residual_correlation, shared_parameters
+from stangen.frontend.copulas.pairs import declare_pairs, defined_pairs, with_pairs
+from stangen.frontend.dimensions.finding import find_dimensions, number_levels
+from stangen.frontend.dimensions.levels import settle
+from stangen.frontend.expressions.alignment import Alignment, Dimensions
+from stangen.frontend.expressions.building import Expressions
+from stangen.frontend.expressions.cbind import check_family, total_note
+from stangen.frontend.expressions.lags import check_lags, namesake_errors
+from stangen.frontend.expressions.links import link_of, natural_value, require_link
+from stangen.frontend.expressions.names import Names, is_conventional
+from stangen.frontend.formulas.bars import Bars
+from stangen.frontend.formulas.building import Formulas
+from stangen.frontend.formulas.double_links import Offers
+from stangen.frontend.formulas.written_priors import hyperparameter, read_priors
+from stangen.frontend.outcomes.building import Outcomes
+from stangen.frontend.outcomes.default_family import inferred_part
+from stangen.frontend.outcomes.heads import Head, read_head, refuse_parameter_as_outcome
+from stangen.frontend.outcomes.races import with_racers
+from stangen.frontend.outcomes.shares import check_lined_up
+from stangen.frontend.resolve.checks import (
+    check_binary_comparisons,
+    check_per,
+    check_predictors,
+    defined_decisions,
+    in_simulation_order,
+    refuse_varying_cutpoints,
+)
 from stangen.frontend.resolve.latents import check_latents
-from stangen.frontend.resolve.level_parameters import with_level_parameters
-from stangen.frontend.resolve.lining import Dimensions, Lining
-from stangen.frontend.resolve.links import link_of, natural_value, require_link
-from stangen.frontend.resolve.mvbind import residual_correlation, shared_parameters
-from stangen.frontend.resolve.names import Names, is_conventional
-from stangen.frontend.resolve.namesakes import namesake_errors
-from stangen.frontend.resolve.outcomes import Outcomes
-from stangen.frontend.resolve.pairs import declare_pairs, defined_pairs, with_pairs
-from stangen.frontend.resolve.per import check_per
-from stangen.frontend.resolve.races import with_racers
-from stangen.frontend.resolve.settling import settle
-from stangen.frontend.resolve.shares import check_lined_up
-from stangen.frontend.resolve.shifts import shift_notes
+from stangen.frontend.resolve.notes import guessed_columns, readings_of, shift_notes
 from stangen.frontend.resolve.source import Source, read_statements
-from stangen.frontend.resolve.statements import Statements
-from stangen.frontend.resolve.written_priors import hyperparameter, read_priors
+from stangen.frontend.resolve.states import check_states, read_sequence, read_state
+from stangen.frontend.resolve.unused import check_used, unused_notes
+from stangen.frontend.statements.functions import written_out
+from stangen.frontend.statements.level_parameters import with_level_parameters
+from stangen.frontend.statements.sorting import Statements
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
-from stangen.ir.algebra import branches
 from stangen.ir.spec import Predictor, Spec, State
 from stangen.ir.table import Table
 from stangen.tables.lacking import keep_hint
@@ -63,11 +69,11 @@ class Resolved:
         node = written_out(parse_expression(text), names.statements.functions)
         own = [name for name in estimates if name not in self.spec.predictors]
         try:
-            lining = self._expressions.lining.settled()
-            expr = Expressions(names, lining, own).build(node, arithmetic=False)
-            lining.settle_further()
-            if lining.lineups:
-                expr = Expressions(names, lining.settled(), own).build(node, arithmetic=False)
+            alignment = self._expressions.alignment.settled()
+            expr = Expressions(names, alignment, own).build(node, arithmetic=False)
+            alignment.settle_further()
+            if alignment.level_lists:
+                expr = Expressions(names, alignment.settled(), own).build(node, arithmetic=False)
         except StangenError as error:
             close = error.span and nearest(error.span.text, own)
             if close and error.span and error.cause.startswith("No column"):
@@ -85,7 +91,7 @@ class Resolved:
         if clash and not self.refusals:  # a saved fit may have one of its own
             raise clash
         check_latents(self.spec, [expr])
-        states.check_states(self.spec, [expr])
+        check_states(self.spec, [expr])
         check_lags(self.spec, [expr], self._expressions.kinds)
         if not may_be_text:
             self._expressions.kinds.require_number(expr)
@@ -94,7 +100,7 @@ class Resolved:
 
 def resolve(source: Source, table: Table | None) -> Resolved:
     statements, families = read_statements(source, table.columns if table else ())
-    return _resolve(source.text, statements, families, table, Lining())
+    return _resolve(source.text, statements, families, table, Alignment())
 
 
 def _resolve(
@@ -102,20 +108,20 @@ def _resolve(
     written: Statements,
     families: Mapping[str | None, tree.Node],
     table: Table | None,
-    lining: Lining,
+    alignment: Alignment,
 ) -> Resolved:
-    statements = with_level_parameters(written, _parameter_levels(written, lining, table))
+    statements = with_level_parameters(written, _parameter_levels(written, alignment, table))
     names = Names(statements, table)
     heads = _read_heads(statements, names, families)
-    wholeness.refuse_varying_cutpoints(heads, names)
-    expressions = Expressions(names, lining)
+    refuse_varying_cutpoints(heads, names)
+    expressions = Expressions(names, alignment)
     formulas = Formulas(expressions, Bars(expressions))
     builder = Outcomes(heads, expressions, formulas)
 
     outcomes = tuple(builder.build(head) for head in heads)
-    state_by_name = {n: states.read_state(s, expressions) for n, s in statements.states.items()}
+    state_by_name = {n: read_state(s, expressions) for n, s in statements.states.items()}
     definitions = [expressions.definition(n, d.name) for n, d in statements.definitions.items()]
-    lines = [] if lining.needs_settling else statements.priors  # which may name a level
+    lines = [] if alignment.needs_settling else statements.priors  # which may name a level
     priors = tuple(read_priors(lines, partial(hyperparameter, expressions)))
     sequence, joining = statements.sequence, statements.copula
     copula, joint_notes = (
@@ -135,34 +141,34 @@ def _resolve(
         blocks=formulas.bars.blocks,
         states=state_by_name,
         dimensions={},
-        sequence=states.read_sequence(sequence, expressions) if sequence else None,
+        sequence=read_sequence(sequence, expressions) if sequence else None,
         copula=copula,
         priors=priors,
         readings={},
         notes=(),
     )
 
-    wholeness.check_predictors(spec)
+    check_predictors(spec)
     spec = with_pairs(spec, names)
     roots = [*(e for o in spec.outcomes for e in o.needs), *definitions]
     roots += [state.own for state in state_by_name.values()]
-    if lining.needs_settling:
-        settle(lining, spec, roots, expressions.kinds)
-        return _resolve(text, written, families, table, lining.settled())
+    if alignment.needs_settling:
+        settle(alignment, spec, roots, expressions.kinds)
+        return _resolve(text, written, families, table, alignment.settled())
     if table is None:
-        lining.require_levels()
-    wholeness.check_used(spec, names, expressions.parameters)
+        alignment.require_levels()
+    check_used(spec, names, expressions.parameters)
     check_latents(spec, [*roots, *filter(None, (outcome.error for outcome in outcomes))])
-    states.check_states(spec, roots)
+    check_states(spec, roots)
     check_per(spec)
     check_lags(spec, roots, expressions.kinds)
-    wholeness.check_binary_comparisons(spec, roots, names)
-    dimensions = find_dimensions(spec, roots, expressions.kinds, lining)
+    check_binary_comparisons(spec, roots, names)
+    dimensions = find_dimensions(spec, roots, expressions.kinds, alignment)
     for outcome in (outcome for outcome in outcomes if outcome.response.dims):
-        check_lined_up(outcome, dimensions, lining)
+        check_lined_up(outcome, dimensions, alignment)
         names.column_vectors.add(outcome.cbind)
-    ordered = [with_racers(o, dimensions) for o in wholeness.in_simulation_order(spec)]
-    notes = [head.note for head in heads if head.note] + wholeness.unused_notes(spec, names)
+    ordered = [with_racers(o, dimensions) for o in in_simulation_order(spec)]
+    notes = [head.note for head in heads if head.note] + unused_notes(spec, names)
     notes += shift_notes(spec, statements.by_level) + joint_notes
     names.allows_family_parameters = True
     spec = replace(
@@ -172,25 +178,27 @@ def _resolve(
         unordered=frozenset(
             name
             for name, node in statements.by_level.items()
-            if lining.dimension(node.indices[0]) not in lining.in_order
+            if alignment.dimension(node.indices[0]) not in alignment.in_order
         ),
-        readings=_readings(spec, expressions),
-        notes=(*(_guesses(spec, expressions) if table is None else []), *notes),
+        readings=readings_of(spec, expressions),
+        notes=(*(guessed_columns(spec, expressions) if table is None else []), *notes),
     )
-    refusals = [*wholeness.defined_decisions(heads, names), *namesake_errors(spec, roots)]
+    refusals = [*defined_decisions(heads, names), *namesake_errors(spec, roots)]
     refusals += [*shared_parameters(written.outcomes, spec.readings), *defined_pairs(names)]
     return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 
 
-def _parameter_levels(statements: Statements, lining: Lining, table: Table | None) -> Dimensions:
+def _parameter_levels(
+    statements: Statements, alignment: Alignment, table: Table | None
+) -> Dimensions:
     found: Dimensions = {}
     for name, node in statements.by_level.items():
         index = node.indices[0]
         if table and name in table.columns and not is_conventional(name):
             cause = f"'{name}' is a column, but this makes it a parameter."
             raise StangenError(cause, node.span, "For a parameter, choose another name.")
-        found[name] = lining.levels.get(lining.dimension(index))
-        if lining.is_settled and table is None and found[name] is None:
+        found[name] = alignment.levels.get(alignment.dimension(index))
+        if alignment.is_settled and table is None and found[name] is None:
             cause = f"'{name}' has a parameter for each level of {index.text}, so it needs data."
             raise StangenError(cause, node.span, "Give the data (--data FILE).")
     return found
@@ -255,48 +263,3 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
             require_link(predictor)
         found[name] = predictor
     return found
-
-
-def _readings(spec: Spec, expressions: Expressions) -> dict[str, str]:
-    statements = expressions.names.statements
-    readings = {}
-    for name in expressions.columns:
-        column = expressions.names.columns.get(name)
-        kind = "number" if column is None else "factor" if column.declared else column.kind
-        words = {"number": "numeric", "boolean": "true/false"}.get(kind, kind)
-        readings[name] = f"{words} column"
-    readings |= {c: "grouping column" for group in spec.groups for c in group.columns}
-    readings |= {column: "outcome" for outcome in spec.outcomes for column in outcome.columns}
-    readings |= {n: "parameter" for n, p in spec.predictors.items() if not p.is_outcome}
-    readings |= dict.fromkeys(statements.definitions, "definition")
-    readings |= dict.fromkeys(statements.by_level, "parameter for each level")
-    return readings | dict.fromkeys(statements.states, "state")
-
-
-def _guesses(spec: Spec, expressions: Expressions) -> list[str]:
-    """What is assumed of columns that there is no data to look at."""
-    outcomes = expressions.names.outcome_columns
-    reads = [part for part in spec.walk(spec.likelihood) if isinstance(part, ex.Read)]
-    others = (index for found in expressions.lining.indices.values() for index in found)
-    offers = (offer for o in spec.outcomes if o.among for offer in o.among.offers)
-    indices = branches(*(index for read in reads for index in read.arguments), *others, *offers)
-    given = [name for name in expressions.columns if name not in outcomes]
-    tests = (p for p in spec.walk(spec.likelihood) if isinstance(p, ex.Call))
-    sides = (branches(*test.arguments) for test in tests if test.name in ("==", "!="))
-    words = {e for both in sides if any(isinstance(e, ex.Text) for e in both) for e in both}
-    index = [name for name in given if ex.Column(name) in indices]
-    text = [name for name in given if ex.Column(name) in words and name not in index]
-    numeric = [name for name in given if name not in (*index, *text)]
-    grouping = list(dict.fromkeys(column for group in spec.groups for column in group.columns))
-    kinds = {"numeric": numeric, "text": text, "index": index, "grouping": grouping}
-    notes = [
-        f"With no data, taken as {kind} columns: {listing(columns, most=50)}."
-        for kind, columns in kinds.items()
-        if columns
-    ]
-    if expressions.beside_star:
-        notes.append(
-            "If a name beside '*' is a parameter and not a column, declare it, keeping only the "
-            f"parameters in this line: params {', '.join(expressions.beside_star)}"
-        )
-    return notes

@@ -6,17 +6,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError
-from stangen.frontend.resolve.autocorrelation import with_result_names
-from stangen.frontend.resolve.functions import read_functions, written_out
-from stangen.frontend.resolve.level_parameters import Unindexed
-from stangen.frontend.resolve.statements import (
+from stangen.frontend.statements.autocorrelation import with_result_names
+from stangen.frontend.statements.functions import read_functions, written_out
+from stangen.frontend.statements.level_parameters import Unindexed
+from stangen.frontend.statements.sorting import (
     RESULT_PREFIXES,
     Statements,
     is_prior,
     may_be_prior,
     sort,
 )
-from stangen.frontend.resolve.targets import result_name
+from stangen.frontend.statements.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse, parse_expression
 from stangen.ir.groups import Covariance

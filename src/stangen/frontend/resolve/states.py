@@ -1,10 +1,10 @@
 """States, and the sequence that they step through."""
 
 from stangen.errors import StangenError
-from stangen.frontend.resolve.bars import read_group
-from stangen.frontend.resolve.expressions import Expressions
-from stangen.frontend.resolve.lining import dimension_name
-from stangen.frontend.resolve.literals import is_constant
+from stangen.frontend.expressions.alignment import dimension_name
+from stangen.frontend.expressions.building import Expressions
+from stangen.frontend.formulas.bars import read_group
+from stangen.frontend.statements.literals import is_constant
 from stangen.frontend.syntax import tree
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Sequence, Spec, State
@@ -41,7 +41,7 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
         expressions.kinds.require_number(otherwise)
         if len(otherwise.dims) != len(dims):
             expressions.single(otherwise, node.otherwise)
-        expressions.lining.join([dims, otherwise.dims], node.otherwise.span)
+        expressions.alignment.join([dims, otherwise.dims], node.otherwise.span)
     start, update = _start(node.start, dims, expressions), expressions.number(node.update)
     return State(name, dims, start, ex.Read(name, indices), update, otherwise, node.name.span)
 
@@ -56,7 +56,7 @@ def _start(node: tree.Node, dims: ex.Dims, expressions: Expressions) -> ex.Expr:
         cause = "Both of this state's indices have the same levels, so its start could be either's."
         raise StangenError(cause, node.span, "Start it from one number.")
     if start.dims[0] not in dims:
-        expressions.lining.join([dims[-1:], start.dims], node.span)
+        expressions.alignment.join([dims[-1:], start.dims], node.span)
     return start
 
 

@@ -1,0 +1,1 @@
+"""The outcomes that are joined, and the formulas of their correlations."""

@@ -1,0 +1,1 @@
+"""The levels that states, vectors and choices run over."""

@@ -1,0 +1,1 @@
+"""What each name means, and written expressions as IR expressions."""

@@ -1,0 +1,1 @@
+"""The right of a `~`: terms, bars and arithmetic, or a prior."""

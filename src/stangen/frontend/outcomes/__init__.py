@@ -1,0 +1,1 @@
+"""An outcome's line: its column, its families and its additions."""
