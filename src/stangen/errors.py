@@ -2,9 +2,11 @@
 
 import difflib
 import inspect
+import traceback
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from types import FrameType
 
 _WIDEST_EXCERPT = 110
 
@@ -51,6 +53,14 @@ class StangenError(Exception):
         parts = (self.cause, self.span.excerpt() if self.span else None, self.fix)
         return "\n".join(part for part in parts if part)
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the user's own lines and the message, without stangen's frames."""
+        frames = (pair for pair in traceback.walk_tb(self.__traceback__) if not _is_ours(pair[0]))
+        # The first frame is IPython's, which runs the cell.
+        calls = traceback.StackSummary.extract(frames).format()[1:]
+        message = [f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())]
+        return [*map(str.rstrip, calls), *message]
+
 
 class EngineError(StangenError):
     """The sampler is missing, failed or was killed."""
@@ -77,9 +87,13 @@ class ChainsWarning(StangenWarning):
 def warn(message: str, kind: type[StangenWarning] = StangenWarning) -> None:
     """The warning points at the user's own line, however deep in stangen it arises."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "stangen":
+    while frame and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, kind, stacklevel=level)
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "stangen"
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:

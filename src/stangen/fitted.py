@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from stangen.analysis import deriving, predictions, refitting
-from stangen.analysis.answers import Estimates
 from stangen.analysis.arviz_groups import row_groups
 from stangen.analysis.check_options import CheckOptions
 from stangen.analysis.checks import posterior_rows
@@ -21,6 +20,7 @@ from stangen.analysis.loo import Loo
 from stangen.analysis.mean_options import MeanOptions
 from stangen.analysis.means import adjusted_means
 from stangen.analysis.options import require_count
+from stangen.analysis.result_tables import ResultTable
 from stangen.analysis.slopes import slopes
 from stangen.batches.runner import StudyOptions, with_options_help
 from stangen.files import outputs
@@ -90,7 +90,7 @@ class Fit(SampledModel, Printout):
         >>> fit.summary(prob=0.9).loc["b_Days"]
         """
         notes = [*summary_notes(self.compiled.layout), *fisher_notes(self.compiled.spec)]
-        return Estimates.under(notes, summaries.summarize(self.posterior, prob, groups=groups))
+        return ResultTable.under(notes, summaries.summarize(self.posterior, prob, groups=groups))
 
     @cached_property
     def idata(self) -> Any:

@@ -64,4 +64,6 @@ def test_a_notebook_gets_one_display_that_is_cleared(monkeypatch):
     with progress_bar(2, "Fitting", enabled=True) as advance_to:
         advance_to(1)
     display.display.assert_called_once()
-    display.display.return_value.update.assert_called_with(display.HTML.return_value)
+    display.display.return_value.update.assert_called_with(
+        {"text/plain": "", "text/html": ""}, raw=True
+    )

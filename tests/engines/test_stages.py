@@ -186,7 +186,7 @@ def test_a_notebook_has_one_display_for_all_stages(monkeypatch, impatient):
         told.begin_sampling(Settings())(0, 1)
         wait_for(lambda: label() == "Warming up")
     display.display.assert_called_once()
-    update.assert_called_with(display.HTML.return_value)
+    update.assert_called_with({"text/plain": "", "text/html": ""}, raw=True)
 
 
 def test_a_closed_log_stops_nothing(monkeypatch):

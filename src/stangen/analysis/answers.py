@@ -2,41 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.result_tables import ResultTable
 from stangen.ir.arrays import Array
 from stangen.posterior.labelled import sample_coordinates
 from stangen.posterior.summaries import estimates
-
-
-class Estimates(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame that prints its scale, which is `attrs["scale"]`, above itself.
-
-    What is computed from it is a plain DataFrame, since the scale may no longer hold.
-    """
-
-    @classmethod
-    def under(cls, lines: Sequence[str], table: pd.DataFrame) -> "Estimates":
-        found = cls(table)
-        found.attrs["scale"] = "\n".join(lines)
-        return found
-
-    def __repr__(self) -> str:
-        return f"{self.attrs.get('scale', '')}\n{super().__repr__()}".lstrip("\n")
-
-    def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
-        return table and f"<p>{escape(self.attrs.get('scale', ''))}</p>{table}"
-
-    def round(self, *args: Any, **kwargs: Any) -> "Estimates":
-        rounded = Estimates(super().round(*args, **kwargs))
-        rounded.attrs = dict(self.attrs)
-        return rounded
 
 
 @dataclass(frozen=True)
@@ -97,8 +72,8 @@ class Answer:
         index = pd.MultiIndex.from_frame(self.labels)
         return index if index.nlevels > 1 else index.get_level_values(0)
 
-    def table(self, prob: float) -> Estimates:
-        table = Estimates(estimates(self.flat, self.index(), prob))
+    def table(self, prob: float) -> ResultTable:
+        table = ResultTable(estimates(self.flat, self.index(), prob))
         if self.null is not None:
             table["probability"] = (self.flat > self.null).mean(axis=0)
         table.attrs["scale"] = f"{self.scale} {100 * prob:g}% intervals."

@@ -8,6 +8,7 @@ import pandas as pd
 from stangen.analysis.leaving_out import Units
 from stangen.analysis.loo import Loo, error_of_sum, estimate_loo
 from stangen.analysis.pairing import Observations, pair_rows, require_same_data, unpaired
+from stangen.analysis.result_tables import ResultTable
 from stangen.errors import StangenError, listing, warn
 from stangen.ir.arrays import Array
 from stangen.posterior.fitted_model import FittedModel
@@ -46,7 +47,8 @@ def compare(
     -------
     pandas.DataFrame
         By name, best first: elpd, se, elpd_diff and se_diff from the best, p_loo, high_k and
-        max_k. `.attrs["notes"]` says what was left out, and which estimates are unreliable.
+        max_k. Below itself it prints `attrs["notes"]`: what was left out, and which estimates
+        are unreliable.
 
     Examples
     --------
@@ -79,7 +81,7 @@ def compare(
         )
         for problem in result.problems:
             warn(f"{name}: {problem}")
-    table = pd.DataFrame(rows, pd.Index(ranked, name="model"))
+    table = ResultTable(rows, pd.Index(ranked, name="model"))
     table.attrs["notes"] = [
         f"{name}: {note}"
         for name in ranked

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.answers import Estimates
 from stangen.analysis.options import choice
 from stangen.analysis.quantities import level_axes, outcomes_named, read_expression
 from stangen.analysis.restarts import warn_of_restarts
+from stangen.analysis.result_tables import ResultTable
 from stangen.analysis.rows import prediction_rows
 from stangen.analysis.splitting import column, rows_by_level
 from stangen.binding.outcome_checks import check_values
@@ -117,7 +117,7 @@ def coefficients(fit: FittedModel, name: str, prob: float) -> pd.DataFrame:
     # The table's caption is lost once a column is picked from it.
     if held := [n for n in values if n in meanings and meanings[n].holds_predictors]:
         warn(" ".join(sentences(meanings, held)))
-    return Estimates.under(sentences(meanings, values), table)
+    return ResultTable.under(sentences(meanings, values), table)
 
 
 def membership(fit: FittedModel, name: str | None) -> pd.DataFrame:

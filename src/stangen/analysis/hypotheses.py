@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.result_tables import ResultTable
 from stangen.analysis.rows import prediction_rows
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
@@ -34,7 +35,7 @@ def hypothesis(fit: FittedModel, *claims: str | Iterable[str], prob: float = 0.9
     names, draws = fit.posterior.table(groups=True)
     results = dict(zip(names, np.moveaxis(draws, -1, 0), strict=True))
     table = pd.concat([_judge(fit, results, claim, prob) for claim in listed])
-    return table.rename_axis("hypothesis")
+    return ResultTable(table.rename_axis("hypothesis"))
 
 
 def _judge(fit: FittedModel, results: Mapping[str, Array], claim: str, prob: float) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
 
-import html
 import math
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from stangen.analysis.leaving_out import Block, Units
 from stangen.analysis.pairing import Observations
 from stangen.analysis.simulating import generator
 from stangen.errors import StangenError, counted, listing
+from stangen.files.html_text import notebook_html
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.numeric.likelihood import is_integrated
@@ -88,7 +88,7 @@ class Loo:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p>{html.escape(line)}</p>" for line in repr(self).splitlines())
+        return notebook_html(repr(self))
 
 
 def error_of_sum(values: Array) -> float:

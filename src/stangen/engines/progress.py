@@ -48,12 +48,12 @@ def progress_bar(total: int, label: str, *, enabled: bool) -> Iterator[Advance]:
 
 def is_watched() -> bool:
     """Whether a line can be drawn again in its place."""
-    return _in_notebook() or _in_terminal()
+    return in_notebook() or _in_terminal()
 
 
 def live_line(line: Line, start: float) -> AbstractContextManager[Show]:
     """It is gone after the block. `start` is when the work began, by `time.monotonic`."""
-    return (_notebook_line if _in_notebook() else _TERMINAL.line)(line, start)
+    return (_notebook_line if in_notebook() else _TERMINAL.line)(line, start)
 
 
 def _in_terminal() -> bool:
@@ -62,7 +62,7 @@ def _in_terminal() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
-def _in_notebook() -> bool:
+def in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
@@ -138,16 +138,17 @@ def _notebook_line(line: Line, start: float) -> Iterator[Show]:
     progress = _new_progress()
     task = _add_task(progress, line, start)
     handle = display.display(progress.make_tasks_table(progress.tasks), display_id=True)
-    drawn = time.monotonic()
+    is_over = threading.Event()
 
-    def show(line: Line) -> None:
-        nonlocal drawn
-        _set(task, line)
-        if time.monotonic() - drawn >= _SECONDS_BETWEEN_FRAMES:
-            drawn = time.monotonic()
+    def redraw() -> None:
+        while not is_over.wait(_SECONDS_BETWEEN_FRAMES):
             handle.update(progress.make_tasks_table(progress.tasks))
 
+    thread = threading.Thread(target=redraw, daemon=True)
+    thread.start()
     try:
-        yield show
+        yield lambda line: _set(task, line)
     finally:
-        handle.update(display.HTML(""))
+        is_over.set()
+        thread.join()
+        handle.update({"text/plain": "", "text/html": ""}, raw=True)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from stangen.engines.job import Report, Settings
-from stangen.engines.progress import Line, is_watched, live_line
+from stangen.engines.progress import Line, in_notebook, is_watched, live_line
 from stangen.engines.time_left import TimeLeft, in_words
 
 _PATIENCE = 1.0
@@ -105,8 +105,10 @@ class Log:
 
 
 def _print(text: str) -> None:
+    # A notebook shows standard error in red, as if something had gone wrong.
+    stream = sys.stdout if in_notebook() else sys.stderr
     # A log that is closed or full must not cost the fit.
     with contextlib.suppress(OSError, ValueError):
-        if sys.stderr is not None:
-            sys.stderr.write(text + "\n")
-            sys.stderr.flush()
+        if stream is not None:
+            stream.write(text + "\n")
+            stream.flush()

@@ -20,7 +20,7 @@ _TOLERATED_DIVERGENCES = 0.01
 _FEWEST_TO_JUDGE = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Diagnostics:
     """What `Fit.diagnostics` gives. Print it for the problems, and what to try.
 
@@ -54,7 +54,7 @@ class Diagnostics:
         """Whether there are no problems at all."""
         return not self.problems
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "\n".join(self.problems) or (
             f"No problems found: no divergences, R-hat at most {self.max_r_hat:.3f}, and ESS at "
             f"least {min(self.min_ess_bulk, self.min_ess_tail):.0f}."

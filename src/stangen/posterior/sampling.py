@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -40,7 +40,7 @@ class Run:
     engine: str
     engine_version: str
     settings: Settings
-    stan_code: str
+    stan_code: str = field(repr=False)
     cpu_seconds: float
     """Of the pilot, the engine and the reading of its draws; a C++ build is left out.
 

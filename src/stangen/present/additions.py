@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.answers import Estimates
+from stangen.analysis.result_tables import ResultTable
 from stangen.errors import StangenError
 from stangen.present.checks import Check
 from stangen.present.pictures import Picture, picture_of, png_picture
@@ -67,8 +67,9 @@ def _part(heading: str, item: object) -> Part:
         item = item.figure
     if isinstance(item, Figure):
         return Part(picture=picture_of(heading, item))
-    if isinstance(item, Estimates):
-        return replace(_table(heading, pd.DataFrame(item)), text=item.attrs.get("scale", ""))
+    if isinstance(item, ResultTable):
+        scale, notes = item._texts
+        return replace(_table(heading, pd.DataFrame(item)), text=scale, remarks=notes)
     if isinstance(item, pd.DataFrame | pd.Series):
         return _table(heading, pd.DataFrame(item))
     if isinstance(item, Printout):

@@ -1,10 +1,10 @@
-"""What the printouts of models, fits and checks share with each other and with the report."""
+"""What the printouts of models, fits, checks and studies share, also with the report."""
 
-import html
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from stangen.compiler import Compiled
+from stangen.files.html_text import notebook_html
 from stangen.present.describing import prior_lines
 
 if TYPE_CHECKING:
@@ -16,9 +16,9 @@ def model_notes(compiled: Compiled) -> tuple[str, ...]:
 
 
 def prior_table(compiled: Compiled) -> "pd.DataFrame":
-    import pandas as pd
+    from stangen.analysis.result_tables import ResultTable
 
-    return pd.DataFrame(prior_lines(compiled), columns=["name", "prior", "source"])
+    return ResultTable(prior_lines(compiled), columns=["name", "prior", "source"])
 
 
 class Printout(ABC):
@@ -29,9 +29,13 @@ class Printout(ABC):
 
     def __repr__(self) -> str:
         heading, table, remarks = self._printed()
-        return "\n\n".join(filter(None, [heading, table.to_string(), "\n".join(remarks)]))
+        text = table.to_string(float_format=_number, na_rep="")
+        return "\n\n".join(filter(None, [heading, text, "\n".join(remarks)]))
 
     def _repr_html_(self) -> str:
         heading, table, remarks = self._printed()
-        above, *below = (f"<p>{html.escape(text)}</p>" for text in [heading, *remarks])
-        return "".join([above, table.to_html(), *below])
+        return notebook_html(heading, table.to_html(float_format=_number, na_rep=""), remarks)
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -1,9 +1,8 @@
 """What the results of all studies share: their tables, printout and files."""
 
-import html
 import io
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
@@ -15,13 +14,14 @@ from stangen.batches.folders import ResultFiles
 from stangen.errors import counted, require_known
 from stangen.files.csv_text import csv_text
 from stangen.posterior.identity import table_digest
+from stangen.present.printouts import Printout
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(ABC):
+class Study(Printout):
     """A study's result. `print` shows its summary, and how many of its fits had problems."""
 
     table: pd.DataFrame
@@ -107,19 +107,5 @@ class Study(ABC):
             lines.append(f"Failed fits have no estimates. The first said: {first}")
         return lines
 
-    def __str__(self) -> str:
-        table = self.summary().to_string(float_format=_number, na_rep="")
-        return "\n\n".join([self._heading(), table, "\n".join(self._remarks() + self._health())])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        heading, *remarks = (
-            f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
-            for text in [self._heading(), *self._remarks(), *self._health()]
-        )
-        return "".join([heading, self.summary().to_html(float_format=_number, na_rep=""), *remarks])
-
-
-def _number(value: float) -> str:
-    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
+        return self._heading(), self.summary(), [*self._remarks(), *self._health()]
