@@ -6,11 +6,12 @@ import json
 
 import numpy as np
 import stanli
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
 
 from stangen.engines import engine_named, for_stanli, stan_json
 from stangen.ir.layout import deviations_name
 from stangen.numeric.likelihood import is_integrated, log_likelihood, outcome_distribution
+from stangen.numeric.matrices import correlation_matrix
 from stangen.numeric.populations import GroupPopulation
 from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
@@ -42,8 +43,9 @@ def log_hierarchy(layout, values):
 
 
 def log_true_values(scope):
-    """The density of the true values of mi(), and of a lone me() with its measurements."""
-    total, spec = 0.0, scope.spec
+    """The density of the true values of mi(), and of me() with their measurements."""
+    spec = scope.spec
+    total = sum(_log_dependence(scope, together) for together in spec.measured if together[1:])
     for latent, at in scope.layout.latent_rows.items():
         rows, true = scope.subset(at), scope.values[latent.name]
         if not latent.is_outcome:
@@ -58,6 +60,16 @@ def log_true_values(scope):
             ratio = norm.logpdf(y, true, error) - norm.logpdf(y, mean, np.hypot(sigma, error))
             total += np.where(np.isnan(y), 0, ratio).sum()
     return total
+
+
+def _log_dependence(scope, together):
+    """What their correlations add to the density of several me() terms' true values."""
+    values = scope.values
+    scores = np.stack(
+        [(values[t.name][0] - values[t.mean_name]) / values[t.sd_name] for t in together], axis=1
+    )
+    (matrix,) = correlation_matrix(scope.layout.measured_correlation(together), values)
+    return multivariate_normal(cov=matrix).logpdf(scores).sum() - norm.logpdf(scores).sum()
 
 
 def log_measured(rows, latent, true):
