@@ -9,7 +9,7 @@ from typing import Unpack, get_args, get_origin
 import pytest
 
 import stangen
-from stangen.analysis.loo import Loo
+from stangen.analysis.cross_validation.loo import Loo
 from stangen.posterior.diagnostics import Diagnostics
 from stangen.present.checks import Check
 

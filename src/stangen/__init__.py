@@ -12,9 +12,9 @@ from stangen.posterior.version import __version__
 
 if TYPE_CHECKING:
     from stangen import plots
-    from stangen.analysis.bayes_factors import bayes_factor
-    from stangen.analysis.comparison import compare
-    from stangen.analysis.simulating import design
+    from stangen.analysis.bayes_factors.bayes_factor import bayes_factor
+    from stangen.analysis.cross_validation.comparison import compare
+    from stangen.analysis.simulation.tables import design
     from stangen.fitted import Fit
     from stangen.model import Model, compile, fit, load, prior_check
     from stangen.studies.calibration import calibrate
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 _MODULES = {
     "Fit": "fitted",
     "Model": "model",
-    "bayes_factor": "analysis.bayes_factors",
+    "bayes_factor": "analysis.bayes_factors.bayes_factor",
     "calibrate": "studies.calibration",
-    "compare": "analysis.comparison",
+    "compare": "analysis.cross_validation.comparison",
     "compare_pooling": "studies.pooling",
     "compile": "model",
-    "design": "analysis.simulating",
+    "design": "analysis.simulation.tables",
     "fit": "model",
     "load": "model",
     "prior_check": "model",

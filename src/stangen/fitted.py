@@ -8,20 +8,23 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis import deriving, predictions, refitting
 from stangen.analysis.arviz_groups import row_groups
-from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.checks import posterior_rows
-from stangen.analysis.contrasts import contrast
-from stangen.analysis.correlation_notes import correlation_notes, fisher_notes
-from stangen.analysis.explained import r_squared
-from stangen.analysis.hypotheses import hypothesis
-from stangen.analysis.loo import Loo
-from stangen.analysis.mean_options import MeanOptions
-from stangen.analysis.means import adjusted_means
+from stangen.analysis.checks.options import CheckOptions
+from stangen.analysis.checks.predictive_check import posterior_rows
+from stangen.analysis.cross_validation.loo import Loo
+from stangen.analysis.cross_validation.refitting import kfold, loo
+from stangen.analysis.means.averaging import adjusted_means
+from stangen.analysis.means.contrasts import contrast
+from stangen.analysis.means.options import MeanOptions
+from stangen.analysis.means.r_squared import r_squared
+from stangen.analysis.means.slopes import slopes
 from stangen.analysis.options import require_count
+from stangen.analysis.parameters.correlation_notes import correlation_notes, fisher_notes
+from stangen.analysis.parameters.hypotheses import hypothesis
+from stangen.analysis.parameters.levels import coefficients, membership
+from stangen.analysis.predictions.evaluation import evaluate, log_likelihoods
+from stangen.analysis.predictions.predict import predict
 from stangen.analysis.result_tables import ResultTable
-from stangen.analysis.slopes import slopes
 from stangen.batches.runner import StudyOptions, with_options_help
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
@@ -165,7 +168,7 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.coefficients("agent")["mean"].unstack()
         """
-        return deriving.coefficients(self, group, prob)
+        return coefficients(self, group, prob)
 
     def predict(
         self,
@@ -221,7 +224,7 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.predict({"Days": [10], "Subject": [308]}, summary=True)
         """
-        return predictions.predict(
+        return predict(
             self,
             new_data,
             kind=kind,
@@ -270,7 +273,7 @@ class Fit(SampledModel, Printout):
         >>> fit.evaluate("reward - q[choice]")
         >>> fit.evaluate("log(3) / exp(b)", by="subject")
         """
-        return deriving.evaluate(self, expression, data, by=by, groups=groups, seed=seed)
+        return evaluate(self, expression, data, by=by, groups=groups, seed=seed)
 
     def log_likelihood(self, new_data: object = None, *, seed: int | None = 1) -> xr.DataArray:
         """Each row's log-likelihood, for each draw.
@@ -291,7 +294,7 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.log_likelihood(held_out).sum("row")
         """
-        return deriving.log_likelihoods(self, new_data, seed)
+        return log_likelihoods(self, new_data, seed)
 
     def membership(self, outcome: str | None = None) -> pd.DataFrame:
         """For a mixture, the posterior probability of each of its families.
@@ -312,7 +315,7 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.membership().idxmax(axis=1)
         """
-        return deriving.membership(self, outcome)
+        return membership(self, outcome)
 
     def hypothesis(self, *claims: str | Iterable[str], prob: float = 0.95) -> pd.DataFrame:
         """How probable each of some claims about the parameters is.
@@ -612,7 +615,7 @@ class Fit(SampledModel, Printout):
         >>> fit.loo(by="subject").elpd
         >>> fit.loo(refit=True)
         """
-        return refitting.loo(self, by, refit, options)
+        return loo(self, by, refit, options)
 
     @with_options_help
     def kfold(
@@ -639,7 +642,7 @@ class Fit(SampledModel, Printout):
         --------
         >>> fit.kfold(k=10, by="subject", output="folds").elpd
         """
-        return refitting.kfold(self, k, by, options)
+        return kfold(self, k, by, options)
 
     def check(
         self,

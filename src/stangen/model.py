@@ -332,7 +332,7 @@ class Model:
         --------
         >>> stangen.Model(text, stangen.design(agent=100, trial=120)).simulate({"bias": 0.5})
         """
-        from stangen.analysis.simulating import simulate_table
+        from stangen.analysis.simulation.tables import simulate_table
 
         model = self.with_levels(levels)
         return simulate_table(model.compiled, model.data, values, seed, fixed)
@@ -709,8 +709,8 @@ def prior_check(
     --------
     >>> print(stangen.prior_check(stangen.Model(text, stangen.design(agent=20, trial=60))))
     """
-    from stangen.analysis.check_options import CheckOptions
-    from stangen.analysis.rows import prior_rows
+    from stangen.analysis.checks.options import CheckOptions
+    from stangen.analysis.rows.encoding import prior_rows
     from stangen.present.checks import Check
 
     if not isinstance(model, Model):

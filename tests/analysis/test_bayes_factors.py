@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 import stangen
 from stangen import StangenError
-from stangen.analysis.evidence import log_evidence
+from stangen.analysis.bayes_factors.marginal_likelihood import log_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

@@ -12,7 +12,7 @@ from scipy.special import expit, logsumexp
 
 import stangen
 from stangen import StangenError, StangenWarning
-from stangen.analysis import leaving_out
+from stangen.analysis.cross_validation import units
 from stangen.posterior.labelled import arviz
 
 TABLE = mixed(subjects=9, trials=6)
@@ -122,7 +122,7 @@ def test_a_state_model_in_small_blocks(by, monkeypatch):
     fit = made_up(LEARNER, table, spread=0.01)
     scored = table["choice"].notna()
     by_trial = pd.Series(fit.log_likelihood().mean(["chain", "draw"]), table.index)[scored]
-    monkeypatch.setattr(leaving_out, "_BLOCK_CELLS", 1000)
+    monkeypatch.setattr(units, "_BLOCK_CELLS", 1000)
     found = fit.loo(by=by)
     expected = by_trial.groupby(table[by]).sum() if by else by_trial
     pd.testing.assert_series_equal(found.pointwise["elpd"], expected, atol=1e-3, check_names=False)

@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.special import expit
 
 from stangen import Model, StangenError
-from stangen.analysis import predictions
+from stangen.analysis.predictions import summaries
 from stangen.cli import main
 
 TABLE = mixed(subjects=4, trials=6).assign(w=[0, 1, 3] * 8)
@@ -225,7 +225,7 @@ def test_a_level_is_not_needed_where_its_effects_are_not_used(group, levels):
 def test_the_command_summarizes_a_long_table_in_parts(text, tmp_path, monkeypatch, capsys):
     fit = made_up(text, TABLE.sample(frac=1, random_state=0), draws=10)
     fit.save(tmp_path / "fit.nc")
-    monkeypatch.setattr(predictions, "_CELLS", 100)
+    monkeypatch.setattr(summaries, "_CELLS", 100)
     with pytest.raises(SystemExit):
         main(["predict", str(tmp_path / "fit.nc")])
     found = pd.read_csv(io.StringIO(capsys.readouterr().out)).filter(like="_mean")

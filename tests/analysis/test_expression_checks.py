@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import stangen
 from stangen import StangenError
-from stangen.analysis import expression_checks
+from stangen.analysis.checks import expression_check
 from stangen.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -45,7 +45,7 @@ def replicates(check, table):
 
 @pytest.mark.parametrize("free", [True, False])
 def test_stay_probabilities_are_those_of_a_loop_over_trials(free, tmp_path, monkeypatch):
-    monkeypatch.setattr(expression_checks, "_CHUNK", 2000)
+    monkeypatch.setattr(expression_check, "_CHUNK", 2000)
     table = TRIALS.copy()
     table.loc[::7, ["choice", "reward"]] = np.nan
     made_up(BANDIT, table, VALUES).save(tmp_path / "fit.nc")
@@ -145,7 +145,7 @@ def test_with_parameters_each_replicate_is_compared_with_its_own_draws_data():
 
 
 def test_a_level_that_only_replicates_have_is_kept(monkeypatch):
-    monkeypatch.setattr(expression_checks, "_CHUNK", 100)
+    monkeypatch.setattr(expression_check, "_CHUNK", 100)
     fit = made_up("y | poisson ~ 1", pd.DataFrame({"y": [0, 1, 2] * 10}))
     check = fit.check("y", statistic=["count", "mean"], by="y")
     assert_allclose(check.draws.xs("count", level=1, axis=1).sum(axis=1), 30)
@@ -294,7 +294,7 @@ def test_histograms_mark_each_members_count_under_both_distributions():
 
 
 def test_memory_does_not_grow_with_the_replicates(monkeypatch):
-    monkeypatch.setattr(expression_checks, "_CHUNK", 20_000)
+    monkeypatch.setattr(expression_check, "_CHUNK", 20_000)
     fit, peaks = made_up("y ~ x", pd.concat([NORMAL] * 40, ignore_index=True), draws=100), []
     for draws in (20, 200):
         tracemalloc.start()

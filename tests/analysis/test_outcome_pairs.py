@@ -12,7 +12,7 @@ from scipy import stats
 
 import stangen
 from stangen import StangenError, plots
-from stangen.analysis.residual_ranks import mid_ranks
+from stangen.analysis.checks.residual_ranks import mid_ranks
 from stangen.cli import main
 
 MARGINS = "a | gaussian ~ x; b | gaussian ~ x"

@@ -9,7 +9,7 @@ from scipy import stats
 
 import stangen
 from stangen import Model, StangenError
-from stangen.analysis.simulating import prior_values
+from stangen.analysis.simulation.inputs import prior_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

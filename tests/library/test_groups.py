@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import stangen
 from stangen import StangenError
-from stangen.analysis.leaving_out import Units
+from stangen.analysis.cross_validation.units import Units
 from stangen.cli import main
 from stangen.numeric.populations import GroupPopulation
 from stangen.optimize import choosing

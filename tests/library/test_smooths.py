@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import stangen
-from stangen.analysis.evidence import log_evidence
+from stangen.analysis.bayes_factors.marginal_likelihood import log_evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

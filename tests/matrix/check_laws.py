@@ -10,7 +10,7 @@ from matrix.models import fit_near
 from numpy.testing import assert_allclose
 
 import stangen
-from stangen.analysis.truths import read_truth, relative_predictors
+from stangen.analysis.simulation.truths import read_truth, relative_predictors
 from stangen.studies.inputs import Simulator
 from stangen.studies.posterior_truths import PosteriorTruths
 

@@ -7,8 +7,8 @@ from matrix.models import model_of
 from numpy.testing import assert_allclose
 
 import stangen
-from stangen.analysis.evidence import integrate
-from stangen.analysis.rows import prior_rows
+from stangen.analysis.bayes_factors.marginal_likelihood import integrate
+from stangen.analysis.rows.encoding import prior_rows
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
 from stangen.optimize.modes import Mode

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import stangen
-from stangen.analysis.rows import prediction_rows
+from stangen.analysis.rows.encoding import prediction_rows
 from stangen.frontend.resolve.source import Source, read_statements
 from stangen.frontend.syntax.parser import parse
 from stangen.ir import expressions as ex

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 import stangen
-from stangen.analysis.simulating import prior_values
+from stangen.analysis.simulation.inputs import prior_values
 from stangen.posterior.draws import Posterior
 
 FARTHEST = 4.0

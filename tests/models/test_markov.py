@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 import stangen
-from stangen.analysis.leaving_out import Units
+from stangen.analysis.cross_validation.units import Units
 from stangen.numeric.likelihood import log_likelihood
 from stangen.optimize.curvature import moved_features
 from stangen.optimize.records import Options

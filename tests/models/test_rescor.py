@@ -10,7 +10,7 @@ from made_up import made_up
 from scipy import linalg, stats
 
 import stangen
-from stangen.analysis.simulating import prior_values
+from stangen.analysis.simulation.inputs import prior_values
 from stangen.numeric.matrices import copula_correlations
 from stangen.numeric.states import TableScope
 

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 import stangen
 from stangen import StangenError
-from stangen.analysis.simulating import prior_values
+from stangen.analysis.simulation.inputs import prior_values
 from stangen.numeric.joint_bounds import log_share_within
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")

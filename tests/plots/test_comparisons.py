@@ -11,7 +11,7 @@ from sample_tables import mixed
 from scipy import stats
 
 from stangen import StangenError, plots
-from stangen.analysis import abridging
+from stangen.analysis.curves import shortcuts
 
 TABLE = mixed(subjects=4, trials=12).assign(w=[0, 1, 3] * 16, near=lambda t: t.x + 0.3 * t.z)
 
@@ -54,7 +54,7 @@ def test_a_long_table_is_averaged_on_a_sample_that_stands_for_it(monkeypatch):
     table = mixed(subjects=20, trials=50)
     fit = made_up("y ~ x + z", table, draws=5)
     whole = curve_of(plots.curves(fit, "x"))
-    monkeypatch.setattr(abridging, "_MOST_ROWS", 5000)
+    monkeypatch.setattr(shortcuts, "_MOST_ROWS", 5000)
     figure = plots.curves(fit, "x")
     assert_allclose(curve_of(figure), whole, atol=0.004)
     assert "on 100 of each curve's rows" in caption(figure)

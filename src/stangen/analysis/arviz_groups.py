@@ -5,11 +5,11 @@ import math
 import numpy as np
 import xarray as xr
 
-from stangen.analysis import predictions
-from stangen.analysis.leaving_out import Units
-from stangen.analysis.predictions import in_own_units
-from stangen.analysis.rows import prediction_rows, row_labels
-from stangen.analysis.simulating import generator
+from stangen.analysis.cross_validation.units import Units
+from stangen.analysis.options import generator
+from stangen.analysis.rows.encoding import prediction_rows
+from stangen.analysis.rows.prediction_rows import row_labels
+from stangen.analysis.rows.responses import in_own_units, responses
 from stangen.ir.arrays import Array
 from stangen.numeric.supposing import own_scale, scored_as
 from stangen.posterior.fitted_model import FittedModel
@@ -20,7 +20,7 @@ def row_groups(fit: FittedModel, *, seed: int | None) -> dict[str, xr.Dataset]:
     """log_likelihood, posterior_predictive and observed_data, on the rows that are scored."""
     bound, spec = fit.compiled.observed(), fit.compiled.spec
     asked = prediction_rows(fit, seed=seed)
-    drawn = predictions.responses(asked, free=False, keep_true=True)
+    drawn = responses(asked, free=False, keep_true=True)
     samples, is_single = sample_coordinates(fit.posterior.shape), len(spec.scored) == 1
 
     def labelled(values: Array, name: str, at: Array) -> xr.DataArray:

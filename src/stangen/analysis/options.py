@@ -38,3 +38,9 @@ def as_list(names: Names) -> list[str]:
 
 def level_text(level: Any) -> str:
     return label(float(f"{level:.15g}")) if isinstance(level, float) else str(level)
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise StangenError(f"The seed cannot be {seed!r}.", fix="Give a whole number, 0 or more.")
+    return np.random.default_rng(seed)

@@ -10,6 +10,7 @@ from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
@@ -142,3 +143,14 @@ def _probabilities(spec: Spec) -> list[ex.Expr]:
             found += [component.weight] if component.weight else []
         found += outcome.chain.inputs if outcome.chain else ()
     return found
+
+
+def turned_to(angles: Array, near: Array | float, period: float) -> Array:
+    """The same directions, each within half a turn of `near`."""
+    return np.asarray(angles - period * np.round((angles - near) / period))
+
+
+def unwrapped(angles: Array, period: float) -> Array:
+    """Draws of directions, (chain, draw, ...), with the circle cut opposite to their mean."""
+    centre = np.angle(np.exp(2j * np.pi * angles / period).mean(axis=(0, 1)))
+    return turned_to(angles, centre * period / (2 * np.pi), period)

@@ -13,7 +13,7 @@ from stangen.cli.groups import StudyOptions
 from stangen.errors import StangenError, StangenWarning
 
 if TYPE_CHECKING:
-    from stangen.analysis.loo import Loo
+    from stangen.analysis.cross_validation.loo import Loo
 
 By = Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")]
 Refit = Annotated[
@@ -42,8 +42,8 @@ def compare_command(
     output: o.TableOutput = None,
 ) -> None:
     """Compare saved fits by cross-validation, best first."""
-    from stangen.analysis.comparison import require_comparable
-    from stangen.analysis.leaving_out import Units
+    from stangen.analysis.cross_validation.comparison import require_comparable
+    from stangen.analysis.cross_validation.units import Units
 
     if len(set(fits)) < max(2, len(fits)):
         raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")

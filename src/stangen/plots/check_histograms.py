@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.checks import PROB
-from stangen.analysis.expression_checks import Comparison
+from stangen.analysis.checks.expression_check import Comparison
+from stangen.analysis.checks.predictive_check import PROB
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stangen.analysis.cell_statistics import Statistic
-from stangen.analysis.expression_checks import Comparison
+from stangen.analysis.checks.expression_check import Comparison
+from stangen.analysis.checks.expression_statistics import Statistic
 from stangen.analysis.options import level_text
 
 

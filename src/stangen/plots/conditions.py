@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from stangen.analysis import contrasts
 from stangen.analysis.answers import Answer
-from stangen.analysis.mean_options import MeanOptions
-from stangen.analysis.means import adjusted_means
+from stangen.analysis.means import contrasts
+from stangen.analysis.means.averaging import adjusted_means
+from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import Names
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style

@@ -9,8 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.checks import PROB, PredictiveCheck, comparison_of, under_priors
-from stangen.analysis.expression_checks import Comparison
+from stangen.analysis.checks.expression_check import Comparison
+from stangen.analysis.checks.predictive_check import (
+    PROB,
+    PredictiveCheck,
+    comparison_of,
+    under_priors,
+)
 from stangen.analysis.options import Names, as_list, choice, level_text
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.averaging import cell_means
-from stangen.analysis.curve_data import Recorded
-from stangen.analysis.given_curves import GivenValues
-from stangen.analysis.mean_options import MeanOptions
+from stangen.analysis.curves.given_values import GivenValues
+from stangen.analysis.curves.recorded import Recorded
+from stangen.analysis.curves.sweeps import Curves, Sweep, read_sweep
+from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import Names, as_list
 from stangen.analysis.quantities import outcome_mean, outcomes_named
-from stangen.analysis.rows import some_draws
-from stangen.analysis.sweeps import Curves, Sweep, read_sweep
+from stangen.analysis.rows.prediction_rows import some_draws
+from stangen.analysis.rows.weights import cell_means
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex

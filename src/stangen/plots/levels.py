@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.analysis.deriving import level_draws, meanings_in
 from stangen.analysis.options import Names, choice
-from stangen.analysis.truths import read_truth
-from stangen.analysis.unpooled import unpooled_values
+from stangen.analysis.parameters.levels import level_draws, meanings_in
+from stangen.analysis.parameters.unpooled import unpooled_values
+from stangen.analysis.simulation.truths import read_truth
 from stangen.errors import StangenError, counted
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group

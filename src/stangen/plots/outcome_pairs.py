@@ -7,10 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.checks import PROB, PredictiveCheck, posterior_rows
-from stangen.analysis.options import Names, as_list, choice
-from stangen.analysis.outcome_pairs import (
+from stangen.analysis.checks.options import CheckOptions
+from stangen.analysis.checks.outcome_pairs import (
     BINS,
     RANK,
     Pair,
@@ -20,7 +18,9 @@ from stangen.analysis.outcome_pairs import (
     pairs,
     spread,
 )
-from stangen.analysis.replication import Replicates, level_names
+from stangen.analysis.checks.predictive_check import PROB, PredictiveCheck, posterior_rows
+from stangen.analysis.checks.samples import Replicates, level_names
+from stangen.analysis.options import Names, as_list, choice
 from stangen.errors import StangenError, listing
 from stangen.plots import marks, style
 from stangen.plots.selecting import chosen_levels, first_few

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stangen.analysis.options import Names
-from stangen.analysis.truths import read_truth
+from stangen.analysis.simulation.truths import read_truth
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style

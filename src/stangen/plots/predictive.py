@@ -10,13 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from stangen.analysis.averaging import average
-from stangen.analysis.check_options import CheckOptions, Statistics
-from stangen.analysis.checks import PredictiveCheck, posterior_rows
+from stangen.analysis.checks.family_statistics import (
+    kaplan_meier,
+    observed_statistics,
+    per_trial,
+    statistics,
+)
+from stangen.analysis.checks.options import CheckOptions, Statistics
+from stangen.analysis.checks.outcome_pairs import checked_pairs, pair_levels
+from stangen.analysis.checks.predictive_check import PredictiveCheck, posterior_rows
+from stangen.analysis.checks.replication import Replication
+from stangen.analysis.checks.samples import Replicates, Sample, level_names
 from stangen.analysis.options import Names, as_list
-from stangen.analysis.outcome_pairs import checked_pairs, pair_levels
-from stangen.analysis.replication import Replicates, Replication, Sample, level_names
-from stangen.analysis.statistics import kaplan_meier, observed_statistics, per_trial, statistics
+from stangen.analysis.rows.weights import average
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stangen.analysis.averaging import fitted_weights
+from stangen.analysis.curves.trials import draws_by_level, trial_means, trial_numbers
 from stangen.analysis.options import Names
-from stangen.analysis.rows import some_draws
+from stangen.analysis.rows.prediction_rows import some_draws
+from stangen.analysis.rows.weights import fitted_weights
 from stangen.analysis.splitting import cells
-from stangen.analysis.state_means import draws_by_level, trial_means, trial_numbers
 from stangen.errors import StangenError
 from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text

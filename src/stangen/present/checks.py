@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from stangen.analysis.checks import PROB, PredictiveCheck
+from stangen.analysis.checks.predictive_check import PROB, PredictiveCheck
 from stangen.analysis.options import Names
 from stangen.plots import predictive
 from stangen.present.printouts import Printout

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from stangen import plots
-from stangen.analysis.check_options import CheckOptions
-from stangen.analysis.checks import posterior_rows
-from stangen.analysis.correlation_notes import correlation_notes
+from stangen.analysis.checks.options import CheckOptions
+from stangen.analysis.checks.predictive_check import posterior_rows
+from stangen.analysis.parameters.correlation_notes import correlation_notes
 from stangen.analysis.splitting import column, is_numeric
 from stangen.errors import StangenError
 from stangen.files.writing import atomic_write

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from stangen.analysis.columns import only_grouping
 from stangen.analysis.options import level_text
-from stangen.analysis.rows import only_grouping
 from stangen.errors import StangenError, counted
 from stangen.ir import expressions as ex
 from stangen.ir import limits

@@ -10,13 +10,8 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import require_count
-from stangen.analysis.simulating import (
-    design,
-    outcomes_to_draw,
-    prior_values,
-    require_simulable,
-    simulate_table,
-)
+from stangen.analysis.simulation.inputs import outcomes_to_draw, prior_values, require_simulable
+from stangen.analysis.simulation.tables import design, simulate_table
 from stangen.batches.runner import require_feasible
 from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.parameters import require_priors

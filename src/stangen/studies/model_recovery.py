@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from stangen.analysis.comparison import require_comparable
-from stangen.analysis.leaving_out import Units
-from stangen.analysis.loo import estimate_loo
+from stangen.analysis.cross_validation.comparison import require_comparable
+from stangen.analysis.cross_validation.loo import estimate_loo
+from stangen.analysis.cross_validation.units import Units
 from stangen.analysis.options import Names, as_list, require_count
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.loo import estimate_loo
+from stangen.analysis.cross_validation.loo import estimate_loo
 from stangen.analysis.options import choice
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Rows, Sampler, Task

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import choice
-from stangen.analysis.simulating import truth_of
+from stangen.analysis.simulation.truths import truth_of
 from stangen.errors import StangenError, listing
 from stangen.ir.layout import deviations_name, freedom_name
 from stangen.ir.pairs import respelled

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stangen.analysis.options import Names, as_list, require_count
-from stangen.analysis.truths import relative_predictors, without_relative
+from stangen.analysis.simulation.truths import relative_predictors, without_relative
 from stangen.batches.runner import Runner, StudyOptions, require_feasible, with_options_help
 from stangen.batches.tasks import Key, Rows, Sampler, Task
 from stangen.compiler import Compiled

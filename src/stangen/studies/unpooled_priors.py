@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.analysis.simulating import prior_values
+from stangen.analysis.simulation.inputs import prior_values
 from stangen.compiler import Compiled
 from stangen.frontend.priors.defaults import default_priors
 from stangen.ir.layout import Effect, deviations_name

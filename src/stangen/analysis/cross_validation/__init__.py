@@ -1,0 +1,1 @@
+"""LOO and K-fold, and the ranking of fits by them."""

@@ -1,0 +1,1 @@
+"""The numbers behind curves, along a column, a state or the trials."""

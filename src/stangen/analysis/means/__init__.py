@@ -1,0 +1,1 @@
+"""Averages over rows: adjusted means, contrasts, slopes and R²."""

@@ -1,0 +1,1 @@
+"""Questions about the parameters themselves, and about each level's own."""

@@ -1,0 +1,1 @@
+"""Results for each row: predictions, expressions and log-likelihoods."""

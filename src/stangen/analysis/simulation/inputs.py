@@ -1,0 +1,106 @@
+"""What a simulation starts from: the parameters' values, and the outcomes to draw."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stangen.binding.cbind_checks import require_totals
+from stangen.binding.feedback import (
+    refuse_lag_of_a_miss,
+    refuse_recorded_consequences,
+    refuse_recorded_feedback,
+)
+from stangen.binding.learning import Bound
+from stangen.binding.offers import refuse_values_of_the_chosen_only
+from stangen.compiler import Compiled
+from stangen.errors import StangenError, listing, suggestion
+from stangen.frontend.priors.parameters import priors_to_write
+from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.outcomes import Outcome
+from stangen.numeric.given import read_values
+from stangen.numeric.prior_draws import draw_values
+from stangen.numeric.priors import has_proper_prior
+from stangen.numeric.rows import Rows
+from stangen.posterior.draws import with_typical
+
+
+def prior_values(
+    compiled: Compiled, given: Mapping[str, Any] | None, draws: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Draws of every parameter: the given values, and the rest from their priors."""
+    layout, parameters = compiled.layout, compiled.parameters
+    values = read_values(layout, parameters, {} if given is None else given)
+    unknown = [n for n, p in parameters.items() if n not in values and not has_proper_prior(p)]
+    if unknown:
+        raise StangenError(
+            f"There is no prior to draw {listing(unknown)} from. A default needs a natural scale, "
+            "which often comes from an observed outcome.",
+            fix=f"Give values, or add priors. {priors_to_write(unknown)}",
+        )
+    return with_typical(layout, draw_values(layout, parameters, values, draws, rng))
+
+
+def outcomes_to_draw(
+    bound: Bound, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
+) -> list[Outcome]:
+    """Those that a free-running simulation draws: all but the fixed ones.
+
+    `asked` are the rows to simulate on, if not the fitted ones. They may be too few to show what
+    follows from an outcome, so the fitted rows decide that.
+    """
+    spec, rows = bound.layout.spec, asked or bound.rows
+    kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
+    for name in kept:
+        if name not in rows.columns or np.isnan(rows.columns[name]).all():
+            recorded = [
+                column for column, values in rows.columns.items() if not np.isnan(values).all()
+            ]
+            fix = suggestion(name, recorded, "columns that the model uses")
+            raise StangenError(
+                f"fixed= names '{name}', which is no recorded column of the model.", fix=fix
+            )
+        if any(name in spec.outcome(margin).columns for margin in spec.copula):
+            raise StangenError(
+                f"'{name}' is part of the copula, so it cannot be fixed.", fix="Simulate it too."
+            )
+    outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*kept}]
+    for outcome in outcomes:
+        for name in sorted(spec.marks(outcome) & {*kept} & {*spec.predicting_columns(outcomes)}):
+            raise StangenError(
+                f"'{name}' says whether '{outcome.name}' was censored, so it cannot be held while "
+                "that is simulated.",
+                fix=f"Let both follow the model, or name '{outcome.name}' in fixed= too.",
+            )
+    require_totals(spec, rows, (expr for outcome in outcomes for expr in outcome.inputs))
+    for table in (bound.rows, rows):
+        if table.order:
+            refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
+    refuse_values_of_the_chosen_only(bound, {c for o in outcomes for c in o.columns})
+    refuse_recorded_consequences(bound, outcomes, kept)
+    refuse_lag_of_a_miss(bound, outcomes)
+    return outcomes
+
+
+def require_simulable(layout: Layout) -> None:
+    spec = layout.spec
+    for outcome in spec.outcomes:
+        is_open_race = any(len(c.family.racers) == 1 for c in outcome.components)
+        name = outcome.columns[-1] if is_open_race else outcome.name
+        unknown_axes = is_open_race or spec.dimensions.get(name, ()) is None
+        if unknown_axes or (outcome.family.support.has_levels and not outcome.levels):
+            raise StangenError(
+                f"The levels of '{name}' are not known, since the table does not have it.",
+                outcome.span,
+                f'List them: levels={{"{name}": [1, 2]}}, or --levels {name}=1,2',
+            )
+    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
+        if isinstance(part, ex.Fastest) and not any(layout.encoding.fastest.values()):
+            raise StangenError(
+                f"A non-decision time's formula is relative to the fastest '{part.outcome}', and "
+                "there is none yet.",
+                spec.outcome(part.outcome).span,
+                "To simulate, give it a ceiling of its own, such as 0.5 s:\n  logit(ndt/0.5) ~ ...",
+            )
