@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from stangen.binding.checks import check
-from stangen.binding.correlations import refuse_recorded_outcomes
-from stangen.binding.designs import check_designs
-from stangen.binding.holding_out import hold_out
-from stangen.binding.learning import Bound, dropped_notes, learn
-from stangen.binding.probabilities import check_probabilities
-from stangen.binding.reach import unreached_notes
-from stangen.binding.structures import check_tables, unused_tables
+from stangen.binding.bound import Bound
+from stangen.binding.checks.designs import check_designs
+from stangen.binding.checks.probabilities import check_probabilities
+from stangen.binding.checks.table import check
+from stangen.binding.learning import hold_out, learn
+from stangen.binding.notes import dropped_notes, unreached_notes, unused_tables
+from stangen.binding.structures import check_tables
 from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.priors.origins import refuse_far_origins
@@ -131,7 +130,6 @@ def compile_model(
     bound = learn(spec, table, encoding) if table else None  # the numbers that it needs
     if bound and is_new:
         check(bound)
-        refuse_recorded_outcomes(bound)
     layout = bound.layout if bound else Layout(spec, Encoding())
     written = match_priors(layout)
     undecided = check_designs(bound, written) if bound and is_new else []

@@ -29,10 +29,9 @@ from stangen.batches.runner import StudyOptions, with_options_help
 from stangen.files import outputs
 from stangen.posterior import labelled, summaries
 from stangen.posterior.draws import Posterior
+from stangen.posterior.estimate_notes import summary_notes
 from stangen.posterior.fitted_model import SampledModel
-from stangen.posterior.meanings import summary_notes
-from stangen.posterior.provenance import installed_versions
-from stangen.posterior.sampling import Run
+from stangen.posterior.sampling import Run, installed_versions
 from stangen.posterior.saving import save
 from stangen.present.printouts import Printout
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stangen.analysis.options import require_count
-from stangen.binding.densities import rounded_tails
+from stangen.binding.checks.densities import rounded_tails
 from stangen.compiler import Compiled, compile_model
 from stangen.errors import SaveError, StangenError, listing, warn
 from stangen.frontend.resolve.source import Source
@@ -433,7 +433,7 @@ class Model:
 def _columns_to_save(model: Model, output: Any, keep: Any) -> set[str] | None:
     """Refuses now what saving would refuse, so that a misspelling does not cost the fit."""
     from stangen.files import outputs
-    from stangen.posterior.keeping import kept_names
+    from stangen.posterior.kept_columns import kept_names
 
     if output is not None:
         outputs.check_output(output, outputs.FIT, model.data_files)

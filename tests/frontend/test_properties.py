@@ -91,7 +91,7 @@ def test_a_generated_model_has_the_evaluators_density(seed):
 @pytest.mark.parametrize("seed", [32, 125])
 def test_effects_that_the_data_says_nothing_of_are_adapted_soundly(seed, monkeypatch):
     """In these two, a tanh is saturated on every row."""
-    monkeypatch.setattr("stangen.optimize.choosing._MOST_UNKNOWNS", 0)  # keeps the joint form
+    monkeypatch.setattr("stangen.optimize.forms.choosing._MOST_UNKNOWNS", 0)  # keeps the joint form
     model = generated(seed)[2]
     assert np.abs(model.stan_data["joint_information"]).max() < 10
     assert_agrees(model, points=2, tolerance=1e-3)

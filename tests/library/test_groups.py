@@ -14,7 +14,7 @@ from stangen import StangenError
 from stangen.analysis.cross_validation.units import Units
 from stangen.cli import main
 from stangen.numeric.populations import GroupPopulation
-from stangen.optimize import choosing
+from stangen.optimize.forms import choosing
 
 NAMES = list("abcdefgh")
 _PLACES = np.array([0, 0.2, 0.5, 2, 2.3, 4, 0.3, 2.1])

@@ -11,7 +11,7 @@ from stangen.analysis.bayes_factors.marginal_likelihood import integrate
 from stangen.analysis.rows.encoding import prior_rows
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
-from stangen.optimize.modes import Mode
+from stangen.optimize.modes.search import Mode
 from stangen.posterior.fitted_model import FittedModel
 
 

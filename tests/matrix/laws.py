@@ -27,8 +27,8 @@ from stangen.numeric.given import read_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.priors import log_priors
 from stangen.numeric.states import TableScope
-from stangen.optimize.modes import Mode
-from stangen.optimize.pilot import Point
+from stangen.optimize.modes.search import Mode
+from stangen.optimize.pilot.approximation import Point
 from stangen.optimize.records import Options
 from stangen.posterior.summaries import as_text
 

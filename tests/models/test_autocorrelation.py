@@ -11,7 +11,7 @@ from scipy import stats
 
 import stangen
 from stangen import plots
-from stangen.posterior.stationarity import unsettled_residuals
+from stangen.posterior.model_checks import unsettled_residuals
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

@@ -14,7 +14,7 @@ from scipy.special import expit, logsumexp
 import stangen
 from stangen.analysis.cross_validation.units import Units
 from stangen.numeric.likelihood import log_likelihood
-from stangen.optimize.curvature import moved_features
+from stangen.optimize.pilot.curvature import moved_features
 from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")

@@ -6,7 +6,7 @@ from agreement import assert_agrees
 from made_up import made_up
 
 import stangen
-from stangen.binding.holding_out import hold_out
+from stangen.binding.learning import hold_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 VALUES = {"b_Intercept": 1.0, "b_age": 2.0, "sigma": 3.0}

@@ -8,7 +8,7 @@ import stangen
 from stangen.numeric.cells import argument_cells
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
-from stangen.optimize import candidates
+from stangen.optimize.modes import candidates
 
 
 @pytest.mark.parametrize(

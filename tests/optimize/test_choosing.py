@@ -10,9 +10,9 @@ from sample_tables import mixed
 
 import stangen
 from benchmarks.hard_models import PANEL
-from stangen.optimize.picture import sketch
+from stangen.optimize.forms.strain import strain
+from stangen.optimize.forms.trial_draws import sketch
 from stangen.optimize.records import Form
-from stangen.optimize.strain import strain
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import stangen
-from stangen.optimize import candidates, linearization
-from stangen.optimize.axes import own_axes
-from stangen.optimize.factoring import factorized, summed
-from stangen.optimize.modes import find_modes
+from stangen.optimize.modes import candidates
+from stangen.optimize.modes.search import find_modes
+from stangen.optimize.pilot import linearization
+from stangen.optimize.pilot.axes import own_axes
+from stangen.optimize.pilot.factoring import factorized, summed
 
 
 def pilot_of(text, table):
@@ -42,7 +43,7 @@ def cells_table():
 )
 def test_rows_in_cells_give_what_each_row_gives(text, cells, monkeypatch):
     merged = pilot_of(text, cells_table())
-    monkeypatch.setattr("stangen.optimize.tallies.argument_cells", lambda *_: None)
+    monkeypatch.setattr("stangen.optimize.pilot.tallies.argument_cells", lambda *_: None)
     whole = pilot_of(text, cells_table())
     assert merged.margins[0].at.size == cells and whole.margins[0].at.size >= 190
     points = [candidates.from_priors(whole, search) for search in range(4)]

@@ -10,7 +10,7 @@ from made_up import made_up
 import stangen
 from stangen import plots
 from stangen.cli import main
-from stangen.posterior.meanings import level_notes
+from stangen.posterior.estimate_notes import level_notes
 from stangen.present.additions import read_additions
 
 RNG = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from sample_tables import mixed, with_gaps
 
 import stangen
 from stangen import StangenError
-from stangen.optimize.pilot import Pilot
+from stangen.optimize.pilot.approximation import Pilot
 from stangen.posterior.labelled import arviz
 
 TABLE = mixed(subjects=4, trials=6)

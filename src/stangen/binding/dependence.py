@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir.arrays import Array
 from stangen.numeric.rows import distinct_rows
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stangen.binding.bound import Bound
 from stangen.binding.dependence import in_order
-from stangen.binding.learning import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.library.special import sp

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from stangen.binding.bound import Bound
 from stangen.binding.dependence import (
     in_order,
     is_settled_by,
@@ -14,7 +15,6 @@ from stangen.binding.dependence import (
     share_within_cells,
 )
 from stangen.binding.exact_rules import follows_exactly
-from stangen.binding.learning import Bound
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex

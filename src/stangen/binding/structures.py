@@ -20,16 +20,6 @@ def check_tables(spec: Spec) -> None:
             raise StangenError(f"There is no table '{name}'.", structure.span, fix)
 
 
-def unused_tables(spec: Spec) -> list[str]:
-    """A note for each."""
-    used = {spec.structure(group).cov for group in spec.groups}
-    return [
-        f"The table '{name}' is not used. A bar takes it as (1 | gr(GROUP, cov={name}))."
-        for name in spec.tables
-        if name not in used
-    ]
-
-
 def learn_structure(scope: Scope, group: Group, used: Array) -> None:
     """`used` marks the rows on which the group's effects matter."""
     layout, structure = scope.layout, scope.spec.structure(group)

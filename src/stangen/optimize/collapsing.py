@@ -3,7 +3,7 @@ statistics, and any other family's identical rows to one with a count."""
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir import expressions as ex
 from stangen.numeric.cells import cells_of
 from stangen.optimize.records import Collapse

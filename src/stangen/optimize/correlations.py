@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir.arrays import Array
 from stangen.library.correlations import Correlations
 from stangen.library.distributions import copula
@@ -21,11 +21,11 @@ from stangen.numeric.cells import cells_of
 from stangen.numeric.likelihood import copula_scores
 from stangen.numeric.rows import Values, distinct_rows
 from stangen.numeric.states import TableScope
-from stangen.optimize.axes import Axis
-from stangen.optimize.curvature import Margin
-from stangen.optimize.modes import Mode, settled
-from stangen.optimize.pilot import Pilot
-from stangen.optimize.tallies import Tally
+from stangen.optimize.modes.search import Mode, settled
+from stangen.optimize.pilot.approximation import Pilot
+from stangen.optimize.pilot.axes import Axis
+from stangen.optimize.pilot.curvature import Margin
+from stangen.optimize.pilot.tallies import Tally
 
 _STEP = 1e-6
 _DOUBT = 20.0

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir.latents import Latent
 from stangen.ir.spec import Spec
 from stangen.ir.variables import Parameters, Prior

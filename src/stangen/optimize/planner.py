@@ -6,29 +6,25 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block
 from stangen.ir.variables import Parameters
 from stangen.optimize import starts
-from stangen.optimize.centering import adapt_scaled, scalable, scaled_sets
-from stangen.optimize.choosing import choose
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.correlations import SharedCorrelations, with_correlations
-from stangen.optimize.geometry import choose_forms, derive_geometry
+from stangen.optimize.forms.choosing import choose
+from stangen.optimize.forms.geometry import choose_forms, derive_geometry
+from stangen.optimize.forms.processes import adapt_process, adaptable, entries_of
+from stangen.optimize.forms.scaled import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
-from stangen.optimize.modes import Mode, find_modes, unsearched
-from stangen.optimize.pilot import Approximation, Pilot
-from stangen.optimize.processes import (
-    adapt_process,
-    adaptable,
-    entries_of,
-    holding_pilot,
-    with_scattered_shapes,
-)
+from stangen.optimize.modes.search import Mode, find_modes, unsearched
+from stangen.optimize.pilot.approximation import Approximation, Pilot
+from stangen.optimize.preparing import holding_pilot
 from stangen.optimize.records import Choice, Form, Options, Plan, Strategy
+from stangen.optimize.starts import with_scattered_shapes
 
 _SPELLINGS = dict.fromkeys(("non-centered", "non_centered", "cholesky"), "noncentered")
 _PARAMETERIZATIONS = ("auto", "centered", "noncentered")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.latents import Latent

@@ -5,10 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
+from stangen.ir.variables import Parameters
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
-from stangen.optimize.modes import Mode
-from stangen.optimize.pilot import Approximation, Pilot
+from stangen.optimize.forms.processes import adaptable
+from stangen.optimize.modes.search import Mode
+from stangen.optimize.pilot.approximation import Approximation, Pilot
+from stangen.optimize.pilot.coordinates import Coordinate
 
 _OVERDISPERSION = 2.0
 
@@ -39,6 +43,20 @@ def scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, A
         if np.isfinite(density + coordinates.log_prior(tried.population[None])[0]):
             return values
     return pilot.values(point)
+
+
+def with_scattered_shapes(
+    layout: Layout, parameters: Parameters, start: dict[str, Array], rng: np.random.Generator
+) -> dict[str, Array]:
+    """A chain's start, in which what the pilot held is moved at random too."""
+    moved = dict(start)
+    for name in (name for process in adaptable(layout, parameters) for name in process.shown):
+        if parameters[name].constant is None:
+            interval = Coordinate(parameters[name]).interval
+            moved[name] = interval.constrain(
+                interval.unconstrain(start[name]) + rng.uniform(-0.5, 0.5)
+            )
+    return moved
 
 
 def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:

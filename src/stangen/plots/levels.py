@@ -12,8 +12,8 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.plots import marks, style
 from stangen.plots.selecting import first_few, matching
+from stangen.posterior.estimate_notes import sentences
 from stangen.posterior.fitted_model import FittedModel, require_fit
-from stangen.posterior.meanings import sentences
 from stangen.posterior.summaries import interval
 
 _MOST_NAMED = 50

@@ -15,8 +15,8 @@ from stangen.plots.prior_densities import PriorDensities
 from stangen.plots.selecting import first_few, matching
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import typical_predictors
+from stangen.posterior.estimate_notes import population_meanings, sentences
 from stangen.posterior.fitted_model import FittedModel, require_fit
-from stangen.posterior.meanings import population_meanings, sentences
 
 _MOST_POINTS = 2000
 

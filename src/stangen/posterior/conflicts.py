@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect, deviations_name
 from stangen.ir.shrinkage import Scales, Slab

@@ -6,16 +6,14 @@ from typing import Protocol
 
 import pandas as pd
 
-from stangen.binding.densities import posterior_faults
+from stangen.binding.checks.densities import posterior_faults
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
-from stangen.posterior.bases import unsuitable_bases
 from stangen.posterior.conflicts import prior_conflicts
 from stangen.posterior.diagnostics import Diagnostics, diagnose
 from stangen.posterior.draws import Posterior
-from stangen.posterior.quadratures import rough_quadratures
+from stangen.posterior.model_checks import rough_quadratures, unsettled_residuals, unsuitable_bases
 from stangen.posterior.sampling import Run
-from stangen.posterior.stationarity import unsettled_residuals
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
 from stangen.posterior.draws import Posterior
-from stangen.posterior.meanings import population_meanings
+from stangen.posterior.estimate_notes import population_meanings
 
 HIGHEST_K, FEWEST_DRAWS = 0.7, 100
 """Past these, Pareto-smoothed weights are unreliable."""

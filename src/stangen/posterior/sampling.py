@@ -1,31 +1,29 @@
 """Runs a compiled model on an engine, and reads the draws back under their result names."""
 
+import functools
+import platform
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from typing import Any, Literal
 
 import numpy as np
 
-from stangen.binding.checks import refuse_edges, refuse_undefined
-from stangen.binding.densities import faults
+from stangen.binding.checks.densities import faults
 from stangen.compiler import Compiled
 from stangen.engines import Draws, Job, Keeper, Settings, engine_named
 from stangen.engines.stages import Stages
-from stangen.errors import StangenError, StartError, row_listing
+from stangen.errors import StangenError, StartError
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir import limits
 from stangen.library.distributions.custom import DensityError
 from stangen.numeric.chunking import total_log_likelihood
-from stangen.numeric.likelihood import (
-    margin_log_likelihood,
-    working_arguments,
-)
-from stangen.numeric.needs import needed_rows
-from stangen.numeric.states import TableScope
+from stangen.optimize.modes.mixing import unmixed_modes
 from stangen.optimize.records import Options
-from stangen.optimize.visits import unmixed_modes
 from stangen.posterior.draws import Posterior, with_typical
+from stangen.posterior.start_errors import explain_start
+from stangen.posterior.version import __version__
 from stangen.stan.render import Rendered
 
 PLANNED_SETTINGS = ("warmup", "target_accept")
@@ -47,6 +45,12 @@ class Run:
     A resumed fit counts its kept chains, and not the work that was lost."""
     unmixed_modes: str = ""
     """What was found, if the posterior has modes that the chains do not move between."""
+
+
+@functools.cache
+def installed_versions() -> Mapping[str, str]:
+    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "pandas", "arviz")}
+    return {"stangen": __version__, "python": platform.python_version(), **libraries}
 
 
 def with_defaults(
@@ -101,7 +105,7 @@ def sample(
         try:
             draws = attempt(scatter=False)
         except StartError as error:
-            raise _explain_start(compiled, error) from None
+            raise explain_start(compiled, error) from None
     stages.begin("Reading the draws")
     posterior = _posterior(compiled, program, draws)
     unmixed = unmixed_modes(compiled.planner.pilot, compiled.planner.modes, posterior.draws)
@@ -157,60 +161,4 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
     named = with_typical(layout, values)
     return Posterior(
         layout, {name: np.ascontiguousarray(x) for name, x in named.items()}, draws.stats
-    )
-
-
-def _at_start(found: StangenError, fix: str | None) -> StartError:
-    cause = f"Sampling could not start. At the starting values, {found.cause}"
-    return StartError(cause, found.span, fix)
-
-
-def _explain_start(compiled: Compiled, error: StartError) -> StangenError:
-    """Asks the evaluator which row and expression have no density at the starting values."""
-    for name, parameter in compiled.parameters.items():
-        if parameter.prior and not parameter.prior.is_settled:
-            return StartError(
-                f"Sampling could not start: the default prior of '{name}' comes from the fastest "
-                "time, and every row is right- or interval-censored.",
-                fix=f"Check the column of cens(), or write a prior:\n  {name} ~ uniform(0, LIMIT)",
-            )
-    bound, values = compiled.observed(), compiled.planner.starts(1, 0, scatter=False)[0]
-    scope = TableScope(compiled.layout, bound.rows, values)
-    fix = "Bound its parameters with a link or a prior, so that this holds for all their values."
-    needed = needed_rows(bound.scope(), lambda outcome: bound.weights(outcome) > 0)
-    steps = [expr for state in compiled.spec.states.values() for expr in state.steps]
-    for outcome in compiled.spec.scored:
-        used = bound.counted[outcome.name]
-        arguments = [
-            e for component in outcome.components for e in working_arguments(component).values()
-        ]
-        try:
-            for expr in filter(needed.__contains__, [*steps, *outcome.inputs, *arguments]):
-                refuse_undefined(scope, expr, needed[expr] & scope.known_rows([expr]))
-        except StangenError as found:
-            return _at_start(found, fix)
-        at = np.flatnonzero(used)
-        bad = at[~np.isfinite(margin_log_likelihood(scope.subset(at), outcome)[0])]
-        if bad.size:
-            y = np.atleast_1d(scope.value(outcome.response)[..., 0, bad[0]])
-            shown = ", ".join(
-                f"{name} = {np.broadcast_to(scope.value(expr), (1, scope.size))[0, bad[0]]:g}"
-                for component in outcome.components
-                for name, expr in component.arguments.items()
-                if not expr.dims
-            )
-            return StartError(
-                f"Sampling could not start: '{outcome.name}' is impossible on {row_listing(bad)} "
-                f"at every starting value tried. On the first it is "
-                f"{', '.join(f'{value:g}' for value in y)}{f', with {shown}' if shown else ''}.",
-                outcome.span,
-                "Check those rows. Keep the family's parameters in range with links or priors.",
-            )
-    try:
-        refuse_edges(scope, needed)
-    except StangenError as found:
-        return _at_start(found, found.fix)
-    return StartError(
-        "Sampling could not start: the starting values have a density, but no finite gradient.",
-        fix=f"Look for sqrt(), log() or a power of something that is 0.\n{error.cause}",
     )

@@ -33,7 +33,7 @@ from stangen.numeric.chunking import total_log_likelihood
 from stangen.optimize.records import Strategy
 from stangen.posterior.draws import Posterior, result_names
 from stangen.posterior.fitted_model import FittedModel
-from stangen.posterior.keeping import Keep, kept_table
+from stangen.posterior.kept_columns import Keep, kept_table
 from stangen.posterior.labelled import posterior_groups, variable_name
 from stangen.posterior.migrations import Json, from_format_1, from_format_2
 from stangen.posterior.netcdf import to_netcdf

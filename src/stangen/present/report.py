@@ -21,8 +21,8 @@ from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import column_text, written
 from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics
+from stangen.posterior.estimate_notes import summary_notes
 from stangen.posterior.fitted_model import FittedModel
-from stangen.posterior.meanings import summary_notes
 from stangen.posterior.sampling import Run
 from stangen.present.additions import read_additions
 from stangen.present.checks import Check

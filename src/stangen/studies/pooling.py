@@ -19,9 +19,9 @@ from stangen.ir.layout import deviations_name
 from stangen.ir.replay import Replay
 from stangen.model import Model, rebuilt_model
 from stangen.numeric.levels import level_values
+from stangen.posterior.estimate_notes import level_notes
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
-from stangen.posterior.meanings import level_notes
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.measures import estimate_rows

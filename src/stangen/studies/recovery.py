@@ -19,9 +19,9 @@ from stangen.ir.arrays import Array
 from stangen.model import Model
 from stangen.numeric.levels import level_values
 from stangen.numeric.rows import Values
+from stangen.posterior.estimate_notes import level_notes, summary_notes
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
-from stangen.posterior.meanings import level_notes, summary_notes
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
 from stangen.studies.designs import resized

@@ -17,9 +17,9 @@ from stangen.ir import expressions as ex
 from stangen.ir.outcomes import Component
 from stangen.ir.variables import Parameter
 from stangen.ir.writing import prior_text, rounded, written
-from stangen.optimize.modes import find_modes
-from stangen.optimize.relabelling import component_shape
-from stangen.optimize.visits import unmixed_modes
+from stangen.optimize.modes.mixing import unmixed_modes
+from stangen.optimize.modes.relabelling import component_shape
+from stangen.optimize.modes.search import find_modes
 from stangen.posterior.fitted_model import SampledModel, require_fit
 
 _ROUGH, _USELESS = 0.1, 0.3

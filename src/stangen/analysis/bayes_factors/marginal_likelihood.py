@@ -26,9 +26,9 @@ from stangen.numeric.chunking import total_log_likelihood
 from stangen.numeric.joint_bounds import log_share_within
 from stangen.numeric.rows import Values
 from stangen.numeric.unconstrained import Unconstrained
-from stangen.optimize.centering import scaled_sets
-from stangen.optimize.factoring import inverse
-from stangen.optimize.pilot import Approximation, Point
+from stangen.optimize.forms.scaled import scaled_sets
+from stangen.optimize.pilot.approximation import Approximation, Point
+from stangen.optimize.pilot.factoring import inverse
 from stangen.optimize.records import ScaledProcess
 from stangen.posterior.fitted_model import FittedModel
 

@@ -9,8 +9,8 @@ from stangen.ir.arrays import Array
 from stangen.library.terms.process_forms import Hilbert
 from stangen.numeric.rows import Values
 from stangen.numeric.unconstrained import Unconstrained
-from stangen.optimize.centering import adapt_scaled
-from stangen.optimize.processes import adapt_process, adaptable, entries_of
+from stangen.optimize.forms.processes import adapt_process, adaptable, entries_of
+from stangen.optimize.forms.scaled import adapt_scaled
 from stangen.optimize.records import ScaledProcess
 
 

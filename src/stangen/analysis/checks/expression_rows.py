@@ -12,8 +12,8 @@ from stangen.analysis.columns import simulated_columns
 from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.splitting import column
-from stangen.binding.learning import Bound
-from stangen.binding.loading import index_groups, load_rows
+from stangen.binding.bound import Bound
+from stangen.binding.table_rows import index_groups, load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

@@ -15,8 +15,8 @@ from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows, posterior_at
 from stangen.analysis.rows.responses import responses
 from stangen.analysis.splitting import column
-from stangen.binding.learning import Bound
-from stangen.binding.loading import load_rows
+from stangen.binding.bound import Bound
+from stangen.binding.table_rows import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

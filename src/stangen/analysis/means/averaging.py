@@ -47,7 +47,7 @@ from stangen.analysis.rows.restarts import warn_of_restarts
 from stangen.analysis.rows.weights import cell_means, weighted_rows
 from stangen.analysis.scales import angle_of, mean_name, require_averageable, unwrapped
 from stangen.analysis.splitting import column, rows_by_level
-from stangen.binding.followers import Follower
+from stangen.binding.derived_columns import Follower
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits

@@ -10,7 +10,7 @@ from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows.conditions import Settings
 from stangen.analysis.rows.missed_trials import unselected_text
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

@@ -16,7 +16,7 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.recorded_columns import vet_recorded
 from stangen.analysis.scales import angle_of
 from stangen.analysis.simulation.inputs import outcomes_to_draw
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.outcomes import Outcome

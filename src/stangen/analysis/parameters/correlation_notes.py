@@ -16,8 +16,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.pairs import pair_names
 from stangen.ir.spec import Spec
 from stangen.ir.writing import rounded
+from stangen.posterior.estimate_notes import has_group_effects
 from stangen.posterior.fitted_model import FittedModel
-from stangen.posterior.meanings import has_group_effects
 from stangen.posterior.summaries import estimates
 
 _MOST_LINES = 24

@@ -13,8 +13,8 @@ from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.numeric.states import TableScope
+from stangen.posterior.estimate_notes import has_group_effects, population_meanings, sentences
 from stangen.posterior.fitted_model import FittedModel
-from stangen.posterior.meanings import has_group_effects, population_meanings, sentences
 from stangen.posterior.summaries import estimates
 
 _POINTS = ("==", "!=")

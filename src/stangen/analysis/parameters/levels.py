@@ -12,9 +12,9 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.numeric.chains import family_shares, mixture_units
 from stangen.numeric.levels import level_values
+from stangen.posterior.estimate_notes import Meanings, level_meanings, sentences
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.labelled import level_coordinate
-from stangen.posterior.meanings import Meanings, level_meanings, sentences
 from stangen.posterior.summaries import estimates
 
 

@@ -10,7 +10,7 @@ from stangen.analysis.quantities import level_axes, read_expression
 from stangen.analysis.rows.encoding import prediction_rows
 from stangen.analysis.rows.restarts import warn_of_restarts
 from stangen.analysis.splitting import column, rows_by_level
-from stangen.binding.outcome_checks import check_values
+from stangen.binding.checks.outcomes import check_values
 from stangen.errors import StangenError, listing
 from stangen.numeric.likelihood import is_integrated, log_likelihood
 from stangen.posterior.fitted_model import FittedModel

@@ -38,7 +38,7 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.responses import as_recorded, drawn_outcomes, responses
 from stangen.analysis.rows.restarts import warn_of_restarts
 from stangen.analysis.scales import angle_of, is_circular, unwrapped
-from stangen.binding.followers import Follower
+from stangen.binding.derived_columns import Follower
 from stangen.errors import StangenError, counted, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

@@ -12,11 +12,11 @@ from stangen.analysis.options import choice, generator, require_count
 from stangen.analysis.rows.latents import give_slots, latent_roots
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.simulation.inputs import prior_values, require_simulable
+from stangen.binding.bound import Bound
+from stangen.binding.checks.offers import may_be_empty
+from stangen.binding.checks.outcomes import refuse_negative_exposure
 from stangen.binding.latents import with_every_slot
-from stangen.binding.learning import Bound
-from stangen.binding.loading import bind_new
-from stangen.binding.offers import may_be_empty
-from stangen.binding.outcome_checks import refuse_negative_exposure
+from stangen.binding.table_rows import bind_new
 from stangen.compiler import Compiled
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex

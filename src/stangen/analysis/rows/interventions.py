@@ -13,11 +13,11 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.weights import (
     fitted_weights,
 )
+from stangen.binding.bound import Bound
+from stangen.binding.checks.offers import refuse_set_twice
+from stangen.binding.derived_columns import Follower, find_followers, find_outer_groups, followed
 from stangen.binding.feedback import refuse_recorded_feedback
-from stangen.binding.followers import Follower, find_followers, find_outer_groups, followed
-from stangen.binding.learning import Bound
-from stangen.binding.loading import index_groups
-from stangen.binding.offers import refuse_set_twice
+from stangen.binding.table_rows import index_groups
 from stangen.errors import StangenError, listing, warn
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from stangen.binding.bound import Bound
 from stangen.binding.latents import number_slots, sources_of
-from stangen.binding.learning import Bound
 from stangen.errors import StangenError, listing, row_listing, warn
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import counted, listing
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome

@@ -16,7 +16,7 @@ import xarray as xr
 from stangen.analysis.options import require_count
 from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
-from stangen.binding.cbind_checks import require_totals
+from stangen.binding.table_rows import require_totals
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex

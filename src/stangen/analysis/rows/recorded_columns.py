@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from stangen.binding.bound import Bound
 from stangen.binding.dependence import (
     in_order,
     is_settled_by,
@@ -22,8 +23,7 @@ from stangen.binding.feedback import (
     refuse_recorded_feedback,
     shown_before,
 )
-from stangen.binding.learning import Bound
-from stangen.binding.loading import load_rows
+from stangen.binding.table_rows import load_rows
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

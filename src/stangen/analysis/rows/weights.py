@@ -8,7 +8,7 @@ import pandas as pd
 from stangen.analysis.quantities import Quantity
 from stangen.analysis.rows.encoding import prediction_rows
 from stangen.analysis.rows.prediction_rows import PredictionRows
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, listing
 from stangen.ir import algebra
 from stangen.ir import expressions as ex

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from stangen.binding.cbind_checks import require_totals
+from stangen.binding.bound import Bound
+from stangen.binding.checks.offers import refuse_values_of_the_chosen_only
 from stangen.binding.feedback import (
     refuse_lag_of_a_miss,
     refuse_recorded_consequences,
     refuse_recorded_feedback,
 )
-from stangen.binding.learning import Bound
-from stangen.binding.offers import refuse_values_of_the_chosen_only
+from stangen.binding.table_rows import require_totals
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, listing, suggestion
 from stangen.frontend.priors.parameters import priors_to_write

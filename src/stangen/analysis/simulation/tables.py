@@ -11,7 +11,7 @@ import pandas as pd
 from stangen.analysis.options import generator
 from stangen.analysis.simulation.inputs import outcomes_to_draw, prior_values, require_simulable
 from stangen.analysis.simulation.truths import truth_of
-from stangen.binding.checks import refuse_undefined
+from stangen.binding.checks.expressions import refuse_undefined
 from stangen.binding.latents import with_every_slot
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, row_listing

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.frontend.priors.linearity import ONE, linear_forms, used_nonlinearly
 from stangen.frontend.priors.matching import blank_parameters
 from stangen.frontend.priors.regression import Regression

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array

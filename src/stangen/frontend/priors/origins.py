@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.variables import Parameters

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, listing
 from stangen.frontend.priors.defaults import (
     default_priors,

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.frontend.priors.clearing import Clearing, norms, shares_left, weighted
 from stangen.frontend.priors.scales import Scale
 from stangen.ir import expressions as ex

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stangen.binding.learning import Bound, time_limits
+from stangen.binding.bound import Bound, time_limits
 from stangen.ir.family import Family, FamilyParameter
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Predictor

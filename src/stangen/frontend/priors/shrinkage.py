@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from stangen.binding.learning import Bound
+from stangen.binding.bound import Bound
 from stangen.errors import Span, StangenError
 from stangen.frontend.priors.matching import known_names
 from stangen.frontend.priors.regression import unit_of

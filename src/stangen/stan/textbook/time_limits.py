@@ -1,6 +1,6 @@
 """What a non-decision time must stay below, which Stan finds from the response times."""
 
-from stangen.binding.learning import time_limits
+from stangen.binding.bound import time_limits
 from stangen.ir import expressions as ex
 from stangen.ir.writing import written
 from stangen.stan.lowering import Lowering

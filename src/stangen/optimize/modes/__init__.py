@@ -1,0 +1,1 @@
+"""Finds the posterior's modes, and checks that the chains move between them."""
