@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from stangen.analysis.bayes_factors.bayes_factor import bayes_factor
     from stangen.analysis.cross_validation.comparison import compare
     from stangen.analysis.simulation.tables import design
+    from stangen.api import compile, fit, load, prior_check
     from stangen.fitted import Fit
-    from stangen.model import Model, compile, fit, load, prior_check
+    from stangen.model import Model
     from stangen.studies.calibration import calibrate
     from stangen.studies.model_recovery import recover_models
     from stangen.studies.pooling import compare_pooling
@@ -32,11 +33,11 @@ _MODULES = {
     "calibrate": "studies.calibration",
     "compare": "analysis.cross_validation.comparison",
     "compare_pooling": "studies.pooling",
-    "compile": "model",
+    "compile": "api",
     "design": "analysis.simulation.tables",
-    "fit": "model",
-    "load": "model",
-    "prior_check": "model",
+    "fit": "api",
+    "load": "api",
+    "prior_check": "api",
     "read": "tables.reading",
     "recover": "studies.recovery",
     "recover_models": "studies.model_recovery",

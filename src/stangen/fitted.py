@@ -174,14 +174,14 @@ class Fit(SampledModel, Printout):
         new_data: object = None,
         *,
         kind: str = "mean",
-        seed: int | None = 1,
-        groups: str = "known",
         outcome: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        groups: str = "known",
         free: bool = False,
         fixed: str | Iterable[str] | None = None,
-        at: Mapping[str, Any] | None = None,
         summary: bool = False,
         prob: float = 0.95,
+        seed: int | None = 1,
     ) -> Any:
         """Each row's mean, new observation or linear predictor.
 
@@ -191,25 +191,25 @@ class Fit(SampledModel, Printout):
             The rows, in any form that `Model` takes. By default, the fitted ones.
         kind
             "mean", "response" (a new observation) or "linear" (the link scale).
-        seed
-            Makes what is drawn repeatable.
-        groups
-            "known" gives a fitted level its own effects, and draws an unseen one from the
-            population. "new" draws them all, and "none" leaves them out.
         outcome
             One of several outcomes. For `log(rt) ~ x`, means and responses are of rt, and
             "log(rt)" gives them in log units. The column of a `dec()` gives its probabilities.
+        at
+            Columns or states, each with the value to hold it at on every row. A list of values
+            adds a dimension, or with `summary` repeats the rows for each.
+        groups
+            "known" gives a fitted level its own effects, and draws an unseen one from the
+            population. "new" draws them all, and "none" leaves them out.
         free
             For responses: states follow the simulated outcomes, and not the rows' recorded ones.
         fixed
             With `free`, the columns to keep as recorded.
-        at
-            Columns or states, each with the value to hold it at on every row. A list of values
-            adds a dimension, or with `summary` repeats the rows for each.
         summary
             Summarize the draws, a part of the rows at a time, so that a long table fits in memory.
         prob
             With `summary`, the share of the draws in each central interval.
+        seed
+            Makes what is drawn repeatable.
 
         Returns
         -------
@@ -653,9 +653,9 @@ class Fit(SampledModel, Printout):
         where: str | None = None,
         outcome: str | None = None,
         free: bool = False,
+        fixed: str | Iterable[str] | None = None,
         draws: int = 200,
         seed: int = 1,
-        fixed: str | Iterable[str] | None = None,
     ) -> "Check":
         """A posterior predictive check: the data beside what the fit simulates.
 
@@ -679,13 +679,13 @@ class Fit(SampledModel, Printout):
             The one outcome to check. With an expression of several, the one whose weights count.
         free
             States follow the simulated outcomes, and not the observed history.
-        draws
-            How many data sets to simulate, each from one posterior draw.
-        seed
-            Makes them repeatable.
         fixed
             Columns to keep as recorded, though they seem to follow from an outcome. With `free`,
             also outcomes.
+        draws
+            How many data sets to simulate, each from one posterior draw.
+        seed
+            Makes the simulations repeatable.
 
         Returns
         -------
@@ -737,7 +737,7 @@ class Fit(SampledModel, Printout):
         from stangen.present.report import write_report
 
         outputs.check_output(path, outputs.REPORT, [*self.model.data_files, *added_files(add)])
-        write_report(self, self.run, self.diagnostics, self.versions, path, add)
+        write_report(self, self.versions, path, add)
 
     def save(
         self, path: str | os.PathLike[str], *, keep: str | Iterable[str] | None = None

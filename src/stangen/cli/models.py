@@ -30,13 +30,13 @@ def compile_command(
     threads: o.Threads = 1,
 ) -> None:
     """Print the Stan program of a model."""
-    from stangen.model import planned_program, program_options
+    from stangen.model import planned_program
 
     if data_out and not data:
         raise StangenError("--data-out needs data to write.", fix="Add --data FILE.")
-    compiled = how.build(model, data).compiled
-    program = planned_program(compiled, program_options(generate, threads))
-    if missing := [name for name, p in compiled.parameters.items() if p.prior is None]:
+    built = how.build(model, data)
+    program = planned_program(built, generate, threads)
+    if missing := [name for name, p in built.compiled.parameters.items() if p.prior is None]:
         o.say(
             f"No prior for {listing(missing)}: there is no natural scale for a default. Write one."
         )

@@ -22,7 +22,7 @@ from stangen.ir.writing import column_text, written
 from stangen.posterior import summaries
 from stangen.posterior.diagnostics import Diagnostics
 from stangen.posterior.estimate_notes import summary_notes
-from stangen.posterior.fitted_model import FittedModel
+from stangen.posterior.fitted_model import FittedModel, SampledModel
 from stangen.posterior.sampling import Run
 from stangen.present.additions import read_additions
 from stangen.present.checks import Check
@@ -33,14 +33,12 @@ from stangen.present.printouts import model_notes, prior_table
 _MOST_OF_A_KIND = 4
 _MOST_LEVELS = 100
 
-_Plan = tuple[str, Callable[[], Figure]]
-"""A caption, and how to draw its figure."""
+_Figure = tuple[str, Callable[[], Figure]]
+"""A caption, and the function that draws."""
 
 
 def write_report(
-    fit: FittedModel,
-    run: Run,
-    diagnostics: Diagnostics,
+    fit: SampledModel,
     versions: Mapping[str, str],
     path: str | os.PathLike[str],
     add: Mapping[str, object] | None = None,
@@ -56,14 +54,14 @@ def write_report(
         keep_trailing_newline=True,
     )
     page = environment.get_template("report.html.jinja").render(
-        _contents(fit, run, diagnostics), versions=versions, additions=additions
+        _contents(fit), versions=versions, additions=additions
     )
     with atomic_write(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
 
-def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str, Any]:
-    compiled = fit.compiled
+def _contents(fit: SampledModel) -> dict[str, Any]:
+    compiled, run, diagnostics = fit.compiled, fit.run, fit.diagnostics
     try:
         check, refusal = Check(posterior_rows(fit, CheckOptions()), CheckOptions()), ""
     except StangenError as error:
@@ -87,9 +85,9 @@ def _contents(fit: FittedModel, run: Run, diagnostics: Diagnostics) -> dict[str,
         "check": check,
         "check_table": check.as_text().reset_index() if check else pd.DataFrame(),
         "check_refusal": refusal,
-        "estimates": [_picture(*plan) for plan in _estimate_plans(fit)],
-        "sampling": [_picture(*plan) for plan in _sampling_plans(fit, diagnostics)],
-        "against_data": [_picture(*plan) for plan in _data_plans(fit, check)],
+        "estimates": [_picture(*figure) for figure in _estimate_figures(fit)],
+        "sampling": [_picture(*figure) for figure in _sampling_figures(fit, diagnostics)],
+        "against_data": [_picture(*figure) for figure in _data_figures(fit, check)],
         "stan_code": run.stan_code,
         "run": _run(run, compiled.planner.parameterization),
     }
@@ -117,24 +115,24 @@ def _picture(caption: str, draw: Callable[[], Figure]) -> Picture:
         return Picture(caption, refusal=error.cause)
 
 
-def _estimate_plans(fit: FittedModel) -> Iterator[_Plan]:
+def _estimate_figures(fit: FittedModel) -> Iterator[_Figure]:
     spec = fit.compiled.spec
     yield "Each parameter's prior and posterior", partial(plots.prior_posterior, fit)
     for group in spec.groups[:_MOST_OF_A_KIND]:
         yield f"Estimates by {group.name}", partial(plots.groups, fit, group.name)
-    written = [state for state in spec.states.values() if not (state.is_lag or state.is_residual)]
-    for state in written[:_MOST_OF_A_KIND]:
+    states = [state for state in spec.states.values() if not (state.is_lag or state.is_residual)]
+    for state in states[:_MOST_OF_A_KIND]:
         read = state.name + "".join(f"[{column_text(dim)}]" for dim in state.dims[:-1])
         yield f"The state {read} across trials", partial(plots.state, fit, read)
 
 
-def _sampling_plans(fit: FittedModel, diagnostics: Diagnostics) -> Iterator[_Plan]:
+def _sampling_figures(fit: FittedModel, diagnostics: Diagnostics) -> Iterator[_Figure]:
     yield "The chains' draws, in order", partial(plots.trace, fit)
     if diagnostics.divergences:
         yield "Where the divergences lie", partial(plots.pairs, fit)
 
 
-def _data_plans(fit: FittedModel, check: Check | None) -> Iterator[_Plan]:
+def _data_figures(fit: FittedModel, check: Check | None) -> Iterator[_Figure]:
     scored = fit.compiled.spec.scored
     if check:
         yield "The data beside replicates from the posterior", check.plot
