@@ -1,4 +1,5 @@
 import io
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -76,6 +77,18 @@ def test_loo_kfold_and_bayes_factor(run):
     assert printed.strip() == repr(folds)
     assert "no use" in run("loo", "full.nc", "--kfold", "2", "--refit", status=2)
     assert "Default priors of the first" in run("bayes-factor", "full.nc", "poor.nc", status=2)
+
+
+def test_a_refit_gets_the_settings_that_are_given_even_if_they_are_the_defaults(run, monkeypatch):
+    kfold = Mock(return_value="")
+    monkeypatch.setattr(stangen.Fit, "kfold", kfold)
+    run("loo", "full.nc", "--kfold", "2", "--draws", "1000", "--engine", "stanli")
+    kfold.assert_called_once_with(2, by=None, draws=1000, engine="stanli")
+
+
+def test_the_list_of_commands_cuts_no_summary_short(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in run("--help").partition("Commands:")[2]
 
 
 def test_hypothesis_and_contrast(run):

@@ -6,10 +6,9 @@ import warnings
 import typer
 
 from stangen.cli import comparisons, fits, models, reports, studies
-from stangen.cli.console import forgiving_streams
+from stangen.cli.console import forgiving_streams, say
 from stangen.cli.groups import with_groups
 from stangen.cli.guard import guarded
-from stangen.cli.options import say
 from stangen.errors import EngineError, StangenError, StangenWarning, StartError
 from stangen.posterior.version import __version__
 

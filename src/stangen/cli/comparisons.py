@@ -8,14 +8,13 @@ import typer
 
 import stangen
 from stangen.cli import options as o
-from stangen.cli.fits import Csv
+from stangen.cli.console import emit_table, say
 from stangen.cli.groups import StudyOptions
 from stangen.errors import StangenError, StangenWarning
 
 if TYPE_CHECKING:
     from stangen.analysis.cross_validation.loo import Loo
 
-By = Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")]
 Refit = Annotated[
     bool, typer.Option("--refit", help="Fit again without each unit whose Pareto k is too high.")
 ]
@@ -25,20 +24,26 @@ Folds = Annotated[
 
 
 def loo_command(
-    fit: o.FitFile, *, by: By = None, refit: Refit = False, folds: Folds = None, how: StudyOptions
+    fit: o.FitFile,
+    *,
+    by: o.LeftOut = None,
+    refit: Refit = False,
+    folds: Folds = None,
+    options: StudyOptions,
 ) -> None:
-    """Cross-validate a saved fit. Refits are sampled as the fit was, but for what is given here."""
+    """Cross-validate a saved fit. Refits are sampled as the fit was: its settings take the place
+    of the defaults below."""
     with warnings.catch_warnings(action="ignore", category=StangenWarning):
-        print(_scored(stangen.load(fit), by, refit, folds, how.chosen))
+        print(_scored(stangen.load(fit), by, refit, folds, options.given))
 
 
 def compare_command(
     fits: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more saved fits.")],
-    by: By = None,
+    by: o.LeftOut = None,
     refit: Refit = False,
     folds: Folds = None,
     seed: o.Seed = 1,
-    csv: Csv = False,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
     """Compare saved fits by cross-validation, best first."""
@@ -54,11 +59,11 @@ def compare_command(
         scores = {name: _scored(f, by, refit, folds, {"seed": seed}) for name, f in named.items()}
         table = stangen.compare(scores)
     if csv or output:
-        o.emit_table(table.reset_index(), output)
+        emit_table(table.reset_index(), output)
     else:
         print(table.to_string(float_format="{:.2f}".format, na_rep=""))
     for note in table.attrs["notes"]:
-        o.say(note)
+        say(note)
 
 
 def _scored(
@@ -76,7 +81,7 @@ def bayes_factor_command(
     b: Annotated[Path, typer.Argument(metavar="FIT", help="Another, of the same data.")],
     seed: o.Seed = 1,
 ) -> None:
-    """The Bayes factor of the first fit over the second, by bridge sampling."""
+    """Print the Bayes factor of one fit over another. It is found by bridge sampling."""
     with warnings.catch_warnings(action="ignore", category=StangenWarning):
         print(stangen.bayes_factor(stangen.load(a), stangen.load(b), seed=seed))
 

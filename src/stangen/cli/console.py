@@ -1,4 +1,4 @@
-"""Standard output and error, which may be closed or lack a character, and stop no work by that."""
+"""Where results and notes go. A stream that is closed, or lacks a character, stops no work."""
 
 import contextlib
 import errno
@@ -7,9 +7,14 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from stangen.errors import StangenError
+from stangen.files.csv_text import csv_text, exact_csv_text
+from stangen.files.writing import atomic_write
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 STANDARD_OUTPUT = (Path("/dev/stdout"), Path("/dev/fd/1"))
 
@@ -54,7 +59,26 @@ def forgiving_streams() -> Iterator[None]:
         yield
 
 
-def print_exactly(text: str) -> None:
+def say(message: str) -> None:
+    """Notes go to standard error, so that standard output holds only the result."""
+    print(message, file=sys.stderr)
+
+
+def emit(text: str, output: Path | None) -> None:
+    if output is None or output in STANDARD_OUTPUT:
+        _print_exactly(text)
+        return
+    with atomic_write(output) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def emit_table(table: "pd.DataFrame", output: Path | None, *, is_data: bool = False) -> None:
+    """A table of data keeps its cells as they are. One of results is made safe for spreadsheets."""
+    separator = "\t" if output and output.suffix.lower() == ".tsv" else ","
+    emit(exact_csv_text(table, separator) if is_data else csv_text(table, separator), output)
+
+
+def _print_exactly(text: str) -> None:
     """For tables and programs. In a file or a pipe they are UTF-8, as with -o."""
     stream: Any = sys.stdout
     if hasattr(stream, "reconfigure") and not stream.isatty():

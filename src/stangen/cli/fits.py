@@ -7,27 +7,23 @@ import typer
 
 import stangen
 from stangen.cli import options as o
-from stangen.cli.questions import At, By, Compare, QuestionOptions
+from stangen.cli.arguments import given_rows, named_values, text_columns
+from stangen.cli.console import emit_table, say
+from stangen.cli.groups import MeanOptions
 from stangen.errors import StangenError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-Groups = Annotated[str, typer.Option(help="Group effects: known, new or none.")]
 Expression = Annotated[str, typer.Argument(help="An outcome's name, or any expression.")]
-Free = Annotated[
-    bool, typer.Option("--free", help="Outcomes that predict it follow the model: a total effect.")
-]
-EachDraw = Annotated[bool, typer.Option("--each-draw", help="Print the draws, as CSV.")]
-Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit. -o writes CSV too.")]
 
 
 def summary_command(
     fit: o.FitFile,
     prob: o.Prob = 0.95,
     groups: Annotated[bool, typer.Option("--groups", help="Add each level's deviations.")] = False,
-    csv: Csv = False,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
     """Print the summary of a saved fit."""
@@ -38,7 +34,7 @@ def summary_command(
     table = loaded.summary(prob=prob, groups=groups)
     _show(table.rename_axis("name"), csv, output)
     for remark in [*table.attrs["scale"].splitlines(), *loaded.diagnostics.problems]:
-        o.say(remark)
+        say(remark)
 
 
 def predict_command(
@@ -46,132 +42,99 @@ def predict_command(
     data: o.Data = None,
     design: o.Design = None,
     kind: Annotated[str, typer.Option(help="mean, response or linear.")] = "mean",
-    groups: Groups = "known",
-    outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
-    free: Annotated[bool, typer.Option("--free", help="Simulated outcomes feed states.")] = False,
+    outcome: o.Outcome = None,
+    at: o.At = None,
+    groups: o.Groups = None,
+    free: o.Free = False,
     fixed: o.Fixed = None,
-    at: At = None,
     prob: o.Prob = 0.95,
     seed: o.Seed = 1,
     output: o.TableOutput = None,
 ) -> None:
-    """Print the rows as CSV, with each prediction's mean, sd and interval. Without --data or
-    --design, these are the fitted rows."""
+    """Print predictions as CSV. Each row gets a mean, an sd and an interval. Without --data or
+    --design, the rows are the fitted ones."""
     loaded = stangen.load(fit)
-    rows = (
-        o.table_option(data, design, o.text_columns(loaded.model.data)) if data or design else None
-    )
+    labels = text_columns(loaded.data)
+    rows = given_rows(data, design, labels) if data or design else None
     table = loaded.predict(
         rows,
         kind=kind,
-        seed=seed,
-        groups=groups,
         outcome=outcome,
+        at=named_values(at, "--at", labels),
+        groups=groups or "known",
         free=free,
         fixed=fixed,
-        at=o.singles(at, "--at", o.text_columns(loaded.data)),
         summary=True,
         prob=prob,
+        seed=seed,
     )
-    o.emit_table(table, output)
+    emit_table(table, output)
 
 
 def hypothesis_command(
     fit: o.FitFile,
     claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help='Such as "b_x > 0".')],
     prob: o.Prob = 0.95,
-    csv: Csv = False,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
-    """Print each claim's left side minus its right, and the probability that it holds."""
+    """Print how probable some claims are. The estimate is of each left side minus its right."""
     _show(stangen.load(fit).hypothesis(claims, prob=prob), csv, output)
 
 
 def means_command(
     fit: o.FitFile,
     expression: Expression,
-    question: QuestionOptions,
-    by: By = None,
-    data: o.Data = None,
-    free: Free = False,
-    fixed: o.Fixed = None,
-    each_draw: EachDraw = False,
-    prob: o.Prob = 0.95,
-    seed: o.Seed = 1,
-    csv: Csv = False,
+    options: MeanOptions,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
-    """Print a quantity's mean in each condition, with everything else held equal."""
+    """Print a quantity's mean in each condition. Everything else is held equal."""
     loaded = stangen.load(fit)
-    options = question.read(loaded.data)
-    found = loaded.means(
-        expression, by=by, data=data, free=free, fixed=fixed,
-        summary=not each_draw, prob=prob, seed=seed, **options,
-    )  # fmt: skip
-    _show_answer(found, csv, output)
+    _show_answer(loaded.means(expression, **options.read(loaded.data)), csv, output)
 
 
 def contrast_command(
     fit: o.FitFile,
     expression: Expression,
-    question: QuestionOptions,
-    compare: Compare = None,
-    by: By = None,
-    data: o.Data = None,
-    free: Free = False,
-    fixed: o.Fixed = None,
-    each_draw: EachDraw = False,
-    prob: o.Prob = 0.95,
-    seed: o.Seed = 1,
-    csv: Csv = False,
+    *,
+    compare: o.Compare = None,
+    options: MeanOptions,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
-    """Print how a quantity differs between the levels of a column, averaged over the rows. A
-    second --between gives the interaction."""
-    if not question.between:
+    """Print how a quantity differs between conditions. It is averaged over the rows, and a second
+    --between gives the interaction."""
+    if not options.question.between:
         raise StangenError("A contrast is between levels.", fix="Name a column: --between cond")
     loaded = stangen.load(fit)
-    options = question.read(loaded.data)
     found = loaded.contrast(
-        expression, compare=compare or "difference", by=by, data=data, free=free, fixed=fixed,
-        summary=not each_draw, prob=prob, seed=seed, **options,
-    )  # fmt: skip
+        expression, compare=compare or "difference", **options.read(loaded.data)
+    )
     _show_answer(found, csv, output)
 
 
 def slopes_command(
     fit: o.FitFile,
     expression: Expression,
-    question: QuestionOptions,
     of: Annotated[str, typer.Option(metavar="NAME", help="The column or state to move.")],
-    by: By = None,
-    data: o.Data = None,
-    free: Free = False,
-    fixed: o.Fixed = None,
-    each_draw: EachDraw = False,
-    prob: o.Prob = 0.95,
-    seed: o.Seed = 1,
-    csv: Csv = False,
+    options: MeanOptions,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
-    """Print the average derivative of a quantity along a column or a state."""
+    """Print a quantity's average slope. It is along a column or a state."""
     loaded = stangen.load(fit)
-    options = question.read(loaded.data)
-    found = loaded.slopes(
-        expression, of=of, by=by, data=data, free=free, fixed=fixed,
-        summary=not each_draw, prob=prob, seed=seed, **options,
-    )  # fmt: skip
-    _show_answer(found, csv, output)
+    _show_answer(loaded.slopes(expression, of=of, **options.read(loaded.data)), csv, output)
 
 
 def r2_command(
     fit: o.FitFile,
-    outcome: Annotated[str | None, typer.Option(help="Only this outcome.")] = None,
-    by: By = None,
-    each_draw: EachDraw = False,
+    outcome: o.Outcome = None,
+    by: o.By = None,
+    each_draw: o.EachDraw = False,
     prob: o.Prob = 0.95,
     seed: o.Seed = 1,
-    csv: Csv = False,
+    csv: o.Csv = False,
     output: o.TableOutput = None,
 ) -> None:
     """Print Bayesian R², for each outcome that has one."""
@@ -182,23 +145,22 @@ def r2_command(
 
 def _show_answer(found: Any, csv: bool, output: Path | None) -> None:
     """A table under its scale, or the draws. Beside CSV, the scale goes to standard error."""
-    is_table = not hasattr(found, "to_series")
-    if is_table and not (csv or output):
+    if hasattr(found, "to_dataframe"):
+        say(found.attrs["scale"])
+        _show(found.to_dataframe("value")[["value"]], csv=True, output=output)
+        return
+    if csv or output:
+        say(found.attrs["scale"])
+    else:
         print(found.attrs["scale"])
-    else:
-        o.say(found.attrs["scale"])
-    if is_table:
-        _show(found, csv, output)
-    else:
-        draws = found.to_dataframe("value")[["value"]]
-        _show(draws, csv=True, output=output)
+    _show(found, csv, output)
 
 
 def _show(table: "pd.DataFrame", csv: bool, output: Path | None) -> None:
     from stangen.posterior.summaries import as_text
 
     if csv or output:
-        o.emit_table(table.reset_index(allow_duplicates=True), output)
+        emit_table(table.reset_index(allow_duplicates=True), output)
     else:
         print(as_text(table).to_string())
 

@@ -1,4 +1,4 @@
-"""Options that several commands take together: a table's, a model's and the sampler's.
+"""Options that commands take together: a table's, a model's, a question's and the sampler's.
 
 A command has one parameter for each group. `with_groups` lists the group's options in its place.
 """
@@ -6,20 +6,31 @@ A command has one parameter for each group. `with_groups` lists the group's opti
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import stangen
 from stangen.cli import options as o
+from stangen.cli.arguments import (
+    model_text,
+    named_files,
+    named_lists,
+    named_priors,
+    named_values,
+    text_columns,
+)
+from stangen.cli.console import say
 from stangen.cli.guard import STUDY_FOLDER
-from stangen.cli.questions import QuestionOptions
 from stangen.errors import StangenError, StangenWarning
 from stangen.tables.sources import Unread
 from stangen.tables.spelling import plain_number
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _unread(
@@ -86,38 +97,101 @@ class ModelOptions:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", StangenWarning)
             built = stangen.Model(
-                o.model_text(model),
+                model_text(model),
                 data,
                 family=self.family,
-                priors=o.prior_options(self.prior),
-                tables=o.table_files(self.table) or None,
+                priors=named_priors(self.prior),
+                tables=named_files(self.table) or None,
                 parameterization=self.parameterization,
                 optimize=not self.no_optimize,
             )
         if not quiet:
             for note in built.notes:
-                o.say(note)
+                say(note)
         return built
 
 
 @dataclass(frozen=True)
-class SamplerOptions:
+class QuestionOptions:
+    """What to set, hold and average over, in a table or a figure."""
+
+    between: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=A,B]", help="A column to set, and maybe its levels. Repeatable."
+        ),
+    ] = None
+    at: o.At = None
+    over: Annotated[
+        str | None, typer.Option(help="rows, or cells to count each once. Default: rows.")
+    ] = None
+    groups: o.Groups = None
+
+    def read(self, table: "pd.DataFrame") -> dict[str, Any]:
+        """Those that were given, as the functions take them."""
+        labels = text_columns(table)
+        names: list[str] = []
+        levels: dict[str, list[Any]] = {}
+        for name in self.between or ():
+            if "=" in name and name not in table:
+                listed = named_lists([name], "--between", labels)
+                names += listed
+                levels |= listed
+            else:
+                names.append(name)
+        found = {"between": names, "levels": levels, "at": named_values(self.at, "--at", labels)}
+        return {n: x for n, x in (found | {"over": self.over, "groups": self.groups}).items() if x}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanOptions:
+    """What means, contrast and slopes share."""
+
+    question: QuestionOptions
+    by: o.By = None
+    data: o.Data = None
+    free: o.Free = False
+    fixed: o.Fixed = None
+    each_draw: o.EachDraw = False
+    prob: o.Prob = 0.95
     seed: o.Seed = 1
-    chains: Annotated[int, typer.Option(help="How many chains.")] = 4
-    draws: Annotated[int, typer.Option(help="Draws in each chain.")] = 1000
-    warmup: Annotated[int | None, typer.Option(help="Warm-up iterations in each chain.")] = None
+
+    def read(self, table: "pd.DataFrame") -> dict[str, Any]:
+        return self.question.read(table) | {
+            "by": self.by,
+            "data": self.data,
+            "free": self.free,
+            "fixed": self.fixed,
+            "summary": not self.each_draw,
+            "prob": self.prob,
+            "seed": self.seed,
+        }
+
+
+@dataclass(frozen=True)
+class SamplerOptions:
+    """None is an option that was not given, for which a refit takes the fit's own setting."""
+
+    chains: Annotated[int | None, typer.Option(help="How many chains. Default: 4.")] = None
+    draws: Annotated[int | None, typer.Option(help="Draws in each chain. Default: 1000.")] = None
+    warmup: Annotated[
+        int | None, typer.Option(help="Warm-up iterations in each chain. Default: 400 or 1000.")
+    ] = None
+    seed: Annotated[
+        int | None, typer.Option(help="The seed of the random numbers. Default: 1.")
+    ] = None
     target_accept: Annotated[
         float | None,
         typer.Option(help="Higher takes smaller steps. Default: 0.8, or what explain says."),
     ] = None
-    max_depth: Annotated[int, typer.Option(help="The sampler's maximum tree depth.")] = 10
-    engine: Annotated[str, typer.Option(help="stanli or cmdstan.")] = "stanli"
+    max_depth: Annotated[
+        int | None, typer.Option(help="The sampler's maximum tree depth. Default: 10.")
+    ] = None
+    engine: Annotated[str | None, typer.Option(help="stanli or cmdstan. Default: stanli.")] = None
 
     @property
-    def chosen(self) -> dict[str, Any]:
-        """Those that are not at their defaults."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {field.name: value for field, value in values if value != field.default}
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -142,6 +216,7 @@ _GROUPS: dict[object, Callable[..., object]] = {
     o.Data: _unread,
     ModelOptions: ModelOptions,
     QuestionOptions: QuestionOptions,
+    MeanOptions: MeanOptions,
     SamplerOptions: SamplerOptions,
     StudyOptions: StudyOptions,
 }
@@ -150,23 +225,28 @@ _GROUPS: dict[object, Callable[..., object]] = {
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer reads options from a signature, so this gives the command one that lists them all."""
-    listed: list[inspect.Parameter] = []
-    groups = {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        if make := _GROUPS.get(parameter.annotation):
-            groups[name] = make
-            listed += inspect.signature(make).parameters.values()
-        else:
-            listed.append(parameter)
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        for name, make in groups.items():
-            options = inspect.signature(make).parameters
-            given[name] = make(**{option: given.pop(option) for option in options})
-        command(**given)
+        _call(command, given)
 
-    listed = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in listed]
+    listed = list(_options(command))
     run.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}
     return run
+
+
+def _options(function: Callable[..., object]) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(function).parameters.values():
+        if group := _GROUPS.get(parameter.annotation):
+            yield from _options(group)
+        else:
+            yield parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+
+def _call(function: Callable[..., object], given: dict[str, Any]) -> object:
+    arguments = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        group = _GROUPS.get(parameter.annotation)
+        arguments[name] = _call(group, given) if group else given[name]
+    return function(**arguments)

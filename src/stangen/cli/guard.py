@@ -14,8 +14,8 @@ from typing import Any, get_args
 
 from typer.models import OptionInfo
 
+from stangen.cli.arguments import named_files
 from stangen.cli.console import STANDARD_OUTPUT
-from stangen.cli.options import table_files
 from stangen.errors import StangenError
 from stangen.files.outputs import Format, check_output, same_file
 from stangen.tables.sources import data_files
@@ -63,7 +63,7 @@ def _output_formats(command: Callable[..., None]) -> dict[str, Format]:
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:
     yield from data_files(given.get("data") or None)
-    for path in table_files(given.get("table") or given.get("matrix")).values():
+    for path in named_files(given.get("table") or given.get("matrix")).values():
         yield from data_files(path)
     for value in given.values():
         for item in value if isinstance(value, list | tuple) else [value]:

@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from stangen.cli import options as o
+from stangen.cli.arguments import given_rows, named_lists, named_values
+from stangen.cli.console import emit, emit_table, say
 from stangen.cli.groups import ModelOptions, SamplerOptions
 from stangen.errors import ChainsWarning, SaveError, StangenError, StangenWarning, listing
 from stangen.files import outputs
@@ -37,14 +39,12 @@ def compile_command(
     built = how.build(model, data)
     program = planned_program(built, generate, threads)
     if missing := [name for name, p in built.compiled.parameters.items() if p.prior is None]:
-        o.say(
-            f"No prior for {listing(missing)}: there is no natural scale for a default. Write one."
-        )
-    o.emit(program.code, output)
+        say(f"No prior for {listing(missing)}: there is no natural scale for a default. Write one.")
+    emit(program.code, output)
     if data_out:
         from stangen.engines import stan_json
 
-        o.emit(stan_json(program.data), data_out)
+        emit(stan_json(program.data), data_out)
 
 
 def explain_command(
@@ -53,10 +53,10 @@ def explain_command(
     how: ModelOptions,
     latex: Annotated[bool, typer.Option("--latex", help="Print the equations as LaTeX.")] = False,
 ) -> None:
-    """Show how a model was read: its equations, names and priors."""
+    """Print a model's equations, names and priors, as read."""
     built = how.build(model, data, quiet=not latex)
     if latex:
-        o.emit(built.latex(), None)
+        emit(built.latex(), None)
     else:
         print(built)
 
@@ -81,7 +81,9 @@ def fit_command(
         typer.Option(metavar="COLUMN", help='A column to save, though unused. "*" is all of them.'),
     ] = None,
     sampler: SamplerOptions,
-    cores: Annotated[int | None, typer.Option(help="How many chains run at once.")] = None,
+    cores: Annotated[
+        int | None, typer.Option(help="How many chains run at once. Default: one for each core.")
+    ] = None,
     threads: o.Threads = 1,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Show no progress. Notes and warnings stay.")
@@ -100,7 +102,7 @@ def fit_command(
         warnings.simplefilter("always", ChainsWarning)
         try:
             fit = built.fit(
-                **sampler.chosen, cores=cores, threads=threads,
+                **sampler.given, cores=cores, threads=threads,
                 output=output, keep=keep or None, progress=not quiet,
             )  # fmt: skip
         except SaveError as error:
@@ -127,15 +129,18 @@ def simulate_command(
     ] = None,
 ) -> None:
     """Simulate outcomes, and print the table as CSV. Values not given come from their priors."""
-    built = ModelOptions(family, prior, table).build(model, o.table_option(data, design))
+    built = ModelOptions(family, prior, table).build(model, given_rows(data, design))
     drawn = built.simulate(
-        o.singles(value, "--value"), seed=seed, fixed=fixed, levels=o.lists(levels, "--levels")
+        named_values(value, "--value"),
+        seed=seed,
+        fixed=fixed,
+        levels=named_lists(levels, "--levels"),
     )
-    o.emit_table(drawn, output, is_data=True)
+    emit_table(drawn, output, is_data=True)
     if truth:
-        o.emit(json.dumps(drawn.attrs["truth"], indent=1), truth)
+        emit(json.dumps(drawn.attrs["truth"], indent=1), truth)
     numbers = {name: x for name, x in drawn.attrs["truth"].items() if isinstance(x, float)}
-    o.say(f"True values: {', '.join(f'{name} = {x:.4g}' for name, x in numbers.items())}")
+    say(f"True values: {', '.join(f'{name} = {x:.4g}' for name, x in numbers.items())}")
 
 
 COMMANDS = (compile_command, explain_command, fit_command, simulate_command)

@@ -9,14 +9,20 @@ import typer
 
 import stangen
 from stangen.cli import options as o
-from stangen.cli.groups import ModelOptions
-from stangen.cli.questions import Compare, QuestionOptions
+from stangen.cli.arguments import (
+    given_rows,
+    named_lists,
+    named_values,
+    number_or_text,
+    text_columns,
+)
+from stangen.cli.console import emit_table
+from stangen.cli.groups import ModelOptions, QuestionOptions
 from stangen.errors import StangenError, listing, suggestion
 from stangen.files import outputs
 from stangen.files.writing import atomic_write
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 By = Annotated[
@@ -42,8 +48,6 @@ Kind = Annotated[
 WithPrior = Annotated[
     bool, typer.Option("--with-prior", help="Add what the priors predict to a check's histograms.")
 ]
-Outcome = Annotated[str | None, typer.Option(help="One of several outcomes.")]
-Free = Annotated[bool, typer.Option("--free", help="Let simulated outcomes feed the states.")]
 
 _DPI = 300
 _ARGUMENTS = {
@@ -100,14 +104,14 @@ def check_command(
     ] = None,
     value: o.Values = None,
     levels: o.Levels = None,
-    outcome: Outcome = None,
+    outcome: o.Outcome = None,
     statistic: Statistic = None,
     by: By = None,
     bins: Annotated[
         int | None, typer.Option(help="Cut each number in --by into so many bins.")
     ] = None,
     where: Where = None,
-    free: Free = False,
+    free: o.Free = False,
     fixed: o.Fixed = None,
     draws: Annotated[int, typer.Option(help="How many replicated data sets.")] = 200,
     seed: o.Seed = 1,
@@ -123,14 +127,18 @@ def check_command(
         Path | None, typer.Option(help="Write the table to this .csv or .tsv file."), outputs.TABLE
     ] = None,
 ) -> None:
-    """Compare the data with simulations: from a saved fit, or from a model's priors."""
-    shared: dict[str, Any] = {"outcome": outcome, "by": by, "fixed": fixed}
-    shared |= {
+    """Compare the data with simulations. They are from a saved fit, or from a model's priors."""
+    shared: dict[str, Any] = {
         "expression": expression,
         "statistic": _statistics(statistic),
+        "by": by,
+        "bins": bins,
         "where": _all_of(where),
+        "outcome": outcome,
+        "fixed": fixed,
+        "draws": draws,
+        "seed": seed,
     }
-    shared |= {"bins": bins, "draws": draws, "seed": seed}
     if (kind or only or with_prior) and not output:
         raise StangenError(
             "--kind, --only and --with-prior are for the figure.", fix="Add -o check.png."
@@ -145,32 +153,28 @@ def check_command(
         check = stangen.load(source).check(free=free, **shared)
     else:
         check = stangen.prior_check(
-            ModelOptions(family, prior, matrix).build(source, o.table_option(data, design)),
+            ModelOptions(family, prior, matrix).build(source, given_rows(data, design)),
             free=free or None,
-            values=o.singles(value, "--value"),
-            levels=o.lists(levels, "--levels"),
+            values=named_values(value, "--value"),
+            levels=named_lists(levels, "--levels"),
             **shared,
         )
     if output:
         _save(check.plot(kind=kind, only=only, with_prior=with_prior), output)
     if table:
-        o.emit_table(_flat(check.table), table)
+        # A name in --by may also be that of a result, as "rows" is.
+        emit_table(check.table.reset_index(allow_duplicates=True), table)
     print(check)
 
 
 def _statistics(given: list[str] | None) -> list[Any] | None:
-    return [o.cell(word) for words in given for word in words.split(",")] if given else None
+    return [number_or_text(word) for words in given for word in words.split(",")] if given else None
 
 
 def _all_of(conditions: list[str] | None) -> str | None:
     if conditions and len(conditions) > 1:
         return " and ".join(f"({condition})" for condition in conditions)
     return conditions[0] if conditions else None
-
-
-def _flat(table: "pd.DataFrame") -> "pd.DataFrame":
-    """A name in --by may also be that of a result, as "rows" is."""
-    return table.reset_index(allow_duplicates=True)
 
 
 def plot_command(
@@ -199,10 +203,10 @@ def plot_command(
     ] = None,
     only: Only = None,
     x: Annotated[str | None, typer.Option("--x", help="The column along the axis.")] = None,
-    outcome: Outcome = None,
-    free: Free = False,
+    outcome: o.Outcome = None,
+    free: o.Free = False,
     fixed: o.Fixed = None,
-    compare: Compare = None,
+    compare: o.Compare = None,
     expression: Annotated[
         str | None, typer.Option(help="What curves draw, in place of the outcome.")
     ] = None,
@@ -214,9 +218,11 @@ def plot_command(
     data: o.Data = None,
     design: o.Design = None,
     bins: Annotated[int | None, typer.Option(help="How many bins of the data.")] = None,
-    prob: Annotated[float | None, typer.Option(help="The share in each interval.")] = None,
+    prob: Annotated[
+        float | None, typer.Option(help="The share of the posterior in each interval.")
+    ] = None,
     draws: Annotated[int | None, typer.Option(help="How many draws to use.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The seed of the replicates.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of the random numbers.")] = None,
     statistic: Statistic = None,
     where: Where = None,
     check_kind: Kind = None,
@@ -231,14 +237,30 @@ def plot_command(
     if kind not in _ARGUMENTS:
         raise StangenError(f"There is no plot '{kind}'.", fix=suggestion(kind, _ARGUMENTS, "plots"))
     draw = getattr(stangen.plots, kind.replace("-", "_"))
-    given = {"by": by, "color": color, "only": only, "x": x, "outcome": outcome, "fixed": fixed}
-    numbers = {"bins": bins, "prob": prob, "draws": draws, "seed": seed, "free": free or None}
-    checks = {"statistic": _statistics(statistic), "where": _all_of(where), "kind": check_kind}
-    every = {**given, **numbers, **checks, "with_prior": with_prior or None, "truth": truth}
-    options: dict[str, Any] = {name: x for name, x in every.items() if x is not None}
-    loaded, asked = _subject(source, kind, value, levels, data, design)
-    asked |= question.read(loaded.data) | {"compare": compare, "expression": expression}
-    options |= {n: v for n, v in asked.items() if v is not None}
+    loaded, of_subject = _subject(source, kind, value, levels, data, design)
+    given = {
+        "by": by,
+        "color": color,
+        "only": only,
+        "x": x,
+        "outcome": outcome,
+        "fixed": fixed,
+        "bins": bins,
+        "prob": prob,
+        "draws": draws,
+        "seed": seed,
+        "free": free or None,
+        "statistic": _statistics(statistic),
+        "where": _all_of(where),
+        "kind": check_kind,
+        "with_prior": with_prior or None,
+        "truth": truth,
+        **of_subject,
+        **question.read(loaded.data),
+        "compare": compare,
+        "expression": expression,
+    }
+    options = {name: option for name, option in given.items() if option is not None}
     accepted = inspect.signature(draw).parameters
     if unused := [f"--{name.replace('_', '-')}" for name in options if name not in accepted]:
         raise StangenError(f"The {kind} plot does not take {listing(unused)}.", fix="Leave it out.")
@@ -267,17 +289,17 @@ def _subject(
     """The fit or model to draw, and the options that give it values or rows."""
     if value and kind != "curves":
         raise StangenError(f"The {kind} plot does not take --value.", fix="Leave it out.")
-    values = o.singles(value, "--value") or None
+    values = named_values(value, "--value") or None
     if value and (source == "-" or source.endswith(".stangen") or data or design):
-        model = ModelOptions().build(source, o.table_option(data, design))
-        return model, {"values": values, "levels": o.lists(levels, "--levels") or None}
+        model = ModelOptions().build(source, given_rows(data, design))
+        return model, {"values": values, "levels": named_lists(levels, "--levels") or None}
     if levels:
         raise StangenError(
             "--levels names the levels of a model's outcomes, and a saved fit has its own.",
             fix="To choose a column's values, write --between cond=a,b or --at x=0,1.",
         )
     fit = stangen.load(source)
-    rows = o.table_option(data, design, o.text_columns(fit.data)) if data or design else None
+    rows = given_rows(data, design, text_columns(fit.data)) if data or design else None
     return fit, {"values": values, "data": rows}
 
 

@@ -8,6 +8,8 @@ import typer
 
 import stangen
 from stangen.cli import options as o
+from stangen.cli.arguments import given_rows, model_text, named_lists, named_priors, named_values
+from stangen.cli.console import say
 from stangen.cli.groups import ModelOptions, StudyOptions
 from stangen.errors import StangenError
 
@@ -26,7 +28,7 @@ Simulator = Annotated[
 def _show(study: "Study", options: StudyOptions) -> None:
     print(study)
     if options.output:
-        o.say(f"The tables and figures are in {options.output}.")
+        say(f"The tables and figures are in {options.output}.")
 
 
 def recover_command(
@@ -51,16 +53,17 @@ def recover_command(
     how: ModelOptions,
     options: StudyOptions,
 ) -> None:
-    """Simulate and fit a grid of true values by design sizes, and see what is recovered.
+    """See how well true values are recovered.
 
-    A saved fit gives the design, and its posterior the true values.
+    It simulates and fits a grid of values by design sizes. A saved fit gives the design, and its
+    posterior the true values.
     """
     from stangen.studies.inputs import largest_table
 
-    sizes = o.lists(size, "--size")
+    sizes = named_lists(size, "--size")
     is_saved = model.endswith(".nc")
     is_optional = is_saved or sizes
-    table = None if is_optional and not (data or design) else o.table_option(data, design)
+    table = None if is_optional and not (data or design) else given_rows(data, design)
     if is_saved and how != ModelOptions():
         raise StangenError(
             "A saved fit has its own model.",
@@ -70,14 +73,14 @@ def recover_command(
         stangen.load(model) if is_saved else how.build(model, largest_table(table, sizes)),
         table if is_saved else None,
         groups=groups,
-        values=o.lists(value, "--value"),
+        values=named_lists(value, "--value"),
         sizes=sizes,
         replications=replications,
-        simulator=o.model_text(simulator) if simulator else None,
+        simulator=model_text(simulator) if simulator else None,
         prob=prob,
         fixed=fixed,
-        levels=o.lists(levels, "--levels"),
-        **options.chosen,
+        levels=named_lists(levels, "--levels"),
+        **options.given,
     )
     _show(study, options)
 
@@ -94,18 +97,18 @@ def recover_models_command(
         typer.Option(metavar="MODEL:NAME=X", help="A true value in one model: biased:bias=0.5."),
     ] = None,
     replications: Replications = 20,
-    by: Annotated[str | None, typer.Option(help="Leave out whole levels of this column.")] = None,
+    by: o.LeftOut = None,
     fixed: o.Fixed = None,
     levels: o.Levels = None,
     parameterization: o.Parameterization = "auto",
     no_optimize: o.NoOptimize = False,
     options: StudyOptions,
 ) -> None:
-    """Simulate from each model, fit them all, and print how often each one wins."""
+    """See how often each model wins on its own data. It simulates from each, and fits them all."""
     from stangen.tables.reading import read_frame
 
-    table, values = read_frame(o.table_option(data, design)), dict[str, dict[str, Any]]()
-    for key, number in o.singles(value, "--value").items():
+    table, values = read_frame(given_rows(data, design)), dict[str, dict[str, Any]]()
+    for key, number in named_values(value, "--value").items():
         name, _, parameter = key.partition(":")
         values.setdefault(name, {})[parameter] = number
     how = ModelOptions(parameterization=parameterization, no_optimize=no_optimize)
@@ -115,8 +118,8 @@ def recover_models_command(
         replications=replications,
         by=by,
         fixed=fixed,
-        levels=o.lists(levels, "--levels"),
-        **options.chosen,
+        levels=named_lists(levels, "--levels"),
+        **options.given,
     )
     _show(study, options)
 
@@ -149,16 +152,15 @@ def calibrate_command(
     how: ModelOptions,
     options: StudyOptions,
 ) -> None:
-    """Test the model and the sampler by simulation-based calibration. A failure exits with 1."""
-
+    """Test a model by simulation-based calibration. A failure exits with 1."""
     study = stangen.calibrate(
-        how.build(model, o.table_option(data, design)),
+        how.build(model, given_rows(data, design)),
         replications=replications,
-        simulator=o.model_text(simulator) if simulator else None,
+        simulator=model_text(simulator) if simulator else None,
         alpha=alpha,
         fixed=fixed,
-        levels=o.lists(levels, "--levels"),
-        **options.chosen,
+        levels=named_lists(levels, "--levels"),
+        **options.given,
     )
     _show(study, options)
     if not study.passed:
@@ -180,8 +182,8 @@ def sensitivity_command(
     how: ModelOptions,
     options: StudyOptions,
 ) -> None:
-    """Refit over a grid of priors. Without --vary, power-scale the prior and the likelihood."""
-
+    """See how much the estimates owe to the priors. With --vary it refits over a grid of them.
+    Otherwise it power-scales the prior and the likelihood."""
     grid: dict[str, list[str]] = {}
     for line in vary or ():
         name, tilde, text = (part.strip() for part in line.partition("~"))
@@ -197,7 +199,7 @@ def sensitivity_command(
             "--no-optimize.",
         )
     subject = stangen.load(model) if is_saved else how.build(model, _required(data))
-    _show(stangen.sensitivity(subject, priors=grid, prob=prob, **options.chosen), options)
+    _show(stangen.sensitivity(subject, priors=grid, prob=prob, **options.given), options)
 
 
 def compare_pooling_command(
@@ -216,10 +218,9 @@ def compare_pooling_command(
     options: StudyOptions,
 ) -> None:
     """Fit a model with complete, no and partial pooling."""
-
-    built, priors = how.build(model, _required(data)), o.prior_options(unpooled_prior)
+    built, priors = how.build(model, _required(data)), named_priors(unpooled_prior)
     study = stangen.compare_pooling(
-        built, group=group, unpooled_priors=priors, prob=prob, **options.chosen
+        built, group=group, unpooled_priors=priors, prob=prob, **options.given
     )
     _show(study, options)
 
