@@ -53,7 +53,7 @@ def test_the_memory_model(form):
     # The centered form needs small steps, and many, to reach the neck of its funnel.
     more = {"draws": 4000, "target_accept": 0.95} if form == "centered" else {}
     study = stangen.calibrate(memory(form), **SAMPLER | more)
-    assert study.passed, study
+    assert study.passed, str(study)
 
 
 @pytest.mark.validate
@@ -69,7 +69,7 @@ def test_the_bandit():
     # that is fixed beforehand, and never by adding replications until it passes.
     options = SAMPLER | {"replications": 400, "seed": 2}
     study = stangen.calibrate(text_of("bandit"), design, levels=levels, **options)
-    assert study.passed, study
+    assert study.passed, str(study)
 
 
 @pytest.mark.validate
@@ -80,7 +80,7 @@ def test_a_markov_mixture():
         low ~ normal(-1, 0.3); high ~ normal(1, 0.3)"""
     design = stangen.design(subject=5, trial=30).assign(x=np.resize([-1, 0, 1, 0.5], 150))
     study = stangen.calibrate(text, design, replications=200, cores=1, **SAMPLER)
-    assert study.passed, study
+    assert study.passed, str(study)
 
 
 @pytest.mark.validate
@@ -91,7 +91,7 @@ def test_a_copula():
         phi_confidence ~ lognormal(2, 0.3)
         "cutpoint_confidence[1]" ~ normal(-2, 0.3); "cutpoint_confidence[2]" ~ normal(2, 0.3)"""
     study = stangen.calibrate(text, {"x": np.linspace(-1, 1, 40)}, **SAMPLER)
-    assert study.passed, study
+    assert study.passed, str(study)
 
 
 @pytest.mark.validate
@@ -101,4 +101,4 @@ def test_a_race():
         v, w ~ normal(2, 0.5); slope ~ normal(0, 0.5); t0 ~ uniform(0.1, 0.3)
         A, B ~ lognormal(-0.5, 0.3); b ~ lognormal(0, 0.2)"""
     study = stangen.calibrate(text, {"x": np.linspace(-1, 1, 40)}, replications=150, **SAMPLER)
-    assert study.passed, study
+    assert study.passed, str(study)
