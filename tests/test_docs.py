@@ -64,3 +64,17 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings
             ]
+
+
+def test_the_readme_leads_to_every_page():
+    assert {*re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))} == {
+        page.name for page in PAGES[1:]
+    }
+
+
+def test_the_gallery_has_each_example_by_its_first_line():
+    gallery = (ROOT / "docs" / "gallery.md").read_text("utf-8")
+    assert dict(re.findall(r"/models/(\w+)\.stangen\) \| (.*) \|", gallery)) == {
+        path.stem: path.read_text("utf-8").splitlines()[0].removeprefix("# ")
+        for path in (ROOT / "examples" / "models").iterdir()
+    }

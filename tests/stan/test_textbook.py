@@ -439,7 +439,7 @@ def test_what_was_learned_from_another_table_is_kept(text):
 
 
 def test_the_manual_quotes_the_loop_as_it_is_written():
-    page = (Path(__file__).parents[2] / "docs" / "states.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "programs.md").read_text(encoding="utf-8")
     text, loop = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("stangen", "text"))
     assert textwrap.indent(loop, "  ") in stangen.compile(text)
 

@@ -1,4 +1,4 @@
-"""Saves a fit as one netCDF file, and loads it. docs/workflow.md defines the format.
+"""Saves a fit as one netCDF file, and loads it. docs/fitting.md defines the format.
 
 Every key is spelled out here, so that renaming a field elsewhere cannot change the format.
 """
