@@ -26,6 +26,19 @@ def test_a_written_ceiling_is_each_cells_fastest_response(ceiling, columns):
     assert found == pytest.approx(stats.lognorm(1, [0.2, 0.2, 0.4, 0.4]).logpdf(TIMES.rt))
 
 
+@pytest.mark.parametrize("options", ["weights=cbind(w1, w2)", "weights=cbind(w1, w2), scale=FALSE"])
+def test_the_weights_of_members_make_no_cells(options):
+    table = TIMES.assign(other="all", w1=[0.1, 0.2, 0.3, 0.4], w2=0.5)
+    text = f"rt | shifted_lognormal ~ 1; logit(ndt/fastest) ~ 1 + (1 | mm(cond, other, {options}))"
+    assert "fastest(rt, cond, other)*" in str(Model(text, table))
+
+
+def test_a_computed_factor_cannot_make_each_row_a_cell():
+    table = TIMES.assign(x=[-2, -1, 1, 2])
+    with pytest.raises(StangenError, match="for each value of 'x'"):
+        Model("rt | shifted_lognormal ~ 1; logit(ndt/fastest) ~ factor(x > 0)", table)
+
+
 def test_only_a_time_has_a_fastest_response():
     with pytest.raises(StangenError, match="not a non-decision time"):
         Model("rt | shifted_lognormal ~ 1; logit(sigma/fastest()) ~ cond", TIMES)

@@ -1,5 +1,7 @@
 """Each parameter's link: the one written, or else its family's default for a formula."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stangen.errors import StangenError
@@ -12,6 +14,8 @@ from stangen.ir import expressions as ex
 from stangen.ir.pairs import correlation_of
 from stangen.ir.spec import Predictor
 from stangen.library.links import LINKS
+
+_FACTORS = ("factor", "as.factor", "C", "relevel")
 
 
 def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
@@ -95,11 +99,30 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     groups = [[n.name for n in value_names(bar.group)] for bar in bars]
     cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
     for node in right.walk() if right else ():
-        if tree.is_call(node, "factor", "as.factor", "C", "relevel"):
+        if tree.is_call(node, *_FACTORS):
             cells += [n.name for n in value_names(node) if names.is_column(n.name)]
         elif isinstance(node, tree.Name) and _is_categorical(node.name, names):
             cells.append(node.name)
     return ex.Fastest(outcome, tuple(dict.fromkeys(cells)))
+
+
+def computed_cells(names: Names) -> Iterator[StangenError]:
+    """`fastest` takes its cells from columns. Under `factor(x > 0)`, each x would be a cell."""
+    for name, (_, right) in names.formulas.items():
+        if not isinstance(link_of(name, names)[1], ex.Fastest):
+            continue
+        for call in (node for node in right.walk() if tree.is_call(node, *_FACTORS)):
+            column = call.children[0] if call.children else call
+            if isinstance(tree.unbracketed(column), tree.Name) or tree.is_call(column, *_FACTORS):
+                continue
+            for inner in value_names(column):
+                if names.is_column(inner.name) and not _is_categorical(inner.name, names):
+                    yield StangenError(
+                        f"The fastest response would be taken for each value of '{inner.name}', "
+                        "and not for each level of this factor.",
+                        call.span,
+                        f"Compute {column.text} as a column of the data, and use that.",
+                    )
 
 
 def _cell_count(columns: list[str], names: Names) -> int:

@@ -260,6 +260,8 @@ def value_names(node: tree.Node) -> list[tree.Name]:
     """The names in a node that stand for values, which the `sum` of `C(x, sum)` does not."""
     if isinstance(node, tree.Name):
         return [node]
+    if tree.is_call(node, "mm"):
+        return [name for member in node.arguments for name in value_names(member)]
     has_options = tree.is_call(node, "gr", "scale", *TERMS)
     children = node.children[:1] if has_options else node.children
     if tree.is_call(node, *(name for name, kind in TERMS.items() if kind.expansion == "added")):

@@ -69,6 +69,7 @@ def _prior(call: tree.Call, read: Reader) -> Prior:
         call = _unpacked(call)
         literals.check_call(call, 1, limits.TERMS, example)
         least, most, expected = 1, limits.TERMS, expected * len(call.arguments)
+    literals.check_call(call, 0, limits.TERMS, example, ("lower", "upper"))
     keywords = {side: literals.number(node, side) for side, node in call.keywords.items()}
     values = [_argument(node, call, read) for node in call.arguments]
     if name == "uniform" and not values and keywords.keys() == {"lower", "upper"}:

@@ -143,7 +143,8 @@ def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
         return StangenError(cause, call.arguments[len(names)].span, f"Give {listing(names)} only.")
     named = [f"{name}={text}" for name, text in zip(names[1:], rest, strict=False)]
     named += [f"{name}={node.text}" for name, node in call.keywords.items()]
-    return StangenError(cause, span, f"Write {family.name}({', '.join([first, *named])}).")
+    fix = f"Write {family.name}({', '.join([first, *named])})."
+    return StangenError(cause, span, f"{fix} The first is the {family.main.meaning}.")
 
 
 def share_of(lower: FamilyParameter) -> FamilyParameter:

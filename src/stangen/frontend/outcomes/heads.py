@@ -157,7 +157,7 @@ def _additions(statement: tree.Tilde) -> tuple[dict[str, tree.Call], tree.Node |
             raise StangenError(
                 "After the bar stand one family and each addition once, joined by '+'.",
                 node.span,
-                f"The additions are {listing(ADDITIONS)}.",
+                f"The additions are {listing(ADDITIONS, most=20)}.",
             )
     return additions, family
 

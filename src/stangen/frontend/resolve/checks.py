@@ -112,7 +112,7 @@ def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
 def _circular(outcome: Outcome, columns: list[str]) -> StangenError:
     name, last = outcome.name, columns[-1]
     fix = (
-        "Remove one of these uses. An earlier row's value is a state, and dependence with no "
+        "Remove one of these uses. An earlier row's value is a lag(), and dependence with no "
         "direction is a copula()."
     )
     if columns == [outcome.decision]:

@@ -14,7 +14,7 @@ from stangen.frontend.expressions.alignment import Alignment, Dimensions
 from stangen.frontend.expressions.building import Expressions
 from stangen.frontend.expressions.cbind import check_family, total_note
 from stangen.frontend.expressions.lags import check_lags, namesake_errors
-from stangen.frontend.expressions.links import link_of, natural_value, require_link
+from stangen.frontend.expressions.links import computed_cells, link_of, natural_value, require_link
 from stangen.frontend.expressions.names import Names, is_conventional
 from stangen.frontend.formulas.bars import Bars
 from stangen.frontend.formulas.building import Formulas
@@ -184,6 +184,7 @@ def _resolve(
         notes=(*(guessed_columns(spec, expressions) if table is None else []), *notes),
     )
     refusals = [*defined_decisions(heads, names), *namesake_errors(spec, roots)]
+    refusals += computed_cells(names)
     refusals += [*shared_parameters(written.outcomes, spec.readings), *defined_pairs(names)]
     return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 

@@ -16,7 +16,7 @@ _OPTIONS = {
     "weights": "Write y | weights(w) ~ x.",
     "trials": "Write k | trials(n) ~ x.",
     "offset": "Write y ~ x + offset(z).",
-    "subset": "Filter the data instead.",
+    "subset": "Write y | subset(included) ~ x.",
 }
 """Arguments of R's functions, which as lines of a model would be definitions with no effect."""
 

@@ -40,6 +40,7 @@ _R_DENSITIES = {
     "N": "normal",
 }
 
+_RESULTS = ("b_", "sd_", "cor_", "cutpoint")
 _OTHERWISE = {
     "sd": "To standardize a column, write scale(x).",
     **dict.fromkeys(("te", "ti"), "For a product of splines, write t2(x, z)."),
@@ -90,7 +91,7 @@ def refuse_statement(node: tree.Node) -> None:
 def _refuse_target(node: tree.Tilde) -> None:
     target, right = node.targets[0], node.right.text
     names = [child.text for child in target.children]
-    if isinstance(target, tree.Index) and not target.text.startswith(("b_", "sd_", "cutpoint")):
+    if isinstance(target, tree.Index) and not target.text.startswith(_RESULTS):
         name, index = target.base.text, target.indices[0]
         if isinstance(index, tree.String | tree.Number):
             cause = "To model one level of a column, compare the column with it."
@@ -122,8 +123,11 @@ def _refuse_density(node: tree.Tilde) -> None:
         name = _R_DENSITIES[right.function]
         arguments = [argument.text for argument in right.children]
         line = f"{left} ~ {name}({', '.join(arguments)})"
-        if name == "normal" and not all(map(is_constant, right.children)):
+        may_be_outcome, family = not all(map(is_constant, right.children)), family_named(name)
+        if may_be_outcome and name == "normal":
             line = _gaussian_line(left, arguments)
+        elif may_be_outcome and family and name in DISTRIBUTIONS:
+            line += f"\nAs an outcome's family, {name}() takes the {family.main.meaning} first."
     else:
         return
     if right.function == "dnorm":
