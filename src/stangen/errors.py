@@ -137,6 +137,7 @@ def suggestion(name: str, candidates: Iterable[str], noun: str) -> str:
 
 
 def require_known(names: Iterable[str], known: Collection[str], cause: str, noun: str) -> None:
+    """Refuses the first name that is not known. `cause` is the message up to that name."""
     for name in names:
         if name not in known:
             raise StangenError(

@@ -187,10 +187,10 @@ def test_long_columns_of_measurements_are_read_quickly_and_alike(monkeypatch, ma
     table = pd.DataFrame({"rt": np.where(rt > 9, np.nan, rt), "item": rt.astype(str)})
     table.loc[[51_000, 51_001], "item"] = ["1.1", "1.10"]
     table["item"] = table["item"].str.replace(".", mark)
-    results = results_of(monkeypatch, converting, "measurements")
+    results = results_of(monkeypatch, converting, "long_decimals")
     assert_frame_equal(read(table.to_csv(index=False, sep=";", decimal=mark)), table)
     assert [values is not None for values in results] == [True, False]
-    monkeypatch.setattr(converting, "measurements", lambda _: None)
+    monkeypatch.setattr(converting, "long_decimals", lambda _: None)
     assert_frame_equal(stangen.read("a.csv"), table)
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,9 @@ from stangen.ir.table import MayBeLabels, TableColumn
 from stangen.ir.writing import column_text
 from stangen.tables.missing import MISSING_WORD
 from stangen.tables.spelling import is_plain, twins
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Mark = Literal[".", ","]
 Doubt = tuple[str, str]
@@ -42,8 +45,8 @@ def _number_pattern(decimal: Mark) -> str:
 class Cells:
     """A column of text. Each distinct cell is examined once, in Arrow, so long ones are quick."""
 
-    def __init__(self, name: str, strings: Any, *, trim: bool = False) -> None:
-        """`strings` is an Arrow array, with nulls or empty text where cells are missing."""
+    def __init__(self, name: str, strings: pa.Array, *, trim: bool = False) -> None:
+        """`strings` has nulls or empty text where cells are missing."""
         encoded = pc.dictionary_encode(pc.fill_null(strings, ""))
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         self.name, self._strings = name, strings
@@ -81,7 +84,7 @@ class Cells:
         """Every cell as it is written, with nothing in doubt."""
         return self._text(np.asarray(pc.equal(self._trimmed, "")), compare=False)
 
-    def strings(self, *, as_written: bool) -> Any:
+    def strings(self, *, as_written: bool) -> "pd.Series":
         """The cells as a pandas column of text."""
         missing = self._absent if self._are_labels and not self._absent.all() else self._blank
         missing = np.asarray(pc.equal(self._trimmed, "")) if as_written else missing
@@ -281,7 +284,7 @@ class Cells:
         row = int(np.argmax(chosen[self._rows]))
         return f"{_quoted(self._distinct[self._rows[row]].as_py())} ({row_listing([row])})"
 
-    def _lookalikes(self, levels: Any) -> Doubt | None:
+    def _lookalikes(self, levels: pa.Array) -> Doubt | None:
         groups = pc.dictionary_encode(folded(levels)).indices.to_numpy()
         repeated = np.flatnonzero(np.bincount(groups) > 1)
         if not repeated.size:
@@ -303,13 +306,13 @@ def may_be_labels(column: str, cause: str, fix: str) -> MayBeLabels:
     )
 
 
-def folded(labels: Any) -> Any:
-    """An Arrow array's labels without case, spaces or a final full stop."""
+def folded(labels: pa.Array) -> pa.Array:
+    """Labels without case, spaces or a final full stop."""
     lower = pc.utf8_lower(_normalized(labels, "NFKC"))
     return pc.replace_substring_regex(lower, r"[\s\pZ\p{Cc}\p{Cf}]+|\.$", "")
 
 
-def _normalized(strings: Any, form: Literal["NFC", "NFKC"]) -> Any:
+def _normalized(strings: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     """One spelling for each accent, which macOS stores as a character of its own."""
     if pc.all(pc.string_is_ascii(strings), min_count=0).as_py():
         return strings

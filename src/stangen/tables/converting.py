@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,8 @@ import pyarrow as pa
 
 from stangen.ir.table import TableColumn
 from stangen.tables.cells import Cells, Mark
-from stangen.tables.marks import in_each_file
-from stangen.tables.measurements import SAMPLE, measurements
+from stangen.tables.decimal_marks import in_each_file
+from stangen.tables.long_decimals import SAMPLE, long_decimals
 from stangen.tables.parts import Part, row_ranges
 from stangen.tables.spelling import WRITTEN
 
@@ -19,7 +18,7 @@ from stangen.tables.spelling import WRITTEN
 def converted(frame: pd.DataFrame, parts: Sequence[Part], as_text: Collection[str]) -> pd.DataFrame:
     """`frame` is the parts' text, stacked so that a column is of one kind in all of them."""
     strings = {name: pa.chunked_array(pa.array(frame[name])) for name in frame}
-    quick = {name: measurements(text) for name, text in strings.items() if name not in as_text}
+    quick = {name: long_decimals(text) for name, text in strings.items() if name not in as_text}
     measured = {name: values for name, values in quick.items() if values is not None}
     columns = {
         name: Cells(name, text[:SAMPLE] if name in measured else text, trim=True)
@@ -46,7 +45,9 @@ def converted(frame: pd.DataFrame, parts: Sequence[Part], as_text: Collection[st
     return result
 
 
-def _typed(cells: Cells, mark: Mark | None, text: Any, parts: Sequence[Part]) -> TableColumn | None:
+def _typed(
+    cells: Cells, mark: Mark | None, text: pa.Array, parts: Sequence[Part]
+) -> TableColumn | None:
     """Numbers or truth values, unless numbers would make one item of a file's 1.1 and 1.10.
 
     Spellings that differ only between files are numbers, whose use as labels is in doubt.

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,7 @@ def read_covariances(tables: object) -> dict[str, Covariance]:
     return {name: _covariance(name, given) for name, given in tables.items()}
 
 
-def _covariance(name: str, given: Any) -> Covariance:
+def _covariance(name: str, given: object) -> Covariance:
     frame = _labelled(name, given)
     rows, columns = (_labels(name, axis) for axis in (frame.index, frame.columns))
     if len(rows) > limits.RELATED_LEVELS:
@@ -51,9 +50,9 @@ def _covariance(name: str, given: Any) -> Covariance:
     return Covariance(tuple(rows), (values + values.T) / 2)
 
 
-def _labelled(name: str, given: Any) -> pd.DataFrame:
+def _labelled(name: str, given: object) -> pd.DataFrame:
     """With its rows' labels as its index."""
-    frame = _read(name, given) if data_files(given) else given
+    frame = _read(given) if data_files(given) else given
     if not isinstance(frame, pd.DataFrame):
         cause = f"The table '{name}' has no labels: it is a {type(given).__name__}."
         raise StangenError(cause, fix=_LABELS)
@@ -68,17 +67,9 @@ def _labelled(name: str, given: Any) -> pd.DataFrame:
     return frame
 
 
-def _read(name: str, path: object) -> pd.DataFrame:
+def _read(path: object) -> pd.DataFrame:
     path = replace(path if isinstance(path, Unread) else Unread(path), is_matrix=True)
-    try:
-        frame = read_frame(path)
-    except StangenError as error:
-        if not error.cause.startswith("There is no header"):
-            raise
-        raise StangenError(
-            f"The first line of the table '{name}' holds only numbers, so it may have no labels.",
-            fix="If those are its labels, write a word such as id in that line's first cell.",
-        ) from None
+    frame = read_frame(path)
     is_numeric = frame.iloc[:, 0].dtype.kind in "if"  # yet 1.10 is a label
     return read_frame(path, as_text=frame.columns[:1]) if is_numeric else frame
 

@@ -12,8 +12,8 @@ import pyarrow.csv
 
 from stangen.errors import StangenError, warn
 from stangen.tables import sheets, strays
-from stangen.tables.lacking import NAME_SEPARATOR
 from stangen.tables.parts import Part
+from stangen.tables.sources import NAME_SEPARATOR
 
 # With more code pages to choose from, a few accents in a table are too little to choose well.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

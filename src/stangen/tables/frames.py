@@ -121,7 +121,7 @@ def _categorical(series: pd.Series) -> TableColumn:
     return TableColumn("text", values, tuple(map(str, categories)), True, ordered)
 
 
-def _fit_floats(present: Any, held: str) -> bool:
+def _fit_floats(present: pd.Series | pd.Index, held: str) -> bool:
     """All the values, if there are any, are numbers that a float holds."""
     if held == "integer" and len(present):
         return max(int(present.max()), -int(present.min())) <= LARGEST_EXACT_INTEGER
@@ -135,7 +135,7 @@ def _floats(series: pd.Series) -> Array:
     return values
 
 
-def _strings(series: pd.Series, held: str) -> Any:
+def _strings(series: pd.Series, held: str) -> pa.Array:
     if held == "string":
         # Arrow refuses the stray bytes that a file's name may hold. They are escaped below.
         with contextlib.suppress(UnicodeEncodeError):

@@ -8,7 +8,6 @@ from stangen.ir.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-NAME_SEPARATOR = 'If the separator was mistaken, name it, as in sep=";" (--sep in the shell).'
 TRIMMED = "left_out"
 """The key in a frame's `attrs` which says that a saved fit left some of its columns out.
 

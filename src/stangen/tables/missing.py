@@ -84,13 +84,21 @@ def no_offer_codes(offers: Sequence[set[Level]], chosen: set[Level]) -> set[Leve
     return found - chosen
 
 
-def both_readings(column: str, levels: Sequence[Level], noun: str = "answer") -> str:
+def as_typed(level: Level) -> str:
+    """A word in quotes, and a number without."""
+    return repr(level) if isinstance(level, str) else label(level)
+
+
+def both_readings(
+    column: str, levels: Sequence[Level], noun: str = "answer", *, is_ordered: bool = False
+) -> str:
     """The fix for levels that may be answers, or stand for none."""
-    codes = ", ".join(repr(v) if isinstance(v, str) else label(v) for v in levels)
+    codes = ", ".join(map(as_typed, levels))
+    order = ", ordered=True" if is_ordered else ""
     flags = " ".join(f'--missing "{column}={label(level)}"' for level in levels)
     return (
         f"If that stands for no {noun}, read the data with\n"
         f"  stangen.read(data, missing={{{column!r}: [{codes}]}})\n"
         f"or {flags} in the shell. If it is an {noun}, declare the levels:\n"
-        f"  data[{column!r}] = pd.Categorical(data[{column!r}], categories=[...])"
+        f"  data[{column!r}] = pd.Categorical(data[{column!r}], categories=[...]{order})"
     )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.tables.cells import Cells
-from stangen.tables.measurements import measurements
+from stangen.tables.long_decimals import long_decimals
 from stangen.tables.sources import Missing
 from stangen.tables.spelling import noted_spellings, plain_number
 
@@ -29,8 +29,7 @@ def codes_by_column(missing: Missing | None, frame: pd.DataFrame) -> dict[str, l
         if key != "*" and key not in frame:
             fix = suggestion(str(key), frame, "columns")
             raise StangenError(f"missing= names '{key}', which is not a column.", fix=fix)
-        is_many = isinstance(given, Iterable) and not isinstance(given, str)
-        codes: list[Code] = list(given) if is_many else [given]  # type: ignore[arg-type, list-item]
+        codes = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
         if any(isinstance(code, bool) or not isinstance(code, str | Real) for code in codes):
             fix = 'Give words or numbers, as in missing="null" or missing={"rating": [98, 99]}.'
             raise StangenError(f"missing= cannot be {given!r}.", fix=fix)
@@ -87,7 +86,7 @@ def is_listed(column: pd.Series, codes: Sequence[Code]) -> Array:
     text = pa.chunked_array([pa.array(column.astype("string[pyarrow]").str.strip())])
     found = np.asarray(pc.is_in(text, pa.array(words, text.type)))
     if numbers:
-        measured = measurements(text)
+        measured = long_decimals(text)
         values = Cells("", text).certain_numbers() if measured is None else measured
         found = found | np.isin(values, numbers)
     return found

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from stangen.errors import StangenError, counted, listing, warn
 from stangen.tables import strays
 from stangen.tables.containers import as_frame
-from stangen.tables.lacking import NAME_SEPARATOR
+from stangen.tables.sources import NAME_SEPARATOR
 
 Row = Sequence[str]
 Line = tuple[int, Row]
@@ -52,7 +52,11 @@ def split_header(lines: Lines, source: str) -> tuple[Row, list[Line], Lines]:
     place = header_position(rows)
     start = place + 1 + strays.extra_headers(rows[place + 1 :])
     if not is_header(rows[place]):
-        raise StangenError(f"There is no header in {source}.", fix="Name the columns in a row.")
+        raise StangenError(
+            f"There is no header in {source}.",
+            fix="Name the columns in a row. If the numbers in its first line are their labels, "
+            "write a word such as id in that line's first cell.",
+        )
     if start == len(rows):
         raise StangenError(f"There are no rows in {source}.", fix="Export the table again.")
     if skipped := [line for line, _ in head[:place] + head[place + 1 : start]]:

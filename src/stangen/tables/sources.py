@@ -12,6 +12,8 @@ Sheet = str | int
 Codes = str | float | Iterable[str | float]
 Missing = Codes | Mapping[str, Codes]
 
+NAME_SEPARATOR = 'If the separator was mistaken, name it, as in sep=";" (--sep in the shell).'
+
 
 @dataclass(frozen=True)
 class Unread:
@@ -43,9 +45,9 @@ class Unread:
 
     @property
     def sheets(self) -> list[Sheet]:
-        if self.sheet is None:
-            return []
-        return list(self.sheet) if self.stacks_sheets else [self.sheet]  # type: ignore[arg-type, list-item]
+        if isinstance(self.sheet, Sequence) and not isinstance(self.sheet, str):
+            return list(self.sheet)
+        return [] if self.sheet is None else [self.sheet]
 
     def refuse(self, options: Iterable[str], source: str) -> None:
         """An option that would have no effect is a mistake."""

@@ -16,7 +16,7 @@ from stangen.tables.parts import Part, ValueLabels
 CODES = "level_codes"
 """The key in a frame's `attrs` of the code that each level had: {"pain": {"low": 1}}."""
 ORDERS = "level_orders"
-"""That of the places of levels that were listed in `design` or `levels=`: {"side": {"left": 0}}."""
+"""The key of the order that `design` or `levels=` gave a column's levels: {"side": {"left": 0}}."""
 
 
 def read_stata(file: IO[bytes], source: str) -> Part:

@@ -6,6 +6,8 @@ from stangen.ir.family import Family
 from stangen.ir.outcomes import Outcome
 from stangen.ir.writing import written
 
+_LEAVE_OUT = "Leave it out of the copula; it can still share parameters with the others."
+
 
 def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ...]:
     scored = {outcome.name: outcome for outcome in outcomes if not outcome.is_task}
@@ -20,8 +22,7 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
         outcome = scored[name]
         if outcome.chain:
             cause = f"'{name}' is a Markov mixture, so it cannot be part of a copula."
-            fix = "Leave it out of the copula; it can still share parameters with the others."
-            raise StangenError(cause, node.span, fix)
+            raise StangenError(cause, node.span, _LEAVE_OUT)
         for component in outcome.components:
             _check_written(component.family, name, node)
             if not component.family.has_cdf:
@@ -29,7 +30,7 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
                     f"The {component.family.name} family has no ordered CDF, so '{name}' cannot "
                     "be part of a copula.",
                     node.span,
-                    "Leave it out of the copula; it can still share parameters with the others.",
+                    _LEAVE_OUT,
                 )
         _check_atoms(outcome, node)
         if outcome.by:
@@ -50,8 +51,9 @@ def read_copula(call: tree.Call, outcomes: tuple[Outcome, ...]) -> tuple[str, ..
 def _check_weights(margins: list[Outcome]) -> None:
     """A row's likelihood does not factor into its margins', so it has one weight."""
     first = next((outcome for outcome in margins if "weights" in outcome.additions), None)
-    for outcome in margins if first else ():
-        assert first
+    if first is None:
+        return
+    for outcome in margins:
         weights, own = first.additions["weights"], outcome.additions.get("weights")
         if own != weights:
             addition = f"weights({written(weights)})"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.copulas.margins import read_copula
@@ -15,16 +15,12 @@ _INDEPENDENT = "For independent residuals, add the line:\n  set_rescor(FALSE)"
 
 
 def shared_parameters(
-    lines: list[tree.Tilde], readings: Mapping[str, str]
+    lines: list[tree.Tilde], parameters: Collection[str]
 ) -> Iterator[StangenError]:
     """A name is one parameter wherever it stands, though mvbind() promises each outcome its own."""
     for span in dict.fromkeys(line.span for line in lines):
         first, *others = (line for line in lines if line.span == span)
-        nodes = [
-            node
-            for node in first.right.walk()
-            if isinstance(node, tree.Name) and readings.get(node.name, "").startswith("parameter")
-        ]
+        nodes = [n for n in first.right.walk() if isinstance(n, tree.Name) and n.name in parameters]
         if not (others and nodes):
             continue
         names = list(dict.fromkeys(node.name for node in nodes))
@@ -71,11 +67,11 @@ def residual_correlation(
                 f"A Gaussian copula joins other families:\n  {copula}\n{_INDEPENDENT}",
             )
         return (), [f"{listing(names)} have independent residuals. To join them, add {copula}."]
-    for outcome in (outcome for outcome in joined if outcome.latent):
+    if outcome := next((o for o in joined if o.latent), None):
         raise StangenError(
             "mi() does not go with correlated residuals.", outcome.span, _INDEPENDENT
         )
-    for outcome in (outcome for outcome in joined if outcome.additions.keys() & {"lb", "ub"}):
+    if outcome := next((o for o in joined if o.additions.keys() & {"lb", "ub"}), None):
         raise StangenError(
             "Correlated residuals with trunc() would be a truncated multivariate normal, which "
             "stangen lacks.",

@@ -27,14 +27,14 @@ def declare_pairs(margins: tuple[str, ...], expressions: Expressions) -> None:
     if not written:
         return
     _check_margins(margins, written[0].node)
-    for name in (name for name in spellings if name in used):
+    if name := next((name for name in spellings if name in used), None):
         cause = f"'{name}' is a correlation of the copula, so it cannot be used in an expression."
         fix = f"Give it a parameter of yours, and use that:\n  {name} ~ strength"
         raise StangenError(cause, used[name].span, fix)
-    linked = (target for name, target in names.links.items() if name in lefts)
-    for target in (target for target in linked if (target.link, target.scale) != (LINK, 1)):
-        cause = f"A correlation's formula is on the {LINK} scale, and takes no other link."
-        raise StangenError(cause, target.node.span, f"Write {target.name} ~ ...")
+    for name, target in names.links.items():
+        if name in lefts and (target.link, target.scale) != (LINK, 1):
+            cause = f"A correlation's formula is on the {LINK} scale, and takes no other link."
+            raise StangenError(cause, target.node.span, f"Write {name} ~ ...")
     names.pairs = pair_names(margins)
     names.formulas = dict(_by_pair(names, lefts, spellings))
     for name in lefts:
@@ -46,9 +46,8 @@ def declare_pairs(margins: tuple[str, ...], expressions: Expressions) -> None:
 
 
 def _names_in_expressions(names: Names) -> dict[str, tree.Name]:
-    """Those that are no columns."""
-    lines = (*names.statements.outcomes, *names.statements.formulas)
-    lefts = [target for line in lines for target in line.targets]
+    """The names that the text computes with, apart from columns."""
+    lefts = [target for line in names.statements.every_formula for target in line.targets]
     roots = [node for node in names.statements.expressions if not any(node is t for t in lefts)]
     roots += [prior.right for prior in names.statements.priors]
     found = (node for root in roots for node in root.walk() if isinstance(node, tree.Name))

@@ -24,6 +24,8 @@ _Entries = tuple[tree.Node, ...]
 
 @dataclass(frozen=True)
 class Join:
+    """Two dimensions whose values meet level by level, and where they do."""
+
     one: str
     other: str
     span: Span | None
@@ -31,6 +33,8 @@ class Join:
 
 @dataclass
 class Alignment:
+    """Notes on a model's dimensions, which `dimensions/levels.py` settles."""
+
     # Noted while reading
     joins: list[Join] = field(default_factory=list)
     beside: list[Join] = field(default_factory=list)

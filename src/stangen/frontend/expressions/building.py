@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from stangen.errors import StangenError
@@ -28,22 +28,22 @@ from stangen.library.terms import TERMS
 class Expressions:
     """One for each reading of a text: it is not used again after it has raised an error."""
 
-    def __init__(self, names: Names, alignment: Alignment, estimates: Collection[str] = ()) -> None:
-        """`estimates` holds result names that expressions may use, such as b_block[post]."""
-        self.names, self.kinds, self._estimates = names, Kinds(names.table), estimates
-        self.alignment = alignment
+    def __init__(self, names: Names, alignment: Alignment) -> None:
+        self.names, self.kinds, self.alignment = names, Kinds(names.table), alignment
         self.parameters: dict[str, tree.Node] = {}
         self.columns: dict[str, tree.Name] = {}
         self.lags: dict[str, ex.Lag] = {}
         self.beside_star: dict[str, None] = {}
+        """The columns that stand beside `*` or `/`, and so may be meant as parameters."""
         self.dims = {
             name: tuple(alignment.dimension(index) for index in state.indices)
             for name, state in names.statements.states.items()
         }
         self._definitions: dict[tuple[str, bool], ex.Expr] = {}
         self._open: list[str] = []
+        """The definitions that are being read, outermost first."""
         self._arithmetic = False
-        self._level = 0
+        self._depth = 0
 
     def build(self, node: tree.Node, *, arithmetic: bool) -> ex.Expr:
         """In arithmetic, a column with a conventional parameter name is ambiguous."""
@@ -52,11 +52,15 @@ class Expressions:
         self._arithmetic = before
         return expr
 
-    def number(self, node: tree.Node, *, arithmetic: bool = True) -> ex.Expr:
-        """An expression that must be one number a row."""
+    def numbers(self, node: tree.Node, *, arithmetic: bool = True) -> ex.Expr:
+        """An expression that must not be text. It may have a value for each level."""
         expr = self.build(node, arithmetic=arithmetic)
         self.kinds.require_number(expr)
-        return self.single(expr, node)
+        return expr
+
+    def number(self, node: tree.Node, *, arithmetic: bool = True) -> ex.Expr:
+        """An expression that must be one number a row."""
+        return self.single(self.numbers(node, arithmetic=arithmetic), node)
 
     def data(self, node: tree.Node, what: str) -> ex.Expr:
         """An expression that the data alone must settle."""
@@ -80,6 +84,7 @@ class Expressions:
         return expr
 
     def single(self, expr: ex.Expr, node: tree.Node) -> ex.Expr:
+        """The expression, refused if it has a value for each level."""
         if not expr.dims:
             return expr
         fix = (
@@ -180,21 +185,23 @@ class Expressions:
 
     def _is_result(self, name: str) -> bool:
         own = self.names.respelled(name)
-        return name in self._estimates or own in self._estimates or own in self.names.pairs
+        return (
+            name in self.names.estimates or own in self.names.estimates or own in self.names.pairs
+        )
 
     def _build(self, node: tree.Node) -> ex.Expr:
-        self._level += 1
-        expr = self._node(node) if self._level <= limits.NESTING else None
-        self._level -= 1
+        self._depth += 1
+        expr = self._node(node) if self._depth <= limits.NESTING else None
+        self._depth -= 1
         if expr is None or expr.depth > limits.NESTING or expr.size > limits.EXPRESSION_NODES:
             raise too_large(node.span)
         return expr
 
     def _node(self, node: tree.Node) -> ex.Expr:
-        if self._estimates:
+        if self.names.estimates:
             name = node.text.strip("`\"'")
-            name = name if name in self._estimates else self.names.respelled(name)
-            if name in self._estimates:
+            name = name if name in self.names.estimates else self.names.respelled(name)
+            if name in self.names.estimates:
                 return ex.Estimate(name, span=node.span)
             if name in self.names.pairs and not self.names.is_column(name):
                 return self.parameter(name, node)
@@ -219,7 +226,7 @@ class Expressions:
                 if node.operator in ("*", "/"):
                     self.note_product(node)
                 # A hypothesis, which has estimates, does compare whole sums.
-                if node.operator in ("==", "!=") and not self._estimates:
+                if node.operator in ("==", "!=") and not self.names.estimates:
                     self._refuse_loose_comparison(node)
                 return self._apply(node.operator, node, *map(self._build, node.operands))
             case Listed():
@@ -332,9 +339,9 @@ class Expressions:
             for argument in node.arguments if name in TERMS else ():
                 self._require_data(argument, f"{name}()")
             raise unknown_function(node)
-        arity, example = FUNCTIONS[name].arity, "x, y, z"
+        arity = FUNCTIONS[name].arity
         least, most = (1, limits.NESTING) if name in ("min", "max") else (arity, arity)
-        check_call(node, least, most, f"{name}({example[: 3 * arity - 2]})")
+        check_call(node, least, most, f"{name}({', '.join('xyz'[:arity])})")
         arguments = [self._build(argument) for argument in node.arguments]
         if len(arguments) < arity:
             return reduced(name, node, arguments[0])

@@ -6,7 +6,13 @@ from stangen.ir import expressions as ex
 from stangen.ir.family import Family
 from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label, written
-from stangen.tables.missing import both_readings, codes_among_words, far_values, missing_words
+from stangen.tables.missing import (
+    as_typed,
+    both_readings,
+    codes_among_words,
+    far_values,
+    missing_words,
+)
 
 _CENSORING: tuple[Level, ...] = ("left", "none", "right", "interval")
 
@@ -99,7 +105,7 @@ def refuse_no_answer(
         found = far_values([*map(float, levels)], codes_only=codes_only)
         why = f"far from its other values, {listing(label(v) for v in levels if v not in found)}"
     if found:
-        shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
+        shown = listing(map(as_typed, found))
         raise StangenError(
             f"'{name}' holds {shown}, {why}.", span, both_readings(name, found) + more
         )
@@ -113,7 +119,7 @@ def _refuse_far_codes(
     levels = observed_levels(column)
     if found := [level for level in levels if codes[level] in far or missing_words([level])]:
         shown = listing(f"{label(codes[level])} for {level!r}" for level in found)
-        fix = both_readings(name, found).removesuffix(")") + ", ordered=True)"
+        fix = both_readings(name, found, is_ordered=True)
         raise StangenError(f"'{name}' holds {shown}, which may be no answer.", span, fix)
 
 

@@ -15,6 +15,9 @@ from stangen.library.functions import FUNCTIONS
 
 Kind = Literal["number", "boolean", "text", "unknown"]
 
+CODINGS_OF_TWO = ({0, 1}, {1, 2}, {-1, 1})
+"""The numbers that usually stand for two options."""
+
 
 def observed_levels(column: TableColumn) -> tuple[Level, ...]:
     """The values that occur, in the column's order of levels."""
@@ -50,7 +53,7 @@ def _with_start(column: TableColumn, start: ex.Expr) -> TableColumn | None:
 
 def refuse_other_coding(column: ex.Expr, number: ex.Number, levels: tuple[Level, ...]) -> None:
     """`choice == 2` of a 0/1 column. Any other absent value may only be absent from these rows."""
-    if set(levels) in ({0, 1}, {1, 2}, {-1, 1}) and number.value in {0, 1, 2} - set(levels):
+    if set(levels) in CODINGS_OF_TWO and number.value in {0, 1, 2} - set(levels):
         raise StangenError(
             f"'{written(column)}' holds {listing(map(label, levels))}, so it is never "
             f"{label(number.value)}.",
@@ -61,6 +64,8 @@ def refuse_other_coding(column: ex.Expr, number: ex.Number, levels: tuple[Level,
 
 
 class Kinds:
+    """Tells what kind of value an expression has, from the table's columns."""
+
     def __init__(self, table: Table | None) -> None:
         self._columns = table.columns if table else {}
         self.is_settled = bool(table and table.is_settled)

@@ -26,7 +26,7 @@ def check_lags(spec: Spec, roots: Iterable[ex.Expr], kinds: Kinds) -> None:
         return [expr.of] if isinstance(expr, ex.Lag) else spec.sources(expr)
 
     for outcome in spec.outcomes:
-        for lag in (part for part in ex.parts(outcome.response) if isinstance(part, ex.Lag)):
+        if lag := next((p for p in ex.parts(outcome.response) if isinstance(p, ex.Lag)), None):
             raise StangenError(
                 "A lag cannot stand on the left of '~'.",
                 lag.span,
@@ -50,7 +50,10 @@ def check_lags(spec: Spec, roots: Iterable[ex.Expr], kinds: Kinds) -> None:
 
 
 def namesake_errors(spec: Spec, roots: Iterable[ex.Expr]) -> Iterator[StangenError]:
-    """For lag(x) beside lag(`x`), where x is also a definition or a parameter."""
+    """For lag(x) beside lag(`x`), where x is also a definition or a parameter.
+
+    Lags and scalings are kept under their text, which those two would share.
+    """
     first: dict[str, set[ex.Expr]] = {}
     for part in spec.walk(roots):
         if isinstance(part, ex.Lag | ex.Standardized):

@@ -83,8 +83,7 @@ def _bars(right: tree.Node) -> list[tree.Bar]:
 def _bars_naming(name: str, names: Names) -> list[tree.Bar]:
     if names.is_column(name):
         return []
-    formulas = [*names.statements.outcomes, *names.statements.formulas]
-    bars = (bar for formula in formulas for bar in _bars(formula.right))
+    bars = (bar for formula in names.statements.every_formula for bar in _bars(formula.right))
     return [bar for bar in bars if any(t.text == name for _, t in tree.signed_terms(bar.terms))]
 
 

@@ -1,8 +1,9 @@
 """Decides what each name is: a column, a definition, a state or a parameter."""
 
+import copy
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +18,8 @@ from stangen.ir.pairs import respelled
 from stangen.ir.table import MayBeLabels, Table, TableColumn
 from stangen.ir.writing import column_text
 from stangen.library.terms import TERMS
-from stangen.tables.lacking import NAME_SEPARATOR, keep_hint
+from stangen.tables.lacking import keep_hint
+from stangen.tables.sources import NAME_SEPARATOR
 
 Kind = Literal["column", "definition", "state", "parameter", "truth"]
 
@@ -29,6 +31,7 @@ _CONVENTIONAL = re.compile(
 
 
 def is_conventional(name: str) -> bool:
+    """A name such as `alpha` or `bias`, which is a parameter without being declared."""
     return _CONVENTIONAL.fullmatch(name) is not None
 
 
@@ -43,6 +46,8 @@ class Role:
 
 
 class Names:
+    """The names of one model. Its outcomes and its copula add theirs as they are read."""
+
     def __init__(self, statements: Statements, table: Table | None) -> None:
         self.statements, self.table = statements, table
         self.columns = table.columns if table else {}
@@ -56,6 +61,8 @@ class Names:
         """The names of its correlations, if they have formulas."""
         self.allows_family_parameters = False
         """A prior may use them, and so may an expression about the finished model's results."""
+        self.estimates: Collection[str] = ()
+        """The result names that such an expression may use, such as b_block[post]."""
         self.formulas: dict[str, tuple[Target, tree.Node]] = {}
         self.links: dict[str, Target] = {}
         self.declared: dict[str, tree.Node] = dict(statements.declared)
@@ -91,6 +98,12 @@ class Names:
                 "Write the same one in both places.",
             )
 
+    def with_results(self, estimates: Collection[str]) -> "Names":
+        """For an expression about the finished model."""
+        names = copy.copy(self)
+        names.allows_family_parameters, names.estimates = True, estimates
+        return names
+
     @contextmanager
     def using_family_parameters(self) -> Iterator[None]:
         self.allows_family_parameters = True
@@ -106,6 +119,7 @@ class Names:
         return self.in_table(name) or name in self.outcome_columns
 
     def is_reserved(self, name: str) -> bool:
+        """It is a family's own parameter, such as `sigma`."""
         return name in self.roles and self.roles[name].is_own
 
     def respelled(self, name: str) -> str:
@@ -230,6 +244,9 @@ class Names:
                 )
 
     def _no_column(self, node: tree.Name, *, could_be_parameter: bool) -> StangenError:
+        if result := nearest(node.text, self.estimates):
+            fix = f"Did you mean {result}?{keep_hint(self.table)}"
+            return StangenError(f"The fit has nothing named '{node.text}'.", node.span, fix)
         defined = [*self.statements.definitions, *self.statements.states, *self.declared]
         close = nearest(node.name, [*self.columns, *(defined if could_be_parameter else [])])
         columns = listing(self.columns, most=20)

@@ -7,7 +7,7 @@ from stangen.errors import StangenError
 from stangen.frontend.expressions.building import Expressions, loose_comparison
 from stangen.frontend.expressions.names import value_names
 from stangen.frontend.formulas.bars import Bars
-from stangen.frontend.formulas.double_links import Offers, refuse_double_link
+from stangen.frontend.formulas.double_links import Rewrites, refuse_double_link
 from stangen.frontend.formulas.terms import Terms
 from stangen.frontend.statements.literals import constant
 from stangen.frontend.syntax import tree
@@ -29,12 +29,15 @@ class Formulas:
         self,
         blank: Predictor,
         right: tree.Node,
-        offers: Offers | None,
+        rewrites: Rewrites | None,
         apart: Sequence[tree.Node] = (),
     ) -> Predictor:
-        """Fills in a predictor's terms or body. The terms `apart` belong to other predictors."""
+        """Fills in a predictor's terms or body. The terms `apart` belong to other predictors.
+
+        `rewrites` is given if the predictor has a link that the text does not write.
+        """
         names = self.expressions.names
-        if tree.is_operation(right, "==", "!=", "<", "<=", ">", ">=") and any(
+        if tree.is_operation(right, *tree.COMPARISONS) and any(
             isinstance(side, tree.Sum) or tree.is_operation(side, "*", ":")
             for side in right.operands
         ):
@@ -45,9 +48,9 @@ class Formulas:
         lone = None
         terms: tuple[Term, ...] = ()
         if names.needs_parameter(*values):
-            if offers:
-                refuse_double_link([node for _, node in rest], blank.link, offers, names)
-            body: Expr | None = self._arithmetic(rest, offers.outright if offers else None)
+            if rewrites:
+                refuse_double_link([node for _, node in rest], blank.link, rewrites, names)
+            body: Expr | None = self._arithmetic(rest, rewrites.outright if rewrites else None)
             lone = [node.text for node in map(tree.unbracketed, values) if names.is_parameter(node)]
         else:
             reader = Terms(self.expressions)

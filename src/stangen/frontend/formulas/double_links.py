@@ -12,14 +12,14 @@ from stangen.library.priors import support
 
 
 @dataclass(frozen=True)
-class Offers:
-    """Two lines that would leave no doubt."""
+class Rewrites:
+    """Two ways to write a formula that would leave no doubt about its link."""
 
     outright: str
     linked: str
 
 
-def refuse_double_link(terms: list[tree.Node], link: str, offers: Offers, names: Names) -> None:
+def refuse_double_link(terms: list[tree.Node], link: str, rewrites: Rewrites, names: Names) -> None:
     only = tree.unbracketed(terms[0]) if len(terms) == 1 else None
     if only and _is_bounded_parameter(only, names):
         cause = f"'{only.text}' is on a bounded scale, and this formula is under the {link} link."
@@ -32,8 +32,8 @@ def refuse_double_link(terms: list[tree.Node], link: str, offers: Offers, names:
         raise StangenError(
             cause,
             node.span,
-            f"To give the value outright, write:\n  {offers.outright}\n"
-            f"If the link is meant as well, write it:\n  {offers.linked}",
+            f"To give the value outright, write:\n  {rewrites.outright}\n"
+            f"If the link is meant as well, write it:\n  {rewrites.linked}",
         )
 
 

@@ -59,7 +59,7 @@ def read_additions(head: Head, expressions: Expressions, response: ex.Expr) -> d
 
 
 def measurement_error(head: Head, expressions: Expressions) -> ex.Expr | None:
-    """That of `mi(se)`."""
+    """The standard error in `mi(se)`, if there is one."""
     call = head.additions.get("mi")
     if call is None or not call.children:
         return None

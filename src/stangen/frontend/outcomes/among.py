@@ -12,8 +12,8 @@ from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.offers import Among
 from stangen.ir.table import Level
-from stangen.ir.writing import column_text, label, written
-from stangen.tables.missing import both_readings, no_offer_codes
+from stangen.ir.writing import column_text, written
+from stangen.tables.missing import as_typed, both_readings, no_offer_codes
 
 _EXAMPLE = "among=c(left, right)"
 
@@ -83,7 +83,7 @@ def _refuse_no_offer(offers: Sequence[ex.Expr], name: str, kinds: Kinds) -> None
     for offer, column in columns.items():
         found = [level for level in observed_levels(column) if level in codes]
         if found and not column.declared:
-            shown = listing(repr(v) if isinstance(v, str) else label(v) for v in found)
+            shown = listing(map(as_typed, found))
             raise StangenError(
                 f"'{written(offer)}' holds {shown}, which may be an option or stand for no offer.",
                 offer.span,

@@ -10,7 +10,7 @@ from stangen.frontend.expressions.links import link_of
 from stangen.frontend.expressions.names import Role
 from stangen.frontend.formulas.bars import read_group
 from stangen.frontend.formulas.building import Formulas
-from stangen.frontend.formulas.double_links import Offers
+from stangen.frontend.formulas.double_links import Rewrites
 from stangen.frontend.outcomes import races
 from stangen.frontend.outcomes.additions import (
     exposure_of,
@@ -48,6 +48,8 @@ _WEIGHT = FamilyParameter("weight", "mixture weight", ("logit",), 0, 1, prior=("
 
 @dataclass
 class Outcomes:
+    """Gives every family parameter its name first, since one outcome may use another's."""
+
     heads: list[Head]
     expressions: Expressions
     formulas: Formulas
@@ -76,6 +78,7 @@ class Outcomes:
                         names.roles.setdefault(node.name, Role(parameter, head.name, is_own=False))
 
     def _is_task(self, head: Head) -> bool:
+        """An outcome with nothing to estimate, such as a bandit's rewards, is only simulated."""
         free = any(
             part.family.cutpoints or any(p.fixed is None for p in self._left_out(head, part))
             for part in head.every_part
@@ -105,30 +108,8 @@ class Outcomes:
         return name + part.suffix + (f"_{head.name}" if self._several else "")
 
     def build(self, head: Head) -> Outcome:
-        """The outcome, with a nominal response still to be numbered by `dims.number_levels`."""
-        family, kinds = head.parts[0].family, self.expressions.kinds
-        if head.cbind:
-            response = read_response(head.cbind, self.expressions, is_whole=head.is_along_columns)
-        else:
-            response = self.expressions.data(head.statement.targets[0], "An outcome")
-        levels: tuple[Level, ...] | None = head.shared if head.is_along_columns else None
-        groups = None
-        if family.support.has_levels:
-            levels = coding.outcome_levels(response, family, kinds)
-            if family.support.kind == "ordinal":
-                levels, groups = read_thres(head, self.expressions, levels)
-                response = coding.numbered(response, levels)
-            elif levels is None:
-                levels = self.expressions.alignment.levels.get(head.name)
-        elif family.support.kind == "binary":
-            response = coding.binary(response, kinds, has_subset="subset" in head.additions)
-            levels = response.levels if isinstance(response, ex.Coded) else (0.0, 1.0)
-        elif kinds.of(response) == "text":
-            raise StangenError(
-                f"'{head.name}' is text, and the {family.name} family needs numbers.",
-                head.column.span,
-                "Use bernoulli for two levels, and categorical or cumulative for more.",
-            )
+        """The outcome, with a nominal response still to be numbered by `number_levels`."""
+        response, levels, groups = self._response(head)
         additions = read_additions(head, self.expressions, response)
         thres = head.additions.get("thres")
         is_counted = bool(head.cbind or (thres and (thres.arguments or "x" in thres.keywords)))
@@ -165,12 +146,41 @@ class Outcomes:
             latent=Latent(head.name, span=head.column.span) if "mi" in head.additions else None,
             error=measurement_error(head, self.expressions),
             exposure=exposure_of(head, self.expressions),
-            learns_levels=family.support.has_levels and not is_counted,
+            learns_levels=head.parts[0].family.support.has_levels and not is_counted,
         )
         suffix = f"_{head.name}" if self._several else ""
         outcome, states = with_residuals(outcome, head, self.expressions, suffix)
         self.states += states
         return outcome
+
+    def _response(
+        self, head: Head
+    ) -> tuple[ex.Expr, tuple[Level, ...] | None, CutpointGroups | None]:
+        """The left of the `~` as numbers, its levels, and any groups of its cutpoints."""
+        family, kinds = head.parts[0].family, self.expressions.kinds
+        if head.cbind:
+            response = read_response(head.cbind, self.expressions, is_whole=head.is_along_columns)
+        else:
+            response = self.expressions.data(head.statement.targets[0], "An outcome")
+        levels: tuple[Level, ...] | None = head.shared if head.is_along_columns else None
+        groups = None
+        if family.support.has_levels:
+            levels = coding.outcome_levels(response, family, kinds)
+            if family.support.kind == "ordinal":
+                levels, groups = read_thres(head, self.expressions, levels)
+                response = coding.numbered(response, levels)
+            elif levels is None:
+                levels = self.expressions.alignment.levels.get(head.name)
+        elif family.support.kind == "binary":
+            response = coding.binary(response, kinds, has_subset="subset" in head.additions)
+            levels = response.levels if isinstance(response, ex.Coded) else (0.0, 1.0)
+        elif kinds.of(response) == "text":
+            raise StangenError(
+                f"'{head.name}' is text, and the {family.name} family needs numbers.",
+                head.column.span,
+                "Use bernoulli for two levels, and categorical or cumulative for more.",
+            )
+        return response, levels, groups
 
     def _line_up(self, head: Head, arguments: list[ex.Expr]) -> None:
         """Its families' vectors meet, and a bare list is of the levels that it chooses between."""
@@ -255,9 +265,7 @@ class Outcomes:
                 return read_shares(node, head.cbind, self.expressions)
             return read_probabilities(node, self.expressions)
         _require_in_range(next(p for p in family.parameters if p.name == name), node)
-        expr = self.expressions.build(node, arithmetic=True)
-        self.expressions.kinds.require_number(expr)
-        return expr if is_whole else self.expressions.single(expr, node)
+        return self.expressions.numbers(node) if is_whole else self.expressions.number(node)
 
     def _own_parameter(self, head: Head, part: Part, parameter: FamilyParameter) -> ex.Expr:
         names, name = self.expressions.names, self._own_name(head, part, parameter.name)
@@ -311,14 +319,23 @@ class Outcomes:
         family, right = head.parts[0].family, head.statement.right
         value = LINKS[link].natural(ex.Linear(name))
         blank = Predictor(
-            name, link, value, (), None, prefix, True, right.span, None, family.main, head.name
+            name=name,
+            link=link,
+            value=value,
+            terms=(),
+            body=None,
+            prefix=prefix,
+            is_outcome=True,
+            span=right.span,
+            role=family.main,
+            outcome=head.name,
         )
-        offers = Offers(
+        rewrites = Rewrites(
             f"{head.left()} ~ {family.name}(...)", f"{head.left(f'{family.name}({link})')} ~ ..."
         )
         is_unwritten = head.link is None and link != "identity"
         apart = specific_calls(head)
-        predictor = self.formulas.read(blank, right, offers if is_unwritten else None, apart)
+        predictor = self.formulas.read(blank, right, rewrites if is_unwritten else None, apart)
         if family.cutpoints == "levels":
             if predictor.terms and predictor.terms[0]:
                 cause = f"The {family.name} family has cutpoints in place of an intercept."

@@ -70,7 +70,7 @@ def _support(call: tree.Call) -> Support:
     links = {"lower": "from", "upper": "to"} if is_count else {"lower": "above", "upper": "below"}
     limits = (" " if is_count else " and ").join(f"{links[s]} {end}" for s, end in words.items())
     if is_count:
-        return Support("count", f"whole numbers {limits}", lower, upper, True)
+        return Support("count", f"whole numbers {limits}", lower, upper, closed=True)
     return Support("real", f"numbers {limits}" if words else "all numbers", lower, upper)
 
 
@@ -90,11 +90,8 @@ def read_custom(
     outcome = value_names(statement.targets[0])[0].name
     blank, nodes = blank_family(call), {"density": call.arguments[0], **call.keywords}
     nodes.pop("discrete", None)
-    given = {word: expressions.build(node, arithmetic=True) for word, node in nodes.items()}
-    for word, expr in given.items():
-        expressions.kinds.require_number(expr)
-        if not is_whole:
-            expressions.single(expr, nodes[word])
+    read = expressions.numbers if is_whole else expressions.number
+    given = {word: read(node) for word, node in nodes.items()}
     stem = _stem(nodes["density"], outcome, stems)
     reader = _Reader(response, outcome, {*_OWN_NAMES.split(), *stan_names.functions_of(*stems)})
     formulas = {word: reader.formula(_body(expr, outcome)) for word, expr in given.items()}
@@ -115,7 +112,7 @@ def read_custom(
         parameters = [main, *(other for other in parameters if other.name != location)]
     landmarks = shapes.peaks(density), shapes.kinks(density)
     sides = (side for side in ("lower", "upper") if side in given)
-    closed = tuple(side for side in sides if is_finite_at(given["density"], response, given[side]))
+    closed = tuple(side for side in sides if _is_finite_at(given["density"], response, given[side]))
     family = replace(
         blank,
         support=replace(blank.support, closed_sides=closed),
@@ -233,8 +230,12 @@ class _Reader:
 
 
 @np.errstate(all="ignore")
-def is_finite_at(density: ex.Expr, response: ex.Expr, end: ex.Expr) -> bool:
-    """For some values of the columns and parameters that the log density and its end hold."""
+def _is_finite_at(density: ex.Expr, response: ex.Expr, end: ex.Expr) -> bool:
+    """Whether the log density is finite at an end, for some of many values of its arguments.
+
+    That end then belongs to the support. Stan must know beforehand, since a log of 0 spoils the
+    gradient even on a row that is masked.
+    """
     rng = np.random.default_rng(0)
 
     @functools.cache

@@ -7,7 +7,7 @@ import numpy as np
 from stangen.errors import StangenError, listing
 from stangen.frontend.expressions import coding
 from stangen.frontend.expressions.cbind import which_family
-from stangen.frontend.expressions.kinds import observed_levels
+from stangen.frontend.expressions.kinds import CODINGS_OF_TWO, observed_levels
 from stangen.frontend.expressions.names import Names
 from stangen.frontend.outcomes.family_calls import Part
 from stangen.frontend.outcomes.heads import Head
@@ -16,7 +16,6 @@ from stangen.ir.table import Level, TableColumn
 from stangen.ir.writing import label
 from stangen.library.families import FAMILIES
 
-_CODINGS_OF_TWO = ({0, 1}, {1, 2}, {-1, 1})
 _BINARY_NAMES = ("choice", "correct")
 _TIME_WORDS = {"rt", "time", "latency", "duration"}
 _MOST_CATEGORIES = 20
@@ -29,12 +28,12 @@ def inferred_part(head: Head, names: Names, *, is_first: bool) -> Part:
     family, target = _inferred_family(head, names), head.statement.targets[0]
     if is_first:
         return Part(FAMILIES[family])
-    offers = {family: ""}
+    uses = {family: ""}
     if family == "gaussian" and isinstance(target, tree.Name):
         column = names.column(head.column) if names.in_table(head.name) else None
-        offers = _for_numbers(head.name, observed_levels(column) if column else ())
+        uses = _for_numbers(head.name, observed_levels(column) if column else ())
     cause = "After the first outcome, each one's family must be named."
-    raise StangenError(cause, target.span, _write(head, offers))
+    raise StangenError(cause, target.span, _write(head, uses))
 
 
 def _inferred_family(head: Head, names: Names) -> str:
@@ -46,7 +45,7 @@ def _inferred_family(head: Head, names: Names) -> str:
         return "binomial"
     target = tree.unbracketed(head.statement.targets[0])
     if not isinstance(target, tree.Name):
-        is_truth = tree.is_operation(target, "==", "!=", "<", "<=", ">", ">=", "and", "or", "not")
+        is_truth = tree.is_operation(target, *tree.COMPARISONS, "and", "or", "not")
         return "bernoulli" if is_truth else "gaussian"
     states = names.statements.states.values()
     is_index = any(index.text == target.text for state in states for index in state.indices)
@@ -79,20 +78,20 @@ def _require_one_reading(head: Head, column: TableColumn) -> None:
     levels, span = observed_levels(column), head.column.span
     shown = listing(map(label, levels), most=4)
     if column.kind != "text":
-        if len(levels) == 2 and set(levels) not in _CODINGS_OF_TWO:
-            offers = {"bernoulli": f"if they are options, with {label(levels[1])} as 1"}
+        if len(levels) == 2 and set(levels) not in CODINGS_OF_TWO:
+            uses = {"bernoulli": f"if they are options, with {label(levels[1])} as 1"}
             raise StangenError(
                 f"'{head.name}' holds {shown}, which could be two options or two amounts.",
                 span,
-                _write(head, offers | {"gaussian": "if they are amounts"}),
+                _write(head, uses | {"gaussian": "if they are amounts"}),
             )
         if set(levels) == {-1, 0, 1}:
-            offers = {"cumulative": "for three ordered answers", "gaussian": "for amounts"}
+            uses = {"cumulative": "for three ordered answers", "gaussian": "for amounts"}
             raise StangenError(
                 f"'{head.name}' holds {shown}, where -1 could be an answer or stand for none.",
                 span,
                 f"If it stands for none, read the data with missing={{{head.name!r}: -1}} "
-                f"(--missing in the shell). {_write(head, offers)}",
+                f"(--missing in the shell). {_write(head, uses)}",
             )
         if len(levels) <= _MOST_RATINGS + 3 and not _could_be_counts(levels):
             more = f"\nIf these are amounts, write:\n  {head.left('gaussian')} ~ ..."
@@ -114,6 +113,7 @@ def _could_be_counts(levels: tuple[Level, ...]) -> bool:
 
 
 def _for_numbers(name: str, levels: tuple[Level, ...]) -> dict[str, str]:
+    """The families that suit these values, and what each is for."""
     times, counts = {"lognormal": "for times and other positive amounts"}, {"poisson": "for counts"}
     is_time = not _TIME_WORDS.isdisjoint(re.split("[._]", name.lower()))
     if not levels:
@@ -126,15 +126,16 @@ def _for_numbers(name: str, levels: tuple[Level, ...]) -> dict[str, str]:
         return (times if values[0] > 0 else {"hurdle_lognormal": "for amounts with zeros"}) | shares
     if is_time and values[0] > 0:
         return times
-    offers = counts | {"negbinomial": "for counts that vary more"}
+    uses = counts | {"negbinomial": "for counts that vary more"}
     if values[-1] <= _MOST_RATINGS:
-        return offers | {"cumulative": "for ratings"}
-    return offers | times if values[0] > 0 else offers
+        return uses | {"cumulative": "for ratings"}
+    return uses | times if values[0] > 0 else uses
 
 
-def _write(head: Head, offers: dict[str, str]) -> str:
+def _write(head: Head, uses: dict[str, str]) -> str:
+    """A fix with a line for each family. `uses` says what each is for."""
     lines = [
         f"  {head.left(family)} ~ ...  # {use}" if use else f"  {head.left(family)} ~ ..."
-        for family, use in offers.items()
+        for family, use in uses.items()
     ]
     return "\n".join(["Name its family, as in:" if len(lines) > 1 else "Write:", *lines])

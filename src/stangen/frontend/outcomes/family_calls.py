@@ -40,7 +40,7 @@ _ON_THE_RIGHT = {
 
 @dataclass
 class Part:
-    """One family of an outcome, with the arguments that the text gives it."""
+    """One family, with the arguments that the text gives it. A mixture or a race has several."""
 
     family: Family
     given: dict[str, tree.Node] = field(default_factory=dict)
@@ -148,7 +148,7 @@ def _unnamed_arguments_error(call: tree.Call, family: Family) -> StangenError:
 
 
 def share_of(lower: FamilyParameter) -> FamilyParameter:
-    """What is estimated in its place, if it is left out."""
+    """What is estimated for a parameter that must stay below another, as an lba's start must."""
     share = probability(f"{lower.name}_share", f"{lower.meaning}, as a share of the {lower.below}")
     return replace(share, working="identity", prior=("beta", (2, 2)))
 

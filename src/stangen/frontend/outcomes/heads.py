@@ -69,7 +69,7 @@ class Head:
 def read_head(
     statement: tree.Tilde, names: Names, outside: Mapping[str | None, tree.Node], *, is_first: bool
 ) -> Head:
-    """It has no parts if no family is named.
+    """An outcome's statement, taken apart. It has no parts if no family is named.
 
     `outside` holds the families named outside the text, by outcome; None is the first.
     """

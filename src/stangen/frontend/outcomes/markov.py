@@ -68,9 +68,10 @@ def _check_setting(head: Head, call: tree.Call, expressions: Expressions) -> Non
     if head.by:
         fix = "Its family changes from row to row, and by= keeps one for a whole group. Keep one."
         raise StangenError("A Markov mixture does not take by=.", head.by.span, fix)
-    for name in (name for name in _NOT_TAKEN if name in head.additions):
-        cause = f"A Markov mixture does not take {name}()."
-        raise StangenError(cause, head.additions[name].span, _NOT_TAKEN[name])
+    for name, fix in _NOT_TAKEN.items():
+        if name in head.additions:
+            cause = f"A Markov mixture does not take {name}()."
+            raise StangenError(cause, head.additions[name].span, fix)
 
 
 def _reached(moves: list[Shares], origin: int) -> set[int]:

@@ -21,6 +21,7 @@ from stangen.ir.writing import label
 
 _MOST = 1000
 _MOST_SPECIFIC = 30
+_ONE_GROUP = (None, ("",), np.zeros(1))
 _Levels = tuple[Level, ...]
 
 
@@ -32,8 +33,7 @@ def read_thres(
         return levels, None
     literals.check_call(call, 0, 2, "thres(4), thres(gr=item) or thres(n, gr=item)", ("x", "gr"))
     given = literals.by_name(call, ("x", "gr"))
-    by = _group(given["gr"], expressions) if "gr" in given else None
-    names, places = by[1:] if by else (("",), np.zeros(1))
+    group, names, places = _group(given["gr"], expressions) if "gr" in given else _ONE_GROUP
     outcome = expressions.kinds.column(ex.Column(head.name))
     y = _places(outcome, levels) if outcome and levels else np.full(1, np.nan)
     y, places = np.broadcast_arrays(y, places)
@@ -56,7 +56,7 @@ def read_thres(
             cause = f"'{head.name}' has only its lowest level in {label(names[sizes.index(0)])}."
             fix = "Say how many cutpoints each group has, by a number or a column: thres(n, gr=...)"
             raise StangenError(cause, call.span, fix)
-    return levels, CutpointGroups(by[0], tuple(sizes), "x" not in given) if by else None
+    return levels, CutpointGroups(group, tuple(sizes), "x" not in given) if group else None
 
 
 def _group(node: tree.Node, expressions: Expressions) -> tuple[ex.Coded, _Levels, Array]:

@@ -1,5 +1,6 @@
 """What is left of a design's columns once other columns have explained what they can.
 
+To clear a column of others is to replace it by its residuals from a regression on them.
 A column of NaN stands for one that the data would give, if it were there.
 """
 

@@ -1,12 +1,12 @@
 """Checks the priors whose arguments are parameters, as in `b_* ~ normal(0, tau)`."""
 
-import graphlib
 import itertools
 from collections.abc import Mapping
 
 import numpy as np
 
 from stangen.errors import StangenError, listing
+from stangen.frontend.resolve.checks import find_cycle
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.spec import WrittenPrior
@@ -22,15 +22,12 @@ _MODERATE, _MOST_POINTS = 30, 100_000
 
 def check_hyperpriors(parameters: Parameters, priors: Mapping[str, WrittenPrior]) -> None:
     graph = {name: own for name in priors if (own := parameters[name].hyperparameters)}
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := find_cycle(graph):
         raise StangenError(
             f"The prior of '{cycle[0]}' depends on itself: {' -> '.join(cycle)}.",
             priors[cycle[0]].line,
             "Give one of these a prior of numbers.",
-        ) from None
+        )
     for name in (n for p in parameters.values() if p.name not in priors for n in p.hyperparameters):
         if parameters[name].constant == 0 == parameters[name].lower:
             cause = f"'{name}' is the scale of a prior, so it cannot be 0."

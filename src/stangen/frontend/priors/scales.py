@@ -83,7 +83,7 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
         return Scale(centre, spread, is_wide=False) if is_own else Scale(0.0, 1.0, is_wide=False)
     if is_main and role.units >= 0:
         if link == "identity":
-            return Scale(mean, sd, True, True)
+            return Scale(mean, sd, centre_from_data=True, spread_from_data=True)
         typical = abs(mean) or 0.1
     elif role.below_outcome:
         typical = fastest_response(bound, outcome) / 2
@@ -92,10 +92,12 @@ def family_scale(bound: Bound | None, outcome: Outcome, role: FamilyParameter, l
     else:
         return Scale(0.0, 1.0) if link == "identity" else Scale(_typical_log(role), 1.0)
     if link == "identity":
-        return Scale(mean if is_location else 0.0, typical, is_location, True)
+        centre = mean if is_location else 0.0
+        return Scale(centre, typical, centre_from_data=is_location, spread_from_data=True)
     if link not in ("log", "logm1"):
         centre = float(LINKS[link].apply(np.array(typical)))
-        return Scale(centre, max(abs(centre), typical * (link == "softplus")), True, True)
+        spread = max(abs(centre), typical if link == "softplus" else 0.0)
+        return Scale(centre, spread, centre_from_data=True, spread_from_data=True)
     # The data may allow a non-decision time near 0, and a heavy tail would then never end.
     return Scale(math.log(typical), 1.0, centre_from_data=True, is_wide=not role.below_outcome)
 

@@ -1,8 +1,8 @@
-"""Checks on the model as a whole: nothing circular, and nothing written in vain."""
+"""Checks on the model as a whole: nothing circular, too large or out of its place."""
 
 import graphlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from stangen.errors import StangenError
 from stangen.frontend.expressions.kinds import refuse_other_coding
@@ -19,6 +19,15 @@ from stangen.ir.terms import Factor, Term, data_factors, term_text
 from stangen.ir.writing import written
 
 
+def find_cycle(graph: Mapping[str, Iterable[str]]) -> list[str]:
+    """A chain of names, each using the next, that ends where it starts. Empty if there is none."""
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return list(reversed(error.args[1]))
+    return []
+
+
 def check_predictors(spec: Spec) -> None:
     graph = {
         name: [
@@ -28,16 +37,13 @@ def check_predictors(spec: Spec) -> None:
         ]
         for name in spec.predictors
     }
-    try:
-        inner_first = list(graphlib.TopologicalSorter(graph).static_order())
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := find_cycle(graph):
         raise StangenError(
             f"'{cycle[0]}' depends on itself: {' -> '.join(cycle)}.",
             spec.predictors[cycle[0]].span,
             "Give the inner one another name.",
-        ) from None
-    _check_extent(spec, inner_first)
+        )
+    _check_extent(spec, graphlib.TopologicalSorter(graph).static_order())
     _check_shared_shapes(spec)
     _check_added_shapes(spec)
 
@@ -72,7 +78,7 @@ def _check_added_shapes(spec: Spec) -> None:
                 raise StangenError(cause, factor.expr.span, fix)
 
 
-def _check_extent(spec: Spec, inner_first: list[str]) -> None:
+def _check_extent(spec: Spec, inner_first: Iterable[str]) -> None:
     """The limits on an expression hold with its parameters' formulas written out, too."""
     known: dict[ex.Expr, tuple[int, int]] = {}
 
@@ -97,12 +103,9 @@ def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
         for o in spec.outcomes
     }
     graph = {name: {*used} for name, used in uses.items()}
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := find_cycle(graph):
         columns = [uses[user][used] for user, used in itertools.pairwise(cycle)]
-        raise _circular(spec.outcome(cycle[0]), columns) from None
+        raise _circular(spec.outcome(cycle[0]), columns)
     ordered: list[str] = []
     while len(ordered) < len(graph):
         ordered.append(next(n for n in graph if n not in ordered and graph[n] <= {*ordered}))
@@ -139,7 +142,7 @@ def refuse_varying_cutpoints(heads: list[Head], names: Names) -> None:
     """Before any formula is read, where `cutpoint` would be taken for an unknown name."""
     ordinal = [head.name for head in heads if any(part.family.cutpoints for part in head.parts)]
     spellings = {s for name in ordinal for s in ("cutpoint", "cutpoints", f"cutpoint_{name}")}
-    formulas = [*names.statements.outcomes, *names.statements.formulas]
+    formulas = names.statements.every_formula
     for formula in formulas:
         bars = (node for node in formula.right.walk() if isinstance(node, tree.Bar))
         in_bars = [term for bar in bars for _, term in tree.signed_terms(bar.terms)]
@@ -163,16 +166,23 @@ def check_binary_comparisons(spec: Spec, roots: list[ex.Expr], names: Names) -> 
 
 
 def check_per(spec: Spec) -> None:
-    """As far as the text shows. The table shows which other columns change within a level."""
-    for outcome in (outcome for outcome in spec.outcomes if outcome.per):
-        assert outcome.per
+    """An outcome with per() cannot depend on what the text shows to change within a level."""
+    for outcome in spec.outcomes:
+        if not outcome.per:
+            continue
         finer = [
             o for o in spec.outcomes if not (o.per and {*o.per.columns} <= {*outcome.per.columns})
         ]
         changing = {ex.Column(name) for other in finer for name in other.columns}
         for part in spec.walk(outcome.inputs, history=False):
             if isinstance(part, ex.Read | ex.Position) or part in changing:
-                raise _changes_within(outcome, part)
+                group = outcome.per.name
+                raise StangenError(
+                    f"'{outcome.name}' is scored once for each '{group}', but it depends on "
+                    f"{written(part)}, which changes from row to row.",
+                    part.span or outcome.span,
+                    f"Use parameters and columns that have one value for each '{group}'.",
+                )
     margins = [spec.outcome(name) for name in spec.copula]
     if len({margin.per for margin in margins}) > 1:
         odd = next(margin for margin in margins if margin.per)
@@ -181,13 +191,3 @@ def check_per(spec: Spec) -> None:
             odd.span,
             f"Leave '{odd.name}' out of the copula; it can still share parameters with the others.",
         )
-
-
-def _changes_within(outcome: Outcome, part: ex.Expr) -> StangenError:
-    assert outcome.per
-    return StangenError(
-        f"'{outcome.name}' is scored once for each '{outcome.per.name}', but it depends on "
-        f"{written(part)}, which changes from row to row.",
-        part.span or outcome.span,
-        f"Use parameters and columns that have one value for each '{outcome.per.name}'.",
-    )

@@ -1,4 +1,4 @@
-"""`mi()` and `me()`: reads them, and refuses them where a true value has no place."""
+"""`mi()` and `me()`: refuses them where an estimated true value has no place."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Notes a parameter for each level that the data can tell only up to a common shift."""
+"""What a model tells its user: how each name was read, and what the data cannot identify."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from stangen.ir.writing import target_text
 
 
 def shift_notes(spec: Spec, names: Iterable[str]) -> list[str]:
-    """Adding one number to all that a softmax is given changes nothing."""
+    """For parameters by level that only a softmax uses, which ignores a shift common to all."""
     fixed = {p.target for p in spec.priors if p.prior.distribution == "constant"}
     notes = []
     for name in names:
@@ -53,6 +53,7 @@ def _only_shifts_logits(spec: Spec, name: str) -> bool:
 
 
 def readings_of(spec: Spec, expressions: Expressions) -> dict[str, str]:
+    """What each name was taken for, in words."""
     statements = expressions.names.statements
     readings = {}
     for name in expressions.columns:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from stangen.errors import StangenError, listing, nearest, suggestion
+from stangen.errors import StangenError, listing, suggestion
 from stangen.frontend.copulas.margins import read_copula
 from stangen.frontend.copulas.mvbind import residual_correlation, shared_parameters
 from stangen.frontend.copulas.pairs import declare_pairs, defined_pairs, with_pairs
@@ -18,7 +18,7 @@ from stangen.frontend.expressions.links import computed_cells, link_of, natural_
 from stangen.frontend.expressions.names import Names, is_conventional
 from stangen.frontend.formulas.bars import Bars
 from stangen.frontend.formulas.building import Formulas
-from stangen.frontend.formulas.double_links import Offers
+from stangen.frontend.formulas.double_links import Rewrites
 from stangen.frontend.formulas.written_priors import hyperparameter, read_priors
 from stangen.frontend.outcomes.building import Outcomes
 from stangen.frontend.outcomes.default_family import inferred_part
@@ -46,7 +46,6 @@ from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
 from stangen.ir.spec import Predictor, Spec, State
 from stangen.ir.table import Table
-from stangen.tables.lacking import keep_hint
 
 
 @dataclass(frozen=True)
@@ -65,22 +64,14 @@ class Resolved:
         self, text: str, estimates: Collection[str] = (), *, may_be_text: bool = False
     ) -> ex.Expr:
         """A further expression, in the finished model's names and those of its estimates."""
-        names = self._expressions.names
-        node = written_out(parse_expression(text), names.statements.functions)
         own = [name for name in estimates if name not in self.spec.predictors]
-        try:
-            alignment = self._expressions.alignment.settled()
-            expr = Expressions(names, alignment, own).build(node, arithmetic=False)
-            alignment.settle_further()
-            if alignment.level_lists:
-                expr = Expressions(names, alignment.settled(), own).build(node, arithmetic=False)
-        except StangenError as error:
-            close = error.span and nearest(error.span.text, own)
-            if close and error.span and error.cause.startswith("No column"):
-                cause = f"The fit has nothing named '{error.span.text}'."
-                more = keep_hint(names.table)
-                raise StangenError(cause, error.span, f"Did you mean {close}?{more}") from None
-            raise
+        names = self._expressions.names.with_results(own)
+        node = written_out(parse_expression(text), names.statements.functions)
+        alignment = self._expressions.alignment.settled()
+        expr = Expressions(names, alignment).build(node, arithmetic=False)
+        alignment.settle_further()
+        if alignment.level_lists:
+            expr = Expressions(names, alignment.settled()).build(node, arithmetic=False)
         for part in ex.parts(expr):
             if isinstance(part, ex.Linear) and part.name not in self.spec.predictors:
                 known = [name for name, p in self.spec.predictors.items() if not p.is_outcome]
@@ -110,6 +101,7 @@ def _resolve(
     table: Table | None,
     alignment: Alignment,
 ) -> Resolved:
+    """One reading. If the model has vectors, a second follows with their levels settled."""
     statements = with_level_parameters(written, _parameter_levels(written, alignment, table))
     names = Names(statements, table)
     heads = _read_heads(statements, names, families)
@@ -155,6 +147,7 @@ def _resolve(
     if alignment.needs_settling:
         settle(alignment, spec, roots, expressions.kinds)
         return _resolve(text, written, families, table, alignment.settled())
+
     if table is None:
         alignment.require_levels()
     check_used(spec, names, expressions.parameters)
@@ -163,6 +156,7 @@ def _resolve(
     check_per(spec)
     check_lags(spec, roots, expressions.kinds)
     check_binary_comparisons(spec, roots, names)
+
     dimensions = find_dimensions(spec, roots, expressions.kinds, alignment)
     for outcome in (outcome for outcome in outcomes if outcome.response.dims):
         check_lined_up(outcome, dimensions, alignment)
@@ -170,7 +164,6 @@ def _resolve(
     ordered = [with_racers(o, dimensions) for o in in_simulation_order(spec)]
     notes = [head.note for head in heads if head.note] + unused_notes(spec, names)
     notes += shift_notes(spec, statements.by_level) + joint_notes
-    names.allows_family_parameters = True
     spec = replace(
         spec,
         outcomes=tuple(number_levels(o, dimensions, expressions.kinds) for o in ordered),
@@ -183,9 +176,10 @@ def _resolve(
         readings=readings_of(spec, expressions),
         notes=(*(guessed_columns(spec, expressions) if table is None else []), *notes),
     )
+
     refusals = [*defined_decisions(heads, names), *namesake_errors(spec, roots)]
-    refusals += computed_cells(names)
-    refusals += [*shared_parameters(written.outcomes, spec.readings), *defined_pairs(names)]
+    refusals += shared_parameters(written.outcomes, {*spec.predictors, *statements.by_level})
+    refusals += [*defined_pairs(names), *computed_cells(names)]
     return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
 
 
@@ -257,10 +251,10 @@ def _parameters(formulas: Formulas) -> dict[str, Predictor]:
             outcome=role.outcome if role else None,
         )
         if name in names.formulas:
-            offers = Offers(f"{name} = ...", f"{link}({name}) ~ ...")
+            rewrites = Rewrites(f"{name} = ...", f"{link}({name}) ~ ...")
             is_unwritten = link != "identity" and name not in names.links
             right = names.formulas[name][1]
-            predictor = formulas.read(predictor, right, offers if is_unwritten else None)
+            predictor = formulas.read(predictor, right, rewrites if is_unwritten else None)
             require_link(predictor)
         found[name] = predictor
     return found

@@ -37,8 +37,7 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
     indices = tuple(expressions.data(index, "An index") for index in node.indices)
     otherwise = None
     if node.otherwise:
-        otherwise = expressions.build(node.otherwise, arithmetic=True)
-        expressions.kinds.require_number(otherwise)
+        otherwise = expressions.numbers(node.otherwise)
         if len(otherwise.dims) != len(dims):
             expressions.single(otherwise, node.otherwise)
         expressions.alignment.join([dims, otherwise.dims], node.otherwise.span)
@@ -48,8 +47,7 @@ def read_state(node: tree.State, expressions: Expressions) -> State:
 
 def _start(node: tree.Node, dims: ex.Dims, expressions: Expressions) -> ex.Expr:
     """One number, or one for each level of an index: of the last, unless it names the other."""
-    start = expressions.build(node, arithmetic=True)
-    expressions.kinds.require_number(start)
+    start = expressions.numbers(node)
     if not dims or len(start.dims) != 1:
         return expressions.single(start, node)
     if len({*dims}) < len(dims):

@@ -24,7 +24,7 @@ _ALWAYS_ONE = ("true", "upper")
 
 def read_by_use(source: Source, table: Table) -> Table:
     """The table, with labels where the model needs labels, and `upper` after `lower`."""
-    table = with_shared_labels(source, table)
+    table = _with_shared_labels(source, table)
     were_text = any(c.as_written and c.kind == "number" for c in table.columns.values())
     if not (were_text or any(map(_is_reversed, table.columns.values()))):
         return table
@@ -66,6 +66,7 @@ def _is_one(level: object) -> bool:
 
 
 def _is_reversed(column: TableColumn) -> bool:
+    """Its categories list `true` before `false`, or `upper` before `lower`."""
     if not column.declared:
         return False
     words = [str(level).lower() for level in column.levels]
@@ -89,7 +90,7 @@ def _compared_with_text(source: Source, table: Table) -> dict[str, TableColumn]:
     columns = {name: table.columns[name] for name in compared & table.columns.keys()}
     labels = {n: as_labels(c) for n, c in columns.items() if c.kind == "number" and c.as_written}
     labels = {name: column for name, column in labels.items() if _says_more(column)}
-    for line in (*statements.outcomes, *statements.formulas):
+    for line in statements.every_formula:
         for term in _bare_terms(line.right):
             if term.name in labels:
                 raise StangenError(
@@ -133,6 +134,7 @@ def _twins(cells: Iterable[str]) -> list[str]:
 
 
 def _says_more(labels: TableColumn) -> bool:
+    """Whether the cells show something that their numbers do not, as 1.10 does."""
     numbers = ((str(cell), number_in(cell)) for cell in labels.levels)
     is_odd = any(x is not None and np.isfinite(x) and not is_plain(cell, x) for cell, x in numbers)
     return is_odd or labels.doubt is not None
@@ -204,12 +206,12 @@ class _Uses:
         return [inner]
 
 
-def with_shared_labels(source: Source, table: Table) -> Table:
-    """Where one column has codes such as 08, another's 10 is a code too."""
+def _with_shared_labels(source: Source, table: Table) -> Table:
+    """The columns of mm() are one set of labels: if one has codes such as 08, all have codes."""
     if "mm" not in source.text:
         return table
     columns = dict(table.columns)
-    for call in _calls(read_statements(source, columns)[0].expressions):
+    for call in _mm_calls(read_statements(source, columns)[0].expressions):
         names = [a.name for a in call.arguments if isinstance(a, tree.Name) and a.name in columns]
         if any(columns[name].codes for name in names):
             columns |= {n: as_labels(columns[n]) for n in names if columns[n].kind == "number"}
@@ -217,7 +219,7 @@ def with_shared_labels(source: Source, table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def _calls(roots: Iterable[tree.Node]) -> Iterator[tree.Call]:
+def _mm_calls(roots: Iterable[tree.Node]) -> Iterator[tree.Call]:
     bars = (node for root in roots for node in root.walk() if isinstance(node, tree.Bar))
     return (node for bar in bars for node in bar.group.walk() if tree.is_call(node, "mm"))
 

@@ -46,11 +46,16 @@ class Statements:
     """`copula(...)` or `set_rescor(...)`."""
 
     @property
+    def every_formula(self) -> list[tree.Tilde]:
+        """Those of outcomes, and then those of parameters."""
+        return [*self.outcomes, *self.formulas]
+
+    @property
     def expressions(self) -> list[tree.Node]:
         """Both sides of every outcome and formula, and the parts of definitions and states."""
         found: list[tree.Node | None] = [d.body for d in self.definitions.values()]
         found += [index for d in self.definitions.values() for index in d.indices]
-        for line in (*self.outcomes, *self.formulas):
+        for line in self.every_formula:
             found += [*line.targets, line.additions, line.right]
         for state in self.states.values():
             found += [*state.indices, state.start, state.update, state.otherwise]
@@ -58,7 +63,7 @@ class Statements:
 
     def names_used(self, *, without: tree.Tilde) -> set[str]:
         """The names, not in backticks, on the right of every other statement."""
-        rights = [s.right for s in (*self.outcomes, *self.formulas) if s is not without]
+        rights = [s.right for s in self.every_formula if s is not without]
         rights += [definition.body for definition in self.definitions.values()]
         rights += [state.update for state in self.states.values()]
         nodes = (node for right in rights for node in right.walk())
@@ -121,6 +126,7 @@ def plain(name: tree.Name) -> str:
 
 
 def is_outright(node: tree.Node) -> bool:
+    """Whether it calls a family with its arguments, as in `y ~ gaussian(mu)`."""
     return isinstance(node, tree.Call) and (
         node.function in ("mixture", "race", "custom") or family_named(node.function) is not None
     )
@@ -166,6 +172,7 @@ def is_prior(node: tree.Tilde) -> bool:
 
 
 def may_be_prior(node: tree.Tilde) -> bool:
+    """It calls a prior by name, though perhaps with parameters as its arguments."""
     is_bare = node.additions is None and not tree.is_call(node.targets[0], "cbind")
     return is_bare and tree.is_call(node.right, *PRIOR_NAMES)
 
@@ -173,7 +180,11 @@ def may_be_prior(node: tree.Tilde) -> bool:
 def _hyperpriors(
     nodes: Sequence[tree.Node], families: Iterable[tree.Node], columns: Collection[str]
 ) -> list[tree.Tilde]:
-    """`b_x ~ exponential(tau)` is a prior, and `y ~ exponential(tau)` an outcome."""
+    """The priors whose arguments are not all numbers.
+
+    `b_x ~ exponential(tau)` is a prior, and `y ~ exponential(tau)` an outcome. So such a line is a
+    prior only if the rest of the text shows that its left is a parameter or a result.
+    """
     lines = [line for line in nodes if isinstance(line, tree.Tilde) and not is_prior(line)]
     declared = {n.name for line in nodes if isinstance(line, tree.Declaration) for n in line.names}
     for line in lines[1:]:

@@ -3,8 +3,9 @@
 import re
 
 from stangen.errors import Span, StangenError
+from stangen.frontend.syntax.tree import COMPARISONS
 
-_FOREIGN = (
+_OTHER_TOOLS = (
     (
         r"\b(?:bf|brmsformula|mvbf|lf|nlf)\s*\(",
         "stangen has no bf(): a model is plain lines.",
@@ -50,7 +51,7 @@ def explain(text: str, start: int, end: int) -> StangenError:
     first = start - len(code[first:start].lstrip())
     last = code.replace(";", "\n").find("\n", start)
     line = code[first:last]
-    for pattern, cause, fix in _FOREIGN:
+    for pattern, cause, fix in _OTHER_TOOLS:
         if found := re.search(pattern, line):
             return StangenError(cause, Span(text, first + found.start(), first + found.end()), fix)
     span = Span(text, start, end)
@@ -75,7 +76,7 @@ def explain(text: str, start: int, end: int) -> StangenError:
     if found_text == "=":
         fix = "Compare with '=='. A definition has one name on its left: p = ..."
         return StangenError("'=' cannot stand here.", span, fix)
-    if found_text in ("<", "<=", ">", ">=", "==", "!=") and re.search("[<>]", code[first:start]):
+    if found_text in COMPARISONS and re.search("[<>]", code[first:start]):
         return StangenError("Comparisons cannot be chained.", span, "Write a < b and b < c.")
     if found_text == "~":
         fix = "Each statement has one '~', and a line of its own (or a ';' after it)."

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from lark import Token
 from lark.lark import PostLex
 
+from stangen.frontend.syntax.tree import COMPARISONS
+
 _WORDS = {"and": "AND", "or": "OR", "not": "NOT", "else": "_ELSE"}
 _OPENERS = {"state": "_STATE", "params": "_PARAMS", "sequence": "_SEQUENCE"}
-_JOINERS = frozenset(
-    ["+", "-", "*", "/", "^", "**", ":", "~", "=", "|", "||", ",", "->", "&", "&&"]
-) | {"==", "!=", "<", "<=", ">", ">=", "and", "or", "else"}
+_SIGNS = ("+", "-", "*", "/", "^", "**", ":", "~", "=", "|", "||", ",", "->", "&", "&&")
+_JOINERS = frozenset([*_SIGNS, *COMPARISONS, "and", "or", "else"])
+"""A line that starts or ends with one of these is joined to its neighbour."""
 _DEPTH = {"(": 1, "[": 1, ")": -1, "]": -1}
 
 

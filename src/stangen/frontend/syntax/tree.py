@@ -173,6 +173,7 @@ class State(Node):
     otherwise: Node | None
 
 
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 STATEMENTS = (Tilde, Definition, Function, Declaration, Sequence, State)
 
 

@@ -1,7 +1,5 @@
 """A quick way to read long columns of decimals."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +12,7 @@ SAMPLE = 100
 """So many cells at the top of such a column show its decimal mark."""
 
 
-def measurements(strings: Any) -> Array | None:
+def long_decimals(strings: pa.Array) -> Array | None:
     """Plain decimals that are too many to be labels, as `Cells` would read them.
 
     Finding the distinct cells of such a column would take most of the time of reading a file.

@@ -1,7 +1,6 @@
 """Which of the point and the comma is the decimal mark, in a column such as 1.234 or 1,234."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,14 +38,16 @@ def _assumed(cells: Cells, proven: set[Mark | None], points_may_group: bool) -> 
 
 
 def in_each_file(
-    strings: Mapping[str, Any], columns: Iterable[Cells], parts: Sequence[Part]
-) -> tuple[Marks, dict[str, Any]]:
+    strings: Mapping[str, pa.Array], columns: Iterable[Cells], parts: Sequence[Part]
+) -> tuple[Marks, dict[str, pa.Array]]:
     """The marks of stacked files, and their columns anew, with points, where the files differ."""
     marked = [cells for cells in columns if cells.has_marked_numbers]
     are_alike = len({(part.separator, part.with_points) for part in parts}) == 1
     if len(parts) == 1 or (are_alike and not any(cells.has(",") for cells in marked)):
         return in_one_file(marked, parts[0]), {}
-    pieces: dict[str, list[tuple[Part, Any, Mark | None]]] = {cells.name: [] for cells in marked}
+    pieces: dict[str, list[tuple[Part, pa.Array, Mark | None]]] = {
+        cells.name: [] for cells in marked
+    }
     found: dict[str, set[Mark | None]] = {name: set() for name in pieces}
     for part, rows in zip(parts, row_ranges(parts), strict=True):
         own = {name: strings[name][rows] for name in pieces}
@@ -63,7 +64,7 @@ def in_each_file(
     return marks | dict.fromkeys(respelled, "."), respelled
 
 
-def _with_points(name: str, part: Part, text: Any, mark: Mark | None) -> Any:
+def _with_points(name: str, part: Part, text: pa.Array, mark: Mark | None) -> pa.Array:
     if mark is None:
         raise StangenError(
             f"In {part.source}, the marks in column '{name}' may be decimal or separate thousands.",
