@@ -24,9 +24,8 @@ from stangen.numeric.given import read_values, require_values
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Options, Strategy
-from stangen.present.describing import describe
+from stangen.present.describing import describe, model_notes, prior_table
 from stangen.present.latex import to_latex
-from stangen.present.printouts import model_notes, prior_table
 from stangen.stan.render import Rendered
 from stangen.tables.sources import data_files
 

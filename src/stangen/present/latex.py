@@ -13,7 +13,8 @@ from stangen.ir.writing import (
     precedence,
     written,
 )
-from stangen.present.describing import equations, prior_lines
+from stangen.present.describing import prior_lines
+from stangen.present.equations import equations
 
 _GREEK = re.compile(
     "(alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau"

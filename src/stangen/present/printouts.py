@@ -1,31 +1,17 @@
-"""What the printouts of models, fits, checks and studies share, also with the report."""
+"""The printout that fits, checks and studies share, and that a report can hold."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
-from stangen.compiler import Compiled
+import pandas as pd
+
 from stangen.files.html_text import notebook_html
-from stangen.present.describing import prior_lines
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def model_notes(compiled: Compiled) -> tuple[str, ...]:
-    return (*compiled.spec.notes, *compiled.dropped)
-
-
-def prior_table(compiled: Compiled) -> "pd.DataFrame":
-    from stangen.analysis.result_tables import ResultTable
-
-    return ResultTable(prior_lines(compiled), columns=["name", "prior", "source"])
 
 
 class Printout(ABC):
     """A heading, a table and remarks: as text in a terminal, and as HTML in a notebook."""
 
     @abstractmethod
-    def _printed(self) -> tuple[str, "pd.DataFrame", list[str]]: ...
+    def _printed(self) -> tuple[str, pd.DataFrame, list[str]]: ...
 
     def __repr__(self) -> str:
         heading, table, remarks = self._printed()

@@ -26,9 +26,9 @@ from stangen.posterior.fitted_model import FittedModel, SampledModel
 from stangen.posterior.sampling import Run
 from stangen.present.additions import read_additions
 from stangen.present.checks import Check
-from stangen.present.describing import describe, equations
+from stangen.present.describing import describe, model_notes, prior_table
+from stangen.present.equations import equations
 from stangen.present.pictures import Picture, picture_of
-from stangen.present.printouts import model_notes, prior_table
 
 _MOST_OF_A_KIND = 4
 _MOST_LEVELS = 100
