@@ -11,7 +11,7 @@ from sample_tables import mixed
 import stangen
 from benchmarks.hard_models import PANEL
 from stangen.optimize.forms.strain import strain
-from stangen.optimize.forms.trial_draws import sketch
+from stangen.optimize.forms.trial_draws import trial_draws
 from stangen.optimize.records import Form
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -105,7 +105,7 @@ def test_the_strain_is_that_of_the_curvatures_in_stans_own_coordinates():
         scales = np.sqrt(np.diag(np.linalg.inv(precision)))
         exact = (((precision * np.outer(scales, scales)) ** 2).sum() / q.size) ** 0.25
         planner = built.compiled.planner
-        drawn = sketch(planner.pilot, planner.approximation)
+        drawn = trial_draws(planner.pilot, planner.approximation)
         forms = dict.fromkeys(planner.pilot.groups, Form(form, ""))
         assert exact > 3
         assert strain(planner.pilot, drawn, forms, None) == pytest.approx(exact, rel=0.3)

@@ -51,7 +51,7 @@ class Bound:
 
     def users(self, expr: ex.Expr) -> Array:
         """The rows on which an expression matters."""
-        return self._most(expr, self.modelled) > 0
+        return self._largest_over_users(expr, self.modelled) > 0
 
     def modelled(self, outcome: Outcome) -> Array:
         """The rows on which it is scored, or has a true value that is estimated."""
@@ -69,7 +69,7 @@ class Bound:
 
     def weights_of(self, expr: ex.Expr) -> Array:
         """How much each row counts in the outcomes that use an expression."""
-        return self._most(expr, self.weights)
+        return self._largest_over_users(expr, self.weights)
 
     def informing(self, expr: ex.Expr) -> Array:
         """The rows on which it moves the posterior. At weight 0, only a residual can."""
@@ -79,9 +79,10 @@ class Bound:
                 return self.modelled(outcome)
             return self.weights(outcome)
 
-        return self._most(expr, rows) > 0
+        return self._largest_over_users(expr, rows) > 0
 
-    def _most(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
+    def _largest_over_users(self, expr: ex.Expr, by_row: Callable[[Outcome], Array]) -> Array:
+        """Over the outcomes that use an expression. In a state or a chain, every row counts."""
         spec = self.layout.spec
         for state in (state for state in spec.states.values() if not state.is_residual):
             if expr in spec.walk([state.start, *state.steps], history=False):

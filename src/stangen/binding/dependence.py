@@ -9,7 +9,7 @@ from stangen.ir.arrays import Array
 from stangen.numeric.rows import distinct_rows
 
 _MOST_ROWS = 20_000
-_MOST_LEVELS = 12
+MOST_LEVELS = 12
 """A column with more values than this is taken for a measurement."""
 _BINS = 20
 _MOST_FEATURES = 40
@@ -38,10 +38,10 @@ def is_settled_by(column: Array, outcome: Array, cues: list[Array]) -> bool:
     The pair on offer is such a column, although the option that was chosen gives it too.
     """
     is_there = np.isfinite(column) & np.isfinite(outcome)
-    x, y = column[is_there], _coarse(outcome, _MOST_LEVELS)[is_there]
+    x, y = column[is_there], _coarse(outcome, MOST_LEVELS)[is_there]
     keys = [np.nan_to_num(cue[is_there], nan=np.inf) for cue in cues]
     few = [key for key in keys if 2 * np.unique(key).size <= key.size]
-    for some in [*([key] for key in few), *itertools.combinations(few[:_MOST_LEVELS], 2), few]:
+    for some in [*([key] for key in few), *itertools.combinations(few[:MOST_LEVELS], 2), few]:
         cell, first = distinct_rows([*some], x.size)
         if np.array_equal(x[first][cell], x):
             pairs = distinct_rows([cell, y], x.size)[0]
@@ -85,7 +85,7 @@ def share_within_cells(
 def share_on_earlier_row(column: Array, outcome: Array, lag: int) -> float:
     """Given the outcome on the rows around it, which a slowly changing cue predicts as well."""
     # The bins catch any function of a measurement, roughly; its own value catches a copy exactly.
-    y = np.column_stack([_features(outcome), _features(_coarse(outcome, _MOST_LEVELS))])
+    y = np.column_stack([_features(outcome), _features(_coarse(outcome, MOST_LEVELS))])
     x = _features(column)
     others = (lag - 1, lag + 1, 0)
     around = (np.roll(y, other, axis=0) for other in others)
@@ -100,7 +100,7 @@ def share_on_earlier_row(column: Array, outcome: Array, lag: int) -> float:
 def _coarse(values: Array, bins: int) -> Array:
     """A measurement in equally full bins; in two, by its sign."""
     there = values[np.isfinite(values)]
-    if np.unique(there).size <= _MOST_LEVELS:
+    if np.unique(there).size <= MOST_LEVELS:
         return values
     edges = [0.0] if bins == 2 else np.quantile(there, np.linspace(0, 1, bins + 1)[1:-1])
     return np.where(np.isfinite(values), np.digitize(values, edges, right=True), np.nan)
@@ -117,7 +117,7 @@ def _within(x: Array, keys: list[Array]) -> tuple[Array, int]:
 def _features(values: Array) -> Array:
     """A few levels as indicators; a measurement as itself and its sign. Missing cells are 0."""
     levels = np.unique(values[np.isfinite(values)])
-    if levels.size <= _MOST_LEVELS:
+    if levels.size <= MOST_LEVELS:
         return np.asarray(values[:, None] == levels[1:], dtype=float)
     values = np.where(np.isfinite(values), values, np.median(levels))
     return np.column_stack([(values - values.mean()) / values.std(), values > 0])

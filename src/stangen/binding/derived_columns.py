@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from stangen.binding.bound import Bound
+from stangen.binding.dependence import MOST_LEVELS
 from stangen.ir.arrays import Array
 from stangen.numeric.rows import Rows, distinct_rows
 
-_MOST_LEVELS = 12
 _FEW_VALUES = 5
 """A number with no more values than this is taken for a condition, however they are spaced."""
 _BY_CHANCE = 1e-3
@@ -193,7 +193,7 @@ class _FittedColumns:
     def _is_recoding(self, name: str, source: str, x: Array, y: Array) -> bool:
         """Any column is a function of one that is unique to each row or subject. This asks more."""
         if self.is_text(source):
-            return x.size <= _MOST_LEVELS and self._is_confirmed(name, [source], x.size)
+            return x.size <= MOST_LEVELS and self._is_confirmed(name, [source], x.size)
         steps, counts = np.diff(y), np.unique(y, return_counts=True)[1]
         is_in_order = np.count_nonzero(steps) == counts.size - 1
         if not self.is_text(name):
@@ -204,7 +204,7 @@ class _FittedColumns:
                 return True
         is_designed = x.size <= _FEW_VALUES or np.allclose(np.diff(x), x[1] - x[0])
         # Many evenly spaced values may be the numbers of subjects.
-        is_coarser = x.size <= _MOST_LEVELS and counts.size <= (x.size + 1) / 2
+        is_coarser = x.size <= MOST_LEVELS and counts.size <= (x.size + 1) / 2
         is_plausible = is_designed and (is_in_order or is_coarser)
         return is_plausible and self._is_confirmed(name, [source], x.size)
 
@@ -281,7 +281,7 @@ class _FittedColumns:
     def _features(self, name: str) -> Callable[[Array], Array] | None:
         """None for a column that is constant, or has too many levels to be a condition."""
         values = self._values(name)
-        if values.size < 2 or (self.is_text(name) and values.size > _MOST_LEVELS):
+        if values.size < 2 or (self.is_text(name) and values.size > MOST_LEVELS):
             return None
         if self.is_text(name):
             return lambda x: np.where(np.isin(x, values)[:, None], x[:, None] == values, np.nan)
@@ -314,7 +314,7 @@ def _unit_of_quotient(product: Array, one: Array, other: Array) -> float | None:
 
 def _may_be_quotient(column: Array, product: Array, divisor: Array) -> bool:
     """A divisor keeps its sign, and a quotient has many values, which are not round by chance."""
-    if divisor.min() <= 0 <= divisor.max() or np.unique(column).size <= _MOST_LEVELS:
+    if divisor.min() <= 0 <= divisor.max() or np.unique(column).size <= MOST_LEVELS:
         return False
     if np.array_equal(column, column.round(6)):
         return not np.allclose(column * divisor, product, rtol=_NO_ERROR, atol=0)

@@ -72,7 +72,7 @@ class EncodingLearner:
             return slice(None)
         return self.bound.rows.firsts[users[0].name]
 
-    def _finite(self, factor: Factor, *, least: int, among: Array | slice = slice(None)) -> Array:
+    def _finite(self, factor: Factor, *, least: int, among: Array | slice) -> Array:
         """As in R, from every row that has a value, even one that is then dropped."""
         expr = factor.expr
         variables = expr.arguments if isinstance(expr, Together) else (expr,)

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from stangen.binding.bound import Bound
-from stangen.binding.dependence import in_order
+from stangen.binding.dependence import MOST_LEVELS, in_order
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.library.special import sp
 
 _BY_CHANCE = 1e-6
 _LEAST_ROWS = 5
-_MOST_LEVELS = 12
 _MOST_CELLS = 40
 """So many cells of a split are looked at."""
 _NEARLY_ALL = 0.9
@@ -81,7 +80,7 @@ def _splits(
     units: list[list[Array]], cues: list[Array], labels: list[Array], size: int
 ) -> Iterator[Array]:
     """Each row's cell: by a group, by one cue or all, by another column, and by these together."""
-    cues = [cue if np.unique(cue).size <= _MOST_LEVELS else np.sign(cue) for cue in cues]
+    cues = [cue if np.unique(cue).size <= MOST_LEVELS else np.sign(cue) for cue in cues]
     choices = (units, [*([cue] for cue in cues), cues], [[label] for label in labels])
     numbered = ([_numbered(keys, size) for keys in [[], *choice]] for choice in choices)
     distinct = ({cells.tobytes(): cells for cells in each}.values() for each in numbered)

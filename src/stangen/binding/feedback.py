@@ -37,13 +37,16 @@ def refuse_recorded_feedback(
     fixed: Collection[str],
     also: Collection[ex.Expr] = (),
 ) -> None:
-    """Of the states that the outcomes read, and that the expressions in `also` do."""
+    """Refuses a state that learns from a simulated outcome, and from a column recorded with it.
+
+    It looks at the states that the outcomes read, and that the expressions in `also` do.
+    """
     roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
     for state in (state for state in spec.states_read(roots) if not state.is_residual):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
-        recorded = (
-            _recorded(spec, state.steps, {*simulated, *_marks(spec, simulated)}) if outcomes else []
-        )
+        if not outcomes:
+            continue
+        recorded = _recorded(spec, state.steps, {*simulated, *_marks(spec, simulated)})
         learned = (o for o in spec.outcomes if {*o.columns} & {*outcomes})
         cues = [shown_before(spec, outcome) for outcome in learned]
         for column in (c for c in recorded if not cues or any(c.name not in own for own in cues)):

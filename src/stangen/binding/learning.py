@@ -15,6 +15,7 @@ from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Encoding, Layout
+from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.table import Table, TableColumn
 from stangen.numeric.once import scattered_levels
@@ -77,6 +78,12 @@ class _Presence(TableScope):
 
     lacking: Iterable[str] = ()
 
+    @classmethod
+    def of(cls, layout: Layout, rows: Rows, lacking: Iterable[str]) -> "_Presence":
+        scope = cls(layout, replace(rows, settled={}), {})
+        scope.lacking = lacking
+        return scope
+
     def _is_known(self, expr: ex.Expr) -> Array:
         if isinstance(expr, ex.Column) and expr.name in self.lacking:
             return np.ones((1, 1), dtype=bool)
@@ -93,8 +100,7 @@ class _Presence(TableScope):
 
 
 def _find_latents(layout: Layout, rows: Rows, lacking: list[str]) -> None:
-    scope = _Presence(layout, replace(rows, settled={}), {})
-    scope.lacking = lacking
+    scope = _Presence.of(layout, rows, lacking)
     latents = [latent for latent in layout.spec.latents if latent.column not in lacking]
     number_slots(scope, latents)
     for latent in latents:
@@ -103,31 +109,29 @@ def _find_latents(layout: Layout, rows: Rows, lacking: list[str]) -> None:
 
 
 def _counted(layout: Layout, rows: Rows, lacking: list[str]) -> dict[str, Array]:
-    scope = _Presence(layout, replace(rows, settled={}), {})
-    scope.lacking = lacking
+    scope = _Presence.of(layout, rows, lacking)
     found = {outcome.name: scope.known_rows(outcome.needs) for outcome in layout.spec.outcomes}
     for outcome in layout.spec.scored:
         if not found[outcome.name].any():
-            columns = layout.spec.columns(outcome.needs, history=False)
-            gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in lacking}
-            empty = [repr(c) for c, gap in gaps.items() if gap.all()]
-            partial = [repr(c) for c, gap in gaps.items() if gap.any()]
-            cause = f"{listing(partial)} are never all there"
-            fix = "Check how the data was read, or leave that out of the model."
-            if empty:
-                cause = f"{listing(empty)} {'have' if len(empty) > 1 else 'has'} no values"
-            elif (
-                "subset" in outcome.additions and not scope.known(outcome.additions["subset"]).any()
-            ):
-                cause = "its subset() is never true"
-            elif outcome.per and scattered_levels(layout.spec, rows, outcome):
-                cause = f"each '{outcome.per.name}' has {listing(partial)} on different rows"
-                fix = "Repeat a level's values on all of its rows."
-            elif not partial:
-                cause = "it reads a state that has no value"
-            raise StangenError(
-                f"No row of '{outcome.name}' is left to fit: {cause}.",
-                outcome.span,
-                fix,
-            )
+            raise _nothing_to_fit(scope, outcome)
     return found
+
+
+def _nothing_to_fit(scope: _Presence, outcome: Outcome) -> StangenError:
+    spec, rows = scope.spec, scope.rows
+    columns = spec.columns(outcome.needs, history=False)
+    gaps = {c: np.isnan(rows.columns[c]) for c in columns if c not in scope.lacking}
+    empty = [repr(c) for c, gap in gaps.items() if gap.all()]
+    partial = [repr(c) for c, gap in gaps.items() if gap.any()]
+    cause = f"{listing(partial)} are never all there"
+    fix = "Check how the data was read, or leave that out of the model."
+    if empty:
+        cause = f"{listing(empty)} {'have' if len(empty) > 1 else 'has'} no values"
+    elif "subset" in outcome.additions and not scope.known(outcome.additions["subset"]).any():
+        cause = "its subset() is never true"
+    elif outcome.per and scattered_levels(spec, rows, outcome):
+        cause = f"each '{outcome.per.name}' has {listing(partial)} on different rows"
+        fix = "Repeat a level's values on all of its rows."
+    elif not partial:
+        cause = "it reads a state that has no value"
+    return StangenError(f"No row of '{outcome.name}' is left to fit: {cause}.", outcome.span, fix)

@@ -1,4 +1,4 @@
-"""Puts a table's columns, groups and sequences in the form that the evaluator takes."""
+"""Turns a table's columns, groups and sequences into the `Rows` that the evaluator takes."""
 
 import re
 from collections.abc import Iterable

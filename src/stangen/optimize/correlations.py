@@ -28,8 +28,8 @@ from stangen.optimize.pilot.curvature import Margin
 from stangen.optimize.pilot.tallies import Tally
 
 _STEP = 1e-6
-_DOUBT = 20.0
-"""The information that draws a shared correlation's estimate towards 0."""
+_PRIOR_INFORMATION = 20.0
+"""It shrinks a shared correlation's estimate towards 0."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class SharedCorrelations:
         assert variable
         scores, shares = _measurements(bound, values)
         weights = _row_weights(bound)
-        information = (weights * shares) @ shares.T + _DOUBT
+        information = (weights * shares) @ shares.T + _PRIOR_INFORMATION
         estimate = np.clip((weights * scores) @ scores.T / information, -0.95, 0.95)
         return cls(variable.entries, estimate * (1 - np.eye(len(spec.copula))), information)
 
@@ -68,7 +68,7 @@ class SharedCorrelations:
 
 @np.errstate(all="ignore")
 def with_correlations(pilot: Pilot, modes: list[Mode]) -> tuple[Pilot, list[Mode]]:
-    """Both as they were, unless there is one mode and the pilot settles near it again."""
+    """Adds the correlations' formulas to the pilot, if it has one mode and settles there again."""
     if modes[1:] or not modes[0].approximation:
         return pilot, modes
     point = modes[0].point

@@ -1,6 +1,5 @@
 """Runs the passes that turn a model into a plan, and keeps the pilot that they share."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -12,25 +11,23 @@ from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block
 from stangen.ir.variables import Parameters
-from stangen.optimize import starts
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.correlations import SharedCorrelations, with_correlations
 from stangen.optimize.forms.choosing import choose
-from stangen.optimize.forms.geometry import choose_forms, derive_geometry
-from stangen.optimize.forms.processes import adapt_process, adaptable, entries_of
-from stangen.optimize.forms.scaled import adapt_scaled, scalable, scaled_sets
-from stangen.optimize.latents import rough_moments, standardizable, with_held_moments
+from stangen.optimize.forms.geometry import adapt_scales, choose_forms, derive_geometry
+from stangen.optimize.forms.scaled import scalable
+from stangen.optimize.latents import standardizable
 from stangen.optimize.modes.search import Mode, find_modes, unsearched
 from stangen.optimize.pilot.approximation import Approximation, Pilot
-from stangen.optimize.preparing import holding_pilot
+from stangen.optimize.preparing import prepared_pilot
 from stangen.optimize.records import Choice, Form, Options, Plan, Strategy
-from stangen.optimize.starts import with_scattered_shapes
+from stangen.optimize.starts import chain_start, first_variances
 
 _SPELLINGS = dict.fromkeys(("non-centered", "non_centered", "cholesky"), "noncentered")
 _PARAMETERIZATIONS = ("auto", "centered", "noncentered")
 
 
-def read_parameterization(name: str, layout: Layout) -> str:
+def _read_parameterization(name: str, layout: Layout) -> str:
     if name == "cholesky" and not any(map(layout.correlation, layout.spec.blocks)):
         raise StangenError(
             "parameterization 'cholesky' is for correlated group effects, and no bar here has any.",
@@ -50,7 +47,7 @@ class Planner:
         self, layout: Layout, parameters: Parameters, bound: Bound | None, strategy: Strategy
     ) -> None:
         self.layout, self.parameters, self.bound = layout, parameters, bound
-        self.parameterization = read_parameterization(strategy.parameterization, layout)
+        self.parameterization = _read_parameterization(strategy.parameterization, layout)
         if not isinstance(strategy.optimize, bool):
             cause = f"optimize cannot be {strategy.optimize!r}."
             raise StangenError(cause, fix="Give True or False.")
@@ -101,8 +98,7 @@ class Planner:
     @cached_property
     def _pilot_of_margins(self) -> Pilot:
         assert self.bound
-        parameters = with_held_moments(self.bound, self.parameters)
-        return holding_pilot(self.bound, parameters, refine=self.strategy.optimize)
+        return prepared_pilot(self.bound, self.parameters, refine=self.strategy.optimize)
 
     @cached_property
     def _searched(self) -> tuple[Pilot, list[Mode]]:
@@ -112,6 +108,7 @@ class Planner:
 
     @property
     def pilot(self) -> Pilot:
+        """Correlations with formulas join it at the margins' mode, so only they need a search."""
         return self._searched[0] if self.layout.spec.correlations else self._pilot_of_margins
 
     @cached_property
@@ -130,27 +127,17 @@ class Planner:
 
     @cached_property
     def choice(self) -> Choice:
+        """The forms that `auto` adapts to the pilot. Empty where the plain ones stand."""
         is_free = self.bound and self.strategy.optimize and self.parameterization == "auto"
         found, layout = self.approximation if is_free else None, self.layout
         if found is None:
             return Choice()
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
         forms = choose_forms(self.pilot, found, free)
-        sets = scaled_sets(layout, self.parameters)
-        processes = adaptable(layout, self.parameters)
-        sets += [entries_of(process, self.parameters) for process in processes]
-        entries = [name for v in scalable(layout, self.parameters) for name in v.entries]
-        entries += [parameter.name for own in sets for parameter in own]
-        scaling = [other for name in entries for other in self.parameters[name].hyperparameters]
         try:
-            scaled = adapt_scaled(self.pilot, found, sets)
-            count, held = len(sets) - len(processes), self.pilot.coordinates.fixed
-            own = zip(processes, scaled[count:], strict=False)
-            scaled = (*scaled[:count], *(adapt_process(*o, self.parameters, held) for o in own))
-            derive = partial(
-                derive_geometry, self.pilot, found, kept_whole={*entries, *scaling}, scaled=scaled
-            )
-            if entries or layout.spec.latents:
+            scaled, kept_whole = adapt_scales(self.pilot, found, self.parameters)
+            derive = partial(derive_geometry, self.pilot, found, kept_whole, scaled)
+            if kept_whole or layout.spec.latents:
                 # The pilot has only stand-ins for these, so its density cannot test a form.
                 return Choice(forms, derive(forms))
             return choose(self.pilot, found, forms, derive)
@@ -159,32 +146,22 @@ class Planner:
 
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
         """Chains take the modes in turn, so that a second one shows in R-hat."""
-        taken = [self.modes[c % len(self.modes)] for c in range(chains)]
-        if not scatter:
-            return [self._correlated(self.pilot.values(mode.point), None) for mode in taken]
-        streams = [np.random.default_rng([seed, chain]) for chain in range(chains)]
-        points = [starts.scattered(self.pilot, *each) for each in zip(taken, streams, strict=True)]
-        return [
-            self._correlated(with_scattered_shapes(self.layout, self.parameters, point, rng), rng)
-            for point, rng in zip(points, streams, strict=True)
-        ]
+        found = []
+        for chain in range(chains):
+            mode, shared = self.modes[chain % len(self.modes)], self._shared_correlations
+            rng = np.random.default_rng([seed, chain]) if scatter else None
+            found.append(chain_start(self.pilot, self.parameters, mode, shared, rng))
+        return found
+
+    @property
+    def variances(self) -> dict[str, float]:
+        """The first guess at the sampler's metric, by result name."""
+        if not self.approximation:
+            return {}
+        return first_variances(self.pilot, self.approximation, self._shared_correlations)
 
     @cached_property
     def _shared_correlations(self) -> SharedCorrelations | None:
         if not (self.layout.copula and self.approximation):
             return None
         return SharedCorrelations.at(self.pilot.bound, self.pilot.values(self.approximation.point))
-
-    def _correlated(
-        self, point: dict[str, Array], rng: np.random.Generator | None
-    ) -> dict[str, Array]:
-        shared = self._shared_correlations
-        return point | shared.start(rng) if shared else point
-
-    @property
-    def variances(self) -> Mapping[str, float]:
-        if not self.approximation:
-            return {}
-        shared = self._shared_correlations.variances if self._shared_correlations else {}
-        held = {name: variance for name, (_, variance) in rough_moments(self.pilot.bound).items()}
-        return {**starts.variances(self.pilot, self.approximation), **held, **shared}

@@ -1,15 +1,14 @@
 """Where the chains start, and the first guess at the sampler's metric."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.layout import Layout
 from stangen.ir.variables import Parameters
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
+from stangen.optimize.correlations import SharedCorrelations
 from stangen.optimize.forms.processes import adaptable
+from stangen.optimize.latents import rough_moments
 from stangen.optimize.modes.search import Mode
 from stangen.optimize.pilot.approximation import Approximation, Pilot
 from stangen.optimize.pilot.coordinates import Coordinate
@@ -17,11 +16,33 @@ from stangen.optimize.pilot.coordinates import Coordinate
 _OVERDISPERSION = 2.0
 
 
+def chain_start(
+    pilot: Pilot,
+    parameters: Parameters,
+    mode: Mode,
+    shared: SharedCorrelations | None,
+    rng: np.random.Generator | None,
+) -> dict[str, Array]:
+    """By result name: at the mode, or with a generator, off it at random."""
+    start = _scattered(pilot, mode, rng) if rng else pilot.values(mode.point)
+    # What the pilot held still is scattered too.
+    for process in adaptable(pilot.layout, parameters):
+        for name in process.shown:
+            if rng and parameters[name].constant is None:
+                start[name] = _jittered(Coordinate(parameters[name]), start[name], 0.5, rng)
+    return start | shared.start(rng) if shared else start
+
+
+def _jittered(coordinate: Coordinate, x: Array, reach: float, rng: np.random.Generator) -> Array:
+    interval = coordinate.interval
+    return interval.constrain(interval.unconstrain(x) + rng.uniform(-reach, reach))
+
+
 @np.errstate(all="ignore")
-def scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, Array]:
-    """One chain's start by result name: a point of finite density, off the mode at random."""
+def _scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, Array]:
+    """A point of finite density, off the mode at random."""
     coordinates, point, size = pilot.coordinates, mode.point, mode.point.population.size
-    places = np.arange(pilot.unknowns - size, pilot.unknowns)
+    places = np.arange(pilot.population_start, pilot.unknowns)
     if mode.approximation:
         covariance = mode.approximation.covariance_with(places)
         sds = np.sqrt(np.diag(covariance[places]))
@@ -37,29 +58,16 @@ def scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, A
             continue
         values = pilot.values(tried)
         for name, coordinate in coordinates.sds.items():
-            u = coordinate.interval.unconstrain(values[name])
-            values[name] = coordinate.interval.constrain(u + rng.uniform(-0.3, 0.3))
+            values[name] = _jittered(coordinate, values[name], 0.3, rng)
         density = log_likelihood(TableScope(pilot.layout, pilot.bound.rows, values)).sum()
         if np.isfinite(density + coordinates.log_prior(tried.population[None])[0]):
             return values
     return pilot.values(point)
 
 
-def with_scattered_shapes(
-    layout: Layout, parameters: Parameters, start: dict[str, Array], rng: np.random.Generator
-) -> dict[str, Array]:
-    """A chain's start, in which what the pilot held is moved at random too."""
-    moved = dict(start)
-    for name in (name for process in adaptable(layout, parameters) for name in process.shown):
-        if parameters[name].constant is None:
-            interval = Coordinate(parameters[name]).interval
-            moved[name] = interval.constrain(
-                interval.unconstrain(start[name]) + rng.uniform(-0.5, 0.5)
-            )
-    return moved
-
-
-def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:
+def first_variances(
+    pilot: Pilot, found: Approximation, shared: SharedCorrelations | None
+) -> dict[str, float]:
     """Of each population parameter and sd, on the unconstrained scale that Stan samples."""
     coordinates = pilot.coordinates
     covariance = found.population_covariance
@@ -73,4 +81,5 @@ def variances(pilot: Pilot, found: Approximation) -> Mapping[str, float]:
     result = dict(zip(coordinates.names, diagonal.tolist(), strict=True))
     for group, effects in pilot.layout.effects.items():
         result |= {sd: min(1.0, 2 / pilot.shapes[group][0]) for e in effects for sd in e.sds}
-    return result
+    result |= {name: variance for name, (_, variance) in rough_moments(pilot.bound).items()}
+    return result | shared.variances if shared else result

@@ -83,9 +83,8 @@ def rough_quadratures(bound: Bound, values: Values) -> Iterator[str]:
                 continue
             few = {name: x[:: max(1, len(x) // _QUADRATURE_DRAWS)] for name, x in values.items()}
             at = np.flatnonzero(bound.weights(outcome) > 0)
-            scope = TableScope(bound.layout, bound.rows, few).subset(
-                at[:: 1 + at.size // _QUADRATURE_ROWS]
-            )
+            at = at[:: 1 + at.size // _QUADRATURE_ROWS]
+            scope = TableScope(bound.layout, bound.rows, few).subset(at)
             if (error := _largest_error(scope, outcome, component)) > _QUADRATURE_ERROR:
                 yield (
                     f"The copula needs the CDF of '{outcome.name}' given its decision, and the "

@@ -133,7 +133,7 @@ def _job(compiled: Compiled, program: Rendered, settings: Settings, *, scatter: 
     others = variances.size - len(geometry.coefficients)
     is_dense = not compiled.spec.groups and others > 1 and variances.size <= _MOST_DENSE
     # So are a process's many weights, whose correlations in warm-up would be noise.
-    is_dense = is_dense and not planner.pilot.latent.size
+    is_dense = is_dense and not planner.pilot.averaged.size
     metric: Literal["dense_e", "diag_e"] = "dense_e" if is_dense else "diag_e"
     return Job(program.code, program.data, settings, starts, metric, variances)
 

@@ -5,6 +5,7 @@ import operator
 
 import numpy as np
 
+from stangen.binding.checks.expressions import refuse_values
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
@@ -16,13 +17,6 @@ from stangen.numeric.scope import Scope
 
 def check_columns(scope: Scope, outcome: Outcome, used: Array) -> None:
     support, columns = outcome.family.support, [*map(ex.Column, outcome.cbind)]
-
-    def refuse(bad: Array, values: Array, what: str, fix: str) -> None:
-        if (bad := bad & used).any():
-            shown = ", ".join(f"{value:.8g}" for value in values[bad][:5])
-            cause = f"{what} on {row_listing(np.flatnonzero(bad))} ({shown})."
-            raise StangenError(cause, outcome.span, fix)
-
     for column in columns:
         y = scope.by_row(column)
         what = f"The {outcome.family.name} family needs {support.words}, unlike {written(column)}"
@@ -32,14 +26,15 @@ def check_columns(scope: Scope, outcome: Outcome, used: Array) -> None:
         elif (y[used] % 1 > 0).any():
             fix = "cbind() lists counts. For separate outcomes, give each column a line:\n"
             fix += "\n".join(f"  {written(each)} | gaussian ~ ..." for each in columns)
-        refuse(~support.holds(y), y, what, fix)
+        refuse_values(used & ~support.holds(y), y, what, outcome.span, fix)
     found = scope.by_row(algebra.add(*columns))
     total = outcome.additions.get("trials", ex.Number(1.0))
     fix = "Divide each row by its sum."
     if "trials" in outcome.additions:
         fix = "trials() is the sum of the columns. Correct it, or leave it out."
     is_off = np.abs(found - scope.by_row(total)) > limits.SUM_ERROR
-    refuse(is_off, found, f"{listing(outcome.cbind)} do not add up to {written(total)}", fix)
+    what = f"{listing(outcome.cbind)} do not add up to {written(total)}"
+    refuse_values(used & is_off, found, what, outcome.span, fix)
 
 
 def refuse_ruled_out(scope: Scope, outcome: Outcome, used: Array) -> None:

@@ -24,14 +24,14 @@ _FAR, _MOST_TAILS = np.log(1e-9), 3
 """The log probability below which a CDF's rounding may show, and how many such rows to try."""
 
 
-def written_components(bound: Bound) -> list[tuple[Outcome, Component]]:
+def _written_components(bound: Bound) -> list[tuple[Outcome, Component]]:
     spec = bound.layout.spec
     parts = ((o, part) for o in spec.scored for c in o.components for part in c.parts)
     return [(outcome, part) for outcome, part in parts if part.family.written]
 
 
 def check_ends(bound: Bound, outcome: Outcome, component: Component) -> None:
-    """Those that the data gives row by row."""
+    """Checks the outcome against a density's `lower` and `upper`, where the data gives those."""
     assert component.family.written
     scope, given, used = bound.scope(), component.family.written.given, bound.counted[outcome.name]
     y, is_count = scope.by_row(outcome.response), component.family.support.is_discrete
@@ -52,18 +52,16 @@ def check_ends(bound: Bound, outcome: Outcome, component: Component) -> None:
 
 def check_at_prior(bound: Bound, values: Values) -> None:
     """A wide prior reaches values that no formula is meant for, so most draws decide."""
-    for outcome, component in written_components(bound):
-        wrong, passed = list[StangenError](), 0
-        for verdict in _verdicts(bound, outcome, component, values):
-            passed += verdict is True
-            wrong += [verdict] if isinstance(verdict, DensityError) else []
-        if len(wrong) > passed:
+    for outcome, component in _written_components(bound):
+        verdicts = list(_verdicts(bound, outcome, component, values))
+        wrong = [verdict for verdict in verdicts if isinstance(verdict, DensityError)]
+        if len(wrong) > verdicts.count(True):
             raise wrong[0]
 
 
 def faults(bound: Bound, values: Values) -> Iterator[StangenError]:
     """What is wrong with any of the densities, at any of these draws."""
-    for outcome, component in written_components(bound):
+    for outcome, component in _written_components(bound):
         for verdict in _verdicts(bound, outcome, component, values):
             if isinstance(verdict, StangenError):
                 yield verdict
@@ -107,9 +105,8 @@ def _farthest_intervals(
         intervals.append((*censored_interval(scope, outcome), is_censored))
     for start, end, is_needed in intervals:
         mass = log_interval(whole, start, end)
-        mass = np.where(is_needed & np.isfinite(mass), mass, 0) + np.zeros(
-            (scope.draws, scope.size)
-        )
+        mass = np.where(is_needed & np.isfinite(mass), mass, 0)
+        mass = np.broadcast_to(mass, (scope.draws, scope.size))
         starts, ends, _ = np.broadcast_arrays(start, end, mass)
         for place in np.unique(mass, return_index=True)[1][:_MOST_TAILS]:
             if mass[cell := divmod(int(place), scope.size)] < _FAR:
@@ -119,7 +116,7 @@ def _farthest_intervals(
 
 def posterior_faults(bound: Bound, values: Values) -> list[str]:
     """For a fit's diagnostics. The draws with the most extreme values are among those tried."""
-    if not written_components(bound):
+    if not _written_components(bound):
         return []
     scalars = [x for x in values.values() if x.ndim == 1]
     extremes = dict.fromkeys(int(pick(x)) for x in scalars for pick in (np.argmin, np.argmax))

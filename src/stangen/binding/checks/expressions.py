@@ -1,16 +1,23 @@
-"""Finds the part of an expression that has no finite value, or no gradient, on some row."""
+"""Refuses the rows on which an expression has a wrong value, no finite one, or no gradient."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from stangen.errors import StangenError, listing, row_listing
+from stangen.errors import Span, StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label, written
 from stangen.library.domains import limited
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.scope import Scope
+
+
+def refuse_values(bad: Array, values: Array, what: str, span: Span | None, fix: str) -> None:
+    """If any row is `bad`, the error says `what`, on which rows, and their values."""
+    if bad.any():
+        shown = ", ".join(f"{value:.8g}" for value in values[bad][:5])
+        raise StangenError(f"{what} on {row_listing(np.flatnonzero(bad))} ({shown}).", span, fix)
 
 
 def refuse_undefined(scope: Scope, root: ex.Expr, rows: Array) -> None:

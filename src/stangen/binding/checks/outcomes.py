@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.binding.bound import Bound, time_limits
+from stangen.binding.bound import Bound
 from stangen.binding.checks.cbind import check_columns, refuse_ruled_out
 from stangen.binding.checks.densities import check_ends
+from stangen.binding.checks.expressions import refuse_values
+from stangen.binding.checks.floors import check_floor
 from stangen.binding.checks.offers import check_offers
-from stangen.errors import Span, StangenError, listing, row_listing
+from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Component, Outcome
-from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.library.families import families_for
 from stangen.numeric.column_margins import column_margin
@@ -37,7 +38,7 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
         _check_arguments(scope, outcome, component, used)
         for part in component.parts:
             _check_order(scope, outcome, part, used)
-        _check_floor(bound, outcome, component)
+        check_floor(bound, outcome, component)
         if component.family.written:
             check_ends(bound, outcome, component)
     if outcome.by:
@@ -46,25 +47,20 @@ def check_outcome(bound: Bound, outcome: Outcome) -> None:
     _refuse_outside_levels(bound, outcome)
 
 
-def _refuse(bad: Array, values: Array, what: str, span: Span | None, fix: str) -> None:
-    """The error says `what`, on which rows, and their values."""
-    if bad.any():
-        shown = ", ".join(f"{value:g}" for value in values[bad][:5])
-        raise StangenError(f"{what} on {row_listing(np.flatnonzero(bad))} ({shown}).", span, fix)
-
-
 def _check_subset(scope: Scope, test: ex.Expr) -> None:
     values = scope.by_row(test)
     if (bad := ~np.isnan(values) & ~np.isin(values, (0, 1))).any():
         fix = f"Say which value counts as true: subset({written(test)} == {label(values[bad][0])})"
-        _refuse(bad, values, "subset() is neither true nor false", test.span, fix)
+        refuse_values(bad, values, "subset() is neither true nor false", test.span, fix)
 
 
 def refuse_negative_exposure(scope: Scope, outcome: Outcome, used: Array | bool = True) -> None:
     exposure = outcome.exposure
     if exposure and {*scope.spec.columns([exposure])} <= {*scope.rows.columns}:
         values, what = scope.by_row(exposure), f"The exposure of '{outcome.name}' is negative"
-        _refuse(used & (values < 0), values, what, exposure.span, "Correct or empty those cells.")
+        refuse_values(
+            used & (values < 0), values, what, exposure.span, "Correct or empty those cells."
+        )
 
 
 def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
@@ -89,45 +85,53 @@ def check_values(scope: Scope, outcome: Outcome, used: Array) -> None:
             fix = f"Correct those rows, or use {fits}."
             if np.isin(y[used & ~holds], (0, -1, -9, -99, -999, -9999)).all():
                 fix += " If they mark missed trials, list the code in missing= (--missing)."
-            _refuse(used & ~holds, y, what, span, fix)
+            refuse_values(used & ~holds, y, what, span, fix)
     if support.is_discrete:
         what = f"{name} is too large for a count"
-        _refuse(used & (y > _LARGEST_COUNT), y, what, span, "Use lognormal or gamma.")
+        refuse_values(used & (y > _LARGEST_COUNT), y, what, span, "Use lognormal or gamma.")
     if "trials" in added:
         n, trials = added["trials"], outcome.additions["trials"]
         bad = used & ((n < 0) | (n != np.floor(n)) | (n > _LARGEST_COUNT))
-        _refuse(bad, n, "trials() is not a count", trials.span, "Give whole numbers.")
+        refuse_values(bad, n, "trials() is not a count", trials.span, "Give whole numbers.")
         what = f"{name} is above the number of trials, {written(trials)},"
-        _refuse(used & (y > n), y, what, span, "trials() is the total: successes plus failures.")
+        refuse_values(
+            used & (y > n), y, what, span, "trials() is the total: successes plus failures."
+        )
     if "weights" in added:
         weights, where = added["weights"], outcome.additions["weights"].span
-        _refuse(used & (weights < 0), weights, "A weight is negative", where, "Use 0 or more.")
+        refuse_values(
+            used & (weights < 0), weights, "A weight is negative", where, "Use 0 or more."
+        )
     if "dec" in added:
         codes = range(len(outcome.decision_levels))
         is_decided = used & ~np.isnan(added["dec"])
         bad, where = is_decided & ~np.isin(added["dec"], codes), outcome.additions["dec"].span
-        _refuse(bad, added["dec"], "dec() is not 0 or 1", where, "Code the upper boundary 1.")
+        refuse_values(bad, added["dec"], "dec() is not 0 or 1", where, "Code the upper boundary 1.")
     lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
     what = f"{name} is outside its truncation bounds"
-    _refuse(used & ((y < lower) | (y > upper)), y, what, span, "Remove those rows, or use cens().")
+    refuse_values(
+        used & ((y < lower) | (y > upper)), y, what, span, "Remove those rows, or use cens()."
+    )
     if "cens" in added:
-        kind, where = added["cens"], outcome.additions["cens"].span
-        bad = used & ~np.isin(kind, (-1, 0, 1, 2))
-        _refuse(bad, kind, "cens() is not -1, 0, 1 or 2", where, "Recode it.")
-        what = "Interval censoring needs an upper end above the outcome, and lacks one"
-        bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
-        _refuse(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
-        has_mass = np.any(
-            [
-                c.family.support.is_discrete | np.isin(y, c.family.support.atoms)
-                for c in outcome.components
-            ],
-            axis=0,
-        )
-        bad = used & (((kind > 0) & (y == upper)) | ((kind == -1) & (y == lower) & ~has_mass))
-        what = f"{name} is censored at its truncation bound, past which no value can lie,"
-        fix = "If the rows past that limit are kept, use cens() alone; if removed, trunc() alone."
-        _refuse(bad, y, what, where, fix)
+        _check_censoring(outcome, y, added, used)
+
+
+def _check_censoring(outcome: Outcome, y: Array, added: dict[str, Array], used: Array) -> None:
+    """`added` has the values of the outcome's additions."""
+    lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
+    name = written(outcome.response)
+    kind, where = added["cens"], outcome.additions["cens"].span
+    bad = used & ~np.isin(kind, (-1, 0, 1, 2))
+    refuse_values(bad, kind, "cens() is not -1, 0, 1 or 2", where, "Recode it.")
+    what = "Interval censoring needs an upper end above the outcome, and lacks one"
+    bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
+    refuse_values(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
+    supports = [component.family.support for component in outcome.components]
+    has_mass = np.any([own.is_discrete | np.isin(y, own.atoms) for own in supports], axis=0)
+    bad = used & (((kind > 0) & (y == upper)) | ((kind == -1) & (y == lower) & ~has_mass))
+    what = f"{name} is censored at its truncation bound, past which no value can lie,"
+    fix = "If the rows past that limit are kept, use cens() alone; if removed, trunc() alone."
+    refuse_values(bad, y, what, where, fix)
 
 
 def _check_empty_marks(scope: Scope, outcome: Outcome, used: Array) -> None:
@@ -201,12 +205,12 @@ def _check_arguments(scope: Scope, outcome: Outcome, component: Component, used:
             bad |= values == parameter.lower
         fix = f"It lies between {label(parameter.lower)} and {label(parameter.upper)}."
         what = f"The {parameter.meaning} of '{outcome.name}' is out of range"
-        _refuse(used & bad, values, what, expr.span, fix)
+        refuse_values(used & bad, values, what, expr.span, fix)
         if parameter.below_outcome and outcome.is_plain:
             y = scope.by_row(outcome.response)
             what = f"'{outcome.name}' is not above its {parameter.meaning}"
             is_under = y < values if component.family.is_closed("lower") else y <= values
-            _refuse(used & is_under, y, what, expr.span, "Lower it, or remove those rows.")
+            refuse_values(used & is_under, y, what, expr.span, "Lower it, or remove those rows.")
 
 
 def _check_order(scope: Scope, outcome: Outcome, component: Component, used: Array) -> None:
@@ -215,7 +219,9 @@ def _check_order(scope: Scope, outcome: Outcome, component: Component, used: Arr
         if not (low.dims or high.dims or scope.spec.needs_parameter(low, high)):
             values = scope.by_row(low)
             what = f"The {parameter.meaning} of '{outcome.name}' is not below its {parameter.below}"
-            _refuse(used & (values >= scope.by_row(high)), values, what, low.span, "Lower it.")
+            refuse_values(
+                used & (values >= scope.by_row(high)), values, what, low.span, "Lower it."
+            )
 
 
 def _check_group_weights(bound: Bound, outcome: Outcome) -> None:
@@ -236,59 +242,6 @@ def _check_group_weights(bound: Bound, outcome: Outcome) -> None:
                 part.span or outcome.span,
                 "Leave that out of the weight, or mix by row.",
             )
-
-
-def _check_floor(bound: Bound, outcome: Outcome, component: Component) -> None:
-    """Times that tie at the minimum give a shifted lognormal a spike of unbounded height."""
-    spec, family = bound.layout.spec, component.family
-    shifts = [component.arguments[p.name] for p in family.parameters if p.below_outcome]
-    if (
-        family.transform != "log"
-        or len(outcome.components) > 1
-        or not spec.needs_parameter(*shifts)
-    ):
-        return
-    written_for = {prior.target for prior in spec.priors if prior.prior.distribution == "constant"}
-    if all(part.name in written_for for part in spec.walk(shifts) if isinstance(part, ex.Linear)):
-        return
-    y = bound.scope().by_row(outcome.response)
-    for cells in _cells_with_own_floor(spec, shifts):
-        for cell, (fastest, at) in time_limits(bound, outcome, cells).items():
-            ties = at[y[at] == fastest]
-            if ties.size < 2 or not _has_spike(y[at] - fastest, fastest):
-                continue
-            levels = listing(f"{c} {label(v)}" for c, v in zip(cells, cell, strict=True))
-            where = f" for {levels}" if cells else ""
-            raise StangenError(
-                f"{ties.size:,} of {at.size:,} values of '{outcome.name}'{where} tie "
-                f"at the fastest, {label(fastest)} ({row_listing(ties)}). The {family.name} "
-                "likelihood grows without bound as the non-decision time nears such a floor.",
-                outcome.span,
-                "If the apparatus sets the floor, mark those rows as left-censored with cens(). "
-                "Or use lognormal, fix the time below the floor (ndt = 0.2), or remove the rows.",
-            )
-
-
-def _cells_with_own_floor(spec: Spec, shifts: list[ex.Expr]) -> list[tuple[str, ...]]:
-    """The sets of columns within whose cells a non-decision time can near the fastest response."""
-    found: list[tuple[str, ...]] = [()]
-    for part in spec.walk(shifts):
-        if isinstance(part, ex.Fastest):
-            return [part.cells]
-        if isinstance(part, ex.Linear):
-            factors = [f for term in spec.all_terms(part.name) for f in term if f.has_levels]
-            found += [tuple(spec.columns([factor.expr])) for factor in factors]
-            found += [group.columns for group, _ in spec.varying(part.name)]
-    return list(dict.fromkeys(found))
-
-
-def _has_spike(excess: Array, fastest: float) -> bool:
-    """Whether the posterior of log(fastest - ndt) is as high at rounding error as anywhere."""
-    gaps = fastest * np.logspace(0, -13, 27)
-    logs = [np.log(excess + gap) for gap in gaps]
-    with np.errstate(divide="ignore"):
-        log_posterior = np.array([-x.sum() - x.size * np.log(x.std()) for x in logs]) + np.log(gaps)
-    return bool(log_posterior[-1] > log_posterior.max() - 5)
 
 
 def _refuse_unmodelled(bound: Bound, reader: Outcome) -> None:

@@ -12,14 +12,14 @@ import numpy as np
 
 from stangen.ir.groups import Group
 from stangen.optimize.forms.strain import level_uncertainty, strain, tail_strain
-from stangen.optimize.forms.trial_draws import sketch
+from stangen.optimize.forms.trial_draws import trial_draws
 from stangen.optimize.pilot.approximation import Approximation, Pilot
 from stangen.optimize.records import Choice, Form, Geometry
 
 _MOST_UNKNOWNS = 400
-"""The picture is drawn from with dense matrices."""
+"""The trial draws need dense matrices."""
 _SOUND = 1.3
-"""Up to this strain, a form is as good as its picture says."""
+"""Up to this strain, a form is as good as the pilot says."""
 _MOST_STALLING = 30.0
 """The most by which stalled chains are taken to multiply a form's cost."""
 _PLAIN_BARS, _PLAIN_WARMUP = 1.7, 1.4
@@ -64,7 +64,7 @@ def choose(
 
 class _Trial:
     def __init__(self, pilot: Pilot, found: Approximation, derive: Callable[..., Geometry]) -> None:
-        self._pilot, self._derive, self._drawn = pilot, derive, sketch(pilot, found)
+        self._pilot, self._derive, self._drawn = pilot, derive, trial_draws(pilot, found)
 
     @cached_property
     def _tail_strain(self) -> float:
@@ -87,7 +87,7 @@ class _Trial:
         if self._price(forms) > _CHEAP:
             return None
         if any(form.kind == "noiseless" for form in forms.values()):
-            return 0.95  # its sd and the noise are on a ridge with a corner, which no picture shows
+            return 0.95  # its sd and the noise are on a ridge with a corner, which the pilot misses
         if self._tail_strain <= _STIFF_TAILS:
             return None
         if _AFFORDABLE * sound.cost < self._plain(sound).cost:

@@ -6,8 +6,11 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
+from stangen.ir.variables import Parameters
 from stangen.optimize.forms.noiseless import adapt_noiseless, vanishing_noise
+from stangen.optimize.forms.processes import adapt_process, adaptable, entries_of
 from stangen.optimize.forms.related import adapt_related
+from stangen.optimize.forms.scaled import adapt_scaled, scalable, scaled_sets
 from stangen.optimize.pilot.approximation import Approximation, Pilot
 from stangen.optimize.pilot.curvature import semidefinite
 from stangen.optimize.pilot.factoring import inverse
@@ -52,12 +55,31 @@ def choose_forms(
     return forms
 
 
+def adapt_scales(
+    pilot: Pilot, found: Approximation, parameters: Parameters
+) -> tuple[tuple[Scaled, ...], set[str]]:
+    """The forms of what has an estimated scale, and the names of all such entries and scales."""
+    processes = adaptable(pilot.layout, parameters)
+    sets = scaled_sets(pilot.layout, parameters)
+    count = len(sets)
+    sets += [entries_of(process, parameters) for process in processes]
+    scaled = adapt_scaled(pilot, found, sets)
+    of_processes = [
+        adapt_process(process, own, parameters, pilot.coordinates.fixed)
+        for process, own in zip(processes, scaled[count:], strict=False)
+    ]
+    entries = {name for variable in scalable(pilot.layout, parameters) for name in variable.entries}
+    entries |= {parameter.name for own in sets for parameter in own}
+    scales = {scale for name in entries for scale in parameters[name].hyperparameters}
+    return (*scaled[:count], *of_processes), entries | scales
+
+
 def derive_geometry(
     pilot: Pilot,
     found: Approximation,
-    forms: Mapping[Group, Form],
     kept_whole: Collection[str],
     scaled: tuple[Scaled, ...],
+    forms: Mapping[Group, Form],
     *,
     given_shapes: bool = False,
 ) -> Geometry:
@@ -66,11 +88,10 @@ def derive_geometry(
     adapted = [name for each in scaled for name in each.names]
     given, coefficients = _population_parts(pilot, kept_whole, adapted, given_shapes)
     joint_groups = tuple(group for group, form in forms.items() if form.kind == "joint")
-    first = pilot.unknowns - len(coordinates.free)
-    every = np.arange(pilot.unknowns)
+    first = pilot.population_start
     related = tuple(adapt_related(pilot, found, g) for g in forms if forms[g].kind == "related")
     earlier, own = (
-        [every[pilot.places[g]].reshape(pilot.shapes[g]).T.ravel() for g in some]
+        [pilot.group_places(g).T.ravel() for g in some]
         for some in ([each.group for each in related], joint_groups)
     )
     kept = np.concatenate([first + given, *earlier, first + coefficients, *own]).astype(int)

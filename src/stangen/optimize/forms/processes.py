@@ -1,7 +1,7 @@
 """Adapts the weights of Gaussian processes to their posterior, given the sd and length scale.
 
-At a joint peak those two would be far off, as a group's sd would. So the pilot holds them, finds
-what the data says of the weights, and then moves them to where their marginal posterior is.
+At a joint peak those two would be far off, as a group's sd would. So the pilot holds them and finds
+what the data says of the weights, from which their marginal posterior follows.
 """
 
 from collections.abc import Mapping

@@ -58,8 +58,8 @@ def _quadratic(pilot: Pilot, point: Point, group: Group, to_units: Array) -> tup
     if (solved := pilot.solve(point)) is None:
         raise np.linalg.LinAlgError
     (found, gradient), shape, size = solved, pilot.shapes[group], len(to_units)
-    bounded = pilot.unknowns - point.population.size + np.array(pilot.coordinates.bounded, int)
-    places = np.concatenate([np.arange(pilot.unknowns)[pilot.places[group]], bounded])
+    bounded = pilot.population_start + np.array(pilot.coordinates.bounded, int)
+    places = np.concatenate([pilot.group_places(group).ravel(), bounded])
     change = np.eye(places.size)
     change[:size, :size] = to_units
     precision = inverse(change @ found.covariance_with(places)[places] @ change.T)[:size]

@@ -67,7 +67,7 @@ def adapt_scaled(
         return ()
     coordinates, point = pilot.coordinates, found.point.population
     places = np.array([coordinates.place[parameter.name] for own in sets for parameter in own])
-    unknowns = pilot.unknowns - point.size + places
+    unknowns = pilot.population_start + places
     covariance = found.covariance_with(unknowns)[unknowns]
     mode = point[places] + found.solver.solve(solved[1])[unknowns]
     # What the pilot's stand-in for each prior has added is taken out again.
@@ -80,7 +80,7 @@ def adapt_scaled(
         measured = precision[:, first:] - np.diag(own_bend)
         # With the noise integrated out, nothing would stop the entries on their way to a perfect
         # fit. This term gives back what that takes from a Gaussian outcome's information.
-        information = 2 * np.outer(*[slope[first:end]] * 2) / pilot.bound.rows.size
+        information = 2 * np.outer(slope[first:end], slope[first:end]) / pilot.bound.rows.size
         information += semidefinite(measured[None], own_bend)[0]
         pull, coupling = precision @ mode[:end] - stand_in[first:end], -precision[:, :first]
         pull += (information - measured) @ mode[first:end]

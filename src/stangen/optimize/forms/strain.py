@@ -1,10 +1,10 @@
-"""How far the posterior is from independent Gaussians, in the coordinates that a form samples.
+"""A form's strain: the leapfrog steps that a draw needs, over those on independent Gaussians.
 
-A sampler with a diagonal metric takes its coordinates to be independent. So draws from the pilot's
-picture are taken to those coordinates, each coordinate is shuffled, and the true density is
+A sampler with a diagonal metric takes its coordinates to be independent. So trial draws are taken
+to the coordinates that a form samples, each coordinate is shuffled, and the true density is
 computed. Its variance is then half the sum of the squared curvatures, and the fourth root of that
-sum is in proportion to the leapfrog steps that a draw needs. It grows both
-with what the form leaves out of the picture, and with what the picture leaves out.
+sum is in proportion to the steps. It grows both with what the form leaves out of the pilot's
+approximation, and with what that leaves out of the posterior.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +16,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.numeric.populations import known_covariance
-from stangen.optimize.forms.trial_draws import Sketch, places_of
+from stangen.optimize.forms.trial_draws import TrialDraws
 from stangen.optimize.pilot.approximation import Pilot
 from stangen.optimize.records import Form, Geometry, Quadratic, Related
 
@@ -65,36 +65,33 @@ def _solved(matrices: Array, vectors: Array) -> Array:
 
 def strain(
     pilot: Pilot,
-    drawn: Sketch,
+    drawn: TrialDraws,
     forms: Mapping[Group, Form],
     geometry: Geometry | None,
     *,
     adapted_only: bool = False,
 ) -> float:
-    """The steps for a draw, over those that independent Gaussians would need.
-
-    With `adapted_only`, it leaves out what the plain bars add.
-    """
+    """With `adapted_only`, it leaves out what the plain bars add."""
     rng, x = np.random.default_rng(1), drawn.unknowns.copy()
     maps, jacobian = _Maps(pilot, drawn, forms, geometry), np.zeros(len(x))
     adapted = np.zeros(pilot.unknowns, bool)
     for group, form in forms.items():
         adapted[pilot.places[group]] = not form.is_plain
-    # With no groups the adapted form has a dense metric, which takes up all of the picture.
+    # With no groups the adapted form has a dense metric, which takes up all that is Gaussian.
     for part in maps if forms or not geometry else ():
         units = part.units(drawn.unknowns)
         is_shuffled = not adapted_only or adapted[part.places].any()
         jacobian += part.fill(x, rng.permuted(units, axis=0) if is_shuffled else units)
-    return _spread(pilot, replace(drawn, unknowns=x), jacobian)
+    return _relative_steps(pilot, replace(drawn, unknowns=x), jacobian)
 
 
-def tail_strain(pilot: Pilot, drawn: Sketch) -> float:
-    """Of the picture itself, as far out as a few of a fit's thousands of draws go."""
+def tail_strain(pilot: Pilot, drawn: TrialDraws) -> float:
+    """Of the approximation itself, as far out as a few of a fit's thousands of draws go."""
     wide = replace(drawn, unknowns=drawn.means + _FAR * (drawn.unknowns - drawn.means))
-    return _spread(pilot, wide, np.zeros(len(drawn.means))) / _FAR
+    return _relative_steps(pilot, wide, np.zeros(len(drawn.means))) / _FAR
 
 
-def level_uncertainty(pilot: Pilot, drawn: Sketch, group: Group) -> float:
+def level_uncertainty(pilot: Pilot, drawn: TrialDraws, group: Group) -> float:
     """The variance of what the centered form samples, over that between the levels.
 
     It is of the least known effect, and counts all that a level's value trades off against.
@@ -104,7 +101,8 @@ def level_uncertainty(pilot: Pilot, drawn: Sketch, group: Group) -> float:
     return float((variances / np.median(drawn.sds[group], axis=0) ** 2).max())
 
 
-def _spread(pilot: Pilot, drawn: Sketch, jacobian: Array) -> float:
+def _relative_steps(pilot: Pilot, drawn: TrialDraws, jacobian: Array) -> float:
+    """From the variance of the true log density over the draws."""
     count = max(_FEWEST_DRAWS, _MOST_CELLS // sum(m.tally.rows.size for m in pilot.margins))
     densities = drawn.log_posteriors(pilot, count) + jacobian[:count]
     possible = densities[np.isfinite(densities)]
@@ -112,10 +110,8 @@ def _spread(pilot: Pilot, drawn: Sketch, jacobian: Array) -> float:
         return np.inf
     # By quantiles, since a few draws land far beyond a wall that the sampler would stop at.
     low, high = np.quantile(possible, [0.1, 0.9])
-    variance, size = (
-        ((high - low) / _DECILES_APART) ** 2,
-        pilot.unknowns + len(pilot.coordinates.sds),
-    )
+    variance = ((high - low) / _DECILES_APART) ** 2
+    size = pilot.unknowns + len(pilot.coordinates.sds)
     return float(max(1, 2 * variance / size) ** 0.25)
 
 
@@ -124,13 +120,17 @@ def _plain(x: Array) -> tuple[Array, Array]:
 
 
 class _Maps:
-    """Those of a program, in its order. Correlations are 0, and strata share their sds."""
+    """A program's changes of variables, in order. Correlations are 0, and strata share sds."""
 
     def __init__(
-        self, pilot: Pilot, drawn: Sketch, forms: Mapping[Group, Form], geometry: Geometry | None
+        self,
+        pilot: Pilot,
+        drawn: TrialDraws,
+        forms: Mapping[Group, Form],
+        geometry: Geometry | None,
     ) -> None:
         self._pilot, self._sds, self._forms, self._geometry = pilot, drawn.sds, forms, geometry
-        self._first = pilot.unknowns - len(pilot.coordinates.free)
+        self._first = pilot.population_start
         self._means: set[str] = set()
 
     def __iter__(self) -> Iterator[_Map]:
@@ -146,7 +146,9 @@ class _Maps:
             if geometry.joint.pull.size:
                 yield self._joint(geometry)
             for group in geometry.groups:
-                yield _Map(places_of(self._pilot, group), partial(self._by_level, geometry, group))
+                yield _Map(
+                    self._pilot.group_places(group), partial(self._by_level, geometry, group)
+                )
             if geometry.noiseless:
                 yield self._related(geometry, geometry.noiseless)
         for group in self._pilot.layout.spec.groups:
@@ -163,7 +165,7 @@ class _Maps:
         return np.asarray(natural[:, self._places(names) - self._first])
 
     def _by_effect(self, groups: list[Group]) -> list[Array]:
-        return [places_of(self._pilot, group).T.ravel() for group in groups]
+        return [self._pilot.group_places(group).T.ravel() for group in groups]
 
     def _given(self, geometry: Geometry, x: Array) -> Array:
         related = self._by_effect([each.group for each in geometry.related])
@@ -175,13 +177,11 @@ class _Maps:
         return np.asarray(np.eye(sds.shape[1]) / sds[:, None, None] ** 2)
 
     def _noncentered(self, group: Group) -> _Map:
-        (levels, size), known = (
-            self._pilot.shapes[group],
-            known_covariance(self._pilot.layout, group),
-        )
+        levels, size = self._pilot.shapes[group]
+        known = known_covariance(self._pilot.layout, group)
         basis = None if known is None else np.kron(np.linalg.cholesky(known), np.eye(size))
         precision = np.tile(self._sds[group] ** -2, levels)[..., None, None]
-        places = places_of(self._pilot, group).reshape(-1, 1)
+        places = self._pilot.group_places(group).reshape(-1, 1)
         return _Map(places, lambda x: (precision, _plain(x)[1]), basis)
 
     def centered(self, group: Group) -> _Map:
@@ -198,7 +198,7 @@ class _Maps:
             natural = self._pilot.coordinates.natural(x[:, self._first :])
             return _plain(x)[0], -np.tile(natural @ means, levels)[..., None]
 
-        return _Map(places_of(self._pilot, group).reshape(-1, 1), gaussian)
+        return _Map(self._pilot.group_places(group).reshape(-1, 1), gaussian)
 
     def _related(self, geometry: Geometry, related: Related) -> _Map:
         pilot, group, quadratic = self._pilot, related.group, related.quadratic
@@ -216,7 +216,7 @@ class _Maps:
 
         size = pilot.shapes[group][1]
         basis = None if related.axes is None else np.kron(related.axes, np.eye(size))
-        return _Map(places_of(pilot, group), gaussian, basis)
+        return _Map(pilot.group_places(group), gaussian, basis)
 
     def _joint_places(self, geometry: Geometry) -> Array:
         own = self._by_effect([*geometry.joint_groups])

@@ -1,6 +1,6 @@
-"""Seeded draws from the pilot's picture of the posterior, over the whole range of the group sds.
+"""Seeded draws from the pilot's approximation, over the whole range of the group sds.
 
-The picture is a quadratic log-likelihood. Under it each sd has a marginal posterior in closed form,
+Its log-likelihood is quadratic. So each sd has a marginal posterior in closed form,
 and given the sds all else is Gaussian.
 """
 
@@ -22,7 +22,7 @@ _SD_GRID = np.linspace(-8, 5, 261)
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
+class TrialDraws:
     """Draws of the pilot's unknowns, and of the sds."""
 
     unknowns: Array
@@ -33,8 +33,8 @@ class Sketch:
     """Of each draw's unknowns, given its sds."""
 
     def log_posteriors(self, pilot: Pilot, count: int) -> Array:
-        """Of the first few, by the likelihood itself and not its picture."""
-        x, first = self.unknowns[:count], pilot.unknowns - len(pilot.coordinates.free)
+        """Of the first few, by the true likelihood."""
+        x, first = self.unknowns[:count], pilot.population_start
         effects = {g: x[:, pilot.places[g]].reshape(-1, *pilot.shapes[g]) for g in self.sds}
         points = [
             Point(
@@ -53,12 +53,7 @@ class Sketch:
         return total
 
 
-def places_of(pilot: Pilot, group: Group) -> Array:
-    """Among the unknowns: (levels, effects)."""
-    return np.arange(pilot.unknowns)[pilot.places[group]].reshape(pilot.shapes[group])
-
-
-def sketch(pilot: Pilot, found: Approximation) -> Sketch:
+def trial_draws(pilot: Pilot, found: Approximation) -> TrialDraws:
     from scipy.linalg import cho_solve, solve_triangular
 
     rng, point = np.random.default_rng(0), found.point
@@ -72,7 +67,7 @@ def sketch(pilot: Pilot, found: Approximation) -> Sketch:
         sds[group] = np.tile(point.sds[group], (_SD_DRAWS, 1))
         root, unit = np.linalg.cholesky(across), inverse(across)
         for k, effect in enumerate(pilot.layout.effects[group]):
-            own, sd = places_of(pilot, group)[:, k], point.sds[group][k]
+            own, sd = pilot.group_places(group)[:, k], point.sds[group][k]
             block = np.ix_(own, own)
             precision[block] -= unit / sd**2
             priors.append((block, unit, sds[group][:, k]))
@@ -95,7 +90,7 @@ def sketch(pilot: Pilot, found: Approximation) -> Sketch:
     # The sds take turns, so that the first few draws have them all.
     repeated, move = np.tile(means, (_DRAWS_EACH, 1)), np.stack(moves, axis=1)
     sds = {group: np.tile(each, (_DRAWS_EACH, 1)) for group, each in sds.items()}
-    return Sketch(repeated + move.reshape(repeated.shape), sds, repeated)
+    return TrialDraws(repeated + move.reshape(repeated.shape), sds, repeated)
 
 
 def _sd_quantiles(coordinate: Coordinate, sd: float, mean: Array, covariance: Array) -> Array:

@@ -74,7 +74,7 @@ def _first_sd(pilot: Pilot, name: str) -> float:
     return float(coordinate.interval.constrain(np.array(coordinate.typical[0] - 1)))
 
 
-def places_of(pilot: Pilot, predictor: str) -> list[int]:
+def coefficient_places(pilot: Pilot, predictor: str) -> list[int]:
     """Where a predictor's free coefficients are among the coordinates."""
     layout, place = pilot.layout, pilot.coordinates.place
     terms = layout.spec.predictors[predictor].terms
@@ -90,7 +90,7 @@ def mirrored(pilot: Pilot, point: Point, predictors: Collection[str]) -> list[Po
     found = []
     for subset in itertools.islice(subsets, _MOST_MIRRORED):
         population = point.population.copy()
-        for place in (place for name in subset for place in places_of(pilot, name)):
+        for place in (place for name in subset for place in coefficient_places(pilot, name)):
             interval, u = pilot.coordinates.free[place].interval, population[place]
             has_signs = interval.lower < 0 < interval.upper
             population[place] = interval.unconstrain(-interval.constrain(u)) if has_signs else -u

@@ -45,7 +45,7 @@ def _columns(
 ) -> tuple[list[str], Array, Array]:
     """Each number's name, its values as (mode, number), and its draws as (chain, draw, number)."""
     # A process's latent numbers mean something else at each draw's sd and length scale.
-    names = np.delete(np.array(pilot.coordinates.names, dtype=object), pilot.latent)
+    names = np.delete(np.array(pilot.coordinates.names, dtype=object), pilot.averaged)
     layout, labels = pilot.layout, [*names, *pilot.coordinates.sds]
     keys = [*labels, *map(deviations_name, layout.effects)]
     for group, effects in layout.effects.items():

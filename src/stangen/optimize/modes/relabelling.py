@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stangen.ir import expressions as ex
+from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.numeric.chains import family_shares
@@ -16,17 +17,18 @@ _SAME_FIT = 9.0
 that sum is about their squared distance in posterior sds."""
 
 
-def relabellings(pilot: Pilot, one: Point, others: Sequence[Point]) -> list[bool]:
+def relabellings(pilot: Pilot, one: Point, others: Sequence[Point]) -> Array:
     """Which fit each row as well as the one does, with identical components in other places."""
     mixtures = [margin.outcome for margin in pilot.margins if len(margin.outcome.components) > 1]
     if not (mixtures and others):
-        return [False] * len(others)
+        return np.zeros(len(others), dtype=bool)
     each = zip(pilot.margins, pilot.by_row([one, *others]), strict=True)
     squares = np.sum([(rows[1:] - rows[0]) ** 2 @ m.tally.counts for m, rows in each], axis=0)
-    return [
+    are_relabellings = [
         square < _SAME_FIT and any(_is_swapped(pilot, mixture, one, other) for mixture in mixtures)
         for other, square in zip(others, squares.tolist(), strict=True)
     ]
+    return np.array(are_relabellings)
 
 
 def _is_swapped(pilot: Pilot, mixture: Outcome, one: Point, other: Point) -> bool:

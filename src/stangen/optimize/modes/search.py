@@ -129,11 +129,11 @@ def _mirror_images(pilot: Pilot, point: Point, *, margin: float = _RIVALLING) ->
         return []
     own, *densities = pilot.log_posteriors([point, *images])
     best = [images[at] for at in np.argsort(densities)[::-1][:3] if densities[at] > own - margin]
-    return list(itertools.compress(best, ~_on_its_hill(pilot, point, best)))
+    return list(itertools.compress(best, ~_on_same_hill(pilot, point, best)))
 
 
-def _on_its_hill(pilot: Pilot, one: Point, others: Sequence[Point]) -> Array:
-    """Which of the others no valley parts from it. All have the same sds."""
+def _on_same_hill(pilot: Pilot, one: Point, others: Sequence[Point]) -> Array:
+    """For each of the others, whether no valley parts it from the one. All have the same sds."""
     if not others:
         return np.zeros(0, dtype=bool)
     ways = [(other, *_between(one, other)) for other in others]
@@ -178,13 +178,15 @@ class _Search:
         for image in _mirror_images(pilot, peak, margin=_WORTH_WEIGHING):
             self._climb(image)
         names = sorted(pilot.layout.spec.predictors, key=lambda name: name not in nonlinear)
-        places = [place for name in names for place in candidates.places_of(pilot, name)]
+        places = [place for name in names for place in candidates.coefficient_places(pilot, name)]
         for point in candidates.other_peaks(pilot, peak, places):
             self._climb(point)
         # Another parameter may undo a change of sign, as half a turn of phase does an amplitude's.
         signed = sorted(n for n in nonlinear if pilot.layout.spec.predictors[n].link == "identity")
         for name in signed[:_MOST_ROUNDS]:
-            others = [p for n in signed if n != name for p in candidates.places_of(pilot, n)]
+            others = [
+                p for n in signed if n != name for p in candidates.coefficient_places(pilot, n)
+            ]
             (image,) = candidates.mirrored(pilot, peak, [name])
             for point in candidates.other_peaks(pilot, image, others, thinning=4)[:1]:
                 if pilot.log_posterior(point) > lowest:
@@ -217,9 +219,7 @@ class _Search:
 
     def _keep(self, point: Point, density: float) -> None:
         pilot, peaks = self._pilot, list(self._peaks)
-        is_same = _on_its_hill(pilot, point, peaks) | np.array(
-            relabellings(pilot, point, peaks), bool
-        )
+        is_same = _on_same_hill(pilot, point, peaks) | relabellings(pilot, point, peaks)
         for peak in itertools.compress(peaks, is_same):
             if density <= self._peaks[peak]:
                 return
@@ -245,6 +245,7 @@ def _approximation(pilot: Pilot, point: Point) -> Approximation | None:
 
 
 def settled(pilot: Pilot, point: Point) -> Mode:
+    """The mode that the pilot climbs to from a point; or that point, if it does not settle."""
     if found := _approximation(pilot, point):
         return Mode(found.point, found, pilot.log_mass(found))
     return Mode(point, None, _log_mass(pilot, point))
@@ -256,7 +257,10 @@ def _log_mass(pilot: Pilot, point: Point) -> float:
 
 
 def _rivals(pilot: Pilot, modes: Iterable[Mode]) -> list[Mode]:
-    """Of several finds of one mode, the first is kept unless another is clearly better."""
+    """The distinct modes with enough mass for a chain, the heaviest first.
+
+    Of several finds of one mode, the first is kept unless another is clearly better.
+    """
     kept: list[Mode] = []
     for mode in modes:
         if kept and mode.log_mass <= max(other.log_mass for other in kept) - _RIVALLING:
@@ -282,8 +286,8 @@ def _are_one(pilot: Pilot, one: Mode, other: Mode) -> bool:
         lowest = min(one.log_mass, other.log_mass) - _VALLEY
         is_one_hill = all(_log_mass(pilot, p) > lowest for p in _between(one.point, other.point))
     else:
-        is_one_hill = bool(_on_its_hill(pilot, one.point, [other.point])[0])
-    return is_one_hill or relabellings(pilot, one.point, [other.point])[0]
+        is_one_hill = bool(_on_same_hill(pilot, one.point, [other.point])[0])
+    return is_one_hill or bool(relabellings(pilot, one.point, [other.point])[0])
 
 
 def _coincide(point: Point, found: Approximation) -> bool:
@@ -314,40 +318,42 @@ def _between_prior_and_data(pilot: Pilot, mode: Mode) -> Iterator[Point]:
     """
     if mode.approximation is None:
         return
-    falls, ruling = _standing_of_priors(pilot, mode.approximation)
+    falls, dominant = _priors_against_data(pilot, mode.approximation)
     contradicted = sorted((n for n in falls if falls[n] > _IN_THE_TAIL), key=lambda n: -falls[n])
     trials = [{name: 100.0} for name in contradicted[:3]]
-    if ruling or contradicted:
-        trials.append(dict.fromkeys([*ruling, *contradicted], 0.01))
+    if dominant or contradicted:
+        trials.append(dict.fromkeys([*dominant, *contradicted], 0.01))
     for powers in trials:
         if found := _approximation(pilot.with_prior_powers(powers), mode.point):
             yield found.point
 
 
-def _standing_of_priors(pilot: Pilot, found: Approximation) -> tuple[dict[str, float], list[str]]:
+def _priors_against_data(pilot: Pilot, found: Approximation) -> tuple[dict[str, float], list[str]]:
     """How far each written log prior is below its peak, and those that outweigh the data."""
     coordinates, point = pilot.coordinates, found.point
     shifts = coordinates.shift(coordinates.natural(point.population))
-    are_ruling = found.population_sds > 0.7 * coordinates.typical[1]
-    standing = list(zip(coordinates.free, point.population, shifts, are_ruling, strict=True))
+    are_dominant = found.population_sds > 0.7 * coordinates.typical[1]
+    parameters = list(zip(coordinates.free, point.population, shifts, are_dominant, strict=True))
     for group, effects in pilot.layout.effects.items():
         signal = found.signal(group).mean(axis=0)
         for effect, sd, told in zip(effects, point.sds[group], signal, strict=True):
             if coordinate := coordinates.sds.get(effect.sd):
                 typical = coordinate.interval.constrain(np.array(coordinate.typical[0]))
-                is_ruling = told < 1 and sd > 0.5 * typical
-                standing.append((coordinate, coordinate.interval.unconstrain(sd), 0.0, is_ruling))
-    falls, ruling = {}, []
-    for coordinate, u, shift, is_ruling in standing:
+                is_dominant = told < 1 and sd > 0.5 * typical
+                parameters.append(
+                    (coordinate, coordinate.interval.unconstrain(sd), 0.0, is_dominant)
+                )
+    falls, dominant = {}, []
+    for coordinate, u, shift, is_dominant in parameters:
         name, prior = coordinate.parameter.name, coordinate.parameter.prior
         if prior and prior.source == "written":
-            falls[name] = _fall(coordinate, np.array(u), shift)
-            if is_ruling:
-                ruling.append(name)
-    return falls, ruling
+            falls[name] = _drop_from_peak(coordinate, np.array(u), shift)
+            if is_dominant:
+                dominant.append(name)
+    return falls, dominant
 
 
-def _fall(coordinate: Coordinate, u: Array, shift: float) -> float:
+def _drop_from_peak(coordinate: Coordinate, u: Array, shift: float) -> float:
     """The smaller of a prior's falls on the unbounded scale and on the parameter's own.
 
     A small sd is far out on the log scale under any wide prior, which yet pulls it no more than a

@@ -55,8 +55,8 @@ class Approximation:
     information: dict[Group, Array]
     """What each level's own rows say of its effects: (levels, effects, effects)."""
     unknowns: int
-    latent_precision: Array
-    """Of the pilot's `latent` numbers, given all else."""
+    averaged_precision: Array
+    """Of the pilot's `averaged` numbers, given all else."""
 
     def covariance_with(self, places: Array) -> Array:
         """(unknowns, places)."""
@@ -80,11 +80,11 @@ class Approximation:
 
 
 class Pilot:
-    def __init__(self, bound: Bound, parameters: Parameters, latent: Sequence[str] = ()) -> None:
-        """The `latent` numbers are so many that they are averaged over, as deviations are."""
+    def __init__(self, bound: Bound, parameters: Parameters, averaged: Sequence[str] = ()) -> None:
+        """The `averaged` parameters are so many that it averages over them, as over deviations."""
         self.bound, self.layout = bound, bound.layout
         self.coordinates = Coordinates(bound.layout, parameters)
-        self.latent = np.array([self.coordinates.place[name] for name in latent], dtype=int)
+        self.averaged = np.array([self.coordinates.place[name] for name in averaged], dtype=int)
         effects = self.layout.effects
         self.shapes = {g: (self.layout.group_size(g), len(effects[g])) for g in effects}
         # With the largest group first, factorizing the precision matrix fills in least.
@@ -92,25 +92,25 @@ class Pilot:
         ends = np.cumsum([0, *(np.prod(self.shapes[group]) for group in self.groups)])
         self.places = {g: slice(ends[i], ends[i + 1]) for i, g in enumerate(self.groups)}
         self.unknowns = int(ends[-1]) + len(self.coordinates.free)
-        self.margins = [margin_of(bound, outcome.alone) for outcome in self.layout.spec.scored]
-        self.margins = [margin for margin in self.margins if margin.count]
+        """How many there are: each group's deviations at its `places`, and then the population."""
+        self.population_start = int(ends[-1])
+        margins = (margin_of(bound, outcome.alone) for outcome in self.layout.spec.scored)
+        self.margins = [margin for margin in margins if margin.count]
         known = {group: known_covariance(self.layout, group) for group in self.groups}
         self.precisions = {g: inverse(matrix) for g, matrix in known.items() if matrix is not None}
         """Across the levels of each group that has a known covariance."""
-        self._known: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
-        """Log posteriors: a climb asks again for the point that its last step ended on."""
+        self._log_posteriors: WeakKeyDictionary[Point, float] = WeakKeyDictionary()
+        """A climb asks again for the point that its last step ended on."""
         self._derivatives: WeakKeyDictionary[Point, tuple[Array, Entries]] = WeakKeyDictionary()
         """The likelihood's, which climbs from one point under different priors share."""
 
-    def values(self, point: Point, population: Array | None = None) -> dict[str, Array]:
-        """A point by result name, repeated for each row of `population` if that is given."""
-        u = point.population[None] if population is None else population
-        values = self.coordinates.values(u)
-        for group, deviations in point.deviations.items():
-            values[deviations_name(group)] = np.repeat(deviations[None], len(u), axis=0)
-            for effect, sd in zip(self.layout.effects[group], point.sds[group], strict=True):
-                values |= self._by_stratum(effect, np.full(len(u), sd))
-        return values
+    def group_places(self, group: Group) -> Array:
+        """Where its deviations are among the unknowns: (levels, effects)."""
+        return np.arange(self.unknowns)[self.places[group]].reshape(self.shapes[group])
+
+    def values(self, point: Point) -> dict[str, Array]:
+        """A point by result name, as if it were one draw."""
+        return self.stacked([point])
 
     def stacked(self, points: Sequence[Point]) -> dict[str, Array]:
         """Several points by result name, as if they were draws."""
@@ -133,43 +133,42 @@ class Pilot:
             found[name] = np.where(is_within, sd, own.interval.constrain(np.array(own.typical[0])))
         return found
 
-    def pulled(self, group: Group, deviations: Array) -> Array:
-        """Times their precision across levels."""
+    def times_precision(self, group: Group, deviations: Array) -> Array:
+        """By their precision across levels, which is 1 without a known covariance."""
         precision = self.precisions.get(group)
         return deviations if precision is None else np.asarray(precision @ deviations)
 
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Pilot":
         changed = copy.copy(self)
         changed.coordinates = self.coordinates.with_powers(powers)
-        changed._known = WeakKeyDictionary()
+        changed._log_posteriors = WeakKeyDictionary()
         return changed
 
     def with_margin(self, margin: Margin) -> "Pilot":
         """With one more term in its likelihood."""
         changed = copy.copy(self)
         changed.margins = [*self.margins, margin]
-        changed._known, changed._derivatives = WeakKeyDictionary(), WeakKeyDictionary()
+        changed._log_posteriors, changed._derivatives = WeakKeyDictionary(), WeakKeyDictionary()
         return changed
 
     @property
     def is_feasible(self) -> bool:
+        """Whether there is something to approximate, and it is small and cheap enough."""
         directions = len(self.coordinates.free) + sum(k for _, k in self.shapes.values())
         crossed = sum(int(np.prod(self.shapes[group])) for group in self.groups[1:])
+        sds = (sd for effect in self.layout.all_effects for sd in effect.sds)
         return (
             len(self.coordinates.free) <= _MOST_COORDINATES
             and directions * sum(m.count * m.at.size for m in self.margins) <= _MOST_SLOPES
             and crossed <= _MOST_CROSSED
             and not any(c.family.is_integrated for m in self.margins for c in m.outcome.components)
             and not (self.precisions and self.unknowns > _MOST_RELATED)
-            and all(
-                self.coordinates.fixed.get(sd, 1) > 0
-                for e in self.layout.all_effects
-                for sd in e.sds
-            )
+            and all(self.coordinates.fixed.get(sd, 1) > 0 for sd in sds)
             and bool(self.margins and self.unknowns)
         )
 
     def _sides(self, point: Point) -> list[Point]:
+        """The points over which the likelihood is averaged."""
         if not point.offsets:
             return [point]
         return [
@@ -205,20 +204,20 @@ class Pilot:
         return total
 
     def _log_priors(self, points: Sequence[Point]) -> Array:
-        squares = [
-            sum((r * self.pulled(g, r) / p.sds[g] ** 2).sum() for g, r in p.deviations.items())
-            for p in points
-        ]
+        squares = np.zeros(len(points))
+        for place, point in enumerate(points):
+            for group, r in point.deviations.items():
+                squares[place] += (r * self.times_precision(group, r) / point.sds[group] ** 2).sum()
         population = np.stack([point.population for point in points])
-        return np.asarray(self.coordinates.log_prior(population) - np.array(squares) / 2)
+        return np.asarray(self.coordinates.log_prior(population) - squares / 2)
 
     def log_posterior(self, point: Point) -> float:
         """The log posterior, given the sds."""
-        if point not in self._known:
+        if point not in self._log_posteriors:
             likelihood = self.log_likelihoods(self._sides(point)).mean()
             total = float(likelihood + self._log_priors([point])[0])
-            self._known[point] = total if np.isfinite(total) else -np.inf
-        return self._known[point]
+            self._log_posteriors[point] = total if np.isfinite(total) else -np.inf
+        return self._log_posteriors[point]
 
     def log_posteriors(self, points: Sequence[Point]) -> Array:
         """As `log_posterior`, of many points at once. Offsets are left out."""
@@ -239,23 +238,24 @@ class Pilot:
 
     def moved(self, point: Point, step: Array) -> Point:
         """By a step in all the unknowns."""
-        population = point.population + step[self.unknowns - point.population.size :]
+        population = point.population + step[self.population_start :]
         moves = {g: step[self.places[g]].reshape(shape) for g, shape in self.shapes.items()}
         deviations = {g: r + moves[g] for g, r in point.deviations.items()}
         return replace(point, population=population, deviations=deviations)
 
     def _linearize(self, sides: Sequence[Point]) -> list[Linearization]:
         """Each margin at each side. The sides share their sds."""
-        point = sides[0]
         effects = [(g, k) for g in self.groups for k in range(self.shapes[g][1])]
-        sizes = [*(point.sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
+        sizes = [*(sides[0].sds[g][k] for g, k in effects), *self.coordinates.typical[1]]
         steps = 1e-6 * np.array(sizes)
         moves = np.vstack([np.zeros(steps.size), np.diag(steps)])
-        population = [side.population + moves[:, len(effects) :] for side in sides]
-        values = self.values(point, np.concatenate(population))
-        for group in self.groups:
-            tables = [side.deviations[group] for side in sides]
-            values[deviations_name(group)] = np.repeat(tables, len(moves), axis=0)
+        values = self.stacked(
+            [
+                replace(side, population=side.population + move)
+                for side in sides
+                for move in moves[:, len(effects) :]
+            ]
+        )
         for direction, (group, k) in enumerate(effects):
             values[deviations_name(group)][direction + 1 :: len(moves), :, k] += steps[direction]
         found = []
@@ -275,15 +275,15 @@ class Pilot:
         sides, parts = self._sides(point), []
         if point not in self._derivatives:
             parts = self._linearize(sides)
-            self._derivatives[point] = self._averaged(parts, len(sides), convex=False)
+            self._derivatives[point] = self._mean_over_sides(parts, len(sides), convex=False)
         yield self._derivatives[point]
-        yield self._averaged(parts or self._linearize(sides), len(sides), convex=True)
+        yield self._mean_over_sides(parts or self._linearize(sides), len(sides), convex=True)
 
     def likelihood_derivatives(self, point: Point) -> tuple[Array, Entries]:
         """The gradient and the information, which may have negative curvature."""
         return next(self._likelihood_derivatives(point))
 
-    def _averaged(
+    def _mean_over_sides(
         self, parts: Sequence[Linearization], sides: int, *, convex: bool
     ) -> tuple[Array, Entries]:
         each = [part.accumulate(self.unknowns, convex=convex) for part in parts]
@@ -298,8 +298,8 @@ class Pilot:
         for gradient, likelihood in self._likelihood_derivatives(point):
             if solver := factorized(whole := joined([likelihood, *prior]), self.unknowns, *largest):
                 information = {g: self._level_blocks(likelihood, g) for g in self.groups}
-                latent = self._latent_block(whole)
-                found = Approximation(point, solver, information, self.unknowns, latent)
+                averaged = self._averaged_block(whole)
+                found = Approximation(point, solver, information, self.unknowns, averaged)
                 return found, gradient + prior_gradient
         return None
 
@@ -308,7 +308,9 @@ class Pilot:
         gradients, entries = [], []
         for group in self.groups:
             (levels, size), precisions = self.shapes[group], point.sds[group] ** -2
-            gradients.append(-(precisions * self.pulled(group, point.deviations[group])).ravel())
+            gradients.append(
+                -(precisions * self.times_precision(group, point.deviations[group])).ravel()
+            )
             across, one, other = np.ones(levels), np.arange(levels), np.arange(levels)
             if (known := self.precisions.get(group)) is not None:
                 one, other = np.nonzero(known)
@@ -317,7 +319,7 @@ class Pilot:
             here, there = (np.add.outer(size * level, own).ravel() for level in (one, other))
             entries.append((np.outer(across, precisions).ravel(), here, there))
         gradient, curvature = self.coordinates.prior_derivatives(point.population)
-        first, (rows, columns) = self.unknowns - gradient.size, np.nonzero(curvature)
+        first, (rows, columns) = self.population_start, np.nonzero(curvature)
         entries.append((curvature[rows, columns], first + rows, first + columns))
         return np.concatenate([*gradients, gradient]), entries
 
@@ -332,12 +334,12 @@ class Pilot:
         blocks = np.bincount(cells, values[own], levels * size**2)
         return semidefinite(blocks.reshape(levels, size, size))
 
-    def _latent_block(self, matrix: Entries) -> Array:
-        if not (size := self.latent.size):
+    def _averaged_block(self, matrix: Entries) -> Array:
+        if not (size := self.averaged.size):
             return np.zeros((0, 0))
         values, rows, columns = matrix
         place = np.full(self.unknowns, -1)
-        place[self.unknowns - len(self.coordinates.free) + self.latent] = np.arange(size)
+        place[self.population_start + self.averaged] = np.arange(size)
         own = (place[rows] >= 0) & (place[columns] >= 0)
         cells = place[rows[own]] * size + place[columns[own]]
         return np.bincount(cells, values[own], size**2).reshape(size, size)

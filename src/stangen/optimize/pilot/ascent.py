@@ -41,7 +41,7 @@ def approximate(pilot: Pilot, point: Point) -> Approximation | None:
         if is_near or is_stuck:
             following = _with_new_sds(pilot, moved, approximation)
         change = [np.abs(np.log(following.sds[g] / point.sds[g])).max() for g in pilot.groups]
-        has_offsets = len(point.offsets) == len(pilot.groups) + bool(pilot.latent.size)
+        has_offsets = len(point.offsets) == len(pilot.groups) + bool(pilot.averaged.size)
         is_still = gain < 0.1 + 0.01 * pilot.unknowns or (is_stuck and is_near)
         if has_offsets and is_still and max(change, default=0) < 0.1:
             return approximation
@@ -51,7 +51,7 @@ def approximate(pilot: Pilot, point: Point) -> Approximation | None:
 
 def climb(pilot: Pilot, point: Point, step: Array) -> Point:
     """Along the step, as far as that improves on the point."""
-    population = step[pilot.unknowns - point.population.size :]
+    population = step[pilot.population_start :]
     length = min(1.0, 2 / np.abs(population[pilot.coordinates.bounded]).max(initial=1e-9))
     density = pilot.log_posterior(point)
     for _ in range(14):
@@ -65,16 +65,16 @@ def climb(pilot: Pilot, point: Point, step: Array) -> Point:
 def _with_new_sds(pilot: Pilot, point: Point, approximation: Approximation) -> Point:
     """Each sd where its marginal posterior peaks, and offsets of one conditional sd."""
     sds, offsets = {}, dict[Group | None, Array]()
-    if pilot.latent.size:
-        precisions, axes = np.linalg.eigh(approximation.latent_precision)
+    if pilot.averaged.size:
+        precisions, axes = np.linalg.eigh(approximation.averaged_precision)
         axes *= np.where(axes[0] < 0, -1, 1)
         offsets[None] = np.zeros_like(point.population)
-        widest = 15 * pilot.coordinates.typical[1][pilot.latent].max()
-        offsets[None][pilot.latent] = axes @ precisions.clip(widest**-2) ** -0.5
+        widest = 15 * pilot.coordinates.typical[1][pilot.averaged].max()
+        offsets[None][pilot.averaged] = axes @ precisions.clip(widest**-2) ** -0.5
     for group, uncertainty in _uncertainty(pilot, approximation).items():
         old, deviations = point.sds[group], point.deviations[group]
         learned = (1 - uncertainty.variances / old**2).sum(axis=0)
-        squares = (deviations * pilot.pulled(group, deviations)).sum(axis=0)
+        squares = (deviations * pilot.times_precision(group, deviations)).sum(axis=0)
         sds[group], offsets[group] = old.copy(), uncertainty.move
         for k, effect in enumerate(pilot.layout.effects[group]):
             if coordinate := pilot.coordinates.sds.get(effect.sd):

@@ -57,7 +57,6 @@ def moved_along(features: Array, axes: list[Axis], moves: Array) -> Array:
     moved = np.repeat(features[:, None], moves.shape[1], axis=1)
     for axis, move in zip(axes, moves[..., None], strict=True):
         if move.any():
-            moved[axis.features] += move * (
-                1 if axis.direction is None else axis.direction[:, None]
-            )
+            direction = 1 if axis.direction is None else axis.direction[:, None]
+            moved[axis.features] += move * direction
     return moved

@@ -19,9 +19,9 @@ class ChainMargin(Margin):
         super().__init__(bound, outcome, self._path.at)
 
     def _filter(self, features: Array) -> Filter:
-        scored = self._families._scope(features[: self._families.count, :, self._is_scored])
+        scored = self._families.scope(features[: self._families.count, :, self._is_scored])
         densities = log_densities(scored, self.outcome, self._is_scored)
-        return Filter.on(self._scope(features), self.outcome, self._path, densities)
+        return Filter.on(self.scope(features), self.outcome, self._path, densities)
 
     def _score(self, features: Array) -> Array:
         return self._filter(features).log_likelihood()

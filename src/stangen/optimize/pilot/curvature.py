@@ -111,7 +111,7 @@ class Margin:
         return np.concatenate([self._score(part) for part in self._in_chunks(features)])
 
     def _score(self, features: Array) -> Array:
-        found = margin_log_likelihood(self._scope(features), self.outcome)
+        found = margin_log_likelihood(self.scope(features), self.outcome)
         return np.broadcast_to(found, (features.shape[1], self.tally.rows.size))
 
     def _in_chunks(self, by_point: Array) -> list[Array]:
@@ -128,17 +128,17 @@ class Margin:
         """
         if not self.outcome.by:
             return self._score(features)
-        group, joint = group_log_joint(self._scope(at[:, None]), self.outcome)
+        group, joint = group_log_joint(self.scope(at[:, None]), self.outcome)
         shares = memberships(joint)[..., group]
-        scope = self._scope(features)
+        scope = self.scope(features)
         terms = group_log_joint(scope, replace(self.outcome, by=None))[1]
         for term, component in zip(terms, self.outcome.components, strict=True):
             # The weight counts once for a group, and not on each of its rows.
             term -= scope.value(log_weight(component)) * (1 - 1 / np.bincount(group)[group])
         return np.asarray(np.where(shares > 0, shares * terms, 0).sum(axis=0))
 
-    def _scope(self, features: Array) -> Scope:
-        """Of the tally's rows."""
+    def scope(self, features: Array) -> Scope:
+        """The evaluator on the tally's rows, with the features set to these values."""
         cells, rows = (
             StepScope(self._data, at, self._data.spec.needs_parameter, None)
             for at in (self.at, self.tally.rows)

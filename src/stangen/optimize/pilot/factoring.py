@@ -120,6 +120,7 @@ def _sparse(matrix: "csc_array") -> Factors | None:
 
 def inverse(matrix: Array) -> Array:
     """Of a symmetric matrix whose diagonal may span many orders of magnitude."""
-    scale = np.outer(*[np.sqrt(np.diag(matrix))] * 2)
+    roots = np.sqrt(np.diag(matrix))
+    scale = np.outer(roots, roots)
     found = np.linalg.inv(matrix / scale) / scale
     return np.asarray((found + found.T) / 2)
