@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import stangen
 from stangen.analysis.simulation.truths import read_truth, relative_predictors
-from stangen.studies.inputs import Simulator
 from stangen.studies.posterior_truths import PosteriorTruths
+from stangen.studies.simulators import Simulator
 
 
 def amount(row):

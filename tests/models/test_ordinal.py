@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import stangen
-from stangen.studies.inputs import Simulator, check_values
+from stangen.studies.simulators import Simulator, check_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 

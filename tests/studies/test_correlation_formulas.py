@@ -5,8 +5,8 @@ import pytest
 from made_up import made_up
 
 import stangen
-from stangen.studies.inputs import Simulator
 from stangen.studies.posterior_truths import PosteriorTruths
+from stangen.studies.simulators import Simulator
 
 TEXT = """mvbind(a, b, c) | gaussian ~ 1;  rescor ~ condition
 b_*_Intercept ~ normal(0, 1);  sigma_* ~ lognormal(0, 0.2)"""

@@ -58,7 +58,7 @@ def recover_command(
     It simulates and fits a grid of values by design sizes. A saved fit gives the design, and its
     posterior the true values.
     """
-    from stangen.studies.inputs import largest_table
+    from stangen.studies.designs import largest_table
 
     sizes = named_lists(size, "--size")
     is_saved = model.endswith(".nc")

@@ -23,6 +23,7 @@ from stangen.posterior.identity import identity, table_digest
 from stangen.studies import inputs, uniformity
 from stangen.studies.measures import population_draws, true_values
 from stangen.studies.results import Study
+from stangen.studies.simulators import Simulator, check_values, on_simulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,7 +91,7 @@ class Calibration(Study):
         ranks, shares, curves = self._ranks(), np.arange(1, _RANKS) / _RANKS, []
         counts = {len(x) for x in ranks.values()}
         bands = {n: uniformity.band(n, _RANKS, self.alpha / len(ranks)) for n in counts}
-        for name in self._about(parameters)["parameter"].unique():
+        for name in self._rows_of(parameters)["parameter"].unique():
             x = ranks[name]
             lines = (uniformity.cumulative_counts(x, _RANKS), *bands[len(x)])
             observed, lower, upper = (line / len(x) - shares for line in lines)
@@ -165,8 +166,8 @@ def calibrate(
         simulate = simulator
     else:
         source = model if simulator is None else inputs.to_simulate(simulator, model.data)
-        simulate = inputs.Simulator(source, {}, kept)
-        inputs.check_values(simulate)
+        simulate = Simulator(source, {}, kept)
+        check_values(simulate)
 
     def task(replication: int) -> Task:
         key = (replication,)
@@ -176,9 +177,9 @@ def calibrate(
         return Task(key, {"replication": replication}, work)
 
     first = _table(simulate, runner.sampler, (1,))
-    inputs.fittable(model, first)
+    on_simulated(model, first)
     study = {"kind": "calibration", **identity(model), "fixed": kept}
-    if isinstance(simulate, inputs.Simulator):
+    if isinstance(simulate, Simulator):
         study["simulator"] = identity(simulate.model)
     else:
         study["simulator"] = [table_digest(first), repr(first.attrs["truth"])]
@@ -223,7 +224,7 @@ def _table(simulate: Callable[[int], pd.DataFrame], sampler: Sampler, key: Key) 
 
 
 def _rank_once(
-    model: Model, drawn: pd.DataFrame | inputs.Simulator, key: Key, sampler: Sampler
+    model: Model, drawn: pd.DataFrame | Simulator, key: Key, sampler: Sampler
 ) -> tuple[SampledModel, Rows]:
     table = drawn if isinstance(drawn, pd.DataFrame) else _table(drawn, sampler, key)
     seed = sampler.seeds(key)[1]

@@ -1,20 +1,23 @@
 """The tables that a study simulates on: with a row for each trial, and at other sizes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stangen.analysis.columns import only_grouping
-from stangen.analysis.options import level_text
-from stangen.errors import StangenError, counted
+from stangen.analysis.options import level_text, require_count
+from stangen.analysis.simulation.tables import design
+from stangen.errors import StangenError, counted, nearest
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.model import Model
+from stangen.tables.reading import read_frame
 
 _MOST_CONDITIONS = 12
 
@@ -59,6 +62,26 @@ def _column_of_counts(spec: Spec) -> str:
 def _require_room(rows: float, table: pd.DataFrame, fix: str) -> None:
     if rows * table.shape[1] > limits.DESIGN_CELLS:
         raise StangenError(f"This design would have {rows:,.0f} rows.", fix=fix)
+
+
+def largest_table(data: object, sizes: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+    """The data, once for each level of every sized column that it lacks."""
+    table = None if data is None else read_frame(data)
+    counts = {
+        name: max(require_count(size, f"The size of '{name}'") for size in listed)
+        for name, listed in sizes.items()
+    }
+    lacking = {name: n for name, n in counts.items() if table is None or name not in table}
+    if table is None:
+        return design(**lacking)
+    for name in lacking:
+        if close := nearest(name, [str(c) for c in table if c not in sizes]):
+            raise StangenError(
+                f"The table has no column '{name}' to size.",
+                fix=f"Did you mean '{close}'? To repeat the table, choose a name less like it.",
+            )
+    _require_room(len(table) * math.prod(lacking.values()), table, "Give smaller sizes.")
+    return design(**lacking).merge(table, how="cross") if lacking else table
 
 
 def resized(model: Model, sizes: Mapping[str, int]) -> pd.DataFrame:

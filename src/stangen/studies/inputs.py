@@ -1,25 +1,19 @@
-"""Reads what several studies are given: a model, a grid, and the tables to simulate on."""
+"""Reads what several studies are given: a model with its table, and a grid."""
 
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.options import require_count
-from stangen.analysis.simulation.inputs import outcomes_to_draw, prior_values, require_simulable
-from stangen.analysis.simulation.tables import design, simulate_table
 from stangen.batches.runner import require_feasible
-from stangen.errors import StangenError, nearest
-from stangen.frontend.priors.parameters import require_priors
-from stangen.ir import expressions as ex
-from stangen.ir import limits
-from stangen.model import Model
+from stangen.errors import StangenError
+from stangen.frontend.resolve.source import Source
+from stangen.ir.replay import Replay
+from stangen.model import Model, rebuilt_model
 from stangen.studies.designs import as_trials
-from stangen.tables.reading import read_frame
 
 Levels = Mapping[str, Sequence[Any]] | None
 
@@ -64,75 +58,7 @@ def crossed(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(grid, cell, strict=True)) for cell in itertools.product(*grid.values())]
 
 
-def largest_table(data: object, sizes: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
-    """The data, once for each level of every sized column that it lacks."""
-    table = None if data is None else read_frame(data)
-    counts = {
-        name: max(require_count(size, f"The size of '{name}'") for size in listed)
-        for name, listed in sizes.items()
-    }
-    lacking = {name: n for name, n in counts.items() if table is None or name not in table}
-    if table is None:
-        return design(**lacking)
-    for name in lacking:
-        if close := nearest(name, [str(c) for c in table if c not in sizes]):
-            raise StangenError(
-                f"The table has no column '{name}' to size.",
-                fix=f"Did you mean '{close}'? To repeat the table, choose a name less like it.",
-            )
-    rows = len(table) * math.prod(lacking.values())
-    if rows * table.shape[1] > limits.DESIGN_CELLS:
-        raise StangenError(f"This design would have {rows:,} rows.", fix="Give smaller sizes.")
-    return design(**lacking).merge(table, how="cross") if lacking else table
-
-
-@dataclass(frozen=True)
-class Simulator:
-    """Draws a table from a model, given a seed."""
-
-    model: Model
-    values: Mapping[str, Any]
-    fixed: Sequence[str]
-    keeps_gaps: bool = False
-    """An outcome stays missing where the model's table lacks it."""
-
-    def __call__(self, seed: int) -> pd.DataFrame:
-        compiled, frame = self.model.compiled, self.model.data
-        table = simulate_table(
-            compiled, frame, self.values, seed, self.fixed, keep_gaps=self.keeps_gaps
-        )
-        for outcome in compiled.spec.outcomes:
-            has_levels = outcome.family.support.has_levels
-            is_coded = has_levels or isinstance(outcome.response, ex.Coded)
-            if is_coded and outcome.levels and table[outcome.name].dtype != "category":
-                # A level that happens not to be drawn must stay in the model.
-                table[outcome.name] = pd.Categorical(table[outcome.name], list(outcome.levels))
-            decision = outcome.decision
-            is_race = any(component.family.racers for component in outcome.components)
-            if decision and is_race and table[decision].dtype != "category":
-                table[decision] = pd.Categorical(table[decision], list(outcome.decision_levels))
-        return table
-
-
-def check_values(simulator: Simulator) -> None:
-    """Finds a mistake in the values, or a missing prior to draw from, before any fit has run."""
-    compiled = simulator.model.compiled
-    require_simulable(compiled.layout)
-    for outcome in compiled.spec.scored:
-        if (groups := outcome.components[0].cutpoint_groups) and groups.is_learned:
-            raise StangenError(
-                f"A group's number of cutpoints follows from its highest '{outcome.name}', which "
-                "would differ between simulated tables.",
-                groups.group.span,
-                "Say how many each group has, by a number or a column: thres(n, gr=...)",
-            )
-    outcomes_to_draw(compiled.with_table(), simulator.fixed)
-    prior_values(compiled, simulator.values, 1, np.random.default_rng(0))
-
-
-def fittable(model: Model, table: pd.DataFrame) -> Model:
-    """The model on a simulated table, which must hold its outcomes and settle its priors."""
-    model = model.with_data(table, keep_priors=True)
-    model.compiled.observed()
-    require_priors(model.compiled.parameters)
-    return model
+def rewritten(model: Model, source: Source, table: pd.DataFrame) -> Model:
+    """Another text, which reads its columns and scales its default priors as the model did."""
+    replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
+    return rebuilt_model(source, table, model.compiled.planner.strategy, replay)

@@ -19,6 +19,7 @@ from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
 from stangen.studies import inputs
 from stangen.studies.results import Study
+from stangen.studies.simulators import Simulator, check_values, on_simulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -127,11 +128,11 @@ def recover_models(
     runner, replications = Runner(options), require_count(replications, "replications")
     given, kept = _read_values(models, values), as_list(fixed)
     built = {name: inputs.to_simulate(m, data, levels) for name, m in models.items()}
-    simulators = {name: inputs.Simulator(built[name], given.get(name, {}), kept) for name in built}
+    simulators = {name: Simulator(built[name], given.get(name, {}), kept) for name in built}
     for simulator in simulators.values():
-        inputs.check_values(simulator)
+        check_values(simulator)
         table = simulator(runner.sampler.settings.seed)
-        fittable = {name: inputs.fittable(m, table) for name, m in built.items()}
+        fittable = {name: on_simulated(m, table) for name, m in built.items()}
         require_comparable({name: Units(m.compiled, m.data, by) for name, m in fittable.items()})
     tasks = (
         Task(
@@ -164,7 +165,7 @@ def _read_values(models: object, values: object) -> dict[str, Any]:
 
 
 def _score(
-    simulator: inputs.Simulator, model: Model, key: Key, by: str | None, sampler: Sampler
+    simulator: Simulator, model: Model, key: Key, by: str | None, sampler: Sampler
 ) -> tuple[SampledModel, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
     fit = sampler.fit(model.with_data(simulator(data_seed), keep_priors=True), fit_seed)

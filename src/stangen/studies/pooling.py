@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.cross_validation.loo import estimate_loo
+from stangen.analysis.cross_validation.loo import error_of_sum, estimate_loo
 from stangen.analysis.options import choice
 from stangen.batches.runner import Runner, StudyOptions, with_options_help
 from stangen.batches.tasks import Rows, Sampler, Task
@@ -16,8 +16,7 @@ from stangen.errors import StangenError, listing
 from stangen.frontend.priors.parameters import require_priors
 from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.replay import Replay
-from stangen.model import Model, rebuilt_model
+from stangen.model import Model
 from stangen.numeric.levels import level_values
 from stangen.posterior.estimate_notes import level_notes
 from stangen.posterior.fitted_model import SampledModel
@@ -86,7 +85,7 @@ class Pooling(Study):
         """
         from stangen.plots.studies import pooling
 
-        return pooling(self._about(parameters), group=self.group)
+        return pooling(self._rows_of(parameters), group=self.group)
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         texts = pd.DataFrame(list(self.texts.items()), columns=["pooling", "text"])
@@ -147,7 +146,7 @@ def compare_pooling(
     chosen = _group(model, group)
     models = pooling_models(model, chosen, unpooled_priors or {})
     tasks = [
-        Task((place,), {"pooling": kind}, partial(_members, own, model, chosen, prob))
+        Task((place,), {"pooling": kind}, partial(_fit_members, own, model, chosen, prob))
         for place, (kind, own) in enumerate(models.items(), 1)
     ]
     study = {"kind": "pooling", **identity(model), "group": chosen.name, "prob": prob}
@@ -170,26 +169,18 @@ def pooling_models(model: Model, group: Group, priors: Mapping[str, str]) -> dic
             "Fit the model with this bar, with a plain one and with none, and pass the fits to "
             "stangen.compare.",
         )
-    sources = {
-        "complete": completely_pooled(compiled, group),
-        "none": unpooled(compiled, group, priors),
-    }
+    complete, none = completely_pooled(compiled, group), unpooled(compiled, group, priors)
     # A row with no member is dropped by a bar, and must be dropped without the bar too.
     table, has_member = model.data.copy(), bound.rows.groups[group] >= 0
     if not has_member.all():
         for outcome in compiled.spec.scored:
             first = outcome.columns[0]
             table[first] = table[first].where(bound.counted[outcome.name] | has_member)
-    derived = {
-        kind: rebuilt_model(
-            source,
-            table if kind == "complete" else model.data,
-            model.compiled.planner.strategy,
-            Replay(default_priors=model.default_priors, column_types=compiled.column_types),
-        )
-        for kind, source in sources.items()
+    return {
+        "complete": inputs.rewritten(model, complete, table),
+        "none": inputs.rewritten(model, none, model.data),
+        "partial": model,
     }
-    return derived | {"partial": model}
 
 
 def _group(model: Model, name: str | None) -> Group:
@@ -207,7 +198,7 @@ def _group(model: Model, name: str | None) -> Group:
     return groups[choice(name or next(iter(groups)), "The group", groups)]
 
 
-def _members(
+def _fit_members(
     model: Model, written: Model, group: Group, prob: float, sampler: Sampler
 ) -> tuple[SampledModel, Rows]:
     """A row for each member's value, and a last one with the fit's LOO."""
@@ -228,7 +219,7 @@ def _compared(scores: pd.DataFrame) -> pd.DataFrame:
     table = scores.assign(
         elpd=pointwise.sum(axis=1),
         elpd_diff=differences.sum(axis=1),
-        se_diff=np.sqrt(pointwise.shape[1] * differences.var(axis=1, ddof=1)),
+        se_diff=[error_of_sum(own) for own in differences],
         high_k=scores["high_k"].astype(int),
     ).set_index("pooling")
     columns = ["elpd", "elpd_diff", "se_diff", "p_loo", "high_k"]

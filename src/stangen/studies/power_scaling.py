@@ -75,7 +75,7 @@ class PowerScaling(Study):
         """
         from stangen.plots.studies import power_scaling
 
-        table = self._about(parameters)
+        table = self._rows_of(parameters)
         return power_scaling(table[~(table["pareto_k"] > HIGHEST_K)])
 
     def _heading(self) -> str:

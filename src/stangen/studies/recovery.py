@@ -24,10 +24,11 @@ from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity
 from stangen.posterior.summaries import check_prob
 from stangen.studies import inputs
-from stangen.studies.designs import resized
+from stangen.studies.designs import largest_table, resized
 from stangen.studies.measures import estimate_rows, population_draws, true_values
 from stangen.studies.posterior_truths import PosteriorTruths
 from stangen.studies.results import Study
+from stangen.studies.simulators import Simulator, check_values, on_simulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,7 +117,7 @@ class Recovery(Study):
         from stangen.plots.studies import recovery
 
         default = self._varying("n_") or self._varying("true_")[:1]
-        return recovery(self._about(parameters), by=default if by is None else self._keys(by))
+        return recovery(self._rows_of(parameters), by=default if by is None else self._keys(by))
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return super()._tables() | {"cells": self.summary(by="cell").reset_index()}
@@ -193,7 +194,7 @@ def recover(
     if size_grid:
         if data is None and isinstance(model, Model) and model.compiled.bound:
             data = model.data
-        data = inputs.largest_table(data, size_grid)
+        data = largest_table(data, size_grid)
     model, kept = inputs.to_simulate(model, data, levels), as_list(fixed)
     source = model if simulator is None else inputs.to_simulate(simulator, model.data)
     if truths:
@@ -204,36 +205,44 @@ def recover(
     ]
     require_feasible(len(designs) * len(inputs.crossed(value_grid)) * replications)
     cells = [
-        (_prefixed("true_", given) | _prefixed("n_", size), inputs.Simulator(sized, given, kept))
+        (_prefixed("true_", given) | _prefixed("n_", size), Simulator(sized, given, kept))
         for given in inputs.crossed(value_grid)
         for size, sized in designs
     ]
 
-    def completed(simulate: inputs.Simulator, replication: int) -> inputs.Simulator:
+    def with_truths(simulate: Simulator, replication: int) -> Simulator:
         if truths is None:
             return simulate
         # No cell has the number 0, and every cell gets the same draw.
         drawn = truths.draw(runner.sampler.seeds((0, replication))[0])
         return replace(simulate, values=drawn | {**simulate.values}, keeps_gaps=True)
 
+    # Without a fit's draw, the values are the same at every size, so one size checks them.
     for _, simulate in cells if truths else cells[:: len(designs)]:
-        inputs.check_values(completed(simulate, 1))
-    inputs.fittable(model, completed(cells[0][1], 1)(runner.sampler.seeds((1, 1))[0]))
+        check_values(with_truths(simulate, 1))
+    on_simulated(model, with_truths(cells[0][1], 1)(runner.sampler.seeds((1, 1))[0]))
     tasks = (
         Task(
             (cell, replication),
             {"cell": cell, **labels, "replication": replication},
             partial(
-                _recover_once, completed(simulate, replication), model, (cell, replication), prob
+                _recover_once, with_truths(simulate, replication), model, (cell, replication), prob
             ),
         )
         for replication in range(1, replications + 1)
         for cell, (labels, simulate) in enumerate(cells, 1)
     )
-    study = {"kind": "recovery", **identity(model), "fixed": kept, "prob": prob}
-    study["simulator"] = None if simulator is None else identity(source)
-    study |= {"values": list(value_grid.items()), "sizes": list(size_grid.items())}
-    study |= {"posterior": truths and truths.digest(), "groups": truths and groups}
+    study = {
+        "kind": "recovery",
+        **identity(model),
+        "fixed": kept,
+        "prob": prob,
+        "simulator": None if simulator is None else identity(source),
+        "values": list(value_grid.items()),
+        "sizes": list(size_grid.items()),
+        "posterior": truths.digest() if truths else None,
+        "groups": groups if truths else None,
+    }
     found = runner.run(study, tasks, len(cells) * replications)
     return runner.saved(Recovery(*found, prob, tuple(_notes(source, truths))))
 
@@ -285,7 +294,7 @@ def _prefixed(prefix: str, cell: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _recover_once(
-    simulate: inputs.Simulator, model: Model, key: Key, prob: float, sampler: Sampler
+    simulate: Simulator, model: Model, key: Key, prob: float, sampler: Sampler
 ) -> tuple[SampledModel, Rows]:
     data_seed, fit_seed = sampler.seeds(key)
     table = simulate(data_seed)

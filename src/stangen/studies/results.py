@@ -31,6 +31,7 @@ class Study(Printout):
     between a prior and the data."""
 
     name: ClassVar[str]
+    """Of the kind of study, and of the figure that `save` writes."""
 
     @abstractmethod
     def summary(self) -> pd.DataFrame: ...
@@ -44,7 +45,7 @@ class Study(Printout):
     @abstractmethod
     def _remarks(self) -> list[str]: ...
 
-    def _about(self, parameters: str | Sequence[str] | None) -> pd.DataFrame:
+    def _rows_of(self, parameters: str | Sequence[str] | None) -> pd.DataFrame:
         """The table's rows for some parameters, or for all."""
         known = list(self.table["parameter"].dropna().unique())
         names = as_list(parameters) or known
@@ -79,7 +80,8 @@ class Study(Printout):
             figure.savefig(image, format=suffix, dpi=200)
             files.write(name, image.getvalue())
 
-    def _health(self) -> list[str]:
+    def _fit_problems(self) -> list[str]:
+        """How many fits had each kind of problem, and what the first of them said."""
         unconverged, failed = (
             self.fits[self.fits["status"] == status] for status in ("unconverged", "failed")
         )
@@ -108,4 +110,4 @@ class Study(Printout):
         return lines
 
     def _printed(self) -> tuple[str, pd.DataFrame, list[str]]:
-        return self._heading(), self.summary(), [*self._remarks(), *self._health()]
+        return self._heading(), self.summary(), [*self._remarks(), *self._fit_problems()]

@@ -20,8 +20,7 @@ from stangen.frontend.resolve.source import Source, parse_prior
 from stangen.frontend.statements.targets import result_name
 from stangen.frontend.syntax import tree
 from stangen.ir.pairs import prior_target
-from stangen.ir.replay import Replay
-from stangen.model import Model, rebuilt_model
+from stangen.model import Model
 from stangen.posterior.fitted_model import SampledModel
 from stangen.posterior.identity import identity, table_digest
 from stangen.posterior.summaries import check_prob
@@ -87,7 +86,7 @@ class Sensitivity(Study):
         """
         from stangen.plots.studies import sensitivity
 
-        return sensitivity(self._about(parameters))
+        return sensitivity(self._rows_of(parameters))
 
     def _heading(self) -> str:
         return f"Sensitivity to {counted(len(self.fits) - 1, 'set')} of priors"
@@ -199,9 +198,7 @@ def _with_priors(model: Model, priors: Mapping[str, str]) -> Model:
         targets = parse_prior(line).targets
         if left := [node.text for node in targets if _target(model, node) not in replaced]:
             kept[", ".join(left)] = prior
-    source = replace(source, priors={**kept, **priors})
-    replay = Replay(default_priors=model.default_priors, column_types=model.compiled.column_types)
-    return rebuilt_model(source, model.data, model.compiled.planner.strategy, replay)
+    return inputs.rewritten(model, replace(source, priors={**kept, **priors}), model.data)
 
 
 def _targets(model: Model, priors: Mapping[str, str]) -> list[str]:
