@@ -211,6 +211,22 @@ def test_bins_of_a_few_values_are_named_by_those_they_hold():
     assert_allclose(found["observed"], table.y.groupby(table.index % 6 // 2).mean())
 
 
+def test_more_bins_than_values_leave_each_value_a_cell():
+    table = NORMAL.assign(soa=np.arange(120) % 15 / 4)
+    found = made_up("y ~ soa", table).check("y", by="soa", bins=20, draws=2).table
+    assert_allclose(found.index.get_level_values("soa"), np.arange(15) / 4)
+    assert_allclose(found["observed"], table.groupby("soa").y.mean())
+
+
+def test_values_that_differ_only_by_rounding_are_one_level():
+    table = NORMAL.assign(soa=[0.3, 0.1 + 0.2, 0.5] * 40)
+    fit, expected = made_up("y ~ soa", table), table.groupby(table.soa > 0.4).y.mean()
+    assert_allclose(fit.check("y", by="soa", draws=2).table["observed"], expected)
+    whole = fit.check(by="soa", draws=2).table.xs("mean", level="statistic")
+    assert_allclose(whole["observed"], expected)
+    assert [*fit.means("y", by="soa").index] == [0.3, 0.5]
+
+
 def test_a_missing_cell_leaves_its_row_out_of_both_sides():
     table = NORMAL.assign(z=np.where(NORMAL.x > 0, 1.0, np.nan))
     fit = made_up("y ~ x", table, {"b_Intercept": 0, "b_x": 1, "sigma": 1e-6}, spread=0)

@@ -3,19 +3,49 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.groups import Structure
+from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
+from stangen.numeric.rows import Rows
 
 
-def feeding(spec: Spec, roots: Sequence[ex.Expr], *, free: bool) -> set[str]:
-    """The columns that change the roots' states if they are set. Outcomes and lags need `free`."""
-    if free:
-        states = spec.states_read(roots)
-        return {*spec.columns(expr for state in states for expr in (state.start, *state.steps))}
-    columns = in_states(spec, roots)
-    return {*columns} - {*in_history(spec, columns)}
+def outcome_columns(outcomes: Iterable[Outcome]) -> set[str]:
+    return {name for outcome in outcomes for name in outcome.columns}
+
+
+def simulated_columns(spec: Spec, fixed: Collection[str]) -> set[str]:
+    """To fix one column of an outcome keeps them all, since they are drawn together."""
+    return outcome_columns(o for o in spec.outcomes if not {*o.columns} & {*fixed})
+
+
+def blank_columns(rows: Rows) -> frozenset[str]:
+    """Those that no row has a value of."""
+    return frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
+
+
+def only_grouping(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
+    """The grouping columns whose values the roots do not also compute with."""
+    grouping = {name for group in spec.groupings for name in group.columns}
+    mixing = {ex.Column(name) for o in spec.scored if o.by for name in o.by.columns}
+    used = [root for root in roots if root not in mixing]
+    for part in spec.walk(roots):
+        used += part.children
+        if isinstance(part, ex.Linear):
+            used += [factor.expr for term in spec.all_terms(part.name) for factor in term]
+            used += filter(None, [spec.predictors[part.name].body, *spec.member_weights(part.name)])
+    used += [ex.Column(spec.sequence.order)] if spec.sequence else []
+    return grouping - {part.name for part in used if isinstance(part, ex.Column)}
+
+
+def idle_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
+    """Those that only weigh a group's members or choose its sds, and do nothing without effects."""
+    plain = replace(spec, blocks=tuple(replace(b, structure=Structure()) for b in spec.blocks))
+    outcomes = outcome_columns(spec.outcomes)
+    return {*spec.columns(roots)} - {*plain.columns(roots)} - outcomes - spec.identifiers
 
 
 def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
@@ -33,7 +63,7 @@ def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
             indices = part.arguments[:1] if isinstance(part, ex.Chosen) else part.arguments
             used += ex.reachable(indices, _recoded)
     named = {expr.name for expr in map(algebra.unnamed, used) if isinstance(expr, ex.Column)}
-    return named | only_grouping(spec, list(roots))
+    return named | only_grouping(spec, roots)
 
 
 def _recoded(level: ex.Expr) -> Sequence[ex.Expr]:
@@ -63,39 +93,23 @@ def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
     return [*steps, *(expr for name in hidden for expr in spec.outcome(name).needs)]
 
 
-def simulated_columns(spec: Spec, fixed: Collection[str]) -> set[str]:
-    return {c for o in spec.outcomes if not {*o.columns} & {*fixed} for c in o.columns}
-
-
-def only_grouping(spec: Spec, roots: list[ex.Expr]) -> set[str]:
-    """The grouping columns whose values the roots do not also compute with."""
-    grouping = {name for group in spec.groupings for name in group.columns}
-    mixing = {ex.Column(name) for o in spec.scored if o.by for name in o.by.columns}
-    used = [root for root in roots if root not in mixing]
-    for part in spec.walk(roots):
-        used += part.children
-        if isinstance(part, ex.Linear):
-            used += [factor.expr for term in spec.all_terms(part.name) for factor in term]
-            used += filter(None, [spec.predictors[part.name].body, *spec.member_weights(part.name)])
-    used += [ex.Column(spec.sequence.order)] if spec.sequence else []
-    return grouping - {part.name for part in used if isinstance(part, ex.Column)}
-
-
-def idle_columns(spec: Spec, roots: list[ex.Expr]) -> set[str]:
-    """Those that only weigh a group's members or choose its sds, and do nothing without effects."""
-    plain = replace(spec, blocks=tuple(replace(b, structure=Structure()) for b in spec.blocks))
-    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
-    return {*spec.columns(roots)} - {*plain.columns(roots)} - outcomes - spec.identifiers
-
-
-def in_history(spec: Spec, names: Iterable[str]) -> list[str]:
+def outcomes_in_history(spec: Spec, names: Iterable[str]) -> list[str]:
     """The outcomes among the names that some state, hidden or not, learns from."""
     learned = spec.columns(spec.remembered)
     return [n for n in names if n in learned and any(n in o.columns for o in spec.outcomes)]
 
 
-def in_states(spec: Spec, roots: Iterable[ex.Expr]) -> list[str]:
+def state_columns(spec: Spec, roots: Iterable[ex.Expr]) -> list[str]:
     """The columns behind the states that the roots read, but for their lags, which never follow."""
     reads = (part for part in spec.walk(roots, history=False) if isinstance(part, ex.Read))
     states = spec.states_read(read for read in reads if not isinstance(read, ex.Lag))
     return spec.columns(expr for state in states for expr in (state.start, *state.steps))
+
+
+def columns_moving_states(spec: Spec, roots: Sequence[ex.Expr], *, free: bool) -> set[str]:
+    """The columns that change the roots' states if they are set. Outcomes and lags need `free`."""
+    if free:
+        states = spec.states_read(roots)
+        return {*spec.columns(expr for state in states for expr in (state.start, *state.steps))}
+    columns = state_columns(spec, roots)
+    return {*columns} - {*outcomes_in_history(spec, columns)}

@@ -36,8 +36,14 @@ def as_list(names: Names) -> list[str]:
     return [str(names)] if is_one else [level_text(name) for name in names]
 
 
+def distinct_names(names: Names) -> list[str]:
+    return list(dict.fromkeys(as_list(names)))
+
+
 def level_text(level: Any) -> str:
-    return label(float(f"{level:.15g}")) if isinstance(level, float) else str(level)
+    if not isinstance(level, float):
+        return str(level)
+    return label(level if level.is_integer() else float(f"{level:.15g}"))
 
 
 def generator(seed: int | None) -> np.random.Generator:

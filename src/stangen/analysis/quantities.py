@@ -20,6 +20,10 @@ from stangen.numeric.supposing import own_scale, scored_as
 from stangen.posterior.fitted_model import FittedModel
 
 
+class SpreadMattersError(StangenError):
+    """A mean needs whole series of residuals."""
+
+
 @dataclass(frozen=True)
 class Quantity:
     """An expression that stands for its expectation over the outcomes in `unknowns`."""
@@ -57,22 +61,26 @@ def read_quantity(
     If `free`, any other that predicts the quantity is averaged over too.
     """
     spec, quantity = fit.compiled.spec, _on_own_row(fit, text, given, free=free)
-    unknowns = over_residuals(spec, quantity.expr, quantity.unknowns, free=free)
+    unknowns = _over_residuals(spec, quantity.expr, quantity.unknowns, free=free)
     quantity = replace(quantity, unknowns=unknowns)
     if not free:
         return quantity
     outcomes = [outcome for outcome in spec.outcomes if not {*outcome.columns} & {*given}]
-    return replace(quantity, feeders=_feeding(spec, outcomes, history_of(spec, quantity.roots)))
+    return replace(
+        quantity, feeders=_outcomes_read(spec, outcomes, history_of(spec, quantity.roots))
+    )
 
 
-def _feeding(spec: Spec, outcomes: list[Outcome], roots: list[ex.Expr]) -> tuple[Outcome, ...]:
+def _outcomes_read(
+    spec: Spec, outcomes: list[Outcome], roots: list[ex.Expr]
+) -> tuple[Outcome, ...]:
     """Those of the outcomes that the roots read, directly or through another."""
     read = {*spec.columns(roots)}
     found = tuple(o for o in outcomes if read & {*o.columns, *_censoring_columns(spec, o)})
     causes = [expr for outcome in found for expr in outcome.inputs]
     if {*spec.columns(causes)} <= read:
         return found
-    return _feeding(spec, outcomes, [*roots, *causes])
+    return _outcomes_read(spec, outcomes, [*roots, *causes])
 
 
 def _censoring_columns(spec: Spec, outcome: Outcome) -> list[str]:
@@ -151,12 +159,12 @@ def names_left_side(outcome: Outcome, name: str | None) -> bool:
     return is_same and name != outcome.name
 
 
-class SpreadMattersError(StangenError):
-    """A mean needs whole series of residuals."""
+def _over_residuals(spec: Spec, expr: ex.Expr, unknowns: Unknowns, *, free: bool) -> Unknowns:
+    """The outcomes without their earlier residuals; or with them, if those must be simulated.
 
-
-def over_residuals(spec: Spec, expr: ex.Expr, unknowns: Unknowns, *, free: bool) -> Unknowns:
-    """The outcomes without their earlier residuals; or with them, if those must be simulated."""
+    Autocorrelated residuals average to 0, so a mean leaves them out. Read from the table at other
+    values of a predictor, they would take back part of its effect.
+    """
     carried = [outcome for outcome in unknowns.values() if outcome.residuals]
     if not carried:
         return unknowns

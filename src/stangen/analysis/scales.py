@@ -41,6 +41,11 @@ def is_circular(outcome: Outcome) -> bool:
     return any(component.family.support.is_circular for component in outcome.components)
 
 
+def has_categories(outcome: Outcome) -> bool:
+    support = outcome.family.support
+    return support.has_levels or support.kind == "binary"
+
+
 def angle_of(layout: Layout, quantity: Quantity) -> Angle | None:
     """If the quantity is a circular outcome itself, in radians or in its column's units."""
     for name, outcome in quantity.unknowns.items():

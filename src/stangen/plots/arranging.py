@@ -1,6 +1,6 @@
 """Deals the results of a question out to places along an axis, colours and panels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stangen.analysis.options import Names, as_list, level_text
+from stangen.analysis.splitting import cell_numbers
 from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.plots import style
@@ -98,7 +99,13 @@ def results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:
 
 def places_along(labels: pd.DataFrame, names: Sequence[str]) -> tuple[Array, list[str]]:
     """Each result's place among the combinations of some labels, from 0, and their names."""
-    found, places = results_by(labels, names), np.zeros(len(labels))
-    for place, at in enumerate(found.values()):
-        places[at] = place
-    return places, list(found)
+    found = results_by(labels, names)
+    return cell_numbers(found.values(), len(labels)).astype(float), list(found)
+
+
+def cell_title(levels: Mapping[str, object]) -> str:
+    """Of a check's cell, where a name may be an expression."""
+    return ", ".join(
+        f"{name}{' ' if name.isidentifier() else ': '}{level_text(level)}"
+        for name, level in levels.items()
+    )

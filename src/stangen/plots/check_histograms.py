@@ -9,11 +9,10 @@ from stangen.analysis.checks.predictive_check import PROB
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
-from stangen.plots.check_labels import cell_title, statistic_title
+from stangen.plots.arranging import MOST_PANELS, cell_title
 from stangen.plots.selecting import first_few
 from stangen.posterior.summaries import interval
 
-_MOST_PANELS = 24
 _MOST_BINS = 30
 _COLOURS = {"prior": style.ORANGE, "posterior": style.BLUE}
 
@@ -24,7 +23,7 @@ def histograms(
     """`source` says whether `found` is of the "prior" or the "posterior"."""
     statistics, several = found.statistics, len(found.statistics) > 1
     cells, note = first_few(
-        dict(enumerate(found.cells)), max(1, _MOST_PANELS // len(statistics)), "cells"
+        dict(enumerate(found.cells)), max(1, MOST_PANELS // len(statistics)), "cells"
     )
     in_prior = {cell: place for place, cell in enumerate(prior.cells)} if prior else {}
     if prior and not in_prior.keys() & {*found.cells}:
@@ -48,9 +47,9 @@ def histograms(
         observed = None if found.observed is None else found.observed[:, at, k]
         is_cut |= _histogram(panel, drawn, observed)
         title = cell_title(dict(zip(found.levels, cells[at], strict=True)))
-        name = statistic_title(found, statistics[k])
+        name = found.title_of(statistics[k])
         style.label(panel, title=title or None, x=name if several else None)
-    x = None if several else statistic_title(found, statistics[0])
+    x = None if several else found.title_of(statistics[0])
     marks.outer_labels(axes, x, "share of replicates")
     cut = "Some replicates lie beyond the axis." if is_cut else ""
     return style.finish(figure, *notes, cut, note)

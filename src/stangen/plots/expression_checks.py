@@ -17,18 +17,17 @@ from stangen.analysis.checks.predictive_check import (
     under_priors,
 )
 from stangen.analysis.options import Names, as_list, choice, level_text
-from stangen.errors import StangenError, suggestion
+from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
+from stangen.plots.arranging import MOST_PANELS, cell_title
 from stangen.plots.check_histograms import histograms
-from stangen.plots.check_labels import cell_title, statistic_title
-from stangen.plots.selecting import first_few
+from stangen.plots.selecting import chosen_levels, first_few
 from stangen.posterior.summaries import interval
 
 _KINDS = ("curve", "intervals", "quantiles", "histograms")
 _FEWEST_ON_A_CURVE = 5
 _MOST_COLOURS = 5
-_MOST_PANELS = 24
 _MOST_NAMED = 40
 _REPLICATED = f"replicated, {marks.percent(PROB)} interval"
 
@@ -78,11 +77,12 @@ def _usual_statistic(check: PredictiveCheck, kind: str | None) -> str | list[flo
     """For a check that named none."""
     if kind == "quantiles":
         return [0.1, 0.3, 0.5, 0.7, 0.9]
-    scored = check.asked.compiled.spec.scored
+    scored = check.asked.spec.scored
     outcome = next((o for o in scored if check.options.outcome in o.columns), scored[0])
-    is_count = outcome.family.support.kind in ("binary", "count") or "trials" in outcome.additions
-    is_count = is_count or (
-        outcome.decision is not None and check.options.outcome == outcome.decision
+    is_count = (
+        outcome.family.support.kind in ("binary", "count")
+        or "trials" in outcome.additions
+        or (outcome.decision is not None and check.options.outcome == outcome.decision)
     )
     return "sum" if kind == "histograms" and is_count else "mean"
 
@@ -103,15 +103,9 @@ def _curve_axis(found: Comparison) -> str | None:
 def _only(found: Comparison, only: Names) -> Comparison:
     if not (wanted := as_list(only)):
         return found
-    if not found.levels:
-        raise StangenError("only= picks levels of a column.", fix="Name the column with by=.")
-    name = next(iter(found.levels))
-    known = {level_text(level): level for level in found.levels[name]}
-    for level in wanted:
-        if level not in known:
-            fix = suggestion(level, known, "levels")
-            raise StangenError(f"'{name}' has no level '{level}'.", fix=fix)
-    levels = [known[level] for level in dict.fromkeys(wanted)]
+    name = next(iter(found.levels), "")
+    known = {level_text(level): level for level in found.levels.get(name, ())}
+    levels = list(chosen_levels(known, name, wanted).values())
     at = [i for level in levels for i, cell in enumerate(found.cells) if cell[0] == level]
     return replace(
         found,
@@ -148,7 +142,7 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
     is_scaled = is_curve and all(isinstance(x, int | float) for x in amounts)
     places = dict(zip(levels, amounts if is_scaled else range(len(levels)), strict=True))
     colour, facets = _arranged(found, [name for name in found.levels if name != along])
-    facets, note = first_few(facets, max(1, _MOST_PANELS // len(found.statistics)), "panels")
+    facets, note = first_few(facets, max(1, MOST_PANELS // len(found.statistics)), "panels")
     panels = [(k, title) for k in range(len(found.statistics)) for title in facets]
     is_wide = not is_curve and len(levels) > 12
     several = len(found.statistics) > 1
@@ -180,7 +174,7 @@ def _along_levels(found: Comparison, notes: list[str], *, is_curve: bool) -> Fig
             panel.locator_params(axis="x", nbins=8 if len(panels) == 1 else 5, integer=is_whole)
         heading = [found.statistics[k].name] if several else []
         style.label(panel, title=", ".join([*heading, *filter(None, [title])]) or None)
-    y = found.text if several else statistic_title(found, found.statistics[0])
+    y = found.text if several else found.title_of(found.statistics[0])
     marks.outer_labels(
         axes, f"{along}, in bins" if is_scaled and along in found.middles else along, y
     )
@@ -213,7 +207,7 @@ def _quantiles(found: Comparison, notes: list[str]) -> Figure:
         )
     order = np.argsort(shares)
     colour, facets = _arranged(found, list(found.levels))
-    facets, note = first_few(facets, _MOST_PANELS, "panels")
+    facets, note = first_few(facets, MOST_PANELS, "panels")
     figure, axes = style.grid(len(facets), size=_size(len(facets)), sharex=True, sharey=True)
     shades = len(found.levels[colour]) if colour else 1
     step = min(0.03, np.diff(np.unique(shares)).min(initial=1) / (shades + 1))

@@ -129,9 +129,14 @@ def curves(
         fixed = [*as_list(fixed), *_partners_read(fit.compiled.spec, outcome)]
     options = MeanOptions(
         expression=_outcome_text(fit.compiled, outcome) if expression is None else expression,
-        by=[*as_list(by), *as_list(color)], at=at, over=over, groups=groups, free=free,
-        fixed=fixed, seed=seed,
-    )  # fmt: skip
+        by=[*as_list(by), *as_list(color)],
+        at=at,
+        over=over,
+        groups=groups,
+        free=free,
+        fixed=fixed,
+        seed=seed,
+    )
     given = None if values is None else GivenValues.read(fit.compiled, fit.data, values)
     if given:
         sweep = given.sweep(options, x, smooth=smooth, bins=bins)

@@ -21,6 +21,7 @@ from stangen.analysis.checks.outcome_pairs import (
 from stangen.analysis.checks.predictive_check import PROB, PredictiveCheck, posterior_rows
 from stangen.analysis.checks.samples import Replicates, level_names
 from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.scales import has_categories
 from stangen.errors import StangenError, listing
 from stangen.plots import marks, style
 from stangen.plots.selecting import chosen_levels, first_few
@@ -190,10 +191,6 @@ def _in_full(
     return figure, [note]
 
 
-def _has_levels(rows: Replicates) -> bool:
-    return rows.outcome.family.support.kind in ("nominal", "binary", "ordinal")
-
-
 def _name(rows: Replicates) -> str:
     return rows.name if rows.trials is None else f"{rows.name} (proportion)"
 
@@ -209,7 +206,7 @@ def _scatter(
         if rows.is_filled_in and points is pair.observed:
             values = rows.recorded[own] / (1 if rows.trials is None else rows.trials[own])
             is_filled_in |= rows.censoring[own] != 0
-        if _has_levels(rows):
+        if has_categories(rows.outcome):
             levels = level_names(rows.outcome)
             style.name_ticks(axes, side, levels.values())
             values = values - min(levels)
@@ -229,7 +226,7 @@ def _scatter(
 def _trend(axes: Axes, pair: Pair, colour: str | None, shift: float) -> None:
     """The mean of b at each level of a, or in each fifth of a data set's own values of a."""
     a, b = pair.first, pair.second
-    levels = level_names(a.outcome) if _has_levels(a) else {}
+    levels = level_names(a.outcome) if has_categories(a.outcome) else {}
     is_share = b.outcome.family.support.kind in ("nominal", "binary")
     share_of, share_name = list(level_names(b.outcome).items())[-1] if is_share else (None, "")
     observed, drawn = pair.compared(lambda points: points.trend(levels, share_of))

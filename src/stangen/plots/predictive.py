@@ -18,9 +18,9 @@ from stangen.analysis.checks.family_statistics import (
 )
 from stangen.analysis.checks.options import CheckOptions, Statistics
 from stangen.analysis.checks.outcome_pairs import checked_pairs, pair_levels
-from stangen.analysis.checks.predictive_check import PredictiveCheck, posterior_rows
+from stangen.analysis.checks.predictive_check import PROB, PredictiveCheck, posterior_rows
 from stangen.analysis.checks.replication import Replication
-from stangen.analysis.checks.samples import Replicates, Sample, level_names
+from stangen.analysis.checks.samples import Replicates, Sample, decision_names, level_names
 from stangen.analysis.options import Names, as_list
 from stangen.analysis.rows.weights import average
 from stangen.errors import StangenError
@@ -32,12 +32,12 @@ from stangen.plots.selecting import first_few
 from stangen.posterior.fitted_model import FittedModel
 from stangen.posterior.summaries import interval
 
-_PROB = 0.95
 _LINES = 50
 _MOST_FACETS = 8
 _MOST_BARS = 30
 
-_Painter = Callable[[Axes, Replicates], None]
+_Painter = Callable[..., None]
+"""Draws an outcome's `rows` on some axes."""
 _Curve = Callable[[Array, Array], Array]
 """From one data set's values, and their shares of its weight, to the heights of a line."""
 _Panel = tuple[str, Callable[[Axes], None]]
@@ -111,7 +111,7 @@ def check(
     return _of_outcomes(fit.replication, fit.by, fit.cautions)
 
 
-def _of_outcomes(replication: Replication, by: Names, notes: Sequence[str] = ()) -> Figure:
+def _of_outcomes(replication: Replication, by: Names, notes: Sequence[str]) -> Figure:
     name = ":".join(as_list(by))
     splits = [replication.split(rows, by) for rows in replication.outcomes.values()]
     panels = [panel for levels in splits for panel in _panels(levels, name)]
@@ -143,13 +143,13 @@ def _panels(levels: dict[str, Replicates], by: str) -> Iterator[_Panel]:
     is_censored = any(rows.censoring.any() for rows in levels.values())
     for painter in _painters(first, is_censored):
         for level, rows in levels.items():
-            yield f"{by} {level}".strip(), partial(painter, rows=rows)  # type: ignore[call-arg]
+            yield f"{by} {level}".strip(), partial(painter, rows=rows)
 
 
 def _painters(rows: Replicates, is_censored: bool) -> list[_Painter]:
     support = rows.outcome.family.support
     if rows.outcome.decision:
-        names = level_names(rows.outcome, rows.outcome.additions["dec"])
+        names = decision_names(rows.outcome)
         if len(names) == 2:
             return [_by_decision]
         if len(names) <= _MOST_FACETS:
@@ -169,8 +169,8 @@ def _by_level(axes: Axes, *, levels: dict[str, Replicates], statistic: str, by: 
     parts, observed = list(levels.values()), None
     drawn = np.stack([statistics(r, r.drawn)[statistic] for r in parts], axis=1)
     if parts[0].observed:
-        observed = [interval(observed_statistics(r)[statistic], _PROB)[1] for r in parts]
-    marks.by_level(axes, list(levels), drawn, observed, _PROB)
+        observed = [interval(observed_statistics(r)[statistic], PROB)[1] for r in parts]
+    marks.by_level(axes, list(levels), drawn, observed, PROB)
     style.label(axes, x=by, y=f"{parts[0].name}: {statistic}")
 
 
@@ -258,7 +258,7 @@ def _by_decision(axes: Axes, rows: Replicates) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
     axes.set(ylim=(0, None), yticks=[])
     outcome = rows.outcome
-    lower, upper = level_names(outcome, outcome.additions["dec"]).values()
+    lower, upper = decision_names(outcome).values()
     sides = f"{outcome.decision} {lower} left, {upper} right"
     style.label(axes, x=f"{rows.name} ({sides})", y="density")
 
@@ -275,7 +275,7 @@ def _one_decision(axes: Axes, rows: Replicates, *, decision: float) -> None:
     _overlay(
         axes, marks.middles(edges), curve, own(rows.drawn), rows.observed and own(rows.observed)
     )
-    name = level_names(rows.outcome, rows.outcome.additions["dec"])[decision]
+    name = decision_names(rows.outcome)[decision]
     axes.set(ylim=(0, None))
     style.label(axes, x=f"{rows.name} ({rows.outcome.decision} {name})", y="density")
 
@@ -312,7 +312,7 @@ def _bars(
     if rows.observed:
         heights = tally(rows.observed).mean(axis=0)
         axes.bar(x, heights, 0.85 * width, color="#D5D5D5", label="observed")
-    marks.ranges(axes, x, tally(rows.drawn), _PROB)
+    marks.ranges(axes, x, tally(rows.drawn), PROB)
     axes.set_ylim(0, None)
 
 

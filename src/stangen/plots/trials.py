@@ -7,7 +7,7 @@ from stangen.analysis.curves.trials import draws_by_level, trial_means, trial_nu
 from stangen.analysis.options import Names
 from stangen.analysis.rows.prediction_rows import some_draws
 from stangen.analysis.rows.weights import fitted_weights
-from stangen.analysis.splitting import cells
+from stangen.analysis.splitting import named_cells
 from stangen.errors import StangenError
 from stangen.ir.spec import Spec
 from stangen.ir.writing import column_text
@@ -67,7 +67,7 @@ def state(
     usable = ~np.isnan(across) & np.all([np.isfinite(v).all(axis=0) for v in lines.values()], 0)
     if not usable.any():
         raise StangenError(f"{expression} has no finite value on any row.", fix="Draw another.")
-    panels, note = first_panels(cells(frame, by, usable), by, only, _MOST_PANELS)
+    panels, note = first_panels(named_cells(frame, by, usable), by, only, _MOST_PANELS)
     weights = fitted_weights(fit.compiled.with_table())
     size = (6.0, 2.8) if len(panels) == 1 else (3.6, 1.9) if len(panels) < 5 else (2.7, 1.7)
     columns = 2 if len(panels) < 5 else 3

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from stangen.analysis.splitting import distinct_texts
 from stangen.ir.arrays import Array
 
 
@@ -63,7 +64,5 @@ def _names(lows: Array, highs: Array, *, is_whole: bool) -> list[str]:
 
 
 def _texts(ends: Array) -> dict[float, str]:
-    """With enough digits to tell them apart."""
     ends = np.unique(ends)
-    digits = next(d for d in range(3, 18) if len({f"{end:.{d}g}" for end in ends}) == ends.size)
-    return {end: f"{end:.{digits}g}" for end in ends}
+    return dict(zip(ends, distinct_texts(ends), strict=True))

@@ -10,7 +10,13 @@ import pandas as pd
 from stangen.analysis.checks.bins import equal_bins
 from stangen.analysis.columns import only_grouping
 from stangen.analysis.rows.prediction_rows import PredictionRows
-from stangen.analysis.splitting import column, is_numeric, level_places, quarters
+from stangen.analysis.splitting import (
+    cell_numbers,
+    column,
+    is_numeric,
+    quarters,
+    split_rows,
+)
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
@@ -79,16 +85,17 @@ def _rounded(values: Array) -> Array:
 
 
 def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | None) -> Split:
-    values, spec = column(asked.frame, name), asked.compiled.spec
+    """By a recorded column, which is the same in every data set."""
+    values, spec = column(asked.frame, name), asked.spec
     inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
     labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
     if is_numeric(values):
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if split := _in_bins(name, numbers[usable], [], None if name in labels else bins):
             return replace(split, shared=_bin_codes(numbers, split.edges))
-    places, names = level_places(asked.frame, name, usable)
-    first = np.unique(places, return_index=True)[1][-len(names) :]
-    levels = [_plain(level) for level in values.iloc[first].tolist()]
+    cells = split_rows(asked.frame, [name], np.flatnonzero(usable)).values()
+    levels = [_plain(level) for level in values.iloc[[at[0] for at in cells]].tolist()]
+    places = cell_numbers(cells, len(values))
     amounts = {*spec.columns(inputs), *([spec.sequence.order] if spec.sequence else [])} - labels
     # Other whole numbers may be labels, as those of subjects are.
     is_amount = is_numeric(values) and (name in amounts or bool((values.dropna() % 1).any()))
@@ -109,7 +116,7 @@ def computed_split(
     is_nominal = bool(labels) or any(
         (expr == ex.Column(o.name) and o.family.support.kind == "nominal")
         or (o.decision and expr == ex.Column(o.decision) and o.levels_of(o.decision))
-        for o in asked.compiled.spec.outcomes
+        for o in asked.spec.outcomes
     )
     for values in () if is_nominal else samples:
         if split := _in_bins(name, values, samples, bins):
@@ -138,7 +145,7 @@ def _labels(asked: PredictionRows, expr: ex.Expr, samples: Sequence[Array]) -> d
     rows = asked.rows
     source = unlagged(expr)
     name = source.name if isinstance(source, ex.Column) else ""
-    declared = asked.compiled.with_table().table.columns.get(name)
+    declared = asked.fitted.table.columns.get(name)
     if declared and declared.kind == "boolean":
         return {0.0: False, 1.0: True}
     seen = rows.levels_of(np.unique(np.concatenate([np.unique(x) for x in samples])))

@@ -13,7 +13,12 @@ from stangen.analysis.checks.expression_statistics import CellValues, Statistic
 from stangen.analysis.checks.expression_targets import is_binary, read_target
 from stangen.analysis.checks.options import CheckOptions
 from stangen.analysis.checks.replicate_scopes import replicate_scope
-from stangen.analysis.checks.replication import left_out_note, lost_note, no_usable_draw, to_keep
+from stangen.analysis.checks.replication import (
+    fixed_in_simulation,
+    left_out_note,
+    lost_note,
+    no_usable_draw,
+)
 from stangen.analysis.columns import history_of, simulated_columns
 from stangen.analysis.options import as_list
 from stangen.analysis.progress import progress_if_slow
@@ -67,6 +72,12 @@ class Comparison:
     def varies(self) -> bool:
         return self.observed is not None and len(self.observed) > 1
 
+    def title_of(self, statistic: Statistic) -> str:
+        if statistic.name == "count":
+            return "rows"
+        names = {"mean": "share", "sum": "count"} if self.is_truth else {}
+        return f"{names.get(statistic.name, statistic.name)} of {self.text}"
+
 
 @dataclass(frozen=True, eq=False)
 class _Chunk:
@@ -79,10 +90,15 @@ class _Chunk:
 
 
 class ExpressionCheck:
+    """Reads the options and refuses a misleading check at once. `compare` then simulates."""
+
     def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
-        bound, spec, free = asked.compiled.with_table(), asked.compiled.spec, options.free
+        bound, spec, free = asked.fitted, asked.spec, options.free
         self._target = target = read_target(asked, options)
-        self._free, self._fixed = free, to_keep(asked, options.fixed, target.roots, free=free)
+        self._free, self._fixed = (
+            free,
+            fixed_in_simulation(asked, options.fixed, target.roots, free=free),
+        )
         self._simulated = simulated_columns(spec, self._fixed)
         self.rows = rows = check_rows(asked, target, self._fixed, free=free)
         if not free:
@@ -96,15 +112,13 @@ class ExpressionCheck:
 
     def compare(self) -> Comparison:
         target, asked = self._target, self.rows.asked
-        statistics, spec = [*target.statistics, _COUNT], asked.compiled.spec
+        statistics, spec = [*target.statistics, _COUNT], asked.spec
         has_data = not asked.empty & {*spec.columns(target.computed)}
         varies = any(isinstance(e, ex.Linear | ex.Estimate) for e in spec.walk(target.computed))
         cells, drawn, observed = None, list[Array](), list[Array]()
         unending = {o.name for o in spec.scored if o.has_heavy_tail} - self.rows.censoring.keys()
-        lost, trials = (
-            dict.fromkeys(sorted(unending), 0.0),
-            self._at.size * asked.posterior.shape[1],
-        )
+        lost = dict.fromkeys(sorted(unending), 0.0)
+        trials = self._at.size * asked.posterior.shape[1]
         for chunk in self._chunks():
             if cells is None:
                 cells = self._cells(chunk, has_data)
@@ -127,18 +141,18 @@ class ExpressionCheck:
         notes += [note for name, share in lost.items() for note in lost_note(name, share)]
         notes += left_out_note(len(replicated), asked.posterior.shape[1])
         return Comparison(
-            target.text,
-            is_binary(spec, target.expr),
-            target.statistics,
-            dict(zip(target.by, levels, strict=True)),
-            [split.name for split in cells.splits if split.is_ordered],
-            {split.name: split.middles for split in cells.splits if split.middles},
-            labels,
-            replicated,
-            None if seen is None else seen[..., :-1],
-            None if seen is None else seen[..., -1],
-            notes + _empty_note(replicated),
-            cautions,
+            text=target.text,
+            is_truth=is_binary(spec, target.expr),
+            statistics=target.statistics,
+            levels=dict(zip(target.by, levels, strict=True)),
+            ordered=[split.name for split in cells.splits if split.is_ordered],
+            middles={split.name: split.middles for split in cells.splits if split.middles},
+            cells=labels,
+            drawn=replicated,
+            observed=None if seen is None else seen[..., :-1],
+            rows=None if seen is None else seen[..., -1],
+            notes=notes + _empty_note(replicated),
+            cautions=cautions,
         )
 
     def responses(self) -> dict[str, Array]:
@@ -149,7 +163,7 @@ class ExpressionCheck:
         ]
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         for name, limits in self.rows.censoring.items():
-            if decision := self.rows.asked.compiled.spec.outcome(name).decision:
+            if decision := self.rows.asked.spec.outcome(name).decision:
                 found[decision] = limits.emptied(found[decision], found[name])
             found[name] = limits.apply(found[name])[0]
         return found
@@ -157,7 +171,7 @@ class ExpressionCheck:
     def _chunks(self) -> Iterator[_Chunk]:
         """Those that have a usable draw. Each pass gives the same replicates."""
         asked = replace(self.rows.asked, rng=copy.deepcopy(self.rows.asked.rng))
-        spec, total = asked.compiled.spec, asked.posterior.shape[1]
+        spec, total = asked.spec, asked.posterior.shape[1]
         tasks = [outcome.name for outcome in spec.outcomes if outcome.is_task]
         stride = max(1, _CHUNK // cells_per_draw(spec, asked.rows))
         with progress_if_slow(total, "Replicating") as tick:
@@ -176,7 +190,7 @@ class ExpressionCheck:
 
     def _usable(self, replicates: Scope, drawn: dict[str, Array]) -> Array:
         """The draws that gave data. A wide prior may put a family's parameter out of range."""
-        bound, spec = self.rows.asked.compiled.with_table(), replicates.spec
+        bound, spec = self.rows.asked.fitted, replicates.spec
         read = {*spec.columns(self._target.roots, history=self._free)} & self._simulated
         found = np.ones(replicates.draws, dtype=bool)
         for outcome in spec.outcomes:
@@ -210,7 +224,7 @@ class ExpressionCheck:
                 splits.append(shared_split(asked, name, self.rows.weights > 0, bins))
                 continue
             scopes = [chunk.data, chunk.replicates] if has_data else [chunk.replicates]
-            samples = [_of(values_at(s, expr, self._at), chunk.is_usable) for s in scopes]
+            samples = [_kept_sets(values_at(s, expr, self._at), chunk.is_usable) for s in scopes]
             splits.append(computed_split(asked, name, expr, samples, bins))
         return Cells(splits)
 
@@ -219,12 +233,12 @@ class ExpressionCheck:
         target, at = self._target, self._at
 
         def defined(expr: ex.Expr, values: Array, is_wanted: Array) -> Array:
-            values = _of(values, is_kept)
+            values = _kept_sets(values, is_kept)
             if (is_wanted & ~np.isfinite(values)).any():
                 raise undefined(expr, side)
             return values
 
-        is_wanted = _of(self._has(scope, target.computed)[:, at], is_kept)
+        is_wanted = _kept_sets(self._has(scope, target.computed)[:, at], is_kept)
         if side == _DATA:
             is_wanted = is_wanted & self.rows.in_data[at]
         if target.where is not None:
@@ -246,7 +260,7 @@ class ExpressionCheck:
         return np.broadcast_to(found, (int(is_kept.sum()), *found.shape[1:]))
 
 
-def _of(values: Array, is_kept: Array) -> Array:
+def _kept_sets(values: Array, is_kept: Array) -> Array:
     return values if len(values) == 1 else values[is_kept]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.analysis.checks.expression_targets import CheckTarget
 from stangen.analysis.checks.replication import repeated_rows, weights_note
-from stangen.analysis.columns import simulated_columns
+from stangen.analysis.columns import blank_columns, outcome_columns, simulated_columns
 from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.splitting import column
@@ -49,10 +49,10 @@ class CheckRows:
 def check_rows(
     asked: PredictionRows, target: CheckTarget, fixed: Collection[str], *, free: bool
 ) -> CheckRows:
-    asked, spec = _with_columns(asked, target), asked.compiled.spec
+    asked, spec = _with_columns(asked, target), asked.spec
     simulated = simulated_columns(spec, fixed)
     read = {*spec.columns(target.roots, history=free)}
-    bound = asked.compiled.with_table()
+    bound = asked.fitted
     fitted, replicated = bound.scope(), as_replicated(bound, simulated)
     censoring = {
         outcome.name: _limits(asked, outcome)
@@ -93,7 +93,7 @@ def check_rows(
             "replicate leave out their own."
         )
     unending = [o for o in spec.outcomes if o.has_heavy_tail]
-    may_be_lost = {c for o in unending for each in (o, *lost_with(spec, o)) for c in each.columns}
+    may_be_lost = outcome_columns(each for o in unending for each in (o, *lost_with(spec, o)))
     notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
     leaves_out = bool(may_be_empty & {*spec.columns(target.roots)} or read & may_be_lost)
@@ -102,12 +102,11 @@ def check_rows(
 
 def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:
     """A check may read columns that the outcomes do not, and may need the order of trials."""
-    spec = asked.compiled.spec
+    spec = asked.spec
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
-    rows = load_rows(spec, asked.compiled.with_table().table, [*needs, *target.computed])
+    rows = load_rows(spec, asked.fitted.table, [*needs, *target.computed])
     index_groups(asked.compiled.layout, rows)
-    empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
-    return replace(asked, rows=rows, empty=empty)
+    return replace(asked, rows=rows, empty=blank_columns(rows))
 
 
 def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
@@ -119,7 +118,7 @@ def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
 
 
 def _limits(asked: PredictionRows, outcome: Outcome) -> Censoring:
-    fitted = asked.compiled.with_table().scope()
+    fitted = asked.fitted.scope()
     if reason := why_no_limits(fitted, outcome):
         raise StangenError(
             f"Replicates of '{outcome.name}' cannot be censored as the data was, since {reason}. "
@@ -163,7 +162,7 @@ def _deciding(spec: Spec, target: CheckTarget) -> list[Outcome]:
 
 def _with_outcomes(asked: PredictionRows) -> TableScope:
     """To ask which cells are there, once the outcomes that the table lacks are simulated."""
-    rows, outcomes = asked.rows, {c for o in asked.compiled.spec.outcomes for c in o.columns}
+    rows, outcomes = asked.rows, outcome_columns(asked.spec.outcomes)
     to_come = {name: np.zeros((1, rows.size)) for name in asked.empty & outcomes}
     present = replace(rows, columns=rows.columns | to_come, settled={})
     return TableScope(asked.compiled.layout, present, {})
@@ -171,7 +170,7 @@ def _with_outcomes(asked: PredictionRows) -> TableScope:
 
 def _complete(asked: PredictionRows, bound: Bound, target: CheckTarget) -> Array:
     """The rows that have every cell that the check reads, and on which those can be drawn."""
-    spec = asked.compiled.spec
+    spec = asked.spec
     outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
     scope = _with_outcomes(asked)
     # Nor can a lag read a row that is not drawn.
@@ -200,16 +199,16 @@ def _require_one_weighting(bound: Bound, outcomes: list[Outcome], at: Array) -> 
 
 def selected_rows(rows: CheckRows, target: CheckTarget, simulated: Collection[str]) -> Array | None:
     """The rows of the table that `where` picks, if they are the same in every data set."""
-    spec, where = rows.asked.compiled.spec, target.where
+    spec, where = rows.asked.spec, target.where
     if where is None or spec.needs_parameter(where) or {*spec.columns([where])} & {*simulated}:
         return None
-    scope = TableScope(rows.asked.compiled.layout, rows.asked.rows, {})
+    scope = rows.asked.scope()
     return np.asarray(scope.by_row(where)[rows.first] == 1)
 
 
 def starts_note(rows: CheckRows, target: CheckTarget, counted_rows: Array) -> list[str]:
     """Until a choice is made there is no last one, though a state that carries it has a value."""
-    spec, order = rows.asked.compiled.spec, rows.asked.rows.order
+    spec, order = rows.asked.spec, rows.asked.rows.order
     reads = (e for e in spec.walk(target.computed, history=False) if isinstance(e, ex.Read))
     states = {read.name: spec.state_of(read) for read in reads if not spec.needs_parameter(read)}
     if not (order and states):

@@ -45,7 +45,7 @@ class CheckTarget:
 
 
 def read_target(asked: PredictionRows, options: CheckOptions) -> CheckTarget:
-    owners = {column: o for o in asked.compiled.spec.scored for column in o.columns}
+    owners = {column: o for o in asked.spec.scored for column in o.columns}
     named = None if options.outcome is None else choice(options.outcome, "The outcome", owners)
     if options.expression is None:
         text, expr = _the_outcome(asked, owners, named)
@@ -65,7 +65,7 @@ def read_target(asked: PredictionRows, options: CheckOptions) -> CheckTarget:
         where,
         owners[named] if named else None,
     )
-    for outcome in asked.compiled.spec.outcomes:
+    for outcome in asked.spec.outcomes:
         _require_amount(outcome, target)
         _require_way_back(asked.compiled.layout, outcome, target, free=options.free)
     return target
@@ -85,12 +85,12 @@ def _one_value(asked: PredictionRows, text: str) -> ex.Expr:
     try:
         expr = read_text(asked, text)
     except StangenError as error:
-        if fix := _better_fix(asked.compiled.spec, str(text), error):
+        if fix := _better_fix(asked.spec, str(text), error):
             raise StangenError(error.cause, error.span, fix) from None
         raise
     if expr.dims:
         along = dims_text(expr.dims)
-        if shared := [o for o in asked.compiled.spec.outcomes if o.response.dims == expr.dims]:
+        if shared := [o for o in asked.spec.outcomes if o.response.dims == expr.dims]:
             cause = f"{text} has several columns, and a check needs one value for each row."
             raise StangenError(cause, fix=f'Check one of them, such as "{shared[0].cbind[0]}".')
         raise StangenError(
@@ -124,12 +124,12 @@ def _the_outcome(
     asked: PredictionRows, owners: dict[str, Outcome], name: str | None
 ) -> tuple[str, ex.Expr]:
     """With no expression: the outcome in its own units, or a binary one as 0 and 1."""
-    if name is None and len(asked.compiled.spec.scored) > 1:
+    if name is None and len(asked.spec.scored) > 1:
         raise StangenError(
             f"The model has several outcomes: {listing(owners)}.",
             fix=f'Name the one to summarize: check("{next(iter(owners))}", ...)',
         )
-    if name is None and (only := asked.compiled.spec.scored[0]).response.dims:
+    if name is None and (only := asked.spec.scored[0]).response.dims:
         raise StangenError(
             f"The outcome has several columns: {listing(only.cbind)}.",
             fix=f'Name the one to summarize: check("{only.cbind[0]}", ...)',

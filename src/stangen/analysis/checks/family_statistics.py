@@ -4,8 +4,9 @@ import numpy as np
 from scipy import stats
 
 from stangen.analysis.checks.expression_statistics import ROUNDING
-from stangen.analysis.checks.samples import Replicates, Sample, level_names
+from stangen.analysis.checks.samples import Replicates, Sample, decision_names, level_names
 from stangen.analysis.rows.weights import average
+from stangen.analysis.scales import has_categories
 from stangen.ir.arrays import Array
 from stangen.ir.writing import label
 from stangen.numeric.censoring import LEFT, RIGHT
@@ -52,7 +53,7 @@ def _of_values(rows: Replicates, sample: Sample) -> dict[str, Array]:
             "share with none": average(y == 0, weights),
             "share with all": average(y == rows.trials, weights),
         }
-    if support.kind in ("binary", "ordinal", "nominal"):
+    if has_categories(rows.outcome):
         levels = list(level_names(rows.outcome).items())
         levels = levels[1:] if support.kind == "binary" else levels
         found = {f"share of {name}": average(y == level, weights) for level, name in levels}
@@ -94,7 +95,7 @@ def _by_decision(
     rows: Replicates, times: Array, decisions: Array, weights: Array
 ) -> dict[str, Array]:
     outcome = rows.outcome
-    names = level_names(outcome, outcome.additions["dec"])
+    names = decision_names(outcome)
     answered = weights * ~np.isnan(decisions)
     found = {
         f"share of {outcome.decision} {name}": average(decisions == level, answered)

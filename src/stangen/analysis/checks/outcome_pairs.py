@@ -11,7 +11,7 @@ from stangen.analysis.checks.family_statistics import per_trial
 from stangen.analysis.checks.grouping import Members
 from stangen.analysis.checks.replication import Replication
 from stangen.analysis.checks.residual_ranks import mid_ranks, residuals
-from stangen.analysis.checks.samples import Replicates, Sample, level_names
+from stangen.analysis.checks.samples import Replicates, Sample, decision_names, level_names
 from stangen.analysis.options import Names
 from stangen.analysis.rows.weights import average
 from stangen.ir.arrays import Array
@@ -101,7 +101,7 @@ class Pair:
                 continue
             in_data, drawn = (rows.observed or rows.drawn).decisions, rows.drawn.decisions
             assert in_data is not None and drawn is not None
-            names = level_names(rows.outcome, rows.outcome.additions["dec"])
+            names = decision_names(rows.outcome)
             parts = {
                 f"{before}, {rows.outcome.decision} {name}".removeprefix(", "): part._take(
                     slice(None), in_data[:, self.at] == level, drawn[:, self.at] == level
@@ -122,7 +122,7 @@ class Pair:
 
 def pairs(replication: Replication, outcomes: Sequence[Replicates]) -> Iterator[Pair]:
     """Those that share some rows."""
-    copula, ranks = replication.asked.compiled.spec.copula, cache(partial(residuals, replication))
+    copula, ranks = replication.asked.spec.copula, cache(partial(residuals, replication))
     for a, b in itertools.combinations(outcomes, 2):
         at, is_shared = np.arange(a.weights.size), (a.weights > 0) & (b.weights > 0)
         if not is_shared.any():
@@ -149,7 +149,7 @@ def _points(
 def checked_pairs(replication: Replication) -> Iterator[Pair]:
     """Those that have a correlation to compare: the copula's first, in its order."""
     known = replication.outcomes
-    names = dict.fromkeys([*replication.asked.compiled.spec.copula, *known])
+    names = dict.fromkeys([*replication.asked.spec.copula, *known])
     outcomes = [known[name] for name in names if name in known]
     # The columns of one outcome make no pair, and their residuals take time.
     if len({_owner(replication, rows) for rows in outcomes}) > 1:
@@ -187,12 +187,12 @@ def has_order(rows: Replicates) -> bool:
 
 
 def _owner(replication: Replication, rows: Replicates) -> str:
-    return replication.asked.compiled.spec.outcome(rows.outcome.name).name
+    return replication.asked.spec.outcome(rows.outcome.name).name
 
 
 def _kinds(replication: Replication, a: Replicates, b: Replicates) -> tuple[str, ...]:
     """A model without a copula also makes a claim about pairs: that nothing else relates them."""
-    is_joined = {a.outcome.name, b.outcome.name} <= {*replication.asked.compiled.spec.copula}
+    is_joined = {a.outcome.name, b.outcome.name} <= {*replication.asked.spec.copula}
     are_peers = _owner(replication, a) != _owner(replication, b) and a.outcome.per == b.outcome.per
     # Under the priors a row's replicates differ by their parameters, more than by their noise.
     has_residuals = has_order(a) and has_order(b) and not replication.asked.is_prior

@@ -16,9 +16,9 @@ from stangen.analysis.checks.family_statistics import observed_statistics, stati
 from stangen.analysis.checks.grouping import Members, read_by
 from stangen.analysis.checks.options import CheckOptions, Statistics
 from stangen.analysis.checks.outcome_pairs import RESIDUAL, checked_pairs, pair_levels, spread
-from stangen.analysis.checks.replication import Replication, replicate, to_keep
+from stangen.analysis.checks.replication import Replication, fixed_in_simulation, replicate
 from stangen.analysis.columns import simulated_columns
-from stangen.analysis.options import as_list
+from stangen.analysis.options import as_list, distinct_names
 from stangen.analysis.rows.encoding import prediction_rows, prior_rows
 from stangen.analysis.rows.prediction_rows import PredictionRows, row_labels, some_draws
 from stangen.analysis.rows.recorded_columns import vet_recorded
@@ -52,7 +52,7 @@ class PredictiveCheck:
     """The notes that a figure repeats."""
 
     def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
-        self.asked, self.by = asked, tuple(dict.fromkeys(as_list(options.by)))
+        self.asked, self.by = asked, tuple(distinct_names(options.by))
         self.options = replace(options, by=self.by, fixed=as_list(options.fixed))
         self.kind: Literal["Prior", "Posterior"] = "Prior" if asked.is_prior else "Posterior"
         if options.is_of_expression:
@@ -62,7 +62,7 @@ class PredictiveCheck:
             self.cautions = self.comparison.cautions
         else:
             self.comparison, self.cautions = None, self._vet()
-            self.table = _table(self.replication, list(self.by))
+            self.table = _outcome_table(self.replication, list(self.by))
             self.notes = [*self.replication.notes, *self.cautions]
             if RESIDUAL in self.table.index.get_level_values("statistic"):
                 self.notes.append(_RESIDUAL_NOTE)
@@ -71,7 +71,7 @@ class PredictiveCheck:
     def history(self) -> str:
         """What the states followed, if the model has any."""
         is_lagged = self.comparison and self._of_expression.reads_history
-        if not (self.asked.compiled.spec.remembered or is_lagged):
+        if not (self.asked.spec.remembered or is_lagged):
             return ""
         return "free-running" if self.options.free else "given the observed history"
 
@@ -93,7 +93,7 @@ class PredictiveCheck:
         """Each outcome as observed and replicated. It is not part of the stable interface."""
         asked, options = replace(self.asked, rng=copy.deepcopy(self.asked.rng)), self.options
         roots = self._of_expression.roots if self.comparison else self._roots()
-        fixed = to_keep(asked, options.fixed, roots, free=options.free)
+        fixed = fixed_in_simulation(asked, options.fixed, roots, free=options.free)
         return replicate(asked, outcome=options.outcome, free=options.free, fixed=fixed)
 
     def _roots(self) -> list[ex.Expr]:
@@ -120,10 +120,11 @@ class PredictiveCheck:
     def replicated(self) -> xr.Dataset:
         """Each outcome's replicates as (draw, row), and missing on rows that are not scored."""
         if self.comparison:
-            asked, drawn = self.asked, self._of_expression.responses()
+            drawn = self._of_expression.responses()
         else:
-            asked, drawn = self.asked, _scored_responses(self.replication)
-        owners = {c: outcome for outcome in asked.compiled.spec.outcomes for c in outcome.columns}
+            drawn = _scored_responses(self.replication)
+        asked = self.asked
+        owners = {c: outcome for outcome in asked.spec.outcomes for c in outcome.columns}
         found = dict(as_recorded(asked, owners[column], column, x) for column, x in drawn.items())
         variables = {name: (("draw", "row"), values) for name, values in found.items()}
         return xr.Dataset(variables, {"row": row_labels(asked.frame)})
@@ -153,7 +154,7 @@ def _scored_responses(replication: Replication) -> dict[str, Array]:
         for column, values in zip(rows.outcome.columns, drawn, strict=False):
             assert values is not None
             found[column] = values[:, replication.first]
-        for column in replication.asked.compiled.spec.outcome(rows.outcome.name).cbind:
+        for column in replication.asked.spec.outcome(rows.outcome.name).cbind:
             drawn_too = np.where(rows.weights > 0, replication.drawn[column], np.nan)
             found.setdefault(column, drawn_too[:, replication.first])
     return found
@@ -166,8 +167,7 @@ def _expression_table(comparison: Comparison) -> pd.DataFrame:
     if comparison.levels:
         index = pd.MultiIndex.from_tuples(keys, names=[*comparison.levels, "statistic"])
     drawn = comparison.drawn.reshape(-1, len(keys))
-    found = dict(zip(("lower", "median", "upper"), interval(drawn, PROB), strict=True))
-    found = {name: found[name] for name in ("median", "lower", "upper")}
+    found = _replicated_columns(drawn)
     if comparison.observed is not None and comparison.rows is not None:
         observed = comparison.observed.reshape(-1, len(keys))
         lower, median, upper = interval(observed, PROB)
@@ -189,7 +189,7 @@ def _compared(replication: Replication, by: list[str]) -> list[_Compared]:
     return [*_margins(replication, by), *_correlations(replication, by)]
 
 
-def _table(replication: Replication, by: list[str]) -> pd.DataFrame:
+def _outcome_table(replication: Replication, by: list[str]) -> pd.DataFrame:
     compared = _compared(replication, by)
     index = pd.MultiIndex.from_tuples(
         [key for key, _, _ in compared], names=["outcome", ":".join(by), "statistic"]
@@ -226,7 +226,10 @@ def _columns(compared: list[_Compared]) -> dict[str, Array]:
     observed = np.full(drawn.shape, np.nan)
     for place, (_, values, _) in enumerate(compared):
         observed[:, place] = np.nan if values is None else values
+    seen, share = interval(observed, PROB)[1], _share_above(observed, drawn)
+    return {"observed": seen, **_replicated_columns(drawn), "p_above": share}
+
+
+def _replicated_columns(drawn: Array) -> dict[str, Array]:
     lower, median, upper = interval(drawn, PROB)
-    ends = {"median": median, "lower": lower, "upper": upper}
-    share = _share_above(observed, drawn)
-    return {"observed": interval(observed, PROB)[1], **ends, "p_above": share}
+    return {"median": median, "lower": lower, "upper": upper}

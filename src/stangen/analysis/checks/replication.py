@@ -1,4 +1,4 @@
-"""Outcomes as observed and as a model replicates them, on the same rows."""
+"""Replicates the whole table once for each draw, and splits the result by levels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ import numpy as np
 from stangen.analysis.checks.cells import Split, computed_split, shared_split, undefined, values_at
 from stangen.analysis.checks.grouping import Members, members, read_by, refuse_censoring
 from stangen.analysis.checks.replicate_scopes import replicate_scope
-from stangen.analysis.checks.samples import Replicates, outcome_replicates, responded
-from stangen.analysis.columns import simulated_columns
+from stangen.analysis.checks.samples import Replicates, outcome_replicates
+from stangen.analysis.columns import outcome_columns, simulated_columns
 from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows, posterior_at
 from stangen.analysis.rows.responses import responses
-from stangen.analysis.splitting import column
+from stangen.analysis.splitting import column, missing_everywhere
 from stangen.binding.bound import Bound
 from stangen.binding.table_rows import load_rows
 from stangen.errors import StangenError, counted, listing
@@ -46,14 +46,13 @@ class Replication:
 
         Each data set is split by its own values of an outcome, a state or a definition.
         """
-        fitted = self.asked.compiled.with_table().scope()
+        fitted = self.asked.fitted.scope()
         exprs = {name: read_by(self.asked, name) for name in as_list(by)}
         for name, expr in exprs.items():
             refuse_censoring(fitted, name, expr or ex.Column(name), free=self.free)
             usable = usable & self._has_level(name, expr)
         if not (at := np.flatnonzero(usable)).size:
-            cause = f"'{':'.join(exprs)}' is missing on every row that is used."
-            raise StangenError(cause, fix="Name another column.")
+            raise missing_everywhere(exprs)
         splits, observed, drawn = [], [], []
         for name, expr in exprs.items():
             split, codes = self._coded(name, expr, usable)
@@ -68,7 +67,7 @@ class Replication:
             return np.asarray(column(self.asked.frame, name).notna())
         scopes = self._scopes(expr)
         found = next(iter(scopes.values())).known_rows([expr]).copy()
-        for read in {*self.asked.compiled.spec.columns([expr], history=False)} & self.drawn.keys():
+        for read in {*self.asked.spec.columns([expr], history=False)} & self.drawn.keys():
             found &= np.isfinite(self.drawn[read]).any(axis=0)
         return np.asarray(found)
 
@@ -125,11 +124,11 @@ def replicate(
     asked: PredictionRows, *, outcome: str | None, free: bool, fixed: Names
 ) -> Replication:
     """One data set for each draw, on the model's own rows. The draws are in one chain."""
-    spec, kept = asked.compiled.spec, as_list(fixed)
+    spec, kept = asked.spec, as_list(fixed)
     owners = {name: o for o in spec.scored for name in o.columns}
     owners |= {o.name: o for o in spec.scored}
     wanted = [owners[choice(outcome, "The outcome", owners)]] if outcome else spec.scored
-    bound, to_draw = asked.compiled.with_table(), simulated_columns(spec, kept)
+    bound, to_draw = asked.fitted, simulated_columns(spec, kept)
     source, weights = repeated_rows(asked, as_replicated(bound, to_draw))
     if source.size > asked.rows.size:
         asked = asked.take(source)
@@ -137,10 +136,8 @@ def replicate(
     simulated = responses(asked, free=free, fixed=kept, tasks=tasks, keep_gaps=True)
     drawn = {name: x[0] for name, x in simulated.items()}
     found = {
-        margin.name: responded(
-            outcome_replicates(
-                asked, margin, drawn, weights[o.name], bound.counted[o.name][source], free
-            )
+        margin.name: outcome_replicates(
+            asked, margin, drawn, weights[o.name], bound.counted[o.name][source], free=free
         )
         for o in wanted
         for margin in scored_margins(o)
@@ -163,12 +160,12 @@ def replicate(
     return Replication(asked, first, drawn, free, found, tuple(notes))
 
 
-def to_keep(
+def fixed_in_simulation(
     asked: PredictionRows, fixed: Names, roots: Iterable[ex.Expr], *, free: bool
 ) -> list[str]:
     """What `fixed` tells the simulation. It may also vouch for columns that the check reads."""
-    spec = asked.compiled.spec
-    own = asked.compiled.with_table().rows.columns if free else simulated_columns(spec, ())
+    spec = asked.spec
+    own = asked.fitted.rows.columns if free else outcome_columns(spec.outcomes)
     vouched = {*spec.columns(roots)} - {*own}
     return [name for name in as_list(fixed) if name not in vouched]
 

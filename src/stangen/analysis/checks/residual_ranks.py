@@ -6,7 +6,7 @@ at its value in the same data set.
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from stangen.analysis.checks.replicate_scopes import replicate_scope
 from stangen.analysis.checks.replication import Replication
 from stangen.analysis.checks.samples import Replicates, Sample
+from stangen.analysis.scales import has_categories
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import censoring_in_use
@@ -28,7 +29,7 @@ _REDRAWS = 20
 
 def residuals(replication: Replication, rows: Replicates) -> tuple[Array, Array]:
     """In the data and in the replicates. A time is ranked among those of its decision."""
-    asked, spec = replication.asked, replication.asked.compiled.spec
+    asked, spec = replication.asked, replication.asked.spec
     read = {*spec.columns(rows.outcome.inputs, history=False)}
     earlier = {
         column: outcome
@@ -48,9 +49,8 @@ def residuals(replication: Replication, rows: Replicates) -> tuple[Array, Array]
 
 
 def _has_few_values(outcome: Outcome, column: str) -> bool:
-    has_levels = outcome.family.support.kind in ("binary", "ordinal", "nominal")
     is_plain = column == outcome.name and "cens" not in outcome.additions
-    return column == outcome.decision or (has_levels and is_plain)
+    return column == outcome.decision or (has_categories(outcome) and is_plain)
 
 
 def _among_replicates(rows: Replicates, strata: list[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -58,15 +58,17 @@ def _among_replicates(rows: Replicates, strata: list[tuple[Array, Array]]) -> tu
     samples = [sample for sample in (rows.observed, rows.drawn) if sample]
     sizes = [len(sample.values) for sample in samples]
 
-    def pooled(part: Callable[[Sample], Array | None]) -> Array:
-        each = (np.broadcast_to(np.asarray(part(x)), x.values.shape) for x in samples)
-        return np.concatenate([*each]).T
+    def pooled(parts: Sequence[Array | None]) -> Array:
+        """(rows, sets), from an array for each of the samples."""
+        pairs = zip(parts, samples, strict=True)
+        return np.concatenate([np.broadcast_to(np.asarray(x), s.values.shape) for x, s in pairs]).T
 
     # The data counts as one set, however many times it was filled in.
-    counts = np.repeat([1, sizes[0]][: len(sizes)], sizes) * pooled(lambda x: x.weights > 0)
-    values = pooled(lambda x: x.values)
-    codes = [pooled(lambda x, both=both: both[x is rows.drawn]) for both in strata]  # type: ignore[misc]
-    codes += [pooled(lambda x: x.decisions)] if rows.outcome.decision else []
+    worth = np.repeat([1, sizes[0]], sizes) if rows.observed else np.ones(sizes[0], dtype=int)
+    counts = worth * pooled([sample.weights > 0 for sample in samples])
+    values = pooled([sample.values for sample in samples])
+    codes = [pooled([seen, drawn] if rows.observed else [drawn]) for seen, drawn in strata]
+    codes += [pooled([sample.decisions for sample in samples])] if rows.outcome.decision else []
     cells = np.zeros(values.shape)
     for own in codes:
         cells = cells * (np.nanmax(own, initial=0) + 1) + own
@@ -81,9 +83,9 @@ def _among_replicates(rows: Replicates, strata: list[tuple[Array, Array]]) -> tu
 def _among_redrawn(replication: Replication, rows: Replicates) -> tuple[Array, Array]:
     """No two replicates share a measurement, so each data set draws values of its own."""
     asked = replace(replication.asked, rng=copy.deepcopy(replication.asked.rng))
-    spec, free, done = asked.compiled.spec, replication.free, 0
+    spec, free, done = asked.spec, replication.free, 0
     simulated = [o for o in spec.outcomes if o.columns[0] in replication.drawn]
-    censoring = censoring_in_use(asked.compiled.with_table().scope(), simulated, free=free)
+    censoring = censoring_in_use(asked.fitted.scope(), simulated, free=free)
 
     def ranks(table: TableScope) -> Array:
         nonlocal done

@@ -109,14 +109,20 @@ def level_names(outcome: Outcome, scored: ex.Expr | None = None) -> dict[float, 
     return {float(i): label(x) for i, x in enumerate(outcome.levels or (), 1)}
 
 
+def decision_names(outcome: Outcome) -> dict[float, str]:
+    return level_names(outcome, outcome.additions["dec"])
+
+
 def outcome_replicates(
     asked: PredictionRows,
     outcome: Outcome,
     drawn: dict[str, Array],
     weights: Array,
     is_scored: Array,
+    *,
     free: bool,
 ) -> Replicates:
+    """`drawn` has every simulated column, and `is_scored` the rows that the data has."""
     scope = asked.scope()
     values = drawn[outcome.name]
     values = values if (weights > 0).all() else np.where(weights > 0, values, np.nan)
@@ -126,9 +132,10 @@ def outcome_replicates(
     has_none = np.isnan(values).all(axis=0) & ~is_scored
     counted_rows = weights[None] * ~has_none * ~_follows_a_miss(asked, outcome, drawn)
     replicated = Sample(values, counted_rows, decisions, _previous(scope, values))
-    if {*outcome.columns} & {*asked.compiled.with_table().lacking}:
+    if {*outcome.columns} & {*asked.fitted.lacking}:
         nothing = np.zeros(scope.size)
-        return Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
+        found = Replicates(outcome, None, replicated, weights, trials, nothing, nothing + np.nan)
+        return _without_unfinished(found)
     in_data = weights * is_scored
     recorded = np.where(in_data > 0, scope.by_row(outcome.response), np.nan)
     censoring = np.where(in_data > 0, addition(scope, outcome, "cens", 0.0), 0.0)
@@ -142,12 +149,14 @@ def outcome_replicates(
         # Each replicated response follows the observed one, and not its replicated neighbour.
         replicated = replace(replicated, previous=observed.previous)
     found = Replicates(outcome, observed, replicated, weights, trials, censoring, recorded)
-    return _made_alike(asked, found, observed) if censoring.any() else found
+    return _without_unfinished(
+        _censored_alike(asked, found, observed) if censoring.any() else found
+    )
 
 
 def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Array]) -> Array:
     """Where a replicate has no value of an outcome, since it missed the trial."""
-    spec, fitted = asked.compiled.spec, asked.compiled.with_table().scope()
+    spec, fitted = asked.spec, asked.fitted.scope()
     whole = spec.outcome(outcome.name)
     found = missed_in(fitted, whole, drawn) & np.isnan(drawn[outcome.name])
     for other in (o for o in spec.outcomes if o.name in drawn and whole in lost_with(spec, o)):
@@ -155,7 +164,7 @@ def _follows_a_miss(asked: PredictionRows, outcome: Outcome, drawn: dict[str, Ar
     return found
 
 
-def responded(rows: Replicates) -> Replicates:
+def _without_unfinished(rows: Replicates) -> Replicates:
     """Without the trials whose time never comes, as the data is without its missed responses."""
     if not rows.outcome.has_heavy_tail:
         return rows
@@ -171,9 +180,9 @@ def responded(rows: Replicates) -> Replicates:
     )
 
 
-def _made_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Replicates:
+def _censored_alike(asked: PredictionRows, rows: Replicates, observed: Sample) -> Replicates:
     """Censors the replicates as the data was. Where that cannot be done, fills in the data."""
-    fitted = asked.compiled.with_table().scope()
+    fitted = asked.fitted.scope()
     if why_no_limits(fitted, rows.outcome):
         return replace(rows, observed=_filled_in(asked, rows, observed), is_filled_in=True)
     limits = Censoring.learn(fitted, rows.outcome)

@@ -1,7 +1,6 @@
 """Cross-validation by fitting again without some of the data: K-fold, and LOO where PSIS fails."""
 
 import math
-import os
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -234,7 +233,7 @@ def _problems(found: pd.DataFrame, fits: pd.DataFrame, units: Units) -> tuple[st
 
 def _finished(result: Loo, options: StudyOptions) -> Loo:
     """Warns of its problems, and writes its tables beside the fits if there is a folder."""
-    output: str | os.PathLike[str] | None = options.get("output")
+    output = options.get("output")
     if output is not None and result.fits is not None:
         tables = {"table.csv": result.pointwise.reset_index(), "fits.csv": result.fits}
         files, owner = ResultFiles(output), table_digest(tables["table.csv"])

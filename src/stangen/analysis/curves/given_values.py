@@ -13,7 +13,7 @@ from stangen.analysis.answers import Axis
 from stangen.analysis.curves.sweeps import Curves, Sweep, read_sweep
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.rows.prediction_rows import UndefinedMeanError
-from stangen.analysis.scales import angle_of
+from stangen.analysis.scales import angle_of, turned_to
 from stangen.analysis.simulation.inputs import require_simulable
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, listing
@@ -88,7 +88,7 @@ class GivenValues:
         # Averaged as distances from the first repeat, so that an angle stays on its side.
         gaps = answer.draws - answer.draws[:1]
         if angle := angle_of(self.fit.compiled.layout, sweep.averaging.quantity):
-            gaps -= angle.period * np.round(gaps / angle.period)
+            gaps = turned_to(gaps, 0.0, angle.period)
         draws = answer.draws[0] + gaps.mean(axis=0)
         answer = replace(
             answer,

@@ -8,7 +8,7 @@ from stangen.analysis.means.averaging import Averaging
 from stangen.analysis.predictions.evaluation import evaluate
 from stangen.analysis.rows.weights import addition, cell_means
 from stangen.analysis.scales import Angle, angle_of, is_probability
-from stangen.analysis.splitting import column, is_numeric, level_places
+from stangen.analysis.splitting import cell_numbers, column, is_numeric, named_cells
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -81,5 +81,6 @@ def positions(fit: FittedModel, x: str) -> tuple[Array, list[str]]:
         return found.to_numpy()[0].mean(axis=0), []
     if is_numeric(values := column(fit.data, x)):
         return values.to_numpy(dtype=float, na_value=np.nan), []
-    places, levels = level_places(fit.data, x, np.ones(len(fit.data), dtype=bool))
-    return np.where(places < 0, np.nan, places), levels
+    cells = named_cells(fit.data, x, np.ones(len(fit.data), dtype=bool))
+    places = cell_numbers(cells.values(), len(fit.data))
+    return np.where(places < 0, np.nan, places), list(cells)

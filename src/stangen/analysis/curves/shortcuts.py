@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stangen.analysis.columns import feeding
+from stangen.analysis.columns import columns_moving_states
 from stangen.analysis.means.averaging import Averaging, averages
 from stangen.analysis.options import generator
 from stangen.analysis.progress import Tick
-from stangen.analysis.rows.conditions import Setting
+from stangen.analysis.rows.conditions import Condition
 from stangen.analysis.rows.interventions import with_values
 from stangen.analysis.rows.prediction_rows import PredictionRows, some_draws
 from stangen.ir import expressions as ex
@@ -29,18 +29,18 @@ _FEWEST_ROWS = 50
 _RANKING_DRAWS = 20
 
 
-def abridged(averaging: Averaging, wanted: Array) -> Averaging:
-    """`wanted` is (settings, cells), and the other means may be left as NaN.
+def with_shortcuts(averaging: Averaging, wanted: Array) -> Averaging:
+    """`wanted` is (conditions, cells), and the other means may be left as NaN.
 
     What is simulated keeps all its rows, since they average out its noise.
     """
-    settings = averaging.settings.each()
-    if averaging.drawn or _is_simulated(averaging):
+    conditions = averaging.conditions.each()
+    if averaging.quantity.feeders or _is_simulated(averaging):
         return averaging
     cells, weights = _merged(averaging)
     most, method = max(_FEWEST_ROWS, _MOST_ROWS // int(wanted.sum())), averaging.method
     if any(at.size > most for at in cells):
-        ranks = _rough_means(averaging, settings[len(settings) // 2], cells)
+        ranks = _rough_means(averaging, conditions[len(conditions) // 2], cells)
         for number, at in enumerate(cells):
             if at.size > most:
                 cells[number], counts = _spread_sample(at, weights[at], ranks[at], most)
@@ -62,10 +62,10 @@ class _InOnePass(Averaging):
 
     def means(self, tick: Tick | None = None, shifts: Mapping[str, float] | None = None) -> Array:
         assert not shifts
-        each, pairs = self.settings.each(), np.argwhere(self.wanted)
-        settings = [each[setting] for setting, _ in pairs]
+        each, pairs = self.conditions.each(), np.argwhere(self.wanted)
+        conditions = [each[condition] for condition, _ in pairs]
         cells = [self.cells[cell] for _, cell in pairs]
-        asked = replace(_copies(self, settings, cells), rng=generator(self.seed), tick=tick)
+        asked = replace(_copies(self, conditions, cells), rng=generator(self.seed), tick=tick)
         at, ends = np.concatenate(cells), np.cumsum([cell.size for cell in cells])
         copied = np.split(np.arange(at.size), ends[:-1])
         means = averages(asked, self.quantity, copied, self.weights[at])
@@ -74,33 +74,35 @@ class _InOnePass(Averaging):
         return found.reshape(*means.shape[:2], *(len(axis.levels) for axis in self.axes))
 
 
-def _copies(averaging: Averaging, settings: list[Setting], cells: list[Array]) -> PredictionRows:
-    """Each cell's rows under the setting that goes with it, and with their recorded history."""
+def _copies(
+    averaging: Averaging, conditions: list[Condition], cells: list[Array]
+) -> PredictionRows:
+    """Each cell's rows under the condition that goes with it, and with their recorded history."""
     rows, sizes = averaging.rows, [cell.size for cell in cells]
     codes = {
-        name: np.repeat([rows.rows.code(each.columns[name]) for each in settings], sizes)
-        for name in settings[0].columns
+        name: np.repeat([rows.rows.code(each.columns[name]) for each in conditions], sizes)
+        for name in conditions[0].columns
     }
     held = {
-        state: np.repeat([each.held(rows.rows)[state] for each in settings], sizes)
-        for state in settings[0].states
+        state: np.repeat([each.held(rows.rows)[state] for each in conditions], sizes)
+        for state in conditions[0].states
     }
     copies = rows.copies(np.concatenate(cells), averaging.quantity.roots, held)
     return with_values(copies, codes, averaging.followers)
 
 
 def _moving(averaging: Averaging) -> set[str]:
-    return {*averaging.settings.columns, *(follower.name for follower in averaging.followers)}
+    return {*averaging.conditions.columns, *(follower.name for follower in averaging.followers)}
 
 
 def _shares_history(averaging: Averaging) -> bool:
     """Whether the states are the same in every condition, and copies of rows can read them."""
     spec, roots = averaging.fit.compiled.spec, averaging.quantity.roots
-    return not (_moving(averaging) & feeding(spec, roots, free=averaging.free))
+    return not (_moving(averaging) & columns_moving_states(spec, roots, free=averaging.free))
 
 
 def _is_simulated(averaging: Averaging) -> bool:
-    row = _copies(averaging, averaging.settings.each()[:1], [averaging.cells[0][:1]])
+    row = _copies(averaging, averaging.conditions.each()[:1], [averaging.cells[0][:1]])
     row = replace(row, posterior=some_draws(averaging.fit, 2).posterior)
     try:
         averages(row, averaging.quantity, [np.arange(1)], np.ones(1), repeats=0)
@@ -128,11 +130,11 @@ def _merged(averaging: Averaging) -> tuple[list[Array], Array]:
     return cells, weights
 
 
-def _rough_means(averaging: Averaging, setting: Setting, cells: list[Array]) -> Array:
-    """Each row's mean under one setting, from a few draws."""
+def _rough_means(averaging: Averaging, condition: Condition, cells: list[Array]) -> Array:
+    """Each row's mean under one condition, from a few draws."""
     at, few = np.concatenate(cells), some_draws(averaging.fit, _RANKING_DRAWS).posterior
     asked = replace(
-        _copies(averaging, [setting], [at]), posterior=few, rng=generator(averaging.seed)
+        _copies(averaging, [condition], [at]), posterior=few, rng=generator(averaging.seed)
     )
 
     def last_level(scope: TableScope) -> Array:

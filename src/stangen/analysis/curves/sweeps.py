@@ -9,11 +9,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stangen.analysis.answers import Answer, Axis
-from stangen.analysis.columns import feeding, in_history, only_grouping, stepwise_columns
+from stangen.analysis.columns import (
+    blank_columns,
+    columns_moving_states,
+    only_grouping,
+    outcome_columns,
+    outcomes_in_history,
+    stepwise_columns,
+)
 from stangen.analysis.curves.recorded import Recorded, positions, recorded_values
-from stangen.analysis.curves.shortcuts import abridged
+from stangen.analysis.curves.shortcuts import with_shortcuts
 from stangen.analysis.means.averaging import MOST_REPEATS, Averaging, read_averaging
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import as_list, level_text, require_count
@@ -24,7 +32,12 @@ from stangen.analysis.rows.interventions import followers_of
 from stangen.analysis.rows.prediction_rows import PredictionRows, UndefinedMeanError
 from stangen.analysis.rows.weights import weighted_rows
 from stangen.analysis.scales import mean_name
-from stangen.analysis.splitting import as_levels, bins_of, column, rows_by_level
+from stangen.analysis.splitting import (
+    bins_of,
+    column,
+    missing_everywhere,
+    split_rows,
+)
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -69,7 +82,7 @@ class Sweep:
     @property
     def split(self) -> Axis:
         """What tells the parts apart."""
-        return self.averaging.axes[len(self.averaging.settings.axes)]
+        return self.averaging.axes[len(self.averaging.conditions.axes)]
 
     def label_of(self, name: str) -> str:
         """What the results call a column that splits the rows."""
@@ -102,7 +115,7 @@ class Sweep:
         if self.is_listed:
             wanted = np.ones((self.places.size, len(self.averaging.cells)), dtype=bool)
             return self._at_points(self.averaging, self.places, wanted, is_smooth=False)
-        if self.x not in self.averaging.settings.values:
+        if self.x not in self.averaging.conditions.values:
             return self._in_bins()
         is_smooth = not self.ticks and _is_smooth(self.averaging, self.x)
         points, wanted = self._grid(is_smooth=is_smooth)
@@ -139,10 +152,10 @@ class Sweep:
         self, averaging: Averaging, points: Array, wanted: Array, *, is_smooth: bool
     ) -> Curves:
         """`wanted` is (points, parts)."""
-        others = len(averaging.settings.each()) // points.size
-        answer = _answer(abridged(averaging, np.repeat(wanted, others, axis=0)))
+        others = len(averaging.conditions.each()) // points.size
+        answer = _answer(with_shortcuts(averaging, np.repeat(wanted, others, axis=0)))
         indices = np.indices(answer.draws.shape[2:]).reshape(len(answer.axes), -1)
-        point, part = indices[0], indices[len(averaging.settings.axes)]
+        point, part = indices[0], indices[len(averaging.conditions.axes)]
         places = np.where(wanted[point, part], points[point], np.nan)
         return Curves(answer, places, part, self.ticks, is_smooth)
 
@@ -157,7 +170,7 @@ class Sweep:
         # A bin has fewer rows than its part to average out what is simulated.
         repeats = min(MOST_REPEATS, averaging.repeats * max(map(len, binned)))
         answer = _answer(replace(averaging, repeats=repeats))
-        cell = np.indices(answer.draws.shape[2:])[len(averaging.settings.axes)].ravel()
+        cell = np.indices(answer.draws.shape[2:])[len(averaging.conditions.axes)].ravel()
         return Curves(answer, centres[cell], np.take(parts, cell), self.ticks, is_smooth=False)
 
 
@@ -207,18 +220,12 @@ class _Parts:
     by: list[str]
     has_place: Array | None
 
-    def __call__(
-        self, rows: PredictionRows, _: list[str], at: Array
-    ) -> tuple[list[Axis], list[Array]]:
+    def __call__(self, frame: pd.DataFrame, at: Array) -> tuple[list[Axis], list[Array]]:
         if self.has_place is not None:
             at = at[self.has_place[at]]
-        keys = [as_levels(column(rows.frame, name).iloc[at]) for name in self.by]
-        parts = rows_by_level(keys, at) if keys else {(): at}
-        if not (parts and at.size):
-            name = ":".join(self.by) if at.size else self.x
-            raise StangenError(
-                f"'{name}' is missing on every row that is used.", fix="Name another column."
-            )
+        if not at.size:
+            raise missing_everywhere([self.x])
+        parts = split_rows(frame, self.by, at, in_quarters=True)
         names = tuple(f"{name} (recorded)" if name == self.x else name for name in self.by)
         return [Axis(names, list(parts))], list(parts.values())
 
@@ -228,9 +235,8 @@ def _require_recorded(
 ) -> None:
     """A design has no outcomes for the states, or for other outcomes, to follow."""
     spec, rows = fit.compiled.spec, fit.compiled.with_table().rows
-    outcomes = [name for outcome in spec.outcomes for name in outcome.columns]
-    needed = [name for name in quantity.recorded(spec) if name in outcomes and name not in given]
-    empty = [name for name in needed if name in rows.columns and np.isnan(rows.columns[name]).all()]
+    lacking = (outcome_columns(spec.outcomes) & blank_columns(rows)) - {*given}
+    empty = [name for name in quantity.recorded(spec) if name in lacking]
     if empty and not options.free:
         raise StangenError(
             f"{quantity.text} depends on the recorded {listing(empty)}, and the table has none.",
@@ -250,16 +256,26 @@ def _why_not_set(
     reads = [part for part in own_row if isinstance(part, ex.Read)]
     if x not in map(str, fit.data.columns) or x in spec.states:
         read = read_expression(fit, x)
-        is_one = isinstance(read, ex.Read) and not spec.columns(read.arguments)
-        is_read = is_one and any(part.name == getattr(read, "name", None) for part in reads)
+        is_read = (
+            isinstance(read, ex.Read)
+            and not spec.columns(read.arguments)
+            and any(part.name == read.name for part in reads)
+        )
         return None if is_read else ""
-    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
-    is_asked_about = x in outcomes and (not quantity.unknowns or x in quantity.unknowns)
+    outcomes = outcome_columns(spec.outcomes)
+    is_asked_about = (
+        x in outcomes
+        and (not quantity.unknowns or x in quantity.unknowns)
+        and ex.Column(x) in ex.parts(quantity.expr)
+    )
     is_idle = options.groups != "known" and x in only_grouping(spec, roots)
-    if ex.Column(x) not in own_row or is_idle or (is_asked_about and _holds(quantity, x)):
+    if ex.Column(x) not in own_row or is_idle or is_asked_about:
         return ""
-    in_states = {*spec.columns(reads, history=False), *feeding(spec, roots, free=options.free)}
-    if x in in_states:
+    state_inputs = {
+        *spec.columns(reads, history=False),
+        *columns_moving_states(spec, roots, free=options.free),
+    }
+    if x in state_inputs:
         return f"{x} also enters a state"
     moved = [x, *read_held(options.at, [])]
     for outcome in spec.outcomes:
@@ -267,13 +283,11 @@ def _why_not_set(
         if held - {*quantity.unknowns, *moved} and x in spec.columns(outcome.inputs):
             return f"{x} also affects {outcome.name}, which stays as recorded"
     followers = followers_of(rows, moved, roots, history=True, fixed=as_list(options.fixed))
-    if stuck := [f.name for f in followers if f.is_tied or f.rule is None or f.name in in_states]:
+    if stuck := [
+        f.name for f in followers if f.is_tied or f.rule is None or f.name in state_inputs
+    ]:
         return f"the table ties {listing(stuck)} to {x} in a way that cannot be followed"
     return None
-
-
-def _holds(quantity: Quantity, name: str) -> bool:
-    return ex.Column(name) in ex.parts(quantity.expr)
 
 
 def _columns_along(fit: FittedModel, options: MeanOptions, x: str) -> list[str]:
@@ -287,13 +301,13 @@ def _columns_along(fit: FittedModel, options: MeanOptions, x: str) -> list[str]:
         )
     spec, expr = fit.compiled.spec, read_expression(fit, x)
     # The rows are placed by their recorded history, which a free run would not share.
-    learned = in_history(spec, spec.columns([expr])) if options.free else []
+    learned = outcomes_in_history(spec, spec.columns([expr])) if options.free else []
     return [*spec.columns([expr], history=False), *learned]
 
 
 def _is_smooth(averaging: Averaging, x: str) -> bool:
     """Whether x, and all that follows it, mean something between their recorded values."""
-    if x in averaging.settings.states:
+    if x in averaging.conditions.states:
         return True
     spec, followers = averaging.fit.compiled.spec, averaging.followers
     labels = stepwise_columns(spec, averaging.quantity.roots)
@@ -326,16 +340,16 @@ def _centre(places: Array, weights: Array) -> float:
 
 def _with_cells(averaging: Averaging, split: Axis, cells: list[Array]) -> Averaging:
     axes = list(averaging.axes)
-    axes[len(averaging.settings.axes)] = split
+    axes[len(averaging.conditions.axes)] = split
     return replace(averaging, axes=axes, cells=cells)
 
 
 def _with_levels(averaging: Averaging, x: str, levels: list[Level]) -> Averaging:
-    settings, table = averaging.settings, averaging.fit.compiled.with_table().table
+    conditions, table = averaging.conditions, averaging.fit.compiled.with_table().table
     axis = Axis.of(x, as_shown(table, x, levels))
-    values = {**settings.values, x: levels}
-    settings = replace(settings, values=values, axes=[axis, *settings.axes[1:]])
-    return replace(averaging, settings=settings, axes=[axis, *averaging.axes[1:]])
+    values = {**conditions.values, x: levels}
+    conditions = replace(conditions, values=values, axes=[axis, *conditions.axes[1:]])
+    return replace(averaging, conditions=conditions, axes=[axis, *averaging.axes[1:]])
 
 
 def _answer(averaging: Averaging) -> Answer:

@@ -6,8 +6,10 @@ It makes rows, sets them to each condition, and averages an expectation over the
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.means.balanced import Balanced, balanced_rows
@@ -24,11 +26,11 @@ from stangen.analysis.options import as_list, generator
 from stangen.analysis.progress import Tick, progress_if_slow
 from stangen.analysis.quantities import Quantity, read_quantity
 from stangen.analysis.rows.conditions import (
-    Setting,
-    Settings,
+    Condition,
+    Conditions,
     as_shown,
+    read_conditions,
     read_held,
-    read_settings,
     require_used,
     state_cells,
 )
@@ -46,13 +48,12 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.restarts import warn_of_restarts
 from stangen.analysis.rows.weights import cell_means, weighted_rows
 from stangen.analysis.scales import angle_of, mean_name, require_averageable, unwrapped
-from stangen.analysis.splitting import column, rows_by_level
+from stangen.analysis.splitting import split_rows
 from stangen.binding.derived_columns import Follower
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.numeric.expectations import answerable
@@ -61,8 +62,8 @@ from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel, require_fit
 from stangen.tables.lacking import require_column
 
-Splitter = Callable[[PredictionRows, list[str], Array], tuple[list[Axis], list[Array]]]
-"""Takes and gives what `split_rows` does."""
+Splitter = Callable[[pd.DataFrame, Array], tuple[list[Axis], list[Array]]]
+"""From a table and its usable rows: any axis that tells the averages apart, and each one's rows."""
 
 MOST_REPEATS = 500
 _MOST_RUNS = 100
@@ -75,16 +76,14 @@ class Averaging:
 
     fit: FittedModel
     quantity: Quantity
-    settings: Settings
+    conditions: Conditions
     followers: list[Follower]
     rows: PredictionRows
     weights: Array
     cells: list[Array]
     """The rows of each average."""
     axes: list[Axis]
-    """Those of the settings, of `by` and of the quantity's levels."""
-    drawn: list[Outcome]
-    """The outcomes that are simulated to feed the states."""
+    """Those of the conditions, of `by` and of the quantity's levels."""
     free: bool
     """Whether an outcome that is set is set in the states' history too."""
     by_answers: bool
@@ -96,28 +95,32 @@ class Averaging:
 
     @property
     def runs(self) -> int:
-        return min(self.repeats, _MOST_RUNS) if self.drawn else 1
+        return min(self.repeats, _MOST_RUNS) if self.quantity.feeders else 1
 
     @property
     def work(self) -> int:
         """The draws that `means` goes through."""
-        return len(self.settings.each()) * self.runs * math.prod(self.rows.posterior.shape)
+        return len(self.conditions.each()) * self.runs * math.prod(self.rows.posterior.shape)
 
     def means(self, tick: Tick | None = None, shifts: Mapping[str, float] | None = None) -> Array:
         """(chain, draw), followed by the axes. `shifts` are added to columns or states."""
-        found = [self._means_at(setting, tick, shifts or {}) for setting in self.settings.each()]
+        found = [
+            self._means_at(condition, tick, shifts or {}) for condition in self.conditions.each()
+        ]
         shape = [len(axis.levels) for axis in self.axes]
         return np.stack(found, axis=2).reshape(*self.rows.posterior.shape, *shape)
 
-    def _means_at(self, setting: Setting, tick: Tick | None, shifts: Mapping[str, float]) -> Array:
+    def _means_at(
+        self, condition: Condition, tick: Tick | None, shifts: Mapping[str, float]
+    ) -> Array:
         states = {name: state for name in shifts if (state := state_cells(self.fit, name))}
         columns = {name: step for name, step in shifts.items() if name not in states}
         shifted = {state: shifts[name] for name, state in states.items()}
         used = np.unique(np.concatenate(self.cells))
         cells, weights = [np.searchsorted(used, at) for at in self.cells], self.weights[used]
-        asked = set_columns(self.rows, setting.columns, self.followers, columns, free=self.free)
+        asked = set_columns(self.rows, condition.columns, self.followers, columns, free=self.free)
         asked = asked.copies(
-            used, self.quantity.roots, setting.held(asked.rows), shifted, self.drawn
+            used, self.quantity.roots, condition.held(asked.rows), shifted, self.quantity.feeders
         )
         # Every condition gets the same random numbers, or their noise would count as a difference.
         asked = replace(asked, noise=generator(self.seed + 1), tick=tick)
@@ -160,37 +163,39 @@ def read_averaging(
     *,
     splitter: Splitter | None = None,
 ) -> Averaging:
-    """`moved` names a further column or state that will be changed, as for a slope.
+    """Refuses what has no mean, and otherwise prepares all but the arithmetic.
+
+    `moved` names a further column or state that will be changed, as for a slope.
 
     A `splitter` makes the cells, if those are not simply the levels of `by`.
     """
     spec = require_fit(fit).compiled.spec
     estimand, rows, weights = _read_estimand(fit, options, moved)
-    quantity, settings = estimand.quantity, estimand.settings
+    quantity, conditions = estimand.quantity, estimand.conditions
     cells_text = None
     if options.over == "cells":
         balanced = _balance(estimand, rows, weights, options.split_by)
         rows, weights, cells_text = balanced.rows, balanced.weights, balanced.text
-    rows = with_unseen_levels(rows, settings, estimand.followers)
+    rows = with_unseen_levels(rows, conditions, estimand.followers)
     usable, unseen = _usable_rows(estimand, rows, weights)
     require_light_tails(rows, quantity, unseen)
-    split, cells = (splitter or split_rows)(rows, options.split_by, usable)
+    splitter = splitter or partial(_by_levels, by=options.split_by)
+    split, cells = splitter(rows.frame, usable)
     bound, is_given = fit.compiled.with_table(), options.data is not None and not cells_text
     by_answers = is_given and may_go_unanswered(bound, quantity.unknowns.values())
     caption = [
         cells_text or rows_text(options, cells, weights),
         "each by how often it is answered" if by_answers else "",
-        *conditions_text(spec, options, settings),
-        *outcomes_text(bound, options, quantity, settings),
+        *conditions_text(spec, options, conditions),
+        *outcomes_text(bound, options, quantity, conditions),
         unseen_text(options, unseen),
-        warn_of_restarts(rows, quantity.run_roots, _SPLIT_INSTEAD, settings.states.values()),
+        warn_of_restarts(rows, quantity.run_roots, _SPLIT_INSTEAD, conditions.states.values()),
     ]
     return Averaging(
         fit=fit,
         quantity=quantity,
-        settings=settings,
+        conditions=conditions,
         followers=estimand.followers,
-        drawn=list(quantity.feeders),
         free=options.free,
         by_answers=by_answers,
         rows=rows,
@@ -208,7 +213,7 @@ class _Estimand:
     """What is averaged and under which conditions, whatever the rows are."""
 
     quantity: Quantity
-    settings: Settings
+    conditions: Conditions
     followers: list[Follower]
     recorded: list[str]
     """The columns that the rows must have values of."""
@@ -229,8 +234,8 @@ def _read_estimand(
     refuse_marks(fit.compiled.with_table(), quantity, [*names, *fixed], free=options.free)
     recorded = quantity.recorded(spec)
     require_used(fit, names, quantity.text, quantity.roots, recorded, options.groups)
-    settings = read_settings(fit, between, options.levels, at)
-    defaults = settings.defaults(spec, free=options.free)
+    conditions = read_conditions(fit, between, options.levels, at)
+    defaults = conditions.defaults(spec, free=options.free)
     rows, weights = weighted_rows(fit, quantity, options.data, options.groups, defaults)
     _require_recorded(rows, [*options.split_by, *fixed])
     columns = [name for name in names if not state_cells(fit, name)]
@@ -248,7 +253,7 @@ def _read_estimand(
     if not names:
         require_modelled(spec, quantity)
     estimand = _Estimand(
-        quantity=quantity, settings=settings, followers=followers, recorded=recorded
+        quantity=quantity, conditions=conditions, followers=followers, recorded=recorded
     )
     return estimand, rows, weights
 
@@ -267,9 +272,9 @@ def _require_recorded(rows: PredictionRows, names: list[str]) -> None:
 
 
 def _balance(estimand: _Estimand, rows: PredictionRows, weights: Array, by: list[str]) -> Balanced:
-    quantity, settings = estimand.quantity, estimand.settings
-    _require_held(rows.compiled.spec, quantity, settings)
-    apart = [*settings.columns, *quantity.unknowns, *(f.name for f in estimand.followers)]
+    quantity, conditions = estimand.quantity, estimand.conditions
+    _require_held(rows.compiled.spec, quantity, conditions)
+    apart = [*conditions.columns, *quantity.unknowns, *(f.name for f in estimand.followers)]
     return balanced_rows(rows, weights, quantity.roots, by, apart)
 
 
@@ -281,9 +286,9 @@ def _usable_rows(
     own_row = rows.compiled.spec.walk(quantity.roots, history=False)
     lags = [part for part in own_row if isinstance(part, ex.Lag)]
     recorded = rows.scope()
-    for setting in estimand.settings.each():
-        asked = set_columns(rows, setting.columns, estimand.followers)
-        require_possible(asked, setting.columns, quantity.run_roots)
+    for condition in estimand.conditions.each():
+        asked = set_columns(rows, condition.columns, estimand.followers)
+        require_possible(asked, condition.columns, quantity.run_roots)
         asked.require_columns(estimand.recorded)
         scope = asked.scope()
         if not quantity.feeders:
@@ -305,9 +310,9 @@ def _unseen_groups(asked: PredictionRows, usable: Array, quantity: Quantity) -> 
     }
 
 
-def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
+def _require_held(spec: Spec, quantity: Quantity, conditions: Conditions) -> None:
     """A cell has no history to take a state from."""
-    for expr in unheld(spec, quantity.roots, settings.states.values()):
+    for expr in unheld(spec, quantity.roots, conditions.states.values()):
         name = expr.name if isinstance(expr, ex.Read) else written(expr)
         hold = f", or hold it: at={{{quoted(name)}: ...}}" if isinstance(expr, ex.Read) else "."
         raise StangenError(
@@ -317,30 +322,23 @@ def _require_held(spec: Spec, quantity: Quantity, settings: Settings) -> None:
         )
 
 
-def split_rows(rows: PredictionRows, by: list[str], at: Array) -> tuple[list[Axis], list[Array]]:
-    """The rows that each average is over, and the axis that tells those apart, if any does."""
-    if not by:
-        return [], [at]
-    cells = rows_by_level([column(rows.frame, name).iloc[at] for name in by], at)
-    if not cells:
-        raise StangenError(
-            f"'{':'.join(by)}' is missing on every row that is used.", fix="Name another column."
-        )
-    return [Axis(tuple(by), list(cells))], list(cells.values())
+def _by_levels(frame: pd.DataFrame, at: Array, by: list[str]) -> tuple[list[Axis], list[Array]]:
+    cells = split_rows(frame, by, at)
+    return [Axis(tuple(by), list(cells))] if by else [], list(cells.values())
 
 
 def _axes(fit: FittedModel, estimand: _Estimand, split: list[Axis]) -> list[Axis]:
-    table, settings = fit.compiled.with_table().table, estimand.settings
-    axes = [*settings.axes, *(replace(a, names=_by_names(a.names, settings)) for a in split)]
+    table, conditions = fit.compiled.with_table().table, estimand.conditions
+    axes = [*conditions.axes, *(replace(a, names=_by_names(a.names, conditions)) for a in split)]
     for name, levels in estimand.quantity.levels.items():
         axes.append(Axis.of(name, as_shown(table, name, levels), is_own=True))
     _refuse_too_many(fit, axes)
     return axes
 
 
-def _by_names(names: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
+def _by_names(names: tuple[str, ...], conditions: Conditions) -> tuple[str, ...]:
     """Rows are split by their recorded values, even of a column that is then set."""
-    return tuple(f"{name} (recorded)" if name in settings.values else name for name in names)
+    return tuple(f"{name} (recorded)" if name in conditions.values else name for name in names)
 
 
 def _refuse_too_many(fit: FittedModel, axes: list[Axis]) -> None:
@@ -385,7 +383,7 @@ def averages(
         if not by_answers:
             return [cell_means(x, cells, weights) for x in each]
         outcomes = {o.name: asked.with_membership(scope, o) for o in quantity.unknowns.values()}
-        fitted, rng = asked.compiled.with_table().scope(), asked.noise or asked.rng
+        fitted, rng = asked.fitted.scope(), asked.simulation_rng
         shares = answered_shares(scope, [*outcomes.values()], fitted, rng, repeats)
         total = cell_means(shares, cells, weights)
         with np.errstate(invalid="ignore"):

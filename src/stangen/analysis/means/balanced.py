@@ -39,10 +39,10 @@ def balanced_rows(
     apart: Collection[str],
 ) -> Balanced:
     """From the rows that have weight. The columns `apart` are set or averaged over later."""
-    spec, at = asked.compiled.spec, np.flatnonzero(weights > 0)
+    spec, at = asked.spec, np.flatnonzero(weights > 0)
     idle = set[str]()
     if asked.groups == "none":
-        idle = only_grouping(spec, list(roots)) | idle_columns(spec, list(roots))
+        idle = only_grouping(spec, roots) | idle_columns(spec, roots)
     read = [n for n in spec.columns(roots, history=False) if n not in apart and n not in idle]
     codes = {name: asked.rows.columns[name][0, at] for name in read}
     for name in {*codes} & {name for offers in _offer_columns(spec) for name in offers}:
@@ -64,7 +64,7 @@ def balanced_rows(
     shares = np.ones(size)
     source: dict[str, Array] = {}
     crossed = np.indices([first.size for first in firsts]).reshape(len(firsts), size)
-    groups = only_grouping(spec, list(roots)) - {*by}
+    groups = only_grouping(spec, roots) - {*by}
     for block, first, places in zip(blocks, firsts, crossed, strict=True):
         source |= dict.fromkeys(block, at[first[places]])
         # The levels of a group share the weight of the cell that they are nested in.
@@ -94,12 +94,12 @@ def balanced_rows(
 
 
 def _is_factor(asked: PredictionRows, name: str, values: Array) -> bool:
-    bound = asked.compiled.with_table()
+    bound = asked.fitted
     recorded = bound.table.columns.get(name)
     if recorded is None or np.isnan(values).all():
         return False
     is_two_valued = np.unique(recorded.values[~np.isnan(recorded.values)]).size == 2
-    is_group = any(name in group.columns for group in asked.compiled.spec.groupings)
+    is_group = any(name in group.columns for group in asked.spec.groupings)
     is_label = recorded.kind != "number" or recorded.declared or is_group
     return bool(is_label or is_two_valued or np.isinf(values).any())
 

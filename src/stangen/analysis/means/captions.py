@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from stangen.analysis.columns import in_history
+from stangen.analysis.columns import outcomes_in_history
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
-from stangen.analysis.rows.conditions import Settings
+from stangen.analysis.rows.conditions import Conditions
 from stangen.analysis.rows.missed_trials import unselected_text
 from stangen.binding.bound import Bound
 from stangen.errors import counted, listing
@@ -29,28 +29,30 @@ def rows_text(options: MeanOptions, cells: list[Array], weights: Array) -> str:
     return f"averaged over {rows}" + (" with their weights" if np.ptp(weights[used]) else "")
 
 
-def conditions_text(spec: Spec, options: MeanOptions, settings: Settings) -> list[str]:
-    held = settings.held_text()
+def conditions_text(spec: Spec, options: MeanOptions, conditions: Conditions) -> list[str]:
+    held = conditions.held_text()
     return [f"at {listing(held)}" if held else "", _GROUPS[options.groups] if spec.groups else ""]
 
 
 def outcomes_text(
-    bound: Bound, options: MeanOptions, quantity: Quantity, settings: Settings
+    bound: Bound, options: MeanOptions, quantity: Quantity, conditions: Conditions
 ) -> list[str]:
     """Which outcomes stay as recorded, and which follow the model."""
     spec, parts = bound.layout.spec, []
     own = spec.columns([quantity.expr], history=False)
-    outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))} - {*settings.values}
+    outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))} - {
+        *conditions.values
+    }
     read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
     fixed = as_list(options.fixed)
     if given := [name for name in read if name not in {*quantity.unknowns, *fixed}]:
         parts.append(f"given the recorded {listing(given)}")
     if fixed:
         parts.append(f"with {listing(fixed)} held as recorded")
-    if not options.free and (apart := in_history(spec, settings.columns)):
+    if not options.free and (apart := outcomes_in_history(spec, conditions.columns)):
         parts.append(f"with states that follow the recorded {listing(apart)}")
     lags = [lag for lag in spec.walk(quantity.roots, history=False) if isinstance(lag, ex.Lag)]
-    held = {cells.name for cells in settings.states.values()}
+    held = {cells.name for cells in conditions.states.values()}
     if not options.free and (kept := [lag.name for lag in lags if lag.name not in held]):
         parts.append(f"with {listing(kept)} as recorded")
     if following := [name for name in quantity.unknowns if name not in own]:

@@ -30,7 +30,7 @@ def contrast(fit: FittedModel, options: MeanOptions, compare: str) -> Answer:
     if not between:
         raise StangenError("A contrast is between levels.", fix='Name a column: between="cond"')
     averaging = read_averaging(fit, options)
-    levels = [averaging.settings.values[name] for name in between]
+    levels = [averaging.conditions.values[name] for name in between]
     for name, own in zip(between, levels, strict=True):
         if len(own) < 2:
             raise too_few_or_many(name, own)
@@ -41,19 +41,19 @@ def contrast(fit: FittedModel, options: MeanOptions, compare: str) -> Answer:
     if compare == "ratio":
         _require_one_sign(means, tuple(range(2 + len(between))))
 
+    operation, sign = (np.divide, "/") if is_ratio else (np.subtract, "-")
     texts = []
     for axis, own in enumerate(levels, 2):
         first, second = np.triu_indices(len(own), 1)
-        operation = np.divide if is_ratio else np.subtract
         draws = operation(draws.take(second, axis), draws.take(first, axis))
-        sign = "/" if is_ratio else "-"
         texts.append([f"{label(b)} {sign} {label(a)}" for a, b in itertools.combinations(own, 2)])
     if len(between) > 1:
         texts = [[":".join(f"({x})" for x in each) for each in itertools.product(*texts)]]
     draws = draws.reshape(*draws.shape[:2], -1, *draws.shape[2 + len(between) :])
     if angle := angle_of(fit.compiled.layout, averaging.quantity):
         draws = unwrapped(turned_to(draws, 0.0, angle.period), angle.period)
-    name = f"{_NAMES[compare][len(between) > 1]} {means.name}"
+    of_levels, of_interaction = _NAMES[compare]
+    name = f"{of_interaction if len(between) > 1 else of_levels} {means.name}"
     method = f"between levels of {' and '.join(between)}, {means.method}"
     axes = [Axis.of("contrast", texts[0]), *means.axes[len(between) :]]
     return Answer(means.subject, name, method, axes, draws, null=1.0 if is_ratio else 0.0)

@@ -5,9 +5,10 @@ read, nor split the rows by, anything that was recorded of that outcome.
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
+from stangen.analysis.columns import outcome_columns
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
@@ -58,7 +59,7 @@ def require_modelled(spec: Spec, quantity: Quantity) -> None:
         isinstance(part, ex.Linear | ex.Estimate | ex.Belief) for part in spec.walk(quantity.roots)
     )
     if not (is_estimated or quantity.unknowns or quantity.feeders):
-        is_fed = {*spec.columns(quantity.roots)} & {*_columns(spec.outcomes), *_marks(spec)}
+        is_fed = {*spec.columns(quantity.roots)} & {*outcome_columns(spec.outcomes), *_marks(spec)}
         free = " For states that follow simulated outcomes, add free=True."
         raise StangenError(
             f"{quantity.text} holds no parameter and no outcome that is drawn, so the model says "
@@ -109,7 +110,10 @@ def refuse_recorded_outcomes(
     spec: Spec, quantity: Quantity, options: MeanOptions, moving: Collection[str]
 ) -> None:
     """Refuses to take as given an outcome that the model ties to those that are averaged over."""
-    together, tied = _columns(quantity.unknowns.values()), _columns(_tied(spec, quantity))
+    together, tied = (
+        outcome_columns(quantity.unknowns.values()),
+        outcome_columns(_tied(spec, quantity)),
+    )
     tied -= _untied_decisions(spec, quantity)
     read = spec.columns(quantity.roots, history=False)
     # In a free run, a column that only states read may be fixed to keep their history.
@@ -139,7 +143,7 @@ def refuse_recorded_columns(
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that is drawn or set."""
     spec = rows.compiled.spec
-    settled = {*spec.identifiers, *_columns(spec.outcomes), *as_list(options.fixed)}
+    settled = {*spec.identifiers, *outcome_columns(spec.outcomes), *as_list(options.fixed)}
     read = spec.columns(quantity.roots, history=False)
     changed = [o for o in spec.outcomes if {*o.columns} & {*quantity.unknowns, *moving}]
     suspects = {name: changed for name in read if name not in moving}
@@ -158,9 +162,10 @@ def _untied_decisions(spec: Spec, quantity: Quantity) -> set[str]:
         outcome.decision
         for outcome in tied
         if outcome.decision and outcome.name in spec.copula and outcome.name not in drawn
-        if not {*spec.columns(outcome.inputs, history=False)} & _columns(tied)
+        if not {*spec.columns(outcome.inputs, history=False)} & outcome_columns(tied)
         if not (
-            {*spec.columns(outcome.inputs)} & _columns(quantity.feeders) or outcome.can_be_missed
+            {*spec.columns(outcome.inputs)} & outcome_columns(quantity.feeders)
+            or outcome.can_be_missed
         )
     }
 
@@ -172,15 +177,11 @@ def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:
         drawn |= {*spec.copula}
     found: list[Outcome] = []
     for outcome in spec.outcomes:
-        causes = {*spec.columns(outcome.inputs, history=False)} & _columns(found)
-        learned = {*spec.columns(outcome.inputs)} & _columns(quantity.feeders)
+        causes = {*spec.columns(outcome.inputs, history=False)} & outcome_columns(found)
+        learned = {*spec.columns(outcome.inputs)} & outcome_columns(quantity.feeders)
         if outcome.name in drawn or causes or learned:
             found.append(outcome)
     return found
-
-
-def _columns(outcomes: Iterable[Outcome]) -> set[str]:
-    return {column for outcome in outcomes for column in outcome.columns}
 
 
 def _tables(rows: PredictionRows, options: MeanOptions) -> list[Bound]:

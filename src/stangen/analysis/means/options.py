@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from stangen.analysis.options import Names, as_list, choice
+from stangen.analysis.options import Names, choice, distinct_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,4 +34,4 @@ class MeanOptions:
 
     @property
     def split_by(self) -> list[str]:
-        return list(dict.fromkeys(as_list(self.by)))
+        return distinct_names(self.by)

@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from stangen.analysis.answers import Answer, Axis
-from stangen.analysis.means.averaging import split_rows
-from stangen.analysis.options import Names, as_list
+from stangen.analysis.options import Names, distinct_names
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, outcomes_named
 from stangen.analysis.rows.encoding import prediction_rows
@@ -18,6 +17,8 @@ from stangen.analysis.rows.missed_trials import unselected_text
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.weights import addition, cell_means
 from stangen.analysis.scales import is_circular
+from stangen.analysis.splitting import cell_numbers, split_rows
+from stangen.binding.bound import Bound
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -32,7 +33,7 @@ _REPEATS = 20
 
 
 def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -> Answer:
-    outcomes, columns = outcomes_named(fit.compiled.spec, name), list(dict.fromkeys(as_list(by)))
+    outcomes, columns = outcomes_named(fit.compiled.spec, name), distinct_names(by)
     lacking = [reason for outcome in outcomes if (reason := _why_none(outcome))]
     outcomes = [outcome for outcome in outcomes if not _why_none(outcome)]
     if not outcomes:
@@ -53,7 +54,8 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
     with progress_if_slow(len(each) * math.prod(fit.posterior.shape), "Averaging") as tick:
         for whole, column in each:
             outcome, weights = column_margin(whole, column), bound.weights(whole)
-            axes, cells = split_rows(asked, columns, np.flatnonzero(weights > 0))
+            by_level = split_rows(asked.frame, columns, np.flatnonzero(weights > 0))
+            cells = list(by_level.values())
             if any(at.size < 2 for at in cells):
                 raise StangenError(
                     f"An R² compares rows, and '{outcome.name}' has only one"
@@ -75,30 +77,33 @@ def r_squared(fit: FittedModel, name: str | None, by: Names, seed: int | None) -
                     fix="Give a prior that keeps the tails lighter, or compare models by LOO.",
                 )
             found.append(explained / total)
-            levels += [(_scale(outcome), *level) for level in (axes[0].levels if axes else [()])]
-    method = "the share of the model's variance that is between the fitted rows' means"
-    if fit.compiled.spec.groups:
-        method += ", with group effects"
-    if {outcome.name for outcome in outcomes} & {*fit.compiled.spec.copula}:
-        method += ", without the copula"
-    if any("cens" in outcome.additions for outcome in outcomes):
-        method += ", before censoring"
-    if unselected := unselected_text(bound, outcomes, ()):
-        method += f", {unselected}"
-    if any(outcome.error for outcome in outcomes):
-        method += ", without the measurement error of mi()"
+            levels += [(_scale(outcome), *level) for level in by_level]
+    method = _method(bound, outcomes)
     method += f". There is none where {listing(lacking)}" if lacking else ""
     axis = Axis(("outcome", *columns), levels)
     return Answer("R²", "Bayesian R²", method, [axis], np.concatenate(found, axis=-1))
+
+
+def _method(bound: Bound, outcomes: list[Outcome]) -> str:
+    spec = bound.layout.spec
+    parts = [
+        "the share of the model's variance that is between the fitted rows' means",
+        "with group effects" if spec.groups else "",
+        "without the copula" if any(o.name in spec.copula for o in outcomes) else "",
+        "before censoring" if any("cens" in o.additions for o in outcomes) else "",
+        unselected_text(bound, outcomes, ()),
+        "without the measurement error of mi()" if any(o.error for o in outcomes) else "",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def _why_none(outcome: Outcome) -> str | None:
     if outcome.family.support.has_levels:
         kind = outcome.family.support.kind
         return f"'{outcome.name}' is {kind}, with no distances between its levels"
-    return (
-        f"'{outcome.name}' is an angle, with no ordinary variance" if is_circular(outcome) else None
-    )
+    if is_circular(outcome):
+        return f"'{outcome.name}' is an angle, with no ordinary variance"
+    return None
 
 
 def _scale(outcome: Outcome) -> str:
@@ -112,15 +117,13 @@ def _variances(
     asked: PredictionRows, outcome: Outcome, cells: list[Array], weights: Array
 ) -> tuple[Array, Array]:
     """In each cell, the variance of the rows' means and the mean of their variances."""
-    whole = asked.compiled.spec.outcome(outcome.name)
+    whole = asked.spec.outcome(outcome.name)
     quantity = Quantity(outcome.name, outcome.response, {outcome.name: whole}, {})
     trials = np.where(weights > 0, addition(asked.scope(), outcome, "trials", 1.0), np.nan)
     # A whole weight counts as so many rows.
     sizes = np.array([max(at.size, weights[at].sum()) for at in cells])
     correction = sizes / np.maximum(sizes - 1, 1)
-    cell_of = np.zeros(weights.size, dtype=int)
-    for place, at in enumerate(cells):
-        cell_of[at] = place
+    cell_of = cell_numbers(cells, weights.size)
 
     def compute(scope: TableScope) -> Array:
         means = asked.expected(scope, quantity)

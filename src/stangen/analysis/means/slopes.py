@@ -48,7 +48,7 @@ def slopes(fit: FittedModel, options: MeanOptions, of: str) -> Answer:
     quantity = averaging.quantity
     _require_smooth(averaging, of)
     try:
-        if averaging.drawn:
+        if quantity.feeders:
             raise NeedsSimulationError
         step = _step(averaging, of)
         with progress_if_slow(2 * averaging.work, "Averaging") as tick:
@@ -99,7 +99,7 @@ def _step(averaging: Averaging, of: str) -> float:
 
 def _size(averaging: Averaging, of: str) -> float:
     """The greatest magnitude among the values that the step is added to."""
-    values = averaging.settings.values.get(of, averaging.rows.rows.columns.get(of, ()))
+    values = averaging.conditions.values.get(of, averaging.rows.rows.columns.get(of, ()))
     return float(np.nanmax(np.abs(np.array(values, dtype=float)), initial=0))
 
 

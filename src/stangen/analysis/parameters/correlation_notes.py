@@ -27,9 +27,9 @@ _FEW_NUMBERS = 4
 
 def correlation_notes(fit: FittedModel) -> list[str]:
     spec = fit.compiled.spec
-    return (
-        [*fisher_notes(spec), *_by_cell(fit, pair_names(spec.copula))] if spec.correlations else []
-    )
+    if not spec.correlations:
+        return []
+    return [*fisher_notes(spec), *_by_cell(fit, pair_names(spec.copula))]
 
 
 def fisher_notes(spec: Spec) -> list[str]:
@@ -58,11 +58,11 @@ def _by_cell(fit: FittedModel, names: list[str]) -> list[str]:
             draws = [evaluate(fit, name, rows, groups="none").to_numpy() for name in names]
     except StangenError:
         return []
-    settings = [
+    conditions = [
         ", ".join(f"{c} = {rounded(x) if isinstance(x, float) else x}" for c, x in row.items())
         for row in cells.to_dict("records")
     ]
-    places = [f" at {setting}" for setting in settings] or [""]
+    places = [f" at {condition}" for condition in conditions] or [""]
     whose = " for the median group" if has_group_effects(spec, spec.correlations) else ""
     lines = [f"Correlations{whose}, with 95% intervals:"]
     for name, values in zip(names, draws, strict=True):

@@ -1,11 +1,10 @@
 """Any expression, or the log-likelihood, for each row and draw."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stangen.analysis.options import Names, as_list
 from stangen.analysis.quantities import level_axes, read_expression
 from stangen.analysis.rows.encoding import prediction_rows
 from stangen.analysis.rows.restarts import warn_of_restarts
@@ -22,7 +21,7 @@ def evaluate(
     text: str,
     data: object = None,
     *,
-    by: str | Sequence[str] | None = None,
+    by: Names = None,
     groups: str = "known",
     seed: int | None = 1,
 ) -> xr.DataArray:
@@ -40,7 +39,7 @@ def evaluate(
         result.attrs["note"] = note
     if not by:
         return result
-    return _by_level(asked.frame, result, [by] if isinstance(by, str) else list(by))
+    return _by_level(asked.frame, result, as_list(by))
 
 
 def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> xr.DataArray:

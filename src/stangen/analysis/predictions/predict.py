@@ -1,6 +1,6 @@
 """What `Fit.predict` gives: each row's mean, new observation or linear predictor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stangen.analysis.options import as_list, choice
+from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.predictions.summaries import summarize
 from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import names_left_side, outcome_mean, outcomes_named
 from stangen.analysis.rows.conditions import (
-    Setting,
-    Settings,
+    Condition,
+    Conditions,
     as_shown,
+    read_conditions,
     read_held,
-    read_settings,
     require_used,
 )
 from stangen.analysis.rows.encoding import prediction_rows
@@ -67,7 +67,7 @@ def predict(
     groups: str,
     outcome: str | None,
     free: bool,
-    fixed: str | Iterable[str] | None,
+    fixed: Names,
     at: Mapping[str, Any] | None,
     summary: bool,
     prob: float,
@@ -75,37 +75,33 @@ def predict(
     """`Fit.predict` describes the options."""
     choice(kind, "kind", ("mean", "response", "linear"))
     spec, held = fit.compiled.spec, read_held(at, [])
-    wanted = [o for o in spec.scored if outcome and outcome == o.decision]
-    wanted = wanted or outcomes_named(spec, outcome)
-    wanted = [o.regression for o in wanted] if kind == "linear" else wanted
-    wanted = wanted if kind == "response" else [o.alone for o in wanted]
+    wanted = _wanted(spec, outcome, kind)
     needed = drawn_outcomes(spec, free=free) if kind == "response" else wanted
     roots = [expr for each in needed for expr in each.inputs]
     require_used(fit, held, "The prediction", roots, spec.columns(roots), groups)
-    settings = read_settings(fit, [], None, held)
+    conditions = read_conditions(fit, [], None, held)
     if kind == "response":
-        _refuse_simulated(settings, needed, free=free, fixed=fixed)
-    defaults = settings.defaults(spec, free=free)
+        _refuse_simulated(conditions, needed, free=free, fixed=fixed)
+    defaults = conditions.defaults(spec, free=free)
     asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=defaults)
     if free:
-        refuse_rewritten_history(fit.compiled.with_table(), roots, settings.columns, as_list(fixed))
+        refuse_rewritten_history(
+            fit.compiled.with_table(), roots, conditions.columns, as_list(fixed)
+        )
     else:
-        require_on_own_row(asked, settings.columns, "The prediction", roots)
-    followers = read_followers(asked, settings.columns, roots) if held else []
-    asked = with_unseen_levels(asked, settings, followers)
+        require_on_own_row(asked, conditions.columns, "The prediction", roots)
+    followers = read_followers(asked, conditions.columns, roots) if held else []
+    asked = with_unseen_levels(asked, conditions, followers)
     if summary and kind != "linear":
-        unseen = {(g.pool or g).name for g, levels in asked.rows.unseen.items() if levels}
-        # The drawn times of a race are summarized by their quantiles.
-        for each in (o for o in wanted if kind == "mean" or not o.has_heavy_tail):
-            require_light_tails(asked, outcome_mean(fit.compiled.layout, each, outcome), unseen)
-    if settings.axes and (groups == "new" or any(asked.rows.unseen.values())):
+        _require_means(asked, wanted, outcome, kind)
+    if conditions.axes and (groups == "new" or any(asked.rows.unseen.values())):
         # How many random numbers a condition's outcomes take must not change its groups.
         asked = replace(asked, noise=asked.rng.spawn(1)[0])
 
-    def answer(setting: Setting, rows: PredictionRows) -> list[xr.DataArray]:
+    def answer(condition: Condition, rows: PredictionRows) -> list[xr.DataArray]:
         is_far = np.any([steps_ahead(rows.scope(), each) > 1 for each in needed], axis=0)
-        if setting.states or rows.past or rows.unset:
-            rows = rows.copies(np.arange(rows.rows.size), roots, setting.held(rows.rows))
+        if condition.states or rows.past or rows.unset:
+            rows = rows.copies(np.arange(rows.rows.size), roots, condition.held(rows.rows))
         found = _draws(rows, wanted, outcome, kind, free=free, fixed=fixed)
         if is_far.any() and (kind == "mean" or rows.history):
             warn(_FAR_AHEAD)
@@ -115,23 +111,23 @@ def predict(
         return found
 
     found = []
-    with progress_if_slow(len(settings.each()) * asked.rows.size, "Predicting") as tick:
-        for setting in settings.each():
-            # Each setting gets the same new groups.
+    with progress_if_slow(len(conditions.each()) * asked.rows.size, "Predicting") as tick:
+        for condition in conditions.each():
+            # Each condition gets the same new groups.
             rows = replace(asked, rng=deepcopy(asked.rng), noise=deepcopy(asked.noise))
-            rows = set_columns(rows, setting.columns, followers, free=free)
-            require_possible(rows, setting.columns, roots)
+            rows = set_columns(rows, condition.columns, followers, free=free)
+            require_possible(rows, condition.columns, roots)
             if summary:
-                rows = replace(rows, frame=_as_set(rows, settings, setting, followers))
-                of_part = partial(answer, setting)
+                rows = replace(rows, frame=_as_set(rows, conditions, condition, followers))
+                of_part = partial(answer, condition)
                 found.append(summarize(rows, of_part, prob, tick, are_drawn=kind == "response"))
             else:
-                found.append(xr.Dataset({draws.name: draws for draws in answer(setting, rows)}))
+                found.append(xr.Dataset({draws.name: draws for draws in answer(condition, rows)}))
                 tick(rows.rows.size)
     warn_of_followers(followers)
     _warn_of_gaps(asked, needed)
-    result = pd.concat(found) if summary else _joined(found, settings)
-    notes = [warn_of_restarts(asked, roots, held=settings.states.values())]
+    result = pd.concat(found) if summary else _along_axes(found, conditions)
+    notes = [warn_of_restarts(asked, roots, held=conditions.states.values())]
     if kind == "mean" and (unselected := unselected_text(fit.compiled.with_table(), wanted, ())):
         warn(f"These means are {unselected}.")
         notes.append(unselected)
@@ -140,8 +136,26 @@ def predict(
     return result
 
 
+def _wanted(spec: Spec, name: str | None, kind: str) -> list[Outcome]:
+    """The outcomes to predict, as that kind of prediction sees them."""
+    outcomes = [o for o in spec.scored if name and name == o.decision] or outcomes_named(spec, name)
+    if kind == "linear":
+        return [outcome.regression.alone for outcome in outcomes]
+    return [outcome.alone for outcome in outcomes] if kind == "mean" else outcomes
+
+
+def _require_means(
+    asked: PredictionRows, outcomes: list[Outcome], name: str | None, kind: str
+) -> None:
+    """A summary gives means, but for the drawn times of a race, which get quantiles."""
+    unseen = {(group.pool or group).name for group, levels in asked.rows.unseen.items() if levels}
+    for outcome in outcomes:
+        if kind == "mean" or not outcome.has_heavy_tail:
+            require_light_tails(asked, outcome_mean(asked.compiled.layout, outcome, name), unseen)
+
+
 def _warn_of_gaps(asked: PredictionRows, outcomes: list[Outcome]) -> None:
-    bound = asked.compiled.with_table()
+    bound = asked.fitted
     for outcome in (o for o in outcomes if o.residuals and asked.rows.order):
         fitted = steps_in_time(bound.scope(), bound.counted[outcome.name])[1]
         if gaps := count_gaps(steps_forecast(asked.scope(), outcome), fitted):
@@ -150,11 +164,6 @@ def _warn_of_gaps(asked: PredictionRows, outcomes: list[Outcome]) -> None:
                 "rows on either side of a gap count as neighbours, which makes it too sure. Add "
                 "a row for each time between them."
             )
-
-
-def _joined(found: list[xr.Dataset], settings: Settings) -> xr.Dataset | xr.DataArray:
-    joined = _along_axes(found, settings)
-    return joined if len(joined) > 1 else joined[next(iter(joined))]
 
 
 def _with_whole_arcs(
@@ -170,14 +179,14 @@ def _with_whole_arcs(
 
 
 def _refuse_simulated(
-    settings: Settings, drawn: list[Outcome], *, free: bool, fixed: str | Iterable[str] | None
+    conditions: Conditions, drawn: list[Outcome], *, free: bool, fixed: Names
 ) -> None:
-    if free and settings.states:
+    if free and conditions.states:
         raise StangenError(
             "A free run computes its own states, so at= cannot hold one.",
             fix="Leave out free=True, or the state.",
         )
-    for name in settings.columns:
+    for name in conditions.columns:
         if any(name in outcome.columns for outcome in drawn) and name not in as_list(fixed):
             raise StangenError(
                 f"'{name}' would be simulated, so at= cannot hold it.",
@@ -186,25 +195,26 @@ def _refuse_simulated(
 
 
 def _as_set(
-    rows: PredictionRows, settings: Settings, setting: Setting, followers: list[Follower]
+    rows: PredictionRows, conditions: Conditions, condition: Condition, followers: list[Follower]
 ) -> pd.DataFrame:
     """The rows' frame, with the values that they are predicted at."""
     columns: dict[str, Any] = {}
-    for name in (*setting.columns, *(follower.name for follower in followers)):
+    for name in (*condition.columns, *(follower.name for follower in followers)):
         levels = rows.rows.levels_of(rows.rows.columns[name][0])
         columns[name] = as_shown(rows.compiled.with_table().table, name, levels)
-    columns |= {name: setting.states[cells] for name, cells in settings.states.items()}
+    columns |= {name: condition.states[cells] for name, cells in conditions.states.items()}
     return rows.frame.assign(**columns) if columns else rows.frame
 
 
-def _along_axes(found: list[xr.Dataset], settings: Settings) -> xr.Dataset:
-    """One dimension more for each list of values."""
-    for axis in reversed(settings.axes):
+def _along_axes(found: list[xr.Dataset], conditions: Conditions) -> xr.Dataset | xr.DataArray:
+    """One dimension more for each list of values. A single outcome comes as an array."""
+    for axis in reversed(conditions.axes):
         (name,), size = axis.names, len(axis.levels)
         name += "_level" if name in found[0].variables else ""
         along = pd.Index([level for (level,) in axis.levels], name=name)
         found = [xr.concat(found[i : i + size], along) for i in range(0, len(found), size)]
-    return found[0].transpose("chain", "draw", "row", ...)
+    joined = found[0].transpose("chain", "draw", "row", ...)
+    return joined if len(joined) > 1 else joined[next(iter(joined))]
 
 
 def _draws(
@@ -214,7 +224,7 @@ def _draws(
     kind: str,
     *,
     free: bool,
-    fixed: str | Iterable[str] | None,
+    fixed: Names,
 ) -> list[xr.DataArray]:
     """`name` is how the one outcome was asked for, if it was."""
     if kind == "response":
@@ -228,25 +238,38 @@ def _draws(
     found: list[xr.DataArray] = []
     for outcome in outcomes:
         asked.require_history(outcome.inputs)
-        if kind == "mean":
-            mean = outcome_mean(asked.compiled.layout, outcome, name)
-            title, values = mean.text, asked.map(partial(asked.expected, quantity=mean))
-            if mean.expr.dims:
-                found += map(asked.labelled, np.moveaxis(values, -1, 0), outcome.cbind)
-                continue
-        elif name and name == outcome.decision:
-            cause = f"'{name}' is a decision, so it has no linear predictor."
-            raise StangenError(cause, fix='For its probability, leave out kind="linear".')
-        else:
-            is_coded = isinstance(outcome.response, ex.Coded | ex.Column)
-            title = outcome.name if is_coded else written(outcome.response)
-            linear = _linear(asked.compiled.spec, outcome)
-            values = asked.map(partial(off_offer_empty, among=outcome.among, expr=linear))
-        column = name if name and name == outcome.decision else outcome.name
-        own = outcome.levels_of(column).values() or outcome.cbind
-        levels = {f"{column}_level": [*own]} if values.ndim > 3 else {}
-        found.append(asked.labelled(values, title, **levels))
+        found += _means(asked, outcome, name) if kind == "mean" else [_linear(asked, outcome, name)]
     return found
+
+
+def _means(asked: PredictionRows, outcome: Outcome, name: str | None) -> list[xr.DataArray]:
+    """One array, or one for each column of a cbind()."""
+    mean = outcome_mean(asked.compiled.layout, outcome, name)
+    values = asked.map(partial(asked.expected, quantity=mean))
+    if mean.expr.dims:
+        return list(map(asked.labelled, np.moveaxis(values, -1, 0), outcome.cbind))
+    column = name if name and name == outcome.decision else outcome.name
+    return [_with_levels(asked, outcome, column, values, mean.text)]
+
+
+def _linear(asked: PredictionRows, outcome: Outcome, name: str | None) -> xr.DataArray:
+    if name and name == outcome.decision:
+        cause = f"'{name}' is a decision, so it has no linear predictor."
+        raise StangenError(cause, fix='For its probability, leave out kind="linear".')
+    is_plain = isinstance(outcome.response, ex.Coded | ex.Column)
+    title = outcome.name if is_plain else written(outcome.response)
+    expr = _linear_predictor(asked.spec, outcome)
+    values = asked.map(partial(off_offer_empty, among=outcome.among, expr=expr))
+    return _with_levels(asked, outcome, outcome.name, values, title)
+
+
+def _with_levels(
+    asked: PredictionRows, outcome: Outcome, column: str, values: Array, title: str
+) -> xr.DataArray:
+    """Labelled, with the column's levels along any axis after the rows."""
+    own = outcome.levels_of(column).values() or outcome.cbind
+    levels = {f"{column}_level": [*own]} if values.ndim > 3 else {}
+    return asked.labelled(values, title, **levels)
 
 
 def _labelled_responses(
@@ -268,7 +291,7 @@ def _labelled_responses(
     return found
 
 
-def _linear(spec: Spec, outcome: Outcome) -> ex.Expr:
+def _linear_predictor(spec: Spec, outcome: Outcome) -> ex.Expr:
     if len(outcome.components) > 1 or outcome.family.racers:
         kind = "mixture" if len(outcome.components) > 1 else "race"
         cause = f"'{outcome.name}' is a {kind}, so it has no one linear predictor."

@@ -31,15 +31,13 @@ def summarize(
 ) -> pd.DataFrame:
     """The rows, with columns that summarize each prediction's draws: of new outcomes, if drawn."""
     check_prob(prob)
-    spec, table, parts = asked.compiled.spec, asked.frame, []
+    spec, table, parts = asked.spec, asked.frame, []
     for at, part in _in_parts(asked):
         columns = []
         for draws in predict_part(part):
-            own = (
-                (_of_race(spec, draws, prob) or _of_follower(spec, draws, prob))
-                if are_drawn
-                else []
-            )
+            own = []
+            if are_drawn:
+                own = _of_race(spec, draws, prob) or _where_answered(spec, draws, prob)
             columns += own or _row_summaries(spec, draws, prob)
         parts.append(pd.concat(columns, axis=1).set_axis(at))
         tick(at.size)
@@ -83,11 +81,11 @@ def _of_race(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]
     return []
 
 
-def _of_follower(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
+def _where_answered(spec: Spec, draws: xr.DataArray, prob: float) -> list[pd.DataFrame]:
     """An outcome that a missed response leaves empty is summarized over the draws that have it."""
     name, values = str(draws.name), pd.DataFrame(draws.to_numpy().reshape(-1, draws.shape[2]))
-    followers = (f for o in spec.outcomes for f in (*skipped_by(spec, o), *lost_with(spec, o)))
-    if not any(name in (*outcome.columns, written(outcome.response)) for outcome in followers):
+    emptied = (f for o in spec.outcomes for f in (*skipped_by(spec, o), *lost_with(spec, o)))
+    if not any(name in (*outcome.columns, written(outcome.response)) for outcome in emptied):
         return []
     missed = values.isna().mean().where(values.count() > 0).to_frame(f"{name}_missed")
     if draws.dtype.kind in "OU":

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stangen.analysis.answers import Axis
-from stangen.analysis.columns import in_history, only_grouping
+from stangen.analysis.columns import only_grouping, outcomes_in_history
 from stangen.analysis.quantities import read_expression
 from stangen.analysis.rows.weights import fitted_weights
 from stangen.errors import StangenError, counted, listing, suggestion
@@ -32,7 +32,7 @@ MOST_LEVELS = 12
 
 
 @dataclass(frozen=True)
-class Setting:
+class Condition:
     """One value for each of some columns and states."""
 
     columns: Mapping[str, Level]
@@ -44,7 +44,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Conditions:
     """The values that columns and states take in turn, by the names that the user gave."""
 
     values: Mapping[str, list[Level]]
@@ -59,16 +59,16 @@ class Settings:
     def defaults(self, spec: Spec, *, free: bool) -> dict[str, Level]:
         """A value for each column, for new rows that lack it. A recorded history has none."""
         filtered = spec.columns(belief for chain in spec.chains for belief in chain.beliefs)
-        recorded = [] if free else [*in_history(spec, self.columns), *filtered]
+        recorded = [] if free else [*outcomes_in_history(spec, self.columns), *filtered]
         return {name: self.values[name][0] for name in self.columns if name not in recorded}
 
-    def each(self) -> list[Setting]:
+    def each(self) -> list[Condition]:
         """Every combination, with the last axis varying fastest."""
         found = []
         for levels in itertools.product(*self.values.values()):
             chosen = dict(zip(self.values, levels, strict=True))
             states = {cells: chosen[name] for name, cells in self.states.items()}
-            found.append(Setting({name: chosen[name] for name in self.columns}, states))
+            found.append(Condition({name: chosen[name] for name in self.columns}, states))
         return found
 
     def held_text(self) -> list[str]:
@@ -78,6 +78,7 @@ class Settings:
 
 
 def read_held(at: object, between: Sequence[str]) -> Mapping[str, Any]:
+    """The option `at`, as a dict by name."""
     if at is None:
         return {}
     if not isinstance(at, Mapping) or any(n in between or not isinstance(n, str) for n in at):
@@ -87,9 +88,9 @@ def read_held(at: object, between: Sequence[str]) -> Mapping[str, Any]:
     return at
 
 
-def read_settings(
+def read_conditions(
     fit: FittedModel, between: Sequence[str], levels: object, at: Mapping[str, Any]
-) -> Settings:
+) -> Conditions:
     """The names must have passed `require_used`."""
     states = {name: cells for name in (*between, *at) if (cells := state_cells(fit, name))}
     for (one, a), (other, b) in itertools.combinations(states.items(), 2):
@@ -110,12 +111,9 @@ def read_settings(
         if not values[name]:
             raise StangenError(f"No value is given for '{name}'.", fix="List one or more.")
         if is_list or name in between:
-            axes.append(
-                Axis.of(
-                    name, as_shown(fit.compiled.with_table().table, source or name, values[name])
-                )
-            )
-    return Settings(values, states, axes)
+            shown = as_shown(fit.compiled.with_table().table, source or name, values[name])
+            axes.append(Axis.of(name, shown))
+    return Conditions(values, states, axes)
 
 
 def state_cells(fit: FittedModel, name: str) -> StateCells | None:
@@ -187,7 +185,7 @@ def require_used(
                 f"{text} does not depend on '{name}'.",
                 fix=suggestion(name, usable, "columns that it uses") if usable else fix,
             )
-        if groups != "known" and name in only_grouping(spec, list(roots)):
+        if groups != "known" and name in only_grouping(spec, roots):
             raise StangenError(
                 f"With groups=\"{groups}\", no level of '{name}' has its own effects.",
                 fix='Use groups="known" to set it.',

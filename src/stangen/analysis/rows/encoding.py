@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.columns import idle_columns, only_grouping
+from stangen.analysis.columns import blank_columns, idle_columns, only_grouping
 from stangen.analysis.options import choice, generator, require_count
 from stangen.analysis.rows.latents import give_slots, latent_roots
 from stangen.analysis.rows.prediction_rows import PredictionRows
@@ -23,6 +23,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level, TableColumn
 from stangen.numeric.latents import draw_latents
+from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
 from stangen.posterior.fitted_model import FittedModel
@@ -58,44 +59,46 @@ def prediction_rows(
         compiled.spec, roots, {*frame} - {*trained, *trained.attrs.get(TRIMMED, ())}
     )
     roots += latent_roots(compiled.spec, roots, frame.columns)
-    optional = only_grouping(compiled.spec, roots) if groups != "known" else set()
-    idle = idle_columns(compiled.spec, roots) if groups == "none" else set()
-    rows = bound.rows
-    is_ordered = any(isinstance(part, ex.Read | ex.Position) for part in compiled.spec.walk(roots))
-    if (
-        data is not None
-        or any(np.isnan(bound.table.columns[name].values).any() for name in optional | idle)
-        or not {*compiled.spec.columns(roots)} <= {*rows.columns}
-        or (is_ordered and not rows.order)
-    ):
-        table = bound.table if data is None else to_table(frame)
-        if groups == "new":
-            _require_labels(compiled.spec, optional - {*table.columns}, roots)
-            # These are matched across their columns, so they must stay as they are.
-            optional -= {n for g in compiled.spec.groups if g.is_multiple for n in g.columns}
-        stand_ins = _as_on_fitted_row(bound, idle, table.size) | {
-            name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
-            for name in optional
-        }
-        rows = bind_new(
-            compiled.layout,
-            bound.table,
-            replace(table, columns={**table.columns, **stand_ins}),
-            roots,
-        )
-        if compiled.spec.latents:
-            give_slots(bound, trained, frame, rows, roots)
-    else:
-        rows = with_every_slot(compiled.layout, rows)
+    rows = _encoded(fit, frame, roots, groups, is_fitted=data is None)
     for outcome in compiled.spec.outcomes if data is not None else ():
         refuse_negative_exposure(TableScope(compiled.layout, rows, {}), outcome)
-    empty = frozenset(name for name, values in rows.columns.items() if np.isnan(values).all())
-    empty -= may_be_empty(compiled.spec, roots)
+    empty = blank_columns(rows) - may_be_empty(compiled.spec, roots)
     empty -= {name for name, slots in rows.slots.items() if (slots.place >= 0).any()}
     rng, key = generator(seed), int(generator(seed).integers(2**32))
     return PredictionRows(
         compiled, fit.posterior, frame, rows, groups, rng, empty, seed=key, origin=rows
     )
+
+
+def _encoded(
+    fit: FittedModel, frame: pd.DataFrame, roots: list[ex.Expr], groups: str, *, is_fitted: bool
+) -> Rows:
+    """The fitted table's own encoding, if that has all that the roots need; or else a new one."""
+    spec, layout, bound = fit.compiled.spec, fit.compiled.layout, fit.compiled.with_table()
+    optional = only_grouping(spec, roots) if groups != "known" else set()
+    idle = idle_columns(spec, roots) if groups == "none" else set()
+    needs_order = any(isinstance(part, ex.Read | ex.Position) for part in spec.walk(roots))
+    if (
+        is_fitted
+        and not any(np.isnan(bound.table.columns[name].values).any() for name in optional | idle)
+        and {*spec.columns(roots)} <= {*bound.rows.columns}
+        and (bound.rows.order or not needs_order)
+    ):
+        return with_every_slot(layout, bound.rows)
+    table = bound.table if is_fitted else to_table(frame)
+    if groups == "new":
+        _require_labels(spec, optional - {*table.columns}, roots)
+        # These are matched across their columns, so they must stay as they are.
+        optional -= {name for group in spec.groups if group.is_multiple for name in group.columns}
+    stand_ins = _as_on_fitted_row(bound, idle, table.size) | {
+        name: _as_labels(table.columns.get(name), bound.table.columns[name], table.size)
+        for name in optional
+    }
+    table = replace(table, columns={**table.columns, **stand_ins})
+    rows = bind_new(layout, bound.table, table, roots)
+    if spec.latents:
+        give_slots(bound, fit.data, frame, rows, roots)
+    return rows
 
 
 def _require_labels(spec: Spec, lacking: set[str], roots: list[ex.Expr]) -> None:

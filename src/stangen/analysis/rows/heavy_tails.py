@@ -16,7 +16,7 @@ _LOGS = ("log", "log1p", "log2", "log10")
 
 def require_light_tails(asked: PredictionRows, quantity: Quantity, unseen: Collection[str]) -> None:
     """`unseen` names the groups that have unseen levels on the rows."""
-    spec = asked.compiled.spec
+    spec = asked.spec
     drawn = {"new": [group.name for group in spec.groups], "known": unseen, "none": ()}
     heavy = [
         g for g in spec.groups if spec.structure(g).is_student and g.name in drawn[asked.groups]

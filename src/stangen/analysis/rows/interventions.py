@@ -5,9 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from stangen.analysis.columns import history_of, in_history, in_states, only_grouping
+from stangen.analysis.columns import (
+    history_of,
+    only_grouping,
+    outcome_columns,
+    outcomes_in_history,
+    state_columns,
+)
 from stangen.analysis.rows.conditions import (
-    Settings,
+    Conditions,
 )
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.weights import (
@@ -34,8 +40,8 @@ def followers_of(
     fixed: Collection[str] = (),
 ) -> list[Follower]:
     """The predictors in the roots that the fitted table shows to follow from the moved columns."""
-    bound, spec = asked.compiled.with_table(), asked.compiled.spec
-    labels = only_grouping(spec, list(roots))
+    bound, spec = asked.fitted, asked.spec
+    labels = only_grouping(spec, roots)
     predictors = [name for name in spec.columns(roots, history=history) if name not in labels]
     weights = fitted_weights(bound)
     # A model that is still to be simulated has no fitted row.
@@ -52,7 +58,7 @@ def with_values(
 ) -> PredictionRows:
     """The same rows in the same sequences, with some columns set: to one code, or to one a row."""
     rows = asked.rows
-    codes = followed(asked.compiled.with_table().rows, rows, codes, followers)
+    codes = followed(asked.fitted.rows, rows, codes, followers)
     changed = {name: np.full((1, rows.size), code) for name, code in codes.items()}
     unseen = dict(rows.unseen)
     rows = replace(rows, columns=rows.columns | changed, groups={}, unseen=unseen, settled={})
@@ -114,23 +120,23 @@ def set_columns(
             raise cannot_move(follower, "the table does not give it at the values that are set")
     if rows.order and not free:
         moved = replace(moved, unset=rows)
-    if free or not (outcomes := in_history(asked.compiled.spec, codes)):
+    if free or not (outcomes := outcomes_in_history(asked.spec, codes)):
         return moved
     others = {name: code for name, code in codes.items() if name not in outcomes}
     return replace(moved, past=with_values(asked, others, followers).rows if others else rows)
 
 
 def with_unseen_levels(
-    asked: PredictionRows, settings: Settings, followers: list[Follower]
+    asked: PredictionRows, conditions: Conditions, followers: list[Follower]
 ) -> PredictionRows:
     """The rows, listing every condition's unseen levels.
 
     All conditions then draw all of those alike, so that each label has one effect of its own.
     """
-    grouping = {name for group in asked.compiled.spec.groups for name in group.columns}
-    if grouping & {*settings.columns, *(follower.name for follower in followers)}:
-        for setting in settings.each():
-            unseen = set_columns(asked, setting.columns, followers).rows.unseen
+    grouping = {name for group in asked.spec.groups for name in group.columns}
+    if grouping & {*conditions.columns, *(follower.name for follower in followers)}:
+        for condition in conditions.each():
+            unseen = set_columns(asked, condition.columns, followers).rows.unseen
             asked = replace(asked, rows=replace(asked.rows, unseen=unseen))
     return asked
 
@@ -139,15 +145,15 @@ def require_on_own_row(
     asked: PredictionRows, names: Iterable[str], text: str, roots: Sequence[ex.Expr]
 ) -> None:
     """Beside a recorded history, an outcome that is set can act only on its own row."""
-    spec, names = asked.compiled.spec, list(names)
+    spec, names = asked.spec, list(names)
     lags = [part for part in spec.walk(roots, history=False) if isinstance(part, ex.Lag)]
-    for name in {*names} - {*spec.columns(roots, history=False), *in_states(spec, roots)}:
+    for name in {*names} - {*spec.columns(roots, history=False), *state_columns(spec, roots)}:
         for lag in (lag for lag in lags if name in spec.columns([lag])):
             raise StangenError(
                 f"{text} reads '{name}' only through {lag.name}, which stays as it was recorded.",
                 fix=f'Set "{lag.name}" instead, or add free=True to set it on every row.',
             )
-    for name in in_history(spec, names):
+    for name in outcomes_in_history(spec, names):
         if name not in spec.columns(roots, history=False):
             raise StangenError(
                 f"{text} reads '{name}' only through states, and those follow the recorded "
@@ -163,8 +169,10 @@ def refuse_rewritten_history(
 ) -> None:
     """In a free run, an outcome that is set cannot keep the feedback on its recorded values."""
     spec = bound.layout.spec
-    if bound.rows.order and {*in_history(spec, moving)} & {*spec.columns(history_of(spec, roots))}:
-        outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
+    if bound.rows.order and {*outcomes_in_history(spec, moving)} & {
+        *spec.columns(history_of(spec, roots))
+    }:
+        outcomes = outcome_columns(spec.outcomes)
         changed = {name for name in outcomes if name in moving or name not in fixed}
         refuse_recorded_feedback(spec, bound.rows, changed, [*moving, *fixed])
 
@@ -173,7 +181,7 @@ def require_possible(
     asked: PredictionRows, names: Collection[str], roots: Sequence[ex.Expr]
 ) -> None:
     """Of rows on which the named columns have been set: their levels, trials and offers."""
-    spec, scope = asked.compiled.spec, asked.scope()
+    spec, scope = asked.spec, asked.scope()
 
     def is_set(expr: ex.Expr) -> bool:
         is_moved = bool({*names} & {*spec.columns([expr])}) and not spec.reads_lag(expr)

@@ -1,8 +1,4 @@
-"""The one route from rows and draws to values.
-
-`prediction_rows` encodes the rows, and `PredictionRows.map` computes on them a few draws at a time.
-Predictions, contrasts, checks and curves differ only in their rows and in what they compute.
-"""
+"""Rows with the draws to predict them, and what computes on those a few draws at a time."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,6 +12,7 @@ import xarray as xr
 from stangen.analysis.options import require_count
 from stangen.analysis.progress import Tick
 from stangen.analysis.quantities import Quantity
+from stangen.binding.bound import Bound
 from stangen.binding.table_rows import require_totals
 from stangen.compiler import Compiled
 from stangen.errors import StangenError, quoted
@@ -24,6 +21,7 @@ from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.layout import deviations_name
 from stangen.ir.outcomes import Outcome
+from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.library.terms.gaussian_process import SEED
 from stangen.numeric.censoring import Censoring
@@ -84,7 +82,7 @@ class _History:
                 e: (unset if scope.spec.stays_as_recorded(e) else table).value(e) for e in wanted
             }
         outcomes = [self.source.with_membership(table, o) for o in self.free]
-        fitted = self.source.compiled.with_table().scope()
+        fitted = self.source.fitted.scope()
         censoring = {o.name: Censoring.learn(fitted, o) for o in outcomes if "cens" in o.additions}
         drawn = simulate(table, outcomes, rng, censoring, free=True)
         for outcome in (o for o in outcomes if o.chain and o.columns[0] not in drawn.columns):
@@ -101,6 +99,7 @@ class PredictionRows:
     frame: pd.DataFrame
     rows: Rows
     groups: str
+    """Whose effects the rows get: "known", "new" or "none"."""
     rng: np.random.Generator
     empty: frozenset[str]
     """The columns that no row of the table has a value of."""
@@ -120,6 +119,19 @@ class PredictionRows:
     """Of exact Gaussian processes at new inputs. Every copy of the rows sees the same functions."""
     origin: Rows | None = None
     """The rows before any were set or taken. True values that the fit lacks are drawn on these."""
+
+    @property
+    def spec(self) -> Spec:
+        return self.compiled.spec
+
+    @property
+    def fitted(self) -> Bound:
+        """The table that the model was fitted to, whatever these rows are."""
+        return self.compiled.with_table()
+
+    @property
+    def simulation_rng(self) -> np.random.Generator:
+        return self.noise or self.rng
 
     def scope(self) -> TableScope:
         """For whatever needs no parameter."""
@@ -159,13 +171,13 @@ class PredictionRows:
         """Each row's expectation, for one of the scopes that `map` makes."""
         expr, unknowns = quantity.expr, quantity.unknowns
         weighted = {name: self.with_membership(scope, o) for name, o in unknowns.items()}
-        fitted = self.compiled.with_table().scope()
-        values = expectation(scope, expr, weighted, fitted, self.noise or self.rng, repeats)
+        fitted = self.fitted.scope()
+        values = expectation(scope, expr, weighted, fitted, self.simulation_rng, repeats)
         is_plain = all(expr == o.response and o.is_sure_of_mean for o in unknowns.values())
         if not is_plain and not np.isfinite(values[..., answerable(scope, expr, unknowns)]).all():
             outcome = list(unknowns.values())[-1]
             if outcome.has_heavy_tail and outcome.name in unknowns:
-                raise _too_long(expr, outcome)
+                raise _too_heavy(expr, outcome)
             left = quoted(written(outcome.response))
             other = f"Ask about {left} instead, as the outcome or expression"
             if expr == outcome.response:
@@ -180,9 +192,9 @@ class PredictionRows:
 
     def map(self, compute: Callable[[TableScope], Array]) -> Array:
         """Joins results of shape (..., draws, n) over all draws, as (chain, draw, n, ...)."""
-        spec, total = self.compiled.spec, math.prod(self.posterior.shape)
+        spec, total = self.spec, math.prod(self.posterior.shape)
         # A mixture by group also looks at the training rows.
-        others = [self.compiled.with_table().rows] if any(o.by for o in spec.scored) else []
+        others = [self.fitted.rows] if any(o.by for o in spec.scored) else []
         others += [self.history.source.rows] if self.history else []
         others += [self.origin] if self.origin and self.origin.slots else []
         parts = []
@@ -192,7 +204,7 @@ class PredictionRows:
             values |= self._true_values(values)
             scope = TableScope(self.compiled.layout, self.rows, values)
             if self.history:
-                self.history.pin(scope, self.noise or self.rng)
+                self.history.pin(scope, self.simulation_rng)
             part = compute(scope)
             parts.append(np.broadcast_to(part, (*part.shape[:-2], scope.draws, part.shape[-1])))
             _refuse_too_many(total, parts[-1].size // scope.draws)
@@ -240,13 +252,13 @@ class PredictionRows:
     def require_history(self, roots: Iterable[ex.Expr]) -> None:
         """Refuses to condition on an outcome that the rows do not have."""
         roots = list(roots)
-        require_totals(self.compiled.spec, self.rows, roots)
-        self.require_columns(self.compiled.spec.columns(roots))
+        require_totals(self.spec, self.rows, roots)
+        self.require_columns(self.spec.columns(roots))
 
     def require_columns(self, names: Iterable[str]) -> None:
         for name in names:
             if name in self.empty:
-                is_outcome = any(name in outcome.columns for outcome in self.compiled.spec.outcomes)
+                is_outcome = any(name in outcome.columns for outcome in self.spec.outcomes)
                 other = 'Or simulate it: predict(data, kind="response", free=True)'
                 raise StangenError(
                     f"This depends on '{name}', and the rows have no values of it.",
@@ -257,7 +269,7 @@ class PredictionRows:
         """In a mixture by group, a known level's weights are its posterior membership."""
         if not outcome.by or self.groups != "known" or self.is_prior:
             return outcome
-        trained = self.compiled.with_table().rows
+        trained = self.fitted.rows
         fitted = TableScope(scope.layout, trained, scope.values)
         levels, shares = mixture_units(fitted, outcome), family_shares(fitted, outcome)
         here = self.rows.groups[outcome.by]
@@ -273,7 +285,7 @@ class PredictionRows:
         return replace(outcome, components=tuple(components))
 
 
-def _too_long(expr: ex.Expr, outcome: Outcome) -> UndefinedMeanError:
+def _too_heavy(expr: ex.Expr, outcome: Outcome) -> UndefinedMeanError:
     name = outcome.name
     return UndefinedMeanError(
         f"{written(expr)} has no finite mean under this model, for some rows or draws. It may be "

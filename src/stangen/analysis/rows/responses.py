@@ -1,10 +1,11 @@
 """Draws new values of the outcomes on some rows, and puts them back in their own units."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
 
 from stangen.analysis.columns import history_of
+from stangen.analysis.options import Names
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.simulation.inputs import outcomes_to_draw
 from stangen.errors import StangenError
@@ -32,7 +33,7 @@ def responses(
     asked: PredictionRows,
     *,
     free: bool,
-    fixed: str | Iterable[str] | None = None,
+    fixed: Names = None,
     tasks: Collection[str] = (),
     keep_gaps: bool = False,
     keep_true: bool = False,
@@ -43,7 +44,7 @@ def responses(
     the task's outcomes to draw even where no fitted outcome needs them. With `keep_gaps`, what is
     missing in the rows stays missing. With `keep_true`, they respond to each row's own `mi(x)`.
     """
-    spec, bound = asked.compiled.spec, asked.compiled.with_table()
+    spec, bound = asked.spec, asked.fitted
     if free:
         outcomes = outcomes_to_draw(bound, fixed, asked=asked.rows)
     else:
@@ -62,7 +63,7 @@ def responses(
 
     def draw(scope: TableScope) -> Array:
         weighted = [asked.with_membership(scope, outcome) for outcome in outcomes]
-        rng = asked.noise or asked.rng
+        rng = asked.simulation_rng
         drawn = simulate(
             scope, weighted, rng, censoring, free=free, keep_gaps=keep_gaps, keep_true=keep_true
         )

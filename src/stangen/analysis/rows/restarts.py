@@ -23,7 +23,7 @@ def warn_of_restarts(
     held: Collection[StateCells] = (),
 ) -> str:
     """Gives the same in a few words, for the result to carry; or "" if nothing is lacking."""
-    spec, fitted = asked.compiled.spec, asked.compiled.with_table().rows
+    spec, fitted = asked.spec, asked.fitted.rows
     if asked.rows is fitted or not (asked.rows.order and fitted.order and spec.sequence):
         return ""
     if not unheld(spec, roots, held):

@@ -1,10 +1,12 @@
 """What a simulation starts from: the parameters' values, and the outcomes to draw."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from stangen.analysis.columns import blank_columns, outcome_columns
+from stangen.analysis.options import Names, as_list
 from stangen.binding.bound import Bound
 from stangen.binding.checks.offers import refuse_values_of_the_chosen_only
 from stangen.binding.feedback import (
@@ -43,21 +45,18 @@ def prior_values(
     return with_typical(layout, draw_values(layout, parameters, values, draws, rng))
 
 
-def outcomes_to_draw(
-    bound: Bound, fixed: str | Iterable[str] | None, *, asked: Rows | None = None
-) -> list[Outcome]:
+def outcomes_to_draw(bound: Bound, fixed: Names, *, asked: Rows | None = None) -> list[Outcome]:
     """Those that a free-running simulation draws: all but the fixed ones.
 
     `asked` are the rows to simulate on, if not the fitted ones. They may be too few to show what
     follows from an outcome, so the fitted rows decide that.
     """
     spec, rows = bound.layout.spec, asked or bound.rows
-    kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
+    kept = as_list(fixed)
+    blank = blank_columns(rows)
+    recorded = [name for name in rows.columns if name not in blank]
     for name in kept:
-        if name not in rows.columns or np.isnan(rows.columns[name]).all():
-            recorded = [
-                column for column, values in rows.columns.items() if not np.isnan(values).all()
-            ]
+        if name not in recorded:
             fix = suggestion(name, recorded, "columns that the model uses")
             raise StangenError(
                 f"fixed= names '{name}', which is no recorded column of the model.", fix=fix
@@ -77,8 +76,8 @@ def outcomes_to_draw(
     require_totals(spec, rows, (expr for outcome in outcomes for expr in outcome.inputs))
     for table in (bound.rows, rows):
         if table.order:
-            refuse_recorded_feedback(spec, table, {c for o in outcomes for c in o.columns}, kept)
-    refuse_values_of_the_chosen_only(bound, {c for o in outcomes for c in o.columns})
+            refuse_recorded_feedback(spec, table, outcome_columns(outcomes), kept)
+    refuse_values_of_the_chosen_only(bound, outcome_columns(outcomes))
     refuse_recorded_consequences(bound, outcomes, kept)
     refuse_lag_of_a_miss(bound, outcomes)
     return outcomes

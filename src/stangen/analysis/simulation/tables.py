@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stangen.analysis.options import generator
+from stangen.analysis.options import Names, as_list, generator
 from stangen.analysis.simulation.inputs import outcomes_to_draw, prior_values, require_simulable
 from stangen.analysis.simulation.truths import truth_of
 from stangen.binding.checks.expressions import refuse_undefined
@@ -18,6 +18,7 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir import limits
 from stangen.ir.arrays import Array
+from stangen.ir.layout import Layout
 from stangen.ir.outcomes import Outcome
 from stangen.numeric.censoring import Censoring
 from stangen.numeric.latents import errors_of, measured_anew
@@ -71,15 +72,15 @@ def simulate_table(
     frame: pd.DataFrame,
     given: Mapping[str, Any] | None,
     seed: int | None,
-    fixed: str | Iterable[str] | None,
+    fixed: Names,
     *,
     keep_gaps: bool = False,
 ) -> pd.DataFrame:
     bound, layout, rng = compiled.with_table(), compiled.layout, generator(seed)
     require_simulable(layout)
-    outcomes = outcomes_to_draw(bound, fixed)
+    kept = as_list(fixed)
+    outcomes = outcomes_to_draw(bound, kept)
     values = prior_values(compiled, given, 1, rng)
-    kept = [fixed] if isinstance(fixed, str) else list(fixed or ())
     rows = with_every_slot(layout, bound.rows)
     scope, measured = measured_anew(TableScope(layout, rows, values), kept, rng)
     censoring = {o.name: Censoring.learn(scope, o) for o in outcomes if "cens" in o.additions}
@@ -92,10 +93,7 @@ def simulate_table(
         if outcome.has_heavy_tail:
             is_skipped = is_skipped | np.isposinf(simulated.responses[outcome.name][0])
         _refuse_gaps(
-            scope,
-            outcome,
-            bound.drawable(outcome) & ~is_skipped,
-            simulated.columns[first][0],
+            scope, outcome, bound.drawable(outcome) & ~is_skipped, simulated.columns[first][0]
         )
     for latent in (o.latent for o in outcomes if o.latent and o.error):
         simulated.columns[latent.column][:, np.isnan(errors_of(scope, latent))] = np.nan
@@ -104,20 +102,24 @@ def simulate_table(
     table.attrs = {"truth": truth_of(layout, values)}
     if ORDERS in frame.attrs:
         table.attrs[ORDERS] = frame.attrs[ORDERS]
+    if components := _components(layout, simulated, frame.index):
+        table.attrs["components"] = components
+    return table
+
+
+def _components(layout: Layout, simulated: Simulated, index: pd.Index) -> dict[str, dict[Any, int]]:
+    """By mixture, the family that each level or row was drawn from, numbered from 1."""
+    found = {}
     for name, chosen in simulated.shared.components.items():
-        group = compiled.spec.outcome(name).by
+        group = layout.spec.outcome(name).by
         assert group
-        by_level = dict(
-            zip(level_coordinate(layout, group), (chosen[0] + 1).tolist(), strict=False)
-        )
-        table.attrs.setdefault("components", {})[name] = by_level
-    labels = frame.index if frame.index.is_unique else range(len(frame))
+        levels = level_coordinate(layout, group)
+        found[name] = dict(zip(levels, (chosen[0] + 1).tolist(), strict=False))
+    labels = index if index.is_unique else range(len(index))
     for name, path in simulated.shared.paths.items():
         families = zip(labels, (path.families[0] + 1).tolist(), strict=True)
-        table.attrs.setdefault("components", {})[name] = _ByRow(
-            {row: k for row, k in families if k}
-        )
-    return table
+        found[name] = _ByRow({row: k for row, k in families if k})
+    return found
 
 
 class _ByRow(dict[Any, int]):
@@ -178,9 +180,7 @@ def _column(cells: list[Any], recorded: "pd.Series | None", index: pd.Index) -> 
     if recorded is not None and isinstance(recorded.dtype, pd.CategoricalDtype):
         are_truths = pd.api.types.infer_dtype(recorded.cat.categories) == "boolean"
         truths = {0: False, 1: True, "False": False, "True": True}
-        column = column.map(truths) if are_truths else column
-    keeps_type = recorded is not None and (
-        isinstance(recorded.dtype, pd.CategoricalDtype)
-        or (recorded.dtype == bool and column.notna().all())
-    )
-    return column.astype(recorded.dtype) if recorded is not None and keeps_type else column
+        return (column.map(truths) if are_truths else column).astype(recorded.dtype)
+    if recorded is not None and recorded.dtype == bool and column.notna().all():
+        return column.astype(bool)
+    return column
