@@ -129,13 +129,13 @@ class Layout:
 
     def _describe(self, predictor: Predictor) -> str:
         """What its intercept is."""
-        subject = predictor.outcome if predictor.is_outcome else predictor.name
+        subject = predictor.outcome if predictor.is_outcome else predictor.under_link
         scale = "" if predictor.link == "identity" else f", on the {predictor.link} scale"
         if predictor.is_outcome or len(predictor.terms) > 1:
             return f"intercept of {subject}{scale}"
         if self.spec.varying(predictor.name):
             return f"population mean of {subject}{scale}"
-        if predictor.role:
+        if predictor.role and not predictor.scale:
             return f"{predictor.role.meaning} of {predictor.outcome}{scale}"
         return f"{subject}, shared by all rows{scale}"
 

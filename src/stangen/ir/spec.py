@@ -32,6 +32,7 @@ from stangen.ir.shrinkage import Scales, Shrinkage
 from stangen.ir.table import Level
 from stangen.ir.terms import Term
 from stangen.ir.variables import Prior
+from stangen.ir.writing import ATOM, label, written
 
 _MISSING = Number(math.nan)
 
@@ -65,6 +66,13 @@ class Predictor:
         if self.is_outcome:
             return f"b_{self.prefix}Intercept"
         return on_link_scale(self.name, self.link)
+
+    @property
+    def under_link(self) -> str:
+        """What its link is taken of, as in logit(2*lapse) or logit(ndt/fastest)."""
+        if isinstance(self.scale, Number) and (1 / self.scale.value).is_integer():
+            return f"{label(1 / self.scale.value)}*{self.name}"
+        return f"{self.name}/{written(self.scale, ATOM)}" if self.scale else self.name
 
     @property
     def peers(self) -> list[str]:

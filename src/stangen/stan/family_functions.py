@@ -8,7 +8,7 @@ from stangen.ir.symbols import Argument, Pair, Symbol, Typed, zeros
 from stangen.library.families.masks import masked_forms
 from stangen.library.functions import FUNCTIONS, QUICK
 from stangen.stan.formatting import printed
-from stangen.stan.printing import REAL, ROWS, Cells, Printer, Stored, level_of
+from stangen.stan.printing import REAL, ROWS, Cells, Printer, Stored, extent_of
 from stangen.stan.tree import Assign, Braces, Declare, For, Statement, Verbatim
 
 # A program indents its functions by two more.
@@ -137,8 +137,8 @@ class Body:
 
         def stored(part: ex.Expr) -> ex.Expr | None:
             if isinstance(part, Argument):
-                level = _CELLS if part.name in self.shared else ROWS
-                return _SPECIAL_ARGUMENTS.get(part.name) or Stored(part.name, level)
+                extent = _CELLS if part.name in self.shared else ROWS
+                return _SPECIAL_ARGUMENTS.get(part.name) or Stored(part.name, extent)
             if isinstance(part, ex.Defined):
                 return self._declared(part)
             if isinstance(part, ex.Call) and not FUNCTIONS[part.name].vectorized and not in_loop:
@@ -151,12 +151,12 @@ class Body:
 
     def _declared(self, term: ex.Defined) -> Stored:
         value = self.lowered(term.arguments[0])
-        level = level_of(value)
-        kind = {REAL: "real", ROWS: "vector[N]", _CELLS: f"vector[{_CELLS.size}]"}[level]
+        extent = extent_of(value)
+        kind = {REAL: "real", ROWS: "vector[N]", _CELLS: f"vector[{_CELLS.size}]"}[extent]
         kind = f"array[2] {kind}" if isinstance(term, Pair) else kind
         kind = term.stan_type if isinstance(term, Typed) else kind
-        self.terms[term] = Declare(kind, term.name, Printer(level=level).text(value))
-        return Stored(term.name, level)
+        self.terms[term] = Declare(kind, term.name, Printer(extent=extent).text(value))
+        return Stored(term.name, extent)
 
     def _by_row(self, call: ex.Call) -> Stored:
         """A branch or a comparison, which Stan has only for one number at a time."""

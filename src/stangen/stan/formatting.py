@@ -12,7 +12,10 @@ from stangen.stan import tree
 
 WIDTH = 100
 _COMMENT = "  // "
-_BREAKS = (" ? ", " : ", " + ", " - ", ", ", " .* ", " * ", " | ")
+_BREAKS = {" | ": 0, ", ": 1, " ? ": 2, " : ": 2, " + ": 3, " - ": 3, " .* ": 4, " * ": 4}
+"""Where a line may be broken, each with how tightly it binds."""
+_SHORTEST = 24
+"""Of the code before a break."""
 
 _Line = tuple[str, str]
 """Indented code, and the remark beside it."""
@@ -77,39 +80,50 @@ def _fitted(indent: str, code: str, remark: str) -> list[_Line]:
 
 
 def _aligned(run: list[_Line]) -> list[str]:
-    room = WIDTH - len(_COMMENT) - max(len(remark) for _, remark in run)
-    column = max((len(code) for code, _ in run if len(code) <= room), default=0)
-    return [code.ljust(column) + _COMMENT + remark if remark else code for code, remark in run]
+    """Remarks start in the column that suits most of them."""
+
+    def suits(column: int, code: str, remark: str) -> bool:
+        return len(code) <= column <= WIDTH - len(_COMMENT + remark)
+
+    if not run[0][1]:
+        return [code for code, _ in run]
+    widths = sorted({len(code) for code, _ in run})
+    column = max(widths, key=lambda width: sum(suits(width, *line) for line in run))
+    return [
+        (code.ljust(column) if suits(column, code, remark) else code) + _COMMENT + remark
+        for code, remark in run
+    ]
 
 
 def _broken(line: str, indent: str) -> list[str]:
-    """Breaks at the shallowest operator that fits, which then opens the next line.
-
-    With none, it breaks after the equals sign, or else after a bracket.
-    """
+    """Breaks at an operator, or else after the equals sign, or else after a bracket."""
     pieces: list[str] = []
     while len(line) > WIDTH:
         head, equals, value = line.partition(" = ")
         if equals and not pieces and len(head) < WIDTH - 2 and len(indent + value) + 4 <= WIDTH:
             return [f"{head} =", f"{indent}    {value}"]
-        depths = list(itertools.accumulate((c in "([") - (c in ")]") for c in line))
-        places = [
-            (depths[place], rank, -place)
-            for place in range(len(indent) + 24, WIDTH - 1)
-            for rank, sign in enumerate(_BREAKS)
-            if line.startswith(sign, place)
-        ]
-        if places:
-            place = -min((depth, rank > 1, rank > 4, place) for depth, rank, place in places)[3]
-            if line[place] == ",":
-                place += 1
-        elif equals and len(head) < WIDTH - 2:
-            place = len(f"{head} =")
-        elif not (place := line.rfind("(", len(indent) + 24, WIDTH) + 1):
+        start = len(indent) + _SHORTEST
+        after_equals = len(f"{head} =") if equals and len(head) < WIDTH - 2 else 0
+        place = _at_operator(line, start) or after_equals or line.rfind("(", start, WIDTH) + 1
+        if not place:
             break
         pieces.append(line[:place])
         line = f"{indent}    {line[place:].lstrip()}"
     return [*pieces, line]
+
+
+def _at_operator(line: str, start: int) -> int:
+    """The last of the loosest operators in the fewest brackets; 0 if none fits."""
+    depths = list(itertools.accumulate((c in "([") - (c in ")]") for c in line[:WIDTH]))
+    ranks = {
+        place: (depths[place], tightness)
+        for place in range(start, WIDTH - 1)
+        for sign, tightness in _BREAKS.items()
+        if line.startswith(sign, place)
+    }
+    place = min(reversed(ranks), key=ranks.__getitem__, default=0)
+    # A comma ends its line, and any other operator opens the next.
+    return place + 1 if line[place] == "," else place
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from stangen.numeric.cells import cells_of, row_data
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.needs import has_weight, needed_rows
 from stangen.stan.inputs import Inputs
-from stangen.stan.printing import REAL, ROWS, Stored, level_of
+from stangen.stan.printing import REAL, ROWS, Stored, extent_of
 
 
 def can_be_undefined(spec: Spec, *exprs: ex.Expr) -> bool:
@@ -59,7 +59,7 @@ class Guards:
     def arguments(self, call: ex.Call, lowered: tuple[ex.Expr, ...]) -> tuple[ex.Expr, ...]:
         """A call's, made harmless where it is not needed."""
         places = limited(call)
-        varies = any(level_of(lowered[i]) != REAL for i in places)
+        varies = any(extent_of(lowered[i]) != REAL for i in places)
         if not (flags := self._of(call) if varies else None):
             return lowered
         # Sums and products take vectors, and leave a needed value exactly as it is.
@@ -73,7 +73,7 @@ class Guards:
 
     def choice(self, call: ex.Call, lowered: ex.Expr) -> ex.Expr:
         """An `ifelse`, which takes neither branch where it is not needed."""
-        has_risk = any(map(limited, ex.parts(*lowered.children))) and level_of(lowered) != REAL
+        has_risk = any(map(limited, ex.parts(*lowered.children))) and extent_of(lowered) != REAL
         flags = self._of(self.stands_for.get(call, call)) if has_risk else None
         return ex.call("ifelse", flags, lowered, ex.Number(0.0)) if flags else lowered
 

@@ -1,7 +1,7 @@
 """The program's data: columns, groups, design matrices and sets of rows, declared on first use."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
 from stangen.stan.printing import ROWS, Stored
 from stangen.stan.program import Program
-from stangen.stan.tree import Assign, If, Statement
+from stangen.stan.tree import Assign, Braces, If, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,11 @@ class RowSubset:
 
     def unless_empty(self, *statements: Statement) -> list[Statement]:
         """Some densities cannot be taken of no rows."""
-        return [If(f"{self.size} > 0", statements)] if self.may_be_empty else list(statements)
+        if not self.may_be_empty:
+            return list(statements)
+        *body, last = statements
+        body += last.body if isinstance(last, Braces) else [last]
+        return [If(f"{self.size} > 0", body)]
 
     def of(self, name: str) -> str:
         """A variable's values on these rows."""
@@ -130,6 +134,7 @@ class Inputs:
     def declare(
         self, key: Hashable, hint: str, kind: str, meaning: str, value: Callable[[], Any]
     ) -> str:
+        """Declares data once for each `key`, under a name close to `hint`. `kind` is its type."""
         return self.program.declare(self.names.get(key, hint), kind, meaning, value)
 
     def given(self, hint: str, kind: str, meaning: str, value: Any, section: str = "data") -> str:
@@ -197,12 +202,16 @@ class Inputs:
         # group takes no weights, and needs a row of each level, even one without trials.
         return bound.counted[outcome.name] if outcome.by else bound.weights(outcome) > 0
 
+    def meeting(self, outcome: Outcome, condition: ex.Expr | None) -> Array:
+        """Whether each of the program's rows is scored, and meets a condition."""
+        meets = self.scope.by_row(condition) == 1 if condition else True
+        return np.asarray(self.counted(outcome) & meets)[self.kept]
+
     def subset(
         self, outcome: Outcome, name: str, meaning: str, condition: ex.Expr | None
     ) -> RowSubset | None:
         """An outcome's scored rows that meet a condition; None if there are none."""
-        meets = self.scope.by_row(condition) == 1 if condition else True
-        chosen = np.asarray(self.counted(outcome) & meets)[self.kept]
+        chosen = self.meeting(outcome, condition)
         if chosen.all():
             return self.everything
         if not chosen.any():
@@ -226,7 +235,7 @@ class Inputs:
         rows, own = subset.members or (subset.rows, np.arange(subset.rows.size))
         places[rows] = own + 2
         key, hint = ("place", subset.index), f"{str(subset.index).removesuffix('_rows')}_place"
-        meaning = f"1 + each row's place in {subset.index}, if any"
+        meaning = f"1 + each row's place among those {subset.size}, if any"
         index = self.declare(key, hint, "array[N] int<lower=1>", meaning, lambda: places[self.kept])
         left = f"{name}[{before}]" if before else name
         return Assign(left, f"append_row(0, {value})[{index}]", "+=")
@@ -325,6 +334,10 @@ def all_of(*conditions: ex.Expr | None) -> ex.Expr | None:
     """None stands for a condition that every row meets."""
     given = [condition for condition in conditions if condition]
     return functools.reduce(functools.partial(ex.call, "and"), given) if given else None
+
+
+def any_of(conditions: Iterable[ex.Expr]) -> ex.Expr:
+    return functools.reduce(functools.partial(ex.call, "or"), conditions)
 
 
 def _finite(values: Array) -> Array:

@@ -20,11 +20,12 @@ from stangen.stan.likelihood.margins import Margin
 from stangen.stan.lowering import Lowering
 from stangen.stan.parameters.hierarchy import declare_correlation
 from stangen.stan.parameters.population import Population
-from stangen.stan.printing import ROWS, number
+from stangen.stan.printing import ROWS, constrained, finite_bounds
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Declare, Sample, Statement, Target
 
 _CELLS = 1_000_000
+"""Draws times rows that are computed at once."""
 
 
 def check_program(plan: Plan) -> None:
@@ -140,15 +141,13 @@ class TrueValues:
         components = scope.spec.outcome(latent.column).components if latent.is_outcome else ()
         lower = min((c.family.support.lower for c in components), default=-math.inf)
         upper = max((c.family.support.upper for c in components), default=math.inf)
-        sides = {"lower": lower, "upper": upper}
-        bounds = ", ".join(f"{side}={number(x)}" for side, x in sides.items() if math.isfinite(x))
         interval, recorded = Interval(lower, upper), scope.rows.slots[latent.column].recorded
         is_inside = (lower < recorded) & (recorded < upper)
         start = np.where(is_inside, recorded, np.median(recorded[is_inside]))[self.at]
         slope = interval.slope(interval.unconstrain(start))
         precision = measurements(scope, latent, self.at)[1] * slope**2
         precision += 1 / (np.var(interval.unconstrain(recorded[is_inside])) or 1.0)
-        kind = f"vector<{bounds}>[{self.size}]" if bounds else self.vector
+        kind = f"{constrained('vector', finite_bounds(lower, upper))}[{self.size}]"
         self._sample(self.name, kind, f"true values of {latent.column}", start, 1 / precision)
 
     def _by_row(self) -> None:

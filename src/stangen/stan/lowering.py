@@ -13,14 +13,14 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.groups import Group
 from stangen.ir.spec import Spec
-from stangen.ir.writing import written
+from stangen.ir.writing import is_negated, written
 from stangen.library.functions import FUNCTIONS
 from stangen.numeric.states import depends_on
 from stangen.stan.cells import CellFinder
 from stangen.stan.guards import Guards, can_be_undefined
 from stangen.stan.inputs import Inputs, RowSubset
 from stangen.stan.naming import hint_for
-from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, level_of, unit_of
+from stangen.stan.printing import REAL, ROWS, Cells, Extent, Printer, Stored, extent_of, unit_of
 from stangen.stan.tree import Assign, Declare, For, Statement
 
 _COMBINERS = {"sum": "+", "mean": "+", "min": "min", "max": "max", "log_sum_exp": "log_sum_exp"}
@@ -47,13 +47,16 @@ class Lowering:
         self.inputs, self.spec, self.lines = inputs, inputs.spec, lines
         self.loop: Loop | None = None
         self.done: dict[ex.Expr, ex.Expr] = {}
-        self._data, self.linear = data, linear
+        """What each expression has been lowered to."""
+        self._data = data
+        self.linear = linear
+        """Lowers a predictor, given its name and whether to include its body."""
         self.declared: dict[Hashable, Stored] = {}
         self.finder: CellFinder = data.finder if data else CellFinder(inputs)
         self.guards: Guards = data.guards if data else Guards(inputs, self.named)
 
-    def printer(self, at: str | None = None, level: Extent = ROWS) -> Printer:
-        return Printer(self.inputs.group_index, level, at)
+    def printer(self, at: str | None = None, extent: Extent = ROWS) -> Printer:
+        return Printer(self.inputs.group_index, extent, at)
 
     def lower(self, expr: ex.Expr) -> ex.Expr:
         """The same value, from Stan variables and functions that take vectors."""
@@ -75,24 +78,26 @@ class Lowering:
 
     def part(self, expr: ex.Expr, whole: ex.Expr) -> ex.Expr:
         """As `lower`. If it has few distinct values, and the whole has many, it is set apart."""
+        if is_negated(expr) and not self.spec.needs_parameter(expr) and _is_sum(whole):
+            return _folded(expr.with_children((self.lower(expr.children[0]),)))
         lowered = self.lower(expr)
-        if isinstance(lowered, ex.Call) and level_of(lowered) == ROWS and _is_costly(lowered):
+        if isinstance(lowered, ex.Call) and extent_of(lowered) == ROWS and _is_costly(lowered):
             has_cells = self.finder.has_cells
             if self._data and has_cells(expr) and not has_cells(whole):
                 return self.named(expr)
         return lowered
 
-    def extent(self, source: Hashable) -> Extent:
+    def rows_or_cells(self, source: Hashable) -> Extent:
         """What to compute a value over that neither is one number nor belongs to one group."""
         cells = self.finder.cells(source) if self._data and isinstance(source, ex.Expr) else None
         return cells or ROWS
 
-    def level_for(self, source: Hashable, value: ex.Expr) -> Extent:
+    def extent_for(self, source: Hashable, value: ex.Expr) -> Extent:
         """What `assign` computes a lowered value over."""
         if isinstance(source, ex.Expr) and self.is_stepped(source):
             return ROWS
-        level = level_of(value)
-        return self.extent(source) if level == ROWS and _is_costly(value) else level
+        extent = extent_of(value)
+        return self.rows_or_cells(source) if extent == ROWS and _is_costly(value) else extent
 
     def _lower(self, expr: ex.Expr) -> ex.Expr:
         if leaf := self._leaf(expr):
@@ -168,7 +173,7 @@ class Lowering:
             terms, value = self.linear(self, expr.name, False), self._by_row(body, hoist=False)
             return value if terms == ex.Number(0.0) else ex.call("+", value, terms)
         is_parameter = isinstance(expr, ex.Defined) and expr.name in self.spec.predictors
-        is_sure = (is_parameter or _is_total(expr)) and not any(
+        is_sure = (is_parameter or _is_always_defined(expr)) and not any(
             map(self._risky_body, ex.parts(expr))
         )
         if hoist or is_sure or not isinstance(expr, ex.Call | ex.Defined):
@@ -189,20 +194,20 @@ class Lowering:
             return self.loop.lines, "now"
         return self.lines, None
 
-    def size(self, level: Extent) -> str:
-        if isinstance(level, Cells):
-            return level.size
-        return self.inputs.group_size(level) if isinstance(level, Group) else "N"
+    def size(self, extent: Extent) -> str:
+        if isinstance(extent, Cells):
+            return extent.size
+        return self.inputs.group_size(extent) if isinstance(extent, Group) else "N"
 
-    def index(self, level: Group | Cells) -> str:
+    def index(self, extent: Group | Cells) -> str:
         """The array that gives each row's level, or its cell."""
-        return level.index if isinstance(level, Cells) else self.inputs.group_index(level)
+        return extent.index if isinstance(extent, Cells) else self.inputs.group_index(extent)
 
     def declare(
         self,
         key: Hashable,
         hint: str,
-        level: Extent,
+        extent: Extent,
         dims: ex.Dims,
         remark: str = "",
         value: str | None = None,
@@ -210,12 +215,12 @@ class Lowering:
         """Declares a variable, once. `value` is Stan text."""
         if key in self.declared:
             return self.declared[key]
-        name = self.inputs.names.get(("value", key), hint)
-        kind = "real" if level == REAL else f"vector[{self.size(level)}]"
+        name = self.inputs.names.numbered(("value", key), hint)
+        kind = "real" if extent == REAL else f"vector[{self.size(extent)}]"
         if dims:
             kind = f"array[{self.inputs.dims_size(dims)}] {kind}"
         self.lines.append(Declare(kind, name, value, remark=remark))
-        self.declared[key] = Stored(name, level, each=dims)
+        self.declared[key] = Stored(name, extent, each=dims)
         return self.declared[key]
 
     def assign(self, source: Hashable, hint: str, value: ex.Expr, remark: str = "") -> Stored:
@@ -223,28 +228,28 @@ class Lowering:
         if source in self.declared:
             return self.declared[source]
         lines, at = self._target(source)
-        level = self.level_for(source, value)
+        extent = self.extent_for(source, value)
         remark = "" if remark == hint else remark
         calls = [FUNCTIONS[part.name] for part in ex.parts(value) if isinstance(part, ex.Call)]
-        needs_loop = level != REAL and not all(function.vectorized for function in calls)
+        needs_loop = extent != REAL and not all(function.vectorized for function in calls)
         is_whole = not (at or needs_loop or value.dims)
-        whole = self.vector(value, None, level) if is_whole else None
-        variable = self.declare(source, hint, level, value.dims, remark, whole)
+        whole = self.vector(value, None, extent) if is_whole else None
+        variable = self.declare(source, hint, extent, value.dims, remark, whole)
         if needs_loop:
-            one = replace(self.printer("n", level), one_row=True)
+            one = replace(self.printer("n", extent), one_row=True)
             body = [Assign(one.text(variable), one.text(value))]
-            lines += self.for_each(value.dims, For("n", at or f"1:{self.size(level)}", body))
+            lines += self.for_each(value.dims, For("n", at or f"1:{self.size(extent)}", body))
         elif not is_whole:
-            left = self.printer(at, level).text(variable)
-            lines += self.for_each(value.dims, Assign(left, self.vector(value, at, level)))
+            left = self.printer(at, extent).text(variable)
+            lines += self.for_each(value.dims, Assign(left, self.vector(value, at, extent)))
         return variable
 
-    def vector(self, value: ex.Expr, at: str | None, level: Extent = ROWS, k: str = "k") -> str:
-        """A lowered value as Stan text of the level's own type, so a real may be repeated."""
-        text = replace(self.printer(at, level), k=k).text(value)
-        if level == REAL or level_of(value) != REAL:
+    def vector(self, value: ex.Expr, at: str | None, extent: Extent = ROWS, k: str = "k") -> str:
+        """A lowered value as Stan text of the extent's own type, so a real may be repeated."""
+        text = replace(self.printer(at, extent), k=k).text(value)
+        if extent == REAL or extent_of(value) != REAL:
             return text
-        return f"rep_vector({text}, {f'size({at})' if at else self.size(level)})"
+        return f"rep_vector({text}, {f'size({at})' if at else self.size(extent)})"
 
     def for_each(self, dims: ex.Dims, body: Statement, first: int = 1) -> list[Statement]:
         return [For("k", f"{first}:{self.inputs.dims_size(dims)}", [body]) if dims else body]
@@ -252,11 +257,13 @@ class Lowering:
     def _reduce(self, expr: ex.Reduce) -> Stored:
         values = self.named(expr.arguments[0])
         lines, at = self._target(expr)
-        level = self.extent(expr)
-        total = self.declare(expr, hint_for(expr), level, (), written(expr))
-        left = self.printer(at, level).text(total)
-        combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at, level)
-        lines.append(Assign(left, self.vector(values, at, level, k="1")))
+        extent = self.rows_or_cells(expr)
+        first = self.vector(values, at, extent, k="1")
+        total = self.declare(expr, hint_for(expr), extent, (), written(expr), None if at else first)
+        left = self.printer(at, extent).text(total)
+        combined = self.vector(ex.call(_COMBINERS[expr.name], total, values), at, extent)
+        if at:
+            lines.append(Assign(left, first))
         lines += self.for_each(values.dims, Assign(left, combined), first=2)
         if expr.name == "mean":
             lines.append(Assign(left, f"{left} / {self.inputs.dims_size(values.dims)}"))
@@ -265,14 +272,14 @@ class Lowering:
     def _pick(self, expr: ex.Pick) -> Stored:
         options = [self.lower(option) for option in expr.arguments[1:]]
         lines, at = self._target(expr)
-        level = self.extent(expr)
-        variable = self.declare(expr, hint_for(expr), level, expr.dims, "one for each level")
-        values = [self.vector(option, at, level) for option in options]
+        extent = self.rows_or_cells(expr)
+        variable = self.declare(expr, hint_for(expr), extent, expr.dims, "one for each level")
+        values = [self.vector(option, at, extent) for option in options]
         if len(values) == 1:
-            lines += self.for_each(expr.dims, Assign(self.vector(variable, at, level), values[0]))
+            lines += self.for_each(expr.dims, Assign(self.vector(variable, at, extent), values[0]))
             return variable
         for place, value in enumerate(values, 1):
-            lines.append(Assign(self.vector(variable, at, level, k=str(place)), value))
+            lines.append(Assign(self.vector(variable, at, extent, k=str(place)), value))
         return variable
 
     def is_stepped(self, expr: ex.Expr) -> bool:
@@ -292,8 +299,8 @@ class Lowering:
             place, hint_for(index), meaning, inputs.everything, bounds="<lower=1>"
         )
         entries = [self.lower(entry) for entry in expr.arguments[1:]]
-        level = level_of(ex.call("+", *entries))
-        if self._data is None and level == ROWS:
+        extent = extent_of(ex.call("+", *entries))
+        if self._data is None and extent == ROWS:
             # A loop costs nothing in transformed data, and shares the vector with its other uses.
             whole = self.lower(expr.whole)
             assert isinstance(whole, Stored)
@@ -302,36 +309,36 @@ class Lowering:
                 For("n", "1:N", [Assign(f"{own.name}[n]", f"{whole.name}[{places}[n], n]")])
             )
             return own
-        table = self._laid_out(expr, entries, level)
-        if level != REAL:
-            places = self._in_table(places, level)
+        table = self._laid_out(expr, entries, extent)
+        if extent != REAL:
+            places = self._in_table(places, extent)
         return self.declare(expr, hint, ROWS, (), written(expr), f"{table}[{places}]")
 
-    def _in_table(self, places: str, level: Extent) -> str:
+    def _in_table(self, places: str, extent: Extent) -> str:
         """Where each row finds its entry, among entries that each have a value for this extent."""
-        inputs, key, data = self.inputs, ("places", places, level), self._data or self
+        inputs, key, data = self.inputs, ("places", places, extent), self._data or self
         if key not in data.declared:
-            own = "n" if isinstance(level, str) else f"{self.index(level)}[n]"
-            hint = f"{places}_by_{unit_of(level)}"
-            place = f"({places}[n] - 1) * {self.size(level)} + {own}"
+            own = "n" if isinstance(extent, str) else f"{self.index(extent)}[n]"
+            hint = f"{places}_by_{unit_of(extent)}"
+            place = f"({places}[n] - 1) * {self.size(extent)} + {own}"
             name = inputs.derive(key, hint, "array[N] int", None, "where each row finds its entry")
             data.lines.append(For("n", "1:N", [Assign(f"{name}[n]", place)]))
             data.declared[key] = Stored(name)
         return data.declared[key].name
 
-    def _laid_out(self, expr: ex.Chosen, entries: list[ex.Expr], level: Extent) -> str:
+    def _laid_out(self, expr: ex.Chosen, entries: list[ex.Expr], extent: Extent) -> str:
         key = ("entries", expr.whole)
         if key not in self.declared:
             name, count = self.inputs.names.get(key, hint_for(expr.whole)), len(entries)
             self.declared[key] = Stored(name)
-            values = [self.vector(entry, None, level) for entry in entries]
-            if level == REAL:
+            values = [self.vector(entry, None, extent) for entry in entries]
+            if extent == REAL:
                 self.lines.append(Declare(f"vector[{count}]", name, f"[{', '.join(values)}]'"))
             else:
-                self.lines.append(Declare(f"matrix[{self.size(level)}, {count}]", name))
+                self.lines.append(Declare(f"matrix[{self.size(extent)}, {count}]", name))
                 self.lines += [Assign(f"{name}[:, {k}]", v) for k, v in enumerate(values, 1)]
         name = self.declared[key].name
-        return name if level == REAL else f"to_vector({name})"
+        return name if extent == REAL else f"to_vector({name})"
 
     def argument(self, expr: ex.Expr, hint: str, subset: RowSubset) -> str:
         """A vector on the subset's rows (or an array of them), to pass to a function.
@@ -339,11 +346,11 @@ class Lowering:
         It always has a name: stanli is slow on an indexed expression that a function loops over.
         """
         value = self.named(expr, hint)
-        if isinstance(value, Stored) and value.level == ROWS and subset.index is None:
+        if isinstance(value, Stored) and value.extent == ROWS and subset.index is None:
             if value.each or not value.after:
                 return value.name
             return self._copy(value, hint, subset)
-        if level_of(value) == REAL and not value.dims:
+        if extent_of(value) == REAL and not value.dims:
             return f"rep_vector({self.printer().text(value)}, {subset.size})"
         owner = self._data if self._data and not self.spec.needs_parameter(expr) else self
         return owner._copy(value, hint, subset)
@@ -351,8 +358,7 @@ class Lowering:
     def _copy(self, value: ex.Expr, hint: str, subset: RowSubset) -> str:
         key = (value, subset.index)
         if key not in self.declared:
-            stem = value.name.removesuffix("_by_cell") if isinstance(value, Stored) else hint
-            name = self.inputs.names.get(("value", key), f"{stem}_{subset.name or 'by_row'}")
+            name = self.inputs.names.numbered(("value", key), f"{hint}_{subset.name or 'by_row'}")
             text, kind = self.vector(value, subset.index), f"vector[{subset.size}]"
             if value.dims:
                 kind = f"array[{self.inputs.dims_size(value.dims)}] {kind}"
@@ -383,15 +389,19 @@ def _halved(place: ex.Expr, entries: tuple[ex.Expr, ...], first: int) -> ex.Expr
 def _is_costly(value: ex.Expr) -> bool:
     """Whether a lowered value takes longer on each row than looking it up would."""
     return any(
-        part.level not in (REAL, ROWS)
+        part.extent not in (REAL, ROWS)
         if isinstance(part, Stored)
         else isinstance(part, ex.Call) and FUNCTIONS[part.name].is_slow
         for part in ex.parts(value)
     )
 
 
-def _is_total(expr: ex.Expr) -> bool:
-    """Whether it is defined everywhere: a name for sums and products."""
+def _is_sum(expr: ex.Expr) -> bool:
+    return isinstance(expr, ex.Call) and expr.name == "+"
+
+
+def _is_always_defined(expr: ex.Expr) -> bool:
+    """Whether it is a name for sums, products and the like, which take any value."""
     calls = [part.name for part in ex.parts(expr) if isinstance(part, ex.Call)]
     return isinstance(expr, ex.Defined) and not any(FUNCTIONS[name].domain for name in calls)
 

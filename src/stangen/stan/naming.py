@@ -12,8 +12,10 @@ def hint_for(expr: ex.Expr) -> str:
     """A name for an expression that the user gave none: logit_memory, side_is_left."""
     if isinstance(expr, ex.Call) and expr.size > 4:
         named = (p for p in ex.parts(expr) if isinstance(p, ex.Column | ex.Defined | ex.Read))
-        kind = "case" if expr.name == "ifelse" else "term"
-        return "_".join([*(part.name for part in list(named)[:1]), kind])
+        first = next((part.name for part in named), None)
+        if expr.name == "ifelse":
+            return f"if_{first}" if first else "branch"
+        return f"{first}_term" if first else "term"
     match expr:
         case ex.Call("+", (left, ex.Call("negate", (right,)))):
             words = [hint_for(left), "minus", hint_for(right)]
@@ -21,8 +23,10 @@ def hint_for(expr: ex.Expr) -> str:
             words = [hint_for(argument) for argument in arguments]
             is_infix = len(words) > 1 and name in {*_WORDS, "and", "or"}
             words.insert(1 if is_infix else 0, _WORDS.get(name, name))
-        case ex.Reduce("sum", (ex.Probabilities(_, (ex.Pick(),)),)):
+        case ex.Reduce("sum", (ex.Probabilities(),)):
             return "total_probability"
+        case ex.Reduce(name, (values,)):
+            words = [name, hint_for(values)]
         case ex.Chosen():
             words = [hint_for(expr.whole), "of", hint_for(expr.arguments[0])]
         case ex.Pick():

@@ -1,6 +1,8 @@
 """A Stan program while it is being written: its statements, its data, and where results are."""
 
-from collections.abc import Callable, Hashable, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Effect
 from stangen.library.stan_names import always_taken, free_name
-from stangen.stan.formatting import templates
+from stangen.stan.formatting import printed, templates
 from stangen.stan.library import function_names
 from stangen.stan.tree import Declare, Statement, Verbatim
 
@@ -60,6 +62,7 @@ class Identifiers:
 
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
+        self._wanted: Counter[str] = Counter()
         self._taken = {*always_taken(), *function_names()}
 
     def get(self, key: Hashable, wanted: str) -> str:
@@ -67,6 +70,14 @@ class Identifiers:
         if key not in self._given:
             self._given[key] = free_name(wanted, self._taken)
             self._taken.add(self._given[key])
+        return self._given[key]
+
+    def numbered(self, key: Hashable, wanted: str) -> str:
+        """As `get`, for computed values. Those that want one name are told apart by numbers."""
+        if key not in self._given:
+            self._wanted[wanted] += 1
+            count = self._wanted[wanted]
+            self.get(key, f"{wanted}_{count}" if count > 1 else wanted)
         return self._given[key]
 
     def reserve(self, *names: str) -> None:
@@ -111,11 +122,28 @@ class Program:
     def add(self, section: str, *statements: Statement) -> None:
         self.sections[section] += statements
 
+    def drop_unused_data(self) -> None:
+        """Passes declare data as they go, and some then take a route that does not read it."""
+        uses = _words(line for lines in self.sections.values() for line in lines)
+        # Later declarations go first, since they may be all that uses an earlier one.
+        for section in ("transformed_data", "data"):
+            for line in self.sections[section][::-1]:
+                if isinstance(line, Declare) and uses[line.name] == 1:
+                    self.sections[section].remove(line)
+                    self.data.pop(line.name, None)
+                    uses -= _words([line])
+
     def add_template(self, name: str, **context: Any) -> None:
         """Adds each block of a template to the section of the same name."""
         template = templates().get_template(name)
         for section, block in template.blocks.items():
             self.add(section, Verbatim("".join(block(template.new_context(context)))))
+
+
+def _words(statements: Iterable[Statement]) -> Counter[str]:
+    """How often their code has each name."""
+    code = "\n".join(line.partition("//")[0] for line in printed([*statements]))
+    return Counter(re.findall(r"\w+", code))
 
 
 def from_template(name: str, /, **context: Any) -> Verbatim:

@@ -39,6 +39,8 @@ from stangen.stan.tree import Comment, Statement
 
 @dataclass(frozen=True, eq=False)
 class Rendered:
+    """A finished program, with its data, and the maps between its variables and the results."""
+
     code: str
     plan: Plan
     program: Program
@@ -96,6 +98,7 @@ def render(plan: Plan, header: str) -> Rendered:
             step_states(lowering, own)
 
     def fresh_margins() -> list[Margin]:
+        """For one block, since Stan's local variables do not outlive it."""
         lowering = Lowering(inputs, [], data, functools.partial(lower_predictor, hierarchy))
         true_values = latents.write_values(lowering, population)
         write_states(lowering, with_parameters=True)
@@ -130,6 +133,7 @@ def render(plan: Plan, header: str) -> Rendered:
     program.add("model", *margins[0].lowering.lines)
     if plan.options.generate:
         generated.write_quantities(fresh_margins(), factor)
+    program.drop_unused_data()
     return Rendered(_text(plan, program, header), plan, program)
 
 

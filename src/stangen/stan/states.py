@@ -19,7 +19,7 @@ from stangen.numeric.states import cell_of
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering, fed_by
 from stangen.stan.naming import hint_for
-from stangen.stan.printing import REAL, ROWS, level_of
+from stangen.stan.printing import REAL, ROWS, extent_of
 from stangen.stan.tree import Assign, Comment, Declare, For, Statement
 
 
@@ -104,7 +104,7 @@ class _History:
             meaning += ", then its other levels' updates"
         if self._start.dims:
             return [Comment(f"{meaning}, and at the end its starts."), *self._by_level(updates)]
-        if level_of(self._start) == REAL:
+        if extent_of(self._start) == REAL:
             size = f"{updates} + 1"
             start = f"rep_vector({self.lowering.printer().text(self._start)}, {size})"
         else:
@@ -161,7 +161,7 @@ class _History:
             writes.insert(0, (self._cells(state.everything), self._others()))
         first = order.sequence[order.steps[0]]
         latest = np.full((self.inputs.spec.size(state.dims), first.size), writes[0][1].max() + 1)
-        if level_of(self._start) != REAL:
+        if extent_of(self._start) != REAL:
             places = np.array(self.inputs.spec.start_places(state))
             latest[:, first] += np.arange(first.size) + first.size * places[:, None]
         cells = {read: self._cells(read) for read in self.reads}

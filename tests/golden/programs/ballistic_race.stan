@@ -145,7 +145,7 @@ data {
   vector[N] evidence;                              // column of the data
 }
 transformed data {
-  real fastest_rt = min(rt);
+  real fastest_rt = min(rt);  // what the non-decision time must stay below
 }
 parameters {
   real urgency;                           // population mean of urgency
@@ -155,7 +155,7 @@ parameters {
   real<lower=0, upper=fastest_rt> t0;     // non-decision time of rt
   real<lower=0> sd_subject__urgency;      // spread of urgency across subject
   real<lower=0> sd_subject__sensitivity;  // spread of sensitivity across subject
-  real<lower=0> sd_subject__B;            // spread of B across subject
+  real<lower=0> sd_subject__B;            // spread of log(B) across subject
   matrix[3, N_subject] z_subject;         // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -181,11 +181,11 @@ model {
   sd_subject__B ~ normal(0, 0.5);
 
   // Default priors
+  // t0 has a flat prior between its bounds.
   // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
   // scale them.
   log_B ~ student_t(3, 0, 2.5);
   A ~ student_t(3, 0, 2.5);
-  // t0 has a flat prior between its bounds.
 
   // Group effects
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal

@@ -73,8 +73,8 @@ transformed data {
 parameters {
   real logit_alpha;                   // population mean of alpha, on the logit scale
   real log_beta;                      // population mean of beta, on the log scale
-  real<lower=0> sd_subject__alpha;    // spread of alpha across subject
-  real<lower=0> sd_subject__beta;     // spread of beta across subject
+  real<lower=0> sd_subject__alpha;    // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__beta;     // spread of log(beta) across subject
   cholesky_factor_corr[2] L_subject;  // Cholesky factor of the correlations of alpha, beta
   matrix[2, N_subject] z_subject;     // each level's deviations, uncorrelated and on a unit scale
 }
@@ -114,8 +114,7 @@ model {
   L_subject ~ lkj_corr_cholesky(2);
 
   // Group effects
-  // non-centered: so each row of r_subject is multivariate normal
-  to_vector(z_subject) ~ std_normal();
+  to_vector(z_subject) ~ std_normal();  // non-centered: r_subject's rows are multivariate normal
 
   // Likelihood
   target += sum(categorical_log_density(choice, logit_mu));

@@ -68,7 +68,6 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows, sorted by position in their sequence
-  array[N] int<lower=1> choice;                    // the outcome, with its levels numbered from 1
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   int<lower=1> N_steps;                            // rows in the longest sequence
@@ -82,19 +81,19 @@ data {
   array[N] int choice_is_second;                   // choice - 1
 
   // A rough fit that guides the sampler. Any values here give the same posterior.
-  vector[2] coefficient_centre;        // about the coefficients' posterior mean
-  matrix[2, 2] coefficient_spread;     // about the Cholesky factor of their covariance
+  vector[2] coefficient_centre;                       // about the coefficients' posterior mean
+  matrix[2, 2] coefficient_spread;  // about the Cholesky factor of their covariance
   array[2, 2] vector[N_subject] subject_information;  // what each level's rows say of its effects
-  vector[2 * N_subject] subject_pull;  // that information times their estimate
-  int<lower=1> N_settled;              // values that the levels are sampled given
+  vector[2 * N_subject] subject_pull;                 // that information times their estimate
+  int<lower=1> N_settled;                             // values that the levels are sampled given
   matrix[2 * N_subject, N_settled] subject_coupling;  // how the pull moves with those
 }
 transformed data {
   matrix[N, 0] no_columns;  // the GLM form is faster, even with no columns
 }
 parameters {
-  real<lower=0> sd_subject__alpha;    // spread of alpha across subject
-  real<lower=0> sd_subject__beta;     // spread of beta across subject
+  real<lower=0> sd_subject__alpha;    // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__beta;     // spread of log(beta) across subject
   cholesky_factor_corr[2] L_subject;  // Cholesky factor of the correlations of alpha, beta
   vector[2] z_coefficients;           // the coefficients, made uncorrelated and of unit scale
   // each level's deviations, on the unit scale of their posterior

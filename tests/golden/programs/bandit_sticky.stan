@@ -89,8 +89,8 @@ parameters {
   real logit_alpha;                 // population mean of alpha, on the logit scale
   real log_beta;                    // population mean of beta, on the log scale
   real kappa;                       // population mean of kappa
-  real<lower=0> sd_subject__alpha;  // spread of alpha across subject
-  real<lower=0> sd_subject__beta;   // spread of beta across subject
+  real<lower=0> sd_subject__alpha;  // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__beta;   // spread of log(beta) across subject
   real<lower=0> sd_subject__kappa;  // spread of kappa across subject
   matrix[3, N_subject] z_subject;   // each level's deviations, on a unit scale
 }

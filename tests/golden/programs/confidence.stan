@@ -252,8 +252,8 @@ functions {
     vector[N] x = inside .* y + (1 - inside) * 0.5;
     vector[N] a = phi .* inv_logit(logit_mu);
     vector[N] b = phi .* inv_logit(-logit_mu);
-    array[2] vector[N] tails = beta_tails(x, a, b, (a - 1) .* log(x) + (b - 1) .* log1m(x)
-        - (lgamma(a) + lgamma(b) - lgamma(phi)));
+    array[2] vector[N] tails = beta_tails(x, a, b,
+        (a - 1) .* log(x) + (b - 1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi)));
     vector[N] rest_below = inside .* tails[1] + (1 - short);
     vector[N] below = p_zero + p_rest .* rest_below;
     vector[N] p_one = inv_logit(-under_second);
@@ -458,7 +458,7 @@ data {
   vector[N] stimulus;                     // column of the data
 }
 transformed data {
-  real fastest_rt = min(rt);
+  real fastest_rt = min(rt);  // what the non-decision time must stay below
   vector[N] is_choice_floored;
   for (n in 1:N) {
     is_choice_floored[n] = choice[n] > 0;
@@ -530,7 +530,7 @@ transformed data {
       margins_by_pattern(score_ranks, pattern_rows[pattern_counts[:, 1]]);
 }
 parameters {
-  real logit_lapse;                        // lapse, shared by all rows, on the logit scale
+  real logit_lapse;                        // 2*lapse, shared by all rows, on the logit scale
   real alpha;                              // alpha, shared by all rows
   real log_noise;                          // noise, shared by all rows, on the log scale
   real rt0;                                // rt0, shared by all rows
@@ -573,13 +573,13 @@ model {
   c3 ~ normal(0, 2);
 
   // Default priors
+  // ndt_rt has a flat prior between its bounds.
   phi_confidence ~ lognormal(2, 2);
   cutpoint_confidence ~ student_t(3, 0, 2.5);
   L_rescor ~ lkj_corr_cholesky(2);
   // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
   // scale them.
   sigma_rt ~ student_t(3, 0, 2.5);
-  // ndt_rt has a flat prior between its bounds.
 
   // Likelihood
   // Each value is a point, or an interval, on its margin's normal scale.

@@ -254,8 +254,8 @@ functions {
     vector[N] x = inside .* y + (1 - inside) * 0.5;
     vector[N] a = phi .* inv_logit(logit_mu);
     vector[N] b = phi .* inv_logit(-logit_mu);
-    array[2] vector[N] tails = beta_tails(x, a, b, (a - 1) .* log(x) + (b - 1) .* log1m(x)
-        - (lgamma(a) + lgamma(b) - lgamma(phi)));
+    array[2] vector[N] tails = beta_tails(x, a, b,
+        (a - 1) .* log(x) + (b - 1) .* log1m(x) - (lgamma(a) + lgamma(b) - lgamma(phi)));
     vector[N] rest_below = inside .* tails[1] + (1 - short);
     vector[N] below = p_zero + p_rest .* rest_below;
     vector[N] p_one = inv_logit(-under_second);
@@ -537,8 +537,8 @@ parameters {
   real log_noise;                    // population mean of noise, on the log scale
   real rt0;                          // population mean of rt0
   real c0;                           // population mean of c0
-  real logit_guess;                  // guess, shared by all rows, on the logit scale
-  real logit_lapse;                  // lapse, shared by all rows, on the logit scale
+  real logit_guess;                  // 2*guess, shared by all rows, on the logit scale
+  real logit_lapse;                  // 2*lapse, shared by all rows, on the logit scale
   real rt1;                          // rt1, shared by all rows
   real c1;                           // c1, shared by all rows
   real c2;                           // c2, shared by all rows
@@ -548,10 +548,10 @@ parameters {
   real<lower=0> phi_confidence;      // precision of confidence
   ordered[2] cutpoint_confidence;    // cutpoints, from lowest to highest
   real<lower=0> sd_subject__alpha;   // spread of alpha across subject
-  real<lower=0> sd_subject__noise;   // spread of noise across subject
+  real<lower=0> sd_subject__noise;   // spread of log(noise) across subject
   real<lower=0> sd_subject__rt0;     // spread of rt0 across subject
   real<lower=0> sd_subject__c0;      // spread of c0 across subject
-  real<lower=0> sd_subject__ndt_rt;  // spread of ndt_rt across subject
+  real<lower=0> sd_subject__ndt_rt;  // spread of log(ndt_rt) across subject
   matrix[5, N_subject] z_subject;    // each level's deviations, on a unit scale
   // Cholesky factor of the correlations of choice, rt, confidence
   cholesky_factor_corr[3] L_rescor;

@@ -410,8 +410,9 @@ functions {
     vector[N_cells] p_rest = inv_logit(over_first) .* inv_logit(under_second) * exp(log_gap);
     vector[N_cells] a = phi .* inv_logit(logit_mu);
     vector[N_cells] b = phi .* inv_logit(-logit_mu);
-    array[2] vector[N] tails = beta_tails(y, a[cell], b[cell], (a - 1)[cell] .* log(y)
-        + (b - 1)[cell] .* log1m(y) - (lgamma(a) + lgamma(b) - lgamma(phi))[cell]);
+    array[2] vector[N] tails = beta_tails(y, a[cell], b[cell],
+        (a - 1)[cell] .* log(y) + (b - 1)[cell] .* log1m(y)
+        - (lgamma(a) + lgamma(b) - lgamma(phi))[cell]);
     vector[N] rest_below = tails[1];
     vector[N] below = p_zero[cell] + p_rest[cell] .* rest_below;
     vector[N_cells] p_one = inv_logit(-under_second);
@@ -450,7 +451,7 @@ data {
   int<lower=1> N_cell;                           // cells: distinct values of stimulus
   array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
   array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
-  // 1 + each row's place in choice_floored_distinct_rows, if any
+  // 1 + each row's place among those N_choice_floored_distinct, if any
   array[N] int<lower=1> choice_floored_distinct_place;
   // rows on which choice has an upper end, once those alike are merged
   int<lower=1> N_choice_capped_distinct;
@@ -458,11 +459,10 @@ data {
   array[N_choice_capped_distinct] int<lower=1, upper=N> choice_capped_distinct_rows;
   // the outcome there
   array[N_choice_capped_distinct] int<lower=0, upper=1> choice_capped_distinct;
-  // 1 + each row's place in choice_capped_distinct_rows, if any
+  // 1 + each row's place among those N_choice_capped_distinct, if any
   array[N] int<lower=1> choice_capped_distinct_place;
   vector[N] rt;                                 // the outcome
   int<lower=0> N_confidence_point;              // rows on which confidence is a point
-  array[N_confidence_point] int<lower=1, upper=N> confidence_point_rows;  // which they are
   vector[N_confidence_point] confidence_point;  // the outcome there
   int<lower=1> N_confidence_point_cell;         // distinct arguments of confidence point
   // each row's cell
@@ -473,27 +473,27 @@ data {
   int<lower=1> N_cell2;                            // cells: distinct values of stimulus and choice
   array[N] int<lower=1, upper=N_cell2> cell2;      // each row's cell
   array[N_cell2] int<lower=1, upper=N> cell2_row;  // one row of each cell
-  // 1 + each row's place in confidence_point_rows, if any
+  // 1 + each row's place among those N_confidence_point, if any
   array[N] int<lower=1> confidence_point_place;
   // rows on which confidence is exactly 0, once those alike are merged
   int<lower=1> N_confidence_bottom_distinct;
   // which they are
   array[N_confidence_bottom_distinct] int<lower=1, upper=N> confidence_bottom_distinct_rows;
   vector[N_confidence_bottom_distinct] confidence_bottom_distinct;  // the outcome there
-  // 1 + each row's place in confidence_bottom_distinct_rows, if any
+  // 1 + each row's place among those N_confidence_bottom_distinct, if any
   array[N] int<lower=1> confidence_bottom_distinct_place;
   // rows on which confidence is exactly 1, once those alike are merged
   int<lower=1> N_confidence_top_distinct;
   // which they are
   array[N_confidence_top_distinct] int<lower=1, upper=N> confidence_top_distinct_rows;
   vector[N_confidence_top_distinct] confidence_top_distinct;  // the outcome there
-  // 1 + each row's place in confidence_top_distinct_rows, if any
+  // 1 + each row's place among those N_confidence_top_distinct, if any
   array[N] int<lower=1> confidence_top_distinct_place;
-  int<lower=2> N_margins;                     // outcomes in the copula
+  int<lower=2> N_margins;                                 // outcomes in the copula
   array[N_margins] vector[N] interval_sides;  // -1 where there is only a lower end, else 1
-  int<lower=1> N_pattern1;                    // rows of one pattern
+  int<lower=1> N_pattern1;                                // rows of one pattern
   array[N_pattern1] int<lower=1, upper=N> pattern1_rows;  // which they are
-  int<lower=1> N_pattern2;                    // rows of one pattern
+  int<lower=1> N_pattern2;                                // rows of one pattern
   array[N_pattern2] int<lower=1, upper=N> pattern2_rows;  // which they are
 
   // Numbers in the priors, which stangen computes from the data.
@@ -528,7 +528,7 @@ transformed parameters {
       + coefficient_spread
       * (z_coefficients + coefficient_base
       + coefficient_tilt * [cutpoint_confidence[1], cutpoint_confidence[2]]');
-  real logit_lapse = coefficients[1];  // lapse, shared by all rows, on the logit scale
+  real logit_lapse = coefficients[1];  // 2*lapse, shared by all rows, on the logit scale
   real alpha = coefficients[2];        // alpha, shared by all rows
   real log_noise = coefficients[3];    // noise, shared by all rows, on the log scale
   real rt0 = coefficients[4];          // rt0, shared by all rows

@@ -55,16 +55,16 @@ data {
   vector[N] difficulty;                            // column of the data
 }
 transformed data {
-  real fastest_rt = median_of(rt);
+  real median_rt = median_of(rt);  // what the non-decision time must stay below
 }
 parameters {
-  real mu;                               // intercept of mu
-  real b_mu_difficulty;                  // effect of difficulty on mu
-  real<lower=0> sigma1;                  // standard deviation on the log scale of rt
-  real<lower=0, upper=fastest_rt> ndt1;  // non-decision time of rt
-  real logit_w;                          // mixture weight of rt, on the logit scale
-  real<lower=0> sd_subject__mu;          // spread of mu across subject
-  vector[N_subject] z_subject;           // each level's deviation, on a unit scale
+  real mu;                              // intercept of mu
+  real b_mu_difficulty;                 // effect of difficulty on mu
+  real<lower=0> sigma1;                 // standard deviation on the log scale of rt
+  real<lower=0, upper=median_rt> ndt1;  // non-decision time of rt
+  real logit_w;                         // mixture weight of rt, on the logit scale
+  real<lower=0> sd_subject__mu;         // spread of mu across subject
+  vector[N_subject] z_subject;          // each level's deviation, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: mu.
@@ -80,12 +80,12 @@ model {
   logit_w ~ normal(3, 1);
 
   // Default priors
+  // ndt1 has a flat prior between its bounds.
   // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
   // scale them.
   mu ~ student_t(3, 0, 2.5);
   b_mu_difficulty ~ student_t(3, 0, 2.5);
   sigma1 ~ student_t(3, 0, 2.5);
-  // ndt1 has a flat prior between its bounds.
   sd_subject__mu ~ student_t(3, 0, 2.5);
 
   // Group effects

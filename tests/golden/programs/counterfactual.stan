@@ -62,7 +62,7 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows
-  array[N] int<lower=1, upper=3> choice;           // column of the data
+  array[N] int<lower=1, upper=3> choice;           // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] trial;                                 // puts each sequence's rows in order
@@ -90,9 +90,9 @@ parameters {
   real log_beta;                    // population mean of beta, on the log scale
   real bonus_2;                     // bonus[2], shared by all rows
   real bonus_3;                     // bonus[3], shared by all rows
-  real<lower=0> sd_subject__alpha;  // spread of alpha across subject
-  real<lower=0> sd_subject__eta;    // spread of eta across subject
-  real<lower=0> sd_subject__beta;   // spread of beta across subject
+  real<lower=0> sd_subject__alpha;  // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__eta;    // spread of logit(eta) across subject
+  real<lower=0> sd_subject__beta;   // spread of log(beta) across subject
   matrix[3, N_subject] z_subject;   // each level's deviations, on a unit scale
 }
 transformed parameters {

@@ -76,14 +76,14 @@ data {
   real sd_subject__Intercept_prior_scale;       // scale of the prior of sd_subject__Intercept
 }
 parameters {
-  vector[K_condition] b_condition;  // effects of condition on rt
-  real log_bs;                  // population mean of bs, on the log scale
-  real log_ndt;                 // population mean of ndt, on the log scale
-  real<lower=0, upper=1> bias;  // starting point, as a share of the way to the upper boundary of rt
+  vector[K_condition] b_condition;      // effects of condition on rt
+  real log_bs;                          // population mean of bs, on the log scale
+  real log_ndt;                         // population mean of ndt, on the log scale
+  real<lower=0, upper=1> bias;          // relative starting point of rt
   real<lower=0> sd_subject__Intercept;  // spread of Intercept across subject
-  real<lower=0> sd_subject__bs;  // spread of bs across subject
-  real<lower=0> sd_subject__ndt;  // spread of ndt across subject
-  matrix[3, N_subject] z_subject;  // each level's deviations, on a unit scale
+  real<lower=0> sd_subject__bs;         // spread of log(bs) across subject
+  real<lower=0> sd_subject__ndt;        // spread of log(ndt) across subject
+  matrix[3, N_subject] z_subject;       // each level's deviations, on a unit scale
 }
 transformed parameters {
   // Each subject's deviations from the population: Intercept, bs, ndt.

@@ -488,7 +488,7 @@ data {
   vector[N] stimulus;                       // column of the data
 }
 transformed data {
-  real fastest_rt = min(rt);
+  real fastest_rt = min(rt);  // what the non-decision time must stay below
   vector[N] abs_stimulus = abs(stimulus);
   vector[N] correct;
   for (n in 1:N) {
@@ -516,10 +516,9 @@ parameters {
   real b_confidence_correct;               // effect of correct on confidence
   real<lower=0> bs_rt;                     // boundary separation of rt
   real<lower=0, upper=fastest_rt> ndt_rt;  // non-decision time of rt
-  // starting point, as a share of the way to the upper boundary of rt
-  real<lower=0, upper=1> bias_rt;
-  real<lower=0> phi_confidence;      // precision of confidence
-  cholesky_factor_corr[2] L_rescor;  // Cholesky factor of the correlations of rt, confidence
+  real<lower=0, upper=1> bias_rt;          // relative starting point of rt
+  real<lower=0> phi_confidence;            // precision of confidence
+  cholesky_factor_corr[2] L_rescor;        // Cholesky factor of the correlations of rt, confidence
 }
 model {
   vector[N] mu_rt = b_rt_Intercept + b_rt_stimulus * stimulus;
@@ -528,6 +527,7 @@ model {
 
   // Default priors
   b_confidence_correct ~ student_t(3, 0, 2.5);
+  // ndt_rt has a flat prior between its bounds.
   bias_rt ~ beta(1, 1);
   phi_confidence ~ lognormal(2, 2);
   L_rescor ~ lkj_corr_cholesky(2);
@@ -538,7 +538,6 @@ model {
   b_confidence_Intercept ~ student_t(3, 0, 2.5);
   b_confidence_abs_stimulus ~ student_t(3, 0, 2.5);
   bs_rt ~ student_t(3, 0, 2.5);
-  // ndt_rt has a flat prior between its bounds.
 
   // Likelihood
   // Each value is a point, or an interval, on its margin's normal scale.

@@ -94,18 +94,18 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                // rows
-  int<lower=1> K_condition;                      // columns of condition
-  vector[N] rt;                                  // the outcome
-  int<lower=1> N_subject;                        // levels of subject
-  array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
-  int<lower=1> N_rt_cell;                        // distinct arguments of rt
-  array[N] int<lower=1, upper=N_rt_cell> rt_cell;  // each row's cell
-  array[N_rt_cell] int<lower=1, upper=N> rt_cell_row;  // one row of each cell
-  array[N_rt_cell] int<lower=0, upper=1> dec_cells;  // 1 at the upper boundary
-  int<lower=1> N_cell;                           // cells: distinct values of condition and subject
-  array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
-  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
+  int<lower=1> N;                                            // rows
+  int<lower=1> K_condition;                                  // columns of condition
+  vector[N] rt;                                              // the outcome
+  int<lower=1> N_subject;                                    // levels of subject
+  array[N] int<lower=1, upper=N_subject> subject;            // each row's subject
+  int<lower=1> N_rt_cell;                                    // distinct arguments of rt
+  array[N] int<lower=1, upper=N_rt_cell> rt_cell;            // each row's cell
+  array[N_rt_cell] int<lower=1, upper=N> rt_cell_row;        // one row of each cell
+  array[N_rt_cell] int<lower=0, upper=1> dec_cells;          // 1 at the upper boundary
+  int<lower=1> N_cell;  // cells: distinct values of condition and subject
+  array[N] int<lower=1, upper=N_cell> cell;                  // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;              // one row of each cell
   array[N] int<lower=1, upper=K_condition> condition_level;  // each row's level of condition
 
   // Numbers in the priors, which stangen computes from the data.
@@ -124,11 +124,11 @@ data {
   vector[N_joint] joint_pull;                  // that information times their estimate
 }
 parameters {
-  real<lower=0, upper=1> bias;  // starting point, as a share of the way to the upper boundary of rt
+  real<lower=0, upper=1> bias;          // relative starting point of rt
   real<lower=0> sd_subject__Intercept;  // spread of Intercept across subject
-  real<lower=0> sd_subject__bs;  // spread of bs across subject
-  real<lower=0> sd_subject__ndt;  // spread of ndt across subject
-  vector[N_joint] z_joint;      // the jointly sampled values, on a unit scale
+  real<lower=0> sd_subject__bs;         // spread of log(bs) across subject
+  real<lower=0> sd_subject__ndt;        // spread of log(ndt) across subject
+  vector[N_joint] z_joint;              // the jointly sampled values, on a unit scale
 }
 transformed parameters {
   // The coefficients and the effects of subject, sampled together so that no ridge joins them.
@@ -137,9 +137,9 @@ transformed parameters {
   real log_jacobian_joint;         // of the map from z_joint to them
   {
     matrix[3, 3] S_subject = diag_matrix([sd_subject__Intercept, sd_subject__bs, sd_subject__ndt]');
-    matrix[N_joint, N_joint] precision = joint_information;
-    precision = with_group_precision(precision, S_subject, 5, N_subject);
-    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
+    matrix[N_joint, N_joint] joint_precision = joint_information;
+    joint_precision = with_group_precision(joint_precision, S_subject, 5, N_subject);
+    matrix[N_joint, N_joint] precision_root = cholesky_decompose(joint_precision);
     joint = adaptive_vector(z_joint, precision_root, joint_pull);
     log_jacobian_joint = -sum(log(diagonal(precision_root)));
     r_subject = to_matrix(segment(joint, 5, 3 * N_subject), N_subject, 3);

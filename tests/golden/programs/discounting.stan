@@ -21,14 +21,11 @@ data {
   vector[N] delay;                                 // column of the data
   vector[N] sooner;                                // column of the data
 }
-transformed data {
-  vector[N] minus_sooner = -sooner;
-}
 parameters {
   real log_k;                      // population mean of k, on the log scale
   real log_beta;                   // population mean of beta, on the log scale
-  real<lower=0> sd_subject__k;     // spread of k across subject
-  real<lower=0> sd_subject__beta;  // spread of beta across subject
+  real<lower=0> sd_subject__k;     // spread of log(k) across subject
+  real<lower=0> sd_subject__beta;  // spread of log(beta) across subject
   matrix[2, N_subject] z_subject;  // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -41,7 +38,7 @@ model {
   vector[N_subject] beta = exp(log_beta_by_subject);
   vector[N_subject] log_k_by_subject = log_k + r_subject[:, 1];
   vector[N_subject] k_value = exp(log_k_by_subject);
-  vector[N] logit_mu = beta[subject] .* (later ./ (1 + k_value[subject] .* delay) + minus_sooner);
+  vector[N] logit_mu = beta[subject] .* (later ./ (1 + k_value[subject] .* delay) - sooner);
 
   // Priors
   log_k ~ normal(-4, 2);

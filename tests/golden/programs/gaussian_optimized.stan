@@ -82,9 +82,9 @@ transformed parameters {
   real log_jacobian_joint;  // of the map from z_joint to them
   {
     matrix[1, 1] S_lab = diag_matrix([sd_lab__Intercept]');
-    matrix[N_joint, N_joint] precision = joint_information;
-    precision = with_group_precision(precision, S_lab, 4, N_lab);
-    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
+    matrix[N_joint, N_joint] joint_precision = joint_information;
+    joint_precision = with_group_precision(joint_precision, S_lab, 4, N_lab);
+    matrix[N_joint, N_joint] precision_root = cholesky_decompose(joint_precision);
     joint = adaptive_vector(z_joint, precision_root, joint_pull);
     log_jacobian_joint = -sum(log(diagonal(precision_root)));
     r_lab = to_matrix(segment(joint, 4, 1 * N_lab), N_lab, 1);
@@ -99,9 +99,9 @@ model {
   vector[N] mu = b_Intercept_by_lab[lab] + cond_effect;
 
   // Default priors
-  // This one is for b_Intercept with the predictors at their means, not at zero.
-  target += student_t_lpdf(b_Intercept + b_cond_x_mean * b_cond | 3, b_Intercept_prior_location,
-      b_Intercept_prior_scale);
+  // For b_Intercept with the predictors at their means, not at zero.
+  target += student_t_lpdf(b_Intercept + b_cond_x_mean * b_cond
+      | 3, b_Intercept_prior_location, b_Intercept_prior_scale);
   b_cond ~ student_t(3, 0, b_cond_prior_scale);
   sigma ~ student_t(3, 0, sigma_prior_scale);
   sd_lab__Intercept ~ student_t(3, 0, sd_lab__Intercept_prior_scale);

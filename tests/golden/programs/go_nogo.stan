@@ -64,8 +64,8 @@ parameters {
   real log_beta;                     // population mean of beta, on the log scale
   real bias;                         // population mean of bias
   real pavlov;                       // population mean of pavlov
-  real<lower=0> sd_subject__alpha;   // spread of alpha across subject
-  real<lower=0> sd_subject__beta;    // spread of beta across subject
+  real<lower=0> sd_subject__alpha;   // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__beta;    // spread of log(beta) across subject
   real<lower=0> sd_subject__bias;    // spread of bias across subject
   real<lower=0> sd_subject__pavlov;  // spread of pavlov across subject
   matrix[4, N_subject] z_subject;    // each level's deviations, on a unit scale

@@ -45,7 +45,7 @@ model {
   sd_agent__beta ~ student_t(3, 0, 2.5);
 
   // Group effects
-  to_vector(z_agent) ~ std_normal();  // non-centered: so each row of r_agent is multivariate normal
+  to_vector(z_agent) ~ std_normal();  // non-centered: r_agent's rows are multivariate normal
 
   // Likelihood
   choice ~ bernoulli_logit(logit_mu);

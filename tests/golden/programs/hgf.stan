@@ -54,7 +54,7 @@ parameters {
   real omega;                       // population mean of omega
   real log_zeta;                    // population mean of zeta, on the log scale
   real<lower=0> sd_subject__omega;  // spread of omega across subject
-  real<lower=0> sd_subject__zeta;   // spread of zeta across subject
+  real<lower=0> sd_subject__zeta;   // spread of log(zeta) across subject
   matrix[2, N_subject] z_subject;   // each level's deviations, on a unit scale
 }
 transformed parameters {

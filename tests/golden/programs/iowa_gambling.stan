@@ -80,10 +80,10 @@ parameters {
   real logit_rho;                    // population mean of rho, on the logit scale
   real log_lambda;                   // population mean of lambda, on the log scale
   real log_beta;                     // population mean of beta, on the log scale
-  real<lower=0> sd_subject__alpha;   // spread of alpha across subject
-  real<lower=0> sd_subject__rho;     // spread of rho across subject
-  real<lower=0> sd_subject__lambda;  // spread of lambda across subject
-  real<lower=0> sd_subject__beta;    // spread of beta across subject
+  real<lower=0> sd_subject__alpha;   // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__rho;     // spread of logit(rho) across subject
+  real<lower=0> sd_subject__lambda;  // spread of log(lambda) across subject
+  real<lower=0> sd_subject__beta;    // spread of log(beta) across subject
   matrix[4, N_subject] z_subject;    // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -97,13 +97,13 @@ model {
   vector[N_subject] alpha = inv_logit(logit_alpha_by_subject);
   vector[N_subject] log_lambda_by_subject = log_lambda + r_subject[:, 3];
   vector[N_subject] lambda = exp(log_lambda_by_subject);
-  vector[N] net_case;
+  vector[N] if_net;
   for (n in 1:N) {
-    net_case[n] = net[n] >= 0 ? 1 : -lambda[subject[n]];
+    if_net[n] = net[n] >= 0 ? 1 : -lambda[subject[n]];
   }
   vector[N_subject] logit_rho_by_subject = logit_rho + r_subject[:, 2];
   vector[N_subject] rho = inv_logit(logit_rho_by_subject);
-  vector[N] utility = net_case .* pow(abs_net, rho[subject]);
+  vector[N] utility = if_net .* pow(abs_net, rho[subject]);
   vector[K_deck] value = rep_vector(0, K_deck);  // the state, for each deck (A, B, C, D)
   for (t in trial_order) {
     if (position[t] == 1) {  // a new sequence

@@ -29,7 +29,7 @@ parameters {
   real log_discrimination;                // population mean of discrimination, on the log scale
   vector[N_person] z_person;              // each level's deviation, on a unit scale
   real<lower=0> sd_item__difficulty;      // spread of difficulty across item
-  real<lower=0> sd_item__discrimination;  // spread of discrimination across item
+  real<lower=0> sd_item__discrimination;  // spread of log(discrimination) across item
   matrix[2, N_item] z_item;               // each level's deviations, on a unit scale
 }
 transformed parameters {

@@ -89,9 +89,9 @@ transformed data {
   matrix[N, 0] no_columns;      // the GLM form is faster, even with no columns
 }
 parameters {
-  real<lower=0> sd_item__difficulty;  // spread of difficulty across item
-  real<lower=0> sd_item__discrimination;  // spread of discrimination across item
-  vector[2] z_coefficients;        // the coefficients, made uncorrelated and of unit scale
+  real<lower=0> sd_item__difficulty;      // spread of difficulty across item
+  real<lower=0> sd_item__discrimination;  // spread of log(discrimination) across item
+  vector[2] z_coefficients;               // the coefficients, made uncorrelated and of unit scale
   array[2] vector[N_item] z_item;  // each level's deviations, on the unit scale of their posterior
   // each level's deviations, on the unit scale of their posterior
   array[1] vector[N_person] z_person;

@@ -85,7 +85,7 @@ parameters {
   real log_beta;                   // population mean of beta, on the log scale
   real phi;                        // population mean of phi
   real log_drift;                  // drift, shared by all rows, on the log scale
-  real<lower=0> sd_subject__beta;  // spread of beta across subject
+  real<lower=0> sd_subject__beta;  // spread of log(beta) across subject
   real<lower=0> sd_subject__phi;   // spread of phi across subject
   matrix[2, N_subject] z_subject;  // each level's deviations, on a unit scale
 }

@@ -89,15 +89,14 @@ data {
 }
 transformed data {
   array[N] int trial_order = in_trial_order(subject, trial);
-  int choice_sequences = size(sequence_starts(subject[trial_order]));
-  array[choice_sequences] int choice_chain_starts = sequence_starts(subject[trial_order]);
-  array[choice_sequences] int choice_first_rows = trial_order[choice_chain_starts];
+  int N_choice_sequences = size(sequence_starts(subject[trial_order]));
+  array[N_choice_sequences] int choice_chain_starts = sequence_starts(subject[trial_order]);
 }
 parameters {
   real log_beta;                   // population mean of beta, on the log scale
   real logit_stay_engaged;         // probability of a hidden state of choice, on the logit scale
   real logit_stay_lapsing;         // probability of a hidden state of choice, on the logit scale
-  real<lower=0> sd_subject__beta;  // spread of beta across subject
+  real<lower=0> sd_subject__beta;  // spread of log(beta) across subject
   vector[N_subject] z_subject;     // each level's deviation, on a unit scale
 }
 transformed parameters {
@@ -134,18 +133,19 @@ model {
   real choice_first_log_move_2_1 = log_inv_logit(-logit_stay_lapsing);
   real choice_log_balance1 = choice_first_log_move_1_2 - choice_first_log_move_2_1;
   real choice_log_balance2 = log_sum_exp(0, choice_log_balance1);
-  vector[choice_sequences] choice_log_start1 = rep_vector(-choice_log_balance2, choice_sequences);
-  vector[choice_sequences] choice_log_start2 =
-      rep_vector(choice_log_balance1 - choice_log_balance2, choice_sequences);
+  vector[N_choice_sequences] choice_log_start1 =
+      rep_vector(-choice_log_balance2, N_choice_sequences);
+  vector[N_choice_sequences] choice_log_start2 =
+      rep_vector(choice_log_balance1 - choice_log_balance2, N_choice_sequences);
   array[2, 2] vector[N] choice_log_move;  // from each hidden state to each, on the way into a row
   choice_log_move[1, 1] = rep_vector(log_inv_logit(logit_stay_engaged), N);
   choice_log_move[1, 2] = rep_vector(log_inv_logit(-logit_stay_engaged), N);
   choice_log_move[2, 1] = rep_vector(log_inv_logit(-logit_stay_lapsing), N);
   choice_log_move[2, 2] = rep_vector(log_inv_logit(logit_stay_lapsing), N);
-  array[2] vector[N] choice_log_density = {choice_log_density1, choice_log_density2};
-  array[2] vector[choice_sequences] choice_log_start = {choice_log_start1, choice_log_start2};
-  real choice_log_likelihood = sum(markov_forward(choice_log_density, choice_log_move,
-      choice_log_start, trial_order, choice_chain_starts));
+  array[2] vector[N] choice_log_densities = {choice_log_density1, choice_log_density2};
+  array[2] vector[N_choice_sequences] choice_log_starts = {choice_log_start1, choice_log_start2};
+  real choice_log_likelihood = sum(markov_forward(choice_log_densities, choice_log_move,
+      choice_log_starts, trial_order, choice_chain_starts));
   if (choice_log_likelihood < -1e299) {
     reject("No path of the hidden states can give the data.");
   }

@@ -93,9 +93,8 @@ data {
   vector[N] reward;                                // column of the data
 }
 transformed data {
-  real fastest_rt = min(rt);
-  // starting point, as a share of the way to the upper boundary of rt, fixed by its prior
-  real bias = 0.5;
+  real fastest_rt = min(rt);  // what the non-decision time must stay below
+  real bias = 0.5;            // relative starting point of rt, fixed by its prior
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
   int K_response = 2;  // levels of response
@@ -105,9 +104,9 @@ parameters {
   real scaling;                         // population mean of scaling
   real log_bs;                          // population mean of bs, on the log scale
   real<lower=0, upper=fastest_rt> ndt;  // non-decision time of rt
-  real<lower=0> sd_subject__alpha;      // spread of alpha across subject
+  real<lower=0> sd_subject__alpha;      // spread of logit(alpha) across subject
   real<lower=0> sd_subject__scaling;    // spread of scaling across subject
-  real<lower=0> sd_subject__bs;         // spread of bs across subject
+  real<lower=0> sd_subject__bs;         // spread of log(bs) across subject
   matrix[3, N_subject] z_subject;       // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -145,10 +144,10 @@ model {
 
   // Default priors
   logit_alpha ~ normal(0, 1.5);
+  // ndt has a flat prior between its bounds.
   // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
   // scale them.
   log_bs ~ student_t(3, 0, 2.5);
-  // ndt has a flat prior between its bounds.
 
   // Group effects
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal

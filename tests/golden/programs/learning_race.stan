@@ -101,9 +101,9 @@ parameters {
   real urgency;                      // urgency, shared by all rows
   real log_b;                        // population mean of b, on the log scale
   real<lower=0, upper=t0_limit> t0;  // non-decision time of rt
-  real<lower=0> sd_subject__alpha;   // spread of alpha across subject
+  real<lower=0> sd_subject__alpha;   // spread of logit(alpha) across subject
   real<lower=0> sd_subject__beta;    // spread of beta across subject
-  real<lower=0> sd_subject__b;       // spread of b across subject
+  real<lower=0> sd_subject__b;       // spread of log(b) across subject
   matrix[3, N_subject] z_subject;    // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -130,7 +130,7 @@ model {
   vector[N] mu_1 = urgency + beta_by_subject[subject] .* q_1;
   vector[N_subject] log_b_by_subject = log_b + r_subject[:, 3];
   vector[N_subject] b = exp(log_b_by_subject);
-  vector[N] b_by_row = b[subject];
+  vector[N] threshold_by_row = b[subject];
   vector[N] mu_2 = urgency + beta_by_subject[subject] .* q_2;
   vector[N] mu_3 = urgency + beta_by_subject[subject] .* q_3;
 
@@ -150,6 +150,6 @@ model {
   to_vector(z_subject) ~ std_normal();  // non-centered: this makes r_subject normal
 
   // Likelihood
-  target += sum(race_of_3_wald_by_mu_log_density(rt, dec, mu_1, b_by_row, mu_2, mu_3,
+  target += sum(race_of_3_wald_by_mu_log_density(rt, dec, mu_1, threshold_by_row, mu_2, mu_3,
       rep_vector(t0, N)));
 }

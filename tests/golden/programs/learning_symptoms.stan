@@ -97,8 +97,8 @@ parameters {
   real intercept;                   // intercept, shared by all rows
   real slope;                       // slope, shared by all rows
   real<lower=0> sigma_symptoms;     // residual standard deviation of symptoms
-  real<lower=0> sd_subject__alpha;  // spread of alpha across subject
-  real<lower=0> sd_subject__beta;   // spread of beta across subject
+  real<lower=0> sd_subject__alpha;  // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__beta;   // spread of log(beta) across subject
   matrix[2, N_subject] z_subject;   // each level's deviations, on a unit scale
 }
 transformed parameters {

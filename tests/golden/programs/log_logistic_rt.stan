@@ -36,14 +36,14 @@ data {
   vector[N] difficulty;                            // column of the data
 }
 transformed data {
-  real fastest_rt = min(rt);
+  real fastest_rt = min(rt);  // what the non-decision time must stay below
 }
 parameters {
   real log_typical;                       // intercept of typical, on the log scale
   real b_typical_difficulty;              // effect of difficulty on typical
   real log_steepness;                     // steepness, shared by all rows, on the log scale
   real<lower=0, upper=fastest_rt> shift;  // lower end of rt
-  real<lower=0> sd_subject__typical;      // spread of typical across subject
+  real<lower=0> sd_subject__typical;      // spread of log(typical) across subject
   vector[N_subject] z_subject;            // each level's deviation, on a unit scale
 }
 transformed parameters {
@@ -62,11 +62,11 @@ model {
   log_steepness ~ normal(1.5, 0.5);
 
   // Default priors
+  // shift has a flat prior between its bounds.
   sd_subject__typical ~ normal(0, 1);
   // AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen would
   // scale them.
   b_typical_difficulty ~ normal(0, 1);
-  // shift has a flat prior between its bounds.
 
   // Group effects
   z_subject ~ std_normal();  // non-centered: this makes r_subject normal

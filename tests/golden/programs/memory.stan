@@ -80,7 +80,7 @@ model {
   L_agent ~ lkj_corr_cholesky(2);
 
   // Group effects
-  to_vector(z_agent) ~ std_normal();  // non-centered: so each row of r_agent is multivariate normal
+  to_vector(z_agent) ~ std_normal();  // non-centered: r_agent's rows are multivariate normal
 
   // Likelihood
   choice ~ bernoulli_logit(logit_mu);

@@ -54,7 +54,7 @@ parameters {
   real<lower=0> sd_agent__beta;        // spread of beta across agent
   cholesky_factor_corr[2] L_agent_1;   // Cholesky factor of the correlations of bias, beta
   matrix[2, N_agent] z_agent_1;        // each level's deviations, uncorrelated and on a unit scale
-  real<lower=0> sd_agent__forgetting;  // spread of forgetting across agent
+  real<lower=0> sd_agent__forgetting;  // spread of logit(forgetting) across agent
   vector[N_agent] z_agent_2;           // each level's deviation, on a unit scale
 }
 transformed parameters {
@@ -92,9 +92,8 @@ model {
   L_agent_1 ~ lkj_corr_cholesky(2);
 
   // Group effects
-  // non-centered: so each row of r_agent_1 is multivariate normal
-  to_vector(z_agent_1) ~ std_normal();
-  z_agent_2 ~ std_normal();  // non-centered: this makes r_agent_2 normal
+  to_vector(z_agent_1) ~ std_normal();  // non-centered: r_agent_1's rows are multivariate normal
+  z_agent_2 ~ std_normal();             // non-centered: this makes r_agent_2 normal
 
   // Likelihood
   choice ~ bernoulli_logit(logit_mu);

@@ -72,14 +72,14 @@ transformed parameters {
 }
 model {
   vector[N_cell] side_effect = append_row(0, b_side)[side_level[cell_row]];
-  vector[N] side_effect_by_row = side_effect[cell];
+  vector[N] mu_by_row = side_effect[cell];
 
   // Default priors
   b_side ~ student_t(3, 0, 2.5);
-  // This one is for cutpoint with the predictors at their means, not at zero.
+  // For cutpoint with the predictors at their means, not at zero.
   target += student_t_lpdf(cutpoint + b_side_in_cutpoint * b_side | 3, 0, 2.5);
 
   // Likelihood
   target += dot_product(repeats,
-      cumulative_logit_log_density(rating, side_effect_by_row, rep_vector(1, N), cutpoint));
+      cumulative_logit_log_density(rating, mu_by_row, rep_vector(1, N), cutpoint));
 }

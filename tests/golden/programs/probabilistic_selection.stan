@@ -102,7 +102,7 @@ transformed data {
     chosen_offer[n] =
         choice_real[n] == left_real[n] ? 1 : (choice_real[n] == right_real[n] ? 2 : 0);
   }
-  array[N] int choice_offer = whole_numbers(chosen_offer);  // chosen_offer
+  array[N] int choice_offer = whole_numbers(chosen_offer);  // which of the offers was chosen
   array[N] int trial_order = in_trial_order(subject, trial);
   vector[N] position = places_in_sequence(subject, trial_order);
   int K_choice = 6;           // levels of choice
@@ -112,9 +112,9 @@ parameters {
   real logit_alpha_gain;                 // population mean of alpha_gain, on the logit scale
   real logit_alpha_loss;                 // population mean of alpha_loss, on the logit scale
   real log_beta;                         // population mean of beta, on the log scale
-  real<lower=0> sd_subject__alpha_gain;  // spread of alpha_gain across subject
-  real<lower=0> sd_subject__alpha_loss;  // spread of alpha_loss across subject
-  real<lower=0> sd_subject__beta;        // spread of beta across subject
+  real<lower=0> sd_subject__alpha_gain;  // spread of logit(alpha_gain) across subject
+  real<lower=0> sd_subject__alpha_loss;  // spread of logit(alpha_loss) across subject
+  real<lower=0> sd_subject__beta;        // spread of log(beta) across subject
   matrix[3, N_subject] z_subject;        // each level's deviations, on a unit scale
 }
 transformed parameters {

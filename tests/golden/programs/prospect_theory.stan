@@ -22,10 +22,10 @@ data {
 parameters {
   real log_beta;                     // population mean of beta, on the log scale
   real log_lambda;                   // population mean of lambda, on the log scale
-  real logit_rho;                    // population mean of rho, on the logit scale
-  real<lower=0> sd_subject__beta;    // spread of beta across subject
-  real<lower=0> sd_subject__lambda;  // spread of lambda across subject
-  real<lower=0> sd_subject__rho;     // spread of rho across subject
+  real logit_rho;                    // population mean of rho/2, on the logit scale
+  real<lower=0> sd_subject__beta;    // spread of log(beta) across subject
+  real<lower=0> sd_subject__lambda;  // spread of log(lambda) across subject
+  real<lower=0> sd_subject__rho;     // spread of logit(rho/2) across subject
   matrix[3, N_subject] z_subject;    // each level's deviations, on a unit scale
 }
 transformed parameters {

@@ -87,19 +87,19 @@ functions {
   }
 }
 data {
-  int<lower=1> N;                                // rows
-  array[N] int<lower=0> k_value;                 // the outcome
-  int<lower=1> N_age_group;                      // levels of age_group
-  array[N] int<lower=1, upper=N_age_group> age_group;  // each row's age_group
-  int<lower=1> N_block;                          // levels of block
-  array[N] int<lower=1, upper=N_block> block;    // each row's block
-  int<lower=1> N_age_group_block;                // levels of age_group:block
+  int<lower=1> N;                                                  // rows
+  array[N] int<lower=0> k_value;                                   // the outcome
+  int<lower=1> N_age_group;                                        // levels of age_group
+  array[N] int<lower=1, upper=N_age_group> age_group;              // each row's age_group
+  int<lower=1> N_block;                                            // levels of block
+  array[N] int<lower=1, upper=N_block> block;                      // each row's block
+  int<lower=1> N_age_group_block;                                  // levels of age_group:block
   array[N] int<lower=1, upper=N_age_group_block> age_group_block;  // each row's age_group:block
-  array[N] int<lower=0> trials;                  // number of trials
-  int<lower=1> N_cell;                           // cells: distinct values of age_group and block
-  array[N] int<lower=1, upper=N_cell> cell;      // each row's cell
-  array[N_cell] int<lower=1, upper=N> cell_row;  // one row of each cell
-  vector[N] x;                                   // column of the data
+  array[N] int<lower=0> trials;                                    // number of trials
+  int<lower=1> N_cell;  // cells: distinct values of age_group and block
+  array[N] int<lower=1, upper=N_cell> cell;                        // each row's cell
+  array[N_cell] int<lower=1, upper=N> cell_row;                    // one row of each cell
+  vector[N] x;                                                     // column of the data
 
   // A rough fit that guides the sampler. Any values here give the same posterior.
   vector[2] coefficient_centre;                // about the coefficients' posterior mean
@@ -135,10 +135,11 @@ transformed parameters {
   {
     matrix[2, 2] S_block = diag_matrix([sd_block__a, sd_block__b]');
     matrix[2, 2] S_age_group = diag_matrix([sd_age_group__a, sd_age_group__b]');
-    matrix[N_joint, N_joint] precision = joint_information;
-    precision = with_group_precision(precision, S_block, 3, N_block);
-    precision = with_group_precision(precision, S_age_group, 3 + 2 * N_block, N_age_group);
-    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
+    matrix[N_joint, N_joint] joint_precision = joint_information;
+    joint_precision = with_group_precision(joint_precision, S_block, 3, N_block);
+    joint_precision =
+        with_group_precision(joint_precision, S_age_group, 3 + 2 * N_block, N_age_group);
+    matrix[N_joint, N_joint] precision_root = cholesky_decompose(joint_precision);
     joint = adaptive_vector(z_joint, precision_root, joint_pull);
     log_jacobian_joint = -sum(log(diagonal(precision_root)));
     r_block = to_matrix(segment(joint, 3, 2 * N_block), N_block, 2);

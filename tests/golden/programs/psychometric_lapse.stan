@@ -22,10 +22,10 @@ data {
 parameters {
   real a;                           // population mean of a
   real b;                           // population mean of b
-  real logit_lapse;                 // population mean of lapse, on the logit scale
+  real logit_lapse;                 // population mean of 2*lapse, on the logit scale
   real<lower=0> sd_subject__a;      // spread of a across subject
   real<lower=0> sd_subject__b;      // spread of b across subject
-  real<lower=0> sd_subject__lapse;  // spread of lapse across subject
+  real<lower=0> sd_subject__lapse;  // spread of logit(2*lapse) across subject
   matrix[3, N_subject] z_subject;   // each level's deviations, on a unit scale
 }
 transformed parameters {

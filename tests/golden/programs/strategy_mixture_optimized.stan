@@ -41,12 +41,12 @@ data {
 }
 transformed data {
   vector[N] choice_real = to_vector(choice);
-  vector[N] choice_case;
+  vector[N] if_choice;
   for (n in 1:N) {
-    choice_case[n] = choice_real[n] == reward[n] ? 1 : -1;
+    if_choice[n] = choice_real[n] == reward[n] ? 1 : -1;
   }
   // Every value of advice: each row's update, and at the end its start.
-  vector[N + 1] advice_history = append_row(choice_case, 0);
+  vector[N + 1] advice_history = append_row(if_choice, 0);
   vector[N] advice = advice_history[advice_source];          // advice, before each row's events
   array[N] int choice_by_group = sort_indices_asc(subject);  // scored rows, sorted by subject
   // where each level's rows end among them

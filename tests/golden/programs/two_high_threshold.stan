@@ -74,7 +74,7 @@ transformed data {
   vector[N] old_unsure_new_is_off;
   for (n in 1:N) {
     old_unsure_new_is_off[n] =
-        !(abs(old_real[n] + unsure_real[n] + new_value_real[n] - n_value_real[n]) <= 1e-06);
+        !(abs(old_real[n] + unsure_real[n] + new_value_real[n] - n_value_real[n]) <= 1e-6);
   }
   if (sum(old_unsure_new_is_off) > 0) {
     reject("The outcome's columns must add up to trials().");
@@ -86,9 +86,9 @@ parameters {
   real b_detect_deep;                // effect of deep on detect
   real logit_doubt;                  // population mean of doubt, on the logit scale
   real logit_guess;                  // population mean of guess, on the logit scale
-  real<lower=0> sd_subject__detect;  // spread of detect across subject
-  real<lower=0> sd_subject__doubt;   // spread of doubt across subject
-  real<lower=0> sd_subject__guess;   // spread of guess across subject
+  real<lower=0> sd_subject__detect;  // spread of logit(detect) across subject
+  real<lower=0> sd_subject__doubt;   // spread of logit(doubt) across subject
+  real<lower=0> sd_subject__guess;   // spread of logit(guess) across subject
   matrix[3, N_subject] z_subject;    // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -100,28 +100,27 @@ model {
   vector[N_subject] logit_detect_by_subject = logit_detect + r_subject[:, 1];
   vector[N] logit_detect_by_row = logit_detect_by_subject[subject] + b_detect_deep * deep;
   vector[N] detect = inv_logit(logit_detect_by_row);
-  vector[N] studied_case;
+  vector[N] if_studied;
   for (n in 1:N) {
-    studied_case[n] = (studied[n] != 0) ? detect[n] : 0;
+    if_studied[n] = studied[n] != 0 ? detect[n] : 0;
   }
   vector[N_subject] logit_doubt_by_subject = logit_doubt + r_subject[:, 2];
   vector[N_subject] doubt = inv_logit(logit_doubt_by_subject);
   vector[N] guessed = (1 - detect) .* (1 - doubt)[subject];
   vector[N_subject] logit_guess_by_subject = logit_guess + r_subject[:, 3];
   vector[N_subject] guess = inv_logit(logit_guess_by_subject);
-  vector[N] p_old = studied_case + guessed .* guess[subject];
+  vector[N] p_old = if_studied + guessed .* guess[subject];
   vector[N] p_unsure = (1 - detect) .* doubt[subject];
-  vector[N] studied_case_value;
+  vector[N] if_studied_2;
   for (n in 1:N) {
-    studied_case_value[n] = (studied[n] != 0) ? 0 : detect[n];
+    if_studied_2[n] = studied[n] != 0 ? 0 : detect[n];
   }
-  vector[N] p_new = studied_case_value + guessed .* (1 - guess)[subject];
+  vector[N] p_new = if_studied_2 + guessed .* (1 - guess)[subject];
   array[K_old_unsure_new] vector[N] shares;  // one for each level
   shares[1] = p_old;
   shares[2] = p_unsure;
   shares[3] = p_new;
-  vector[N] total_probability;  // sum((p_old, p_unsure, p_new))
-  total_probability = shares[1];
+  vector[N] total_probability = shares[1];  // sum((p_old, p_unsure, p_new))
   for (k in 2:K_old_unsure_new) {
     total_probability = total_probability + shares[k];
   }

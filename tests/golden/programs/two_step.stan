@@ -83,8 +83,8 @@ functions {
 }
 data {
   int<lower=1> N;                                  // rows
-  array[N] int<lower=1, upper=2> first;            // column of the data
-  array[N] int<lower=1, upper=2> second;           // column of the data
+  array[N] int<lower=1, upper=2> first;            // the outcome
+  array[N] int<lower=1, upper=2> second;           // the outcome
   int<lower=1> N_subject;                          // levels of subject
   array[N] int<lower=1, upper=N_subject> subject;  // each row's subject
   vector[N] trial;                                 // puts each sequence's rows in order
@@ -98,17 +98,17 @@ transformed data {
   vector[N] position = places_in_sequence(subject, trial_order);
   int K_second = 2;  // levels of second
   int K_first = 2;   // levels of first
-  int place_of_1 = codes_among([1]', stage_levels, 1)[1];
-  int place_of_2 = codes_among([2]', stage_levels, 1)[1];
+  int place_of_stage_1 = codes_among([1]', stage_levels, 1)[1];
+  int place_of_stage_2 = codes_among([2]', stage_levels, 1)[1];
   array[N] int place_of_stage = codes_among(stage, stage_levels, 1);
 }
 parameters {
   real logit_alpha;                 // population mean of alpha, on the logit scale
   real logit_w;                     // population mean of w, on the logit scale
   real log_beta;                    // population mean of beta, on the log scale
-  real<lower=0> sd_subject__alpha;  // spread of alpha across subject
-  real<lower=0> sd_subject__w;      // spread of w across subject
-  real<lower=0> sd_subject__beta;   // spread of beta across subject
+  real<lower=0> sd_subject__alpha;  // spread of logit(alpha) across subject
+  real<lower=0> sd_subject__w;      // spread of logit(w) across subject
+  real<lower=0> sd_subject__beta;   // spread of log(beta) across subject
   matrix[3, N_subject] z_subject;   // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -132,10 +132,10 @@ model {
       q1 = rep_vector(0.5, K_first);
     }
     for (k in 1:K_second) {
-      q2_1_before[k, t] = q2[place_of_1, k];
+      q2_1_before[k, t] = q2[place_of_stage_1, k];
     }
     for (k in 1:K_second) {
-      q2_2_before[k, t] = q2[place_of_2, k];
+      q2_2_before[k, t] = q2[place_of_stage_2, k];
     }
     for (k in 1:K_first) {
       q1_before[k, t] = q1[k];
@@ -151,13 +151,11 @@ model {
   vector[N_subject] beta = exp(log_beta_by_subject);
   vector[N_subject] logit_w_by_subject = logit_w + r_subject[:, 2];
   vector[N_subject] w = inv_logit(logit_w_by_subject);
-  vector[N] max_q2_1;  // max(q2[1])
-  max_q2_1 = q2_1_before[1];
+  vector[N] max_q2_1 = q2_1_before[1];  // max(q2[1])
   for (k in 2:K_second) {
     max_q2_1 = fmax(max_q2_1, q2_1_before[k]);
   }
-  vector[N] max_q2_2;  // max(q2[2])
-  max_q2_2 = q2_2_before[1];
+  vector[N] max_q2_2 = q2_2_before[1];  // max(q2[2])
   for (k in 2:K_second) {
     max_q2_2 = fmax(max_q2_2, q2_2_before[k]);
   }

@@ -77,12 +77,11 @@ transformed parameters {
 model {
   vector[N_subject] stay_by_subject = stay + r_subject[:, 1];
   vector[N_subject] shift_by_subject = shift + r_subject[:, 2];
-  vector[N] won_case;
+  vector[N] if_won;
   for (n in 1:N) {
-    won_case[n] =
-        (won_before[n] != 0) ? stay_by_subject[subject[n]] : -shift_by_subject[subject[n]];
+    if_won[n] = won_before[n] != 0 ? stay_by_subject[subject[n]] : -shift_by_subject[subject[n]];
   }
-  vector[N] logit_mu = last_before .* won_case;
+  vector[N] logit_mu = last_before .* if_won;
 
   // Priors
   stay ~ normal(0, 1.5);

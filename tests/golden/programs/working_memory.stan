@@ -44,7 +44,7 @@ functions {
   // Each row's log likelihood under the von_mises family.
   vector von_mises_log_density(vector y, vector mu, vector kappa) {
     int N = size(y);
-    vector[N] possible = 1 - is_positive(-((y + 3.141592653589793) .* (3.141592653589793 - y)));
+    vector[N] possible = 1 - is_positive(-((y + pi()) .* (pi() - y)));
     vector[N] x = possible .* y;
     vector[N] centre = wrapped_angle(mu);
     vector[N] angle = x - centre;
@@ -75,8 +75,8 @@ parameters {
   real b_w_log_set_size;                // effect of log(set_size) on w
   real log_precision;                   // intercept of precision, on the log scale
   real b_precision_log_set_size;        // effect of log(set_size) on precision
-  real<lower=0> sd_subject__w;          // spread of w across subject
-  real<lower=0> sd_subject__precision;  // spread of precision across subject
+  real<lower=0> sd_subject__w;          // spread of logit(w) across subject
+  real<lower=0> sd_subject__precision;  // spread of log(precision) across subject
   matrix[2, N_subject] z_subject;       // each level's deviations, on a unit scale
 }
 transformed parameters {
@@ -111,7 +111,6 @@ model {
 
   // Likelihood
   target += sum(log_sum_exp(log_weight1
-      + von_mises_log_density(error, rep_vector(0, N), precision), log_weight2
-      + uniform_log_density(error, rep_vector(-3.141592653589793, N),
-      rep_vector(3.141592653589793, N))));
+      + von_mises_log_density(error, rep_vector(0, N), precision),
+      log_weight2 + uniform_log_density(error, rep_vector(-pi(), N), rep_vector(pi(), N))));
 }

@@ -86,7 +86,7 @@ functions {
   vector von_mises_log_density_by_cell(vector y, array[] int cell, vector mu, vector kappa) {
     int N = size(y);
     int N_cells = size(mu);
-    vector[N] possible = 1 - is_positive(-((y + 3.141592653589793) .* (3.141592653589793 - y)));
+    vector[N] possible = 1 - is_positive(-((y + pi()) .* (pi() - y)));
     vector[N] x = possible .* y;
     vector[N_cells] centre = wrapped_angle(mu);
     vector[N] angle = x - centre[cell];
@@ -120,8 +120,8 @@ transformed data {
   vector[N] log_set_size = log(set_size);
 }
 parameters {
-  real<lower=0> sd_subject__w;          // spread of w across subject
-  real<lower=0> sd_subject__precision;  // spread of precision across subject
+  real<lower=0> sd_subject__w;          // spread of logit(w) across subject
+  real<lower=0> sd_subject__precision;  // spread of log(precision) across subject
   vector[N_joint] z_joint;              // the jointly sampled values, on a unit scale
 }
 transformed parameters {
@@ -131,9 +131,9 @@ transformed parameters {
   real log_jacobian_joint;         // of the map from z_joint to them
   {
     matrix[2, 2] S_subject = diag_matrix([sd_subject__w, sd_subject__precision]');
-    matrix[N_joint, N_joint] precision = joint_information;
-    precision = with_group_precision(precision, S_subject, 5, N_subject);
-    matrix[N_joint, N_joint] precision_root = cholesky_decompose(precision);
+    matrix[N_joint, N_joint] joint_precision = joint_information;
+    joint_precision = with_group_precision(joint_precision, S_subject, 5, N_subject);
+    matrix[N_joint, N_joint] precision_root = cholesky_decompose(joint_precision);
     joint = adaptive_vector(z_joint, precision_root, joint_pull);
     log_jacobian_joint = -sum(log(diagonal(precision_root)));
     r_subject = to_matrix(segment(joint, 5, 2 * N_subject), N_subject, 2);
@@ -152,15 +152,15 @@ model {
   vector[N_subject] log_precision_by_subject = log_precision + r_subject[:, 2];
   vector[N_cell] log_precision_by_cell = log_precision_by_subject[subject[cell_row]]
       + b_precision_log_set_size * log_set_size[cell_row];
-  vector[N_cell] precision_value = exp(log_precision_by_cell);
-  vector[N_cell] precision_value_cells = precision_value[cell[cell_row]];
+  vector[N_cell] precision = exp(log_precision_by_cell);
+  vector[N_cell] kappa1_cells = precision[cell[cell_row]];
   vector[N_cell] log_weight2 = log_inv_logit(-logit_w_by_cell);
 
   // Priors
   log_precision ~ normal(2, 1);
 
   // Default priors
-  // This one is for logit_w with the predictors at their means, not at zero.
+  // For logit_w with the predictors at their means, not at zero.
   target += normal_lpdf(logit_w + b_w_log_set_size_x_mean * b_w_log_set_size | 0, 1.5);
   b_w_log_set_size ~ normal(0, b_w_log_set_size_prior_scale);
   b_precision_log_set_size ~ student_t(3, 0, b_precision_log_set_size_prior_scale);
@@ -173,7 +173,6 @@ model {
 
   // Likelihood
   target += sum(log_sum_exp(log_weight1[cell]
-      + von_mises_log_density_by_cell(error, cell, rep_vector(0, N_cell), precision_value_cells),
-      log_weight2[cell] + uniform_log_density(error, rep_vector(-3.141592653589793, N),
-      rep_vector(3.141592653589793, N))));
+      + von_mises_log_density_by_cell(error, cell, rep_vector(0, N_cell), kappa1_cells),
+      log_weight2[cell] + uniform_log_density(error, rep_vector(-pi(), N), rep_vector(pi(), N))));
 }

@@ -212,15 +212,14 @@ def _draw_time(rng: np.random.Generator, start: Array, speed: Array) -> Array:
     return times.reshape(start.shape)
 
 
-_BIAS_MEANING = "starting point, as a share of the way to the upper boundary"
 _PARAMETERS = (
     FamilyParameter("mu", "drift rate", ("identity", "log", "softplus"), units=-0.5),
     positive("bs", "boundary separation", units=0.5),
     NDT,
-    replace(probability("bias", _BIAS_MEANING), working="identity"),
+    replace(probability("bias", "relative starting point"), working="identity"),
 )
 _VARIABILITIES = (
-    positive("sv", "drift rate's sd across trials", units=-0.5),
+    positive("sv", "drift rate's trial-to-trial sd", units=-0.5),
     replace(
         probability("sz", "starting point's range"),
         working="identity",

@@ -3,25 +3,25 @@
 from stangen.ir import expressions as ex
 from stangen.stan.copula.layout import Roots
 from stangen.stan.lowering import Lowering
-from stangen.stan.printing import REAL, ROWS, level_of
+from stangen.stan.printing import REAL, ROWS, extent_of
 from stangen.stan.tree import Declare
 
 
 def write_roots(lowering: Lowering) -> Roots:
     inputs, size = lowering.inputs, len(lowering.spec.copula)
     values = [lowering.named(pair) for pair in lowering.spec.correlations]
-    level = level_of(ex.call("+", *values))
-    if level == ROWS:
-        level = lowering.extent(ex.call("+", *lowering.spec.correlations))
-    if level == REAL:
-        count, texts = "1", [f"[{lowering.vector(value, None, level)}]'" for value in values]
+    extent = extent_of(ex.call("+", *values))
+    if extent == ROWS:
+        extent = lowering.rows_or_cells(ex.call("+", *lowering.spec.correlations))
+    if extent == REAL:
+        count, texts = "1", [f"[{lowering.vector(value, None, extent)}]'" for value in values]
     else:
-        count, texts = lowering.size(level), [lowering.vector(v, None, level) for v in values]
+        count, texts = lowering.size(extent), [lowering.vector(v, None, extent) for v in values]
     roots, kind = inputs.names.named("rescor_roots"), f"array[{size}, {size}] vector[{count}]"
     lowering.lines.append(Declare(kind, roots, root_call(texts, size)))
-    if not isinstance(level, str):
-        return Roots(roots, lowering.index(level))
-    cells = "linspaced_int_array(N, 1, N)" if level == ROWS else "rep_array(1, N)"
+    if not isinstance(extent, str):
+        return Roots(roots, lowering.index(extent))
+    cells = "linspaced_int_array(N, 1, N)" if extent == ROWS else "rep_array(1, N)"
     meaning = "which correlations each row has"
     return Roots(
         roots, inputs.derive("rescor_cells", "rescor_cells", "array[N] int", cells, meaning)

@@ -18,6 +18,7 @@ from stangen.stan.tree import Assign, Braces, Comment, Declare, Statement
 class _Option:
     """What could have happened, as Stan text for those rows."""
 
+    meaning: str
     lines: list[Statement]
     log_share: str
     low: str
@@ -64,7 +65,7 @@ def averaged_terms(
                 Assign(total, f"log_sum_exp({total}, {share})"),
             ),
         ]
-        lines.append(Braces(body))
+        lines.append(Braces(body, remark=option.meaning))
     return lines + missed.unless_empty(
         Declare("vector[N]", change, "rep_vector(0, N)"),
         inputs.fill(change, missed, f"{joint} - {total} - {missed.of(terms)}"),
@@ -75,7 +76,8 @@ def averaged_terms(
 def _options(margin: Margin, missed: RowSubset) -> Iterator[_Option]:
     rows, plain = MarginRows(margin.outcome), Tails(margin, missed)
     has_low, has_high = plain.flags(rows.has_low, "has_low"), plain.flags(rows.has_high, "has_high")
-    for decision, is_offered in rows.decisions():
+    decisions = rows.decisions()
+    for place, (decision, is_offered) in enumerate(decisions, 1):
         tails = Tails(margin, missed, decision)
         at_low = at_high = tails.at(margin.observed(missed))
         if rows.high != rows.low:
@@ -85,8 +87,9 @@ def _options(margin: Margin, missed: RowSubset) -> Iterator[_Option]:
         if not isinstance(is_offered, ex.Number):
             share += f" - {NOTHING} * (1 - {tails.flags(is_offered, 'has_offer')})"
         low, high = f"score_of_tails({at_low})", f"score_of_tails({at_high})"
-        yield _Option(tails.lines, share, f"{has_low} .* {low}", f"{has_high} .* {high}")
+        meaning = f"decision {place} of {len(decisions)}"
+        yield _Option(meaning, tails.lines, share, f"{has_low} .* {low}", f"{has_high} .* {high}")
     if never := plain.log_never():
-        remark = Comment("None would ever have come, whatever the score.")
+        meaning = "no decision would ever have come, whatever the score"
         ruled_out = f" - {NOTHING} * {has_high}"
-        yield _Option([remark], never, f"-100 * {has_low}", f"100 * {has_high}", ruled_out)
+        yield _Option(meaning, [], never, f"-100 * {has_low}", f"100 * {has_high}", ruled_out)

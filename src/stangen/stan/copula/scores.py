@@ -38,6 +38,7 @@ class Scores:
         return self.margin.inputs.fill(scores, subset, value, str(self._place))
 
     def _note(self, end: str, subset: RowSubset) -> None:
+        """A textbook program derives its patterns from these."""
         indices = f"{self._place}, {subset.index}" if subset.index else str(self._place)
         self.assigned.append((indices, subset.size, end))
 

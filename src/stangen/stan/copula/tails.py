@@ -1,13 +1,11 @@
 """A margin's two log tails in Stan, within any truncation and together with any decision."""
 
-import functools
-
-from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
 from stangen.ir.outcomes import Component
 from stangen.stan.inputs import RowSubset
 from stangen.stan.likelihood.margins import Margin
+from stangen.stan.printing import log_sum_exp
 from stangen.stan.tree import Assign, Comment, Declare, Statement
 
 NOTHING = "1e200"
@@ -116,17 +114,14 @@ class Tails:
         if len(self._outcome.components) == 1:
             return logs[0]
         weights = (self._margin.weight(component, self._subset) for component in components)
-        terms = (f"{weight} + {log}" for weight, log in zip(weights, logs, strict=True))
-        return functools.reduce(lambda a, b: f"log_sum_exp({a}, {b})", terms)
+        return log_sum_exp(f"{weight} + {log}" for weight, log in zip(weights, logs, strict=True))
 
     def _of_component(self, component: Component, y: str, hint: str) -> tuple[str, str]:
-        margin, subset, among = self._margin, self._subset, self._outcome.among
+        margin, subset = self._margin, self._subset
         if not component.guesses:
             tails = self._decided(component, y, hint)
             return f"{tails}[1]", f"{tails}[2]"
-        count = str(len(self._outcome.decision_levels))
-        if among:
-            count = margin.lowering.argument(algebra.add(*among.flags), "offers", subset)
+        count = margin.decisions(subset)
         own = (margin.of_component(component, form, y, subset) for form in ("logcdf", "logccdf"))
         tails = self._pair(hint, *own)
         return f"{tails}[1] - log({count})", f"{tails}[2] - log({count})"
@@ -141,8 +136,9 @@ class Tails:
     def _decision_data(self) -> str:
         if self._decision is None:
             return self._margin.need("dec", self._subset)
-        meaning = "a decision that the row could have had"
-        return self._inputs.observed(self._decision, "option", meaning, self._subset, bounds="")
+        place = [each for each, _ in MarginRows(self._outcome).decisions()].index(self._decision)
+        hint, meaning = f"decision{place + 1}", "a decision that the row could have had"
+        return self._inputs.observed(self._decision, hint, meaning, self._subset, bounds="")
 
     def _decided(self, component: Component, y: str, hint: str) -> str:
         middle, share = self._without_time(component)

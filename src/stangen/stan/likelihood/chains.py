@@ -21,9 +21,9 @@ from stangen.ir.chains import NEVER, Chain, Shares, log_stationary
 from stangen.ir.outcomes import Component
 from stangen.numeric.chains import Path
 from stangen.stan.inputs import RowSubset
-from stangen.stan.likelihood.margins import Margin
+from stangen.stan.likelihood.margins import Margin, total_check
 from stangen.stan.likelihood.outcomes import pieces
-from stangen.stan.printing import REAL, ROWS, Stored, level_of
+from stangen.stan.printing import REAL, ROWS, Stored, extent_of
 from stangen.stan.program import from_template
 from stangen.stan.textbook import sequences
 from stangen.stan.textbook.subsets import flagged
@@ -32,7 +32,9 @@ from stangen.stan.tree import Assign, Comment, Declare, If, Reject, Statement, T
 _LOG_ZERO = ex.Number(-1e300)
 """It stands for -inf, since log_sum_exp(-inf, -inf) has no gradient. Its exp() is exactly 0."""
 _RAREST = 1e-50
+"""A fixed probability below this counts as an impossible move."""
 _SMOOTH = ("+", "negate", "*", "/", "exp", "inv_logit")
+"""Of estimated numbers, these give exactly 0 only by chance."""
 
 
 def chain_lines(margin: Margin) -> list[Statement]:
@@ -101,7 +103,7 @@ class _Writer:
         for j, k in itertools.product(self.states, repeat=2):
             value = self._on(self._log(self.chain.moves[j - 1], k), self.inputs.everything)
             self.lines.append(Assign(f"{moves}[{j}, {k}]", value))
-        density, start = self.name("log_density"), self.name("log_start")
+        density, start = self.name("log_densities"), self.name("log_starts")
         floored = ", ".join(densities)
         self.lines += [
             Declare(f"array[{size}] vector[N]", density, f"{{{floored}}}"),
@@ -195,10 +197,9 @@ class _Writer:
                 continue
             on = rows.first if shares is self.chain.start else rows.listed
             total = self._on(self.lowering.lower(algebra.add(*shares.entries)), on)
-            refusal = Reject("The probabilities do not add up to 1.")
             excess = self.name(f"excess{place}")
             self.lines.append(Declare("real", excess, f"max(abs({total} - 1))"))
-            self.lines.append(If(f"{excess} > 1e-6", [refusal]))
+            self.lines.append(total_check(excess))
 
     def _log(self, shares: Shares, k: int) -> ex.Expr:
         """The log of its k-th probability, lowered."""
@@ -211,7 +212,7 @@ class _Writer:
 
     def _on(self, lowered: ex.Expr, rows: RowSubset) -> str:
         text = self.lowering.printer(rows.index).text(lowered)
-        return f"rep_vector({text}, {rows.size})" if level_of(lowered) == REAL else text
+        return f"rep_vector({text}, {rows.size})" if extent_of(lowered) == REAL else text
 
     def _starts(self, first: RowSubset) -> list[str]:
         """For each family, its log probability on each sequence's first row."""
@@ -233,7 +234,7 @@ class _Writer:
             if isinstance(value, ex.Number) or (isinstance(value, Stored) and at is None):
                 return value
             name = self.name(hint or f"log_balance{next(numbers)}")
-            is_real = level_of(value) == REAL
+            is_real = extent_of(value) == REAL
             kind = "real" if is_real else f"vector[{first.size}]"
             self.lines.append(Declare(kind, name, self.lowering.printer(at).text(value)))
             return Stored(name, REAL if is_real else ROWS)
@@ -281,7 +282,8 @@ class _Writer:
                     self.name("chain_rows"), f"array[{size}] int", f"{listed}[{places}]"
                 )
         value = f"sequence_starts({sequences.cells(inputs, inputs.spec.sequence.within)}[{listed}])"
-        count = derive(self.name("sequences"), "int", f"size({value})")
+        hint = f"N_{self.margin.outcome.name}_sequences"
+        count = derive(inputs.names.named(hint), "int", f"size({value})")
         starts = derive(self.name("chain_starts"), f"array[{count}] int", value)
         return self._with_first(RowSubset(listed, size, "chain"), starts, count)
 

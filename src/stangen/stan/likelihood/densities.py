@@ -8,7 +8,7 @@ from stangen.library.families import FAMILIES
 from stangen.stan.family_functions import typed_arguments
 from stangen.stan.inputs import RowSubset
 from stangen.stan.likelihood.margins import Margin
-from stangen.stan.printing import REAL, level_of
+from stangen.stan.printing import REAL, extent_of
 from stangen.stan.program import from_template
 from stangen.stan.tree import Sample, Target
 
@@ -34,7 +34,7 @@ def distribution(
         value = margin.lowering.named(values[parameter.name], margin.hint(component, hint))
         codes[parameter.name] = printer.text(value, ATOM)
         may_be_faster = margin.inputs.plan.is_optimized and scale in family.stan.faster
-        if parameter == main and may_be_faster and level_of(value) != REAL:
+        if parameter == main and may_be_faster and extent_of(value) != REAL:
             codes["no_columns"] = _no_columns(margin, subset)
             statements = family.stan.faster
     return statements[scale].format(**codes)

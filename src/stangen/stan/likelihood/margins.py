@@ -1,24 +1,21 @@
 """One outcome's densities and tails as Stan vectors, on any set of rows."""
 
-import functools
 import itertools
 from collections.abc import Mapping
 
-import numpy as np
-
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
+from stangen.ir import limits
 from stangen.ir.algebra import add
 from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import label, written
-from stangen.library.families.masks import masked_forms
 from stangen.numeric.likelihood import ceded_atoms, log_weight
-from stangen.stan.family_functions import function_by_cell, shared_steps, typed_arguments
 from stangen.stan.guards import sound_arguments
 from stangen.stan.inputs import RowSubset
+from stangen.stan.likelihood.by_cell import by_cell
 from stangen.stan.lowering import Lowering
 from stangen.stan.parameters.population import Population
-from stangen.stan.printing import Stored
+from stangen.stan.printing import Stored, log_sum_exp, number
 from stangen.stan.tree import Assign, Declare, If, Reject
 
 _BOUNDS = {"binary": "<lower=0, upper=1>", "count": "<lower=0>"}
@@ -30,6 +27,8 @@ _NEEDS = {
 
 
 class Margin:
+    """An outcome by itself, whether or not a copula joins it to others. Methods give Stan text."""
+
     between_tails = "log_between"
     """The Stan function that takes an interval's probability from the tails at its ends."""
 
@@ -126,14 +125,11 @@ class Margin:
                 "Give the data (--data FILE), or list the racers.",
             )
         found = [self.need(name, rows(name, subset)) for name in family.needs_in(form)]
-        values = self._working(component).values()
+        values = sound_arguments(self.lowering.spec, self.outcome, component).values()
         for parameter, expr in zip(family.parameters, values, strict=True):
             hint = self.hint(component, parameter.stan_name)
             found.append(self.lowering.argument(expr, hint, rows(parameter.stan_name, subset)))
         return found + self._cutpoints(component)
-
-    def _working(self, component: Component) -> dict[str, ex.Expr]:
-        return sound_arguments(self.lowering.spec, self.outcome, component)
 
     def _cutpoints(self, component: Component) -> list[str]:
         """With groups: all of theirs end to end, and how many each has."""
@@ -159,52 +155,27 @@ class Margin:
         total = self.lowering.argument(ex.Reduce("sum", (probabilities,)), "total", subset)
         if total not in self._checked:
             self._checked.add(total)
-            refusal = Reject("The probabilities do not add up to 1.")
-            self.lowering.lines.append(If(f"max(abs({total} - 1)) > 1e-6", [refusal]))
-
-    def _by_cell(self, component: Component, form: str, y: str, subset: RowSubset) -> str | None:
-        """A call that takes some arguments once for each cell, if that saves slow steps."""
-        family, inputs, finder = component.family, self.inputs, self.lowering.finder
-        support, held = family.support, inputs.program.data.get(y)
-        if not (inputs.plan.is_optimized and held) or support.has_levels or family.has_options:
-            return None
-        needs = [self.outcome.additions[name] for name in family.needs_in(form)]
-        names = [name for _, name in typed_arguments(family, form)[1:]]
-        given = dict(zip(names, [*needs, *self._working(component).values()], strict=False))
-        shared = finder.sharing(subset, given)
-        is_inside = bool(support.atoms) and not (support.is_discrete or family.formulas.shift)
-        is_inside = is_inside and bool(np.all((held() > support.lower) & (held() < support.upper)))
-        if shared_steps(masked_forms(family, is_inside=is_inside)[form], shared) < 2:
-            return None
-        stem = "_".join(filter(None, [self.outcome.name, subset.name]))
-        if (found := finder.within(subset, shared.values(), stem)) is None:
-            return None
-        distinct, cell = found
-        key, hint = (
-            (family.stan.stem, form, *shared, is_inside),
-            f"{family.stan.stem}_{form}_by_cell",
-        )
-        name = inputs.names.get(key, hint)
-        source = function_by_cell(family, form, name, shared, is_inside=is_inside)
-        if source not in inputs.program.functions:
-            inputs.program.functions.append(source)
-        arguments = self.arguments(component, subset, form, dict.fromkeys(shared, distinct))
-        return f"{name}({', '.join([y, cell, *arguments])})"
+            self.lowering.lines.append(total_check(f"max(abs({total} - 1))"))
 
     def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
-        if not (value := self._by_cell(component, form, y, subset)):
-            arguments = ", ".join([y, *self.arguments(component, subset, form)])
-            value = f"{component.family.stan.stem}_{form}({arguments})"
+        """One family's `form` at `y`, before any mixture's weight."""
+        if cells := by_cell(self.lowering, self.outcome, component, form, y, subset):
+            name, first, fewer = cells.function, [y, cells.index], cells.rows
+        else:
+            name, first, fewer = f"{component.family.stan.stem}_{form}", [y], {}
+        value = f"{name}({', '.join([*first, *self.arguments(component, subset, form, fewer)])})"
         if form != "log_density":
             return value
         for atom in ceded_atoms(self.outcome, component):
             gap = f"{y} - {label(atom)}" if atom else y
             value += f" + log(is_above_zero(abs({gap})))"
-        if not component.guesses:
-            return value
+        return f"{value} - log({self.decisions(subset)})" if component.guesses else value
+
+    def decisions(self, subset: RowSubset) -> str:
+        """How many a guess chooses from."""
         if among := self.outcome.among:
-            return f"{value} - log({self.lowering.argument(add(*among.flags), 'offers', subset)})"
-        return f"{value} - log({len(self.outcome.decision_levels)})"
+            return self.lowering.argument(add(*among.flags), "offers", subset)
+        return str(len(self.outcome.decision_levels))
 
     def weight(self, component: Component, subset: RowSubset) -> str:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))
@@ -225,7 +196,7 @@ class Margin:
         if form != "log_density" or len(parts) > 2:
             # Two families may both rule a value out, and log_sum_exp(-inf, -inf) has no gradient.
             parts[0] = f"fmax({parts[0]}, -1e300)"
-        return functools.reduce(lambda a, b: f"log_sum_exp({a}, {b})", parts)
+        return log_sum_exp(parts)
 
     def between(self, lower: ex.Expr | None, upper: ex.Expr | None, subset: RowSubset) -> str:
         """log P(lower < Y <= upper); None is an open end."""
@@ -237,3 +208,9 @@ class Margin:
             return self.call("logbetween", f"{low}, {high}", subset)
         tails = (self.call(form, y, subset) for y in (low, high) for form in ("logcdf", "logccdf"))
         return f"{self.between_tails}({', '.join(tails)})"
+
+
+def total_check(excess: str) -> If:
+    """Stops where probabilities miss a total of 1. `excess` is their greatest distance from it."""
+    refusal = Reject("The probabilities do not add up to 1.")
+    return If(f"{excess} > {number(limits.SUM_ERROR)}", [refusal])

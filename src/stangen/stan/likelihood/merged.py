@@ -23,8 +23,7 @@ def merged_rows(
     inputs, outcome = margin.inputs, margin.outcome
     if not inputs.plan.is_optimized:
         return None
-    meets = inputs.scope.by_row(condition) == 1 if condition else True
-    chosen = np.flatnonzero(np.asarray(inputs.counted(outcome) & meets)[inputs.kept])
+    chosen = np.flatnonzero(inputs.meeting(outcome, condition))
     shared = [*outcome.margin_inputs, *values]
     if not (alike := margin.lowering.finder.partition(shared, chosen, WORTHWHILE)):
         return None

@@ -13,6 +13,7 @@ from stangen.stan.inputs import RowSubset, all_of
 from stangen.stan.likelihood.densities import distribution, threaded, two_way_choice
 from stangen.stan.likelihood.margins import Margin
 from stangen.stan.likelihood.merged import merged_rows, merged_weights, pooled_lines
+from stangen.stan.printing import log_sum_exp
 from stangen.stan.program import from_template
 from stangen.stan.tree import Assign, Sample, Statement, Target
 
@@ -183,7 +184,7 @@ def _short_of(atom: float, start: ex.Expr) -> ex.Expr:
     """A start that lies on the point mass is moved just below it, so as to keep it."""
     step = ex.Number(math.ulp(atom) or 1e-300)
     if isinstance(start, ex.Number):
-        return ex.Number(start.value - step.value * (start.value == atom))
+        return ex.Number(atom - step.value) if start.value == atom else start
     return algebra.subtract(start, ex.call("*", step, ex.call("==", start, ex.Number(atom))))
 
 
@@ -228,4 +229,6 @@ def _group_mixture_lines(margin: Margin) -> list[Statement]:
         }
         for component in outcome.components
     ]
-    return [from_template("mixture_by_group.stan.jinja", components=components, **names)]
+    total = log_sum_exp(component["name"] for component in components)
+    lines = from_template("mixture_by_group.stan.jinja", components=components, **names)
+    return [lines, Target(f"sum({total})")]

@@ -1,4 +1,8 @@
-"""Writes a plan's geometry: whitened coefficients, and group effects in the adaptive forms."""
+"""Writes a plan's geometry: whitened coefficients, and group effects in the adaptive forms.
+
+The pilot approximates the log-likelihood of some values x by h'x - x'Ax/2. Programs call A their
+information and h their pull. Their coupling says how h moves with what is sampled before them.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -149,7 +153,7 @@ class Adaptive:
             moved_pull=pull,
             groups=groups,
             jacobian=self._named("log_jacobian_joint"),
-            precision=self._named("precision"),
+            precision=self._named("joint_precision"),
             root=self._named("precision_root"),
             **context,
         )

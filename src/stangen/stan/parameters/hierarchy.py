@@ -44,6 +44,8 @@ class BlockNames:
 
 
 class Hierarchy:
+    """Declares the groups' sds and correlations, and knows which variable holds each effect."""
+
     def __init__(self, population: Population) -> None:
         self.population = population
         self.inputs, self.program = population.inputs, population.program

@@ -1,6 +1,5 @@
 """Declares the population-level parameters, each under the name that results know it by."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ from stangen.library.constraints import CONSTRAINTS, JOINT
 from stangen.library.priors import named_arguments
 from stangen.optimize.records import Scaled
 from stangen.stan.inputs import Inputs
-from stangen.stan.printing import ROWS, Printer, Stored, number
+from stangen.stan.printing import ROWS, Printer, Stored, constrained, finite_bounds, number
 from stangen.stan.program import Location, Sampled
 from stangen.stan.tree import Declare, Statement
 
@@ -35,6 +34,8 @@ class Declared:
 
 
 class Population:
+    """Declares the variables, and knows the Stan code for each parameter."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.plan, self.program = inputs, inputs.plan, inputs.program
         self.declared: list[Declared] = []
@@ -88,7 +89,10 @@ class Population:
     def sd(self, effect: Effect, stratum: int) -> str:
         """Declares one of an effect's sds."""
         parameter, label = self.plan.parameters[effect.sds[stratum]], self.label(effect)
-        meaning = f"spread of {label} across {effect.group.name}"
+        predictor, subject = self.plan.layout.spec.predictors[effect.predictor], label
+        if not (effect.term or predictor.is_outcome or predictor.link == "identity"):
+            subject = f"{predictor.link}({predictor.under_link})"
+        meaning = f"spread of {subject} across {effect.group.name}"
         if by := self.plan.layout.spec.structure(effect.group).by:
             label += f"_{by.name}_{stratum + 1}"
             meaning += f", in level {stratum + 1} of {by.name}"
@@ -165,8 +169,7 @@ class Population:
 
     def bounds(self, parameter: Parameter, name: str) -> dict[str, str]:
         """The code for `lower` and `upper`, where it has them."""
-        sides = {"lower": parameter.lower, "upper": parameter.upper}
-        bounds = {side: number(bound) for side, bound in sides.items() if math.isfinite(bound)}
+        bounds = finite_bounds(parameter.lower, parameter.upper)
         if simplex := parameter.simplex:
             earlier = simplex.names[: simplex.names.index(parameter.name)]
             left = " - ".join([number(simplex.total), *map(self.code, earlier)])
@@ -235,8 +238,7 @@ class Population:
         elif not first.is_entry:
             guesses = (1.0,) * JOINT[first.variable.constraint].freedom(first.variable)
         kind = CONSTRAINTS[first.variable.constraint].stan_type if declared.size else "real"
-        if options:
-            kind += f"<{', '.join(f'{key}={value}' for key, value in options.items())}>"
+        kind = constrained(kind, options)
         if declared.size:
             kind += f"[{declared.size}]"
 

@@ -49,13 +49,13 @@ def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
         return f"{stem}_{predictor.prefix}".removesuffix("_")
     if () not in predictor.terms:
         return predictor.intercept_name
-    level = lowering.level_for(ex.Linear(predictor.name), value)
-    return f"{predictor.intercept_name}_by_{unit_of(level)}"
+    extent = lowering.extent_for(ex.Linear(predictor.name), value)
+    return f"{predictor.intercept_name}_by_{unit_of(extent)}"
 
 
-def _on(level: Extent, data: str) -> str:
+def _on(extent: Extent, data: str) -> str:
     """A matrix or an array with an entry for each row, at one row of each cell."""
-    return f"{data}[{level.first}]" if isinstance(level, Cells) else data
+    return f"{data}[{extent.first}]" if isinstance(extent, Cells) else data
 
 
 def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Expr:
@@ -72,9 +72,9 @@ def _estimated(hierarchy: Hierarchy, lowering: Lowering, expr: ex.Expr) -> ex.Ex
             return None if is_estimated else lowering.lower(part)
         basis = hierarchy.inputs.basis(part, population.size(part.weights))
         weights = population.name(part.weights)
-        level = lowering.extent(part.factor.expr)
-        value = f"{_on(level, basis)} * {weights}"
-        return lowering.declare(part, f"{weights}_by_{unit_of(level)}", level, (), value=value)
+        extent = lowering.rows_or_cells(part.factor.expr)
+        value = f"{_on(extent, basis)} * {weights}"
+        return lowering.declare(part, f"{weights}_by_{unit_of(extent)}", extent, (), value=value)
 
     return ex.rewritten(expr, stored)
 
@@ -84,7 +84,7 @@ def _deviation(lowering: Lowering, group: Group, by_level: Stored) -> ex.Expr:
     if not group.is_multiple:
         return by_level
     weights = map(lowering.named, lowering.spec.structure(group).weights)
-    each = (replace(by_level, level=member) for member in group.members)
+    each = (replace(by_level, extent=member) for member in group.members)
     return algebra.add(*map(algebra.multiply, weights, each))
 
 
@@ -138,15 +138,17 @@ class _Term:
     def _product(self, coefficients: str) -> ex.Expr:
         """Its design matrix times its coefficients. A lone factor, or many cells, are looked up."""
         lowering, name, term = self.lowering, self.predictor.name, self.term
-        inputs, level = lowering.inputs, lowering.extent(ex.Linear(name))
+        inputs, extent = lowering.inputs, lowering.rows_or_cells(ex.Linear(name))
         lookups = tuple(factor for factor in term if not factor.is_number)
         is_wide = not inputs.plan.is_textbook and has_many_levels(inputs.layout, name, lookups)
         if is_wide or (len(term) == 1 and term[0].is_lookup):
             if not all(factor.every_level for factor in lookups):
                 coefficients = f"append_row(0, {coefficients})"
-            code = f"{coefficients}[{_on(level, inputs.level_index(name, lookups))}]"
+            code = f"{coefficients}[{_on(extent, inputs.level_index(name, lookups))}]"
             numbers = [lowering.lower(factor.expr) for factor in term if factor.is_number]
         else:
-            code, numbers = f"{_on(level, inputs.design(name, term))} * {coefficients}", []
+            code, numbers = f"{_on(extent, inputs.design(name, term))} * {coefficients}", []
         hint = f"{inputs.term_name(name, term)}_effect"
-        return algebra.multiply(lowering.declare((name, term), hint, level, (), "", code), *numbers)
+        return algebra.multiply(
+            lowering.declare((name, term), hint, extent, (), "", code), *numbers
+        )

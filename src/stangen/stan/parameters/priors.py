@@ -12,6 +12,7 @@ from stangen.stan.parameters.population import Declared, Population, argument_te
 from stangen.stan.printing import listed, literal, number
 from stangen.stan.tree import Comment, Sample, Statement, Target
 
+_FLAT = ("flat", "uniform")
 _UNIT_SCALE = (
     "AT UNIT SCALE: these suit data with means near 0 and sds near 1. Given the data, stangen "
     "would scale them."
@@ -28,7 +29,8 @@ def write_priors(population: Population) -> None:
             parts = [(declared.element(i), (p,), None) for i, p in enumerate(declared.parameters)]
         for target, parameters, size in parts:
             prior = parameters[0].prior
-            found = unscaled if prior and not prior.is_settled else lines[section_of(prior)]
+            needs_scale = prior and not prior.is_settled and prior.distribution not in _FLAT
+            found = unscaled if needs_scale else lines[section_of(prior)]
             found += _statement(population, target, parameters, size)
     for section, found in lines.items():
         population.program.sections[section][:0] = found
@@ -57,7 +59,7 @@ def _statement(
         return [Comment(f"NO PRIOR for {target}: {advice}.")]
     if prior.distribution == "constant":
         return []
-    if prior.distribution in ("flat", "uniform"):
+    if prior.distribution in _FLAT:
         where = " between its bounds" if parameters[0].is_bounded else ""
         return [Comment(f"{target} has a flat prior{where}.")]
     priors = [parameter.prior for parameter in parameters if parameter.prior]
@@ -72,9 +74,10 @@ def _statement(
     if not prior.shift:
         return [Sample(target, call + _truncation(population, target, parameters[0]))]
     sources = dict.fromkeys(population.holder(name) for name, _ in prior.shift)
-    shifted = " + ".join([target, *(_shift(inputs, target, size, s, parameters) for s in sources)])
+    shifts = (_shift(inputs, target, size, source, parameters) for source in sources)
+    shifted = " + ".join([target, *shifts]).replace(" + -", " - ")
     return [
-        Comment(f"This one is for {target} with the predictors at their means, not at zero."),
+        Comment(f"For {target} with the predictors at their means, not at zero."),
         Target(f"{prior.distribution}_lpdf({shifted} | {arguments})"),
     ]
 

@@ -1,14 +1,12 @@
 """Checks of an outcome's additions, which the program makes since it may be given any table."""
 
-import functools
-
 from stangen.errors import listing
 from stangen.ir import algebra, limits
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, as_number, both
 from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
-from stangen.stan.inputs import all_of, needs_data
+from stangen.stan.inputs import all_of, any_of, needs_data
 from stangen.stan.lowering import Lowering
 from stangen.stan.textbook import subsets
 from stangen.stan.tree import If, Reject
@@ -24,9 +22,7 @@ def check(data: Lowering, outcome: Outcome) -> None:
         if holds:
             test = all_of(subsets.is_scored(data.inputs, outcome), ex.call("not", holds))
             assert test
-            hint = f"{name}_{hint}"
-            faults = data.argument(ex.Defined(hint, (test,)), hint, data.inputs.everything)
-            data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
+            _reject_any(data, test, f"{name}_{hint}", message)
 
     if outcome.can_be_missed and not data.inputs.plan.bound:
         _refuse_use_of_decision(data.spec, outcome)
@@ -34,11 +30,9 @@ def check(data: Lowering, outcome: Outcome) -> None:
         codes = range(-1, 3 if "cens_upper" in added else 2)
         coding = ", ".join(f"{code} if {_CENSORING[code]}" for code in codes)
         if not _declare_codes(data, kind, f"for {name}: {coding}", codes):
-            is_code = (ex.call("==", kind, ex.Number(code)) for code in codes)
-            is_known = functools.reduce(functools.partial(ex.call, "or"), is_code)
-            require(
-                is_known, "is_miscoded", f"cens() must be {listing(map(str, codes), last='or')}."
-            )
+            is_known = any_of(ex.call("==", kind, ex.Number(code)) for code in codes)
+            choices = listing(map(str, codes), last="or")
+            require(is_known, "is_miscoded", f"cens() must be {choices}.")
         if end := added.get("cens_upper"):
             has_end = ex.call("or", ex.call("!=", kind, ex.Number(2)), ex.call(">", end, y))
             require(has_end, "lacks_end", "An interval needs an upper end above the outcome.")
@@ -63,6 +57,11 @@ def check(data: Lowering, outcome: Outcome) -> None:
         _check_latent_rows(data, weights)
 
 
+def _reject_any(data: Lowering, is_faulty: ex.Expr, hint: str, message: str) -> None:
+    faults = data.argument(ex.Defined(hint, (is_faulty,)), hint, data.inputs.everything)
+    data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
+
+
 def _check_latent_rows(data: Lowering, weights: ex.Expr) -> None:
     """A weight would fall on an integrand of latent uniforms, and not on its integral."""
     inputs, margins = data.inputs, [*map(data.spec.outcome, data.spec.copula)]
@@ -70,10 +69,8 @@ def _check_latent_rows(data: Lowering, weights: ex.Expr) -> None:
     if len(intervals := [as_number(test) for test in each if test]) > 2:
         has_latent = ex.call(">", algebra.add(*intervals), ex.Number(2.0))
         test = both(has_latent, *(ex.call("!=", weights, ex.Number(w)) for w in (0.0, 1.0)))
-        hint = "cannot_be_weighted"
-        faults = data.argument(ex.Defined(hint, (as_number(test),)), hint, inputs.everything)
         message = "A row with more than two discrete or censored values cannot be weighted."
-        data.lines.append(If(f"sum({faults}) > 0", [Reject(message)]))
+        _reject_any(data, as_number(test), "cannot_be_weighted", message)
 
 
 def _refuse_use_of_decision(spec: Spec, outcome: Outcome) -> None:

@@ -88,11 +88,17 @@ class TextbookInputs(Inputs):
             bounds = bounds if all(self.counted(o)[self.kept].all() for o in scored) else ""
             whole = self.integers.get(expr) or self.as_given(expr, expr.name, meaning, bounds)
         else:
-            value = f"whole_numbers({self.data.argument(expr, f'{hint}_real', subset)})"
-            return self.derive(key, f"{hint}_{subset.name}", kind, value, written(expr))
+            value = self._as_integers(expr, hint, subset)
+            return self.derive(key, f"{hint}_{subset.name}", kind, value, meaning)
         if subset.index is None:
             return whole
         return self.derive(key, f"{whole}_{subset.name}", kind, subset.of(whole))
+
+    def _as_integers(self, expr: ex.Expr, hint: str, subset: RowSubset) -> str:
+        value = self.data.named(expr, f"{hint}_real")
+        if isinstance(value, ex.Number) and number(value.value).removeprefix("-").isdigit():
+            return f"rep_array({number(value.value)}, {subset.size})"
+        return f"whole_numbers({self.data.argument(expr, f'{hint}_real', subset)})"
 
     def _can_be_integers(self, column: ex.Column) -> bool:
         values = self.values(column) if self.plan.bound else np.zeros(1)

@@ -1,14 +1,13 @@
 """Without a table, Stan itself finds the rows that need an expression."""
 
-import functools
 from collections.abc import Iterator
 from functools import cached_property
 
 from stangen.ir import expressions as ex
-from stangen.library.functions import FUNCTIONS
 from stangen.numeric.needs import Use, uses_of_outcome, uses_within
 from stangen.stan.guards import Guards, can_be_undefined
-from stangen.stan.inputs import all_of
+from stangen.stan.inputs import all_of, any_of
+from stangen.stan.printing import as_truth
 from stangen.stan.textbook.subsets import is_scored
 
 _Tests = tuple[ex.Expr, ...]
@@ -20,10 +19,8 @@ class DerivedGuards(Guards):
         ways = [all_of(*tests) for tests in self._ways.get(expr, [])]
         if not ways or not all(ways):
             return None
-        test = functools.reduce(functools.partial(ex.call, "or"), filter(None, ways))
-        is_truth = isinstance(test, ex.Call) and FUNCTIONS[test.name].is_truth
-        truth = test if is_truth else ex.call("!=", test, ex.Number(0.0))
-        return self.named(ex.Defined("is_needed", (truth,)), "is_needed")
+        test = as_truth(any_of(filter(None, ways)))
+        return self.named(ex.Defined("is_needed", (test,)), "is_needed")
 
     @cached_property
     def _ways(self) -> dict[ex.Expr, list[_Tests]]:

@@ -20,6 +20,8 @@ from stangen.stan.textbook.subsets import flagged
 
 
 class Levels:
+    """Chooses how each column of levels is coded, and turns one coding into another."""
+
     def __init__(self, data: Lowering) -> None:
         self.data, self.inputs, self.spec = data, data.inputs, data.spec
         self.program, self.bound = data.inputs.program, data.inputs.plan.bound
@@ -100,7 +102,8 @@ class Levels:
             return f"{self._outcome_codes(inner)}[t]"
         choosers = (o for o, own in self.chosen.items() if dimension in (own, written(o)))
         levels = self._listed(dimension, next(choosers, None))
-        name = self.inputs.names.get(("place", dimension, inner), f"place_of_{hint_for(index)}")
+        hint = f"{dimension}_{hint_for(inner)}" if isinstance(inner, ex.Number) else hint_for(index)
+        name = self.inputs.names.get(("place", dimension, inner), f"place_of_{hint}")
         if isinstance(inner, ex.Number):
             value = f"codes_among([{number(inner.value)}]', {levels}, 1)[1]"
             return self.program.derive(name, "int", value)
@@ -147,7 +150,9 @@ class Levels:
             value = f"whole_numbers({self.data.argument(chosen, hint, self.inputs.everything)})"
         elif is_own_code and _first_of_run(levels) == first:
             known = self.inputs.integers.get(inner)
-            return known or self.inputs.as_given(inner, hint, "column of the data", _bounds(coded))
+            is_outcome = any(hint == outcome.name for outcome in self.spec.scored)
+            meaning = "the outcome" if is_outcome else "column of the data"
+            return known or self.inputs.as_given(inner, hint, meaning, _bounds(coded))
         else:
             if is_own_code and not self.bound and inner not in self.inputs.integers:
                 self.inputs.vector(

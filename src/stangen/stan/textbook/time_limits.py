@@ -7,6 +7,8 @@ from stangen.stan.lowering import Lowering
 from stangen.stan.printing import REAL, ROWS
 from stangen.stan.textbook import sequences, subsets
 
+_REMARK = "what the non-decision time must stay below"
+
 
 def fastest(data: Lowering, expr: ex.Fastest, hint: str) -> ex.Expr:
     inputs, outcome = data.inputs, data.spec.outcome(expr.outcome)
@@ -20,17 +22,18 @@ def fastest(data: Lowering, expr: ex.Fastest, hint: str) -> ex.Expr:
     meaning = "rows that limit the non-decision time"
     rows = subsets.subset(data, outcome, "timed", meaning, condition)
     times = inputs.observed(outcome.response, outcome.name, "the outcome", rows, bounds=None)
+    hint = hint if outcome.is_shifted else f"median_{outcome.name}"
     weights = None
     if not outcome.is_shifted and (given := outcome.additions.get("weights")):
         weights = data.argument(given, "weights", rows)
     if not expr.cells:
         median = f"weighted_median({times}, {weights})" if weights else f"median_of({times})"
         value = f"min({times})" if outcome.is_shifted else median
-        return data.declare(expr, hint, REAL, (), value=value)
+        return data.declare(expr, hint, REAL, (), _REMARK, value)
     cells = sequences.cells(inputs, expr.cells)
     split, weights = f"{rows.of(cells)}, max({cells})", weights or f"rep_vector(1, {rows.size})"
     if outcome.is_shifted:
         by_cell = f"shortest_by_cell({times}, {split})"
     else:
         by_cell = f"median_by_cell({times}, {weights}, {split})"
-    return data.declare(expr, hint, ROWS, (), value=f"{by_cell}[{cells}]")
+    return data.declare(expr, hint, ROWS, (), _REMARK, f"{by_cell}[{cells}]")

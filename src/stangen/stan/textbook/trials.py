@@ -179,7 +179,7 @@ class _Trial(Lowering):
         self, source: ex.Expr, hint: str, dims: ex.Dims, value: str, *, by_level: bool = False
     ) -> Stored:
         """A variable inside the loop. With `by_level`, the value is that of one level."""
-        local = Stored(self.inputs.names.get(("value", source), hint), each=dims)
+        local = Stored(self.inputs.names.numbered(("value", source), hint), each=dims)
         if source not in self._locals:
             self._locals.add(source)
             self.body.append(Declare(self.kind(dims), local.name, None if by_level else value))
