@@ -14,8 +14,8 @@ from scipy.special import expit, logit
 
 from stangen import StangenError, StangenWarning
 from stangen.analysis import progress
+from stangen.library.distributions.derived import Derived
 from stangen.library.families import FAMILIES
-from stangen.numeric import expectations
 
 TABLE = mixed(subjects=6, trials=8).assign(w=[0, 1, 3] * 16)
 X, Z = TABLE.x.to_numpy(), TABLE.z.to_numpy()
@@ -314,7 +314,7 @@ def test_a_familys_variance_is_that_of_its_density(name, monkeypatch):
     values |= {"cutpoint[1]": -1, "cutpoint[2]": 1} if family.cutpoints else {}
     fit = exactly(f"{left} ~ x", values, TABLE.head(12))
     exact = one(fit.r2())
-    monkeypatch.setattr(expectations, "exact_variance", lambda distribution: None)
+    monkeypatch.setattr(Derived, "variance", lambda distribution: None)
     assert one(fit.r2()) == pytest.approx(exact, rel=1e-4)
 
 

@@ -42,6 +42,8 @@ class Shares:
 
 @dataclass(frozen=True)
 class Chain:
+    """The transitions between a Markov mixture's families, and where it starts."""
+
     outcome: str
     moves: tuple[Shares, ...]
     """From each family into a row: the rows of the transition matrix."""

@@ -17,6 +17,8 @@ Dims = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class Expr:
+    """A node of an expression. Two are equal if all but their places in the text are."""
+
     span: Span | None = field(default=None, kw_only=True, repr=False)
 
     @property

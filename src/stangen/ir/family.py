@@ -14,7 +14,8 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.symbols import Symbol, is_one, is_zero
 
-Prior = tuple[str, tuple[float, ...]]
+DefaultPrior = tuple[str, tuple[float, ...]]
+"""A distribution's name and its arguments."""
 
 
 class Distribution(ABC):
@@ -42,6 +43,10 @@ class Distribution(ABC):
 
     @abstractmethod
     def mean(self) -> Array: ...
+
+    def variance(self) -> Array | None:
+        """Infinite where the tails are too heavy to have one. None leaves it to be integrated."""
+        return None
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         return self.quantile(rng.random(shape))
@@ -99,7 +104,7 @@ class FamilyParameter:
     upper: float = math.inf
     working: Literal["identity", "log", "logit"] = "identity"
     """The scale on which the formulas take it, so that tails keep their digits."""
-    prior: Prior | None = None
+    prior: DefaultPrior | None = None
     """Its default prior as a lone number, such as ("gamma", (2, 0.1)). None scales by the data."""
     units: float = 0
     """The power of the outcome's unit (after `Family.transform`) that it is measured in."""
@@ -234,6 +239,8 @@ _NO_PARAMETER = FamilyParameter("", "", ())
 
 @dataclass(frozen=True)
 class Racer:
+    """One of the times that a race is the shortest of."""
+
     family: "Family"
     names: Mapping[str, str]
     """What the race calls each of its arguments."""
@@ -241,6 +248,8 @@ class Racer:
 
 @dataclass(frozen=True)
 class Family:
+    """A kind of distribution for an outcome. `docs/adding-a-family.md` shows how to write one."""
+
     name: str
     support: Support
     parameters: tuple[FamilyParameter, ...]
@@ -275,15 +284,22 @@ class Family:
     extended: tuple["Family", ...] = ()
     """Its records with further parameters, which a model has only if it passes them by keyword."""
     written: Written | None = None
+    """Only a `custom()` has this."""
     racers: tuple[Racer, ...] = ()
+    """Only a race has these."""
     has_heavy_tail: bool = False
     """It is a time that may be too long to have a mean, or even infinite: a missed response."""
 
     @property
     def main(self) -> FamilyParameter:
-        """A written density has none, unless it has a location."""
+        """The parameter that the outcome's formula predicts. A written density has only a blank
+        one, unless it has a location."""
         has_none = self.written and not self.written.has_location
         return _NO_PARAMETER if has_none else self.parameters[0]
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.pooling == "gaussian"
 
     @property
     def has_options(self) -> bool:

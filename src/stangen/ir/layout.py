@@ -10,7 +10,7 @@ from stangen.errors import listing
 from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number, Text, call
-from stangen.ir.groups import Group
+from stangen.ir.groups import Group, level_text
 from stangen.ir.latents import Latent, Measured
 from stangen.ir.outcomes import Component
 from stangen.ir.spec import Block, Predictor, Spec
@@ -24,8 +24,8 @@ from stangen.ir.terms import (
     is_one_column,
     term_text,
 )
-from stangen.ir.variables import Prior, Variable, vector_entries
-from stangen.ir.writing import label, written
+from stangen.ir.variables import Prior, Variable, scalar, vector_entries
+from stangen.ir.writing import written
 
 
 @dataclass
@@ -75,11 +75,13 @@ class Effect:
     @property
     def variables(self) -> list[Variable]:
         meaning = f"spread of {self.label} across {self.group.name}"
-        return [Variable(sd, {sd: ()}, "interval", "group_sd", meaning, lower=0) for sd in self.sds]
+        return [scalar(sd, meaning, role="group_sd", lower=0) for sd in self.sds]
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """A `Spec` with what its table taught it, which name and size all that is estimated."""
+
     spec: Spec
     encoding: Encoding
     latent_rows: dict[Latent, Array] = field(default_factory=dict)
@@ -117,7 +119,7 @@ class Layout:
         subject, text = predictor.outcome if predictor.is_outcome else name, term_text(term)
         if is_one_column(term):
             meaning = f"effect of {text} on {subject}" if term else self._describe(predictor)
-            return Variable(names[0], {names[0]: ()}, "interval", "coefficient", meaning)
+            return scalar(names[0], meaning, role="coefficient")
         return Variable(
             f"b_{predictor.prefix}{text}",
             vector_entries(names),
@@ -330,7 +332,7 @@ class Layout:
         return [v for v in self.variables if v.constraint == "simplex" or v.role == "cutpoint"]
 
     def group_labels(self, group: Group) -> list[str]:
-        return [":".join(map(label, level)) for level in self.encoding.groups[group.name]]
+        return [level_text(level) for level in self.encoding.groups[group.name]]
 
     def group_size(self, group: Group) -> int:
         return len(self.encoding.groups[(group.pool or group).name])
@@ -356,16 +358,13 @@ def _cutpoints(component: Component) -> list[Variable]:
 
 def _moments(latent: Latent) -> list[Variable]:
     mean, sd, true = latent.mean_name, latent.sd_name, f"the true values of {latent.column}"
-    return [
-        Variable(mean, {mean: ()}, "interval", "shape", f"mean of {true}"),
-        Variable(sd, {sd: ()}, "interval", "shape", f"spread of {true}", lower=0),
-    ]
+    return [scalar(mean, f"mean of {true}"), scalar(sd, f"spread of {true}", lower=0)]
 
 
 def _freedom(group: Group) -> Variable:
     name, meaning = freedom_name(group), f"degrees of freedom of the effects of {group.name}"
     default = Prior("gamma", (2, 0.1), source="default")
-    return Variable(name, {name: ()}, "interval", "shape", meaning, default=default, lower=1)
+    return scalar(name, meaning, default=default, lower=1)
 
 
 def freedom_name(group: Group) -> str:

@@ -5,13 +5,14 @@ import math
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, Outcome
 
 Test = ex.Expr | bool
 """A condition on each row, or its answer on all."""
 
 
 def _joined(name: str, settling: bool, tests: tuple[Test, ...]) -> Test:
+    """By `and` or `or`. One test with the answer `settling` decides it for all rows."""
     if any(test is settling for test in tests):
         return settling
     open_tests = [test for test in tests if isinstance(test, ex.Expr)]
@@ -44,6 +45,9 @@ def _is_limit(end: ex.Expr) -> bool:
 
 
 class MarginRows:
+    """A row's score is a point, or else lies in an interval: a count's, an atom's or a censored
+    value's. These tests say which, and `low` and `high` give the interval's ends."""
+
     def __init__(self, outcome: Outcome) -> None:
         self.outcome, self._y, added = outcome, outcome.response, outcome.additions
         self.support = outcome.family.support
@@ -60,22 +64,20 @@ class MarginRows:
 
     def _censoring(self, comparison: str, kind: int) -> Test:
         kinds = self.outcome.additions.get("cens")
-        return (
-            ex.call(comparison, kinds, ex.Number(kind))
-            if kinds
-            else comparison == "==" and not kind
-        )
+        if kinds:
+            return ex.call(comparison, kinds, ex.Number(kind))
+        return comparison == "==" and kind == EXACT
 
     @property
     def is_exact(self) -> Test:
-        return self._censoring("==", 0)
+        return self._censoring("==", EXACT)
 
     @property
     def is_censored(self) -> Test:
-        return self._censoring("!=", 0)
+        return self._censoring("!=", EXACT)
 
     def is_atom(self, atom: float) -> Test:
-        return both(self.is_exact, ex.call("==", self._y, ex.Number(atom)))
+        return both(self.is_exact, self._is(atom))
 
     @property
     def is_point(self) -> Test:
@@ -107,16 +109,16 @@ class MarginRows:
     @property
     def has_low(self) -> Test:
         """Where `low` cuts something off."""
-        is_above, has_less = self._censoring(">", 0), self._has_less(self._y)
+        is_above, has_less = self._censoring(">", EXACT), self._has_less(self._y)
         if self.support.is_discrete:
             return either(both(self.is_exact, has_less), is_above)
         return both(is_above, either(has_less, *map(self._is, self.support.atoms)))
 
     @property
     def has_high(self) -> Test:
-        is_closed = "cens_upper" in self.outcome.additions and self._censoring("==", 2)
+        is_closed = "cens_upper" in self.outcome.additions and self._censoring("==", INTERVAL)
         is_count = both(self.support.is_discrete, self.is_exact)
-        is_below = either(is_count, self._censoring("==", -1), is_closed)
+        is_below = either(is_count, self._censoring("==", LEFT), is_closed)
         is_finite = not is_closed or ex.call("<", self.high, ex.Number(math.inf))
         return both(is_below, is_finite, self._has_more(self.high))
 

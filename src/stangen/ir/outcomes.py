@@ -6,20 +6,16 @@ from dataclasses import dataclass, field, replace
 from stangen.errors import Span
 from stangen.ir import algebra
 from stangen.ir.chains import Chain
-from stangen.ir.expressions import (
-    Coded,
-    Column,
-    Expr,
-    Number,
-    Once,
-    call,
-)
+from stangen.ir.expressions import Coded, Column, Expr, Number, Once, call
 from stangen.ir.family import Family
 from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.offers import Among
 from stangen.ir.table import Level
 from stangen.ir.writing import label
+
+LEFT, EXACT, RIGHT, INTERVAL = -1, 0, 1, 2
+"""How a row is censored: the values of the addition `cens`."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +106,8 @@ class Component:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The left of a `~`, with its family, or the several of a mixture."""
+
     name: str
     """The column that it is read from, and simulated into."""
     response: Expr
@@ -120,8 +118,8 @@ class Outcome:
     by: Group | None = None
     """The groups that a mixture assigns whole."""
     additions: Mapping[str, Expr] = field(default_factory=dict)
-    """trials, dec, weights, cens (-1 left, 1 right, 2 interval), cens_upper, lb, ub, per, thres
-    and subset."""
+    """By name: trials, dec, weights, cens, cens_upper, lb, ub, per, thres and subset. Where rows
+    are held out of a fit, `fitted` is missing on those."""
     decision: str | None = None
     """The column that `dec` is read from, and simulated into."""
     is_task: bool = False
@@ -226,7 +224,7 @@ class Outcome:
         """What a row must have to be scored. One whose time is censored has no decision."""
         added = dict(self.additions)
         if self.can_be_missed:
-            is_exact = call("==", added["cens"], Number(0.0))
+            is_exact = call("==", added["cens"], Number(float(EXACT)))
             added["dec"] = call("ifelse", is_exact, added["dec"], Number(0.0))
         own = (self.response, *map(Column, self.cbind), *added.values())
         return (*own, *self.margin_inputs, *self.correlations)
@@ -269,6 +267,14 @@ class Outcome:
         return any(component.family.has_heavy_tail for component in self.components)
 
     @property
+    def has_quantiles(self) -> bool:
+        return all(component.family.has_quantiles for component in self.components)
+
+    @property
+    def is_truncated(self) -> bool:
+        return "lb" in self.additions or "ub" in self.additions
+
+    @property
     def is_sure_of_mean(self) -> bool:
         """Its families have a mean, whatever their parameters."""
         return not (self.has_heavy_tail or any(c.family.written for c in self.components))
@@ -280,9 +286,9 @@ class Outcome:
 
     @property
     def is_gaussian(self) -> bool:
-        return self.is_plain and self.family.pooling == "gaussian"
+        return self.is_plain and self.family.is_gaussian
 
     @property
     def is_plain(self) -> bool:
         """One family, observed exactly."""
-        return len(self.components) == 1 and not self.additions.keys() & {"cens", "lb", "ub"}
+        return len(self.components) == 1 and not (self.is_truncated or "cens" in self.additions)

@@ -80,6 +80,11 @@ class Predictor:
         return [part.name for part in parts(self.value) if isinstance(part, Linear)]
 
 
+def without_index(name: str) -> str:
+    """The name that the levels of an indexed parameter share: `a`, of `a[left]`."""
+    return name.partition("[")[0]
+
+
 def on_link_scale(name: str, link: str) -> str:
     """The result name of a parameter's own value."""
     return name if link == "identity" else f"{link}_{name}"
@@ -100,6 +105,8 @@ class Block:
 
 @dataclass(frozen=True)
 class State:
+    """A value that each row of a sequence updates and hands to the next."""
+
     name: str
     dims: Dims
     start: Expr
@@ -107,6 +114,7 @@ class State:
     """The value that a row updates."""
     update: Expr
     otherwise: Expr | None
+    """After `else`: the update of an indexed state's other values."""
     span: Span | None
     scored_by: tuple[Expr, ...] = ()
     """If it is an outcome's earlier residual: what a row needs, to have a residual of its own."""
@@ -129,6 +137,17 @@ class State:
         return Read(self.name, (Each(self.dims),))
 
     @property
+    def whole(self) -> Read:
+        """All of its values, whether it has indices or not."""
+        return self.everything if self.dims else self.own
+
+    @property
+    def updates(self) -> list[tuple[Read, Expr]]:
+        """What a row writes to, with the new value. The later overwrites the earlier."""
+        others = [(self.everything, self.otherwise)] if self.otherwise else []
+        return [*others, (self.own, self.update)]
+
+    @property
     def steps(self) -> tuple[Expr, ...]:
         """Everything that one step evaluates."""
         if self.is_lag:
@@ -138,6 +157,8 @@ class State:
 
 @dataclass(frozen=True)
 class Sequence:
+    """The column that puts rows in order, and those within whose levels it does."""
+
     order: str
     within: tuple[str, ...]
     span: Span
@@ -160,6 +181,8 @@ class WrittenPrior:
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """A model as the front end resolved it, and the questions that later stages ask of it."""
+
     text: str
     outcomes: tuple[Outcome, ...]
     """In the order of simulation: each after those that it uses."""
@@ -176,10 +199,11 @@ class Spec:
     notes: tuple[str, ...]
     """What was assumed."""
     tables: Mapping[str, Covariance] = field(default_factory=dict)
+    """The known covariances that `gr(cov=)` names."""
     scales: Scales = field(default_factory=Scales)
     """Of its shrinkage priors, once the data has said which coefficients there are."""
     unordered: frozenset[str] = frozenset()
-    """The parameters for each level whose levels a position does not tell."""
+    """The indexed parameters whose levels are text in no given order, so a list cannot set them."""
 
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:

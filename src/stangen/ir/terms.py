@@ -85,8 +85,8 @@ class Factor:
     every_level: bool = field(default=False, kw_only=True)
     """One column for each level, rather than contrasts."""
     by: "Factor | None" = field(default=None, kw_only=True)
-    """Of one that is added. It follows in the term, and each of its columns multiplies an
-    expansion of its own."""
+    """As in `s(x, by=g)`. It follows this factor in the term, and each of its columns multiplies
+    an expansion of its own."""
     inside_cs: str = field(default="", compare=False, kw_only=True)
     """In `cs()`, its name as written there. `name` is then that of its results: `cs(x)[1]`."""
 
@@ -219,6 +219,8 @@ class Dot(Expr):
 
 @dataclass(frozen=True)
 class Expansion:
+    """What a factor with an estimated shape adds to a model."""
+
     variables: tuple[Variable, ...]
     value: Expr
     """Of `Dot`, `Estimate`, numbers and functions."""

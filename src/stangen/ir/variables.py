@@ -7,9 +7,13 @@ from typing import Literal
 
 from stangen.ir.expressions import Estimate, Expr, parts
 
+Role = Literal["coefficient", "shape", "weight", "cutpoint", "group_sd", "correlation"]
+
 
 @dataclass(frozen=True)
 class Prior:
+    """A distribution of `library/priors.py`, with its arguments and any bounds."""
+
     distribution: str
     arguments: tuple[float | Expr, ...]
     """An expression is of `Estimate`, numbers and functions."""
@@ -52,7 +56,7 @@ class Variable:
     """Each number's result name, and its index within the variable."""
     constraint: str
     """A key of `library.constraints.CONSTRAINTS`."""
-    role: Literal["coefficient", "shape", "weight", "cutpoint", "group_sd", "correlation"]
+    role: Role
     """Shapes and weights belong to a kind of term, or to a shrinkage prior. Weights are many, and
     mean little one by one, so summaries leave them out as they do a group's deviations."""
     meaning: str
@@ -71,6 +75,21 @@ class Variable:
     @property
     def is_scalar(self) -> bool:
         return self.name in self.entries
+
+
+def scalar(
+    name: str,
+    meaning: str,
+    *,
+    role: Role = "shape",
+    lower: float = -math.inf,
+    default: Prior | None = None,
+    unit: float = 1.0,
+) -> Variable:
+    """A variable that is one number."""
+    return Variable(
+        name, {name: ()}, "interval", role, meaning, default=default, lower=lower, unit=unit
+    )
 
 
 def vector_entries(names: tuple[str, ...]) -> dict[str, tuple[int, ...]]:

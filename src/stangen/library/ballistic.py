@@ -7,16 +7,21 @@ range is narrow, and there a few Gauss-Legendre nodes are exact to rounding.
 
 import math
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.library.special import LOG_SQRT_2PI, log1m_exp, log_diff_exp, sp
+from stangen.library.special import (
+    LOG_SQRT_2PI,
+    legendre_rule,
+    log1m_exp,
+    log_diff_exp,
+    log_sum,
+    sp,
+)
 
 _NARROW = 0.05
 """A range over which the normal's log density changes by less than this."""
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 # In the standard units of the drift: `zero` is a drift of 0, and the range starts `gap` above it.
 _OverRange = Callable[[Array, Array, Array], Array]
@@ -54,11 +59,8 @@ def _averaged(over_range: _OverRange, at_point: _AtPoint, time: Array, *paramete
 
 
 def _log_mean(at_point: _AtPoint, zero: Array, gap: Array, width: Array) -> Array:
-    terms = (
-        math.log(weight / 2) + at_point(zero, gap + width * (node + 1) / 2)
-        for node, weight in zip(_NODES, _WEIGHTS, strict=True)
-    )
-    return np.asarray(reduce(np.logaddexp, terms))
+    rule = zip(*legendre_rule(3), strict=True)
+    return log_sum(math.log(weight) + at_point(zero, gap + width * node) for node, weight in rule)
 
 
 def _log_normal(z: Array) -> Array:

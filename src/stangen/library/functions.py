@@ -212,7 +212,7 @@ PRIMITIVES = {
     "times_log": _internal(special.times_log, "*", 2),
     "log_inv_cloglog": _internal(special.log_inv_cloglog, "log1m_exp(-exp({0}))"),
     # Given the sum of the shapes too. Faster than lbeta in Stan, but it cancels if one is huge.
-    "quick_lbeta": _internal(
+    "lbeta_by_lgamma": _internal(
         lambda a, b, _: sp.betaln(a, b), "(lgamma({0}) + lgamma({1}) - lgamma({2}))", 3
     ),
     # Stan never needs these.

@@ -4,8 +4,6 @@ A stack has a value for each row and cutpoint. Here the cutpoints run along a la
 they are laid end to end. Values for each level run along a first axis.
 """
 
-import functools
-
 import numpy as np
 
 from stangen.ir.arrays import Array
@@ -67,4 +65,4 @@ def log_levels_above(log_p: Array, y: Array) -> Array:
 
 
 def _log_sum(terms: list[Array], y: Array) -> Array:
-    return np.where(np.isnan(y), np.nan, functools.reduce(np.logaddexp, terms))
+    return np.where(np.isnan(y), np.nan, special.log_sum(terms))

@@ -4,15 +4,15 @@ It begins at `start`, and its drift towards 0 is normal with the mean `towards` 
 The Stan function of each name does the same, and its comments explain the steps.
 """
 
-from functools import reduce
-
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.library.special import (
+    legendre_rule,
     log_delayed,
     log_diff_exp,
     log_first_passage,
+    log_sum,
     log_wald_survival,
     sp,
 )
@@ -22,12 +22,7 @@ BELOW, DENSITY, ABOVE = -1, 0, 1
 REACH = 12
 """The nodes on each side that average over a drift that varies."""
 SERIES_SWITCH, SWIFT = 0.2, 11
-
-
-def legendre_rule(count: int) -> list[tuple[float, float]]:
-    """The nodes and weights of Gauss-Legendre quadrature from 0 to 1."""
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return list(zip((nodes + 1) / 2, weights / 2, strict=True))
+"""The time at which the short-time series gives way, and a speed that counts as fast."""
 
 
 def log_passage_tilt(time: Array, start: Array, towards: Array, spread: Array) -> Array:
@@ -114,7 +109,7 @@ def log_passage_delayed(
     fading = 2 * time * (22 + np.abs(towards) * start + spread * start) / start**2
     width = np.minimum(span, time * fading / (1 + fading))
     log_ratio, total = np.log1p(-width / time), np.array(-np.inf)
-    for node, weight in legendre_rule(12):
+    for node, weight in zip(*legendre_rule(12), strict=True):
         passage, share = time * np.exp(node * log_ratio), -time * np.expm1(node * log_ratio) / span
         counted = {BELOW: share, DENSITY: 1 / span, ABOVE: 1 - share}[part]
         density = log_passage_density(passage, start, towards, spread)
@@ -149,6 +144,7 @@ def log_passage_ranged(
             return log_passage_delayed(part, time, own, towards, spread, reach, span)
         return log_passage_part(part, time, own, towards, spread, reach)
 
-    terms = (np.log(weight) + at(nearest + node * width) for node, weight in legendre_rule(10))
+    rule = zip(*legendre_rule(10), strict=True)
+    total = log_sum(np.log(weight) + at(nearest + node * width) for node, weight in rule)
     is_inside = (nearest >= 0) & (nearest + extent <= 1)
-    return np.where(is_inside, reduce(np.logaddexp, terms) + np.log(width / extent), np.nan)
+    return np.where(is_inside, total + np.log(width / extent), np.nan)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stangen.ir.algebra import add, multiply, subtract
 from stangen.ir.expressions import Estimate, Expr, Number, call
 from stangen.ir.shrinkage import Scales, Shrinkage, Shrunk, Slab
-from stangen.ir.variables import Prior, Variable, vector_entries
+from stangen.ir.variables import Prior, Variable, scalar, vector_entries
 
 _ONE = Number(1.0)
 
@@ -29,16 +29,18 @@ class Horseshoe(Shrinkage):
 
     def scales(self, shrunk: Shrunk) -> Scales:
         size = self.par_ratio / math.sqrt(shrunk.rows) if self.par_ratio else self.scale_global
-        overall = _number(
+        overall = scalar(
             f"hs_global{shrunk.suffix}",
             "the horseshoe's global scale",
-            Prior("student_t", (self.df_global, 0.0, _times(size, shrunk.sigma))),
+            lower=0,
+            default=Prior("student_t", (self.df_global, 0.0, _times(size, shrunk.sigma))),
         )
         width, halves = self.scale_slab or 2.0, (self.df_slab / 2, self.df_slab / 2)
-        slab = _number(
+        slab = scalar(
             f"hs_slab{shrunk.suffix}",
             f"the variance of its slab, in units of {'scale_slab' if self.scale_slab else 2}^2",
-            Prior("inv_gamma", halves, source="written" if self.scale_slab else "default"),
+            lower=0,
+            default=Prior("inv_gamma", halves, source="written" if self.scale_slab else "default"),
         )
         local = _each(
             f"hs_local{shrunk.suffix}",
@@ -65,10 +67,11 @@ class R2D2(Shrinkage):
     cons_D2: tuple[float, ...] = (0.5,)
 
     def scales(self, shrunk: Shrunk) -> Scales:
-        explained = _number(
+        explained = scalar(
             f"R2D2_R2{shrunk.suffix}",
             "the share of variance that the coefficients explain",
-            Prior("beta", (self.mean_R2 * self.prec_R2, (1 - self.mean_R2) * self.prec_R2)),
+            lower=0,
+            default=Prior("beta", (self.mean_R2 * self.prec_R2, (1 - self.mean_R2) * self.prec_R2)),
         )
         odds = call("/", Estimate(explained.name), subtract(_ONE, Estimate(explained.name)))
 
@@ -96,10 +99,6 @@ def _times(size: float, sigma: Expr | None) -> float | Expr:
     if isinstance(sigma, Number | None):
         return size * sigma.value if sigma else size
     return sigma if size == 1 else multiply(Number(size), sigma)
-
-
-def _number(name: str, meaning: str, prior: Prior) -> Variable:
-    return Variable(name, {name: ()}, "interval", "shape", meaning, default=prior, lower=0)
 
 
 def _each(name: str, constraint: str, meaning: str, prior: Prior, shrunk: Shrunk) -> Variable:

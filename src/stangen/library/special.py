@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, reduce
 from itertools import accumulate
 
 import numpy as np
@@ -48,6 +49,12 @@ def log1m_exp(x: Array) -> Array:
 def log_diff_exp(larger: Array, smaller: Array) -> Array:
     """log(exp(larger) - exp(smaller)), or -inf where there is no positive difference."""
     return np.where(larger <= smaller, -np.inf, larger + log1m_exp(smaller - larger))
+
+
+@np.errstate(all="ignore")
+def log_sum(terms: Iterable[Array]) -> Array:
+    """log(sum(exp(terms))), of terms that broadcast together, or over an array's first axis."""
+    return np.asarray(reduce(np.logaddexp, terms))
 
 
 @np.errstate(all="ignore")
@@ -101,14 +108,17 @@ def log_sum_of_levels(stack: Array) -> Array:
     return np.asarray(largest + np.log(np.exp(stack - largest).sum(axis=0)))
 
 
+@cache
+def legendre_rule(count: int) -> tuple[Array, Array]:
+    """The nodes and weights of Gauss-Legendre quadrature from 0 to 1."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
 def log_integral(log_f: Callable[[Array], Array], start: Array, width: Array) -> Array:
     """The log of the integral of a function that falls smoothly, by up to e^30, from `start`."""
-    nodes, weights = np.polynomial.legendre.leggauss(24)
-    peak = log_f(start)
-    total = sum(
-        weight / 2 * np.exp(log_f(start + width * (node + 1) / 2) - peak)
-        for node, weight in zip(nodes, weights, strict=True)
-    )
+    peak, rule = log_f(start), zip(*legendre_rule(24), strict=True)
+    total = sum(weight * np.exp(log_f(start + width * node) - peak) for node, weight in rule)
     return np.asarray(peak + np.log(width * total))
 
 

@@ -8,13 +8,11 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, RIGHT, Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope
-
-LEFT, _NONE, RIGHT, _INTERVAL = -1, 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -33,9 +31,9 @@ class Censoring:
             raise cannot_censor(outcome, reason)
         status = outcome.additions["cens"]
         y, kinds = fitted.by_row(outcome.response), fitted.by_row(status)
-        first = {k: np.argmax(kinds == k) for k in (LEFT, _NONE, RIGHT) if (kinds == k).any()}
+        first = {k: np.argmax(kinds == k) for k in (LEFT, EXACT, RIGHT) if (kinds == k).any()}
         cells = {}
-        if first.keys() - {_NONE}:
+        if first.keys() - {EXACT}:
             for name in (n for n in fitted.spec.columns([status]) if n not in outcome.columns):
                 codes = fitted.by_row(ex.Column(name))[list(first.values())]
                 cells[name] = dict(zip(first, fitted.rows.levels_of(codes), strict=True))
@@ -45,12 +43,15 @@ class Censoring:
 
     def apply(self, y: Array) -> tuple[Array, Array]:
         """The values as they would be recorded, and the kind of each one's censoring."""
-        kinds = np.select([y <= self.floor, y > self.deadline], [LEFT, RIGHT], _NONE)
+        kinds = np.select([y <= self.floor, y > self.deadline], [LEFT, RIGHT], EXACT)
         return np.clip(y, self.floor, self.deadline), kinds
+
+    def censors(self, y: Array) -> Array:
+        return np.asarray(self.apply(y)[1] != EXACT)
 
     def emptied(self, decisions: Array, y: Array) -> Array:
         """The decisions as they would be recorded: there is none where the time is censored."""
-        return np.where(self.apply(y)[1] == _NONE, decisions, np.nan)
+        return np.where(self.censors(y), np.nan, decisions)
 
     def columns(self, kinds: Array, rows: Rows) -> dict[str, Array]:
         """The columns of cens() that say so, in the codes of these rows."""
@@ -63,13 +64,13 @@ class Censoring:
 def why_no_limits(fitted: Scope, outcome: Outcome) -> str | None:
     """A censored row's limit says nothing of the other rows' unless they all share it."""
     y, kinds = fitted.by_row(outcome.response), fitted.by_row(outcome.additions["cens"])
-    if (kinds == _INTERVAL).any():
+    if (kinds == INTERVAL).any():
         return "the table does not say which intervals new values fall in"
     for kind in (kind for kind in (LEFT, RIGHT) if (kinds == kind).any()):
         values = np.unique(y[(kinds == kind) & np.isfinite(y)])
-        if values.size != 1 or (kind * (y[kinds == _NONE] - values[0]) > 0).any():
+        if values.size != 1 or (kind * (y[kinds == EXACT] - values[0]) > 0).any():
             return "its censored rows do not share one limit"
-        if not (kinds == _NONE).any():
+        if not (kinds == EXACT).any():
             return "the table has no row that is not censored"
     return None
 

@@ -13,6 +13,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.chains import Chain
 from stangen.ir.outcomes import Outcome
+from stangen.library.special import log_sum
 from stangen.numeric.likelihood import group_log_joint, memberships, scored_rows
 from stangen.numeric.scope import Scope, WholeScope, take_rows
 
@@ -36,8 +37,7 @@ class Path:
                 table.spec.outcome(chain.outcome).span,
                 'Leave out free=True, or summarize predict(kind="response", free=True).',
             )
-        at = np.lexsort((order.position, order.sequence))
-        at = at[table.known_rows(chain.inputs)[at]]
+        at = order.ranked[table.known_rows(chain.inputs)[order.ranked]]
         return cls(at, np.diff(order.sequence[at], prepend=-1) != 0)
 
 
@@ -49,6 +49,8 @@ def unweighted(outcome: Outcome) -> Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Filter:
+    """The forward and backward recursions of a hidden Markov model."""
+
     chain: Chain
     path: Path
     log_moves: Array
@@ -159,12 +161,6 @@ def family_shares(table: WholeScope, mixture: Outcome) -> Array:
         chain = Filter.of(table, mixture)
         return chain.smoothed()[..., np.argsort(chain.path.at)]
     return memberships(group_log_joint(table.subset(scored_rows(table, mixture)), mixture)[1])
-
-
-@np.errstate(all="ignore")
-def log_sum(terms: Array) -> Array:
-    """Over the first axis."""
-    return np.asarray(functools.reduce(np.logaddexp, terms))
 
 
 @np.errstate(all="ignore")

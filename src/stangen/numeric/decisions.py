@@ -10,7 +10,7 @@ from stangen.ir.family import Distribution
 from stangen.ir.outcomes import Outcome
 from stangen.library.distributions.decisions import Deciding, Guessed
 from stangen.library.distributions.wrappers import Truncated, over_parts
-from stangen.numeric.likelihood import component_distribution, outcome_distribution
+from stangen.numeric.likelihood import component_distribution, memberships, outcome_distribution
 from stangen.numeric.offers import guess_probability
 from stangen.numeric.scope import Scope
 
@@ -27,7 +27,7 @@ def _joint(scope: Scope, outcome: Outcome, decision: float) -> Distribution:
 def decision_probabilities(scope: Scope, outcome: Outcome) -> dict[float, Array]:
     """By its number, given that there is one. A family that says nothing of decisions guesses."""
     count = len(outcome.decision_levels)
-    if outcome.additions.keys() & {"lb", "ub"}:
+    if outcome.is_truncated:
         shares = [_truncated_share(scope, outcome, float(k)) for k in range(count)]
     else:
         shares = [np.zeros(())] * count
@@ -59,6 +59,6 @@ def draw_decision(scope: Scope, outcome: Outcome, time: Array, rng: np.random.Ge
     """A decision for each time, in proportion to the densities of both together."""
     decisions = range(len(outcome.decision_levels))
     joint = np.stack([_joint(scope, outcome, k).log_density(time) for k in decisions])
-    edges = np.exp(joint - np.logaddexp.reduce(joint)).cumsum(axis=0)[:-1]
+    edges = memberships(joint).cumsum(axis=0)[:-1]
     place = (rng.random(time.shape) >= edges).sum(axis=0)
     return np.where(np.isfinite(time), place, np.nan)

@@ -9,6 +9,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 from stangen.ir.outcomes import Outcome
 from stangen.library.correlations import Correlations
+from stangen.library.distributions.decisions import Deciding
 from stangen.library.distributions.scores import Scores
 from stangen.library.distributions.wrappers import Truncated
 from stangen.library.functions import FUNCTIONS
@@ -74,8 +75,7 @@ class Drawer:
     @np.errstate(all="ignore")
     def margin(self, outcome: Outcome) -> tuple[Array, Array]:
         """On each row by itself, and without the copula."""
-        is_truncated = outcome.additions.keys() & {"lb", "ub"}
-        return self._truncated(outcome) if is_truncated else self._untruncated(outcome)
+        return self._truncated(outcome) if outcome.is_truncated else self._untruncated(outcome)
 
     def _truncated(self, outcome: Outcome) -> tuple[Array, Array]:
         truncated = outcome_distribution(self._scope, outcome, decided=False)
@@ -110,10 +110,8 @@ class Drawer:
         return y, decision
 
     def _from(self, distribution: Distribution) -> tuple[Array, Array]:
-        with_decision = getattr(distribution, "draw_with_decision", None)
-        if with_decision:
-            y, decision = with_decision(self._rng, self._shape)
-            return y, decision
+        if isinstance(distribution, Deciding):
+            return distribution.draw_with_decision(self._rng, self._shape)
         return distribution.draw(self._rng, self._shape), _NO_DECISION
 
     def _components(self, outcome: Outcome) -> Array:

@@ -48,11 +48,11 @@ from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.simulation import simulate
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows, as_scored, scored_as, untransformed
-from stangen.numeric.variances import exact_variance
 
 _FAR = 1e12
+"""Where a tail is looked at, to tell whether it is heavy."""
 _FURTHER_REPEATS = 1000
-"""What follows a decision has its mean over the trials that were not missed, and needs one."""
+"""The most that are added until each row has a trial that was not missed, to take a mean over."""
 
 
 class NeedsSimulationError(Exception):
@@ -158,7 +158,7 @@ def variance(
     """Of an outcome's left side around its `means`, as `expectation` gives those."""
     unknowns = {outcome.name: outcome}
     at = np.flatnonzero(answerable(table, outcome.response, unknowns))
-    exact = exact_variance(_distribution(SupposedRows(table, at, {}), outcome))
+    exact = _distribution(SupposedRows(table, at, {}), outcome).variance()
     if exact is None:
         centre = ex.Estimate(f"mean of {outcome.name}")
         table.pin(centre, means)
@@ -222,18 +222,9 @@ class _Integrator:
         if column == outcome.decision or outcome.family.support.kind not in ("real", "count"):
             return _weighted(_probabilities(scope, column, outcome), given)
         distribution = _distribution(scope, outcome)
-        if (
-            isinstance(distribution, Derived)
-            and outcome.family.name == "gaussian"
-            and not later
-            and is_exp_of_line(scope, expr, outcome)
-        ):
-            (line,) = expr.children
-            mu, sigma = distribution.arguments["mu"], distribution.arguments["sigma"]
-            centre, beside = (
-                as_scored(scope, outcome, column, y).value(line) for y in (mu, mu + sigma)
-            )
-            return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
+        is_gaussian = isinstance(distribution, Derived) and outcome.family.is_gaussian
+        if is_gaussian and not later and is_exp_of_line(scope, expr, outcome):
+            return _lognormal_mean(scope, expr.children[0], column, outcome)
         crossings = list(crossings_of(scope.layout, expr, unknowns))
         breaks = [
             (crossing, value)
@@ -289,6 +280,13 @@ def _goes_term_by_term(spec: Spec, call: ex.Call, unknowns: Unknowns) -> bool:
     return is_linear_step(spec, call, unknowns) and len(trials) < 2
 
 
+def _lognormal_mean(scope: SupposedRows, line: ex.Expr, column: str, outcome: Outcome) -> Array:
+    """The mean of exp(line), where the line is linear in a Gaussian outcome."""
+    mu, sigma = (scope.value(outcome.components[0].arguments[name]) for name in ("mu", "sigma"))
+    centre, beside = (as_scored(scope, outcome, column, y).value(line) for y in (mu, mu + sigma))
+    return np.asarray(np.exp(centre + (beside - centre) ** 2 / 2))
+
+
 def _own_mean(scope: SupposedRows, column: str, outcome: Outcome) -> Array:
     if column == outcome.decision:
         return _weighted(_probabilities(scope, column, outcome), np.asarray)
@@ -324,9 +322,8 @@ def _diverges(
 ) -> Array:
     """Where the mean over one unknown is not finite, with the others at some drawn values."""
     outcome = unknowns[column]
-    has_cdf = all(component.family.has_quantiles for component in outcome.components)
     is_bounded = outcome.decision and not (outcome.has_heavy_tail and column == outcome.name)
-    if outcome.family.support.is_discrete or is_bounded or not has_cdf:
+    if outcome.family.support.is_discrete or is_bounded or not outcome.has_quantiles:
         return np.zeros((), dtype=bool)
     for other in (other for other in unknowns if other in others):
         scope = as_scored(scope, unknowns[other], other, others[other])
@@ -375,8 +372,7 @@ def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) ->
             continue
         rest = {name: unknowns[name] for name in columns[place:]}
         is_plain_mean = len(rest) == 1 and expr == outcome.response
-        has_cdf = all(component.family.has_quantiles for component in outcome.components)
-        if not (is_plain_mean or (has_cdf and not outcome.decision)):
+        if not (is_plain_mean or (outcome.has_quantiles and not outcome.decision)):
             return True
         for crossing in crossings_of(scope.layout, expr, rest):
             if crossing.kind == "jump" and solved(scope, rest, crossing) is None:

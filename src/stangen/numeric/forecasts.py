@@ -28,8 +28,7 @@ def steps_in_time(scope: Scope, among: Array) -> tuple[Array, Array]:
     assert rows.order
     assert sequence
     times = rows.columns[sequence.order][0]
-    at = np.lexsort((rows.order.position, rows.order.sequence))
-    at = at[(among & ~np.isnan(times))[at]]
+    at = rows.order.ranked[(among & ~np.isnan(times))[rows.order.ranked]]
     if any(isinstance(level, str) for level in rows.levels_of(times[at[:1]])):
         times = rows.order.position
     follows = np.diff(rows.order.sequence[at]) == 0
@@ -61,6 +60,4 @@ def _is_in_subset(scope: Scope, outcome: Outcome) -> Array:
 def _steps_past(scope: Scope, among: Array) -> Array:
     order = scope.rows.order
     assert order
-    last = np.zeros(order.sequence.max() + 1, dtype=int)
-    np.maximum.at(last, order.sequence[among], order.position[among])
-    return np.asarray(np.maximum(order.position - last[order.sequence], 0))
+    return np.asarray(np.maximum(order.position - order.last_position(among), 0))

@@ -13,7 +13,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout, deviations_name
 from stangen.ir.pairs import pair_names, respelled
-from stangen.ir.spec import Predictor, Spec
+from stangen.ir.spec import Predictor, Spec, without_index
 from stangen.ir.variables import Parameters
 from stangen.ir.writing import label
 from stangen.library.constraints import CONSTRAINTS, JOINT
@@ -108,22 +108,27 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
     vectors = {v.name: [*v.entries] for v in layout.listed}
     indexed: dict[str, list[str]] = {}
     unordered = set()
-    for p in (p for p in layout.spec.predictors.values() if not p.is_outcome and "[" in p.name):
-        for own in dict.fromkeys([p.name, p.intercept_name]):
-            indexed.setdefault(own.partition("[")[0], []).append(own)
-            if p.name.partition("[")[0] in layout.spec.unordered:
-                unordered.add(own.partition("[")[0])
+    for predictor in layout.spec.predictors.values():
+        if not predictor.is_outcome and (shared := without_index(predictor.name)) != predictor.name:
+            for own in dict.fromkeys([predictor.name, predictor.intercept_name]):
+                indexed.setdefault(without_index(own), []).append(own)
+                if shared in layout.spec.unordered:
+                    unordered.add(without_index(own))
     vectors |= indexed
     for name, value in given:
         if name not in vectors:
             yield name, value
         elif name in indexed and hasattr(value, "items"):
-            yield from ((f"{name}[{label(level)}]", x) for level, x in value.items())
+            for level, x in value.items():
+                yield (
+                    f"{name}[{label(float(level)) if isinstance(level, numbers.Real) else level}]",
+                    x,
+                )
         elif name in unordered:
             levels = ", ".join(f"{own[len(name) + 1 : -1]!r}: ..." for own in vectors[name][:6])
             cause = f"The levels of '{name}' are text, so a position does not say which is meant."
             raise StangenError(cause, fix=f"Give a dict by level: {{{name!r}: {{{levels}}}}}")
-        elif np.shape(value) == (len(vectors[name]),):
+        elif np.asarray(value, dtype=object).shape == (len(vectors[name]),):
             yield from zip(vectors[name], value, strict=True)
         else:
             cause = f"'{name}' is {counted(len(vectors[name]), 'number')}."
@@ -132,7 +137,7 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
 
 def require_values(layout: Layout, values: Mapping[str, Array]) -> None:
     """For the likelihood, which needs all but the sds and correlations of groups and of priors."""
-    for latent in layout.latent_rows:
+    if latent := next(iter(layout.latent_rows), None):
         raise StangenError(
             f"The likelihood needs the true values of '{latent.column}', which only a fit has.",
             latent.span,

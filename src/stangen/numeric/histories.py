@@ -7,7 +7,7 @@ import numpy as np
 
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.spec import Spec, State
+from stangen.ir.spec import Spec
 from stangen.numeric.states import Memory, StepScope, TableScope, depends_on, read_from
 
 
@@ -19,14 +19,10 @@ class StateCells:
     places: tuple[int, ...]
 
 
-def whole_state(state: State) -> ex.Read:
-    return state.everything if state.dims else state.own
-
-
 def from_sequences(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
     """The whole states, the beliefs and the position that the roots read on their own row."""
     found = [
-        whole_state(spec.state_of(part)) if isinstance(part, ex.Read) else part
+        spec.state_of(part).whole if isinstance(part, ex.Read) else part
         for part in spec.walk(roots, history=False)
         if isinstance(part, ex.Read | ex.Belief | ex.Position)
     ]

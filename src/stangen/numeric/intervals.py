@@ -23,7 +23,9 @@ class Interval:
             return np.asarray(self.lower + np.exp(u))
         return np.asarray(self.upper - np.exp(u)) if math.isfinite(self.upper) else u
 
+    @np.errstate(divide="ignore")
     def unconstrain(self, x: Array) -> Array:
+        """Infinite on a bound."""
         if math.isfinite(self.upper - self.lower):
             return np.asarray(np.log(x - self.lower) - np.log(self.upper - x))
         if math.isfinite(self.lower):

@@ -135,10 +135,8 @@ def measured_anew(
         own, true = slots[latent.column], values[latent.name][0]
         noise = errors_of(table, latent) * rng.standard_normal(true.size)[own.place]
         recorded = np.where(np.isnan(own.recorded), np.nan, true[own.place] + noise)
-        columns[latent.column], slots[latent.column] = (
-            recorded[None],
-            replace(own, recorded=recorded),
-        )
+        columns[latent.column] = recorded[None]
+        slots[latent.column] = replace(own, recorded=recorded)
     if columns:
         rows = replace(rows, columns=rows.columns | columns, slots=slots, settled={})
     return TableScope(table.layout, rows, values), columns

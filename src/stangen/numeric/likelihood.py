@@ -10,7 +10,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr
 from stangen.ir.family import Distribution
 from stangen.ir.margins import MarginRows, Test, as_number, either
-from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.library.distributions import copula
 from stangen.library.distributions.decisions import Guessed
@@ -104,7 +104,7 @@ def outcome_distribution(
     if len(each) > 1:
         weights = [scope.value(log_weight(c)) for c in outcome.components]
         distribution = Mixture(weights, each, [ceded_atoms(outcome, c) for c in outcome.components])
-    if not outcome.additions.keys() & {"lb", "ub"}:
+    if not outcome.is_truncated:
         return distribution
     lower, upper = _addition(scope, outcome, "lb", -np.inf), _addition(scope, outcome, "ub", np.inf)
     log_mass, is_discrete = None, outcome.family.support.is_discrete
@@ -190,7 +190,7 @@ def _recorded_log_density(
     censored = log_interval(distribution(rows, outcome), *censored_interval(rows, outcome))
     shape = np.broadcast_shapes(exact.shape, kinds.shape, (*censored.shape[:-1], scope.size))
     found = np.broadcast_to(exact, shape).copy()
-    found[..., at] = np.where(take_rows(kinds, at) == 0, found[..., at], censored)
+    found[..., at] = np.where(take_rows(kinds, at) == EXACT, found[..., at], censored)
     return found
 
 
@@ -228,16 +228,15 @@ def _addition(scope: Scope, outcome: Outcome, name: str, default: float) -> Arra
 
 def censored_interval(scope: Scope, outcome: Outcome) -> tuple[Array, Array]:
     y, kind = scope.value(outcome.response), scope.value(outcome.additions["cens"])
-    end = np.where(kind == 2, _addition(scope, outcome, "cens_upper", np.nan), np.inf)
-    return np.where(kind == -1, -np.inf, y), np.where(kind == -1, y, end)
+    end = np.where(kind == INTERVAL, _addition(scope, outcome, "cens_upper", np.nan), np.inf)
+    return np.where(kind == LEFT, -np.inf, y), np.where(kind == LEFT, y, end)
 
 
 def copula_kinds(scope: Scope, outcome: Outcome) -> Array:
     """Whether each row's value says nothing, or is a point, or an interval of which sort."""
     rows = MarginRows(outcome)
-    tops, bottoms = (
-        [a for a in rows.support.atoms if rows.is_top(a) == is_top] for is_top in (1, 0)
-    )
+    tops = [atom for atom in rows.support.atoms if rows.is_top(atom)]
+    bottoms = [atom for atom in rows.support.atoms if not rows.is_top(atom)]
     low = _holds(scope, either(rows.has_low, *map(rows.has_end_at, tops)))
     high = _holds(scope, either(rows.has_high, *map(rows.has_end_at, bottoms)))
     counts = scope.known_rows(outcome.needs) & (_addition(scope, outcome, "weights", 1.0)[0] != 0)
@@ -277,10 +276,13 @@ def copula_scores(scope: WholeScope) -> tuple[Array, Array, Array]:
 
 @np.errstate(all="ignore")
 def _joint(scope: WholeScope) -> Array:
+    """Of the copula's outcomes together."""
     outcomes = [scope.spec.outcome(name) for name in scope.spec.copula]
-    (total, ends, kinds), is_missed = copula_scores(scope), np.zeros(scope.size, dtype=bool)
-    for place in (place for place, outcome in enumerate(outcomes) if outcome.can_be_missed):
-        is_missed, undecided = kinds[place] > copula.POINT, place
+    total, ends, kinds = copula_scores(scope)
+    is_missed = np.zeros(scope.size, dtype=bool)
+    for place, outcome in enumerate(outcomes):
+        if outcome.can_be_missed:
+            is_missed, undecided = kinds[place] > copula.POINT, place
     whole = np.where(is_missed, copula.MISSING, kinds)
     total += copula.copula_log_likelihood(ends[0], ends[1], whole, copula_correlations(scope))
     if (at := np.flatnonzero(is_missed)).size:
@@ -299,10 +301,8 @@ def _interval_scores(scope: Scope, outcome: Outcome, scores: Scores) -> tuple[Ar
         upper = scores.at(scope.value(rows.high))
     if rows.support.atoms:
         # The one finite end of an atom's interval is set by its own probability.
-        beside, is_exact = (
-            scores.beside_atom(y, y == rows.support.upper),
-            _holds(scope, rows.is_exact),
-        )
+        beside = scores.beside_atom(y, y == rows.support.upper)
+        is_exact = _holds(scope, rows.is_exact)
         lower, upper = np.where(is_exact, beside, lower), np.where(is_exact, beside, upper)
     return lower, upper
 

@@ -11,7 +11,7 @@ import numpy as np
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
-from stangen.numeric.censoring import Censoring, emptied_columns, skipped_by, why_no_limits
+from stangen.numeric.censoring import Censoring, skipped_by, why_no_limits
 from stangen.numeric.states import TableScope
 from stangen.numeric.supposing import SupposedRows
 
@@ -46,8 +46,7 @@ def left_empty(table: TableScope, outcome: Outcome) -> list[Outcome]:
 
 def empty_columns(table: TableScope, outcome: Outcome) -> set[str]:
     """Its decision, and the columns of the outcomes that are `left_empty`."""
-    others = {column for other in left_empty(table, outcome) for column in other.columns}
-    return emptied_columns(table.spec, outcome) | others
+    return set(_columns(outcome, left_empty(table, outcome)))
 
 
 def reopened_rows(table: TableScope, simulated: Collection[str]) -> dict[str, Array]:
@@ -70,7 +69,7 @@ def missed_in(table: TableScope, outcome: Outcome, drawn: Mapping[str, Array]) -
     found = np.zeros((1, 1), dtype=bool)
     for other in (o for o in table.spec.outcomes if o.name in drawn):
         if outcome in left_empty(table, other):
-            found = found | (Censoring.learn(table, other).apply(drawn[other.name])[1] != 0)
+            found = found | Censoring.learn(table, other).censors(drawn[other.name])
     return found
 
 

@@ -104,11 +104,10 @@ def _earlier(table: Scope, read: ex.Read, rows: Array) -> list[tuple[ex.Expr, Ar
     """The start and the updates that can reach a state's reads on these rows."""
     state, order = table.spec.state_of(read), table.rows.order
     assert order
-    is_first, last = order.position == 1, np.zeros(order.sequence.max() + 1, dtype=int)
-    np.maximum.at(last, order.sequence[rows], order.position[rows])
-    before = order.position < last[order.sequence]
+    is_first, last = order.position == 1, order.last_position(rows)
+    before = order.position < last
     if state.is_lag:
         before = np.isin(np.arange(table.size), order.previous[rows & ~is_first])
     updated = before & table.known_rows(state.steps)
-    starts = is_first & (last[order.sequence] > 0)
+    starts = is_first & (last > 0)
     return [(state.start, starts), *((step, updated) for step in state.steps)]

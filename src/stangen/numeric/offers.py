@@ -10,15 +10,18 @@ from stangen.ir.outcomes import Outcome
 from stangen.numeric.scope import Scope
 
 
+def _offered_numbers(scope: Scope, among: Among) -> list[Array]:
+    """The level in each slot, from 1; NaN where the offer is empty."""
+    pairs = zip(among.flags, among.numbers, strict=True)
+    return [np.where(scope.value(flag) == 1, scope.value(k), np.nan) for flag, k in pairs]
+
+
 class Offers:
     """Goes between the slots and the levels, both numbered from 1."""
 
     def __init__(self, scope: Scope, among: Among) -> None:
         self._count = len(among.levels)
-        self._numbers = [
-            np.where(scope.value(flag) == 1, scope.value(number), np.nan)
-            for flag, number in zip(among.flags, among.numbers, strict=True)
-        ]
+        self._numbers = _offered_numbers(scope, among)
 
     def slot(self, level: Array) -> Array:
         """0 for a level that is not on offer."""
@@ -71,13 +74,12 @@ def _candidates(scope: Scope, outcome: Outcome) -> Array:
     """(candidates, draws, rows): the number of each one's decision, or NaN for an empty offer."""
     if not (among := outcome.among):
         return np.arange(float(len(outcome.decision_levels)))[:, None, None]
-    pairs = zip(among.flags, among.numbers, strict=True)
-    each = (np.where(scope.value(flag) == 1, scope.value(k) - 1, np.nan) for flag, k in pairs)
-    return np.stack(np.broadcast_arrays(*each))
+    return np.asarray(np.stack(np.broadcast_arrays(*_offered_numbers(scope, among))) - 1)
 
 
 @np.errstate(all="ignore")
 def guess_probability(scope: Scope, outcome: Outcome, decision: Array | float) -> Array:
+    """A family that says nothing of decisions picks one at random: of all, or those on offer."""
     candidates = _candidates(scope, outcome)
     return np.asarray((candidates == decision).sum(axis=0) / np.isfinite(candidates).sum(axis=0))
 

@@ -96,9 +96,8 @@ class GroupPopulation:
         root = np.linalg.cholesky(covariance)
         found = root[first:, first:] @ noise
         if known is not None:
-            found += np.linalg.solve(root[:size, :size].T, root[size:, :size].T).T @ self.units(
-                known
-            )
+            regression = np.linalg.solve(root[:size, :size].T, root[size:, :size].T).T
+            found += regression @ self.units(known)
         return np.asarray(found)
 
     def extended(self, known: Array | None, unseen: Levels, rng: np.random.Generator) -> Array:

@@ -130,15 +130,21 @@ def _within_constraint(variable: Variable, propose: Callable[[], Array], given: 
     return dict(zip(variable.entries, found, strict=True))
 
 
+def _given_or_drawn(
+    entries: list[Parameter], values: Values, draws: int, rng: np.random.Generator
+) -> Array:
+    return np.stack(
+        [values[p.name] if p.name in values else draw_one(p, values, draws, rng) for p in entries]
+    )
+
+
 def _draw_ordered(
     entries: list[Parameter], values: Values, draws: int, rng: np.random.Generator
 ) -> Array:
     """Independent draws. If they have one prior, sorting them is as good as drawing again."""
-    drawn = [
-        values[p.name] if p.name in values else draw_one(p, values, draws, rng) for p in entries
-    ]
+    drawn = _given_or_drawn(entries, values, draws, rng)
     is_alike = len({p.prior for p in entries}) == 1 and not any(p.name in values for p in entries)
-    return np.sort(drawn, axis=0) if is_alike else np.stack(drawn)
+    return np.sort(drawn, axis=0) if is_alike else drawn
 
 
 def _draw_range(
@@ -146,15 +152,7 @@ def _draw_range(
 ) -> Values:
     """Independent priors, given that the range fits."""
     names = (pair.middle, pair.width)
-
-    def propose() -> Array:
-        return np.stack(
-            [
-                values[n] if n in values else draw_one(parameters[n], values, draws, rng)
-                for n in names
-            ]
-        )
-
+    propose = partial(_given_or_drawn, [parameters[name] for name in names], values, draws, rng)
     found = _by_rejection(propose, lambda tried: range_fits(*tried))
     if found is None:
         raise StangenError(

@@ -9,6 +9,7 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Column, Expr
 from stangen.ir.groups import Group
+from stangen.ir.latents import Latent
 from stangen.ir.table import Level
 
 Values = Mapping[str, Array]
@@ -32,12 +33,22 @@ class Order:
         return cls(sequence, position, tuple(steps))
 
     @cached_property
+    def ranked(self) -> Array:
+        """All the rows: one sequence after another, each in order."""
+        return np.lexsort((self.position, self.sequence))
+
+    @cached_property
     def previous(self) -> Array:
         """The row before each. A sequence's first row has itself."""
-        ranked = np.lexsort((self.position, self.sequence))
-        found = np.empty_like(ranked)
+        ranked, found = self.ranked, np.empty_like(self.ranked)
         found[ranked] = np.where(self.position[ranked] == 1, ranked, np.roll(ranked, 1))
         return found
+
+    def last_position(self, among: Array) -> Array:
+        """For each row, the position of the last of some rows in its sequence; 0 if none is."""
+        last = np.zeros(self.sequence.max() + 1, dtype=int)
+        np.maximum.at(last, self.sequence[among], self.position[among])
+        return np.asarray(last[self.sequence])
 
     def take(self, at: Array) -> "Order":
         """Of some whole sequences."""
@@ -64,6 +75,23 @@ class Slots:
     def shifted(self, step: float) -> "Slots":
         return replace(self, recorded=self.recorded + step, shift=self.shift + step)
 
+    def is_only_measured(self, cells: Array, at: Array | slice) -> Array:
+        """Where some rows' cells give no true value. One that has been set is taken as true."""
+        if self.is_unmodelled is None:
+            return np.zeros((1, 1), dtype=bool)
+        return np.asarray(self.is_unmodelled[at] & (cells == self.recorded[at]))
+
+    def true_values(self, latent: Latent, cells: Array, at: Array | slice, values: Values) -> Array:
+        """On some rows. Without draws, as for priors and the pilot: the cell, or a typical one."""
+        cells = np.where(self.is_only_measured(cells, at), np.nan, cells)
+        place, recorded = self.place[at], self.recorded[at]
+        is_gap = np.isnan(cells) & np.isnan(recorded) & latent.is_outcome
+        if latent.name not in values:
+            seen = self.recorded[~np.isnan(self.recorded)]
+            return np.where(is_gap & (place >= 0), seen.mean() if seen.size else np.nan, cells)
+        true = values[latent.name][:, place] + self.shift
+        return np.where((place >= 0) & (is_gap | (cells == recorded)), true, cells)
+
     def first_rows(self, least: int = 0) -> Array:
         """Of each slot, from that one on."""
         places, first = np.unique(self.place, return_index=True)
@@ -72,6 +100,8 @@ class Slots:
 
 @dataclass(eq=False)
 class Rows:
+    """Columns as numbers, with what a model has derived from them: levels, order and totals."""
+
     size: int
     columns: dict[str, Array] = field(default_factory=dict)
     """Each (1, rows), with NaN where a cell is missing. Text is held as its `code`."""

@@ -74,14 +74,12 @@ class Scope:
         everywhere = np.ones((1, 1), dtype=bool)
         return functools.reduce(operator.and_, (self._known[e] for e in exprs), everywhere)
 
-    def lack_as(self, other: "Scope", exprs: Iterable[ex.Expr]) -> None:
-        """Takes these to be missing just where they are in another scope of the same rows."""
-        self._known |= {expr: other.known(expr) for expr in exprs}
-
-    def take_as_known(self, expr: ex.Expr, where: Array) -> None:
-        self._known[expr] = self.known(expr) | where
+    def pin_known(self, expr: ex.Expr, where: Array) -> None:
+        """As `pin`, for what `known` answers."""
+        self._known[expr] = where
 
     def known_rows(self, exprs: Iterable[ex.Expr]) -> Array:
+        """As `known`, in every draw: (rows,)."""
         return np.broadcast_to(self.known(*exprs).all(axis=0), (self.size,))
 
     def _is_known(self, expr: ex.Expr) -> Array:
@@ -98,8 +96,9 @@ class Scope:
         if isinstance(expr, ex.Offered):
             return self.known()
         if isinstance(expr, Latent) and expr.is_outcome and expr.column in self.rows.slots:
-            has_slot = self.rows.slots[expr.column].place[self.at] >= 0
-            return np.asarray((self.known(*expr.children) & ~self._is_unmodelled(expr)) | has_slot)
+            (column,), slots = expr.children, self.rows.slots[expr.column]
+            is_true = self.known(column) & ~slots.is_only_measured(self.value(column), self.at)
+            return np.asarray(is_true | (slots.place[self.at] >= 0))
         if isinstance(expr, ex.Chosen):
             index, *entries = expr.arguments
             known = self.known(index)
@@ -121,7 +120,8 @@ class Scope:
             case ex.Column():
                 return self.rows.columns[expr.name][:, self.at]
             case Latent():
-                return self._true(expr)
+                cells, slots = self.value(expr.children[0]), self.rows.slots.get(expr.column)
+                return slots.true_values(expr, cells, self.at, self.values) if slots else cells
             case ex.Total():
                 return self.rows.totals[expr][:, self.at]
             case ex.Call():
@@ -171,28 +171,6 @@ class Scope:
                 return self._fastest(expr)[None, self.at]
         assert isinstance(expr, ex.Position) and self.rows.order, expr
         return self.rows.order.position[None, self.at].astype(float)
-
-    def _true(self, latent: Latent) -> Array:
-        """Without draws of it, as for priors and the pilot: the cell, or a typical one."""
-        given, slots = self.value(latent.children[0]), self.rows.slots.get(latent.column)
-        if slots is None:
-            return given
-        given = np.where(self._is_unmodelled(latent), np.nan, given)
-        place, recorded = slots.place[self.at], slots.recorded[self.at]
-        is_gap = np.isnan(given) & np.isnan(recorded) & latent.is_outcome
-        if latent.name not in self.values:
-            seen = slots.recorded[~np.isnan(slots.recorded)]
-            return np.where(is_gap & (place >= 0), seen.mean() if seen.size else np.nan, given)
-        true = self.values[latent.name][:, place] + slots.shift
-        return np.where((place >= 0) & (is_gap | (given == recorded)), true, given)
-
-    def _is_unmodelled(self, latent: Latent) -> Array:
-        """Where the cell is only a measurement. One that has been set is the true value."""
-        slots = self.rows.slots[latent.column]
-        if slots.is_unmodelled is None:
-            return np.zeros((1, 1), dtype=bool)
-        is_as_recorded = self.value(latent.children[0]) == slots.recorded[self.at]
-        return np.asarray(slots.is_unmodelled[self.at] & is_as_recorded)
 
     def _entries(self, expr: ex.Pick | ex.Chosen) -> Array:
         return np.stack(np.broadcast_arrays(*map(self.value, expr.arguments[1:])))
@@ -360,7 +338,7 @@ class Scope:
 
 
 class WholeScope(Scope, ABC):
-    """All of a table's rows."""
+    """All of a table's rows. It is `states.TableScope`, for the modules which that imports."""
 
     @abstractmethod
     def subset(self, at: Array, *, alone: bool = False) -> Scope: ...

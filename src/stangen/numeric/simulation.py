@@ -61,12 +61,8 @@ def simulate(
     needs = [expr for outcome in outcomes for expr in outcome.inputs]
     simulated |= {name for limits in censoring.values() for name in limits.cells}
     states = spec.states_read(needs)
-    is_live = depends_on(
-        spec,
-        lambda e: (
-            isinstance(e, ex.Read | ex.Belief) or (isinstance(e, ex.Column) and e.name in simulated)
-        ),
-    )
+    drawn_columns = {ex.Column(name) for name in simulated}
+    is_live = depends_on(spec, lambda e: isinstance(e, ex.Read | ex.Belief) or e in drawn_columns)
     gaps = _gaps(table, outcomes) if keep_gaps else {}
     unrecorded = _unrecorded(table, outcomes) if keep_gaps else []
     paths = {o.name: DrawnPath(table, o.chain) for o in outcomes if o.chain and free}
@@ -94,7 +90,7 @@ def simulate(
                 y = y + errors * rng.standard_normal(y.shape)
             recorder.record(outcome, y, decision)
         for name, limits, others in unrecorded:
-            recorder.erase(others, limits.apply(result.responses[name][:, now])[1] != 0)
+            recorder.erase(others, limits.censors(result.responses[name][:, now]))
         if memory and not free:
             step = StepScope(table, now, is_live, memory)
             # A forecast goes on from its own draws, where the record has ended.
@@ -103,7 +99,7 @@ def simulate(
                 step.set_column(name, np.where(ahead[name][now], drawn, recorded))
         # The fit passes over rows outside a subset. After its last row, the series goes on.
         for subset, is_past in past_subsets.items():
-            step.take_as_known(subset, is_past[now])
+            step.pin_known(subset, step.known(subset) | is_past[now])
         if memory:
             memory.advance(step)
     return result
@@ -183,7 +179,7 @@ class _Recorder:
 
     def _miss(self, outcome: Outcome, y: Array) -> Array:
         """Where these times are censored, which it notes for the outcomes that follow."""
-        is_missed = np.asarray(self.censoring[outcome.name].apply(y)[1] != 0)
+        is_missed = self.censoring[outcome.name].censors(y)
         self._note_missed(skipped_by(self.scope.spec, outcome), is_missed)
         return is_missed
 

@@ -167,7 +167,8 @@ def _is_complete(table: Scope, states: Iterable[State]) -> bool:
 
 
 class Memory:
-    """The current values of some states, for callers that act between the steps."""
+    """The current values of some states, for callers that act between the steps, as a simulation
+    does. Where the whole history is known beforehand, a `Sweep` is faster."""
 
     def __init__(self, table: Scope, states: Iterable[State], draws: int) -> None:
         assert table.rows.order
@@ -192,8 +193,7 @@ class Memory:
             self._held[read.name][self._place(step, read)] = values
 
     def _writes(self, state: State, step: StepScope) -> Iterator[tuple[ex.Read, Array]]:
-        updates = [(state.everything, state.otherwise)] if state.otherwise else []
-        for read, update in [*updates, (state.own, state.update)]:
+        for read, update in state.updates:
             values = step.value(update)
             # A simulated trial may be missed where the table has none that is.
             if step.is_simulated or not self._is_complete:

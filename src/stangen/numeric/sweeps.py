@@ -20,6 +20,8 @@ Slot = int
 
 
 class Sweep:
+    """One step as a list of NumPy operations on slots. `states.Memory` steps without a list."""
+
     def __init__(
         self,
         table: Scope,
@@ -61,8 +63,7 @@ class Sweep:
         """All states step together: every value is computed before any is written."""
         writes = []
         for state in states:
-            updates = [(state.everything, state.otherwise)] if state.otherwise else []
-            for read, update in [*updates, (state.own, state.update)]:
+            for read, update in state.updates:
                 new = self._slot(update)
                 if not is_complete:
                     old = self._input(np.full((1, 1), np.nan)) if state.is_lag else self._slot(read)

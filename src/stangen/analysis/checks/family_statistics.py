@@ -8,8 +8,8 @@ from stangen.analysis.checks.samples import Replicates, Sample, decision_names, 
 from stangen.analysis.rows.weights import average
 from stangen.analysis.scales import has_categories
 from stangen.ir.arrays import Array
+from stangen.ir.outcomes import LEFT, RIGHT
 from stangen.ir.writing import label
-from stangen.numeric.censoring import LEFT, RIGHT
 from stangen.posterior.summaries import interval
 
 _QUANTILES = {"10% quantile": 0.1, "median": 0.5, "90% quantile": 0.9}

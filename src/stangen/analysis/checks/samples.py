@@ -10,9 +10,9 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.weights import addition
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import LEFT, Outcome
 from stangen.ir.writing import label, written
-from stangen.numeric.censoring import LEFT, Censoring, lost_with, why_no_limits
+from stangen.numeric.censoring import Censoring, lost_with, why_no_limits
 from stangen.numeric.decisions import draw_decision
 from stangen.numeric.likelihood import outcome_distribution
 from stangen.numeric.missed import missed_in

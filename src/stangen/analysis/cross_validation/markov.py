@@ -4,7 +4,8 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
-from stangen.numeric.chains import Filter, log_sum
+from stangen.library.special import log_sum
+from stangen.numeric.chains import Filter
 from stangen.numeric.states import TableScope
 
 

@@ -292,7 +292,8 @@ def _usable_rows(
         asked.require_columns(estimand.recorded)
         scope = asked.scope()
         if not quantity.feeders:
-            scope.lack_as(recorded, lags)
+            for lag in lags:
+                scope.pin_known(lag, recorded.known(lag))
         usable &= answerable(scope, quantity.expr, quantity.unknowns)
         unseen |= _unseen_groups(asked, usable, quantity)
     if not usable.any():

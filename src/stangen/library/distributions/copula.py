@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stangen.ir.arrays import Array, Floats
+from stangen.ir.arrays import Array
 from stangen.library.correlations import Correlations
 from stangen.library.distributions.normal_boxes import log_box
 
@@ -12,8 +12,8 @@ MISSING, POINT, BELOW, ABOVE, BETWEEN = range(5)
 
 
 def copula_log_likelihood(
-    lower: Floats, upper: Floats, kinds: Array, correlations: Correlations
-) -> Floats:
+    lower: Array, upper: Array, kinds: Array, correlations: Correlations
+) -> Array:
     """The copula's term (S, N) for S draws and N rows of D outcomes.
 
     It is the log copula density of a row's points plus the log probability of its intervals given
@@ -34,7 +34,7 @@ def copula_log_likelihood(
     return result
 
 
-def _pattern_term(lower: Floats, upper: Floats, factor: Floats, points: int) -> Floats:
+def _pattern_term(lower: Array, upper: Array, factor: Array, points: int) -> Array:
     """The term of rows whose first outcomes are points, and whose others are intervals."""
     total, means = np.zeros(upper.shape[1:]), np.zeros(upper.shape)
     for j in range(points):

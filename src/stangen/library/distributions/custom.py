@@ -20,6 +20,7 @@ from stangen.library.distributions.quadrature import Integral, integrate
 from stangen.library.distributions.summation import Sum, add_up
 
 Table = Integral | Sum
+"""The cumulated mass and the moments of some distributions, from which all else is read."""
 Tables = Iterable[tuple[Array, Table, Array]]
 """Some of the distinct distributions, a table, and their places in it."""
 
@@ -271,15 +272,13 @@ class Custom(Derived):
             )
         size = "infinity" if total > 1e30 else "nearly 0" if total < 1e-5 else f"{total:.6g}"
         fix = "Include every term that normalizes it, and give its ends as lower= and upper=."
-        if total > 1e6 or not self._is_ever_negative(each, table.steps()[0][:, place]):
+        log_densities = each.value(self.formulas.log_density, y=table.steps()[0][:, place])
+        if total > 1e6 or not (log_densities < 0).any():
             fix += " custom() takes the log of the density."
         if not self.family.support.is_discrete:
             fix += " For counts, add discrete=true."
         cause = f"This density does not {verb} to 1 over {self.family.support.words}"
         return DensityError(f"{cause}: it comes to {size}{where}.", span, fix)
-
-    def _is_ever_negative(self, each: Derived, y: Array) -> bool:
-        return bool((each.value(self.formulas.log_density, y=y) < 0).any())
 
     def _where(self, cell: int) -> str:
         values = self._distinct[0]

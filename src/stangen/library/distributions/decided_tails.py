@@ -7,14 +7,15 @@ only falls, so nodes from its start to where it is spent keep their digits howev
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Family
 from stangen.library.distributions.derived import Derived
-from stangen.library.distributions.race_integrals import by_distinct_cells
+from stangen.library.distributions.integrals import by_distinct_cells
+from stangen.library.special import legendre_rule
 
 STAN_NODES = 20
 _NODES = (14, 22, 44, 88, 176, 352)
@@ -82,9 +83,10 @@ class Quadrature:
         span = np.log1p(reach * factor**2)
         result, at, cells = np.full(start.shape, np.nan), np.arange(start.size), self
         for count in (self.nodes,) if self.nodes else _NODES:
-            nodes, log_weights = _rule(count)
+            nodes, weights = (x[:, None] for x in legendre_rule(count))
             places = nodes * span[at]
-            terms = cells._height(start[at] + side[at] * np.expm1(places)) + places + log_weights
+            heights = cells._height(start[at] + side[at] * np.expm1(places))
+            terms = heights + places + np.log(weights)
             # A formula may overflow at an absurd time, where there is no probability.
             total = np.logaddexp.reduce(np.where(np.isnan(terms), -np.inf, terms))
             is_open = np.isfinite(total) & ~(np.abs(total - result[at]) < _SETTLED)
@@ -93,10 +95,3 @@ class Quadrature:
                 break
             cells = replace(self, arguments={name: x[at] for name, x in self.arguments.items()})
         return np.where(np.isnan(floor), np.nan, result + np.log(span))
-
-
-@cache
-def _rule(count: int) -> tuple[Array, Array]:
-    """Gauss-Legendre nodes from 0 to 1 and their log weights, as columns."""
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes[:, None] + 1) / 2, np.log(weights[:, None] / 2)

@@ -118,6 +118,9 @@ class Derived(Distribution):
         mean, *_ = np.broadcast_arrays(self.value(self.formulas.mean), *parameters)
         return np.asarray(self._shift + mean)
 
+    def variance(self) -> Array | None:
+        return self.value(self.formulas.variance) if self.formulas.variance else None
+
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         if self.formulas.draw:
             return self._shift + self.value(self.formulas.draw, rng=rng, size=shape)

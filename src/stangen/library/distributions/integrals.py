@@ -1,6 +1,6 @@
 """Sums and integrals over a distribution. A result that is not finite is NaN."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -121,10 +121,7 @@ def _terms_overflow(distribution: Distribution, function: Integrand, start: Arra
 @np.errstate(all="ignore")
 def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Array] = ()) -> Array:
     """The mean of a function of a count. If one sum grows without end, none is taken."""
-    k, last = (
-        distribution.quantile(np.array(_NEGLIGIBLE)),
-        distribution.quantile(np.array(1 - 1e-9)),
-    )
+    k, last = (distribution.quantile(np.array(u)) for u in (_NEGLIGIBLE, 1 - 1e-9))
     if _terms_overflow(distribution, function, last):
         return np.full(np.broadcast_shapes(np.shape(last), np.shape(function(last))), np.nan)
     # Counts that spread over so many values are as good as continuous.
@@ -202,3 +199,24 @@ def mean_by_tails(distribution: Distribution, lower: Array, upper: Array) -> Arr
     above = _trapezoids(partial(integrand, distribution.log_ccdf, 1, upper - median), 5.25)
     below = _trapezoids(partial(integrand, distribution.log_cdf, -1, median - lower), 5.25)
     return np.asarray(median + above - below)
+
+
+def by_distinct_cells(
+    of_cells: Callable[[Mapping[str, Array]], Array],
+    arguments: Mapping[str, Array],
+    at_a_time: int,
+) -> Array:
+    """Spares a costly integral the rows that repeat. `of_cells` takes flat arguments, and its
+    results lie along a first axis."""
+    stacked = np.stack(np.broadcast_arrays(*arguments.values()))
+    # Many rows are alike in every draw.
+    by_row = np.ascontiguousarray(
+        stacked.reshape(-1, stacked.shape[-1] if stacked.ndim > 1 else 1).T
+    )
+    keys = by_row.view(np.dtype((np.void, by_row.itemsize * by_row.shape[1]))).ravel()
+    _, first, source = np.unique(keys, return_index=True, return_inverse=True)
+    values = by_row[first].T.reshape(len(stacked), -1)
+    parts = (values[:, at : at + at_a_time] for at in range(0, max(values.shape[1], 1), at_a_time))
+    found = np.hstack([of_cells(dict(zip(arguments, part, strict=True))) for part in parts])
+    found = found.reshape(len(found), by_row.shape[1] // len(stacked), first.size)[..., source]
+    return found.reshape(len(found), *stacked.shape[1:])

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from stangen.ir.arrays import Floats
-from stangen.library.special import normal_score, sp
+from stangen.ir.arrays import Array
+from stangen.library.special import legendre_rule, normal_score, sp
 
 # Owen's formula errs by about 1e-16 in absolute terms, so smaller probabilities are integrated.
 _SMALLEST_BY_OWEN = 1e-6
@@ -13,7 +13,7 @@ _SMALLEST_BY_OWEN = 1e-6
 _BLOCK = 100_000
 
 
-def log_box(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
+def log_box(lower: Array, upper: Array, correlation: Array) -> Array:
     """The log probability of each of M boxes, from bounds (M, K) and correlations (M, K, K)."""
     size = lower.shape[1]
     result = np.where((np.isnan(lower) | np.isnan(upper)).any(axis=1), np.nan, -np.inf)
@@ -30,14 +30,14 @@ def log_box(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
     return result
 
 
-def _log_interval(lower: Floats, upper: Floats) -> Floats:
+def _log_interval(lower: Array, upper: Array) -> Array:
     # Of the interval and its mirror image, the lower one keeps its digits.
     near, far = sp.log_ndtr(np.minimum(upper, -lower)), sp.log_ndtr(np.minimum(lower, -upper))
     with np.errstate(divide="ignore"):
         return np.asarray(near + np.log(-np.expm1(far - near)))
 
 
-def _log_rectangle(lower: Floats, upper: Floats, rho: Floats) -> Floats:
+def _log_rectangle(lower: Array, upper: Array, rho: Array) -> Array:
     mirrored = upper > -lower
     near, far = np.minimum(upper, -lower), np.minimum(lower, -upper)
     signed = np.where(mirrored[:, 0] == mirrored[:, 1], rho, -rho)
@@ -54,7 +54,7 @@ def _log_rectangle(lower: Floats, upper: Floats, rho: Floats) -> Floats:
     return result
 
 
-def _owen_cdf(h: Floats, k: Floats, rho: Floats) -> Floats:
+def _owen_cdf(h: Array, k: Array, rho: Array) -> Array:
     """The bivariate normal CDF, by Owen's T function."""
     # The formula divides by both bounds. In doubles, the CDF is the same at these stand-ins.
     h, k = (np.where(np.abs(bound) < 1e-100, 1e-100, np.minimum(bound, 40)) for bound in (h, k))
@@ -63,10 +63,10 @@ def _owen_cdf(h: Floats, k: Floats, rho: Floats) -> Floats:
     return np.asarray((sp.ndtr(h) + sp.ndtr(k) - (h * k < 0)) / 2 - wedges)
 
 
-def _log_rectangle_integral(lower: Floats, upper: Floats, rho: Floats) -> Floats:
+def _log_rectangle_integral(lower: Array, upper: Array, rho: Array) -> Array:
     """Integrate the density of x times the probability of y's interval given x, in log space."""
     edges = _panel_edges(lower, upper, rho)
-    nodes, weights = _legendre(24)
+    nodes, weights = legendre_rule(24)
     widths = np.diff(edges)[..., None]
     x = edges[:, :-1, None] + widths * nodes
     rho, low, high = (values[:, None, None] for values in (rho, lower[:, 1], upper[:, 1]))
@@ -76,7 +76,7 @@ def _log_rectangle_integral(lower: Floats, upper: Floats, rho: Floats) -> Floats
     return sp.logsumexp(log_given - x**2 / 2, b=scale, axis=(1, 2))
 
 
-def _panel_edges(lower: Floats, upper: Floats, rho: Floats) -> Floats:
+def _panel_edges(lower: Array, upper: Array, rho: Array) -> Array:
     """Cut the stretch of x that holds the mass at its peak, and around each bound of y."""
     (x_low, y_low), (x_high, y_high) = lower.T, upper.T
     spread = np.sqrt((1 - rho) * (1 + rho))
@@ -94,7 +94,7 @@ def _panel_edges(lower: Floats, upper: Floats, rho: Floats) -> Floats:
     return np.sort(np.clip([*ends, peak, *cliffs], ends[0], ends[1]).T)
 
 
-def _log_nested(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
+def _log_nested(lower: Array, upper: Array, correlation: Array) -> Array:
     """Integrate all but two coordinates over their conditional quantiles, and those two exactly."""
     # With the least probable interval first, the integrand is flattest.
     order = np.argsort(_log_interval(lower, upper), axis=1)
@@ -122,7 +122,7 @@ def _log_nested(lower: Floats, upper: Floats, correlation: Floats) -> Floats:
     return sp.logsumexp(total, b=weights, axis=1)
 
 
-def _tilts(lower: Floats, upper: Floats, precision: Floats, factor: Floats) -> Floats:
+def _tilts(lower: Array, upper: Array, precision: Array, factor: Array) -> Array:
     """How far the later intervals pull each coordinate's noise, at the box's densest point.
 
     Nodes shifted by that much find the mass of a box far in the tails. Any shift gives the same
@@ -136,7 +136,7 @@ def _tilts(lower: Floats, upper: Floats, precision: Floats, factor: Floats) -> F
     return np.asarray((mode[:, None] @ precision @ np.tril(factor, -1))[:, 0])
 
 
-def _quantile_within(lower: Floats, upper: Floats, log_mass: Floats, share: Floats) -> Floats:
+def _quantile_within(lower: Array, upper: Array, log_mass: Array, share: Array) -> Array:
     return normal_score(
         np.logaddexp(sp.log_ndtr(lower), log_mass + np.log(share)),
         np.logaddexp(sp.log_ndtr(-upper), log_mass + np.log1p(-share)),
@@ -144,14 +144,7 @@ def _quantile_within(lower: Floats, upper: Floats, log_mass: Floats, share: Floa
 
 
 @cache
-def _legendre(count: int) -> tuple[Floats, Floats]:
-    """Gauss-Legendre nodes and weights on (0, 1)."""
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
-
-
-@cache
-def _cube_rule(size: int) -> tuple[Floats, Floats]:
+def _cube_rule(size: int) -> tuple[Array, Array]:
     """Fixed points (count, size) inside the unit cube, and their weights."""
     if size > 3:
         from scipy.stats import qmc
@@ -159,7 +152,7 @@ def _cube_rule(size: int) -> tuple[Floats, Floats]:
         count = 4096
         points = qmc.Sobol(size, scramble=False).random(count) + 0.5 / count
         return points, np.full(count, 1 / count)
-    t, weights = _legendre({1: 32, 2: 18, 3: 13}[size])
+    t, weights = legendre_rule({1: 32, 2: 18, 3: 13}[size])
     # Quantiles change steeply at 0 and 1, so the nodes are drawn towards both.
     nodes, weights = t**3 * (10 - 15 * t + 6 * t**2), weights * 30 * (t * (1 - t)) ** 2
     grid = np.indices([len(t)] * size).reshape(size, -1).T

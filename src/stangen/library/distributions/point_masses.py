@@ -43,6 +43,9 @@ class Atom(Distribution):
     def mean(self) -> Array:
         return np.array(self.at)
 
+    def variance(self) -> Array:
+        return np.zeros(())
+
 
 class WithAtoms(Mixture):
     """0, or a draw from the rest, or 1 if the support has an atom there."""

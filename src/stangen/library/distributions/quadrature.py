@@ -150,9 +150,8 @@ class Integral:
         mass, below = u * self.total[at], self.below[:, at]
         panel = ((below[1:] < mass).sum(axis=0)).clip(max=len(below) - 2)
         start, end = self.edges[:, panel, at]
-        t = start + (end - start) / 2 * (
-            1 + _solve(self._heights(panel, at), mass - below[panel, np.arange(at.size)])
-        )
+        within = _solve(self._heights(panel, at), mass - below[panel, np.arange(at.size)])
+        t = start + (end - start) / 2 * (1 + within)
         line = self.density.line
         (first, last), (rising, falling) = line.reach()[:, at], self.rates[:, at]
         t = np.where(mass < below[0], first + np.log(mass / below[0]) / rising, t)
@@ -178,9 +177,8 @@ class Integral:
 
     def steps(self) -> tuple[Array, Array]:
         """Some values of each outcome, and the mass up to them."""
-        return self.density.line.value(self.edges[0], np.arange(self.total.size))[0], self.below[
-            :-1
-        ]
+        values, _ = self.density.line.value(self.edges[0], np.arange(self.total.size))
+        return values, self.below[:-1]
 
     def _heights(self, panel: Array, at: Array) -> Array:
         """At a panel's nodes, as if it ran from -1 to 1."""
@@ -195,12 +193,8 @@ def _solve(heights: Array, mass: Array) -> Array:
     """Where, from -1 to 1, the integral of each polynomial reaches a mass."""
     at, reached = np.arange(mass.size), _UP_TO_NODES @ heights
     node = (reached[1:-1] < mass).sum(axis=0)
-    low, high, before, after = (
-        _NODES[node],
-        _NODES[node + 1],
-        reached[node, at],
-        reached[node + 1, at],
-    )
+    low, high = _NODES[node], _NODES[node + 1]
+    before, after = reached[node, at], reached[node + 1, at]
     x = low + (high - low) * np.nan_to_num((mass - before) / (after - before)).clip(0, 1)
     series, integral = _TO_SERIES @ heights, _TO_INTEGRAL @ heights
     for _ in range(4):

@@ -8,7 +8,8 @@ from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 
 _LARGEST_COUNT = 2.0**53
-_LOG_LONGEST = 64.0
+LOG_LONGEST = 64.0
+"""A time whose log is beyond this counts as never."""
 _MAGNITUDE_BITS = np.int64(2**63 - 1)
 
 
@@ -95,9 +96,9 @@ def time_quantile(distribution: Distribution, u: Array, lower: Array | float) ->
     interior = np.where((u == 0) | (u == 1), 0.5, u)
     excess = _excess(distribution, interior)
     sign, goal = np.where(interior <= 0.5, 1, -1), np.log(np.minimum(interior, 1 - interior))
-    at_last = excess(lower + np.exp(_LOG_LONGEST))
+    at_last = excess(lower + np.exp(LOG_LONGEST))
     x = np.zeros(at_last.shape)
-    low, high, last, before = x - _LOG_LONGEST, x + _LOG_LONGEST, x + 8, x + 8
+    low, high, last, before = x - LOG_LONGEST, x + LOG_LONGEST, x + 8, x + 8
     for _ in range(200):
         gap = excess(y := lower + np.exp(x))
         if not (moving := (np.abs(gap) > 1e-11) & (last > 1e-13) & (at_last >= 0)).any():

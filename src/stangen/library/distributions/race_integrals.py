@@ -12,9 +12,9 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
-from stangen.library.distributions.integrals import outweighs_tail
+from stangen.library.distributions.integrals import by_distinct_cells, outweighs_tail
+from stangen.library.distributions.quantiles import LOG_LONGEST
 
-_LOG_LONGEST = 64.0
 _FIRST_STEP, _MOST_STEPS, _HALVINGS = 0.5, 24, 8
 _NEGLIGIBLE, _SETTLED = 1e-10, 1e-5
 _CELLS = 20_000
@@ -22,22 +22,22 @@ _CELLS = 20_000
 
 
 @dataclass(frozen=True)
-class Field:
-    """Racers at some values of their arguments."""
+class Racers:
+    """Those of one race, at some values of their arguments."""
 
     build: Callable[[Mapping[str, Array]], list[tuple[Distribution, Array]]]
     """Gives each one's distribution, and its decision, which is -1 where it does not run."""
     arguments: Mapping[str, Array]
 
     @cached_property
-    def _racers(self) -> list[tuple[Distribution, Array]]:
+    def _built(self) -> list[tuple[Distribution, Array]]:
         return self.build(self.arguments)
 
-    def take(self, at: Array | slice) -> "Field":
+    def take(self, at: Array | slice) -> "Racers":
         return replace(self, arguments={name: x[at] for name, x in self.arguments.items()})
 
     def _log_left(self, time: Array) -> list[Array]:
-        return [np.where(level < 0, 0, racer.log_ccdf(time)) for racer, level in self._racers]
+        return [np.where(level < 0, 0, racer.log_ccdf(time)) for racer, level in self._built]
 
     def log_ccdf(self, time: Array) -> Array:
         return np.asarray(sum(self._log_left(time)))
@@ -47,56 +47,36 @@ class Field:
         left = self._log_left(time)
         each = (
             np.where(level < 0, -np.inf, sum(left[:k] + left[k + 1 :], racer.log_density(time)))
-            for k, (racer, level) in enumerate(self._racers)
+            for k, (racer, level) in enumerate(self._built)
         )
         return np.stack(np.broadcast_arrays(*each))
 
 
 @np.errstate(all="ignore")
-def moments(field: Field, power: int) -> Array:
+def moments(racers: Racers, power: int) -> Array:
     """For each racer, along a first axis, the mean of time^power where it wins and 0 elsewhere.
 
     They are all infinite where their sum is, and NaN where the rule does not settle.
     """
     return by_distinct_cells(
-        lambda cells: _of_cells(replace(field, arguments=cells), power), field.arguments
+        lambda cells: _of_cells(replace(racers, arguments=cells), power), racers.arguments, _CELLS
     )
 
 
-def by_distinct_cells(
-    of_cells: Callable[[Mapping[str, Array]], Array],
-    arguments: Mapping[str, Array],
-    at_a_time: int = _CELLS,
-) -> Array:
-    """Applies a function of flat arguments, whose results lie along a first axis."""
-    stacked = np.stack(np.broadcast_arrays(*arguments.values()))
-    # Many rows are alike in every draw.
-    by_row = np.ascontiguousarray(
-        stacked.reshape(-1, stacked.shape[-1] if stacked.ndim > 1 else 1).T
-    )
-    keys = by_row.view(np.dtype((np.void, by_row.itemsize * by_row.shape[1]))).ravel()
-    _, first, source = np.unique(keys, return_index=True, return_inverse=True)
-    values = by_row[first].T.reshape(len(stacked), -1)
-    parts = (values[:, at : at + at_a_time] for at in range(0, max(values.shape[1], 1), at_a_time))
-    found = np.hstack([of_cells(dict(zip(arguments, part, strict=True))) for part in parts])
-    found = found.reshape(len(found), by_row.shape[1] // len(stacked), first.size)[..., source]
-    return found.reshape(len(found), *stacked.shape[1:])
-
-
-def _of_cells(field: Field, power: int) -> Array:
+def _of_cells(racers: Racers, power: int) -> Array:
     # A formula may overflow at an absurd time, where there is no probability.
-    finishing = np.nan_to_num(-np.expm1(field.log_ccdf(np.exp(_LOG_LONGEST))), nan=1)
-    centre, width = _bulk(field, finishing)
-    is_infinite = outweighs_tail(field.log_ccdf, lambda time: time**power)
+    finishing = np.nan_to_num(-np.expm1(racers.log_ccdf(np.exp(LOG_LONGEST))), nan=1)
+    centre, width = _bulk(racers, finishing)
+    is_infinite = outweighs_tail(racers.log_ccdf, lambda time: time**power)
 
-    def terms(part: Field, at: Array, place: float) -> Array:
+    def terms(part: Racers, at: Array, place: float) -> Array:
         log_time = centre[at] + width[at] * np.sinh(place)
         value = np.exp(part.log_wins(np.exp(log_time)) + (power + 1) * log_time)
-        is_absurd = (np.abs(log_time) > _LOG_LONGEST) | (np.isnan(value) & (abs(place) > 2))
+        is_absurd = (np.abs(log_time) > LOG_LONGEST) | (np.isnan(value) & (abs(place) > 2))
         return np.where(is_absurd, 0, value * width[at] * np.cosh(place))
 
     at = np.flatnonzero(~is_infinite)
-    part, step, ends = field.take(at), _FIRST_STEP, []
+    part, step, ends = racers.take(at), _FIRST_STEP, []
     total = step * terms(part, at, 0)
     for side in (-1, 1):
         for count in range(1, _MOST_STEPS + 1):
@@ -123,13 +103,13 @@ def _of_cells(field: Field, power: int) -> Array:
     return result
 
 
-def _bulk(field: Field, finishing: Array) -> tuple[Array, Array]:
+def _bulk(racers: Racers, finishing: Array) -> tuple[Array, Array]:
     """A log time near the median of the races that finish, and about the sd of log time."""
-    centre, step = np.zeros(finishing.shape), _LOG_LONGEST / 2
+    centre, step = np.zeros(finishing.shape), LOG_LONGEST / 2
     while step > 1e-9:
-        excess = -np.expm1(field.log_ccdf(np.exp(centre))) / finishing - 0.5
+        excess = -np.expm1(racers.log_ccdf(np.exp(centre))) / finishing - 0.5
         if not (is_far := np.abs(excess) > 0.25).any():
             break
         centre, step = centre - np.where(is_far, np.sign(excess) * step, 0), step / 2
-    height = np.exp(field.log_wins(np.exp(centre)) + centre).sum(axis=0) / finishing
+    height = np.exp(racers.log_wins(np.exp(centre)) + centre).sum(axis=0) / finishing
     return centre, np.minimum(0.4 / height, 3)

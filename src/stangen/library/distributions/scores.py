@@ -8,10 +8,16 @@ import numpy as np
 from stangen.ir.arrays import Array
 from stangen.ir.family import Distribution
 from stangen.library.distributions.decisions import Deciding, Guessed
+from stangen.library.distributions.quantiles import LOG_LONGEST
 from stangen.library.distributions.wrappers import Mixture, Truncated, weighed
-from stangen.library.special import LOG_SQRT_2PI, Tails, log1m_exp, log_diff_exp, normal_score
-
-_LOG_LONGEST = 64.0
+from stangen.library.special import (
+    LOG_SQRT_2PI,
+    Tails,
+    log1m_exp,
+    log_diff_exp,
+    log_sum,
+    normal_score,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Scores:
         start = np.maximum(start, own.lower) if isinstance(own, Truncated) else start
         room = own.upper - start if isinstance(own, Truncated) else np.array(np.inf)
         x = np.log(np.where(np.isinf(guess), 1.0, guess - start)) + 0 * score
-        low, high = np.full(x.shape, -_LOG_LONGEST), np.minimum(np.log(room), _LOG_LONGEST) + 0 * x
+        low, high = np.full(x.shape, -LOG_LONGEST), np.minimum(np.log(room), LOG_LONGEST) + 0 * x
         x, last, before, log_mass = np.clip(x, low, high), 4.0 + 0 * x, 4.0, self.log_mass()
         for _ in range(200):
             found = self.at(y := start + np.exp(x))
@@ -80,7 +86,7 @@ class Scores:
             is_closing = (x + step > low) & (x + step < high) & (np.abs(step) <= before / 2)
             step = np.where(is_closing, step, np.clip((low + high) / 2 - x, -2, 2)) * moving
             x, last, before = x + step, np.abs(step), last
-        return np.where(np.isnan(found - score), np.nan, np.where(x > _LOG_LONGEST - 1, np.inf, y))
+        return np.where(np.isnan(found - score), np.nan, np.where(x > LOG_LONGEST - 1, np.inf, y))
 
 
 def _score(tails: Tails) -> Array:
@@ -97,14 +103,9 @@ def _log_between(first: Tails, last: Tails) -> Array:
 
 def _decided_tails(joint: Distribution, y: Array) -> Tails:
     if isinstance(joint, Mixture):
-        below = above = np.array(-np.inf)
-        for weight, part in joint.components:
-            own = _decided_tails(part, y)
-            below, above = (
-                np.logaddexp(below, weighed(weight, own[0])),
-                np.logaddexp(above, weighed(weight, own[1])),
-            )
-        return below, above
+        each = [(weight, *_decided_tails(part, y)) for weight, part in joint.components]
+        below = log_sum(weighed(weight, own) for weight, own, _ in each)
+        return below, log_sum(weighed(weight, own) for weight, _, own in each)
     assert isinstance(joint, Deciding | Guessed)
     return joint.log_decided_tails(y)
 
@@ -123,8 +124,7 @@ def log_never(joint: Distribution) -> Array:
     if isinstance(joint, Truncated):
         return np.where(np.isinf(joint.upper), log_never(joint.whole), -np.inf)
     if isinstance(joint, Mixture):
-        each = np.broadcast_arrays(*(weighed(w, log_never(part)) for w, part in joint.components))
-        return np.asarray(np.logaddexp.reduce(each))
+        return log_sum(weighed(weight, log_never(part)) for weight, part in joint.components)
     if isinstance(joint, Deciding) and joint.formulas.log_never:
         return joint.value(joint.formulas.log_never)
     return np.array(-np.inf)

@@ -1,7 +1,6 @@
 """Censoring, truncation and mixing, for any distribution."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from stangen.library.distributions.integrals import (
     summed,
 )
 from stangen.library.distributions.quantiles import bisect_quantile, count_quantile
-from stangen.library.special import log_diff_exp
+from stangen.library.special import log_diff_exp, log_sum
 
 _LOG_HALF = float(np.log(0.5))
 
@@ -152,14 +151,14 @@ class Mixture(Distribution):
 
     def log_density(self, y: Array) -> Array:
         pairs = zip(self.components, self._ceded, strict=True)
-        return _log_sum([weighed(w, log_density_off(part, y, at)) for (w, part), at in pairs])
+        return log_sum([weighed(w, log_density_off(part, y, at)) for (w, part), at in pairs])
 
     def log_cdf(self, y: Array) -> Array:
-        total = _log_sum([weighed(weight, part.log_cdf(y)) for weight, part in self.components])
+        total = log_sum([weighed(weight, part.log_cdf(y)) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def log_ccdf(self, y: Array) -> Array:
-        total = _log_sum([weighed(weight, part.log_ccdf(y)) for weight, part in self.components])
+        total = log_sum([weighed(weight, part.log_ccdf(y)) for weight, part in self.components])
         return np.asarray(np.minimum(total, 0))
 
     def quantile(self, u: Array) -> Array:
@@ -168,6 +167,15 @@ class Mixture(Distribution):
     def mean(self) -> Array:
         each = (np.where(w == -np.inf, 0, np.exp(w) * part.mean()) for w, part in self.components)
         return np.asarray(sum(each))
+
+    def variance(self) -> Array | None:
+        total, mean = np.zeros(()), self.mean()
+        for log_share, part in self.components:
+            if (variance := part.variance()) is None:
+                return None
+            share = np.exp(log_share)
+            total = total + np.where(share == 0, 0, share * (variance + (part.mean() - mean) ** 2))
+        return total
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         left = rng.random(shape)
@@ -198,8 +206,3 @@ def over_parts(distribution: Distribution, mean_of: Callable[[Distribution], Arr
 def weighed(log_weight: Array, log_value: Array) -> Array:
     """Their sum. What has no weight may be undefined."""
     return np.where(log_weight == -np.inf, -np.inf, log_weight + log_value)
-
-
-@np.errstate(invalid="ignore")
-def _log_sum(terms: Sequence[Array]) -> Array:
-    return np.asarray(reduce(np.logaddexp, terms))

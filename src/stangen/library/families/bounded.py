@@ -9,7 +9,7 @@ from stangen.ir.family import Distribution, Family, FamilyParameter, Formulas, S
 from stangen.ir.symbols import as_symbol, drawn, fn, named, pi, symbols, u, y
 from stangen.library.distributions.derived import Derived
 from stangen.library.families.parts import REALS, positive
-from stangen.library.special import sp
+from stangen.library.special import legendre_rule, sp
 
 lower, upper, mu, kappa = symbols("lower_end", "upper_end", "mu", "kappa")
 
@@ -72,7 +72,7 @@ def resultant(distribution: Distribution) -> Array:
         return np.asarray(length * np.exp(1j * distribution.mean()))
     low, high = (distribution.quantile(np.array(share)) for share in (1e-9, 1 - 1e-9))
     total = np.zeros((), complex)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(48), strict=True):
-        angle = low + (high - low) * (node + 1) / 2
+    for node, weight in zip(*legendre_rule(48), strict=True):
+        angle = low + (high - low) * node
         total = total + weight * np.exp(distribution.log_density(angle) + 1j * angle)
-    return np.asarray(total * (high - low) / 2)
+    return np.asarray(total * (high - low))

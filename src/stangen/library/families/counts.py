@@ -74,10 +74,10 @@ def _beta_binomial() -> Formulas:
     # Beyond this it is the binomial, and the rounding of the lgammas would make false peaks.
     total = named("total", fn.min(phi, 1e10))
     a, b = parts.beta_shapes(total)
-    log_after = named("log_after", fn.quick_lbeta(y + a, n - y + b, n + total))
+    log_after = named("log_after", fn.lbeta_by_lgamma(y + a, n - y + b, n + total))
     below, above = tails(fn.log_beta_binomial_tails(parts.integer_y, parts.integer_trials, a, b))
     return Formulas(
-        log_density=fn.lchoose(n, y) + log_after - fn.quick_lbeta(a, b, total),
+        log_density=fn.lchoose(n, y) + log_after - fn.lbeta_by_lgamma(a, b, total),
         log_cdf=below,
         log_ccdf=above,
         mean=n * fn.inv_logit(logit_mu),

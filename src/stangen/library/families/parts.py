@@ -1,6 +1,6 @@
 """The supports, parameters and terms that several families share."""
 
-from stangen.ir.family import FamilyParameter, Prior, Support
+from stangen.ir.family import DefaultPrior, FamilyParameter, Support
 from stangen.ir.symbols import Pair, Symbol, fn, named, pi, symbols
 
 (logit_mu,) = symbols("logit_mu")
@@ -22,7 +22,7 @@ def beta_shapes(total: Symbol) -> tuple[Symbol, Symbol]:
 
 
 def positive(
-    name: str, meaning: str, *, prior: Prior | None = None, units: float = 0
+    name: str, meaning: str, *, prior: DefaultPrior | None = None, units: float = 0
 ) -> FamilyParameter:
     return FamilyParameter(name, meaning, POSITIVE_LINKS, lower=0, prior=prior, units=units)
 

@@ -24,7 +24,7 @@ def _beta() -> Formulas:
     below, above = tails(fn.log_beta_tails(y, a, b))
     # Small shapes put draws so near an end that they round to it, which is a different outcome.
     ends = TINY, math.nextafter(1, 0)
-    log_density = (a - 1) * fn.log(y) + (b - 1) * fn.log1m(y) - fn.quick_lbeta(a, b, phi)
+    log_density = (a - 1) * fn.log(y) + (b - 1) * fn.log1m(y) - fn.lbeta_by_lgamma(a, b, phi)
     return Formulas(
         log_density=log_density,
         tails=Symbol(Pair("tails", (fn.beta_tails(y, a, b, log_density).expr,))),

@@ -15,7 +15,7 @@ from stangen.ir.family import Distribution, Family, FamilyParameter, Formulas, R
 from stangen.ir.symbols import Argument, Symbol, as_symbol, fn, named, symbols, y
 from stangen.library.distributions.decisions import Deciding
 from stangen.library.distributions.point_masses import distribution_of
-from stangen.library.distributions.race_integrals import Field, moments
+from stangen.library.distributions.race_integrals import Racers, moments
 from stangen.library.distributions.samplers import Shape
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec
 from stangen.library.special import Tails
@@ -183,9 +183,9 @@ def _at(formula: Symbol | None, arguments: _Arguments, suffix: str) -> Symbol:
 
 class Race(Deciding):
     @cached_property
-    def _field(self) -> Field:
+    def _all_racers(self) -> Racers:
         names = [parameter.name for parameter in self.family.parameters if parameter != NDT]
-        return Field(self._racers, {name: self.arguments[name] for name in names})
+        return Racers(self._racers, {name: self.arguments[name] for name in names})
 
     def _racers(self, arguments: Mapping[str, Array]) -> list[tuple[Distribution, Array]]:
         """Each one's distribution, and the decision that it gives."""
@@ -199,7 +199,7 @@ class Race(Deciding):
     def log_density(self, y: Array) -> Array:
         """Of the time and the decision together or, if `dec` is None, of the time alone."""
         if self.arguments["dec"] is None:
-            return np.asarray(np.logaddexp.reduce(self._field.log_wins(y - self._shift)))
+            return np.asarray(np.logaddexp.reduce(self._all_racers.log_wins(y - self._shift)))
         return np.where(self._is_possible, super().log_density(y), -np.inf)
 
     @property
@@ -215,7 +215,7 @@ class Race(Deciding):
 
     def decision_probabilities(self, count: int) -> list[Array]:
         """They add up to less than 1 if it may be that nobody wins."""
-        wins, levels = moments(self._field, 0), [x for _, x in self._racers(self.arguments)]
+        wins, levels = moments(self._all_racers, 0), [x for _, x in self._racers(self.arguments)]
         return [
             np.asarray(sum(p * (level == k) for p, level in zip(wins, levels, strict=True)))
             for k in range(count)
@@ -226,11 +226,11 @@ class Race(Deciding):
 
     @cached_property
     def _mean_time(self) -> Array:
-        return np.asarray(moments(self._field, 1).sum(axis=0))
+        return np.asarray(moments(self._all_racers, 1).sum(axis=0))
 
     @np.errstate(all="ignore")
     def variance(self) -> Array:
-        square = moments(self._field, 2).sum(axis=0)
+        square = moments(self._all_racers, 2).sum(axis=0)
         return np.where(np.isinf(square), np.inf, square - self._mean_time**2)
 
     def draw_with_decision(self, rng: np.random.Generator, shape: Shape) -> tuple[Array, Array]:

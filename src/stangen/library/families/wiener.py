@@ -4,7 +4,7 @@ The standard process here runs between boundaries at 0 and 1, and `start` is the
 boundary that it reaches. Its drift, start and non-decision time may each vary from trial to trial.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -18,16 +18,8 @@ from stangen.library.distributions.decisions import Deciding
 from stangen.library.distributions.derived import Derived
 from stangen.library.distributions.samplers import Shape, passage_time
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
-from stangen.library.passages import (
-    ABOVE,
-    BELOW,
-    DENSITY,
-    REACH,
-    SERIES_SWITCH,
-    SWIFT,
-    legendre_rule,
-)
-from stangen.library.special import log_first_passage, log_free_passage, sp
+from stangen.library.passages import ABOVE, BELOW, DENSITY, REACH, SERIES_SWITCH, SWIFT
+from stangen.library.special import legendre_rule, log_first_passage, log_free_passage, sp
 
 mu, bs, ndt, bias, sv, sz, st = symbols("mu", "bs", "ndt", "bias", "sv", "sz", "st")
 
@@ -128,12 +120,13 @@ class Wiener(Deciding):
 
     def _processes(self) -> Iterator[tuple[Array, Array, Array]]:
         """The weight, drift and start at each node of a quadrature over the trials."""
-        drift = self.value(mu * bs)
-        starts = legendre_rule(10) if "sz" in self.arguments else [(0.5, 1.0)]
-        drifts = [(drift, np.ones(()))]
-        for node, share in (
-            _drifts(drift, self.value(sv * bs)) if "sv" in self.arguments else drifts
-        ):
+        drift, starts = self.value(mu * bs), [(0.5, 1.0)]
+        drifts: Iterable[tuple[Array, Array]] = [(drift, np.ones(()))]
+        if "sz" in self.arguments:
+            starts = list(zip(*legendre_rule(10), strict=True))
+        if "sv" in self.arguments:
+            drifts = _drifts(drift, self.value(sv * bs))
+        for node, share in drifts:
             for place, weight in starts:
                 yield share * weight, node, self._start(place)
 

@@ -14,7 +14,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.expressions import Expr, Number, parts
 from stangen.ir.layout import Layout
 from stangen.ir.terms import Dot, Expansion, Factor, Learned, TermCall
-from stangen.ir.variables import Prior, Variable, vector_entries
+from stangen.ir.variables import Prior, Variable, scalar, vector_entries
 from stangen.ir.writing import rounded, written
 from stangen.library.terms.categorical import Categorical
 from stangen.library.terms.process_forms import Exact, Hilbert, Spread, spread_of
@@ -81,7 +81,8 @@ class Process(Dot):
         if not isinstance(form := self.form, Hilbert):
             return
         scaled, (low, high) = form.spread.scaled(x), form.limits
-        for row, place in np.argwhere((scaled < low) | (scaled > high))[:1]:
+        if (is_far := (scaled < low) | (scaled > high)).any():
+            row, place = np.argwhere(is_far)[0]
             first, last = form.limits[:, place] * form.spread.unit + form.spread.centre[place]
             # The data may reach less far on the side in question.
             edge = float(np.abs(scaled).max() + (form.edge - np.abs(form.ends).min()) / 2)
@@ -232,8 +233,8 @@ class GaussianProcess(Factor):
         low, high = np.log(_expected_lengths(spread, inputs))
         arguments = (float(low + high) / 2, float(high - low) / 4)
         prior = Prior("lognormal", arguments, source="scaled")
-        sd = _positive(f"sdgp_{name}", f"sd of {self.name}")
-        length = replace(_positive(f"lscale_{name}", f"length scale of {self.name}"), default=prior)
+        sd = scalar(f"sdgp_{name}", f"sd of {self.name}", lower=0)
+        length = scalar(f"lscale_{name}", f"length scale of {self.name}", lower=0, default=prior)
         # Without data, two stand in for however many distinct values there will be.
         size = form.size if form else (self.k or 0) ** inputs or 2
         entries = tuple(f"zgp_{name}[{place + 1}]" for place in range(size))
@@ -263,10 +264,6 @@ class GaussianProcess(Factor):
             )
         if self.is_scaled:
             yield f"an lscale of 1 is a distance of {rounded(form.spread.unit)}"
-
-
-def _positive(name: str, meaning: str) -> Variable:
-    return Variable(name, {name: ()}, "interval", "shape", meaning, lower=0)
 
 
 def _expected_lengths(spread: Spread, inputs: int) -> tuple[float, float]:

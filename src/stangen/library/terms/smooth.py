@@ -16,7 +16,7 @@ from stangen.ir import algebra
 from stangen.ir.arrays import Array
 from stangen.ir.expressions import Estimate
 from stangen.ir.terms import Dot, Expansion, Factor, Learned, TermCall
-from stangen.ir.variables import Prior, Variable, vector_entries
+from stangen.ir.variables import Prior, Variable, scalar, vector_entries
 from stangen.ir.writing import label, rounded, written
 from stangen.library.terms.smooth_bases import Basis, cubic_spline, free_count, thin_plate
 from stangen.library.terms.smooth_fitting import Curves, blocks, single, tensor
@@ -166,7 +166,7 @@ class Smooth(Factor):
             if len(self.kinds) > 1:
                 along = zip(self.expr.children, penalized, strict=True)
                 meaning += f" along {listing(written(x) for x, is_on in along if is_on)}"
-            spread = Variable(sd, {sd: ()}, "interval", "shape", meaning, lower=0, unit=unit)
+            spread = scalar(sd, meaning, lower=0, unit=unit)
             entries = tuple(f"{own}[{k + 1}]" for k in range(count))
             weights = Variable(
                 own,

@@ -59,7 +59,7 @@ class Spline(Factor):
         options = [] if self.knots else [f"df={self.size}"]
         options += [] if self.is_natural else [f"degree={self.degree}"]
         arguments = ", ".join([written(self.expr), *options, *self._placing])
-        return f"R's splines::{self.name[:2]}({arguments})"
+        return f"R's splines::{'ns' if self.is_natural else 'bs'}({arguments})"
 
     def key(self, subject: str) -> str:
         options = [self.degree, self.size, *filter(None, [self.knots, self.ends])]

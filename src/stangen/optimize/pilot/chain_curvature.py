@@ -3,7 +3,8 @@
 from stangen.binding.bound import Bound
 from stangen.ir.arrays import Array
 from stangen.ir.outcomes import Outcome
-from stangen.numeric.chains import Filter, Path, log_densities, log_sum, unweighted
+from stangen.library.special import log_sum
+from stangen.numeric.chains import Filter, Path, log_densities, unweighted
 from stangen.optimize.pilot.curvature import Margin
 
 

@@ -121,6 +121,7 @@ class Margin:
             by_point[:, start : start + stride] for start in range(0, by_point.shape[1], stride)
         ]
 
+    @np.errstate(invalid="ignore")
     def _row_terms(self, features: Array, at: Array) -> Array:
         """Terms with the log-likelihood's gradient at `at`, each of one row's features alone.
 

@@ -65,7 +65,8 @@ def linearized(
     `shares` has an entry for each direction of a group: its members' parts, if it has several.
     """
     centre = features[:, 0]
-    slopes = (features[:, 1:] - centre[:, None]) / steps[:, None]
+    with np.errstate(invalid="ignore"):  # a feature on its bound is infinite, and does not move
+        slopes = (features[:, 1:] - centre[:, None]) / steps[:, None]
     slopes[~np.isfinite(slopes)] = 0
     each = [spanning(own, slopes[own]) for own in margin.slices]
     slopes = np.ascontiguousarray(np.concatenate([along for _, along in each]).transpose(2, 0, 1))
