@@ -5,17 +5,13 @@ Kept too are its standardized effects, which say how it scales and correlates a 
 """
 
 import itertools
-import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
-import stanli
+from recipes import brms_programs, with_likelihood, write_cases
 
-HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
-from agreement import variables  # noqa: E402
+# isort: split
+# `recipes` has put the tests on the path.
+from agreement import variables
 
 # What is after the bar, the group's name, and what the names of its sds end with.
 CASES = [
@@ -28,25 +24,13 @@ CASES = [
     ("mm(u, rating, weights=cbind(z, w), scale=FALSE)", "mmurating", [""]),
 ]
 EFFECTS = ("Intercept", "x")
-
-
-def brms_programs():
-    calls = ", ".join(f"one(y ~ x + (x | {group}))" for group, _, _ in CASES)
-    script = f"""suppressPackageStartupMessages(library(brms))
-        d <- transform(read.csv("table.csv"), half = ifelse(g > "g2", "late", "early"))
-        A <- 2 * 0.6^abs(outer(1:5, 1:5, "-"))
-        dimnames(A) <- rep(list(c("g3", "g1", "g5", "g4", "g2")), 2)
-        one <- function(f) list(as.character(make_stancode(f, d, data2 = list(A = A))),
-          unclass(make_standata(f, d, data2 = list(A = A))))
-        cat(jsonlite::toJSON(list({calls}), auto_unbox = TRUE, digits = NA))"""
-    return json.loads(subprocess.check_output(["Rscript", "-e", script], cwd=HERE))
+SETUP = """d$half <- ifelse(d$g > "g2", "late", "early")
+    A <- 2 * 0.6^abs(outer(1:5, 1:5, "-"))
+    dimnames(A) <- rep(list(c("g3", "g1", "g5", "g4", "g2")), 2)"""
 
 
 def measured(name, ends, code, data):
-    whole, prior = (
-        stanli.Model(stan_code=code, data=json.dumps(data | {"prior_only": flag}))
-        for flag in (0, 1)
-    )
+    whole, log_likelihood = with_likelihood(code, data)
     point = np.random.default_rng(1).uniform(-1, 1, whole.n_unconstrained)
     found = {name: x[0, 0] for name, x in variables(whole, point).items()}
     if "L_1" not in found:
@@ -63,14 +47,15 @@ def measured(name, ends, code, data):
             values[f"cor_{name}__Intercept{end}__x{end}"] = rho
     return {
         "values": {name: x.tolist() for name, x in values.items()},
-        "log_likelihood": whole.log_prob_grad(point)[0] - prior.log_prob_grad(point)[0],
+        "log_likelihood": log_likelihood(point),
         "standardized": (found["z_1"] * found.get("dfm_1", 1)).T.tolist(),
     }
 
 
 if __name__ == "__main__":
-    lines = [
-        f"{json.dumps(f'y ~ x + (x | {group})')}: {json.dumps(measured(name, ends, *program))}"
-        for (group, name, ends), program in zip(CASES, brms_programs(), strict=True)
-    ]
-    (HERE / "groups.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    calls = [f"program(y ~ x + (x | {group}), d, data2 = list(A = A))" for group, _, _ in CASES]
+    cases = {
+        f"y ~ x + (x | {group})": measured(name, ends, *program)
+        for (group, name, ends), program in zip(CASES, brms_programs(SETUP, calls), strict=True)
+    }
+    write_cases("groups.json", cases)

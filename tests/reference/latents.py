@@ -5,28 +5,23 @@ joint density of the data and the true values.
 """
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import stanli
+from recipes import HERE, brms_programs
 
-HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
-from agreement import variables  # noqa: E402
-from latent_loops import D  # noqa: E402
+# isort: split
+# `recipes` has put the tests on the path.
+from agreement import variables
+from latent_loops import D
 
-SCRIPT = """suppressPackageStartupMessages(library(brms))
-    d <- read.csv(file("stdin")); d$se3 <- 0.3; d$se2 <- 0.2; d$se5 <- 0.5
-    one <- function(f, d) list(as.character(make_stancode(f, d)), unclass(make_standata(f, d)))
-    apart <- set_rescor(FALSE)
-    cat(jsonlite::toJSON(list(
-      one(bf(y | mi() ~ z * mi(x)) + bf(x | mi() ~ z) + apart, d),
-      one(bf(y | mi(se3) ~ mi(x), family = student()) +
-          bf(x | mi(se) ~ 1, family = Gamma("log")) + apart, d),
-      one(z ~ me(w, se) + me(v, se2) + me(age, se5, gr = g), d)
-    ), auto_unbox = TRUE, digits = NA, na = "string"))"""
+SETUP = "d$se3 <- 0.3; d$se2 <- 0.2; d$se5 <- 0.5; apart <- set_rescor(FALSE)"
+CALLS = [
+    "program(bf(y | mi() ~ z * mi(x)) + bf(x | mi() ~ z) + apart, d)",
+    """program(bf(y | mi(se3) ~ mi(x), family = student()) +
+        bf(x | mi(se) ~ 1, family = Gamma("log")) + apart, d)""",
+    "program(z ~ me(w, se) + me(v, se2) + me(age, se5, gr = g), d)",
+]
 COMMON = {"b_y_Intercept": "b_y_Intercept", "b_x_Intercept": "b_x_Intercept", "sigma_y": "sigma_y"}
 
 
@@ -67,11 +62,8 @@ def measured(v, total):
 
 
 if __name__ == "__main__":
-    output = subprocess.check_output(["Rscript", "-e", SCRIPT], input=D.to_csv().encode())
-    found = {}
-    for read, program in zip(
-        [both_missing, noisy_outcomes, measured], json.loads(output), strict=True
-    ):
+    programs, found = brms_programs(SETUP, CALLS, D.to_csv()), {}
+    for read, program in zip([both_missing, noisy_outcomes, measured], programs, strict=True):
         values, total = read(*at_a_point(*program))
         values = {name: np.asarray(x).tolist() for name, x in values.items()}
         found[read.__name__] = {"values": values, "log_density": float(total)}

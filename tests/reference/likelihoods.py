@@ -3,19 +3,15 @@
 brms's program is evaluated at one point with and without its likelihood, and the difference kept.
 """
 
-import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import stanli
+from recipes import HERE, brms_programs, with_likelihood, write_cases
 
-HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
-from agreement import variables  # noqa: E402
+# isort: split
+# `recipes` has put the tests on the path.
+from agreement import variables
 
 # The left side and family, as both tools write them.
 CASES = """
@@ -56,26 +52,14 @@ SERIAL = [
 ]
 
 
-def brms_program(left, family, right):
-    family = family if "(" in family else f"brms::brmsfamily('{family}')"
-    script = f"""suppressPackageStartupMessages(library(brms))
-        given <- list({left} ~ {right}, read.csv("table.csv"), family = {family})
-        code <- as.character(do.call(make_stancode, given))
-        data <- unclass(do.call(make_standata, given))
-        cat(jsonlite::toJSON(list(code, data), auto_unbox = TRUE, digits = NA))"""
-    return json.loads(subprocess.check_output(["Rscript", "-e", script], cwd=HERE))
-
-
 def at_a_point(left, family, right):
     """The program, its variables' values and their log-likelihood."""
-    code, data = brms_program(left, family, right)
-    whole, prior = (
-        stanli.Model(stan_code=code, data=json.dumps(data | {"prior_only": flag}))
-        for flag in (0, 1)
-    )
+    family = family if "(" in family else f"brms::brmsfamily('{family}')"
+    ((code, data),) = brms_programs("", [f"program({left} ~ {right}, d, family = {family})"])
+    whole, log_likelihood = with_likelihood(code, data)
     point = np.random.default_rng(1).uniform(-0.5, 0.5, whole.n_unconstrained)
     found = {name: x.ravel() for name, x in variables(whole, point).items()}
-    return code, found, whole.log_prob_grad(point)[0] - prior.log_prob_grad(point)[0]
+    return code, found, log_likelihood(point)
 
 
 def measured_monotonic(right, plain, monotonic):
@@ -118,18 +102,16 @@ def measured_by_group(family):
 
 
 if __name__ == "__main__":
-    lines = []
+    cases = {}
     for left, family in map(str.split, re.split("[;\n]", CASES.strip())):
         text = f"{left.replace('|', ' | ')} {'+' if '|' in left else '|'} {family} ~ x"
-        lines.append(f"{json.dumps(text)}: {json.dumps(measured(left, family))}")
+        cases[text] = measured(left, family)
     for right, names in MONOTONIC.items():
-        lines.append(f'"y ~ {right}": {json.dumps(measured_monotonic(right, *names))}')
+        cases[f"y ~ {right}"] = measured_monotonic(right, *names)
     for family in ("sratio", "cratio", "acat"):
-        lines.append(f'"rating | {family} ~ x + cs(z)": {json.dumps(measured_specific(family))}')
+        cases[f"rating | {family} ~ x + cs(z)"] = measured_specific(family)
     for family in ("cumulative", "sratio", "cratio", "acat"):
-        text = f"rating | thres(gr=g) + {family} ~ x"
-        lines.append(f'"{text}": {json.dumps(measured_by_group(family))}')
+        cases[f"rating | thres(gr=g) + {family} ~ x"] = measured_by_group(family)
     for term, family in SERIAL:
-        found = measured("y", family, f"x + {term}")
-        lines.append(f'"y | {family} ~ x + {term}": {json.dumps(found)}')
-    (HERE / "likelihoods.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        cases[f"y | {family} ~ x + {term}"] = measured("y", family, f"x + {term}")
+    write_cases("likelihoods.json", cases)

@@ -5,27 +5,19 @@ taken off, which leaves the posterior density of those numbers, up to a constant
 """
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import stanli
+from recipes import brms_programs, write_cases
 
-HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
-from agreement import variables  # noqa: E402
+# isort: split
+# `recipes` has put the tests on the path.
+from agreement import variables
 
-SCRIPT = """suppressPackageStartupMessages(library(brms))
-    d <- read.csv(file("stdin"))
-    one <- function(f, ...) {{
-      p <- do.call(c, list(...))
-      list(as.character(make_stancode(f, d, prior = p)), unclass(make_standata(f, d, prior = p)))
-    }}
+SETUP = """one <- function(f, ...) program(f, d, prior = do.call(c, list(...)))
     at_means <- prior(normal(1, 0.5), class = Intercept)
     slopes <- prior(normal(0, 1), class = b)
-    spread <- prior(exponential(1), class = sigma)
-    cat(jsonlite::toJSON(list({calls}), auto_unbox = TRUE, digits = NA))"""
+    spread <- prior(exponential(1), class = sigma)"""
 
 AT_MEANS, SLOPES = "Intercept ~ normal(1, 0.5)", "b_* ~ normal(0, 1)"
 SPREAD = "sigma ~ exponential(1)"
@@ -105,12 +97,9 @@ def at_a_point(stan, names, rng):
 
 
 if __name__ == "__main__":
-    script = SCRIPT.format(calls=", ".join(f"one({theirs})" for _, theirs, _ in CASES))
-    table = (HERE / "table.csv").read_bytes()
-    programs = json.loads(subprocess.check_output(["Rscript", "-e", script], input=table))
-    rng, lines = np.random.default_rng(1), []
+    programs = brms_programs(SETUP, [f"one({theirs})" for _, theirs, _ in CASES])
+    rng, cases = np.random.default_rng(1), {}
     for (text, _, names), (code, data) in zip(CASES, programs, strict=True):
         stan = stanli.Model(stan_code=code, data=json.dumps(data))
-        points = [at_a_point(stan, names, rng) for _ in range(4)]
-        lines.append(f"{json.dumps(text)}: {json.dumps(points)}")
-    (HERE / "priors.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        cases[text] = [at_a_point(stan, names, rng) for _ in range(4)]
+    write_cases("priors.json", cases)
