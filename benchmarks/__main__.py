@@ -1,7 +1,6 @@
 """Measures stangen beside its peers, and prints the figures as Markdown."""
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from benchmarks.cases import CASES
 from benchmarks.records import Programs
 from benchmarks.results import Store
 from benchmarks.running import Session, measure
+from benchmarks.sampling import use_one_thread
 from stangen.engines import engine_named
 from stangen.engines.job import usable_cores
 from stangen.errors import EngineError
@@ -78,8 +78,7 @@ def _programs(rscript: str, bambi_python: str) -> Programs:
 
 def main() -> int:
     given = _parser().parse_args()
-    # Idle BLAS threads spin, which would count as CPU time.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    use_one_thread()
     wanted, folder = given.only or _EVERYTHING, given.out / "smoke" if given.smoke else given.out
     programs = _programs(given.rscript, given.bambi_python)
     session = Session(

@@ -1,7 +1,7 @@
-"""What a benchmark case is made of."""
+"""What a benchmark case is made of, and what all the measurements share."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -119,3 +119,12 @@ class Programs:
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:16]
+
+
+def markdown_table(
+    columns: Sequence[str], lines: Iterable[Sequence[str]], *, align_right: bool = False
+) -> str:
+    """Short lines are filled with empty cells. The first column is always aligned left."""
+    rules = ["---", *["---:" if align_right else "---"] * (len(columns) - 1)]
+    padded = ([*cells, *[""] * (len(columns) - len(cells))] for cells in [columns, rules, *lines])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)

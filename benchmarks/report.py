@@ -6,7 +6,7 @@ from statistics import mean, median
 
 from benchmarks.commands import Timings
 from benchmarks.first_gradient import FORMULA
-from benchmarks.records import Bambi, Case, Stangen
+from benchmarks.records import Bambi, Case, Stangen, markdown_table
 from benchmarks.results import Result, agreement
 from benchmarks.running import Row
 from stangen.engines.job import usable_cores
@@ -50,7 +50,7 @@ def case_section(case: Case, rows: Sequence[Row]) -> str:
         for row in rows
         if row.excuse and row.results
     ]
-    return "\n\n".join([f"## {case.title}", _table(_COLUMNS, lines), *notes])
+    return "\n\n".join([f"## {case.title}", markdown_table(_COLUMNS, lines), *notes])
 
 
 def _tool_cells(row: Row, ours: Row) -> list[str]:
@@ -100,7 +100,9 @@ def baseline_section(pairs: Mapping[str, tuple[Sequence[Result], Sequence[Result
     figures = ("CPU s", "ESS", "ESS/s")
     columns = [title for name in figures for title in (f"Baseline {name}", name, "Change")]
     method = "Each figure is the median of the seeds. ESS is the smallest, and is noisy."
-    return "\n\n".join(["## Beside the baseline", method, _table(["Case", *columns], lines)])
+    return "\n\n".join(
+        ["## Beside the baseline", method, markdown_table(["Case", *columns], lines)]
+    )
 
 
 def cold_section(timings: Mapping[str, Timings]) -> str:
@@ -113,7 +115,7 @@ def cold_section(timings: Mapping[str, Timings]) -> str:
     parts = [
         "## From a cold shell to the sleepstudy summary",
         "Four chains at each tool's defaults. brms runs on CmdStan, its C++ build included.",
-        _table(("Tool", "Wall s", "Runs"), lines),
+        markdown_table(("Tool", "Wall s", "Runs"), lines),
     ]
     ours, theirs = timings["stangen"], timings["brms"]
     if not isinstance(ours, str) and not isinstance(theirs, str):
@@ -136,7 +138,7 @@ def scaling_section(timings: Mapping[int, Timings]) -> str:
     parts = [
         "## From a table to the first gradient",
         f"`{FORMULA}` on stanli, 100 rows a group. Memory is stangen's and the engine's together.",
-        _table(("Rows", "Wall s", "Peak MB"), lines),
+        markdown_table(("Rows", "Wall s", "Peak MB"), lines),
     ]
     if len(done) == len(timings):
         few, many = min(done), max(done)
@@ -160,9 +162,3 @@ def _number(x: float) -> str:
 def _spread(values: Sequence[float]) -> str:
     middle = _number(median(values))
     return f"{middle} ({_number(min(values))} to {_number(max(values))})" if values[1:] else middle
-
-
-def _table(columns: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    rows = [columns, ["---"] * len(columns), *lines]
-    padded = ([*cells, *[""] * (len(columns) - len(cells))] for cells in rows)
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 import stangen
-from benchmarks.records import HERE
+from benchmarks.records import HERE, markdown_table
 from stangen.engines import for_stanli, stan_json
-from stangen.optimize.records import Options
 
 _SEQUENCES, _TRIALS = 40, 100
 _ROUNDS = 4
@@ -129,7 +128,7 @@ def _timer(cost: RowCost) -> Callable[[], float]:
 
     table = _table(cost)
     compiled = stangen.Model(cost.text, table).compiled
-    program = compiled.program(Options())
+    program = compiled.program()
     stan = stanli.Model(stan_code=for_stanli(program.code), data=stan_json(program.data))
     start = program.start(compiled.planner.starts(1, 1)[0], None)
     point = stan.unconstrain(json.loads(stan_json(start)))
@@ -143,9 +142,9 @@ def section(names: Collection[str] = ()) -> str:
     # They take turns, since a machine's speed drifts.
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(_ROUNDS)]
     found = {name: min(each[name] for each in rounds) for name in timers}
-    lines = [f"| {name} | {1e6 * s:.2f} | {s / found[first]:.1f} |" for name, s in found.items()]
-    head = [f"| Model | µs a row | Times `{first}` |", "| --- | --- | --- |"]
-    return "\n".join(["### The cost of a row", "", *head, *lines])
+    lines = [[name, f"{1e6 * s:.2f}", f"{s / found[first]:.1f}"] for name, s in found.items()]
+    head = ["Model", "µs a row", f"Times `{first}`"]
+    return f"### The cost of a row\n\n{markdown_table(head, lines)}"
 
 
 if __name__ == "__main__":

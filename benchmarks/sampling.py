@@ -1,11 +1,13 @@
 """One timed run of one tool. Each is meant for a fresh process, so that nothing is remembered."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,11 @@ from benchmarks.records import (
 from stangen.engines import Job, Settings, engine_named
 
 _STAN_WARMUP = 1000
+
+
+def use_one_thread() -> None:
+    """In the processes that start from now on. Idle BLAS threads spin, and count as CPU time."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 
 def sample(case: Case, recipe: Recipe, effort: Effort, programs: Programs) -> Sampled:
@@ -64,22 +71,51 @@ def _warm_engine(name: str) -> None:
         engine_named(name).sample(Job(code, {}, Settings(1, 10, 10)))
 
 
+class StangenFitter:
+    """A process that fits one model after another, with the stangen of some Python."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._requests, self._replies = process.stdin, process.stdout
+
+    def __call__(
+        self,
+        text: str,
+        table: pd.DataFrame,
+        parameterization: str,
+        matrices: Mapping[str, pd.DataFrame],
+        effort: Effort,
+        parameters: tuple[str, ...] | None = None,
+    ) -> Sampled:
+        options: dict[str, Any] = {"parameterization": parameterization}
+        if matrices:
+            options["tables"] = dict(matrices)
+        pickle.dump((text, table, options, asdict(effort), parameters), self._requests)
+        self._requests.flush()
+        if isinstance(reply := pickle.load(self._replies), str):
+            raise RuntimeError(reply)
+        return Sampled(**reply)
+
+
+@contextmanager
+def stangen_fitter(python: str) -> Iterator[StangenFitter]:
+    command = [python, str(HERE / "peers" / "stangen_fit.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield StangenFitter(process)
+
+
 def sample_stangen(
     python: str, case: Case, table: pd.DataFrame, recipe: Stangen, effort: Effort
 ) -> Sampled:
     """With the stangen that is installed in a Python."""
-    options: dict[str, Any] = {"parameterization": recipe.parameterization}
-    if matrices := case.matrices():
-        options["tables"] = matrices
-    request = (case.model, table, options, asdict(effort), case.parameters)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "request.pickle").write_bytes(pickle.dumps(request))
-        run(python, HERE / "peers" / "stangen_fit.py", folder)
-        return Sampled(**pickle.loads((folder / "reply.pickle").read_bytes()))
+    with stangen_fitter(python) as fit:
+        return fit(
+            case.model, table, recipe.parameterization, case.matrices(), effort, case.parameters
+        )
 
 
-def brms_program(
+def _brms_program(
     rscript: str, table: pd.DataFrame, matrices: Mapping[str, pd.DataFrame], recipe: Brms
 ) -> Any:
     """brms's code, data and version."""
@@ -100,7 +136,7 @@ def _brms(
     recipe: Brms,
     effort: Effort,
 ) -> Sampled:
-    program = brms_program(rscript, table, matrices, recipe)
+    program = _brms_program(rscript, table, matrices, recipe)
     data = {name: np.asarray(value) for name, value in program["data"].items()}
     found = _program(program["code"], data, recipe.engine, recipe.places, effort)
     return replace(found, versions={**found.versions, "brms": program["version"]})

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import pickle
 import sys
 import tempfile
@@ -13,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.records import HERE
-from benchmarks.sampling import run
+from benchmarks.records import HERE, markdown_table
+from benchmarks.sampling import run, use_one_thread
 
 STAGES = {
     "model": ("Model", 1),
@@ -109,7 +108,7 @@ def section(names: Collection[str] = (), baseline: str | None = None, *, part: i
     """A Markdown table of these axes; with no names, of all. `part` divides the usual sizes."""
     pythons = [sys.executable, *filter(None, [baseline])]
     headings = ["Size", *(heading for heading, _ in STAGES.values())]
-    lines = [f"| {' | '.join(headings)} |", f"| --- |{' ---: |' * len(STAGES)}"]
+    lines = []
     for axis in (AXES[name] for name in names or AXES):
         usual = max(axis.usual // part, 3)
         for size, label in ((usual, f"{usual:,} {axis.what}"), (10 * usual, f"{10 * usual:,}")):
@@ -118,9 +117,11 @@ def section(names: Collection[str] = (), baseline: str | None = None, *, part: i
                 figure(ours, stage) + "".join(f" ({figure(other, stage)})" for other in theirs)
                 for stage in STAGES
             )
-            lines.append(f"| {label} | {' | '.join(cells)} |")
+            lines.append([label, *cells])
     note = "CPU seconds, and peak memory." + (" In brackets, the baseline's." if baseline else "")
-    return "\n".join(["### Ten times the size", "", note, "", *lines])
+    return (
+        f"### Ten times the size\n\n{note}\n\n{markdown_table(headings, lines, align_right=True)}"
+    )
 
 
 if __name__ == "__main__":
@@ -130,5 +131,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if unknown := {*given.axes} - {*AXES}:
         parser.error(f"no axis named {min(unknown)}")
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    use_one_thread()
     print(section(given.axes, given.baseline_python))

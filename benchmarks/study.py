@@ -1,7 +1,6 @@
 """python -m benchmarks.study: the hierarchical confidence model on a whole study of 42 subjects."""
 
 import argparse
-import os
 import sys
 import time
 import warnings
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 import stangen
-from benchmarks.records import HERE
+from benchmarks.records import HERE, markdown_table
+from benchmarks.sampling import use_one_thread
 from benchmarks.scaling import STAGES, figure, stages_in
 
 TEXT = (HERE.parent / "examples" / "models" / "confidence_hierarchical.stangen").read_text("utf-8")
@@ -57,13 +57,13 @@ def simulated(part: int = 1) -> pd.DataFrame:
 def section(table: pd.DataFrame, baseline: str | None = None) -> str:
     """A Markdown table of the stages before sampling."""
     shown = ("model", "planning", "build", "gradient", "memory")
-    lines = [f"| | {' | '.join(STAGES[s][0] for s in shown)} |", f"| --- |{' ---: |' * len(shown)}"]
+    headings, lines = ["", *(STAGES[stage][0] for stage in shown)], []
     for name, python in (("this checkout", sys.executable), ("the baseline", baseline)):
         if python:
             found = stages_in(python, TEXT, table)
-            lines.append(f"| {name} | {' | '.join(figure(found, stage) for stage in shown)} |")
+            lines.append([name, *(figure(found, stage) for stage in shown)])
     note = f"{len(table):,} rows. CPU seconds, and peak memory."
-    return "\n".join(["### A whole study", "", note, "", *lines])
+    return f"### A whole study\n\n{note}\n\n{markdown_table(headings, lines, align_right=True)}"
 
 
 def default_fit(table: pd.DataFrame, chains: int) -> str:
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="a table to use in place of the simulated one")
     parser.add_argument("--fit", type=int, metavar="CHAINS", help="fit it, and time no stages")
     given = parser.parse_args()
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    use_one_thread()
     columns = ["subject", "stimulus", "choice", "rt", "confidence"]
     study = stangen.read(given.data)[columns] if given.data else simulated()
     print(default_fit(study, given.fit) if given.fit else section(study, given.baseline_python))

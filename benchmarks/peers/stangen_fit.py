@@ -1,7 +1,6 @@
 """One timed fit by the stangen that this Python imports, through what every release has.
 
-As a script, it reads the arguments of `timed_fit` from FOLDER/request.pickle, and writes its
-result to FOLDER/reply.pickle. With no folder, it answers each request on its standard input.
+As a script, it reads pickled arguments of `timed_fit` from its standard input, and answers each.
 """
 
 import functools
@@ -9,7 +8,6 @@ import pickle
 import sys
 import time
 import warnings
-from pathlib import Path
 from typing import Any
 
 import stangen
@@ -60,9 +58,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        folder = Path(sys.argv[1])
-        reply = timed_fit(*pickle.loads((folder / "request.pickle").read_bytes()))
-        (folder / "reply.pickle").write_bytes(pickle.dumps(reply))
-    else:
-        _serve()
+    _serve()
