@@ -7,8 +7,7 @@ from stangen.binding.checks.designs import check_designs
 from stangen.binding.checks.probabilities import check_probabilities
 from stangen.binding.checks.table import check
 from stangen.binding.learning import hold_out, learn
-from stangen.binding.notes import dropped_notes, unreached_notes, unused_tables
-from stangen.binding.structures import check_tables
+from stangen.binding.notes import data_notes
 from stangen.errors import StangenError, nearest
 from stangen.frontend.priors.matching import match_priors
 from stangen.frontend.priors.origins import refuse_far_origins
@@ -25,7 +24,6 @@ from stangen.ir.variables import Parameters, Prior
 from stangen.optimize.planner import Planner
 from stangen.optimize.records import Options, Strategy
 from stangen.stan.render import Rendered, render
-from stangen.tables.missing import level_notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,8 @@ class Compiled:
     bound: Bound | None
     parameters: Parameters
     planner: Planner
-    dropped: tuple[str, ...]
+    data_notes: tuple[str, ...]
+    """Such as the rows that were dropped."""
     replay: Replay
     _programs: dict[Options, Rendered] = field(default_factory=dict)
 
@@ -119,30 +118,32 @@ def compile_model(
     source: Source, table: Table | None, strategy: Strategy, replay: Replay
 ) -> Compiled:
     """A model that replays an encoding was accepted once, and is not checked: a fit must open."""
-    encoding, frozen = replay.encoding, replay.default_priors
-    resolved = resolve(source, table)  # what it means
-    is_new = encoding is None
+    is_new = replay.encoding is None
+
+    # What it means.
+    resolved = resolve(source, table)
     if is_new and resolved.refusals:
         raise resolved.refusals[0]
     spec = replace(resolved.spec, tables=source.tables)
-    if table and is_new:
-        check_tables(spec)
-    bound = learn(spec, table, encoding) if table else None  # the numbers that it needs
+
+    # The numbers that it needs from the table.
+    bound = learn(spec, table, replay.encoding) if table else None
     if bound and is_new:
         check(bound)
     layout = bound.layout if bound else Layout(spec, Encoding())
+
+    # What is estimated, and with which priors.
     written = match_priors(layout)
     undecided = check_designs(bound, written) if bound and is_new else []
     layout = with_scales(layout, bound, written)
-    bound = bound and replace(bound, layout=layout)
-    parameters = list_parameters(layout, bound, written, frozen)  # what is estimated, and how
+    bound = replace(bound, layout=layout) if bound else None
+    parameters = list_parameters(layout, bound, written, replay.default_priors)
     if bound and is_new:
         check_probabilities(bound, parameters)
         refuse_far_origins(bound, parameters)
+
+    # How Stan computes it. The planner waits until `Compiled.program` asks for a program.
     observed = bound if bound and not bound.lacking else None
-    planner = Planner(layout, parameters, observed, strategy)  # how Stan computes it
-    dropped = (*(dropped_notes(bound) if bound else ()), *unused_tables(spec), *undecided)
-    dropped += tuple(unreached_notes(bound)) if bound else ()
-    if bound and not bound.table.is_settled:
-        dropped += tuple(level_notes(bound.table, bound.rows.columns))
-    return Compiled(source, resolved, layout, bound, parameters, planner, dropped, replay)
+    planner = Planner(layout, parameters, observed, strategy)
+    notes = data_notes(spec, bound, undecided)
+    return Compiled(source, resolved, layout, bound, parameters, planner, notes, replay)

@@ -88,7 +88,7 @@ class Model:
         self.compiled, self._frame = _compile(source, data, strategy, Replay())
         inputs = [data, *(tables or {}).values()]
         self.data_files = [path for given in inputs for path in data_files(given)]
-        for note in self.compiled.dropped:
+        for note in self.compiled.data_notes:
             warn(note)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -120,7 +120,7 @@ class Model:
         replay = Replay(default_priors=self.default_priors if keep_priors else None)
         model = model_of(*_compile(source, data, strategy, replay, self.compiled), data_files(data))
         if model.compiled.replay.default_priors is None:
-            for note in model.compiled.dropped:
+            for note in model.compiled.data_notes:
                 warn(note)
         return model
 

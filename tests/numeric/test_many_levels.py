@@ -58,7 +58,7 @@ def outcome_of(text):
             compiled = stangen.Model(text, table()).compiled
     except stangen.StangenError as error:
         return {}, str(error)
-    return {name: p.prior for name, p in compiled.parameters.items()}, compiled.dropped
+    return {name: p.prior for name, p in compiled.parameters.items()}, compiled.data_notes
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from stangen.binding.bound import Bound
 from stangen.binding.encoding import EncodingLearner
 from stangen.binding.latents import keep_slots, number_slots, sources_of
 from stangen.binding.sizes import check_sizes
-from stangen.binding.structures import check_member_weights, learn_structure
+from stangen.binding.structures import check_member_weights, check_tables, learn_structure
 from stangen.binding.table_rows import index_groups, load_rows
 from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
@@ -33,6 +33,8 @@ def learn(
 
     If rows of a `whole` are held out, they keep the true values of `me` that they have there.
     """
+    if encoding is None:
+        check_tables(spec)
     if table.size == 0:
         raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]

@@ -16,9 +16,18 @@ from stangen.numeric.forecasts import count_gaps, steps_in_time
 from stangen.numeric.likelihood import working_arguments
 from stangen.numeric.once import scattered_levels
 from stangen.numeric.scope import Scope
+from stangen.tables.missing import level_notes
 
 
-def dropped_notes(bound: Bound) -> list[str]:
+def data_notes(spec: Spec, bound: Bound | None, undecided: list[str]) -> tuple[str, ...]:
+    """`undecided` are those of `check_designs`."""
+    if bound is None:
+        return tuple(_unused_tables(spec))
+    levels = [] if bound.table.is_settled else level_notes(bound.table, bound.rows.columns)
+    return (*_dropped(bound), *_unused_tables(spec), *undecided, *_unreached(bound), *levels)
+
+
+def _dropped(bound: Bound) -> list[str]:
     """Counts, by column, the rows that missing cells take out of the fit."""
     if bound.lacking:
         return []
@@ -77,7 +86,7 @@ def _gaps_in_time(bound: Bound, outcome: Outcome) -> int:
     return count_gaps(steps, steps)
 
 
-def unused_tables(spec: Spec) -> list[str]:
+def _unused_tables(spec: Spec) -> list[str]:
     used = {spec.structure(group).cov for group in spec.groups}
     return [
         f"The table '{name}' is not used. A bar takes it as (1 | gr(GROUP, cov={name}))."
@@ -86,7 +95,7 @@ def unused_tables(spec: Spec) -> list[str]:
     ]
 
 
-def unreached_notes(bound: Bound) -> Iterator[str]:
+def _unreached(bound: Bound) -> Iterator[str]:
     """A mixture's families that no row could have come from, as may be so of a contaminant."""
     for outcome in () if bound.lacking else bound.layout.spec.scored:
         used = bound.counted[outcome.name]

@@ -1,6 +1,5 @@
 """Turns a table's columns, groups and sequences into the `Rows` that the evaluator takes."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -146,18 +145,23 @@ def _order(sequence: Sequence, table: Table, rows: Rows, outcomes: Iterable[str]
         twins = np.flatnonzero((index == index[row]) & (trial == trial[row]))
         values = (rows.levels_of(rows.columns[name][0, [row]])[0] for name in sequence.columns)
         where = [f"{name} {label(v)}" for name, v in zip(sequence.columns, values, strict=True)]
-        within = f"{':'.join(sequence.within)}:block" if sequence.within else "subject"
-        term = re.match(r"(ar|ma|arma)\s*\(", sequence.span.text)
-        line = f"sequence {sequence.order} | {':'.join(sequence.within or ['subject'])}:block"
-        line = f"{term[1]}({sequence.order}, gr={within})" if term else line
         raise StangenError(
             f"A trial is repeated: {row_listing(twins)} share {listing(where)}.",
             sequence.span,
-            f"If the count restarts, name every column that starts a new sequence:\n  {line}",
+            "If the count restarts, name every column that starts a new sequence:\n"
+            f"  {_with_another_column(sequence)}",
         )
     position = np.empty(rows.size, dtype=int)
     position[ranked] = np.arange(rows.size) - np.searchsorted(index[ranked], index[ranked]) + 1
     return Order.of(index, position)
+
+
+def _with_another_column(sequence: Sequence) -> str:
+    """An example, spelled as the model spells its sequence."""
+    within = f"{':'.join(sequence.within or ['subject'])}:block"
+    if sequence.function is None:
+        return f"sequence {sequence.order} | {within}"
+    return f"{sequence.function}({sequence.order}, gr={within if sequence.within else 'subject'})"
 
 
 def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr]) -> Table:

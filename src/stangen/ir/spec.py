@@ -162,6 +162,8 @@ class Sequence:
     order: str
     within: tuple[str, ...]
     span: Span
+    function: str | None
+    """The term that gave it, such as `ar`. None for a `sequence` line."""
 
     @property
     def columns(self) -> tuple[str, ...]:

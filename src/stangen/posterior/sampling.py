@@ -60,7 +60,7 @@ def with_defaults(
 
     Warm-up is shorter where chains start in the posterior, with a metric that is nearly right.
     """
-    compiled.observed()
+    compiled.observed()  # refuses a model without its outcomes
     has_mixture = any(len(outcome.components) > 1 for outcome in compiled.spec.scored)
     planned: dict[str, Any] = {
         "warmup": 400 if compiled.program(options).plan.geometry and not has_mixture else 1000,
@@ -79,7 +79,7 @@ def sample(
 ) -> tuple[Posterior, Run]:
     stages = stages or Stages()
     started, engine = time.process_time(), engine_named(engine_name)
-    compiled.observed()
+    bound = compiled.observed()
     require_priors(compiled.parameters)
     _refuse_too_many_draws(compiled, settings)
     program = compiled.program(options)
@@ -89,7 +89,7 @@ def sample(
         )
     if compiled.spec.written_densities:
         likeliest = compiled.planner.starts(1, 0, scatter=False)[0]
-        for fault in faults(compiled.observed(), likeliest):
+        for fault in faults(bound, likeliest):
             if isinstance(fault, DensityError):
                 raise fault
 
@@ -158,7 +158,5 @@ def _posterior(compiled: Compiled, program: Rendered, draws: Draws) -> Posterior
         for n, p in compiled.parameters.items()
         if p.constant is not None
     }
-    named = with_typical(layout, values)
-    return Posterior(
-        layout, {name: np.ascontiguousarray(x) for name, x in named.items()}, draws.stats
-    )
+    named = {name: np.ascontiguousarray(x) for name, x in with_typical(layout, values).items()}
+    return Posterior(layout, named, draws.stats)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def model_notes(compiled: Compiled) -> tuple[str, ...]:
-    return (*compiled.spec.notes, *compiled.dropped)
+    return (*compiled.spec.notes, *compiled.data_notes)
 
 
 def prior_table(compiled: Compiled) -> "pd.DataFrame":
@@ -72,7 +72,7 @@ def describe(compiled: Compiled) -> str:
         "Model": list(map(str, equations(layout))),
         "Names": [f"{reading}: {', '.join(names)}" for reading, names in by_reading.items()],
         "Priors": [f"{name:{width}} ~ {text}   ({source})" for name, text, source in priors],
-        "Data": [*_data_lines(compiled), *compiled.dropped] if bound else [],
+        "Data": [*_data_lines(compiled), *compiled.data_notes] if bound else [],
         "Sampling": list(_sampling_lines(plan, compiled.planner.choice)),
         "Notes": list(spec.notes),
     }

@@ -19,7 +19,7 @@ def read_sequence(node: tree.Sequence, expressions: Expressions) -> Sequence:
             "Use a column of trial numbers.",
         )
     within = read_group(node.group, expressions).columns if node.group else ()
-    return Sequence(node.order.name, within, node.span)
+    return Sequence(node.order.name, within, node.span, node.function)
 
 
 def read_state(node: tree.State, expressions: Expressions) -> State:

@@ -73,7 +73,7 @@ def with_sequence(lines: list[tree.Tilde], written: tree.Sequence | None) -> tre
             raise StangenError(f"{call.function}() needs the order of the rows.", call.span, fix)
         if sequence is None:
             assert isinstance(time, tree.Name)
-            sequence = tree.Sequence(call.span, time, group)
+            sequence = tree.Sequence(call.span, time, group, call.function)
         is_same = _names(group) == _names(sequence.group)
         if (time or group) and not (is_same and _names(time) <= {sequence.order.name}):
             raise StangenError(

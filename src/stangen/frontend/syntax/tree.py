@@ -162,6 +162,8 @@ class Declaration(Node):
 class Sequence(Node):
     order: Name
     group: Node | None
+    function: str | None = None
+    """The term that gave it, such as `ar`, in place of a line of its own."""
 
 
 @dataclass(frozen=True, eq=False)
