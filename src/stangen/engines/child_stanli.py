@@ -39,7 +39,7 @@ def sample(
     settings: dict[str, Any],
     refresh: int,
 ) -> Iterator[_Part]:
-    """With `apart`, a chain comes as soon as it is finished. A call to stanli gives all or none."""
+    """With `apart`, each chain is yielded when it finishes, and not once all have."""
     built = functools.cache(lambda: _model(code, data, settings["seed"], settings["threads"]))
     cores = min(settings["cores"], len(chains))
 

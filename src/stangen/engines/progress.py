@@ -47,12 +47,12 @@ def progress_bar(total: int, label: str, *, enabled: bool) -> Iterator[Advance]:
 
 
 def is_watched() -> bool:
-    """Whether a line can be drawn again in its place."""
+    """Whether output goes to a terminal or a notebook, where a bar can be redrawn in place."""
     return in_notebook() or _in_terminal()
 
 
 def live_line(line: Line, start: float) -> AbstractContextManager[Show]:
-    """It is gone after the block. `start` is when the work began, by `time.monotonic`."""
+    """A bar that is gone after the block. `start` is the work's, by `time.monotonic`."""
     return (_notebook_line if in_notebook() else _TERMINAL.line)(line, start)
 
 

@@ -11,14 +11,15 @@ from stangen.engines.progress import Line, in_notebook, is_watched, live_line
 from stangen.engines.time_left import TimeLeft, in_words
 
 _PATIENCE = 1.0
+"""Seconds before a bar is shown."""
 _LOG_PATIENCE = 30.0
-"""Seconds before anything is shown."""
+"""Seconds before the first line of a log."""
 _LOG_LONGEST_GAP = 1800.0
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
 class Stages:
-    """Is told what a fit is doing. By itself it shows nothing: `shown_stages` does."""
+    """The stage that a fit has reached, which the thread of `shown_stages` reads and shows."""
 
     def __init__(self, label: str = "", *, is_shown: bool = False) -> None:
         self._is_shown = is_shown

@@ -14,7 +14,7 @@ _FIRST_METRIC, _LEAST_FOR_WINDOWS = 100, 150
 """Stan first adapts its metric at this iteration, in a warm-up of at least so many. An iteration
 before that can take ten times as long as one after, so it says nothing of the pace."""
 _LEAST_REPORTS = 3
-"""For a pace."""
+"""A chain's pace is not judged from fewer."""
 
 
 @dataclass(frozen=True)
