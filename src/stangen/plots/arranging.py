@@ -42,7 +42,7 @@ class Arrangement:
         cls, labels: pd.DataFrame, colour: Sequence[str], panel: Sequence[str], only: Names = None
     ) -> "Arrangement":
         """`colour` and `panel` name columns of the labels, which have a row for each result."""
-        colours, panels = results_by(labels, colour), results_by(labels, panel)
+        colours, panels = _results_by(labels, colour), _results_by(labels, panel)
         if len(colours) > MOST_COLOURS:
             raise StangenError(
                 f"'{':'.join(colour)}' has {len(colours):,} levels, and only {MOST_COLOURS} "
@@ -88,7 +88,7 @@ def _titled(name: str, level: object) -> str:
     return level_text(level) if name == "contrast" else f"{name} = {level_text(level)}"
 
 
-def results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:
+def _results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:
     """The results at each combination of some labels, in the order in which those appear."""
     found: dict[str, list[int]] = {}
     columns = [labels[name].tolist() for name in names]
@@ -99,7 +99,7 @@ def results_by(labels: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:
 
 def places_along(labels: pd.DataFrame, names: Sequence[str]) -> tuple[Array, list[str]]:
     """Each result's place among the combinations of some labels, from 0, and their names."""
-    found = results_by(labels, names)
+    found = _results_by(labels, names)
     return cell_numbers(found.values(), len(labels)).astype(float), list(found)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -41,7 +40,7 @@ def middles(edges: Array) -> Array:
     return np.asarray((edges[:-1] + edges[1:]) / 2)
 
 
-def band(axes: Axes, x: Array, draws: Array, prob: float, colour: str, label: Any = None) -> None:
+def band(axes: Axes, x: Array, draws: Array, prob: float, colour: str, label: str | None) -> None:
     """The mean of (draws, points) as a line, within its interval."""
     lower, _, upper = interval(draws, prob)
     axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)

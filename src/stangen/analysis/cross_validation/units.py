@@ -1,4 +1,4 @@
-"""The likelihood of each unit, a row or a whole group, given the parameters and all other units."""
+"""What cross-validation leaves out, rows or whole groups, and what ties those together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stangen.analysis.cross_validation.markov import given_rest_of_chain
+from stangen.analysis.cross_validation.likelihoods import indicators, unit_log_likelihoods
 from stangen.analysis.cross_validation.own_effects import integrate_effects
 from stangen.analysis.rows.weights import fitted_weights
 from stangen.compiler import Compiled
@@ -16,18 +16,8 @@ from stangen.errors import StangenError, row_listing
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import deviations_name
-from stangen.ir.outcomes import Outcome
 from stangen.ir.spec import Spec
-from stangen.numeric.chunking import cells_per_draw
-from stangen.numeric.likelihood import (
-    group_log_joint,
-    log_likelihood,
-    log_weight,
-    margin_log_likelihood,
-    scored_rows,
-)
 from stangen.numeric.rows import Rows
-from stangen.numeric.states import TableScope
 from stangen.posterior.draws import Posterior
 from stangen.tables.lacking import require_column
 
@@ -135,7 +125,7 @@ class Units:
                 for group, x in effects.items()
             }
             moved = replace(posterior, draws={**posterior.draws, **changed})
-            return _by_unit(moved, rows, unit, hidden)
+            return unit_log_likelihoods(moved, rows, unit, hidden)
 
         if not (integrated := self.integrated(posterior)):
             found = at_effects({})
@@ -152,7 +142,7 @@ class Units:
         """Numbers the sets of rows that must be evaluated together."""
         ties = [self.of_row, *(self.rows.groups[o.by] for o in self.spec.scored if o.by)]
         ties += [self.rows.order.sequence] if self.rows.order else []
-        members = sparse.hstack([_membership(index) for index in ties])
+        members = sparse.hstack([indicators(index) for index in ties])
         graph = sparse.block_array([[None, members], [members.T, None]])
         labels: Array = sparse.csgraph.connected_components(graph, directed=False)[1]
         return labels[: self.rows.size]
@@ -190,61 +180,3 @@ def _number_units(frame: pd.DataFrame, scored: Array, columns: list[str]) -> tup
             fix="Choose another column, or leave out by=.",
         )
     return grouped.ngroup().to_numpy(), grouped.size().index
-
-
-def _membership(index: Array) -> sparse.csr_array:
-    """(rows, levels), with a 1 at each row's level; -1 is in none."""
-    at = np.flatnonzero(index >= 0)
-    return sparse.csr_array((np.ones(at.size), (at, index[at])), (index.size, index.max() + 1))
-
-
-def _sums(values: Array, index: Array) -> Array:
-    """Adds up the last axis within each level of an index."""
-    flat = values.reshape(-1, values.shape[-1]) @ _membership(index)
-    return np.asarray(flat).reshape(*values.shape[:-1], -1)
-
-
-def _by_unit(posterior: Posterior, rows: Rows, unit: Array, hidden: Array) -> Array:
-    layout, parts = posterior.layout, []
-    for values in posterior.chunks(cells_per_draw(layout.spec, rows)):
-        scope = TableScope(layout, rows, values)
-        chained = [outcome for outcome in layout.spec.scored if outcome.chain]
-        by_row = log_likelihood(scope, without=[outcome.name for outcome in chained])
-        total = _sums(
-            sum((given_rest_of_chain(scope, o, unit, hidden) for o in chained), by_row), unit
-        )
-        for outcome in layout.spec.scored:
-            if outcome.by and (at := scored_rows(scope, outcome)).size:
-                # A row's equal share of its group's total gives way to the conditional density.
-                shares = _sums(margin_log_likelihood(scope.subset(at), outcome), unit[at])
-                conditional = _given_rest_of_group(scope, outcome, at, unit[at], hidden[at])
-                total[:, : shares.shape[1]] += conditional - shares
-        parts.append(total)
-    return np.concatenate(parts)
-
-
-@np.errstate(all="ignore")
-def _given_rest_of_group(
-    table: TableScope, outcome: Outcome, at: Array, unit: Array, hidden: Array
-) -> Array:
-    """The rest of a group, but for its hidden rows, says which family a unit is likely from."""
-    assert outcome.by
-    scope, group = table.subset(at), table.rows.groups[outcome.by][at]
-    shape = (scope.draws, scope.size)
-    weights = np.stack(
-        [np.broadcast_to(scope.value(log_weight(c)), shape) for c in outcome.components]
-    )
-    by_row = group_log_joint(scope, replace(outcome, by=None))[1] - weights
-    _, first, cell = np.unique(
-        unit * (group.max() + 1) + group, return_index=True, return_inverse=True
-    )
-    group = np.unique(group, return_inverse=True)[1]
-    # Rows that a family cannot produce are counted apart, since -inf cannot be subtracted.
-    possible = np.isfinite(by_row)
-    both = np.stack([np.where(possible, by_row, 0), ~possible])
-    rest = _sums(both * ~hidden, group)[..., group[first]] - _sums(both * ~hidden, cell)
-    with_unit, without = (
-        np.logaddexp.reduce(np.where(impossible > 0, -np.inf, total + weights[..., first]))
-        for total, impossible in (rest + _sums(both, cell), rest)
-    )
-    return _sums(with_unit - without, unit[first])

@@ -25,13 +25,11 @@ from stangen.analysis.curves.shortcuts import with_shortcuts
 from stangen.analysis.means.averaging import MOST_REPEATS, Averaging, read_averaging
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import as_list, level_text, require_count
-from stangen.analysis.progress import progress_if_slow
 from stangen.analysis.quantities import Quantity, read_expression, read_quantity
 from stangen.analysis.rows.conditions import as_shown, read_held, state_cells
 from stangen.analysis.rows.interventions import followers_of
 from stangen.analysis.rows.prediction_rows import PredictionRows, UndefinedMeanError
 from stangen.analysis.rows.weights import weighted_rows
-from stangen.analysis.scales import mean_name
 from stangen.analysis.splitting import (
     bins_of,
     column,
@@ -354,12 +352,9 @@ def _with_levels(averaging: Averaging, x: str, levels: list[Level]) -> Averaging
 
 def _answer(averaging: Averaging) -> Answer:
     """Unlike a table, a curve may have gaps, and its caption names what followed x."""
-    quantity, method = averaging.quantity, averaging.method
-    with progress_if_slow(averaging.work, "Averaging") as tick:
-        draws = averaging.means(tick)
-    if not np.isfinite(draws).all(axis=(0, 1)).any():
-        raise UndefinedMeanError(f"{quantity.text} has no finite mean.", fix="Use the check plot.")
+    answer, method = averaging.answer(), averaging.method
+    if not np.isfinite(answer.flat).all(axis=0).any():
+        raise UndefinedMeanError(f"{answer.subject} has no finite mean.", fix="Use the check plot.")
     for follower in averaging.followers:
         method += f", with {follower.name} following {listing(follower.sources)} as in the table"
-    name = mean_name(averaging.fit.compiled.layout, quantity)
-    return Answer(quantity.text, name, method, averaging.axes, draws)
+    return replace(answer, method=method)

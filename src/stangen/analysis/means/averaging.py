@@ -62,7 +62,7 @@ from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel, require_fit
 from stangen.tables.lacking import require_column
 
-Splitter = Callable[[pd.DataFrame, Array], tuple[list[Axis], list[Array]]]
+_Splitter = Callable[[pd.DataFrame, Array], tuple[list[Axis], list[Array]]]
 """From a table and its usable rows: any axis that tells the averages apart, and each one's rows."""
 
 MOST_REPEATS = 500
@@ -110,6 +110,13 @@ class Averaging:
         shape = [len(axis.levels) for axis in self.axes]
         return np.stack(found, axis=2).reshape(*self.rows.posterior.shape, *shape)
 
+    def answer(self) -> Answer:
+        """The means, which may be undefined in some conditions."""
+        with progress_if_slow(self.work, "Averaging") as tick:
+            draws = self.means(tick)
+        name = mean_name(self.fit.compiled.layout, self.quantity)
+        return Answer(self.quantity.text, name, self.method, self.axes, draws)
+
     def _means_at(
         self, condition: Condition, tick: Tick | None, shifts: Mapping[str, float]
     ) -> Array:
@@ -143,17 +150,15 @@ def adjusted_means(fit: FittedModel, options: MeanOptions) -> Answer:
 
 
 def mean_answer(averaging: Averaging) -> Answer:
-    quantity = averaging.quantity
-    with progress_if_slow(averaging.work, "Averaging") as tick:
-        draws = averaging.means(tick)
-    if not np.isfinite(draws).all():
+    """For a table, which must have every mean."""
+    answer = averaging.answer()
+    if not np.isfinite(answer.draws).all():
         raise StangenError(
-            f"{quantity.text} is undefined in one of the conditions, for some rows or draws.",
+            f"{answer.subject} is undefined in one of the conditions, for some rows or draws.",
             fix="Look for a log of 0 or less, or a division by 0, at the values that are set.",
         )
     warn_of_followers(averaging.followers)
-    name = mean_name(averaging.fit.compiled.layout, quantity)
-    return Answer(quantity.text, name, averaging.method, averaging.axes, draws)
+    return answer
 
 
 def read_averaging(
@@ -161,7 +166,7 @@ def read_averaging(
     options: MeanOptions,
     moved: Sequence[str] = (),
     *,
-    splitter: Splitter | None = None,
+    splitter: _Splitter | None = None,
 ) -> Averaging:
     """Refuses what has no mean, and otherwise prepares all but the arithmetic.
 
@@ -260,7 +265,7 @@ def _read_estimand(
 
 def _require_recorded(rows: PredictionRows, names: list[str]) -> None:
     for name in (name for name in names if name not in rows.frame):
-        reading = rows.compiled.spec.readings.get(name)
+        reading = rows.spec.readings.get(name)
         if reading in ("definition", "state", "parameter"):
             raise StangenError(
                 f"'{name}' is a {reading}, which the model computes, and by= and fixed= take "
@@ -273,7 +278,7 @@ def _require_recorded(rows: PredictionRows, names: list[str]) -> None:
 
 def _balance(estimand: _Estimand, rows: PredictionRows, weights: Array, by: list[str]) -> Balanced:
     quantity, conditions = estimand.quantity, estimand.conditions
-    _require_held(rows.compiled.spec, quantity, conditions)
+    _require_held(rows.spec, quantity, conditions)
     apart = [*conditions.columns, *quantity.unknowns, *(f.name for f in estimand.followers)]
     return balanced_rows(rows, weights, quantity.roots, by, apart)
 
@@ -283,7 +288,7 @@ def _usable_rows(
 ) -> tuple[Array, set[str]]:
     """Those that have an answer in every condition, and the groups with unseen levels on them."""
     quantity, usable, unseen = estimand.quantity, weights > 0, set()
-    own_row = rows.compiled.spec.walk(quantity.roots, history=False)
+    own_row = rows.spec.walk(quantity.roots, history=False)
     lags = [part for part in own_row if isinstance(part, ex.Lag)]
     recorded = rows.scope()
     for condition in estimand.conditions.each():

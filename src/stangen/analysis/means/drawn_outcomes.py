@@ -31,7 +31,7 @@ def require_free_run(
     rows: PredictionRows, quantity: Quantity, moving: list[str], fixed: list[str]
 ) -> None:
     """Refuses what cannot be simulated with the `moving` columns set all along the sequences."""
-    bound, spec, given = rows.compiled.with_table(), rows.compiled.spec, rows.rows
+    bound, spec, given = rows.fitted, rows.spec, rows.rows
     kept = [name for name in (*moving, *fixed) if name in given.columns and name not in rows.empty]
     steps = (expr for state in spec.states.values() for expr in state.steps)
     if not {*spec.columns(steps)} <= {*given.columns}:
@@ -142,7 +142,7 @@ def refuse_recorded_columns(
     rows: PredictionRows, quantity: Quantity, options: MeanOptions, moving: Collection[str]
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that is drawn or set."""
-    spec = rows.compiled.spec
+    spec = rows.spec
     settled = {*spec.identifiers, *outcome_columns(spec.outcomes), *as_list(options.fixed)}
     read = spec.columns(quantity.roots, history=False)
     changed = [o for o in spec.outcomes if {*o.columns} & {*quantity.unknowns, *moving}]
@@ -186,7 +186,7 @@ def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:
 
 def _tables(rows: PredictionRows, options: MeanOptions) -> list[Bound]:
     """The fitted table, and the given rows if they bring a column to split by."""
-    bound = rows.compiled.with_table()
+    bound = rows.fitted
     if options.data is None or {*options.split_by} <= bound.table.columns.keys():
         return [bound]
     return [bound, replace(bound, table=to_table(rows.frame), rows=rows.rows)]

@@ -8,7 +8,7 @@ from stangen.analysis.options import Names, as_list
 from stangen.analysis.quantities import level_axes, read_expression
 from stangen.analysis.rows.encoding import prediction_rows
 from stangen.analysis.rows.restarts import warn_of_restarts
-from stangen.analysis.splitting import column, rows_by_level
+from stangen.analysis.splitting import split_rows
 from stangen.binding.checks.outcomes import check_values
 from stangen.errors import StangenError, listing
 from stangen.numeric.likelihood import is_integrated, log_likelihood
@@ -46,7 +46,7 @@ def _by_level(frame: pd.DataFrame, values: xr.DataArray, columns: list[str]) -> 
     """A quantity that is constant within each combination of some columns, once for each."""
     array = values.to_numpy()
     at = np.flatnonzero(values.notnull().any([d for d in values.dims if d != "row"]))
-    cells = rows_by_level([column(frame, name).iloc[at] for name in columns], at)
+    cells = split_rows(frame, columns, at)
     for level, rows in cells.items():
         within = array[:, :, rows]
         if not np.allclose(within, within[:, :, :1], rtol=1e-9, atol=0, equal_nan=True):

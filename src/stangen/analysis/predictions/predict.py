@@ -85,9 +85,7 @@ def predict(
     defaults = conditions.defaults(spec, free=free)
     asked = prediction_rows(fit, data, roots, groups=groups, seed=seed, defaults=defaults)
     if free:
-        refuse_rewritten_history(
-            fit.compiled.with_table(), roots, conditions.columns, as_list(fixed)
-        )
+        refuse_rewritten_history(asked.fitted, roots, conditions.columns, as_list(fixed))
     else:
         require_on_own_row(asked, conditions.columns, "The prediction", roots)
     followers = read_followers(asked, conditions.columns, roots) if held else []
@@ -128,7 +126,7 @@ def predict(
     _warn_of_gaps(asked, needed)
     result = pd.concat(found) if summary else _along_axes(found, conditions)
     notes = [warn_of_restarts(asked, roots, held=conditions.states.values())]
-    if kind == "mean" and (unselected := unselected_text(fit.compiled.with_table(), wanted, ())):
+    if kind == "mean" and (unselected := unselected_text(asked.fitted, wanted, ())):
         warn(f"These means are {unselected}.")
         notes.append(unselected)
     if any(notes):
@@ -201,7 +199,7 @@ def _as_set(
     columns: dict[str, Any] = {}
     for name in (*condition.columns, *(follower.name for follower in followers)):
         levels = rows.rows.levels_of(rows.rows.columns[name][0])
-        columns[name] = as_shown(rows.compiled.with_table().table, name, levels)
+        columns[name] = as_shown(rows.fitted.table, name, levels)
     columns |= {name: condition.states[cells] for name, cells in conditions.states.items()}
     return rows.frame.assign(**columns) if columns else rows.frame
 

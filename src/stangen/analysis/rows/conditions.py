@@ -221,7 +221,7 @@ def _default_levels(fit: FittedModel, name: str, *, is_state: bool) -> list[Leve
         raise StangenError(
             f"'{name}' is a state, so it has no levels.", fix="Name values with levels=[a, b]."
         )
-    levels = recorded_levels(fit, name)
+    levels = _recorded_levels(fit, name)
     if len(levels) > MOST_LEVELS:
         raise too_few_or_many(name, levels)
     return levels
@@ -241,7 +241,7 @@ def _labelled_groups(spec: Spec, name: str) -> list[Group]:
     return [group for group in spec.groups if is_label and name in group.columns]
 
 
-def recorded_levels(fit: FittedModel, name: str) -> list[Level]:
+def _recorded_levels(fit: FittedModel, name: str) -> list[Level]:
     """Those of the fitted rows. The columns of `mm` have theirs in common."""
     groups = _labelled_groups(fit.compiled.spec, name)
     names = [name, *(other for group in groups if group.is_multiple for other in group.columns)]
@@ -288,7 +288,7 @@ def _level(fit: FittedModel, name: str, value: object) -> Level:
         if _number(name, truth) not in (0, 1):
             raise StangenError(f"'{name}' cannot be {value!r}.", fix="Give True or False.")
         return _number(name, truth)
-    known = dict.fromkeys([*recorded_levels(fit, name), *_unfitted_labels(fit, name)])
+    known = dict.fromkeys([*_recorded_levels(fit, name), *_unfitted_labels(fit, name)])
     levels = [label(level) for level in known]
     if str(value) not in levels:
         fix = suggestion(str(value), levels, "levels")

@@ -13,13 +13,13 @@ from stangen.ir.table import Level
 from stangen.numeric.histories import StateCells, unheld
 from stangen.numeric.rows import Rows
 
-SELECT_AFTERWARDS = "Give whole sequences, and select rows from the result."
+_SELECT_AFTERWARDS = "Give whole sequences, and select rows from the result."
 
 
 def warn_of_restarts(
     asked: PredictionRows,
     roots: Sequence[ex.Expr],
-    fix: str = SELECT_AFTERWARDS,
+    fix: str = _SELECT_AFTERWARDS,
     held: Collection[StateCells] = (),
 ) -> str:
     """Gives the same in a few words, for the result to carry; or "" if nothing is lacking."""
