@@ -158,3 +158,27 @@ def test_recovery(text, values):
 def test_a_study_needs_the_number_of_each_groups_cutpoints():
     with pytest.raises(stangen.StangenError, match="would differ between simulated tables"):
         check_values(Simulator(stangen.Model("y | acat + thres(gr=item) ~ x", TABLE), {}, ()))
+
+
+def test_two_kinds_of_spline_in_cs_have_their_own_knots():
+    def knots(terms):
+        model = stangen.Model(f"y | sratio ~ cs({terms}); b_* ~ normal(0, 1)", TABLE)
+        return sorted(model.compiled.layout.encoding.constants.values())
+
+    assert knots("bs(x, df=4) + ns(x, df=4)") == sorted(knots("bs(x, df=4)") + knots("ns(x, df=4)"))
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "words"),
+    [
+        ("y | sratio ~ 1", {"cutpoint": [0, [1, 2], 3]}, r"The value of 'cutpoint\[2\]' is"),
+        (
+            "x ~ gaussian(a[item]); a[item] ~ normal(0, 1)",
+            {"a": {None: 1}},
+            r"no parameter 'a\[None\]'",
+        ),
+    ],
+)
+def test_a_malformed_list_of_values_is_refused(text, values, words):
+    with pytest.raises(stangen.StangenError, match=words):
+        stangen.Model(text, TABLE).log_likelihood(values)

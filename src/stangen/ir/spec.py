@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from stangen.errors import Span
+from stangen.ir import algebra
 from stangen.ir.chains import Chain
 from stangen.ir.expressions import (
     Belief,
@@ -432,6 +433,19 @@ class Spec:
         """Which entry each row means, from 1."""
         index, levels = chosen.arguments[0], self.dimensions[chosen.dimension] or ()
         return Coded("level", (index,), levels, 1, span=index.span)
+
+    def cell_of(self, read: Read) -> Expr:
+        """Which of a sequence's values a read means, from 0. The last index varies fastest."""
+        dims = self.state_of(read).dims
+        places: list[Expr] = [
+            index
+            if isinstance(index, Each)
+            else Coded("level", (index,), self.dimensions[dim] or (), 0, span=index.span)
+            for dim, index in zip(dims, read.arguments, strict=False)
+        ]
+        if len(places) == 2:
+            places[0] = algebra.multiply(places[0], Number(self.size(dims[1:])))
+        return algebra.add(*places)
 
     def start_places(self, state: State) -> list[int]:
         """For each of a state's values, which of its start's values it begins with."""

@@ -167,7 +167,7 @@ _SAME_NAME: dict[str, tuple[Callable[..., Any], int]] = {
     "log_delayed_share": (special.log_delayed_share, 2),
     "log_scaled_bessel_i0": (lambda x: np.log(sp.i0e(x)), 1),
     "log_von_mises_arc": (special.log_von_mises_arc, 3),
-    "log_passage_series": (special.log_passage_series, 4),
+    "log_passage_series": (passages.log_passage_series, 4),
     "log_passage_tilt": (passages.log_passage_tilt, 4),
     "log_passage_between": (passages.log_passage_between, 6),
     "log_passage_away": (passages.log_passage_away, 5),

@@ -8,10 +8,10 @@ import numpy as np
 
 from stangen.ir.arrays import Array
 from stangen.library.special import (
+    LOG_SQRT_2PI,
     legendre_rule,
     log_delayed,
     log_diff_exp,
-    log_first_passage,
     log_sum,
     log_wald_survival,
     sp,
@@ -22,7 +22,29 @@ BELOW, DENSITY, ABOVE = -1, 0, 1
 REACH = 12
 """The nodes on each side that average over a drift that varies."""
 SERIES_SWITCH, SWIFT = 0.2, 11
-"""The time at which the short-time series gives way, and a speed that counts as fast."""
+"""The time at which a tail's short-time series gives way, and a speed that counts as fast."""
+_DENSITY_SWITCH = 0.35
+
+
+def log_free_passage(time: Array, start: Array) -> Array:
+    """The log density of the time that a diffusion with no drift takes from `start` to 0."""
+    return np.asarray(np.log(start) - 1.5 * np.log(time) - start**2 / (2 * time) - LOG_SQRT_2PI)
+
+
+def log_first_passage(time: Array, start: Array) -> Array:
+    """The same with a second boundary at 1."""
+    return log_passage_series(time, start, np.sin(np.pi * start), np.cos(np.pi * start))
+
+
+def log_passage_series(time: Array, start: Array, sine: Array, cosine: Array) -> Array:
+    """By the two series of Navarro and Fuss (2009), given the sine and cosine of pi * start."""
+    images = sum((1 + 2 * k / start) * np.exp(-2 * k * (k + start) / time) for k in range(-2, 3))
+    decay = np.pi**2 * time / 2
+    # sin(k pi start) / sin(pi start), from k = 2.
+    ratios = (2 * cosine, 4 * cosine**2 - 1, 4 * cosine * (2 * cosine**2 - 1))
+    waves = sine * (1 + sum(k * r * np.exp((1 - k**2) * decay) for k, r in enumerate(ratios, 2)))
+    early = log_free_passage(time, start) + np.log(images)
+    return np.asarray(np.where(time < _DENSITY_SWITCH, early, np.log(np.pi * waves) - decay))
 
 
 def log_passage_tilt(time: Array, start: Array, towards: Array, spread: Array) -> Array:

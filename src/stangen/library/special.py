@@ -14,7 +14,6 @@ LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 TINY = sys.float_info.min
 _NEAR_UNDERFLOW = 1e-200
 _FRACTION_STEPS = 60
-_SERIES_SWITCH = 0.35
 _FEW_LEVELS = 4
 
 Tails = tuple[Array, Array]
@@ -256,24 +255,3 @@ def log_beta_binomial_tails(y: Array, trials: Array, a: Array, b: Array) -> Tail
 def beta_binomial_quantile(trials: Array, a: Array, b: Array, u: Array) -> Array:
     cumulated = accumulate(map(np.exp, _beta_binomial_terms(trials, a, b)))
     return np.asarray(np.minimum(sum(np.heaviside(u - p, 0.0) for p in cumulated), trials))
-
-
-def log_free_passage(time: Array, start: Array) -> Array:
-    """The log density of the time that a diffusion with no drift takes from `start` to 0."""
-    return np.asarray(np.log(start) - 1.5 * np.log(time) - start**2 / (2 * time) - LOG_SQRT_2PI)
-
-
-def log_first_passage(time: Array, start: Array) -> Array:
-    """The same with a second boundary at 1."""
-    return log_passage_series(time, start, np.sin(np.pi * start), np.cos(np.pi * start))
-
-
-def log_passage_series(time: Array, start: Array, sine: Array, cosine: Array) -> Array:
-    """By the two series of Navarro and Fuss (2009), given the sine and cosine of pi * start."""
-    images = sum((1 + 2 * k / start) * np.exp(-2 * k * (k + start) / time) for k in range(-2, 3))
-    decay = np.pi**2 * time / 2
-    # sin(k pi start) / sin(pi start), from k = 2.
-    ratios = (2 * cosine, 4 * cosine**2 - 1, 4 * cosine * (2 * cosine**2 - 1))
-    waves = sine * (1 + sum(k * r * np.exp((1 - k**2) * decay) for k, r in enumerate(ratios, 2)))
-    early = log_free_passage(time, start) + np.log(images)
-    return np.asarray(np.where(time < _SERIES_SWITCH, early, np.log(np.pi * waves) - decay))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec, State
@@ -14,23 +13,9 @@ from stangen.numeric.scope import Scope, WholeScope, take_rows
 from stangen.numeric.sweeps import Sweep
 
 
-def cell_of(spec: Spec, read: ex.Read) -> ex.Expr:
-    """Which of a sequence's values a read means, from 0. The last index varies fastest."""
-    dims = spec.state_of(read).dims
-    places: list[ex.Expr] = [
-        index
-        if isinstance(index, ex.Each)
-        else ex.Coded("level", (index,), spec.dimensions[dim] or (), 0, span=index.span)
-        for dim, index in zip(dims, read.arguments, strict=False)
-    ]
-    if len(places) == 2:
-        places[0] = algebra.multiply(places[0], ex.Number(spec.size(dims[1:])))
-    return algebra.add(*places)
-
-
 def read_from(held: Array, scope: Scope, read: ex.Read) -> Array:
     """The values that a read means on a scope's rows, among all of its state's."""
-    cell = scope.value(cell_of(scope.spec, read))
+    cell = scope.value(scope.spec.cell_of(read))
     held = np.broadcast_to(held, (*held.shape[:-1], scope.size))
     draw, row = np.arange(held.shape[1])[:, None], np.arange(scope.size)
     return np.where(np.isnan(cell), np.nan, held[np.nan_to_num(cell).astype(int), draw, row])
@@ -83,12 +68,7 @@ class TableScope(WholeScope):
         ]
         draws = self.draws if needs_parameter else 1
         is_live = depends_on(spec, lambda part: isinstance(part, ex.Read) and part.name in names)
-        sweep = Sweep(
-            self,
-            is_live,
-            lambda at: StepScope(self, at, is_live, None),
-            functools.partial(cell_of, spec),
-        )
+        sweep = Sweep(self, is_live, lambda at: StepScope(self, at, is_live, None))
         starts = {state: _start_of(self, state, draws) for state in states}
         return sweep.run(starts, reads, is_complete=_is_complete(self, states))
 
@@ -174,7 +154,7 @@ class Memory:
         assert table.rows.order
         self._order, self._states = table.rows.order, list(states)
         self._draw = np.arange(draws)[:, None]
-        self._cell_of = functools.cache(functools.partial(cell_of, table.spec))
+        self._cell_of = functools.cache(table.spec.cell_of)
         self._held = {state.name: _start_of(table, state, draws) for state in self._states}
         self._is_complete = _is_complete(table, self._states)
 

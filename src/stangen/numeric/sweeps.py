@@ -23,17 +23,12 @@ class Sweep:
     """One step as a list of NumPy operations on slots. `states.Memory` steps without a list."""
 
     def __init__(
-        self,
-        table: Scope,
-        is_live: Callable[[ex.Expr], bool],
-        step_scope: Callable[[Array], Scope],
-        cell_of: Callable[[ex.Read], ex.Expr],
+        self, table: Scope, is_live: Callable[[ex.Expr], bool], step_scope: Callable[[Array], Scope]
     ) -> None:
         """What is live reads the states that are stepped. `step_scope` computes it on some rows."""
         order = table.rows.order
         assert order
-        self._table, self._is_live = table, is_live
-        self._step_scope, self._cell_of = step_scope, cell_of
+        self._table, self._is_live, self._step_scope = table, is_live, step_scope
         self._ranked = np.argsort(-np.bincount(order.sequence), kind="stable")
         self._rows = np.lexsort((np.argsort(self._ranked)[order.sequence], order.position))
         self._ends = np.cumsum([len(step) for step in order.steps]).tolist()
@@ -113,7 +108,7 @@ class Sweep:
         return self._through_scope([expr], lambda scope: scope.value(expr))
 
     def _cells(self, read: ex.Read) -> Slot:
-        cell, index = self._cell_of(read), self._held[read.name].index
+        cell, index = self._table.spec.cell_of(read), self._held[read.name].index
         if self._is_live(cell):
             return self._operation(index, self._slot(cell))
         return self._input(index(self._table.value(cell)))

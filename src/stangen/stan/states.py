@@ -15,7 +15,6 @@ from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec, State
 from stangen.ir.writing import written
 from stangen.numeric.rows import Order
-from stangen.numeric.states import cell_of
 from stangen.stan.inputs import Inputs
 from stangen.stan.lowering import Loop, Lowering, fed_by
 from stangen.stan.naming import hint_for
@@ -140,7 +139,7 @@ class _History:
 
     def _cells(self, read: ex.Read) -> Array:
         """Which of its sequence's values each row means, as (row) or (level, row)."""
-        cells = self.inputs.scope.value(cell_of(self.inputs.spec, read))
+        cells = self.inputs.scope.value(self.inputs.spec.cell_of(read))
         cells = np.nan_to_num(cells)[..., 0, :].astype(int)
         cells = np.broadcast_to(cells, (*cells.shape[:-1], self.inputs.scope.size))
         return cells[..., self.inputs.kept]

@@ -23,7 +23,6 @@ from stangen.ir.writing import label
 from stangen.numeric.histories import StateCells
 from stangen.numeric.rows import Rows
 from stangen.numeric.scope import Scope
-from stangen.numeric.states import cell_of
 from stangen.posterior.fitted_model import FittedModel
 from stangen.tables.lacking import TRIMMED, require_column
 
@@ -133,7 +132,7 @@ def state_cells(fit: FittedModel, name: str) -> StateCells | None:
         )
     if not read.arguments:
         return StateCells(state, (0,))
-    places = Scope(fit.compiled.layout, Rows(1), {}).value(cell_of(spec, read))
+    places = Scope(fit.compiled.layout, Rows(1), {}).value(spec.cell_of(read))
     return StateCells(state, tuple(places.astype(int).ravel().tolist()))
 
 

@@ -18,8 +18,17 @@ from stangen.library.distributions.decisions import Deciding
 from stangen.library.distributions.derived import Derived
 from stangen.library.distributions.samplers import Shape, passage_time
 from stangen.library.families.parts import NDT, POSITIVES, integer_dec, positive, probability
-from stangen.library.passages import ABOVE, BELOW, DENSITY, REACH, SERIES_SWITCH, SWIFT
-from stangen.library.special import legendre_rule, log_first_passage, log_free_passage, sp
+from stangen.library.passages import (
+    ABOVE,
+    BELOW,
+    DENSITY,
+    REACH,
+    SERIES_SWITCH,
+    SWIFT,
+    log_first_passage,
+    log_free_passage,
+)
+from stangen.library.special import legendre_rule, sp
 
 mu, bs, ndt, bias, sv, sz, st = symbols("mu", "bs", "ndt", "bias", "sv", "sz", "st")
 

@@ -50,6 +50,10 @@ class Spline(Factor):
         return self.size + 1
 
     @property
+    def _function(self) -> str:
+        return "ns" if self.is_natural else "bs"
+
+    @property
     def _placing(self) -> list[str]:
         given = {"knots": self.knots, "Boundary.knots": self.ends}
         return [f"{name}=c({', '.join(map(label, at))})" for name, at in given.items() if at]
@@ -59,11 +63,11 @@ class Spline(Factor):
         options = [] if self.knots else [f"df={self.size}"]
         options += [] if self.is_natural else [f"degree={self.degree}"]
         arguments = ", ".join([written(self.expr), *options, *self._placing])
-        return f"R's splines::{'ns' if self.is_natural else 'bs'}({arguments})"
+        return f"R's splines::{self._function}({arguments})"
 
     def key(self, subject: str) -> str:
         options = [self.degree, self.size, *filter(None, [self.knots, self.ends])]
-        return f"{self.name[:2]}({subject}, {', '.join(map(str, options))})"
+        return f"{self._function}({subject}, {', '.join(map(str, options))})"
 
     def learn(self, x: Array) -> list[float]:
         low, high = self.ends or (x.min(), x.max())
