@@ -1,4 +1,4 @@
-// As log_beta_tails, without the logs. `log_density` is the beta distribution's at x.
+// {I_x(a, b), 1 - I_x(a, b)}: both tails of the beta distribution, given its log density at x.
 array[] vector beta_tails(vector x, vector a, vector b, vector log_density) {
   int N = rows(x);
   vector[N] above = is_past_beta_turn(x, a, b);

@@ -1,4 +1,5 @@
-// As log_between, for a family that may give no value in an interval. The gradient stays finite.
+// log P(low < Y <= high) from the log tails at both ends, for a family that may give no value in
+// an interval. The gradient stays finite.
 vector log_between_or_none(vector cdf_low, vector ccdf_low, vector cdf_high, vector ccdf_high) {
   vector[rows(cdf_low)] result;
   for (n in 1:rows(cdf_low)) {

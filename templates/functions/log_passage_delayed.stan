@@ -24,11 +24,15 @@ vector log_passage_delayed(int part, vector time, vector start, vector towards, 
     vector[N] passage = time .* exp(nodes[i] * log_ratio);
     vector[N] share = -time .* expm1(nodes[i] * log_ratio) ./ span;
     vector[N] mass = weights[i] * passage;
-    if (part != 0) mass = mass .* (part == 1 ? 1 - share : share);
+    if (part != 0) {
+      mass = mass .* (part == 1 ? 1 - share : share);
+    }
     total = log_sum_exp(total, log(mass) + log_passage_series(passage, start, sine, cosine)
                                + log_passage_tilt(passage, start, towards, spread));
   }
-  if (part == 0) return total + log(-log_ratio ./ span);
+  if (part == 0) {
+    return total + log(-log_ratio ./ span);
+  }
   // A tail also holds the passages that are in it whatever the delay.
   vector[N] edge = part == 1 ? time : time - width;
   return log_sum_exp(total + log(-log_ratio), log_passage_part(part, edge, start, towards, spread,

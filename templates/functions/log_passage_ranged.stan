@@ -28,8 +28,11 @@ vector log_passage_ranged(int part, vector time, vector start, vector towards, v
   for (i in 1:10) {
     vector[N] own = nearest + nodes[i] * width;
     vector[N] value;
-    if (is_delayed) value = log_passage_delayed(part, time, own, towards, spread, reach, span);
-    else value = log_passage_part(part, time, own, towards, spread, reach);
+    if (is_delayed) {
+      value = log_passage_delayed(part, time, own, towards, spread, reach, span);
+    } else {
+      value = log_passage_part(part, time, own, towards, spread, reach);
+    }
     total = log_sum_exp(total, log(weights[i]) + value);
   }
   return total + log(width ./ range);

@@ -1,4 +1,5 @@
-// As log_wald_survival where `side` is 1. Where it is -1, the log probability of having arrived.
+// The log probability that a diffusion with noise 1 has yet to reach its threshold where `side`
+// is 1, and that it has reached it where `side` is -1.
 vector log_wald_tail(vector time, vector drift, vector threshold, vector side) {
   int N = rows(time);
   vector[N] root = sqrt(2 * time);

@@ -4,7 +4,8 @@ vector quick_log_lba_survival(vector time, vector drift, vector threshold, vecto
   int N = rows(time);
   vector[N] log_p;
   real slack = ballistic_slack(time, drift, threshold, start, sd);
-  while (slack != positive_infinity()) {  // one pass, as in quick_log_Phi
+  // One pass. stanli is slow on vectors under an `if`, unless that is in an outermost `while`.
+  while (slack != positive_infinity()) {
     if (slack > 0) {
       vector[N] unit = sqrt(0.5) ./ sd;
       vector[N] rate = unit ./ time;

@@ -7,7 +7,8 @@ vector quick_log_wald_survival(vector time, vector drift, vector threshold) {
   vector[N] mirror = (travelled + threshold) ./ root;
   vector[N] log_p;
   real farthest = max(mirror);
-  while (farthest != negative_infinity()) {  // one pass, as in quick_log_Phi
+  // One pass. stanli is slow on vectors under an `if`, unless that is in an outermost `while`.
+  while (farthest != negative_infinity()) {
     if (farthest < 17) {
       log_p = log(0.5 * (erfc(direct) - exp(2 * drift .* threshold) .* erfc(mirror)));
     } else {

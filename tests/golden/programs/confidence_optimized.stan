@@ -64,7 +64,7 @@ functions {
     return beta_fraction(tail_x, tail_a, tail_b);
   }
 
-  // As log_beta_tails, without the logs. `log_density` is the beta distribution's at x.
+  // {I_x(a, b), 1 - I_x(a, b)}: both tails of the beta distribution, given its log density at x.
   array[] vector beta_tails(vector x, vector a, vector b, vector log_density) {
     int N = rows(x);
     vector[N] above = is_past_beta_turn(x, a, b);
@@ -111,7 +111,7 @@ functions {
     return normal_score(log_success - logit_mu, log_success);
   }
 
-  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  // 1 where x is above 0, else 0. It is exact for the tiniest values, which an outcome may take.
   vector is_above_zero(vector x) {
     return ceil(x ./ (1 + 2 * abs(x)));
   }

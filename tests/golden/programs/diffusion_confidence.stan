@@ -62,7 +62,7 @@ functions {
     return margins;
   }
 
-  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  // 1 where x is above 0, else 0. It is exact for the tiniest values, which an outcome may take.
   vector is_above_zero(vector x) {
     return ceil(x ./ (1 + 2 * abs(x)));
   }
@@ -137,7 +137,8 @@ functions {
     return erfc(x) + far .* x ./ (sqrt(pi()) * fraction);
   }
 
-  // As log_wald_survival where `side` is 1. Where it is -1, the log probability of having arrived.
+  // The log probability that a diffusion with noise 1 has yet to reach its threshold where `side`
+  // is 1, and that it has reached it where `side` is -1.
   vector log_wald_tail(vector time, vector drift, vector threshold, vector side) {
     int N = rows(time);
     vector[N] root = sqrt(2 * time);

@@ -15,7 +15,7 @@
 // With no data, taken as grouping columns: subject.
 
 functions {
-  // As is_positive, but slower and exact for the tiniest values, which an outcome may take.
+  // 1 where x is above 0, else 0. It is exact for the tiniest values, which an outcome may take.
   vector is_above_zero(vector x) {
     return ceil(x ./ (1 + 2 * abs(x)));
   }
