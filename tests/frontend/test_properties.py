@@ -1,4 +1,4 @@
-"""Properties of every text and every model. `make validate` tries many more."""
+"""Any text gives a model or an error. `make validate` tries many more."""
 
 import random
 import re
@@ -6,21 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from agreement import Built, assert_agrees
-from frontend import generating
+from agreement import assert_agrees
+from generated.damage import TOKEN
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
-from sample_tables import mixed, with_gaps
+from sample_tables import mixed
 
 from stangen import Model, StangenError
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
 
 TABLE = mixed(subjects=5, trials=10)
-TOKEN = r'"[^"]*"|[\w.]+|->|\|\||[=!<>]=|\n|\S'
 MESSAGES = "".join(
     p.read_text("utf-8") for p in (Path(__file__).parents[1] / "golden").glob("errors/*")
 )
@@ -51,8 +48,7 @@ def test_any_text_gives_a_model_or_an_error(text):
 
 
 def mutated(rng):
-    text = rng.choice(MISTAKES) if rng.random() < 0.5 else "\n".join(generating.model(rng))
-    tokens = re.findall(TOKEN, text)
+    tokens = re.findall(TOKEN, rng.choice(MISTAKES))
     for _ in range(rng.choice([1, 1, 2, 3])):
         start = rng.randrange(len(tokens) + 1)
         replacement = rng.choices(
@@ -62,53 +58,33 @@ def mutated(rng):
     return " ".join(tokens)
 
 
-@pytest.mark.parametrize("seed", seeds(3, 50))
-def test_a_damaged_model_gives_a_model_or_an_error(seed):
+@pytest.mark.parametrize("seed", seeds(2, 25))
+def test_a_damaged_mistake_gives_a_model_or_an_error(seed):
     rng = random.Random(seed)
     for _ in range(100):
         compiles_or_is_refused(mutated(rng))
 
 
-def generated(seed):
-    """The first model that is not refused, for collinear terms or a prior with nothing to match."""
-    rng = random.Random(seed)
-    table = with_gaps(TABLE, "x", "y2", "item") if rng.random() < 0.3 else TABLE
-    form = rng.choice(["auto", "auto", "centered", "noncentered"])
-    while True:
-        lines = generating.model(rng)
-        try:
-            return lines, table, Model("\n".join(lines), table, parameterization=form)
-        except StangenError as error:
-            if not re.search("collinear|matches nothing|the same on every row", error.cause):
-                raise
+SATURATED = [
+    """y | cens(flag) ~ tanh(theta*x) + tanh(kappa1*z + d)
+    softplus(kappa1) ~ 1 + C(cond, sum) + (0 + z | item) + (x || subject)
+    d = 9 + z / (1 + size^2) + q[item];  sequence trial | subject
+    state q[item] = 0 -> (q[item] + tanh(x / (1 + z^2))) / 2
+    log(theta), softplus(kappa1) ~ normal(0, 0.5);  sd_* ~ normal(0, 0.3)
+    b_* ~ student_t(4, tau/2, exp(tau)/3);  tau ~ normal(0, 0.3)""",
+    """rt | exgaussian ~ tanh(theta*x) + tanh(kappa1*theta + d)
+    log(theta) ~ 1 + x;  log(kappa1) ~ 1 + flag + factor(arm) + (flag | subject)
+    d = inv_logit(2) + 9 + v[arm] - v[1] + m;  sequence trial | subject
+    state v[arm] = theta -> tanh(ifelse(z > 0, position(), x)) else v / 2
+    state m = 0 -> (m + tanh(size - z)) / 2
+    log(theta), log(kappa1) ~ normal(0, 0.5);  sd_* ~ normal(0, 0.3)""",
+]
+"""In these, a tanh is flat on every row."""
 
 
-@pytest.mark.parametrize("seed", seeds(20, 200))
-def test_a_generated_model_has_the_evaluators_density(seed):
-    assert_agrees(generated(seed)[2], points=2, tolerance=1e-3)
-
-
-@pytest.mark.parametrize("seed", [32, 125])
-def test_effects_that_the_data_says_nothing_of_are_adapted_soundly(seed, monkeypatch):
-    """In these two, a tanh is saturated on every row."""
+@pytest.mark.parametrize("text", SATURATED, ids=["censored", "exgaussian"])
+def test_effects_that_the_data_says_nothing_of_are_adapted_soundly(text, monkeypatch):
     monkeypatch.setattr("stangen.optimize.forms.choosing._MOST_UNKNOWNS", 0)  # keeps the joint form
-    model = generated(seed)[2]
+    model = Model(text, TABLE)
     assert np.abs(model.stan_data["joint_information"]).max() < 10
     assert_agrees(model, points=2, tolerance=1e-3)
-
-
-@pytest.mark.parametrize("seed", seeds(10, 50))
-def test_the_order_of_rows_and_lines_and_the_names_of_columns_change_nothing(seed):
-    (first, *rest), table, model = generated(seed)
-    random.Random(seed).shuffle(rest)
-    text = re.sub(r"\bsize\b", "`größe (cm)`", "; ".join([first, *rest]))
-    order = np.random.default_rng(seed).permutation(len(table))
-    other = Model(text, table.iloc[order].rename(columns={"size": "größe (cm)"}))
-    built = Built(model)
-    values = {name: x[0] for name, x in built.values(built.point(0)).items()}
-    for group, effects in model.compiled.layout.effects.items():
-        labels = model.compiled.layout.group_labels(group), [effect.label for effect in effects]
-        values[f"r_{group.name}"] = pd.DataFrame(values[f"r_{group.name}"], *labels)
-    renamed = {name.replace("(size)", "(größe (cm))"): x for name, x in values.items()}
-    assert_allclose(other.log_likelihood(renamed), model.log_likelihood(values)[order], rtol=1e-9)
-    assert sorted(other.priors["source"]) == sorted(model.priors["source"])

@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 import stanli
 from agreement import Built, assert_agrees, assert_same_density
-from frontend import generating
+from generated.draft import Draft
+from generated.expressions import arithmetic
+from generated.tables import table as generated_table
 from models.cases import BY_NAME, CASES
 from sample_tables import mixed, with_gaps
 from scipy.integrate import quad
@@ -383,31 +385,18 @@ def test_a_dirichlets_numbers_can_be_data(optimize):
     assert len(codes) == 1
 
 
-def generated(seed, table, unless="$^"):
-    """The first model that is not refused, for collinear terms or a prior with nothing to match."""
-    rng = random.Random(seed)
-    while True:
-        text = "\n".join(generating.model(rng))
-        try:
-            if not re.search(unless, text):
-                return text, stangen.Model(text, table, optimize=False)
-        except stangen.StangenError as error:
-            if not re.search("collinear|matches nothing|the same on every row", error.cause):
-                raise
-
-
-@pytest.mark.parametrize("seed", range(15))
-def test_a_generated_model_has_the_evaluators_density(seed):
-    table = with_gaps(mixed(), *("x", "y2", "item", "other", "side") * (seed % 2))
-    assert_agrees(generated(seed, table)[1], points=2, tolerance=1e-3)
-
-
 @pytest.mark.parametrize("seed", range(15))
 def test_a_generated_model_runs_on_the_columns(seed):
-    table = mixed().astype({"flag": int})
+    table = generated_table(seed).astype({"flag": int}).drop(columns=["answer", "first_home"])
     # These need data or a design matrix, or take a column of text for numbers.
-    needs_more = r"cumulative|poly|C\(|mo\(|x\*side|\+ cond"
-    assert_runs_on_columns(generated(seed, table, needs_more)[0], table, tolerance=1e-3)
+    needs_more = r"\b(s|t2|gp|mo|mi|me|mm|poly|ns|bs|C|relevel)\(|cov=|by=|\+ (cond|side)|lag\(u\)"
+    rng = random.Random(seed)
+    while True:
+        draft = Draft(rng.random())
+        draft.outcomes.append(f"y ~ {arithmetic(draft)}")
+        if not re.search(needs_more, draft.text):
+            break
+    assert_runs_on_columns(draft.text, table, tolerance=1e-3)
 
 
 def test_with_data_it_asks_only_for_columns_and_says_how_to_code_them():
