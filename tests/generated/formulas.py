@@ -37,7 +37,7 @@ def formula(draft, *, intercept="1"):
         return f"{intercept} + {draft.choice(['x', 'side', *draft.columns])}"
     columns = draft.sample(sorted({*PLAIN, *CURVES}), draft.one_of(0, 1, 1, 2))
     terms = [_term(draft, column) for column in columns]
-    if not draft.is_paired and draft.chance(0.12):
+    if not draft.is_paired and draft.chance(0.15):
         terms.append(true_value(draft))
     if not draft.is_paired and draft.chance(0.1):
         draft.add_sequence()
@@ -56,7 +56,7 @@ def _term(draft, column):
 
 
 def true_value(draft):
-    if draft.chance(0.5):
+    if draft.chance(0.6):
         return draft.choice(MEASURED)
     if not any(line.startswith("patchy") for line in draft.outcomes):
         draft.outcomes.append(f"patchy | {draft.choice(IMPUTED)}")

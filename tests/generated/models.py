@@ -12,8 +12,10 @@ from generated.outcomes import UNORDERED, Outcome
 
 import stangen
 
-COLUMNS = [*OF_COLUMN, "y", "y", "y", "rt", "rt", "rt", "count", "count", "option", "rating"]
-"""Those with more families or more additions are chosen more often."""
+KINDS = [(column, family) for column, names in OF_COLUMN.items() for family in names.split()]
+KINDS += 3 * [("y", "gaussian"), ("y", "student"), ("rt", "wiener"), ("rt", "race")]
+KINDS += 2 * [("y", "gaussian"), ("option", "categorical"), ("count", "poisson")]
+"""An outcome's column and family. Those that take the most features come several times."""
 
 WAYS = [{}, {"parameterization": "centered"}, {"parameterization": "noncentered"}]
 WAYS += [{"optimize": False}, {"optimize": False, "parameterization": "centered"}]
@@ -51,7 +53,8 @@ class Case:
 
 def generated(seed):
     draft = Draft(seed)
-    _write_outcomes(draft)
+    # The first outcome takes the kinds in turn, in steps that are prime to their number.
+    _write_outcomes(draft, KINDS[11 * seed % len(KINDS)])
     if draft.has_coefficients and draft.chance(0.6):
         draft.add(*draft.choice(COEFFICIENT_PRIORS))
     if draft.has_bars and draft.chance(0.6):
@@ -63,10 +66,9 @@ def generated(seed):
     return Case(case.text, _untidy(draft, case), case.options)
 
 
-def _write_outcomes(draft):
-    columns = list(
-        dict.fromkeys(draft.choices(COLUMNS, k=draft.one_of(1, 1, 1, 1, 1, 2, 2, 2, 2, 3)))
-    )
+def _write_outcomes(draft, first):
+    families = dict([*draft.choices(KINDS, k=draft.one_of(0, 0, 0, 0, 0, 1, 1, 1, 1, 2)), first])
+    columns = draft.sample(list(families), len(families))
     margins = [column for column in columns if column not in UNORDERED]
     margins = margins if margins[1:] and draft.chance(0.65) else []
     # Among more than two discrete or censored values, a weight can only be 0 or 1.
@@ -76,7 +78,9 @@ def _write_outcomes(draft):
         if draft.chance(0.5):
             draft.add(f"rescor ~ {formula(draft)}")
     for column in columns:
-        Outcome(draft, column, is_margin=column in margins, weights=weights).write()
+        Outcome(
+            draft, column, families[column], is_margin=column in margins, weights=weights
+        ).write()
     if not margins and not draft.is_paired and draft.chance(0.08):
         draft.outcomes += [f"mvbind(y2, y3) | gaussian ~ {formula(draft)}"]
 
@@ -85,7 +89,7 @@ def _untidy(draft, case):
     """Its table, perhaps with missing cells and in another order."""
     table = case.table
     if draft.chance(0.4):
-        never_missing = {"subject", "trial", "kept", "lab", "trait_error"}
+        never_missing = {"subject", "trial", "kept", "lab", "error", "trait_error"}
         never_missing |= {"option_a", "option_b", "winner_a", "winner_b"}
         columns = [name for name in case.columns if name not in never_missing]
         table = tables.with_gaps(table, draft.sample(columns, min(2, len(columns))), draft)

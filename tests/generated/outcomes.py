@@ -28,12 +28,11 @@ CONTAMINANTS = {"y": "uniform(lower=-5, upper=5)", "rt": "uniform(lower=0, upper
 class Outcome:
     """Each method adds to the draft, or gives a part of the outcome's line."""
 
-    def __init__(self, draft, column, *, is_margin, weights):
+    def __init__(self, draft, column, family, *, is_margin, weights):
         self.draft, self.column, self.is_margin, self.weights = draft, column, is_margin, weights
         self.name = column.removeprefix("cbind(").removesuffix(")").replace(", ", "_")
-        self.has_decision = column == "rt" and draft.chance(0.45)
-        self.families = ["wiener", "race"] if self.has_decision else OF_COLUMN[column].split()
-        self.family = draft.choice(self.families)
+        self.has_decision = family in ("wiener", "race")
+        self.family, self.families = family, OF_COLUMN[column].split()
         self.mixing = self._mixing()
         self.response = column
         if column in TRANSFORMED and draft.chance(0.15):
@@ -44,7 +43,7 @@ class Outcome:
     def _mixing(self):
         kinds = ["row"]
         if not (self.is_margin or self.weights):
-            kinds += ["by"] if self.draft.is_paired else ["by", "markov"]
+            kinds += ["by"] if self.draft.is_paired else ["by", "markov", "markov"]
         return self.draft.choice(kinds) if self.draft.chance(0.35) else None
 
     def _decision(self):
