@@ -144,3 +144,14 @@ def test_without_data_the_program_says_what_was_assumed():
     assert "numeric columns: a, b and x" in header
     assert "grouping columns: g" in header
     assert "params b, x" in header
+
+
+@pytest.mark.parametrize(
+    "terms",
+    ["poly(x, 2)", "z:pmin(x, 1)", 'I(side == "left")', 'relevel(side, "right") + s(x, z, k=5)'],
+)
+def test_every_result_name_is_a_key_of_priors(terms):
+    text = f"y ~ {terms}"
+    names = [name for name in Model(text, TABLE).priors.name if name.startswith(("b_", "sds_"))]
+    priors = Model(text, TABLE, priors=dict.fromkeys(names, "normal(0, 4)")).priors
+    assert list(priors.name[priors.source == "written"]) == names

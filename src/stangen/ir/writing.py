@@ -35,7 +35,9 @@ def dims_text(dims: ex.Dims) -> str:
 
 def target_text(name: str) -> str:
     """A result name as the left of a prior needs it."""
-    return name if re.fullmatch(r"[^\W\d][\w.*]*", name) else f'"{name}"'
+    if re.fullmatch(r"[^\W\d][\w.*]*", name):
+        return name
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 def precedence(expr: ex.Expr) -> int:

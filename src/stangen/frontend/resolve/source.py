@@ -62,9 +62,18 @@ class Source:
 
 def _left_side(name: str) -> str:
     """A key of `priors=` is a result name as summaries show it, or a left side as in the text."""
-    is_one_result = name.startswith(RESULT_PREFIXES) and "," not in name
+    is_one_result = name.startswith(RESULT_PREFIXES) and not _is_written_list(name)
     is_one_result |= re.fullmatch(r"\w+\[.*\]", name) is not None and "]," not in name
     return target_text(name) if is_one_result else name
+
+
+def _is_written_list(text: str) -> bool:
+    """Of names or of arguments. In a result name, commas stand in brackets, with no space."""
+    before_commas = (text[: comma.start()] for comma in re.finditer(",", text))
+    return ", " in text or any(
+        part.count("(") == part.count(")") and part.count("[") == part.count("]")
+        for part in before_commas
+    )
 
 
 def read_statements(
