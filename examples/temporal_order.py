@@ -1,4 +1,4 @@
-"""Temporal order judgments: a psychometric function by age group, block and subject.
+"""Temporal order judgments: how do age and recalibration move a psychometric function?
 
 The observers are simulated. Tables are printed, and figures go to output/temporal_order. --small is
 a quick trial run.
@@ -18,7 +18,8 @@ SAMPLER = {"chains": 2, "draws": 100, "warmup": 100} if SMALL else {}
 OUT = Path("output/temporal_order")
 OUT.mkdir(parents=True, exist_ok=True)
 
-# k of n trials are judged "light first" at an asynchrony of soa seconds.
+# k of n trials are judged "light first" at an asynchrony of soa seconds. pss is the point of
+# subjective simultaneity, and jnd the just noticeable difference.
 SHARED = """
 pss, log(slope) ~ age_group + block + (1 | subject)
 pss, b_pss_*, sd_subject__pss ~ normal(0, 0.06)
@@ -41,29 +42,28 @@ TRUTH = {
     "lapse": 0.04,
 }
 
-design = stangen.design(
-    subject=2 * SUBJECTS, block=["baseline", "recalibrated"], soa=np.linspace(-0.3, 0.3, 13)
-)
+# 1. Simulate two age groups, before and after they adapt to a lag. Each row is 15 trials.
+soas = np.linspace(-0.3, 0.3, 13)
+design = stangen.design(subject=2 * SUBJECTS, block=["baseline", "recalibrated"], soa=soas, n=[15])
 design["age_group"] = np.where(design["subject"] <= SUBJECTS, "adult", "older")
-table = stangen.Model(LAPSE, design.assign(n=15)).simulate(TRUTH)
+table = stangen.Model(LAPSE, design).simulate(TRUTH)
 
-fits = {
-    "no lapse": stangen.fit(PLAIN, table, **SAMPLER),
-    "lapse": stangen.fit(LAPSE, table, **SAMPLER),
-}
-print(stangen.compare(fits).round(1), end="\n\n")
+# 2. Are lapses needed? A curve without them must flatten to explain errors on the easiest trials.
+plain = stangen.fit(PLAIN, table, **SAMPLER)
+fit = stangen.fit(LAPSE, table, **SAMPLER)
+print(stangen.compare({"no lapse": plain, "lapse": fit}).round(1), end="\n\n")
+errors = "ifelse(soa > 0, n - k, k) / n"
+print(plain.check(errors, where="abs(soa) > 0.22"), end="\n\n")
+plots.curves(plain, "soa", by="age_group").savefig(OUT / "no_lapse.png")
 
-fit = fits["lapse"]
+# 3. See the fitted curves over the data, and each subject's estimates beside the truth.
 print(fit, end="\n\n")
-for quantity in ("pss", "jnd"):
-    milliseconds = fit.evaluate(f"1000 * {quantity}", by=["age_group", "block"], groups="none")
-    print(f"{quantity} of the median subject, in ms")
-    print(milliseconds.quantile([0.025, 0.5, 0.975], ["chain", "draw"]).to_pandas().T.round(1))
-    for column in ("age_group", "block"):
-        print(fit.contrast(f"1000 * {quantity}", between=column, groups="none").round(2))
-    print()
-
 plots.curves(fit, "soa", by="age_group", color="block").savefig(OUT / "conditions.png")
 plots.curves(fit, "soa", by="subject", color="block").savefig(OUT / "subjects.png")
-plots.groups(fit, "subject").savefig(OUT / "estimates.png")
-plots.curves(fits["no lapse"], "soa", by="age_group").savefig(OUT / "no_lapse.png")
+plots.groups(fit, "subject", truth=table).savefig(OUT / "estimates.png")
+
+# 4. Report in ms. With groups="none", the numbers are those of the median subject.
+for quantity in ("1000 * pss", "1000 * jnd"):
+    print(fit.means(quantity, between=["age_group", "block"], groups="none").round(1), end="\n\n")
+    for column in ("age_group", "block"):
+        print(fit.contrast(quantity, between=column, groups="none").round(2), end="\n\n")

@@ -13,8 +13,9 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
     ("name", "printed", "figures"),
     [
         pytest.param("matching_pennies", "largest_shift", 7, marks=pytest.mark.thorough),
-        ("temporal_order", "jnd of the median subject", 4),
+        ("temporal_order", "older - adult", 4),
         pytest.param("confidence", "Each subject's correlations", 6, marks=pytest.mark.thorough),
+        pytest.param("learning_times", "patient - control", 10, marks=pytest.mark.thorough),
         ("first_hour", "student, sigma ~ Days", 4),
     ],
 )
