@@ -103,7 +103,7 @@ class Compiled:
         """The data, which must hold the outcomes."""
         bound = self.with_table()
         for name in bound.lacking:
-            span = next(outcome.span for outcome in self.spec.outcomes if name in outcome.columns)
+            span = self.spec.column_owners[name].span
             if name in bound.table.columns:
                 raise StangenError(
                     f"The column '{name}' has no values.", span, "Check how the data was read."

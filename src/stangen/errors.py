@@ -62,6 +62,10 @@ class StangenError(Exception):
         return [*map(str.rstrip, calls), *message]
 
 
+class TextAsNumberError(StangenError):
+    """An expression computes with text."""
+
+
 class EngineError(StangenError):
     """The sampler is missing, failed or was killed."""
 

@@ -255,7 +255,7 @@ class Model:
             return self
         from stangen.tables.value_labels import list_levels
 
-        outcomes = [column for outcome in self.compiled.spec.outcomes for column in outcome.columns]
+        outcomes = self.compiled.spec.column_owners
         frame = self.data.copy()
         for name, listed in levels.items():
             if (
@@ -435,6 +435,5 @@ def _compile(
 
 
 def _lacks_outcomes(spec: Spec, table: Table) -> bool:
-    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
     recorded = {name for name, x in table.columns.items() if not np.isnan(x.values).all()}
-    return not outcomes.intersection(spec.columns(spec.likelihood)) <= recorded
+    return not spec.outcome_columns.intersection(spec.columns(spec.likelihood)) <= recorded

@@ -8,18 +8,14 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.groups import Structure
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import columns_of
 from stangen.ir.spec import Spec
 from stangen.numeric.rows import Rows
 
 
-def outcome_columns(outcomes: Iterable[Outcome]) -> set[str]:
-    return {name for outcome in outcomes for name in outcome.columns}
-
-
 def simulated_columns(spec: Spec, fixed: Collection[str]) -> set[str]:
     """To fix one column of an outcome keeps them all, since they are drawn together."""
-    return outcome_columns(o for o in spec.outcomes if not {*o.columns} & {*fixed})
+    return columns_of(o for o in spec.outcomes if not {*o.columns} & {*fixed})
 
 
 def blank_columns(rows: Rows) -> frozenset[str]:
@@ -44,8 +40,9 @@ def only_grouping(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
 def idle_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     """Those that only weigh a group's members or choose its sds, and do nothing without effects."""
     plain = replace(spec, blocks=tuple(replace(b, structure=Structure()) for b in spec.blocks))
-    outcomes = outcome_columns(spec.outcomes)
-    return {*spec.columns(roots)} - {*plain.columns(roots)} - outcomes - spec.identifiers
+    return (
+        {*spec.columns(roots)} - {*plain.columns(roots)} - spec.outcome_columns - spec.identifiers
+    )
 
 
 def level_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
@@ -96,7 +93,7 @@ def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:
 def outcomes_in_history(spec: Spec, names: Iterable[str]) -> list[str]:
     """The outcomes among the names that some state, hidden or not, learns from."""
     learned = spec.columns(spec.remembered)
-    return [n for n in names if n in learned and any(n in o.columns for o in spec.outcomes)]
+    return [n for n in names if n in learned and n in spec.outcome_columns]
 
 
 def state_columns(spec: Spec, roots: Iterable[ex.Expr]) -> list[str]:

@@ -9,7 +9,7 @@ from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.layout import Layout
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.ir.spec import Spec
 from stangen.ir.table import Level
 from stangen.ir.writing import dims_text, written
@@ -48,7 +48,7 @@ class Quantity:
     def recorded(self, spec: Spec) -> list[str]:
         """The columns that it reads from the rows."""
         history = spec.columns(history_of(spec, self.roots))
-        fed = {column for outcome in self.feeders for column in outcome.columns}
+        fed = columns_of(self.feeders)
         read = (c for c in spec.columns(self.run_roots) if c not in fed)
         return [c for c in read if c in history or c not in self.unknowns]
 

@@ -72,7 +72,7 @@ def find_followers(
     """
     spec, table = bound.layout.spec, _FittedColumns(bound, weights)
     additions = [expr for outcome in spec.outcomes for expr in outcome.additions.values()]
-    apart = {*spec.columns(additions), *(c for outcome in spec.outcomes for c in outcome.columns)}
+    apart = {*spec.columns(additions), *spec.outcome_columns}
     usable = [name for name in predictors if name in bound.rows.columns]
     others = [name for name in usable if name not in {*apart, *moved, *fixed}]
     moving = [name for name in moved if name in usable]

@@ -18,7 +18,7 @@ from stangen.binding.exact_rules import follows_exactly
 from stangen.errors import StangenError
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.numeric.censoring import emptied_columns
@@ -70,7 +70,7 @@ def refuse_recorded_consequences(
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that would be simulated."""
     spec = bound.layout.spec
-    simulated = {column for outcome in outcomes for column in outcome.columns}
+    simulated = columns_of(outcomes)
     roots = [e for outcome in outcomes if not outcome.is_task for e in outcome.inputs]
     steps = [e for state in spec.states_read(roots) if not state.is_residual for e in state.steps]
     in_states = _values_used(spec, steps, simulated) - shown_before(spec, spec.outcomes[0])

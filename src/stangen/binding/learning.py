@@ -40,8 +40,7 @@ def learn(
     needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
     needs += [e for latent in spec.latents for own in sources_of(spec, latent) for e in own]
     rows = load_rows(spec, table, needs)
-    outcomes = (column for outcome in spec.outcomes for column in outcome.columns)
-    lacking = [column for column in outcomes if np.isnan(rows.columns[column]).all()]
+    lacking = [column for column in spec.column_owners if np.isnan(rows.columns[column]).all()]
     layout = Layout(spec, encoding or Encoding())
     _find_latents(layout, rows, lacking)
     counted_rows = _counted(layout, rows, lacking)

@@ -22,7 +22,6 @@ from stangen.tables.lacking import require_column
 def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
     """The columns that the roots need. An outcome that the table lacks is all missing."""
     rows, (names, sequence) = Rows(table.size), _needed(spec, list(roots))
-    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
     open_ended = _only_bounds(spec)
     levels = (name for o in spec.outcomes if o.per for name in o.per.columns)
     for name in dict.fromkeys([*names, *(name for name in levels if name in table.columns)]):
@@ -30,7 +29,7 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
             rows.columns[name] = _coded(table.columns[name], rows)[None]
             if name not in open_ended:
                 _refuse_infinite(name, rows.columns[name][0])
-        elif name in outcomes:
+        elif name in spec.outcome_columns:
             rows.columns[name] = np.full((1, table.size), np.nan)
         else:
             require_column(table, name)
@@ -38,7 +37,7 @@ def load_rows(spec: Spec, table: Table, roots: Iterable[ex.Expr]) -> Rows:
         if isinstance(total, ex.Total):
             rows.totals[total] = np.sum([rows.columns[name] for name in total.columns], axis=0)
     if sequence:
-        rows.order = _order(sequence, table, rows, outcomes)
+        rows.order = _order(sequence, table, rows, spec.outcome_columns)
     rows.firsts = {o.name: first_rows(spec, rows, o) for o in spec.outcomes if o.per}
     return rows
 
@@ -89,8 +88,7 @@ def _needed(spec: Spec, roots: list[ex.Expr]) -> tuple[list[str], Sequence | Non
     """The roots' columns and the outcomes', and the sequence if the order of the rows matters."""
     is_ordered = any(isinstance(part, ex.Read | ex.Position | ex.Once) for part in spec.walk(roots))
     sequence = spec.sequence if is_ordered else None
-    names = [*spec.columns(roots), *(sequence.columns if sequence else ())]
-    names += [column for outcome in spec.outcomes for column in outcome.columns]
+    names = [*spec.columns(roots), *(sequence.columns if sequence else ()), *spec.column_owners]
     return list(dict.fromkeys(names)), sequence
 
 

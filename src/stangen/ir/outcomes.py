@@ -1,6 +1,6 @@
 """An outcome: what is scored, under which families, and how it was observed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from stangen.errors import Span
@@ -292,3 +292,7 @@ class Outcome:
     def is_plain(self) -> bool:
         """One family, observed exactly."""
         return len(self.components) == 1 and not (self.is_truncated or "cens" in self.additions)
+
+
+def columns_of(outcomes: Iterable[Outcome]) -> set[str]:
+    return {column for outcome in outcomes for column in outcome.columns}

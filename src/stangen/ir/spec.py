@@ -86,6 +86,11 @@ def without_index(name: str) -> str:
     return name.partition("[")[0]
 
 
+def index_of(name: str) -> str:
+    """Which level of an indexed parameter it is: `left`, of `a[left]`."""
+    return name.removesuffix("]").partition("[")[2]
+
+
 def on_link_scale(name: str, link: str) -> str:
     """The result name of a parameter's own value."""
     return name if link == "identity" else f"{link}_{name}"
@@ -211,6 +216,15 @@ class Spec:
     @cached_property
     def scored(self) -> tuple[Outcome, ...]:
         return tuple(outcome for outcome in self.outcomes if not outcome.is_task)
+
+    @cached_property
+    def column_owners(self) -> Mapping[str, Outcome]:
+        """The outcome that each modelled column belongs to, in the order of simulation."""
+        return {column: outcome for outcome in self.outcomes for column in outcome.columns}
+
+    @cached_property
+    def outcome_columns(self) -> frozenset[str]:
+        return frozenset(self.column_owners)
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
@@ -360,7 +374,7 @@ class Spec:
         for _ in self.outcomes:
             earlier = [o for o in self.outcomes if causes & {*o.columns, *in_cens(o)}]
             causes |= {*self.columns((e for o in earlier for e in o.inputs), history=False)}
-        return found - causes - {column for other in self.outcomes for column in other.columns}
+        return found - causes - self.outcome_columns
 
     def predicting_columns(self, outcomes: Iterable[Outcome]) -> list[str]:
         """Those that the outcomes respond to, on their own row or through states.

@@ -68,7 +68,7 @@ def unknowns_of(
     If `free`, they are joined by all that predict it on its own row.
     """
     spec = layout.spec
-    owners = {c: o for o in spec.outcomes for c in o.columns if c not in given}
+    owners = {c: o for c, o in spec.column_owners.items() if c not in given}
     held = {part.name for part in ex.parts(expr) if isinstance(part, ex.Column)} & owners.keys()
     if free:
         held = {*spec.columns([expr], history=False)} & owners.keys()

@@ -8,7 +8,7 @@ import numpy as np
 from stangen.errors import StangenError
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.numeric.censoring import (
     Censoring,
     cannot_censor,
@@ -57,7 +57,7 @@ def simulate(
     With `keep_true`, `mi(x)` stays the row's own, and does not follow the drawn x.
     """
     spec = table.spec
-    simulated = {column for outcome in outcomes for column in outcome.columns}
+    simulated = columns_of(outcomes)
     needs = [expr for outcome in outcomes for expr in outcome.inputs]
     simulated |= {name for limits in censoring.values() for name in limits.cells}
     states = spec.states_read(needs)

@@ -190,7 +190,7 @@ def calibrate(
 def _refuse_moving_priors(model: Model, fixed: Sequence[str]) -> None:
     """Values would be drawn from one prior, and each table fitted under another."""
     spec, layout = model.compiled.spec, model.compiled.layout
-    drawn = {column for outcome in spec.outcomes for column in outcome.columns} - {*fixed}
+    drawn = spec.outcome_columns - {*fixed}
     priors = (p.prior for p in model.compiled.parameters.values() if p.prior)
     centered = {name for prior in priors if prior.source == "written" for name, _ in prior.shift}
     for (_, term), names in layout.coefficients.items():

@@ -89,8 +89,9 @@ def resized(model: Model, sizes: Mapping[str, int]) -> pd.DataFrame:
     spec, table = model.compiled.spec, model.data
     inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
     labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
-    outcomes = {name for outcome in spec.outcomes for name in outcome.columns}
-    predictors = [name for name in spec.columns(inputs) if name not in labels | outcomes]
+    predictors = [
+        name for name in spec.columns(inputs) if name not in labels | spec.outcome_columns
+    ]
     for name, size in sizes.items():
         if size > (held := table[name].nunique()) and (name in predictors or not held):
             raise StangenError(

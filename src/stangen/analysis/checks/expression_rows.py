@@ -8,7 +8,7 @@ import numpy as np
 
 from stangen.analysis.checks.expression_targets import CheckTarget
 from stangen.analysis.checks.replication import repeated_rows, weights_note
-from stangen.analysis.columns import blank_columns, outcome_columns, simulated_columns
+from stangen.analysis.columns import blank_columns, simulated_columns
 from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.splitting import column
@@ -17,7 +17,7 @@ from stangen.binding.table_rows import index_groups, load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.ir.spec import Spec
 from stangen.numeric.censoring import Censoring, lost_with, why_no_limits
 from stangen.numeric.missed import empty_columns
@@ -93,7 +93,7 @@ def check_rows(
             "replicate leave out their own."
         )
     unending = [o for o in spec.outcomes if o.has_heavy_tail]
-    may_be_lost = outcome_columns(each for o in unending for each in (o, *lost_with(spec, o)))
+    may_be_lost = columns_of(each for o in unending for each in (o, *lost_with(spec, o)))
     notes += weights_note(target.text, weights[0])
     repeated = asked.take(source) if source.size > asked.rows.size else asked
     leaves_out = bool(may_be_empty & {*spec.columns(target.roots)} or read & may_be_lost)
@@ -162,7 +162,7 @@ def _deciding(spec: Spec, target: CheckTarget) -> list[Outcome]:
 
 def _with_outcomes(asked: PredictionRows) -> TableScope:
     """To ask which cells are there, once the outcomes that the table lacks are simulated."""
-    rows, outcomes = asked.rows, outcome_columns(asked.spec.outcomes)
+    rows, outcomes = asked.rows, asked.spec.outcome_columns
     to_come = {name: np.zeros((1, rows.size)) for name in asked.empty & outcomes}
     present = replace(rows, columns=rows.columns | to_come, settled={})
     return TableScope(asked.compiled.layout, present, {})
@@ -170,8 +170,7 @@ def _with_outcomes(asked: PredictionRows) -> TableScope:
 
 def _complete(asked: PredictionRows, bound: Bound, target: CheckTarget) -> Array:
     """The rows that have every cell that the check reads, and on which those can be drawn."""
-    spec = asked.spec
-    outcomes = {name: outcome for outcome in spec.outcomes for name in outcome.columns}
+    spec, outcomes = asked.spec, asked.spec.column_owners
     scope = _with_outcomes(asked)
     # Nor can a lag read a row that is not drawn.
     for name, outcome in outcomes.items():

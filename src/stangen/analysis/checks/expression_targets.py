@@ -10,7 +10,7 @@ from stangen.analysis.checks.samples import level_names
 from stangen.analysis.options import as_list, choice, require_count
 from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.scales import is_truth
-from stangen.errors import StangenError, listing, quoted
+from stangen.errors import StangenError, TextAsNumberError, listing, quoted
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.layout import Layout
@@ -111,7 +111,7 @@ def _better_fix(spec: Spec, text: str, error: StangenError) -> str | None:
         )
     for outcome in spec.outcomes:
         is_ordered = outcome.family.support.kind == "ordinal"
-        if is_ordered and at_fault == outcome.name and "is text" in error.cause:
+        if is_ordered and at_fault == outcome.name and isinstance(error, TextAsNumberError):
             upper = " or ".join(f'{at_fault} == "{x}"' for x in (outcome.levels or ())[1:][-2:])
             return (
                 f"Its levels have an order but no amounts. Name those that count, as in {upper}. "

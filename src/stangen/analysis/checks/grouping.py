@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from stangen.analysis.checks.cells import Cells, Split
-from stangen.analysis.columns import outcome_columns
 from stangen.analysis.options import level_text
 from stangen.analysis.quantities import read_expression
 from stangen.analysis.rows.prediction_rows import PredictionRows
@@ -69,7 +68,7 @@ def read_text(asked: PredictionRows, text: str, *, may_be_text: bool = False) ->
 def read_by(asked: PredictionRows, name: str) -> ex.Expr | None:
     """What each replicate computes for itself; None for a column that they all share."""
     spec = asked.spec
-    if name in outcome_columns(spec.outcomes):
+    if name in spec.outcome_columns:
         return ex.Column(name)
     is_computed = spec.readings.get(name) in ("state", "definition", "parameter")
     if not is_computed and (name in map(str, asked.frame.columns) or name.isidentifier()):

@@ -123,8 +123,7 @@ class PredictiveCheck:
             drawn = self._of_expression.responses()
         else:
             drawn = _scored_responses(self.replication)
-        asked = self.asked
-        owners = {c: outcome for outcome in asked.spec.outcomes for c in outcome.columns}
+        asked, owners = self.asked, self.asked.spec.column_owners
         found = dict(as_recorded(asked, owners[column], column, x) for column, x in drawn.items())
         variables = {name: (("draw", "row"), values) for name, values in found.items()}
         return xr.Dataset(variables, {"row": row_labels(asked.frame)})

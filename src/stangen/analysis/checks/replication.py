@@ -9,7 +9,7 @@ from stangen.analysis.checks.cells import Split, computed_split, shared_split, u
 from stangen.analysis.checks.grouping import Members, members, read_by, refuse_censoring
 from stangen.analysis.checks.replicate_scopes import replicate_scope
 from stangen.analysis.checks.samples import Replicates, outcome_replicates
-from stangen.analysis.columns import outcome_columns, simulated_columns
+from stangen.analysis.columns import simulated_columns
 from stangen.analysis.options import Names, as_list, choice
 from stangen.analysis.rows.missed_trials import as_replicated, unmatched_notes
 from stangen.analysis.rows.prediction_rows import PredictionRows, posterior_at
@@ -165,7 +165,7 @@ def fixed_in_simulation(
 ) -> list[str]:
     """What `fixed` tells the simulation. It may also vouch for columns that the check reads."""
     spec = asked.spec
-    own = asked.fitted.rows.columns if free else outcome_columns(spec.outcomes)
+    own = asked.fitted.rows.columns if free else spec.outcome_columns
     vouched = {*spec.columns(roots)} - {*own}
     return [name for name in as_list(fixed) if name not in vouched]
 

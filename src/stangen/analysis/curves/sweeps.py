@@ -16,7 +16,6 @@ from stangen.analysis.columns import (
     blank_columns,
     columns_moving_states,
     only_grouping,
-    outcome_columns,
     outcomes_in_history,
     stepwise_columns,
 )
@@ -233,7 +232,7 @@ def _require_recorded(
 ) -> None:
     """A design has no outcomes for the states, or for other outcomes, to follow."""
     spec, rows = fit.compiled.spec, fit.compiled.with_table().rows
-    lacking = (outcome_columns(spec.outcomes) & blank_columns(rows)) - {*given}
+    lacking = (spec.outcome_columns & blank_columns(rows)) - {*given}
     empty = [name for name in quantity.recorded(spec) if name in lacking]
     if empty and not options.free:
         raise StangenError(
@@ -260,9 +259,8 @@ def _why_not_set(
             and any(part.name == read.name for part in reads)
         )
         return None if is_read else ""
-    outcomes = outcome_columns(spec.outcomes)
     is_asked_about = (
-        x in outcomes
+        x in spec.outcome_columns
         and (not quantity.unknowns or x in quantity.unknowns)
         and ex.Column(x) in ex.parts(quantity.expr)
     )

@@ -8,7 +8,6 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from stangen.analysis.columns import outcome_columns
 from stangen.analysis.means.options import MeanOptions
 from stangen.analysis.options import as_list
 from stangen.analysis.quantities import Quantity
@@ -20,7 +19,7 @@ from stangen.analysis.simulation.inputs import outcomes_to_draw
 from stangen.binding.bound import Bound
 from stangen.errors import StangenError, quoted
 from stangen.ir import expressions as ex
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.ir.spec import Spec
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import Censoring, why_no_limits
@@ -59,7 +58,7 @@ def require_modelled(spec: Spec, quantity: Quantity) -> None:
         isinstance(part, ex.Linear | ex.Estimate | ex.Belief) for part in spec.walk(quantity.roots)
     )
     if not (is_estimated or quantity.unknowns or quantity.feeders):
-        is_fed = {*spec.columns(quantity.roots)} & {*outcome_columns(spec.outcomes), *_marks(spec)}
+        is_fed = {*spec.columns(quantity.roots)} & {*spec.outcome_columns, *_marks(spec)}
         free = " For states that follow simulated outcomes, add free=True."
         raise StangenError(
             f"{quantity.text} holds no parameter and no outcome that is drawn, so the model says "
@@ -111,8 +110,8 @@ def refuse_recorded_outcomes(
 ) -> None:
     """Refuses to take as given an outcome that the model ties to those that are averaged over."""
     together, tied = (
-        outcome_columns(quantity.unknowns.values()),
-        outcome_columns(_tied(spec, quantity)),
+        columns_of(quantity.unknowns.values()),
+        columns_of(_tied(spec, quantity)),
     )
     tied -= _untied_decisions(spec, quantity)
     read = spec.columns(quantity.roots, history=False)
@@ -143,7 +142,7 @@ def refuse_recorded_columns(
 ) -> None:
     """Refuses a column that the table shows to follow from an outcome that is drawn or set."""
     spec = rows.spec
-    settled = {*spec.identifiers, *outcome_columns(spec.outcomes), *as_list(options.fixed)}
+    settled = {*spec.identifiers, *spec.outcome_columns, *as_list(options.fixed)}
     read = spec.columns(quantity.roots, history=False)
     changed = [o for o in spec.outcomes if {*o.columns} & {*quantity.unknowns, *moving}]
     suspects = {name: changed for name in read if name not in moving}
@@ -162,10 +161,9 @@ def _untied_decisions(spec: Spec, quantity: Quantity) -> set[str]:
         outcome.decision
         for outcome in tied
         if outcome.decision and outcome.name in spec.copula and outcome.name not in drawn
-        if not {*spec.columns(outcome.inputs, history=False)} & outcome_columns(tied)
+        if not {*spec.columns(outcome.inputs, history=False)} & columns_of(tied)
         if not (
-            {*spec.columns(outcome.inputs)} & outcome_columns(quantity.feeders)
-            or outcome.can_be_missed
+            {*spec.columns(outcome.inputs)} & columns_of(quantity.feeders) or outcome.can_be_missed
         )
     }
 
@@ -177,8 +175,8 @@ def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:
         drawn |= {*spec.copula}
     found: list[Outcome] = []
     for outcome in spec.outcomes:
-        causes = {*spec.columns(outcome.inputs, history=False)} & outcome_columns(found)
-        learned = {*spec.columns(outcome.inputs)} & outcome_columns(quantity.feeders)
+        causes = {*spec.columns(outcome.inputs, history=False)} & columns_of(found)
+        learned = {*spec.columns(outcome.inputs)} & columns_of(quantity.feeders)
         if outcome.name in drawn or causes or learned:
             found.append(outcome)
     return found

@@ -17,7 +17,7 @@ from stangen.errors import StangenError, counted, listing, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
 from stangen.ir.groups import Group
-from stangen.ir.spec import Spec
+from stangen.ir.spec import Spec, without_index
 from stangen.ir.table import Level, Table, sorted_levels
 from stangen.ir.writing import label
 from stangen.numeric.histories import StateCells
@@ -121,7 +121,7 @@ def state_cells(fit: FittedModel, name: str) -> StateCells | None:
     if name.startswith("lag(") and name not in fit.data:
         lag = read_expression(fit, name, may_be_text=True)
         return StateCells(lag.name, (0,)) if isinstance(lag, ex.Lag) else None
-    state = name.partition("[")[0].strip()
+    state = without_index(name).strip()
     if state not in spec.states:
         return None
     read = read_expression(fit, name)

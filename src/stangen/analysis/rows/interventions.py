@@ -8,7 +8,6 @@ import numpy as np
 from stangen.analysis.columns import (
     history_of,
     only_grouping,
-    outcome_columns,
     outcomes_in_history,
     state_columns,
 )
@@ -172,8 +171,7 @@ def refuse_rewritten_history(
     if bound.rows.order and {*outcomes_in_history(spec, moving)} & {
         *spec.columns(history_of(spec, roots))
     }:
-        outcomes = outcome_columns(spec.outcomes)
-        changed = {name for name in outcomes if name in moving or name not in fixed}
+        changed = {name for name in spec.outcome_columns if name in moving or name not in fixed}
         refuse_recorded_feedback(spec, bound.rows, changed, [*moving, *fixed])
 
 

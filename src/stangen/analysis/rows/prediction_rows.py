@@ -258,7 +258,7 @@ class PredictionRows:
     def require_columns(self, names: Iterable[str]) -> None:
         for name in names:
             if name in self.empty:
-                is_outcome = any(name in outcome.columns for outcome in self.spec.outcomes)
+                is_outcome = name in self.spec.outcome_columns
                 other = 'Or simulate it: predict(data, kind="response", free=True)'
                 raise StangenError(
                     f"This depends on '{name}', and the rows have no values of it.",

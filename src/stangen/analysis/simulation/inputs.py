@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stangen.analysis.columns import blank_columns, outcome_columns
+from stangen.analysis.columns import blank_columns
 from stangen.analysis.options import Names, as_list
 from stangen.binding.bound import Bound
 from stangen.binding.checks.offers import refuse_values_of_the_chosen_only
@@ -21,7 +21,7 @@ from stangen.frontend.priors.parameters import priors_to_write
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import Outcome, columns_of
 from stangen.numeric.given import read_values
 from stangen.numeric.prior_draws import draw_values
 from stangen.numeric.priors import has_proper_prior
@@ -76,8 +76,8 @@ def outcomes_to_draw(bound: Bound, fixed: Names, *, asked: Rows | None = None) -
     require_totals(spec, rows, (expr for outcome in outcomes for expr in outcome.inputs))
     for table in (bound.rows, rows):
         if table.order:
-            refuse_recorded_feedback(spec, table, outcome_columns(outcomes), kept)
-    refuse_values_of_the_chosen_only(bound, outcome_columns(outcomes))
+            refuse_recorded_feedback(spec, table, columns_of(outcomes), kept)
+    refuse_values_of_the_chosen_only(bound, columns_of(outcomes))
     refuse_recorded_consequences(bound, outcomes, kept)
     refuse_lag_of_a_miss(bound, outcomes)
     return outcomes

@@ -48,12 +48,11 @@ def _refuse_recorded_outcomes(bound: Bound) -> None:
     if not spec.correlations:
         return
     at, labels = in_order(bound), spec.identifiers
-    modelled = {column for outcome in spec.outcomes for column in outcome.columns}
     users = {c: pair for pair in spec.correlations for c in spec.columns([pair], history=False)}
     for outcome in map(spec.outcome, spec.copula):
         before = shown_before(spec, outcome.alone)
         cues = [bound.rows.columns[name][0, at] for name in sorted(before - labels)]
-        names = sorted(users.keys() - before - labels - modelled)
+        names = sorted(users.keys() - before - labels - spec.outcome_columns)
         selected = bound.counted[outcome.name]
         for name, source in itertools.product(names, outcome.columns):
             if follows_exactly(bound, name, outcome, source, cues, selected):

@@ -66,8 +66,7 @@ def may_be_empty(spec: Spec, roots: Iterable[ex.Expr]) -> set[str]:
     parts = list(spec.walk(roots))
     optional = [e for part in parts if isinstance(part, ex.Offered) for e in part.arguments]
     optional += [e for part in parts if isinstance(part, ex.Chosen) for e in part.arguments[1:]]
-    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
-    return {*spec.columns(optional, history=False)} - outcomes
+    return {*spec.columns(optional, history=False)} - spec.outcome_columns
 
 
 def refuse_values_of_the_chosen_only(bound: Bound, simulated: Collection[str]) -> None:

@@ -61,12 +61,11 @@ def settle(alignment: Alignment, spec: Spec, roots: list[ex.Expr], kinds: Kinds)
     for outcome in _choices(spec, indices):
         chosen = ex.Column(outcome.decision or outcome.name, span=outcome.span)
         indices[_options_of(outcome)].append(chosen)
-    responses = {column for outcome in spec.outcomes for column in outcome.columns}
     for first in (name for name in indices if name not in alignment.names):
         members = alignment.joined(first)
         columns = [name for name in members if name not in alignment.level_lists]
         _require_same_levels(alignment, {name: own[name] for name in columns})
-        name = next((name for name in columns if name in responses), columns[0])
+        name = next((name for name in columns if name in spec.outcome_columns), columns[0])
         alignment.names |= dict.fromkeys(members, name)
         found = [index for member in members for index in indices[member]]
         level_lists = [

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from stangen.errors import StangenError, listing, suggestion
+from stangen.errors import StangenError, TextAsNumberError, listing, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unnamed
 from stangen.ir.table import Level, Table, TableColumn
@@ -131,7 +131,9 @@ class Kinds:
                 f" data.attrs['level_codes'][{name!r}]."
             )
         shown = name if isinstance(expr, ex.Text) else f"'{name}'"
-        raise StangenError(f"{shown} is text, so it cannot be used as a number.", expr.span, fix)
+        raise TextAsNumberError(
+            f"{shown} is text, so it cannot be used as a number.", expr.span, fix
+        )
 
     def require_truth(self, expr: ex.Expr) -> None:
         self.require_number(expr)

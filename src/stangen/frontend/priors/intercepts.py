@@ -10,7 +10,7 @@ from stangen.errors import StangenError, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
-from stangen.ir.spec import Predictor, WrittenPrior
+from stangen.ir.spec import Predictor, WrittenPrior, without_index
 from stangen.ir.terms import Factor, Term
 from stangen.library.priors import support
 from stangen.library.terms.uncertain import Uncertain
@@ -71,7 +71,7 @@ def at_means(layout: Layout, bound: Bound | None, written: WrittenPrior) -> Writ
     terms = tuple(term for term in terms if term and all(map(_has_mean, term)))
     if not (predictor and terms):
         return written
-    own = _intercepts(layout, predictor)[0].partition("[")[0]
+    own = without_index(_intercepts(layout, predictor)[0])
     fix = f"put the prior on {own}, which is for the predictors at zero."
     outcome = layout.spec.outcome(predictor.outcome or "") if predictor.is_outcome else None
     if outcome and outcome.components[0].cutpoint_groups:

@@ -96,7 +96,7 @@ def _check_extent(spec: Spec, inner_first: Iterable[str]) -> None:
 
 
 def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
-    owner = {column: outcome.name for outcome in spec.outcomes for column in outcome.columns}
+    owner = {column: outcome.name for column, outcome in spec.column_owners.items()}
     owner |= {mark: outcome.name for outcome in spec.outcomes for mark in spec.marks(outcome)}
     uses = {
         o.name: {owner[c]: c for c in spec.columns(o.inputs, history=False) if c in owner}

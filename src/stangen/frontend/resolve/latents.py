@@ -60,7 +60,7 @@ def _settled_by_data(spec: Spec, parts: list[ex.Expr]) -> Iterable[tuple[str, It
 
 def _check_use(spec: Spec, latent: Latent) -> None:
     name = column_text(latent.column)
-    is_outcome = any(latent.column in outcome.columns for outcome in spec.outcomes)
+    is_outcome = latent.column in spec.outcome_columns
     if latent.is_outcome and latent not in spec.latents:
         raise StangenError(
             f"mi({name}) needs a model for the missing values of '{latent.column}'.",

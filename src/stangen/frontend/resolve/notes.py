@@ -7,7 +7,7 @@ from stangen.frontend.expressions.building import Expressions
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import branches
-from stangen.ir.spec import Spec
+from stangen.ir.spec import Spec, index_of
 from stangen.ir.writing import target_text
 
 
@@ -28,7 +28,7 @@ def shift_notes(spec: Spec, names: Iterable[str]) -> list[str]:
 
 
 def _left_side(name: str) -> str:
-    return name if name.partition("[")[2][:-1].isdigit() else target_text(name)
+    return name if index_of(name).isdigit() else target_text(name)
 
 
 def _only_shifts_logits(spec: Spec, name: str) -> bool:
@@ -62,7 +62,7 @@ def readings_of(spec: Spec, expressions: Expressions) -> dict[str, str]:
         words = {"number": "numeric", "boolean": "true/false"}.get(kind, kind)
         readings[name] = f"{words} column"
     readings |= {c: "grouping column" for group in spec.groups for c in group.columns}
-    readings |= {column: "outcome" for outcome in spec.outcomes for column in outcome.columns}
+    readings |= dict.fromkeys(spec.column_owners, "outcome")
     readings |= {n: "parameter" for n, p in spec.predictors.items() if not p.is_outcome}
     readings |= dict.fromkeys(statements.definitions, "definition")
     readings |= dict.fromkeys(statements.by_level, "parameter for each level")

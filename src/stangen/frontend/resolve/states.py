@@ -59,7 +59,7 @@ def _start(node: tree.Node, dims: ex.Dims, expressions: Expressions) -> ex.Expr:
 
 
 def check_states(spec: Spec, roots: list[ex.Expr]) -> None:
-    outcomes = {column for outcome in spec.outcomes for column in outcome.columns}
+    outcomes = spec.outcome_columns
     for state in spec.states_read(roots):
         for part in spec.walk([state.start], history=False):
             if isinstance(part, ex.Read) or (isinstance(part, ex.Column) and part.name in outcomes):

@@ -19,6 +19,7 @@ from stangen.frontend.statements.sorting import (
 from stangen.frontend.statements.targets import names_a_parameter, read_target, result_name
 from stangen.frontend.syntax import tree
 from stangen.ir import limits
+from stangen.ir.spec import index_of, without_index
 from stangen.ir.table import Level
 from stangen.ir.writing import label
 from stangen.library.links import LINKS
@@ -80,7 +81,7 @@ class Unindexed:
         """The parameters with an index that these lines have on the left, once it is off."""
         parts = (part for line in lines for target in line.targets for part in target.walk())
         names = (part for part in parts if isinstance(part, tree.Name) and not part.backticked)
-        return [name for name in names if name.name.partition("[")[0] in self.found]
+        return [name for name in names if without_index(name.name) in self.found]
 
     def target(self, node: tree.Node) -> tree.Node:
         if isinstance(node, tree.Index):
@@ -89,7 +90,7 @@ class Unindexed:
             name = node.value
         else:
             return tree.with_parts(node, self.target) if _indexed(node) else node
-        base, _, index = name.removesuffix("]").partition("[")
+        base, index = without_index(name), index_of(name)
         whole = self.found.get(base) or self.found.get(_under_link(base))
         if whole is None or (isinstance(node, tree.String) and "*" in name and index != "*"):
             return node

@@ -9,6 +9,7 @@ from stangen.frontend.statements import literals, other_tools
 from stangen.frontend.statements.autocorrelation import as_addition, with_sequence
 from stangen.frontend.statements.literals import is_constant
 from stangen.frontend.syntax import tree
+from stangen.ir.spec import without_index
 from stangen.library.families import family_named
 from stangen.library.priors import DISTRIBUTIONS
 from stangen.library.shrinkage import SHRINKAGE
@@ -218,7 +219,7 @@ def _family_parameters(nodes: Iterable[tree.Node]) -> set[str]:
 
 def _is_result(target: tree.Node) -> bool:
     if isinstance(target, tree.Name | tree.Call | tree.Index):
-        is_cutpoint = target.text.partition("[")[0] == "cutpoint"
+        is_cutpoint = without_index(target.text) == "cutpoint"
         return is_cutpoint or target.text == "sigma" or target.text.startswith(RESULT_PREFIXES)
     return isinstance(target, tree.Pattern | tree.String)
 

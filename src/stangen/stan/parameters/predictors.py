@@ -5,7 +5,7 @@ from dataclasses import replace
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.groups import Group
-from stangen.ir.spec import Predictor, on_link_scale
+from stangen.ir.spec import Predictor, on_link_scale, without_index
 from stangen.ir.terms import Dot, Term, data_factors, is_one_column, term_text
 from stangen.library.terms.gaussian_process import Process
 from stangen.numeric.indicators import has_many_levels
@@ -45,7 +45,7 @@ def _summands(expr: ex.Expr) -> tuple[ex.Expr, ...]:
 
 def _hint(lowering: Lowering, predictor: Predictor, value: ex.Expr) -> str:
     if predictor.is_outcome:
-        stem = on_link_scale(predictor.name.partition("[")[0], predictor.link)
+        stem = on_link_scale(without_index(predictor.name), predictor.link)
         return f"{stem}_{predictor.prefix}".removesuffix("_")
     if () not in predictor.terms:
         return predictor.intercept_name
