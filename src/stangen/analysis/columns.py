@@ -25,7 +25,7 @@ def blank_columns(rows: Rows) -> frozenset[str]:
 
 def only_grouping(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     """The grouping columns whose values the roots do not also compute with."""
-    grouping = {name for group in spec.groupings for name in group.columns}
+    grouping = {*spec.grouping_columns}
     mixing = {ex.Column(name) for o in spec.scored if o.by for name in o.by.columns}
     used = [root for root in roots if root not in mixing]
     for part in spec.walk(roots):
@@ -78,8 +78,7 @@ def stepwise_columns(spec: Spec, roots: Sequence[ex.Expr]) -> set[str]:
     terms = [term for name in predictors for term in spec.all_terms(name)]
     factors = [factor.expr for term in terms for factor in term if factor.has_levels]
     trials = [o.additions["trials"] for o in spec.outcomes if o.additions.get("trials") in parts]
-    groups = [name for group in spec.groupings for name in group.columns]
-    return {*level_columns(spec, roots), *spec.columns([*factors, *trials]), *groups}
+    return {*level_columns(spec, roots), *spec.columns([*factors, *trials]), *spec.grouping_columns}
 
 
 def history_of(spec: Spec, roots: Iterable[ex.Expr]) -> list[ex.Expr]:

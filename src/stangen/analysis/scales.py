@@ -132,9 +132,9 @@ def _probabilities(spec: Spec) -> list[ex.Expr]:
     """The outcomes that are events or shares, and what their families take as probabilities."""
     found = []
     for outcome in spec.outcomes:
-        supports = [component.family.support for component in outcome.components]
         if all(
-            s.kind == "binary" or s.has_levels or (s.lower, s.upper) == (0, 1) for s in supports
+            s.kind == "binary" or s.has_levels or (s.lower, s.upper) == (0, 1)
+            for s in outcome.supports
         ):
             found += [outcome.response, *map(ex.Column, outcome.cbind)]
         if outcome.decision:

@@ -34,7 +34,7 @@ class Bound:
     def drawable(self, outcome: Outcome) -> Array:
         """Its counted rows on which every outcome that it uses can be drawn too."""
         spec, rows = self.layout.spec, self.counted[outcome.name]
-        used = set(spec.columns(outcome.inputs, history=False))
+        used = set(spec.row_predictors(outcome))
         for other in spec.outcomes:
             if other is not outcome and used & {*other.columns}:
                 rows = rows & self.drawable(other)

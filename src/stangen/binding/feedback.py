@@ -41,7 +41,7 @@ def refuse_recorded_feedback(
 
     It looks at the states that the outcomes read, and that the expressions in `also` do.
     """
-    roots = [*(expr for outcome in spec.outcomes for expr in outcome.inputs), *also]
+    roots = [*spec.inputs, *also]
     for state in (state for state in spec.states_read(roots) if not state.is_residual):
         outcomes = [c for c in spec.columns(state.steps, history=False) if c in simulated]
         if not outcomes:
@@ -139,7 +139,7 @@ def _follows(name: str, source: str, way: str) -> StangenError:
 
 def shown_before(spec: Spec, outcome: Outcome) -> set[str]:
     """The columns that an outcome responds to on its own row, and those that they respond to."""
-    found = {*spec.columns(outcome.inputs, history=False)}
+    found = {*spec.row_predictors(outcome)}
     earlier = [other for other in spec.outcomes if found & {*other.columns}]
     return found.union(*(shown_before(spec, other) for other in earlier))
 

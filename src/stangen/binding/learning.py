@@ -37,7 +37,7 @@ def learn(
         check_tables(spec)
     if table.size == 0:
         raise StangenError("The data has no rows.", fix="Check the file, or the filter.")
-    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
+    needs = [*spec.needs]
     needs += [e for latent in spec.latents for own in sources_of(spec, latent) for e in own]
     rows = load_rows(spec, table, needs)
     lacking = [column for column in spec.column_owners if np.isnan(rows.columns[column]).all()]

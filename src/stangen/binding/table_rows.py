@@ -103,8 +103,7 @@ def _only_bounds(spec: Spec) -> set[str]:
     """The columns that are used only as ends of intervals, where infinity means no end."""
     additions = (pair for outcome in spec.outcomes for pair in outcome.additions.items())
     ends = [expr for key, expr in additions if key in ("lb", "ub", "cens_upper")]
-    needs = (expr for outcome in spec.outcomes for expr in outcome.needs)
-    others = [expr for expr in needs if not any(expr is end for end in ends)]
+    others = [expr for expr in spec.needs if not any(expr is end for end in ends)]
     return {*spec.columns(ends)} - {*spec.columns(others)}
 
 
@@ -171,7 +170,7 @@ def _like_fitted(spec: Spec, trained: Table, table: Table, roots: list[ex.Expr])
     for group in (group for group in spec.groups if group.is_multiple):
         given = {name: table.columns[name] for name in group.columns if name in names}
         columns |= like_members(given, trained.columns, group.columns)
-    for name in names & {name for group in spec.groupings for name in group.columns}:
+    for name in names & {*spec.grouping_columns}:
         if respells(columns[name], trained.columns[name]):
             raise StangenError(
                 f"The levels of '{name}' were numbers in the fitted data. Here one differs from "

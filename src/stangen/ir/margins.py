@@ -51,7 +51,7 @@ class MarginRows:
     def __init__(self, outcome: Outcome) -> None:
         self.outcome, self._y, added = outcome, outcome.response, outcome.additions
         self.support = outcome.family.support
-        supports = [component.family.support for component in outcome.components]
+        supports = outcome.supports
         self._least = ex.Number(min(support.lower for support in supports))
         self._greatest = outcome.top
         if isinstance(outcome.top, ex.Number):

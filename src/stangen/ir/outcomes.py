@@ -7,7 +7,7 @@ from stangen.errors import Span
 from stangen.ir import algebra
 from stangen.ir.chains import Chain
 from stangen.ir.expressions import Coded, Column, Expr, Number, Once, call
-from stangen.ir.family import Family
+from stangen.ir.family import Family, Support
 from stangen.ir.groups import Group
 from stangen.ir.latents import Latent
 from stangen.ir.offers import Among
@@ -273,6 +273,11 @@ class Outcome:
     @property
     def is_truncated(self) -> bool:
         return "lb" in self.additions or "ub" in self.additions
+
+    @property
+    def supports(self) -> list[Support]:
+        """Of each of its families."""
+        return [component.family.support for component in self.components]
 
     @property
     def is_sure_of_mean(self) -> bool:

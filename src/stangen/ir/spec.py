@@ -227,6 +227,16 @@ class Spec:
         return frozenset(self.column_owners)
 
     @cached_property
+    def inputs(self) -> tuple[Expr, ...]:
+        """The `Outcome.inputs` of every outcome, scored or not."""
+        return tuple(expr for outcome in self.outcomes for expr in outcome.inputs)
+
+    @cached_property
+    def needs(self) -> tuple[Expr, ...]:
+        """Likewise their `Outcome.needs`."""
+        return tuple(expr for outcome in self.outcomes for expr in outcome.needs)
+
+    @cached_property
     def groups(self) -> tuple[Group, ...]:
         return tuple(dict.fromkeys(block.group for block in self.blocks))
 
@@ -241,6 +251,10 @@ class Spec:
     def groupings(self) -> tuple[Group, ...]:
         """The groups of the bars, and those that mixtures assign whole."""
         return tuple(dict.fromkeys([*self.groups, *(o.by for o in self.outcomes if o.by)]))
+
+    @cached_property
+    def grouping_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for group in self.groupings for name in group.columns))
 
     @cached_property
     def identifiers(self) -> frozenset[str]:
@@ -272,7 +286,7 @@ class Spec:
     @cached_property
     def measured(self) -> tuple[Measured, ...]:
         found: dict[tuple[str, ...], list[Latent]] = {}
-        for part in self.walk(expr for outcome in self.outcomes for expr in outcome.needs):
+        for part in self.walk(self.needs):
             if isinstance(part, Latent) and not part.is_outcome:
                 found.setdefault(part.per, []).append(part)
         return tuple(map(tuple, found.values()))
@@ -357,6 +371,10 @@ class Spec:
     def columns(self, roots: Iterable[Expr], *, history: bool = True) -> list[str]:
         return [e.name for e in self.walk(roots, history=history) if isinstance(e, Column)]
 
+    def row_predictors(self, outcome: Outcome) -> list[str]:
+        """The columns that predict it on its own row."""
+        return self.columns(outcome.inputs, history=False)
+
     def marks(self, outcome: Outcome) -> set[str]:
         """The columns that say whether it was censored, and so are drawn with it.
 
@@ -370,7 +388,7 @@ class Spec:
         found = in_cens(outcome)
         if not found or outcome.name in found:
             return set()
-        causes = {*self.columns(outcome.inputs, history=False)}
+        causes = {*self.row_predictors(outcome)}
         for _ in self.outcomes:
             earlier = [o for o in self.outcomes if causes & {*o.columns, *in_cens(o)}]
             causes |= {*self.columns((e for o in earlier for e in o.inputs), history=False)}

@@ -121,7 +121,7 @@ def without_never(outcome: Outcome, y: Array) -> Array:
 def _following(spec: Spec, columns: Collection[str]) -> list[Outcome]:
     found, empty = [], set(columns)
     for other in spec.outcomes:
-        if empty & {*spec.columns(other.inputs, history=False)}:
+        if empty & {*spec.row_predictors(other)}:
             found.append(other)
             empty |= {*other.columns}
     return found

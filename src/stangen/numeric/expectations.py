@@ -77,7 +77,7 @@ def unknowns_of(
         if (
             free
             or held & {column, outcome.name, *outcome.cbind}
-            or found.keys() & spec.columns(outcome.inputs, history=False)
+            or found.keys() & spec.row_predictors(outcome)
         ):
             found[column] = outcome
     if len({outcome.name for outcome in found.values()} & {*spec.copula}) == 1:
@@ -104,7 +104,7 @@ def _with_causes(spec: Spec, columns: Iterable[str], among: Unknowns) -> dict[st
     wanted = set(columns)
     for column, outcome in reversed(list(among.items())):
         if column in wanted:
-            wanted |= set(spec.columns(outcome.inputs, history=False))
+            wanted |= set(spec.row_predictors(outcome))
     return {column: outcome for column, outcome in among.items() if column in wanted}
 
 

@@ -80,7 +80,7 @@ def selecting(table: TableScope, outcome: Outcome, drawn: Collection[str]) -> li
     more often where they are censored, by more than chance.
     """
     spec, found = table.spec, []
-    read = {*spec.columns(outcome.inputs, history=False)} & {*drawn}
+    read = {*spec.row_predictors(outcome)} & {*drawn}
     for other in (o for o in spec.scored if o.name != outcome.name and o.per == outcome.per):
         is_tied = {other.name, outcome.name} <= {*spec.copula} or read & {*other.columns}
         if is_tied and (is_missed := missed_rows(table, other)).any() and not is_missed.all():

@@ -194,7 +194,7 @@ def _outcome_text(compiled: Compiled, name: str | None) -> str:
 def _partners_read(spec: Spec, name: str | None) -> list[str]:
     """An outcome's curve is of its own margin, with its predictors in the copula as recorded."""
     outcome = outcomes_named(spec, name)[0]
-    read = spec.columns(outcome.inputs, history=False) if outcome.name in spec.copula else []
+    read = spec.row_predictors(outcome) if outcome.name in spec.copula else []
     return [column for column in read if column in spec.copula]
 
 

@@ -162,8 +162,7 @@ def _main_predictor(fit: FittedModel, outcome: Outcome) -> str | None:
     spec, frame, outcome = fit.compiled.spec, fit.data, outcome.alone
     if spec.sequence and (outcome.chain or spec.reads_state(*outcome.inputs)):
         return spec.sequence.order if is_numeric(column(frame, spec.sequence.order)) else None
-    others = {name for group in spec.groupings for name in group.columns}
-    others |= {*spec.columns(outcome.additions.values())}
+    others = {*spec.grouping_columns, *spec.columns(outcome.additions.values())}
     found = {n: column(frame, n) for n in spec.columns(outcome.inputs) if n not in others}
     numbers = [name for name, x in found.items() if is_numeric(x) and x.nunique() > 2]
     return next(iter([*numbers, *(name for name, x in found.items() if x.nunique() <= 12)]), None)

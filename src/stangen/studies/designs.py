@@ -87,10 +87,9 @@ def largest_table(data: object, sizes: Mapping[str, Sequence[Any]]) -> pd.DataFr
 def resized(model: Model, sizes: Mapping[str, int]) -> pd.DataFrame:
     """The model's table, with so many levels of each of some columns."""
     spec, table = model.compiled.spec, model.data
-    inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
-    labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
+    labels = only_grouping(spec, spec.inputs) | {*(spec.sequence.within if spec.sequence else ())}
     predictors = [
-        name for name in spec.columns(inputs) if name not in labels | spec.outcome_columns
+        name for name in spec.columns(spec.inputs) if name not in labels | spec.outcome_columns
     ]
     for name, size in sizes.items():
         if size > (held := table[name].nunique()) and (name in predictors or not held):

@@ -87,8 +87,7 @@ def _rounded(values: Array) -> Array:
 def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | None) -> Split:
     """By a recorded column, which is the same in every data set."""
     values, spec = column(asked.frame, name), asked.spec
-    inputs = [expr for outcome in spec.outcomes for expr in outcome.inputs]
-    labels = only_grouping(spec, inputs) | {*(spec.sequence.within if spec.sequence else ())}
+    labels = only_grouping(spec, spec.inputs) | {*(spec.sequence.within if spec.sequence else ())}
     if is_numeric(values):
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if split := _in_bins(name, numbers[usable], [], None if name in labels else bins):
@@ -96,7 +95,10 @@ def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | No
     cells = split_rows(asked.frame, [name], np.flatnonzero(usable)).values()
     levels = [_plain(level) for level in values.iloc[[at[0] for at in cells]].tolist()]
     places = cell_numbers(cells, len(values))
-    amounts = {*spec.columns(inputs), *([spec.sequence.order] if spec.sequence else [])} - labels
+    amounts = {
+        *spec.columns(spec.inputs),
+        *([spec.sequence.order] if spec.sequence else []),
+    } - labels
     # Other whole numbers may be labels, as those of subjects are.
     is_amount = is_numeric(values) and (name in amounts or bool((values.dropna() % 1).any()))
     is_ordered = is_amount or bool(getattr(values.dtype, "ordered", False))

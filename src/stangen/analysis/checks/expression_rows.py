@@ -102,9 +102,7 @@ def check_rows(
 
 def _with_columns(asked: PredictionRows, target: CheckTarget) -> PredictionRows:
     """A check may read columns that the outcomes do not, and may need the order of trials."""
-    spec = asked.spec
-    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
-    rows = load_rows(spec, asked.fitted.table, [*needs, *target.computed])
+    rows = load_rows(asked.spec, asked.fitted.table, [*asked.spec.needs, *target.computed])
     index_groups(asked.compiled.layout, rows)
     return replace(asked, rows=rows, empty=blank_columns(rows))
 
@@ -113,7 +111,7 @@ def _censored_columns(spec: Spec, outcome: Outcome) -> set[str]:
     if "cens" not in outcome.additions:
         return set()
     marks = [outcome.additions[key] for key in ("cens", "cens_upper") if key in outcome.additions]
-    own = {*spec.columns(marks)} - {*spec.columns(outcome.inputs, history=False)}
+    own = {*spec.columns(marks)} - {*spec.row_predictors(outcome)}
     return {*outcome.columns, *own}
 
 

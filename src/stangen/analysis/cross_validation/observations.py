@@ -106,7 +106,7 @@ def unpaired(first: Observations, second: Observations) -> StangenError:
 
 
 def _facts(scope: TableScope, outcome: Outcome) -> dict[tuple[str, str], Array]:
-    supports = [component.family.support for component in outcome.components]
+    supports = outcome.supports
     is_mass = np.isin(scope.by_row(outcome.response), [a for s in supports for a in s.atoms])
     censoring = addition(scope, outcome, "cens", 0)
     upper = np.where(censoring == 2, addition(scope, outcome, "cens_upper", 0), 0)

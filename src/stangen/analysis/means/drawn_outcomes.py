@@ -161,7 +161,7 @@ def _untied_decisions(spec: Spec, quantity: Quantity) -> set[str]:
         outcome.decision
         for outcome in tied
         if outcome.decision and outcome.name in spec.copula and outcome.name not in drawn
-        if not {*spec.columns(outcome.inputs, history=False)} & columns_of(tied)
+        if not {*spec.row_predictors(outcome)} & columns_of(tied)
         if not (
             {*spec.columns(outcome.inputs)} & columns_of(quantity.feeders) or outcome.can_be_missed
         )
@@ -175,7 +175,7 @@ def _tied(spec: Spec, quantity: Quantity) -> list[Outcome]:
         drawn |= {*spec.copula}
     found: list[Outcome] = []
     for outcome in spec.outcomes:
-        causes = {*spec.columns(outcome.inputs, history=False)} & columns_of(found)
+        causes = {*spec.row_predictors(outcome)} & columns_of(found)
         learned = {*spec.columns(outcome.inputs)} & columns_of(quantity.feeders)
         if outcome.name in drawn or causes or learned:
             found.append(outcome)

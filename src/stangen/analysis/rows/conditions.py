@@ -195,7 +195,7 @@ def _leading_from(spec: Spec, name: str, columns: Collection[str]) -> str | None
     """One of the columns that is an outcome, and which the model lets `name` move."""
     moved = {name}
     for outcome in spec.outcomes:
-        if moved & {*spec.columns(outcome.inputs, history=False)}:
+        if moved & {*spec.row_predictors(outcome)}:
             moved |= {*outcome.columns}
     return next((column for column in columns if column in moved), None)
 
@@ -236,7 +236,7 @@ def too_few_or_many(name: str, levels: Sequence[Level]) -> StangenError:
 
 def _labelled_groups(spec: Spec, name: str) -> list[Group]:
     """The groups whose levels a column names, if the model has no other use for it."""
-    is_label = name in only_grouping(spec, [e for o in spec.outcomes for e in o.inputs])
+    is_label = name in only_grouping(spec, spec.inputs)
     return [group for group in spec.groups if is_label and name in group.columns]
 
 

@@ -52,8 +52,7 @@ def vet_recorded(
     spec = bound.layout.spec
     reads = [part for part in spec.walk(roots) if isinstance(part, ex.Read)]
     if free and reads:
-        needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
-        rows = load_rows(spec, bound.table, [*needs, *reads])
+        rows = load_rows(spec, bound.table, [*spec.needs, *reads])
         refuse_recorded_feedback(spec, rows, simulated, fixed, reads)
     marks = spec.columns(o.additions["cens"] for o in spec.scored if "cens" in o.additions)
     settled = {*simulated, *fixed, *spec.identifiers, *marks}
@@ -88,7 +87,7 @@ def _relation(
         return "earlier"
     if name in before or name in spec.columns(outcome.additions.values(), history=False):
         return None
-    labels = {other for group in spec.groupings for other in group.columns}
+    labels = {*spec.grouping_columns}
     cues = [table[other] for other in sorted(before - labels)]
     if is_settled_by(column, y, cues):
         return None

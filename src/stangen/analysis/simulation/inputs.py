@@ -95,7 +95,7 @@ def require_simulable(layout: Layout) -> None:
                 outcome.span,
                 f'List them: levels={{"{name}": [1, 2]}}, or --levels {name}=1,2',
             )
-    for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs):
+    for part in spec.walk(spec.inputs):
         if isinstance(part, ex.Fastest) and not any(layout.encoding.fastest.values()):
             raise StangenError(
                 f"A non-decision time's formula is relative to the fastest '{part.outcome}', and "

@@ -135,7 +135,7 @@ def _namesakes(scope: TableScope, simulated: Simulated, frame: pd.DataFrame) -> 
     after = replace(rows, columns=rows.columns | simulated.columns, settled={})
     named = (
         part
-        for part in spec.walk(expr for outcome in spec.outcomes for expr in outcome.inputs)
+        for part in spec.walk(spec.inputs)
         if isinstance(part, ex.Defined) or (isinstance(part, ex.Read) and not part.arguments)
     )
     new = TableScope(scope.layout, after, scope.values)

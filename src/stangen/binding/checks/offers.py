@@ -72,8 +72,7 @@ def may_be_empty(spec: Spec, roots: Iterable[ex.Expr]) -> set[str]:
 def refuse_values_of_the_chosen_only(bound: Bound, simulated: Collection[str]) -> None:
     """A simulation may choose otherwise, and then needs what the other option would have given."""
     spec, scope = bound.layout.spec, bound.scope()
-    inputs = (expr for outcome in spec.outcomes for expr in outcome.inputs)
-    for part in (part for part in spec.walk(inputs) if isinstance(part, ex.Chosen)):
+    for part in (part for part in spec.walk(spec.inputs) if isinstance(part, ex.Chosen)):
         if {*simulated}.isdisjoint(spec.columns(part.arguments[:1])):
             continue
         places = scope.places(part)[0]

@@ -126,7 +126,7 @@ def _check_censoring(outcome: Outcome, y: Array, added: dict[str, Array], used: 
     what = "Interval censoring needs an upper end above the outcome, and lacks one"
     bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
     refuse_values(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
-    supports = [component.family.support for component in outcome.components]
+    supports = outcome.supports
     has_mass = np.any([own.is_discrete | np.isin(y, own.atoms) for own in supports], axis=0)
     bad = used & (((kind > 0) & (y == upper)) | ((kind == -1) & (y == lower) & ~has_mass))
     what = f"{name} is censored at its truncation bound, past which no value can lie,"

@@ -92,7 +92,7 @@ def _units_of_the_model(bound: Bound) -> list[tuple[str, ...]]:
 
 def _cells(bound: Bound, outcome: Outcome, units: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """Each unit by one predictor, as in before and after; and by all of them."""
-    predictors = bound.layout.spec.columns(outcome.inputs, history=False)
+    predictors = bound.layout.spec.row_predictors(outcome)
     ways = [*([name] for name in predictors), predictors]
     cells = (tuple(dict.fromkeys([*unit, *names])) for unit in units for names in ways)
     return [cell for cell in dict.fromkeys(cells) if cell not in units]

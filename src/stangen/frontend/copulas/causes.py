@@ -30,7 +30,7 @@ def _with_causes(spec: Spec, column: str) -> set[str]:
     for _ in spec.outcomes:
         for outcome in spec.outcomes:
             if found & {*outcome.columns, *spec.marks(outcome)}:
-                found |= {*spec.columns(outcome.inputs, history=False)}
+                found |= {*spec.row_predictors(outcome)}
     return found
 
 

@@ -68,7 +68,7 @@ def _check_weights(margins: list[Outcome]) -> None:
 
 def _check_atoms(outcome: Outcome, node: tree.Node) -> None:
     """A copula takes a margin's point masses from its first family, and as ends of its range."""
-    supports = [component.family.support for component in outcome.components]
+    supports = outcome.supports
     ends = {min(each.lower for each in supports), max(each.upper for each in supports)}
     atoms = {atom for each in supports for atom in each.atoms}
     if inner := atoms - ends:

@@ -99,8 +99,7 @@ def in_simulation_order(spec: Spec) -> tuple[Outcome, ...]:
     owner = {column: outcome.name for column, outcome in spec.column_owners.items()}
     owner |= {mark: outcome.name for outcome in spec.outcomes for mark in spec.marks(outcome)}
     uses = {
-        o.name: {owner[c]: c for c in spec.columns(o.inputs, history=False) if c in owner}
-        for o in spec.outcomes
+        o.name: {owner[c]: c for c in spec.row_predictors(o) if c in owner} for o in spec.outcomes
     }
     graph = {name: {*used} for name, used in uses.items()}
     if cycle := find_cycle(graph):

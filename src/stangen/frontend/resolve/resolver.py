@@ -142,7 +142,7 @@ def _resolve(
 
     check_predictors(spec)
     spec = with_pairs(spec, names)
-    roots = [*(e for o in spec.outcomes for e in o.needs), *definitions]
+    roots = [*spec.needs, *definitions]
     roots += [state.own for state in state_by_name.values()]
     if alignment.needs_settling:
         settle(alignment, spec, roots, expressions.kinds)

@@ -94,10 +94,9 @@ def _refuse_named_intercept(names: Names) -> None:
 
 def unused_notes(spec: Spec, names: Names) -> list[str]:
     statements = names.statements
-    needs = [expr for outcome in spec.outcomes for expr in outcome.needs]
     used = {
         part.name
-        for part in spec.walk([*needs, *spec.prior_arguments, *spec.written_densities])
+        for part in spec.walk([*spec.needs, *spec.prior_arguments, *spec.written_densities])
         if isinstance(part, ex.Defined | ex.Read)
     }
     # A definition with one value a level is written out where it is indexed.
@@ -109,7 +108,7 @@ def unused_notes(spec: Spec, names: Names) -> list[str]:
             _refuse_meant_to_apply(spec, node, names)
             notes.append(f"No outcome uses '{name}'.")
     taken = [*statements.definitions, *statements.states, *spec.predictors]
-    columns = {*spec.columns(needs)}
+    columns = {*spec.columns(spec.needs)}
     return notes + [
         f"The column '{name}' is unused: the model has its own '{name}'."
         for name in taken

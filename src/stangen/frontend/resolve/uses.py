@@ -148,7 +148,7 @@ class _Uses:
         self.levels: set[str] = set()
         self.indices: set[str] = set()
         self.binary: set[str] = set()
-        self.groups = {name for group in spec.groupings for name in group.columns}
+        self.groups = {*spec.grouping_columns}
         self.groups |= {name for o in spec.outcomes if o.per for name in o.per.columns}
         if spec.sequence:
             self.groups |= {*spec.sequence.within}

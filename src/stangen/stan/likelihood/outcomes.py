@@ -159,7 +159,7 @@ def _intervals(
 
     With `holds_start`, a continuous family's point mass at the start is inside the interval.
     """
-    supports = [component.family.support for component in margin.outcome.components]
+    supports = margin.outcome.supports
     lowest = min(support.lower for support in supports)
     has_mass = any(lowest in support.atoms for support in supports) and not holds_start
     inner = sorted({atom for support in supports for atom in support.atoms if atom > lowest})
