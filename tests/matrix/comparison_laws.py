@@ -43,9 +43,8 @@ def the_prior_that_simulates_has_a_mass_of_one(row):
         group: np.zeros((compiled.layout.group_size(group), len(own), len(own)))
         for group, own in compiled.layout.effects.items()
     }
-    total, error = integrate(
-        FittedModel(compiled, table, prior), lambda _: 0.0, nothing, np.random.default_rng(0)
-    )
+    fit, rng = FittedModel(compiled, table, prior), np.random.default_rng(0)
+    total, error = integrate(fit, lambda _: 0.0, nothing, by_set=(), processes=(), rng=rng)
     assert abs(total) < FARTHEST * error + 1e-9 and error < 0.1, (total, error)
 
 

@@ -1,11 +1,10 @@
-"""The marks that several figures are made of, and the arithmetic behind them."""
+"""The marks that several figures are made of."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.ndimage import gaussian_filter1d
 
 from stangen.errors import listing
 from stangen.ir.arrays import Array
@@ -17,27 +16,6 @@ _MOST_NAMED, _FEW_NAMED = 45, 8
 
 def percent(prob: float) -> str:
     return f"{100 * prob:g}%"
-
-
-def density(values: Array, edges: Array, weights: Array | None = None) -> Array:
-    """A kernel density in evenly spaced bins. It reflects at the ends, which may be bounds.
-
-    Values beyond the edges still count toward the total.
-    """
-    step = edges[1] - edges[0]
-    counts = np.histogram(values, edges, weights=weights)[0].astype(float)
-    total = values.size if weights is None else weights.sum()
-    if not counts.any():
-        return counts
-    used = values if weights is None else values[weights > 0]
-    with np.errstate(over="ignore"):
-        spread = min(used.std(), float(np.ptp(np.quantile(used, [0.25, 0.75]))) / 1.34 or np.inf)
-    width = np.clip(spread * used.size**-0.2 / step, 1, counts.size / 4)
-    return np.asarray(gaussian_filter1d(counts, width, mode="reflect") / (total * step))
-
-
-def middles(edges: Array) -> Array:
-    return np.asarray((edges[:-1] + edges[1:]) / 2)
 
 
 def band(axes: Axes, x: Array, draws: Array, prob: float, colour: str, label: str | None) -> None:

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stangen.analysis.densities import kernel_density, middles
 from stangen.analysis.options import Names
+from stangen.analysis.parameters.prior_densities import PriorDensities
 from stangen.analysis.simulation.truths import read_truth
 from stangen.errors import StangenError
 from stangen.ir.arrays import Array
 from stangen.plots import marks, style
-from stangen.plots.prior_densities import PriorDensities
 from stangen.plots.selecting import first_few, matching
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import typical_predictors
@@ -60,11 +61,11 @@ def prior_posterior(fit: FittedModel, names: Names = None, *, truth: object = No
     for panel, (name, x) in zip(axes, draws.items(), strict=True):
         edges = _window(x, priors.bulk(name), priors.bounds(name), true[name])
         if (prior := priors.density(name, edges)) is not None:
-            panel.fill_between(marks.middles(edges), prior, color=style.ORANGE, alpha=0.2, lw=0)
-            panel.plot(marks.middles(edges), prior, "--", color=style.ORANGE, lw=1.3, label="prior")
-        posterior = marks.density(x.ravel(), edges)
-        panel.fill_between(marks.middles(edges), posterior, color=style.BLUE, alpha=0.25, lw=0)
-        panel.plot(marks.middles(edges), posterior, color=style.BLUE, lw=1.3, label="posterior")
+            panel.fill_between(middles(edges), prior, color=style.ORANGE, alpha=0.2, lw=0)
+            panel.plot(middles(edges), prior, "--", color=style.ORANGE, lw=1.3, label="prior")
+        posterior = kernel_density(x.ravel(), edges)
+        panel.fill_between(middles(edges), posterior, color=style.BLUE, alpha=0.25, lw=0)
+        panel.plot(middles(edges), posterior, color=style.BLUE, lw=1.3, label="posterior")
         panel.set(yticks=[], ylim=(0, None), xlim=(edges[0], edges[-1]))
         if math.isfinite(true[name]):
             _mark_truth(panel, true[name])

@@ -54,16 +54,16 @@ def log_evidence(fit: FittedModel, rng: np.random.Generator) -> tuple[float, flo
         return total_log_likelihood(bound.layout, bound.rows, values)
 
     by_group, by_set = _information(fit.compiled, fit.posterior.values)
-    return integrate(fit, log_likelihood, by_group, rng, by_set, informed_processes(fit.compiled))
+    return integrate(fit, log_likelihood, by_group, by_set, informed_processes(fit.compiled), rng)
 
 
 def integrate(
     fit: FittedModel,
     log_likelihood: Callable[[Values], Array],
     information: dict[Group, Array],
+    by_set: Sequence[Array],
+    processes: Sequence[ScaledProcess],
     rng: np.random.Generator,
-    by_set: Sequence[Array] = (),
-    processes: Sequence[ScaledProcess] = (),
 ) -> tuple[float, float]:
     """The log of the prior's mean of a likelihood, from draws of their product.
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
+from stangen.analysis.densities import kernel_density, middles
 from stangen.compiler import Compiled
 from stangen.ir.arrays import Array
 from stangen.library.constraints import JOINT
 from stangen.numeric.prior_draws import draw_values
 from stangen.numeric.priors import has_proper_prior, joint_arguments, quantile
 from stangen.numeric.rows import Values
-from stangen.plots import marks
 from stangen.posterior.draws import typical_predictors, typical_value
 
 _SHARES = stats.norm.cdf(np.linspace(-6, 6, 20_001))
@@ -118,4 +118,4 @@ class PriorDensities:
         reach = np.ptp(np.quantile(drawn, [0.25, 0.75]))
         lower, upper = self.bounds(name)
         wide = np.linspace(max(lower, edges[0] - reach), min(upper, edges[-1] + reach), 1001)
-        return np.interp(marks.middles(edges), marks.middles(wide), marks.density(drawn, wide))
+        return np.interp(middles(edges), middles(wide), kernel_density(drawn, wide))
