@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 
 from stangen import StangenError, StangenWarning
 from stangen.analysis import progress
+from stangen.analysis.result_tables import ResultTable
 from stangen.library.distributions.derived import Derived
 from stangen.library.families import FAMILIES
 
@@ -163,6 +164,20 @@ def test_a_table_says_its_scale_until_it_is_changed():
     for shown in (str(table), str(table.round(2)), table._repr_html_()):
         assert "Difference in the mean of log(rt)" in shown and "at x = 1" in shown
     assert "log(rt)" not in str(np.exp(table))
+
+
+def test_a_table_shows_the_digits_that_its_sds_support():
+    numbers = {"mean": [11.595859, 0.0000412345], "sd": [2.271467, 0.0000123456]}
+    others = {"probability": [0.271467, 0.99996], "elpd": [-1234.5678, 0.00004], "rows": [12345, 7]}
+    table = ResultTable(numbers | others, index=[0.123456, 2.0])
+    expected = [
+        ["0.123456", "11.60", "2.27", "0.271", "-1234.6", "12345"],
+        ["2.000000", "0.0000412", "0.0000123", "0.99996", "4e-05", "7"],
+    ]
+    assert [line.split() for line in str(table).splitlines()[1:]] == expected
+    assert all(f">{cell}<" in table._repr_html_() for row in expected for cell in row)
+    assert table.to_dict("list") == numbers | others
+    assert "11.59586" in str(table.round(5))
 
 
 def test_a_state_is_held_or_follows_the_columns_that_are_set():

@@ -13,6 +13,7 @@ from stangen.ir.writing import label, written
 from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import Posterior
 
+_ON_THE_SCALE = ("mean", "sd", "lower", "upper")
 _FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "probability": ".3f"}
 
 
@@ -38,13 +39,21 @@ def summarize(posterior: Posterior, prob: float = 0.95, *, groups: bool = False)
     return table.assign(ess_bulk=bulk, ess_tail=tail, r_hat=r_hat)
 
 
-def as_text(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each row to the digits that its sd supports."""
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Each estimate to the digits that its sd supports. Labels and counts stay as they are."""
     rows = []
-    for row in summary.to_dict("records"):
-        styles = dict.fromkeys(row, _number_style(row["mean"], row["sd"])) | _FIXED_STYLES
-        rows.append([_cell(value, styles[column]) for column, value in row.items()])
-    return pd.DataFrame(rows, summary.index, summary.columns)
+    for row in table.itertuples(index=False, name=None):
+        cells = list(zip(table.columns, row, strict=True))
+        numbers = {column: value for column, value in cells if isinstance(value, float)}
+        is_estimate = "mean" in numbers and "sd" in numbers
+        style = _number_style(numbers["mean"], numbers["sd"]) if is_estimate else None
+        rows.append([_cell(column, value, style) for column, value in cells])
+    return pd.DataFrame(rows, table.index, table.columns)
+
+
+def number_text(value: float) -> str:
+    """For a number that comes with no sd."""
+    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _number_style(mean: float, sd: float) -> str:
@@ -53,8 +62,15 @@ def _number_style(mean: float, sd: float) -> str:
     return f".{digits}f" if digits < 9 and abs(mean) < 1e12 else ".4g"
 
 
-def _cell(value: float | str, style: str) -> str:
-    return value if isinstance(value, str) else "" if np.isnan(value) else format(value, style)
+def _cell(column: str, value: object, of_estimate: str | None) -> object:
+    if not isinstance(value, float):
+        return value
+    if np.isnan(value):
+        return ""
+    if column == "probability" and 0 < (gap := min(value, 1 - value)) < 0.001:
+        return f"{value:.{-int(np.floor(np.log10(gap)))}f}"  # It must not read as 0 or 1.
+    style = of_estimate if column in _ON_THE_SCALE else _FIXED_STYLES.get(column)
+    return format(value, style) if style else number_text(value)
 
 
 def heading(posterior: Posterior, rows: int) -> str:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import pandas as pd
 
 from stangen.files.html_text import notebook_html
+from stangen.posterior.summaries import number_text
 
 
 class Printout(ABC):
@@ -15,13 +16,9 @@ class Printout(ABC):
 
     def __repr__(self) -> str:
         heading, table, remarks = self._printed()
-        text = table.to_string(float_format=_number, na_rep="")
+        text = table.to_string(float_format=number_text, na_rep="")
         return "\n\n".join(filter(None, [heading, text, "\n".join(remarks)]))
 
     def _repr_html_(self) -> str:
         heading, table, remarks = self._printed()
-        return notebook_html(heading, table.to_html(float_format=_number, na_rep=""), remarks)
-
-
-def _number(value: float) -> str:
-    return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+        return notebook_html(heading, table.to_html(float_format=number_text, na_rep=""), remarks)
