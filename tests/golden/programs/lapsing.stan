@@ -94,8 +94,8 @@ transformed data {
 }
 parameters {
   real log_beta;                   // population mean of beta, on the log scale
-  real logit_stay_engaged;         // probability of a hidden state of choice, on the logit scale
-  real logit_stay_lapsing;         // probability of a hidden state of choice, on the logit scale
+  real logit_stay_engaged;         // transition probability of choice, on the logit scale
+  real logit_stay_lapsing;         // transition probability of choice, on the logit scale
   real<lower=0> sd_subject__beta;  // spread of log(beta) across subject
   vector[N_subject] z_subject;     // each level's deviation, on a unit scale
 }

@@ -24,7 +24,7 @@ from stangen.frontend.outcomes.among import read_among
 from stangen.frontend.outcomes.custom import read_custom
 from stangen.frontend.outcomes.family_calls import Part, gaps, share_of
 from stangen.frontend.outcomes.heads import Head
-from stangen.frontend.outcomes.markov import PROBABILITY, probability_nodes, read_chain
+from stangen.frontend.outcomes.markov import chain_probabilities, read_chain
 from stangen.frontend.outcomes.residuals import with_residuals
 from stangen.frontend.outcomes.shares import read_probabilities, read_response, read_shares
 from stangen.frontend.outcomes.thresholds import read_thres, specific_calls, specific_terms
@@ -72,7 +72,7 @@ class Outcomes:
             for part in head.every_part:
                 passed = [(p, part.given.get(p.name)) for p in part.family.parameters]
                 passed += gaps(part)
-                passed += [(PROBABILITY, node) for node in probability_nodes(head)]
+                passed += chain_probabilities(head)
                 for parameter, node in [*passed, (_WEIGHT, part.weight)]:
                     if isinstance(node, tree.Name) and names.is_parameter(node):
                         names.roles.setdefault(node.name, Role(parameter, head.name, is_own=False))

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 from stangen.errors import StangenError
 from stangen.frontend.expressions.building import Expressions
@@ -14,9 +15,10 @@ from stangen.ir import expressions as ex
 from stangen.ir.chains import Chain, Shares
 from stangen.ir.family import FamilyParameter
 
-PROBABILITY = FamilyParameter(
-    "probability", "probability of a hidden state", ("logit",), 0, 1, prior=("beta", (1, 1))
+_TRANSITION = FamilyParameter(
+    "probability", "transition probability", ("logit",), 0, 1, prior=("beta", (1, 1))
 )
+_START = replace(_TRANSITION, meaning="starting probability")
 _ONE = ex.Number(1.0)
 _NOT_TAKEN = {
     "weights": "Its rows are steps of one path, so none can count more than once. To leave a row "
@@ -27,10 +29,17 @@ _NOT_TAKEN = {
 }
 
 
-def probability_nodes(head: Head) -> list[tree.Node]:
-    """The arguments of its markov(), and the entries of those that are lists."""
-    given = head.markov.children if head.markov else ()
-    return [e for node in given for e in (node.children if tree.is_call(node, "c") else [node])]
+def chain_probabilities(head: Head) -> list[tuple[FamilyParameter, tree.Node]]:
+    """The arguments of its markov(), and the entries of those that are lists, with their roles."""
+    if head.markov is None:
+        return []
+    given = [(_TRANSITION, node) for node in head.markov.arguments]
+    given += [(_START, node) for node in head.markov.keywords.values()]
+    return [
+        (role, entry)
+        for role, node in given
+        for entry in (node.children if tree.is_call(node, "c") else [node])
+    ]
 
 
 def read_chain(head: Head, call: tree.Call, expressions: Expressions) -> Chain:
