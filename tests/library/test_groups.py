@@ -263,6 +263,8 @@ def test_a_faulty_matrix_is_refused(given, words):
         ("(1 | mm(g, h, weights=cbind(w1, x)))", "are negative"),
         ("(1 | mm(g, h, weights=cbind(0*w1, 0*w2)))", "are all 0"),
         ("(1 | mm(g, h, by=f))", "no option 'by'"),
+        ("(1 | factor(g, levels=2))", "no option 'levels'"),
+        ("(1 | gr(g, by=as.factor(f, levels=2)))", "no option 'levels'"),
         ("(1 | f:mm(g, h))", "stands alone"),
         ("(1 + mmc(w1, w2) | mm(g, h))", "no mmc"),
     ],

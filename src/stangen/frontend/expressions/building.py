@@ -35,6 +35,8 @@ class Expressions:
         self.lags: dict[str, ex.Lag] = {}
         self.beside_star: dict[str, None] = {}
         """The columns that stand beside `*` or `/`, and so may be meant as parameters."""
+        self.refusals: list[StangenError] = []
+        """Those of `Resolved.refusals` that are found while reading."""
         self.dims = {
             name: tuple(alignment.dimension(index) for index in state.indices)
             for name, state in names.statements.states.items()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from stangen.errors import StangenError, listing
 from stangen.frontend.expressions.building import Expressions
-from stangen.frontend.formulas.structures import multiple_group, read_structure
+from stangen.frontend.formulas.structures import multiple_group, read_structure, without_factor
 from stangen.frontend.formulas.terms import Terms
 from stangen.frontend.statements import literals, other_tools
 from stangen.frontend.syntax import tree
@@ -15,9 +15,7 @@ from stangen.ir.terms import Factor, Term, is_one_column
 
 def read_groups(node: tree.Node, expressions: Expressions) -> list[Group]:
     """`a:b` is one group, and `a/b` is two: a and a:b."""
-    node = tree.unbracketed(node)
-    if tree.is_call(node, "factor", "as.factor") and len(node.arguments) == 1:
-        return read_groups(node.arguments[0], expressions)
+    node = without_factor(node, expressions)
     if isinstance(node, tree.Name):
         expressions.names.plain_column(node, "A group", as_labels=True)
         if node.name in expressions.names.outcome_columns:
@@ -57,8 +55,6 @@ class Bars:
     """Collects the bars of every formula."""
 
     expressions: Expressions
-    repeats: list[StangenError] = field(default_factory=list)
-    """For each term that varies by one group twice."""
     _blocks: dict[object, Block] = field(default_factory=dict)
     _seen: set[tuple[Group, str, frozenset[Factor]]] = field(default_factory=set)
 
@@ -190,5 +186,5 @@ class Bars:
             what = f"'{what or name}'" if what or name.isidentifier() else "The intercept"
             fix = f"Keep one. A bar has an intercept unless it says 0: (0 + x | {group.name})"
             cause = f"{what} varies by '{group.name}' twice."
-            self.repeats.append(StangenError(cause, bar.span, fix))
+            self.expressions.refusals.append(StangenError(cause, bar.span, fix))
         self._seen.add(key)

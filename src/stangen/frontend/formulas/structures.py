@@ -43,9 +43,20 @@ def read_structure(node: tree.Call, expressions: Expressions) -> Structure:
     return found if node.function == "gr" else _with_weights(found, node, expressions)
 
 
+def without_factor(node: tree.Node, expressions: Expressions) -> tree.Node:
+    """What groups rows is taken as labels anyway, so `factor(g)` is `g`."""
+    node = tree.unbracketed(node)
+    if not tree.is_call(node, "factor", "as.factor") or len(node.arguments) != 1:
+        return node
+    for name, value in node.keywords.items():
+        cause = f"{node.function}() has no option '{name}'."
+        fix = f"Write {node.arguments[0].text} alone. To change its levels, change the column."
+        expressions.refusals.append(StangenError(cause, value.span, fix))
+    return without_factor(node.arguments[0], expressions)
+
+
 def _strata(node: tree.Node, expressions: Expressions) -> Factor:
-    if tree.is_call(node, "factor", "as.factor") and len(node.arguments) == 1:
-        node = node.arguments[0]
+    node = without_factor(node, expressions)
     if not isinstance(node, tree.Name):
         raise StangenError("by takes a column.", node.span, "Write gr(subject, by=treatment).")
     expressions.names.plain_column(node, "The option by", as_labels=True)

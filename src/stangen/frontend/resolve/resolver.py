@@ -180,7 +180,7 @@ def _resolve(
     refusals = [*defined_decisions(heads, names), *namesake_errors(spec, roots)]
     refusals += shared_parameters(written.outcomes, {*spec.predictors, *statements.by_level})
     refusals += [*defined_pairs(names), *computed_cells(names)]
-    return Resolved(spec, (*formulas.bars.repeats, *refusals), expressions)
+    return Resolved(spec, (*expressions.refusals, *refusals), expressions)
 
 
 def _parameter_levels(
