@@ -35,6 +35,7 @@ LEARNER = "sequence trial | subject; beta, logit(alpha) ~ normal(0, 1); "
 WITHOUT_DATA = [
     "choice ~ bias + beta*logit(share) + (1+beta|subject)",
     "y ~ scale(x) + center(z) + factor(cond)",
+    "y ~ 0 + factor(cond) + (0 + x | cond); sigma ~ 0 + factor(cond)",
     "y ~ beta*(side == 'left') + gamma*log(position()); sequence trial | subject",
     LEARNER + "y ~ beta*(q['c'] - q['a']); state q[cond] = x -> q[cond] + alpha*(z - q[cond])",
     LEARNER + "y ~ beta*(q[1] - q[0]); state q[other] = 0 -> q[other] + alpha*other else q/2",

@@ -52,6 +52,15 @@ class RowSubset:
         return f"{name}[{self.index}]" if self.index else name
 
 
+@dataclass(frozen=True)
+class Argument:
+    """Where a family's density or tail is taken: an outcome on some rows, a bound, or two."""
+
+    code: str
+    values: Callable[[], Array] | None = None
+    """If it is one array of the data block. Otherwise it may lie anywhere, as a true value may."""
+
+
 class Inputs:
     """Whatever the data alone settles is computed here, and handed to Stan ready to use."""
 

@@ -14,7 +14,7 @@ from stangen.numeric.intervals import Interval
 from stangen.numeric.latents import from_standardized, location_and_scale, measurements
 from stangen.numeric.states import TableScope
 from stangen.optimize.records import Plan
-from stangen.stan.inputs import RowSubset, needs_data
+from stangen.stan.inputs import Argument, RowSubset, needs_data
 from stangen.stan.likelihood.densities import distribution
 from stangen.stan.likelihood.margins import Margin
 from stangen.stan.lowering import Lowering
@@ -172,7 +172,7 @@ class TrueValues:
         first, *others = outcome.components
         if not others and (right := distribution(margin, first, self.subset)):
             return Sample(self.name, right)
-        return Target(f"sum({margin.call('log_density', self.name, self.subset)})")
+        return Target(f"sum({margin.call('log_density', Argument(self.name), self.subset)})")
 
 
 def _population_lines(together: Measured, every: list[TrueValues]) -> list[Statement]:

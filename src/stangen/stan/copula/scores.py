@@ -3,7 +3,7 @@
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
 from stangen.stan.copula.tails import Tails
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import Argument, RowSubset
 from stangen.stan.likelihood.margins import Margin
 from stangen.stan.likelihood.merged import merged_rows
 from stangen.stan.likelihood.outcomes import Piece, added_lines, exact_lines, truncation_pieces
@@ -42,7 +42,7 @@ class Scores:
         indices = f"{self._place}, {subset.index}" if subset.index else str(self._place)
         self.assigned.append((indices, subset.size, end))
 
-    def _score(self, end: str, subset: RowSubset, y: str) -> Statement:
+    def _score(self, end: str, subset: RowSubset, y: Argument) -> Statement:
         """The family's own function serves where the value is sure to be inside its support."""
         self._note(end, subset)
         formulas = (component.family.formulas for component in self.outcome.components)

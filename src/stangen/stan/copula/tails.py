@@ -3,7 +3,7 @@
 from stangen.ir import expressions as ex
 from stangen.ir.margins import MarginRows, Test
 from stangen.ir.outcomes import Component
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import Argument, RowSubset
 from stangen.stan.likelihood.margins import Margin
 from stangen.stan.printing import log_sum_exp
 from stangen.stan.tree import Assign, Comment, Declare, Statement
@@ -54,10 +54,10 @@ class Tails:
         named = ex.Defined(hint, (test,))
         return self._inputs.observed(named, hint, "1 where it has one", self._subset, bounds=None)
 
-    def at(self, y: str, hint: str = "tails") -> str:
+    def at(self, y: Argument, hint: str = "tails") -> str:
         return self._within(self._whole(y, hint), hint)
 
-    def beside_atom(self, y: str, *, is_top: bool) -> str:
+    def beside_atom(self, y: Argument, *, is_top: bool) -> str:
         """Where the interval of a point mass at an end of the support meets the other values."""
         mass = self._declare("log_mass", self._margin.call("log_density", y, self._subset))
         rest = f"log1m_exp({mass})"
@@ -99,7 +99,7 @@ class Tails:
         self.lines.append(Assign(f"{tails}[{outer}]", f"{NOTHING} * (1 - {has})", "-="))
         return tails
 
-    def _whole(self, y: str, hint: str) -> str:
+    def _whole(self, y: Argument, hint: str) -> str:
         margin, subset, components = self._margin, self._subset, self._outcome.components
         if not self._outcome.decision:
             return self._pair(hint, *(margin.call(f, y, subset) for f in ("logcdf", "logccdf")))
@@ -116,7 +116,7 @@ class Tails:
         weights = (self._margin.weight(component, self._subset) for component in components)
         return log_sum_exp(f"{weight} + {log}" for weight, log in zip(weights, logs, strict=True))
 
-    def _of_component(self, component: Component, y: str, hint: str) -> tuple[str, str]:
+    def _of_component(self, component: Component, y: Argument, hint: str) -> tuple[str, str]:
         margin, subset = self._margin, self._subset
         if not component.guesses:
             tails = self._decided(component, y, hint)
@@ -140,9 +140,11 @@ class Tails:
         hint, meaning = f"decision{place + 1}", "a decision that the row could have had"
         return self._inputs.observed(self._decision, hint, meaning, self._subset, bounds="")
 
-    def _decided(self, component: Component, y: str, hint: str) -> str:
+    def _decided(self, component: Component, y: Argument, hint: str) -> str:
         middle, share = self._without_time(component)
-        given = ", ".join([y, middle, share, self._decision_data(), *self._parameters(component)])
+        given = ", ".join(
+            [y.code, middle, share, self._decision_data(), *self._parameters(component)]
+        )
         value = f"{component.family.stan.stem}_decided_tails({given})"
         return self._declare(hint, value, is_pair=True)
 

@@ -11,7 +11,7 @@ from stangen.ir.outcomes import Component, Outcome
 from stangen.library.families.masks import masked_forms
 from stangen.stan.family_functions import function_by_cell, shared_steps, typed_arguments
 from stangen.stan.guards import sound_arguments
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import Argument, RowSubset
 from stangen.stan.lowering import Lowering
 
 _FEWEST_STEPS = 2
@@ -28,19 +28,26 @@ class ByCell:
 
 
 def by_cell(
-    lowering: Lowering, outcome: Outcome, component: Component, form: str, y: str, subset: RowSubset
+    lowering: Lowering,
+    outcome: Outcome,
+    component: Component,
+    form: str,
+    y: Argument,
+    subset: RowSubset,
 ) -> ByCell | None:
     """Writes the function and declares the cells. None if they would save too little."""
     family, inputs, finder = component.family, lowering.inputs, lowering.finder
-    # A true value of mi() is not among the data, and may lie anywhere.
-    y_values = inputs.program.data.get(y) if inputs.plan.is_optimized else None
-    if not y_values or family.support.has_levels or family.has_options:
+    if (
+        not (y.values and inputs.plan.is_optimized)
+        or family.support.has_levels
+        or family.has_options
+    ):
         return None
     exprs = [outcome.additions[name] for name in family.needs_in(form)]
     exprs += sound_arguments(inputs.spec, outcome, component).values()
     names = [name for _, name in typed_arguments(family, form)[1:]]
     shared = finder.sharing(subset, dict(zip(names, exprs, strict=False)))
-    is_inside = _misses_point_masses(family, y_values())
+    is_inside = _misses_point_masses(family, y.values())
     if shared_steps(masked_forms(family, is_inside=is_inside)[form], shared) < _FEWEST_STEPS:
         return None
     stem = "_".join(filter(None, [outcome.name, subset.name]))

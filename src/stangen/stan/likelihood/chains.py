@@ -20,7 +20,7 @@ from stangen.ir.arrays import Array
 from stangen.ir.chains import NEVER, Chain, Shares, log_stationary
 from stangen.ir.outcomes import Component
 from stangen.numeric.chains import Path
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import Argument, RowSubset
 from stangen.stan.likelihood.margins import Margin, total_check
 from stangen.stan.likelihood.outcomes import pieces
 from stangen.stan.printing import REAL, ROWS, Stored, extent_of
@@ -69,7 +69,7 @@ class _OneFamily(Margin):
         super().__init__(margin.outcome, margin.lowering, margin.population)
         self.component = component
 
-    def call(self, form: str, y: str, subset: RowSubset) -> str:
+    def call(self, form: str, y: Argument, subset: RowSubset) -> str:
         return self.of_component(self.component, form, y, subset)
 
 

@@ -46,7 +46,7 @@ def two_way_choice(margin: Margin, component: Component, subset: RowSubset) -> S
     (logits,) = margin.arguments(component, subset)
     statement, none = FAMILIES["bernoulli"].stan.faster["logit"], _no_columns(margin, subset)
     right = statement.format(mu=f"{logits}[2] - {logits}[1]", no_columns=none)
-    return Sample(margin.observed(subset, is_second, "is_second"), right)
+    return Sample(margin.observed(subset, is_second, "is_second").code, right)
 
 
 def _no_columns(margin: Margin, subset: RowSubset) -> str:

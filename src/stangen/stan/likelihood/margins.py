@@ -11,7 +11,7 @@ from stangen.ir.outcomes import Component, Outcome
 from stangen.ir.writing import label, written
 from stangen.numeric.likelihood import ceded_atoms, log_weight
 from stangen.stan.guards import sound_arguments
-from stangen.stan.inputs import RowSubset
+from stangen.stan.inputs import Argument, RowSubset
 from stangen.stan.likelihood.by_cell import by_cell
 from stangen.stan.lowering import Lowering
 from stangen.stan.parameters.population import Population
@@ -57,8 +57,12 @@ class Margin:
         among, response = self.outcome.among, self.outcome.response
         return among.slot_of(response) if among else response
 
-    def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> str:
+    def observed(self, subset: RowSubset, value: ex.Expr | None = None, hint: str = "") -> Argument:
         """The outcome on a subset's rows, or another value on its scale, such as a bound."""
+        name = self._declare(subset, value, hint)
+        return Argument(name, self.inputs.program.data.get(name))
+
+    def _declare(self, subset: RowSubset, value: ex.Expr | None, hint: str) -> str:
         outcome, support = self.outcome, self.outcome.family.support
         bounds = _BOUNDS.get(support.kind, "<lower=1>") if support.is_discrete else None
         if value is not None and value != outcome.response:
@@ -157,17 +161,17 @@ class Margin:
             self._checked.add(total)
             self.lowering.lines.append(total_check(f"max(abs({total} - 1))"))
 
-    def of_component(self, component: Component, form: str, y: str, subset: RowSubset) -> str:
+    def of_component(self, component: Component, form: str, y: Argument, subset: RowSubset) -> str:
         """One family's `form` at `y`, before any mixture's weight."""
         if cells := by_cell(self.lowering, self.outcome, component, form, y, subset):
-            name, first, fewer = cells.function, [y, cells.index], cells.rows
+            name, first, fewer = cells.function, [y.code, cells.index], cells.rows
         else:
-            name, first, fewer = f"{component.family.stan.stem}_{form}", [y], {}
+            name, first, fewer = f"{component.family.stan.stem}_{form}", [y.code], {}
         value = f"{name}({', '.join([*first, *self.arguments(component, subset, form, fewer)])})"
         if form != "log_density":
             return value
         for atom in ceded_atoms(self.outcome, component):
-            gap = f"{y} - {label(atom)}" if atom else y
+            gap = f"{y.code} - {label(atom)}" if atom else y.code
             value += f" + log(is_above_zero(abs({gap})))"
         return f"{value} - log({self.decisions(subset)})" if component.guesses else value
 
@@ -181,7 +185,7 @@ class Margin:
         value = self.lowering.named(log_weight(component), self.hint(component, "log_weight"))
         return self.lowering.printer(subset.index).text(value)
 
-    def call(self, form: str, y: str, subset: RowSubset) -> str:
+    def call(self, form: str, y: Argument, subset: RowSubset) -> str:
         """`form` is one of `Family.forms`."""
         components = self.outcome.components
         if len(components) == 1:
@@ -200,12 +204,14 @@ class Margin:
 
     def between(self, lower: ex.Expr | None, upper: ex.Expr | None, subset: RowSubset) -> str:
         """log P(lower < Y <= upper); None is an open end."""
-        low = lower and self.observed(subset, lower, "after")
-        high = upper and self.observed(subset, upper, "through")
+        low = self.observed(subset, lower, "after") if lower else None
+        high = self.observed(subset, upper, "through") if upper else None
         if not (low and high):
-            return self.call("logccdf" if low else "logcdf", low or high or "", subset)
+            end = low or high
+            assert end
+            return self.call("logccdf" if low else "logcdf", end, subset)
         if len(self.outcome.components) == 1 and self.outcome.family.formulas.log_between:
-            return self.call("logbetween", f"{low}, {high}", subset)
+            return self.call("logbetween", Argument(f"{low.code}, {high.code}"), subset)
         tails = (self.call(form, y, subset) for y in (low, high) for form in ("logcdf", "logccdf"))
         return f"{self.between_tails}({', '.join(tails)})"
 

@@ -66,14 +66,14 @@ def exact_lines(margin: Margin, subset: RowSubset) -> list[Statement]:
     outcome, plan = margin.outcome, margin.inputs.plan
     component, *others = outcome.components
     if plan.options.threads > 1 and not others:
-        return [threaded(margin, component, margin.observed(subset), subset)]
+        return [threaded(margin, component, margin.observed(subset).code, subset)]
     options = outcome.among.offers if outcome.among else outcome.levels or ()
     is_two_way = outcome.family.support.kind == "nominal" and len(options) == 2
     if is_two_way and plan.is_optimized and not others:
         return [two_way_choice(margin, component, subset)]
     y = margin.observed(subset)
     if not others and (right := distribution(margin, component, subset)):
-        return [Sample(y, right)]
+        return [Sample(y.code, right)]
     return [Target(f"sum({margin.call('log_density', y, subset)})")]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.groups import Group
 from stangen.ir.outcomes import Outcome
 from stangen.ir.terms import Factor, Term
 from stangen.ir.variables import Parameter
@@ -141,6 +142,28 @@ class TextbookInputs(Inputs):
             return f"{meaning}: {term[0].columns_meaning}"
         parts = " and of ".join(f"{factor.name} ({factor.columns_meaning})" for factor in term)
         return f"{meaning}: all products of the columns of {parts}; the first varies fastest"
+
+    def term_size(self, predictor: str, term: Term) -> str:
+        if group := self._levels_in_common(term):
+            return self.group_size(group)
+        return super().term_size(predictor, term)
+
+    def level_index(self, predictor: str, term: Term) -> str:
+        if group := self._levels_in_common(term):
+            return self.group_index(group)
+        return super().level_index(predictor, term)
+
+    def _levels_in_common(self, term: Term) -> Group | None:
+        """Without data, a column whose every level has a coefficient is asked for as a group is.
+
+        Formulas, bars and the sequence then share one index. Several outcomes may differ in levels.
+        """
+        if self.plan.bound or self.spec.scored[1:] or len(term) != 1:
+            return None
+        (factor,) = term
+        if factor.is_lookup and factor.every_level and isinstance(factor.expr, ex.Column):
+            return Group((factor.expr.name,))
+        return None
 
     def level_meaning(self, predictor: str, factor: Factor) -> str:
         if self.plan.bound is None:

@@ -21,7 +21,7 @@ def cells(inputs: Inputs, columns: tuple[str, ...]) -> str:
         if levels is None or np.isin(levels, range(inputs.layout.group_size(group))).all():
             return inputs.group_index(group)
     return inputs.declare(
-        ("cells", columns),
+        ("cells", columns) if inputs.plan.bound else group,  # as in `Inputs.group_index`
         group.name,
         "array[N] int<lower=1>",
         f"each row's {group.name}, numbered from 1",
