@@ -66,6 +66,16 @@ def test_the_links_lead_somewhere(page):
             ]
 
 
+@pytest.mark.parametrize("name", ["architecture.md", "adding-a-family.md"])
+def test_the_files_that_a_developers_page_names_exist(name):
+    tops = (ROOT / top for top in ("src", "tests", "grammar", "templates"))
+    sources = (p for top in tops for p in top.rglob("*.*") if "__pycache__" not in p.parts)
+    paths = "".join(f"/{path.relative_to(ROOT).as_posix()}\n" for path in sources)
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs" / name).read_text("utf-8"))
+    assert named
+    assert [path for path in named if f"/{path}" not in paths] == []
+
+
 def test_the_readme_leads_to_every_page():
     assert {*re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))} == {
         page.name for page in PAGES[1:]
