@@ -180,6 +180,12 @@ def test_a_table_shows_the_digits_that_its_sds_support():
     assert "11.59586" in str(table.round(5))
 
 
+def test_a_long_note_hides_no_column_in_a_terminal():
+    table = ResultTable({"mean": [1.0], "sd": [0.5], "lower": [0.25], "note": ["n" * 200]})
+    with pd.option_context("display.max_columns", 0):
+        assert str(table).splitlines()[1].split() == ["0", "1.000", "0.500", "0.250", "n" * 200]
+
+
 def test_a_state_is_held_or_follows_the_columns_that_are_set():
     fit = exactly(MEMORY)
     held = fit.means("choice", at={"m": [0, 1]})["mean"]

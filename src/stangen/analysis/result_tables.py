@@ -8,8 +8,8 @@ import pandas as pd
 from stangen.files.html_text import notebook_html
 from stangen.posterior.summaries import as_text
 
-_WHOLE_CELLS = ("display.max_colwidth", None)
-"""pandas would cut a prior or a note at 50 characters."""
+_WHOLE_ROWS = ("display.max_colwidth", None, "display.max_columns", None, "display.width", 10_000)
+"""pandas would cut a prior or a note at 50 characters, and drop columns to fit the terminal."""
 
 
 class ResultTable(pd.DataFrame):  # type: ignore[misc]
@@ -37,12 +37,12 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         scale, notes = self._texts
-        with pd.option_context(*_WHOLE_CELLS):
+        with pd.option_context(*_WHOLE_ROWS):
             return "\n".join(filter(None, [scale, repr(self._shown()), *notes]))
 
     def _repr_html_(self) -> str | None:
         scale, notes = self._texts
-        with pd.option_context(*_WHOLE_CELLS):
+        with pd.option_context(*_WHOLE_ROWS):
             table = self._shown()._repr_html_()
         return table and notebook_html(scale, table, notes)
 
