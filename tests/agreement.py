@@ -76,7 +76,8 @@ def log_measured(rows, latent, true):
     """Of each row's true value of a lone me(), and of its measurement."""
     moments = (rows.values[name][:, None] for name in (latent.mean_name, latent.sd_name))
     recorded, error = map(rows.value, (*latent.children, latent.error))
-    return norm.logpdf(true, *moments) + norm.logpdf(recorded, true, error)
+    measured = np.where(np.isnan(recorded), 0, norm.logpdf(recorded, true, error))
+    return norm.logpdf(true, *moments) + measured
 
 
 class Built:
@@ -117,8 +118,8 @@ class Built:
             reported = self.free(point)
             return np.concatenate([x.ravel() for n, x in reported.items() if n not in implied])
 
-        steps = 1e-5 * np.eye(q.size)
-        return np.linalg.slogdet([(flat(q + h) - flat(q - h)) / 2e-5 for h in steps])[1]
+        steps = np.diag(np.maximum(1e-5, 1e-9 * np.abs(q)))  # a huge value would absorb less
+        return np.linalg.slogdet([(flat(q + h) - flat(q - h)) / (2 * h.sum()) for h in steps])[1]
 
     def evaluator(self, q):
         compiled, values = self.compiled, self.values(q)

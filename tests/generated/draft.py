@@ -15,6 +15,7 @@ class Draft(random.Random):
         self.family_formulas = []
         """A family's parameter, its outcome and its formula. Its name waits for all outcomes."""
         self.has_coefficients = self.has_bars = False
+        self.may_censor = True
         self.is_paired = self.chance(0.07)
         """Every outcome has per(), so nothing may change between the two rows of a pair."""
         self.groups = {}

@@ -71,8 +71,11 @@ def _write_outcomes(draft, first):
     columns = draft.sample(list(families), len(families))
     margins = [column for column in columns if column not in UNORDERED]
     margins = margins if margins[1:] and draft.chance(0.65) else []
-    # Among more than two discrete or censored values, a weight can only be 0 or 1.
-    weights = ("repeats" if margins[2:] else "w") if draft.chance(0.2) else None
+    # A row with three discrete or censored values has latent uniforms, which the evaluator
+    # integrates out. So one of three margins is continuous, and none is censored.
+    margins = margins if {"y", "rt", "portion", "angle"} & {*margins} else margins[:2]
+    draft.may_censor = len(margins) < 3
+    weights = "w" if draft.chance(0.2) else None
     if margins:
         draft.add(f"copula({', '.join(margins)})")
         if draft.chance(0.5):

@@ -38,6 +38,7 @@ class Outcome:
         if column in TRANSFORMED and draft.chance(0.15):
             self.response = draft.choice(TRANSFORMED[column])
         self.is_censored = column in BOUNDS and self.mixing != "by" and draft.chance(0.25)
+        self.is_censored &= draft.may_censor
         self.decision = self._decision()
 
     def _mixing(self):

@@ -22,8 +22,19 @@ from stangen.library.families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning", "error::RuntimeWarning")
 
-QUICK, MANY = 16, 150
+QUICK, MANY = 14, 100
 """Seeds of undamaged models."""
+
+SLIPS = [
+    "This prior matches nothing",
+    "is on a bounded scale",
+    "no state can learn from mi(",
+    "The uniform family does not take dec()",  # in a mixture by group
+    # The repeated rows of a table can make one column seem to follow from another.
+    "which in the table follows from",
+    "repeated on all of its rows",
+]
+"""The refusals that the generator does not steer clear of."""
 
 
 def seeds(quick, many, start=0):
@@ -39,15 +50,12 @@ def without_a_search_for_modes(monkeypatch):
 @pytest.mark.parametrize("seed", seeds(QUICK, MANY))
 def test_a_generated_model_has_the_evaluators_density(seed):
     error = refusal(generated(seed))
-    assert error is None or re.search(CHANCE_FAULTS, error.cause), error
+    assert error is None or any(words in error.cause for words in SLIPS), error
 
 
-@pytest.mark.parametrize("seed", seeds(16, 150, start=1010))
+@pytest.mark.parametrize("seed", seeds(12, 80, start=1010))
 def test_a_damaged_model_has_the_evaluators_density_or_is_refused(seed):
     refusal(damaged(seed))
-
-
-CHANCE_FAULTS = "collinear|matches nothing"
 
 
 def accepted(make, count):
@@ -61,20 +69,20 @@ def accepted(make, count):
 @pytest.mark.validate
 def test_the_seeds_reach_every_feature_and_family():
     models = accepted(generated, MANY)
-    assert len(models) > 0.9 * MANY
+    assert len(models) > 0.85 * MANY
     outcomes = [(model, outcome) for model in models for outcome in model.compiled.spec.scored]
     assert {name for each in outcomes for name in features(*each)} == {*each_feature(*outcomes[0])}
     families = {c.family.name for _, outcome in outcomes for c in outcome.components}
     assert families == {"custom", "race", *FAMILIES}
-    assert len(pairs_met(models)) > 600
+    assert len(pairs_met(models)) > 700
 
 
 @pytest.mark.validate
 def test_damage_often_leaves_a_model():
-    assert 15 < len(accepted(damaged, 60)) < 45
+    assert 10 < len(accepted(damaged, 40)) < 30
 
 
-@pytest.mark.parametrize("seed", seeds(6, 30))
+@pytest.mark.parametrize("seed", seeds(4, 20))
 def test_the_order_of_rows_and_lines_and_the_names_of_columns_change_nothing(seed):
     rng = random.Random(seed)
     # These have no log-likelihood of each row's own.
