@@ -19,9 +19,12 @@ vector log_von_mises_arc(vector start, vector end, vector kappa) {
     vector[N] used = is_positive(width);
     vector[N] total = rep_vector(0, N);
     for (i in 1:20) {
-      total += rule[2, i] * exp(kappa .* (cos(near + rule[1, i] * used .* width) - cos(near)));
+      // A difference of cosines is taken as a product, which keeps its digits at a high kappa.
+      vector[N] half_step = rule[1, i] / 2 * used .* width;
+      total += rule[2, i] * exp(-2 * kappa .* sin(near + half_step) .* sin(half_step));
     }
-    vector[N] log_part = kappa .* (cos(near) - 1) + log(used .* width .* total + (1 - used));
+    vector[N] log_peak = -2 * kappa .* square(sin(near / 2));
+    vector[N] log_part = log_peak + log(used .* width .* total + (1 - used));
     log_total = log_sum_exp(log_total, log_part - 1e300 * (1 - used));
   }
   return log_total;
