@@ -57,7 +57,7 @@ PAIRS = [name for name in TRUTH if "rescor" in name]
 
 # 1. Can one observer's trials recover the correlations, whether they are strong or absent?
 # So few trials leave the lapse rate with a long tail that is hard to sample. A chain can stall at
-# a high rate, which shows as divergences. The remedy is target_accept=0.95, and not another seed.
+# a high rate, which shows as divergences. Then try target_accept=0.95, and not another seed.
 stimuli = np.linspace(-2.25, 2.25, 10)
 design = stangen.design(stimulus=stimuli, trial=TRIALS)
 grid = {"rescor__rt__confidence": [-0.8, 0, 0.8], "rescor__choice__rt": [0] if SMALL else [0, 0.4]}
