@@ -154,6 +154,15 @@ def test_a_tail_too_heavy_to_fit_is_a_problem():
     assert sum("unreliable" in note for note in found.attrs["notes"]) == 2
 
 
+@pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
+def test_a_note_that_models_share_is_given_once():
+    grouped, plain = (made_up(text, TABLE).loo() for text in ("y ~ (1 | subject)", "y ~ x"))
+    (note,) = grouped.notes
+    for others, expected in ({}, note), ({"c": plain}, f"a and b: {note}"):
+        notes = stangen.compare({"a": grouped, "b": grouped} | others).attrs["notes"]
+        assert [line for line in notes if note in line] == [expected]
+
+
 def test_autocorrelated_draws_give_what_r_gives():
     """With l = fit.log_likelihood() as (draws, rows), in loo 2.9.0:
 

@@ -87,12 +87,18 @@ def compare(
         for problem in result.problems:
             warn(f"{name}: {problem}")
     table = ResultTable(rows, pd.Index(ranked, name="model"))
-    table.attrs["notes"] = [
-        f"{name}: {note}"
-        for name in ranked
-        for note in (*results[name].notes, *results[name].problems)
-    ]
+    table.attrs["notes"] = _notes({name: results[name] for name in ranked})
     return table
+
+
+def _notes(results: Mapping[str, Loo]) -> list[str]:
+    """Each note once, after its models' names unless all have it; and then each one's problems."""
+    lines = []
+    for note in dict.fromkeys(note for result in results.values() for note in result.notes):
+        names = [name for name, result in results.items() if note in result.notes]
+        is_common = len(names) == len(results)
+        lines.append(note if is_common else f"{listing(names, most=len(names))}: {note}")
+    return lines + [f"{name}: {text}" for name, own in results.items() for text in own.problems]
 
 
 def _require_fits(fits: object) -> None:
