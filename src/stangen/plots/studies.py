@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
+from stangen.analysis.options import level_text
 from stangen.plots import style
 
 _MOST_PANELS = 24
@@ -28,7 +29,7 @@ def recovery(table: pd.DataFrame, *, by: Sequence[str] = ()) -> Figure:
         room = min(steps.min() / 2, steps.sum() / 8) if is_population and 0 < steps.size < 12 else 0
         for place, (cell, part) in enumerate(series):
             x = part["truth"] + room * ((place + 0.5) / len(series) - 0.5)
-            name = ", ".join(f"{c.removeprefix('n_')} {v}" for c, v in zip(by, cell, strict=True))
+            name = ", ".join(map(_grid_text, by, cell))
             _estimates(axes, x, part, style.colour(place), name, is_dense=len(rows) > _MOST_BARS)
         limits = [*axes.get_xlim(), *axes.get_ylim()]
         ends = (min(limits), max(limits))
@@ -39,6 +40,12 @@ def recovery(table: pd.DataFrame, *, by: Sequence[str] = ()) -> Figure:
     if (table["status"] == "unconverged").any():
         panels[0][0].scatter([], [], s=14, color=style.INK, marker="x", lw=0.8, label="unconverged")
     return style.finish(figure)
+
+
+def _grid_text(column: str, value: float) -> str:
+    """For a legend: "true bias = 0.5" from the column true_bias, and "agent 20" from n_agent."""
+    kind, _, name = column.partition("_")
+    return f"true {name} = {level_text(value)}" if kind == "true" else f"{name} {value}"
 
 
 def _estimates(
