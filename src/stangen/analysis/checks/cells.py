@@ -95,10 +95,8 @@ def shared_split(asked: PredictionRows, name: str, usable: Array, bins: int | No
     cells = split_rows(asked.frame, [name], np.flatnonzero(usable)).values()
     levels = [_plain(level) for level in values.iloc[[at[0] for at in cells]].tolist()]
     places = cell_numbers(cells, len(values))
-    amounts = {
-        *spec.columns(spec.inputs),
-        *([spec.sequence.order] if spec.sequence else []),
-    } - labels
+    order = [spec.sequence.order] if spec.sequence else []
+    amounts = {*spec.columns(spec.inputs), *order} - labels
     # Other whole numbers may be labels, as those of subjects are.
     is_amount = is_numeric(values) and (name in amounts or bool((values.dropna() % 1).any()))
     is_ordered = is_amount or bool(getattr(values.dtype, "ordered", False))

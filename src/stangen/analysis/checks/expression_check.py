@@ -95,10 +95,8 @@ class ExpressionCheck:
     def __init__(self, asked: PredictionRows, options: CheckOptions) -> None:
         bound, spec, free = asked.fitted, asked.spec, options.free
         self._target = target = read_target(asked, options)
-        self._free, self._fixed = (
-            free,
-            fixed_in_simulation(asked, options.fixed, target.roots, free=free),
-        )
+        self._free = free
+        self._fixed = fixed_in_simulation(asked, options.fixed, target.roots, free=free)
         self._simulated = simulated_columns(spec, self._fixed)
         self.rows = rows = check_rows(asked, target, self._fixed, free=free)
         if not free:

@@ -40,9 +40,8 @@ def outcomes_text(
     """Which outcomes stay as recorded, and which follow the model."""
     spec, parts = bound.layout.spec, []
     own = spec.columns([quantity.expr], history=False)
-    outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))} - {
-        *conditions.values
-    }
+    outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))}
+    outcomes -= {*conditions.values}
     read = [name for name in spec.columns(quantity.roots, history=False) if name in outcomes]
     fixed = as_list(options.fixed)
     if given := [name for name in read if name not in {*quantity.unknowns, *fixed}]:

@@ -109,11 +109,8 @@ def refuse_recorded_outcomes(
     spec: Spec, quantity: Quantity, options: MeanOptions, moving: Collection[str]
 ) -> None:
     """Refuses to take as given an outcome that the model ties to those that are averaged over."""
-    together, tied = (
-        columns_of(quantity.unknowns.values()),
-        columns_of(_tied(spec, quantity)),
-    )
-    tied -= _untied_decisions(spec, quantity)
+    together = columns_of(quantity.unknowns.values())
+    tied = columns_of(_tied(spec, quantity)) - _untied_decisions(spec, quantity)
     read = spec.columns(quantity.roots, history=False)
     # In a free run, a column that only states read may be fixed to keep their history.
     fixed = [name for name in as_list(options.fixed) if name in read or not options.free]

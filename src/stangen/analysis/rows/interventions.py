@@ -168,9 +168,8 @@ def refuse_rewritten_history(
 ) -> None:
     """In a free run, an outcome that is set cannot keep the feedback on its recorded values."""
     spec = bound.layout.spec
-    if bound.rows.order and {*outcomes_in_history(spec, moving)} & {
-        *spec.columns(history_of(spec, roots))
-    }:
+    history = spec.columns(history_of(spec, roots))
+    if bound.rows.order and {*outcomes_in_history(spec, moving)} & {*history}:
         changed = {name for name in spec.outcome_columns if name in moving or name not in fixed}
         refuse_recorded_feedback(spec, bound.rows, changed, [*moving, *fixed])
 
