@@ -28,6 +28,8 @@ def test_recovery_summarizes_its_table():
         assert_allclose(found[["bias", "rmse", "coverage"]], expected)
         assert found["correlation"] == pytest.approx(rows["mean"].corr(rows["truth"]))
     assert len(study.plot().axes) == 1
+    legend = study.plot(by="cell").legends[0].get_texts()
+    assert "true mu = -1, trial 100" in [text.get_text() for text in legend]
 
 
 def test_recovery_pairs_each_member_with_its_own_truth():
