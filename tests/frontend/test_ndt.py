@@ -33,6 +33,20 @@ def test_the_weights_of_members_make_no_cells(options):
     assert "fastest(rt, cond, other)*" in str(Model(text, table))
 
 
+@pytest.mark.parametrize(
+    ("term", "slope"),
+    [
+        ('lag(cond, start="easy")', 'b_ndt_lag(cond,start="easy")[hard]'),
+        ("factor(lag(block, start=1))", "b_ndt_lag(block,start=1)[2]"),
+    ],
+)
+def test_a_lagged_column_makes_no_cells(term, slope):
+    text = f"rt | shifted_lognormal ~ 1; logit(ndt/fastest) ~ {term}; sequence trial"
+    model = Model(text, TIMES.assign(trial=range(4), block=[1, 1, 2, 3]))
+    found = model.log_likelihood({"b_Intercept": 0, "sigma": 1, "logit_ndt": 0, slope: 0})
+    assert found == pytest.approx(stats.lognorm(1, 0.2).logpdf(TIMES.rt))
+
+
 def test_a_computed_factor_cannot_make_each_row_a_cell():
     table = TIMES.assign(x=[-2, -1, 1, 2])
     with pytest.raises(StangenError, match="for each value of 'x'"):

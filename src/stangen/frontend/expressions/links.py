@@ -97,12 +97,19 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     bars = [*(_bars(right) if right else []), *_bars_naming(name, names)]
     groups = [[n.name for n in value_names(bar.group)] for bar in bars]
     cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
-    for node in right.walk() if right else ():
+    nodes = _on_own_row(right) if right else []
+    for node in nodes:
         if tree.is_call(node, *_FACTORS):
-            cells += [n.name for n in value_names(node) if names.is_column(n.name)]
+            cells += [n.name for n in value_names(node) if n in nodes and names.is_column(n.name)]
         elif isinstance(node, tree.Name) and _is_categorical(node.name, names):
             cells.append(node.name)
     return ex.Fastest(outcome, tuple(dict.fromkeys(cells)))
+
+
+def _on_own_row(right: tree.Node) -> list[tree.Node]:
+    """A formula's nodes outside `lag()`, whose columns say nothing of this row's cell."""
+    lagged = {part for node in right.walk() if tree.is_call(node, "lag") for part in node.walk()}
+    return [node for node in right.walk() if node not in lagged]
 
 
 def computed_cells(names: Names) -> Iterator[StangenError]:
@@ -110,11 +117,12 @@ def computed_cells(names: Names) -> Iterator[StangenError]:
     for name, (_, right) in names.formulas.items():
         if not isinstance(link_of(name, names)[1], ex.Fastest):
             continue
-        for call in (node for node in right.walk() if tree.is_call(node, *_FACTORS)):
+        nodes = _on_own_row(right)
+        for call in (node for node in nodes if tree.is_call(node, *_FACTORS)):
             column = call.children[0] if call.children else call
             if isinstance(tree.unbracketed(column), tree.Name) or tree.is_call(column, *_FACTORS):
                 continue
-            for inner in value_names(column):
+            for inner in (n for n in value_names(column) if n in nodes):
                 if names.is_column(inner.name) and not _is_categorical(inner.name, names):
                     yield StangenError(
                         f"The fastest response would be taken for each value of '{inner.name}', "
