@@ -1,4 +1,4 @@
-"""`auto` finds out where its picture of the posterior is wrong, and only there acts on it."""
+"""`auto` finds out where the pilot's approximation is wrong, and only there acts on it."""
 
 import functools
 

@@ -9,7 +9,7 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.groups import Group
 from stangen.ir.layout import Layout
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import EXACT, Outcome
 from stangen.ir.table import Level, Table
 from stangen.numeric.rows import Rows
 from stangen.numeric.states import TableScope
@@ -106,7 +106,7 @@ def time_limits(
     y, weights = scope.by_row(outcome.response), bound.weights(outcome)
     used = (weights > 0) & np.isfinite(y)
     if "cens" in outcome.additions:
-        used &= scope.by_row(outcome.additions["cens"]) <= 0
+        used &= scope.by_row(outcome.additions["cens"]) <= EXACT
     index, found = bound.rows.combinations(cells)
     ranked = np.flatnonzero(used & (index >= 0))
     ranked = ranked[np.argsort(index[ranked], kind="stable")]

@@ -8,7 +8,7 @@ from stangen.binding.bound import Bound
 from stangen.errors import counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.outcomes import EXACT, Component, Outcome
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
 from stangen.library.distributions.derived import Derived
@@ -122,4 +122,4 @@ def _is_beyond(scope: Scope, outcome: Outcome, component: Component) -> Array:
     }
     ends, y = Derived(component.family, arguments), scope.by_row(outcome.response)
     kind = scope.by_row(outcome.additions.get("cens", ex.Number(0.0)))
-    return np.asarray(((y < ends.lower) & (kind <= 0)) | ((y > ends.upper) & (kind >= 0)))
+    return np.asarray(((y < ends.lower) & (kind <= EXACT)) | ((y > ends.upper) & (kind >= EXACT)))

@@ -11,6 +11,7 @@ from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.rows import Rows, Values
 from stangen.numeric.states import TableScope
 
+_CELLS = 1_000_000
 _LONG, _MOST_ROOM = 1000, 10
 
 
@@ -23,9 +24,6 @@ def cells_per_draw(spec: Spec, *tables: Rows) -> int:
     steps = max(len(rows.order.steps) if rows.order else 0 for rows in tables)
     room = min(max(steps / _LONG, 1), _MOST_ROOM)
     return max(1, math.ceil(max(rows.size for rows in tables) * spec.widest / room))
-
-
-_CELLS = 1_000_000
 
 
 def total_log_likelihood(layout: Layout, rows: Rows, values: Values) -> Array:

@@ -120,10 +120,8 @@ def _by_entry(layout: Layout, given: Iterable[tuple[str, Any]]) -> Iterator[tupl
             yield name, value
         elif name in indexed and hasattr(value, "items"):
             for level, x in value.items():
-                yield (
-                    f"{name}[{label(float(level)) if isinstance(level, numbers.Real) else level}]",
-                    x,
-                )
+                index = label(float(level)) if isinstance(level, numbers.Real) else level
+                yield f"{name}[{index}]", x
         elif name in unordered:
             levels = ", ".join(f"{own[len(name) + 1 : -1]!r}: ..." for own in vectors[name][:6])
             cause = f"The levels of '{name}' are text, so a position does not say which is meant."

@@ -6,7 +6,7 @@ import numpy as np
 
 from stangen.binding.bound import Bound
 from stangen.errors import StangenError, row_listing
-from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.outcomes import EXACT, Component, Outcome
 from stangen.ir.writing import written
 from stangen.library.distributions.custom import Custom, DensityError, IntegrationError
 from stangen.library.distributions.wrappers import Truncated, log_interval
@@ -101,7 +101,7 @@ def _farthest_intervals(
         intervals.append((whole.lower - whole.discrete, whole.upper, np.array(True)))
         whole = whole.whole
     if "cens" in outcome.additions:
-        is_censored = scope.value(outcome.additions["cens"]) != 0
+        is_censored = scope.value(outcome.additions["cens"]) != EXACT
         intervals.append((*censored_interval(scope, outcome), is_censored))
     for start, end, is_needed in intervals:
         mass = log_interval(whole, start, end)

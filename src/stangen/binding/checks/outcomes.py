@@ -13,7 +13,7 @@ from stangen.binding.checks.offers import check_offers
 from stangen.errors import StangenError, listing, row_listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Component, Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, RIGHT, Component, Outcome
 from stangen.ir.writing import label, written
 from stangen.library.families import families_for
 from stangen.numeric.column_margins import column_margin
@@ -121,14 +121,14 @@ def _check_censoring(outcome: Outcome, y: Array, added: dict[str, Array], used: 
     lower, upper = added.get("lb", -np.inf), added.get("ub", np.inf)
     name = written(outcome.response)
     kind, where = added["cens"], outcome.additions["cens"].span
-    bad = used & ~np.isin(kind, (-1, 0, 1, 2))
+    bad = used & ~np.isin(kind, (LEFT, EXACT, RIGHT, INTERVAL))
     refuse_values(bad, kind, "cens() is not -1, 0, 1 or 2", where, "Recode it.")
     what = "Interval censoring needs an upper end above the outcome, and lacks one"
-    bad = used & (kind == 2) & ~(added.get("cens_upper", y) > y)
+    bad = used & (kind == INTERVAL) & ~(added.get("cens_upper", y) > y)
     refuse_values(bad, y, what, where, "Give it as the second argument: cens(censored, upper)")
     supports = outcome.supports
     has_mass = np.any([own.is_discrete | np.isin(y, own.atoms) for own in supports], axis=0)
-    bad = used & (((kind > 0) & (y == upper)) | ((kind == -1) & (y == lower) & ~has_mass))
+    bad = used & (((kind > EXACT) & (y == upper)) | ((kind == LEFT) & (y == lower) & ~has_mass))
     what = f"{name} is censored at its truncation bound, past which no value can lie,"
     fix = "If the rows past that limit are kept, use cens() alone; if removed, trunc() alone."
     refuse_values(bad, y, what, where, fix)

@@ -68,9 +68,7 @@ def settle(alignment: Alignment, spec: Spec, roots: list[ex.Expr], kinds: Kinds)
         name = next((name for name in columns if name in spec.outcome_columns), columns[0])
         alignment.names |= dict.fromkeys(members, name)
         found = [index for member in members for index in indices[member]]
-        level_lists = [
-            alignment.level_lists[member] for member in members if member in alignment.level_lists
-        ]
+        level_lists = [alignment.level_lists[m] for m in members if m not in columns]
         is_state = any(d in members for state in spec.states.values() for d in state.dims)
         _settle_levels(alignment, name, levels_of(found), level_lists)
         _check_literals("This state" if is_state else "This", found, alignment.levels[name])
@@ -150,16 +148,15 @@ def _require_related(alignment: Alignment, spec: Spec, every: Mapping[str, Index
             raise unrelated(join, every[join.one].levels, every[join.other].levels)
 
     # A join of two columns comes first, since it shows best where they meet.
-    for join in sorted(
-        alignment.joins, key=lambda j: len({j.one, j.other} & {*alignment.level_lists})
-    ):
-        columns = [name for name in alignment.joined(join.one) if name not in alignment.level_lists]
+    lists = {*alignment.level_lists}
+    for join in sorted(alignment.joins, key=lambda j: len({j.one, j.other} & lists)):
+        columns = [name for name in alignment.joined(join.one) if name not in lists]
         for name in columns[1:]:
             require(Join(columns[0], name, join.span))
     of_states = {dimension for state in spec.states.values() for dimension in state.dims}
     for outcome in _choices(spec, every):
         members = alignment.joined(_options_of(outcome))
-        columns = [name for name in members if name not in alignment.level_lists]
+        columns = [name for name in members if name not in lists]
         # To choose by a state, such as counts of an opponent's moves, says what it is of.
         if of_states.isdisjoint(columns):
             require(Join(columns[0], _options_name(outcome), outcome.span))

@@ -56,7 +56,7 @@ class Alignment:
     in_order: set[str] = field(default_factory=set)
     """Those in which a position gives the level."""
     entries: dict[LevelList, tuple[str, _Entries]] = field(default_factory=dict)
-    """Each level_list's dimension, and its entries in the order of the levels."""
+    """Each list's dimension, and its entries in the order of the levels."""
 
     @property
     def needs_settling(self) -> bool:
@@ -122,7 +122,7 @@ class Alignment:
         return found
 
     def named(self, level_list: str) -> list[str]:
-        """The columns' dimensions that a level_list's is joined with."""
+        """The columns' dimensions that a list's own dimension is joined with."""
         members = self.joined(level_list)
         if found := [name for name in members if name not in self.level_lists]:
             return found
@@ -167,9 +167,8 @@ class Alignment:
             own = next((d for d in self.named(name) if d in self.levels), None)
             if own is None:
                 cause = "The model has no values for each level of this."
-                raise StangenError(
-                    cause, level_list.call.span, "Choose between them with ifelse()."
-                )
+                fix = "Choose between them with ifelse()."
+                raise StangenError(cause, level_list.call.span, fix)
             self.arrange(level_list, own)
         for join in self.joins:
             members = [name for name in self.joined(join.one) if self.levels.get(name)]

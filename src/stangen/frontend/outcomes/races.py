@@ -24,7 +24,7 @@ EXAMPLE = "race(wald(v1, threshold=b), wald(v2, threshold=b), ndt=t0)"
 
 
 def read_racers(call: tree.Call) -> tuple[list[tree.Call], LevelList | None]:
-    """The racers' calls. There is no level_list if one of them stands for all the levels."""
+    """The racers' calls, and their list by level. There is none if one stands for all levels."""
     is_single = len(call.arguments) == 1 and call.keywords.keys() <= {*OPTIONS}
     if not (call.arguments or call.keywords.keys() - {*OPTIONS}):
         raise StangenError("race() has no racers.", call.span, f"Write {EXAMPLE}.")
@@ -47,13 +47,11 @@ def read_racers(call: tree.Call) -> tuple[list[tree.Call], LevelList | None]:
 
 def suffix(level_list: LevelList | None, place: int) -> str:
     """Of the parameters that a racer leaves out: `threshold2`, or `threshold_left`."""
-    if (
-        level_list
-        and level_list.labels
-        and all(re.fullmatch(r"\w+", word) for word in level_list.labels)
-    ):
+    if level_list is None:
+        return ""
+    if level_list.labels and all(re.fullmatch(r"\w+", word) for word in level_list.labels):
         return f"_{level_list.labels[place]}"
-    return str(place + 1) if level_list else ""
+    return str(place + 1)
 
 
 def _require_few(count: int, span: Span | None) -> None:

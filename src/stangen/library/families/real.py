@@ -46,10 +46,9 @@ def _student() -> Formulas:
     z = named("z", (y - mu) / scale)
     # This transform of a t variable is the logit of a symmetric beta variable.
     below, above = tails(fn.log_beta_tails_at_logit(2 * fn.asinh(z), nu / 2, nu / 2))
+    log_beta = fn.lbeta_by_lgamma(nu / 2, 0.5, power)
     return Formulas(
-        log_density=-power * fn.log1p(z**2)
-        - fn.log(scale)
-        - fn.lbeta_by_lgamma(nu / 2, 0.5, power),
+        log_density=-power * fn.log1p(z**2) - fn.log(scale) - log_beta,
         log_cdf=below,
         log_ccdf=above,
         mean=mu,
