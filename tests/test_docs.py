@@ -88,3 +88,9 @@ def test_the_gallery_has_each_example_by_its_first_line():
         path.stem: path.read_text("utf-8").splitlines()[0].removeprefix("# ")
         for path in (ROOT / "examples" / "models").iterdir()
     }
+
+
+def test_the_gallery_has_each_study():
+    gallery = (ROOT / "docs" / "gallery.md").read_text("utf-8")
+    scripts = {path.stem for path in (ROOT / "examples").glob("*.py")}
+    assert {*re.findall(r"/examples/(\w+)\.py\)", gallery)} == scripts - {"pennies"}
