@@ -142,3 +142,9 @@ def test_the_noiseless_form_keeps_the_density_beside_other_features(text):
     model = stangen.Model(text, table)
     assert chosen(model)[0] == ["noiseless"]
     assert_agrees(model, points=2)
+
+
+@pytest.mark.parametrize(("name", "accept"), [("ballistic_race", 0.9), ("diffusion", None)])
+def test_stiff_tails_get_smaller_steps_even_where_a_gradient_is_dear(name, accept):
+    case = BY_NAME[name]
+    assert chosen(stangen.Model(case.text, case.simulate(*case.size, seed=1)))[2] == accept

@@ -30,7 +30,7 @@ _CLEARLY, _BY_FAR = 1.5, 2.0
 _WELL_KNOWN = 0.25
 """Up to this `level_uncertainty`, the centered form has no funnel to hide."""
 _CHEAP, _STIFF_TAILS = 10.0, 1.5
-"""A gradient's price up to which stiff tails alone are a reason for smaller steps."""
+"""A gradient's price up to which the smallest steps may be taken, and a strain of the tails."""
 _AFFORDABLE = 3.0
 """How many times better than the plain form one must be, to take the smallest steps."""
 
@@ -82,10 +82,10 @@ class _Trial:
         return replace(partly.choice, target_accept=0.95 if is_affordable else 0.9)
 
     def _accept_for_tails(self, sound: _Tried) -> float | None:
-        """Smaller steps against the odd divergence, where they cost little."""
+        """Smaller steps, where a chain could stall far out."""
         forms = sound.choice.forms
         if self._price(forms) > _CHEAP:
-            return None
+            return 0.9 if self._tail_strain > _STIFF_TAILS else None
         if any(form.kind == "noiseless" for form in forms.values()):
             return 0.95  # its sd and the noise are on a ridge with a corner, which the pilot misses
         if self._tail_strain <= _STIFF_TAILS:
