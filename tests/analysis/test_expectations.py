@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 from agreement import assert_agrees
 from made_up import LEARNER, by_row, made_up, values_of_options
+from matplotlib.text import Text
+from models.race_loops import Wald
 from numpy.testing import assert_allclose
 from sample_tables import mixed
 from scipy import stats
 from scipy.special import expit
 
-from stangen import Model, StangenError
+from stangen import Model, StangenError, plots
 from stangen.analysis.predictions import summaries
 from stangen.cli import main
 
@@ -103,8 +105,64 @@ def both_positive(mu):
     ],
 )
 def test_what_cannot_be_integrated_is_simulated(text, expression, mean_at):
-    found = effect(exactly(text, draws=200), expression)
-    assert found == pytest.approx(mean_at(0.8) - mean_at(0.4), abs=0.006)
+    found = exactly(text, draws=200).contrast(expression, between="x", levels=[0, 1])
+    assert found["mean"].iloc[0] == pytest.approx(mean_at(0.8) - mean_at(0.4), abs=0.006)
+    assert "by simulation, whose noise widens" in found.attrs["scale"]
+
+
+def test_a_curve_says_if_it_is_simulated():
+    for expression, is_simulated in (("y > 1", False), ("abs(y) > 1", True)):
+        figure = plots.curves(exactly("y ~ x"), "x", expression=expression)
+        words = " ".join(text.get_text() for text in figure.findobj(Text)).split()
+        assert ("simulation," in words) == is_simulated
+
+
+def diffusing(t):
+    """The share of paths from the middle, with drift 1 and boundary 2, that outlast a time."""
+    k = np.arange(1, 99, 2)
+    rate = (1 + (k * np.pi / 2) ** 2) / 2
+    return np.pi / 2 * np.cosh(1) * np.sum(k * np.sin(k * np.pi / 2) * np.exp(-rate * t) / rate)
+
+
+def guessing(t):
+    return 0.9 * diffusing(t) + 0.1 * (1 - t / 50)
+
+
+def racing(t):
+    """Both drift away from their thresholds, so that often nobody wins."""
+    return Wald(-0.3, 0.7).sf(t) * Wald(-0.5, 1).sf(t)
+
+
+WIENER = "wiener(v, bs=2, ndt=0, bias=0.5)"
+GUESSING = f"mixture(0.9, {WIENER}, uniform(lower=0, upper=50))"
+RACE = "race(left=wald(-0.3*v, threshold=0.7), right=wald(-0.5, threshold=1), ndt=0)"
+
+
+@pytest.mark.parametrize(
+    ("right", "tail"),
+    [
+        (f"~ {WIENER}", diffusing),
+        (f"~ {GUESSING}", guessing),
+        (f"~ {RACE}", racing),
+        (f"+ trunc(lb=0.05) ~ {RACE}", lambda t: racing(t) / racing(0.05)),
+        (f"+ trunc(ub=40) ~ {GUESSING}", lambda t: (guessing(t) - 0.02) / 0.98),
+    ],
+)
+def test_a_threshold_on_a_time_with_a_decision_is_its_tail(right, tail):
+    fit = exactly(f"rt | dec(side) {right}; v ~ normal(0, 1)", {"v": 1})
+    events = {"rt > 4": tail(4), "log(rt) < 0": 1 - tail(1), "rt > 1 and rt < 2": tail(1) - tail(2)}
+    for event, expected in events.items():
+        found = fit.means(event)
+        assert found["mean"].iloc[0] == pytest.approx(expected, rel=1e-6)
+        assert "simulation" not in found.attrs["scale"]
+
+
+def test_a_lag_is_named_as_the_model_writes_it():
+    fit = exactly("y ~ lag(x, start=0.5) + lag(z, start=0); sequence trial | subject")
+    with pytest.raises(StangenError, match=r'(?s)the lag .*does: "lag\(x, ?start=0.5\)"$'):
+        fit.contrast("y", between="lag(x)", levels=[0, 1])
+    caption = fit.slopes("y", of="lag(x, start=0.5)").attrs["scale"]
+    assert "with lag(z,start=0) as recorded" in caption
 
 
 def test_a_later_outcome_follows_the_censored_value_that_it_was_fitted_to():

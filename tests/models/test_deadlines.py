@@ -154,7 +154,10 @@ def test_a_lag_does_not_see_the_recorded_reward_of_a_simulated_miss():
     text = LEARNER.replace("q[0])", "q[0] + lag(reward, start=0))", 1)
     with pytest.raises(StangenError, match="no value after a missed trial"):
         stangen.Model(text, table).simulate(values, seed=3)
-    text = text.replace("lag(reward", "lag(ifelse(missed, 0, reward)")
+    rewritten = "lag(ifelse(missed != 0, 0, reward), start=0)"
+    (note,) = (note for note in stangen.Model(text, table).notes if "from 'rt'" in note)
+    assert note.endswith(f"will be refused. Give it one, such as 0: {rewritten}")
+    text = text.replace("lag(reward, start=0)", rewritten)
     drawn = stangen.Model(text, table).simulate(values, seed=3)
     assert (drawn.reward.isna() == (drawn.missed == 1)).all()
 

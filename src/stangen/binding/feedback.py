@@ -111,17 +111,28 @@ def refuse_recorded_consequences(
 
 def refuse_lag_of_a_miss(bound: Bound, outcomes: list[Outcome]) -> None:
     """The fit drops the row after a miss, so the model does not say what happens on it."""
-    spec, scope = bound.layout.spec, bound.scope()
-    lags = [e for o in outcomes for e in spec.walk(o.inputs) if isinstance(e, ex.Lag)]
+    inputs = [expr for outcome in outcomes for expr in outcome.inputs]
+    for lag, rewritten in lags_of_misses(bound, outcomes, inputs).items():
+        raise StangenError(
+            f"{lag.name} has no value after a missed trial, so a simulation cannot go on.",
+            lag.span,
+            f"Give it one, such as 0:\n  {rewritten}",
+        )
+
+
+def lags_of_misses(
+    bound: Bound, outcomes: Iterable[Outcome], roots: Iterable[ex.Expr]
+) -> dict[ex.Lag, str]:
+    """The roots' lags that a miss of one of the outcomes leaves empty, each with a rewrite."""
+    spec, scope, found = bound.layout.spec, bound.scope(), {}
+    lags = [part for part in spec.walk(roots) if isinstance(part, ex.Lag)]
     for outcome, lag in itertools.product(outcomes, lags):
         if emptied_columns(spec, outcome) & {*spec.columns([lag.of], history=False)}:
             kind = outcome.additions["cens"]
             if not scope.known_rows([lag.of])[np.abs(scope.by_row(kind)) > 0].all():
-                raise StangenError(
-                    f"{lag.name} has no value after a missed trial, so a simulation cannot go on.",
-                    lag.span,
-                    f"Give it one. Lag this:\n  ifelse({written(kind)} != 0, 0, {written(lag.of)})",
-                )
+                start = f", start={written(lag.start)}" if lag.start else ""
+                found[lag] = f"lag(ifelse({written(kind)} != 0, 0, {written(lag.of)}){start})"
+    return found
 
 
 def _marks(spec: Spec, simulated: Collection[str]) -> set[str]:

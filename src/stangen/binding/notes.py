@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stangen.binding.bound import Bound
+from stangen.binding.feedback import lags_of_misses
 from stangen.errors import counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
@@ -60,6 +61,7 @@ def _dropped(bound: Bound) -> list[str]:
                     f" In {counted(apart, 'level')} of '{outcome.per.name}' those cells are there, "
                     "but on different rows. Repeat a level's values on all of its rows."
                 )
+            notes[-1] += _after_misses(bound, outcome.needs)
         if outcome.residuals and (gaps_in_time := _gaps_in_time(bound, outcome)):
             notes.append(
                 f"The fitted rows of '{outcome.name}' have {counted(gaps_in_time, 'gap')} in time. "
@@ -70,7 +72,7 @@ def _dropped(bound: Bound) -> list[str]:
         if is_own and (held := ~scope.known_rows(state.steps)).any():
             notes.append(
                 f"The state '{state.name}' stays as it was on {counted(int(held.sum()), 'row')}. "
-                f"Missing: {gaps(state.steps, held)}."
+                f"Missing: {gaps(state.steps, held)}.{_after_misses(bound, state.steps)}"
             )
     for chain in (outcome.chain for outcome in spec.scored if outcome.chain):
         if (held := ~scope.known_rows(chain.inputs)).any():
@@ -79,6 +81,15 @@ def _dropped(bound: Bound) -> list[str]:
                 f"{counted(int(held.sum()), 'row')}. Missing: {gaps(chain.inputs, held)}."
             )
     return notes
+
+
+def _after_misses(bound: Bound, roots: tuple[ex.Expr, ...]) -> str:
+    """Said before the fit, since the remedy is another model."""
+    return "".join(
+        f" {lag.name} has no value after a missed trial, so simulations and checks with free=True "
+        f"will be refused. Give it one, such as 0: {rewritten}"
+        for lag, rewritten in lags_of_misses(bound, bound.layout.spec.outcomes, roots).items()
+    )
 
 
 def _gaps_in_time(bound: Bound, outcome: Outcome) -> int:

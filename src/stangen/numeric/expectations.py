@@ -39,7 +39,7 @@ from stangen.numeric.integrands import (
     crossings_of,
     is_exp_of_line,
     is_linear_step,
-    only_compares,
+    is_step_function,
     read_outside,
     solved,
     where_equal,
@@ -225,21 +225,17 @@ class _Integrator:
         is_gaussian = isinstance(distribution, Derived) and outcome.family.is_gaussian
         if is_gaussian and not later and is_exp_of_line(scope, expr, outcome):
             return _lognormal_mean(scope, expr.children[0], column, outcome)
-        crossings = list(crossings_of(scope.layout, expr, unknowns))
         breaks = [
             (crossing, value)
-            for crossing in crossings
+            for crossing in crossings_of(scope.layout, expr, unknowns)
             if (value := where_equal(scope, unknowns, crossing)) is not None
         ]
         points, discrete = [value for _, value in breaks], outcome.family.support.is_discrete
-        if (
-            len(breaks) == len(crossings)
-            and breaks
-            and not later
-            and only_compares(scope.spec, expr, column)
-        ):
+        if is_step_function(scope, expr, unknowns):
+            is_time = bool(outcome.decision)
             return over_parts(
-                distribution, lambda part: stepped(part, given, points, discrete=discrete)
+                distribution,
+                lambda part: stepped(part, given, points, discrete=discrete, is_time=is_time),
             )
         if discrete:
             return over_parts(distribution, lambda part: summed(part, given, points))
@@ -372,7 +368,11 @@ def _needs_simulation(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) ->
             continue
         rest = {name: unknowns[name] for name in columns[place:]}
         is_plain_mean = len(rest) == 1 and expr == outcome.response
-        if not (is_plain_mean or (outcome.has_quantiles and not outcome.decision)):
+        # Of a time that has a decision, only the tails are quick, and they are over all decisions.
+        has_integral = not outcome.decision or (
+            outcome.decision not in unknowns and is_step_function(scope, expr, rest)
+        )
+        if not (is_plain_mean or (outcome.has_quantiles and has_integral)):
             return True
         for crossing in crossings_of(scope.layout, expr, rest):
             if crossing.kind == "jump" and solved(scope, rest, crossing) is None:

@@ -62,7 +62,16 @@ def is_exp_of_line(scope: SupposedRows, expr: ex.Expr, outcome: Outcome) -> bool
     return line is not None and is_line(line)
 
 
-def only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
+def is_step_function(scope: SupposedRows, expr: ex.Expr, unknowns: Unknowns) -> bool:
+    """Whether there is one unknown, which is only compared, at points that can be solved for."""
+    column, *later = unknowns
+    if later or not _only_compares(scope.spec, expr, column):
+        return False
+    points = [solved(scope, unknowns, c) for c in crossings_of(scope.layout, expr, unknowns)]
+    return bool(points) and all(point is not None and not point[1].dims for point in points)
+
+
+def _only_compares(spec: Spec, expr: ex.Expr, column: str) -> bool:
     def step(part: ex.Expr) -> list[ex.Expr]:
         return [] if isinstance(part, ex.Call) and part.name in _COMPARISONS else spec.sources(part)
 

@@ -35,7 +35,7 @@ def with_shortcuts(averaging: Averaging, wanted: Array) -> Averaging:
     What is simulated keeps all its rows, since they average out its noise.
     """
     conditions = averaging.conditions.each()
-    if averaging.quantity.feeders or _is_simulated(averaging):
+    if _is_simulated(averaging):
         return averaging
     cells, weights = _merged(averaging)
     most, method = max(_FEWEST_ROWS, _MOST_ROWS // int(wanted.sum())), averaging.method
@@ -102,9 +102,9 @@ def _shares_history(averaging: Averaging) -> bool:
 
 
 def _is_simulated(averaging: Averaging) -> bool:
-    row = _copies(averaging, averaging.conditions.each()[:1], [averaging.cells[0][:1]])
-    row = replace(row, posterior=some_draws(averaging.fit, 2).posterior)
     try:
+        row = _copies(averaging.exact(), averaging.conditions.each()[:1], [averaging.cells[0][:1]])
+        row = replace(row, posterior=some_draws(averaging.fit, 2).posterior)
         averages(row, averaging.quantity, [np.arange(1)], np.ones(1), repeats=0)
     except NeedsSimulationError:
         return True

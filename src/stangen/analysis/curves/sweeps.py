@@ -350,7 +350,8 @@ def _with_levels(averaging: Averaging, x: str, levels: list[Level]) -> Averaging
 
 def _answer(averaging: Averaging) -> Answer:
     """Unlike a table, a curve may have gaps, and its caption names what followed x."""
-    answer, method = averaging.answer(), averaging.method
+    answer = averaging.answer()
+    method = answer.method
     if not np.isfinite(answer.flat).all(axis=0).any():
         raise UndefinedMeanError(f"{answer.subject} has no finite mean.", fix="Use the check plot.")
     for follower in averaging.followers:

@@ -7,13 +7,20 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from stangen.analysis.answers import Answer, Axis
 from stangen.analysis.means.balanced import Balanced, balanced_rows
-from stangen.analysis.means.captions import conditions_text, outcomes_text, rows_text, unseen_text
+from stangen.analysis.means.captions import (
+    SIMULATED,
+    conditions_text,
+    outcomes_text,
+    rows_text,
+    unseen_text,
+)
 from stangen.analysis.means.drawn_outcomes import (
     refuse_marks,
     refuse_recorded_columns,
@@ -56,7 +63,7 @@ from stangen.ir import limits
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.ir.writing import written
-from stangen.numeric.expectations import answerable
+from stangen.numeric.expectations import NeedsSimulationError, answerable
 from stangen.numeric.histories import unheld
 from stangen.numeric.states import TableScope
 from stangen.posterior.fitted_model import FittedModel, require_fit
@@ -113,9 +120,18 @@ class Averaging:
     def answer(self) -> Answer:
         """The means, which may be undefined in some conditions."""
         with progress_if_slow(self.work, "Averaging") as tick:
-            draws = self.means(tick)
+            try:
+                draws, method = self.exact().means(tick), self.method
+            except NeedsSimulationError:
+                draws, method = self.means(tick), f"{self.method}, {SIMULATED}"
         name = mean_name(self.fit.compiled.layout, self.quantity)
-        return Answer(self.quantity.text, name, self.method, self.axes, draws)
+        return Answer(self.quantity.text, name, method, self.axes, draws)
+
+    def exact(self) -> Self:
+        """The same without simulation. It, or its `means`, may raise `NeedsSimulationError`."""
+        if self.quantity.feeders or self.by_answers:
+            raise NeedsSimulationError
+        return replace(self, repeats=0)
 
     def _means_at(
         self, condition: Condition, tick: Tick | None, shifts: Mapping[str, float]
@@ -188,11 +204,12 @@ def read_averaging(
     split, cells = splitter(rows.frame, usable)
     bound, is_given = fit.compiled.with_table(), options.data is not None and not cells_text
     by_answers = is_given and may_go_unanswered(bound, quantity.unknowns.values())
+    shifted = [state for name in moved if (state := state_cells(fit, name))]
     caption = [
         cells_text or rows_text(options, cells, weights),
         "each by how often it is answered" if by_answers else "",
         *conditions_text(spec, options, conditions),
-        *outcomes_text(bound, options, quantity, conditions),
+        *outcomes_text(bound, options, quantity, conditions, shifted),
         unseen_text(options, unseen),
         warn_of_restarts(rows, quantity.run_roots, _SPLIT_INSTEAD, conditions.states.values()),
     ]

@@ -16,7 +16,9 @@ from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
 from stangen.ir.spec import Spec
 from stangen.numeric.censoring import leaves_out
+from stangen.numeric.histories import StateCells
 
+SIMULATED = "by simulation, whose noise widens any interval"
 _GROUPS = {"known": "", "new": "for new groups", "none": "without group effects"}
 
 
@@ -35,9 +37,16 @@ def conditions_text(spec: Spec, options: MeanOptions, conditions: Conditions) ->
 
 
 def outcomes_text(
-    bound: Bound, options: MeanOptions, quantity: Quantity, conditions: Conditions
+    bound: Bound,
+    options: MeanOptions,
+    quantity: Quantity,
+    conditions: Conditions,
+    shifted: Collection[StateCells],
 ) -> list[str]:
-    """Which outcomes stay as recorded, and which follow the model."""
+    """Which outcomes stay as recorded, and which follow the model.
+
+    `shifted` is the state or lag that a slope is along.
+    """
     spec, parts = bound.layout.spec, []
     own = spec.columns([quantity.expr], history=False)
     outcomes = {c for o in spec.outcomes for c in (*o.columns, *spec.marks(o))}
@@ -51,7 +60,7 @@ def outcomes_text(
     if not options.free and (apart := outcomes_in_history(spec, conditions.columns)):
         parts.append(f"with states that follow the recorded {listing(apart)}")
     lags = [lag for lag in spec.walk(quantity.roots, history=False) if isinstance(lag, ex.Lag)]
-    held = {cells.name for cells in conditions.states.values()}
+    held = {cells.name for cells in (*conditions.states.values(), *shifted)}
     if not options.free and (kept := [lag.name for lag in lags if lag.name not in held]):
         parts.append(f"with {listing(kept)} as recorded")
     if following := [name for name in quantity.unknowns if name not in own]:

@@ -40,16 +40,15 @@ def slopes(fit: FittedModel, options: MeanOptions, of: str) -> Answer:
     if not isinstance(of, str):
         raise StangenError(f"of cannot be {of!r}.", fix='Name one column or state: of="age"')
     try:
-        # The noise of a simulation would swamp so small a difference.
-        averaging = replace(read_averaging(fit, options, [of]), repeats=0)
+        averaging = read_averaging(fit, options, [of])
     except SpreadMattersError as error:
         cause = f"{error.cause} That is too rough for a slope."
         raise StangenError(cause, fix=_contrast_instead(of, free=True)) from None
     quantity = averaging.quantity
     _require_smooth(averaging, of)
     try:
-        if quantity.feeders:
-            raise NeedsSimulationError
+        # The noise of a simulation would swamp so small a difference.
+        averaging = averaging.exact()
         step = _step(averaging, of)
         with progress_if_slow(2 * averaging.work, "Averaging") as tick:
             draws = _differences(averaging, of, step, tick)[0]

@@ -13,7 +13,7 @@ from stangen.analysis.answers import Axis
 from stangen.analysis.columns import only_grouping, outcomes_in_history
 from stangen.analysis.quantities import read_expression
 from stangen.analysis.rows.weights import fitted_weights
-from stangen.errors import StangenError, counted, listing, suggestion
+from stangen.errors import StangenError, counted, listing, quoted, suggestion
 from stangen.ir import expressions as ex
 from stangen.ir.algebra import unlagged
 from stangen.ir.groups import Group
@@ -163,10 +163,7 @@ def require_used(
                 fix="Set the columns or states that it is computed from.",
             )
         if cells and cells.name not in states:
-            raise StangenError(
-                f"{text} does not read the state '{name}' on its own row.",
-                fix="Set a state that it reads, or the columns that feed this one.",
-            )
+            raise _not_read(fit, name, text, roots)
         if not cells and name not in columns and spec.sequence and name in spec.sequence.columns:
             raise StangenError(
                 f"'{name}' only places rows in their sequences, so setting it changes nothing.",
@@ -189,6 +186,23 @@ def require_used(
                 f"With groups=\"{groups}\", no level of '{name}' has its own effects.",
                 fix='Use groups="known" to set it.',
             )
+
+
+def _not_read(fit: FittedModel, name: str, text: str, roots: Sequence[ex.Expr]) -> StangenError:
+    """For a state or a lag that the roots do not read."""
+    asked = read_expression(fit, name, may_be_text=True)
+    if not isinstance(asked, ex.Lag):
+        return StangenError(
+            f"{text} does not read the state '{name}' on its own row.",
+            fix="Set a state that it reads, or the columns that feed this one.",
+        )
+    spec, fix = fit.compiled.spec, "It reads no lag. Set a column that it reads."
+    lags = [part for part in spec.walk(roots, history=False) if isinstance(part, ex.Lag)]
+    alike = [lag for lag in lags if {*spec.columns([lag.of])} & {*spec.columns([asked.of])}]
+    if lags:
+        names = listing(quoted(lag.name) for lag in alike or lags)
+        fix = f"Write a lag as the model does: {names}"
+    return StangenError(f"{text} does not read the lag '{name}'.", fix=fix)
 
 
 def _leading_from(spec: Spec, name: str, columns: Collection[str]) -> str | None:
@@ -217,8 +231,9 @@ def _levels_by_name(between: Sequence[str], levels: object) -> dict[str, Any]:
 
 def _default_levels(fit: FittedModel, name: str, *, is_state: bool) -> list[Level]:
     if is_state:
+        kind = "the lag of an expression" if name.startswith("lag(") else "a state"
         raise StangenError(
-            f"'{name}' is a state, so it has no levels.", fix="Name values with levels=[a, b]."
+            f"'{name}' is {kind}, so it has no levels.", fix="Name values with levels=[a, b]."
         )
     levels = _recorded_levels(fit, name)
     if len(levels) > MOST_LEVELS:

@@ -147,20 +147,44 @@ def summed(distribution: Distribution, function: Integrand, breaks: Sequence[Arr
 
 @np.errstate(all="ignore")
 def stepped(
-    distribution: Distribution, function: Integrand, breaks: Sequence[Array], *, discrete: bool
+    distribution: Distribution,
+    function: Integrand,
+    breaks: Sequence[Array],
+    *,
+    discrete: bool,
+    is_time: bool,
 ) -> Array:
-    """The mean of a function that is constant between its `breaks`, from the CDF alone."""
+    """The mean of a function that is constant between its `breaks`, from the CDF alone.
+
+    The function is read at each piece's median, which is sure to be a possible value. For a count
+    or a time with a decision, whose quantiles are slow to find, it is read beside a break.
+    A time that never comes is in the last piece.
+    """
     points = np.sort(np.broadcast_arrays(*(np.nan_to_num(x, nan=-np.inf) for x in breaks)), axis=0)
     # A count or an atom on a break has a piece of its own.
     before = np.ceil(points) - 1 if discrete else np.nextafter(points, -np.inf)
-    edges = [np.exp(distribution.log_cdf(end)) for end in np.sort([*before, *points], axis=0)]
+    ends = np.sort([*before, *(np.floor(points) if discrete else points)], axis=0)
+    edges = [(end, np.exp(distribution.log_cdf(end))) for end in ends]
+    first, last = (np.array(-np.inf), np.zeros(())), (np.array(np.inf), np.ones(()))
     total = np.zeros(())
-    for start, end in pairwise([np.zeros(()), *edges, np.ones(())]):
-        if ((share := end - start) < _NEGLIGIBLE).all():
+    for (lower, below), (upper, up_to) in pairwise([first, *edges, last]):
+        if ((share := up_to - below) < _NEGLIGIBLE).all():
             continue
-        y = distribution.quantile(np.clip(start + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2))
+        if discrete:
+            y = np.where(np.isposinf(upper), lower + 1, upper)
+        elif is_time:
+            y = _time_between(lower, upper)
+        else:
+            middle = np.clip(below + share / 2, _NEGLIGIBLE / 2, 1 - _NEGLIGIBLE / 2)
+            y = distribution.quantile(middle)
         total = total + np.where(share < _NEGLIGIBLE, 0, share * function(y))
     return total
+
+
+def _time_between(lower: Array, upper: Array) -> Array:
+    """Above `lower` and at most `upper`. It is positive if that is, and clear of their rounding."""
+    y = upper - np.minimum(upper - lower, abs(upper)) / 2
+    return np.where(np.isposinf(upper), lower + abs(lower) + 1, np.where(y > lower, y, upper))
 
 
 @np.errstate(all="ignore")
