@@ -107,3 +107,14 @@ def test_a_varying_slope_far_from_its_intercept_is_refused():
     with pytest.raises(StangenError, match=r"(?s)lies near 2004.*center\(year\) in the bar"):
         Model("y ~ year + (year | g)", TABLE)
     assert "cor_g" in {*Model("y ~ year + (center(year) | g)", TABLE).priors["name"]}
+
+
+def test_the_table_of_priors_is_refused_briefly_and_its_remarks_have_spellings():
+    table = pd.DataFrame({"x": [10.0, 11, 12, 13], "y": [1.0, 3, 2, 5]})
+    priors = stangen.Model("y ~ x", table).priors
+    with pytest.raises(stangen.StangenError, match="keep_priors=True") as caught:
+        stangen.Model("y ~ x", table, priors=priors)
+    assert "student_t" not in str(caught.value)
+    written = {"Intercept": "normal(3, 1)", "sigma": "student_t(3, 0, 2.5, lower=0)"}
+    found = stangen.Model("y ~ x", table, priors=written).priors
+    assert found["prior"][0] == "normal(3, 1), at the predictors' means"

@@ -18,6 +18,7 @@ from stangen.frontend.statements.sorting import (
 )
 from stangen.frontend.statements.targets import result_name
 from stangen.frontend.syntax import tree
+from stangen.frontend.syntax.mistakes import KEEPING_PRIORS
 from stangen.frontend.syntax.parser import parse, parse_expression
 from stangen.ir.groups import Covariance
 from stangen.ir.writing import target_text
@@ -37,14 +38,17 @@ class Source:
                 fix='Pass it as "y ~ x", or read its file with Path(...).read_text().',
             )
         families = self.family if isinstance(self.family, Mapping) else {"": self.family or ""}
-        for option, given, example in (
-            ("family", families, '"student", or {"rt": "lognormal"}'),
-            ("priors", self.priors, '{"beta": "normal(0, 1)"}'),
+        for option, given, fix in (
+            ("family", families, 'Write "student", or {"rt": "lognormal"}.'),
+            ("priors", self.priors, f'Write {{"beta": "normal(0, 1)"}}. {KEEPING_PRIORS}'),
         ):
-            if not isinstance(given, Mapping) or not all(
-                isinstance(part, str) for pair in given.items() for part in pair
-            ):
-                raise StangenError(f"{option}= cannot be {given!r}.", fix=f"Write {example}.")
+            if not isinstance(given, Mapping):
+                cause = f"{option}= takes a dict, not {type(given).__name__}."
+                raise StangenError(cause, fix=fix)
+            for part in (part for pair in given.items() for part in pair):
+                if not isinstance(part, str):
+                    cause = f"{option}= takes text, not {type(part).__name__}."
+                    raise StangenError(cause, fix=fix)
 
     @property
     def whole_text(self) -> str:

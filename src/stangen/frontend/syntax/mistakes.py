@@ -32,6 +32,30 @@ _OTHER_TOOLS = (
         "For a formula under a link, write '~':\n  logit(p) ~ bias + beta*x",
     ),
 )
+KEEPING_PRIORS = "To keep a model's default priors, use model.with_data(data, keep_priors=True)."
+_PRINTED_REMARKS = (
+    (
+        r", at the predictors\b",
+        "This is a printout's remark. Without it, the prior is for the predictors at zero.",
+        "For an intercept at their means, write Intercept ~ ..., or Intercept_sigma ~ ... for "
+        f"that of sigma's formula. A slope has no such spelling.\n{KEEPING_PRIORS}",
+    ),
+    (
+        r"(?<=\)), from \S+ (?:up\b|to \S+)",
+        "This is a printout's remark on the parameter's range.",
+        "Write the bounds as arguments, for example:\n  sigma ~ student_t(3, 0, 2.5, lower=0)",
+    ),
+    (
+        r"(?<=\)), (?:on the simplex|with \S+ \+/-).*",
+        "This is a printout's remark on a limit that the model itself sets.",
+        "Leave it out.",
+    ),
+    (
+        r"(?<=\s)\((?:default|written)\)\s*$",
+        "This is a printout's remark on where the prior came from.",
+        "Leave it out.",
+    ),
+)
 _TYPESET = {
     **dict.fromkeys("\u201c\u201d\u2018\u2019", '"'),
     **dict.fromkeys("\u2212\u2013\u2014", "-"),
@@ -51,7 +75,7 @@ def explain(text: str, start: int, end: int) -> StangenError:
     first = start - len(code[first:start].lstrip())
     last = code.replace(";", "\n").find("\n", start)
     line = code[first:last]
-    for pattern, cause, fix in _OTHER_TOOLS:
+    for pattern, cause, fix in (*_OTHER_TOOLS, *_PRINTED_REMARKS):
         if found := re.search(pattern, line):
             return StangenError(cause, Span(text, first + found.start(), first + found.end()), fix)
     span = Span(text, start, end)
