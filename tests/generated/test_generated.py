@@ -29,7 +29,6 @@ SLIPS = [
     "This prior matches nothing",
     "is on a bounded scale",
     "no state can learn from mi(",
-    "The uniform family does not take dec()",  # in a mixture by group
     # The repeated rows of a table can make one column seem to follow from another.
     "which in the table follows from",
     "repeated on all of its rows",

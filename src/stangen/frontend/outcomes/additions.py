@@ -148,7 +148,7 @@ def _check_allowed(head: Head) -> None:
         able += ["race"] if name == "dec" else []
         unable = [part for part in head.parts if not _takes(part.family, name)]
         # A contaminant beside a diffusion process guesses at the decision.
-        if unable and not (name == "dec" and len(unable) < len(families) and not head.by):
+        if unable and not (name == "dec" and len(unable) < len(families)):
             cause = f"The {unable[0].family.name} family does not take {name}()."
             fix = f"It goes with {listing(able, most=5)}."
             if name in ("cens", "trunc") and unable[0].custom:
