@@ -1,7 +1,5 @@
 """What holds for any text and any table: a refusal, or a program with the evaluator's density."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -17,6 +15,13 @@ from stangen.posterior.draws import Posterior, with_typical
 from stangen.posterior.sampling import Run
 
 SCATTER = 0.01
+CANNOT_SIMULATE = (
+    "which was recorded for other values of",
+    "stayed as it was recorded",
+    "cannot be censored as the recorded ones were",
+    "cannot be turned back into",
+)
+"""The only reasons for which `simulate` may refuse a model that was accepted."""
 
 
 @np.errstate(all="ignore")
@@ -76,17 +81,18 @@ def _made_up_fit(model, built):
 
 
 def _predicts_and_simulates(model, fit):
-    """Or refuses to. A row whose outcomes were all fitted has their predictions."""
+    """A row whose outcomes were all fitted has their predictions."""
     compiled = model.compiled
     is_fitted = np.all([*compiled.bound.counted.values()], axis=0)
     for outcome in compiled.spec.scored:
         for kind in ("mean", "response"):
-            with suppress(StangenError):
-                predicted = fit.predict(outcome=outcome.name, kind=kind)
-                fitted = predicted.isel(row=is_fitted)
-                for values in fitted.values() if isinstance(fitted, xr.Dataset) else [fitted]:
-                    assert values.notnull().all(), (outcome.name, kind)
+            fitted = fit.predict(outcome=outcome.name, kind=kind).isel(row=is_fitted)
+            for values in fitted.values() if isinstance(fitted, xr.Dataset) else [fitted]:
+                assert values.notnull().all(), (outcome.name, kind)
     draws = fit.posterior.draws
     values = {name: draws[name][0, 0] for name in compiled.parameters if name in draws}
-    with suppress(StangenError):
+    try:
         assert len(model.simulate(values)) == len(model.data)
+    except StangenError as error:
+        if not any(words in error.cause for words in CANNOT_SIMULATE):
+            raise
