@@ -142,6 +142,9 @@ def test_with_parameters_each_replicate_is_compared_with_its_own_draws_data():
     assert row["lower"] < row["observed"] < row["upper"] and row["p_above"] == 0
     assert row["observed_upper"] == pytest.approx(NORMAL.y.mean() + 1 + 47.5)
     assert check.as_text().iloc[0, -1] == "*"
+    assert check.as_text()["p_above"].iloc[0] == "<0.009"
+    check.table["p_above"] = 0.972
+    assert check.as_text()[["p_above", ""]].iloc[0].tolist() == ["0.972", ""]
 
 
 def test_a_level_that_only_replicates_have_is_kept(monkeypatch):

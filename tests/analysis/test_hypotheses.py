@@ -116,3 +116,12 @@ def test_a_contrast_replays_the_states_in_each_condition():
 def test_mistakes_are_explained(fit, ask, message):
     with pytest.raises(StangenError, match=message):
         ask(fit)
+
+
+@pytest.mark.parametrize(("draws", "ends"), [(300, "<0.002 >0.998"), (2000, "<0.0003 >0.9997")])
+def test_a_share_of_none_or_all_of_the_draws_prints_as_a_bound(draws, ends):
+    fit = made_up("y ~ x", TABLE, draws=draws)
+    table = fit.hypothesis("b_x < 0", "b_x > 0")
+    assert table["probability"].tolist() == [0, 1]
+    assert all(end in str(table) for end in ends.split())
+    assert ends.split()[1] in str(fit.contrast("y", between="x", levels=[0, 1]))

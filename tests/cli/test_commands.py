@@ -93,7 +93,7 @@ def test_the_list_of_commands_cuts_no_summary_short(run, monkeypatch):
 
 def test_hypothesis_and_contrast(run):
     lines = run("hypothesis", "full.nc", "b_x > 0", "b_x = 0").splitlines()
-    assert lines[-2].split()[-1] == "1.000"
+    assert lines[-2].split()[-1].startswith(">0.9")
     assert "No probability" in lines[-1]
     table = read(run("contrast", "full.nc", "y", "--between", "cond=a,c", "--at", "x=1", "--csv"))
     assert table["contrast"].tolist() == ["c - a"]

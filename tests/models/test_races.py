@@ -11,6 +11,7 @@ from scipy import stats
 
 import stangen
 from stangen import StangenError
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.optimize.records import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::stangen.StangenWarning")
@@ -356,3 +357,31 @@ def test_both_engines_give_one_density_and_gradient():
     table = trials(2).assign(kind=[-1, *[0] * 10, 1])
     compiled = stangen.Model(text, table.assign(r=table.r.mask(table.kind != 0))).compiled
     assert_engines_agree(compiled)
+
+
+def test_whole_subjects_may_guess():
+    (race, racers), table = RACES["ballistic"], trials(3)
+    call, prior = race.split(";")
+    table = table.assign(subject=np.arange(len(table)) % 3)
+    text = f"rt | dec(r) ~ mixture(0.7, {call}, uniform(lower=0, upper=5), by=subject); {prior}"
+    expected = 0
+    for _, rows in table.groupby("subject"):
+        racing = np.prod(
+            [density(racers, r - 1, rt - NDT) for rt, r in zip(rows.rt, rows.r, strict=True)]
+        )
+        expected += np.log(0.7 * racing + 0.3 / 15 ** len(rows))
+    fit = made_up(text, table, {"v": 1.5}, draws=2, spread=0)
+    compiled = fit.model.compiled
+    found = total_log_likelihood(compiled.layout, compiled.bound.rows, {"v": np.array([1.5])})
+    assert_allclose(found, expected)
+    assert_agrees(fit.model)
+
+
+def test_a_check_keeps_the_shares_of_the_answered_trials_together():
+    table = trials(3)
+    table = table.assign(late=1 * (table.rt > 2), r=table.r.mask(table.rt > 2))
+    text = f"rt | dec(r) + cens(late) ~ {RACES['ballistic'][0]}"
+    check = made_up(text, table.assign(rt=table.rt.clip(upper=2)), draws=5).check()
+    shares = [f"share of r {level}" for level in (1, 2, 3)]
+    assert list(check.table.droplevel(0).index[:4]) == [*shares, "share censored"]
+    assert "rt: the shares of r are of answered trials." in check.notes

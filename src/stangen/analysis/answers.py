@@ -76,6 +76,7 @@ class Answer:
         table = ResultTable(estimates(self.flat, self.index(), prob))
         if self.null is not None:
             table["probability"] = (self.flat > self.null).mean(axis=0)
+            table.attrs["draws"] = len(self.flat)
         table.attrs["scale"] = f"{self.scale} {100 * prob:g}% intervals."
         return table
 

@@ -49,6 +49,7 @@ def compare_command(
     """Compare saved fits by cross-validation, best first."""
     from stangen.analysis.cross_validation.comparison import require_comparable
     from stangen.analysis.cross_validation.units import Units
+    from stangen.posterior.summaries import as_text
 
     if len(set(fits)) < max(2, len(fits)):
         raise StangenError("Give two or more different fits.", fix="stangen compare a.nc b.nc")
@@ -61,7 +62,7 @@ def compare_command(
     if csv or output:
         emit_table(table.reset_index(), output)
     else:
-        print(table.to_string(float_format="{:.2f}".format, na_rep=""))
+        print(as_text(table).to_string())
     for note in table.attrs["notes"]:
         say(note)
 

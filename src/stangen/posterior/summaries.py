@@ -1,5 +1,6 @@
 """Tables of estimates."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from stangen.posterior.convergence import convergence
 from stangen.posterior.draws import Posterior
 
 _ON_THE_SCALE = ("mean", "sd", "lower", "upper")
-_FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "probability": ".3f"}
+_FIXED_STYLES = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
 def check_prob(prob: float) -> None:
@@ -40,14 +41,17 @@ def summarize(posterior: Posterior, prob: float = 0.95, *, groups: bool = False)
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Each estimate to the digits that its sd supports. Labels and counts stay as they are."""
-    rows = []
+    """Each estimate to the digits that its sd supports. Labels and counts stay as they are.
+
+    A probability is a share of `attrs["draws"]`.
+    """
+    rows, draws = [], table.attrs.get("draws")
     for row in table.itertuples(index=False, name=None):
         cells = list(zip(table.columns, row, strict=True))
         numbers = {column: value for column, value in cells if isinstance(value, float)}
         is_estimate = "mean" in numbers and "sd" in numbers
         style = _number_style(numbers["mean"], numbers["sd"]) if is_estimate else None
-        rows.append([_cell(column, value, style) for column, value in cells])
+        rows.append([_cell(column, value, style, draws) for column, value in cells])
     return pd.DataFrame(rows, table.index, table.columns)
 
 
@@ -56,19 +60,29 @@ def number_text(value: float) -> str:
     return f"{value:.1f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def share_text(share: float, draws: int | None) -> str:
+    """A share of draws must not read as 0 or 1. If it is either, it is given as a bound."""
+    gap = min(share, 1 - share) or 1 / (draws or 1)
+    digits = max(3, -math.floor(math.log10(gap)))
+    if 0 < share < 1 or not draws:
+        return f"{share:.{digits}f}"
+    bound = math.ceil(10**digits / draws) / 10**digits
+    return f">{1 - bound:.{digits}f}" if share else f"<{bound:.{digits}f}"
+
+
 def _number_style(mean: float, sd: float) -> str:
     size = sd if sd > 1e-13 * abs(mean) else abs(mean) or 1.0
     digits = int(np.clip(2 - np.floor(np.log10(size)), 0, 99)) if np.isfinite(size) else 0
     return f".{digits}f" if digits < 9 and abs(mean) < 1e12 else ".4g"
 
 
-def _cell(column: str, value: object, of_estimate: str | None) -> object:
+def _cell(column: str, value: object, of_estimate: str | None, draws: int | None) -> object:
     if not isinstance(value, float):
         return value
     if np.isnan(value):
         return ""
-    if column == "probability" and 0 < (gap := min(value, 1 - value)) < 0.001:
-        return f"{value:.{-int(np.floor(np.log10(gap)))}f}"  # It must not read as 0 or 1.
+    if column == "probability":
+        return share_text(value, draws)
     style = of_estimate if column in _ON_THE_SCALE else _FIXED_STYLES.get(column)
     return format(value, style) if style else number_text(value)
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from stangen.analysis.checks.predictive_check import PROB, PredictiveCheck
 from stangen.analysis.options import Names
 from stangen.plots import predictive
+from stangen.posterior.summaries import share_text
 from stangen.present.printouts import Printout
 
 
@@ -70,7 +71,8 @@ class Check(PredictiveCheck, Printout):
         """
         table = self.table
         counts = [name for name in ("rows", "replicates") if name in table]
-        rows = [_rounded(row) for _, row in table.drop(columns=counts).iterrows()]
+        numbers = (row for _, row in table.drop(columns=counts).iterrows())
+        rows = list(map(_rounded, numbers, self.draws.count()))
         text = pd.DataFrame(rows, table.index)
         if "rows" in table:
             text["rows"] = [f"{count:.10g}" for count in table["rows"].round(2)]
@@ -107,10 +109,13 @@ def _is_extreme(table: pd.DataFrame) -> pd.Series:
     return is_low | (table["observed"] - slack > table["upper"])
 
 
-def _rounded(row: pd.Series) -> dict[str, str]:
+def _rounded(row: pd.Series, replicates: int) -> dict[str, str]:
     """To the digits that the interval's width supports."""
     width = row["upper"] - row["lower"]
     digits = int(max(0, 2 - np.floor(np.log10(width)))) if 0 < width < np.inf else None
     is_plain = digits is not None and digits < 9 and width < 1e6
-    styles = dict.fromkeys(row.index, f".{digits}f" if is_plain else ".4g") | {"p_above": ".2f"}
-    return {name: "" if np.isnan(x) else format(x, styles[name]) for name, x in row.items()}
+    style = f".{digits}f" if is_plain else ".4g"
+    text = {name: "" if np.isnan(x) else format(x, style) for name, x in row.items()}
+    if text.get("p_above"):
+        text["p_above"] = share_text(row["p_above"], replicates)
+    return text

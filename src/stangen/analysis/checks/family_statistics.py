@@ -8,7 +8,7 @@ from stangen.analysis.checks.samples import Replicates, Sample, decision_names, 
 from stangen.analysis.rows.weights import average
 from stangen.analysis.scales import has_categories
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import LEFT, RIGHT
+from stangen.ir.outcomes import EXACT, LEFT, RIGHT
 from stangen.ir.writing import label
 from stangen.posterior.summaries import interval
 
@@ -36,8 +36,9 @@ def _statistics(rows: Replicates, sample: Sample) -> dict[str, Array]:
     # An extreme on a censored side would only repeat the limit.
     is_hidden = {"minimum": has_floor, "maximum": has_deadline}
     found = {name: x for name, x in found.items() if not is_hidden.get(name)}
-    first = next(iter(found))
-    return {first: found[first], **shares, **found}
+    # The shares of the decisions belong together.
+    leading = [name for name in found if name.startswith(f"share of {rows.outcome.decision} ")]
+    return {name: found[name] for name in leading or [*found][:1]} | shares | found
 
 
 @np.errstate(all="ignore")
@@ -138,7 +139,7 @@ def kaplan_meier(rows: Replicates, x: Array) -> Array | None:
     assert rows.observed
     weights = np.broadcast_to(rows.observed.weights, rows.observed.values.shape)
     own = weights[0] > 0
-    if not (np.isin(rows.censoring, (0, RIGHT)).all() and own.any() and (weights == own).all()):
+    if not (np.isin(rows.censoring, (EXACT, RIGHT)).all() and own.any() and (weights == own).all()):
         return None
     data = stats.CensoredData.right_censored(rows.recorded[own], rows.censoring[own] == RIGHT)
     return np.asarray(stats.ecdf(data).sf.evaluate(x))

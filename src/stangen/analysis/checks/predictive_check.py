@@ -62,7 +62,7 @@ class PredictiveCheck:
             self.cautions = self.comparison.cautions
         else:
             self.comparison, self.cautions = None, self._vet()
-            self.table = _outcome_table(self.replication, list(self.by))
+            self.table = _outcome_table(self._compared, list(self.by))
             self.notes = [*self.replication.notes, *self.cautions]
             if RESIDUAL in self.table.index.get_level_values("statistic"):
                 self.notes.append(_RESIDUAL_NOTE)
@@ -96,6 +96,11 @@ class PredictiveCheck:
         fixed = fixed_in_simulation(asked, options.fixed, roots, free=options.free)
         return replicate(asked, outcome=options.outcome, free=options.free, fixed=fixed)
 
+    @cached_property
+    def _compared(self) -> list[_Compared]:
+        by = list(self.by)
+        return [*_margins(self.replication, by), *_correlations(self.replication, by)]
+
     def _roots(self) -> list[ex.Expr]:
         return [read_by(self.asked, name) or ex.Column(name) for name in self.by]
 
@@ -113,7 +118,7 @@ class PredictiveCheck:
         if self.comparison:
             values = self.comparison.drawn.reshape(len(self.comparison.drawn), -1)
         else:
-            values = np.column_stack([x for _, _, x in _compared(self.replication, list(self.by))])
+            values = _replicated_values(self._compared)
         return pd.DataFrame(values, columns=self.table.index).rename_axis("draw")
 
     @cached_property
@@ -184,12 +189,7 @@ def _share_above(observed: Array, drawn: Array) -> Array:
     return np.asarray((above * is_defined).sum(axis=0) / is_defined.sum(axis=0))
 
 
-def _compared(replication: Replication, by: list[str]) -> list[_Compared]:
-    return [*_margins(replication, by), *_correlations(replication, by)]
-
-
-def _outcome_table(replication: Replication, by: list[str]) -> pd.DataFrame:
-    compared = _compared(replication, by)
+def _outcome_table(compared: list[_Compared], by: list[str]) -> pd.DataFrame:
     index = pd.MultiIndex.from_tuples(
         [key for key, _, _ in compared], names=["outcome", ":".join(by), "statistic"]
     )
@@ -220,8 +220,12 @@ def _correlations(replication: Replication, by: list[str]) -> Iterator[_Compared
             yield (pair.name, "(all)", f"sd of {kind}s"), *spread(parts.values(), kind)
 
 
+def _replicated_values(compared: list[_Compared]) -> Array:
+    return np.column_stack(np.broadcast_arrays(*(x for _, _, x in compared)))
+
+
 def _columns(compared: list[_Compared]) -> dict[str, Array]:
-    drawn = np.column_stack(np.broadcast_arrays(*(x for _, _, x in compared)))
+    drawn = _replicated_values(compared)
     observed = np.full(drawn.shape, np.nan)
     for place, (_, values, _) in enumerate(compared):
         observed[:, place] = np.nan if values is None else values

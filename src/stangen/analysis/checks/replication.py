@@ -20,6 +20,7 @@ from stangen.binding.table_rows import load_rows
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
+from stangen.ir.outcomes import EXACT
 from stangen.ir.writing import written
 from stangen.numeric.column_margins import scored_margins
 from stangen.numeric.scope import Scope
@@ -236,7 +237,7 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
         notes.append(
             f"{name}: a missed trial has none, so the data and each replicate leave out their own."
         )
-    censored = counted(int((replicates.censoring[first] != 0).sum()), "censored row")
+    censored = counted(int((replicates.censoring[first] != EXACT).sum()), "censored row")
     if limits := replicates.limits:
         ends = {"floor": limits.floor, "deadline": limits.deadline}
         shared = listing(f"the {end} of {x:g}" for end, x in ends.items() if np.isfinite(x))
@@ -244,6 +245,9 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
             f"{name}: replicates are censored at {shared}, like the table's {censored}, and are "
             "compared with the data as recorded."
         )
+    decisions = replicates.observed and replicates.observed.decisions
+    if decisions is not None and np.isnan(decisions[:, replicates.weights > 0]).any():
+        notes.append(f"{name}: the shares of {replicates.outcome.decision} are of answered trials.")
     if replicates.is_filled_in:
         notes.append(
             f"{name}: the table shows no one limit at which to censor the replicates, so each draw "

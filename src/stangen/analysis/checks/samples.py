@@ -10,7 +10,7 @@ from stangen.analysis.rows.prediction_rows import PredictionRows
 from stangen.analysis.rows.weights import addition
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import LEFT, Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, Outcome
 from stangen.ir.writing import label, written
 from stangen.numeric.censoring import Censoring, lost_with, why_no_limits
 from stangen.numeric.decisions import draw_decision
@@ -73,7 +73,7 @@ class Replicates:
     """Of the rows that any data set may count. Each leaves out its own missed trials."""
     trials: Array | None
     censoring: Array
-    """0 for an exact row, -1 left, 1 right and 2 interval."""
+    """Each row's kind: EXACT, LEFT, RIGHT or INTERVAL."""
     recorded: Array
     """The response as it stands in the table."""
     limits: Censoring | None = None
@@ -138,7 +138,7 @@ def outcome_replicates(
         return _without_unfinished(found)
     in_data = weights * is_scored
     recorded = np.where(in_data > 0, scope.by_row(outcome.response), np.nan)
-    censoring = np.where(in_data > 0, addition(scope, outcome, "cens", 0.0), 0.0)
+    censoring = np.where(in_data > 0, addition(scope, outcome, "cens", EXACT), EXACT)
     observed = Sample(
         recorded[None],
         in_data[None],
@@ -150,7 +150,7 @@ def outcome_replicates(
         replicated = replace(replicated, previous=observed.previous)
     found = Replicates(outcome, observed, replicated, weights, trials, censoring, recorded)
     return _without_unfinished(
-        _censored_alike(asked, found, observed) if censoring.any() else found
+        _censored_alike(asked, found, observed) if (censoring != EXACT).any() else found
     )
 
 
@@ -203,9 +203,10 @@ def _filled_in(asked: PredictionRows, rows: Replicates, observed: Sample) -> Sam
 
     A censoring time is no observation, and the rows that escaped censoring are no fair sample.
     """
-    at, outcome = np.flatnonzero(rows.censoring), rows.outcome
+    at, outcome = np.flatnonzero(rows.censoring != EXACT), rows.outcome
     y, kind = rows.recorded[None, at], rows.censoring[at]
-    end = np.where(kind == 2, addition(asked.scope(), outcome, "cens_upper", np.nan)[at], np.inf)
+    ends = addition(asked.scope(), outcome, "cens_upper", np.nan)[at]
+    end = np.where(kind == INTERVAL, ends, np.inf)
     lower, upper = np.where(kind == LEFT, -np.inf, y), np.where(kind == LEFT, y, end)
 
     def draw(table: TableScope) -> Array:

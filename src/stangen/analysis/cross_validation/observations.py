@@ -11,7 +11,7 @@ from stangen.analysis.rows.weights import addition
 from stangen.errors import StangenError, counted, listing
 from stangen.ir import expressions as ex
 from stangen.ir.arrays import Array
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, Outcome
 from stangen.ir.table import TableColumn
 from stangen.ir.writing import label, written
 from stangen.numeric.column_margins import scored_margins
@@ -108,8 +108,8 @@ def unpaired(first: Observations, second: Observations) -> StangenError:
 def _facts(scope: TableScope, outcome: Outcome) -> dict[tuple[str, str], Array]:
     supports = outcome.supports
     is_mass = np.isin(scope.by_row(outcome.response), [a for s in supports for a in s.atoms])
-    censoring = addition(scope, outcome, "cens", 0)
-    upper = np.where(censoring == 2, addition(scope, outcome, "cens_upper", 0), 0)
+    censoring = addition(scope, outcome, "cens", EXACT)
+    upper = np.where(censoring == INTERVAL, addition(scope, outcome, "cens_upper", 0), 0)
     parts = {outcome.name: (outcome.response, is_mass | supports[0].is_discrete, censoring, upper)}
     if decision := outcome.additions.get("dec"):
         nothing = np.zeros(scope.size)
@@ -122,7 +122,7 @@ def _facts(scope: TableScope, outcome: Outcome) -> dict[tuple[str, str], Array]:
         facts[column, "values"] = _level_hashes(scope.rows.levels_of(distinct))[place]
         facts[column, "weights"] = _together([addition(scope, outcome, "weights", 1)])
         facts[column, "censoring"] = _together([kind + 0.0, end + 0.0])
-        facts[column, "kind of likelihood"] = _together([np.where(kind == 0, mass, 1.0)])
+        facts[column, "kind of likelihood"] = _together([np.where(kind == EXACT, mass, 1.0)])
     return facts
 
 

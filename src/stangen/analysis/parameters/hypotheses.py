@@ -35,7 +35,9 @@ def hypothesis(fit: FittedModel, *claims: str | Iterable[str], prob: float = 0.9
     names, draws = fit.posterior.table(groups=True)
     results = dict(zip(names, np.moveaxis(draws, -1, 0), strict=True))
     table = pd.concat([_judge(fit, results, claim, prob) for claim in listed])
-    return ResultTable(table.rename_axis("hypothesis"))
+    found = ResultTable(table.rename_axis("hypothesis"))
+    found.attrs["draws"] = draws.shape[0] * draws.shape[1]
+    return found
 
 
 def _judge(fit: FittedModel, results: Mapping[str, Array], claim: str, prob: float) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from stangen.ir import algebra
 from stangen.ir import expressions as ex
-from stangen.ir.outcomes import Outcome
+from stangen.ir.outcomes import EXACT, INTERVAL, LEFT, RIGHT, Outcome
 from stangen.ir.writing import written
 from stangen.library.functions import FUNCTIONS
 from stangen.stan.inputs import RowSubset, all_of
@@ -17,7 +17,7 @@ from stangen.stan.printing import log_sum_exp
 from stangen.stan.program import from_template
 from stangen.stan.tree import Assign, Sample, Statement, Target
 
-_CENSORING = {-1: "left", 1: "right", 2: "interval"}
+_CENSORING = {LEFT: "left", RIGHT: "right", INTERVAL: "interval"}
 _KINDS_OF_INTERVAL = {(True, True): "between", (True, False): "above", (False, True): "below"}
 """By whether it has a lower end, and an upper."""
 
@@ -100,15 +100,16 @@ def pieces(margin: Margin, *, merge: bool = False) -> list[Piece]:
     lower, upper = _bounds(outcome)
     meaning = f"rows on which {outcome.name} is not censored"
     merged = _merged_exact(margin) if merge else None
-    if exact := merged or margin.subset("exact", meaning, margin.censoring("==", 0)):
+    if exact := merged or margin.subset("exact", meaning, margin.censoring("==", EXACT)):
         found.append(Piece(exact, margin.call("log_density", margin.observed(exact), exact)))
     for kind, name in _CENSORING.items() if "cens" in additions else ():
-        if kind == 2 and "cens_upper" not in additions:
+        if kind == INTERVAL and "cens_upper" not in additions:
             continue
-        start, end = {-1: (lower, y), 1: (y, upper), 2: (y, additions.get("cens_upper"))}[kind]
-        end = ex.call("min", end, upper) if kind == 2 and end and upper else end
+        ends = {LEFT: (lower, y), RIGHT: (y, upper), INTERVAL: (y, additions.get("cens_upper"))}
+        start, end = ends[kind]
+        end = ex.call("min", end, upper) if kind == INTERVAL and end and upper else end
         rows = _Rows(name, f"{name}-censored rows", margin.censoring("==", kind), merge)
-        for piece in _intervals(margin, rows, start, end, holds_start=kind == -1):
+        for piece in _intervals(margin, rows, start, end, holds_start=kind == LEFT):
             found.append(replace(piece, remark=f"{name}-censored"))
     meaning = f"rows on which {outcome.name} is scored"
     return found + truncation_pieces(margin, "scored", meaning, None, merge=merge)
@@ -123,7 +124,7 @@ def _merged_exact(margin: Margin) -> RowSubset | None:
     decision = [outcome.additions["dec"]] if outcome.decision else []
     values = [outcome.response, *map(ex.Column, outcome.cbind), *decision]
     meaning = f"rows on which {outcome.name} is observed"
-    return merged_rows(margin, "exact", meaning, margin.censoring("==", 0), values)
+    return merged_rows(margin, "exact", meaning, margin.censoring("==", EXACT), values)
 
 
 def truncation_pieces(
