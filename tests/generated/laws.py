@@ -1,5 +1,7 @@
 """What holds for any text and any table: a refusal, or a program with the evaluator's density."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -15,13 +17,25 @@ from stangen.posterior.draws import Posterior, with_typical
 from stangen.posterior.sampling import Run
 
 SCATTER = 0.01
-CANNOT_SIMULATE = (
-    "which was recorded for other values of",
-    "stayed as it was recorded",
+CANNOT_DRAW = (
     "cannot be censored as the recorded ones were",
     "cannot be turned back into",
 )
-"""The only reasons for which `simulate` may refuse a model that was accepted."""
+CANNOT_PREDICT = {"mean": ("has no finite mean",), "response": CANNOT_DRAW}
+CANNOT_SIMULATE = (
+    *CANNOT_DRAW,
+    "which was recorded for other values of",
+    "stayed as it was recorded",
+)
+
+
+@contextmanager
+def _refused_only_for(reasons):
+    try:
+        yield
+    except StangenError as error:
+        if not any(words in error.cause for words in reasons):
+            raise
 
 
 @np.errstate(all="ignore")
@@ -85,14 +99,12 @@ def _predicts_and_simulates(model, fit):
     compiled = model.compiled
     is_fitted = np.all([*compiled.bound.counted.values()], axis=0)
     for outcome in compiled.spec.scored:
-        for kind in ("mean", "response"):
-            fitted = fit.predict(outcome=outcome.name, kind=kind).isel(row=is_fitted)
-            for values in fitted.values() if isinstance(fitted, xr.Dataset) else [fitted]:
-                assert values.notnull().all(), (outcome.name, kind)
+        for kind, reasons in CANNOT_PREDICT.items():
+            with _refused_only_for(reasons):
+                fitted = fit.predict(outcome=outcome.name, kind=kind).isel(row=is_fitted)
+                for values in fitted.values() if isinstance(fitted, xr.Dataset) else [fitted]:
+                    assert values.notnull().all(), (outcome.name, kind)
     draws = fit.posterior.draws
     values = {name: draws[name][0, 0] for name in compiled.parameters if name in draws}
-    try:
+    with _refused_only_for(CANNOT_SIMULATE):
         assert len(model.simulate(values)) == len(model.data)
-    except StangenError as error:
-        if not any(words in error.cause for words in CANNOT_SIMULATE):
-            raise

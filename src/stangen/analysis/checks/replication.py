@@ -245,7 +245,7 @@ def _notes(replicates: Replicates, first: Array) -> list[str]:
             f"{name}: replicates are censored at {shared}, like the table's {censored}, and are "
             "compared with the data as recorded."
         )
-    decisions = replicates.observed and replicates.observed.decisions
+    decisions = replicates.observed.decisions if replicates.observed else None
     if decisions is not None and np.isnan(decisions[:, replicates.weights > 0]).any():
         notes.append(f"{name}: the shares of {replicates.outcome.decision} are of answered trials.")
     if replicates.is_filled_in:
