@@ -121,7 +121,7 @@ def compile_model(
     is_new = replay.encoding is None
 
     # What it means.
-    resolved = resolve(source, table)
+    resolved = resolve(source, table, replay.encoding)
     if is_new and resolved.refusals:
         raise resolved.refusals[0]
     spec = replace(resolved.spec, tables=source.tables)

@@ -90,7 +90,9 @@ class Layout:
     def learned(self, predictor: str, factor: Factor) -> Learned | None:
         """None without data."""
         found = self.encoding.levels if factor.has_levels else self.encoding.constants
-        return found.get(factor_key(predictor, factor))
+        if (key := factor_key(predictor, factor)) not in found:
+            key = f"{predictor} ~ {factor.former_key(written(factor.expr))}"
+        return found.get(key)
 
     def _suffixes(self, predictor: str, factor: Factor) -> list[str]:
         return factor.suffixes(self.learned(predictor, factor))

@@ -155,6 +155,10 @@ class Factor:
         """What a saved fit files its learned values under. It can never change."""
         return f"{type(self).__name__.lower()}({subject})"
 
+    def former_key(self, subject: str) -> str:
+        """Where to look in a saved fit that has nothing under `key`."""
+        return self.key(subject)
+
     def learn(self, x: Array) -> list[float]:
         """Its constants, from the fitted values."""
         return []

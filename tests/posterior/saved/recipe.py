@@ -64,6 +64,14 @@ SINCE_FORMAT_3 = {
     "monotonic": "y ~ mo(rating)*x + (mo(rating) | subject); simo_* ~ dirichlet(2)",
     "hyperprior": "k | geometric ~ x + z; b_* ~ normal(0, 2*tau); log(tau) ~ normal(0, 1)",
     "not_optimized": MODELS["states"],
+    "splines_in_cs": "rating | sratio ~ cs(bs(z, df=4) + ns(y, df=2) + poly(size, 2));"
+    "b_* ~ normal(0, 1)",
+    "lagged_cells": "rt | shifted_lognormal ~ 1; sequence trial | subject;"
+    "logit(ndt/fastest()) ~ lag(side)",
+    "weights_as_cells": "rt | shifted_lognormal ~ 1;"
+    "logit(ndt/fastest()) ~ (1 | mm(subject, arm, weights=cbind(size, n)))",
+    "computed_cells": "rt | shifted_lognormal ~ 1; logit(ndt/fastest()) ~ factor(k > 4)",
+    "option_around_group": "y ~ x + (1 | factor(subject, levels=2))",
 }
 
 

@@ -16,6 +16,9 @@ from stangen.ir.spec import Predictor
 from stangen.library.links import LINKS
 
 _FACTORS = ("factor", "as.factor", "C", "relevel")
+CELL_RULES = ((), ("lag",), ("lag", "mm"))
+"""The calls in which every column makes cells of `fastest`: none in a new model. Some saved fits
+took cells from lagged columns, and some from the weights of mm() too."""
 
 
 def link_of(name: str, names: Names) -> tuple[str, ex.Expr | None]:
@@ -95,9 +98,9 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     """
     right = names.formulas[name][1] if name in names.formulas else None
     bars = [*(_bars(right) if right else []), *_bars_naming(name, names)]
-    groups = [[n.name for n in value_names(bar.group)] for bar in bars]
+    groups = [_group_columns(bar.group, names) for bar in bars]
     cells = min(groups, key=lambda columns: _cell_count(columns, names), default=[])
-    nodes = _on_own_row(right) if right else []
+    nodes = _cell_nodes(right, names) if right else []
     for node in nodes:
         if tree.is_call(node, *_FACTORS):
             cells += [n.name for n in value_names(node) if n in nodes and names.is_column(n.name)]
@@ -106,8 +109,16 @@ def _fastest(name: str, outcome: str, names: Names) -> ex.Expr:
     return ex.Fastest(outcome, tuple(dict.fromkeys(cells)))
 
 
-def _on_own_row(right: tree.Node) -> list[tree.Node]:
+def _group_columns(group: tree.Node, names: Names) -> list[str]:
+    group = tree.unbracketed(group)
+    is_whole = tree.is_call(group, *names.cells_also_from)
+    return [n.name for part in (group.children if is_whole else [group]) for n in value_names(part)]
+
+
+def _cell_nodes(right: tree.Node, names: Names) -> list[tree.Node]:
     """A formula's nodes outside `lag()`, whose columns say nothing of this row's cell."""
+    if "lag" in names.cells_also_from:
+        return list(right.walk())
     lagged = {part for node in right.walk() if tree.is_call(node, "lag") for part in node.walk()}
     return [node for node in right.walk() if node not in lagged]
 
@@ -117,7 +128,7 @@ def computed_cells(names: Names) -> Iterator[StangenError]:
     for name, (_, right) in names.formulas.items():
         if not isinstance(link_of(name, names)[1], ex.Fastest):
             continue
-        nodes = _on_own_row(right)
+        nodes = _cell_nodes(right, names)
         for call in (node for node in nodes if tree.is_call(node, *_FACTORS)):
             column = call.children[0] if call.children else call
             if isinstance(tree.unbracketed(column), tree.Name) or tree.is_call(column, *_FACTORS):

@@ -48,8 +48,12 @@ class Role:
 class Names:
     """The names of one model. Its outcomes and its copula add theirs as they are read."""
 
-    def __init__(self, statements: Statements, table: Table | None) -> None:
+    def __init__(
+        self, statements: Statements, table: Table | None, cells_also_from: Collection[str] = ()
+    ) -> None:
         self.statements, self.table = statements, table
+        self.cells_also_from = cells_also_from
+        """One of `links.CELL_RULES`."""
         self.columns = table.columns if table else {}
         self.outcome_columns: set[str] = set()
         self.column_vectors: set[tuple[str, ...]] = set()

@@ -14,7 +14,13 @@ from stangen.frontend.expressions.alignment import Alignment, Dimensions
 from stangen.frontend.expressions.building import Expressions
 from stangen.frontend.expressions.cbind import check_family, total_note
 from stangen.frontend.expressions.lags import check_lags, namesake_errors
-from stangen.frontend.expressions.links import computed_cells, link_of, natural_value, require_link
+from stangen.frontend.expressions.links import (
+    CELL_RULES,
+    computed_cells,
+    link_of,
+    natural_value,
+    require_link,
+)
 from stangen.frontend.expressions.names import Names, is_conventional
 from stangen.frontend.formulas.bars import Bars
 from stangen.frontend.formulas.building import Formulas
@@ -44,8 +50,10 @@ from stangen.frontend.statements.sorting import Statements
 from stangen.frontend.syntax import tree
 from stangen.frontend.syntax.parser import parse_expression
 from stangen.ir import expressions as ex
+from stangen.ir.layout import Encoding
 from stangen.ir.spec import Predictor, Spec, State
 from stangen.ir.table import Table
+from stangen.ir.writing import written as written_text
 
 
 @dataclass(frozen=True)
@@ -89,9 +97,19 @@ class Resolved:
         return expr
 
 
-def resolve(source: Source, table: Table | None) -> Resolved:
+def resolve(source: Source, table: Table | None, learned: Encoding | None = None) -> Resolved:
+    """A model that has `learned` its fastest responses keeps the cells that it had then."""
     statements, families = read_statements(source, table.columns if table else ())
-    return _resolve(source.text, statements, families, table, Alignment())
+    read = partial(_resolve, source.text, statements, families, table)
+    readings = (read(Alignment(), rule) for rule in CELL_RULES)
+    present = next(readings)
+    if not learned or not learned.fastest or _ceilings(present.spec) == {*learned.fastest}:
+        return present
+    return next((r for r in readings if _ceilings(r.spec) == {*learned.fastest}), present)
+
+
+def _ceilings(spec: Spec) -> set[str]:
+    return {written_text(part) for part in spec.walk(spec.needs) if isinstance(part, ex.Fastest)}
 
 
 def _resolve(
@@ -100,10 +118,11 @@ def _resolve(
     families: Mapping[str | None, tree.Node],
     table: Table | None,
     alignment: Alignment,
+    cells_also_from: Collection[str],
 ) -> Resolved:
     """One reading. If the model has vectors, a second follows with their levels settled."""
     statements = with_level_parameters(written, _parameter_levels(written, alignment, table))
-    names = Names(statements, table)
+    names = Names(statements, table, cells_also_from)
     heads = _read_heads(statements, names, families)
     refuse_varying_cutpoints(heads, names)
     expressions = Expressions(names, alignment)
@@ -146,7 +165,7 @@ def _resolve(
     roots += [state.own for state in state_by_name.values()]
     if alignment.needs_settling:
         settle(alignment, spec, roots, expressions.kinds)
-        return _resolve(text, written, families, table, alignment.settled())
+        return _resolve(text, written, families, table, alignment.settled(), cells_also_from)
 
     if table is None:
         alignment.require_levels()

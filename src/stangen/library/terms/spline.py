@@ -69,6 +69,11 @@ class Spline(Factor):
         options = [self.degree, self.size, *filter(None, [self.knots, self.ends])]
         return f"{self._function}({subject}, {', '.join(map(str, options))})"
 
+    def former_key(self, subject: str) -> str:
+        """Inside cs(), some saved fits have the knots of either kind of spline under `cs`."""
+        key = self.key(subject)
+        return "cs" + key.removeprefix(self._function) if self.inside_cs else key
+
     def learn(self, x: Array) -> list[float]:
         low, high = self.ends or (x.min(), x.max())
         within, inner = x[(x >= low) & (x <= high)], np.array(self.knots)
