@@ -117,7 +117,8 @@ def is_false_alarm(warning, code):
         # stanc overlooks a prior that has data in it, or that is on a transformed parameter.
         return has_prior(found[1], code)
     if "Left-hand side" in warning:
-        line = code.splitlines()[int(re.search(r"line (\d+)", warning)[1]) - 1]
+        first = int(re.search(r"line (\d+)", warning)[1]) - 1
+        line = " ".join(code.splitlines()[first : first + 2])  # it may be wrapped before its bar
         return re.match(r" *(target \+= \w+\()?(rows_of\(\w+\)|[\w *+\[\]:,]+) [~|]", line)
     if found := re.search(r"Argument ([\d.]+) suggests", warning):
         return found[1] in code[: code.index("\n\n")]  # the user's own prior
