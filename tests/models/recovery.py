@@ -17,7 +17,7 @@ class TooManyDivergences(AssertionError):
     """It holds the fit, whose estimates can still be checked."""
 
 
-def quick_fit(text, table, draws=300, target_accept=None, **options):
+def quick_fit(text, table, draws=300, target_accept=0.8, **options):
     """Two short chains, which must agree. The usual warnings ask for more draws than these."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", stangen.StangenWarning)

@@ -62,7 +62,8 @@ def test_an_estimator_that_returns_the_prior_fails():
     ids=lambda case: case.name,
 )
 def test_every_model(case):
-    assert_recovers(case, case.size)
+    """At the target that `auto` picks, as a user would fit it."""
+    assert_recovers(case, case.size, target_accept=None)
 
 
 @validate
