@@ -144,7 +144,7 @@ def level_notes(layout: Layout) -> list[str]:
         if p.body or any(term for peer in p.peers for term in spec.all_terms(peer))
     ]
     note = (
-        f"Each level has its {listing(names)} as in fit.coefficients(): predictors that vary within "
-        "the level are at 0 or their reference, and coefficients are on the link scale."
+        f"Each level has its {listing(names)} as in fit.coefficients(): predictors that vary "
+        "within the level are at 0 or their reference, and coefficients are on the link scale."
     )
     return [note] if names else []
