@@ -112,7 +112,8 @@ def refuse_recorded_consequences(
 def refuse_lag_of_a_miss(bound: Bound, outcomes: list[Outcome]) -> None:
     """The fit drops the row after a miss, so the model does not say what happens on it."""
     inputs = [expr for outcome in outcomes for expr in outcome.inputs]
-    for lag, rewritten in lags_of_misses(bound, outcomes, inputs).items():
+    if found := lags_of_misses(bound, outcomes, inputs):
+        lag, rewritten = next(iter(found.items()))
         raise StangenError(
             f"{lag.name} has no value after a missed trial, so a simulation cannot go on.",
             lag.span,

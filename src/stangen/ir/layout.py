@@ -42,8 +42,9 @@ class Encoding:
     """Each cell's levels, followed by its fastest response."""
 
 
-def factor_key(predictor: str, factor: Factor) -> str:
-    return f"{predictor} ~ {factor.key(written(factor.expr))}"
+def factor_key(predictor: str, factor: Factor, *, former: bool = False) -> str:
+    key = factor.former_key if former else factor.key
+    return f"{predictor} ~ {key(written(factor.expr))}"
 
 
 def strata_key(group: Group) -> str:
@@ -91,7 +92,7 @@ class Layout:
         """None without data."""
         found = self.encoding.levels if factor.has_levels else self.encoding.constants
         if (key := factor_key(predictor, factor)) not in found:
-            key = f"{predictor} ~ {factor.former_key(written(factor.expr))}"
+            key = factor_key(predictor, factor, former=True)
         return found.get(key)
 
     def _suffixes(self, predictor: str, factor: Factor) -> list[str]:

@@ -29,8 +29,10 @@ _CLEARLY, _BY_FAR = 1.5, 2.0
 """How much cheaper a fallback must seem; and one that may hide a funnel."""
 _WELL_KNOWN = 0.25
 """Up to this `level_uncertainty`, the centered form has no funnel to hide."""
-_CHEAP, _STIFF_TAILS = 10.0, 1.5
-"""A gradient's price up to which the smallest steps may be taken, and a strain of the tails."""
+_CHEAP = 10.0
+"""A gradient's price up to which stiff tails may get the smallest steps."""
+_STIFF_TAILS = 1.5
+"""Above this strain of the tails, a chain could stall in them."""
 _AFFORDABLE = 3.0
 """How many times better than the plain form one must be, to take the smallest steps."""
 
