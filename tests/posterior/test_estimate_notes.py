@@ -47,7 +47,7 @@ def test_a_value_at_zero_says_so_everywhere(text, name):
     ]
     for each in (" ".join(each.split()) for each in shown):
         assert "with age at 0" in each and "fit.means()" in each
-    assert f"own {name} is" in level_notes(fit.compiled.layout)[0]
+    assert f"its {name} as in" in level_notes(fit.compiled.layout)[0]
 
 
 @pytest.mark.parametrize(
