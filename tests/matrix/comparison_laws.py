@@ -57,6 +57,16 @@ def kfold_is_near_loo(row):
     assert abs(gaps.mean()) < FARTHEST * gaps.sem() + 0.02
 
 
+def five_short_folds_are_near_loo(row):
+    """On the rows of data that LOO can estimate with no refit."""
+    model = model_of(row.text, row.table(subjects=10))
+    fit = model.fit(chains=2, draws=400, warmup=200, cores=1, progress=False)
+    loo, folds = fit.loo(), fit.kfold(5, chains=1, draws=200, cores=1, progress=False)
+    gaps = (folds.pointwise.elpd - loo.pointwise.elpd)[loo.pointwise.pareto_k <= loo.k_limit]
+    assert len(gaps) > len(loo.pointwise) / 2
+    assert abs(gaps.mean()) < FARTHEST * gaps.sem() + 0.02
+
+
 def evidence_is_the_same_in_any_form(row):
     models = (
         model_of(row.text, row.table(subjects=10), parameterization=form)
@@ -70,4 +80,4 @@ LAWS = [
     rows_that_are_held_out_only_lose_their_own_terms,
     the_prior_that_simulates_has_a_mass_of_one,
 ]
-SLOW_LAWS = [kfold_is_near_loo, evidence_is_the_same_in_any_form]
+SLOW_LAWS = [kfold_is_near_loo, five_short_folds_are_near_loo, evidence_is_the_same_in_any_form]

@@ -30,6 +30,10 @@ SLOW_LAWS = [law for book in LAW_BOOKS for law in book.SLOW_LAWS]
 SLOW_ROWS = "race *_race *_custom *_kinds"
 SLOWEST_ROWS = "rescor_diffusion learning_copula_race"
 """`make test` has no time even for their densities."""
+COSTLY_TO_REFIT = """confidence deadline_and_cutoff grouped_rating learning_copula* learning_count
+    learning_custom learning_measurement learning_offered_option learning_rating learning_shares
+    paired_measurement rescor_diffusion switching_kinds switching_measurement truncated_slider"""
+"""Ten folds and LOO's refits take many minutes on each, so these get five short folds."""
 QUICK_WITH_CELLS = "censored_count exposure rescor strata_and_members"
 
 BY_GROUP = "guessers strategies_* paired_kinds"
@@ -187,10 +191,17 @@ def marks(name, law):
     return [] if is_quick or law is laws.stan_has_the_evaluators_density else [pytest.mark.thorough]
 
 
+def applies(law, name):
+    if law is comparison_laws.kfold_is_near_loo:
+        return not is_among(name, COSTLY_TO_REFIT)
+    if law is comparison_laws.five_short_folds_are_near_loo:
+        return is_among(name, COSTLY_TO_REFIT)
+    return law not in ABOUT or re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
+
+
 def cells():
     for name, law in itertools.product(ROWS, [*LAWS, *SLOW_LAWS]):
-        is_moot = law in ABOUT and not re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
-        if entry(REFUSED, law, name) or not (entry(EXEMPT, law, name) or is_moot):
+        if entry(REFUSED, law, name) or (applies(law, name) and not entry(EXEMPT, law, name)):
             yield pytest.param(name, law, id=f"{name}-{law.__name__}", marks=marks(name, law))
 
 
