@@ -44,11 +44,14 @@ NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 SERIAL = "serial_*"
 TRUE_VALUES = "true_* measured_predictor"
+BARELY_IDENTIFIED = "learning_measurement learning_rating paired_measurement"
+"""Their posteriors have heavy tails, on which a bridge needs far more draws than a law takes."""
 
 REFUSED = [
     (figure_laws.a_curve_of_an_expression_is_the_table_of_means, SERIAL, "takes a simulation"),
     (laws.stan_generates_the_evaluators_log_likelihood, TRUE_VALUES, "no generated quantities"),
     (comparison_laws.evidence_is_the_same_in_any_form, TRUE_VALUES, "no Bayes factor"),
+    (comparison_laws.evidence_is_the_same_in_any_form, BARELY_IDENTIFIED, "does not settle"),
     *(
         (law, "true_*", "does not go with weights")
         for law in (
