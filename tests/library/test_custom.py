@@ -191,6 +191,10 @@ def test_the_mean_of_a_function():
         ("1 - pnorm(-y/s)", stats.norm.logsf(900)),
         ("plogis(y/s)", -900),
         ("exp(-s/y)", np.log(-np.expm1(-1 / 900))),
+        ("ifelse(y < 0, exp(y/s)/2, 1 - exp(-y/s)/2)", -900 - np.log(2)),
+        ("1 - (1 + y/s)*exp(-y/s)", np.log(901) - 900),
+        ("1 - 2*pnorm(-y/s)", np.log(2) + stats.norm.logsf(900)),
+        ("1 - inv_logit(-s)^y", -900 * np.log1p(np.e)),
     ],
 )
 def test_a_written_cdf_keeps_its_upper_tail(cdf, log_tail):

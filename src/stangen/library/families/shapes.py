@@ -6,6 +6,7 @@ from stangen.ir import algebra
 from stangen.ir.expressions import Call, Expr, Number, call, parts, rewritten
 from stangen.ir.inverting import solve
 from stangen.ir.symbols import Argument, Symbol, fn, y
+from stangen.library.domains import is_positive
 from stangen.library.functions import FUNCTIONS
 
 _MOST_LANDMARKS = 8
@@ -68,4 +69,15 @@ def log_tails(p: Symbol) -> tuple[Symbol, Symbol]:
                 for a, b in zip(log_tails(Symbol(yes)), log_tails(Symbol(no)), strict=True)
             )
             return below, above
-    return fn.log(p), fn.log1m(p)
+    return _log_by_factors(p.expr), fn.log1m(p)
+
+
+def _log_by_factors(p: Expr) -> Symbol:
+    """Without forming p, which may underflow. Beside a positive factor, the other has p's sign."""
+    match algebra.unnamed(p):
+        case Call("*" | "/" as name, factors) if any(map(is_positive, factors)):
+            first, second = (log_tails(Symbol(factor))[0] for factor in factors)
+            return first + second if name == "*" else first - second
+        case Call("^", (base, power)) if is_positive(base):
+            return Symbol(power) * log_tails(Symbol(base))[0]
+    return fn.log(Symbol(p))
