@@ -513,10 +513,11 @@ ROWS |= {
         rayleigh(t, s) = log(t) - 2*log(s) - t^2/(2*s^2)
         log(width) ~ TERMS + (1 | subject); log(width) ~ normal(0, 1); params shift"""
     ),
+    # A wide prior would put the mass where `spread` is nearly 0 and eta fits the heavy rows.
     "learning_custom": _learning(
         """log(y) | weights(w) + cens(kind) + trunc(lb=-2, ub=2.5) ~ mixture(p, gaussian(1),
         custom(-abs(away) - log(2*spread), cdf=ifelse(away < 0, exp(away)/2, 1 - exp(-away)/2)))
-        away = (log(y) - eta)/spread; log(spread) ~ normal(0, 1); logit(p) ~ side"""
+        away = (log(y) - eta)/spread; log(spread) ~ normal(0, 0.2); logit(p) ~ side"""
     ),
     "strategies_custom": Row(
         "y ~ mixture(0.7, custom(y*log(m) - m - lfactorial(y), discrete=true), poisson(3),"
