@@ -1,6 +1,7 @@
 """Bayes factors equal exact ones, in models that have them."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -145,6 +146,16 @@ def test_a_mode_that_the_fit_did_not_look_for_is_found():
     fit = stangen.fit(f"{text}; mu, gap ~ normal(0, 5)", table, optimize=False, chains=1)
     with pytest.raises(StangenError, match="do not move between its modes"):
         stangen.bayes_factor(fit, made_up(NULL, table))
+
+
+def test_one_divergence_is_a_problem():
+    fit = null()
+    divergent = np.zeros_like(fit.posterior.stats["diverging"])
+    divergent[0, 0] = 1
+    posterior = replace(fit.posterior, stats={**fit.posterior.stats, "diverging": divergent})
+    assert not stangen.bayes_factor(fit, fit).problems
+    (problem,) = stangen.bayes_factor(fit, stangen.Fit(fit.model, posterior, fit.run)).problems
+    assert "the second fit had divergences" in problem
 
 
 def test_only_a_groups_effects_are_free():

@@ -113,6 +113,12 @@ def bayes_factor(a: SampledModel, b: SampledModel, *, seed: int | None = 1) -> B
         for name, fit in fits.items()
         if not fit.diagnostics.converged
     ]
+    problems += [
+        f"The chains of {name} fit had divergences, so they may have missed a part of the "
+        "evidence, which the error does not count. Fit it with a higher target_accept."
+        for name, fit in fits.items()
+        if fit.diagnostics.converged and fit.diagnostics.divergences
+    ]
     if error > _ROUGH:
         problems.append(f"The Monte Carlo error is {error:.2f}. More draws will lower it.")
     for problem in problems:
