@@ -10,10 +10,11 @@ from stangen.errors import StangenError, suggestion
 from stangen.ir.arrays import Array
 from stangen.ir.layout import Layout
 from stangen.ir.spec import Block
-from stangen.ir.variables import Parameters
+from stangen.ir.variables import Parameters, Variable
 from stangen.optimize.collapsing import collapse_rows
 from stangen.optimize.correlations import SharedCorrelations, with_correlations
 from stangen.optimize.forms.choosing import choose
+from stangen.optimize.forms.cutpoints import anchors
 from stangen.optimize.forms.geometry import adapt_scales, choose_forms, derive_geometry
 from stangen.optimize.forms.scaled import scalable
 from stangen.optimize.latents import standardizable
@@ -75,6 +76,7 @@ class Planner:
             geometry=geometry,
             noncentered=frozenset(v for v in plan.noncentered if adapted.isdisjoint(v.entries)),
             collapse=collapse,
+            anchors=self._anchors,
             is_optimized=True,
         )
 
@@ -144,6 +146,11 @@ class Planner:
         except np.linalg.LinAlgError:
             return Choice()
 
+    @cached_property
+    def _anchors(self) -> dict[Variable, int]:
+        is_free = self.strategy.optimize and self.parameterization == "auto"
+        return anchors(self.pilot, self.approximation) if is_free and self.approximation else {}
+
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
         """Chains take the modes in turn, so that a second one shows in R-hat."""
         found = []
@@ -158,7 +165,8 @@ class Planner:
         """The first guess at the sampler's metric, by result name."""
         if not self.approximation:
             return {}
-        return first_variances(self.pilot, self.approximation, self._shared_correlations)
+        shared = self._shared_correlations
+        return first_variances(self.pilot, self.approximation, shared, self._anchors)
 
     @cached_property
     def _shared_correlations(self) -> SharedCorrelations | None:

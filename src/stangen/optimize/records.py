@@ -162,6 +162,8 @@ class Plan:
     """Those that are sampled in units of a prior whose location or scale is estimated."""
     standardized: frozenset[Latent] = frozenset()
     """The true values that are sampled on unit scale, given their model and measurement."""
+    anchors: Mapping[Variable, int] = field(default_factory=dict)
+    """The place of the cutpoint from which a set is measured, where that is not its first."""
     is_optimized: bool = False
     """Speed may come before the textbook's spelling."""
     is_textbook: bool = False

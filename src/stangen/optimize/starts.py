@@ -1,9 +1,11 @@
 """Where the chains start, and the first guess at the sampler's metric."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from stangen.ir.arrays import Array
-from stangen.ir.variables import Parameters
+from stangen.ir.variables import Parameters, Variable
 from stangen.numeric.likelihood import log_likelihood
 from stangen.numeric.states import TableScope
 from stangen.optimize.correlations import SharedCorrelations
@@ -66,17 +68,22 @@ def _scattered(pilot: Pilot, mode: Mode, rng: np.random.Generator) -> dict[str, 
 
 
 def first_variances(
-    pilot: Pilot, found: Approximation, shared: SharedCorrelations | None
+    pilot: Pilot,
+    found: Approximation,
+    shared: SharedCorrelations | None,
+    anchors: Mapping[Variable, int],
 ) -> dict[str, float]:
     """Of each population parameter and sd, on the unconstrained scale that Stan samples."""
     coordinates = pilot.coordinates
     covariance = found.population_covariance
     diagonal = np.diag(covariance).copy()
-    for ordered in coordinates.ordered:
-        # After the first, Stan holds the logs of the gaps between cutpoints.
+    sets = pilot.layout.constrained("ordered")
+    for variable, ordered in zip(sets, coordinates.ordered, strict=True):
+        # Stan holds one cutpoint, and for each other the log of its gap towards that one.
         gaps = np.diff(np.eye(diagonal.size)[ordered], axis=0)
         gaps /= (gaps @ found.point.population)[:, None]
-        diagonal[ordered[1:]] = np.einsum("ij,jk,ik->i", gaps, covariance, gaps)
+        others = np.delete(ordered, anchors.get(variable, 0))
+        diagonal[others] = np.einsum("ij,jk,ik->i", gaps, covariance, gaps)
     diagonal[coordinates.bounded] = np.minimum(diagonal[coordinates.bounded], 1.0)
     result = dict(zip(coordinates.names, diagonal.tolist(), strict=True))
     for group, effects in pilot.layout.effects.items():

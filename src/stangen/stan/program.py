@@ -24,6 +24,7 @@ SECTIONS = {
     "tuning_data": "A rough fit that guides the sampler. Any values here give the same posterior.",
     "transformed_data": "",
     "parameters": "",
+    "cutpoints": "",
     "transformed_parameters": "",
     "model": "",
     "priors": "Priors",

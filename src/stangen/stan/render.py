@@ -163,7 +163,7 @@ def _optimizations(plan: Plan) -> list[str]:
     done = {
         "precomputed data": True,
         "merged rows": plan.collapse,
-        "rescaled parameters": plan.geometry,
+        "rescaled parameters": plan.geometry or plan.anchors,
         "vectorized states": spec.reads_state(*spec.likelihood),
         "hidden states in pairs of rows": any(outcome.chain for outcome in spec.scored),
     }
@@ -176,7 +176,7 @@ def _text(plan: Plan, program: Program, header: str) -> str:
         "data": _joined(sections, "data", "prior_data", "tuning_data"),
         "transformed data": sections["transformed_data"],
         "parameters": sections["parameters"],
-        "transformed parameters": sections["transformed_parameters"],
+        "transformed parameters": _joined(sections, "cutpoints", "transformed_parameters"),
         "model": _joined(
             sections, "model", "priors", "default_priors", "hierarchy", "true_values", "likelihood"
         ),

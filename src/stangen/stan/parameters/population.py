@@ -138,6 +138,8 @@ class Population:
             if vector != name:
                 value = f"segment({vector}, {place}, {size})"
                 self.derived.append(Declare(f"vector[{size}]", name, value, remark=meaning))
+        elif variable in self.plan.anchors:
+            self._sample_from_anchor(declared, self.plan.anchors[variable], meaning)
         else:
             self._sample(declared, meaning)
         return name
@@ -248,6 +250,29 @@ class Population:
 
         self.program.add("parameters", Declare(kind, name, remark=meaning))
         self.program.sampled.append(Sampled(name, start, lambda: guesses))
+
+    def _sample_from_anchor(self, declared: Declared, anchor: int, meaning: str) -> None:
+        """Cutpoints, of which those before the anchor are sampled as distances below it."""
+        program, name = self.program, declared.name
+        names = [parameter.name for parameter in declared.parameters]
+        above, below = tuple(names[anchor:]), tuple(reversed(names[:anchor]))
+        upper, drop = (program.names.get((name, end), f"{name}_{end}") for end in ("upper", "drop"))
+
+        def upper_start(point: Mapping[str, Array], _: object) -> Array:
+            return np.concatenate([point[entry] for entry in above])
+
+        def drop_start(point: Mapping[str, Array], _: object) -> Array:
+            return np.concatenate([point[above[0]] - point[entry] for entry in below])
+
+        remark = "from the first cutpoint that the data holds in place"
+        program.add("parameters", Declare(f"ordered[{len(above)}]", upper, remark=remark))
+        remark = "how far the lower cutpoints lie below that one"
+        program.add("parameters", Declare(f"positive_ordered[{anchor}]", drop, remark=remark))
+        program.sampled.append(Sampled(upper, upper_start, lambda: above))
+        program.sampled.append(Sampled(drop, drop_start, lambda: below))
+        value = f"append_row({upper}[1] - reverse({drop}), {upper})"
+        whole = Declare(f"vector[{declared.size}]", name, value, remark=meaning)
+        program.add("cutpoints", whole)
 
 
 def _entries(parameter: Parameter, index: tuple[int, ...]) -> list[tuple[str, tuple[int, ...]]]:
