@@ -67,17 +67,29 @@ def five_short_folds_are_near_loo(row):
     assert abs(gaps.mean()) < FARTHEST * gaps.sem() + 0.02
 
 
-def evidence_is_the_same_in_any_form(row):
+def evidence_is_the_same_in_any_form(row, priors=None):
     models = (
-        model_of(row.text, row.table(subjects=10), parameterization=form)
+        model_of(row.text, row.table(subjects=10), priors=priors, parameterization=form)
         for form in ("auto", "noncentered")
     )
     found = stangen.bayes_factor(*(m.fit(chains=2, cores=1, progress=False) for m in models))
     assert abs(found.log) < FARTHEST * found.error
 
 
+def evidence_under_narrow_priors_is_the_same_in_any_form(row):
+    """A standard normal takes the place of each default Student t."""
+    usual = row.model.priors
+    wide = usual.name[(usual.source == "default") & usual.prior.str.startswith("student_t")]
+    evidence_is_the_same_in_any_form(row, dict.fromkeys(wide, "normal(0, 1)"))
+
+
 LAWS = [
     rows_that_are_held_out_only_lose_their_own_terms,
     the_prior_that_simulates_has_a_mass_of_one,
 ]
-SLOW_LAWS = [kfold_is_near_loo, five_short_folds_are_near_loo, evidence_is_the_same_in_any_form]
+SLOW_LAWS = [
+    kfold_is_near_loo,
+    five_short_folds_are_near_loo,
+    evidence_is_the_same_in_any_form,
+    evidence_under_narrow_priors_is_the_same_in_any_form,
+]

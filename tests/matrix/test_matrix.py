@@ -44,14 +44,15 @@ NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 SERIAL = "serial_*"
 TRUE_VALUES = "true_* measured_predictor"
-BARELY_IDENTIFIED = "learning_measurement learning_rating paired_measurement"
-"""Their posteriors have heavy tails, on which a bridge needs far more draws than a law takes."""
+BARELY_IDENTIFIED = """learning_count learning_custom learning_measurement learning_rating
+    paired_measurement"""
+"""Under default priors their 120 rows leave heavy tails or rival modes, and a Bayes factor is
+refused. So their evidence is taken under narrow priors."""
 
 REFUSED = [
     (figure_laws.a_curve_of_an_expression_is_the_table_of_means, SERIAL, "takes a simulation"),
     (laws.stan_generates_the_evaluators_log_likelihood, TRUE_VALUES, "no generated quantities"),
     (comparison_laws.evidence_is_the_same_in_any_form, TRUE_VALUES, "no Bayes factor"),
-    (comparison_laws.evidence_is_the_same_in_any_form, BARELY_IDENTIFIED, "does not settle"),
     *(
         (law, "true_*", "does not go with weights")
         for law in (
@@ -199,6 +200,10 @@ def applies(law, name):
         return not is_among(name, COSTLY_TO_REFIT)
     if law is comparison_laws.five_short_folds_are_near_loo:
         return is_among(name, COSTLY_TO_REFIT)
+    if law is comparison_laws.evidence_is_the_same_in_any_form:
+        return not is_among(name, BARELY_IDENTIFIED)
+    if law is comparison_laws.evidence_under_narrow_priors_is_the_same_in_any_form:
+        return is_among(name, BARELY_IDENTIFIED)
     return law not in ABOUT or re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
 
 
