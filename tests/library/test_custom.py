@@ -193,6 +193,7 @@ def test_the_mean_of_a_function():
         ("exp(-s/y)", np.log(-np.expm1(-1 / 900))),
         ("ifelse(y < 0, exp(y/s)/2, 1 - exp(-y/s)/2)", -900 - np.log(2)),
         ("1 - (1 + y/s)*exp(-y/s)", np.log(901) - 900),
+        ("1 - 1/(1 + exp(y/s))", -900),
         ("1 - 2*pnorm(-y/s)", np.log(2) + stats.norm.logsf(900)),
         ("1 - inv_logit(-s)^y", -900 * np.log1p(np.e)),
     ],

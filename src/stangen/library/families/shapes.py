@@ -73,11 +73,13 @@ def log_tails(p: Symbol) -> tuple[Symbol, Symbol]:
 
 
 def _log_by_factors(p: Expr) -> Symbol:
-    """Without forming p, which may underflow. Beside a positive factor, the other has p's sign."""
+    """log(p), without forming p. Beside a positive factor, the other has p's sign."""
     match algebra.unnamed(p):
         case Call("*" | "/" as name, factors) if any(map(is_positive, factors)):
             first, second = (log_tails(Symbol(factor))[0] for factor in factors)
             return first + second if name == "*" else first - second
         case Call("^", (base, power)) if is_positive(base):
             return Symbol(power) * log_tails(Symbol(base))[0]
+        case Call("+", (Number(1), Call("exp", (x,))) | (Call("exp", (x,)), Number(1))):
+            return -fn.log_inv_logit(-Symbol(x))
     return fn.log(Symbol(p))
