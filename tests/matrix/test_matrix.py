@@ -169,6 +169,20 @@ ABOUT = {
 }
 """The laws that ask about one feature, and how a row's text shows that it has that feature."""
 
+STAND_INS = [
+    (
+        comparison_laws.kfold_is_near_loo,
+        comparison_laws.five_short_folds_are_near_loo,
+        COSTLY_TO_REFIT,
+    ),
+    (
+        comparison_laws.evidence_is_the_same_in_any_form,
+        comparison_laws.evidence_under_narrow_priors_is_the_same_in_any_form,
+        BARELY_IDENTIFIED,
+    ),
+]
+"""A law, another that takes its place, and the rows on which it does."""
+
 
 def is_among(name, rows):
     return bool(re.fullmatch("|".join(rows.replace("*", ".*").split()), name))
@@ -196,15 +210,10 @@ def marks(name, law):
 
 
 def applies(law, name):
-    if law is comparison_laws.kfold_is_near_loo:
-        return not is_among(name, COSTLY_TO_REFIT)
-    if law is comparison_laws.five_short_folds_are_near_loo:
-        return is_among(name, COSTLY_TO_REFIT)
-    if law is comparison_laws.evidence_is_the_same_in_any_form:
-        return not is_among(name, BARELY_IDENTIFIED)
-    if law is comparison_laws.evidence_under_narrow_priors_is_the_same_in_any_form:
-        return is_among(name, BARELY_IDENTIFIED)
-    return law not in ABOUT or re.search(ABOUT[law], ROWS[name].text, re.DOTALL)
+    for usual, stand_in, rows in STAND_INS:
+        if law in (usual, stand_in):
+            return is_among(name, rows) == (law is stand_in)
+    return law not in ABOUT or bool(re.search(ABOUT[law], ROWS[name].text, re.DOTALL))
 
 
 def cells():
