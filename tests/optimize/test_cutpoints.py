@@ -1,6 +1,7 @@
 """Cutpoints below every response are sampled as far into their tail as the prior reaches."""
 
 import functools
+import re
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,21 @@ def test_an_empty_lowest_category_has_its_exact_tail_and_evidence(seed):
     assert (fit.posterior.draws["cutpoint[1]"] < FAR).mean() == pytest.approx(tail, abs=0.035)
     found, error = log_evidence(fit, np.random.default_rng(0))
     assert found == pytest.approx(evidence, abs=3 * error)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize(
+    ("counts", "anchor"), [((0, 1000, 1000), 2), ((0, 0, 100, 100), 3), ((1, 100, 100), None)]
+)
+def test_the_anchor_is_the_first_with_a_response_below(link, counts, anchor):
+    model = stangen.Model(f"y | cumulative(link={link}) ~ x", ratings(*counts))
+    assert re.findall(r"anchored at (\S+)", str(model)) == [f"cutpoint[{anchor}]"] * bool(anchor)
+
+
+def test_a_priors_numbers_do_not_move_the_anchor():
+    texts = (f"y | cumulative ~ 1; cutpoint ~ normal(0, {sd})" for sd in (0.5, 5))
+    models = (stangen.Model(text, ratings(0, 30, 30)) for text in texts)
+    assert all("positive_ordered[1]" in model.stan_code for model in models)
 
 
 @pytest.mark.parametrize("terms", ["1", "x", "x + (1 | g)"])

@@ -127,11 +127,14 @@ class Planner:
             return None
         return self.modes[0].approximation if len(self.modes) == 1 else None
 
+    @property
+    def _is_adapted(self) -> bool:
+        return bool(self.bound) and self.strategy.optimize and self.parameterization == "auto"
+
     @cached_property
     def choice(self) -> Choice:
         """The forms that `auto` adapts to the pilot. Empty where the plain ones stand."""
-        is_free = self.bound and self.strategy.optimize and self.parameterization == "auto"
-        found, layout = self.approximation if is_free else None, self.layout
+        found, layout = self.approximation if self._is_adapted else None, self.layout
         if found is None:
             return Choice()
         free = [g for g in layout.spec.groups if all(b.centered is None for b in layout.blocks(g))]
@@ -148,8 +151,10 @@ class Planner:
 
     @cached_property
     def _anchors(self) -> dict[Variable, int]:
-        is_free = self.strategy.optimize and self.parameterization == "auto"
-        return anchors(self.pilot, self.approximation) if is_free and self.approximation else {}
+        has_priors = all(parameter.prior for parameter in self.parameters.values())
+        if not (self._is_adapted and has_priors and self.layout.constrained("ordered")):
+            return {}
+        return anchors(self.pilot, self.modes[0].point)
 
     def starts(self, chains: int, seed: int, *, scatter: bool = True) -> list[dict[str, Array]]:
         """Chains take the modes in turn, so that a second one shows in R-hat."""

@@ -123,6 +123,9 @@ def _sampling_lines(plan: Plan, choice: Choice) -> Iterator[str]:
     if plan.noncentered:
         names = [v.name for v in plan.layout.variables if v in plan.noncentered]
         yield f"{listing(names)}: non-centered (sampled in units of the prior)"
+    for variable, place in plan.anchors.items():
+        anchor = list(variable.entries)[place]
+        yield f"{variable.name}: anchored at {anchor} (no response needs the lower ones)"
     if choice.is_fallback:
         yield "The coefficients are sampled as written: the posterior is too far from Gaussian."
     if accept := choice.target_accept:

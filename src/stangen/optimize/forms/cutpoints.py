@@ -8,19 +8,32 @@ cutpoint in place. Chains diverge on that curved ridge, and miss the tail.
 import numpy as np
 
 from stangen.ir.variables import Variable
-from stangen.optimize.pilot.approximation import Approximation, Pilot
-from stangen.optimize.pilot.factoring import inverse
+from stangen.numeric.likelihood import log_likelihood
+from stangen.numeric.states import TableScope
+from stangen.optimize.pilot.approximation import Pilot, Point
 
-_LOOSE = 0.5
-"""A cutpoint's variance beyond the least in its set: about what two responses below it leave."""
+_FAR = 50.0
+_SLIGHT = 3.0
+"""A loss of log likelihood that still leaves the prior's tail within the posterior."""
 
 
-def anchors(pilot: Pilot, found: Approximation) -> dict[Variable, int]:
-    """The place of each set's first cutpoint that the data holds, where that is not its first."""
-    places, sets = {}, pilot.layout.constrained("ordered")
-    for variable, own in zip(sets, pilot.coordinates.ordered, strict=True):
-        precision = inverse(found.population_covariance)[np.ix_(own, own)]
-        variances = np.diag(inverse(precision))  # given the other parameters
-        if place := int(np.argmax(variances < variances.min() + _LOOSE)):
+@np.errstate(all="ignore")
+def anchors(pilot: Pilot, point: Point) -> dict[Variable, int]:
+    """How many of each set's lowest cutpoints no response needs, where there are any.
+
+    They are those that can move far down at a slight loss, whatever the family and its link.
+    """
+    values = pilot.values(point)
+
+    def with_lowered(names: list[str]) -> float:
+        moved = values | {name: values[name] - _FAR for name in names}
+        return float(log_likelihood(TableScope(pilot.layout, pilot.bound.rows, moved)).sum())
+
+    least, places = with_lowered([]) - _SLIGHT, {}
+    for variable in pilot.layout.constrained("ordered"):
+        names = list(variable.entries)
+        for place in range(1, len(names)):
+            if not with_lowered(names[:place]) > least:
+                break
             places[variable] = place
     return places

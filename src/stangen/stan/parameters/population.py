@@ -256,21 +256,21 @@ class Population:
         program, name = self.program, declared.name
         names = [parameter.name for parameter in declared.parameters]
         above, below = tuple(names[anchor:]), tuple(reversed(names[:anchor]))
-        upper, drop = (program.names.get((name, end), f"{name}_{end}") for end in ("upper", "drop"))
+        rest, depths = (program.names.get((name, k), f"{name}_{k}") for k in ("rest", "depths"))
 
-        def upper_start(point: Mapping[str, Array], _: object) -> Array:
+        def rest_start(point: Mapping[str, Array], _: object) -> Array:
             return np.concatenate([point[entry] for entry in above])
 
-        def drop_start(point: Mapping[str, Array], _: object) -> Array:
+        def depths_start(point: Mapping[str, Array], _: object) -> Array:
             return np.concatenate([point[above[0]] - point[entry] for entry in below])
 
-        remark = "from the first cutpoint that the data holds in place"
-        program.add("parameters", Declare(f"ordered[{len(above)}]", upper, remark=remark))
+        remark = "from the first cutpoint that has responses below it"
+        program.add("parameters", Declare(f"ordered[{len(above)}]", rest, remark=remark))
         remark = "how far the lower cutpoints lie below that one"
-        program.add("parameters", Declare(f"positive_ordered[{anchor}]", drop, remark=remark))
-        program.sampled.append(Sampled(upper, upper_start, lambda: above))
-        program.sampled.append(Sampled(drop, drop_start, lambda: below))
-        value = f"append_row({upper}[1] - reverse({drop}), {upper})"
+        program.add("parameters", Declare(f"positive_ordered[{anchor}]", depths, remark=remark))
+        program.sampled.append(Sampled(rest, rest_start, lambda: above))
+        program.sampled.append(Sampled(depths, depths_start, lambda: below))
+        value = f"append_row({rest}[1] - reverse({depths}), {rest})"
         whole = Declare(f"vector[{declared.size}]", name, value, remark=meaning)
         program.add("cutpoints", whole)
 
