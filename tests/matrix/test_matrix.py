@@ -44,8 +44,8 @@ NO_MEAN = "logged_heavy_tails lba"
 MARKOV = "switching_*"
 SERIAL = "serial_*"
 TRUE_VALUES = "true_* measured_predictor"
-BARELY_IDENTIFIED = """learning_count learning_custom learning_measurement learning_rating
-    paired_measurement"""
+BARELY_IDENTIFIED = """grouped_rating learning_count learning_custom learning_measurement
+    learning_rating paired_measurement"""
 """Under default priors their 120 rows leave heavy tails or rival modes, and a Bayes factor is
 refused. So their evidence is taken under narrow priors."""
 
@@ -53,6 +53,12 @@ REFUSED = [
     (figure_laws.a_curve_of_an_expression_is_the_table_of_means, SERIAL, "takes a simulation"),
     (laws.stan_generates_the_evaluators_log_likelihood, TRUE_VALUES, "no generated quantities"),
     (comparison_laws.evidence_is_the_same_in_any_form, TRUE_VALUES, "no Bayes factor"),
+    # Their 2,000 draws are worth about 100, and leave an error past the limit of 0.3.
+    (
+        comparison_laws.evidence_under_narrow_priors_is_the_same_in_any_form,
+        "learning_measurement paired_measurement",
+        "does not settle",
+    ),
     *(
         (law, "true_*", "does not go with weights")
         for law in (
