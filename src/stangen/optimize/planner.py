@@ -117,10 +117,14 @@ class Planner:
     def modes(self) -> list[Mode]:
         return self._searched[1]
 
+    @property
+    def _has_priors(self) -> bool:
+        return all(parameter.prior for parameter in self.parameters.values())
+
     @cached_property
     def approximation(self) -> Approximation | None:
         """None where no one Gaussian describes the posterior. The plain form is then used."""
-        if any(parameter.prior is None for parameter in self.parameters.values()):
+        if not self._has_priors:
             return None
         # A group of uncertain membership has effects that are far from Gaussian.
         if any(outcome.by for outcome in self.layout.spec.scored) or not self.pilot.is_feasible:
@@ -151,8 +155,7 @@ class Planner:
 
     @cached_property
     def _anchors(self) -> dict[Variable, int]:
-        has_priors = all(parameter.prior for parameter in self.parameters.values())
-        if not (self._is_adapted and has_priors and self.layout.constrained("ordered")):
+        if not (self._is_adapted and self._has_priors and self.layout.constrained("ordered")):
             return {}
         return anchors(self.pilot, self.modes[0].point)
 

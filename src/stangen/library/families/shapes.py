@@ -81,5 +81,5 @@ def _log_by_factors(p: Expr) -> Symbol:
         case Call("^", (base, power)) if is_positive(base):
             return Symbol(power) * log_tails(Symbol(base))[0]
         case Call("+", (Number(1), Call("exp", (x,))) | (Call("exp", (x,)), Number(1))):
-            return -fn.log_inv_logit(-Symbol(x))
+            return fn.softplus(Symbol(x))
     return fn.log(Symbol(p))

@@ -8,8 +8,7 @@ cutpoint in place. Chains diverge on that curved ridge, and miss the tail.
 import numpy as np
 
 from stangen.ir.variables import Variable
-from stangen.numeric.likelihood import log_likelihood
-from stangen.numeric.states import TableScope
+from stangen.numeric.chunking import total_log_likelihood
 from stangen.optimize.pilot.approximation import Pilot, Point
 
 _FAR = 50.0
@@ -27,7 +26,7 @@ def anchors(pilot: Pilot, point: Point) -> dict[Variable, int]:
 
     def with_lowered(names: list[str]) -> float:
         moved = values | {name: values[name] - _FAR for name in names}
-        return float(log_likelihood(TableScope(pilot.layout, pilot.bound.rows, moved)).sum())
+        return float(total_log_likelihood(pilot.layout, pilot.bound.rows, moved)[0])
 
     least, places = with_lowered([]) - _SLIGHT, {}
     for variable in pilot.layout.constrained("ordered"):

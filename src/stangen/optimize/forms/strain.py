@@ -137,7 +137,7 @@ class _Maps:
         coordinates, geometry = self._pilot.coordinates, self._geometry
         whitened = self._places(geometry.coefficients if geometry else ())
         rest = np.setdiff1d(np.arange(self._first, self._pilot.unknowns), whitened)
-        # Anchored cutpoints count as if they were not, which errs towards caution.
+        # Anchored cutpoints count as if they were not.
         for ordered in (self._first + np.array(places) for places in coordinates.ordered):
             rest = np.setdiff1d(rest, ordered)
             yield _Map(ordered[:, None], _plain, np.tri(ordered.size))
