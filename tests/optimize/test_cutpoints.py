@@ -56,6 +56,11 @@ def test_the_anchor_is_the_first_with_a_response_below(link, counts, anchor):
     assert re.findall(r"anchored at (\S+)", str(model)) == [f"cutpoint[{anchor}]"] * bool(anchor)
 
 
+def test_there_is_no_anchor_where_no_cutpoint_is_held():
+    model = stangen.Model("y | cumulative + thres(4) ~ 1", pd.DataFrame({"y": [4] * 12}))
+    assert "ordered[4] cutpoint;" in model.stan_code
+
+
 def test_a_priors_numbers_do_not_move_the_anchor():
     texts = (f"y | cumulative ~ 1; cutpoint ~ normal(0, {sd})" for sd in (0.5, 5))
     models = (stangen.Model(text, ratings(0, 30, 30)) for text in texts)

@@ -21,18 +21,20 @@ def anchors(pilot: Pilot, point: Point) -> dict[Variable, int]:
     """How many of each set's lowest cutpoints no response needs, where there are any.
 
     They are those that can move far down at a slight loss, whatever the family and its link.
+    If the rest can move far up too, none is held in place, and an anchor would only hide the ridge.
     """
     values = pilot.values(point)
+    (least,) = total_log_likelihood(pilot.layout, pilot.bound.rows, values) - _SLIGHT
 
-    def with_lowered(names: list[str]) -> float:
-        moved = values | {name: values[name] - _FAR for name in names}
-        return float(total_log_likelihood(pilot.layout, pilot.bound.rows, moved)[0])
+    def can_move(names: list[str], step: float) -> bool:
+        moved = values | {name: values[name] + step for name in names}
+        return bool(total_log_likelihood(pilot.layout, pilot.bound.rows, moved)[0] > least)
 
-    least, places = with_lowered([]) - _SLIGHT, {}
+    places = {}
     for variable in pilot.layout.constrained("ordered"):
-        names = list(variable.entries)
-        for place in range(1, len(names)):
-            if not with_lowered(names[:place]) > least:
-                break
+        names, place = list(variable.entries), 0
+        while place + 1 < len(names) and can_move(names[: place + 1], -_FAR):
+            place += 1
+        if place and not can_move(names[place:], _FAR):
             places[variable] = place
     return places
